@@ -1,0 +1,225 @@
+//! JSON files as Python writes them, with the place of every value.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::{Arc, LazyLock};
+
+use regex::{Captures, Regex};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use crate::finding::{Code, Document, Finding, Label};
+
+/// No width, count or vocabulary is near this, and below it their products cannot overflow.
+const LARGEST_COUNT: u64 = 1 << 26;
+
+static STRING_OR_NON_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#""(?:[^"\\]|\\.)*"|(-?Infinity|NaN)"#).expect("the pattern is a constant")
+});
+
+#[derive(Clone, Debug)]
+pub struct JsonFile {
+    pub document: Arc<Document>,
+    pub value: Value,
+}
+
+/// An object within a file. Its getters treat `null` as absent, as transformers does.
+#[derive(Clone, Debug)]
+pub struct Section {
+    file: Arc<JsonFile>,
+    path: Vec<String>,
+}
+
+impl JsonFile {
+    pub fn parse(mut document: Document) -> Result<Self, Finding> {
+        let mut parsed = serde_json::from_str::<Value>(&document.text);
+        if parsed.is_err() {
+            document.text = without_non_numbers(&document.text);
+            parsed = serde_json::from_str(&document.text);
+        }
+        let document = Arc::new(document);
+        match parsed {
+            Ok(value) if value.is_object() => Ok(Self { document, value }),
+            Ok(_) => Err(damaged_json(&document, "it is not an object", 0)),
+            Err(cause) => {
+                let lines = document.text.split_inclusive('\n');
+                let before = lines.take(cause.line().saturating_sub(1));
+                let offset = before.map(str::len).sum::<usize>() + cause.column().saturating_sub(1);
+                Err(damaged_json(&document, &cause.to_string(), offset))
+            }
+        }
+    }
+
+    pub fn root(self) -> Section {
+        Section {
+            file: Arc::new(self),
+            path: Vec::new(),
+        }
+    }
+}
+
+/// Python writes NaN and Infinity, which JSON does not have.
+fn without_non_numbers(text: &str) -> String {
+    let replace = |found: &Captures| match found.get(1) {
+        Some(_) => "null".to_owned(),
+        None => found[0].to_owned(),
+    };
+    STRING_OR_NON_NUMBER.replace_all(text, replace).into()
+}
+
+fn damaged_json(document: &Arc<Document>, cause: &str, offset: usize) -> Finding {
+    let cause = super::impostor(document.text.as_bytes()).unwrap_or(cause);
+    let label = Label::new(document, offset..offset + 1, "not valid here");
+    super::damaged(document.side, &document.file, cause).at(label)
+}
+
+impl Section {
+    fn object(&self) -> Option<&Map<String, Value>> {
+        let mut path = self.path.iter();
+        (path.try_fold(&self.file.value, |value, key| value.get(key))?).as_object()
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        (self.object().into_iter().flatten()).map(|(key, _)| key.as_str())
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        self.object()?.get(key).filter(|value| !value.is_null())
+    }
+
+    /// The root of a copy in which `key` has another value. Labels still show the original text.
+    pub fn with(&self, key: &str, value: Value) -> Self {
+        let mut file = JsonFile::clone(&self.file);
+        let object = (self.path.iter()).fold(&mut file.value, |value, key| &mut value[key]);
+        object[key] = value;
+        file.root()
+    }
+
+    pub fn section(&self, key: &str) -> Option<Self> {
+        self.get(key)?.is_object().then(|| Self {
+            file: Arc::clone(&self.file),
+            path: [&self.path[..], &[key.to_owned()]].concat(),
+        })
+    }
+
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.get(key)?.as_str()
+    }
+
+    pub fn flag(&self, key: &str) -> Result<Option<bool>, Finding> {
+        self.typed(key, "true or false", Value::as_bool)
+    }
+
+    pub fn positive_number(&self, key: &str) -> Result<Option<f64>, Finding> {
+        self.typed(key, "a positive number", |value| {
+            value.as_f64().filter(|number| *number > 0.0)
+        })
+    }
+
+    pub fn count(&self, key: &str) -> Result<Option<usize>, Finding> {
+        let expected = format!("a whole number from 1 to {LARGEST_COUNT}");
+        self.typed(key, &expected, |value| {
+            let count = usize::try_from(whole_number(value)?).ok()?;
+            (count > 0).then_some(count)
+        })
+    }
+
+    pub fn required_count(&self, key: &str) -> Result<usize, Finding> {
+        let count = self.count(key)?;
+        count.ok_or_else(|| self.bad_value(key, "is absent", "the model's real size"))
+    }
+
+    pub fn whole_numbers(&self, key: &str) -> Result<Option<Vec<i64>>, Finding> {
+        self.typed(key, "a list of whole numbers", |value| {
+            value.as_array()?.iter().map(whole_number).collect()
+        })
+    }
+
+    fn typed<T>(
+        &self,
+        key: &str,
+        expected: &str,
+        read: impl FnOnce(&Value) -> Option<T>,
+    ) -> Result<Option<T>, Finding> {
+        let wrong = |value: &Value| {
+            let value = value.to_string();
+            self.bad_value(key, &format!("is {value:.40}"), expected)
+        };
+        let value = self.get(key);
+        (value.map(|value| read(value).ok_or_else(|| wrong(value)))).transpose()
+    }
+
+    pub fn bad_value(&self, key: &str, fault: &str, expected: &str) -> Finding {
+        let Document { side, file, .. } = &*self.file.document;
+        Finding::new(
+            Code::BadConfig,
+            format!("`{key}` in the {side}'s {file} {fault}"),
+            format!("set it to {expected}"),
+        )
+        .at(self.label(key, "here"))
+    }
+
+    /// Points at the value of `key`, if the file has it.
+    pub fn label(&self, key: &str, text: impl Into<String>) -> Option<Label> {
+        Some(Label::new(&self.file.document, self.span(key)?, text))
+    }
+
+    fn span(&self, key: &str) -> Option<Range<usize>> {
+        let whole = self.file.document.text.as_str();
+        let mut path = self.path.iter().map(String::as_str).chain([key]);
+        let value = path.try_fold(whole, |object, key| {
+            let fields: HashMap<String, &RawValue> = serde_json::from_str(object).ok()?;
+            Some(fields.get(key).copied()?.get())
+        })?;
+        // A raw value borrows from the text, so its address gives its offset.
+        let start = value.as_ptr().addr() - whole.as_ptr().addr();
+        Some(start..start + value.len())
+    }
+}
+
+/// Python also writes whole numbers as `4096.0` or `1e6`.
+fn whole_number(value: &Value) -> Option<i64> {
+    let number = value.as_f64()?;
+    (number.fract() == 0.0 && number.abs() <= LARGEST_COUNT as f64).then_some(number as i64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::finding::Side;
+
+    fn parse(text: &str) -> Result<Section, Finding> {
+        let document = Document {
+            side: Side::Draft,
+            file: "config.json".into(),
+            title: "config.json".into(),
+            text: text.into(),
+            verbatim: true,
+        };
+        JsonFile::parse(document).map(JsonFile::root)
+    }
+
+    #[test]
+    fn python_spellings_are_read() {
+        let config = parse(r#"{"a": 1e3, "b": null, "c": [NaN, -Infinity], "d": "NaN"}"#).unwrap();
+        assert_eq!(config.count("a").unwrap(), Some(1000));
+        assert_eq!(config.count("b").unwrap(), None);
+        assert_eq!(config.text("d"), Some("NaN"));
+    }
+
+    #[test]
+    fn impossible_counts_are_findings() {
+        for value in ["0", "-1", "1.5", "1e12", "\"8\"", "[8]"] {
+            let config = parse(&format!(r#"{{"n": {value}}}"#)).unwrap();
+            assert_eq!(config.count("n").unwrap_err().code, Code::BadConfig);
+        }
+    }
+
+    #[test]
+    fn a_label_finds_the_nested_key_and_not_its_namesake() {
+        let config = parse("{\"n\": 1,\n \"inner\": {\"n\": 22}}").unwrap();
+        let label = config.section("inner").unwrap().label("n", "").unwrap();
+        assert_eq!(&label.document.text[label.span.clone()], "22");
+        assert_eq!(label.position(), (1, 16));
+    }
+}

@@ -1,0 +1,61 @@
+//! The values of `d2t` and `t2d`, which tie a reduced draft vocabulary to the target's.
+
+use safetensors::Dtype;
+
+use super::tensors::Tensors;
+use crate::error::Result;
+use crate::source::Source;
+
+pub const D2T: &str = "d2t";
+pub const T2D: &str = "t2d";
+/// Far above any vocabulary; a longer table is left unread, and fails on its shape.
+const MOST_ENTRIES: usize = 1 << 24;
+
+/// A table is absent here if the checkpoint lacks it or it is not a list of integers.
+#[derive(Clone, Debug, Default)]
+pub struct TokenMap {
+    /// Offsets: draft token `i` is target token `i + d2t[i]`.
+    pub d2t: Option<Vec<i64>>,
+    /// Not zero for each target token that the draft has.
+    pub t2d: Option<Vec<i64>>,
+}
+
+impl TokenMap {
+    pub fn read(source: &Source, tensors: &Tensors) -> Result<Self> {
+        let table = |name| read_integers(source, tensors, name);
+        let (d2t, t2d) = crate::support::threads::both(|| table(D2T), || table(T2D));
+        Ok(Self {
+            d2t: d2t?,
+            t2d: t2d?,
+        })
+    }
+
+    /// The target id of each draft token.
+    pub fn target_ids(&self) -> Option<Vec<i64>> {
+        let offsets = self.d2t.as_ref()?.iter().zip(0..);
+        Some(
+            offsets
+                .map(|(offset, id)| offset.saturating_add(id))
+                .collect(),
+        )
+    }
+}
+
+fn read_integers(source: &Source, tensors: &Tensors, name: &str) -> Result<Option<Vec<i64>>> {
+    fn decode<const N: usize>(bytes: &[u8], value: fn([u8; N]) -> i64) -> Vec<i64> {
+        bytes.as_chunks().0.iter().copied().map(value).collect()
+    }
+    let Some(info) = tensors.get(name) else {
+        return Ok(None);
+    };
+    let decode: fn(&[u8]) -> Vec<i64> = match info.dtype {
+        _ if !matches!(info.shape[..], [0..=MOST_ENTRIES]) => return Ok(None),
+        Dtype::I64 => |bytes| decode(bytes, i64::from_le_bytes),
+        Dtype::I32 => |bytes| decode(bytes, |b| i32::from_le_bytes(b).into()),
+        Dtype::U32 => |bytes| decode(bytes, |b| u32::from_le_bytes(b).into()),
+        Dtype::BOOL | Dtype::U8 | Dtype::I8 if name == T2D => |bytes| decode(bytes, |[b]| b.into()),
+        _ => return Ok(None),
+    };
+    let bytes = source.read_range(&tensors.shards[info.shard].file, info.bytes.clone())?;
+    Ok(Some(decode(&bytes)))
+}

@@ -1,0 +1,81 @@
+//! Which id a tokenizer gives each token, read without building the tokenizer.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{damaged, impostor};
+use crate::finding::{Document, Finding, Label};
+
+#[derive(Clone, Debug)]
+pub struct Vocabulary {
+    pub document: Arc<Document>,
+    pub tokens: BTreeMap<u32, String>,
+    /// The ids that are not the model's own, such as chat markers.
+    pub added: BTreeSet<u32>,
+}
+
+#[derive(Deserialize)]
+struct TokenizerFile<'a> {
+    #[serde(default)]
+    added_tokens: Vec<AddedToken>,
+    #[serde(borrow)]
+    model: TokenizerModel<'a>,
+}
+
+#[derive(Deserialize)]
+struct TokenizerModel<'a> {
+    #[serde(borrow)]
+    vocab: &'a RawValue,
+}
+
+#[derive(Deserialize)]
+struct AddedToken {
+    id: u32,
+    content: String,
+}
+
+impl Vocabulary {
+    pub fn parse(document: Document) -> Result<Self, Finding> {
+        let read = || {
+            let file: TokenizerFile = serde_json::from_str(&document.text)?;
+            let vocab = file.model.vocab.get();
+            // Unigram lists tokens with their scores; the other models map tokens to ids.
+            let mut tokens: BTreeMap<u32, String> = if vocab.starts_with('[') {
+                let scored: Vec<(String, f64)> = serde_json::from_str(vocab)?;
+                (0..).zip(scored).map(|(id, entry)| (id, entry.0)).collect()
+            } else {
+                let ids: HashMap<String, u32> = serde_json::from_str(vocab)?;
+                ids.into_iter().map(|(token, id)| (id, token)).collect()
+            };
+            let added = file.added_tokens.iter().map(|token| token.id).collect();
+            tokens.extend(file.added_tokens.into_iter().map(|t| (t.id, t.content)));
+            Ok::<_, serde_json::Error>((tokens, added))
+        };
+        let fault = |cause: &str| damaged(document.side, &document.file, cause);
+        match read() {
+            Ok((tokens, _)) if tokens.is_empty() => Err(fault("it has no tokens")),
+            Ok((tokens, added)) => Ok(Self {
+                document: Arc::new(document),
+                tokens,
+                added,
+            }),
+            Err(cause) => {
+                let cause = cause.to_string();
+                Err(fault(impostor(document.text.as_bytes()).unwrap_or(&cause)))
+            }
+        }
+    }
+
+    /// Points at the token with this id, where the file spells it as serde does.
+    pub fn label(&self, id: u32, text: impl Into<String>) -> Option<Label> {
+        let quoted = serde_json::to_string(self.tokens.get(&id)?).ok()?;
+        let source = &self.document.text;
+        let as_key = source.find(&format!("{quoted}: {id}"));
+        let start = as_key.or_else(|| source.find(&quoted))?;
+        let span = start..start + quoted.len();
+        Some(Label::new(&self.document, span, text))
+    }
+}

@@ -1,0 +1,41 @@
+use clap::Args;
+
+use super::flags::{Running, Strictness};
+use super::selection::{Selected, Selection};
+use crate::audit::Audit;
+use crate::error::Result;
+use crate::outcome::Outcome;
+use crate::pair::Pair;
+use crate::report::{Event, Reporter};
+use crate::source::Hub;
+use crate::support::threads;
+
+/// Audit fit and provenance, without downloading weights
+#[derive(Args)]
+#[command(after_help = "Examples:
+  draftlock check pairs/smollm2-eagle3
+  draftlock check --target HuggingFaceTB/SmolLM2-135M-Instruct --draft ./my-draft")]
+pub struct Check {
+    #[command(flatten)]
+    selection: Selection,
+    /// Taken, so that a script can give `check` and `test` the same flags.
+    #[command(flatten)]
+    _running: Running,
+    #[command(flatten)]
+    strictness: Strictness,
+}
+
+impl Check {
+    pub fn run(self, hub: &Hub, reporter: &mut Reporter) -> Result<()> {
+        let check = |selected: &Selected<Pair>| {
+            let audit = Audit::gather(hub, selected.pair.clone()?)?;
+            let outcome = Outcome::reach(&audit, None, self.strictness.deny_warnings)?;
+            Ok(Event::judged(outcome, None))
+        };
+        let pairs = self.selection.pairs()?;
+        for (selected, result) in pairs.iter().zip(threads::map(&pairs, check)) {
+            reporter.add(Some(&selected.name), result);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,92 @@
+//! Flags that several commands share.
+
+use std::path::PathBuf;
+
+use clap::builder::RangedU64ValueParser;
+use clap::{Args, ValueEnum};
+
+use crate::error::{Error, Result};
+use crate::pair::{Engine, MOST_NEW_TOKENS, Method, Overrides, Pair, TreeTable};
+use crate::trial::{DEFAULT_MAX_NEW_TOKENS, Plan, PromptSet};
+
+#[derive(Args)]
+#[command(next_help_heading = "Settings, in place of the pair file's")]
+pub struct Settings {
+    /// EAGLE, EAGLE3 or STANDALONE [default: what the tensors show]
+    #[arg(long)]
+    method: Option<Method>,
+    /// The serving engine
+    #[arg(long, value_name = "NAME[@VERSION]")]
+    engine: Option<Engine>,
+    /// Draft passes in a round [default: 3]
+    #[arg(long, value_name = "N")]
+    steps: Option<usize>,
+    /// Children tried for each node [default: 1]
+    #[arg(long, value_name = "N")]
+    topk: Option<usize>,
+    /// Nodes verified in a round, the root included [default: steps + 1]
+    #[arg(long, value_name = "N")]
+    draft_tokens: Option<usize>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "When the pair is run")]
+pub struct Running {
+    /// Where to run the models
+    #[arg(long, value_enum, ignore_case = true, default_value = "auto")]
+    device: Device,
+    /// JSON Lines, or plain text with a prompt on each line [default: the built-in set]
+    #[arg(long, value_name = "FILE")]
+    pub prompts: Option<PathBuf>,
+    /// Tokens to generate for each prompt [default: 48]
+    #[arg(long, value_name = "N")]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=MOST_NEW_TOKENS as u64))]
+    pub max_new_tokens: Option<usize>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "General")]
+pub struct Strictness {
+    /// Fail on warnings too
+    #[arg(long)]
+    pub deny_warnings: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Device {
+    Auto,
+    Cpu,
+    Cuda,
+}
+
+impl Settings {
+    pub fn overrides(&self) -> Overrides {
+        Overrides {
+            method: self.method,
+            engine: self.engine.clone(),
+            tree: TreeTable {
+                steps: self.steps,
+                topk: self.topk,
+                draft_tokens: self.draft_tokens,
+            },
+        }
+    }
+}
+
+impl Running {
+    /// A flag wins over the pair file's `[test]`.
+    pub fn plan(&self, pair: &Pair) -> Result<Plan> {
+        if self.device == Device::Cuda {
+            return Err(Error::environment("this draftlock has no CUDA runtime")
+                .help("use `--device cpu` or `--device auto`"));
+        }
+        let test = &pair.intent.test;
+        let in_pair_file = pair.folder.as_ref().zip(test.prompts.as_ref());
+        let file = (self.prompts.clone()).or(in_pair_file.map(|(folder, file)| folder.join(file)));
+        let max_new_tokens = self.max_new_tokens.or(test.max_new_tokens);
+        Ok(Plan {
+            prompts: file.map_or_else(|| Ok(PromptSet::built_in()), |f| PromptSet::read(&f))?,
+            max_new_tokens: max_new_tokens.unwrap_or(DEFAULT_MAX_NEW_TOKENS),
+        })
+    }
+}

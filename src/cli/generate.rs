@@ -1,0 +1,57 @@
+use clap::Args;
+
+use super::flags::Running;
+use super::selection::{Selected, Selection};
+use crate::audit::{Audit, Opened};
+use crate::error::Result;
+use crate::finding::Side;
+use crate::pair::Pair;
+use crate::report::{Event, Reporter};
+use crate::rules::policy::Policy;
+use crate::source::Hub;
+use crate::trial::{PromptSet, generate};
+
+/// Generate text greedily, with or without the draft
+#[derive(Args)]
+#[command(after_help = "Example:
+  draftlock generate pairs/smollm2-eagle3 --prompt 'Why is the sky blue?'")]
+pub struct Generate {
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    running: Running,
+    /// A user's message, in place of --prompts; may be repeated
+    #[arg(long, value_name = "TEXT", conflicts_with = "prompts")]
+    prompt: Vec<String>,
+    /// Decode with the target alone
+    #[arg(long)]
+    no_draft: bool,
+}
+
+impl Generate {
+    pub fn run(mut self, hub: &Hub, reporter: &mut Reporter) -> Result<()> {
+        if self.no_draft {
+            self.selection = self.selection.with_optional_draft();
+        }
+        for Selected { name, pair } in self.selection.pairs()? {
+            reporter.add(Some(&name), pair.and_then(|pair| self.generate(hub, &pair)));
+        }
+        Ok(())
+    }
+
+    fn generate(&self, hub: &Hub, pair: &Pair) -> Result<Event> {
+        let mut plan = self.running.plan(pair)?;
+        if !self.prompt.is_empty() {
+            plan.prompts = PromptSet::from_texts(&self.prompt);
+        }
+        let mut generated = match self.no_draft {
+            true => generate::without_draft(&Opened::new(hub, Side::Target, &pair.target)?, &plan)?,
+            false => generate::with_draft(&Audit::gather(hub, pair.clone())?, &plan)?,
+        };
+        let verdict = generated.assessment.judge(pair, Policy::default());
+        Ok(Event::Generated {
+            verdict: generated.completions.is_none().then_some(verdict),
+            generated,
+        })
+    }
+}

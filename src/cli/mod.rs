@@ -1,0 +1,82 @@
+//! The command line: a file per command, each a few calls long.
+
+mod check;
+mod flags;
+mod generate;
+mod init;
+mod lock;
+mod selection;
+mod show;
+mod test;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::report::{Format, Reporter};
+use crate::source::Hub;
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0  pass
+  1  fail: something is wrong with the pair
+  2  bad usage, or a pair file, prompt file or record that cannot be read
+  3  unproven: nothing is wrong, but evidence is missing
+  4  the network, access, disk, memory or device failed";
+
+/// Audits, tests and records speculative-decoding draft/target pairs
+#[derive(Parser)]
+#[command(version, after_help = EXIT_CODES, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// How to print the report
+    #[arg(
+        long,
+        global = true,
+        value_enum,
+        ignore_case = true,
+        default_value = "terminal"
+    )]
+    #[arg(help_heading = "General")]
+    format: Format,
+    /// Use only the cache, as HF_HUB_OFFLINE=1 does
+    #[arg(long, global = true, help_heading = "General")]
+    offline: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Init(init::Init),
+    Check(check::Check),
+    Test(test::Test),
+    Lock(lock::Lock),
+    Show(show::Show),
+    Generate(generate::Generate),
+}
+
+pub fn run() -> ExitCode {
+    let cli = Cli::parse();
+    let hub = &Hub::from_environment(cli.offline);
+    let name = match &cli.command {
+        Command::Init(_) => "init",
+        Command::Check(_) => "check",
+        Command::Test(_) => "test",
+        Command::Lock(_) => "lock",
+        Command::Show(_) => "show",
+        Command::Generate(_) => "generate",
+    };
+    let mut reporter = Reporter::new(name, cli.format);
+    let finished = match cli.command {
+        Command::Init(command) => command.run(hub, &mut reporter),
+        Command::Check(command) => command.run(hub, &mut reporter),
+        Command::Test(command) => command.run(hub, &mut reporter),
+        Command::Lock(command) => command.run(hub, &mut reporter),
+        Command::Show(command) => command.run(&mut reporter),
+        Command::Generate(command) => command.run(hub, &mut reporter),
+    };
+    if let Err(error) = finished {
+        reporter.add(None, Err(error));
+    }
+    reporter.finish()
+}

@@ -1,0 +1,40 @@
+use clap::Args;
+
+use super::flags::{Running, Strictness};
+use super::selection::{Selected, Selection};
+use crate::audit::Audit;
+use crate::error::Result;
+use crate::outcome::Outcome;
+use crate::pair::Pair;
+use crate::report::{Event, Reporter};
+use crate::source::Hub;
+
+/// Check, then run the pair beside negative controls
+#[derive(Args)]
+#[command(after_help = "Examples:
+  draftlock test pairs/smollm2-eagle3
+  draftlock test pairs/smollm2-eagle3 --steps 4 --topk 4 --draft-tokens 16")]
+pub struct Test {
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    running: Running,
+    #[command(flatten)]
+    strictness: Strictness,
+}
+
+impl Test {
+    pub fn run(self, hub: &Hub, reporter: &mut Reporter) -> Result<()> {
+        for Selected { name, pair } in self.selection.pairs()? {
+            reporter.add(Some(&name), pair.and_then(|pair| self.test(hub, pair)));
+        }
+        Ok(())
+    }
+
+    fn test(&self, hub: &Hub, pair: Pair) -> Result<Event> {
+        let plan = self.running.plan(&pair)?;
+        let audit = Audit::gather(hub, pair)?;
+        let outcome = Outcome::reach(&audit, Some(&plan), self.strictness.deny_warnings)?;
+        Ok(Event::judged(outcome, None))
+    }
+}

@@ -1,0 +1,94 @@
+//! Places in files that a finding points at.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Whose file it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Side {
+    Pair,
+    Target,
+    Draft,
+}
+
+impl fmt::Display for Side {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// Text that can be shown under a finding.
+#[derive(Clone, Debug)]
+pub struct Document {
+    pub side: Side,
+    /// The file's name within its repository or folder.
+    pub file: String,
+    /// The name for a terminal, which may hold a local path.
+    pub title: String,
+    pub text: String,
+    /// False for our own listing of a binary file, whose line numbers mean nothing elsewhere.
+    pub verbatim: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Label {
+    pub document: Arc<Document>,
+    pub span: Range<usize>,
+    pub text: String,
+}
+
+/// A place that a finding points at.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Location {
+    pub side: Side,
+    /// Relative to that side's repository or folder.
+    pub file: String,
+    /// Counted from 1; absent in a binary file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<usize>,
+    /// In characters, counted from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub column: Option<usize>,
+    pub label: String,
+}
+
+impl Label {
+    /// Labels `span`, cut down to its first line.
+    pub fn new(document: &Arc<Document>, span: Range<usize>, text: impl Into<String>) -> Self {
+        let source = &document.text;
+        let start = source.floor_char_boundary(span.start);
+        let end = source.floor_char_boundary(span.end).max(start);
+        let end = source[start..end].find('\n').map_or(end, |at| start + at);
+        Self {
+            document: Arc::clone(document),
+            span: start..end,
+            text: text.into(),
+        }
+    }
+
+    /// The line and column where the label starts, both counted from 0.
+    pub fn position(&self) -> (usize, usize) {
+        let before = &self.document.text[..self.span.start];
+        let line_start = before.rfind('\n').map_or(0, |at| at + 1);
+        (
+            before.matches('\n').count(),
+            before[line_start..].chars().count(),
+        )
+    }
+
+    pub fn location(&self) -> Location {
+        let position = self.document.verbatim.then(|| self.position());
+        Location {
+            side: self.document.side,
+            file: self.document.file.clone(),
+            line: position.map(|(line, _)| line + 1),
+            column: position.map(|(_, column)| column + 1),
+            label: self.text.clone(),
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Codes, severities and verdicts.
+
+mod code;
+mod label;
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use code::{Code, Waiver};
+pub use label::{Document, Label, Location, Side};
+
+/// How much a finding weighs: `error` fails the pair, and `unproven` keeps it from passing.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    Unproven,
+    Warning,
+    Note,
+}
+
+/// What the evidence says of a pair.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Fail,
+    Unproven,
+    Pass,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub code: Code,
+    pub message: String,
+    pub help: String,
+    /// The place at fault comes first.
+    pub labels: Vec<Label>,
+    /// The pair file's reason for accepting this finding.
+    pub allowed: Option<String>,
+}
+
+impl Finding {
+    pub fn new(code: Code, message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self {
+            code,
+            message: message.into(),
+            help: help.into(),
+            labels: Vec::new(),
+            allowed: None,
+        }
+    }
+
+    pub fn at(mut self, label: impl Into<Option<Label>>) -> Self {
+        self.labels.extend(label.into());
+        self
+    }
+
+    pub fn severity(&self) -> Severity {
+        self.code.severity()
+    }
+
+    pub fn entry(&self) -> FindingEntry {
+        FindingEntry {
+            code: self.code.id().to_owned(),
+            severity: self.severity(),
+            message: self.message.clone(),
+            help: self.help.clone(),
+            locations: self.labels.iter().map(Label::location).collect(),
+            allowed: self.allowed.clone(),
+        }
+    }
+}
+
+/// A finding as reports and records hold it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FindingEntry {
+    /// A stable name, such as `interface::hidden-width`.
+    pub code: String,
+    pub severity: Severity,
+    pub message: String,
+    /// How to mend it, or what would settle it.
+    pub help: String,
+    pub locations: Vec<Location>,
+    /// The reason given in `[[allow]]`, where the pair file accepts this finding.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allowed: Option<String>,
+}

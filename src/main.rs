@@ -1,0 +1,25 @@
+//! draftlock audits, tests and records speculative-decoding draft/target pairs.
+//!
+//! `docs/architecture.md` gives the order in which data flows through these modules.
+
+mod audit;
+mod checkpoint;
+mod cli;
+mod error;
+mod finding;
+mod outcome;
+mod pair;
+mod record;
+mod report;
+mod rules;
+mod runtime;
+mod source;
+mod support;
+mod trial;
+
+#[cfg(test)]
+mod generated_files;
+
+fn main() -> std::process::ExitCode {
+    cli::run()
+}

@@ -1,0 +1,187 @@
+//! The format of `pair.toml`.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Method, TreeShape};
+
+pub const SCHEMA_VERSION: u32 = 1;
+
+/// A draft/target pair as its owner intends it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PairFile {
+    /// The version of this format; 1 when absent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schema_version: Option<u32>,
+    /// Read from the draft's tensors when absent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub method: Option<Method>,
+    pub target: ModelTable,
+    pub draft: ModelTable,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub engine: Option<Engine>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tree: TreeTable,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Evidence>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub test: TestTable,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allow: Vec<Allow>,
+}
+
+/// Where a model is: either `repo`, with a `revision`, or `path`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ModelTable {
+    /// A hub repository, as `owner/name`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repo: Option<String>,
+    /// A commit, as 40 hex digits. A branch or tag works, with a warning.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
+    /// A folder, relative to the pair file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+}
+
+/// The serving engine that the pair is meant for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Engine {
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// Further launch arguments.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub args: Vec<String>,
+}
+
+/// The draft tree.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TreeTable {
+    /// Draft passes in a round; 3 when absent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steps: Option<usize>,
+    /// Children tried for each node; 1 when absent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub topk: Option<usize>,
+    /// Nodes verified, the root included; steps + 1 when absent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draft_tokens: Option<usize>,
+}
+
+/// The publisher's statement that the draft was trained for the target, where no card makes it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Evidence {
+    pub url: String,
+}
+
+/// Settings for `test` and `lock`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TestTable {
+    /// The lowest acceptance length that passes; when absent it follows from the tree.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub floor: Option<f64>,
+    /// A prompt file, relative to the pair file, in place of the built-in set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompts: Option<String>,
+    /// Tokens to generate for each prompt; 48 when absent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_new_tokens: Option<usize>,
+}
+
+/// A finding that the owner accepts. It is still shown.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Allow {
+    pub code: String,
+    pub reason: String,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl ModelTable {
+    pub fn hub(repo: String, revision: Option<String>) -> Self {
+        Self {
+            repo: Some(repo),
+            revision,
+            path: None,
+        }
+    }
+
+    pub fn folder(path: String) -> Self {
+        Self {
+            path: Some(path),
+            ..Self::default()
+        }
+    }
+}
+
+impl std::str::FromStr for Evidence {
+    type Err = &'static str;
+
+    fn from_str(url: &str) -> Result<Self, Self::Err> {
+        match reqwest::Url::parse(url) {
+            Ok(parsed) if matches!(parsed.scheme(), "http" | "https") => {
+                Ok(Self { url: url.into() })
+            }
+            _ => Err("evidence is the http(s) address of the publisher's statement"),
+        }
+    }
+}
+
+impl TreeTable {
+    pub fn shape(self) -> TreeShape {
+        let steps = self.steps.unwrap_or(3);
+        TreeShape {
+            steps,
+            topk: self.topk.unwrap_or(1),
+            draft_tokens: self.draft_tokens.unwrap_or(steps.saturating_add(1)),
+        }
+    }
+}
+
+impl From<TreeShape> for TreeTable {
+    fn from(shape: TreeShape) -> Self {
+        Self {
+            steps: Some(shape.steps),
+            topk: Some(shape.topk),
+            draft_tokens: Some(shape.draft_tokens),
+        }
+    }
+}
+
+impl std::str::FromStr for Engine {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, version) = match text.split_once('@') {
+            Some((name, version)) => (name, Some(version.to_owned())),
+            None => (text, None),
+        };
+        if name.is_empty() || version.as_deref() == Some("") {
+            return Err("an engine is NAME or NAME@VERSION, such as sglang@0.5.13".to_owned());
+        }
+        Ok(Self {
+            name: name.to_lowercase(),
+            version,
+            args: Vec::new(),
+        })
+    }
+}
+
+impl std::fmt::Display for Engine {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.version {
+            Some(version) => write!(f, "{} {version}", self.name),
+            None => f.write_str(&self.name),
+        }
+    }
+}

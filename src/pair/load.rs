@@ -1,0 +1,196 @@
+//! Finds pair files and reads them, with errors that point into the file.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use super::file::SCHEMA_VERSION;
+use super::reference::{check_revision, parse_hub};
+use super::{Evidence, FILE_NAME, ModelTable, PAIRS_FOLDER, Pair, PairFile, Reference, key_label};
+use super::{MOST_NEW_TOKENS, RECORDS_FOLDER, relative_path};
+use crate::error::{Error, Result};
+use crate::finding::{Document, Label, Side};
+use crate::support::{secrets, text};
+
+/// Every pair under `pairs/`, by name. Finding none is an error, lest an empty gate pass.
+pub fn discover() -> Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(PAIRS_FOLDER).into_iter().flatten().flatten();
+    let mut pairs: Vec<PathBuf> = entries
+        .map(|entry| entry.path())
+        .filter(|path| path.join(FILE_NAME).exists() || path.join(RECORDS_FOLDER).exists())
+        .collect();
+    pairs.sort();
+    if pairs.is_empty() {
+        let help = "name a pair's folder, give --target and --draft, or run `draftlock init`";
+        return Err(Error::input(format!("no pair under {PAIRS_FOLDER}/")).help(help));
+    }
+    Ok(pairs)
+}
+
+/// The pair file that `path` stands for: a folder, the file itself, or a name under `pairs/`.
+pub fn locate(path: &Path) -> PathBuf {
+    let by_name = Path::new(PAIRS_FOLDER).join(path);
+    if path.is_dir() {
+        path.join(FILE_NAME)
+    } else if !path.exists() && by_name.is_dir() {
+        by_name.join(FILE_NAME)
+    } else {
+        path.to_owned()
+    }
+}
+
+pub fn folder_of(file: &Path) -> PathBuf {
+    let parent = file.parent().filter(|path| !path.as_os_str().is_empty());
+    parent.unwrap_or(Path::new(".")).to_owned()
+}
+
+/// A pair is called after its folder.
+pub fn name_of(path: &Path) -> String {
+    let file = locate(path);
+    let folder = folder_of(&file).canonicalize().ok();
+    let folder = folder.filter(|_| file.exists());
+    let name = folder.as_deref().and_then(Path::file_name);
+    name.unwrap_or(path.as_os_str()).to_string_lossy().into()
+}
+
+impl Pair {
+    pub fn load(path: &Path) -> Result<Self> {
+        let file = locate(path);
+        let bytes = fs::read(&file).map_err(|cause| Error::unreadable(&file, cause))?;
+        let source = text::decode(&bytes).map_err(|cause| Error::unreadable(&file, cause))?;
+        let document = Arc::new(Document {
+            side: Side::Pair,
+            file: file
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into(),
+            title: file.display().to_string(),
+            text: secrets::mask(&source),
+            verbatim: true,
+        });
+        let reader = Reader {
+            folder: folder_of(&file),
+            document,
+        };
+        let intent = reader.parse(&source)?;
+        reader.check_values(&intent)?;
+        Ok(Self {
+            target: reader.reference("target", &intent.target)?,
+            draft: reader.reference("draft", &intent.draft)?,
+            intent,
+            folder: Some(reader.folder),
+            document: Some(reader.document),
+            overridden: Vec::new(),
+        })
+    }
+}
+
+struct Reader {
+    folder: PathBuf,
+    document: Arc<Document>,
+}
+
+impl Reader {
+    fn error(&self, key: &[&str], cause: impl std::fmt::Display) -> Error {
+        let error = Error::input(format!("{}: {cause}", self.document.title));
+        error.at(key_label(&self.document, key, "here"))
+    }
+
+    fn parse(&self, source: &str) -> Result<PairFile> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            schema_version: u32,
+        }
+        // The version alone comes first, so that a newer file is not blamed for its syntax.
+        if let Ok(Versioned { schema_version }) = toml::from_str(source)
+            && schema_version != SCHEMA_VERSION
+        {
+            let cause = format!(
+                "it has format {schema_version}, and this draftlock reads format {SCHEMA_VERSION}"
+            );
+            let error = self.error(&["schema_version"], cause);
+            return Err(error.help("a newer format needs a newer draftlock"));
+        }
+        toml::from_str(source).map_err(|cause| {
+            let place = cause.span().filter(|span| span.end > 0);
+            let label = place.map(|span| Label::new(&self.document, span, "here"));
+            let error = self.error(&[], cause.message()).at(label);
+            match intended_key(cause.message()) {
+                Some(key) => error.help(format!("did you mean `{key}`?")),
+                None => error,
+            }
+        })
+    }
+
+    fn check_values(&self, intent: &PairFile) -> Result<()> {
+        if let Some(Err(cause)) = intent.evidence.as_ref().map(|e| e.url.parse::<Evidence>()) {
+            return Err(self.error(&["evidence", "url"], cause));
+        }
+        let test = &intent.test;
+        if test.floor.is_some_and(|f| !f.is_finite() || f < 1.0) {
+            let cause = "`test.floor` is an acceptance length, so it is 1.0 or more";
+            return Err(self.error(&["test", "floor"], cause));
+        }
+        let token_counts = 1..=MOST_NEW_TOKENS;
+        if (test.max_new_tokens).is_some_and(|count| !token_counts.contains(&count)) {
+            let cause = format!("`test.max_new_tokens` must be from 1 to {MOST_NEW_TOKENS}");
+            return Err(self.error(&["test", "max_new_tokens"], cause));
+        }
+        match (intent.allow.iter()).position(|allow| allow.reason.trim().is_empty()) {
+            Some(index) => {
+                let key = ["allow", &index.to_string(), "reason"];
+                Err(self.error(&key, "`[[allow]]` needs a reason"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn reference(&self, side: &str, table: &ModelTable) -> Result<Reference> {
+        let error = |key: &str, cause: String| self.error(&[side, key], cause);
+        match (&table.repo, &table.revision, &table.path) {
+            (Some(repo), revision, None) => {
+                let (repo, inline) = parse_hub(repo).map_err(|cause| error("repo", cause))?;
+                let revision = revision.as_deref().map(check_revision).transpose();
+                let revision = revision.map_err(|cause| error("revision", cause))?;
+                if inline.is_some() && revision.is_some() && inline != revision {
+                    let cause = "`repo` and `revision` name different revisions";
+                    return Err(error("repo", cause.to_owned()));
+                }
+                let revision = revision.or(inline);
+                Ok(Reference::Hub { repo, revision })
+            }
+            (None, None, Some(written)) => {
+                let path = self.folder.join(written);
+                let no_folder = || {
+                    error("path", format!("no folder {}", path.display()))
+                        .help("a path is relative to the pair file")
+                };
+                let path = path.canonicalize().map_err(|_| no_folder())?;
+                if !path.is_dir() {
+                    return Err(no_folder());
+                }
+                let name = match Path::new(written).is_absolute() {
+                    true => relative_path(&path, &self.folder)?,
+                    false => written.clone(),
+                };
+                Ok(Reference::Folder { path, name })
+            }
+            _ => Err(self.error(
+                &[side],
+                format!("[{side}] takes either `repo` and `revision`, or `path` alone"),
+            )),
+        }
+    }
+}
+
+/// Picks the likeliest key from serde's "unknown field `a`, expected one of `b`, `c`".
+fn intended_key(message: &str) -> Option<&str> {
+    let mut quoted = message
+        .strip_prefix("unknown field `")?
+        .split('`')
+        .step_by(2);
+    text::nearest(quoted.next()?, quoted)
+}

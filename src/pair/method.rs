@@ -1,0 +1,48 @@
+//! How the draft is fed.
+
+use std::fmt;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+
+/// The speculative method.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Method {
+    /// A head that reads the target's final hidden state.
+    Eagle,
+    /// A head that reads states from inside the target.
+    Eagle3,
+    /// An ordinary small model that reads only tokens.
+    Standalone,
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl FromStr for Method {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.replace(['-', '_', ' '], "").to_uppercase().as_str() {
+            // EAGLE-2 is a way to pick the tree; its heads are EAGLE's.
+            "EAGLE" | "EAGLE1" | "EAGLE2" => Ok(Self::Eagle),
+            "EAGLE3" => Ok(Self::Eagle3),
+            "STANDALONE" => Ok(Self::Standalone),
+            _ => Err(format!(
+                "unknown method `{text}`; the methods are EAGLE, EAGLE3 and STANDALONE"
+            )),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Method {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        text.parse().map_err(serde::de::Error::custom)
+    }
+}

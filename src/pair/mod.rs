@@ -1,0 +1,117 @@
+//! The pair file: what the user intends.
+
+mod create;
+mod file;
+mod load;
+mod method;
+mod reference;
+mod tree;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use toml::de::{DeTable, DeValue};
+
+pub use create::new_folder;
+pub use file::{Engine, Evidence, ModelTable, PairFile, TestTable, TreeTable};
+pub use load::{discover, folder_of, locate, name_of};
+pub use method::Method;
+pub use reference::{Reference, RepoId, is_commit, parse_hub};
+pub use tree::TreeShape;
+
+use crate::error::{Error, Result};
+use crate::finding::{Document, Label};
+
+pub const PAIRS_FOLDER: &str = "pairs";
+pub const RECORDS_FOLDER: &str = "records";
+pub const FILE_NAME: &str = "pair.toml";
+pub const MOST_NEW_TOKENS: usize = 1 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Pair {
+    pub target: Reference,
+    pub draft: Reference,
+    pub intent: PairFile,
+    /// Absent for a pair that is given by flags alone.
+    pub folder: Option<PathBuf>,
+    document: Option<Arc<Document>>,
+    /// Keys whose value now comes from a flag, so that the file is not blamed for them.
+    overridden: Vec<&'static str>,
+}
+
+/// Flags that take the place of values in the pair file.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    pub method: Option<Method>,
+    pub engine: Option<Engine>,
+    pub tree: TreeTable,
+}
+
+impl Pair {
+    pub fn unnamed(target: Reference, draft: Reference) -> Self {
+        Self {
+            target,
+            draft,
+            intent: PairFile::default(),
+            folder: None,
+            document: None,
+            overridden: Vec::new(),
+        }
+    }
+
+    pub fn with(mut self, flags: &Overrides) -> Self {
+        fn take<T: Clone>(value: &mut Option<T>, flag: &Option<T>) -> bool {
+            *value = flag.clone().or(value.take());
+            flag.is_some()
+        }
+        let (intent, tree) = (&mut self.intent, &flags.tree);
+        let taken = [
+            ("method", take(&mut intent.method, &flags.method)),
+            ("engine", take(&mut intent.engine, &flags.engine)),
+            ("steps", take(&mut intent.tree.steps, &tree.steps)),
+            ("topk", take(&mut intent.tree.topk, &tree.topk)),
+            (
+                "draft_tokens",
+                take(&mut intent.tree.draft_tokens, &tree.draft_tokens),
+            ),
+        ];
+        let keys = taken.into_iter().filter(|(_, taken)| *taken);
+        self.overridden.extend(keys.map(|(key, _)| key));
+        self
+    }
+
+    /// Points at the value of `key` in the pair file, if that is where it comes from.
+    pub fn label(&self, key: &[&str], text: impl Into<String>) -> Option<Label> {
+        if key.iter().any(|part| self.overridden.contains(part)) {
+            return None;
+        }
+        key_label(self.document.as_ref()?, key, text)
+    }
+}
+
+fn key_label(document: &Arc<Document>, key: &[&str], text: impl Into<String>) -> Option<Label> {
+    let root = DeTable::parse(&document.text).ok()?;
+    let (first, rest) = key.split_first()?;
+    let mut value = root.get_ref().get(*first)?;
+    for part in rest {
+        value = match value.get_ref() {
+            DeValue::Array(items) => items.get(part.parse::<usize>().ok()?)?,
+            other => other.get(*part)?,
+        };
+    }
+    Some(Label::new(document, value.span(), text))
+}
+
+/// The way from the folder `from` to `path`, with forward slashes. Both must exist.
+pub fn relative_path(path: &Path, from: &Path) -> Result<String> {
+    let real = |path: &Path| {
+        path.canonicalize()
+            .map_err(|cause| Error::unreadable(path, cause))
+    };
+    let relative = pathdiff::diff_paths(real(path)?, real(from)?).unwrap_or_default();
+    let parts: Vec<_> = relative.iter().map(|part| part.to_string_lossy()).collect();
+    Ok(match parts.join("/") {
+        same if same.is_empty() => ".".to_owned(),
+        relative => relative,
+    })
+}

@@ -1,0 +1,186 @@
+//! The ways to name a model: a folder, `owner/name`, `owner/name@revision` or a hub URL.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use crate::support::digest::is_hex;
+
+/// A hub repository's name, checked so that it is safe in a URL and in a path.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RepoId {
+    pub owner: String,
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reference {
+    Hub {
+        repo: RepoId,
+        revision: Option<String>,
+    },
+    Folder {
+        path: PathBuf,
+        /// What to call it in findings and records: for a pair file, the path from there.
+        name: String,
+    },
+}
+
+impl RepoId {
+    pub fn parse(text: &str) -> Option<Self> {
+        let sound = |part: &str| {
+            let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+            (1..=96).contains(&part.len())
+                && part.chars().all(allowed)
+                && !part.starts_with(['.', '-'])
+                && !part.contains("..")
+        };
+        let (owner, name) = text.split_once('/')?;
+        (sound(owner) && sound(name)).then(|| Self {
+            owner: owner.to_owned(),
+            name: name.to_owned(),
+        })
+    }
+
+    /// The hub ignores letter case in names.
+    pub fn is(&self, other: &Self) -> bool {
+        self.owner.eq_ignore_ascii_case(&other.owner) && self.name.eq_ignore_ascii_case(&other.name)
+    }
+}
+
+impl fmt::Display for RepoId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.owner, self.name)
+    }
+}
+
+pub fn is_commit(revision: &str) -> bool {
+    is_hex(revision, 40)
+}
+
+/// Refuses what git would, since a revision becomes part of a path in the cache.
+pub fn check_revision(revision: &str) -> Result<String, String> {
+    let revision = revision.trim();
+    let bad_part = |part: &str| part.is_empty() || part.starts_with('.');
+    let bad_character = |c: char| c.is_control() || " \\:?*[~^".contains(c);
+    if revision.split('/').any(bad_part) || revision.contains(bad_character) {
+        return Err(format!("`{revision}` is not a commit, branch or tag"));
+    }
+    Ok(if is_commit(revision) {
+        revision.to_ascii_lowercase()
+    } else {
+        revision.to_owned()
+    })
+}
+
+/// Reads a repository and its revision from `owner/name[@revision]` or a hub URL.
+pub fn parse_hub(text: &str) -> Result<(RepoId, Option<String>), String> {
+    let text = text.trim();
+    let (repo, revision) = match url_path(text)? {
+        Some(path) => {
+            let parts: Vec<&str> = path.split('/').filter(|part| !part.is_empty()).collect();
+            let revision = match parts.get(2..).unwrap_or_default() {
+                [] => None,
+                [
+                    "tree" | "blob" | "resolve" | "commit",
+                    "refs",
+                    "pr",
+                    number,
+                    ..,
+                ] => Some(format!("refs/pr/{number}")),
+                ["tree", revision] | ["blob" | "resolve" | "commit", revision, ..] => {
+                    Some(revision.replace("%2F", "/"))
+                }
+                _ => return Err(format!("`{text}` is not the URL of a whole repository")),
+            };
+            (parts[..parts.len().min(2)].join("/"), revision)
+        }
+        None => match text.split_once('@') {
+            Some((repo, revision)) => (repo.to_owned(), Some(revision.to_owned())),
+            None => (text.trim_end_matches('/').to_owned(), None),
+        },
+    };
+    let repo = RepoId::parse(&repo)
+        .ok_or_else(|| format!("`{text}` is not a repository name of the form owner/name"))?;
+    Ok((repo, revision.as_deref().map(check_revision).transpose()?))
+}
+
+/// The path of a URL on the hub. Another site's is refused, or we would audit a namesake.
+fn url_path(text: &str) -> Result<Option<&str>, String> {
+    let text = text.split(['?', '#']).next().unwrap_or(text);
+    let endpoint = std::env::var("HF_ENDPOINT").unwrap_or_default();
+    let endpoint = endpoint.trim_end_matches('/');
+    let without_scheme = text.split_once("://").map_or(text, |(_, rest)| rest);
+    let path = ["huggingface.co/", "www.huggingface.co/", "hf.co/"]
+        .iter()
+        .find_map(|host| without_scheme.strip_prefix(host))
+        .or_else(|| text.strip_prefix(endpoint).filter(|_| !endpoint.is_empty()));
+    match path {
+        None if text.contains("://") => Err(format!(
+            "`{text}` is not on huggingface.co; for another hub, set HF_ENDPOINT"
+        )),
+        path => Ok(path),
+    }
+}
+
+impl Reference {
+    /// Reads a reference as it is typed on the command line. An existing folder wins.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let path = Path::new(text);
+        if path.is_dir() {
+            return Ok(Self::Folder {
+                path: path.to_owned(),
+                name: text.to_owned(),
+            });
+        }
+        if path.exists() {
+            return Err(format!("{text} is a file; give the folder that holds it"));
+        }
+        match parse_hub(text) {
+            Ok((repo, revision)) => Ok(Self::Hub { repo, revision }),
+            Err(_) if text.starts_with(['.', '/', '~']) => Err(format!("no folder {text}")),
+            Err(cause) if text.contains("://") => Err(cause),
+            Err(cause) => Err(format!("{cause}, and there is no such folder")),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_gives_the_repository_and_revision() {
+        for (text, revision) in [
+            ("acme/model", None),
+            ("acme/model@v1.0", Some("v1.0")),
+            ("https://huggingface.co/acme/model/", None),
+            ("hf.co/acme/model?library=x", None),
+            ("https://huggingface.co/acme/model/tree/dev", Some("dev")),
+            ("https://hf.co/acme/model/blob/dev/config.json", Some("dev")),
+            (
+                "https://hf.co/acme/model/tree/refs%2Fpr%2F3",
+                Some("refs/pr/3"),
+            ),
+        ] {
+            let (repo, found) = parse_hub(text).unwrap();
+            assert_eq!(repo.to_string(), "acme/model", "{text}");
+            assert_eq!(found.as_deref(), revision, "{text}");
+        }
+    }
+
+    #[test]
+    fn what_is_not_a_whole_hub_repository_is_refused() {
+        for text in [
+            "model",
+            "../model",
+            "acme/model/sub",
+            "acme/model@../../x",
+            "acme/model@",
+            "https://example.com/acme/model",
+            "https://huggingface.co/acme/model/tree/main/sub",
+            "https://huggingface.co/datasets/acme/model",
+        ] {
+            assert!(parse_hub(text).is_err(), "{text}");
+        }
+    }
+}

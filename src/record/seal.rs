@@ -1,0 +1,25 @@
+//! A record's digest of itself. The chain protects every record but the newest; this protects
+//! that one from a slip of the hand or the disk. It is no signature.
+
+use super::Record;
+use crate::support::digest::Digest;
+
+pub fn blank() -> Digest {
+    Digest::Sha256("0".repeat(64))
+}
+
+/// Sets the record's digest, and gives the text of its file.
+pub fn seal(record: &mut Record) -> String {
+    let text = |record: &Record| {
+        serde_json::to_string_pretty(record).expect("a record has only string keys") + "\n"
+    };
+    record.digest = blank();
+    record.digest = Digest::sha256(text(record).as_bytes());
+    text(record)
+}
+
+/// Works on the stored text, which may have fields that this release does not know.
+pub fn is_intact(text: &str, digest: &Digest) -> bool {
+    let blanked = text.replacen(digest.hex(), blank().hex(), 1);
+    Digest::sha256(blanked.as_bytes()) == *digest
+}

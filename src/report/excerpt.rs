@@ -1,0 +1,110 @@
+//! Lets one miette diagnostic point into several files. miette knows of one source, so the lines
+//! around each label are laid end to end, and each stretch keeps its own name and line numbers.
+
+use miette::{LabeledSpan, MietteError, MietteSpanContents, SourceCode, SourceSpan, SpanContents};
+
+use crate::finding::Label;
+use crate::support::text::printable;
+
+/// Bytes kept on each side of a label. A minified file has megabytes on one line.
+const MARGIN: usize = 60;
+
+#[derive(Debug, Default)]
+pub struct Excerpts(Vec<Excerpt>);
+
+#[derive(Debug)]
+struct Excerpt {
+    name: String,
+    /// Where `text` starts among the excerpts.
+    offset: usize,
+    text: String,
+    first_line: usize,
+    /// The label's line and column in its file.
+    position: (usize, usize),
+    label: LabeledSpan,
+}
+
+impl Excerpts {
+    pub fn new(labels: &[Label]) -> Self {
+        let mut excerpts = Self::default();
+        for label in labels {
+            let end = (excerpts.0.last()).map_or(0, |last| last.offset + last.text.len() + 1);
+            excerpts.0.push(Excerpt::new(label, end));
+        }
+        excerpts
+    }
+
+    pub fn labels(&self) -> impl Iterator<Item = LabeledSpan> {
+        self.0.iter().map(|excerpt| excerpt.label.clone())
+    }
+}
+
+impl Excerpt {
+    fn new(label: &Label, offset: usize) -> Self {
+        let (source, span) = (&label.document.text, &label.span);
+        let mut before = source[..span.start].rsplitn(3, '\n');
+        let mut after = source[span.end..].splitn(3, '\n');
+        let (lead, rest) = (before.next().unwrap_or(""), after.next().unwrap_or(""));
+        let (above, below) = (before.next(), after.next().filter(|line| !line.is_empty()));
+
+        let mut text = above.map_or_else(String::new, |line| head(line, 2 * MARGIN) + "\n");
+        text += &tail(lead, MARGIN);
+        let marked = head(&source[span.clone()], 2 * MARGIN);
+        let place = (offset + text.len(), marked.len());
+        text += &format!("{marked}{}\n", head(rest, MARGIN));
+        text += &below.map_or_else(String::new, |line| head(line, 2 * MARGIN) + "\n");
+
+        let position = label.position();
+        Self {
+            name: printable(&label.document.title),
+            offset,
+            text: printable(&text),
+            first_line: position.0 - usize::from(above.is_some()),
+            position,
+            label: LabeledSpan::new_with_span(Some(printable(&label.text)), place),
+        }
+    }
+}
+
+fn head(line: &str, most: usize) -> String {
+    match line.len() > most {
+        true => format!("{}...", &line[..line.floor_char_boundary(most)]),
+        false => line.to_owned(),
+    }
+}
+
+fn tail(line: &str, most: usize) -> String {
+    match line.len() > most {
+        true => format!("...{}", &line[line.ceil_char_boundary(line.len() - most)..]),
+        false => line.to_owned(),
+    }
+}
+
+impl SourceCode for Excerpts {
+    /// A span across two excerpts is refused, which keeps miette from joining them.
+    fn read_span<'a>(
+        &'a self,
+        span: &SourceSpan,
+        lines_before: usize,
+        _: usize,
+    ) -> Result<Box<dyn SpanContents<'a> + 'a>, MietteError> {
+        let holds = |excerpt: &&Excerpt| {
+            let end = excerpt.offset + excerpt.text.len();
+            excerpt.offset <= span.offset() && span.offset() + span.len() <= end
+        };
+        let excerpt = self.0.iter().find(holds).ok_or(MietteError::OutOfBounds)?;
+        // miette asks with no context for the place that it prints beside the name.
+        let (line, column) = match lines_before {
+            0 => excerpt.position,
+            _ => (excerpt.first_line, 0),
+        };
+        Ok(Box::new(MietteSpanContents::new_named(
+            excerpt.name.clone(),
+            excerpt.text.as_bytes(),
+            (excerpt.offset, excerpt.text.len()).into(),
+            line,
+            column,
+            excerpt.text.lines().count(),
+        )))
+    }
+}

@@ -1,0 +1,158 @@
+//! A pair and its trial as a few aligned lines, the same after a run and from a record.
+
+use crate::audit::{Deployment, ModelEntry};
+use crate::rules::provenance::{Provenance, Relation};
+use crate::source::Origin;
+use crate::support::text::{count, join, printable};
+use crate::trial::{Estimate, Mode, Trial};
+
+/// Lines of a name and a value.
+#[derive(Default)]
+pub struct Summary(String);
+
+impl Summary {
+    pub fn row(&mut self, name: &str, value: impl AsRef<str>) {
+        let line = format!("  {name:<11} {}", value.as_ref().replace('\n', " "));
+        self.0 += printable(&line).trim_end();
+        self.0.push('\n');
+    }
+
+    pub fn text(self) -> String {
+        self.0
+    }
+
+    /// `in_full` gives whole commits and every file's digest.
+    pub fn deployment(&mut self, deployment: &Deployment, in_full: bool) {
+        self.model("target", &deployment.target, in_full);
+        self.model("draft", &deployment.draft, in_full);
+        let method = deployment
+            .method
+            .map_or("unknown".to_owned(), |m| m.to_string());
+        match &deployment.taps[..] {
+            [] => self.row("method", method),
+            taps => self.row("method", format!("{method}, taps {}", join(taps))),
+        }
+        let (declared, effective) = (deployment.tree.declared.shape(), deployment.tree.effective);
+        let mut tree = format!("{effective} (steps/topk/draft tokens)");
+        if declared != effective {
+            tree += &format!(", declared as {declared}");
+        }
+        self.row("tree", tree);
+        if let Some(engine) = &deployment.engine {
+            self.row("engine", format!("{engine} {}", engine.args.join(" ")));
+        }
+        let files = [
+            ("tokenizer", &deployment.tokenizer),
+            ("template", &deployment.chat_template),
+        ];
+        for (name, origin) in files {
+            let text = origin
+                .as_ref()
+                .map(|o| format!("the {}'s {}", o.side, o.file));
+            self.row(name, text.as_deref().unwrap_or("none"));
+        }
+        self.row("provenance", provenance(&deployment.provenance));
+    }
+
+    fn model(&mut self, side: &str, model: &ModelEntry, in_full: bool) {
+        match &model.origin {
+            Origin::Hub { repo, commit } if in_full => self.row(side, format!("{repo}@{commit}")),
+            origin => self.row(side, origin.to_string()),
+        }
+        let width = model.files.keys().map(String::len).max().unwrap_or(0);
+        for (name, file) in model.files.iter().filter(|_| in_full) {
+            self.row("", format!("  {name:<width$}  {}", file.digest));
+        }
+    }
+
+    pub fn trial(&mut self, trial: &Trial) {
+        let set = &trial.prompt_set;
+        let prompts = count(set.count, "prompt");
+        let length = trial.max_new_tokens;
+        self.row(
+            "trial",
+            format!("{prompts} of {}, up to {length} new tokens", set.name),
+        );
+        for mode in &trial.modes {
+            let machine = format!(
+                "{} ({}), {} weights",
+                trial.device, trial.kernel, trial.dtype.target
+            );
+            self.row(
+                "mode",
+                format!("{}, batch {}, {machine}", mode.sampling, mode.batch_size),
+            );
+            self.mode(mode, trial.floor);
+        }
+        let names = |rejected: bool| {
+            let controls = trial.artifact_controls.iter();
+            join(controls.filter(|c| c.rejected == rejected).map(|c| &c.name))
+        };
+        for (name, controls) in [("rejected", names(true)), ("let through", names(false))] {
+            if !controls.is_empty() {
+                self.row(name, controls);
+            }
+        }
+    }
+
+    fn mode(&mut self, mode: &Mode, floor: f64) {
+        let equal = mode.prompts.iter().filter(|p| p.equals_plain).count();
+        let all = mode.prompts.len();
+        self.row(
+            "output",
+            format!("equals plain greedy output on {equal} of {all}"),
+        );
+        let Some(length) = mode.acceptance_length else {
+            return self.row("acceptance", "too little output to measure");
+        };
+        let length = interval(length);
+        self.row(
+            "acceptance",
+            format!("{length} tokens a verify step; the floor is {floor:.2}"),
+        );
+        let rates = mode
+            .rate_by_depth
+            .iter()
+            .map(|r| format!("{:.0}%", r * 100.0));
+        self.row("by depth", join(rates));
+        for control in &mode.controls {
+            let (length, lead) = (control.acceptance_length.mean, interval(control.difference));
+            self.row(
+                "control",
+                format!(
+                    "{length:.2} with {}; the pair leads by {lead}",
+                    control.name
+                ),
+            );
+        }
+    }
+}
+
+fn interval(Estimate { mean, low, high }: Estimate) -> String {
+    format!("{mean:.2} ({low:.2} to {high:.2})")
+}
+
+fn provenance(provenance: &Provenance) -> String {
+    match provenance {
+        Provenance::Declared {
+            file,
+            names,
+            target_is,
+            ..
+        } => {
+            let named = match target_is {
+                Relation::Same => "this target".to_owned(),
+                Relation::Copy => format!("{names}, whose weights the target has"),
+                Relation::Quantisation => format!("{names}, of which the target is a quantisation"),
+                Relation::OtherCommit => "another commit of this target".to_owned(),
+                Relation::FineTune => format!("{names}, of which the target is a fine-tune"),
+                Relation::Unidentified => format!("{names}, which the target may not be"),
+                Relation::OtherModel => format!("another model, {names}"),
+            };
+            format!("the draft's {file} names {named}")
+        }
+        Provenance::Operator { url } => format!("the operator's statement, {url}"),
+        Provenance::Construction => "holds by construction: the token ids agree".to_owned(),
+        Provenance::None => "none".to_owned(),
+    }
+}

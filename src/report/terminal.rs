@@ -1,0 +1,200 @@
+//! Reports for people. The verdict comes last, where a terminal leaves it in view.
+
+use std::io::{self, IsTerminal};
+
+use clap::builder::styling::{AnsiColor, Style};
+
+use super::diagnostic::Diagnostic;
+use super::summary::Summary;
+use super::{Event, Exit};
+use crate::error::Error;
+use crate::finding::{Finding, Severity, Verdict};
+use crate::outcome::Outcome;
+use crate::record::{Locked, Stored};
+use crate::rules::Assessment;
+use crate::support::progress;
+use crate::support::text::{count, join, printable};
+use crate::trial::generate::Completion;
+
+fn has_colour(stream: &impl IsTerminal) -> bool {
+    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+    !is_set("NO_COLOR") && (is_set("CLICOLOR_FORCE") || (stream.is_terminal() && !is_dumb))
+}
+
+fn styled(text: &str, style: Style) -> String {
+    match has_colour(&io::stdout()) {
+        true => format!("{style}{}{style:#}", printable(text)),
+        false => printable(text),
+    }
+}
+
+/// For stderr.
+pub fn error(pair: Option<&str>, error: &Error) -> String {
+    let text = Diagnostic::of_error(pair, error).render(has_colour(&io::stderr()));
+    text.trim_end().to_owned()
+}
+
+/// For stdout.
+pub fn event(pair: &str, event: &Event) -> String {
+    match event {
+        Event::Judged { outcome, locked } => judged(pair, outcome, locked.as_deref()),
+        Event::Generated {
+            generated,
+            verdict: Some(verdict),
+        } => {
+            let assessment = &generated.assessment;
+            findings(assessment.findings.iter(), &io::stdout())
+                + &last_line(pair, *verdict, assessment)
+        }
+        Event::Generated { generated, .. } => {
+            let all = generated.assessment.findings.iter();
+            let cautions = findings(
+                all.filter(|f| f.severity() != Severity::Note),
+                &io::stderr(),
+            );
+            if !cautions.is_empty() {
+                progress::log(cautions.trim_end());
+            }
+            let texts = generated
+                .completions
+                .iter()
+                .flatten()
+                .map(|c| completion(pair, c));
+            texts.collect::<Vec<_>>().join("\n")
+        }
+        Event::Created(path) => printable(&format!(
+            "wrote {}\nnext: `draftlock test {pair}`, or `draftlock lock {pair}` to keep a record\n",
+            path.display()
+        )),
+        Event::Shown(stored) => record(pair, stored),
+    }
+}
+
+/// The last line of a run over several pairs, so that an early failure is not scrolled away.
+pub fn tally(exits: &[Exit]) -> String {
+    let groups: [(&[Exit], &str); 3] = [
+        (&[Exit::Fail], "failed"),
+        (&[Exit::Unproven], "unproven"),
+        (&[Exit::BadInput, Exit::Environment], "stopped by an error"),
+    ];
+    let parts = groups.iter().filter_map(|(kinds, word)| {
+        let number = exits.iter().filter(|exit| kinds.contains(exit)).count();
+        (number > 0).then(|| format!("{number} {word}"))
+    });
+    format!("\nof {}: {}\n", count(exits.len(), "pair"), join(parts))
+}
+
+fn findings<'a>(findings: impl Iterator<Item = &'a Finding>, stream: &impl IsTerminal) -> String {
+    let render = |finding| Diagnostic::of_finding(finding).render(has_colour(stream));
+    let texts = findings.map(render);
+    texts
+        .map(|text| format!("{}\n\n", text.trim_end()))
+        .collect()
+}
+
+fn judged(pair: &str, outcome: &Outcome, locked: Option<&Locked>) -> String {
+    let assessment = &outcome.assessment;
+    let mut summary = Summary::default();
+    summary.deployment(&outcome.deployment, false);
+    if let Some(trial) = &outcome.trial {
+        summary.trial(trial);
+    }
+    for skipped in &assessment.skipped {
+        summary.row("not run", format!("{}: {}", skipped.rule, skipped.reason));
+    }
+    if let Some(Locked { stored, is_new }) = locked {
+        let verb = if *is_new {
+            "wrote"
+        } else {
+            "nothing has changed since"
+        };
+        summary.row("record", format!("{verb} {}", stored.path.display()));
+    }
+    findings(assessment.findings.iter(), &io::stdout())
+        + &summary.text()
+        + &last_line(pair, outcome.verdict, assessment)
+}
+
+fn last_line(pair: &str, verdict: Verdict, assessment: &Assessment) -> String {
+    let colour = match verdict {
+        Verdict::Pass => AnsiColor::Green,
+        Verdict::Unproven => AnsiColor::Yellow,
+        Verdict::Fail => AnsiColor::Red,
+    };
+    let (allowed, standing): (Vec<&Finding>, Vec<&Finding>) =
+        (assessment.findings.iter()).partition(|finding| finding.allowed.is_some());
+    let with = |severity| standing.iter().filter(|f| f.severity() == severity).count();
+    let numbers = [
+        (with(Severity::Error), "error"),
+        (with(Severity::Unproven), "open question"),
+        (with(Severity::Warning), "warning"),
+        (with(Severity::Note), "note"),
+        (allowed.len(), "allowed finding"),
+    ];
+    let present = numbers.into_iter().filter(|(number, _)| *number > 0);
+    let counts = match join(present.map(|(number, noun)| count(number, noun))) {
+        none if none.is_empty() => none,
+        counts => format!(" ({counts})"),
+    };
+    let verdict = styled(&verdict.to_string(), colour.on_default().bold());
+    format!("{verdict}: {}{counts}\n", printable(pair))
+}
+
+fn completion(pair: &str, completion: &Completion) -> String {
+    let (steps, seconds) = (completion.accepted.len(), completion.decode_seconds);
+    let tokens = count(completion.output_ids.len(), "token");
+    let mut heading = format!(
+        "{pair}, prompt {}: {tokens} in {seconds:.2} s",
+        completion.id
+    );
+    if steps > 0 {
+        let length = 1.0 + completion.accepted.iter().sum::<usize>() as f64 / steps as f64;
+        heading += &format!(", acceptance length {length:.2}");
+    }
+    let heading = styled(&heading, Style::new().bold());
+    format!("{heading}\n{}\n", printable(&completion.text))
+}
+
+fn record(pair: &str, stored: &Stored) -> String {
+    let record = &stored.record;
+    let mut summary = Summary::default();
+    let tool = &record.tool;
+    let writer = format!(
+        "`{} {}`, version {}",
+        tool.name, record.action, tool.version
+    );
+    summary.row("written", format!("{} by {writer}", record.created));
+    if let Some(previous) = &record.previous {
+        summary.row("follows", previous.to_string());
+    }
+    summary.deployment(&record.deployment, true);
+    match &record.trial {
+        Some(trial) => {
+            summary.trial(trial);
+            summary.row("prompt set", trial.prompt_set.digest.to_string());
+        }
+        None => summary.row(
+            "trial",
+            "none: this is a static record, and nothing was run",
+        ),
+    }
+    for finding in &record.findings {
+        let text = format!("{}: {}", finding.code, finding.message);
+        summary.row(&finding.severity.to_string(), text);
+        if let Some(reason) = &finding.allowed {
+            summary.row("", format!("accepted: {reason}"));
+        }
+    }
+    summary.row("verdict", record.verdict.to_string());
+    let heading = format!(
+        "{pair}, record {} ({})",
+        record.number,
+        stored.path.display()
+    );
+    format!(
+        "{}\n{}",
+        styled(&heading, Style::new().bold()),
+        summary.text()
+    )
+}

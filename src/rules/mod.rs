@@ -1,0 +1,104 @@
+//! Facts to findings: pure, a file per rule, one catalogue, one policy pass.
+
+mod checkpoint;
+mod engine;
+mod interface;
+mod method;
+pub mod policy;
+pub mod provenance;
+mod revision;
+mod tensors;
+mod token_map;
+mod tokenizer;
+mod tree;
+mod vocab;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::checkpoint::lineage::Kinship;
+use crate::checkpoint::{Checkpoint, Claim, Model, Tensors};
+use crate::finding::Finding;
+use crate::pair::Pair;
+
+/// All that a rule may look at.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub pair: &'a Pair,
+    pub target: &'a Checkpoint,
+    pub draft: &'a Checkpoint,
+    pub lineage: &'a [(Claim, Kinship)],
+}
+
+/// Why a rule could not finish. What it found before that still counts.
+pub struct Skip(String);
+
+type Rule = fn(&Subject, &mut Vec<Finding>) -> Result<(), Skip>;
+
+const CATALOGUE: [(&str, Rule); 11] = [
+    ("checkpoint", checkpoint::check),
+    ("method", method::check),
+    ("interface", interface::check),
+    ("tensors", tensors::check),
+    ("vocab", vocab::check),
+    ("token-map", token_map::check),
+    ("tokenizer", tokenizer::check),
+    ("tree", tree::check),
+    ("provenance", provenance::check),
+    ("revision", revision::check),
+    ("engine", engine::check),
+];
+
+/// A rule that could not run. It never counts as passed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Skipped {
+    pub rule: String,
+    pub reason: String,
+}
+
+/// What has been found out about a pair so far.
+#[derive(Clone, Debug, Default)]
+pub struct Assessment {
+    pub findings: Vec<Finding>,
+    pub skipped: Vec<Skipped>,
+}
+
+pub fn run(subject: &Subject) -> Assessment {
+    let mut assessment = Assessment::default();
+    for (name, rule) in CATALOGUE {
+        if let Err(Skip(reason)) = rule(subject, &mut assessment.findings) {
+            assessment.skip(name, reason);
+        }
+    }
+    assessment
+}
+
+/// The rules that a target must meet to be run with no draft.
+pub fn run_on_target(target: &Checkpoint) -> Assessment {
+    let mut assessment = Assessment::default();
+    assessment.findings.extend_from_slice(&target.defects);
+    assessment.findings.extend(method::head_as_target(target));
+    if let Err(Skip(reason)) = tensors::check_side(target, &mut assessment.findings) {
+        assessment.skip("tensors", reason);
+    }
+    assessment
+}
+
+impl Assessment {
+    pub fn skip(&mut self, rule: &str, reason: impl Into<String>) {
+        self.skipped.push(Skipped {
+            rule: rule.to_owned(),
+            reason: reason.into(),
+        });
+    }
+}
+
+fn model_of(checkpoint: &Checkpoint) -> Result<&Model, Skip> {
+    let unknown = || Skip(format!("the {}'s layout is not known", checkpoint.side));
+    checkpoint.model.as_ref().ok_or_else(unknown)
+}
+
+fn tensors_of(checkpoint: &Checkpoint) -> Result<&Tensors, Skip> {
+    let unread = || Skip(format!("the {}'s tensors cannot be read", checkpoint.side));
+    checkpoint.tensors.as_ref().ok_or_else(unread)
+}

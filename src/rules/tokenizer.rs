@@ -1,0 +1,129 @@
+//! The target's tokenizer and chat template are the ones in use, and the draft agrees with them.
+
+use std::collections::HashMap;
+
+use super::{Skip, Subject};
+use crate::checkpoint::{Checkpoint, TOKENIZER, Vocabulary};
+use crate::finding::{Code, Finding};
+
+pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
+    let (target, draft) = (subject.target, subject.draft);
+    let standalone = draft.model.as_ref().is_some_and(|model| !model.is_head());
+    // A head needs no tokenizer of its own, and no engine would open it.
+    for checkpoint in [Some(target), standalone.then_some(draft)]
+        .into_iter()
+        .flatten()
+    {
+        findings.extend(absence(checkpoint));
+        findings.extend(overflow(checkpoint));
+    }
+    if let (Some(ours), Some(theirs)) = (&target.vocabulary, &draft.vocabulary) {
+        findings.extend(difference(ours, theirs));
+    }
+
+    match (&target.chat.template, &draft.chat.template) {
+        (None, _) if target.vocabulary.is_some() => findings.push(Finding::new(
+            Code::NoTemplate,
+            "the target has no chat template, so prompts are sent as plain text",
+            "nothing to do for a base model; a draft trained on chat accepts less without one",
+        )),
+        (Some(ours), Some(theirs)) if ours.source != theirs.source => findings.push(Finding::new(
+            Code::TemplateDiffers,
+            format!(
+                "the draft's chat template, in {}, differs from the target's, in {}",
+                theirs.file, ours.file
+            ),
+            "engines use the target's; check that the draft was trained on prompts like those",
+        )),
+        _ => {}
+    }
+    Ok(())
+}
+
+fn absence(checkpoint: &Checkpoint) -> Option<Finding> {
+    let Checkpoint { side, origin, .. } = checkpoint;
+    (!checkpoint.files.contains_key(TOKENIZER)).then(|| {
+        Finding::new(
+            Code::NoTokenizer,
+            format!("the {side}, {origin}, has no {TOKENIZER}, so its token ids are unknown"),
+            format!("add the {TOKENIZER} that the {side} was trained with"),
+        )
+    })
+}
+
+/// Ids for which the model has no embedding.
+fn overflow(checkpoint: &Checkpoint) -> Option<Finding> {
+    let (vocabulary, model) = (checkpoint.vocabulary.as_ref()?, checkpoint.model.as_ref()?);
+    let beyond = || vocabulary.tokens.range(model.vocab as u32..);
+    let ordinary = beyond().find(|(id, _)| !vocabulary.added.contains(id));
+    let (code, help) = match ordinary {
+        Some(_) => (
+            Code::VocabSize,
+            "this is another model's tokenizer; restore its own",
+        ),
+        None => (
+            Code::BeyondEmbedding,
+            "a prompt with this token crashes an engine; keep it out",
+        ),
+    };
+    let (id, token) = ordinary.or(beyond().next())?;
+    let message = format!(
+        "the {}'s tokenizer gives {token:?} the id {id}, but its `vocab_size` is {}",
+        checkpoint.side, model.vocab
+    );
+    let finding = Finding::new(code, message, help).at(vocabulary.label(*id, "has no embedding"));
+    Some(finding.at(model.sizes.label("vocab_size", "the embedding's size")))
+}
+
+fn differing<'a>(ours: &'a Vocabulary, theirs: &'a Vocabulary) -> impl Iterator<Item = u32> {
+    let only_theirs = theirs
+        .tokens
+        .keys()
+        .filter(|id| !ours.tokens.contains_key(id));
+    let ids = ours.tokens.keys().chain(only_theirs).copied();
+    ids.filter(|id| ours.tokens.get(id) != theirs.tokens.get(id))
+}
+
+/// The first id that the two sides would read differently. Models of one family often differ in
+/// reserved and added tokens; that is harmless as long as no token has two ids.
+pub fn conflict(ours: &Vocabulary, theirs: &Vocabulary) -> Option<u32> {
+    let mut ids = differing(ours, theirs).peekable();
+    ids.peek()?;
+    let their_ids: HashMap<&String, &u32> = theirs.tokens.iter().map(|(i, t)| (t, i)).collect();
+    ids.find(|id| {
+        let is_ordinary =
+            |side: &Vocabulary| side.tokens.contains_key(id) && !side.added.contains(id);
+        let has_moved = ours
+            .tokens
+            .get(id)
+            .is_some_and(|t| their_ids.contains_key(t));
+        is_ordinary(ours) || is_ordinary(theirs) || has_moved
+    })
+}
+
+fn difference(target: &Vocabulary, draft: &Vocabulary) -> Option<Finding> {
+    let (code, id, help) = match conflict(target, draft) {
+        Some(id) => (
+            Code::IdsDiffer,
+            id,
+            "use a draft that was trained with the target's tokenizer",
+        ),
+        None => (
+            Code::AddedTokensDiffer,
+            differing(target, draft).next()?,
+            "the draft will guess badly around these tokens; the rest agree",
+        ),
+    };
+    let spelling = |side: &Vocabulary| match side.tokens.get(&id) {
+        Some(token) => format!("{token:?}"),
+        None => "unused".to_owned(),
+    };
+    let message = format!(
+        "id {id} is {} for the target and {} for the draft; in all they differ on {}",
+        spelling(target),
+        spelling(draft),
+        crate::support::text::count(differing(target, draft).count(), "id")
+    );
+    let finding = Finding::new(code, message, help).at(draft.label(id, "the draft's"));
+    Some(finding.at(target.label(id, "the target's")))
+}

@@ -1,0 +1,67 @@
+//! A tree can be built with the declared steps, topk and draft tokens.
+
+use super::{Skip, Subject};
+use crate::finding::{Code, Finding};
+use crate::pair::TreeShape;
+
+const MOST_STEPS: usize = 64;
+const MOST_TOPK: usize = 64;
+/// SGLang's kernels give each node one GPU thread of a block.
+const MOST_DRAFT_TOKENS: usize = 1024;
+
+pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
+    let tree = subject.pair.intent.tree.shape();
+    let TreeShape {
+        steps,
+        topk,
+        draft_tokens,
+    } = tree;
+    let finding = |code, key: &str, fault: String, nearest: usize| {
+        let flag = key.replace('_', "-");
+        let message = format!("in the tree {tree} (steps/topk/draft tokens), {fault}");
+        let help = format!("set `{key} = {nearest}` or pass `--{flag} {nearest}`");
+        Finding::new(code, message, help).at(subject.pair.label(&["tree", key], "declared here"))
+    };
+
+    let vocabulary = (subject.draft.model.as_ref()).map_or(MOST_TOPK, |model| model.output_vocab());
+    let limits = [
+        ("steps", steps, 1, MOST_STEPS),
+        ("topk", topk, 1, MOST_TOPK.min(vocabulary)),
+        ("draft_tokens", draft_tokens, 2, MOST_DRAFT_TOKENS),
+    ];
+    let before = findings.len();
+    for (key, value, least, most) in limits {
+        if !(least..=most).contains(&value) {
+            let fault = format!("`{key}` must be from {least} to {most}");
+            findings.push(finding(
+                Code::TreeBounds,
+                key,
+                fault,
+                value.clamp(least, most),
+            ));
+        }
+    }
+    if findings.len() > before {
+        return Ok(());
+    }
+
+    let (effective, candidates) = (tree.effective(), tree.candidates());
+    let (code, fault, nearest) = if effective != tree {
+        let fault = format!("topk 1 makes a chain, which runs as {effective}");
+        (Code::ChainLength, fault, effective.draft_tokens)
+    } else if draft_tokens - 1 > candidates {
+        let fault = format!(
+            "{} tokens are drafted below the root, but topk + (steps - 1) x topk^2 gives only \
+             {candidates} candidates",
+            draft_tokens - 1
+        );
+        (Code::TreeBounds, fault, candidates + 1)
+    } else if tree.depth() < steps {
+        let fault = format!("no path can be longer than {}", tree.depth());
+        (Code::UnusedSteps, fault, steps + 1)
+    } else {
+        return Ok(());
+    };
+    findings.push(finding(code, "draft_tokens", fault, nearest));
+    Ok(())
+}

@@ -1,0 +1,57 @@
+//! The draft was built for a vocabulary of the target's size.
+
+use super::{Skip, Subject, model_of};
+use crate::finding::{Code, Finding};
+
+pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
+    let draft = model_of(subject.draft)?;
+    if draft.tied && draft.output_vocab() < draft.vocab {
+        let message = format!(
+            "`tie_word_embeddings` would replace the draft's head of {} rows with an embedding of {}",
+            draft.output_vocab(),
+            draft.vocab
+        );
+        let help = "set `tie_word_embeddings` to false in the draft's config";
+        let label = draft.sizes.label("tie_word_embeddings", "tied here");
+        findings.push(Finding::new(Code::TiedHead, message, help).at(label));
+    }
+
+    let target = model_of(subject.target)?;
+    let sizes = format!(
+        "the draft's `vocab_size` is {}, and the target's is {}",
+        draft.vocab, target.vocab
+    );
+    let both_tokenizers =
+        (subject.target.vocabulary.as_ref()).zip(subject.draft.vocabulary.as_ref());
+    let finding = if draft.output_vocab() > draft.vocab {
+        Finding::new(
+            Code::VocabSize,
+            format!(
+                "`draft_vocab_size` is {}, but {sizes}",
+                draft.output_vocab()
+            ),
+            "a draft vocabulary is a part of the target's; correct the draft's config",
+        )
+    } else if draft.vocab == target.vocab {
+        return Ok(());
+    } else if draft.is_head() {
+        let help = "use a head trained for this target; a head shares its target's token ids";
+        Finding::new(Code::VocabSize, sizes, help)
+    } else if let Some((ours, theirs)) = both_tokenizers {
+        if super::tokenizer::conflict(ours, theirs).is_some() {
+            return Ok(());
+        }
+        Finding::new(
+            Code::VocabPadding,
+            format!("{sizes}; their token ids agree, so the difference is padding"),
+            "the pair is sound, but vLLM and newer SGLang refuse it until the sizes are equal",
+        )
+    } else {
+        return Err(Skip(format!(
+            "{sizes}, and without both tokenizers padding cannot be told from another vocabulary"
+        )));
+    };
+    let finding = finding.at(draft.sizes.label("vocab_size", "the draft's"));
+    findings.push(finding.at(target.sizes.label("vocab_size", "the target's")));
+    Ok(())
+}

@@ -1,0 +1,11 @@
+//! KV compaction: keeps the rows of the accepted path and drops the rest of the tree.
+
+/// Moves the row of path node `j` to slot `cached + j`. A node at depth `j` was already rotated
+/// for that position. The path ascends, so no row is overwritten before it is moved.
+pub fn compact(rows: &mut Vec<f32>, width: usize, cached: usize, path: &[usize]) {
+    for (depth, node) in path.iter().enumerate() {
+        let from = (cached + node) * width;
+        rows.copy_within(from..from + width, (cached + depth) * width);
+    }
+    rows.truncate((cached + path.len()) * width);
+}

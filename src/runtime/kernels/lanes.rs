@@ -1,0 +1,189 @@
+//! The few vector operations that the matrix kernel needs, for each instruction set.
+
+#![allow(unsafe_code)]
+
+use half::f16;
+
+/// How weights are stored. Values are little-endian and need not be aligned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precision {
+    Bf16,
+    F16,
+    F32,
+}
+
+impl Precision {
+    #[inline(always)]
+    pub const fn bytes(self) -> usize {
+        match self {
+            Self::Bf16 | Self::F16 => 2,
+            Self::F32 => 4,
+        }
+    }
+
+    /// The value that `stored` begins with.
+    #[inline(always)]
+    pub fn widen(self, stored: &[u8]) -> f32 {
+        match self {
+            Self::Bf16 => f32::from_le_bytes([0, 0, stored[0], stored[1]]),
+            Self::F16 => f16::from_le_bytes([stored[0], stored[1]]).to_f32_const(),
+            Self::F32 => f32::from_le_bytes([stored[0], stored[1], stored[2], stored[3]]),
+        }
+    }
+}
+
+/// A vector of `f32`.
+///
+/// # Safety
+///
+/// Every method needs a CPU that has the type's instructions, and every pointer must have `COUNT`
+/// readable values behind it.
+pub trait Lanes: Copy {
+    const COUNT: usize;
+    unsafe fn zero() -> Self;
+    unsafe fn load(values: *const f32) -> Self;
+    unsafe fn widen(precision: Precision, stored: *const u8) -> Self;
+    unsafe fn add_product(self, a: Self, b: Self) -> Self;
+    /// Adds the lanes up, always in the same order.
+    unsafe fn sum(self) -> f32;
+}
+
+#[derive(Clone, Copy)]
+pub struct Portable([f32; 8]);
+
+impl Lanes for Portable {
+    const COUNT: usize = 8;
+
+    #[inline(always)]
+    unsafe fn zero() -> Self {
+        Self([0.0; 8])
+    }
+
+    #[inline(always)]
+    unsafe fn load(values: *const f32) -> Self {
+        // SAFETY: the caller promises eight readable values.
+        Self(unsafe { values.cast::<[f32; 8]>().read_unaligned() })
+    }
+
+    #[inline(always)]
+    unsafe fn widen(precision: Precision, stored: *const u8) -> Self {
+        let bytes = precision.bytes();
+        // SAFETY: the caller promises eight readable values, each of `bytes` bytes.
+        let stored = unsafe { std::slice::from_raw_parts(stored, 8 * bytes) };
+        Self(std::array::from_fn(|i| {
+            precision.widen(&stored[i * bytes..])
+        }))
+    }
+
+    #[inline(always)]
+    unsafe fn add_product(self, a: Self, b: Self) -> Self {
+        Self(std::array::from_fn(|i| self.0[i] + a.0[i] * b.0[i]))
+    }
+
+    #[inline(always)]
+    unsafe fn sum(self) -> f32 {
+        self.0.iter().sum()
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::x86_64::*;
+
+    use super::{Lanes, Precision};
+
+    impl Lanes for __m256 {
+        const COUNT: usize = 8;
+
+        #[inline(always)]
+        unsafe fn zero() -> Self {
+            // SAFETY: the caller promises AVX2.
+            unsafe { _mm256_setzero_ps() }
+        }
+
+        #[inline(always)]
+        unsafe fn load(values: *const f32) -> Self {
+            // SAFETY: the caller promises AVX2 and 32 readable bytes.
+            unsafe { _mm256_loadu_ps(values) }
+        }
+
+        #[inline(always)]
+        unsafe fn widen(precision: Precision, stored: *const u8) -> Self {
+            // SAFETY: the caller promises AVX2, F16C and eight values: 16 bytes, or 32 of `f32`.
+            unsafe {
+                match precision {
+                    Precision::Bf16 => {
+                        let words = _mm256_cvtepu16_epi32(_mm_loadu_si128(stored.cast()));
+                        _mm256_castsi256_ps(_mm256_slli_epi32::<16>(words))
+                    }
+                    Precision::F16 => _mm256_cvtph_ps(_mm_loadu_si128(stored.cast())),
+                    Precision::F32 => _mm256_castsi256_ps(_mm256_loadu_si256(stored.cast())),
+                }
+            }
+        }
+
+        #[inline(always)]
+        unsafe fn add_product(self, a: Self, b: Self) -> Self {
+            // SAFETY: the caller promises FMA.
+            unsafe { _mm256_fmadd_ps(a, b, self) }
+        }
+
+        #[inline(always)]
+        unsafe fn sum(self) -> f32 {
+            // SAFETY: the caller promises AVX2.
+            unsafe {
+                let high = _mm256_extractf128_ps::<1>(self);
+                let four = _mm_add_ps(_mm256_castps256_ps128(self), high);
+                let two = _mm_add_ps(four, _mm_movehl_ps(four, four));
+                _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)))
+            }
+        }
+    }
+
+    impl Lanes for __m512 {
+        const COUNT: usize = 16;
+
+        #[inline(always)]
+        unsafe fn zero() -> Self {
+            // SAFETY: the caller promises AVX-512F.
+            unsafe { _mm512_setzero_ps() }
+        }
+
+        #[inline(always)]
+        unsafe fn load(values: *const f32) -> Self {
+            // SAFETY: the caller promises AVX-512F and 64 readable bytes.
+            unsafe { _mm512_loadu_ps(values) }
+        }
+
+        #[inline(always)]
+        unsafe fn widen(precision: Precision, stored: *const u8) -> Self {
+            // SAFETY: the caller promises AVX-512F and 16 values: 32 bytes, or 64 of `f32`.
+            unsafe {
+                match precision {
+                    Precision::Bf16 => {
+                        let words = _mm512_cvtepu16_epi32(_mm256_loadu_si256(stored.cast()));
+                        _mm512_castsi512_ps(_mm512_slli_epi32::<16>(words))
+                    }
+                    Precision::F16 => _mm512_cvtph_ps(_mm256_loadu_si256(stored.cast())),
+                    Precision::F32 => _mm512_castsi512_ps(_mm512_loadu_si512(stored.cast())),
+                }
+            }
+        }
+
+        #[inline(always)]
+        unsafe fn add_product(self, a: Self, b: Self) -> Self {
+            // SAFETY: the caller promises AVX-512F.
+            unsafe { _mm512_fmadd_ps(a, b, self) }
+        }
+
+        #[inline(always)]
+        unsafe fn sum(self) -> f32 {
+            // Not `_mm512_reduce_add_ps`, whose order the compiler may choose at each call.
+            // SAFETY: the caller promises AVX-512F, which includes AVX2.
+            unsafe {
+                let high = _mm256_castpd_ps(_mm512_extractf64x4_pd::<1>(_mm512_castps_pd(self)));
+                _mm256_add_ps(_mm512_castps512_ps256(self), high).sum()
+            }
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! The tree kernels against SGLang's own test vectors, and against plain definitions on random trees.
+
+use std::path::PathBuf;
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::compact::compact;
+use super::tree::{self, Candidates, NONE, Trees};
+use super::{top_k, verify};
+use crate::pair::TreeShape;
+
+/// The vectors are SGLang's, so they are read where they lie and are no part of this repository.
+fn upstream_vectors() -> Option<Value> {
+    let beside = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../shared");
+    let folder = std::env::var_os("DRAFTLOCK_SHARED").map_or(beside, PathBuf::from);
+    let path = folder.join("contracts/sglang-tree-vectors.json");
+    let Ok(text) = std::fs::read_to_string(&path) else {
+        eprintln!("skipped: there is no {}", path.display());
+        return None;
+    };
+    Some(serde_json::from_str(&text).unwrap())
+}
+
+/// The numbers of a list, however deeply it is nested.
+fn flat<T: DeserializeOwned>(value: &Value) -> Vec<T> {
+    match value {
+        Value::Array(items) => items.iter().flat_map(flat).collect(),
+        number => vec![T::deserialize(number).unwrap()],
+    }
+}
+
+#[test]
+fn build_reproduces_the_upstream_vectors() {
+    let Some(vectors) = upstream_vectors() else {
+        return;
+    };
+    let [input, expected, derived] =
+        ["input", "expected", "derived"].map(|k| &vectors["tree_build"][k]);
+    let shape = TreeShape {
+        steps: flat(&input["steps"])[0],
+        topk: flat(&input["topk"])[0],
+        draft_tokens: flat(&input["num_draft_tokens"])[0],
+    };
+    let request = |index: usize| {
+        let parents = input["parents"][index].as_array().unwrap();
+        Candidates {
+            root: flat(&input["root_tokens"])[index],
+            cached: flat(&input["seq_lens"])[index],
+            tokens: flat(&input["tokens"][index]),
+            scores: flat(&input["scores"][index]),
+            // The last step's beam is never expanded.
+            parents: parents[..shape.steps - 1].iter().flat_map(flat).collect(),
+        }
+    };
+    let requests = [request(0), request(1)];
+    let trees = tree::build(&requests, shape);
+
+    assert_eq!(trees.tokens, flat::<u32>(&expected["draft_tokens"]));
+    assert_eq!(trees.positions, flat::<usize>(&expected["positions"]));
+    assert_eq!(
+        trees.retrieve_index,
+        flat::<usize>(&expected["retrieve_index"])
+    );
+    assert_eq!(
+        trees.next_token,
+        flat::<i32>(&expected["retrieve_next_token"])
+    );
+    assert_eq!(
+        trees.next_sibling,
+        flat::<i32>(&expected["retrieve_next_sibling"])
+    );
+    assert_eq!(trees.parent, flat::<i32>(&derived["parent_node"]));
+    let mut mask = Vec::new();
+    for (index, request) in requests.iter().enumerate() {
+        let selected = tree::select(&request.scores, shape.draft_tokens - 1);
+        assert_eq!(selected, flat::<usize>(&derived["selected_index"][index]));
+        for row in derived["tree_mask_rows"][index].as_array().unwrap() {
+            mask.extend(vec![true; request.cached]);
+            mask.extend(flat::<u8>(row).iter().map(|bit| *bit == 1));
+        }
+    }
+    assert_eq!(trees.mask, mask);
+}
+
+#[test]
+fn greedy_verify_reproduces_the_upstream_vectors() {
+    let Some(vectors) = upstream_vectors() else {
+        return;
+    };
+    let (input, expected) = (
+        &vectors["verify_input"],
+        &vectors["greedy_verify"]["expected"],
+    );
+    let trees = Trees {
+        width: flat::<u32>(&input["candidates"][0]).len(),
+        tokens: flat(&input["candidates"]),
+        retrieve_index: flat(&input["retrieve_index"]),
+        next_token: flat(&input["retrieve_next_token"]),
+        next_sibling: flat(&input["retrieve_next_sibling"]),
+        ..Trees::default()
+    };
+    let steps = flat::<usize>(&input["accept_index_width"])[0] - 1;
+    let verified = verify::greedy(&trees, &flat(&input["peak_token"]), steps);
+    assert_eq!(verified.predicts, flat::<i32>(&expected["predicts"]));
+    assert_eq!(
+        verified.accept_index,
+        flat::<i32>(&expected["accept_index"])
+    );
+    assert_eq!(
+        verified.accept_token_num,
+        flat::<usize>(&expected["accept_token_num"])
+    );
+}
+
+/// A beam search with few tokens and coarse probabilities, so that ties and matches are common.
+fn random_candidates(shape: TreeShape, rng: &mut fastrand::Rng) -> Candidates {
+    let mut candidates = Candidates {
+        root: rng.u32(..6),
+        cached: rng.usize(1..9),
+        ..Candidates::default()
+    };
+    let mut beam = vec![(NONE, 1.0)];
+    for _ in 0..shape.steps {
+        let first = candidates.tokens.len();
+        for (parent, score) in beam {
+            let mut tokens: Vec<u32> = (0..6).collect();
+            rng.shuffle(&mut tokens);
+            candidates.parents.push(parent);
+            candidates.tokens.extend(&tokens[..shape.topk]);
+            let scores = (0..shape.topk).map(|_| score * f32::from(rng.u8(..=4)) / 4.0);
+            candidates.scores.extend(scores);
+        }
+        let best = top_k::best(&candidates.scores[first..], shape.topk).into_iter();
+        let lane = |child| ((first + child) as i32, candidates.scores[first + child]);
+        beam = best.map(lane).collect();
+    }
+    candidates
+}
+
+fn random_batch() -> impl Strategy<Value = (TreeShape, Vec<Candidates>, u64)> {
+    (1..7usize, 1..6usize, 1..4usize, any::<u64>()).prop_map(|(steps, topk, requests, seed)| {
+        let rng = &mut fastrand::Rng::with_seed(seed);
+        let mut shape = TreeShape {
+            steps,
+            topk,
+            draft_tokens: 0,
+        };
+        shape.draft_tokens = 1 + rng.usize(1..=shape.candidates());
+        let batch = (0..requests).map(|_| random_candidates(shape, rng));
+        (shape, batch.collect(), seed)
+    })
+}
+
+/// From the root down to `node`.
+fn ancestry(parent: &[i32], node: usize) -> Vec<usize> {
+    let above = |node: &usize| usize::try_from(parent[*node]).ok();
+    let mut nodes: Vec<usize> = std::iter::successors(Some(node), above).collect();
+    nodes.reverse();
+    nodes
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 512, rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..Default::default()
+    })]
+
+    #[test]
+    fn a_tree_holds_the_best_candidates_and_its_tables_agree((shape, batch, _) in random_batch()) {
+        let (trees, width) = (tree::build(&batch, shape), shape.draft_tokens);
+        let mut mask = trees.mask.iter().copied();
+        for (index, request) in batch.iter().enumerate() {
+            let own = index * width..(index + 1) * width;
+            let (parent, tokens) = (&trees.parent[own.clone()], &trees.tokens[own.clone()]);
+            let mut ranked: Vec<usize> = (0..request.scores.len()).collect();
+            ranked.sort_by(|a, b| request.scores[*b].total_cmp(&request.scores[*a]));
+            let mut best = ranked[..width - 1].to_vec();
+            best.sort_unstable();
+
+            prop_assert_eq!((tokens[0], parent[0]), (request.root, NONE));
+            for (node, candidate) in (1..).zip(&best) {
+                prop_assert_eq!(tokens[node], request.tokens[*candidate]);
+                let above = if parent[node] == 0 { NONE } else { best[parent[node] as usize - 1] as i32 };
+                prop_assert_eq!(above, request.parents[candidate / shape.topk]);
+            }
+            for (node, place) in own.clone().enumerate() {
+                let path = ancestry(parent, node);
+                prop_assert_eq!(trees.retrieve_index[place], place);
+                prop_assert_eq!(trees.positions[place], request.cached + path.len() - 1);
+                prop_assert!(mask.by_ref().take(request.cached).all(|sees| sees));
+                let seen: Vec<usize> = (0..width).filter(|_| mask.next().unwrap()).collect();
+                prop_assert_eq!(seen, path);
+
+                let next = |child: &i32| Some(trees.next_sibling[own.start + usize::try_from(*child).ok()?]);
+                let linked = std::iter::successors(Some(trees.next_token[place]), next);
+                let children = (0..width as i32).filter(|child| parent[*child as usize] == node as i32);
+                prop_assert_eq!(linked.collect::<Vec<_>>(), children.chain([NONE]).collect::<Vec<_>>());
+            }
+        }
+        prop_assert_eq!(mask.next(), None);
+    }
+
+    #[test]
+    fn verify_takes_the_longest_true_path_and_compaction_keeps_it((shape, batch, seed) in random_batch()) {
+        let (trees, width) = (tree::build(&batch, shape), shape.draft_tokens);
+        let mut rng = fastrand::Rng::with_seed(!seed);
+        let choices: Vec<u32> = trees.tokens.iter().map(|_| rng.u32(..6)).collect();
+        let verified = verify::greedy(&trees, &choices, shape.steps);
+
+        for (index, request) in batch.iter().enumerate() {
+            let first = index * width;
+            let is_true = |path: &Vec<usize>| {
+                path.windows(2).all(|step| trees.tokens[first + step[1]] == choices[first + step[0]])
+            };
+            let paths = (0..width).map(|node| ancestry(&trees.parent[first..], node));
+            let longest = paths.filter(is_true).max_by_key(Vec::len).unwrap();
+            let path: Vec<usize> = verified.path(index).iter().map(|place| place - first).collect();
+            prop_assert_eq!(&path, &longest);
+            for node in 0..width {
+                let emitted = if path.contains(&node) { choices[first + node] as i32 } else { NONE };
+                prop_assert_eq!(verified.predicts[first + node], emitted);
+            }
+
+            let row = |slot: usize| [slot as f32, -(slot as f32)];
+            let mut rows: Vec<f32> = (0..request.cached + width).flat_map(row).collect();
+            compact(&mut rows, 2, request.cached, &path);
+            let kept = (0..request.cached).chain(path.iter().map(|node| request.cached + node));
+            prop_assert_eq!(rows, kept.flat_map(row).collect::<Vec<_>>());
+        }
+    }
+}

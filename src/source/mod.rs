@@ -1,0 +1,235 @@
+//! The hub and local folders behind one type: commit, listing, ranged reads, cache.
+
+mod cache;
+mod client;
+mod download;
+mod folder;
+mod repository;
+mod settings;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Range;
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use self::client::Client;
+use self::repository::Repository;
+use self::settings::Settings;
+use crate::error::{Error, Result};
+use crate::pair::{Reference, RepoId};
+use crate::support::digest::Digest;
+
+type Listing = BTreeMap<String, Entry>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Entry {
+    size: u64,
+    /// What the hub lists; a folder's files have none.
+    digest: Option<Digest>,
+}
+
+/// Where a model's files come from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Origin {
+    Hub {
+        repo: String,
+        commit: String,
+    },
+    Folder {
+        /// Relative to the pair file, where there is one.
+        path: String,
+    },
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Hub { repo, commit } => write!(f, "{repo}@{commit:.7}"),
+            Self::Folder { path } => f.write_str(path),
+        }
+    }
+}
+
+/// Opens sources, with one connection pool for them all.
+pub struct Hub {
+    client: Arc<Client>,
+}
+
+impl Hub {
+    pub fn from_environment(offline: bool) -> Self {
+        let mut settings = Settings::from_environment();
+        settings.offline |= offline;
+        Self {
+            client: Arc::new(Client::new(settings)),
+        }
+    }
+
+    pub fn open(&self, reference: &Reference) -> Result<Source> {
+        match reference {
+            Reference::Hub { repo, revision } => self.open_repo(repo, revision.as_deref()),
+            Reference::Folder { path, name } => {
+                let listing = folder::list(path).map_err(|e| Error::disk("list", path, e))?;
+                let origin = Origin::Folder { path: name.clone() };
+                Ok(Source::new(origin, Store::Folder(path.clone()), listing))
+            }
+        }
+    }
+
+    pub fn open_repo(&self, repo: &RepoId, revision: Option<&str>) -> Result<Source> {
+        let revision = revision.unwrap_or("main");
+        let (repository, listing) = Repository::open(&self.client, repo, revision)?;
+        let origin = Origin::Hub {
+            repo: repo.to_string(),
+            commit: repository.commit.clone(),
+        };
+        Ok(Source::new(origin, Store::Hub(repository), listing))
+    }
+}
+
+enum Store {
+    Hub(Repository),
+    Folder(PathBuf),
+}
+
+/// A model's files, at one commit or in one folder.
+pub struct Source {
+    pub origin: Origin,
+    store: Store,
+    listing: Listing,
+    /// Digests that were worked out here, since hashing weights twice is slow.
+    hashed: Mutex<BTreeMap<String, Digest>>,
+}
+
+impl Source {
+    fn new(origin: Origin, store: Store, listing: Listing) -> Self {
+        Self {
+            origin,
+            store,
+            listing,
+            hashed: Mutex::default(),
+        }
+    }
+
+    pub fn is_folder(&self) -> bool {
+        matches!(self.store, Store::Folder(_))
+    }
+
+    /// The repository and commit: its own, or those that a folder's place in a hub cache shows.
+    pub fn identity(&self) -> Option<(RepoId, String)> {
+        match &self.store {
+            Store::Hub(hub) => Some((hub.repo.clone(), hub.commit.clone())),
+            Store::Folder(path) => cache::snapshot_identity(path),
+        }
+    }
+
+    /// How a terminal should name a file: by a path that opens from here, where there is one.
+    pub fn title(&self, name: &str) -> String {
+        match &self.store {
+            Store::Hub(_) => format!("{}/{name}", self.origin),
+            Store::Folder(path) => {
+                let here = std::env::current_dir().unwrap_or_default();
+                let path = path.strip_prefix(here).unwrap_or(path);
+                path.join(name).display().to_string()
+            }
+        }
+    }
+
+    pub fn top_level_names(&self) -> impl Iterator<Item = &str> {
+        let names = self.listing.keys().map(String::as_str);
+        names.filter(|name| !name.contains('/'))
+    }
+
+    /// `None` if there is no such file.
+    pub fn size(&self, name: &str) -> Option<u64> {
+        self.entry(name).ok().map(|entry| entry.size)
+    }
+
+    /// Fails if `name` only seems to be absent, because we are offline with part of a repository.
+    pub fn confirm_absent(&self, name: &str) -> Result<()> {
+        match &self.store {
+            Store::Hub(hub) if !hub.fully_listed => hub.not_cached(name),
+            _ => Ok(()),
+        }
+    }
+
+    /// A whole file, which the caller knows to be small.
+    pub fn read(&self, name: &str) -> Result<Vec<u8>> {
+        let entry = self.entry(name)?;
+        match &self.store {
+            Store::Hub(hub) => hub.read(name, &entry),
+            Store::Folder(path) => folder::read_range(&path.join(name), 0..entry.size),
+        }
+    }
+
+    pub fn read_range(&self, name: &str, range: Range<u64>) -> Result<Vec<u8>> {
+        match &self.store {
+            _ if range.is_empty() => Ok(Vec::new()),
+            Store::Hub(hub) => hub.read_range(name, &self.entry(name)?, range),
+            Store::Folder(path) => folder::read_range(&path.join(name), range),
+        }
+    }
+
+    /// A path to the whole file, downloading it if need be.
+    pub fn fetch(&self, name: &str) -> Result<PathBuf> {
+        match &self.store {
+            Store::Hub(hub) => hub.fetch(name, &self.entry(name)?),
+            Store::Folder(path) => Ok(path.join(name)),
+        }
+    }
+
+    /// The digest that the hub lists, or else the file's SHA-256.
+    pub fn digest(&self, name: &str) -> Result<Digest> {
+        if let Some(listed) = self.entry(name)?.digest {
+            return Ok(listed);
+        }
+        let mut hashed = self.hashed.lock().unwrap_or_else(PoisonError::into_inner);
+        if !hashed.contains_key(name) {
+            let digest = folder::hashing(&self.fetch(name)?, |file| Digest::sha256_of(file))?;
+            hashed.insert(name.to_owned(), digest);
+        }
+        Ok(hashed[name].clone())
+    }
+
+    /// Whether `other` has each of these files, byte for byte. Nothing is hashed unless all the
+    /// sizes agree.
+    pub fn has_same(&self, names: &[String], other: &Self) -> Result<bool> {
+        if names.is_empty() || names.iter().any(|name| self.size(name) != other.size(name)) {
+            return Ok(false);
+        }
+        for name in names {
+            let same = match (&self.store, other.digest(name)?) {
+                (Store::Folder(path), theirs @ Digest::GitBlob(_)) => {
+                    let size = self.entry(name)?.size;
+                    folder::hashing(&path.join(name), |file| theirs.matches(size, file))?
+                }
+                (_, theirs) => self.digest(name)? == theirs,
+            };
+            if !same {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn entry(&self, name: &str) -> Result<Entry> {
+        let in_subfolder = || match &self.store {
+            Store::Folder(path) if name.contains('/') && is_inside(name) => {
+                folder::entry(&path.join(name))
+            }
+            _ => None,
+        };
+        let entry = self.listing.get(name).cloned().or_else(in_subfolder);
+        entry.ok_or_else(|| Error::unavailable(format!("{} has no {name}", self.origin)))
+    }
+}
+
+/// Whether a name from a repository stays inside the repository's folder.
+fn is_inside(name: &str) -> bool {
+    let mut parts = Path::new(name).components();
+    !name.is_empty() && parts.all(|part| matches!(part, Component::Normal(_)))
+}

@@ -1,0 +1,105 @@
+//! The hub's environment variables, read as the Python client reads them.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
+const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
+
+/// Not `Debug`, since it holds the token.
+pub struct Settings {
+    pub endpoint: String,
+    pub token: Option<String>,
+    pub cache: PathBuf,
+    pub offline: bool,
+    /// How long the hub may stay silent.
+    pub timeout: Duration,
+}
+
+impl Settings {
+    pub fn from_environment() -> Self {
+        Self::read(|name| std::env::var(name).ok())
+    }
+
+    fn read(lookup: impl Fn(&str) -> Option<String>) -> Self {
+        let variable = |name: &str| {
+            let value = lookup(name).map(|value| value.trim().to_owned());
+            value.filter(|value| !value.is_empty())
+        };
+        let first = |names: &[&str]| names.iter().find_map(|name| variable(name));
+        let is_set = |names: &[&str]| {
+            first(names).is_some_and(|v| ["1", "ON", "YES", "TRUE"].contains(&&*v.to_uppercase()))
+        };
+        let user_home = std::env::home_dir().unwrap_or_default();
+        let path = |names: &[&str]| {
+            first(names).map(|value| match value.strip_prefix("~/") {
+                Some(rest) => user_home.join(rest),
+                None => PathBuf::from(value),
+            })
+        };
+
+        let home = path(&["HF_HOME"]).unwrap_or_else(|| {
+            let caches = path(&["XDG_CACHE_HOME"]).unwrap_or_else(|| user_home.join(".cache"));
+            caches.join("huggingface")
+        });
+        let saved_token = || {
+            let file = path(&["HF_TOKEN_PATH"]).unwrap_or_else(|| home.join("token"));
+            let token = std::fs::read_to_string(file).ok()?.trim().to_owned();
+            (!token.is_empty()).then_some(token)
+        };
+        let token = first(&["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"]).or_else(saved_token);
+        let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| DEFAULT_ENDPOINT.to_owned());
+        let seconds = variable("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|value| value.parse().ok());
+        let seconds = seconds.filter(|seconds| (1..=86_400).contains(seconds));
+        Self {
+            endpoint: endpoint.trim_end_matches('/').to_owned(),
+            token: token.filter(|_| !is_set(&["HF_HUB_DISABLE_IMPLICIT_TOKEN"])),
+            cache: path(&["HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"]).unwrap_or(home.join("hub")),
+            offline: is_set(&["HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"]),
+            timeout: Duration::from_secs(seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn settings(variables: &[(&str, &str)]) -> Settings {
+        let find = |name: &str| variables.iter().find(|(key, _)| *key == name);
+        Settings::read(|name| find(name).map(|(_, value)| (*value).to_owned()))
+    }
+
+    #[test]
+    fn the_most_specific_cache_variable_wins() {
+        let all = [
+            ("HF_HUB_CACHE", "/a"),
+            ("HF_HOME", "/b"),
+            ("XDG_CACHE_HOME", "/c"),
+        ];
+        assert_eq!(settings(&all).cache, PathBuf::from("/a"));
+        assert_eq!(settings(&all[1..]).cache, PathBuf::from("/b/hub"));
+        assert_eq!(
+            settings(&all[2..]).cache,
+            PathBuf::from("/c/huggingface/hub")
+        );
+    }
+
+    #[test]
+    fn offline_takes_the_python_spellings() {
+        for (value, offline) in [("1", true), ("yes", true), ("True", true), ("0", false)] {
+            assert_eq!(settings(&[("HF_HUB_OFFLINE", value)]).offline, offline);
+        }
+    }
+
+    #[test]
+    fn the_token_comes_from_the_variable_and_then_the_file() {
+        let home = tempfile::tempdir().unwrap();
+        std::fs::write(home.path().join("token"), "saved\n").unwrap();
+        let home = ("HF_HOME", home.path().to_str().unwrap());
+        let token = |variables: &[_]| settings(variables).token;
+        assert_eq!(token(&[home]).as_deref(), Some("saved"));
+        assert_eq!(token(&[home, ("HF_TOKEN", "set")]).as_deref(), Some("set"));
+        assert_eq!(token(&[home, ("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")]), None);
+    }
+}

@@ -1,0 +1,137 @@
+//! Keeps tokens and keys out of everything that is printed or stored, and paths out of records.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+/// A flag, variable or query parameter whose value is a secret. `--draft-tokens` is not one.
+const SECRET_NAME: &str = r"(?i:(?:api|access|secret|auth)[-_]?(?:key|token)s?|hf[-_]token|password|secret|signature|[-_?&](?:key|token))";
+
+/// The group that took part in a match is the secret.
+static SECRETS: LazyLock<Regex> = LazyLock::new(|| {
+    let patterns = [
+        // Two items of a list: "--api-key", "VALUE".
+        format!(r#"--[\w-]*{SECRET_NAME}["']\s*,?\s*(?:#.*\s*)*["']([^"'\n]+)"#),
+        format!(r#"--[\w-]*{SECRET_NAME} +([^-\s"'][^\s"']*)"#),
+        format!(r#"{SECRET_NAME}(?:=| *= *["'])([^\s"'&]+)"#),
+        r#"(?m)^\s*(?:key|token) *= *["']([^"'\n]+)"#.to_owned(),
+        r"://([^/\s@]+)@".to_owned(),
+        r"\b(hf_[A-Za-z0-9]{16,})".to_owned(),
+    ];
+    Regex::new(&patterns.join("|")).expect("the patterns are constants")
+});
+
+static SECRET_FLAG: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(&format!(r"^-[\w-]*{SECRET_NAME}$")).expect("the pattern is a constant")
+});
+
+/// The folders of an absolute path that starts a word or follows `=`, a quote or a bracket.
+static ABSOLUTE_FOLDERS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r#"(^|[\s="'`(,])(?:file://)?(?:~|[A-Za-z]:)?[/\\](?:[^\s"'`,/\\]+[/\\]+)*([^\s/\\])"#,
+    )
+    .expect("the pattern is a constant")
+});
+
+const REDACTED: &str = "REDACTED";
+
+/// Stars out secrets, keeping byte offsets so that spans still point at the right place.
+pub fn mask(text: &str) -> String {
+    replace(text, |secret| "*".repeat(secret.len()))
+}
+
+/// Replaces secrets with a fixed word, which does not give away their length.
+pub fn redact(text: &str) -> String {
+    replace(text, |_| REDACTED.to_owned())
+}
+
+/// Keeps only the last name of each absolute path: the rest describes somebody's machine.
+pub fn without_folders(text: &str) -> String {
+    ABSOLUTE_FOLDERS.replace_all(text, "$1.../$2").into_owned()
+}
+
+/// Redacts a list of command-line arguments, where a secret follows its flag.
+pub fn redact_arguments(arguments: &[String]) -> Vec<String> {
+    let mut after_secret_flag = false;
+    let redact_one = |argument: &String| {
+        if after_secret_flag && !argument.starts_with("--") {
+            return REDACTED.to_owned();
+        }
+        after_secret_flag = SECRET_FLAG.is_match(argument);
+        redact(argument)
+    };
+    arguments.iter().map(redact_one).collect()
+}
+
+fn replace(text: &str, with: impl Fn(&str) -> String) -> String {
+    let replace_one = |captures: &Captures| {
+        let whole = captures.get_match();
+        let secret = captures.iter().skip(1).flatten().next().unwrap_or(whole);
+        let before = &text[whole.start()..secret.start()];
+        let after = &text[secret.end()..whole.end()];
+        format!("{before}{}{after}", with(secret.as_str()))
+    };
+    SECRETS.replace_all(text, replace_one).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_are_starred_in_place() {
+        for text in [
+            r#"args = ["--api-key", "s3cret"]"#,
+            "args = [\n  '--admin-api-key', # ours\n  's3cret',\n]",
+            r#"args = ["--api-key=s3cret"]"#,
+            r#"args = ["--hf-token s3cret"]"#,
+            r#"token = "s3cret""#,
+            "HF_TOKEN=s3cret",
+            "https://me:s3cret@example.com/x",
+            "https://example.com/x?a=1&token=s3cret",
+            "hf_s3cretABCDEFGHIJKLMNOP",
+        ] {
+            let masked = mask(text);
+            assert!(!masked.contains("s3cret"), "{masked}");
+            assert_eq!(masked.len(), text.len());
+        }
+    }
+
+    #[test]
+    fn ordinary_settings_stay() {
+        for text in [
+            r#"args = ["--speculative-num-draft-tokens", "4", "--speculative-token-map=x.pt"]"#,
+            "draft_tokens = 4",
+            "max_new_tokens=48",
+            "https://example.com/a@b",
+        ] {
+            assert_eq!(mask(text), text);
+        }
+    }
+
+    #[test]
+    fn absolute_paths_lose_their_folders() {
+        for (text, expected) in [
+            ("/srv/me/chat.jinja", ".../chat.jinja"),
+            (
+                "--download-dir=/srv/me/models/",
+                "--download-dir=.../models/",
+            ),
+            (r#"{"model": "~/a/b"}"#, r#"{"model": ".../b"}"#),
+            (r"see C:\me\notes.txt", "see .../notes.txt"),
+            (
+                "a / b, ../c/d, https://example.com/e",
+                "a / b, ../c/d, https://example.com/e",
+            ),
+        ] {
+            assert_eq!(without_folders(text), expected);
+        }
+    }
+
+    #[test]
+    fn every_value_of_a_secret_flag_is_redacted() {
+        let arguments = ["--api-key", "one", "two", "--dtype", "auto"].map(String::from);
+        let expected = ["--api-key", REDACTED, REDACTED, "--dtype", "auto"];
+        assert_eq!(redact_arguments(&arguments), expected);
+    }
+}

@@ -1,0 +1,125 @@
+//! Acceptance lengths with 95% intervals. Steps within a prompt are not independent, so the
+//! prompt is the unit: these are ratio estimates with Student's t on the prompts' residuals.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Two-sided 95% quantiles for 1 to 10 degrees of freedom.
+const STUDENT_T: [f64; 10] = [
+    12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228,
+];
+
+/// What one prompt contributes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Tally {
+    /// Verify steps.
+    pub steps: usize,
+    /// Tokens that those steps emitted, the target's own included.
+    pub tokens: usize,
+}
+
+/// A value and its 95% interval across prompts.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Estimate {
+    pub mean: f64,
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Tally {
+    pub fn of(accepted: &[usize]) -> Self {
+        Self {
+            steps: accepted.len(),
+            tokens: accepted.len() + accepted.iter().sum::<usize>(),
+        }
+    }
+}
+
+/// Absent with fewer than two prompts.
+pub fn acceptance_length(tallies: &[Tally]) -> Option<Estimate> {
+    let (mean, residuals) = ratio(tallies);
+    estimate(mean, &residuals)
+}
+
+/// How much longer `first` accepts than `second`, on the same prompts in the same order.
+pub fn paired_difference(first: &[Tally], second: &[Tally]) -> Option<Estimate> {
+    let ((a, a_residuals), (b, b_residuals)) = (ratio(first), ratio(second));
+    let residuals = a_residuals.iter().zip(b_residuals).map(|(a, b)| a - b);
+    estimate(a - b, &residuals.collect::<Vec<_>>())
+}
+
+/// To four places, which keeps records readable.
+pub fn rounded(value: f64) -> f64 {
+    (value * 1e4).round() / 1e4
+}
+
+fn ratio(tallies: &[Tally]) -> (f64, Vec<f64>) {
+    let steps = tallies.iter().map(|tally| tally.steps).sum::<usize>() as f64;
+    let mean = tallies.iter().map(|tally| tally.tokens).sum::<usize>() as f64 / steps;
+    let residual = |tally: &Tally| (tally.tokens as f64 - mean * tally.steps as f64) / steps;
+    (mean, tallies.iter().map(residual).collect())
+}
+
+fn estimate(mean: f64, residuals: &[f64]) -> Option<Estimate> {
+    let freedom = residuals.len().checked_sub(1)?;
+    let n = freedom as f64;
+    // Beyond the table this series is within 0.002.
+    let series = 1.96 + 2.372 / n + 2.823 / (n * n);
+    let t = STUDENT_T
+        .get(freedom.checked_sub(1)?)
+        .copied()
+        .unwrap_or(series);
+    let squares: f64 = residuals.iter().map(|residual| residual * residual).sum();
+    let margin = t * (squares * (n + 1.0) / n).sqrt();
+    mean.is_finite().then(|| Estimate {
+        mean: rounded(mean),
+        low: rounded(mean - margin),
+        high: rounded(mean + margin),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tallies(tokens: &[usize]) -> Vec<Tally> {
+        let tally = |tokens: &usize| Tally {
+            steps: 10,
+            tokens: *tokens,
+        };
+        tokens.iter().map(tally).collect()
+    }
+
+    #[test]
+    fn with_equal_steps_it_is_the_textbook_interval() {
+        // Lengths 1, 2 and 3: a deviation of 1, and 4.303 / sqrt(3) = 2.4843.
+        let Estimate { mean, low, high } = acceptance_length(&tallies(&[10, 20, 30])).unwrap();
+        assert_eq!((mean, low, high), (2.0, -0.4843, 4.4843));
+        assert_eq!(acceptance_length(&tallies(&[10])), None);
+    }
+
+    #[test]
+    fn pairing_removes_what_the_prompts_have_in_common() {
+        let difference = paired_difference(&tallies(&[15, 25, 35]), &tallies(&[10, 20, 30]));
+        let Estimate { mean, low, high } = difference.unwrap();
+        assert_eq!((mean, low, high), (0.5, 0.5, 0.5));
+    }
+
+    #[test]
+    fn the_interval_covers_the_truth_95_times_in_100() {
+        let mut rng = fastrand::Rng::with_seed(7);
+        let mut covers = || {
+            // Each prompt has its own rate; on average a step accepts 0.5 tokens.
+            let mut prompt = || {
+                let rate = rng.f64();
+                let accepted: Vec<usize> = (0..25).map(|_| usize::from(rng.f64() < rate)).collect();
+                Tally::of(&accepted)
+            };
+            let tallies: Vec<Tally> = (0..16).map(|_| prompt()).collect();
+            let estimate = acceptance_length(&tallies).unwrap();
+            (estimate.low..=estimate.high).contains(&1.5)
+        };
+        let covered = (0..2000).filter(|_| covers()).count();
+        assert!((1860..=1940).contains(&covered), "{covered} of 2000");
+    }
+}
