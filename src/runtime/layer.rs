@@ -1,6 +1,7 @@
 //! One Llama decoder layer, which targets and drafts share.
 
 use candle_core::{Device, Tensor};
+use rayon::prelude::*;
 
 use super::cache::{KvCache, Segment};
 use super::kernels::attention::{self, Heads};
@@ -84,7 +85,7 @@ impl Layer {
     ) -> Result<Tensor> {
         let stream = (stream + self.output.forward(&self.attend(input, batch)?)?)?;
         let normed = self.mlp_norm.forward(&stream)?;
-        let gated = (self.gate.forward(&normed)?.silu()? * self.up.forward(&normed)?)?;
+        let gated = swiglu(&self.gate.forward(&normed)?, &self.up.forward(&normed)?)?;
         Ok((stream + self.down.forward(&gated)?)?)
     }
 
@@ -116,4 +117,14 @@ impl Layer {
         }
         Ok(Tensor::from_vec(mixed, (first, query_width), &Device::Cpu)?)
     }
+}
+
+/// Not candle's `silu`, which starts a second pool of threads that spin against the kernels'.
+fn swiglu(gate: &Tensor, up: &Tensor) -> Result<Tensor> {
+    let mut gated = values(gate, <[f32]>::to_vec)?;
+    values(up, |up| {
+        let pairs = gated.par_iter_mut().zip(up).with_min_len(2048);
+        pairs.for_each(|(gate, up)| *gate = *gate / (1.0 + (-*gate).exp()) * up);
+    })?;
+    Ok(Tensor::from_vec(gated, gate.shape(), &Device::Cpu)?)
 }

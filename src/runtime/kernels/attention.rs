@@ -67,6 +67,7 @@ pub fn attend(
 }
 
 /// Eight running sums, so that the compiler can use vectors without reordering anything.
+#[inline(always)]
 pub fn dot(a: &[f32], b: &[f32]) -> f32 {
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
     let mut sums = [0.0; 8];

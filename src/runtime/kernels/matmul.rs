@@ -11,12 +11,13 @@ use std::sync::LazyLock;
 use rayon::prelude::*;
 
 pub use super::lanes::Precision;
-use super::lanes::{Lanes, Portable};
+use super::lanes::{Lanes, Portable, prefetch};
 
 /// Weight rows in one thread's task: a multiple of every tile's height.
 const TASK_ROWS: usize = 48;
 /// Input rows that go through the weights together, few enough to stay in the L2 cache.
 const INPUT_BLOCK: usize = 48;
+const CACHE_LINE: usize = 64;
 
 #[derive(Clone, Copy)]
 pub struct Matrix<'a> {
@@ -193,6 +194,7 @@ unsafe fn tile<L: Lanes, const W: usize, const X: usize>(
     );
     let whole = columns - columns % L::COUNT;
     let at = |w: usize, column: usize| (w * columns + column) * precision.bytes();
+    let next_strip = stored.as_ptr_range().end;
 
     // SAFETY: the caller promises the instructions. The slices were just cut to X and W rows, and
     // `column + COUNT <= whole <= columns`, so each load stays inside its row.
@@ -200,6 +202,10 @@ unsafe fn tile<L: Lanes, const W: usize, const X: usize>(
         let mut sums = [[L::zero(); X]; W];
         let mut column = 0;
         while column < whole {
+            // The CPU's own prefetcher loses track of rows that are read side by side.
+            for line in (0..W * L::COUNT * precision.bytes()).step_by(CACHE_LINE) {
+                prefetch(next_strip.wrapping_add(W * at(0, column) + line));
+            }
             let mut weights = [L::zero(); W];
             for w in 0..W {
                 weights[w] = L::widen(precision, stored.as_ptr().add(at(w, column)));
