@@ -47,7 +47,7 @@ pub fn classify(tensors: &Tensors, names: &Names) -> Class {
         || (has_fc && reads_two_streams)
     {
         Class::Eagle3
-    } else if query.is_some() && (has_fc || (!has_norms && names.root.is_empty())) {
+    } else if query.or(output).is_some() && (has_fc || (!has_norms && names.root.is_empty())) {
         Class::Eagle
     } else if has_fc {
         Class::Unknown

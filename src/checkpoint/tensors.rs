@@ -120,6 +120,7 @@ impl Reader<'_> {
             return Err(damaged(self.side, INDEX, &cause).at(label).into());
         }
         let listing = |file: &String| Document {
+            title: format!("{}, listed", self.source.title(file)),
             verbatim: false,
             ..self.document(file, String::new())
         };

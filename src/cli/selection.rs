@@ -73,7 +73,7 @@ impl Selection {
         let draft = (self.draft.as_ref()).ok_or_else(|| Error::input("--target needs --draft"))?;
         let pair = Pair::unnamed(reference("target", target)?, reference("draft", draft)?);
         Ok(vec![Selected {
-            name: "pair".to_owned(),
+            name: pair.draft.short_name(),
             pair: Ok(pair.with(&overrides)),
         }])
     }

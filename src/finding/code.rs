@@ -88,7 +88,7 @@ codes! {
         "A one-layer EAGLE3 head has a config that counts more layers.",
 
     VocabSize "vocab::size" Error No
-        "The head was built for a vocabulary of another size than the target's.",
+        "The draft, or a tokenizer, was built for a vocabulary of another size.",
     TiedHead "vocab::tied-head" Error Yes
         "The config ties a reduced output head to the full embedding.",
     MapMissing "vocab::d2t-missing" Error No

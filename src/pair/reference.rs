@@ -123,6 +123,15 @@ fn url_path(text: &str) -> Result<Option<&str>, String> {
 }
 
 impl Reference {
+    /// The last part of the repository's name or of the folder's path.
+    pub fn short_name(&self) -> String {
+        match self {
+            Self::Hub { repo, .. } => repo.name.clone(),
+            Self::Folder { path, name } => (path.file_name())
+                .map_or_else(|| name.clone(), |last| last.to_string_lossy().into()),
+        }
+    }
+
     /// Reads a reference as it is typed on the command line. An existing folder wins.
     pub fn parse(text: &str) -> Result<Self, String> {
         let path = Path::new(text);

@@ -4,7 +4,7 @@ use crate::audit::{Deployment, ModelEntry};
 use crate::rules::provenance::{Provenance, Relation};
 use crate::source::Origin;
 use crate::support::text::{count, join, printable};
-use crate::trial::{Estimate, Mode, Trial};
+use crate::trial::{Mode, Trial};
 
 /// Lines of a name and a value.
 #[derive(Default)]
@@ -105,7 +105,6 @@ impl Summary {
         let Some(length) = mode.acceptance_length else {
             return self.row("acceptance", "too little output to measure");
         };
-        let length = interval(length);
         self.row(
             "acceptance",
             format!("{length} tokens a verify step; the floor is {floor:.2}"),
@@ -116,7 +115,7 @@ impl Summary {
             .map(|r| format!("{:.0}%", r * 100.0));
         self.row("by depth", join(rates));
         for control in &mode.controls {
-            let (length, lead) = (control.acceptance_length.mean, interval(control.difference));
+            let (length, lead) = (control.acceptance_length.mean, control.difference);
             self.row(
                 "control",
                 format!(
@@ -126,10 +125,6 @@ impl Summary {
             );
         }
     }
-}
-
-fn interval(Estimate { mean, low, high }: Estimate) -> String {
-    format!("{mean:.2} ({low:.2} to {high:.2})")
 }
 
 fn provenance(provenance: &Provenance) -> String {

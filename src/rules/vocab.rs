@@ -3,6 +3,9 @@
 use super::{Skip, Subject, model_of};
 use crate::finding::{Code, Finding};
 
+/// Embeddings are padded to a multiple of at most a few hundred rows.
+const MOST_PADDING: usize = 4096;
+
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
     let draft = model_of(subject.draft)?;
     if draft.tied && draft.output_vocab() < draft.vocab {
@@ -45,6 +48,13 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
             Code::VocabPadding,
             format!("{sizes}; their token ids agree, so the difference is padding"),
             "the pair is sound, but vLLM and newer SGLang refuse it until the sizes are equal",
+        )
+    } else if draft.vocab.abs_diff(target.vocab) > MOST_PADDING {
+        let help = "use a draft that was trained with the target's tokenizer";
+        Finding::new(
+            Code::VocabSize,
+            format!("{sizes}, too far apart to be padding"),
+            help,
         )
     } else {
         return Err(Skip(format!(

@@ -1,19 +1,20 @@
 //! Measurements to findings. `docs/testing.md` gives the reason for each figure here.
 
 use super::results::{BehaviouralControl, Mode, Trial};
-use super::statistics::{Estimate, rounded};
+use super::statistics::Estimate;
 use crate::finding::{Code, Finding};
 use crate::pair::{Pair, TreeShape};
 use crate::support::text::{count, some_of};
 
 /// The default floor is the length that a chain reaches with this agreement at every depth.
-const FLOOR_AGREEMENT: f64 = 0.28;
-const MOST_FLOOR_AGREEMENT: f64 = 0.42;
+const FLOOR_AGREEMENT: f64 = 1.0 / 3.0;
+const MOST_FLOOR_AGREEMENT: f64 = 0.5;
 /// In tokens for each step.
 const LEAST_LEAD_OVER_CONTROL: f64 = 0.1;
 const LEAST_PROMPTS: usize = 3;
 const LEAST_STEPS: usize = 24;
-/// With fewer prompts, an interval that reaches zero says more of the prompts than of the pair.
+/// With fewer prompts, an interval that leaves a question open says more of the prompts than of
+/// the pair.
 const PROMPTS_TO_BLAME_THE_PAIR: usize = 8;
 
 /// A wider tree gives even a broken draft more tries, so it has more to reach.
@@ -21,7 +22,7 @@ pub fn default_floor(tree: TreeShape) -> f64 {
     let nodes_per_level = (tree.draft_tokens - 1) as f64 / tree.depth() as f64;
     let agreement = (FLOOR_AGREEMENT * nodes_per_level.powf(0.25)).min(MOST_FLOOR_AGREEMENT);
     let length: f64 = (0..=tree.depth() as i32).map(|d| agreement.powi(d)).sum();
-    rounded((length * 100.0).round() / 100.0)
+    (length * 100.0).round() / 100.0
 }
 
 pub fn findings(trial: &Trial, pair: &Pair) -> Vec<Finding> {
@@ -103,11 +104,14 @@ fn acceptance(mode: &Mode, floor: f64, pair: &Pair) -> Vec<Finding> {
         }
         (close, unsure) => findings.extend(close.or(unsure).map(|c| like_control(length, c))),
     }
-    if length.mean < floor {
-        let message = format!(
-            "the acceptance length is {:.2} ({:.2} to {:.2}), under the floor of {floor:.2}",
-            length.mean, length.low, length.high
-        );
+    let is_doubtful = length.high >= floor && prompts < PROMPTS_TO_BLAME_THE_PAIR;
+    if length.mean < floor && is_doubtful {
+        if findings.is_empty() {
+            let why = format!("that is too few to tell {length} from the floor of {floor:.2}");
+            findings.push(too_little(why));
+        }
+    } else if length.mean < floor {
+        let message = format!("the acceptance length is {length}, under the floor of {floor:.2}");
         let help = "the draft is weak on these prompts, or was trained for other weights or taps; \
                     if it is still worth serving, set `floor` under `[test]`";
         let label = pair.label(&["test", "floor"], "the floor");
@@ -117,13 +121,102 @@ fn acceptance(mode: &Mode, floor: f64, pair: &Pair) -> Vec<Finding> {
 }
 
 fn like_control(length: Estimate, control: &BehaviouralControl) -> Finding {
-    let Estimate { mean, low, high } = control.difference;
     let message = format!(
         "the pair accepts {:.2} tokens a step, and the control `{}`, which is known to be wrong, \
-         {:.2}: a difference of {mean:.2} ({low:.2} to {high:.2})",
-        length.mean, control.name, control.acceptance_length.mean
+         {:.2}: a difference of {}",
+        length.mean, control.name, control.acceptance_length.mean, control.difference
     );
     let help = "the shapes fit, but the values do not work: check that these are the trained \
                 weights, with their own token map and taps, and for this target";
     Finding::new(Code::LikeControl, message, help)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::pair::Reference;
+    use crate::support::digest::Digest;
+    use crate::trial::results::PromptResult;
+    use crate::trial::statistics::Tally;
+
+    fn mode(prompts: usize, length: [f64; 3], lead: [f64; 3]) -> Mode {
+        let estimate = |[low, mean, high]: [f64; 3]| Estimate { mean, low, high };
+        let prompt = PromptResult {
+            id: "one".into(),
+            category: None,
+            output_tokens: 48,
+            output_digest: Digest::sha256(b""),
+            equals_plain: true,
+            loops_from: None,
+            counted: Tally {
+                steps: 24,
+                tokens: 47,
+            },
+        };
+        Mode {
+            sampling: "greedy".into(),
+            batch_size: 1,
+            acceptance_length: Some(estimate(length)),
+            rate_by_depth: Vec::new(),
+            controls: vec![BehaviouralControl {
+                name: "control".into(),
+                acceptance_length: estimate([1.0; 3]),
+                rate_by_depth: Vec::new(),
+                difference: estimate(lead),
+            }],
+            prompts: vec![prompt; prompts],
+        }
+    }
+
+    #[test]
+    fn an_open_question_is_the_pairs_fault_only_with_enough_prompts() {
+        let model = Reference::parse("acme/model").unwrap();
+        let pair = Pair::unnamed(model.clone(), model);
+        let (good, near, low) = ([1.8, 2.0, 2.2], [1.2, 1.4, 1.6], [1.2, 1.3, 1.4]);
+        let (clear, unsure, slight) = ([0.2, 0.4, 0.6], [-0.1, 0.4, 0.9], [0.04, 0.05, 0.06]);
+        for (prompts, length, lead, expected) in [
+            (3, good, clear, None),
+            (2, good, clear, Some(Code::TooLittleOutput)),
+            (7, good, unsure, Some(Code::TooLittleOutput)),
+            (8, good, unsure, Some(Code::LikeControl)),
+            (3, good, slight, Some(Code::LikeControl)),
+            (7, near, clear, Some(Code::TooLittleOutput)),
+            (8, near, clear, Some(Code::BelowFloor)),
+            (3, low, clear, Some(Code::BelowFloor)),
+        ] {
+            let findings = acceptance(&mode(prompts, length, lead), 1.48, &pair);
+            let codes: Vec<Code> = findings.iter().map(|finding| finding.code).collect();
+            assert_eq!(
+                codes,
+                Vec::from_iter(expected),
+                "{prompts} {length:?} {lead:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn output_that_differs_from_plain_output_is_a_finding() {
+        let mut mode = mode(3, [2.0; 3], [1.0; 3]);
+        assert!(differing_output(&mode).is_none());
+        mode.prompts[1].equals_plain = false;
+        assert_eq!(differing_output(&mode).unwrap().code, Code::OutputDiffers);
+    }
+
+    #[test]
+    fn the_default_floors_are_the_documented_ones() {
+        let floor = |steps, topk, draft_tokens| {
+            default_floor(TreeShape {
+                steps,
+                topk,
+                draft_tokens,
+            })
+        };
+        let floors = [
+            floor(1, 1, 2),
+            floor(3, 1, 4),
+            floor(4, 4, 16),
+            floor(8, 8, 60),
+        ];
+        assert_eq!(floors, [1.33, 1.48, 1.83, 2.0]);
+    }
 }

@@ -15,7 +15,6 @@ use std::collections::HashSet;
 
 pub use prompts::PromptSet;
 pub use results::{Mode, Trial};
-pub use statistics::Estimate;
 
 use self::results::{Dtypes, PromptSummary};
 use self::setup::Setup;

@@ -26,6 +26,15 @@ pub struct Estimate {
     pub high: f64,
 }
 
+impl std::fmt::Display for Estimate {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        // Adding zero turns -0.00 into 0.00.
+        let [mean, low, high] =
+            [self.mean, self.low, self.high].map(|v| (v * 100.0).round() / 100.0 + 0.0);
+        write!(f, "{mean:.2} ({low:.2} to {high:.2})")
+    }
+}
+
 impl Tally {
     pub fn of(accepted: &[usize]) -> Self {
         Self {
