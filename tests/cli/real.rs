@@ -1,0 +1,142 @@
+//! The trained drafts on their real targets, which the first run downloads from the hub.
+
+use serde_json::{Value, json};
+
+use crate::support::model::Model;
+use crate::support::{Project, Run, column, repository_path};
+
+const TARGET: &str = "HuggingFaceTB/SmolLM2-135M-Instruct@12fd25f77366fa6b3b4b768ec3050bf629380bac";
+const WIDER: &str = "HuggingFaceTB/SmolLM2-360M-Instruct@a10cc1512eabd3dde888204e902eca88bddb4951";
+const BASE: &str = "HuggingFaceTB/SmolLM2-135M@93efa2f097d58c2a74874c7e644dbc9b0cee75a2";
+
+/// A copy, so that no test can write to the repository.
+fn checkout() -> Project {
+    let project = Project::online();
+    project.copy("pairs", "pairs");
+    project.copy("fixtures", "fixtures");
+    project
+}
+
+fn eagle3() -> Model {
+    Model::fixture("smollm2-135m-eagle3")
+}
+
+fn run_with(command: &str, target: &str, draft: &Model) -> Run {
+    let project = Project::online();
+    project.save("draft", draft);
+    project.json(&format!("{command} --target {target} --draft draft"))
+}
+
+fn generations_match_the_golden_ones(method: &str) {
+    let project = checkout();
+    let golden: Value = serde_json::from_str(&project.read("fixtures/golden.json")).unwrap();
+    let prompts = &golden["prompts"];
+    let line = |user: Value| format!("{}\n", json!({ "prompt": user }));
+    project.write(
+        "golden.jsonl",
+        column(prompts, "user")
+            .into_iter()
+            .map(line)
+            .collect::<String>(),
+    );
+
+    for (name, tree) in golden["trees"].as_object().unwrap() {
+        let [steps, topk, tokens] = ["steps", "topk", "draft_tokens"].map(|key| &tree[key]);
+        let tree = format!("--steps {steps} --topk {topk} --draft-tokens {tokens}");
+        let run = project.json(&format!(
+            "generate smollm2-{method} --prompts golden.jsonl {tree}"
+        ));
+        let run = run.exits(0);
+        assert_eq!(run.results("prompt_ids"), column(prompts, "prompt_ids"));
+        assert_eq!(run.results("output_ids"), column(prompts, "output_ids"));
+
+        let accepted: Vec<Vec<f64>> =
+            serde_json::from_value(run.results("accepted").into()).unwrap();
+        let accepted = accepted.concat();
+        let length = 1.0 + accepted.iter().sum::<f64>() / accepted.len() as f64;
+        let expected = golden["summary"][method][name]["mean_acceptance_length"]
+            .as_f64()
+            .unwrap();
+        assert!(
+            (length / expected - 1.0).abs() < 0.02,
+            "{name}: {length} is not {expected}"
+        );
+    }
+}
+
+#[test]
+fn eagle3_generations_match_the_golden_ones() {
+    generations_match_the_golden_ones("eagle3");
+}
+
+#[test]
+fn eagle_generations_match_the_golden_ones() {
+    generations_match_the_golden_ones("eagle");
+}
+
+#[test]
+fn the_eagle3_pair_passes_as_its_record_says() {
+    let run = checkout()
+        .json("lock pairs/smollm2-eagle3")
+        .finds(&[])
+        .exits(0);
+    assert!(
+        run.pair().get("written").is_none(),
+        "the committed record is current"
+    );
+    let length = |mode: &Value| mode["acceptance_length"]["mean"].as_f64().unwrap();
+    let recorded = length(&run.pair()["record"]["trial"]["modes"][0]);
+    assert!((length(run.mode()) / recorded - 1.0).abs() < 0.02);
+}
+
+#[test]
+fn every_committed_pair_has_a_current_record_of_a_run() {
+    let run = checkout().json("lock --static").finds(&[]).exits(0);
+    assert_eq!(
+        column(&run.report["pairs"], "method"),
+        ["EAGLE", "EAGLE3", "STANDALONE"]
+    );
+    for pair in run.report["pairs"].as_array().unwrap() {
+        assert!(pair.get("written").is_none(), "{}", pair["name"]);
+        assert_eq!(pair["record"]["static"], false);
+    }
+}
+
+#[test]
+fn the_standalone_pair_passes() {
+    let project = checkout();
+    project.write(
+        "few.txt",
+        "What is a tide?\nName three metals.\nWhy do we sleep?\nWhat is a verb?\n",
+    );
+    let run = project.json("test smollm2-standalone --prompts few.txt --max-new-tokens 32");
+    run.finds(&[]).exits(0);
+}
+
+#[test]
+fn a_shuffled_head_passes_check_and_fails_test() {
+    let draft = eagle3().with_shuffled_head();
+    run_with("check", TARGET, &draft).finds(&[]).exits(0);
+    let run = run_with("test --max-new-tokens 16", TARGET, &draft).exits(1);
+    run.finds(&["behaviour::like-control", "behaviour::below-floor"]);
+}
+
+#[test]
+fn broken_drafts_and_wrong_targets_fail_check_with_their_cause() {
+    let check = |target, draft: Model| run_with("check", target, &draft).exits(1);
+    check(TARGET, eagle3().with_absolute_d2t()).finds(&["vocab::d2t-absolute"]);
+    check(TARGET, eagle3().without("fc.weight"))
+        .finds(&["tensors::missing"])
+        .says("fc.weight");
+    check(WIDER, eagle3()).finds(&["interface::hidden-width", "provenance::other-target"]);
+    check(BASE, eagle3()).finds(&["provenance::other-target", "tokenizer::no-template"]);
+}
+
+#[test]
+fn the_readme_shows_real_output() {
+    let readme = std::fs::read_to_string(repository_path("README.md")).unwrap();
+    let (_, example) = readme.split_once("```console\n$ draftlock ").unwrap();
+    let (example, _) = example.split_once("```").unwrap();
+    let (arguments, shown) = example.split_once('\n').unwrap();
+    checkout().run(arguments).exits(1).says(shown);
+}

@@ -1,0 +1,198 @@
+//! A scratch project in which to run the program, and what a run gave.
+
+pub mod hub;
+pub mod model;
+pub mod tiny;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use self::hub::Hub;
+use self::model::Model;
+
+pub const PAIR_FILE: &str = "pairs/p/pair.toml";
+
+pub fn repository_path(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// A working folder with a hub cache and a loopback hub of its own.
+pub struct Project {
+    folder: TempDir,
+    pub hub: Hub,
+    uses_the_real_hub: bool,
+}
+
+impl Project {
+    pub fn empty() -> Self {
+        Self {
+            folder: tempfile::tempdir().unwrap(),
+            hub: Hub::start(),
+            uses_the_real_hub: false,
+        }
+    }
+
+    /// Keeps the user's own hub settings and cache.
+    pub fn online() -> Self {
+        Self {
+            uses_the_real_hub: true,
+            ..Self::empty()
+        }
+    }
+
+    /// The pair `p`: the target on the hub, and the draft in the folder `draft`.
+    pub fn with_pair(target: &Model, draft: &Model) -> Self {
+        let project = Self::empty();
+        let commit = project.hub.publish(tiny::TARGET, target);
+        project.save("draft", draft);
+        let target = format!("repo = \"{}\"\nrevision = \"{commit}\"", tiny::TARGET);
+        let text = format!("[target]\n{target}\n\n[draft]\npath = \"../../draft\"\n");
+        project.write(PAIR_FILE, text);
+        project
+    }
+
+    pub fn with_draft(draft: &Model) -> Self {
+        Self::with_pair(&tiny::target(), draft)
+    }
+
+    pub fn path(&self, path: &str) -> PathBuf {
+        self.folder.path().join(path)
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.path(path)).unwrap()
+    }
+
+    pub fn write(&self, path: &str, bytes: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
+        fs::write(self.path(path), bytes).unwrap();
+    }
+
+    pub fn add_to_pair_file(&self, lines: &str) {
+        self.write(PAIR_FILE, format!("{}\n{lines}\n", self.read(PAIR_FILE)));
+    }
+
+    pub fn save(&self, folder: &str, model: &Model) {
+        for (name, bytes) in model.files() {
+            self.write(&format!("{folder}/{name}"), bytes);
+        }
+    }
+
+    /// Copies a file or folder of this repository to `to`.
+    pub fn copy(&self, from: &str, to: &str) {
+        let Ok(entries) = fs::read_dir(repository_path(from)) else {
+            return self.write(to, fs::read(repository_path(from)).unwrap());
+        };
+        for name in entries.map(|entry| entry.unwrap().file_name()) {
+            let name = name.display();
+            self.copy(&format!("{from}/{name}"), &format!("{to}/{name}"));
+        }
+    }
+
+    pub fn list(&self, folder: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.path(folder)).into_iter().flatten();
+        let mut names: Vec<String> = (entries.flatten())
+            .map(|entry| entry.file_name().display().to_string())
+            .collect();
+        names.sort();
+        names
+    }
+
+    /// `arguments` is split at spaces.
+    pub fn command(&self, arguments: &str) -> Command {
+        self.prepare(Command::new(env!("CARGO_BIN_EXE_draftlock")), arguments)
+    }
+
+    /// Gives any program, such as a shell that starts ours, this project's folder and variables.
+    pub fn prepare(&self, mut command: Command, arguments: &str) -> Command {
+        command
+            .args(arguments.split_whitespace())
+            .current_dir(self.path(""));
+        if !self.uses_the_real_hub {
+            command.env_clear();
+            command
+                .env("HF_HOME", self.path("hf"))
+                .env("HF_ENDPOINT", &self.hub.endpoint);
+        }
+        command.env("NO_COLOR", "1");
+        command
+    }
+
+    pub fn run(&self, arguments: &str) -> Run {
+        Run::of(&mut self.command(arguments))
+    }
+
+    pub fn json(&self, arguments: &str) -> Run {
+        self.run(&format!("{arguments} --format json"))
+    }
+}
+
+#[derive(Debug)]
+pub struct Run {
+    pub exit: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+    /// Null unless stdout is one JSON document.
+    pub report: Value,
+}
+
+impl Run {
+    pub fn of(command: &mut Command) -> Self {
+        let Output {
+            status,
+            stdout,
+            stderr,
+        } = command.output().unwrap();
+        Self {
+            exit: status.code(),
+            report: serde_json::from_slice(&stdout).unwrap_or_default(),
+            stdout: String::from_utf8(stdout).unwrap(),
+            stderr: String::from_utf8(stderr).unwrap(),
+        }
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.exit, Some(code), "{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        let all = format!("{}{}", self.stdout, self.stderr);
+        assert!(all.contains(text), "no `{text}` in:\n{all}");
+        self
+    }
+
+    /// Asserts the codes of all the findings but notes, in order.
+    #[track_caller]
+    pub fn finds(self, expected: &[&str]) -> Self {
+        let findings = self.report["findings"].as_array().unwrap().iter();
+        let weighty = findings.filter(|finding| finding["severity"] != "note");
+        let codes: Vec<&str> = weighty.map(|f| f["code"].as_str().unwrap()).collect();
+        assert_eq!(codes, expected, "{}", self.stdout);
+        self
+    }
+
+    pub fn pair(&self) -> &Value {
+        &self.report["pairs"][0]
+    }
+
+    pub fn mode(&self) -> &Value {
+        &self.pair()["trial"]["modes"][0]
+    }
+
+    /// One field of each result of `generate`.
+    pub fn results(&self, field: &str) -> Vec<Value> {
+        column(&self.report["results"], field)
+    }
+}
+
+pub fn column(rows: &Value, field: &str) -> Vec<Value> {
+    let rows = rows.as_array().unwrap().iter();
+    rows.map(|row| row[field].clone()).collect()
+}
