@@ -3,11 +3,13 @@
 mod card;
 mod classify;
 mod dialect;
+mod header;
 mod json;
 pub mod layout;
 pub mod lineage;
 mod model;
 mod reader;
+mod shards;
 mod template;
 mod tensors;
 mod token_map;
@@ -58,7 +60,7 @@ pub struct Checkpoint {
 
 impl Checkpoint {
     pub fn read(side: Side, source: &Source) -> Result<Self> {
-        let names = [CONFIG, GENERATION_CONFIG, CARD, TOKENIZER, tensors::INDEX];
+        let names = [CONFIG, GENERATION_CONFIG, CARD, TOKENIZER, shards::INDEX];
         let reader = Reader::new(side, source, &[&names[..], &template::FILES].concat())?;
         let mut defects = Vec::new();
 
@@ -119,7 +121,7 @@ impl Checkpoint {
 
     /// The tokenizer files, chat template, configs and card: what a record keeps a copy of.
     pub fn artifacts(&self) -> impl Iterator<Item = (&String, &Arc<[u8]>)> {
-        (self.files.iter()).filter(|(name, _)| *name != tensors::INDEX)
+        (self.files.iter()).filter(|(name, _)| *name != shards::INDEX)
     }
 }
 

@@ -23,7 +23,7 @@ pub struct History {
 
 pub struct Stored {
     pub path: PathBuf,
-    /// With plain line endings and no byte-order mark, whatever a checkout made of the file.
+    /// With the line endings that it was written with, whatever a checkout or an editor made of them.
     pub text: String,
     pub record: Record,
 }
@@ -106,7 +106,7 @@ fn read_record(path: PathBuf) -> Result<Stored> {
     }
     let fault = |cause: String| Error::unreadable(&path, cause).help(RESTORE_IT);
     let bytes = fs::read(&path).map_err(|cause| fault(cause.to_string()))?;
-    let text = text::decode(&bytes).map_err(fault)?;
+    let text = format!("{}\n", text::decode(&bytes).map_err(fault)?.trim_end());
     // The version alone comes first, so that a newer record is not called damaged.
     if let Ok(Versioned { schema_version }) = serde_json::from_str(&text)
         && schema_version > SCHEMA_VERSION

@@ -22,11 +22,13 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     }
 
     match (&target.chat.template, &draft.chat.template) {
-        (None, _) if target.vocabulary.is_some() => findings.push(Finding::new(
-            Code::NoTemplate,
-            "the target has no chat template, so prompts are sent as plain text",
-            "nothing to do for a base model; a draft trained on chat accepts less without one",
-        )),
+        (None, _) if target.vocabulary.is_some() && target.defects.is_empty() => {
+            findings.push(Finding::new(
+                Code::NoTemplate,
+                "the target has no chat template, so prompts are sent as plain text",
+                "nothing to do for a base model; a draft trained on chat accepts less without one",
+            ))
+        }
         (Some(ours), Some(theirs)) if ours.source != theirs.source => findings.push(Finding::new(
             Code::TemplateDiffers,
             format!(

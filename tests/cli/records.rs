@@ -208,7 +208,7 @@ fn a_history_that_was_tampered_with_is_refused_and_left_alone() {
     std::fs::remove_file(project.path(FIRST)).unwrap();
     project.run("lock").exits(2).says("0001.json");
 
-    project.write(FIRST, first.replace('\n', "\r\n"));
+    project.write(FIRST, first.trim_end().replace('\n', "\r\n"));
     std::fs::remove_dir_all(project.path("draft")).unwrap();
     project.run("show p").exits(0).says("record 2");
 }
