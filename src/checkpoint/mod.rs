@@ -13,6 +13,7 @@ mod shards;
 mod template;
 mod tensors;
 mod token_map;
+mod torch;
 mod vocabulary;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -60,7 +61,13 @@ pub struct Checkpoint {
 
 impl Checkpoint {
     pub fn read(side: Side, source: &Source) -> Result<Self> {
-        let names = [CONFIG, GENERATION_CONFIG, CARD, TOKENIZER, shards::INDEX];
+        let names = [
+            CONFIG,
+            GENERATION_CONFIG,
+            CARD,
+            TOKENIZER,
+            shards::index(source),
+        ];
         let reader = Reader::new(side, source, &[&names[..], &template::FILES].concat())?;
         let mut defects = Vec::new();
 
@@ -121,7 +128,7 @@ impl Checkpoint {
 
     /// The tokenizer files, chat template, configs and card: what a record keeps a copy of.
     pub fn artifacts(&self) -> impl Iterator<Item = (&String, &Arc<[u8]>)> {
-        (self.files.iter()).filter(|(name, _)| *name != shards::INDEX)
+        (self.files.iter()).filter(|(name, _)| !shards::is_index(name))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use safetensors::Dtype;
 
-use super::tensors::Tensors;
+use super::tensors::{TensorInfo, Tensors};
 use crate::error::Result;
 use crate::source::Source;
 
@@ -11,7 +11,7 @@ pub const T2D: &str = "t2d";
 /// Far above any vocabulary; a longer table is left unread, and fails on its shape.
 const MOST_ENTRIES: usize = 1 << 24;
 
-/// A table is absent here if the checkpoint lacks it or it is not a list of integers.
+/// A table is absent here if the checkpoint lacks it or it is not a contiguous list of integers.
 #[derive(Clone, Debug, Default)]
 pub struct TokenMap {
     /// Offsets: draft token `i` is target token `i + d2t[i]`.
@@ -30,6 +30,17 @@ impl TokenMap {
         })
     }
 
+    /// Tells a table that was left unread, and so proves nothing, from one that is at fault.
+    pub fn require_contiguous(tensors: &Tensors) -> std::result::Result<(), String> {
+        let is_scattered = |name: &&str| tensors.get(name).is_some_and(TensorInfo::is_scattered);
+        match [D2T, T2D].into_iter().find(is_scattered) {
+            Some(name) => Err(format!(
+                "`{name}` was saved as a view that is not contiguous"
+            )),
+            None => Ok(()),
+        }
+    }
+
     /// The target id of each draft token.
     pub fn target_ids(&self) -> Option<Vec<i64>> {
         let offsets = self.d2t.as_ref()?.iter().zip(0..);
@@ -45,7 +56,7 @@ fn read_integers(source: &Source, tensors: &Tensors, name: &str) -> Result<Optio
     fn decode<const N: usize>(bytes: &[u8], value: fn([u8; N]) -> i64) -> Vec<i64> {
         bytes.as_chunks().0.iter().copied().map(value).collect()
     }
-    let Some(info) = tensors.get(name) else {
+    let Some(info) = tensors.get(name).filter(|info| !info.is_scattered()) else {
         return Ok(None);
     };
     let decode: fn(&[u8]) -> Vec<i64> = match info.dtype {

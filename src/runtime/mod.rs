@@ -53,6 +53,7 @@ impl<'a> Runnable<'a> {
         let (Some(block), []) = (&model.block, &model.unsupported[..]) else {
             return Err(format!("the {side} has {}", text::join(&model.unsupported)));
         };
+        weights::require_contiguous(side, tensors)?;
         let runnable = Self {
             checkpoint,
             source,

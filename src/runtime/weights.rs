@@ -13,6 +13,7 @@ use super::kernels::matmul::{Kernel, Matrix, Precision};
 use super::map_values;
 use crate::checkpoint::Tensors;
 use crate::error::{Error, Result};
+use crate::finding::Side;
 use crate::source::Source;
 
 pub fn precision(dtype: Dtype) -> Option<Precision> {
@@ -21,6 +22,16 @@ pub fn precision(dtype: Dtype) -> Option<Precision> {
         Dtype::F16 => Some(Precision::F16),
         Dtype::F32 => Some(Precision::F32),
         _ => None,
+    }
+}
+
+/// Weights are used where they lie, so each has to lie in order.
+pub fn require_contiguous(side: Side, tensors: &Tensors) -> std::result::Result<(), String> {
+    match tensors.by_name.iter().find(|(_, info)| info.is_scattered()) {
+        Some((name, _)) => Err(format!(
+            "the {side}'s `{name}` was saved as a view that is not contiguous"
+        )),
+        None => Ok(()),
     }
 }
 

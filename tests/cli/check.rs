@@ -295,7 +295,7 @@ fn what_is_not_understood_never_passes() {
         shards: 0,
         ..eagle3()
     }
-    .with_file("pytorch_model.bin", "PK");
+    .with_file("pytorch_model.bin", *b"\x80\x02");
     check(pickled)
         .finds(&["checkpoint::unread-format"])
         .exits(3);

@@ -9,4 +9,5 @@ mod provenance;
 mod real;
 mod records;
 mod support;
+mod torch_files;
 mod trial;
