@@ -68,8 +68,19 @@ struct Genealogy<'a> {
 
 impl Genealogy<'_> {
     fn is_named(&self, claim: &Claim) -> bool {
-        let both = claim.repo.as_ref().zip(self.source.identity());
-        both.is_some_and(|(named, (repo, _))| named.is(&repo))
+        (claim.repo.as_ref()).is_some_and(|named| self.is_called(named))
+    }
+
+    fn is_called(&self, name: &RepoId) -> bool {
+        let given = self.source.identity().map(|(repo, _)| repo);
+        (given.into_iter().chain(self.source.current_name())).any(|repo| repo.is(name))
+    }
+
+    /// Whether `named` is a name that the target had before it was renamed.
+    fn was_called(&self, named: &RepoId, commit: Option<&str>) -> Result<bool> {
+        let other = self.optional(self.hub.open_remembered(named, commit))?;
+        let current = other.ok().and_then(|other| other.current_name());
+        Ok(current.is_some_and(|name| self.is_called(&name)))
     }
 
     fn kinship(&self, claim: &Claim) -> Result<Kinship> {
@@ -77,7 +88,9 @@ impl Genealogy<'_> {
             return Ok(Kinship::NoRepository);
         };
         let identity = self.source.identity();
-        if let Some((_, commit)) = identity.as_ref().filter(|_| self.is_named(claim)) {
+        if let Some((_, commit)) = &identity
+            && (self.is_named(claim) || self.was_called(named, claim.commit.as_deref())?)
+        {
             return Ok(match &claim.commit {
                 Some(wanted) if !commit.starts_with(wanted) => {
                     match self.same_weights(named, Some(wanted))? {
@@ -125,7 +138,7 @@ impl Genealogy<'_> {
         let Some(tensors) = &self.target.tensors else {
             return Ok(Err("the target's weights cannot be read".to_owned()));
         };
-        let other = self.hub.open_repo(repo, commit);
+        let other = self.hub.open_remembered(repo, commit);
         self.optional(other.and_then(|other| self.source.has_same(&tensors.files(), &other)))
     }
 
@@ -135,7 +148,7 @@ impl Genealogy<'_> {
             if next == ancestors.len() || ancestors.iter().any(|repo| repo.is(named)) {
                 break;
             }
-            let source = self.hub.open_repo(&ancestors[next], None);
+            let source = self.hub.open_remembered(&ancestors[next], None);
             let card = source.and_then(|s| Ok(Reader::new(Side::Target, &s, &[CARD])?.card()));
             ancestors.extend(parents(&self.optional(card)?.unwrap_or_default()).cloned());
         }

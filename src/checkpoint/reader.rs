@@ -7,7 +7,7 @@ use indicatif::HumanBytes;
 
 use super::card::Card;
 use super::json::{JsonFile, Section};
-use super::{CARD, damaged};
+use super::{CARD, damaged, header, shards};
 use crate::error::{Error, Result};
 use crate::finding::{Document, Finding, Side};
 use crate::source::Source;
@@ -38,23 +38,30 @@ pub struct Reader<'a> {
     pub side: Side,
     pub source: &'a Source,
     pub files: BTreeMap<String, Arc<[u8]>>,
+    pub(super) headers: header::Prefetched,
 }
 
 impl<'a> Reader<'a> {
-    /// Fetches those of `names` that the source has.
+    /// Fetches those of `names` that the source has. Whoever asks for the shard index will want
+    /// the headers next, so they are fetched in the same round trips.
     pub fn new(side: Side, source: &'a Source, names: &[&str]) -> Result<Self> {
         let is_small = |name: &&str| {
             source
                 .size(name)
                 .is_some_and(|s| s <= MOST_SMALL_FILE_BYTES)
         };
+        let wants_headers = names.contains(&shards::index(source)) && !source.is_folder();
         let names: Vec<&str> = names.iter().copied().filter(is_small).collect();
         let read = |name: &&str| Ok(((*name).to_owned(), source.read(name)?.into()));
-        let files = threads::map(&names, read).into_iter();
+        let (headers, files) = threads::both(
+            || wants_headers.then(|| header::prefetch(source)),
+            || threads::map(&names, read),
+        );
         Ok(Self {
             side,
             source,
-            files: files.collect::<Result<_>>()?,
+            files: files.into_iter().collect::<Result<_>>()?,
+            headers: headers.unwrap_or_default(),
         })
     }
 

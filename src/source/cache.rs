@@ -1,16 +1,16 @@
 //! One repository's folder in the standard hub cache, shared with the Python client.
 //!
-//! Listings and byte ranges, which the standard layout has no place for, are kept in `.draftlock`
+//! Listings, byte ranges and memos, which the standard layout has no place for, are kept in `.draftlock`
 //! inside that folder, so they are saved and deleted with it. Writes are best effort: a read-only
 //! cache only makes the next run slower.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::{Entry, Listing, folder};
 use crate::pair::{RepoId, is_commit};
-use crate::support::atomic;
 use crate::support::digest::Digest;
 
 pub struct RepoCache {
@@ -26,11 +26,39 @@ pub fn snapshot_identity(folder: &Path) -> Option<(RepoId, String)> {
     (snapshots == "snapshots" && is_commit(commit)).then(|| (repo, commit.to_owned()))
 }
 
+/// Replaces a file in one step. It is not synced, which would cost more than the request that it
+/// saves, so whoever reads it must check it.
+pub fn write(path: &Path, bytes: &[u8]) {
+    let Some(folder) = path.parent() else { return };
+    let _ = fs::create_dir_all(folder).and_then(|()| {
+        // `make_in` keeps the umask's permissions; a plain temporary file would be private.
+        let mut file = (tempfile::Builder::new().prefix(".partial-"))
+            .make_in(folder, |path| File::create_new(path))?;
+        file.write_all(bytes)?;
+        Ok(file.persist(path)?)
+    });
+}
+
 impl RepoCache {
     pub fn new(cache: &Path, repo: &RepoId) -> Self {
         Self {
             folder: cache.join(format!("models--{}--{}", repo.owner, repo.name)),
         }
+    }
+
+    /// The cache that a snapshot's folder lies in.
+    pub fn around(snapshot: &Path) -> Option<Self> {
+        let folder = snapshot.canonicalize().ok()?.ancestors().nth(2)?.to_owned();
+        Some(Self { folder })
+    }
+
+    /// What the hub last called the repository.
+    pub fn name(&self) -> Option<RepoId> {
+        RepoId::parse(&fs::read_to_string(self.name_path()).ok()?)
+    }
+
+    pub fn save_name(&self, name: &RepoId) {
+        write(&self.name_path(), name.to_string().as_bytes());
     }
 
     pub fn commit(&self, revision: &str) -> Option<String> {
@@ -40,7 +68,7 @@ impl RepoCache {
 
     pub fn save_commit(&self, revision: &str, commit: &str) {
         if self.commit(revision).as_deref() != Some(commit) {
-            let _ = atomic::replace(&self.folder.join("refs").join(revision), commit.as_bytes());
+            write(&self.folder.join("refs").join(revision), commit.as_bytes());
         }
     }
 
@@ -50,10 +78,14 @@ impl RepoCache {
 
     pub fn save_listing(&self, commit: &str, listing: &Listing) {
         if let Ok(bytes) = serde_json::to_vec(listing) {
-            let _ = atomic::replace(&self.listing_path(commit), &bytes);
-            // The Python client calls a repository without this folder corrupt.
-            let _ = fs::create_dir_all(self.folder.join("snapshots"));
+            write(&self.listing_path(commit), &bytes);
+            self.make_valid();
         }
+    }
+
+    /// The Python client calls a repository without this folder corrupt.
+    pub fn make_valid(&self) {
+        let _ = fs::create_dir_all(self.folder.join("snapshots"));
     }
 
     /// The files that another client left in a snapshot. A blob is named after its digest.
@@ -76,21 +108,37 @@ impl RepoCache {
         (fs::metadata(&path).ok()?.len() == entry.size).then_some(path)
     }
 
+    pub fn blob(&self, digest: &Digest) -> PathBuf {
+        self.folder.join("blobs").join(digest.hex())
+    }
+
     pub fn save_file(&self, commit: &str, name: &str, digest: &Digest, bytes: &[u8]) {
-        let (blob, link) = (
-            Path::new("blobs").join(digest.hex()),
-            self.file(commit, name),
-        );
-        let _ = atomic::replace(&self.folder.join(&blob), bytes);
-        let _ = link.parent().map(fs::create_dir_all);
-        let _ = fs::remove_file(&link);
+        write(&self.blob(digest), bytes);
+        let _ = self.link(commit, name, digest);
+    }
+
+    /// Puts a blob into a snapshot, in one step, since another process may be reading it there.
+    pub fn link(&self, commit: &str, name: &str, digest: &Digest) -> io::Result<()> {
+        let link = self.file(commit, name);
+        let folder = link.parent().unwrap_or(&self.folder);
+        fs::create_dir_all(folder)?;
         #[cfg(unix)]
-        let _ = {
+        let make = |path: &Path| {
             let up = "../".repeat(2 + name.matches('/').count());
-            std::os::unix::fs::symlink(Path::new(&up).join(blob), &link)
+            std::os::unix::fs::symlink(format!("{up}blobs/{}", digest.hex()), path)
         };
         #[cfg(not(unix))]
-        let _ = atomic::replace(&link, bytes);
+        let make = |path: &Path| fs::hard_link(self.blob(digest), path);
+        let staged = (tempfile::Builder::new().prefix(".partial-")).make_in(folder, make)?;
+        Ok(staged.persist(&link)?)
+    }
+
+    /// Waits for the lock that every client holds while it downloads a blob, where there are locks.
+    pub fn lock(&self, digest: &Digest) -> Option<File> {
+        let locks = (self.folder.with_file_name(".locks")).join(self.folder.file_name()?);
+        fs::create_dir_all(&locks).ok()?;
+        let file = File::create(locks.join(format!("{}.lock", digest.hex()))).ok()?;
+        file.lock().ok().map(|()| file)
     }
 
     /// Removes a file that failed its digest, so that nothing else loads it.
@@ -103,13 +151,24 @@ impl RepoCache {
         let _ = fs::remove_file(link);
     }
 
+    /// A range is stored with its own digest after it, as the hub lists none for a part.
     pub fn range(&self, digest: &Digest, range: &Range<u64>) -> Option<Vec<u8>> {
-        let bytes = fs::read(self.range_path(digest, range)).ok()?;
-        (bytes.len() as u64 == range.end - range.start).then_some(bytes)
+        let stored = fs::read(self.range_path(digest, range)).ok()?;
+        let (bytes, seal) = stored.split_at_checked((range.end - range.start) as usize)?;
+        (Digest::sha256(bytes).hex().as_bytes() == seal).then(|| bytes.to_vec())
     }
 
     pub fn save_range(&self, digest: &Digest, range: &Range<u64>, bytes: &[u8]) {
-        let _ = atomic::replace(&self.range_path(digest, range), bytes);
+        let stored = [bytes, Digest::sha256(bytes).hex().as_bytes()].concat();
+        write(&self.range_path(digest, range), &stored);
+    }
+
+    pub fn memo_path(&self, key: &Digest) -> PathBuf {
+        self.folder.join(".draftlock/memos").join(key.hex())
+    }
+
+    fn name_path(&self) -> PathBuf {
+        self.folder.join(".draftlock/name")
     }
 
     fn listing_path(&self, commit: &str) -> PathBuf {

@@ -1,54 +1,39 @@
-//! Requests to the hub: commits, listings, small files and byte ranges.
+//! One GET from the hub: the token, redirects and retries.
 //!
-//! hf-hub is not used here, because it drops the LFS digests from a listing and takes any reply
-//! to a ranged request on trust.
+//! Redirects are followed here, because reqwest puts the token back on a second hop inside a CDN.
 
 use std::io::{self, Read};
-use std::ops::Range;
-use std::sync::OnceLock;
-use std::time::Duration;
+use std::sync::{Once, OnceLock};
 
 use reqwest::blocking::{Client as Http, Response};
-use reqwest::{StatusCode, Url, header};
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use reqwest::header::{self, AsHeaderName};
+use reqwest::{Url, redirect};
 
+use super::failure::{bad_reply, refusal, unreachable};
+use super::retry;
 use super::settings::Settings;
-use super::{Entry, Listing, is_inside};
+use super::slots::Slots;
 use crate::error::{Error, Result};
-use crate::pair::{RepoId, is_commit};
-use crate::support::digest::Digest;
+use crate::support::progress;
 
-const ATTEMPTS: u32 = 4;
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-const MOST_JSON_BYTES: u64 = 64 << 20;
-const MOST_PAGES: usize = 1000;
-/// From a server that ignores Range, only the start of a file is worth reading up to.
-const MOST_SKIPPED_BYTES: u64 = 1 << 20;
+const MOST_REDIRECTS: usize = 10;
+const MOST_IDLE_CONNECTIONS: usize = 32;
 
 pub struct Client {
     pub settings: Settings,
     /// Built on first use: a warm, pinned run needs no connection and no certificates.
     http: OnceLock<Result<Http>>,
+    slots: Slots,
+    told_of_waiting: Once,
 }
 
-#[derive(Deserialize)]
-struct TreeItem {
-    #[serde(rename = "type")]
-    kind: String,
-    path: String,
-    #[serde(flatten)]
-    blob: Blob,
-    lfs: Option<Blob>,
-}
-
-#[derive(Deserialize)]
-struct Blob {
-    #[serde(default)]
-    oid: String,
-    #[serde(default)]
-    size: u64,
+#[derive(Clone, Copy)]
+pub enum Ask<'a> {
+    Whole,
+    /// The first and the last byte, as `FIRST-LAST`.
+    Part(&'a str),
+    /// The whole, or else the hub's redirect if that offers the file through Xet.
+    WholeOrXet,
 }
 
 impl Client {
@@ -56,88 +41,9 @@ impl Client {
         Self {
             settings,
             http: OnceLock::new(),
+            slots: Slots::within_the_file_limit(),
+            told_of_waiting: Once::new(),
         }
-    }
-
-    pub fn commit(&self, repo: &RepoId, revision: &str) -> Result<String> {
-        #[derive(Deserialize)]
-        struct Info {
-            sha: String,
-        }
-        let what = format!("{repo}@{revision}");
-        let url = self.url([
-            "api",
-            "models",
-            &repo.owner,
-            &repo.name,
-            "revision",
-            revision,
-        ])?;
-        let Info { sha } = json(self.get(&url, None, &what)?, &what)?;
-        if !is_commit(&sha) {
-            return Err(bad_reply(&what, "it names no commit"));
-        }
-        Ok(sha.to_ascii_lowercase())
-    }
-
-    pub fn listing(&self, repo: &RepoId, commit: &str) -> Result<Listing> {
-        let what = format!("{repo}@{commit}");
-        let mut url = self.url(["api", "models", &repo.owner, &repo.name, "tree", commit])?;
-        url.set_query(Some("recursive=true"));
-        let mut listing = Listing::new();
-        for _ in 0..MOST_PAGES {
-            let response = self.get(&url, None, &what)?;
-            let next_query = next_page_query(&response);
-            for item in json::<Vec<TreeItem>>(response, &what)? {
-                if item.kind == "file" && is_inside(&item.path) {
-                    let Blob { oid, size } = item.lfs.unwrap_or(item.blob);
-                    let digest = Digest::from_hex(&oid);
-                    listing.insert(item.path, Entry { size, digest });
-                }
-            }
-            match next_query {
-                // Only the query is taken, so the token cannot be led to another host.
-                Some(query) => url.set_query(Some(&query)),
-                None => return Ok(listing),
-            }
-        }
-        Err(bad_reply(&what, "its listing does not end"))
-    }
-
-    /// Reads `range` of a file of `size` bytes; the whole of it needs no Range header.
-    pub fn bytes(
-        &self,
-        (repo, commit): (&RepoId, &str),
-        file: &str,
-        size: u64,
-        range: Range<u64>,
-    ) -> Result<Vec<u8>> {
-        let what = format!("{file} of {repo}");
-        let route = [&*repo.owner, &repo.name, "resolve", commit];
-        let url = self.url(route.into_iter().chain(file.split('/')))?;
-        let partial = (range != (0..size)).then(|| format!("{}-{}", range.start, range.end - 1));
-        let mut response = self.get(&url, partial.as_deref(), &what)?;
-        let lost = |cause: io::Error| unreachable(&what, &cause);
-
-        if let Some(asked) = partial {
-            let sent = header_text(&response, header::CONTENT_RANGE);
-            if response.status() == StatusCode::PARTIAL_CONTENT {
-                if sent != Some(&format!("bytes {asked}/{size}")) {
-                    return Err(bad_reply(&what, "it holds other bytes than were asked for"));
-                }
-            } else if response.content_length() == Some(size) && range.start <= MOST_SKIPPED_BYTES {
-                io::copy(&mut (&mut response).take(range.start), &mut io::sink()).map_err(lost)?;
-            } else {
-                return Err(bad_reply(&what, "the server ignores Range requests"));
-            }
-        }
-        let length = range.end - range.start;
-        let mut bytes = Vec::new();
-        (response.take(length).read_to_end(&mut bytes)).map_err(lost)?;
-        if bytes.len() as u64 != length {
-            return Err(bad_reply(&what, "it is shorter than the listing says"));
-        }
-        Ok(bytes)
     }
 
     pub fn require_online(&self, what: &str) -> Result<()> {
@@ -149,7 +55,7 @@ impl Client {
         Ok(())
     }
 
-    fn url<'a>(&self, segments: impl IntoIterator<Item = &'a str>) -> Result<Url> {
+    pub fn url<'a>(&self, segments: impl IntoIterator<Item = &'a str>) -> Result<Url> {
         let bad = || Error::input("HF_ENDPOINT is not an http(s) address");
         let mut url = Url::parse(&self.settings.endpoint).map_err(|_| bad())?;
         let mut path = url.path_segments_mut().map_err(|()| bad())?;
@@ -158,106 +64,97 @@ impl Client {
         Ok(url)
     }
 
+    /// Hands a successful reply to `read`, asking again while the failure may pass.
+    pub fn get<T>(
+        &self,
+        url: &Url,
+        ask: Ask,
+        what: &str,
+        read: impl FnOnce(Response) -> Result<T>,
+    ) -> Result<T> {
+        self.require_online(what)?;
+        let _slot = self.slots.take();
+        let mut attempt = 1;
+        loop {
+            let backoff = retry::backoff(attempt);
+            let pause = match self.follow(url, ask, what)? {
+                Ok(response) if self.answers(&response, ask) => return read(response),
+                Ok(response) => {
+                    let from_hub = self.is_hub(response.url());
+                    let asked = retry::asked_pause(&response);
+                    let pause = backoff
+                        .filter(|_| retry::may_pass(response.status()))
+                        .map(|backoff| asked.unwrap_or(backoff))
+                        .filter(|pause| *pause <= retry::LONGEST_PAUSE);
+                    let has_token = self.settings.token.is_some();
+                    pause.ok_or_else(|| refusal(&response, from_hub, has_token, what))?
+                }
+                Err(cause) => backoff
+                    .filter(|_| !cause.is_timeout() && !cause.is_builder())
+                    .ok_or_else(|| unreachable(what, &cause.without_url()))?,
+            };
+            if let seconds @ 1.. = pause.as_secs() {
+                let line = format!("waiting {seconds} s, as the hub asks");
+                self.told_of_waiting.call_once(|| progress::log(&line));
+            }
+            std::thread::sleep(pause);
+            attempt += 1;
+        }
+    }
+
+    /// The reply at the end of the redirects. The inner error is the network's.
+    fn follow(&self, url: &Url, ask: Ask, what: &str) -> Result<reqwest::Result<Response>> {
+        let mut url = url.clone();
+        for _ in 0..=MOST_REDIRECTS {
+            let mut request = self.http()?.get(url.clone());
+            request = request.header(header::ACCEPT_ENCODING, "identity");
+            if let Some(token) = self.settings.token.as_ref().filter(|_| self.is_hub(&url)) {
+                request = request.bearer_auth(token);
+            }
+            if let Ask::Part(range) = ask {
+                request = request.header(header::RANGE, format!("bytes={range}"));
+            }
+            let response = match request.send() {
+                Ok(reply) if reply.status().is_redirection() && !self.answers(&reply, ask) => reply,
+                last => return Ok(last),
+            };
+            let next = header_text(&response, header::LOCATION).and_then(|to| url.join(to).ok());
+            url = next.ok_or_else(|| bad_reply(what, "it redirects to no address"))?;
+            // Read to its end, a reply leaves its connection for the next request.
+            let _ = io::copy(&mut response.take(1 << 16), &mut io::sink());
+        }
+        Err(bad_reply(what, "its redirects do not end"))
+    }
+
+    fn answers(&self, response: &Response, ask: Ask) -> bool {
+        let status = response.status();
+        let is_xet_offer =
+            matches!(ask, Ask::WholeOrXet) && status.is_redirection() && self.offers_xet(response);
+        status.is_success() || is_xet_offer
+    }
+
+    pub fn offers_xet(&self, response: &Response) -> bool {
+        self.is_hub(response.url()) && response.headers().contains_key("x-xet-hash")
+    }
+
+    fn is_hub(&self, url: &Url) -> bool {
+        Url::parse(&self.settings.endpoint).is_ok_and(|hub| hub.origin() == url.origin())
+    }
+
     fn http(&self) -> Result<&Http> {
         let build = || {
             Http::builder()
                 .user_agent(concat!("draftlock/", env!("CARGO_PKG_VERSION")))
                 .timeout(self.settings.timeout)
+                .redirect(redirect::Policy::none())
+                .pool_max_idle_per_host(MOST_IDLE_CONNECTIONS)
                 .build()
                 .map_err(|cause| unreachable("anything", &cause))
         };
         self.http.get_or_init(build).as_ref().map_err(Error::clone)
     }
-
-    /// A successful GET, tried again while the failure may pass.
-    fn get(&self, url: &Url, range: Option<&str>, what: &str) -> Result<Response> {
-        self.require_online(what)?;
-        let mut attempt = 1;
-        loop {
-            let mut request = self.http()?.get(url.clone());
-            request = request.header(header::ACCEPT_ENCODING, "identity");
-            if let Some(token) = &self.settings.token {
-                // reqwest drops this header when a redirect leaves the host or port.
-                request = request.bearer_auth(token);
-            }
-            if let Some(range) = range {
-                request = request.header(header::RANGE, format!("bytes={range}"));
-            }
-            let more = attempt < ATTEMPTS;
-            let asked_pause = match request.send() {
-                Ok(response) if response.status().is_success() => return Ok(response),
-                Ok(response) if more && may_pass(response.status()) => retry_after(&response),
-                Ok(response) => return Err(self.refusal(response.status(), what)),
-                Err(cause) if more && !cause.is_timeout() && !cause.is_builder() => None,
-                Err(cause) => return Err(unreachable(what, &cause.without_url())),
-            };
-            let pause = asked_pause.unwrap_or(FIRST_PAUSE * 2u32.pow(attempt - 1));
-            std::thread::sleep(pause.min(LONGEST_PAUSE));
-            attempt += 1;
-        }
-    }
-
-    pub fn refusal(&self, status: StatusCode, what: &str) -> Error {
-        let message = format!("the hub answered {status} for {what}");
-        let token = match self.settings.token {
-            Some(_) => "check that HF_TOKEN is valid and has access",
-            None => "set HF_TOKEN",
-        };
-        match status {
-            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-                Error::unavailable(message).help(format!(
-                    "check the name; for a gated or private repository, ask for access on its \
-                     page and {token}; for a folder, begin the path with ./"
-                ))
-            }
-            StatusCode::NOT_FOUND => Error::unavailable(message).help(format!(
-                "check the name and the revision; for a private repository, {token}; for a \
-                 folder, begin the path with ./"
-            )),
-            _ => Error::environment(message).help("try again later"),
-        }
-    }
 }
 
-fn may_pass(status: StatusCode) -> bool {
-    matches!(status.as_u16(), 408 | 429 | 500 | 502 | 503 | 504)
-}
-
-fn header_text(response: &Response, name: header::HeaderName) -> Option<&str> {
+pub fn header_text(response: &Response, name: impl AsHeaderName) -> Option<&str> {
     response.headers().get(name)?.to_str().ok()
-}
-
-fn retry_after(response: &Response) -> Option<Duration> {
-    let seconds = header_text(response, header::RETRY_AFTER)?.trim().parse();
-    seconds.ok().map(Duration::from_secs)
-}
-
-fn next_page_query(response: &Response) -> Option<String> {
-    let mut links = header_text(response, header::LINK)?.split(',');
-    let next = links.find(|link| link.replace('"', "").contains("rel=next"))?;
-    let (address, _) = next.split_once('>')?;
-    Some(address.split_once('?')?.1.to_owned())
-}
-
-fn json<T: DeserializeOwned>(response: Response, what: &str) -> Result<T> {
-    let body = io::BufReader::new(response.take(MOST_JSON_BYTES));
-    serde_json::from_reader(body).map_err(|cause| match cause.is_io() {
-        true => unreachable(what, &cause),
-        false => bad_reply(what, "it is not the JSON that a hub sends"),
-    })
-}
-
-pub fn bad_reply(what: &str, cause: &str) -> Error {
-    Error::environment(format!("the hub's reply for {what} is unusable: {cause}"))
-        .help("try again; if it goes on, check HF_ENDPOINT and any proxy on the way")
-}
-
-/// Names the innermost cause: the outer ones say little, and may hold a signed URL.
-pub fn unreachable(what: &str, cause: &dyn std::error::Error) -> Error {
-    let mut cause = cause;
-    while let Some(inner) = cause.source() {
-        cause = inner;
-    }
-    Error::environment(format!("cannot fetch {what} from the hub: {cause}"))
-        .help("check the network and HF_ENDPOINT, or work from the cache with --offline")
 }

@@ -1,97 +1,114 @@
-//! Downloads a weights file into the standard cache, through hf-hub.
+//! Downloads a weights file into the standard cache, where it appears only once it is known sound.
 
-use std::sync::mpsc::{self, Sender};
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
 
-use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
-use hf_hub::{HFClient, HFError};
-use indicatif::HumanBytes;
+use indicatif::{HumanBytes, ProgressBar};
+use reqwest::blocking::Response;
 
-use super::client::{Client, unreachable};
+use super::client::Ask;
+use super::failure::{unreachable, wrong_digest};
+use super::repository::Repository;
+use super::{Entry, body, folder, xet};
 use crate::error::{Error, Result};
-use crate::pair::RepoId;
 use crate::support::{progress, text};
 
-enum Event {
-    Bytes(u64),
-    Finished(std::result::Result<(), HFError>),
-}
+impl Repository {
+    /// The whole file on disk, checked against the hub's digest whether it was cached or not.
+    pub fn fetch(&self, name: &str, entry: &Entry) -> Result<PathBuf> {
+        let path = self.cache.file(&self.commit, name);
+        if is_sound(&path, entry)? {
+            return Ok(path);
+        }
+        if path.exists() && self.client.settings.offline {
+            let message = format!("the cached {} is damaged", self.what(name));
+            return Err(Error::environment(message).help("run online to download it again"));
+        }
+        self.not_cached(name)?;
 
-struct Relay(Sender<Event>);
+        let blob = entry.digest.as_ref().map(|digest| self.cache.blob(digest));
+        let place = blob.as_ref().unwrap_or(&path);
+        let lock = entry.digest.as_ref().and_then(|d| self.cache.lock(d));
+        // Another commit may have the same file, or another process may just have fetched it.
+        if !is_sound(place, entry)? {
+            self.cache.discard(&self.commit, name);
+            let _ = fs::remove_file(place);
+            self.download(name, entry, place, lock)?;
+        }
+        if let Some(digest) = &entry.digest {
+            (self.cache.link(&self.commit, name, digest))
+                .map_err(|cause| Error::disk("write to", &path, cause))?;
+        }
+        Ok(path)
+    }
 
-impl ProgressHandler for Relay {
-    fn on_progress(&self, event: &ProgressEvent) {
-        let bytes = match event {
-            ProgressEvent::Download(DownloadEvent::Progress { files }) => {
-                files.iter().map(|file| file.bytes_completed).sum()
-            }
-            ProgressEvent::Download(DownloadEvent::AggregateProgress {
-                bytes_completed, ..
-            }) => *bytes_completed,
-            _ => return,
+    fn download(&self, name: &str, entry: &Entry, place: &Path, lock: Option<File>) -> Result<()> {
+        let what = self.what(name);
+        let partial = place.with_added_extension("partial");
+        let bar = announce(&what, entry.size);
+        let receive = |reply| match self.client.offers_xet(&reply) {
+            true => Ok(false),
+            false => save(reply, entry.size, &partial, &bar, &what).map(|()| true),
         };
-        let _ = self.0.send(Event::Bytes(bytes));
+        let require_sound = |path: &Path| match is_sound(path, entry)? {
+            true => Ok(()),
+            false => Err(wrong_digest(&what)),
+        };
+        let received = (self.client).get(&self.url(name)?, Ask::WholeOrXet, &what, receive);
+        if let Ok(false) = received {
+            // hf-hub takes the same lock.
+            drop(lock);
+            xet::download(self, name, &bar)?;
+            return require_sound(place).inspect_err(|_| self.cache.discard(&self.commit, name));
+        }
+        let rename =
+            |()| fs::rename(&partial, place).map_err(|e| Error::disk("write to", place, e));
+        let outcome = received
+            .and_then(|_| require_sound(&partial))
+            .and_then(rename);
+        let _ = fs::remove_file(&partial);
+        outcome
     }
 }
 
-/// What arrives is not checked: hf-hub stores even an error page as the file.
-pub fn download(client: &Client, repo: &RepoId, commit: &str, file: &str, size: u64) -> Result<()> {
-    let what = format!("{file} of {repo}");
-    client.require_online(&what)?;
-    let settings = &client.settings;
-    let mut builder = HFClient::builder()
-        .endpoint(&settings.endpoint)
-        .cache_dir(&settings.cache);
-    if let Some(token) = &settings.token {
-        builder = builder.token(token);
+fn is_sound(path: &Path, entry: &Entry) -> Result<bool> {
+    if folder::entry(path).is_none_or(|found| found.size != entry.size) {
+        return Ok(false);
     }
-    let hub = builder.build_sync();
-    let model =
-        (hub.map_err(|cause| failure(client, &what, cause))?).model(&repo.owner, &repo.name);
+    match &entry.digest {
+        Some(digest) => folder::hashing(path, |file| digest.matches(entry.size, file)),
+        None => Ok(true),
+    }
+}
 
-    // hf-hub has no timeout, so it runs on a thread that can be left behind when it falls silent.
-    let (sender, events) = mpsc::channel();
-    let (commit, name) = (commit.to_owned(), file.to_owned());
-    std::thread::spawn(move || {
-        let outcome = loop {
-            let request = model.download_file().filename(&name).revision(&commit);
-            match request.progress(Relay(sender.clone())).send() {
-                // Another process is fetching the same file.
-                Err(HFError::CacheLockTimeout { .. }) if sender.send(Event::Bytes(0)).is_ok() => {}
-                outcome => break outcome.map(drop),
-            }
-        };
-        let _ = sender.send(Event::Finished(outcome));
-    });
-
+fn announce(what: &str, size: u64) -> ProgressBar {
     let bar = progress::bytes(&format!("downloading {what}"), size);
     if bar.is_hidden() {
-        progress::log(&text::printable(&format!(
-            "downloading {what} ({})",
-            HumanBytes(size)
-        )));
+        let line = format!("downloading {what} ({})", HumanBytes(size));
+        progress::log(&text::printable(&line));
     }
+    bar
+}
+
+fn save(response: Response, size: u64, path: &Path, bar: &ProgressBar, what: &str) -> Result<()> {
+    body::require_length(&response, size, what)?;
+    let unwritable = |cause| Error::disk("write to", path, cause);
+    let _ = path.parent().map(fs::create_dir_all);
+    let mut file = File::create(path).map_err(unwritable)?;
+    let mut body = bar.wrap_read(response.take(size));
+    let mut buffer = vec![0; 1 << 18];
+    // Not `io::copy`, whose error would not say whether the network or the disk failed.
     loop {
-        match events.recv_timeout(settings.timeout) {
-            Ok(Event::Bytes(bytes)) => bar.set_position(bytes),
-            Ok(Event::Finished(outcome)) => {
-                return outcome.map_err(|cause| failure(client, &what, cause));
-            }
-            Err(silence) => {
-                return Err(unreachable(&what, &silence).help(
-                    "the download stalled; try again, or allow longer with HF_HUB_DOWNLOAD_TIMEOUT",
+        match body.read(&mut buffer) {
+            Ok(0) => return Ok(()),
+            Ok(count) => file.write_all(&buffer[..count]).map_err(unwritable)?,
+            Err(cause) => {
+                return Err(unreachable(what, &cause).help(
+                    "the download broke off; try again, or allow longer with \
+                     HF_HUB_DOWNLOAD_TIMEOUT",
                 ));
             }
         }
-    }
-}
-
-fn failure(client: &Client, what: &str, cause: HFError) -> Error {
-    match cause {
-        HFError::Http { context }
-        | HFError::AuthRequired { context }
-        | HFError::Forbidden { context }
-        | HFError::RateLimited { context, .. } => client.refusal(context.status, what),
-        HFError::Io(cause) => Error::disk("write to", &client.settings.cache, cause),
-        cause => unreachable(what, &cause),
     }
 }

@@ -1,26 +1,38 @@
 //! The hub and local folders behind one type: commit, listing, ranged reads, cache.
 
+mod api;
+mod body;
 mod cache;
 mod client;
 mod download;
+mod failure;
 mod folder;
+mod hub;
+mod memo;
 mod repository;
+mod retry;
+mod revision;
 mod settings;
+mod slots;
+#[cfg(test)]
+mod tests;
+mod xet;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::client::Client;
+pub use hub::Hub;
+
+use self::cache::RepoCache;
 use self::repository::Repository;
-use self::settings::Settings;
 use crate::error::{Error, Result};
-use crate::pair::{Reference, RepoId};
+use crate::pair::RepoId;
 use crate::support::digest::Digest;
 
 type Listing = BTreeMap<String, Entry>;
@@ -52,42 +64,6 @@ impl fmt::Display for Origin {
             Self::Hub { repo, commit } => write!(f, "{repo}@{commit:.7}"),
             Self::Folder { path } => f.write_str(path),
         }
-    }
-}
-
-/// Opens sources, with one connection pool for them all.
-pub struct Hub {
-    client: Arc<Client>,
-}
-
-impl Hub {
-    pub fn from_environment(offline: bool) -> Self {
-        let mut settings = Settings::from_environment();
-        settings.offline |= offline;
-        Self {
-            client: Arc::new(Client::new(settings)),
-        }
-    }
-
-    pub fn open(&self, reference: &Reference) -> Result<Source> {
-        match reference {
-            Reference::Hub { repo, revision } => self.open_repo(repo, revision.as_deref()),
-            Reference::Folder { path, name } => {
-                let listing = folder::list(path).map_err(|e| Error::disk("list", path, e))?;
-                let origin = Origin::Folder { path: name.clone() };
-                Ok(Source::new(origin, Store::Folder(path.clone()), listing))
-            }
-        }
-    }
-
-    pub fn open_repo(&self, repo: &RepoId, revision: Option<&str>) -> Result<Source> {
-        let revision = revision.unwrap_or("main");
-        let (repository, listing) = Repository::open(&self.client, repo, revision)?;
-        let origin = Origin::Hub {
-            repo: repo.to_string(),
-            commit: repository.commit.clone(),
-        };
-        Ok(Source::new(origin, Store::Hub(repository), listing))
     }
 }
 
@@ -125,6 +101,16 @@ impl Source {
             Store::Hub(hub) => Some((hub.repo.clone(), hub.commit.clone())),
             Store::Folder(path) => cache::snapshot_identity(path),
         }
+    }
+
+    /// The name that the hub now gives the repository, if that is not the one in `identity`.
+    pub fn current_name(&self) -> Option<RepoId> {
+        let (asked, _) = self.identity()?;
+        let current = match &self.store {
+            Store::Hub(hub) => hub.cache.name(),
+            Store::Folder(path) => RepoCache::around(path)?.name(),
+        };
+        current.filter(|current| !current.is(&asked))
     }
 
     /// How a terminal should name a file: by a path that opens from here, where there is one.
@@ -174,6 +160,17 @@ impl Source {
         }
     }
 
+    /// For bytes that are not essential: `None` if the server ignores Range requests.
+    #[allow(dead_code, reason = "no rule samples weights yet")]
+    pub fn try_read_range(&self, name: &str, range: Range<u64>) -> Result<Option<Vec<u8>>> {
+        match &self.store {
+            Store::Hub(hub) if !range.is_empty() => {
+                hub.try_read_range(name, &self.entry(name)?, range)
+            }
+            _ => self.read_range(name, range).map(Some),
+        }
+    }
+
     /// A path to the whole file, downloading it if need be.
     pub fn fetch(&self, name: &str) -> Result<PathBuf> {
         match &self.store {
@@ -196,12 +193,17 @@ impl Source {
     }
 
     /// Whether `other` has each of these files, byte for byte. Nothing is hashed unless all the
-    /// sizes agree.
+    /// sizes agree, and nothing is downloaded.
     pub fn has_same(&self, names: &[String], other: &Self) -> Result<bool> {
         if names.is_empty() || names.iter().any(|name| self.size(name) != other.size(name)) {
             return Ok(false);
         }
         for name in names {
+            for source in [self, other] {
+                if let Store::Hub(hub) = &source.store {
+                    hub.require_digest(name, &source.entry(name)?)?;
+                }
+            }
             let same = match (&self.store, other.digest(name)?) {
                 (Store::Folder(path), theirs @ Digest::GitBlob(_)) => {
                     let size = self.entry(name)?.size;

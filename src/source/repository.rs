@@ -1,59 +1,64 @@
 //! A hub repository at one commit, read through the cache.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::ops::Range;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
+use reqwest::Url;
+use reqwest::blocking::Response;
+
+use super::body::{self, Part};
 use super::cache::RepoCache;
-use super::client::{Client, bad_reply};
-use super::download::download;
+use super::client::{Ask, Client};
+use super::failure::{ranges_ignored, wrong_digest};
+use super::memo::{Answer, Memo};
+use super::revision::{Freshness, Resolver};
 use super::{Entry, Listing, folder};
 use crate::error::{Error, Result};
-use crate::pair::{RepoId, is_commit};
+use crate::pair::RepoId;
+
+/// From a server that ignores Range, only the start of a file is worth reading up to.
+const MOST_SKIPPED_BYTES: u64 = 1 << 20;
 
 pub struct Repository {
     pub repo: RepoId,
     pub commit: String,
     /// False when only the cached files are known, so that an absent one proves nothing.
     pub fully_listed: bool,
-    client: Arc<Client>,
-    cache: RepoCache,
+    pub client: Arc<Client>,
+    pub cache: RepoCache,
+    freshness: Freshness,
+    /// Where the hub's redirects led for each file. They are signed, so they are never stored.
+    addresses: Mutex<BTreeMap<String, Url>>,
 }
 
 impl Repository {
     /// Resolves `revision`, once: every later request names the commit.
-    pub fn open(client: &Arc<Client>, repo: &RepoId, revision: &str) -> Result<(Self, Listing)> {
+    pub fn open(
+        client: &Arc<Client>,
+        repo: &RepoId,
+        revision: &str,
+        freshness: Freshness,
+    ) -> Result<(Self, Listing)> {
         let cache = RepoCache::new(&client.settings.cache, repo);
-        let offline = client.settings.offline;
-        let commit = if is_commit(revision) {
-            revision.to_owned()
-        } else if let Some(commit) = cache.commit(revision).filter(|_| offline) {
-            commit
-        } else {
-            client.commit(repo, revision)?
+        let resolver = Resolver {
+            client,
+            cache: &cache,
+            repo,
+            revision,
         };
-
-        let (listing, fully_listed) = if let Some(listing) = cache.listing(&commit) {
-            (listing, true)
-        } else if offline && let Some(listing) = cache.snapshot_listing(&commit) {
-            (listing, false)
-        } else {
-            let listing = client.listing(repo, &commit)?;
-            cache.save_listing(&commit, &listing);
-            (listing, true)
-        };
-        if revision != commit {
-            cache.save_commit(revision, &commit);
-        }
+        let resolved = resolver.resolve(freshness)?;
         let repository = Self {
             repo: repo.clone(),
-            commit,
-            fully_listed,
+            commit: resolved.commit,
+            fully_listed: resolved.fully_listed,
             client: Arc::clone(client),
             cache,
+            freshness,
+            addresses: Mutex::default(),
         };
-        Ok((repository, listing))
+        Ok((repository, resolved.listing))
     }
 
     /// A whole small file. Only bytes that have the listed digest are returned or cached.
@@ -67,9 +72,10 @@ impl Repository {
         {
             return Ok(bytes);
         }
-        let bytes = self.request(name, entry, 0..entry.size)?;
+        let what = self.what(name);
+        let bytes = self.request(name, Ask::Whole, |reply| body::whole(reply, entry, &what))?;
         if !sound(&bytes) {
-            return Err(self.wrong_digest(name));
+            return Err(wrong_digest(&what));
         }
         if let Some(digest) = &entry.digest {
             self.cache.save_file(&self.commit, name, digest, &bytes);
@@ -78,63 +84,117 @@ impl Repository {
     }
 
     pub fn read_range(&self, name: &str, entry: &Entry, range: Range<u64>) -> Result<Vec<u8>> {
-        let digest = entry.digest.as_ref();
-        if let Some(bytes) = digest.and_then(|digest| self.cache.range(digest, &range)) {
-            return Ok(bytes);
+        if let Some(bytes) = self.cached_range(name, entry, &range) {
+            return bytes;
         }
-        if let Some(path) = self.cache.whole_file(&self.commit, name, entry) {
-            return folder::read_range(&path, range);
+        let bytes = self.request_range(name, entry, &range, Some(MOST_SKIPPED_BYTES))?;
+        bytes.ok_or_else(|| ranges_ignored(&self.what(name)))
+    }
+
+    pub fn try_read_range(
+        &self,
+        name: &str,
+        entry: &Entry,
+        range: Range<u64>,
+    ) -> Result<Option<Vec<u8>>> {
+        match self.cached_range(name, entry, &range) {
+            Some(bytes) => bytes.map(Some),
+            None if self.ranges_memo().recall().is_some() => Ok(None),
+            None => self.request_range(name, entry, &range, None),
         }
-        let bytes = self.request(name, entry, range.clone())?;
-        if let Some(digest) = digest {
-            self.cache.save_range(digest, &range, &bytes);
+    }
+
+    /// Fails if only a download could give the file's digest.
+    pub fn require_digest(&self, name: &str, entry: &Entry) -> Result<()> {
+        if entry.digest.is_none() && self.cache.whole_file(&self.commit, name, entry).is_none() {
+            return Err(Error::unavailable(format!(
+                "the hub hides the digest of {}, as it does for a gated repository",
+                self.what(name)
+            )));
+        }
+        Ok(())
+    }
+
+    pub fn not_cached(&self, name: &str) -> Result<()> {
+        self.client.require_online(&self.what(name))
+    }
+
+    pub fn what(&self, name: &str) -> String {
+        format!("{name} of {}", self.repo)
+    }
+
+    pub fn url(&self, name: &str) -> Result<Url> {
+        let route = [&*self.repo.owner, &self.repo.name, "resolve", &self.commit];
+        self.client.url(route.into_iter().chain(name.split('/')))
+    }
+
+    fn cached_range(
+        &self,
+        name: &str,
+        entry: &Entry,
+        range: &Range<u64>,
+    ) -> Option<Result<Vec<u8>>> {
+        let saved = (entry.digest.as_ref()).and_then(|digest| self.cache.range(digest, range));
+        saved.map(Ok).or_else(|| {
+            let path = self.cache.whole_file(&self.commit, name, entry)?;
+            Some(folder::read_range(&path, range.clone()))
+        })
+    }
+
+    fn request_range(
+        &self,
+        name: &str,
+        entry: &Entry,
+        range: &Range<u64>,
+        most_skipped: Option<u64>,
+    ) -> Result<Option<Vec<u8>>> {
+        let what = self.what(name);
+        let read = |reply| body::part(reply, entry, range, most_skipped, &what);
+        let bytes = match self.request(name, Ask::Part(&body::first_and_last(range)), read)? {
+            Part::Served(bytes) => Some(bytes),
+            Part::Ignored(bytes) => {
+                // A server may well answer a request for all of a file in this way.
+                if *range != (0..entry.size) {
+                    self.ranges_memo().keep(Answer::IgnoresRanges);
+                }
+                bytes
+            }
+        };
+        if let Some((digest, bytes)) = entry.digest.as_ref().zip(bytes.as_ref()) {
+            self.cache.save_range(digest, range, bytes);
         }
         Ok(bytes)
     }
 
-    /// The whole file on disk, checked against the hub's digest whether it was cached or not.
-    pub fn fetch(&self, name: &str, entry: &Entry) -> Result<PathBuf> {
-        if let Some(path) = self.verified(name, entry)? {
-            return Ok(path);
+    /// Goes straight to where the file was last found, and through the hub if that has expired.
+    fn request<T>(&self, name: &str, ask: Ask, read: impl Fn(Response) -> Result<T>) -> Result<T> {
+        let addresses = || (self.addresses.lock()).unwrap_or_else(PoisonError::into_inner);
+        let (what, url) = (self.what(name), self.url(name)?);
+        let known = addresses().get(name).cloned();
+        if let Some(address) = known.filter(|address| *address != url)
+            && let Ok(value) = self.client.get(&address, ask, &what, &read)
+        {
+            return Ok(value);
         }
-        if self.cache.file(&self.commit, name).exists() && self.client.settings.offline {
-            let message = format!("the cached {name} of {} is damaged", self.repo);
-            return Err(Error::environment(message).help("run online to download it again"));
-        }
-        // A second try, because the first may only link to a damaged blob that was already there.
-        for _ in 0..2 {
-            self.cache.discard(&self.commit, name);
-            download(&self.client, &self.repo, &self.commit, name, entry.size)?;
-            if let Some(path) = self.verified(name, entry)? {
-                return Ok(path);
+        let through_hub = || {
+            self.client.get(&url, ask, &what, |reply| {
+                addresses().insert(name.to_owned(), reply.url().clone());
+                read(reply)
+            })
+        };
+        match self.freshness {
+            Freshness::Current => through_hub(),
+            Freshness::Remembered => {
+                (self.memo(&format!("file {} {name}", self.commit))).unless_refused(through_hub)
             }
         }
-        self.cache.discard(&self.commit, name);
-        Err(self.wrong_digest(name))
     }
 
-    fn verified(&self, name: &str, entry: &Entry) -> Result<Option<PathBuf>> {
-        let Some(path) = self.cache.whole_file(&self.commit, name, entry) else {
-            return Ok(None);
-        };
-        let sound = match &entry.digest {
-            Some(digest) => folder::hashing(&path, |file| digest.matches(entry.size, file))?,
-            None => true,
-        };
-        Ok(sound.then_some(path))
+    fn ranges_memo(&self) -> Memo<'_> {
+        self.memo("ranges")
     }
 
-    fn request(&self, name: &str, entry: &Entry, range: Range<u64>) -> Result<Vec<u8>> {
-        let place = (&self.repo, self.commit.as_str());
-        self.client.bytes(place, name, entry.size, range)
-    }
-
-    fn wrong_digest(&self, name: &str) -> Error {
-        let what = format!("{name} of {}", self.repo);
-        bad_reply(&what, "it does not have the digest that the hub lists")
-    }
-
-    pub fn not_cached(&self, name: &str) -> Result<()> {
-        (self.client).require_online(&format!("{name} of {}", self.repo))
+    fn memo(&self, question: &str) -> Memo<'_> {
+        Memo::new(&self.cache, &self.client.settings, question)
     }
 }

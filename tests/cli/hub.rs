@@ -1,11 +1,26 @@
 //! What is asked of the hub, what is kept in the cache, and how the hub's failures are told.
 
+mod faults;
+mod names;
+mod redirects;
+
 use crate::support::hub::{Quirk, Request, sha256};
 use crate::support::model::Model;
 use crate::support::tiny::{DRAFT_VOCAB, TARGET, VOCAB, eagle3, sibling, target};
 use crate::support::{PAIR_FILE, Project, Run};
 
 const TOKEN: &str = "hf_0123456789abcdefghij";
+
+/// The pair `p`, with its target behind redirects.
+fn realistic() -> Project {
+    let project = Project::with_draft(&eagle3());
+    project.hub.act_like_the_real_one();
+    project
+}
+
+fn with_token(project: &Project, arguments: &str) -> Run {
+    Run::of(project.command(arguments).env("HF_TOKEN", TOKEN))
+}
 
 fn weight_bytes(requests: &[Request]) -> usize {
     let weights = requests.iter().filter(|r| r.path.ends_with(".safetensors"));
@@ -25,7 +40,7 @@ fn cached_weights(project: &Project) -> std::path::PathBuf {
 }
 
 #[test]
-fn check_downloads_headers_and_the_token_map_and_no_byte_of_a_weight() {
+fn check_downloads_headers_and_the_token_map_and_under_a_hundredth_of_the_weights() {
     let project = Project::empty();
     let (target, draft) = (
         Model {
@@ -43,7 +58,13 @@ fn check_downloads_headers_and_the_token_map_and_no_byte_of_a_weight() {
 
     let token_map = 8 * DRAFT_VOCAB + VOCAB;
     let expected = header_bytes(&target) + header_bytes(&draft) + token_map;
-    assert_eq!(weight_bytes(&project.hub.take_requests()), expected);
+    let files = target
+        .files()
+        .into_values()
+        .chain(draft.files().into_values());
+    let slack = files.map(|bytes| bytes.len()).sum::<usize>() / 100;
+    let fetched = weight_bytes(&project.hub.take_requests());
+    assert!((expected..expected + slack).contains(&fetched), "{fetched}");
 }
 
 #[test]
@@ -59,7 +80,7 @@ fn a_branch_is_resolved_once_and_only_its_commit_is_used() {
         .iter()
         .filter(|request| !request.path.contains(&commit));
     let unpinned: Vec<&str> = unpinned.map(|request| &*request.path).collect();
-    assert_eq!(unpinned, ["/api/models/acme/tiny/revision/main"]);
+    assert_eq!(unpinned, ["/api/models/acme/tiny/revision/main?blobs=true"]);
 }
 
 #[test]

@@ -1,29 +1,30 @@
 //! A hub on the loopback interface that notes every request and counts the bytes that it sends.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::{TcpListener, TcpStream};
-use std::sync::{Arc, Mutex};
+mod api;
+mod files;
+mod wire;
 
-use serde_json::{Value, json};
-use sha1::Sha1;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+
 use sha2::{Digest, Sha256};
 
+use self::wire::Reply;
 use super::model::{Files, Model};
-
-/// Small, so that every listing has several pages.
-const PAGE: usize = 3;
 
 pub struct Hub {
     pub endpoint: String,
-    state: Arc<Mutex<State>>,
+    shared: Arc<Shared>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
     pub method: String,
     pub path: String,
+    pub to_cdn: bool,
     range: Option<(usize, usize)>,
-    authorization: Option<String>,
+    pub authorization: Option<String>,
+    pub status: u16,
     pub bytes_sent: usize,
 }
 
@@ -31,102 +32,105 @@ pub struct Request {
 pub enum Quirk {
     /// Answers the next so many requests with 503.
     Busy(usize),
+    /// Answers the next request for a file with 429, and asks for a pause of so many seconds.
+    LimitsRate(u64),
     NeedsToken(&'static str),
     /// Whole downloads of weights have a wrong last byte.
     CorruptsWeights,
     ShiftsRanges,
+    IgnoresRanges,
+    /// Sends a web page with this status for the files whose names end so.
+    ErrorPage(u16, &'static str),
+    /// Each of the CDN's addresses works once.
+    AddressesExpire,
+    /// The CDN redirects to another of its own addresses.
+    CdnRedirects,
+    /// Offers weights through Xet, and then refuses the token for it.
+    OffersXet,
+    /// Answers no request for weights or a config until so many wait together.
+    Gathers(usize),
+}
+
+#[derive(Default)]
+struct Shared {
+    state: Mutex<State>,
+    gathered: Condvar,
 }
 
 #[derive(Default)]
 struct State {
     /// Repository, commit and files; a repository's last entry is its `main`.
     commits: Vec<(String, String, Files)>,
+    /// From the old name to the new.
+    renamed: BTreeMap<String, String>,
+    /// The token that opens each gated repository.
+    gated: BTreeMap<String, &'static str>,
+    /// The CDN's endpoint, once the hub acts like the real one.
+    cdn: Option<String>,
     requests: Vec<Request>,
     quirk: Option<Quirk>,
+    waiting: usize,
 }
-
-/// The status, further headers and the body.
-type Reply = (u16, String, Vec<u8>);
 
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
-fn object_id(name: &str, bytes: &[u8]) -> String {
-    match name.ends_with(".safetensors") {
-        true => sha256(bytes),
-        false => hex::encode(Sha1::digest(
-            [format!("blob {}\0", bytes.len()).as_bytes(), bytes].concat(),
-        )),
-    }
-}
-
 impl Hub {
+    /// It begins as a plain mirror, which lists files in pages and serves them itself.
     pub fn start() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let hub = Self {
-            endpoint: format!("http://{}", listener.local_addr().unwrap()),
-            state: Arc::default(),
-        };
-        let state = Arc::clone(&hub.state);
-        std::thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
-                let state = Arc::clone(&state);
-                std::thread::spawn(move || serve(stream, &state));
-            }
-        });
-        hub
+        let shared = Arc::default();
+        Self {
+            endpoint: wire::listen(&shared, false),
+            shared,
+        }
+    }
+
+    /// Lists files with the commit, and redirects: weights to a CDN on another port, and small
+    /// files to a relative address.
+    pub fn act_like_the_real_one(&self) {
+        self.state().cdn = Some(wire::listen(&self.shared, true));
     }
 
     /// Moves `main` to a new commit, and gives that.
     pub fn publish(&self, repo: &str, model: &Model) -> String {
-        let commits = &mut self.state.lock().unwrap().commits;
+        let commits = &mut self.state().commits;
         let commit = sha256(format!("{repo} {}", commits.len()))[..40].to_owned();
         commits.push((repo.to_owned(), commit.clone(), model.files()));
         commit
     }
 
+    pub fn rename(&self, old: &str, new: &str) {
+        let mut state = self.state();
+        for (repo, ..) in state.commits.iter_mut().filter(|(repo, ..)| repo == old) {
+            new.clone_into(repo);
+        }
+        state.renamed.insert(old.to_owned(), new.to_owned());
+    }
+
+    /// Without `token`, the files are refused and the API hides the digests of the weights.
+    pub fn gate(&self, repo: &str, token: &'static str) {
+        self.state().gated.insert(repo.to_owned(), token);
+    }
+
     pub fn behave(&self, quirk: impl Into<Option<Quirk>>) {
-        self.state.lock().unwrap().quirk = quirk.into();
+        self.state().quirk = quirk.into();
     }
 
     /// Those since the last call.
     pub fn take_requests(&self) -> Vec<Request> {
-        std::mem::take(&mut self.state.lock().unwrap().requests)
+        std::mem::take(&mut self.state().requests)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.shared.state.lock().unwrap()
     }
 }
 
-fn serve(mut stream: TcpStream, state: &Mutex<State>) -> Option<()> {
-    let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-    let lines: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
-    let header = |name: &str| lines.iter().find_map(|line| line.strip_prefix(name));
-    let range = header("range: bytes=").and_then(|range| range.split_once('-'));
-    let mut words = lines.first()?.split(' ').map(str::to_owned);
-    let mut request = Request {
-        method: words.next()?,
-        path: words.next()?,
-        range: range.map(|(from, to)| (from.parse().unwrap(), to.parse().unwrap())),
-        authorization: header("authorization: ").map(str::to_owned),
-        bytes_sent: 0,
-    };
-
-    let mut state = state.lock().unwrap();
-    let (status, headers, body) = state
-        .reply(&request)
-        .unwrap_or((404, String::new(), Vec::new()));
-    let length = body.len();
-    let head = format!(
-        "HTTP/1.1 {status} -\r\n{headers}Content-Length: {length}\r\nConnection: close\r\n\r\n"
-    );
-    let body = if request.method == "HEAD" {
-        &[][..]
-    } else {
-        &body
-    };
-    request.bytes_sent = body.len();
-    state.requests.push(request);
-    drop(state);
-    stream.write_all(&[head.as_bytes(), body].concat()).ok()
+impl Request {
+    fn bears(&self, token: &str) -> bool {
+        self.authorization == Some(format!("Bearer {token}"))
+    }
 }
 
 impl State {
@@ -134,75 +138,45 @@ impl State {
         match &mut self.quirk {
             Some(Quirk::Busy(left @ 1..)) => {
                 *left -= 1;
-                return Some((503, String::new(), Vec::new()));
+                return Some(Reply::empty(503));
             }
-            Some(Quirk::NeedsToken(token))
-                if request.authorization != Some(format!("Bearer {token}")) =>
-            {
-                return Some((401, String::new(), Vec::new()));
+            Some(Quirk::LimitsRate(seconds)) if request.path.contains("/resolve/") => {
+                let reply = Reply::empty(429).with("Retry-After", *seconds);
+                self.quirk = None;
+                return Some(reply);
+            }
+            Some(Quirk::NeedsToken(token)) if !request.to_cdn && !request.bears(token) => {
+                return Some(Reply::empty(401));
             }
             _ => {}
         }
         let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
-        let path = path.trim_start_matches("/api/models");
-        let ["", owner, name, verb, revision, file @ ..] = &path.split('/').collect::<Vec<_>>()[..]
-        else {
-            return None;
-        };
+        // A redirect puts `/~MARK` before the path that it came from.
+        let mut parts = (path.trim_start_matches("/api/models").split('/').skip(1))
+            .skip_while(|part| part.starts_with('~'));
+        let name = format!("{}/{}", parts.next()?, parts.next()?);
+        let (verb, revision) = (parts.next()?, parts.next()?);
+        if let Some(new) = self.renamed.get(&name) {
+            return Some(Reply::redirect(307, request.path.replacen(&name, new, 1)));
+        }
         let (_, commit, files) = self.commits.iter().rfind(|(repo, commit, _)| {
-            *repo == format!("{owner}/{name}")
-                && (*revision == "main" || commit.starts_with(revision))
+            *repo == name && (revision == "main" || commit.starts_with(revision))
         })?;
-        match *verb {
-            "revision" => Some((
-                200,
-                String::new(),
-                json!({ "sha": commit }).to_string().into(),
-            )),
-            "tree" => Some(listing(files, query)),
-            _ => Some(self.file(request, commit, files.get_key_value(&file.join("/"))?)),
-        }
-    }
-
-    fn file(&self, request: &Request, commit: &str, (name, bytes): (&String, &Vec<u8>)) -> Reply {
-        let headers = format!(
-            "X-Repo-Commit: {commit}\r\nETag: \"{}\"\r\n",
-            object_id(name, bytes)
-        );
-        let Some((from, to)) = request.range else {
-            let mut bytes = bytes.clone();
-            if self.quirk == Some(Quirk::CorruptsWeights) && name.ends_with(".safetensors") {
-                *bytes.last_mut().unwrap() ^= 1;
+        let is_shut_out =
+            !request.to_cdn && (self.gated.get(&name)).is_some_and(|token| !request.bears(token));
+        let with_files = self.cdn.is_some() && query == "blobs=true";
+        Some(match verb {
+            "revision" => api::info(&name, commit, with_files.then_some(files), is_shut_out),
+            "tree" => api::tree(files, query, is_shut_out),
+            _ if is_shut_out => Reply::empty(request.authorization.as_ref().map_or(401, |_| 403))
+                .with("X-Error-Code", "GatedRepo"),
+            _ => {
+                let (name, bytes) = files.get_key_value(&parts.collect::<Vec<_>>().join("/"))?;
+                (self
+                    .redirect(request, name)
+                    .unwrap_or_else(|| self.file(request, name, bytes)))
+                .with("X-Repo-Commit", commit)
             }
-            return (200, headers, bytes);
-        };
-        let shift = usize::from(self.quirk == Some(Quirk::ShiftsRanges));
-        let (from, to) = (from + shift, to + shift);
-        let headers = format!(
-            "{headers}Content-Range: bytes {from}-{to}/{}\r\n",
-            bytes.len()
-        );
-        (206, headers, bytes[from..=to].to_vec())
+        })
     }
-}
-
-fn listing(files: &Files, query: &str) -> Reply {
-    let first = query
-        .strip_prefix("cursor=")
-        .map_or(0, |n| n.parse().unwrap());
-    let item = |(name, bytes): (&String, &Vec<u8>)| {
-        let blob = json!({"oid": object_id(name, bytes), "size": bytes.len()});
-        let mut item =
-            json!({"type": "file", "path": name, "oid": blob["oid"], "size": blob["size"]});
-        if name.ends_with(".safetensors") {
-            (item["oid"], item["lfs"]) = (json!("0".repeat(40)), blob);
-        }
-        item
-    };
-    let page: Value = files.iter().skip(first).take(PAGE).map(item).collect();
-    let link = match first + PAGE < files.len() {
-        true => format!("Link: <?cursor={}>; rel=\"next\"\r\n", first + PAGE),
-        false => String::new(),
-    };
-    (200, link, page.to_string().into())
 }

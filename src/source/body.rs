@@ -1,0 +1,82 @@
+//! Takes a file's bytes from a reply, once its headers show that they are the ones asked for.
+
+use std::io::{self, Read};
+use std::ops::Range;
+
+use reqwest::blocking::Response;
+use reqwest::{StatusCode, header};
+
+use super::Entry;
+use super::client::header_text;
+use super::failure::{bad_reply, unreachable};
+use crate::error::Result;
+
+/// A reply to a ranged request.
+pub enum Part {
+    Served(Vec<u8>),
+    /// The server began to send the whole file. The bytes, if they came early enough in it.
+    Ignored(Option<Vec<u8>>),
+}
+
+/// How HTTP spells a range that is not empty.
+pub fn first_and_last(range: &Range<u64>) -> String {
+    format!("{}-{}", range.start, range.end - 1)
+}
+
+pub fn whole(response: Response, entry: &Entry, what: &str) -> Result<Vec<u8>> {
+    require_length(&response, entry.size, what)?;
+    take(response, entry.size, what)
+}
+
+/// No digest covers a part, so this is all that keeps an error page out of the cache.
+pub fn part(
+    mut response: Response,
+    entry: &Entry,
+    range: &Range<u64>,
+    most_skipped: Option<u64>,
+    what: &str,
+) -> Result<Part> {
+    let length = range.end - range.start;
+    let content_type = header_text(&response, header::CONTENT_TYPE).unwrap_or_default();
+    if content_type.starts_with("text/html") {
+        return Err(bad_reply(what, "it is a web page"));
+    }
+    if response.status() == StatusCode::PARTIAL_CONTENT {
+        let asked = format!("bytes {}/{}", first_and_last(range), entry.size);
+        if header_text(&response, header::CONTENT_RANGE) != Some(&asked) {
+            return Err(bad_reply(what, "it holds other bytes than were asked for"));
+        }
+        require_length(&response, length, what)?;
+        return take(response, length, what).map(Part::Served);
+    }
+
+    require_length(&response, entry.size, what)?;
+    let tag = header_text(&response, header::ETAG).unwrap_or_default();
+    let is_the_file = response.content_length().is_some()
+        || (entry.digest.as_ref()).is_some_and(|digest| tag.contains(digest.hex()));
+    if !is_the_file || most_skipped.is_none_or(|most| range.start > most) {
+        return Ok(Part::Ignored(None));
+    }
+    io::copy(&mut (&mut response).take(range.start), &mut io::sink())
+        .map_err(|cause| unreachable(what, &cause))?;
+    Ok(Part::Ignored(Some(take(response, length, what)?)))
+}
+
+pub fn require_length(response: &Response, expected: u64, what: &str) -> Result<()> {
+    match response.content_length() {
+        Some(length) if length != expected => {
+            let cause = format!("it has {length} bytes where {expected} were expected");
+            Err(bad_reply(what, &cause))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn take(response: Response, length: u64, what: &str) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    (response.take(length).read_to_end(&mut bytes)).map_err(|cause| unreachable(what, &cause))?;
+    if bytes.len() as u64 != length {
+        return Err(bad_reply(what, "it is shorter than the listing says"));
+    }
+    Ok(bytes)
+}

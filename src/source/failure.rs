@@ -1,0 +1,77 @@
+//! The hub's failures, in words that say what to do.
+
+use reqwest::StatusCode;
+use reqwest::blocking::Response;
+
+use super::client::header_text;
+use super::retry;
+use crate::error::Error;
+
+/// Only the hub's own no is `Unavailable`: a CDN's says nothing about the repository.
+pub fn refusal(response: &Response, from_hub: bool, has_token: bool, what: &str) -> Error {
+    let status = response.status();
+    if !from_hub {
+        return Error::environment(format!("the hub's CDN answered {status} for {what}"))
+            .help("try again; if it goes on, check any proxy or firewall on the way");
+    }
+    let message = format!("the hub answered {status} for {what}");
+    let token = match has_token {
+        true => "check that HF_TOKEN is valid and has access",
+        false => "set HF_TOKEN",
+    };
+    let is_gated = header_text(response, "x-error-code") == Some("GatedRepo");
+    match status {
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN if is_gated => {
+            Error::unavailable(format!("{message}: the repository is gated")).help(format!(
+                "ask for access on the repository's page on the hub, and {token}"
+            ))
+        }
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+            Error::unavailable(message).help(format!(
+                "check the name; for a gated or private repository, ask for access on its page \
+                 and {token}; for a folder, begin the path with ./"
+            ))
+        }
+        StatusCode::NOT_FOUND => Error::unavailable(message).help(format!(
+            "check the name and the revision; for a private repository, {token}; for a folder, \
+             begin the path with ./"
+        )),
+        _ => {
+            let when = retry::asked_pause(response)
+                .map_or("later".to_owned(), |p| format!("in {} s", p.as_secs()));
+            let remedy = match status {
+                StatusCode::TOO_MANY_REQUESTS if !has_token => {
+                    ", or set HF_TOKEN for a higher limit"
+                }
+                _ => "",
+            };
+            Error::environment(message).help(format!("try again {when}{remedy}"))
+        }
+    }
+}
+
+pub fn bad_reply(what: &str, cause: &str) -> Error {
+    Error::environment(format!("the hub's reply for {what} is unusable: {cause}"))
+        .help("try again; if it goes on, check HF_ENDPOINT and any proxy on the way")
+}
+
+pub fn wrong_digest(what: &str) -> Error {
+    bad_reply(what, "it does not have the digest that the hub lists")
+}
+
+pub fn ranges_ignored(what: &str) -> Error {
+    Error::environment(format!(
+        "cannot read a part of {what} without downloading it: the server ignores Range requests"
+    ))
+    .help("set HF_ENDPOINT to a hub that serves ranges, or download the model and name its folder")
+}
+
+/// Names the innermost cause: the outer ones say little, and may hold a signed URL.
+pub fn unreachable(what: &str, cause: &dyn std::error::Error) -> Error {
+    let mut cause = cause;
+    while let Some(inner) = cause.source() {
+        cause = inner;
+    }
+    Error::environment(format!("cannot fetch {what} from the hub: {cause}"))
+        .help("check the network and HF_ENDPOINT, or work from the cache with --offline")
+}

@@ -1,0 +1,61 @@
+//! Opens sources, with one connection pool for them all.
+
+use std::sync::Arc;
+
+use super::client::Client;
+use super::repository::Repository;
+use super::revision::Freshness;
+use super::settings::Settings;
+use super::{Origin, Source, Store, folder};
+use crate::error::{Error, Result};
+use crate::pair::{Reference, RepoId};
+
+pub struct Hub {
+    pub(super) client: Arc<Client>,
+}
+
+impl Hub {
+    pub fn from_environment(offline: bool) -> Self {
+        let mut settings = Settings::from_environment();
+        settings.offline |= offline;
+        Self {
+            client: Arc::new(Client::new(settings)),
+        }
+    }
+
+    pub fn open(&self, reference: &Reference) -> Result<Source> {
+        match reference {
+            Reference::Hub { repo, revision } => self.open_repo(repo, revision.as_deref()),
+            Reference::Folder { path, name } => {
+                let listing = folder::list(path).map_err(|e| Error::disk("list", path, e))?;
+                let origin = Origin::Folder { path: name.clone() };
+                Ok(Source::new(origin, Store::Folder(path.clone()), listing))
+            }
+        }
+    }
+
+    pub fn open_repo(&self, repo: &RepoId, revision: Option<&str>) -> Result<Source> {
+        self.open_as(Freshness::Current, repo, revision)
+    }
+
+    /// For a repository that is only consulted: where its branch was, and what the hub refused,
+    /// are taken from the cache for a day.
+    pub fn open_remembered(&self, repo: &RepoId, revision: Option<&str>) -> Result<Source> {
+        self.open_as(Freshness::Remembered, repo, revision)
+    }
+
+    fn open_as(
+        &self,
+        freshness: Freshness,
+        repo: &RepoId,
+        revision: Option<&str>,
+    ) -> Result<Source> {
+        let revision = revision.unwrap_or("main");
+        let (repository, listing) = Repository::open(&self.client, repo, revision, freshness)?;
+        let origin = Origin::Hub {
+            repo: repo.to_string(),
+            commit: repository.commit.clone(),
+        };
+        Ok(Source::new(origin, Store::Hub(repository), listing))
+    }
+}

@@ -1,0 +1,110 @@
+//! From a revision to a commit and its listing, with as few requests as the cache allows.
+
+use super::cache::RepoCache;
+use super::client::Client;
+use super::memo::{Answer, Memo};
+use super::{Listing, api};
+use crate::error::Result;
+use crate::pair::{RepoId, is_commit};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Freshness {
+    /// The hub is asked about whatever can change.
+    Current,
+    /// Its answers of the last day will do, refusals too.
+    Remembered,
+}
+
+pub struct Resolved {
+    pub commit: String,
+    pub listing: Listing,
+    /// False when only the cached files are known, so that an absent one proves nothing.
+    pub fully_listed: bool,
+}
+
+pub struct Resolver<'a> {
+    pub client: &'a Client,
+    pub cache: &'a RepoCache,
+    pub repo: &'a RepoId,
+    pub revision: &'a str,
+}
+
+impl Resolver<'_> {
+    pub fn resolve(&self, freshness: Freshness) -> Result<Resolved> {
+        if let Some(resolved) = self.cached() {
+            return Ok(resolved);
+        }
+        let question = format!("revision {}", self.revision);
+        let memo = Memo::new(self.cache, &self.client.settings, &question);
+        let resolved = match freshness {
+            Freshness::Current => self.ask()?,
+            Freshness::Remembered => match self.remembered(&memo) {
+                Some(resolved) => return Ok(resolved),
+                None => memo.unless_refused(|| self.ask())?,
+            },
+        };
+        memo.keep(Answer::Commit(resolved.commit.clone()));
+        Ok(resolved)
+    }
+
+    /// What holds for good, or offline whatever there is.
+    fn cached(&self) -> Option<Resolved> {
+        let offline = self.client.settings.offline;
+        let commit = match is_commit(self.revision) {
+            true => self.revision.to_owned(),
+            false => self.cache.commit(self.revision).filter(|_| offline)?,
+        };
+        match self.cache.listing(&commit) {
+            Some(listing) if offline || is_final(&listing) => Some(fully_listed(commit, listing)),
+            None if offline => Some(Resolved {
+                listing: self.cache.snapshot_listing(&commit)?,
+                commit,
+                fully_listed: false,
+            }),
+            _ => None,
+        }
+    }
+
+    fn remembered(&self, memo: &Memo) -> Option<Resolved> {
+        match memo.recall()? {
+            Answer::Commit(commit) if is_commit(&commit) => {
+                (self.cache.listing(&commit)).map(|listing| fully_listed(commit, listing))
+            }
+            _ => None,
+        }
+    }
+
+    fn ask(&self) -> Result<Resolved> {
+        let described = api::describe(self.client, self.repo, self.revision)?;
+        let commit = described.commit;
+        let listing = match self.cache.listing(&commit).filter(is_final) {
+            Some(listing) => listing,
+            None => {
+                let paged = || api::listing(self.client, self.repo, &commit);
+                let listing = described.listing.map_or_else(paged, Ok)?;
+                self.cache.save_listing(&commit, &listing);
+                listing
+            }
+        };
+        if let Some(name) = &described.name {
+            self.cache.save_name(name);
+        }
+        if self.revision != commit {
+            self.cache.save_commit(self.revision, &commit);
+        }
+        Ok(fully_listed(commit, listing))
+    }
+}
+
+/// The hub hides the digests of a gated repository's weights until access is given.
+fn is_final(listing: &Listing) -> bool {
+    listing.values().all(|entry| entry.digest.is_some())
+}
+
+fn fully_listed(commit: String, listing: Listing) -> Resolved {
+    Resolved {
+        commit,
+        listing,
+        fully_listed: true,
+    }
+}
