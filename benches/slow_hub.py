@@ -1,0 +1,106 @@
+"""A loopback hub and its CDN, which redirect as the real ones do and delay every request."""
+
+import hashlib
+import json
+import threading
+import time
+from collections.abc import Mapping
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+from large_pair import File
+
+Reply = tuple[int, dict[str, str], bytes]
+SMALL_FILES = "/api/resolve-cache/models"
+
+
+def commit_of(repo: str) -> str:
+    return hashlib.sha1(repo.encode()).hexdigest()
+
+
+def listed(name: str, file: File, keys: tuple[str, str, str]) -> dict[str, object]:
+    path, blob, digest = keys
+    item = {"type": "file", path: name, blob: file.digest[:40], "size": file.size}
+    lfs = {digest: file.digest, "size": file.size, "pointerSize": 135}
+    return item | {"lfs": lfs} if file.in_lfs else item
+
+
+class Server(ThreadingHTTPServer):
+    request_queue_size = 1024
+
+
+class Hub:
+    def __init__(self, repos: Mapping[str, Mapping[str, File]], delay: float) -> None:
+        self.repos = repos
+        self.delay = delay
+        # The path of each request, and the bytes of its reply's body.
+        self.log: list[tuple[str, int]] = []
+        self.endpoint = self.listen(is_cdn=False)
+        self.cdn = self.listen(is_cdn=True)
+
+    def listen(self, is_cdn: bool) -> str:
+        hub = self
+
+        class Handler(BaseHTTPRequestHandler):
+            protocol_version = "HTTP/1.1"
+            disable_nagle_algorithm = True
+
+            def do_GET(self) -> None:
+                time.sleep(hub.delay)
+                status, headers, body = hub.reply(
+                    self.path, self.headers["Range"], is_cdn
+                )
+                self.send_response(status)
+                for header in (headers | {"Content-Length": str(len(body))}).items():
+                    self.send_header(*header)
+                body = b"" if self.command == "HEAD" else body
+                hub.log.append((self.path, len(body)))
+                self.end_headers()
+                self.wfile.write(body)
+
+            do_HEAD = do_GET
+
+            def log_message(self, format: str, *args: object) -> None:
+                pass
+
+        server = Server(("127.0.0.1", 0), Handler)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        return f"http://127.0.0.1:{server.server_port}"
+
+    def reply(self, address: str, asked_range: str | None, is_cdn: bool) -> Reply:
+        url = urlsplit(address)
+        route = url.path.removeprefix("/api/models").removeprefix(SMALL_FILES)
+        parts = route.split("/")[1:]
+        repo, rest = "/".join(parts[:2]), parts[2:]
+        if repo not in self.repos:
+            return 404, {"X-Error-Code": "RepoNotFound"}, b""
+        if url.path.startswith("/api/models"):
+            return 200, {}, json.dumps(self.api(repo, rest, url.query)).encode()
+
+        headers = {"X-Repo-Commit": commit_of(repo)}
+        file = self.repos[repo].get("/".join(rest[2:]))
+        if file is None:
+            return 404, headers | {"X-Error-Code": "EntryNotFound"}, b""
+        headers["ETag"] = f'"{file.digest}"'
+        if file.in_lfs and not is_cdn:
+            headers["X-Linked-Etag"] = headers["ETag"]
+            headers["X-Linked-Size"] = str(file.size)
+            return 302, headers | {"Location": f"{self.cdn}{route}?signature=0"}, b""
+        if not is_cdn and not url.path.startswith(SMALL_FILES):
+            return 307, headers | {"Location": SMALL_FILES + route}, b""
+        if asked_range is None:
+            is_whole = len(file.start) == file.size
+            return (200, headers, file.start) if is_whole else (403, {}, b"")
+        first, last = map(int, asked_range.removeprefix("bytes=").split("-"))
+        last = min(last, file.size - 1)
+        headers["Content-Range"] = f"bytes {first}-{last}/{file.size}"
+        return 206, headers, file.read(first, last + 1)
+
+    def api(self, repo: str, route: list[str], query: str) -> object:
+        files = self.repos[repo].items()
+        if route[:1] == ["tree"]:
+            return [listed(*file, ("path", "oid", "oid")) for file in files]
+        siblings = [listed(*f, ("rfilename", "blobId", "sha256")) for f in files]
+        if "blobs=true" not in query.lower():
+            siblings = [{"rfilename": name} for name, _ in files]
+        return {"id": repo, "sha": commit_of(repo), "siblings": siblings}
