@@ -5,6 +5,7 @@
 mod audit;
 mod checkpoint;
 mod cli;
+mod engine;
 mod error;
 mod finding;
 mod outcome;
@@ -18,7 +19,7 @@ mod support;
 mod trial;
 
 #[cfg(test)]
-mod generated_files;
+mod schema_tests;
 
 fn main() -> std::process::ExitCode {
     cli::run()

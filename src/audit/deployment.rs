@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Audit, Opened};
-use crate::checkpoint::TOKENIZER;
+use crate::checkpoint::TOKENIZERS;
+use crate::engine::Effective;
 use crate::error::Result;
 use crate::finding::Side;
 use crate::pair::{Engine, Method, TreeShape, TreeTable};
@@ -16,12 +17,7 @@ use crate::support::digest::Digest;
 use crate::support::secrets;
 
 /// The audit does not read these, but an engine's tokenizer may.
-const OTHER_TOKENIZER_FILES: [&str; 4] = [
-    "added_tokens.json",
-    "merges.txt",
-    "tokenizer.model",
-    "vocab.json",
-];
+const TOKENIZER_PARTS: [&str; 2] = ["added_tokens.json", "merges.txt"];
 
 /// A pair with nothing left open: commits for branches, and values for defaults.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -30,10 +26,13 @@ pub struct Deployment {
     pub method: Option<Method>,
     pub target: ModelEntry,
     pub draft: ModelEntry,
-    /// The target layers, counted from 0, whose inputs an EAGLE3 head reads.
+    /// The target layers, counted from 0, whose inputs an EAGLE3 or DFlash draft was trained on.
     pub taps: Vec<i64>,
     pub tree: TreeEntry,
+    /// As declared.
     pub engine: Option<Engine>,
+    /// What that engine will use. Null with no engine, or one that draftlock does not know.
+    pub effective: Option<Effective>,
     /// The tokenizer in use.
     pub tokenizer: Option<FileOrigin>,
     /// The chat template in use.
@@ -46,6 +45,8 @@ pub struct Deployment {
 pub struct ModelEntry {
     #[serde(flatten)]
     pub origin: Origin,
+    /// What its card declares, or `the terms in FILE`. Null if it declares none.
+    pub license: Option<String>,
     /// Weights, configs, tokenizer files and card, by name. Only `lock` lists them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, FileEntry>,
@@ -86,6 +87,7 @@ impl Audit {
         };
         let entry = |side: &Opened| ModelEntry {
             origin: side.source.origin.clone(),
+            license: side.licence(),
             files: BTreeMap::new(),
         };
         Deployment {
@@ -98,7 +100,11 @@ impl Audit {
                 effective: self.effective_tree(),
             },
             engine: self.pair.intent.engine.as_ref().map(publishable),
-            tokenizer: target.vocabulary.as_ref().map(|_| from_target(TOKENIZER)),
+            effective: self.on_the_engine().map(|effective| Effective {
+                tokenizer: secrets::publishable(&effective.tokenizer),
+                ..effective
+            }),
+            tokenizer: target.tokenizer_file.map(from_target),
             chat_template: (target.chat.template.as_ref()).map(|t| from_target(t.file)),
             provenance: provenance::of(&self.subject()),
         }
@@ -108,12 +114,27 @@ impl Audit {
 fn publishable(engine: &Engine) -> Engine {
     let arguments = secrets::redact_arguments(&engine.args).into_iter();
     Engine {
-        args: arguments.map(|a| secrets::without_folders(&a)).collect(),
+        args: arguments.map(|a| secrets::publishable(&a)).collect(),
         ..engine.clone()
     }
 }
 
 impl Opened {
+    fn licence(&self) -> Option<String> {
+        let is_licence = |name: &&str| {
+            ["LICENSE", "LICENCE"]
+                .iter()
+                .any(|l| name.to_uppercase().starts_with(l))
+        };
+        let file = || {
+            self.source
+                .top_level_names()
+                .find(is_licence)
+                .map(|name| format!("the terms in {name}"))
+        };
+        self.checkpoint.card.licence.clone().or_else(file)
+    }
+
     /// A folder's weights are hashed; the hub lists the digests of its own.
     pub fn file_entries(&self) -> Result<BTreeMap<String, FileEntry>> {
         let Self { source, checkpoint } = self;
@@ -127,7 +148,8 @@ impl Opened {
             entries.insert(name.clone(), entry);
         }
         let weights = checkpoint.tensors.iter().flat_map(|t| t.files());
-        for name in weights.chain(OTHER_TOKENIZER_FILES.map(String::from)) {
+        let unread = TOKENIZERS[1..].iter().chain(&TOKENIZER_PARTS);
+        for name in weights.chain(unread.map(|name| (*name).to_owned())) {
             if let Some(size) = source.size(&name) {
                 let entry = FileEntry {
                     size,

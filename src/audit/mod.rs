@@ -1,57 +1,69 @@
-//! Gathers the facts about a pair that the rules need: headers and small files, no weights.
+//! Gathers the facts about a pair that the rules need: headers, small files and a few rows.
 
 mod deployment;
+mod sides;
 
 pub use deployment::{Deployment, ModelEntry};
+pub use sides::Opened;
 
+use crate::checkpoint::drift::{self, Drift};
 use crate::checkpoint::lineage::{self, Kinship};
-use crate::checkpoint::{Checkpoint, Claim, Model};
+use crate::checkpoint::samples::Samples;
+use crate::checkpoint::{Claim, Kind, Model};
+use crate::engine::{Effective, Models, Release};
 use crate::error::Result;
-use crate::finding::Side;
 use crate::pair::{Method, Pair, Reference, TreeShape};
 use crate::rules::Subject;
-use crate::source::{Hub, Source};
+use crate::source::{Hub, Origin};
 use crate::support::threads;
-
-/// One side of a pair: where its files are, and what they say.
-pub struct Opened {
-    pub source: Source,
-    pub checkpoint: Checkpoint,
-}
 
 pub struct Audit {
     pub pair: Pair,
     pub target: Opened,
     pub draft: Opened,
     lineage: Vec<(Claim, Kinship)>,
-}
-
-impl Opened {
-    pub fn new(hub: &Hub, side: Side, reference: &Reference) -> Result<Self> {
-        let source = hub.open(reference)?;
-        let checkpoint = Checkpoint::read(side, &source)?;
-        Ok(Self { source, checkpoint })
-    }
+    samples: Samples,
+    drifts: Vec<Drift>,
 }
 
 impl Audit {
-    pub fn gather(hub: &Hub, pair: Pair) -> Result<Self> {
-        let (target, draft) = threads::both(
-            || Opened::new(hub, Side::Target, &pair.target),
-            || Opened::new(hub, Side::Draft, &pair.draft),
-        );
-        let (target, draft) = (target?, draft?);
+    pub fn gather(hub: &Hub, mut pair: Pair) -> Result<Self> {
+        let (target, draft) = sides::open(hub, &mut pair)?;
+        let (ours, theirs) = (&target.checkpoint, &draft.checkpoint);
         // The card of an ordinary model names its own parent, not a target.
-        let lineage = match draft.checkpoint.model.as_ref().is_none_or(Model::is_head) {
-            true => lineage::relate(hub, &target.source, &target.checkpoint, &draft.checkpoint)?,
-            false => Vec::new(),
-        };
+        let needs_a_source =
+            theirs.model.as_ref().is_none_or(Model::is_head) && theirs.origin != ours.origin;
+        let (samples, lineage) = threads::both(
+            || Samples::read((&target.source, ours), (&draft.source, theirs)),
+            || needs_a_source.then(|| lineage::relate(hub, &target.source, ours, theirs)),
+        );
         Ok(Self {
+            lineage: lineage.transpose()?.unwrap_or_default(),
+            samples,
+            drifts: Vec::new(),
             pair,
             target,
             draft,
-            lineage,
         })
+    }
+
+    /// Notes how each side that follows a branch has changed since it was recorded.
+    pub fn compare_with(&mut self, hub: &Hub, recorded: &Deployment) -> Result<()> {
+        let sides = [
+            (Some(&self.pair.target), &self.target, &recorded.target),
+            (self.pair.draft.as_ref(), &self.draft, &recorded.draft),
+        ];
+        for (reference, side, recorded) in sides {
+            if let (Origin::Hub { repo, commit }, Origin::Hub { repo: now, .. }) =
+                (&recorded.origin, &side.source.origin)
+                && repo == now
+                && reference.is_some_and(Reference::follows_a_branch)
+            {
+                self.drifts
+                    .extend(drift::since(hub, &side.source, &side.checkpoint, commit)?);
+            }
+        }
+        Ok(())
     }
 
     pub fn subject(&self) -> Subject<'_> {
@@ -60,22 +72,55 @@ impl Audit {
             target: &self.target.checkpoint,
             draft: &self.draft.checkpoint,
             lineage: &self.lineage,
+            samples: &self.samples,
+            drifts: &self.drifts,
         }
     }
 
     /// The declared method, or else the one that the tensors show.
     pub fn method(&self) -> Option<Method> {
         let shown = self.draft.checkpoint.model.as_ref().map(Model::method);
-        self.pair.intent.method.or(shown)
+        let is_alias = |declared: &Method| {
+            shown.is_some_and(|shown| crate::rules::is_alias(&self.pair, *declared, shown))
+        };
+        self.pair
+            .intent
+            .method
+            .filter(|declared| !is_alias(declared))
+            .or(shown)
+    }
+
+    /// What the named engine will use, if we know that engine and both layouts.
+    pub fn on_the_engine(&self) -> Option<Effective> {
+        let release = Release::of(self.pair.intent.engine.as_ref()?).ok()?;
+        let models = Models::new(&self.pair, &self.target.checkpoint, &self.draft.checkpoint)?;
+        Some(release.effective(models))
     }
 
     pub fn effective_tree(&self) -> TreeShape {
-        self.pair.intent.tree.shape().effective()
+        let declared = self.pair.intent.tree;
+        let on_the_engine = self.on_the_engine().and_then(|effective| effective.tree);
+        match self
+            .draft
+            .checkpoint
+            .model
+            .as_ref()
+            .map(|model| &model.kind)
+        {
+            Some(Kind::Compiled(bundle)) => bundle.tree,
+            Some(Kind::Dflash(dflash)) => dflash.tree(declared),
+            _ => on_the_engine.unwrap_or(declared.shape().effective()),
+        }
     }
 
-    /// The target layers whose inputs an EAGLE3 head reads; none for another draft.
+    /// The target layers whose inputs the draft was trained on; none if it reads the last alone.
     pub fn taps(&self) -> Vec<i64> {
-        let head = self.draft.checkpoint.model.as_ref().and_then(Model::eagle3);
+        let head = self
+            .draft
+            .checkpoint
+            .model
+            .as_ref()
+            .and_then(Model::tap_head);
         let both = head.zip(self.target.checkpoint.model.as_ref());
         both.map_or_else(Vec::new, |(head, target)| head.taps(target.layers))
     }

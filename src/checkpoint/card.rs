@@ -1,124 +1,114 @@
-//! What a model card or config says the model was made from.
+//! What a model card says of its model's origin and licence.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use regex::Regex;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
-use super::json::Section;
+use super::claim::{Claim, Witness};
+use super::prose;
 use crate::finding::{Document, Label};
-use crate::pair::{RepoId, parse_hub};
 
-/// A statement that names another model.
-#[derive(Clone, Debug)]
-pub struct Claim {
-    pub name: String,
-    /// Absent where the name is no repository, such as a training-time path.
-    pub repo: Option<RepoId>,
-    pub commit: Option<String>,
-    /// The file that makes the statement.
-    pub file: String,
-    pub label: Option<Label>,
-}
+const MOST_NAMES: usize = 16;
 
 #[derive(Clone, Debug, Default)]
 pub struct Card {
+    document: Option<Arc<Document>>,
     pub base_models: Vec<Claim>,
     /// `finetune`, `quantized`, `adapter` or `merge`, where the author says so.
     pub relation: Option<String>,
+    pub licence: Option<String>,
     /// Why the front matter could not be read.
     pub fault: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
 struct FrontMatter {
-    base_model: Option<OneOrMany>,
+    base_model: Option<Names>,
     base_model_relation: Option<String>,
+    license: Option<Names>,
+    license_name: Option<Names>,
 }
 
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum OneOrMany {
+enum Names {
     One(String),
     Many(Vec<String>),
+    Other(IgnoredAny),
+}
+
+fn listed(names: Option<Names>) -> Vec<String> {
+    let mut names = match names {
+        Some(Names::One(name)) => vec![name],
+        Some(Names::Many(names)) => names,
+        Some(Names::Other(_)) | None => Vec::new(),
+    };
+    names.retain(|name| !name.trim().is_empty());
+    names
 }
 
 impl Card {
     pub fn parse(document: Document) -> Self {
         let document = Arc::new(document);
-        let Some(yaml) = front_matter(&document.text) else {
-            return Self::default();
+        let mut card = Self {
+            document: Some(Arc::clone(&document)),
+            ..Self::default()
         };
+        let yaml = front_matter(&document.text).unwrap_or_default();
         let matter = match serde_saphyr::from_str::<Option<FrontMatter>>(yaml) {
             Ok(matter) => matter.unwrap_or_default(),
             Err(cause) => {
-                return Self {
-                    fault: cause.to_string().lines().next().map(str::to_owned),
-                    ..Self::default()
-                };
+                card.fault = cause.to_string().lines().next().map(str::to_owned);
+                return card;
             }
         };
-        let names = match matter.base_model {
-            Some(OneOrMany::One(name)) => vec![name],
-            Some(OneOrMany::Many(names)) => names,
-            None => Vec::new(),
-        };
         let key_at = document.text.find("base_model:").unwrap_or(0);
-        let claim = |name: &String| {
+        let named = |name: &String| {
             let start = document.text[key_at..].find(name).map(|at| key_at + at);
-            let label = start.map(|at| Label::new(&document, at..at + name.len(), "named here"));
-            let mut claim = Claim::new(name, &document.file, label);
-            let in_prose = (claim.repo.as_ref()).and_then(|repo| commit_of(repo, &document.text));
-            claim.commit = claim.commit.or(in_prose);
-            claim
+            claim(&document, name, start.map(|at| at..at + name.len()))
         };
-        let names = names.iter().filter(|name| !name.trim().is_empty());
-        Self {
-            base_models: names.map(claim).collect(),
-            relation: matter.base_model_relation,
-            fault: None,
-        }
+        card.base_models = listed(matter.base_model)
+            .iter()
+            .take(MOST_NAMES)
+            .map(named)
+            .collect();
+        card.relation = matter.base_model_relation;
+        // `license: other` leaves the name to a second key.
+        let mut licences = [listed(matter.license_name), listed(matter.license)].into_iter();
+        card.licence = licences
+            .find(|names| !names.is_empty())
+            .map(|names| names.join(", "));
+        card
+    }
+
+    /// The targets that the text names.
+    pub fn in_prose(&self) -> Vec<Claim> {
+        let Some(document) = &self.document else {
+            return Vec::new();
+        };
+        let named = |span: Range<usize>| claim(document, &document.text[span.clone()], Some(span));
+        let spans = prose::targets(&document.text).into_iter();
+        let mut claims: Vec<Claim> = spans.take(MOST_NAMES).map(named).collect();
+        claims.dedup_by(|one, other| one.name == other.name);
+        claims
     }
 }
 
-impl Claim {
-    fn new(name: &str, file: &str, label: Option<Label>) -> Self {
-        let (repo, revision) = parse_hub(name).ok().unzip();
-        // Only the end of a path is kept: the rest describes somebody's machine.
-        let tail = name.trim_end_matches('/').rsplit(['/', '\\']).next();
-        Self {
-            name: (repo.as_ref()).map_or(tail.unwrap_or(name).to_owned(), RepoId::to_string),
-            repo,
-            commit: revision.flatten().filter(|r| crate::pair::is_commit(r)),
-            file: file.to_owned(),
-            label,
-        }
+fn claim(document: &Arc<Document>, name: &str, span: Option<Range<usize>>) -> Claim {
+    let label = span.map(|span| Label::new(document, span, "named here"));
+    let mut claim = Claim::new(name, Witness::File(document.file.clone()), label);
+    if claim.repo.is_some() && claim.commit.is_none() {
+        claim.commit = prose::commit_of(&claim.name, &document.text);
     }
-
-    /// The verifier of a config in the speculators format.
-    pub fn in_config(config: &Section) -> Option<Self> {
-        let verifier = config.section("speculators_config")?.section("verifier")?;
-        let label = verifier.label("name_or_path", "named here");
-        Some(Self::new(
-            verifier.text("name_or_path")?,
-            super::CONFIG,
-            label,
-        ))
-    }
+    claim
 }
 
 fn front_matter(card: &str) -> Option<&str> {
     let (opening, rest) = card.trim_start().split_once('\n')?;
     let end = rest.find("\n---").filter(|_| opening.trim_end() == "---")?;
     Some(&rest[..end])
-}
-
-/// The commit in "`owner/name` at commit `HEX`", or in "owner/name@HEX".
-fn commit_of(repo: &RepoId, card: &str) -> Option<String> {
-    let name = regex::escape(&repo.to_string());
-    let between = r"(?:@|[\s`*,(]+(?:at\s+)?(?:commit|revision)[\s`*:]+)";
-    let pattern = Regex::new(&format!(r"(?i){name}{between}([0-9a-f]{{7,40}})\b")).ok()?;
-    Some(pattern.captures(card)?[1].to_ascii_lowercase())
 }
 
 #[cfg(test)]
@@ -155,25 +145,26 @@ mod tests {
 
     #[test]
     fn a_path_is_no_repository_and_only_its_end_is_kept() {
-        let claim = &card("---\nbase_model: /mnt/me/llama/\n---").base_models[0];
-        assert_eq!((&*claim.name, &claim.repo), ("llama", &None));
+        for path in ["/mnt/me/llama/", "checkpoints/llama", "./llama"] {
+            let claim = &card(&format!("---\nbase_model: {path}\n---")).base_models[0];
+            assert_eq!((&*claim.name, &claim.repo), ("llama", &None));
+        }
     }
 
     #[test]
-    fn only_a_commit_beside_the_name_is_the_targets() {
-        let commit = |prose: &str| {
-            let text = format!("---\nbase_model: a/b\n---\n{prose}");
-            card(&text).base_models.remove(0).commit
-        };
+    fn the_licence_is_the_most_specific_name_given() {
+        let licence = |keys: &str| card(&format!("---\n{keys}\n---")).licence;
+        assert_eq!(licence("license: mit").unwrap(), "mit");
         assert_eq!(
-            commit("For\n`a/b` at commit `12fd25f`.").unwrap(),
-            "12fd25f"
+            licence("license: other\nlicense_name: qwen").unwrap(),
+            "qwen"
         );
-        assert_eq!(commit("For a/b, with x/trainer at commit 12fd25f."), None);
+        assert_eq!(licence("license: {odd: 1}"), None);
     }
 
     #[test]
     fn broken_front_matter_is_remembered() {
         assert!(card("---\nbase_model: [a/b\n---\n").fault.is_some());
+        assert!(card("No front matter.").fault.is_none());
     }
 }

@@ -79,6 +79,10 @@ impl Section {
         (path.try_fold(&self.file.value, |value, key| value.get(key))?).as_object()
     }
 
+    pub fn is_root(&self) -> bool {
+        self.path.is_empty()
+    }
+
     pub fn keys(&self) -> impl Iterator<Item = &str> {
         (self.object().into_iter().flatten()).map(|(key, _)| key.as_str())
     }
@@ -122,6 +126,11 @@ impl Section {
             let count = usize::try_from(whole_number(value)?).ok()?;
             (count > 0).then_some(count)
         })
+    }
+
+    /// A whole number from 0, where anything else is as good as absent.
+    pub fn index(&self, key: &str) -> Option<usize> {
+        usize::try_from(whole_number(self.get(key)?)?).ok()
     }
 
     pub fn required_count(&self, key: &str) -> Result<usize, Finding> {

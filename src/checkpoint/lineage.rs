@@ -1,14 +1,11 @@
 //! How the target is related to each model that the draft names.
 
-use super::card::{Card, Claim};
-use super::{CARD, Checkpoint, Reader};
-use crate::error::{ErrorKind, Result};
-use crate::finding::Side;
+use super::relatives::{Relatives, original_of, parents};
+use super::{Checkpoint, Claim, catalogue, names_a_draft};
+use crate::error::Result;
 use crate::pair::RepoId;
 use crate::source::{Hub, Source};
 
-/// Cards that are read on the way from a fine-tune to its ancestors.
-const MOST_ANCESTORS: usize = 8;
 const MOST_CLAIMS: usize = 16;
 
 /// The closest relation first.
@@ -18,6 +15,8 @@ pub enum Kinship {
     /// Another name for the same weights, byte for byte.
     Copy,
     Quantisation,
+    /// The named model is a quantisation of the target, or of the target's own original.
+    OtherPrecision,
     /// The named repository, but its weights are not known to be those of the named commit.
     Moved {
         why: String,
@@ -32,6 +31,8 @@ pub enum Kinship {
         repo: String,
     },
     Different,
+    /// The claim names another draft, whose own target is not known.
+    Draft,
     /// The claim names no repository.
     NoRepository,
 }
@@ -43,17 +44,24 @@ pub fn relate(
     draft: &Checkpoint,
 ) -> Result<Vec<(Claim, Kinship)>> {
     let genealogy = Genealogy {
-        hub,
+        relatives: Relatives {
+            hub,
+            source,
+            target,
+        },
         source,
         target,
     };
     let mut claims = draft.claims();
     // A claim that names the target needs no request, and if it holds the rest are moot.
-    claims.sort_by_key(|claim| !genealogy.is_named(claim));
+    claims.sort_by_key(|claim| !claim.repo.as_ref().is_some_and(|r| genealogy.is_called(r)));
     let mut related: Vec<(Claim, Kinship)> = Vec::new();
     for claim in claims.into_iter().take(MOST_CLAIMS) {
         if related.iter().all(|(_, kinship)| *kinship != Kinship::Same) {
-            let kinship = genealogy.kinship(&claim)?;
+            let kinship = match &claim.repo {
+                Some(named) => genealogy.through_drafts(named, claim.commit.as_deref())?,
+                None => Kinship::NoRepository,
+            };
             related.push((claim, kinship));
         }
     }
@@ -61,118 +69,122 @@ pub fn relate(
 }
 
 struct Genealogy<'a> {
-    hub: &'a Hub,
+    relatives: Relatives<'a>,
     source: &'a Source,
     target: &'a Checkpoint,
 }
 
 impl Genealogy<'_> {
-    fn is_named(&self, claim: &Claim) -> bool {
-        (claim.repo.as_ref()).is_some_and(|named| self.is_called(named))
-    }
-
     fn is_called(&self, name: &RepoId) -> bool {
         let given = self.source.identity().map(|(repo, _)| repo);
-        (given.into_iter().chain(self.source.current_name())).any(|repo| repo.is(name))
+        let mut names = given.into_iter().chain(self.source.current_name());
+        names.any(|repo| catalogue::is_same(&repo.to_string(), &name.to_string()))
     }
 
-    /// Whether `named` is a name that the target had before it was renamed.
-    fn was_called(&self, named: &RepoId, commit: Option<&str>) -> Result<bool> {
-        let other = self.optional(self.hub.open_remembered(named, commit))?;
-        let current = other.ok().and_then(|other| other.current_name());
-        Ok(current.is_some_and(|name| self.is_called(&name)))
+    /// A draft that was trained further names the draft that it began as, and shares its target.
+    fn through_drafts(&self, named: &RepoId, commit: Option<&str>) -> Result<Kinship> {
+        let kinship = self.kinship(named, commit)?;
+        if kinship <= Kinship::Descendant {
+            return Ok(kinship);
+        }
+        let (relative, entries) = (self.relatives.read(named)?, catalogue::for_draft(named));
+        let is_draft = relative
+            .as_ref()
+            .map_or(names_a_draft(&named.name), |r| r.is_draft);
+        if !is_draft && entries.is_empty() {
+            return Ok(kinship);
+        }
+        let stated = entries
+            .iter()
+            .filter(|e| e.stated)
+            .filter_map(|e| RepoId::parse(e.target));
+        let in_its_card = relative
+            .iter()
+            .flat_map(|relative| parents(&relative.card))
+            .cloned();
+        let mut kinships = stated
+            .chain(in_its_card)
+            .map(|target| self.kinship(&target, None));
+        kinships.try_fold(Kinship::Draft, |closest, kinship| Ok(closest.min(kinship?)))
     }
 
-    fn kinship(&self, claim: &Claim) -> Result<Kinship> {
-        let Some(named) = &claim.repo else {
-            return Ok(Kinship::NoRepository);
-        };
+    fn kinship(&self, named: &RepoId, commit: Option<&str>) -> Result<Kinship> {
         let identity = self.source.identity();
-        if let Some((_, commit)) = &identity
-            && (self.is_named(claim) || self.was_called(named, claim.commit.as_deref())?)
+        if let Some((repo, own_commit)) = &identity
+            && (self.is_called(named)
+                || self
+                    .relatives
+                    .current_name(named, commit)?
+                    .is_some_and(|name| self.is_called(&name)))
         {
-            return Ok(match &claim.commit {
-                Some(wanted) if !commit.starts_with(wanted) => {
-                    match self.same_weights(named, Some(wanted))? {
-                        Ok(true) => Kinship::Same,
-                        Ok(false) => moved("its weights have changed since"),
-                        Err(why) => moved(&format!("that commit cannot be compared: {why}")),
-                    }
-                }
-                _ => Kinship::Same,
+            return self.of_namesake(repo, own_commit, commit);
+        }
+        let comparison = self.relatives.same_weights(named, commit)?;
+        if comparison == Ok(true) {
+            return Ok(match self.relatives.other_difference(named, commit)? {
+                Some(why) => Kinship::Unidentified { why },
+                None => Kinship::Copy,
             });
         }
 
-        let comparison = self.same_weights(named, claim.commit.as_deref())?;
-        let card = &self.target.card;
-        let is_parent = parents(card).any(|parent| parent.is(named));
-        let retrained = (card.relation.as_deref()).is_some_and(|relation| relation != "quantized");
-        let quantised = (self.target.model.as_ref()).is_some_and(|model| model.quantised);
-        // The hub's own "quantized" tag is a guess, so the config has to say it.
-        let is_quantisation = is_parent && quantised && !retrained && card.base_models.len() == 1;
-        let namesake =
-            (identity.iter()).any(|(repo, _)| repo.name.eq_ignore_ascii_case(&named.name));
+        let is_quantised = self.target.quantisation.is_some();
+        let ours = original_of(&self.target.card, is_quantised);
+        if ours
+            .is_some_and(|original| catalogue::is_same(&original.to_string(), &named.to_string()))
+        {
+            return Ok(Kinship::Quantisation);
+        }
+        let relative = self.relatives.read(named)?;
+        let theirs = relative
+            .as_ref()
+            .and_then(|r| original_of(&r.card, r.is_quantised));
+        if theirs.is_some_and(|theirs| {
+            self.is_called(theirs) || ours.is_some_and(|ours| ours.is(theirs))
+        }) {
+            return Ok(Kinship::OtherPrecision);
+        }
+        if self.relatives.is_ancestor(named)? {
+            return Ok(Kinship::Descendant);
+        }
 
+        // A like name proves nothing, but it is reason enough not to say "another model".
+        let is_alike = identity
+            .iter()
+            .any(|(repo, _)| catalogue::look_alike(repo, named));
+        let may_differ_in_precision = is_quantised || relative.is_some_and(|r| r.is_quantised);
+        let unidentified = |why: &str| Kinship::Unidentified {
+            why: why.to_owned(),
+        };
         Ok(match (comparison, identity) {
-            (Ok(true), _) => Kinship::Copy,
-            _ if is_quantisation => Kinship::Quantisation,
-            _ if self.descends_from(named)? => Kinship::Descendant,
-            (Err(why), Some(_)) if namesake => Kinship::Unidentified { why },
+            (Err(why), Some(_)) if is_alike => unidentified(&why),
+            (Ok(_), Some(_)) if is_alike && may_differ_in_precision => {
+                unidentified("no card says that one is a quantisation of the other")
+            }
             (_, Some((repo, _))) if self.source.is_folder() => Kinship::CachedAs {
                 repo: repo.to_string(),
             },
             (_, Some(_)) => Kinship::Different,
-            (Err(why), None) => Kinship::Unidentified { why },
-            (Ok(false), None) => Kinship::Unidentified {
-                why: "its weight files differ from that repository's".to_owned(),
-            },
+            (Err(why), None) => unidentified(&why),
+            (Ok(_), None) => unidentified("its weight files differ from that repository's"),
         })
     }
 
-    /// Whether `repo` has the target's weight files, or why that cannot be told.
-    fn same_weights(
-        &self,
-        repo: &RepoId,
-        commit: Option<&str>,
-    ) -> Result<std::result::Result<bool, String>> {
-        let Some(tensors) = &self.target.tensors else {
-            return Ok(Err("the target's weights cannot be read".to_owned()));
+    /// The target is the named repository, at `commit`.
+    fn of_namesake(&self, repo: &RepoId, commit: &str, wanted: Option<&str>) -> Result<Kinship> {
+        if self.relatives.has_replaced_weights()?
+            && self.relatives.same_weights(repo, Some(commit))? == Ok(false)
+        {
+            let why = "it lies in the hub cache, but its weights are not that commit's".to_owned();
+            return Ok(Kinship::Unidentified { why });
+        }
+        let Some(wanted) = wanted.filter(|wanted| !commit.starts_with(wanted)) else {
+            return Ok(Kinship::Same);
         };
-        let other = self.hub.open_remembered(repo, commit);
-        self.optional(other.and_then(|other| self.source.has_same(&tensors.files(), &other)))
+        let why = match self.relatives.same_weights(repo, Some(wanted))? {
+            Ok(true) => return Ok(Kinship::Same),
+            Ok(false) => "its weights have changed since".to_owned(),
+            Err(why) => format!("that commit cannot be compared: {why}"),
+        };
+        Ok(Kinship::Moved { why })
     }
-
-    fn descends_from(&self, named: &RepoId) -> Result<bool> {
-        let mut ancestors: Vec<RepoId> = parents(&self.target.card).cloned().collect();
-        for next in 0..MOST_ANCESTORS {
-            if next == ancestors.len() || ancestors.iter().any(|repo| repo.is(named)) {
-                break;
-            }
-            let source = self.hub.open_remembered(&ancestors[next], None);
-            let card = source.and_then(|s| Ok(Reader::new(Side::Target, &s, &[CARD])?.card()));
-            ancestors.extend(parents(&self.optional(card)?.unwrap_or_default()).cloned());
-        }
-        Ok(ancestors.iter().any(|repo| repo.is(named)))
-    }
-
-    /// A third repository may be gated or gone. A broken network is an error, lest it be taken
-    /// for evidence, except that a pair of folders must be auditable without one.
-    fn optional<T>(&self, result: Result<T>) -> Result<std::result::Result<T, String>> {
-        match result {
-            Ok(value) => Ok(Ok(value)),
-            Err(error) if error.kind == ErrorKind::Unavailable => Ok(Err(error.message)),
-            Err(_) if self.source.is_folder() => Ok(Err("the hub cannot be reached".to_owned())),
-            Err(error) => Err(error),
-        }
-    }
-}
-
-fn moved(why: &str) -> Kinship {
-    Kinship::Moved {
-        why: why.to_owned(),
-    }
-}
-
-fn parents(card: &Card) -> impl Iterator<Item = &RepoId> {
-    (card.base_models.iter()).filter_map(|claim| claim.repo.as_ref())
 }

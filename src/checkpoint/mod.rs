@@ -1,14 +1,21 @@
 //! Bytes to facts: config dialects, tensor headers, tokenizer, card.
 
 mod card;
-mod classify;
+pub mod catalogue;
+mod claim;
 mod dialect;
+pub mod drift;
+mod head;
 mod header;
 mod json;
 pub mod layout;
 pub mod lineage;
 mod model;
+mod prose;
+pub mod quantisation;
 mod reader;
+mod relatives;
+pub mod samples;
 mod shards;
 mod template;
 mod tensors;
@@ -21,22 +28,37 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-pub use card::{Card, Claim};
+pub use card::Card;
+pub use claim::{Claim, Witness};
+pub use dialect::{families, mtp, unknown_layout};
+pub use head::{Bundle, DefaultTaps, Dflash, Mtp, MtpStyle, Norm, Switch, TapHead, TapList};
 pub use json::Section;
-pub use model::{Block, Eagle3, Kind, Model, Names};
+pub use model::{Block, Eagle, Experts, Familiarity, Kind, Latent, Model, Names};
+pub use prose::names_a_draft;
 pub use template::{Chat, Template};
 pub use tensors::{TensorInfo, Tensors};
 pub use token_map::{D2T, T2D, TokenMap};
 pub use vocabulary::Vocabulary;
 
+use self::dialect::Class;
+use self::quantisation::{MODELOPT_FILE, Quantisation};
 use self::reader::{Fault, Reader};
 use crate::error::Result;
 use crate::finding::{Code, Finding, Side};
+use crate::pair::RepoId;
 use crate::source::{Origin, Source};
 
 pub const CONFIG: &str = "config.json";
 pub const CARD: &str = "README.md";
 pub const TOKENIZER: &str = "tokenizer.json";
+/// A tokenizer in any of these formats is one that an engine can use, though only the first is read.
+pub const TOKENIZERS: [&str; 5] = [
+    TOKENIZER,
+    "tokenizer.model",
+    "tiktoken.model",
+    "tekken.json",
+    "vocab.json",
+];
 const GENERATION_CONFIG: &str = "generation_config.json";
 
 /// All that headers and small files tell of one side of a pair. A part is absent if the
@@ -45,12 +67,19 @@ const GENERATION_CONFIG: &str = "generation_config.json";
 pub struct Checkpoint {
     pub side: Side,
     pub origin: Origin,
+    /// The repository and commit, where they are known.
+    pub identity: Option<(RepoId, String)>,
+    /// Whether this is the MTP layer of a whole model, and the other files are that model's.
+    pub is_inside_a_model: bool,
     /// The small files, as they are stored.
     pub files: BTreeMap<String, Arc<[u8]>>,
     pub config: Option<Section>,
+    pub generation_config: Option<Section>,
+    pub quantisation: Option<Quantisation>,
     pub tensors: Option<Tensors>,
     pub model: Option<Model>,
     pub token_map: TokenMap,
+    pub tokenizer_file: Option<&'static str>,
     pub vocabulary: Option<Arc<Vocabulary>>,
     pub chat: Chat,
     pub card: Card,
@@ -66,6 +95,7 @@ impl Checkpoint {
             GENERATION_CONFIG,
             CARD,
             TOKENIZER,
+            MODELOPT_FILE,
             shards::index(source),
         ];
         let reader = Reader::new(side, source, &[&names[..], &template::FILES].concat())?;
@@ -74,17 +104,26 @@ impl Checkpoint {
         let config = keep(&mut defects, reader.json(CONFIG)).flatten();
         if source.size(CONFIG).is_none() {
             source.confirm_absent(CONFIG)?;
-            defects.push(Finding::new(
-                Code::MissingFile,
-                format!("the {side}, {}, has no {CONFIG}", source.origin),
-                "name the repository or folder that holds the model's config and weights",
-            ));
+            defects.push(without_config(side, source));
         }
-        let tensors = match reader.tensors() {
+        let mut tensors = match reader.tensors() {
             Ok(tensors) => Some(tensors),
             Err(Fault::Checkpoint(defect)) => keep(&mut defects, Err(defect)),
             Err(Fault::Environment(error)) => return Err(error),
         };
+        if let (Some(tensors), true) = (
+            &mut tensors,
+            config.as_ref().is_some_and(dialect::is_bundle),
+        ) {
+            for name in [D2T, T2D] {
+                let stored = format!("{}{name}", dialect::BUNDLE_DRAFT_PREFIX);
+                let table = tensors.by_name.remove(&stored);
+                tensors
+                    .by_name
+                    .extend(table.map(|info| (name.to_owned(), info)));
+            }
+        }
+        let modelopt = keep(&mut defects, reader.json(MODELOPT_FILE)).flatten();
         let token_map = (tensors.as_ref()).map(|tensors| TokenMap::read(source, tensors));
         let vocabulary =
             (reader.text(TOKENIZER)).and_then(|t| t.map(Vocabulary::parse).transpose());
@@ -93,14 +132,21 @@ impl Checkpoint {
         let checkpoint = Self {
             side,
             origin: source.origin.clone(),
+            identity: source.identity(),
+            is_inside_a_model: false,
             stop_ids: [&config, &generation]
                 .into_iter()
                 .flat_map(stop_ids)
                 .collect(),
+            quantisation: Quantisation::read(config.as_ref(), modelopt),
             config,
+            generation_config: generation,
             tensors,
             model: None,
             token_map: token_map.transpose()?.unwrap_or_default(),
+            tokenizer_file: TOKENIZERS
+                .into_iter()
+                .find(|name| source.size(name).is_some()),
             vocabulary: keep(&mut defects, vocabulary).flatten().map(Arc::new),
             chat: keep(&mut defects, reader.chat()).unwrap_or_default(),
             card: reader.card(),
@@ -111,24 +157,59 @@ impl Checkpoint {
     }
 
     /// Works out `model` from the config and the tensors as they now stand.
-    pub fn described(mut self) -> Self {
-        let (side, tensors) = (self.side, self.tensors.as_ref());
-        let config = (self.config.as_ref()).filter(|_| tensors.is_some() || side == Side::Target);
-        let model = config.map(|config| dialect::describe(side, config, tensors));
+    pub fn described(self) -> Self {
+        self.described_as(None)
+    }
+
+    fn described_as(mut self, class: Option<Class>) -> Self {
+        let can_tell = |config: &&Section| {
+            self.tensors.is_some() || self.side == Side::Target || dialect::is_bundle(config)
+        };
+        let config = self.config.as_ref().filter(can_tell);
+        let model = config.map(|config| dialect::describe(&self, config, class));
         self.model = keep(&mut self.defects, model.transpose()).flatten();
         self
     }
 
-    /// The models that this one says it was made from, or made for.
-    pub fn claims(&self) -> Vec<Claim> {
-        let in_config = self.config.as_ref().and_then(Claim::in_config);
-        let in_card = self.card.base_models.iter().cloned();
-        in_card.chain(in_config).collect()
+    /// The MTP layer inside a whole model, as a draft in its own right.
+    pub fn into_mtp(mut self) -> Self {
+        self.is_inside_a_model = true;
+        let owner = std::mem::replace(&mut self.side, Side::Draft);
+        let (Some(model), Some(tensors)) = (self.model.take(), &mut self.tensors) else {
+            return self;
+        };
+        let Some(mtp) = keep(&mut self.defects, mtp::inside(owner, &model, tensors)) else {
+            return self;
+        };
+        // Further modules repeat the first, and most engines run that one alone.
+        let (layers, first) = (format!("{}layers.", mtp.prefix), mtp.layer_prefix());
+        tensors.by_name.retain(|name, _| {
+            name.starts_with(&first)
+                || (name.starts_with(&mtp.prefix) && !name.starts_with(&layers))
+        });
+        self.described_as(Some(Class::Mtp(mtp)))
+    }
+
+    /// The class that an engine will look for.
+    pub fn architecture(&self) -> Option<&str> {
+        self.config.as_ref()?.get("architectures")?.get(0)?.as_str()
     }
 
     /// The tokenizer files, chat template, configs and card: what a record keeps a copy of.
     pub fn artifacts(&self) -> impl Iterator<Item = (&String, &Arc<[u8]>)> {
         (self.files.iter()).filter(|(name, _)| !shards::is_index(name))
+    }
+}
+
+fn without_config(side: Side, source: &Source) -> Finding {
+    let is_other_format = |name: &&str| *name == "params.json" || name.ends_with(".gguf");
+    match source.top_level_names().find(is_other_format) {
+        Some(file) => unknown_layout(side, &format!("it has {file} in place of a {CONFIG}")),
+        None => Finding::new(
+            Code::MissingFile,
+            format!("the {side}, {}, has no {CONFIG}", source.origin),
+            "name the repository or folder that holds the model's config and weights",
+        ),
     }
 }
 

@@ -1,7 +1,7 @@
 //! The one description of a model that the rules and the runtime share.
 
+use super::head::{Bundle, Dflash, Mtp, TapHead};
 use super::json::Section;
-use crate::finding::Label;
 use crate::pair::Method;
 
 #[derive(Clone, Debug)]
@@ -9,51 +9,52 @@ pub struct Model {
     /// The part of the config that holds the sizes.
     pub sizes: Section,
     pub kind: Kind,
+    /// The `model_type` of the decoder, or nothing.
+    pub family: String,
     pub hidden: usize,
     pub layers: usize,
     pub vocab: usize,
     pub max_positions: Option<usize>,
     pub tied: bool,
     pub quantised: bool,
-    /// Absent for a family whose layers we do not know.
+    pub familiarity: Familiarity,
+    /// Absent where we do not know what is inside a layer.
     pub block: Option<Block>,
     pub names: Names,
     /// What the model does that the embedded runtime does not.
     pub unsupported: Vec<String>,
+    /// Config keys that seem to change the forward pass, and that we do not know.
+    pub unknown_switches: Vec<(Section, String)>,
 }
 
 #[derive(Clone, Debug)]
 pub enum Kind {
     Language,
-    Eagle { fc_bias: bool },
-    Eagle3(Eagle3),
+    Eagle(Eagle),
+    Eagle3(TapHead),
+    Dflash(Dflash),
+    Mtp(Mtp),
+    Compiled(Bundle),
 }
 
-#[derive(Clone, Debug)]
-pub struct Eagle3 {
-    /// Rows of the output head.
-    pub draft_vocab: usize,
-    /// False where the head borrows the target's.
-    pub own_head: bool,
-    /// The width of one tap, by the config.
-    pub tap_width: usize,
-    /// Each list of taps in the config, the one in force first.
-    pub tap_lists: Vec<TapList>,
+#[derive(Clone, Copy, Debug)]
+pub struct Eagle {
     pub fc_bias: bool,
-    pub norm_per_tap: bool,
-    pub norm_before_fc: bool,
+    /// The authors' heads have neither norm.
+    pub first_norm: bool,
+    pub last_norm: bool,
 }
 
-#[derive(Clone, Debug)]
-pub struct TapList {
-    pub key: &'static str,
-    pub written: Vec<i64>,
-    /// What is added to a written id to get a tap.
-    pub offset: i64,
-    pub label: Option<Label>,
+/// How far the config is one that we know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Familiarity {
+    Known,
+    /// A known family under another class, which may have tensors of its own.
+    OtherClass,
+    Unknown,
 }
 
-/// A Llama-style decoder layer.
+/// A decoder layer: Llama's, but for what is set here.
 #[derive(Clone, Debug)]
 pub struct Block {
     pub intermediate: usize,
@@ -66,13 +67,41 @@ pub struct Block {
     pub output_bias: bool,
     pub mlp_bias: bool,
     pub qk_norm: bool,
+    /// `q_proj` also gives a gate for each value of the output.
+    pub output_gate: bool,
+    pub latent: Option<Latent>,
+    pub experts: Option<Experts>,
+}
+
+/// DeepSeek's multi-head latent attention.
+#[derive(Clone, Copy, Debug)]
+pub struct Latent {
+    pub query_rank: Option<usize>,
+    pub kv_rank: usize,
+    pub plain_dim: usize,
+    pub rope_dim: usize,
+    pub value_dim: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Experts {
+    pub count: usize,
+    pub width: usize,
+    /// DeepSeek's experts that every token goes through, as a number of them.
+    pub shared: usize,
+    /// Qwen's one such expert, which has a gate, by its width.
+    pub gated_shared: Option<usize>,
+    /// Stored as two tensors for all the experts.
+    pub fused: bool,
 }
 
 /// How this checkpoint spells its tensors.
 #[derive(Clone, Debug)]
 pub struct Names {
-    /// `model.` or nothing.
-    pub root: &'static str,
+    /// What comes before `layers.`, such as `model.`.
+    pub root: String,
+    /// What the embedding is called under the root.
+    pub embedding: &'static str,
     /// Whether layer 0 is called `midlayer`.
     pub midlayer: bool,
 }
@@ -85,7 +114,7 @@ impl Names {
     }
 
     pub fn embedding(&self) -> String {
-        self.top("embed_tokens.weight")
+        self.top(self.embedding)
     }
 
     pub fn fc(&self) -> String {
@@ -98,6 +127,13 @@ impl Names {
             _ => self.top(&format!("layers.{layer}.{name}")),
         }
     }
+
+    /// The layer that a tensor is in, and its name there.
+    pub fn layer_of<'a>(&self, tensor: &'a str) -> Option<(usize, &'a str)> {
+        let within = tensor.strip_prefix(&self.root)?.strip_prefix("layers.")?;
+        let (layer, name) = within.split_once('.')?;
+        Some((layer.parse().ok()?, name))
+    }
 }
 
 impl Model {
@@ -105,8 +141,10 @@ impl Model {
     pub fn method(&self) -> Method {
         match self.kind {
             Kind::Language => Method::Standalone,
-            Kind::Eagle { .. } => Method::Eagle,
-            Kind::Eagle3(_) => Method::Eagle3,
+            Kind::Eagle(_) => Method::Eagle,
+            Kind::Eagle3(_) | Kind::Compiled(_) => Method::Eagle3,
+            Kind::Dflash(_) => Method::Dflash,
+            Kind::Mtp(_) => Method::Nextn,
         }
     }
 
@@ -114,37 +152,48 @@ impl Model {
         !matches!(self.kind, Kind::Language)
     }
 
-    pub fn eagle3(&self) -> Option<&Eagle3> {
+    pub fn eagle3(&self) -> Option<&TapHead> {
         match &self.kind {
             Kind::Eagle3(head) => Some(head),
             _ => None,
         }
     }
 
+    pub fn dflash(&self) -> Option<&Dflash> {
+        match &self.kind {
+            Kind::Dflash(dflash) => Some(dflash),
+            _ => None,
+        }
+    }
+
+    pub fn bundle(&self) -> Option<&Bundle> {
+        match &self.kind {
+            Kind::Compiled(bundle) => Some(bundle),
+            _ => None,
+        }
+    }
+
+    /// What EAGLE3 and DFlash have in common.
+    pub fn tap_head(&self) -> Option<&TapHead> {
+        self.eagle3().or(self.dflash().map(|dflash| &dflash.head))
+    }
+
+    /// The rows of its output head, for a kind whose vocabulary may be reduced.
+    pub fn draft_vocab(&self) -> Option<usize> {
+        let of_head = self.tap_head().map(|head| head.draft_vocab);
+        of_head.or(self.bundle().map(|bundle| bundle.draft_vocab))
+    }
+
     /// How many tokens it can propose.
     pub fn output_vocab(&self) -> usize {
-        self.eagle3().map_or(self.vocab, |head| head.draft_vocab)
-    }
-}
-
-impl TapList {
-    pub fn taps(&self) -> Vec<i64> {
-        self.written.iter().map(|id| id + self.offset).collect()
-    }
-}
-
-impl Eagle3 {
-    pub fn default_taps(target_layers: usize) -> Vec<i64> {
-        let layers = target_layers as i64;
-        vec![2, layers / 2, layers - 3]
+        self.draft_vocab().unwrap_or(self.vocab)
     }
 
-    /// The target layers whose inputs the head reads. They may be out of range.
-    pub fn taps(&self, target_layers: usize) -> Vec<i64> {
-        (self.tap_lists.first()).map_or_else(|| Self::default_taps(target_layers), TapList::taps)
-    }
-
-    pub fn tap_count(&self) -> usize {
-        self.tap_lists.first().map_or(3, |list| list.written.len())
+    /// The weight that takes in the target's states.
+    pub fn intake(&self) -> String {
+        match &self.kind {
+            Kind::Mtp(mtp) => format!("{}.weight", mtp.projection()),
+            _ => self.names.fc(),
+        }
     }
 }

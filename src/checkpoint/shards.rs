@@ -63,10 +63,13 @@ impl Reader<'_> {
         });
         let mut by_name = BTreeMap::new();
         for (shard, listing) in listings.into_iter().enumerate() {
-            for (name, info) in listing? {
+            for (name, info) in listing?.into_iter().collect::<BTreeMap<_, _>>() {
                 if let Some(twin) = by_name.insert(name.clone(), info) {
-                    let cause = format!("`{name}` is also in {}", files[twin.shard]);
-                    return Err(damaged(self.side, &files[shard], &cause).into());
+                    let (side, first, second) = (self.side, &files[twin.shard], &files[shard]);
+                    let message = format!("the {side} has `{name}` in both {first} and {second}");
+                    let help =
+                        "remove the spare file: an engine loads both, and the later one wins";
+                    return Err(Finding::new(Code::Damaged, message, help).into());
                 }
             }
         }

@@ -31,6 +31,11 @@ impl Tensors {
         self.by_name.get(name)
     }
 
+    pub fn with_prefix(&self, prefix: &str) -> impl Iterator<Item = (&String, &TensorInfo)> {
+        let from = self.by_name.range(prefix.to_owned()..);
+        from.take_while(move |(name, _)| name.starts_with(prefix))
+    }
+
     pub fn files(&self) -> Vec<String> {
         self.shards.iter().map(|shard| shard.file.clone()).collect()
     }

@@ -69,6 +69,32 @@ impl Vocabulary {
         }
     }
 
+    pub fn differing<'a>(&'a self, theirs: &'a Self) -> impl Iterator<Item = u32> {
+        let only_theirs = theirs
+            .tokens
+            .keys()
+            .filter(|id| !self.tokens.contains_key(id));
+        let ids = self.tokens.keys().chain(only_theirs).copied();
+        ids.filter(|id| self.tokens.get(id) != theirs.tokens.get(id))
+    }
+
+    /// The first id that the two sides would read differently. Models of one family often differ in
+    /// reserved and added tokens; that is harmless as long as no token has two ids.
+    pub fn conflict(&self, theirs: &Self) -> Option<u32> {
+        let mut ids = self.differing(theirs).peekable();
+        ids.peek()?;
+        let their_ids: HashMap<&String, &u32> = theirs.tokens.iter().map(|(i, t)| (t, i)).collect();
+        ids.find(|id| {
+            let is_ordinary =
+                |side: &Vocabulary| side.tokens.contains_key(id) && !side.added.contains(id);
+            let has_moved = self
+                .tokens
+                .get(id)
+                .is_some_and(|t| their_ids.contains_key(t));
+            is_ordinary(self) || is_ordinary(theirs) || has_moved
+        })
+    }
+
     /// Points at the token with this id, where the file spells it as serde does.
     pub fn label(&self, id: u32, text: impl Into<String>) -> Option<Label> {
         let quoted = serde_json::to_string(self.tokens.get(&id)?).ok()?;

@@ -1,8 +1,7 @@
 use clap::Args;
 
 use super::flags::{Running, Strictness};
-use super::selection::{Selected, Selection};
-use crate::audit::Audit;
+use super::selection::{Selected, Selection, audit_with_drift};
 use crate::error::Result;
 use crate::outcome::Outcome;
 use crate::pair::Pair;
@@ -14,7 +13,8 @@ use crate::support::threads;
 #[derive(Args)]
 #[command(after_help = "Examples:
   draftlock check pairs/smollm2-eagle3
-  draftlock check --target HuggingFaceTB/SmolLM2-135M-Instruct --draft ./my-draft")]
+  draftlock check --target HuggingFaceTB/SmolLM2-135M-Instruct --draft ./my-draft
+  draftlock check --engine vllm@0.31.0 --command \"$(cat serve.sh)\"")]
 pub struct Check {
     #[command(flatten)]
     selection: Selection,
@@ -28,7 +28,7 @@ pub struct Check {
 impl Check {
     pub fn run(self, hub: &Hub, reporter: &mut Reporter) -> Result<()> {
         let check = |selected: &Selected<Pair>| {
-            let audit = Audit::gather(hub, selected.pair.clone()?)?;
+            let audit = audit_with_drift(hub, selected.pair.clone()?)?;
             let outcome = Outcome::reach(&audit, None, self.strictness.deny_warnings)?;
             Ok(Event::judged(outcome, None))
         };

@@ -12,10 +12,10 @@ use crate::trial::{DEFAULT_MAX_NEW_TOKENS, Plan, PromptSet};
 #[derive(Args)]
 #[command(next_help_heading = "Settings, in place of the pair file's")]
 pub struct Settings {
-    /// EAGLE, EAGLE3 or STANDALONE [default: what the tensors show]
+    /// EAGLE, EAGLE3, STANDALONE, NEXTN or DFLASH [default: what the tensors show]
     #[arg(long)]
     method: Option<Method>,
-    /// The serving engine
+    /// sglang or vllm, with its release [default: none; with no release, the newest known]
     #[arg(long, value_name = "NAME[@VERSION]")]
     engine: Option<Engine>,
     /// Draft passes in a round [default: 3]

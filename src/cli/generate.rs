@@ -29,10 +29,7 @@ pub struct Generate {
 }
 
 impl Generate {
-    pub fn run(mut self, hub: &Hub, reporter: &mut Reporter) -> Result<()> {
-        if self.no_draft {
-            self.selection = self.selection.with_optional_draft();
-        }
+    pub fn run(self, hub: &Hub, reporter: &mut Reporter) -> Result<()> {
         for Selected { name, pair } in self.selection.pairs()? {
             reporter.add(Some(&name), pair.and_then(|pair| self.generate(hub, &pair)));
         }

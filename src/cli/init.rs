@@ -3,27 +3,26 @@ use std::path::Path;
 use clap::Args;
 
 use super::flags::{Running, Settings};
-use super::selection::reference;
+use super::selection::Direct;
 use crate::audit::{Audit, Opened};
+use crate::engine::launch;
 use crate::error::{Error, Result};
-use crate::pair::{self, Evidence, ModelTable, Pair, PairFile, Reference, TestTable};
+use crate::outcome::Outcome;
+use crate::pair::{self, Engine, Evidence, ModelTable, PairFile, Reference, TestTable};
 use crate::report::{Event, Reporter};
 use crate::source::{Hub, Origin};
 use crate::trial::PromptSet;
 
 /// Resolve both commits and write pairs/NAME/pair.toml
 #[derive(Args)]
-#[command(after_help = "Example:
-  draftlock init chat --target HuggingFaceTB/SmolLM2-135M-Instruct --draft ./my-draft")]
+#[command(after_help = "Examples:
+  draftlock init chat --target HuggingFaceTB/SmolLM2-135M-Instruct --draft ./my-draft
+  draftlock init chat --engine sglang@0.5.13 --command \"$(cat serve.sh)\"")]
 pub struct Init {
     /// What to call the pair
     name: String,
-    /// A folder, owner/name, owner/name@revision or a hub URL
-    #[arg(long, value_name = "REF")]
-    target: String,
-    /// The draft, given as the target is
-    #[arg(long, value_name = "REF")]
-    draft: String,
+    #[command(flatten)]
+    direct: Direct,
     /// The publisher's statement that the draft is for this target, where no card makes it
     #[arg(long, value_name = "URL")]
     evidence: Option<Evidence>,
@@ -39,29 +38,40 @@ impl Init {
         if let Some(prompts) = &self.running.prompts {
             PromptSet::read(prompts)?;
         }
-        let target = reference("target", &self.target)?;
-        let pair = Pair::unnamed(target, reference("draft", &self.draft)?);
-        let audit = Audit::gather(hub, pair.with(&self.settings.overrides()))?;
+        let pair = self.direct.pair(&self.settings)?;
+        let mut pair =
+            pair.ok_or_else(|| Error::input("give --target and --draft, or --command"))?;
+        pair.intent.evidence = self.evidence.clone();
+        let audit = Audit::gather(hub, pair)?;
 
         std::fs::create_dir_all(&folder).map_err(|cause| Error::disk("create", &folder, cause))?;
         let path = self.pair_file(&audit, &folder)?.create_in(&folder)?;
-        reporter.add(Some(&self.name), Ok(Event::Created(path)));
+        let assessment = Outcome::reach(&audit, None, false)?.assessment;
+        reporter.add(Some(&self.name), Ok(Event::Created { path, assessment }));
         Ok(())
     }
 
     fn pair_file(&self, audit: &Audit, folder: &Path) -> Result<PairFile> {
-        let intent = &audit.pair.intent;
+        let (pair, intent) = (&audit.pair, &audit.pair.intent);
         let prompts = self.running.prompts.as_ref();
+        let draft = (pair.draft.as_ref()).map(|draft| pinned(draft, &audit.draft, folder));
+        let without_the_pair = |engine: &Engine| Engine {
+            args: launch::named(engine)
+                .ok()
+                .flatten()
+                .map_or_else(Vec::new, |named| named.rest),
+            ..engine.clone()
+        };
         Ok(PairFile {
             method: audit.method(),
-            target: pinned(&audit.pair.target, &audit.target, folder)?,
-            draft: pinned(&audit.pair.draft, &audit.draft, folder)?,
-            // With an engine, a tree that is left out is that engine's to choose.
-            tree: match intent.engine {
-                Some(_) => intent.tree,
-                None => intent.tree.shape().into(),
+            target: pinned(&pair.target, &audit.target, folder)?,
+            draft: draft.transpose()?,
+            engine: intent.engine.as_ref().map(without_the_pair),
+            // What was typed stays as it is, even if it is wrong; only what was left open is fixed.
+            tree: match intent.tree.is_empty() || intent.engine.is_none() {
+                true => intent.tree.or(audit.effective_tree()),
+                false => intent.tree,
             },
-            evidence: self.evidence.clone(),
             test: TestTable {
                 floor: None,
                 prompts: (prompts.map(|file| pair::relative_path(file, folder))).transpose()?,

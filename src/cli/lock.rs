@@ -3,12 +3,12 @@ use std::path::Path;
 use clap::Args;
 
 use super::flags::{Running, Settings, Strictness};
-use super::selection::{PairFiles, Selected};
+use super::selection::{self, PairFiles, Selected};
 use crate::audit::Audit;
 use crate::error::{Error, Result};
 use crate::finding::Verdict;
 use crate::outcome::Outcome;
-use crate::pair::{self, Pair};
+use crate::pair;
 use crate::record::{self, History};
 use crate::report::{Event, Reporter};
 use crate::source::Hub;
@@ -39,7 +39,7 @@ impl Lock {
     }
 
     fn lock(&self, hub: &Hub, file: &Path) -> Result<Event> {
-        let (pair, folder) = (Pair::load(file)?, pair::folder_of(file));
+        let (pair, folder) = (selection::load(file)?, pair::folder_of(file));
         if pair.clone().with(&self.settings.overrides()).intent != pair.intent {
             let message = format!("the flags differ from {}", file.display());
             return Err(Error::input(message).help("a record follows the pair file; edit that"));

@@ -1,17 +1,19 @@
 //! The command line: a file per command, each a few calls long.
 
 mod check;
+mod explain;
 mod flags;
 mod generate;
 mod init;
 mod lock;
 mod selection;
 mod show;
+mod suggest;
 mod test;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::report::{Format, Reporter};
 use crate::source::Hub;
@@ -53,19 +55,17 @@ enum Command {
     Lock(lock::Lock),
     Show(show::Show),
     Generate(generate::Generate),
+    Suggest(suggest::Suggest),
+    Explain(explain::Explain),
 }
 
 pub fn run() -> ExitCode {
-    let cli = Cli::parse();
-    let hub = &Hub::from_environment(cli.offline);
-    let name = match &cli.command {
-        Command::Init(_) => "init",
-        Command::Check(_) => "check",
-        Command::Test(_) => "test",
-        Command::Lock(_) => "lock",
-        Command::Show(_) => "show",
-        Command::Generate(_) => "generate",
-    };
+    let matches = Cli::command().get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let (hub, name) = (
+        &Hub::from_environment(cli.offline),
+        matches.subcommand_name().unwrap_or_default(),
+    );
     let mut reporter = Reporter::new(name, cli.format);
     let finished = match cli.command {
         Command::Init(command) => command.run(hub, &mut reporter),
@@ -74,6 +74,8 @@ pub fn run() -> ExitCode {
         Command::Lock(command) => command.run(hub, &mut reporter),
         Command::Show(command) => command.run(&mut reporter),
         Command::Generate(command) => command.run(hub, &mut reporter),
+        Command::Suggest(command) => command.run(hub, &mut reporter),
+        Command::Explain(command) => command.run(&mut reporter),
     };
     if let Err(error) = finished {
         reporter.add(None, Err(error));

@@ -1,12 +1,16 @@
 //! Which pairs a command works on.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 
 use super::flags::Settings;
+use crate::audit::Audit;
+use crate::engine::launch;
 use crate::error::{Error, Result};
 use crate::pair::{self, Pair, Reference};
+use crate::record::History;
+use crate::source::Hub;
 
 #[derive(Args)]
 pub struct PairFiles {
@@ -15,22 +19,31 @@ pub struct PairFiles {
     pairs: Vec<PathBuf>,
 }
 
-/// Pair files, or a target and a draft.
+/// A pair that has no pair file.
+#[derive(Args)]
+pub struct Direct {
+    /// A folder, owner/name, owner/name@revision or a hub URL
+    #[arg(long, value_name = "REF")]
+    target: Option<String>,
+    /// The draft, given as the target is [default: the target's own MTP layer]
+    #[arg(long, value_name = "REF", requires = "target")]
+    draft: Option<String>,
+    /// An SGLang or vLLM launch line, which is read and never run
+    #[arg(
+        long,
+        value_name = "LINE",
+        conflicts_with = "target",
+        allow_hyphen_values = true
+    )]
+    command: Option<String>,
+}
+
 #[derive(Args)]
 pub struct Selection {
     #[command(flatten)]
     files: PairFiles,
-    /// In place of PAIR: a folder, owner/name, owner/name@revision or a hub URL
-    #[arg(long, value_name = "REF", conflicts_with = "pairs")]
-    target: Option<String>,
-    /// The draft, given as the target is
-    #[arg(
-        long,
-        value_name = "REF",
-        conflicts_with = "pairs",
-        requires = "target"
-    )]
-    draft: Option<String>,
+    #[command(flatten)]
+    direct: Direct,
     #[command(flatten)]
     settings: Settings,
 }
@@ -42,12 +55,35 @@ pub struct Selected<T> {
 }
 
 /// Parsed here and not by clap, whose errors would repeat a URL with its password.
-pub fn reference(flag: &str, text: &str) -> Result<Reference> {
-    Reference::parse(text).map_err(|cause| Error::input(format!("--{flag}: {cause}")))
+pub fn reference(argument: &str, text: &str) -> Result<Reference> {
+    Reference::parse(text).map_err(|cause| Error::input(format!("{argument}: {cause}")))
+}
+
+pub fn load(path: &Path) -> Result<Pair> {
+    launch::absorb(Pair::load(path)?)
+}
+
+/// Gathers the facts, and for a pair that follows a branch, what has changed since its record.
+pub fn audit_with_drift(hub: &Hub, pair: Pair) -> Result<Audit> {
+    let floats = [Some(&pair.target), pair.draft.as_ref()]
+        .into_iter()
+        .flatten()
+        .any(Reference::follows_a_branch);
+    let history = pair
+        .folder
+        .as_deref()
+        .filter(|_| floats)
+        .map(History::read)
+        .transpose()?;
+    let mut audit = Audit::gather(hub, pair)?;
+    if let Some(newest) = history.as_ref().and_then(|history| history.records.last()) {
+        audit.compare_with(hub, &newest.record.deployment)?;
+    }
+    Ok(audit)
 }
 
 impl PairFiles {
-    pub fn select<T>(&self, open: impl Fn(&PathBuf) -> Result<T>) -> Result<Vec<Selected<T>>> {
+    pub fn select<T>(&self, open: impl Fn(&Path) -> Result<T>) -> Result<Vec<Selected<T>>> {
         let paths = match &self.pairs[..] {
             [] => pair::discover()?,
             paths => paths.to_vec(),
@@ -64,23 +100,41 @@ impl PairFiles {
     }
 }
 
+impl Direct {
+    pub fn pair(&self, settings: &Settings) -> Result<Option<Pair>> {
+        let overrides = settings.overrides();
+        let pair = match (&self.command, &self.target) {
+            (Some(line), _) => launch::parse(line)?,
+            (None, Some(target)) => {
+                let draft = self.draft.as_ref().map(|draft| reference("--draft", draft));
+                Pair::unnamed(reference("--target", target)?, draft.transpose()?)
+            }
+            (None, None) => return Ok(None),
+        };
+        if let (Some(started), Some(named)) = (&pair.intent.engine, &overrides.engine)
+            && started.name != named.name
+        {
+            let message = format!(
+                "--command starts {}, and --engine names {}",
+                started.name, named.name
+            );
+            return Err(Error::input(message));
+        }
+        Ok(Some(pair.with(&overrides)))
+    }
+}
+
 impl Selection {
     pub fn pairs(&self) -> Result<Vec<Selected<Pair>>> {
-        let overrides = self.settings.overrides();
-        let Some(target) = &self.target else {
-            return (self.files).select(|path| Ok(Pair::load(path)?.with(&overrides)));
-        };
-        let draft = (self.draft.as_ref()).ok_or_else(|| Error::input("--target needs --draft"))?;
-        let pair = Pair::unnamed(reference("target", target)?, reference("draft", draft)?);
-        Ok(vec![Selected {
-            name: pair.draft.short_name(),
-            pair: Ok(pair.with(&overrides)),
-        }])
-    }
-
-    /// For a run of the target alone, which needs no `--draft`.
-    pub fn with_optional_draft(mut self) -> Self {
-        self.draft = self.draft.or_else(|| self.target.clone());
-        self
+        match self.direct.pair(&self.settings)? {
+            None => (self.files).select(|path| Ok(load(path)?.with(&self.settings.overrides()))),
+            Some(_) if !self.files.pairs.is_empty() => Err(Error::input(
+                "--target and --command take the place of PAIR; give one or the other",
+            )),
+            Some(pair) => Ok(vec![Selected {
+                name: pair.draft.as_ref().unwrap_or(&pair.target).short_name(),
+                pair: Ok(pair),
+            }]),
+        }
     }
 }

@@ -1,8 +1,7 @@
 use clap::Args;
 
 use super::flags::{Running, Strictness};
-use super::selection::{Selected, Selection};
-use crate::audit::Audit;
+use super::selection::{Selected, Selection, audit_with_drift};
 use crate::error::Result;
 use crate::outcome::Outcome;
 use crate::pair::Pair;
@@ -33,7 +32,7 @@ impl Test {
 
     fn test(&self, hub: &Hub, pair: Pair) -> Result<Event> {
         let plan = self.running.plan(&pair)?;
-        let audit = Audit::gather(hub, pair)?;
+        let audit = audit_with_drift(hub, pair)?;
         let outcome = Outcome::reach(&audit, Some(&plan), self.strictness.deny_warnings)?;
         Ok(Event::judged(outcome, None))
     }

@@ -1,6 +1,7 @@
 //! Codes, severities and verdicts.
 
 mod code;
+mod explanation;
 mod label;
 
 use std::fmt;
@@ -9,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use code::{Code, Waiver};
+pub use explanation::Explanation;
 pub use label::{Document, Label, Location, Side};
 
 /// How much a finding weighs: `error` fails the pair, and `unproven` keeps it from passing.

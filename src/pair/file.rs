@@ -1,5 +1,7 @@
 //! The format of `pair.toml`.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +20,9 @@ pub struct PairFile {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub method: Option<Method>,
     pub target: ModelTable,
-    pub draft: ModelTable,
+    /// Absent for the MTP layer inside the target.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draft: Option<ModelTable>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub engine: Option<Engine>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -50,12 +54,17 @@ pub struct ModelTable {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Engine {
+    /// `sglang` or `vllm`; any other is recorded and not audited.
     pub name: String,
+    /// The newest release that draftlock knows, when absent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
     /// Further launch arguments.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub args: Vec<String>,
+    /// Environment variables that change what the engine does.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
 }
 
 /// The draft tree.
@@ -77,6 +86,7 @@ pub struct TreeTable {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Evidence {
+    #[schemars(pattern("^https?://"))]
     pub url: String,
 }
 
@@ -86,12 +96,14 @@ pub struct Evidence {
 pub struct TestTable {
     /// The lowest acceptance length that passes; when absent it follows from the tree.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1.0))]
     pub floor: Option<f64>,
     /// A prompt file, relative to the pair file, in place of the built-in set.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prompts: Option<String>,
     /// Tokens to generate for each prompt; 48 when absent.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = super::MOST_NEW_TOKENS))]
     pub max_new_tokens: Option<usize>,
 }
 
@@ -138,22 +150,24 @@ impl std::str::FromStr for Evidence {
 }
 
 impl TreeTable {
+    pub fn is_empty(self) -> bool {
+        self == Self::default()
+    }
+
+    pub fn or(self, shape: TreeShape) -> Self {
+        Self {
+            steps: self.steps.or(Some(shape.steps)),
+            topk: self.topk.or(Some(shape.topk)),
+            draft_tokens: self.draft_tokens.or(Some(shape.draft_tokens)),
+        }
+    }
+
     pub fn shape(self) -> TreeShape {
         let steps = self.steps.unwrap_or(3);
         TreeShape {
             steps,
             topk: self.topk.unwrap_or(1),
             draft_tokens: self.draft_tokens.unwrap_or(steps.saturating_add(1)),
-        }
-    }
-}
-
-impl From<TreeShape> for TreeTable {
-    fn from(shape: TreeShape) -> Self {
-        Self {
-            steps: Some(shape.steps),
-            topk: Some(shape.topk),
-            draft_tokens: Some(shape.draft_tokens),
         }
     }
 }
@@ -173,6 +187,7 @@ impl std::str::FromStr for Engine {
             name: name.to_lowercase(),
             version,
             args: Vec::new(),
+            env: BTreeMap::new(),
         })
     }
 }

@@ -32,10 +32,11 @@ pub fn discover() -> Result<Vec<PathBuf>> {
 /// The pair file that `path` stands for: a folder, the file itself, or a name under `pairs/`.
 pub fn locate(path: &Path) -> PathBuf {
     let by_name = Path::new(PAIRS_FOLDER).join(path);
-    if path.is_dir() {
-        path.join(FILE_NAME)
-    } else if !path.exists() && by_name.is_dir() {
+    // A pair is often called after its draft, whose folder may be right here.
+    if !path.is_file() && !path.join(FILE_NAME).exists() && by_name.is_dir() {
         by_name.join(FILE_NAME)
+    } else if path.is_dir() {
+        path.join(FILE_NAME)
     } else {
         path.to_owned()
     }
@@ -79,7 +80,10 @@ impl Pair {
         reader.check_values(&intent)?;
         Ok(Self {
             target: reader.reference("target", &intent.target)?,
-            draft: reader.reference("draft", &intent.draft)?,
+            draft: (intent.draft.as_ref())
+                .map(|table| reader.reference("draft", table))
+                .transpose()?,
+            is_launch_line: false,
             intent,
             folder: Some(reader.folder),
             document: Some(reader.document),

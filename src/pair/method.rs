@@ -16,6 +16,10 @@ pub enum Method {
     Eagle3,
     /// An ordinary small model that reads only tokens.
     Standalone,
+    /// A multi-token-prediction layer, inside the target or exported.
+    Nextn,
+    /// A head that drafts a whole block at once, from states inside the target.
+    Dflash,
 }
 
 impl fmt::Display for Method {
@@ -32,9 +36,12 @@ impl FromStr for Method {
             // EAGLE-2 is a way to pick the tree; its heads are EAGLE's.
             "EAGLE" | "EAGLE1" | "EAGLE2" => Ok(Self::Eagle),
             "EAGLE3" => Ok(Self::Eagle3),
-            "STANDALONE" => Ok(Self::Standalone),
+            "STANDALONE" | "DRAFTMODEL" => Ok(Self::Standalone),
+            "NEXTN" | "MTP" => Ok(Self::Nextn),
+            "DFLASH" => Ok(Self::Dflash),
             _ => Err(format!(
-                "unknown method `{text}`; the methods are EAGLE, EAGLE3 and STANDALONE"
+                "unknown method `{text}`; the methods are EAGLE, EAGLE3, STANDALONE, NEXTN and \
+                 DFLASH"
             )),
         }
     }

@@ -16,7 +16,7 @@ pub use create::new_folder;
 pub use file::{Engine, Evidence, ModelTable, PairFile, TestTable, TreeTable};
 pub use load::{discover, folder_of, locate, name_of};
 pub use method::Method;
-pub use reference::{Reference, RepoId, is_commit, parse_hub};
+pub use reference::{Reference, RepoId, check_revision, is_commit, parse_hub};
 pub use tree::TreeShape;
 
 use crate::error::{Error, Result};
@@ -30,10 +30,13 @@ pub const MOST_NEW_TOKENS: usize = 1 << 20;
 #[derive(Clone, Debug)]
 pub struct Pair {
     pub target: Reference,
-    pub draft: Reference,
+    /// Absent for the MTP layer inside the target.
+    pub draft: Option<Reference>,
     pub intent: PairFile,
     /// Absent for a pair that is given by flags alone.
     pub folder: Option<PathBuf>,
+    /// Whether it is a launch line, so that what it leaves out is left out of the launch too.
+    pub is_launch_line: bool,
     document: Option<Arc<Document>>,
     /// Keys whose value now comes from a flag, so that the file is not blamed for them.
     overridden: Vec<&'static str>,
@@ -48,12 +51,13 @@ pub struct Overrides {
 }
 
 impl Pair {
-    pub fn unnamed(target: Reference, draft: Reference) -> Self {
+    pub fn unnamed(target: Reference, draft: Option<Reference>) -> Self {
         Self {
             target,
             draft,
             intent: PairFile::default(),
             folder: None,
+            is_launch_line: false,
             document: None,
             overridden: Vec::new(),
         }
@@ -65,9 +69,20 @@ impl Pair {
             flag.is_some()
         }
         let (intent, tree) = (&mut self.intent, &flags.tree);
+        // Another release of the same engine keeps its arguments.
+        let engine = flags
+            .engine
+            .clone()
+            .map(|flag| match intent.engine.clone() {
+                Some(named) if named.name.eq_ignore_ascii_case(&flag.name) => Engine {
+                    version: flag.version.or(named.version.clone()),
+                    ..named
+                },
+                _ => flag,
+            });
         let taken = [
             ("method", take(&mut intent.method, &flags.method)),
-            ("engine", take(&mut intent.engine, &flags.engine)),
+            ("engine", take(&mut intent.engine, &engine)),
             ("steps", take(&mut intent.tree.steps, &tree.steps)),
             ("topk", take(&mut intent.tree.topk, &tree.topk)),
             (

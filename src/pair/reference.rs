@@ -123,6 +123,21 @@ fn url_path(text: &str) -> Result<Option<&str>, String> {
 }
 
 impl Reference {
+    pub fn follows_a_branch(&self) -> bool {
+        matches!(self, Self::Hub { revision, .. } if !revision.as_deref().is_some_and(is_commit))
+    }
+
+    /// Whether both name one repository, at whatever revisions, or one folder.
+    pub fn is_same_model(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Hub { repo, .. }, Self::Hub { repo: other, .. }) => repo.is(other),
+            (Self::Folder { path, .. }, Self::Folder { path: other, .. }) => {
+                path.canonicalize().ok() == other.canonicalize().ok()
+            }
+            _ => false,
+        }
+    }
+
     /// The last part of the repository's name or of the folder's path.
     pub fn short_name(&self) -> String {
         match self {

@@ -12,7 +12,7 @@ use crate::finding::{Code, Finding, FindingEntry, Verdict};
 use crate::outcome::Outcome;
 use crate::pair::{ModelTable, Pair, PairFile, Reference, relative_path};
 use crate::support::digest::Digest;
-use crate::support::secrets;
+use crate::support::secrets::{self, publishable};
 use crate::trial::Trial;
 
 pub const SCHEMA_VERSION: u32 = 1;
@@ -65,6 +65,7 @@ impl Record {
     /// Its place in the history is filled in when it is appended.
     pub(super) fn new(pair: &Pair, outcome: &Outcome) -> Result<Self> {
         let entry = |finding: &Finding| FindingEntry {
+            message: publishable(&finding.message),
             allowed: finding.allowed.as_deref().map(publishable),
             ..finding.entry()
         };
@@ -107,14 +108,10 @@ impl Record {
     }
 }
 
-fn publishable(text: &str) -> String {
-    secrets::without_folders(&secrets::redact(text))
-}
-
 fn publishable_pair_file(pair: &Pair, deployment: &Deployment) -> Result<PairFile> {
     let mut file = PairFile {
         target: table(&pair.target),
-        draft: table(&pair.draft),
+        draft: pair.draft.as_ref().map(table),
         engine: deployment.engine.clone(),
         ..pair.intent.clone()
     };

@@ -5,8 +5,9 @@ use serde::Serialize;
 
 use super::{Event, Exit};
 use crate::audit::Deployment;
+use crate::checkpoint::catalogue::Declared;
 use crate::error::{Error, ErrorKind};
-use crate::finding::{FindingEntry, Label, Location, Verdict};
+use crate::finding::{Explanation, FindingEntry, Label, Location, Verdict};
 use crate::record::{Record, Tool};
 use crate::rules::{Assessment, Skipped};
 use crate::trial::Trial;
@@ -31,6 +32,12 @@ pub struct Report {
     /// From `generate`: one for each prompt.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     results: Vec<OfPair<Completion>>,
+    /// From `suggest`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    suggestions: Option<Vec<Declared>>,
+    /// From `explain`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    explanations: Vec<Explanation>,
     /// What went wrong that says nothing about a pair.
     errors: Vec<ErrorEntry>,
 }
@@ -95,6 +102,8 @@ impl Report {
             findings: Vec::new(),
             pairs: Vec::new(),
             results: Vec::new(),
+            suggestions: None,
+            explanations: Vec::new(),
             errors: Vec::new(),
         }
     }
@@ -139,7 +148,14 @@ impl Report {
                 let completions = generated.completions.into_iter().flatten();
                 self.results.extend(completions.map(of_pair(name)));
             }
-            Event::Created(path) => pair.written = Some(path.display().to_string()),
+            Event::Created {
+                path,
+                assessment: found,
+            } => {
+                (assessment, pair.written) = (found, Some(path.display().to_string()));
+            }
+            Event::Suggested { drafts, .. } => return self.suggestions = Some(drafts),
+            Event::Explained(explanations) => return self.explanations = explanations,
             Event::Shown(stored) => pair.record = Some(stored.record),
         }
         let entries = assessment.findings.iter().map(|finding| finding.entry());

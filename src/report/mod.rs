@@ -7,16 +7,19 @@ mod summary;
 mod terminal;
 
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 #[cfg(test)]
 pub use json::Report;
 
+use crate::checkpoint::catalogue::Declared;
 use crate::error::{Error, ErrorKind};
-use crate::finding::Verdict;
+use crate::finding::{Explanation, Verdict};
 use crate::outcome::Outcome;
+use crate::pair::RepoId;
 use crate::record::{Locked, Stored};
+use crate::rules::Assessment;
 use crate::support::progress;
 use crate::trial::generate::Generated;
 
@@ -29,7 +32,7 @@ pub enum Format {
     Json,
 }
 
-/// What a command has to say about one pair.
+/// What a command has to say about one pair, or about none.
 pub enum Event {
     Judged {
         outcome: Box<Outcome>,
@@ -40,8 +43,16 @@ pub enum Event {
         /// Only where findings kept the pair from running.
         verdict: Option<Verdict>,
     },
-    Created(std::path::PathBuf),
+    Created {
+        path: PathBuf,
+        assessment: Assessment,
+    },
     Shown(Box<Stored>),
+    Suggested {
+        target: RepoId,
+        drafts: Vec<Declared>,
+    },
+    Explained(Vec<Explanation>),
 }
 
 impl Event {
@@ -70,7 +81,7 @@ impl Exit {
             Err(_) => return Self::Environment,
             Ok(Event::Judged { outcome, .. }) => Some(outcome.verdict),
             Ok(Event::Generated { verdict, .. }) => *verdict,
-            Ok(Event::Created(_) | Event::Shown(_)) => None,
+            Ok(_) => None,
         };
         match verdict {
             Some(Verdict::Fail) => Self::Fail,
@@ -106,7 +117,7 @@ impl Reporter {
         }
     }
 
-    /// `pair` is absent for an error that comes before any pair.
+    /// `pair` is absent for what concerns no one pair.
     pub fn add(&mut self, pair: Option<&str>, result: Result<Event, Error>) {
         let gap = if self.exits.is_empty() { "" } else { "\n" };
         self.exits.push(Exit::of(&result));

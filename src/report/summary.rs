@@ -1,6 +1,7 @@
 //! A pair and its trial as a few aligned lines, the same after a run and from a record.
 
 use crate::audit::{Deployment, ModelEntry};
+use crate::engine::Effective;
 use crate::rules::provenance::{Provenance, Relation};
 use crate::source::Origin;
 use crate::support::text::{count, join, printable};
@@ -34,12 +35,23 @@ impl Summary {
         }
         let (declared, effective) = (deployment.tree.declared.shape(), deployment.tree.effective);
         let mut tree = format!("{effective} (steps/topk/draft tokens)");
-        if declared != effective {
+        if !deployment.tree.declared.is_empty() && declared != effective {
             tree += &format!(", declared as {declared}");
         }
         self.row("tree", tree);
         if let Some(engine) = &deployment.engine {
-            self.row("engine", format!("{engine} {}", engine.args.join(" ")));
+            let variables = engine
+                .env
+                .iter()
+                .map(|(name, value)| format!(" {name}={value}"));
+            let launch = variables.chain(engine.args.iter().map(|word| format!(" {word}")));
+            self.row(
+                "engine",
+                format!("{engine}{}", launch.filter(|_| in_full).collect::<String>()),
+            );
+        }
+        if let Some(effective) = &deployment.effective {
+            self.effective(effective);
         }
         let files = [
             ("tokenizer", &deployment.tokenizer),
@@ -52,6 +64,52 @@ impl Summary {
             self.row(name, text.as_deref().unwrap_or("none"));
         }
         self.row("provenance", provenance(&deployment.provenance));
+        let [target, draft] = [&deployment.target, &deployment.draft]
+            .map(|side| side.license.as_deref().unwrap_or("none"));
+        self.row(
+            "licences",
+            format!("the target declares {target}, and the draft {draft}"),
+        );
+    }
+
+    fn effective(&mut self, effective: &Effective) {
+        let Effective {
+            release,
+            method,
+            worker,
+            embedding,
+            head,
+            ..
+        } = effective;
+        let mut runs = format!("release {release} runs {method} on {worker}");
+        if !effective.taps.is_empty() {
+            runs += &format!(", with taps {}", join(&effective.taps));
+        }
+        self.row("", runs);
+        let length = effective
+            .context_length
+            .map_or("unknown".to_owned(), |n| n.to_string());
+        self.row(
+            "",
+            format!("context {length}; the {embedding}'s embedding and the {head}'s output head"),
+        );
+        let (dtype, scheme, revision) = (
+            &effective.dtype,
+            &effective.quantisation,
+            &effective.revision,
+        );
+        for (side, dtype, scheme, revision) in [
+            ("target", &dtype.target, &scheme.target, &revision.target),
+            ("draft", &dtype.draft, &scheme.draft, &revision.draft),
+        ] {
+            let scheme = scheme
+                .as_ref()
+                .map_or("unquantised".to_owned(), |s| format!("quantised as {s}"));
+            let place = revision
+                .as_ref()
+                .map_or("from a folder".to_owned(), |r| format!("at {r}"));
+            self.row("", format!("the {side} in {dtype}, {scheme}, {place}"));
+        }
     }
 
     fn model(&mut self, side: &str, model: &ModelEntry, in_full: bool) {
@@ -135,19 +193,33 @@ fn provenance(provenance: &Provenance) -> String {
             target_is,
             ..
         } => {
-            let named = match target_is {
-                Relation::Same => "this target".to_owned(),
-                Relation::Copy => format!("{names}, whose weights the target has"),
-                Relation::Quantisation => format!("{names}, of which the target is a quantisation"),
-                Relation::OtherCommit => "another commit of this target".to_owned(),
-                Relation::FineTune => format!("{names}, of which the target is a fine-tune"),
-                Relation::Unidentified => format!("{names}, which the target may not be"),
-                Relation::OtherModel => format!("another model, {names}"),
-            };
-            format!("the draft's {file} names {named}")
+            format!("the draft's {file} names {}", named(names, *target_is))
+        }
+        Provenance::Catalogue {
+            url,
+            names,
+            target_is,
+        } => {
+            format!(
+                "the draft's publisher names {}, at {url}",
+                named(names, *target_is)
+            )
         }
         Provenance::Operator { url } => format!("the operator's statement, {url}"),
-        Provenance::Construction => "holds by construction: the token ids agree".to_owned(),
+        Provenance::Construction => "holds by construction".to_owned(),
         Provenance::None => "none".to_owned(),
+    }
+}
+
+fn named(names: &str, target_is: Relation) -> String {
+    match target_is {
+        Relation::Same => "this target".to_owned(),
+        Relation::Copy => format!("{names}, whose weights the target has"),
+        Relation::Quantisation => format!("{names}, of which the target is a quantisation"),
+        Relation::OtherPrecision => format!("{names}, the same model in another precision"),
+        Relation::OtherCommit => "another commit of this target".to_owned(),
+        Relation::FineTune => format!("{names}, of which the target is a fine-tune"),
+        Relation::Unidentified => format!("{names}, which the target may not be"),
+        Relation::OtherModel => format!("another model, {names}"),
     }
 }

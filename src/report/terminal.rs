@@ -7,9 +7,11 @@ use clap::builder::styling::{AnsiColor, Style};
 use super::diagnostic::Diagnostic;
 use super::summary::Summary;
 use super::{Event, Exit};
+use crate::checkpoint::catalogue::{self, Declared};
 use crate::error::Error;
-use crate::finding::{Finding, Severity, Verdict};
+use crate::finding::{Explanation, Finding, Severity, Verdict};
 use crate::outcome::Outcome;
+use crate::pair::RepoId;
 use crate::record::{Locked, Stored};
 use crate::rules::Assessment;
 use crate::support::progress;
@@ -48,14 +50,7 @@ pub fn event(pair: &str, event: &Event) -> String {
                 + &last_line(pair, *verdict, assessment)
         }
         Event::Generated { generated, .. } => {
-            let all = generated.assessment.findings.iter();
-            let cautions = findings(
-                all.filter(|f| f.severity() != Severity::Note),
-                &io::stderr(),
-            );
-            if !cautions.is_empty() {
-                progress::log(cautions.trim_end());
-            }
+            caution(&generated.assessment);
             let texts = generated
                 .completions
                 .iter()
@@ -63,12 +58,64 @@ pub fn event(pair: &str, event: &Event) -> String {
                 .map(|c| completion(pair, c));
             texts.collect::<Vec<_>>().join("\n")
         }
-        Event::Created(path) => printable(&format!(
-            "wrote {}\nnext: `draftlock test {pair}`, or `draftlock lock {pair}` to keep a record\n",
-            path.display()
-        )),
+        Event::Created { path, assessment } => {
+            caution(assessment);
+            let next = format!(
+                "next: `draftlock test {pair}`, or `draftlock lock {pair}` to keep a record"
+            );
+            printable(&format!("wrote {}\n{next}\n", path.display()))
+        }
+        Event::Suggested { target, drafts } => suggestions(target, drafts),
+        Event::Explained(all) => all.iter().map(explanation).collect::<Vec<_>>().join("\n"),
         Event::Shown(stored) => record(pair, stored),
     }
+}
+
+/// Findings on stderr, for a command that gives no verdict.
+fn caution(assessment: &Assessment) {
+    let weighty = assessment
+        .findings
+        .iter()
+        .filter(|f| f.severity() != Severity::Note);
+    let text = findings(weighty, &io::stderr());
+    if !text.is_empty() {
+        progress::log(text.trim_end());
+    }
+}
+
+fn suggestions(target: &RepoId, drafts: &[Declared]) -> String {
+    if drafts.is_empty() {
+        return format!("the catalogue has no draft for {target}\n");
+    }
+    let mut summary = Summary::default();
+    for entry in drafts {
+        let is_its_own = catalogue::is_same(entry.target, &target.to_string());
+        let caveat = match (is_its_own, entry.stated) {
+            (true, true) => String::new(),
+            (true, false) => " (only suggested: the source names the target in words)".to_owned(),
+            (false, _) => format!(" (for {}, which has a like name)", entry.target),
+        };
+        summary.row(entry.method, format!("{}{caveat}", entry.draft));
+        summary.row("", entry.source);
+    }
+    format!(
+        "{} for {target}\n{}",
+        count(drafts.len(), "declared draft"),
+        summary.text()
+    )
+}
+
+fn explanation(explanation: &Explanation) -> String {
+    let mut summary = Summary::default();
+    summary.row("harm", &explanation.harm);
+    summary.row("example", &explanation.example);
+    summary.row("mend", &explanation.mend);
+    let heading = format!("{}[{}]", explanation.severity, explanation.code);
+    format!(
+        "{}\n{}",
+        styled(&heading, Style::new().bold()),
+        summary.text()
+    )
 }
 
 /// The last line of a run over several pairs, so that an early failure is not scrolled away.

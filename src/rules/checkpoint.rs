@@ -1,10 +1,22 @@
-//! Both checkpoints are whole and can be read.
+//! Both checkpoints are whole and can be read, and nothing in the draft's config is a mystery.
 
 use super::{Skip, Subject};
-use crate::finding::Finding;
+use crate::finding::{Code, Finding};
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
     findings.extend_from_slice(&subject.target.defects);
     findings.extend_from_slice(&subject.draft.defects);
+    for (section, key) in subject
+        .draft
+        .model
+        .iter()
+        .flat_map(|model| &model.unknown_switches)
+    {
+        let message = format!("the draft's config turns on `{key}`, which draftlock does not know");
+        let help =
+            "it may change the forward pass, and an engine may ignore it; measure the pair there";
+        let label = section.label(key, "turned on here");
+        findings.push(Finding::new(Code::UnknownSwitch, message, help).at(label));
+    }
     Ok(())
 }

@@ -1,13 +1,14 @@
-//! A head reads the states that the target gives: their width, their number and their layers.
+//! A head reads the states that the target gives: their width and their number.
 
 use super::{Skip, Subject, model_of, tensors_of};
-use crate::checkpoint::{Eagle3, Model, Names, Tensors};
+use crate::checkpoint::quantisation::is_packed;
+use crate::checkpoint::{Model, Names, Tensors};
 use crate::finding::{Code, Finding};
 use crate::support::text::join;
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
     let draft = model_of(subject.draft)?;
-    if !draft.is_head() {
+    if !draft.is_head() || draft.bundle().is_some() {
         return Ok(());
     }
     let interface = Interface {
@@ -20,11 +21,8 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     if mismatch.is_none() {
         findings.extend(interface.borrowing());
     }
-    if let Some(head) = draft.eagle3() {
-        // Which taps are the default does not matter when nothing fits them.
-        let taps = interface.taps(head).into_iter();
-        findings.extend(taps.filter(|f| mismatch.is_none() || f.code != Code::DefaultTaps));
-    }
+    findings.extend(interface.mask_token());
+    findings.extend(interface.unclaimed_head());
     findings.extend(mismatch);
     Ok(())
 }
@@ -40,13 +38,16 @@ impl Interface<'_> {
     /// Judged by what `fc` takes in, since a sound EAGLE3 head may be narrower than its target.
     fn width(&self) -> Option<Finding> {
         let (target, draft) = (self.target, self.draft);
-        let (parts, declared) = match draft.eagle3() {
+        let (parts, declared) = match draft.tap_head() {
+            Some(head) if head.tap_count() == 0 => return self.width_without_fc(),
             Some(head) => (head.tap_count(), head.tap_width),
             None => (2, draft.hidden),
         };
         let needed = parts * target.hidden;
-        let name = draft.names.fc();
-        let shape = self.tensors.get(&name).map(|fc| &fc.shape[..]);
+        let name = draft.intake();
+        // Four-bit weights are stored two to a byte, so their shapes say little.
+        let stored = self.tensors.get(&name).filter(|fc| !is_packed(fc.dtype));
+        let shape = stored.map(|fc| &fc.shape[..]);
         let (rows, taken) = match shape {
             Some(&[rows, columns]) => (rows, columns),
             _ => (draft.hidden, parts * declared),
@@ -57,7 +58,7 @@ impl Interface<'_> {
 
         let fc_label = shape.map(|_| self.tensors.label(&name, format!("takes {taken} values")));
         let shapes = format!("`{name}` is [{rows}, {taken}] where [{rows}, {needed}] is needed");
-        if let Some(head) = draft.eagle3()
+        if let Some(head) = draft.tap_head()
             && declared == target.hidden
             && taken % declared == 0
         {
@@ -77,7 +78,7 @@ impl Interface<'_> {
         let wide = target.hidden;
         let finding = if taken == needed {
             let key = draft
-                .eagle3()
+                .tap_head()
                 .map_or("hidden_size", |_| "target_hidden_size");
             Finding::new(
                 Code::HiddenWidth,
@@ -106,9 +107,26 @@ impl Interface<'_> {
         Some(finding.at(fc_label).at(target_label))
     }
 
+    fn width_without_fc(&self) -> Option<Finding> {
+        let (own, theirs) = (self.draft.hidden, self.target.hidden);
+        (own != theirs).then(|| {
+            let message = format!(
+                "the head has width {own} and no `fc`, but the target's final \
+                            state has width {theirs}"
+            );
+            let finding = Finding::new(
+                Code::HiddenWidth,
+                message,
+                "use a head trained for this \
+                            target",
+            );
+            finding.at(self.target.sizes.label("hidden_size", "the target's width"))
+        })
+    }
+
     fn borrowing(&self) -> Option<Finding> {
         let (own, theirs) = (self.draft.hidden, self.target.hidden);
-        let borrows_head = self.draft.eagle3().is_some_and(|head| !head.own_head);
+        let borrows_head = self.draft.tap_head().is_some_and(|head| !head.own_head);
         let lacking = Some(self.draft.names.embedding())
             .filter(|name| self.tensors.get(name).is_none())
             .or(borrows_head.then(|| Names::HEAD.to_owned()))
@@ -121,64 +139,41 @@ impl Interface<'_> {
         Some(Finding::new(Code::CannotBorrow, message, help).at(label))
     }
 
-    fn taps(&self, head: &Eagle3) -> Vec<Finding> {
-        let layers = self.target.layers;
-        let taps = head.taps(layers);
-        let default = Eagle3::default_taps(layers);
-        let list = head.tap_lists.first();
-        let named = match list {
-            Some(list) if list.offset == 0 => format!("`{}` gives taps {}", list.key, join(&taps)),
-            Some(list) => format!(
-                "`{}` names the outputs of layers {}, which are taps {}",
-                list.key,
-                join(&list.written),
-                join(&taps)
-            ),
-            None => format!("the config names no taps, so they are {}", join(&taps)),
-        };
-        let finding = |code, message: String, help: &str| {
-            Finding::new(code, message, help).at(list.and_then(|list| list.label.clone()))
-        };
+    /// The config promises an output head of the whole vocabulary, and there is none. With an engine
+    /// named, its own rule says what comes of that.
+    fn unclaimed_head(&self) -> Option<Finding> {
+        let is_borrowing =
+            self.draft.eagle3().is_some_and(|head| !head.own_head) && !self.draft.tied;
+        let label = self
+            .subject
+            .draft
+            .config
+            .as_ref()
+            .filter(|c| c.get("draft_vocab_size").is_some())?
+            .label("draft_vocab_size", "promises a head");
+        (is_borrowing && self.subject.pair.intent.engine.is_none()).then(|| {
+            let message = format!(
+                "the draft sets `draft_vocab_size` and ships no `{}`; vLLM \
+                            then uses the target's, and SGLang one that was never \
+                            loaded",
+                Names::HEAD
+            );
+            let help = "if it was trained with the target's head, set that key to null; else \
+                        export it again";
+            Finding::new(Code::BorrowedHead, message, help)
+                .at(self.tensors.label(Names::HEAD, "absent"))
+                .at(label)
+        })
+    }
 
-        // Engines can capture the last layer's output on some families, but not on Llama's. Ids
-        // that end there are taps as written.
-        let highest = match (&self.target.block, list) {
-            (None, Some(list)) => layers as i64 + list.offset,
-            _ => layers as i64 - 1,
-        };
-        let fault = if let Some(tap) = taps.iter().find(|tap| !(0..=highest).contains(*tap)) {
-            Some(format!("tap {tap} is outside the target's {layers} layers"))
-        } else if !taps.is_sorted_by(|a, b| a < b) {
-            let capture = "engines capture each layer once, in ascending order";
-            Some(format!("on the target's {layers} layers, {capture}"))
-        } else {
-            None
-        };
-        if let Some(fault) = fault {
-            let help = "name the distinct layers that the head was trained on, in ascending \
-                        order; a tap is the input of a layer, counted from 0";
-            let depth = (self.target.sizes).label("num_hidden_layers", "the target's depth");
-            return vec![finding(Code::BadTaps, format!("{named}; {fault}"), help).at(depth)];
-        }
-
-        let mut findings = Vec::new();
-        if let Some(other) = head.tap_lists.iter().find(|other| other.taps() != taps) {
-            let message = format!("{named}, but `{}` gives {}", other.key, join(other.taps()));
-            let help = "vLLM reads the first key and SGLang the second, whose ids are one lower; \
-                        make them name the same layers";
-            findings.push(finding(Code::TapsConflict, message, help).at(other.label.clone()));
-        }
-        let moved = |by: i64| default.iter().map(|tap| tap + by).eq(taps.iter().copied());
-        if moved(1) || moved(-1) {
-            let message = format!("{named}, each one away from the usual {}", join(&default));
-            let help = "check the training recipe: the top-level key counts layer inputs, and \
-                        the one in `eagle_config` layer outputs. A run hardly shows this slip";
-            findings.push(finding(Code::TapsOffByOne, message, help));
-        }
-        if list.is_none() {
-            let help = "nothing to do if the head was trained on these, as most are";
-            findings.push(finding(Code::DefaultTaps, named, help));
-        }
-        findings
+    fn mask_token(&self) -> Option<Finding> {
+        let (id, label) = self.draft.dflash()?.mask_token_id.clone()?;
+        let vocab = self.target.vocab;
+        (id >= vocab && self.draft.vocab == vocab).then(|| {
+            let message =
+                format!("the draft's `mask_token_id` is {id}, but the target has {vocab} tokens");
+            let help = "set it to the id that the draft was trained with";
+            Finding::new(Code::MaskToken, message, help).at(label)
+        })
     }
 }

@@ -2,21 +2,37 @@
 
 use super::{Skip, Subject, model_of, tensors_of};
 use crate::checkpoint::{Checkpoint, Kind, Model, Tensors};
+use crate::engine::{Product, vllm};
 use crate::finding::{Code, Finding, Label};
+use crate::pair::{Method, Pair};
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
     findings.extend(head_as_target(subject.target));
     let draft = model_of(subject.draft)?;
     let shown = draft.method();
-    let Some(declared) = subject.pair.intent.method.filter(|method| *method != shown) else {
+    let is_other = |method: &Method| *method != shown && !is_alias(subject.pair, *method, shown);
+    let Some(declared) = subject.pair.intent.method.filter(is_other) else {
         return Ok(());
     };
     let (because, label) = evidence(draft, tensors_of(subject.draft)?);
-    let mend = format!("set `method = \"{shown}\"` or pass `--method {shown}`");
+    let engine = subject.pair.intent.engine.as_ref();
+    let mend = match engine.and_then(|engine| Product::named(&engine.name)) {
+        Some(Product::Sglang) => {
+            format!("use `--speculative-algorithm {shown}` (`--method {shown}` here)")
+        }
+        Some(Product::Vllm) => format!(
+            "use `\"method\": \"{}\"` (`--method {shown}` here)",
+            vllm::spelling(shown)
+        ),
+        None => format!("set `method = \"{shown}\"` or pass `--method {shown}`"),
+    };
     let finding = if draft.is_head() {
         Finding::new(
             Code::MethodMismatch,
-            format!("the method is {declared}, but the draft is an {shown} head: {because}"),
+            format!(
+                "the method is {declared}, but the draft is {}: {because}",
+                noun(shown)
+            ),
             mend,
         )
     } else {
@@ -24,7 +40,8 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
             Code::PlainModel,
             format!("{declared} needs a head, but the draft is an ordinary model: {because}"),
             format!(
-                "use an {declared} head trained for the target; to draft with this model, {mend}"
+                "use {} trained for the target; to draft with this model, {mend}",
+                noun(declared)
             ),
         )
     };
@@ -33,12 +50,34 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     Ok(())
 }
 
+/// To SGLang, NEXTN is another name for EAGLE.
+pub fn is_alias(pair: &Pair, one: Method, other: Method) -> bool {
+    let engine = pair.intent.engine.as_ref();
+    engine.and_then(|engine| Product::named(&engine.name)) == Some(Product::Sglang)
+        && [one, other]
+            .iter()
+            .all(|method| matches!(method, Method::Eagle | Method::Nextn))
+}
+
+fn noun(method: Method) -> &'static str {
+    match method {
+        Method::Eagle => "an EAGLE head",
+        Method::Eagle3 => "an EAGLE3 head",
+        Method::Standalone => "an ordinary model",
+        Method::Nextn => "an MTP layer",
+        Method::Dflash => "a DFlash draft",
+    }
+}
+
 pub fn head_as_target(target: &Checkpoint) -> Option<Finding> {
-    let model = target.model.as_ref().filter(|model| model.is_head())?;
+    let model = target
+        .model
+        .as_ref()
+        .filter(|model| model.is_head() && model.bundle().is_none())?;
     let message = format!(
-        "the target, {}, is an {} head and not a language model",
+        "the target, {}, is {} and not a language model",
         target.origin,
-        model.method()
+        noun(model.method())
     );
     let help = "give the full model as the target and the head as the draft";
     let (_, label) = evidence(model, target.tensors.as_ref()?);
@@ -47,16 +86,21 @@ pub fn head_as_target(target: &Checkpoint) -> Option<Finding> {
 
 /// The tensor that decides the method.
 fn evidence(model: &Model, tensors: &Tensors) -> (String, Label) {
-    let fc = model.names.fc();
+    let fc = model.intake();
     let because = match (&model.kind, tensors.get(&fc)) {
         (Kind::Language, _) => format!("it has no `{fc}` to take in the target's states"),
-        (Kind::Eagle { .. }, Some(info)) => {
+        (Kind::Eagle(_) | Kind::Mtp(_), Some(info)) => {
             format!("`{fc}` is {:?}, for an embedding and one state", info.shape)
         }
         (Kind::Eagle3(_), Some(info)) => {
             format!("`{fc}` is {:?}, for states from several layers", info.shape)
         }
-        (Kind::Eagle { .. }, None) => "its first layer has no input norm".to_owned(),
+        (Kind::Eagle(_), None) => "its first layer has no input norm".to_owned(),
+        (Kind::Dflash(_), _) => {
+            format!("its layers read one stream, and `{fc}` has a `hidden_norm` after it")
+        }
+        (Kind::Mtp(mtp), None) => format!("it has MTP norms under `{}`", mtp.prefix),
+        (Kind::Compiled(_), _) => "its `model_type` is that of a compiled bundle".to_owned(),
         (Kind::Eagle3(_), None) => "its layer reads an embedding beside a state".to_owned(),
     };
     let label = tensors.label(&fc, format!("this shows {}", model.method()));

@@ -1,25 +1,35 @@
 //! Facts to findings: pure, a file per rule, one catalogue, one policy pass.
 
+mod bundle;
 mod checkpoint;
 mod engine;
+mod family;
 mod interface;
 mod method;
+mod outline;
 pub mod policy;
 pub mod provenance;
+mod quantisation;
 mod revision;
+mod taps;
 mod tensors;
 mod token_map;
 mod tokenizer;
 mod tree;
+mod values;
 mod vocab;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::checkpoint::drift::Drift;
 use crate::checkpoint::lineage::Kinship;
+use crate::checkpoint::samples::Samples;
 use crate::checkpoint::{Checkpoint, Claim, Model, Tensors};
 use crate::finding::Finding;
 use crate::pair::Pair;
+
+pub use method::is_alias;
 
 /// All that a rule may look at.
 #[derive(Clone, Copy)]
@@ -28,6 +38,8 @@ pub struct Subject<'a> {
     pub target: &'a Checkpoint,
     pub draft: &'a Checkpoint,
     pub lineage: &'a [(Claim, Kinship)],
+    pub samples: &'a Samples,
+    pub drifts: &'a [Drift],
 }
 
 /// Why a rule could not finish. What it found before that still counts.
@@ -35,17 +47,23 @@ pub struct Skip(String);
 
 type Rule = fn(&Subject, &mut Vec<Finding>) -> Result<(), Skip>;
 
-const CATALOGUE: [(&str, Rule); 11] = [
+const CATALOGUE: [(&str, Rule); 16] = [
     ("checkpoint", checkpoint::check),
     ("method", method::check),
     ("interface", interface::check),
+    ("taps", taps::check),
+    ("bundle", bundle::check),
     ("tensors", tensors::check),
+    ("quantisation", quantisation::check),
     ("vocab", vocab::check),
     ("token-map", token_map::check),
     ("tokenizer", tokenizer::check),
     ("tree", tree::check),
     ("provenance", provenance::check),
+    ("family", family::check),
+    ("values", values::check),
     ("revision", revision::check),
+    // Last, so that it can say when nothing else is wrong with the weights.
     ("engine", engine::check),
 ];
 

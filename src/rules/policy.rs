@@ -3,7 +3,6 @@
 use super::Assessment;
 use crate::finding::{Code, Finding, Severity, Verdict, Waiver};
 use crate::pair::Pair;
-use crate::support::text::nearest;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Policy {
@@ -73,10 +72,7 @@ impl Assessment {
 }
 
 fn stale(written: &str, code: Option<Code>) -> Finding {
-    let help = match (
-        code,
-        nearest(written, Code::ALL.iter().map(|code| code.id())),
-    ) {
+    let help = match (code, Code::nearest(written)) {
         (None, Some(likely)) => format!("there is no such code; did you mean `{likely}`?"),
         (None, None) => "there is no such code; remove the entry".to_owned(),
         (Some(_), _) => "remove the entry, so that it cannot hide a later fault".to_owned(),

@@ -3,9 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Skip, Subject, tokenizer};
-use crate::checkpoint::Claim;
+use super::{Skip, Subject};
+use crate::checkpoint::catalogue::look_alike;
 use crate::checkpoint::lineage::Kinship;
+use crate::checkpoint::{Claim, Witness, names_a_draft};
 use crate::finding::{Code, Finding};
 use crate::support::secrets;
 use crate::support::text::join;
@@ -23,11 +24,17 @@ pub enum Provenance {
         commit: Option<String>,
         target_is: Relation,
     },
+    /// The built-in catalogue has the publisher's statement.
+    Catalogue {
+        url: String,
+        names: String,
+        target_is: Relation,
+    },
     /// The pair file's `[evidence]`: the operator's statement, which nothing confirms.
     Operator {
         url: String,
     },
-    /// A STANDALONE draft with the target's token ids needs no source.
+    /// The target's own MTP layer, or a STANDALONE draft with its token ids, needs no source.
     Construction,
     None,
 }
@@ -39,6 +46,8 @@ pub enum Relation {
     Same,
     Copy,
     Quantisation,
+    /// The named model is a quantisation of the target, or of the same original.
+    OtherPrecision,
     OtherCommit,
     FineTune,
     Unidentified,
@@ -46,7 +55,12 @@ pub enum Relation {
 }
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
-    findings.extend(weigh(subject).1);
+    let (provenance, finding) = weigh(subject);
+    if finding.is_none() && provenance != Provenance::Construction {
+        findings.extend(newer_commit(subject));
+        findings.extend(disagreement(subject));
+    }
+    findings.extend(finding);
     Ok(())
 }
 
@@ -56,11 +70,13 @@ pub fn of(subject: &Subject) -> Provenance {
 
 fn weigh(subject: &Subject) -> (Provenance, Option<Finding>) {
     let (target, draft) = (subject.target, subject.draft);
+    if (draft.is_inside_a_model || draft.is_compiled()) && draft.origin == target.origin {
+        return (Provenance::Construction, None);
+    }
     if draft.model.as_ref().is_some_and(|model| !model.is_head()) {
         // The tokenizer rule reports it if the ids differ or are unknown.
         let both = target.vocabulary.as_ref().zip(draft.vocabulary.as_ref());
-        return match both.is_some_and(|(ours, theirs)| tokenizer::conflict(ours, theirs).is_none())
-        {
+        return match both.is_some_and(|(ours, theirs)| ours.conflict(theirs).is_none()) {
             true => (Provenance::Construction, None),
             false => (Provenance::None, None),
         };
@@ -92,20 +108,84 @@ fn weigh(subject: &Subject) -> (Provenance, Option<Finding>) {
 }
 
 fn missing(subject: &Subject) -> Finding {
-    let path = subject.lineage.first().map(|(claim, _)| claim);
-    let message = match (path, &subject.draft.card.fault) {
-        (Some(claim), _) => format!(
-            "the draft's {} names `{}`, which is a training-time path and no repository",
-            claim.file, claim.name
+    let (first, draft) = (subject.lineage.first(), subject.draft);
+    let hint = draft.in_catalogue().into_iter().next();
+    let message = match (first, &draft.card.fault, hint) {
+        (.., Some(entry)) => format!(
+            "the draft's publisher names its target only in words, at {}; they suggest {}",
+            entry.source, entry.target
         ),
-        (None, Some(fault)) => {
+        (Some((claim, Kinship::Draft)), ..) => {
+            format!(
+                "{} names {}, which is another draft and no target",
+                claim.witness, claim.name
+            )
+        }
+        (Some((claim, _)), ..) => format!(
+            "{} names `{}`, which is a training-time path and no repository",
+            claim.witness, claim.name
+        ),
+        (None, Some(fault), _) => {
             format!("the front matter of the draft's card cannot be read: {fault}")
         }
-        (None, None) => "nothing names the target that the draft was trained for".to_owned(),
+        (None, None, _) => "nothing names the target that the draft was trained for".to_owned(),
     };
     let help = "give the draft's README.md a `base_model`, or put the address of the publisher's \
                 statement in the pair file as `[evidence] url`";
-    Finding::new(Code::NoProvenance, message, help).at(path.and_then(|claim| claim.label.clone()))
+    Finding::new(Code::NoProvenance, message, help)
+        .at(first.and_then(|(claim, _)| claim.label.clone()))
+}
+
+fn newer_commit(subject: &Subject) -> Option<Finding> {
+    let (claim, _) = subject
+        .lineage
+        .iter()
+        .find(|(_, kinship)| *kinship == Kinship::Same)?;
+    let (named, (_, commit)) = claim
+        .commit
+        .as_ref()
+        .zip(subject.target.identity.as_ref())?;
+    (!commit.starts_with(named)).then(|| {
+        let message = format!(
+            "{} names the target at {named}; it has moved to {commit}, with the same weights",
+            claim.witness
+        );
+        let help = "nothing to do, unless its config or chat template changed with it";
+        Finding::new(Code::NewerCommit, message, help).at(claim.label.clone())
+    })
+}
+
+/// One source may list several models. A second source that lists none of them is a doubt.
+fn disagreement(subject: &Subject) -> Option<Finding> {
+    let (held, _) = subject.lineage.iter().min_by_key(|(_, kinship)| kinship)?;
+    let (claims, repo) = (subject.draft.claims(), held.repo.as_ref()?);
+    let agrees = |claim: &Claim| {
+        claim
+            .repo
+            .as_ref()
+            .is_none_or(|other| look_alike(other, repo))
+    };
+    let is_alone = |claim: &&Claim| {
+        let is_file = matches!(claim.witness, Witness::File(_));
+        is_file
+            && !claims
+                .iter()
+                .any(|other| other.witness == claim.witness && agrees(other))
+    };
+    let other = claims
+        .iter()
+        .filter(|claim| !names_a_draft(&claim.name))
+        .find(is_alone)?;
+    let message = format!(
+        "{} names {}, but {} names {}",
+        held.witness, held.name, other.witness, other.name
+    );
+    let help = "ask the publisher which is right, or measure the pair with `draftlock test`";
+    Some(
+        Finding::new(Code::SourcesDisagree, message, help)
+            .at(other.label.clone())
+            .at(held.label.clone()),
+    )
 }
 
 fn declared(
@@ -116,7 +196,7 @@ fn declared(
     let (target, named) = (&subject.target.origin, &claim.name);
     let measure = "run `draftlock test`, and accept this code with an `[[allow]]` that says why";
     let (target_is, fault) = match kinship {
-        Kinship::NoRepository => return None,
+        Kinship::NoRepository | Kinship::Draft => return None,
         Kinship::Same => (Relation::Same, None),
         Kinship::Copy => (Relation::Copy, None),
         Kinship::Quantisation => {
@@ -127,9 +207,18 @@ fn declared(
                 Some((Code::Quantised, but, help.into())),
             )
         }
+        Kinship::OtherPrecision => {
+            let but =
+                format!(", which is a quantisation of the same model as the target, {target}");
+            let help = "most quantisations keep acceptance, but some destroy it; measure the pair";
+            (
+                Relation::OtherPrecision,
+                Some((Code::Quantised, but, help.into())),
+            )
+        }
         Kinship::Moved { why } => {
             let commit = claim.commit.as_deref().unwrap_or_default();
-            let but = format!(" at {commit:.7}, but the target is {target}, and {why}");
+            let but = format!(" at {commit}, but the target is {target}, and {why}");
             let help = format!("pin the target to {commit}; or {measure}");
             (Relation::OtherCommit, Some((Code::TargetMoved, but, help)))
         }
@@ -172,19 +261,30 @@ fn declared(
             Kinship::Different => join(subject.lineage.iter().map(|(claim, _)| &claim.name)),
             _ => named.clone(),
         };
-        let message = format!(
-            "the draft's {} names {names} as its target{but}",
-            claim.file
-        );
+        let message = format!("{} names {names} as its target{but}", claim.witness);
         let chosen = |key| subject.pair.label(&["target", key], "the target");
         let finding = Finding::new(code, message, help).at(claim.label.clone());
         finding.at(chosen("repo").or_else(|| chosen("path")))
     });
-    let provenance = Provenance::Declared {
-        file: claim.file.clone(),
-        names: named.clone(),
-        commit: claim.commit.clone(),
-        target_is,
+    let (names, commit) = (named.clone(), claim.commit.clone());
+    let provenance = match &claim.witness {
+        Witness::Catalogue(url) => Provenance::Catalogue {
+            url: (*url).to_owned(),
+            names,
+            target_is,
+        },
+        Witness::File(file) => Provenance::Declared {
+            file: file.clone(),
+            names,
+            commit,
+            target_is,
+        },
+        Witness::Host => Provenance::Declared {
+            file: "MTP layer".to_owned(),
+            names,
+            commit,
+            target_is,
+        },
     };
     Some((provenance, finding))
 }

@@ -1,28 +1,53 @@
 //! A pair file pins commits, so that what was audited is what gets deployed.
 
 use super::{Skip, Subject};
+use crate::checkpoint::drift::Drift;
 use crate::finding::{Code, Finding};
 use crate::pair::{Reference, is_commit};
 use crate::source::Origin;
+use crate::support::text::some_of;
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
     let pair = subject.pair;
-    for (reference, checkpoint) in [(&pair.target, subject.target), (&pair.draft, subject.draft)] {
-        if let (Reference::Hub { revision, .. }, Origin::Hub { commit, .. }) =
+    for (reference, checkpoint) in [
+        (Some(&pair.target), subject.target),
+        (pair.draft.as_ref(), subject.draft),
+    ] {
+        if let (Some(Reference::Hub { revision, .. }), Origin::Hub { commit, .. }) =
             (reference, &checkpoint.origin)
             && let revision = revision.as_deref().unwrap_or("main")
             && !is_commit(revision)
-            && pair.folder.is_some()
+            && (pair.folder.is_some() || pair.is_launch_line)
         {
             let side = checkpoint.side.to_string();
             let label = |key| pair.label(&[&side, key], "not a whole commit");
             let finding = Finding::new(
                 Code::Unpinned,
                 format!("the {side} follows `{revision}`, which can move"),
-                format!("set `revision = \"{commit}\"`, the commit that was audited"),
+                match pair.is_launch_line {
+                    true => format!("pin it to {commit}, the commit that was audited"),
+                    false => format!("set `revision = \"{commit}\"`, the commit that was audited"),
+                },
             );
             findings.push(finding.at(label("revision").or_else(|| label("repo"))));
         }
+    }
+    for Drift {
+        side,
+        from,
+        to,
+        changes,
+    } in subject.drifts
+    {
+        let message = format!(
+            "the {side} was recorded at {from} and has moved to {to}, which changes {}",
+            some_of(changes)
+        );
+        let help = format!(
+            "set `revision = \"{from}\"` to keep what was recorded, or `lock` the new commit"
+        );
+        let label = pair.label(&[&side.to_string(), "repo"], "follows a branch");
+        findings.push(Finding::new(Code::Drift, message, help).at(label));
     }
     Ok(())
 }

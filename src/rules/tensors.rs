@@ -3,12 +3,14 @@
 
 use std::collections::HashSet;
 
-use safetensors::Dtype;
-
-use super::{Skip, Subject, model_of, tensors_of};
+use super::{Skip, Subject, model_of, outline, tensors_of};
 use crate::checkpoint::layout::{self, Expected};
-use crate::checkpoint::{Checkpoint, D2T, Model, T2D, TensorInfo, Tensors};
+use crate::checkpoint::quantisation::{is_companion, is_float, is_packed};
+use crate::checkpoint::{
+    Checkpoint, D2T, Familiarity, Model, T2D, TensorInfo, Tensors, mtp, unknown_layout,
+};
 use crate::finding::{Code, Finding, Side};
+use crate::pair::Method;
 use crate::support::text::{count, some_of};
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
@@ -22,16 +24,40 @@ pub fn check_side(checkpoint: &Checkpoint, findings: &mut Vec<Finding>) -> Resul
         tensors: tensors_of(checkpoint)?,
         model: model_of(checkpoint)?,
     };
-    let Some(block) = (inventory.model.block.as_ref()).filter(|_| !inventory.model.quantised)
+    let (side, model, tensors) = (inventory.side, inventory.model, inventory.tensors);
+    if model.familiarity == Familiarity::Unknown {
+        let reason = format!(
+            "its `model_type` is `{}`, so only its config was compared",
+            model.family
+        );
+        findings
+            .push(unknown_layout(side, &reason).at(model.sizes.label("model_type", "not known")));
+        return Ok(());
+    }
+    let Some(block) = model
+        .block
+        .as_ref()
+        .filter(|_| !outline::lacks_every_layer(model, tensors))
     else {
-        findings.push(inventory.unknown());
+        findings.extend(outline::check(side, model, tensors));
         return Ok(());
     };
-    let expected = layout::expected(inventory.model, block);
-    findings.extend(inventory.missing(&expected));
-    findings.extend(inventory.misshapen(&expected));
-    findings.extend(inventory.mistyped(&expected));
-    findings.extend(inventory.unexplained(&expected));
+
+    let expected = layout::expected(model, block);
+    let mut faults = Vec::new();
+    faults.extend(inventory.missing(&expected));
+    faults.extend(inventory.misshapen(&expected));
+    faults.extend(inventory.mistyped(&expected));
+    faults.extend(inventory.unexplained(&expected));
+    match faults.first() {
+        // Another class may call for other tensors, so this is no fault that we can be sure of.
+        Some(fault) if model.familiarity == Familiarity::OtherClass => {
+            let class = checkpoint.architecture().unwrap_or("not named");
+            let reason = format!("its class is {class}, and {}", fault.message);
+            findings.push(unknown_layout(side, &reason).at(fault.labels.first().cloned()));
+        }
+        _ => findings.extend(faults),
+    }
     findings.extend(inventory.layer_count());
     Ok(())
 }
@@ -43,33 +69,27 @@ struct Inventory<'a> {
 }
 
 impl Inventory<'_> {
-    fn unknown(&self) -> Finding {
-        let sizes = &self.model.sizes;
-        let (key, why) = match self.model.block {
-            Some(_) => ("quantization_config", "they are quantised".to_owned()),
-            None => {
-                let family = sizes.text("model_type").unwrap_or("absent");
-                ("model_type", format!("its `model_type` is {family}"))
-            }
-        };
-        Finding::new(
-            Code::UnknownArchitecture,
-            format!("the {}'s tensors cannot be accounted for: {why}", self.side),
-            "the rest of the audit went by its config; measure this pair on its engine",
-        )
-        .at(sizes.label(key, "not known"))
+    /// Only a quantised model may have its weights packed, and their shapes are then the scheme's.
+    fn is_packed(&self, tensor: &Expected) -> bool {
+        let in_place = self
+            .tensors
+            .get(&tensor.name)
+            .is_some_and(|info| is_packed(info.dtype));
+        self.model.quantised && (in_place || self.tensors.packed(&tensor.name).is_some())
     }
 
     fn present<'e>(
         &self,
         expected: &'e [Expected],
     ) -> impl Iterator<Item = (&'e Expected, &TensorInfo)> {
-        (expected.iter()).filter_map(|tensor| Some((tensor, self.tensors.get(&tensor.name)?)))
+        let plain = expected.iter().filter(|tensor| !self.is_packed(tensor));
+        plain.filter_map(|tensor| Some((tensor, self.tensors.get(&tensor.name)?)))
     }
 
     fn missing(&self, expected: &[Expected]) -> Option<Finding> {
-        let is_missing =
-            |tensor: &&Expected| tensor.required && self.tensors.get(&tensor.name).is_none();
+        let is_missing = |tensor: &&Expected| {
+            tensor.required && self.tensors.get(&tensor.name).is_none() && !self.is_packed(tensor)
+        };
         let missing: Vec<&Expected> = expected.iter().filter(is_missing).collect();
         let first = missing.first()?;
         let names: Vec<String> = missing.iter().map(|t| format!("`{}`", t.name)).collect();
@@ -84,7 +104,7 @@ impl Inventory<'_> {
     }
 
     fn misshapen(&self, expected: &[Expected]) -> Option<Finding> {
-        let fc = self.model.names.fc();
+        let fc = self.model.intake();
         let is_wrong = |(tensor, info): &(&Expected, &TensorInfo)| match info.shape[..] {
             // The interface rule judges what `fc` takes in.
             [rows, _] if tensor.name == fc => rows != tensor.axes[0].size,
@@ -121,24 +141,39 @@ impl Inventory<'_> {
     }
 
     fn mistyped(&self, expected: &[Expected]) -> Option<Finding> {
-        let floats = [Dtype::BF16, Dtype::F16, Dtype::F32, Dtype::F64];
-        let (tensor, info) = (self.present(expected)).find(|(_, i)| !floats.contains(&i.dtype))?;
+        let is_wrong = |(tensor, info): &(&Expected, &TensorInfo)| {
+            let is_scaled = self.model.quantised && self.tensors.has_scale(&tensor.name);
+            !is_float(info.dtype) && !is_scaled
+        };
+        let (tensor, info) = self.present(expected).find(is_wrong)?;
+        let lack = match self.model.quantised {
+            true => "it has no scale",
+            false => "its config declares no quantisation",
+        };
         let message = format!(
-            "the {}'s `{}` is stored as {}, and its config declares no quantisation",
+            "the {}'s `{}` is stored as {}, and {lack}",
             self.side, tensor.name, info.dtype
         );
-        let help = "export it as floating point, or restore the `quantization_config`";
+        let help =
+            "export it as floating point, or restore its scale and the `quantization_config`";
         let label = self.tensors.label(&tensor.name, "as stored");
         Some(Finding::new(Code::TensorDtype, message, help).at(label))
     }
 
     fn unexplained(&self, expected: &[Expected]) -> Vec<Finding> {
         let known: HashSet<&str> = expected.iter().map(|tensor| &*tensor.name).collect();
-        let is_map = |name: &str| self.model.eagle3().is_some() && [D2T, T2D].contains(&name);
-        // Older exports saved RoPE's tables, which every loader works out again.
-        let is_strange = |name: &&String| {
-            !known.contains(&***name) && !is_map(name) && !name.contains("rotary_emb.")
+        let model = self.model;
+        let is_explained = |name: &str| {
+            known.contains(name)
+                || (model.draft_vocab().is_some() && [D2T, T2D].contains(&name))
+                || (model.quantised && is_companion(name))
+                || (!model.is_head() && mtp::owns(model, name))
+                // Older exports saved RoPE's tables, which every loader works out again.
+                || name.contains("rotary_emb.")
+                // Sparse attention's indexer picks keys, and leaves the layer's interface alone.
+                || (model.method() == Method::Nextn && name.contains(".indexer."))
         };
+        let is_strange = |name: &&String| !is_explained(name);
         let in_layers = self.model.names.top("layers.");
         let strange = self.tensors.by_name.keys().filter(is_strange);
         let (changes_result, beside): (Vec<&String>, Vec<&String>) =
@@ -168,11 +203,8 @@ impl Inventory<'_> {
     }
 
     fn layer_count(&self) -> Option<Finding> {
-        let layers = self
-            .model
-            .eagle3()
-            .map(|_| self.model.layers)
-            .filter(|n| *n != 1)?;
+        let layers = self.model.layers;
+        self.model.eagle3().filter(|head| head.layers != layers)?;
         let message = format!(
             "the {} has one layer, but its config counts {layers}",
             self.side

@@ -3,22 +3,22 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::{Skip, Subject, model_of, tensors_of};
-use crate::checkpoint::{D2T, T2D, Tensors};
+use crate::checkpoint::{D2T, T2D, Tensors, TokenMap};
 use crate::finding::{Code, Finding, Label};
 
 const EXPORT_AGAIN: &str = "export the draft again with the map that its head was trained with";
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
     let draft = model_of(subject.draft)?;
-    let Some(head) = draft.eagle3() else {
+    let Some(draft_vocab) = draft.draft_vocab() else {
         return Ok(());
     };
     let (tensors, map) = (tensors_of(subject.draft)?, &subject.draft.token_map);
-    crate::checkpoint::TokenMap::require_contiguous(tensors).map_err(Skip)?;
+    TokenMap::require_contiguous(tensors).map_err(Skip)?;
     // The map is judged against the draft's own `vocab_size`, which another rule holds to the
     // target's. A wrong target is then not also blamed on the map.
     let malformed = [
-        malformed(tensors, D2T, &map.d2t, head.draft_vocab, "draft_vocab_size"),
+        malformed(tensors, D2T, &map.d2t, draft_vocab, "draft_vocab_size"),
         malformed(tensors, T2D, &map.t2d, draft.vocab, "vocab_size"),
     ];
     if malformed.iter().any(Option::is_some) {
@@ -38,10 +38,10 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
             }
             .fault(),
         ),
-        None if head.draft_vocab < draft.vocab => {
+        None if draft_vocab < draft.vocab => {
             let message = format!(
                 "the head has {} of the target's {} tokens, and no `d2t` to say which",
-                head.draft_vocab, draft.vocab
+                draft_vocab, draft.vocab
             );
             let label = tensors.label(D2T, "absent");
             findings.push(Finding::new(Code::MapMissing, message, EXPORT_AGAIN).at(label));

@@ -1,7 +1,5 @@
 //! The target's tokenizer and chat template are the ones in use, and the draft agrees with them.
 
-use std::collections::HashMap;
-
 use super::{Skip, Subject};
 use crate::checkpoint::{Checkpoint, TOKENIZER, Vocabulary};
 use crate::finding::{Code, Finding};
@@ -9,12 +7,14 @@ use crate::finding::{Code, Finding};
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
     let (target, draft) = (subject.target, subject.draft);
     let standalone = draft.model.as_ref().is_some_and(|model| !model.is_head());
-    // A head needs no tokenizer of its own, and no engine would open it.
+    // A head needs no tokenizer of its own, and no engine would open it. The target's then only
+    // has to be there; beside a STANDALONE draft's, it has to be read.
     for checkpoint in [Some(target), standalone.then_some(draft)]
         .into_iter()
         .flatten()
     {
-        findings.extend(absence(checkpoint));
+        findings
+            .extend(absence(checkpoint).filter(|_| standalone || target.tokenizer_file.is_none()));
         findings.extend(overflow(checkpoint));
     }
     if let (Some(ours), Some(theirs)) = (&target.vocabulary, &draft.vocabulary) {
@@ -77,34 +77,8 @@ fn overflow(checkpoint: &Checkpoint) -> Option<Finding> {
     Some(finding.at(model.sizes.label("vocab_size", "the embedding's size")))
 }
 
-fn differing<'a>(ours: &'a Vocabulary, theirs: &'a Vocabulary) -> impl Iterator<Item = u32> {
-    let only_theirs = theirs
-        .tokens
-        .keys()
-        .filter(|id| !ours.tokens.contains_key(id));
-    let ids = ours.tokens.keys().chain(only_theirs).copied();
-    ids.filter(|id| ours.tokens.get(id) != theirs.tokens.get(id))
-}
-
-/// The first id that the two sides would read differently. Models of one family often differ in
-/// reserved and added tokens; that is harmless as long as no token has two ids.
-pub fn conflict(ours: &Vocabulary, theirs: &Vocabulary) -> Option<u32> {
-    let mut ids = differing(ours, theirs).peekable();
-    ids.peek()?;
-    let their_ids: HashMap<&String, &u32> = theirs.tokens.iter().map(|(i, t)| (t, i)).collect();
-    ids.find(|id| {
-        let is_ordinary =
-            |side: &Vocabulary| side.tokens.contains_key(id) && !side.added.contains(id);
-        let has_moved = ours
-            .tokens
-            .get(id)
-            .is_some_and(|t| their_ids.contains_key(t));
-        is_ordinary(ours) || is_ordinary(theirs) || has_moved
-    })
-}
-
 fn difference(target: &Vocabulary, draft: &Vocabulary) -> Option<Finding> {
-    let (code, id, help) = match conflict(target, draft) {
+    let (code, id, help) = match target.conflict(draft) {
         Some(id) => (
             Code::IdsDiffer,
             id,
@@ -112,7 +86,7 @@ fn difference(target: &Vocabulary, draft: &Vocabulary) -> Option<Finding> {
         ),
         None => (
             Code::AddedTokensDiffer,
-            differing(target, draft).next()?,
+            target.differing(draft).next()?,
             "the draft will guess badly around these tokens; the rest agree",
         ),
     };
@@ -124,7 +98,7 @@ fn difference(target: &Vocabulary, draft: &Vocabulary) -> Option<Finding> {
         "id {id} is {} for the target and {} for the draft; in all they differ on {}",
         spelling(target),
         spelling(draft),
-        crate::support::text::count(differing(target, draft).count(), "id")
+        crate::support::text::count(target.differing(draft).count(), "id")
     );
     let finding = Finding::new(code, message, help).at(draft.label(id, "the draft's"));
     Some(finding.at(target.label(id, "the target's")))

@@ -1,6 +1,7 @@
 //! A tree can be built with the declared steps, topk and draft tokens.
 
 use super::{Skip, Subject};
+use crate::checkpoint::{Dflash, Model};
 use crate::finding::{Code, Finding};
 use crate::pair::TreeShape;
 
@@ -10,6 +11,11 @@ const MOST_TOPK: usize = 64;
 const MOST_DRAFT_TOKENS: usize = 1024;
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
+    let draft = subject.draft.model.as_ref();
+    if let Some(dflash) = draft.and_then(Model::dflash) {
+        findings.extend(block(subject, dflash));
+        return Ok(());
+    }
     let tree = subject.pair.intent.tree.shape();
     let TreeShape {
         steps,
@@ -23,7 +29,7 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         Finding::new(code, message, help).at(subject.pair.label(&["tree", key], "declared here"))
     };
 
-    let vocabulary = (subject.draft.model.as_ref()).map_or(MOST_TOPK, |model| model.output_vocab());
+    let vocabulary = draft.map_or(MOST_TOPK, |model| model.output_vocab());
     let limits = [
         ("steps", steps, 1, MOST_STEPS),
         ("topk", topk, 1, MOST_TOPK.min(vocabulary)),
@@ -64,4 +70,28 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     };
     findings.push(finding(code, "draft_tokens", fault, nearest));
     Ok(())
+}
+
+/// DFlash drafts one block in one pass, so its tree is only the block's length.
+fn block(subject: &Subject, dflash: &Dflash) -> Option<Finding> {
+    let (declared, trained) = (subject.pair.intent.tree, dflash.block_size);
+    let tokens = dflash.tree(declared).draft_tokens;
+    let (code, key, message) = if !(2..=MOST_DRAFT_TOKENS).contains(&tokens) {
+        let message = format!("a block has from 2 to {MOST_DRAFT_TOKENS} tokens, not {tokens}");
+        (Code::TreeBounds, "draft_tokens", message)
+    } else if tokens > trained {
+        let message =
+            format!("the block has {tokens} tokens, but the draft was trained on {trained}");
+        (Code::BlockSize, "draft_tokens", message)
+    } else if let Some(topk) = declared.topk.filter(|topk| *topk != 1) {
+        (
+            Code::BlockSize,
+            "topk",
+            format!("DFlash drafts one chain, so topk {topk} has no effect"),
+        )
+    } else {
+        return None;
+    };
+    let help = format!("give only `draft_tokens`, at most {trained}");
+    Some(Finding::new(code, message, help).at(subject.pair.label(&["tree", key], "declared here")))
 }

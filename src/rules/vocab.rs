@@ -8,9 +8,10 @@ const MOST_PADDING: usize = 4096;
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
     let draft = model_of(subject.draft)?;
-    if draft.tied && draft.output_vocab() < draft.vocab {
+    if draft.tied && draft.tap_head().is_some() && draft.output_vocab() < draft.vocab {
         let message = format!(
-            "`tie_word_embeddings` would replace the draft's head of {} rows with an embedding of {}",
+            "`tie_word_embeddings` would replace the draft's head of {} rows with an embedding \
+             of {}",
             draft.output_vocab(),
             draft.vocab
         );
@@ -41,7 +42,7 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         let help = "use a head trained for this target; a head shares its target's token ids";
         Finding::new(Code::VocabSize, sizes, help)
     } else if let Some((ours, theirs)) = both_tokenizers {
-        if super::tokenizer::conflict(ours, theirs).is_some() {
+        if ours.conflict(theirs).is_some() {
             return Ok(());
         }
         Finding::new(

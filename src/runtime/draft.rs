@@ -64,11 +64,14 @@ impl Draft {
                 let head = decoder.head.clone().cut_to(target.head.height());
                 (Body::Standalone(decoder), head)
             }
-            Kind::Eagle { fc_bias } => {
+            Kind::Dflash(_) | Kind::Mtp(_) | Kind::Compiled(_) => {
+                unreachable!("these are `unsupported`, so they are never `Runnable`")
+            }
+            Kind::Eagle(eagle) => {
                 let layer = |index| Layer::load(weights, names, block, index, index > 0);
                 let body = Body::Eagle {
                     embedding: own_or(&names.embedding(), &target.embedding)?,
-                    fc: weights.linear(&names.top("fc"), *fc_bias)?,
+                    fc: weights.linear(&names.top("fc"), eagle.fc_bias)?,
                     layers: (0..model.layers).map(layer).collect::<Result<_>>()?,
                 };
                 (body, target.head.clone())

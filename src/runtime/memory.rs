@@ -76,7 +76,10 @@ pub fn require(models: &[Runnable], workload: Workload) -> Result<()> {
             HumanBytes(needed),
             HumanBytes(available)
         ))
-        .help("this says nothing about the pair; use a larger machine, or `check`, which loads no weights")),
+        .help(
+            "this says nothing about the pair; use a larger machine, or `check`, which loads \
+               no weights",
+        )),
         _ => Ok(()),
     }
 }

@@ -161,7 +161,6 @@ impl Source {
     }
 
     /// For bytes that are not essential: `None` if the server ignores Range requests.
-    #[allow(dead_code, reason = "no rule samples weights yet")]
     pub fn try_read_range(&self, name: &str, range: Range<u64>) -> Result<Option<Vec<u8>>> {
         match &self.store {
             Store::Hub(hub) if !range.is_empty() => {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 /// A flag, variable or query parameter whose value is a secret. `--draft-tokens` is not one.
-const SECRET_NAME: &str = r"(?i:(?:api|access|secret|auth)[-_]?(?:key|token)s?|hf[-_]token|password|secret|signature|[-_?&](?:key|token))";
+const SECRET_NAME: &str = r"(?i:(?:api|access|secret|auth)[-_]?(?:key|token)s?|hf[-_]token|password|passwd|secret|credentials?|signature|[?&](?:sig|jwt)|[-_?&](?:key|token))";
 
 /// The group that took part in a match is the secret.
 static SECRETS: LazyLock<Regex> = LazyLock::new(|| {
@@ -15,6 +15,10 @@ static SECRETS: LazyLock<Regex> = LazyLock::new(|| {
         format!(r#"--[\w-]*{SECRET_NAME} +([^-\s"'][^\s"']*)"#),
         format!(r#"{SECRET_NAME}(?:=| *= *["'])([^\s"'&]+)"#),
         r#"(?m)^\s*(?:key|token) *= *["']([^"'\n]+)"#.to_owned(),
+        // JSON, YAML and headers.
+        format!(r#"{SECRET_NAME}\\?["']?: *\\?["']?([^\s"'\\,}}]+)"#),
+        r#"(?i:\btoken|"key)\\?"?: *\\?"([^"\\]+)"#.to_owned(),
+        r#"\b(?:Bearer|Basic) +([\w.~+/=-]{4,})"#.to_owned(),
         r"://([^/\s@]+)@".to_owned(),
         r"\b(hf_[A-Za-z0-9]{16,})".to_owned(),
     ];
@@ -28,7 +32,7 @@ static SECRET_FLAG: LazyLock<Regex> = LazyLock::new(|| {
 /// The folders of an absolute path that starts a word or follows `=`, a quote or a bracket.
 static ABSOLUTE_FOLDERS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
-        r#"(^|[\s="'`(,])(?:file://)?(?:~|[A-Za-z]:)?[/\\](?:[^\s"'`,/\\]+[/\\]+)*([^\s/\\])"#,
+        r#"(^|[\s="'`(,\[]|[a-z]{3}:)(?:file://)?(?:~|[A-Za-z]:)?[/\\](?:[^\s"'`,/\\]+[/\\]+)*([^\s/\\])"#,
     )
     .expect("the pattern is a constant")
 });
@@ -46,8 +50,31 @@ pub fn redact(text: &str) -> String {
 }
 
 /// Keeps only the last name of each absolute path: the rest describes somebody's machine.
-pub fn without_folders(text: &str) -> String {
+fn without_folders(text: &str) -> String {
+    // A whole argument that is a path may have spaces in it.
+    if text.starts_with('/')
+        && let Some(name) = std::path::Path::new(text).file_name()
+    {
+        return format!(".../{}", name.display());
+    }
     ABSOLUTE_FOLDERS.replace_all(text, "$1.../$2").into_owned()
+}
+
+/// Text that is fit for a record.
+pub fn publishable(text: &str) -> String {
+    without_folders(&redact(text))
+}
+
+/// Leaves out each flag that takes a secret, with its values, and redacts the rest.
+pub fn without_secret_flags(arguments: &[String]) -> Vec<String> {
+    let mut is_secret = false;
+    let kept = arguments.iter().filter(|argument| {
+        if argument.starts_with("--") {
+            is_secret = SECRET_FLAG.is_match(argument.split('=').next().unwrap_or(argument));
+        }
+        !is_secret
+    });
+    kept.map(|argument| redact(argument)).collect()
 }
 
 /// Redacts a list of command-line arguments, where a secret follows its flag.
@@ -87,6 +114,10 @@ mod tests {
             r#"args = ["--hf-token s3cret"]"#,
             r#"token = "s3cret""#,
             "HF_TOKEN=s3cret",
+            r#"{"hf_token":"s3cret", "password": "s3cret", "token": "s3cret"}"#,
+            r#"args = ["{\"api_key\": \"s3cret\"}"]"#,
+            "Authorization: Bearer s3cret",
+            "https://example.com/x?sig=s3cret&jwt=s3cret",
             "https://me:s3cret@example.com/x",
             "https://example.com/x?a=1&token=s3cret",
             "hf_s3cretABCDEFGHIJKLMNOP",
@@ -102,6 +133,7 @@ mod tests {
         for text in [
             r#"args = ["--speculative-num-draft-tokens", "4", "--speculative-token-map=x.pt"]"#,
             "draft_tokens = 4",
+            r#"{"num_speculative_tokens": 3}"#,
             "max_new_tokens=48",
             "https://example.com/a@b",
         ] {
@@ -112,7 +144,8 @@ mod tests {
     #[test]
     fn absolute_paths_lose_their_folders() {
         for (text, expected) in [
-            ("/srv/me/chat.jinja", ".../chat.jinja"),
+            ("/srv/My Files/chat.jinja", ".../chat.jinja"),
+            ("see:/srv/me/a [/srv/me/b]", "see:.../a [.../b]"),
             (
                 "--download-dir=/srv/me/models/",
                 "--download-dir=.../models/",

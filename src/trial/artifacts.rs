@@ -52,7 +52,7 @@ fn declaring(pair: &Pair, method: Method) -> Pair {
 fn wrong_method(subject: &Subject, draft: &Model) -> Option<Artifact> {
     let (method, expected) = match draft.method() {
         Method::Eagle => (Method::Eagle3, Code::MethodMismatch),
-        Method::Eagle3 => (Method::Eagle, Code::MethodMismatch),
+        Method::Eagle3 | Method::Nextn | Method::Dflash => (Method::Eagle, Code::MethodMismatch),
         Method::Standalone => (Method::Eagle3, Code::PlainModel),
     };
     Some(Artifact {

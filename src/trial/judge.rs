@@ -171,7 +171,7 @@ mod tests {
     #[test]
     fn an_open_question_is_the_pairs_fault_only_with_enough_prompts() {
         let model = Reference::parse("acme/model").unwrap();
-        let pair = Pair::unnamed(model.clone(), model);
+        let pair = Pair::unnamed(model, None);
         let (good, near, low) = ([1.8, 2.0, 2.2], [1.2, 1.4, 1.6], [1.2, 1.3, 1.4]);
         let (clear, unsure, slight) = ([0.2, 0.4, 0.6], [-0.1, 0.4, 0.9], [0.04, 0.05, 0.06]);
         for (prompts, length, lead, expected) in [

@@ -52,7 +52,7 @@ struct Line {
     category: Option<String>,
     input_ids: Option<Vec<u32>>,
     messages: Option<Vec<Message>>,
-    prompt: Option<String>,
+    prompt: Option<Value>,
     turns: Option<Vec<String>>,
 }
 
@@ -95,8 +95,18 @@ impl PromptSet {
     }
 
     fn parse(name: &str, text: String, is_json: bool) -> std::result::Result<Self, String> {
+        // A JSON array is read as if each item had a line of its own.
+        let array = serde_json::from_str::<Vec<Value>>(&text)
+            .ok()
+            .filter(|_| is_json);
+        let items = array.map(|items| {
+            items
+                .iter()
+                .map(|item| format!("{item}\n"))
+                .collect::<String>()
+        });
         let mut prompts = Vec::new();
-        for (number, line) in (1..).zip(text.lines().map(str::trim)) {
+        for (number, line) in (1..).zip(items.as_ref().unwrap_or(&text).lines().map(str::trim)) {
             if line.is_empty() {
                 continue;
             }
@@ -142,9 +152,8 @@ fn parse_line(line: &str, default_id: String) -> std::result::Result<Prompt, Str
     let line: Line = serde_json::from_str(line)
         .map_err(|cause| cause.to_string().replace("at line 1 column", "at column"))?;
     // Later turns answer a reply that only a run can give.
-    let text = line
-        .prompt
-        .or(line.turns.and_then(|t| t.into_iter().next()));
+    let first_turn = line.turns.and_then(|turns| turns.into_iter().next());
+    let text = line.prompt.or(first_turn.map(Value::from));
     let content = match (line.input_ids, line.messages, text) {
         (Some(ids), ..) if ids.is_empty() => return Err("`input_ids` is empty".to_owned()),
         (Some(ids), ..) => Content::Ids(ids),
@@ -154,9 +163,16 @@ fn parse_line(line: &str, default_id: String) -> std::result::Result<Prompt, Str
             if messages.is_empty() {
                 return Err("`messages` has nothing to answer".to_owned());
             }
+            if let Some(blank) = messages
+                .iter()
+                .find(|m| m.content.is_null() && m.rest.is_empty())
+            {
+                return Err(format!("its `{}` message has no `content`", blank.role));
+            }
             Content::Chat(messages)
         }
-        (None, None, Some(text)) if !text.trim().is_empty() => Content::user(&text),
+        (None, None, Some(Value::String(text))) if !text.trim().is_empty() => Content::user(&text),
+        (None, None, Some(_)) => return Err("its prompt is empty, or is not text".to_owned()),
         _ => return Err("it has no `messages`, `prompt`, `turns` or `input_ids`".to_owned()),
     };
     let id = match line.id.or(line.question_id) {
@@ -197,12 +213,22 @@ mod tests {
             {"turns": ["Hi", "And then?"], "question_id": 81}
             {"messages": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Yo"}]}"#;
         assert_eq!(contents(lines, true).unwrap(), vec![Content::user("Hi"); 3]);
+        assert_eq!(
+            contents("[\n{\"prompt\": \"Hi\"}\n]", true).unwrap(),
+            [Content::user("Hi")]
+        );
         assert_eq!(contents("\n Hi \n", false).unwrap(), [Content::user("Hi")]);
     }
 
     #[test]
     fn a_bad_line_is_named() {
-        for bad in ["{\"text\": \"Hi\"}", "{\"input_ids\": [-1]}", "[1]", "{"] {
+        for bad in [
+            "{\"text\": \"Hi\"}",
+            "{\"input_ids\": [-1]}",
+            "[1]",
+            "{",
+            r#"{"messages": [{"role": "user"}]}"#,
+        ] {
             let error = contents(&format!("{{\"prompt\": \"Hi\"}}\n{bad}"), true).unwrap_err();
             assert!(error.starts_with("line 2: "), "{error}");
         }

@@ -25,8 +25,8 @@ fn warns(draft: Model, code: &str) {
     project.json("check --deny-warnings").exits(1);
 }
 
-fn zeros(shape: &[usize]) -> Tensor {
-    Tensor::filled(shape, 0.0)
+fn any(shape: &[usize]) -> Tensor {
+    Tensor::filled(shape, 0.5)
 }
 
 #[test]
@@ -47,10 +47,12 @@ fn what_sound_pairs_differ_in_raises_no_alarm() {
         .set("max_position_embeddings", 128)
         .set("eos_token_id", 99_999)
         .set("torch_dtype", "float32")
-        .with_tensor("midlayer.self_attn.rotary_emb.inv_freq", zeros(&[8]))
+        .with_tensor("midlayer.self_attn.rotary_emb.inv_freq", any(&[8]))
         .with_tensor(
             "embed_tokens.weight",
-            zeros(&[VOCAB, WIDTH]).stored_as(Dtype::F16),
+            target().tensors["model.embed_tokens.weight"]
+                .clone()
+                .stored_as(Dtype::F16),
         )
         .without("t2d");
     draft.shards = 3;
@@ -106,23 +108,23 @@ fn the_loss_of_any_tensor_fails_and_is_named() {
 fn a_tensor_of_the_wrong_shape_or_type_or_with_no_place_fails() {
     fails(eagle3().set("intermediate_size", 128), "tensors::shape").says("intermediate_size");
     fails(
-        eagle3().with_tensor("d2t", zeros(&[9]).stored_as(Dtype::I64)),
+        eagle3().with_tensor("d2t", any(&[9]).stored_as(Dtype::I64)),
         "tensors::shape",
     );
     fails(
-        eagle3().with_tensor("d2t", zeros(&[DRAFT_VOCAB])),
+        eagle3().with_tensor("d2t", any(&[DRAFT_VOCAB])),
         "tensors::dtype",
     );
-    let integers = zeros(&[WIDTH]).stored_as(Dtype::I64);
+    let integers = any(&[WIDTH]).stored_as(Dtype::I64);
     fails(
         eagle3().with_tensor("norm.weight", integers),
         "tensors::dtype",
     );
-    let stray = eagle3().with_tensor("fc_norm.0.weight", zeros(&[WIDTH]));
+    let stray = eagle3().with_tensor("fc_norm.0.weight", any(&[WIDTH]));
     fails(stray, "tensors::unexplained").says("fc_norm.0.weight");
     warns(eagle3().set("num_hidden_layers", 8), "tensors::layer-count");
     warns(
-        standalone().with_tensor("score.weight", zeros(&[1, WIDTH])),
+        standalone().with_tensor("score.weight", any(&[1, WIDTH])),
         "tensors::unused",
     );
 }
@@ -138,7 +140,7 @@ fn the_target_is_held_to_its_config_too() {
 
 #[test]
 fn the_head_must_read_what_the_target_gives() {
-    let fc = |inputs| eagle3().with_tensor("fc.weight", zeros(&[WIDTH, inputs]));
+    let fc = |inputs| eagle3().with_tensor("fc.weight", any(&[WIDTH, inputs]));
     let wide = fc(3 * 80).set("target_hidden_size", 80);
     fails(wide, "interface::hidden-width")
         .says("width 80")
@@ -147,9 +149,12 @@ fn the_head_must_read_what_the_target_gives() {
     check(fc(4 * WIDTH).set(TAPS, [0, 2, 4, 7]))
         .finds(&[])
         .exits(0);
-    for taps in [[2, 4, 8], [-1, 2, 4], [2, 2, 4], [5, 4, 2]] {
+    for taps in [[2, 4, 9], [-1, 2, 4], [2, 2, 4], [5, 4, 2]] {
         fails(eagle3().set(TAPS, taps), "interface::taps");
     }
+    check(eagle3().set(TAPS, [2, 4, 8]))
+        .finds(&["interface::last-tap"])
+        .exits(3);
 }
 
 #[test]
@@ -207,14 +212,25 @@ fn token_ids_must_agree_wherever_the_draft_has_a_tokenizer() {
         .exits(3);
     let run = Project::with_pair(&target().without("tokenizer.json"), &eagle3()).json("check");
     run.finds(&["tokenizer::missing"]).exits(3);
+
+    let unread = target()
+        .without("tokenizer.json")
+        .with_file("tiktoken.model", "");
+    let run = Project::with_pair(&unread, &eagle3())
+        .json("check")
+        .exits(0);
+    assert_eq!(run.pair()["tokenizer"]["file"], "tiktoken.model");
+    Project::with_pair(&unread, &standalone())
+        .json("check")
+        .exits(3);
 }
 
 #[test]
 fn padding_is_told_from_another_vocabulary() {
     let padded = |rows: usize| {
         let draft = standalone().set("vocab_size", rows);
-        let draft = draft.with_tensor("lm_head.weight", zeros(&[rows, WIDTH]));
-        draft.with_tensor("model.embed_tokens.weight", zeros(&[rows, WIDTH]))
+        let draft = draft.with_tensor("lm_head.weight", any(&[rows, WIDTH]));
+        draft.with_tensor("model.embed_tokens.weight", any(&[rows, WIDTH]))
     };
     warns(padded(VOCAB + 64), "vocab::padding");
     let unknown = check(padded(VOCAB + 64).without("tokenizer.json")).exits(3);
@@ -286,7 +302,7 @@ fn a_damaged_checkpoint_fails_and_the_damage_is_named() {
 #[test]
 fn what_is_not_understood_never_passes() {
     let unknown = ["checkpoint::unknown-architecture"];
-    check(eagle3().with_tensor("hidden_norm.weight", zeros(&[WIDTH])))
+    check(eagle3().with_tensor("markov_head.markov_w1.weight", any(&[WIDTH])))
         .finds(&unknown)
         .exits(3);
     let project = Project::with_pair(&target().set("model_type", "mamba"), &eagle3());
@@ -299,7 +315,7 @@ fn what_is_not_understood_never_passes() {
     check(pickled)
         .finds(&["checkpoint::unread-format"])
         .exits(3);
-    let run = Project::with_draft(&eagle3()).json("check --engine sglang@0.5.13");
+    let run = Project::with_draft(&eagle3()).json("check --engine llama.cpp");
     run.finds(&["engine::not-audited"]).exits(3);
 }
 
@@ -343,7 +359,7 @@ fn one_run_shows_every_finding_in_its_file_with_the_root_cause_first() {
 
 #[test]
 fn control_characters_from_a_repository_do_not_reach_the_terminal() {
-    let draft = eagle3().with_tensor("\u{1b}[2Jx", zeros(&[1]));
+    let draft = eagle3().with_tensor("\u{1b}[2Jx", any(&[1]));
     let run = Project::with_draft(&draft)
         .run("check")
         .exits(1)

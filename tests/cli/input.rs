@@ -83,9 +83,9 @@ fn a_gate_with_nothing_to_judge_does_not_pass() {
         project.run(arguments).exits(2);
     }
     project
-        .run("check --target acme/tiny")
+        .run("check --draft acme/tiny")
         .exits(2)
-        .says("--draft");
+        .says("--target");
     project
         .run("check --target ./absent --draft ./absent")
         .exits(2)
@@ -99,7 +99,7 @@ fn with_several_pairs_the_exit_code_is_the_first_of_2_1_4_3_0() {
     for (name, text, exit, verdict) in [
         (
             "q",
-            format!("{sound}[engine]\nname = 'vllm'"),
+            format!("{sound}[engine]\nname = 'tgi'"),
             3,
             Some("unproven"),
         ),

@@ -87,8 +87,8 @@ fn a_head_on_the_hub_takes_a_few_small_requests() {
     project.json(&command).finds(&[]).exits(0);
     let mut requests = project.hub.take_requests();
     requests.retain(|request| request.path.ends_with(BIN));
-    // The start, the tail, the pickle, a header for each storage, `d2t` and `t2d`.
-    assert_eq!(requests.len(), 3 + 14 + 2);
+    // The start, the tail, the pickle, a header for each storage, `d2t`, `t2d` and two sampled rows.
+    assert_eq!(requests.len(), 3 + 14 + 2 + 2);
     assert!(requests.iter().all(|request| request.bytes_sent <= 4096));
     project.json(&format!("{command} --offline")).exits(0);
 }

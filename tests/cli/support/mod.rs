@@ -1,5 +1,6 @@
 //! A scratch project in which to run the program, and what a run gave.
 
+pub mod dialects;
 pub mod hub;
 pub mod model;
 pub mod tiny;
@@ -126,6 +127,14 @@ impl Project {
         Run::of(&mut self.command(arguments))
     }
 
+    /// `arguments`, and a launch line as one more.
+    pub fn launch(&self, arguments: &str, line: &str) -> Run {
+        Run::of(
+            self.command(arguments)
+                .args(["--format", "json", "--command", line]),
+        )
+    }
+
     pub fn json(&self, arguments: &str) -> Run {
         self.run(&format!("{arguments} --format json"))
     }
@@ -176,6 +185,33 @@ impl Run {
         let codes: Vec<&str> = weighty.map(|f| f["code"].as_str().unwrap()).collect();
         assert_eq!(codes, expected, "{}", self.stdout);
         self
+    }
+
+    /// Asserts a failure whose errors all have this code, and whose report holds each of `words`.
+    #[track_caller]
+    pub fn fails_with(self, code: &str, words: &[&str]) -> Self {
+        let findings = self.report["findings"].as_array().unwrap().iter();
+        let errors: Vec<&Value> = findings.filter(|f| f["severity"] == "error").collect();
+        assert!(
+            !errors.is_empty() && errors.iter().all(|f| f["code"] == code),
+            "{code}: {}{}",
+            self.stdout,
+            self.stderr
+        );
+        let text: String = errors
+            .iter()
+            .map(|f| format!("{} {}", f["message"], f["help"]))
+            .collect();
+        for word in words {
+            assert!(text.contains(word), "no `{word}` in {text}");
+        }
+        self.exits(1)
+    }
+
+    /// Asserts a pass with a warning or note of this code.
+    #[track_caller]
+    pub fn passes_with(self, code: &str) -> Self {
+        self.says(&format!("\"code\": \"{code}\"")).exits(0)
     }
 
     pub fn pair(&self) -> &Value {

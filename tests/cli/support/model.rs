@@ -49,6 +49,7 @@ impl Tensor {
             Dtype::BF16 => bf16::from_f32(*value).to_le_bytes().to_vec(),
             Dtype::F16 => f16::from_f32(*value).to_le_bytes().to_vec(),
             Dtype::F32 => value.to_le_bytes().to_vec(),
+            Dtype::I32 => (*value as i32).to_le_bytes().to_vec(),
             Dtype::I64 => (*value as i64).to_le_bytes().to_vec(),
             _ => vec![*value as u8],
         };
@@ -91,6 +92,38 @@ impl Model {
 
     pub fn with_tensor(mut self, name: &str, tensor: Tensor) -> Self {
         self.tensors.insert(name.to_owned(), tensor);
+        self
+    }
+
+    /// Adds tensors whose values do not matter.
+    pub fn with_shapes(self, prefix: &str, shapes: &[(&str, &[usize])]) -> Self {
+        shapes.iter().fold(self, |model, (name, shape)| {
+            model.with_tensor(&format!("{prefix}{name}"), Tensor::filled(shape, 0.5))
+        })
+    }
+
+    pub fn unset(mut self, key: &str) -> Self {
+        self.config
+            .as_object_mut()
+            .unwrap()
+            .shift_remove(key)
+            .unwrap();
+        self
+    }
+
+    pub fn of_class(self, architecture: &str) -> Self {
+        self.set("architectures", [architecture])
+    }
+
+    pub fn renaming(mut self, rename: impl Fn(&str) -> String) -> Self {
+        self.tensors = (self.tensors.into_iter())
+            .map(|(name, t)| (rename(&name), t))
+            .collect();
+        self
+    }
+
+    pub fn without_all(mut self, prefix: &str) -> Self {
+        self.tensors.retain(|name, _| !name.starts_with(prefix));
         self
     }
 

@@ -55,13 +55,13 @@ fn ones() -> Tensor {
     Tensor::filled(&[WIDTH], 1.0)
 }
 
-fn blank(layers: usize) -> Model {
+pub fn blank(layers: usize) -> Model {
     Model {
         config: json!({
             "architectures": ["LlamaForCausalLM"], "model_type": "llama", "hidden_size": WIDTH,
             "intermediate_size": INNER, "num_hidden_layers": layers, "num_attention_heads": 4,
             "num_key_value_heads": 2, "vocab_size": VOCAB, "max_position_embeddings": 512,
-            "eos_token_id": EOS,
+            "eos_token_id": EOS, "torch_dtype": "bfloat16",
         }),
         tensors: BTreeMap::new(),
         other_files: BTreeMap::new(),
@@ -69,7 +69,7 @@ fn blank(layers: usize) -> Model {
     }
 }
 
-fn with_layer(
+pub fn with_layer(
     model: Model,
     prefix: &str,
     attention_input: usize,
@@ -180,6 +180,7 @@ pub fn eagle3() -> Model {
     let offsets = kept().enumerate().map(|(id, token)| (token - id) as f32);
     let marks = (0..VOCAB).map(|token| f32::from(is_kept(&token)));
     with_layer(blank(1), "midlayer", 2 * WIDTH, QUIET, 60)
+        .of_class("LlamaForCausalLMEagle3")
         .set("draft_vocab_size", DRAFT_VOCAB)
         .with_tensor("midlayer.hidden_norm.weight", ones())
         .with_tensor("fc.weight", selector(3 * WIDTH, |row| row))

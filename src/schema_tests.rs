@@ -1,19 +1,15 @@
-//! The committed files that are written from the code. With `DRAFTLOCK_REGENERATE=1` these tests
-//! write them again; otherwise they fail when one has drifted.
+//! The schemas are written from the types. With `DRAFTLOCK_REGENERATE=1` this test writes them
+//! again; otherwise it fails when one has drifted.
 
-use std::fmt::Write;
 use std::fs;
 use std::path::Path;
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 
-use crate::finding::{Code, Waiver};
 use crate::pair::PairFile;
 use crate::record::Record;
 use crate::report::Report;
-
-const TABLE_HEAD: &str = "| Code | Severity | `[[allow]]` | Meaning |\n|---|---|---|---|\n";
 
 fn read(file: &str) -> String {
     let text = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(file));
@@ -43,23 +39,4 @@ fn the_schemas_follow_the_types() {
     assert_current("schemas/pair.schema.json", &schema::<PairFile>(read()));
     assert_current("schemas/record.schema.json", &schema::<Record>(written()));
     assert_current("schemas/report.schema.json", &schema::<Report>(written()));
-}
-
-#[test]
-fn the_rule_reference_follows_the_catalogue() {
-    let page = read("docs/rules.md");
-    let (prose, _) = page
-        .split_once(TABLE_HEAD)
-        .expect("the page ends with the table");
-    let mut expected = format!("{prose}{TABLE_HEAD}");
-    for code in Code::ALL {
-        let waiver = match code.waiver() {
-            Waiver::Yes => "yes",
-            Waiver::OnceMeasured => "once measured",
-            Waiver::No => "no",
-        };
-        let (id, severity, summary) = (code.id(), code.severity(), code.summary());
-        writeln!(expected, "| `{id}` | {severity} | {waiver} | {summary} |").unwrap();
-    }
-    assert_current("docs/rules.md", &expected);
 }

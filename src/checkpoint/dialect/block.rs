@@ -1,0 +1,105 @@
+//! The sizes inside one decoder layer.
+
+use super::{Class, Dialect};
+use crate::checkpoint::{Block, Experts, Latent};
+use crate::finding::Finding;
+
+impl Dialect<'_> {
+    pub(super) fn block(
+        &self,
+        family: &str,
+        hidden: usize,
+        class: &Class,
+    ) -> Result<Block, Finding> {
+        let sizes = &self.sizes;
+        let heads = sizes.required_count("num_attention_heads")?;
+        let kv_heads = sizes.count("num_key_value_heads")?.unwrap_or(heads);
+        if heads % kv_heads != 0 {
+            let fault = format!("is {kv_heads}, which does not divide {heads} attention heads");
+            let expected = "the number of key heads in the weights";
+            return Err(sizes.bad_value("num_key_value_heads", &fault, expected));
+        }
+        let latent = self.latent()?;
+        let head_dim = match latent {
+            Some(latent) => latent.rope_dim,
+            None => sizes.count("head_dim")?.unwrap_or(hidden / heads),
+        };
+        if head_dim == 0 || head_dim % 2 != 0 {
+            let fault = format!("comes to {head_dim}, and rotary embedding needs an even size");
+            return Err(sizes.bad_value("head_dim", &fault, "the size of one attention head"));
+        }
+
+        let (layer, experts) = match class {
+            Class::Mtp(mtp) => (mtp.layer_prefix(), self.experts(&mtp.layer_prefix())?),
+            _ => (self.names.in_layer(0, ""), None),
+        };
+        // EAGLE heads for Qwen come both with and without the family's extras.
+        let extra = |name: &str| {
+            let any_of = |side| self.has(&format!("{layer}self_attn.{side}_{name}"));
+            !matches!(class, Class::Eagle | Class::Eagle3) || ["q", "k"].into_iter().any(any_of)
+        };
+        let attention_bias = sizes.flag("attention_bias")?.unwrap_or(false);
+        let is_qwen2 = matches!(family, "qwen2" | "mimo");
+        let is_qwen3 = family.starts_with("qwen3");
+        let gate_by_default = is_qwen3 && family != "qwen3";
+        let nested_theta = self.rope().map(|rope| rope.positive_number("rope_theta"));
+        let theta = (nested_theta.transpose()?.flatten()).or(sizes.positive_number("rope_theta")?);
+        Ok(Block {
+            intermediate: match (experts, family) {
+                (Some(experts), _) => experts.width,
+                (None, "llama4_text") => sizes.required_count("intermediate_size_mlp")?,
+                (None, _) => sizes.required_count("intermediate_size")?,
+            },
+            heads,
+            kv_heads,
+            head_dim,
+            norm_epsilon: sizes.positive_number("rms_norm_eps")?.unwrap_or(1e-6) as f32,
+            rope_theta: theta.unwrap_or(10_000.0),
+            qkv_bias: attention_bias || (is_qwen2 && extra("proj.bias")),
+            output_bias: attention_bias && !is_qwen2 && !family.starts_with("glm"),
+            mlp_bias: sizes.flag("mlp_bias")?.unwrap_or(false),
+            qk_norm: (is_qwen3 && extra("norm.weight"))
+                || (family.starts_with("glm") && sizes.flag("use_qk_norm")? == Some(true)),
+            output_gate: gate_by_default && sizes.flag("attn_output_gate")? != Some(false),
+            latent,
+            experts,
+        })
+    }
+
+    fn latent(&self) -> Result<Option<Latent>, Finding> {
+        let sizes = &self.sizes;
+        let Some(kv_rank) = sizes.count("kv_lora_rank")? else {
+            return Ok(None);
+        };
+        Ok(Some(Latent {
+            query_rank: sizes.count("q_lora_rank")?,
+            kv_rank,
+            plain_dim: sizes.required_count("qk_nope_head_dim")?,
+            rope_dim: sizes.required_count("qk_rope_head_dim")?,
+            value_dim: sizes.required_count("v_head_dim")?,
+        }))
+    }
+
+    fn experts(&self, layer: &str) -> Result<Option<Experts>, Finding> {
+        const MOST_EXPERTS: usize = 1 << 14;
+        let sizes = &self.sizes;
+        let key = ["n_routed_experts", "num_experts"]
+            .into_iter()
+            .find(|k| sizes.index(k) > Some(0));
+        let Some(key) = key else { return Ok(None) };
+        let count = sizes.required_count(key)?;
+        if count > MOST_EXPERTS {
+            return Err(sizes.bad_value(key, &format!("is {count}"), "the number in the weights"));
+        }
+        let fused = |name| self.has(&format!("{layer}mlp.experts.{name}"));
+        Ok(Some(Experts {
+            count,
+            width: sizes.required_count("moe_intermediate_size")?,
+            shared: sizes.index("n_shared_experts").unwrap_or(0),
+            gated_shared: sizes
+                .index("shared_expert_intermediate_size")
+                .filter(|w| *w > 0),
+            fused: fused("gate_up_proj") || fused("down_proj"),
+        }))
+    }
+}

@@ -1,0 +1,176 @@
+//! The keys that each producer uses for EAGLE, EAGLE3 and DFlash.
+
+use serde_json::Value;
+
+use super::Dialect;
+use crate::checkpoint::{
+    DefaultTaps, Dflash, Eagle, Kind, Names, Norm, Section, Switch, TapHead, TapList,
+};
+use crate::finding::Finding;
+
+/// Each key for taps, the one in force first, and whether its ids name the outputs of layers.
+const TAP_KEYS: [(&str, bool); 7] = [
+    (TapList::TOP, false),
+    (TapList::NESTED, true),
+    ("dflash_config.target_layer_ids", true),
+    ("target_layer_ids", true),
+    ("aux_hidden_state_layer_ids", false),
+    ("dflash_config.layer_ids", false),
+    ("eagle_config.layer_ids", false),
+];
+
+const NORM_KEYS: [(&str, Norm); 6] = [
+    ("norm_before_residual", Norm::BeforeResidual),
+    ("norm_before_fc", Norm::BeforeFc),
+    ("fc_norm", Norm::PerTap),
+    ("use_aux_norm", Norm::PerTap),
+    ("norm_output", Norm::Output),
+    ("return_hidden_post_norm", Norm::Output),
+];
+
+/// Switches that are read elsewhere, or that leave the draft's forward pass as it is when on.
+const HARMLESS_SWITCHES: [&str; 6] = [
+    "use_aux_hidden_state",
+    "use_input_layernorm_in_first_layer",
+    "use_last_layernorm",
+    "next_layer_regular",
+    "norm_topk_prob",
+    "seq_aux",
+];
+
+impl Dialect<'_> {
+    /// Whether a switch is on at the top level, and inside `eagle_config`.
+    fn places(&self, key: &str) -> Result<[Option<bool>; 2], Finding> {
+        let nested = self.config.section("eagle_config").map(|s| s.flag(key));
+        Ok([self.config.flag(key)?, nested.transpose()?.flatten()])
+    }
+
+    pub(super) fn eagle(&self) -> Result<Eagle, Finding> {
+        let is_on = |key| Ok::<_, Finding>(self.places(key)?.contains(&Some(true)));
+        // The authors' loader takes an absent `bias` to mean true; other producers' take it as false.
+        let by_default = self.config.get("eagle_config").is_none() && self.sizes.is_root();
+        let stated = (self.config.flag("fusion_bias")?).or(self.sizes.flag("bias")?);
+        Ok(Eagle {
+            fc_bias: stated.unwrap_or(by_default),
+            first_norm: is_on("use_input_layernorm_in_first_layer")?,
+            last_norm: is_on("use_last_layernorm")?,
+        })
+    }
+
+    pub(super) fn eagle3(
+        &self,
+        hidden: usize,
+        layers: usize,
+        vocab: usize,
+    ) -> Result<TapHead, Finding> {
+        let mut head = self.tap_head(hidden, vocab, DefaultTaps::Eagle3)?;
+        // One of the authors' heads gives its target's depth; `midlayer` can only be one layer.
+        let is_single = self.names.midlayer && self.stored_layers().is_none();
+        head.layers = if is_single { 1 } else { layers };
+        head.fc_bias = self.config.flag("bias")?.unwrap_or(false);
+        if self.places("use_aux_hidden_state")?.contains(&Some(false)) {
+            (head.tap_lists, head.default_taps) = (Vec::new(), DefaultTaps::None);
+        }
+        for (key, norm) in NORM_KEYS {
+            let [at_top, in_eagle_config] = self.places(key)?.map(|value| value == Some(true));
+            let place = (at_top.then(|| self.config.clone())).or(self
+                .config
+                .section("eagle_config")
+                .filter(|_| in_eagle_config));
+            head.switches.extend(place.map(|section| Switch {
+                norm,
+                key,
+                at_top,
+                label: section.label(key, "turned on here"),
+            }));
+        }
+        Ok(head)
+    }
+
+    pub(super) fn dflash(
+        &self,
+        hidden: usize,
+        layers: usize,
+        vocab: usize,
+    ) -> Result<Dflash, Finding> {
+        let nested = self.config.section("dflash_config");
+        let holder =
+            |key: &str| (nested.iter().chain([self.config])).find(|s| s.get(key).is_some());
+        let mut head = self.tap_head(hidden, vocab, DefaultTaps::Spread(layers))?;
+        head.layers = layers;
+        let block_size = holder("block_size").map(|section| section.count("block_size"));
+        let mask_id = |section: &Section| {
+            let label = section.label("mask_token_id", "named here");
+            Some((section.index("mask_token_id")?, label))
+        };
+        let mask_token = holder("mask_token").and_then(|section| section.text("mask_token"));
+        Ok(Dflash {
+            head,
+            block_size: block_size.transpose()?.flatten().unwrap_or(16),
+            mask_token: mask_token.unwrap_or("<|MASK|>").to_owned(),
+            mask_token_id: holder("mask_token_id").and_then(mask_id),
+        })
+    }
+
+    fn tap_head(
+        &self,
+        hidden: usize,
+        vocab: usize,
+        default_taps: DefaultTaps,
+    ) -> Result<TapHead, Finding> {
+        let mut tap_lists = Vec::new();
+        for (key, names_outputs) in TAP_KEYS {
+            let (section, last) = match key.split_once('.') {
+                Some((outer, last)) => (self.config.section(outer), last),
+                None => (Some(self.config.clone()), key),
+            };
+            let Some(section) = section else { continue };
+            let written = section.whole_numbers(last)?.unwrap_or_default();
+            if !written.is_empty() {
+                tap_lists.push(TapList {
+                    key,
+                    written,
+                    names_outputs,
+                    label: section.label(last, "the taps are named here"),
+                });
+            }
+        }
+        let draft_vocab = self.config.count("draft_vocab_size")?;
+        Ok(TapHead {
+            draft_vocab: draft_vocab.unwrap_or(vocab),
+            own_head: draft_vocab.is_some_and(|rows| rows != vocab) || self.has(Names::HEAD),
+            tap_width: self.config.count("target_hidden_size")?.unwrap_or(hidden),
+            tap_lists,
+            default_taps,
+            layers: 1,
+            fc_bias: false,
+            switches: Vec::new(),
+        })
+    }
+
+    /// In the draft's own object any key that is on counts; at the top level, which also has a
+    /// whole model's keys, only one whose name speaks of the forward pass.
+    pub(super) fn unknown_switches(&self, kind: &Kind) -> Vec<(Section, String)> {
+        if !matches!(kind, Kind::Eagle(_) | Kind::Eagle3(_) | Kind::Dflash(_)) {
+            return Vec::new();
+        }
+        let is_known = |key: &str| {
+            let is_norm = NORM_KEYS.iter().any(|(known, _)| *known == key);
+            HARMLESS_SWITCHES.contains(&key) || (is_norm && matches!(kind, Kind::Eagle3(_)))
+        };
+        let is_telling = |key: &str| {
+            ["norm", "residual", "aux"]
+                .iter()
+                .any(|word| key.contains(word))
+        };
+        let own = ["eagle_config", "dflash_config"].map(|key| self.config.section(key));
+        let mut found = Vec::new();
+        for section in own.iter().flatten().chain([self.config]) {
+            let is_on = |key: &&str| section.get(key) == Some(&Value::Bool(true));
+            let counts = |key: &&str| !is_known(key) && (!section.is_root() || is_telling(key));
+            let keys = section.keys().filter(is_on).filter(counts);
+            found.extend(keys.map(|key| (section.clone(), key.to_owned())));
+        }
+        found
+    }
+}

@@ -1,0 +1,214 @@
+//! What is particular to each kind of head.
+
+use crate::finding::Label;
+use crate::pair::{TreeShape, TreeTable};
+
+/// A head that reads states from inside the target: EAGLE3 or DFlash.
+#[derive(Clone, Debug)]
+pub struct TapHead {
+    /// Rows of the output head.
+    pub draft_vocab: usize,
+    /// False where the head borrows the target's.
+    pub own_head: bool,
+    /// The width of one tap, by the config.
+    pub tap_width: usize,
+    /// Each list of taps in the config, the one in force first.
+    pub tap_lists: Vec<TapList>,
+    pub default_taps: DefaultTaps,
+    /// Layers in the weights, where the config's count is not to be believed.
+    pub layers: usize,
+    pub fc_bias: bool,
+    /// The switches that are on.
+    pub switches: Vec<Switch>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DefaultTaps {
+    Eagle3,
+    /// DFlash spreads as many as it has layers.
+    Spread(usize),
+    /// `use_aux_hidden_state: false`: the head reads the final state, and has no `fc`.
+    None,
+}
+
+/// A variant of the EAGLE3 forward pass, and where the config turns it on.
+#[derive(Clone, Debug)]
+pub struct Switch {
+    pub norm: Norm,
+    pub key: &'static str,
+    /// False where it is on only inside `eagle_config`.
+    pub at_top: bool,
+    pub label: Option<Label>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Norm {
+    BeforeResidual,
+    BeforeFc,
+    PerTap,
+    Output,
+}
+
+#[derive(Clone, Debug)]
+pub struct TapList {
+    /// With the object that it is in, such as `eagle_config.layer_ids`.
+    pub key: &'static str,
+    pub written: Vec<i64>,
+    /// Whether the key's ids name the outputs of layers, each one less than its tap.
+    pub names_outputs: bool,
+    pub label: Option<Label>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Dflash {
+    pub head: TapHead,
+    /// Tokens in a block, the root included.
+    pub block_size: usize,
+    pub mask_token: String,
+    pub mask_token_id: Option<(usize, Option<Label>)>,
+}
+
+/// A multi-token-prediction layer, inside its target or exported.
+#[derive(Clone, Debug)]
+pub struct Mtp {
+    pub style: MtpStyle,
+    /// What the names of its own tensors begin with.
+    pub prefix: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MtpStyle {
+    DeepSeek,
+    Qwen,
+    Mimo,
+}
+
+/// A Mobilint bundle: a target and its EAGLE3 draft, compiled together for an NPU.
+#[derive(Clone, Debug)]
+pub struct Bundle {
+    pub draft_vocab: usize,
+    pub tree: TreeShape,
+    pub budget_label: Option<Label>,
+}
+
+impl Norm {
+    pub fn usual_key(self) -> &'static str {
+        match self {
+            Self::BeforeResidual => "norm_before_residual",
+            Self::BeforeFc => "norm_before_fc",
+            Self::PerTap => "fc_norm",
+            Self::Output => "norm_output",
+        }
+    }
+}
+
+impl Switch {
+    /// The first tensor that only this switch calls for.
+    pub fn tensor(&self) -> Option<&'static str> {
+        match self.norm {
+            Norm::BeforeFc => Some("input_norm.weight"),
+            Norm::PerTap if self.key == self.norm.usual_key() => Some("fc_norm.0.weight"),
+            Norm::PerTap => Some("aux_norm_low.weight"),
+            Norm::BeforeResidual | Norm::Output => None,
+        }
+    }
+}
+
+impl TapList {
+    pub const TOP: &str = "eagle_aux_hidden_state_layer_ids";
+    pub const NESTED: &str = "eagle_config.eagle_aux_hidden_state_layer_ids";
+
+    pub fn shifted(&self, by: i64) -> Vec<i64> {
+        self.written.iter().map(|id| id + by).collect()
+    }
+
+    /// No layer has the number that counts the layers, so a list that ends there names taps.
+    pub fn taps(&self, target_layers: usize) -> Vec<i64> {
+        let ends_at_the_top = self.written.iter().max() == Some(&(target_layers as i64));
+        self.shifted((self.names_outputs && !ends_at_the_top).into())
+    }
+}
+
+impl DefaultTaps {
+    pub fn on(self, target_layers: usize) -> Vec<i64> {
+        let layers = target_layers as i64;
+        match self {
+            Self::Eagle3 => vec![2, layers / 2, layers - 3],
+            Self::Spread(1) => vec![layers / 2 + 1],
+            Self::Spread(count) => {
+                let stride = (layers - 4) as f64 / (count - 1) as f64;
+                let tap = |index: usize| (1.0 + index as f64 * stride).round_ties_even() as i64 + 1;
+                (0..count).map(tap).collect()
+            }
+            Self::None => Vec::new(),
+        }
+    }
+}
+
+impl TapHead {
+    /// The target layers whose inputs the head reads. They may be out of range.
+    pub fn taps(&self, target_layers: usize) -> Vec<i64> {
+        match self.tap_lists.first() {
+            Some(list) => list.taps(target_layers),
+            None => self.default_taps.on(target_layers),
+        }
+    }
+
+    pub fn tap_count(&self) -> usize {
+        self.taps(0).len()
+    }
+
+    pub fn list(&self, key: &str) -> Option<&TapList> {
+        self.tap_lists.iter().find(|list| list.key == key)
+    }
+
+    pub fn switch(&self, norm: Norm) -> Option<&Switch> {
+        self.switches.iter().find(|switch| switch.norm == norm)
+    }
+}
+
+impl Dflash {
+    /// One step of one block. A chain of n steps is taken to mean a block of n + 1 tokens.
+    pub fn tree(&self, declared: TreeTable) -> TreeShape {
+        let of_steps = declared
+            .steps
+            .filter(|steps| *steps > 1)
+            .map(|steps| steps.saturating_add(1));
+        TreeShape {
+            steps: 1,
+            topk: 1,
+            draft_tokens: declared
+                .draft_tokens
+                .or(of_steps)
+                .unwrap_or(self.block_size),
+        }
+    }
+}
+
+impl Mtp {
+    /// The layer that joins an embedding and a state.
+    pub fn projection(&self) -> String {
+        let name = match self.style {
+            MtpStyle::DeepSeek => "eh_proj",
+            MtpStyle::Qwen => "fc",
+            MtpStyle::Mimo => "input_proj",
+        };
+        format!("{}{name}", self.prefix)
+    }
+
+    pub fn norms(&self) -> [&'static str; 3] {
+        match self.style {
+            MtpStyle::DeepSeek => ["enorm", "hnorm", "shared_head.norm"],
+            MtpStyle::Qwen => ["pre_fc_norm_embedding", "pre_fc_norm_hidden", "norm"],
+            MtpStyle::Mimo => ["token_layernorm", "hidden_layernorm", "final_layernorm"],
+        }
+    }
+
+    /// What the names in its decoder layer begin with.
+    pub fn layer_prefix(&self) -> String {
+        match self.style {
+            MtpStyle::Qwen => format!("{}layers.0.", self.prefix),
+            MtpStyle::DeepSeek | MtpStyle::Mimo => self.prefix.clone(),
+        }
+    }
+}

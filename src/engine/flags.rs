@@ -1,0 +1,104 @@
+//! An engine's command-line flags and environment, under their usual names.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value};
+
+use super::Product;
+
+#[derive(Clone, Debug, Default)]
+pub struct Flags {
+    /// Each flag with the words that follow it, in the order given.
+    pub given: Vec<(String, Vec<String>)>,
+    /// Words before the first flag.
+    pub positional: Vec<String>,
+    pub env: BTreeMap<String, String>,
+}
+
+/// The flags that we read, each first under its usual name.
+pub type Spellings = &'static [&'static [&'static str]];
+
+impl Flags {
+    pub fn parse(product: Product, arguments: &[String], env: &BTreeMap<String, String>) -> Self {
+        let mut flags = Self {
+            env: env.clone(),
+            ..Self::default()
+        };
+        for word in arguments {
+            if is_flag(word) {
+                // In a pair file, a flag and its value are sometimes one string.
+                let (name, value) = match word.split_once(['=', ' ']) {
+                    Some((name, value)) => (name, vec![value.trim().to_owned()]),
+                    None => (&**word, Vec::new()),
+                };
+                flags.given.push((usual_name(product, name), value));
+            } else if let Some((_, values)) = flags.given.last_mut() {
+                values.push(word.clone());
+            } else {
+                flags.positional.push(word.clone());
+            }
+        }
+        flags
+    }
+
+    pub fn has(&self, flag: &str) -> bool {
+        self.given.iter().any(|(name, _)| name == flag)
+    }
+
+    /// The last one given wins.
+    pub fn text(&self, flag: &str) -> Option<&str> {
+        let (_, values) = self.given.iter().rfind(|(name, _)| name == flag)?;
+        values.first().map(String::as_str)
+    }
+
+    pub fn number<T: std::str::FromStr>(&self, flag: &str) -> Option<T> {
+        self.text(flag)?.parse().ok()
+    }
+
+    pub fn object(&self, flag: &str) -> Map<String, Value> {
+        let parsed = self
+            .text(flag)
+            .and_then(|text| serde_json::from_str(text).ok());
+        parsed.unwrap_or_default()
+    }
+
+    /// A variable that is set to a spelling of true or false.
+    pub fn switch(&self, variable: &str) -> Option<bool> {
+        match &*self.env.get(variable)?.to_lowercase() {
+            "1" | "true" | "yes" | "y" | "on" => Some(true),
+            "0" | "false" | "no" | "n" | "off" => Some(false),
+            _ => None,
+        }
+    }
+
+    /// The arguments again, without those that `is_dropped`.
+    pub fn words(&self, is_dropped: impl Fn(&str) -> bool) -> Vec<String> {
+        let kept = self.given.iter().filter(|(name, _)| !is_dropped(name));
+        kept.flat_map(|(name, values)| [name].into_iter().chain(values))
+            .cloned()
+            .collect()
+    }
+}
+
+pub fn is_flag(word: &str) -> bool {
+    let name = word
+        .strip_prefix('-')
+        .map(|rest| rest.trim_start_matches('-'));
+    name.is_some_and(|name| name.starts_with(char::is_alphabetic))
+}
+
+/// argparse also takes any unambiguous beginning of a flag, such as `--speculative-algo`.
+fn usual_name(product: Product, typed: &str) -> String {
+    if let Some((flag, key)) = typed.split_once('.') {
+        return format!("{}.{key}", usual_name(product, flag));
+    }
+    let (typed, all) = (typed.replace('_', "-"), product.spellings());
+    let exact = all.iter().find(|names| names.contains(&&*typed));
+    let mut begun = all
+        .iter()
+        .filter(|names| typed.len() > 6 && names[0].starts_with(&typed));
+    let only_begun = begun.next().filter(|_| begun.next().is_none());
+    exact
+        .or(only_begun)
+        .map_or(typed.clone(), |names| names[0].to_owned())
+}

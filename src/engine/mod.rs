@@ -1,0 +1,180 @@
+//! A module per serving engine: from flags and files to the settings that a release will use.
+//! What changed when is in each engine's `releases.rs` and `capabilities.tsv`, and nowhere else.
+
+mod effective;
+mod flags;
+pub mod launch;
+mod release;
+pub mod sglang;
+pub mod vllm;
+
+use std::fmt;
+
+pub use effective::Effective;
+pub use flags::Flags;
+pub use release::{Span, Version};
+
+use self::flags::Spellings;
+use self::release::Capabilities;
+use crate::checkpoint::{Checkpoint, Model};
+use crate::pair::{Engine, Pair, Reference};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Product {
+    Sglang,
+    Vllm,
+}
+
+/// One release of an engine, started with these flags.
+#[derive(Clone, Debug)]
+pub struct Release {
+    pub product: Product,
+    /// As named; it may be newer than any that we know.
+    pub version: Version,
+    pub flags: Flags,
+}
+
+/// A pair whose two sides could both be described.
+#[derive(Clone, Copy)]
+pub struct Models<'a> {
+    pub pair: &'a Pair,
+    pub target_files: &'a Checkpoint,
+    pub draft_files: &'a Checkpoint,
+    pub target: &'a Model,
+    pub draft: &'a Model,
+}
+
+impl Product {
+    pub fn named(name: &str) -> Option<Self> {
+        let mut all = [Self::Sglang, Self::Vllm].into_iter();
+        all.find(|product| product.to_string().eq_ignore_ascii_case(name.trim()))
+    }
+
+    /// The oldest and the newest.
+    pub fn known_releases(self) -> (Version, Version) {
+        match self {
+            Self::Sglang => sglang::releases::KNOWN,
+            Self::Vllm => vllm::releases::KNOWN,
+        }
+    }
+
+    fn capabilities(self) -> Capabilities {
+        Capabilities(match self {
+            Self::Sglang => include_str!("sglang/capabilities.tsv"),
+            Self::Vllm => include_str!("vllm/capabilities.tsv"),
+        })
+    }
+
+    fn spellings(self) -> Spellings {
+        match self {
+            Self::Sglang => sglang::flags::SPELLINGS,
+            Self::Vllm => vllm::flags::SPELLINGS,
+        }
+    }
+}
+
+impl fmt::Display for Product {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Sglang => "SGLang",
+            Self::Vllm => "vLLM",
+        })
+    }
+}
+
+impl Release {
+    /// The error says why there are no rules for this engine.
+    pub fn of(engine: &Engine) -> Result<Self, String> {
+        let product = Product::named(&engine.name).ok_or("it knows SGLang and vLLM")?;
+        let (oldest, newest) = product.known_releases();
+        let version = match engine.version.as_deref() {
+            None | Some("latest") => newest,
+            Some(text) => Version::parse(text).ok_or(format!("`{text}` is no release's number"))?,
+        };
+        if version < oldest {
+            return Err(format!("it knows {product} from {oldest} to {newest}"));
+        }
+        Ok(Self {
+            product,
+            version,
+            flags: Flags::parse(product, &engine.args, &engine.env),
+        })
+    }
+
+    pub fn has(&self, span: Span) -> bool {
+        span.holds(self.version)
+    }
+
+    /// The releases in which `name` has this capability, if any do.
+    pub fn span(&self, capability: &str, name: &str) -> Option<Span> {
+        self.product.capabilities().span(capability, name)
+    }
+
+    pub fn can(&self, capability: &str, name: &str) -> bool {
+        self.span(capability, name)
+            .is_some_and(|span| self.has(span))
+    }
+
+    pub fn effective(&self, models: Models) -> Effective {
+        match self.product {
+            Product::Sglang => sglang::effective(self, models),
+            Product::Vllm => vllm::effective(self, models),
+        }
+    }
+
+    fn applied(&self) -> String {
+        self.version
+            .min(self.product.known_releases().1)
+            .to_string()
+    }
+}
+
+impl fmt::Display for Release {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.product, self.version)
+    }
+}
+
+impl<'a> Models<'a> {
+    pub fn new(pair: &'a Pair, target: &'a Checkpoint, draft: &'a Checkpoint) -> Option<Self> {
+        Some(Self {
+            pair,
+            target_files: target,
+            draft_files: draft,
+            target: target.model.as_ref()?,
+            draft: draft.model.as_ref()?,
+        })
+    }
+
+    pub fn target_class(&self) -> &'a str {
+        self.target_files.architecture().unwrap_or("none")
+    }
+
+    pub fn draft_ships(&self, tensor: &str) -> bool {
+        (self.draft_files.tensors.as_ref()).is_some_and(|tensors| tensors.get(tensor).is_some())
+    }
+
+    pub fn is_speculators(&self) -> bool {
+        (self.draft_files.config.as_ref()).is_some_and(|c| c.get("speculators_config").is_some())
+    }
+
+    pub fn is_latent(&self) -> bool {
+        (self.draft.block.as_ref()).is_some_and(|block| block.latent.is_some())
+    }
+
+    /// The model that the draft is loaded from.
+    pub fn draft_reference(&self) -> &'a Reference {
+        self.pair.draft.as_ref().unwrap_or(&self.pair.target)
+    }
+}
+
+fn revision_of(reference: &Reference) -> Option<String> {
+    match reference {
+        Reference::Hub { revision, .. } => Some(revision.as_deref().unwrap_or("main").to_owned()),
+        Reference::Folder { .. } => None,
+    }
+}
+
+fn scheme_of(checkpoint: &Checkpoint) -> Option<String> {
+    Some(checkpoint.quantisation.as_ref()?.scheme.clone())
+}

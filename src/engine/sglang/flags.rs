@@ -1,0 +1,87 @@
+//! SGLang's flags, and the pair that they name.
+
+use crate::engine::Flags;
+use crate::engine::flags::Spellings;
+use crate::engine::launch::Named;
+use crate::pair::TreeTable;
+
+pub const MODEL: &str = "--model-path";
+pub const ALGORITHM: &str = "--speculative-algorithm";
+pub const DRAFT: &str = "--speculative-draft-model-path";
+pub const DRAFT_REVISION: &str = "--speculative-draft-model-revision";
+pub const DRAFT_QUANTIZATION: &str = "--speculative-draft-model-quantization";
+pub const STEPS: &str = "--speculative-num-steps";
+pub const TOPK: &str = "--speculative-eagle-topk";
+pub const DRAFT_TOKENS: &str = "--speculative-num-draft-tokens";
+pub const BLOCK_SIZE: &str = "--speculative-dflash-block-size";
+pub const THRESHOLDS: [&str; 2] = [
+    "--speculative-accept-threshold-single",
+    "--speculative-accept-threshold-acc",
+];
+pub const OVERRIDES: &str = "--json-model-override-args";
+pub const SPEC_V2: &str = "SGLANG_ENABLE_SPEC_V2";
+pub const LONGER_CONTEXT: &str = "SGLANG_ALLOW_OVERWRITE_LONGER_CONTEXT_LEN";
+
+pub const SPELLINGS: Spellings = &[
+    &[MODEL, "--model"],
+    &[DRAFT, "--speculative-draft-model"],
+    &["--tp-size", "--tp", "--tensor-parallel-size"],
+    &["--dp-size", "--dp", "--data-parallel-size"],
+    &["--pp-size", "--pp", "--pipeline-parallel-size"],
+    &[ALGORITHM],
+    &[DRAFT_REVISION],
+    &[DRAFT_QUANTIZATION],
+    &[STEPS],
+    &[TOPK],
+    &[DRAFT_TOKENS],
+    &[BLOCK_SIZE],
+    &[THRESHOLDS[0]],
+    &[THRESHOLDS[1]],
+    &[OVERRIDES],
+    &["--speculative-token-map"],
+    &["--revision"],
+    &["--context-length"],
+    &["--quantization"],
+    &["--tokenizer-path"],
+    &["--attention-backend"],
+    &["--page-size"],
+    &["--disable-overlap-schedule"],
+];
+
+/// What a pair file has keys of its own for.
+const IN_THE_PAIR_FILE: [&str; 8] = [
+    MODEL,
+    "--revision",
+    ALGORITHM,
+    DRAFT,
+    DRAFT_REVISION,
+    STEPS,
+    TOPK,
+    DRAFT_TOKENS,
+];
+
+pub fn named(flags: &Flags) -> Result<Named, String> {
+    let text = |flag| flags.text(flag).map(str::to_owned);
+    let count = |flag: &str| {
+        let parsed = flags.text(flag).map(|text| text.parse().map_err(|_| text));
+        (parsed.transpose()).map_err(|text| format!("{flag} takes a whole number, not `{text}`"))
+    };
+    let algorithm = flags.text(ALGORITHM);
+    if algorithm.is_some_and(|name| name.eq_ignore_ascii_case("NGRAM")) {
+        return Err("NGRAM uses no draft model, so there is no pair to audit".to_owned());
+    }
+    Ok(Named {
+        speculates: algorithm.is_some(),
+        target: text(MODEL).or(flags.positional.first().cloned()),
+        revision: text("--revision"),
+        draft: text(DRAFT),
+        draft_revision: text(DRAFT_REVISION),
+        method: algorithm.and_then(|name| name.parse().ok()),
+        tree: TreeTable {
+            steps: count(STEPS)?,
+            topk: count(TOPK)?,
+            draft_tokens: count(DRAFT_TOKENS)?.or(count(BLOCK_SIZE)?),
+        },
+        rest: flags.words(|flag| IN_THE_PAIR_FILE.contains(&flag)),
+    })
+}

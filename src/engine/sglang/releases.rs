@@ -1,0 +1,76 @@
+//! What changed in which SGLang release, as read from the source of each.
+
+use crate::engine::{Span, Version};
+
+pub const KNOWN: (Version, Version) = (Version(0, 4, 10), Version(1, 0, 1));
+
+const fn v(patch: u32) -> Version {
+    Version(0, 5, patch)
+}
+
+// Methods
+pub const STANDALONE: Span = Span::from(v(2));
+pub const DFLASH: Span = Span::from(v(11));
+pub const ANY_CASE_ALGORITHM: Span = Span::from(v(12));
+pub const STANDALONE_NEEDS_EQUAL_VOCAB: Span = Span::from(v(15));
+pub const MULTI_LAYER_TESTS_THE_TYPED_NAME: Span = Span::from(v(7));
+
+// EAGLE3 heads
+pub const NULL_DRAFT_VOCAB: Span = Span::from(v(2));
+pub const HEAD_WITHOUT_TAPS: Span = Span::from(v(8));
+pub const NULL_EAGLE_CONFIG_FAILS: Span = Span::between(v(8), v(15));
+/// `layers.0` for `midlayer`, more layers than one, and another number of taps than three.
+pub const GENERAL_EAGLE3: Span = Span::from(v(12));
+pub const FC_NORM_AND_NORM_OUTPUT: Span = Span::from(v(12));
+pub const LATENT_FC_NORM_AND_NORM_OUTPUT: Span = Span::from(v(13));
+pub const NORM_BEFORE_FC: Span = Span::from(v(17));
+
+// Taps
+pub const GRAPHS_USE_DEFAULT_TAPS: Span = Span::before(v(11));
+/// For the DeepSeek family, 1 is added only to a list that starts at 1.
+pub const DEEPSEEK_IDS_AS_WRITTEN: Span = Span::from(v(13));
+/// For gpt-oss, 1 is not added to a list that ends at the number of layers.
+pub const GPT_OSS_IDS_AS_WRITTEN: Span = Span::from(v(17));
+pub const QWEN_TEXT_DFLASH_IDS_AS_WRITTEN: Span = Span::between(v(18), v(22));
+pub const TOP_LEVEL_MASK_TOKEN: Span = Span::from(v(18));
+
+// Workers
+pub const V2_BY_CHOICE: Span = Span::between(v(6), v(11));
+pub const V2_BY_DEFAULT: Span = Span::between(v(11), v(13));
+pub const V2_ONLY: Span = Span::from(v(13));
+
+// Trees
+/// Targets that get a chain and not 5/4/8 when no tree is given, and from when.
+pub const CHAIN_BY_DEFAULT: [(&[&str], Version); 4] = [
+    (&["DeepseekV2", "DeepseekV3For"], KNOWN.0),
+    (&["GptOss"], v(1)),
+    (&["DeepseekV32", "BailingMoe"], v(3)),
+    (
+        &["Glm4MoeFor", "MistralLarge3", "Pixtral", "MiMoV2Flash"],
+        v(7),
+    ),
+];
+/// For every target but Llama and Grok.
+pub const CHAIN_FOR_THE_REST: Span = Span::from(v(8));
+pub const TRTLLM_MHA_REFUSES_TREES: Span = Span::from(v(1));
+/// The attention back ends that take a tree with pages of several tokens.
+pub const PAGED_TREE_BACKENDS: [(&str, Version); 3] =
+    [("flashinfer", KNOWN.0), ("fa3", v(6)), ("triton", v(13))];
+pub const PAGED_TREES_ARE_CHECKED: Span = Span::from(v(2));
+pub const ADAPTIVE: Span = Span::from(v(11));
+pub const DFLASH_REFUSES_STEPS: Span = Span::from(KNOWN.1);
+
+// Loading
+pub const LONGER_CONTEXT_BY_DEFAULT: Span = Span::before(v(1));
+pub const ROPE_PARAMETERS: Span = Span::from(v(10));
+pub const DFLASH_LOSES_ROPE_THETA: Span = Span::between(v(11), v(13));
+pub const DRAFT_QUANTIZATION_FLAG: Span = Span::from(v(7));
+pub const MODELOPT_NEEDS_A_CONFIG: Span = Span::before(v(4));
+pub const QWEN_MTP_MISSES_FUSED_NAMES: Span = Span::between(v(9), v(21));
+pub const REFUSES_PIPELINES: Span = Span::before(v(14));
+pub const REFUSES_LORA: Span = Span::between(v(6), v(19));
+
+// Revisions
+pub const DRAFT_REVISION_FLAG: Span = Span::from(v(2));
+pub const DRAFT_TAKES_THE_TARGETS_REVISION: Span = Span::before(v(6));
+pub const READS_DRAFT_CONFIG_AT_MAIN: Span = Span::between(v(12), KNOWN.1);

@@ -1,0 +1,127 @@
+//! vLLM's flags, and the pair that they name.
+
+use serde_json::{Map, Value};
+
+use crate::engine::Flags;
+use crate::engine::flags::Spellings;
+use crate::engine::launch::Named;
+use crate::pair::{Method, TreeTable};
+
+pub const CONFIG: &str = "--speculative-config";
+pub const TOKENS: &str = "num_speculative_tokens";
+/// Each sets one key of the speculative config.
+pub const SHORT_FLAGS: [(&str, &str); 3] = [
+    ("--spec-method", "method"),
+    ("--spec-model", "model"),
+    ("--spec-tokens", TOKENS),
+];
+const WITHOUT_A_DRAFT: [&str; 4] = ["ngram", "ngram_gpu", "suffix", "extract_hidden_states"];
+
+pub const SPELLINGS: Spellings = &[
+    &["--model"],
+    &[CONFIG, "-sc"],
+    &["--tensor-parallel-size", "-tp"],
+    &["--quantization", "-q"],
+    &["--tokenizer"],
+    &["--revision"],
+    &["--max-model-len"],
+];
+
+/// The keys of the speculative config as they were typed, from whichever flags give them.
+pub fn typed_config(flags: &Flags) -> Result<Map<String, Value>, String> {
+    let scalar = |text: &str| serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
+    let dotted = flags.given.iter().filter_map(|(name, values)| {
+        let key = name.strip_prefix(CONFIG)?.strip_prefix('.')?;
+        Some((key.to_owned(), scalar(values.first()?)))
+    });
+    // Dotted keys take the place of the JSON, and are not merged with it.
+    let mut config: Map<String, Value> = dotted.collect();
+    if let (true, Some(text)) = (config.is_empty(), flags.text(CONFIG)) {
+        config = serde_json::from_str(text)
+            .map_err(|e| format!("{CONFIG} is not a JSON object: {e}"))?;
+    }
+    for (flag, key) in SHORT_FLAGS {
+        if let Some(text) = flags.text(flag)
+            && config.insert(key.to_owned(), scalar(text)).is_some()
+        {
+            return Err(format!(
+                "{flag} and {CONFIG} both give `{key}`, which vLLM refuses"
+            ));
+        }
+    }
+    Ok(config)
+}
+
+/// With underscores for hyphens, and without the keys that are null.
+pub fn config(flags: &Flags) -> Map<String, Value> {
+    let typed = typed_config(flags).unwrap_or_default().into_iter();
+    let set = typed.filter(|(_, value)| !value.is_null());
+    set.map(|(key, value)| (key.replace('-', "_"), value))
+        .collect()
+}
+
+/// `--max-model-len`, where k is 1,000 and K is 1,024. `-1` and `auto` give none.
+pub fn max_model_len(flags: &Flags) -> Option<usize> {
+    let text = flags.text("--max-model-len")?;
+    let unit = ["k", "m", "K", "M"]
+        .into_iter()
+        .zip([1e3, 1e6, 1024.0, 1_048_576.0]);
+    let mut scaled = unit.filter_map(|(suffix, size)| Some((text.strip_suffix(suffix)?, size)));
+    let (digits, size) = scaled.next().unwrap_or((text, 1.0));
+    let length = digits.parse::<f64>().ok()? * size;
+    (length >= 1.0).then_some(length as usize)
+}
+
+pub fn named(flags: &Flags) -> Result<Named, String> {
+    typed_config(flags)?;
+    let mut config = config(flags);
+    let speculates = !config.is_empty();
+    let mut take = |key| config.shift_remove(key);
+    let text = |value: Value| value.as_str().map_or(value.to_string(), str::to_owned);
+    let (method, draft) = (take("method").map(text), take("model").map(text));
+    if let Some(name) = method
+        .iter()
+        .chain(&draft)
+        .find(|n| WITHOUT_A_DRAFT.contains(&n.as_str()))
+    {
+        return Err(format!(
+            "`{name}` uses no draft model, so there is no pair to audit"
+        ));
+    }
+    let not_a_count = |_| format!("`{TOKENS}` takes a whole number");
+    let tokens = take(TOKENS).map(|value| text(value).parse::<usize>().map_err(not_a_count));
+    let (tokens, draft_revision) = (tokens.transpose()?, take("revision").map(text));
+    if config.contains_key("subfolder") {
+        return Err(
+            "a draft in a `subfolder` is not read; download it, and name that folder".into(),
+        );
+    }
+
+    let is_absorbed = |flag: &str| {
+        ["--model", "--revision"].contains(&flag)
+            || flag.starts_with(CONFIG)
+            || flag.starts_with("--spec-")
+    };
+    let mut rest = flags.words(is_absorbed);
+    if !config.is_empty() {
+        rest.extend([CONFIG.to_owned(), Value::Object(config).to_string()]);
+    }
+    let method = method.and_then(|name| match name.ends_with("_mtp") {
+        true => Some(Method::Nextn),
+        false => name.parse().ok(),
+    });
+    Ok(Named {
+        speculates,
+        target: (flags.positional.first().cloned()).or(flags.text("--model").map(str::to_owned)),
+        revision: flags.text("--revision").map(str::to_owned),
+        draft,
+        draft_revision,
+        method,
+        tree: TreeTable {
+            steps: tokens,
+            topk: tokens.map(|_| 1),
+            draft_tokens: tokens.map(|tokens| tokens.saturating_add(1)),
+        },
+        rest,
+    })
+}

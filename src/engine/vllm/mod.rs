@@ -1,0 +1,267 @@
+//! What vLLM makes of a pair.
+
+pub mod flags;
+pub mod releases;
+
+use super::effective::{self, BySide, Effective, captured, side_if};
+use super::{Models, Release, revision_of, scheme_of};
+use crate::checkpoint::{Kind, Model, Names, TapHead, TapList};
+use crate::pair::{Method, Reference, TreeShape};
+
+const MOST_TOKENS: usize = 64;
+
+/// How a release treats a draft whose position limit is under the served length.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ShortLimit {
+    StopsDrafting,
+    Crashes,
+    Unguarded,
+    Raised,
+    LowersTheServers,
+}
+
+pub fn spelling(method: Method) -> &'static str {
+    match method {
+        Method::Eagle => "eagle",
+        Method::Eagle3 => "eagle3",
+        Method::Standalone => "draft_model",
+        Method::Nextn => "mtp",
+        Method::Dflash => "dflash",
+    }
+}
+
+pub(super) fn effective(release: &Release, models: Models) -> Effective {
+    let (flags, pair, draft) = (&release.flags, models.pair, models.draft);
+    let config = flags::config(flags);
+    let text = |key: &str| Some(config.get(key)?.as_str()?.to_owned());
+    let dtype = effective::dtype(
+        flags.text("--dtype"),
+        models.target_files,
+        models.target,
+        "bfloat16",
+    );
+    let quantisation =
+        (flags.text("--quantization").map(str::to_owned)).or(scheme_of(models.target_files));
+    let inherited = quantisation.clone().filter(|_| pair.draft.is_none());
+    let is_own = |tensor: &str| !draft.is_head() || models.draft_ships(tensor);
+    let served = served_length(release, models.target);
+    Effective {
+        release: release.applied(),
+        method: method(release, models).0,
+        worker: if is_v2(release, models) { "V2" } else { "V1" }.to_owned(),
+        tree: tree(release, models),
+        taps: (draft.tap_head()).map_or_else(Vec::new, |head| taps(release, models, head)),
+        dtype: BySide {
+            target: dtype.clone(),
+            draft: dtype,
+        },
+        context_length: match (short_limit(release, models), served, position_limit(draft)) {
+            (ShortLimit::LowersTheServers, Some(served), Some(limit)) => Some(served.min(limit)),
+            _ => served,
+        },
+        quantisation: BySide {
+            target: quantisation,
+            draft: text("quantization")
+                .or(inherited)
+                .or(scheme_of(models.draft_files)),
+        },
+        revision: BySide {
+            target: revision_of(&pair.target),
+            draft: match &pair.draft {
+                // The target's repository is opened a second time, at the JSON's revision alone.
+                None if pair.is_launch_line => {
+                    revision_of(&pair.target).map(|_| text("revision").unwrap_or("main".to_owned()))
+                }
+                _ => revision_of(models.draft_reference()),
+            },
+        },
+        embedding: side_if(is_own(&draft.names.embedding())),
+        head: side_if(is_own(Names::HEAD)),
+        tokenizer: flags.text("--tokenizer").unwrap_or("target").to_owned(),
+    }
+}
+
+/// Whether the line serves a speculator itself, whose config then gives the target and the method.
+pub fn is_shorthand(release: &Release, models: Models) -> bool {
+    let names_a_draft = flags::config(&release.flags).contains_key("model");
+    models.pair.is_launch_line && models.is_speculators() && !names_a_draft
+}
+
+/// The method that vLLM settles on, and the part of the draft's name that decided it, if one did.
+pub fn method(release: &Release, models: Models) -> (String, Option<&'static str>) {
+    let config = flags::config(&release.flags);
+    let pair = models.pair;
+    let typed = config.get("method").and_then(|name| name.as_str());
+    let explicit = match (pair.intent.method, typed) {
+        (Some(method), _) => Some(spelling(method)),
+        (None, Some(other)) => return (other.to_owned(), None),
+        // Only a launch line can really leave the method out.
+        (None, None) => (!pair.is_launch_line || is_shorthand(release, models))
+            .then(|| spelling(models.draft.method())),
+    };
+    let yields = matches!(explicit, Some("draft_model" | "mtp"))
+        && release.has(releases::NAME_OVERRIDES_METHOD);
+    if let Some(method) = explicit.filter(|_| !yields) {
+        return (method.to_owned(), None);
+    }
+    let name = match models.draft_reference() {
+        Reference::Hub { repo, .. } => repo.to_string().to_lowercase(),
+        Reference::Folder { name, .. } => name.to_lowercase(),
+    };
+    let mut marks = releases::NAME_MARKS.into_iter();
+    match marks.find(|(mark, _, from)| release.version >= *from && name.contains(mark)) {
+        Some((mark, method, _)) => (method.to_owned(), Some(mark)),
+        None if matches!(models.draft.kind, Kind::Mtp(_)) => ("mtp".to_owned(), None),
+        None => (explicit.unwrap_or("draft_model").to_owned(), None),
+    }
+}
+
+fn is_v2(release: &Release, models: Models) -> bool {
+    let (target, class) = (models.target, models.target_class());
+    let is_llama = ["LlamaForCausalLM", "MistralForCausalLM"].contains(&class);
+    let is_qwen3 = class == "Qwen3ForCausalLM";
+    let sparse_keys = [
+        "num_experts",
+        "n_routed_experts",
+        "num_local_experts",
+        "linear_num_key_heads",
+    ];
+    let is_dense = sparse_keys
+        .iter()
+        .all(|key| target.sizes.index(key).unwrap_or(0) == 0);
+    let by_default = release.has(match () {
+        () if !models.draft.is_head() => releases::V2_FOR_DRAFT_MODEL,
+        () if is_qwen3 && !target.quantised => releases::V2_FOR_PLAIN_QWEN3,
+        () if is_llama && !target.quantised => releases::V2_FOR_PLAIN_LLAMA,
+        () if is_qwen3 || is_llama => releases::V2_FOR_QUANTISED_LLAMA,
+        () if is_dense => releases::V2_FOR_DENSE,
+        () => releases::V2_FOR_ALL,
+    });
+    release.has(releases::V2_ONLY)
+        || (release.flags.switch("VLLM_USE_V2_MODEL_RUNNER")).unwrap_or(by_default)
+}
+
+/// vLLM drafts one chain, and has no default for its length.
+fn tree(release: &Release, models: Models) -> Option<TreeShape> {
+    let mut declared = models.pair.intent.tree;
+    if is_shorthand(release, models) && declared.is_empty() {
+        let config = models
+            .draft_files
+            .config
+            .as_ref()?
+            .get("speculators_config")?;
+        let tokens = config
+            .pointer("/proposal_methods/0/speculative_tokens")?
+            .as_u64()?;
+        declared.steps = Some(
+            usize::try_from(tokens)
+                .ok()
+                .filter(|n| (1..=MOST_TOKENS).contains(n))?,
+        );
+    }
+    if models.pair.is_launch_line && declared.steps.is_none() {
+        return None;
+    }
+    Some(match models.draft.dflash() {
+        Some(dflash) => dflash.tree(declared),
+        None => TreeShape {
+            topk: 1,
+            ..declared.shape()
+        }
+        .effective(),
+    })
+}
+
+/// The list in the draft's config that vLLM reads, and what it adds to the ids.
+pub fn tap_list<'a>(
+    release: &Release,
+    models: Models,
+    head: &'a TapHead,
+) -> Option<(&'a TapList, i64)> {
+    let mut keys = vec![(TapList::TOP, 0)];
+    if models.is_speculators() {
+        keys.extend(
+            models
+                .draft
+                .dflash()
+                .map(|_| ("aux_hidden_state_layer_ids", 0)),
+        );
+    } else if is_v2(release, models) {
+        let known = releases::V2_TAP_KEYS
+            .into_iter()
+            .filter(|(.., from)| release.version >= *from);
+        keys.extend(known.map(|(key, offset, _)| (key, offset)));
+    } else {
+        let offset = release.has(releases::V1_ADDS_ONE_TO_DFLASH_IDS).into();
+        keys.push(("dflash_config.target_layer_ids", offset));
+        keys.extend(
+            release
+                .has(releases::NESTED_IDS)
+                .then_some((TapList::NESTED, 0)),
+        );
+    }
+    keys.into_iter()
+        .find_map(|(key, offset)| Some((head.list(key)?, offset)))
+}
+
+/// The taps that vLLM asks the target for, some of which it may not have.
+pub fn asked_taps(release: &Release, models: Models, head: &TapHead) -> Vec<i64> {
+    match tap_list(release, models, head) {
+        Some((list, offset)) => list.shifted(offset),
+        None => head.default_taps.on(models.target.layers),
+    }
+}
+
+fn taps(release: &Release, models: Models, head: &TapHead) -> Vec<i64> {
+    let lacks_the_last_output = models.target.sizes.get("kv_lora_rank").is_some()
+        && !release.has(releases::DEEPSEEK_GIVES_THE_LAST_OUTPUT);
+    let highest = models.target.layers as i64 - i64::from(lacks_the_last_output);
+    captured(asked_taps(release, models, head), highest)
+}
+
+/// The kind of RoPE scaling in a config, with its factor and the length that it scales.
+fn rope_scaling(model: &Model) -> Option<(String, f64, Option<usize>)> {
+    let sizes = &model.sizes;
+    let rope = sizes
+        .section("rope_scaling")
+        .or(sizes.section("rope_parameters"))?;
+    let kind = rope.text("rope_type").or(rope.text("type"))?.to_owned();
+    let factor = rope.get("factor")?.as_f64()?;
+    Some((kind, factor, rope.index("original_max_position_embeddings")))
+}
+
+pub fn position_limit(model: &Model) -> Option<usize> {
+    let stated = model.max_positions?;
+    Some(match rope_scaling(model) {
+        Some((kind, factor, original)) if kind == "yarn" => {
+            (original.unwrap_or(stated) as f64 * factor) as usize
+        }
+        Some((kind, factor, _))
+            if ["linear", "dynamic"].contains(&&*kind) && !model.family.starts_with("gemma") =>
+        {
+            (stated as f64 * factor) as usize
+        }
+        _ => stated,
+    })
+}
+
+pub fn served_length(release: &Release, target: &Model) -> Option<usize> {
+    flags::max_model_len(&release.flags).or(position_limit(target))
+}
+
+pub fn short_limit(release: &Release, models: Models) -> ShortLimit {
+    let is_eagle = matches!(models.draft.kind, Kind::Eagle(_) | Kind::Eagle3(_));
+    let is_tied_to_its_length =
+        |(kind, ..): (String, f64, _)| ["yarn", "dynamic", "longrope"].contains(&&*kind);
+    let can_be_raised =
+        models.draft.is_head() && !rope_scaling(models.draft).is_some_and(is_tied_to_its_length);
+    let lowers = release.has(releases::LOWERS_THE_SERVERS_LIMIT);
+    match () {
+        () if !is_v2(release, models) => ShortLimit::StopsDrafting,
+        () if lowers && can_be_raised => ShortLimit::Raised,
+        () if lowers => ShortLimit::LowersTheServers,
+        () if !is_eagle => ShortLimit::Unguarded,
+        () if release.has(releases::RAISES_A_HEADS_LIMIT) => ShortLimit::Raised,
+        () => ShortLimit::Crashes,
+    }
+}

@@ -1,0 +1,88 @@
+//! What changed in which vLLM release, as read from the source of each.
+
+use crate::engine::{Span, Version};
+
+pub const KNOWN: (Version, Version) = (Version(0, 19, 1), Version(0, 35, 0));
+
+const fn v(minor: u32) -> Version {
+    Version(0, minor, 0)
+}
+
+// Model runners
+/// Each is the default for a target from this release on; before it, V1 is.
+pub const V2_FOR_PLAIN_QWEN3: Span = Span::from(v(22));
+pub const V2_FOR_PLAIN_LLAMA: Span = Span::from(v(23));
+pub const V2_FOR_QUANTISED_LLAMA: Span = Span::from(v(24));
+pub const V2_FOR_DENSE: Span = Span::from(v(25));
+pub const V2_FOR_ALL: Span = Span::from(v(29));
+pub const V2_FOR_DRAFT_MODEL: Span = Span::from(v(31));
+pub const V2_ONLY: Span = Span::from(v(34));
+
+// Flags and methods
+pub const SHORT_FLAGS: Span = Span::from(v(22));
+pub const HYPHENS_IN_KEYS: Span = Span::from(v(26));
+pub const NAME_OVERRIDES_METHOD: Span = Span::before(v(34));
+/// What is looked for in the draft's name, in order, and the method that it selects.
+pub const NAME_MARKS: [(&str, &str, Version); 4] = [
+    ("eagle-", "eagle", KNOWN.0),
+    ("eagle3", "eagle3", KNOWN.0),
+    ("dflash", "dflash", v(20)),
+    ("dspark", "dspark", v(25)),
+];
+/// The values of `rejection_sample_method` that keep the target's distribution.
+pub const EXACT_REJECTION: [(&str, Span); 4] = [
+    ("strict", Span::before(v(21))),
+    ("probabilistic", Span::before(v(21))),
+    ("standard", Span::from(v(21))),
+    ("block", Span::from(v(25))),
+];
+pub const SPECULATORS_TYPES: [(&str, Span); 2] = [
+    ("eagle3", Span::from(KNOWN.0)),
+    ("dflash", Span::from(v(20))),
+];
+
+// Targets
+pub const TAPS_NEED_A_LISTED_FAMILY: Span = Span::before(v(22));
+pub const LISTED_FAMILIES: [&str; 13] = [
+    "llama",
+    "qwen",
+    "minicpm",
+    "gpt_oss",
+    "hunyuan_vl",
+    "hunyuan_v1_dense",
+    "afmoe",
+    "nemotron_h",
+    "deepseek_v2",
+    "deepseek_v3",
+    "kimi_k2",
+    "minimax_m2",
+    "gemma4",
+];
+pub const DEEPSEEK_GIVES_THE_LAST_OUTPUT: Span = Span::from(v(25));
+
+// Taps
+/// By the V1 runner alone, and with nothing added.
+pub const NESTED_IDS: Span = Span::between(v(22), v(34));
+pub const V1_ADDS_ONE_TO_DFLASH_IDS: Span = Span::from(v(22));
+/// The other keys that the V2 runner reads, in order, and what it adds to their ids.
+pub const V2_TAP_KEYS: [(&str, i64, Version); 4] = [
+    ("dflash_config.target_layer_ids", 1, v(24)),
+    ("target_layer_ids", 1, v(25)),
+    ("dflash_config.layer_ids", 0, v(27)),
+    ("eagle_config.layer_ids", 0, v(27)),
+];
+pub const COUNTS_TAPS: Span = Span::from(v(22));
+
+// Heads
+pub const DROPS_UNEXPECTED_BIASES: Span = Span::from(v(25));
+pub const FC_NORM_AND_NORM_OUTPUT: Span = Span::from(v(22));
+pub const SPECULATORS_FC_NORM_AND_NORM_OUTPUT: Span = Span::from(v(25));
+pub const NESTED_NORM_BEFORE_FC: Span = Span::from(v(22));
+pub const QWEN3_BLOCK: Span = Span::from(v(24));
+pub const REFUSES_D2T_AT_FULL_VOCABULARY: Span = Span::from(v(30));
+pub const QWEN3_5_FC_IS_LEFT_UNQUANTISED: Span = Span::from(v(20));
+pub const QWEN3_NEXT_FC_IS_LEFT_UNQUANTISED: Span = Span::from(v(25));
+
+// Context, under the V2 runner
+pub const RAISES_A_HEADS_LIMIT: Span = Span::from(v(27));
+pub const LOWERS_THE_SERVERS_LIMIT: Span = Span::from(v(33));

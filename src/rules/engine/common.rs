@@ -1,0 +1,221 @@
+//! The checks that both engines need, each with its own facts.
+
+use super::{Case, UNTRIED, use_a_release_in};
+use crate::checkpoint::{Switch, TapHead};
+use crate::finding::Code;
+use crate::pair::Reference;
+use crate::support::text::join;
+
+impl<'a> Case<'a> {
+    pub(super) fn what_is_not_known(&mut self) {
+        if self.release.version > self.release.product.known_releases().1 {
+            let what = format!(
+                "is newer than {}, the newest that draftlock knows, whose rules were applied",
+                self.effective.release
+            );
+            let label = self.models.pair.label(&["engine", "version"], "named here");
+            self.report(
+                Code::NewerRelease,
+                what,
+                format!("upgrade draftlock, or {UNTRIED}"),
+            )
+            .at(label);
+        }
+        if self.flags.has("--config") {
+            let help = "write that file's settings out as flags";
+            self.report(
+                Code::EngineNotAudited,
+                "takes more flags from `--config`, which was not read",
+                help,
+            );
+        }
+        let is_the_targets = |name: &str| {
+            Reference::parse(name).is_ok_and(|r| r.is_same_model(&self.models.pair.target))
+        };
+        let tokenizer = &self.effective.tokenizer;
+        if tokenizer != "target" && !is_the_targets(tokenizer) {
+            let what = format!("takes its tokenizer from {tokenizer}, whose ids were not compared");
+            self.report(
+                Code::EngineNotAudited,
+                what,
+                format!("drop that flag, or {UNTRIED}"),
+            );
+        }
+        if self.flags.has("--chat-template") {
+            let what = "uses `--chat-template` in place of the target's, which is the one that \
+                        `test` runs";
+            self.report(
+                Code::EngineAmbiguous,
+                what,
+                "check that the draft was trained on prompts like those",
+            );
+        }
+    }
+
+    /// Whether the target's class can do `job`, which the engine's table calls `capability`.
+    pub(super) fn require_of_target(&mut self, capability: &str, job: &str) {
+        let (class, target) = (self.models.target_class(), self.models.target_files);
+        let config = target.config.as_ref();
+        let names = [
+            Some(class),
+            config.and_then(|c| c.text("model_type")),
+            Some(&*self.models.target.family),
+        ];
+        if names
+            .iter()
+            .flatten()
+            .any(|name| self.release.can(capability, name))
+        {
+            return;
+        }
+        let label = config.and_then(|config| config.label("architectures", "the target's class"));
+        let later = names
+            .iter()
+            .flatten()
+            .find_map(|name| self.release.span(capability, name));
+        let fit = if self.weights_fit {
+            "; the weights themselves fit"
+        } else {
+            ""
+        };
+        if later.is_some() || self.release.can("known", class) {
+            let help = later.map_or(
+                "use another method, or the other engine".to_owned(),
+                use_a_release_in,
+            );
+            self.report(
+                Code::EngineTarget,
+                format!("cannot {job} a {class} target{fit}"),
+                help,
+            )
+            .at(label);
+        } else {
+            let what =
+                format!("has no class {class} that draftlock knows of, so it may not {job} it");
+            self.report(Code::EngineNotAudited, what, UNTRIED).at(label);
+        }
+    }
+
+    /// Reports taps that are not the head's own. `asked` is what the engine takes the config to mean.
+    pub(super) fn compare_taps(&mut self, head: &TapHead, asked: &[i64], help: impl Into<String>) {
+        let (layers, captured) = (self.models.target.layers, &self.effective.taps);
+        let trained = head.taps(layers);
+        if *captured == trained || self.findings.iter().any(|f| f.code == Code::BadTaps) {
+            return;
+        }
+        let list = head.tap_lists.first();
+        let declared = list.map_or("no ids".to_owned(), |l| {
+            format!("`{}` {}", l.key, join(&l.written))
+        });
+        let outcome = match captured.len() == trained.len() {
+            true => format!("the head was trained on {}", join(&trained)),
+            false => format!(
+                "the target's {layers} layers give only {}: {} values where `fc` takes {}",
+                join(captured),
+                captured.len() * head.tap_width,
+                trained.len() * head.tap_width
+            ),
+        };
+        let what = format!(
+            "makes taps {} of a config with {declared}, and {outcome}",
+            join(asked)
+        );
+        self.report(Code::EngineTaps, what, help)
+            .at(list.and_then(|list| list.label.clone()));
+    }
+
+    pub(super) fn ignores(&mut self, switch: &Switch, help: impl Into<String>) {
+        let place = if switch.at_top {
+            "at the top level of the config"
+        } else {
+            "inside `eagle_config`"
+        };
+        let unused = switch.tensor().map_or(String::new(), |name| {
+            format!(", so `{name}` is left unused")
+        });
+        let what = format!(
+            "does not read `{}` {place}{unused}, and the head was trained with it",
+            switch.key
+        );
+        self.report(Code::EngineIgnores, what, help)
+            .at(switch.label.clone());
+    }
+
+    /// An engine builds as many layers as the config counts.
+    pub(super) fn check_layer_count(&mut self, head: &TapHead) {
+        let counted = self.models.draft.layers;
+        if counted != head.layers {
+            let what = format!(
+                "goes by `num_hidden_layers`, which is {counted}, and the head has {}",
+                head.layers
+            );
+            let label = self.models.draft.sizes.label("num_hidden_layers", "here");
+            self.packaging(what, format!("set it to {}", head.layers))
+                .at(label);
+        }
+    }
+
+    pub(super) fn check_equal_vocab(&mut self) {
+        let (ours, theirs) = (self.models.target.vocab, self.models.draft.vocab);
+        if ours != theirs {
+            let is_padding = self.findings.iter().any(|f| f.code == Code::VocabPadding);
+            let but = if is_padding {
+                ", although the tokenizers match"
+            } else {
+                ""
+            };
+            let what = format!(
+                "refuses a draft whose `vocab_size` is {theirs} beside a target's of {ours}{but}"
+            );
+            let help = format!("resize the draft's embedding and head to {ours} rows");
+            let label = self.models.draft.sizes.label("vocab_size", "the draft's");
+            self.report(Code::EngineVocab, what, help).at(label);
+        }
+    }
+
+    /// The draft's layer is cut into `shares`, one for each GPU.
+    pub(super) fn check_shares(&mut self, shares: usize, help: &str) {
+        let Some(block) = self
+            .models
+            .draft
+            .block
+            .as_ref()
+            .filter(|b| b.experts.is_none() && shares > 1)
+        else {
+            return;
+        };
+        let sizes = [
+            ("num_attention_heads", block.heads, false),
+            (
+                "num_key_value_heads",
+                block.kv_heads,
+                shares.is_multiple_of(block.kv_heads),
+            ),
+            ("intermediate_size", block.intermediate, false),
+        ];
+        let uneven =
+            |(_, size, is_replicated): &(&str, usize, bool)| size % shares != 0 && !is_replicated;
+        if let Some((key, size, _)) = sizes.into_iter().find(uneven) {
+            let what = format!(
+                "runs the draft at a tensor-parallel size of {shares}, which does not divide its \
+                 `{key}`, {size}"
+            );
+            let label = self.models.draft.sizes.label(key, "here");
+            self.report(Code::EngineFlags, what, help).at(label);
+        }
+    }
+
+    /// Whether a launch line pins the target and leaves the draft to follow its default branch.
+    pub(super) fn lets_the_draft_float(&self) -> bool {
+        let (pair, revision) = (self.models.pair, &self.effective.revision);
+        let is_pinned = revision
+            .target
+            .as_ref()
+            .is_some_and(|revision| revision != "main");
+        pair.is_launch_line && is_pinned && revision.draft.as_deref() == Some("main")
+    }
+
+    pub(super) fn draft_commit(&self) -> &'a str {
+        (self.models.draft_files.identity.as_ref()).map_or("COMMIT", |(_, commit)| commit)
+    }
+}

@@ -1,0 +1,56 @@
+//! This release of SGLang has the method, under the name that was typed.
+
+use super::super::{Case, UNTRIED, use_a_release_in};
+use crate::engine::sglang::flags::ALGORITHM;
+use crate::engine::sglang::{self, releases};
+use crate::finding::Code;
+use crate::pair::Method;
+
+const ALGORITHMS: [&str; 5] = ["EAGLE", "EAGLE3", "NEXTN", "STANDALONE", "DFLASH"];
+
+pub fn check(case: &mut Case) {
+    let method = case.models.draft.method();
+    for (needy, span) in [
+        (Method::Standalone, releases::STANDALONE),
+        (Method::Dflash, releases::DFLASH),
+    ] {
+        if method == needy && !case.has(span) {
+            case.report(
+                Code::EngineMethod,
+                format!("has no {method}"),
+                use_a_release_in(span),
+            );
+        }
+    }
+    let Some(typed) = case.flags.text(ALGORITHM) else {
+        return;
+    };
+    let upper = typed.to_uppercase();
+    if typed.parse::<Method>().is_err() {
+        case.report(
+            Code::EngineNotAudited,
+            format!("is to run {typed}, which draftlock does not audit"),
+            UNTRIED,
+        );
+    } else if !ALGORITHMS.contains(&&*upper)
+        || (upper != typed && !case.has(releases::ANY_CASE_ALGORITHM))
+    {
+        let help = format!("use `{ALGORITHM} {method}`");
+        case.report(
+            Code::EngineMethod,
+            format!("has no algorithm called `{typed}`"),
+            help,
+        );
+    } else if upper == "NEXTN"
+        && case.has(releases::MULTI_LAYER_TESTS_THE_TYPED_NAME)
+        && sglang::begins_with_any(case.models.target_class(), &["MiMoV2", "Step3p5"])
+        && !case.flags.has("--enable-multi-layer-eagle")
+    {
+        let what = "uses this target's further MTP layers only when the algorithm is spelled EAGLE";
+        case.report(
+            Code::EngineOverrides,
+            what,
+            format!("use `{ALGORITHM} EAGLE`"),
+        );
+    }
+}

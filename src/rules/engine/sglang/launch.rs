@@ -1,0 +1,192 @@
+//! SGLang's other flags leave the output exact, the draft pinned, and the server able to start.
+
+use super::super::{Case, use_a_release_after, use_a_release_in};
+use crate::engine::sglang::flags::{DRAFT_REVISION, THRESHOLDS};
+use crate::engine::sglang::releases;
+use crate::finding::Code;
+use crate::pair::{Method, Reference};
+
+const TOKEN_MAP: &str = "--speculative-token-map";
+
+pub fn check(case: &mut Case) {
+    output(case);
+    revisions(case);
+    parallelism(case);
+    if let Some(map) = case.flags.text(TOKEN_MAP) {
+        let what = match case.models.draft.method() {
+            Method::Eagle3 => format!("ignores `{TOKEN_MAP}` under EAGLE3"),
+            _ if std::path::Path::new(map).exists() || map.starts_with(['/', '.']) => return,
+            _ => format!(
+                "fetches `{TOKEN_MAP}` from the hub with no revision, so it cannot be pinned"
+            ),
+        };
+        case.report(
+            Code::EngineOverrides,
+            what,
+            "remove the flag, or give it a local file",
+        );
+    }
+}
+
+fn output(case: &mut Case) {
+    let flags = case.flags;
+    for flag in THRESHOLDS {
+        if let Some(threshold) = flags
+            .number::<f64>(flag)
+            .filter(|threshold| *threshold < 1.0)
+        {
+            let what = format!(
+                "with `{flag} {threshold}` accepts tokens that the target would not have \
+                 sampled, which changes the output"
+            );
+            case.report(
+                Code::EngineLossy,
+                what,
+                "set it to 1.0, or accept the loss with `[[allow]]`",
+            );
+        }
+    }
+    let simulated = flags
+        .env
+        .get("SGLANG_SIMULATE_ACC_LEN")
+        .and_then(|length| length.parse::<f64>().ok());
+    if let Some(length) = simulated.filter(|length| *length > 0.0) {
+        let what = format!(
+            "fakes an acceptance length of {length} with SGLANG_SIMULATE_ACC_LEN, so its text \
+             and its figures mean nothing"
+        );
+        case.report(Code::EngineSimulated, what, "unset that variable");
+    }
+    let load_format = flags
+        .text("--speculative-draft-load-format")
+        .or(flags.text("--load-format"));
+    if load_format == Some("dummy") {
+        case.report(
+            Code::EngineSimulated,
+            "gives the draft random weights with the load format `dummy`",
+            "remove that flag",
+        );
+    }
+    if let Some(device) = flags
+        .text("--device")
+        .filter(|device| ["cpu", "npu", "xpu"].contains(device))
+    {
+        let what = format!(
+            "may verify greedily on `--device {device}`, whatever sampling a request asks for"
+        );
+        case.report(
+            Code::EngineAmbiguous,
+            what,
+            "compare sampled output with and without the draft",
+        );
+    }
+}
+
+fn revisions(case: &mut Case) {
+    let (pair, revision) = (case.models.pair, &case.effective.revision);
+    let Some(Reference::Hub {
+        repo,
+        revision: own,
+    }) = &pair.draft
+    else {
+        return;
+    };
+    let pinned = revision
+        .target
+        .as_ref()
+        .filter(|revision| *revision != "main");
+    let is_another_repo = pair
+        .draft
+        .as_ref()
+        .is_some_and(|draft| !draft.is_same_model(&pair.target));
+    let span = releases::DRAFT_TAKES_THE_TARGETS_REVISION;
+    // EAGLE3's config is read at the target's revision even where the draft has its own.
+    let takes_the_targets = case.has(span)
+        && (revision.draft == revision.target || case.models.draft.eagle3().is_some());
+
+    if let Some(commit) = pinned.filter(|_| takes_the_targets && is_another_repo) {
+        let what = format!(
+            "applies the target's `--revision {commit}` to the draft, {repo}, which has no such \
+             revision"
+        );
+        let help = format!(
+            "download the draft and name its folder, or {}",
+            use_a_release_after(span)
+        );
+        case.report(Code::EngineRevision, what, help);
+    } else if own.is_some() && pair.is_launch_line && !case.has(releases::DRAFT_REVISION_FLAG) {
+        case.report(
+            Code::EngineRevision,
+            format!("has no `{DRAFT_REVISION}`"),
+            use_a_release_in(releases::DRAFT_REVISION_FLAG),
+        );
+    } else if case.lets_the_draft_float() {
+        let what =
+            format!("pins only the target with `--revision`; the draft, {repo}, follows `main`");
+        let help = format!("pass `{DRAFT_REVISION} {}`", case.draft_commit());
+        case.report(Code::EngineRevision, what, help);
+    } else if own.is_some()
+        && case.flags.switch("HF_HUB_OFFLINE") == Some(true)
+        && case.has(releases::READS_DRAFT_CONFIG_AT_MAIN)
+    {
+        let what = "reads the draft's config at `main` once, which fails offline if only the \
+                    pinned commit is cached";
+        case.report(
+            Code::EngineAmbiguous,
+            what,
+            "cache `main` too, or name the draft's folder",
+        );
+    }
+    if let Some(commit) = pinned.filter(|_| case.effective.tokenizer != "target")
+        && Reference::parse(&case.effective.tokenizer)
+            .is_ok_and(|r| matches!(r, Reference::Hub { .. }) && !r.is_same_model(&pair.target))
+    {
+        let what = format!(
+            "applies the target's `--revision {commit}` to `--tokenizer-path`, which is another \
+             repository"
+        );
+        case.report(
+            Code::EngineRevision,
+            what,
+            "download the tokenizer, and name its folder",
+        );
+    }
+}
+
+fn parallelism(case: &mut Case) {
+    let (flags, size) = (case.flags, |flag| {
+        case.flags.number::<usize>(flag).unwrap_or(1).max(1)
+    });
+    let (tensor, data, pipeline) = (size("--tp-size"), size("--dp-size"), size("--pp-size"));
+    let splits_attention = flags.has("--enable-dp-attention");
+    case.check_shares(
+        if splits_attention {
+            tensor / data
+        } else {
+            tensor
+        },
+        "choose a `--tp-size` that does",
+    );
+    let refused = [
+        (
+            "`--enable-dp-attention` with STANDALONE",
+            splits_attention && !case.models.draft.is_head(),
+        ),
+        (
+            "pipeline parallelism with a draft",
+            pipeline > 1 && case.has(releases::REFUSES_PIPELINES),
+        ),
+        (
+            "LoRA with a draft model",
+            (flags.has("--enable-lora") || flags.has("--lora-paths"))
+                && case.has(releases::REFUSES_LORA),
+        ),
+    ];
+    for (what, _) in refused.into_iter().filter(|(_, is_refused)| *is_refused) {
+        case.report(
+            Code::EngineFlags,
+            format!("refuses {what}"),
+            "drop one of the two",
+        );
+    }
+}

@@ -1,0 +1,236 @@
+//! The dtype, context length, RoPE and quantisation that SGLang gives the draft are ones that work.
+
+use super::super::{Case, use_a_release_after, use_a_release_in};
+use crate::checkpoint::Kind;
+use crate::engine::sglang::flags::{DRAFT_QUANTIZATION, LONGER_CONTEXT, OVERRIDES};
+use crate::engine::sglang::{self, releases};
+use crate::finding::Code;
+use crate::rules::quantisation::FloatModules;
+use crate::support::text::{join, some_of};
+
+/// These need settings that only a checkpoint saved in that scheme has.
+const STORED_SCHEMES: [&str; 9] = [
+    "awq",
+    "awq_marlin",
+    "gptq",
+    "gptq_marlin",
+    "moe_wna16",
+    "auto-round",
+    "petit_nvfp4",
+    "qoq",
+    "compressed-tensors",
+];
+
+pub fn check(case: &mut Case) {
+    dtype(case);
+    context(case);
+    rope(case);
+    imposed_quantisation(case);
+    unlisted_modules(case);
+    let overrides = case.flags.object(OVERRIDES);
+    if !overrides.is_empty() && case.models.pair.draft.is_some() {
+        let what = format!(
+            "applies `{OVERRIDES}` to the draft's config too: {}",
+            join(overrides.keys())
+        );
+        case.report(
+            Code::EngineOverrides,
+            what,
+            "if they are for the target alone, put them in a copy of its config",
+        );
+    }
+}
+
+fn dtype(case: &mut Case) {
+    let (target, draft) = (&case.effective.dtype.target, &case.effective.dtype.draft);
+    // A STANDALONE draft shares no tensor with its target.
+    if target != draft && case.models.draft.is_head() {
+        let what = format!(
+            "runs the target in {target} and the draft in {draft}, each by its own config, and \
+             crashes where they meet"
+        );
+        let label = case.draft_key("dtype").or(case.draft_key("torch_dtype"));
+        case.report(Code::EngineDtype, what, format!("pass `--dtype {target}`"))
+            .at(label);
+    }
+}
+
+fn context(case: &mut Case) {
+    let (limit, key) =
+        sglang::derived_length(case.release, case.models.draft).unwrap_or((2048, "default length"));
+    let Some(served) = case
+        .effective
+        .context_length
+        .filter(|served| *served > limit)
+    else {
+        return;
+    };
+    let source = if case.flags.has("--context-length") {
+        "`--context-length`"
+    } else {
+        "the target's config"
+    };
+    let lengths =
+        format!("a context of {served}, from {source}, and the draft's `{key}` allows {limit}");
+    let is_allowed = case.flags.switch("SGLANG_IS_IN_CI") == Some(true)
+        || (case.flags.switch(LONGER_CONTEXT))
+            .unwrap_or(case.has(releases::LONGER_CONTEXT_BY_DEFAULT));
+    let label = case.models.draft.sizes.label(key, "the draft's limit");
+    if is_allowed {
+        let help = "acceptance may fall beyond that length; measure it on long prompts";
+        case.report(Code::EngineShortContext, format!("serves {lengths}"), help)
+            .at(label);
+    } else {
+        let help = format!(
+            "pass `--context-length {limit}`, or set {LONGER_CONTEXT}=1 to run the draft past \
+             its limit"
+        );
+        case.report(
+            Code::EngineContext,
+            format!("refuses to start with {lengths}"),
+            help,
+        )
+        .at(label);
+    }
+}
+
+fn rope(case: &mut Case) {
+    let draft = case.models.draft;
+    let Some(block) = &draft.block else { return };
+    let (sizes, top) = (
+        &draft.sizes,
+        draft
+            .sizes
+            .get("rope_theta")
+            .and_then(|theta| theta.as_f64()),
+    );
+    let nested = sizes.section("rope_parameters");
+    let (used, why, help) =
+        if draft.dflash().is_some() && case.has(releases::DFLASH_LOSES_ROPE_THETA) {
+            (
+                1e6,
+                "does not find a DFlash draft's RoPE base",
+                use_a_release_after(releases::DFLASH_LOSES_ROPE_THETA),
+            )
+        } else if nested.is_some() && !case.has(releases::ROPE_PARAMETERS) {
+            let help = format!(
+                "copy it to top-level `rope_theta` and `rope_scaling`, or {}",
+                use_a_release_in(releases::ROPE_PARAMETERS)
+            );
+            (top.unwrap_or(1e4), "does not read `rope_parameters`", help)
+        } else {
+            return;
+        };
+    let kind = nested
+        .as_ref()
+        .and_then(|rope| rope.text("rope_type"))
+        .filter(|kind| *kind != "default");
+    let lost = kind.filter(|_| sizes.get("rope_scaling").is_none() && draft.dflash().is_none());
+    if used != block.rope_theta || lost.is_some() {
+        let scaling = lost.map_or(String::new(), |kind| format!(" with {kind} scaling"));
+        let what = format!(
+            "{why}, so the draft runs with a `rope_theta` of {used} where it declares {}{scaling}",
+            block.rope_theta
+        );
+        let label = sizes
+            .label("rope_parameters", "declared here")
+            .or(sizes.label("rope_theta", "declared here"));
+        case.report(Code::EngineRope, what, help).at(label);
+    }
+}
+
+fn imposed_quantisation(case: &mut Case) {
+    let is_plain =
+        case.models.draft_files.quantisation.is_none() && case.models.pair.draft.is_some();
+    let has_flag = case.has(releases::DRAFT_QUANTIZATION_FLAG);
+    if case.flags.has(DRAFT_QUANTIZATION) && !has_flag {
+        let help = use_a_release_in(releases::DRAFT_QUANTIZATION_FLAG);
+        case.report(
+            Code::EngineFlags,
+            format!("has no `{DRAFT_QUANTIZATION}`"),
+            help,
+        );
+    }
+    let Some(scheme) = sglang::imposed_quantisation(case.release).filter(|_| is_plain) else {
+        return;
+    };
+    let stored = case
+        .models
+        .draft_files
+        .tensors
+        .iter()
+        .flat_map(|t| t.by_name.values());
+    let dtype = stored
+        .max_by_key(|info| info.shape.len())
+        .map_or(String::new(), |info| info.dtype.to_string());
+    let help = match has_flag {
+        true => format!(
+            "pass `{DRAFT_QUANTIZATION} unquant`, or drop `--quantization`, which the target's \
+             config makes needless"
+        ),
+        false => "drop `--quantization`, which the target's config makes needless".to_owned(),
+    };
+    let what = format!(
+        "applies `--quantization {scheme}` to the draft too, whose modules are all stored as \
+         {dtype}"
+    );
+    if STORED_SCHEMES.contains(&scheme)
+        || (scheme.starts_with("modelopt") && case.has(releases::MODELOPT_NEEDS_A_CONFIG))
+    {
+        case.report(
+            Code::EngineQuantisation,
+            format!("{what}, and fails for want of its settings"),
+            help,
+        );
+    } else if !case.flags.has(DRAFT_QUANTIZATION) {
+        case.report(Code::EngineOverrides, what, help);
+    }
+}
+
+fn unlisted_modules(case: &mut Case) {
+    let Some(floats) = FloatModules::of(case.models.draft_files) else {
+        return;
+    };
+    let (draft, quantisation) = (case.models.draft, floats.quantisation);
+    let is_qwen3_5 = draft.family.starts_with("qwen3_5");
+    // Its MTP classes know that NVIDIA's four-bit exports leave this layer alone.
+    let is_exempt =
+        matches!(draft.kind, Kind::Mtp(_)) && quantisation.is_nvfp4 && draft.family != "qwen3_next";
+    if is_exempt || case.flags.text(DRAFT_QUANTIZATION) == Some("unquant") {
+        return;
+    }
+    let who = case.release.to_string();
+    let unlisted = floats.finding(Code::EngineQuantisation, &who, &floats.unlisted());
+    let is_fused_unlisted = |module: &&str| {
+        let fused = module
+            .replace(".q_proj", ".qkv_proj")
+            .replace(".gate_proj", ".gate_up_proj");
+        fused != *module && quantisation.covers(&fused)
+    };
+    let missed: Vec<&str> = floats
+        .modules
+        .iter()
+        .copied()
+        .filter(is_fused_unlisted)
+        .collect();
+    let misses = is_qwen3_5
+        && quantisation.scheme == "compressed-tensors"
+        && case.has(releases::QWEN_MTP_MISSES_FUSED_NAMES);
+    if let Some(finding) = unlisted {
+        case.findings.push(finding);
+    } else if misses && !missed.is_empty() {
+        let what = format!(
+            "fuses {} into `qkv_proj` and `gate_up_proj`, which `{}` does not list, so it takes \
+             these floating-point modules for {} and skips their weights",
+            some_of(&missed),
+            quantisation.skip_key,
+            quantisation.scheme
+        );
+        let help = format!(
+            "list `re:^mtp.*` there, or {}",
+            use_a_release_after(releases::QWEN_MTP_MISSES_FUSED_NAMES)
+        );
+        case.report(Code::EngineQuantisation, what, help)
+            .at(quantisation.label.clone());
+    }
+}

@@ -1,0 +1,192 @@
+//! SGLang has a class for this draft, and that class reads every tensor and switch of it.
+
+use serde_json::Value;
+
+use super::super::{Case, use_a_release_in};
+use crate::checkpoint::{Dflash, Eagle, Kind, MtpStyle};
+use crate::engine::sglang::releases;
+use crate::finding::Code;
+
+pub fn check(case: &mut Case) {
+    let draft = case.models.draft;
+    match &draft.kind {
+        Kind::Language => standalone(case),
+        Kind::Eagle(head) => eagle(case, *head),
+        Kind::Eagle3(head) => super::eagle3::check(case, head),
+        Kind::Dflash(dflash) => self::dflash(case, dflash),
+        Kind::Mtp(mtp) => self::mtp(case, mtp.style),
+        Kind::Compiled(_) => {}
+    }
+}
+
+/// Whether `architectures` has one of `classes`, the first of which is the one to ask for.
+pub fn has_class(case: &mut Case, classes: &[&str]) -> bool {
+    let (found, needed) = (
+        case.models.draft_files.architecture().unwrap_or("none"),
+        classes[0],
+    );
+    let label = case.draft_key("architectures");
+    if case.models.is_speculators() {
+        let what = format!(
+            "cannot read a config in the speculators format, of class {found}; it needs a plain \
+             one of class {needed}"
+        );
+        let help = format!(
+            "move `transformer_layer_config` to the top level and set `architectures` to \
+             {needed}, or use vLLM"
+        );
+        case.packaging(what, help).at(label);
+    } else if !classes.contains(&found) {
+        let what = format!(
+            "picks the draft's class by `architectures`, which has {found} where {needed} is needed"
+        );
+        case.packaging(
+            what,
+            format!("set `architectures` to [\"{needed}\"] in a copy of the draft"),
+        )
+        .at(label);
+    } else if let Some(span) = case
+        .release
+        .span("known", found)
+        .filter(|span| !case.has(*span))
+    {
+        case.packaging(format!("has no class {found}"), use_a_release_in(span))
+            .at(label);
+    } else {
+        return true;
+    }
+    false
+}
+
+pub fn refuse_root(case: &mut Case) {
+    let names = &case.models.draft.names;
+    if !names.root.is_empty() {
+        let what = format!(
+            "puts `model.` before every name, so none that has `{}` already is loaded",
+            names.root
+        );
+        let label = case.draft_tensor(&names.fc());
+        case.packaging(what, "save the tensors without that prefix")
+            .at(label);
+    }
+}
+
+fn standalone(case: &mut Case) {
+    let class = case.models.draft_files.architecture().unwrap_or_default();
+    if case.release.can("mtp", class) {
+        let what =
+            format!("turns any {class} draft into an MTP head, so it cannot be a STANDALONE one");
+        let label = case.draft_key("architectures");
+        case.packaging(what, "use a dense model of the same family as the draft")
+            .at(label);
+    }
+    if case.has(releases::STANDALONE_NEEDS_EQUAL_VOCAB) {
+        case.check_equal_vocab();
+    }
+}
+
+fn eagle(case: &mut Case, head: Eagle) {
+    let draft = case.models.draft;
+    let needed = if draft.family == "qwen2" {
+        "Qwen2ForCausalLMEagle"
+    } else {
+        "LlamaForCausalLMEagle"
+    };
+    has_class(case, &[needed]);
+    refuse_root(case);
+    if draft.tied {
+        let label = case.draft_key("tie_word_embeddings");
+        let what = "crashes on an EAGLE head with `tie_word_embeddings`";
+        case.packaging(
+            what,
+            "set it to false; the target's embedding and head are used either way",
+        )
+        .at(label);
+    }
+    if head.first_norm || head.last_norm {
+        let what = "builds an EAGLE head with no first or final norm, so this head's trained one \
+                    is dropped";
+        case.report(
+            Code::EngineIgnores,
+            what,
+            "use a head in the EAGLE authors' layout",
+        );
+    }
+    if !head.fc_bias {
+        let what =
+            "always gives `fc` a bias, and this head has none, so it keeps small random values";
+        case.report(
+            Code::EngineOverrides,
+            what,
+            "add an `fc.bias` of zeros to a copy of the draft",
+        );
+    }
+}
+
+fn dflash(case: &mut Case, dflash: &Dflash) {
+    case.require_of_target("dflash", "capture DFlash's states from");
+    has_class(case, &["DFlashDraftModel"]);
+    if dflash.head.draft_vocab < case.models.draft.vocab {
+        let what = "gives DFlash the target's head, so the draft's own reduced `lm_head.weight` \
+                    is not used";
+        case.report(Code::EngineWrongSide, what, "serve this draft with vLLM");
+    }
+
+    let nested = case.draft_config().section("dflash_config");
+    let is_read = nested.is_some_and(|s| s.get("mask_token_id").is_some())
+        || case.has(releases::TOP_LEVEL_MASK_TOKEN);
+    let vocabulary = case.models.target_files.vocabulary.as_ref();
+    let known = vocabulary.and_then(|v| {
+        v.tokens
+            .iter()
+            .find(|(_, token)| **token == dflash.mask_token)
+    });
+    let (token, help) = (
+        Value::from(&*dflash.mask_token),
+        "set `dflash_config.mask_token_id` to the id that the draft was trained with",
+    );
+    match (dflash.mask_token_id.clone().filter(|_| is_read), known) {
+        (Some((id, label)), Some((other, _))) if id != *other as usize => {
+            let what = format!(
+                "refuses a `mask_token_id` of {id}, since the target's tokenizer gives {token} \
+                 the id {other}"
+            );
+            case.packaging(what, help).at(label);
+        }
+        (None, None) if vocabulary.is_some() => {
+            let what = format!(
+                "finds no mask id, and adds {token} to the tokenizer as a fresh, untrained token"
+            );
+            case.packaging(what, help);
+        }
+        _ => {}
+    }
+}
+
+fn mtp(case: &mut Case, style: MtpStyle) {
+    let (draft, class) = (
+        case.models.draft,
+        case.models.draft_files.architecture().unwrap_or("none"),
+    );
+    let is_exported =
+        case.release.can("known", class) && (class.ends_with("NextN") || class.ends_with("MTP"));
+    if case.models.draft_files.is_inside_a_model {
+        case.require_of_target("mtp", "run the MTP layer of");
+    } else if !is_exported && !case.release.can("mtp", class) {
+        let label = case.draft_key("architectures");
+        case.packaging(
+            format!("has no MTP class for {class}"),
+            "give the export its target's `architectures`",
+        )
+        .at(label);
+    }
+    let key = "num_nextn_predict_layers";
+    if style == MtpStyle::DeepSeek && draft.sizes.index(key) != Some(1) {
+        let label = draft.sizes.label(key, "here");
+        case.packaging(
+            format!("needs `{key}` to be 1"),
+            "set it to 1; only the first layer is run",
+        )
+        .at(label);
+    }
+}

@@ -1,0 +1,82 @@
+//! SGLang gives the draft the embedding and the output head that it was trained with.
+
+use super::super::{Case, UNTRIED};
+use crate::checkpoint::Names;
+use crate::engine::sglang;
+use crate::finding::{Code, Side};
+
+pub fn check(case: &mut Case) {
+    embedding(case);
+    if case.models.draft.eagle3().is_some() {
+        output_head(case);
+    }
+}
+
+fn embedding(case: &mut Case) {
+    let name = case.models.draft.names.embedding();
+    if case.effective.embedding == Side::Draft || !case.models.draft_ships(&name) {
+        return;
+    }
+    let (samples, label) = (case.subject.samples, case.draft_tensor(&name));
+    let replaces = format!("replaces the `{name}` that the draft ships with the target's");
+    match samples.embedding {
+        Some(likeness) if likeness.is_copy() => {}
+        Some(likeness) => {
+            let what = format!(
+                "{replaces}, which differs from it by {:.0}%",
+                likeness.distance * 100.0
+            );
+            let help = "if the head was trained with its own embedding, serve it with vLLM, \
+                        which keeps that";
+            case.report(Code::EngineWrongSide, what, help).at(label);
+        }
+        None if samples.fault.is_some() => {
+            case.report(
+                Code::EngineNotAudited,
+                format!("{replaces}, and the two could not be compared"),
+                UNTRIED,
+            )
+            .at(label);
+        }
+        None => {}
+    }
+}
+
+fn output_head(case: &mut Case) {
+    let (models, label) = (case.models, case.draft_tensor(Names::HEAD));
+    let ships = models.draft_ships(Names::HEAD);
+    let has_rows_of_its_own = case.draft_config().get("draft_vocab_size").is_some();
+    let (what, help) = if sglang::overwrites_head(models) {
+        (
+            "with the target's, since `draft_vocab_size` is not set",
+            "set it to the head's rows",
+        )
+    } else if ships && models.draft.tied && models.draft.output_vocab() == models.draft.vocab {
+        (
+            "with the embedding, since `tie_word_embeddings` is true",
+            "set that to false",
+        )
+    } else if !ships
+        && has_rows_of_its_own
+        && !models.draft.tied
+        && models.draft.output_vocab() == models.draft.vocab
+    {
+        let what = "borrows the target's head only when `draft_vocab_size` is null; the draft \
+                    ships no `lm_head.weight`, so its head stays unloaded";
+        case.report(
+            Code::EngineWrongSide,
+            what,
+            "set `draft_vocab_size` to null",
+        )
+        .at(label);
+        return;
+    } else {
+        return;
+    };
+    case.report(
+        Code::EngineWrongSide,
+        format!("replaces the `lm_head.weight` that the draft ships {what}"),
+        help,
+    )
+    .at(label);
+}

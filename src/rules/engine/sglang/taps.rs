@@ -1,0 +1,121 @@
+//! SGLang captures the layers that the head was trained on.
+
+use super::super::{Case, use_a_release_after, use_a_release_in};
+use crate::checkpoint::{TapHead, TapList};
+use crate::engine::sglang::{self, releases};
+use crate::finding::Code;
+use crate::support::text::join;
+
+pub fn check(case: &mut Case) {
+    let (models, layers) = (case.models, case.models.target.layers);
+    // A config that it cannot read at all has been reported already.
+    let Some(head) = models.draft.tap_head().filter(|_| !models.is_speculators()) else {
+        return;
+    };
+    if head.tap_count() == 0 {
+        if !case.has(releases::HEAD_WITHOUT_TAPS) {
+            let what = "does not read `use_aux_hidden_state`, and feeds three states to a head \
+                        that takes one";
+            case.report(
+                Code::EngineTaps,
+                what,
+                use_a_release_in(releases::HEAD_WITHOUT_TAPS),
+            );
+        }
+        return;
+    }
+    let (asked, list) = (
+        sglang::asked_taps(case.release, models, head),
+        sglang::tap_list(models, head),
+    );
+    let fits = case.effective.taps.len() == head.tap_count();
+    if let Some(list) =
+        list.filter(|list| fits && sglang::is_deepseek(models) && list.written[0] != 1)
+        && models.draft.eagle3().is_some()
+    {
+        return changes_with_the_release(case, list);
+    }
+
+    let trained = head.taps(layers);
+    let key = if models.draft.dflash().is_some() {
+        "dflash_config.target_layer_ids"
+    } else {
+        TapList::NESTED
+    };
+    let help = match trained.last() == Some(&(layers as i64)) {
+        true => format!(
+            "the last layer's output can be captured only on some families, and on gpt-oss from \
+             {}; or use vLLM",
+            releases::GPT_OSS_IDS_AS_WRITTEN.from
+        ),
+        false => format!(
+            "it reads only `{key}` and adds 1 to each id; set that to [{}]",
+            join(trained.iter().map(|tap| tap - 1))
+        ),
+    };
+    case.compare_taps(head, &asked, help);
+    if models.draft.eagle3().is_some() && fits {
+        count(case, head);
+        graphs(case, head);
+    }
+}
+
+fn changes_with_the_release(case: &mut Case, list: &TapList) {
+    let what = format!(
+        "takes `{}` for taps {}; before {} the same ids are taps {}, and from then on {}",
+        list.key,
+        join(&case.effective.taps),
+        releases::DEEPSEEK_IDS_AS_WRITTEN.from,
+        join(list.shifted(1)),
+        join(&list.written)
+    );
+    let help = "check which the head was trained on; an upgrade across that release moves every \
+                tap by one";
+    case.report(Code::EngineAmbiguous, what, help)
+        .at(list.label.clone());
+}
+
+fn count(case: &mut Case, head: &TapHead) {
+    let (stated, is_general) = (
+        case.draft_config().index("num_aux_hidden_states"),
+        case.has(releases::GENERAL_EAGLE3),
+    );
+    let built = if is_general {
+        stated.unwrap_or(head.tap_count())
+    } else {
+        3
+    };
+    if built != head.tap_count() {
+        let what = format!(
+            "builds `fc` for {built} states, and the head takes {}",
+            head.tap_count()
+        );
+        let help = if is_general {
+            "correct `num_aux_hidden_states`".to_owned()
+        } else {
+            use_a_release_in(releases::GENERAL_EAGLE3)
+        };
+        case.report(Code::EngineTaps, what, help);
+    }
+}
+
+fn graphs(case: &mut Case, head: &TapHead) {
+    let (default, span) = (
+        head.default_taps.on(case.models.target.layers),
+        releases::GRAPHS_USE_DEFAULT_TAPS,
+    );
+    if case.effective.taps != default && case.has(span) && !case.flags.has("--disable-cuda-graph") {
+        let what = format!(
+            "captures its CUDA graphs with taps {} before it reads the head's own",
+            join(&default)
+        );
+        case.report(
+            Code::EngineOverrides,
+            what,
+            format!(
+                "pass `--disable-cuda-graph`, or {}",
+                use_a_release_after(span)
+            ),
+        );
+    }
+}

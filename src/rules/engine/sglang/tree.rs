@@ -1,0 +1,249 @@
+//! SGLang can start with this tree, on the worker and the attention back end that it will use.
+
+use super::super::{Case, use_a_release_in};
+use crate::engine::sglang::flags::{DRAFT_TOKENS, SPEC_V2, STEPS, THRESHOLDS, TOPK};
+use crate::engine::sglang::releases;
+use crate::finding::Code;
+use crate::pair::TreeShape;
+use crate::support::text::join;
+
+const BACKEND_FLAGS: [&str; 3] = [
+    "--attention-backend",
+    "--prefill-attention-backend",
+    "--decode-attention-backend",
+];
+/// These raise the page size themselves.
+const PAGED_BACKENDS: [&str; 7] = [
+    "flashmla",
+    "cutlass_mla",
+    "trtllm_mla",
+    "trtllm_mha",
+    "tokenspeed_mla",
+    "cutedsl_mla",
+    "hpc_ops",
+];
+
+fn as_flags(tree: TreeShape) -> String {
+    format!(
+        "`{STEPS} {} {TOPK} {} {DRAFT_TOKENS} {}`",
+        tree.steps, tree.topk, tree.draft_tokens
+    )
+}
+
+fn chain(tree: TreeShape) -> String {
+    format!(
+        "use a chain, {}",
+        as_flags(TreeShape { topk: 1, ..tree }.effective())
+    )
+}
+
+pub fn check(case: &mut Case) {
+    let declared = case.models.pair.intent.tree;
+    worker(case);
+    let Some(tree) = case.effective.tree else {
+        let given = [
+            (STEPS, declared.steps),
+            (TOPK, declared.topk),
+            (DRAFT_TOKENS, declared.draft_tokens),
+        ];
+        let absent = join(
+            given
+                .iter()
+                .filter(|(_, value)| value.is_none())
+                .map(|(flag, _)| flag),
+        );
+        let what = format!(
+            "chooses a tree only when none of its three flags is given, and crashes without \
+             {absent}"
+        );
+        case.report(
+            Code::EngineTree,
+            what,
+            format!("give all three, such as {}", as_flags(declared.shape())),
+        );
+        return;
+    };
+    if case.models.draft.dflash().is_some() {
+        if let Some(steps) = declared.steps.filter(|steps| *steps != 1) {
+            let code = if case.has(releases::DFLASH_REFUSES_STEPS) {
+                Code::EngineTree
+            } else {
+                Code::EngineOverrides
+            };
+            let label = case.tree_key("steps");
+            case.report(
+                code,
+                format!("runs DFLASH in 1 step, not {steps}"),
+                format!("give only `{DRAFT_TOKENS}`"),
+            )
+            .at(label);
+        }
+        return;
+    }
+    if tree.topk > 1 {
+        branching(case, tree);
+        backends(case, tree);
+    }
+    chain_only_features(case, tree);
+}
+
+fn worker(case: &mut Case) {
+    let choice = case.flags.switch(SPEC_V2);
+    if case.has(releases::V2_ONLY) && choice == Some(false) {
+        let what = format!("has no Spec V1 worker, so {SPEC_V2}=0 does not bring it back");
+        let help = format!(
+            "remove the variable; V1 exists only before {}",
+            releases::V2_ONLY.from
+        );
+        case.report(Code::EngineOverrides, what, help);
+    } else if case.effective.worker == "V1" {
+        let what = format!(
+            "runs this pair on the Spec V1 worker, which {} removes",
+            releases::V2_ONLY.from
+        );
+        case.report(
+            Code::EngineWorker,
+            what,
+            "an upgrade moves the pair to V2; test it again then",
+        );
+    }
+}
+
+fn branching(case: &mut Case, tree: TreeShape) {
+    let label = case.tree_key("topk");
+    if case.effective.worker == "V2" && !case.has(releases::V2_ONLY) {
+        let chosen = if case.models.pair.intent.tree.is_empty() {
+            "chooses"
+        } else {
+            "is given"
+        };
+        let what = format!(
+            "{chosen} the tree {tree} and runs it on Spec V2, which there takes only topk 1"
+        );
+        let help = format!(
+            "{}; or set {SPEC_V2}=0; or {}",
+            chain(tree),
+            use_a_release_in(releases::V2_ONLY)
+        );
+        case.report(Code::EngineTree, what, help).at(label);
+    } else if case.has(releases::V2_ONLY) && tree.draft_tokens <= tree.steps {
+        let what = format!(
+            "crashes at the first step of the tree {tree}, since Spec V2 needs draft tokens >= \
+             steps + 1"
+        );
+        let label = case.tree_key("draft_tokens");
+        case.report(
+            Code::EngineTree,
+            what,
+            format!("pass `{DRAFT_TOKENS} {}`", tree.steps + 1),
+        )
+        .at(label);
+    } else if case.models.target_class().starts_with("DeepseekV4") {
+        case.report(
+            Code::EngineTree,
+            format!("refuses the tree {tree} on DeepSeek V4"),
+            chain(tree),
+        )
+        .at(label);
+    }
+}
+
+fn backends(case: &mut Case, tree: TreeShape) {
+    let (flags, label) = (case.flags, case.tree_key("topk"));
+    let named: Vec<&str> = BACKEND_FLAGS
+        .iter()
+        .filter_map(|flag| flags.text(flag))
+        .collect();
+    if named.contains(&"trtllm_mha") && case.has(releases::TRTLLM_MHA_REFUSES_TREES) {
+        let what = format!(
+            "refuses the tree {tree} with the trtllm_mha back end, which takes only topk 1"
+        );
+        case.report(
+            Code::EngineTree,
+            what,
+            format!("{}; or another back end", chain(tree)),
+        )
+        .at(label);
+        return;
+    }
+    let paged = match (
+        flags.number::<usize>("--page-size"),
+        named.iter().find(|b| PAGED_BACKENDS.contains(b)),
+    ) {
+        _ if !case.has(releases::PAGED_TREES_ARE_CHECKED) => return,
+        (_, Some(backend)) => format!("the page size that {backend} raises to 64 or more"),
+        (Some(size @ 2..), None) => format!("`--page-size {size}`"),
+        _ => return,
+    };
+    let able = releases::PAGED_TREE_BACKENDS
+        .iter()
+        .filter(|(_, from)| case.release.version >= *from);
+    let able: Vec<&str> = able.map(|(name, _)| *name).collect();
+    let help = format!(
+        "pass `--attention-backend` with one of {}; or {}",
+        join(&able),
+        chain(tree)
+    );
+    match flags.text(BACKEND_FLAGS[0]) {
+        Some(backend) if able.contains(&backend) => {}
+        Some(backend) => {
+            case.report(
+                Code::EngineTree,
+                format!("refuses the tree {tree} on {backend} with {paged}"),
+                help,
+            )
+            .at(label);
+        }
+        None => {
+            let what = format!(
+                "takes the tree {tree} with {paged} only on some back ends, and its default \
+                 depends on the GPU"
+            );
+            case.report(Code::EngineAmbiguous, what, help).at(label);
+        }
+    }
+}
+
+fn chain_only_features(case: &mut Case, tree: TreeShape) {
+    let (flags, is_head) = (case.flags, case.models.draft.is_head());
+    let rivals = [
+        "--enable-dp-attention",
+        "--enable-multi-layer-eagle",
+        "--enable-two-batch-overlap",
+    ];
+    if flags.has("--speculative-adaptive") {
+        if !case.has(releases::ADAPTIVE) {
+            case.report(
+                Code::EngineFlags,
+                "has no `--speculative-adaptive`",
+                use_a_release_in(releases::ADAPTIVE),
+            );
+        } else if tree.topk > 1 || !is_head || rivals.iter().any(|flag| flags.has(flag)) {
+            let help = format!(
+                "it needs an EAGLE head, topk 1, and none of {}",
+                join(rivals)
+            );
+            case.report(
+                Code::EngineOverrides,
+                "switches `--speculative-adaptive` off for this launch",
+                help,
+            );
+        }
+    }
+    let is_relaxed = THRESHOLDS
+        .iter()
+        .any(|flag| flags.number::<f64>(flag).is_some_and(|t| t != 1.0));
+    for flag in [
+        "--speculative-use-rejection-sampling",
+        "--speculative-use-block-verification",
+    ] {
+        if flags.has(flag) && (tree.topk > 1 || !is_head || is_relaxed) {
+            let help = "it needs an EAGLE head, topk 1, and both thresholds at 1";
+            case.report(
+                Code::EngineFlags,
+                format!("refuses `{flag}` for this launch"),
+                help,
+            );
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! vLLM takes this speculative config, settles on the right method, and keeps the output exact.
+
+use super::super::{Case, UNTRIED, use_a_release_in};
+use crate::checkpoint::{Kind, mtp};
+use crate::engine::vllm::flags::{self, CONFIG, SHORT_FLAGS, TOKENS};
+use crate::engine::vllm::{self, releases};
+use crate::finding::Code;
+use crate::pair::Method;
+
+pub fn check(case: &mut Case) {
+    keys(case);
+    method(case);
+    length(case);
+    rejection(case);
+    revision(case);
+    parallelism(case);
+}
+
+fn keys(case: &mut Case) {
+    for (flag, _) in SHORT_FLAGS {
+        if case.flags.has(flag) && !case.has(releases::SHORT_FLAGS) {
+            case.report(
+                Code::EngineFlags,
+                format!("has no `{flag}`"),
+                format!("give it in `{CONFIG}`"),
+            );
+        }
+    }
+    for typed in flags::typed_config(case.flags).unwrap_or_default().keys() {
+        let key = if case.has(releases::HYPHENS_IN_KEYS) {
+            typed.replace('-', "_")
+        } else {
+            typed.clone()
+        };
+        if key == "speculative_token_tree" {
+            let what = "verifies one chain, so `speculative_token_tree` gives no tree";
+            case.report(
+                Code::EngineTree,
+                what,
+                format!("remove it, and set `{TOKENS}` to the tree's depth"),
+            );
+        } else if !case.release.can("key", &key) {
+            let help = case
+                .release
+                .span("key", &key)
+                .map_or("remove or correct it".to_owned(), use_a_release_in);
+            case.report(
+                Code::EngineFlags,
+                format!("refuses the key `{typed}` in `{CONFIG}`"),
+                help,
+            );
+        }
+    }
+}
+
+fn method(case: &mut Case) {
+    let (draft, config) = (case.models.draft, flags::config(case.flags));
+    let needed = vllm::spelling(draft.method());
+    let mend = format!("set `\"method\": \"{needed}\"`");
+    let typed = config.get("method").and_then(|name| name.as_str());
+    let (settled, mark) = vllm::method(case.release, case.models);
+    if let Some(name) = [typed.unwrap_or(&settled)]
+        .into_iter()
+        .find(|name| !case.release.can("method", name))
+    {
+        let help = case
+            .release
+            .span("method", name)
+            .map_or(mend, use_a_release_in);
+        case.report(Code::EngineMethod, format!("has no method `{name}`"), help);
+    } else if let Some(name) =
+        typed.filter(|name| !name.ends_with("_mtp") && name.parse::<Method>().is_err())
+    {
+        case.report(
+            Code::EngineNotAudited,
+            format!("is to run `{name}`, which draftlock does not audit"),
+            UNTRIED,
+        );
+    } else if settled != needed && (mark.is_some() || case.models.pair.intent.method.is_none()) {
+        let why = match mark {
+            Some(mark) => format!("the draft's name holds `{mark}`"),
+            None => "no method is given and the draft's name suggests none".to_owned(),
+        };
+        let what = format!(
+            "runs the method `{settled}` because {why}, but the tensors, such as `{}`, show \
+             `{needed}`",
+            draft.intake()
+        );
+        let overrides =
+            matches!(needed, "draft_model" | "mtp") && case.has(releases::NAME_OVERRIDES_METHOD);
+        let help = if overrides {
+            "rename the draft or its folders: the name wins even over `method`".to_owned()
+        } else {
+            mend
+        };
+        case.report(Code::EngineMethod, what, help);
+    }
+}
+
+fn length(case: &mut Case) {
+    let (draft, declared) = (case.models.draft, case.models.pair.intent.tree);
+    let Some(tree) = case.effective.tree else {
+        case.report(
+            Code::EngineTree,
+            format!("has no default for `{TOKENS}`"),
+            format!("set `\"{TOKENS}\": 3`"),
+        );
+        return;
+    };
+    let tokens = tree.draft_tokens - 1;
+    if declared.topk > Some(1) {
+        let what = format!(
+            "drafts one chain, and cannot run the tree {}",
+            declared.shape()
+        );
+        let label = case.tree_key("topk");
+        case.report(
+            Code::EngineTree,
+            what,
+            format!("use the chain {tree}, which is `\"{TOKENS}\": {tokens}`"),
+        )
+        .at(label);
+    }
+    if let (Kind::Mtp(_), (Some(key), modules @ 2..)) = (&draft.kind, mtp::promised(draft))
+        && tokens > modules
+        && !tokens.is_multiple_of(modules)
+    {
+        let what = format!("needs `{TOKENS}`, {tokens}, to be a multiple of `{key}`, {modules}");
+        case.report(
+            Code::EngineTree,
+            what,
+            format!("set it to {}", tokens / modules * modules),
+        );
+    }
+}
+
+fn rejection(case: &mut Case) {
+    let config = flags::config(case.flags);
+    let is_exact = |name: &str| {
+        releases::EXACT_REJECTION
+            .iter()
+            .any(|(exact, span)| *exact == name && case.has(*span))
+    };
+    let (code, what) = match config
+        .get("rejection_sample_method")
+        .and_then(|name| name.as_str())
+    {
+        Some("synthetic") => (
+            Code::EngineSimulated,
+            "fakes acceptance with the \
+                        `rejection_sample_method` `synthetic`, so its text and its figures mean \
+                        nothing"
+                .to_owned(),
+        ),
+        Some("fly") => (
+            Code::EngineLossy,
+            "with the `rejection_sample_method` `fly` accepts \
+                        tokens that the target would not have sampled, which changes the \
+                        output"
+                .to_owned(),
+        ),
+        Some(name) if !is_exact(name) => (
+            Code::EngineFlags,
+            format!("has no `rejection_sample_method` called `{name}`"),
+        ),
+        _ => return,
+    };
+    case.report(code, what, "remove that key");
+}
+
+fn revision(case: &mut Case) {
+    let (pair, commit) = (case.models.pair, case.draft_commit());
+    if vllm::is_shorthand(case.release, case.models) && case.flags.has("--revision") {
+        let what = "applies one `--revision` to a speculator and to its verifier, and leaves the \
+                    draft's weights unpinned";
+        let help =
+            format!("serve the target itself, with `{CONFIG}` naming the draft and its `revision`");
+        case.report(Code::EngineRevision, what, help);
+    } else if case.lets_the_draft_float() {
+        let floating = if pair.draft.is_some() {
+            "the draft"
+        } else {
+            "the MTP layer, for which it opens the repository again,"
+        };
+        let what = format!("pins only the target with `--revision`; {floating} follows `main`");
+        case.report(
+            Code::EngineRevision,
+            what,
+            format!("add `\"revision\": \"{commit}\"` to `{CONFIG}`"),
+        );
+    }
+}
+
+fn parallelism(case: &mut Case) {
+    const KEY: &str = "draft_tensor_parallel_size";
+    let targets = case.flags.number("--tensor-parallel-size").unwrap_or(1);
+    let own = flags::config(case.flags)
+        .get(KEY)
+        .and_then(|size| size.as_u64())
+        .map_or(targets, |size| size as usize);
+    let must_be_equal = !case.models.draft.is_head() && case.effective.worker == "V1";
+    if own != targets && (own != 1 || must_be_equal) {
+        let what = format!("refuses a `{KEY}` of {own} beside the target's {targets}");
+        case.report(Code::EngineFlags, what, "remove that key");
+    } else {
+        case.check_shares(own, "choose a `--tensor-parallel-size` that does");
+    }
+}

@@ -1,0 +1,156 @@
+//! The context length, RoPE and quantisation that vLLM gives the draft are ones that work.
+
+use super::super::{Case, use_a_release_in};
+use crate::checkpoint::quantisation::is_float;
+use crate::checkpoint::{Kind, MtpStyle};
+use crate::engine::vllm::{self, ShortLimit, flags, releases};
+use crate::finding::Code;
+use crate::rules::quantisation::FloatModules;
+
+pub fn check(case: &mut Case) {
+    context(case);
+    rope(case);
+    quantisation(case);
+}
+
+fn context(case: &mut Case) {
+    let (models, served) = (
+        case.models,
+        vllm::served_length(case.release, case.models.target),
+    );
+    let (Some(limit), Some(served)) = (vllm::position_limit(models.draft), served) else {
+        return;
+    };
+    let label = models
+        .draft
+        .sizes
+        .label("max_position_embeddings", "the draft's limit");
+    if let Some(asked) = flags::config(case.flags)
+        .get("max_model_len")
+        .and_then(|length| length.as_u64())
+        && asked > limit.min(served) as u64
+        && vllm::short_limit(case.release, models) != ShortLimit::Raised
+    {
+        let what = format!(
+            "refuses a draft `max_model_len` of {asked}, which is over {}",
+            limit.min(served)
+        );
+        case.report(Code::EngineFlags, what, "remove that key");
+    }
+    if limit >= served {
+        return;
+    }
+    let source = if case.flags.has("--max-model-len") {
+        "`--max-model-len`"
+    } else {
+        "the target's config"
+    };
+    let lengths = format!(
+        "the draft's `max_position_embeddings` allows {limit}, and the served length, from \
+         {source}, is {served}"
+    );
+    let (code, outcome) = match vllm::short_limit(case.release, models) {
+        ShortLimit::Crashes => (
+            Code::EngineContext,
+            "crashes on the first sequence past the draft's limit",
+        ),
+        ShortLimit::Unguarded => (
+            Code::EngineShortContext,
+            "has no guard for a sequence past the draft's limit",
+        ),
+        ShortLimit::StopsDrafting => (
+            Code::EngineShortContext,
+            "stops drafting for the whole batch once a sequence passes the draft's limit",
+        ),
+        ShortLimit::LowersTheServers => (
+            Code::EngineShortContext,
+            "lowers the server's `max_model_len` to the draft's limit",
+        ),
+        ShortLimit::Raised => (
+            Code::EngineShortContext,
+            "runs the draft past its limit, where acceptance may fall",
+        ),
+    };
+    let help = match code {
+        Code::EngineContext => format!(
+            "pass `--max-model-len {limit}`, or {}",
+            use_a_release_in(releases::RAISES_A_HEADS_LIMIT)
+        ),
+        _ => format!("pass `--max-model-len {limit}`, or measure the pair on long prompts"),
+    };
+    case.report(code, format!("{outcome}: {lengths}"), help)
+        .at(label);
+}
+
+/// In a nested config the keys are applied in order, and the later one replaces the earlier whole.
+fn rope(case: &mut Case) {
+    let draft = case.models.draft;
+    let place = |key: &str| draft.sizes.keys().position(|other| other == key);
+    let is_replaced =
+        place("rope_parameters").is_some_and(|first| place("rope_scaling") > Some(first));
+    let theta = draft.block.as_ref().map_or(1e4, |block| block.rope_theta);
+    let has_fallback = draft.sizes.get("rope_theta").is_some()
+        || draft
+            .sizes
+            .section("rope_scaling")
+            .is_some_and(|rope| rope.get("rope_theta").is_some());
+    if case.models.is_speculators() && is_replaced && !has_fallback && theta != 1e4 {
+        let what = format!(
+            "lets `rope_scaling` replace `rope_parameters`, so the draft runs with a \
+             `rope_theta` of 10000 where it declares {theta}"
+        );
+        let label = draft.sizes.label("rope_scaling", "comes later");
+        case.report(
+            Code::EngineRope,
+            what,
+            "remove `rope_scaling` from `transformer_layer_config`",
+        )
+        .at(label);
+    }
+}
+
+fn quantisation(case: &mut Case) {
+    let (files, draft) = (case.models.draft_files, case.models.draft);
+    let asked = flags::config(case.flags)
+        .get("quantization")
+        .and_then(|name| name.as_str().map(str::to_owned));
+    if let Some(scheme) = asked.filter(|s| {
+        files.quantisation.is_none() && ["awq", "gptq"].iter().any(|stored| s.starts_with(stored))
+    }) {
+        let what =
+            format!("is told that the draft is {scheme}, and it is stored in floating point");
+        case.report(
+            Code::EngineQuantisation,
+            what,
+            "remove `quantization` from the speculative config",
+        );
+    }
+
+    // For these two it goes by the tensors' types.
+    let floats =
+        FloatModules::of(files).filter(|f| !["awq", "gptq"].contains(&&*f.quantisation.scheme));
+    let Some(floats) = floats else { return };
+    let mut unlisted = floats.unlisted();
+    let exempt_in = if draft.family == "qwen3_next" {
+        releases::QWEN3_NEXT_FC_IS_LEFT_UNQUANTISED
+    } else {
+        releases::QWEN3_5_FC_IS_LEFT_UNQUANTISED
+    };
+    let is_qwen = matches!(&draft.kind, Kind::Mtp(mtp) if mtp.style == MtpStyle::Qwen);
+    let is_plain = files
+        .tensors
+        .as_ref()
+        .and_then(|t| t.get(&draft.intake()))
+        .is_some_and(|fc| is_float(fc.dtype));
+    if is_qwen
+        && is_plain
+        && floats.quantisation.is_nvfp4
+        && !case.has(exempt_in)
+        && floats.quantisation.covers("mtp.fc")
+    {
+        unlisted.insert(0, "mtp.fc");
+    }
+    let who = case.release.to_string();
+    case.findings
+        .extend(floats.finding(Code::EngineQuantisation, &who, &unlisted));
+}

@@ -1,0 +1,13 @@
+//! vLLM's traps, a file for each part of a launch.
+
+mod launch;
+mod loading;
+mod packaging;
+
+use super::Case;
+
+pub(super) fn check(case: &mut Case) {
+    launch::check(case);
+    packaging::check(case);
+    loading::check(case);
+}

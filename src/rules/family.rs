@@ -1,0 +1,58 @@
+//! What a draft's config says of its target's family and depth is true of this target.
+
+use super::{Skip, Subject};
+use crate::checkpoint::families::{is_known, stem};
+use crate::checkpoint::lineage::Kinship;
+use crate::finding::{Code, Finding};
+
+pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
+    let (Some(config), Some(target)) = (&subject.draft.config, &subject.target.model) else {
+        return Ok(());
+    };
+    // Recipes are copied from model to model, so a source that names this very target outweighs them.
+    let is_named = (subject.lineage.iter()).any(|(_, kinship)| *kinship <= Kinship::OtherPrecision);
+    let code = if is_named {
+        Code::SourcesDisagree
+    } else {
+        Code::OtherFamily
+    };
+    let help =
+        "use a draft trained for this target; models of different families can share every size";
+
+    let outer = subject
+        .target
+        .config
+        .as_ref()
+        .and_then(|config| config.text("model_type"));
+    let is_the_targets = |family: &str| {
+        [Some(&*target.family), outer]
+            .iter()
+            .flatten()
+            .any(|f| stem(f) == stem(family))
+    };
+    if let Some(family) = config
+        .text("target_model_type")
+        .filter(|f| is_known(f) && !is_the_targets(f))
+    {
+        let message = format!(
+            "the draft's `target_model_type` is {family}, but the target's `model_type` is {}",
+            target.family
+        );
+        let finding = Finding::new(code, message, help)
+            .at(config.label("target_model_type", "trained for this"));
+        findings.push(finding.at(target.sizes.label("model_type", "the target's")));
+    }
+    if let Some(layers) = config
+        .index("num_target_layers")
+        .filter(|n| *n != target.layers)
+    {
+        let message = format!(
+            "the draft's `num_target_layers` is {layers}, but the target has {}",
+            target.layers
+        );
+        let finding = Finding::new(code, message, help)
+            .at(config.label("num_target_layers", "trained for this"));
+        findings.push(finding.at(target.sizes.label("num_hidden_layers", "the target's")));
+    }
+    Ok(())
+}

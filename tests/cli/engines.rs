@@ -1,0 +1,349 @@
+//! What each release does with a pair, on both sides of the release at which that changes.
+
+mod flags;
+
+use serde_json::{Value, json};
+
+use crate::support::dialects::*;
+use crate::support::model::Model;
+use crate::support::tiny::{VOCAB, WIDTH, eagle, eagle3, standalone, target};
+use crate::support::{Project, Run};
+
+const CHAIN: &str = "--steps 3 --topk 1";
+
+/// The engine's findings that are no mere notes.
+fn engine_codes(run: &Run) -> Vec<&str> {
+    let findings = run.report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|f| f["severity"] != "note");
+    let mut codes: Vec<&str> = findings
+        .filter_map(|f| f["code"].as_str()?.strip_prefix("engine::"))
+        .collect();
+    codes.dedup();
+    codes
+}
+
+#[track_caller]
+fn assert_codes(run: &Run, expected: &str) {
+    assert_eq!(
+        engine_codes(run).join(" "),
+        expected,
+        "{}{}",
+        run.stdout,
+        run.stderr
+    );
+}
+
+fn sglang_eagle() -> Model {
+    eagle().of_class("LlamaForCausalLMEagle")
+}
+
+fn prefixed(head: Model) -> Model {
+    head.renaming(|name| {
+        if name.len() == 3 || name.starts_with("lm_head") {
+            name.into()
+        } else {
+            format!("model.{name}")
+        }
+    })
+}
+
+fn four_taps() -> Model {
+    eagle3().with_shapes("", &[("fc.weight", &[WIDTH, 4 * WIDTH])])
+}
+
+#[test]
+fn drafts_on_releases() {
+    let unbiased = || eagle().set("bias", false).without("fc.bias");
+    let first_norm = json!({"use_input_layernorm_in_first_layer": true});
+    let normed = || {
+        sglang_eagle()
+            .set("bias", true)
+            .set("eagle_config", first_norm.clone())
+            .with_shapes("layers.0.", &[("input_layernorm.weight", &[WIDTH])])
+    };
+    let mut identity = eagle3().tensors["d2t"].clone();
+    (identity.shape, identity.values) = (vec![VOCAB], vec![0.0; VOCAB]);
+    let moe = || {
+        standalone()
+            .of_class("Qwen3MoeForCausalLM")
+            .set("model_type", "qwen3_moe")
+    };
+    let residual = || eagle3().set("norm_before_residual", true);
+
+    let cases: Vec<(Model, &[(&str, &str)])> = vec![
+        (
+            sglang_eagle(),
+            &[("sglang", ""), ("vllm", "packaging ignored")],
+        ),
+        (
+            eagle(),
+            &[
+                ("sglang", "packaging"),
+                ("vllm@0.24.0", "packaging"),
+                ("vllm@0.25.1", "ignored"),
+            ],
+        ),
+        (unbiased(), &[("vllm", "")]),
+        (
+            unbiased().of_class("LlamaForCausalLMEagle"),
+            &[("sglang", "not-honoured")],
+        ),
+        (
+            unbiased()
+                .of_class("Qwen2ForCausalLM")
+                .set("model_type", "qwen2"),
+            &[("vllm", "packaging")],
+        ),
+        (prefixed(sglang_eagle()), &[("sglang", "packaging")]),
+        (normed(), &[("sglang", "ignored")]),
+        (
+            sglang_eagle().set("tie_word_embeddings", true),
+            &[("sglang", "packaging")],
+        ),
+        (prefixed(eagle3()), &[("sglang", ""), ("vllm", "packaging")]),
+        (
+            modelopt(),
+            &[
+                ("sglang@0.5.11", "packaging"),
+                ("sglang@0.5.12", ""),
+                ("vllm", ""),
+            ],
+        ),
+        (two_layers(), &[("sglang@0.5.12", ""), ("vllm", "")]),
+        (
+            eagle3().set("num_hidden_layers", 8),
+            &[("sglang", "packaging"), ("vllm", "packaging")],
+        ),
+        (
+            eagle_3_1(),
+            &[
+                ("sglang@0.5.11", "ignored"),
+                ("sglang@0.5.12", ""),
+                ("vllm@0.21.0", "ignored"),
+                ("vllm@0.22.1", ""),
+            ],
+        ),
+        (residual(), &[("sglang", "ignored"), ("vllm", "")]),
+        (
+            qwen3_head(),
+            &[
+                ("sglang", "packaging ignored"),
+                ("vllm@0.23.0", "packaging"),
+                ("vllm@0.24.0", ""),
+            ],
+        ),
+        (
+            qwen3_head().of_class("LlamaForCausalLMEagle3"),
+            &[("vllm", "packaging")],
+        ),
+        (
+            eagle3().of_class("Eagle3LlamaForCausalLM"),
+            &[("sglang", "packaging"), ("vllm", "")],
+        ),
+        (
+            speculators(),
+            &[("sglang", "packaging"), ("vllm@0.19.1", ""), ("vllm", "")],
+        ),
+        (
+            speculators().unset("norm_before_residual"),
+            &[("vllm", "ambiguous")],
+        ),
+        (
+            latent_head(),
+            &[
+                ("sglang@0.5.11", "packaging"),
+                ("sglang@0.5.12", ""),
+                ("vllm", ""),
+            ],
+        ),
+        (
+            full_vocabulary().unset("draft_vocab_size"),
+            &[("sglang", "packaging wrong-side"), ("vllm", "")],
+        ),
+        (
+            full_vocabulary().set("draft_vocab_size", json!(null)),
+            &[("sglang", "wrong-side")],
+        ),
+        (
+            full_vocabulary().set("tie_word_embeddings", true),
+            &[("sglang", "wrong-side"), ("vllm", "")],
+        ),
+        (
+            full_vocabulary().with_tensor("d2t", identity),
+            &[("vllm@0.29.0", ""), ("vllm@0.30.0", "packaging")],
+        ),
+        (
+            eagle3().set("target_hidden_size", json!(null)),
+            &[("sglang", "packaging"), ("vllm", "packaging")],
+        ),
+        (
+            eagle3().set("eagle_config", json!(null)),
+            &[("sglang@0.5.13", "packaging"), ("sglang@0.5.15", "")],
+        ),
+        (
+            eagle3().set(TAPS, [1, 3, 6]),
+            &[("sglang", "taps"), ("vllm", "")],
+        ),
+        (
+            nested_taps(&[0, 2, 5]),
+            &[
+                ("sglang@0.5.10", "not-honoured"),
+                ("sglang", ""),
+                ("vllm@0.19.1", "taps"),
+                ("vllm", "taps"),
+            ],
+        ),
+        (
+            nested_taps(&[1, 3, 4]),
+            &[("vllm@0.22.1", "taps"), ("vllm@0.23.0", ""), ("vllm", "")],
+        ),
+        (
+            eagle3().set(TAPS, [2, 4, 8]),
+            &[("sglang", "taps"), ("vllm", "")],
+        ),
+        (four_taps().set(TAPS, [1, 2, 4, 6]), &[("vllm", "taps")]),
+        (
+            four_taps().set("eagle_config", json!({ TAPS: [0, 1, 3, 5] })),
+            &[("sglang@0.5.11", "taps"), ("sglang@0.5.12", "")],
+        ),
+        (
+            standalone(),
+            &[
+                ("sglang@0.4.10", "method"),
+                ("sglang@0.5.6", ""),
+                ("vllm", ""),
+            ],
+        ),
+        (
+            moe(),
+            &[("sglang@0.5.12", ""), ("sglang@0.5.13", "packaging")],
+        ),
+        (
+            standalone().set("max_position_embeddings", 128),
+            &[("vllm", "short-context")],
+        ),
+    ];
+    for (draft, releases) in cases {
+        let project = Project::with_draft(&draft);
+        for (engine, expected) in releases {
+            assert_codes(
+                &project.json(&format!("check {CHAIN} --engine {engine}")),
+                expected,
+            );
+        }
+    }
+}
+
+#[test]
+fn dflash_on_releases() {
+    let check = |draft: Model, flags: &str| {
+        Project::with_draft(&draft).json(&format!("check --engine {flags}"))
+    };
+    for (flags, expected) in [
+        ("sglang@0.5.10", "method target packaging"),
+        ("sglang@0.5.12", "rope"),
+        ("sglang@0.5.13", ""),
+        ("sglang@0.5.13 --steps 3", "not-honoured"),
+        ("sglang --steps 3", "tree"),
+        ("vllm@0.19.1", "method packaging taps"),
+        ("vllm", ""),
+    ] {
+        assert_codes(&check(dflash(), flags), expected);
+    }
+    let unmasked = || dflash().set("dflash_config", json!({"target_layer_ids": [1, 5]}));
+    check(unmasked(), "sglang").fails_with("engine::packaging", &["untrained"]);
+    check(unmasked(), "vllm").fails_with("engine::packaging", &["mask_token_id"]);
+}
+
+#[test]
+fn targets_on_releases() {
+    let check = |target: &Model, draft: &Model, engine: &str| {
+        Project::with_pair(target, draft).json(&format!("check --engine {engine}"))
+    };
+    let mixtral = deepseek()
+        .of_class("MixtralForCausalLM")
+        .set("model_type", "mixtral");
+    for engine in ["sglang", "vllm@0.19.1", "vllm"] {
+        assert_codes(&check(&mixtral, &eagle3(), engine), "target");
+    }
+    assert_codes(
+        &check(&target().of_class("NewForCausalLM"), &eagle3(), "sglang"),
+        "not-audited",
+    );
+
+    // The same files, and every tap moves by one.
+    for (release, taps) in [("0.5.12", [3, 5, 6]), ("0.5.13", [2, 4, 5])] {
+        let run = check(
+            &deepseek(),
+            &nested_taps(&[2, 4, 5]),
+            &format!("sglang@{release}"),
+        );
+        assert_codes(&run, "ambiguous");
+        assert_eq!(run.pair()["effective"]["taps"], json!(taps));
+    }
+    assert_codes(
+        &check(&deepseek(), &nested_taps(&[1, 3, 4]), "sglang@0.5.13"),
+        "",
+    );
+    for engine in ["sglang --method EAGLE", "sglang@0.4.10", "vllm"] {
+        check(&deepseek(), &exported_mtp(), engine)
+            .finds(&[])
+            .exits(0);
+    }
+}
+
+#[test]
+fn effective_settings_follow_the_release_and_are_recorded() {
+    let project = Project::with_draft(&eagle3());
+    let effective = |engine: &str| {
+        project.json(&format!("check --engine {engine}")).pair()["effective"].clone()
+    };
+    let tree = |effective: &Value| {
+        ["steps", "topk", "draft_tokens"].map(|key| effective["tree"][key].clone())
+    };
+    let (old, new) = (effective("sglang@0.5.10"), effective("sglang"));
+    assert_eq!(
+        (&old["worker"], &new["worker"], &new["release"]),
+        (&json!("V1"), &json!("V2"), &json!("1.0.1"))
+    );
+    assert_eq!(tree(&new), [5, 4, 8]);
+    assert_eq!(tree(&effective("vllm")), [3, 1, 4]);
+    assert_eq!(
+        (&new["context_length"], &new["embedding"], &new["head"]),
+        (&json!(512), &json!("target"), &json!("draft"))
+    );
+
+    project.add_to_pair_file("[engine]\nname = 'sglang'\nargs = ['--dtype', 'half']");
+    let record = project.json("lock").exits(0).pair()["record"].clone();
+    assert_eq!(
+        record["effective"]["dtype"],
+        json!({"target": "float16", "draft": "float16"})
+    );
+    assert_eq!(
+        record["trial"]["modes"][0]["rate_by_depth"]
+            .as_array()
+            .unwrap()
+            .len(),
+        5,
+        "the engine's tree was run"
+    );
+}
+
+#[test]
+fn a_release_that_we_do_not_know_is_said_to_be_so() {
+    let project = Project::with_draft(&eagle3());
+    project
+        .json("check --engine vllm@0.40.0")
+        .finds(&["engine::newer-release"])
+        .exits(3)
+        .says("0.35.0");
+    for engine in ["vllm@0.9.0", "sglang@nightly"] {
+        project
+            .json(&format!("check --engine {engine}"))
+            .finds(&["engine::not-audited"])
+            .exits(3);
+    }
+}

@@ -1,0 +1,249 @@
+//! Launch lines as operators have them, and the commands that need no pair.
+
+use serde_json::json;
+
+use crate::support::dialects::{deepseek, speculators};
+use crate::support::tiny::{TARGET, eagle3, target};
+use crate::support::{PAIR_FILE, Project, column};
+
+fn project() -> Project {
+    let project = Project::empty();
+    project.hub.publish(TARGET, &target());
+    project.save("my drafts/head", &eagle3());
+    project
+}
+
+#[test]
+fn every_form_of_a_line_gives_the_same_pair() {
+    let project = project();
+    let tree =
+        "--speculative-num-steps 2 --speculative-eagle-topk 1 --speculative-num-draft-tokens 3";
+    let flags = format!(
+        "--speculative-algorithm EAGLE3 --speculative-draft-model-path './my drafts/head' {tree}"
+    );
+    let config =
+        r#"{"method": "eagle3", "model": "./my drafts/head", "num_speculative_tokens": 2}"#;
+    let mounted = |text: &str| text.replace("./my drafts", "/models");
+    let lines = [
+        format!("python -m sglang.launch_server --model-path acme/tiny {flags}"),
+        format!(
+            "#!/bin/sh\nexport M=acme/tiny\nnohup /usr/bin/python3 -m sglang.launch_server \
+                 \\ \r\n  --model=${{M}} \\\n  {flags} > log 2>&1 &"
+        ),
+        format!("CUDA_VISIBLE_DEVICES=0 uv run sglang serve acme/tiny \\ {flags} | tee log"),
+        format!(
+            "docker run --gpus all -v \"$PWD/my drafts:/models:ro\" -e A=1 \
+                 lmsysorg/sglang:latest python3 -m sglang.launch_server --model \
+                 acme/tiny {}",
+            mounted(&flags)
+        ),
+        format!(
+            "sudo docker run lmsysorg/sglang bash -c \"sglang serve --model-path acme/tiny \
+                 {flags}\""
+        ),
+        format!("vllm serve acme/tiny --speculative-config '{config}'"),
+        format!(
+            "python -m vllm.entrypoints.openai.api_server --model acme/tiny \
+                 --speculative_config='{config}'"
+        ),
+        format!(
+            "docker run --volume='./my drafts':/models vllm/vllm-openai --model acme/tiny \
+                 -sc '{}'",
+            mounted(config)
+        ),
+        "vllm serve acme/tiny --spec-method eagle3 --spec-model 'my drafts/head' \
+         --spec-tokens 2"
+            .into(),
+        "vllm serve acme/tiny -sc.method eagle3 --speculative-config.model='my drafts/head' \
+         -sc.num_speculative_tokens 2"
+            .into(),
+    ];
+    for line in lines {
+        let run = project
+            .launch("check", &line)
+            .finds(&["revision::unpinned"])
+            .exits(0);
+        assert_eq!(
+            (&run.pair()["name"], &run.pair()["method"]),
+            (&json!("head"), &json!("EAGLE3")),
+            "{line}"
+        );
+        assert_eq!(
+            run.pair()["tree"]["effective"],
+            json!({"steps": 2, "topk": 1, "draft_tokens": 3}),
+            "{line}"
+        );
+    }
+}
+
+#[test]
+fn the_images_tag_gives_the_release_and_the_flag_wins() {
+    let line = "docker run vllm/vllm-openai:v0.25.1-cu130 acme/tiny --spec-method eagle3 \
+                --spec-model 'my drafts/head' --spec-tokens 2";
+    let release = |flags| project().launch(flags, line).pair()["effective"]["release"].clone();
+    assert_eq!(
+        [
+            release("check"),
+            release("check --engine vllm"),
+            release("check --engine vllm@0.31.0")
+        ],
+        ["0.25.1", "0.25.1", "0.31.0"]
+    );
+    project().launch("check --engine sglang", line).exits(2);
+}
+
+#[test]
+fn a_line_is_never_run_and_what_is_no_pair_is_said_to_be_so() {
+    let project = project();
+    for (line, cause) in [
+        ("touch ran", "neither SGLang nor vLLM"),
+        (
+            "vllm serve '$(touch ran)' -sc '{\"method\": \"mtp\"}'",
+            "variable",
+        ),
+        ("vllm serve acme/tiny", "no speculative method"),
+        (
+            "vllm serve acme/tiny -sc '{method: 1}'",
+            "not a JSON object",
+        ),
+        (
+            "vllm serve acme/tiny -sc '{\"method\": \"ngram\"}'",
+            "no draft model",
+        ),
+        (
+            "sglang serve --model-path acme/tiny",
+            "--speculative-algorithm",
+        ),
+        ("sglang serve --model-path 'acme/tiny", "quote"),
+        (
+            "sglang serve acme/tiny --speculative-algorithm EAGLE --speculative-num-steps three",
+            "whole number",
+        ),
+    ] {
+        project.launch("check", line).exits(2).says(cause);
+    }
+    assert!(!project.path("ran").exists());
+}
+
+#[test]
+fn with_no_draft_path_the_engine_opens_the_target_again() {
+    let project = project();
+    let line = |algorithm| format!("sglang serve acme/tiny --speculative-algorithm {algorithm}");
+    project
+        .launch("check", &line("EAGLE"))
+        .fails_with("method::no-mtp", &[]);
+    project
+        .launch("check", &line("EAGLE3"))
+        .fails_with("method::plain-model", &[]);
+    project.hub.publish(TARGET, &deepseek());
+    for algorithm in ["EAGLE", "NEXTN"] {
+        let run = project.launch("check", &line(algorithm)).exits(0);
+        assert_eq!(
+            (&run.pair()["method"], &run.pair()["effective"]["method"]),
+            (&json!("NEXTN"), &json!("EAGLE"))
+        );
+    }
+}
+
+#[test]
+fn serving_a_speculator_serves_its_verifier() {
+    let project = project();
+    let commit = project.hub.publish("acme/head", &speculators());
+    let run = project.launch("check", "vllm serve acme/head").exits(0);
+    assert_eq!(
+        (&run.pair()["target"]["repo"], &run.pair()["draft"]["repo"]),
+        (&json!(TARGET), &json!("acme/head"))
+    );
+    project
+        .launch(
+            "check",
+            &format!("vllm serve acme/head --revision {commit}"),
+        )
+        .fails_with("engine::revision", &["verifier"]);
+}
+
+#[test]
+fn init_pins_a_line_and_keeps_no_key() {
+    let project = project();
+    let commit = project.hub.publish("acme/head", &eagle3());
+    let line = "HF_TOKEN=s3cret SGLANG_ENABLE_SPEC_V2=1 MY_KEY=s3cret sglang serve acme/tiny --api-key s3cret --admin-api-key=s3cret \
+                --speculative-algorithm EAGLE3 --speculative-draft-model-path acme/head --dtype bfloat16";
+    let runs = [
+        project.launch("check", line).exits(0),
+        project
+            .launch("init p --engine sglang@0.5.13", line)
+            .exits(0),
+        project.json("lock --static").finds(&[]),
+    ];
+    let text = project.read(PAIR_FILE);
+    assert!(
+        !format!(
+            "{runs:?}{text}{}",
+            project.read("pairs/p/records/0001.json")
+        )
+        .contains("s3cret")
+    );
+    let file: toml::Table = text.parse().unwrap();
+    let expected = json!({"name": "sglang", "version": "0.5.13", "args": ["--dtype", "bfloat16"], "env": {"SGLANG_ENABLE_SPEC_V2": "1"}});
+    assert_eq!(json!(file["engine"]), expected);
+    assert_eq!(
+        json!(file["draft"]),
+        json!({"repo": "acme/head", "revision": commit})
+    );
+    assert_eq!(
+        json!(file["tree"]),
+        json!({"steps": 5, "topk": 4, "draft_tokens": 8})
+    );
+}
+
+#[test]
+fn a_pair_files_arguments_may_repeat_its_tree_and_may_not_contradict_it() {
+    let project = Project::with_draft(&eagle3());
+    project.add_to_pair_file("[engine]\nname = 'vllm'\nargs = ['--spec-tokens', '2']");
+    assert_eq!(
+        project.json("check").exits(0).pair()["tree"]["effective"]["steps"],
+        2
+    );
+    project.add_to_pair_file("[tree]\nsteps = 3");
+    project
+        .json("check")
+        .exits(2)
+        .says("another method or tree");
+}
+
+#[test]
+fn explain_gives_the_harm_an_example_and_the_mend() {
+    let project = Project::empty();
+    project
+        .run("explain vocab::d2t-absolute")
+        .exits(0)
+        .says("harm")
+        .says("example")
+        .says("Subtract each entry's index");
+    project
+        .run("explain hidden-width")
+        .exits(2)
+        .says("interface::hidden-width");
+    assert!(
+        column(&project.json("explain").report["explanations"], "code")
+            .contains(&json!("engine::dtype"))
+    );
+}
+
+#[test]
+fn suggest_lists_the_catalogues_drafts_with_no_request() {
+    let project = Project::empty();
+    let run = project
+        .run("suggest https://huggingface.co/qwen/qwen3-8b")
+        .exits(0);
+    run.says("AngelSlim/Qwen3-8B_eagle3\n")
+        .says("z-lab/Qwen3-8B-DFlash-b16 (only suggested");
+    project
+        .run("suggest Qwen/Qwen3-8B-FP8")
+        .says("(for Qwen/Qwen3-8B,");
+    assert_eq!(
+        project.json("suggest acme/tiny").exits(0).report["suggestions"],
+        json!([])
+    );
+    assert_eq!(project.hub.take_requests().len(), 0);
+}
