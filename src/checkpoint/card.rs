@@ -83,7 +83,7 @@ impl Card {
         card
     }
 
-    /// The targets that the text names.
+    /// The target that the text names. A text that seems to name several unlike models names none.
     pub fn in_prose(&self) -> Vec<Claim> {
         let Some(document) = &self.document else {
             return Vec::new();
@@ -92,6 +92,16 @@ impl Card {
         let spans = prose::targets(&document.text).into_iter();
         let mut claims: Vec<Claim> = spans.take(MOST_NAMES).map(named).collect();
         claims.dedup_by(|one, other| one.name == other.name);
+        let repos: Vec<_> = claims
+            .iter()
+            .filter_map(|claim| claim.repo.as_ref())
+            .collect();
+        if !repos
+            .iter()
+            .all(|repo| super::likeness::look_alike(repo, repos[0]))
+        {
+            claims.clear();
+        }
         claims
     }
 }

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::likeness::look_alike;
 use crate::pair::RepoId;
 
 const TABLE: &str = include_str!("catalogue.tsv");
@@ -65,43 +66,6 @@ pub fn for_target(target: &RepoId) -> Vec<Declared> {
     entries
 }
 
-/// Whether two names differ only in their owner or in words for a number format. It is a hint
-/// that they may be one model, and no more.
-pub fn look_alike(one: &RepoId, other: &RepoId) -> bool {
-    const FORMATS: [&str; 16] = [
-        "fp",
-        "nvfp",
-        "mxfp",
-        "bf",
-        "int",
-        "w4a",
-        "w8a",
-        "awq",
-        "gptq",
-        "bnb",
-        "4bit",
-        "8bit",
-        "quantized",
-        "dynamic",
-        "block",
-        "meta",
-    ];
-    let stem = |repo: &RepoId| {
-        let is_format = |word: &&str| {
-            let rests = FORMATS
-                .iter()
-                .filter_map(|format| word.strip_prefix(format));
-            rests
-                .into_iter()
-                .any(|rest| rest.chars().all(|c| c.is_ascii_digit()))
-        };
-        let name = repo.name.to_lowercase();
-        let words = name.split(['-', '_', '.']).filter(|word| !is_format(word));
-        words.collect::<Vec<_>>().join("-")
-    };
-    stem(one) == stem(other)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -116,21 +80,5 @@ mod tests {
             );
             assert!(entry.source.starts_with("https://"), "{entry:?}");
         }
-    }
-
-    #[test]
-    fn only_number_formats_and_owners_are_passed_over() {
-        let alike =
-            |one, other| look_alike(&RepoId::parse(one).unwrap(), &RepoId::parse(other).unwrap());
-        assert!(alike(
-            "google/gemma-4-31B-it",
-            "nvidia/Gemma-4-31B-IT-NVFP4"
-        ));
-        assert!(alike(
-            "a/Meta-Llama-3.1-8B-quantized.w4a16",
-            "b/Llama-3.1-8B"
-        ));
-        assert!(!alike("a/Llama-3.1-8B", "a/Llama-3.1-8B-Instruct"));
-        assert!(!alike("a/Llama-3.1-8B", "a/Llama-3-8B"));
     }
 }

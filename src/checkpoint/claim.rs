@@ -43,8 +43,19 @@ impl std::fmt::Display for Witness {
 
 impl Claim {
     pub(super) fn new(name: &str, witness: Witness, label: Option<Label>) -> Self {
-        let is_folder = |repo: &RepoId| FOLDER_NAMES.split(' ').any(|name| name == repo.owner);
-        let parsed = parse_hub(name).ok().filter(|(repo, _)| !is_folder(repo));
+        let is_folder = |repo: &RepoId| {
+            repo.owner
+                .split('_')
+                .any(|word| FOLDER_NAMES.split(' ').any(|name| name == word))
+        };
+        // A path into the hub cache still says which repository and commit it was.
+        let cached = name.split_once("models--").and_then(|(_, rest)| {
+            let (repo, commit) = rest.trim_end_matches('/').split_once("/snapshots/")?;
+            Some(format!("{}@{commit}", repo.replacen("--", "/", 1)))
+        });
+        let parsed = parse_hub(cached.as_deref().unwrap_or(name))
+            .ok()
+            .filter(|(repo, _)| !is_folder(repo));
         let (repo, revision) = parsed.unzip();
         // Only the end of a path is kept: the rest describes somebody's machine.
         let tail = name.trim_end_matches('/').rsplit(['/', '\\']).next();
@@ -59,8 +70,7 @@ impl Claim {
 }
 
 impl Checkpoint {
-    /// The models that this draft is said to be for. The card's text counts only where nothing
-    /// firmer names a repository.
+    /// The models that this draft is said to be for, by anything firmer than its card's text.
     pub fn claims(&self) -> Vec<Claim> {
         if self.is_inside_a_model {
             let host =
@@ -72,9 +82,6 @@ impl Checkpoint {
             stated.map(|entry| Claim::new(entry.target, Witness::Catalogue(entry.source), None));
         let mut claims = self.card.base_models.clone();
         claims.extend(self.verifier().into_iter().chain(declared));
-        if claims.iter().all(|claim| claim.repo.is_none()) {
-            claims.extend(self.card.in_prose());
-        }
         claims
     }
 

@@ -52,20 +52,45 @@ pub fn relate(
         source,
         target,
     };
-    let mut claims = draft.claims();
-    // A claim that names the target needs no request, and if it holds the rest are moot.
-    claims.sort_by_key(|claim| !claim.repo.as_ref().is_some_and(|r| genealogy.is_called(r)));
-    let mut related: Vec<(Claim, Kinship)> = Vec::new();
-    for claim in claims.into_iter().take(MOST_CLAIMS) {
-        if related.iter().all(|(_, kinship)| *kinship != Kinship::Same) {
-            let kinship = match &claim.repo {
-                Some(named) => genealogy.through_drafts(named, claim.commit.as_deref())?,
-                None => Kinship::NoRepository,
-            };
-            related.push((claim, kinship));
+    // A draft that was trained further names the draft that it began as. That one's target counts
+    // last, after the card's text, since the training may have been for another.
+    let (firm, weak) = genealogy
+        .all(draft.claims())?
+        .into_iter()
+        .partition(|(_, kinship)| *kinship < Kinship::Draft);
+    let (firm, mut weak): (Vec<_>, Vec<_>) = (firm, weak);
+    if !firm.is_empty() {
+        return Ok(firm);
+    }
+    let mut in_prose = Vec::new();
+    for claim in draft.card.in_prose() {
+        // The text also names tools and data sets, which have no size in their names and are no models.
+        let Some(repo) = &claim.repo else { continue };
+        if genealogy.is_called(repo)
+            || has_a_size(&repo.name)
+            || genealogy.relatives.read(repo)?.is_some()
+        {
+            in_prose.push(claim);
         }
     }
-    Ok(related)
+    if !in_prose.is_empty() {
+        return genealogy.all(in_prose);
+    }
+    for (claim, kinship) in &mut weak {
+        if let Some(parent) = &claim.repo {
+            *kinship = genealogy.through_draft(parent)?;
+        }
+    }
+    Ok(weak)
+}
+
+/// Such as 8B or 135M.
+fn has_a_size(name: &str) -> bool {
+    let is_size = |word: &str| {
+        word.strip_suffix(['b', 'B', 'm', 'M'])
+            .is_some_and(|n| n.parse::<f64>().is_ok())
+    };
+    name.split(['-', '_']).any(is_size)
 }
 
 struct Genealogy<'a> {
@@ -81,19 +106,38 @@ impl Genealogy<'_> {
         names.any(|repo| catalogue::is_same(&repo.to_string(), &name.to_string()))
     }
 
-    /// A draft that was trained further names the draft that it began as, and shares its target.
-    fn through_drafts(&self, named: &RepoId, commit: Option<&str>) -> Result<Kinship> {
-        let kinship = self.kinship(named, commit)?;
-        if kinship <= Kinship::Descendant {
-            return Ok(kinship);
+    fn all(&self, mut claims: Vec<Claim>) -> Result<Vec<(Claim, Kinship)>> {
+        // A claim that names the target needs no request, and if it holds the rest are moot.
+        claims.sort_by_key(|claim| !claim.repo.as_ref().is_some_and(|r| self.is_called(r)));
+        let mut related: Vec<(Claim, Kinship)> = Vec::new();
+        for claim in claims.into_iter().take(MOST_CLAIMS) {
+            if related.iter().all(|(_, kinship)| *kinship != Kinship::Same) {
+                let kinship = match &claim.repo {
+                    Some(named) => match self.kinship(named, claim.commit.as_deref())? {
+                        distant if distant > Kinship::Descendant && self.is_draft(named)? => {
+                            Kinship::Draft
+                        }
+                        kinship => kinship,
+                    },
+                    None => Kinship::NoRepository,
+                };
+                related.push((claim, kinship));
+            }
         }
-        let (relative, entries) = (self.relatives.read(named)?, catalogue::for_draft(named));
-        let is_draft = relative
-            .as_ref()
-            .map_or(names_a_draft(&named.name), |r| r.is_draft);
-        if !is_draft && entries.is_empty() {
-            return Ok(kinship);
-        }
+        Ok(related)
+    }
+
+    fn is_draft(&self, named: &RepoId) -> Result<bool> {
+        let by_its_config = self
+            .relatives
+            .read(named)?
+            .map(|relative| relative.is_draft);
+        Ok(by_its_config.unwrap_or(names_a_draft(&named.name))
+            || !catalogue::for_draft(named).is_empty())
+    }
+
+    fn through_draft(&self, parent: &RepoId) -> Result<Kinship> {
+        let (relative, entries) = (self.relatives.read(parent)?, catalogue::for_draft(parent));
         let stated = entries
             .iter()
             .filter(|e| e.stated)
@@ -105,7 +149,15 @@ impl Genealogy<'_> {
         let mut kinships = stated
             .chain(in_its_card)
             .map(|target| self.kinship(&target, None));
-        kinships.try_fold(Kinship::Draft, |closest, kinship| Ok(closest.min(kinship?)))
+        let closest = kinships.try_fold(Kinship::Draft, |closest, kinship| {
+            kinship.map(|k| closest.min(k))
+        })?;
+        // It may have been trained for another target since, so the parent's rules none out.
+        Ok(if closest <= Kinship::OtherPrecision {
+            closest
+        } else {
+            Kinship::Draft
+        })
     }
 
     fn kinship(&self, named: &RepoId, commit: Option<&str>) -> Result<Kinship> {
@@ -128,19 +180,19 @@ impl Genealogy<'_> {
         }
 
         let is_quantised = self.target.quantisation.is_some();
-        let ours = original_of(&self.target.card, is_quantised);
-        if ours
-            .is_some_and(|original| catalogue::is_same(&original.to_string(), &named.to_string()))
-        {
+        let ours = self.relatives.originals()?;
+        let is_ours = |repo: &RepoId| {
+            ours.iter()
+                .any(|own| catalogue::is_same(&own.to_string(), &repo.to_string()))
+        };
+        if is_ours(named) {
             return Ok(Kinship::Quantisation);
         }
         let relative = self.relatives.read(named)?;
         let theirs = relative
             .as_ref()
-            .and_then(|r| original_of(&r.card, r.is_quantised));
-        if theirs.is_some_and(|theirs| {
-            self.is_called(theirs) || ours.is_some_and(|ours| ours.is(theirs))
-        }) {
+            .and_then(|r| original_of(Some(named), &r.card, r.is_quantised));
+        if theirs.is_some_and(|theirs| self.is_called(theirs) || is_ours(theirs)) {
             return Ok(Kinship::OtherPrecision);
         }
         if self.relatives.is_ancestor(named)? {
@@ -150,16 +202,19 @@ impl Genealogy<'_> {
         // A like name proves nothing, but it is reason enough not to say "another model".
         let is_alike = identity
             .iter()
-            .any(|(repo, _)| catalogue::look_alike(repo, named));
-        let may_differ_in_precision = is_quantised || relative.is_some_and(|r| r.is_quantised);
+            .any(|(repo, _)| super::likeness::look_alike(repo, named));
+        let may_be_a_copy = is_quantised
+            || relative.is_some_and(|r| {
+                r.is_quantised || parents(&r.card).any(|parent| self.is_called(parent))
+            });
         let unidentified = |why: &str| Kinship::Unidentified {
             why: why.to_owned(),
         };
         Ok(match (comparison, identity) {
             (Err(why), Some(_)) if is_alike => unidentified(&why),
-            (Ok(_), Some(_)) if is_alike && may_differ_in_precision => {
-                unidentified("no card says that one is a quantisation of the other")
-            }
+            (Ok(_), Some(_)) if is_alike && may_be_a_copy => unidentified(
+                "the weights differ, and no card says that one is a quantisation of the other",
+            ),
             (_, Some((repo, _))) if self.source.is_folder() => Kinship::CachedAs {
                 repo: repo.to_string(),
             },

@@ -9,6 +9,7 @@ mod head;
 mod header;
 mod json;
 pub mod layout;
+pub mod likeness;
 pub mod lineage;
 mod model;
 mod prose;
@@ -41,7 +42,7 @@ pub use token_map::{D2T, T2D, TokenMap};
 pub use vocabulary::Vocabulary;
 
 use self::dialect::Class;
-use self::quantisation::{MODELOPT_FILE, Quantisation};
+use self::quantisation::{Quantisation, SIDE_FILES};
 use self::reader::{Fault, Reader};
 use crate::error::Result;
 use crate::finding::{Code, Finding, Side};
@@ -95,10 +96,18 @@ impl Checkpoint {
             GENERATION_CONFIG,
             CARD,
             TOKENIZER,
-            MODELOPT_FILE,
             shards::index(source),
         ];
-        let reader = Reader::new(side, source, &[&names[..], &template::FILES].concat())?;
+        let reader = Reader::new(
+            side,
+            source,
+            &[
+                &names[..],
+                &template::FILES,
+                &SIDE_FILES.map(|(name, _)| name),
+            ]
+            .concat(),
+        )?;
         let mut defects = Vec::new();
 
         let config = keep(&mut defects, reader.json(CONFIG)).flatten();
@@ -123,7 +132,9 @@ impl Checkpoint {
                     .extend(table.map(|info| (name.to_owned(), info)));
             }
         }
-        let modelopt = keep(&mut defects, reader.json(MODELOPT_FILE)).flatten();
+        let mut beside = SIDE_FILES.iter();
+        let beside = beside
+            .find_map(|(name, scheme)| Some((keep(&mut defects, reader.json(name))??, *scheme)));
         let token_map = (tensors.as_ref()).map(|tensors| TokenMap::read(source, tensors));
         let vocabulary =
             (reader.text(TOKENIZER)).and_then(|t| t.map(Vocabulary::parse).transpose());
@@ -138,7 +149,7 @@ impl Checkpoint {
                 .into_iter()
                 .flat_map(stop_ids)
                 .collect(),
-            quantisation: Quantisation::read(config.as_ref(), modelopt),
+            quantisation: Quantisation::read(config.as_ref(), beside),
             config,
             generation_config: generation,
             tensors,

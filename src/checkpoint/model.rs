@@ -81,6 +81,8 @@ pub struct Latent {
     pub plain_dim: usize,
     pub rope_dim: usize,
     pub value_dim: usize,
+    /// The width of the keys of sparse attention's indexer.
+    pub index_dim: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -91,6 +93,7 @@ pub struct Experts {
     pub shared: usize,
     /// Qwen's one such expert, which has a gate, by its width.
     pub gated_shared: Option<usize>,
+    pub router_bias: bool,
     /// Stored as two tensors for all the experts.
     pub fused: bool,
 }

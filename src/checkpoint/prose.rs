@@ -8,14 +8,25 @@ use regex::Regex;
 
 const NAME: &str = r"[A-Za-z0-9][\w.-]*/[\w.-]*[A-Za-z0-9]";
 
+const SITE_SECTIONS: [&str; 6] = [
+    "datasets",
+    "collections",
+    "papers",
+    "docs",
+    "spaces",
+    "blog",
+];
+
 /// The group that took part in a match is the name.
 static STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
     let thing = "draft|drafter|head|speculator|eagle[\\w.-]*|dflash|module|trained|designed|built";
     let leads = [
         r"\b(?:target|verifier|base)(?:[ _]model)?[*\s]*(?:is|was|:|\|)".to_owned(),
-        format!(r"\b(?:{thing})\b(?:[^.|\n]{{0,60}}?)\s(?:for|against|to accelerate|targeting)"),
-        r"\b(?:use|used|paired|pairs|together)\s+with".to_owned(),
-        r"(?:--model(?:-path)?[ =]|vllm serve|sglang serve)".to_owned(),
+        format!(
+            r"\b(?:{thing})\b(?:(?:[^.|\n]|\.\d){{0,70}}?)\s(?:for|of|against|to accelerate|targeting)"
+        ),
+        r"\b(?:use|used|paired|pairs|together|conjunction)\s+with".to_owned(),
+        r"(?:--model(?:-path)?[ =]|vllm serve|sglang serve|\bLLM\(\s*(?:model\s*=)?)".to_owned(),
     ];
     let filler = r"(?:\s+(?:use|with|the|target|base|model))*[\s*:\\]*";
     let hub = r"https?://(?:huggingface\.co|hf\.co)/";
@@ -31,7 +42,7 @@ static STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 static DENIAL: LazyLock<Regex> = LazyLock::new(|| {
-    let words = r"not|never|cannot|unlike|instead|see|also|other|another|separate|\w+n't";
+    let words = r"not|never|cannot|unlike|instead|see|also|other|another|separate|collapses?|fails?|regenerat\w+|\w+n't";
     Regex::new(&format!(r"(?i)\b(?:{words})\b")).expect("the pattern is a constant")
 });
 
@@ -39,12 +50,31 @@ static DENIAL: LazyLock<Regex> = LazyLock::new(|| {
 pub fn targets(text: &str) -> Vec<Range<usize>> {
     let named = STATEMENT.captures_iter(text).filter_map(|found| {
         let name = found.iter().skip(1).flatten().next()?;
-        let lead = &text[..found.get_match().start()];
-        let sentence = [". ", "\n"].map(|stop| lead.rfind(stop).map_or(0, |at| at + stop.len()));
-        let before = &text[sentence[0].max(sentence[1])..name.start()];
-        let lower = name.as_str().to_lowercase();
-        let is_no_target = lower.starts_with("datasets/") || names_a_draft(&lower);
-        (!is_no_target && !DENIAL.is_match(before)).then(|| name.range())
+        let (lead, tail) = (&text[..found.get_match().start()], &text[name.end()..]);
+        let stops = [". ", "\n"];
+        let start = stops
+            .iter()
+            .filter_map(|stop| Some(lead.rfind(stop)? + stop.len()))
+            .max();
+        let end = stops
+            .iter()
+            .filter_map(|stop| tail.find(stop))
+            .min()
+            .unwrap_or(tail.len());
+        let sentence = &text[start.unwrap_or(0)..name.end() + end];
+        let is_commented_out = lead.rfind("<!--") > lead.rfind("-->");
+        // A card may also show how its training data was generated.
+        let is_a_launch = ["serve", "--model", "LLM("]
+            .iter()
+            .any(|word| found[0].contains(word));
+        let speculates = tail[..tail.floor_char_boundary(600)]
+            .split("```")
+            .next()
+            .is_some_and(|t| t.contains("spec"));
+        let is_a_page = SITE_SECTIONS.contains(&name.as_str().split('/').next()?);
+        let is_no_target =
+            is_a_page || names_a_draft(name.as_str()) || (is_a_launch && !speculates);
+        (!is_no_target && !is_commented_out && !DENIAL.is_match(sentence)).then(|| name.range())
     });
     named.collect()
 }
@@ -83,7 +113,9 @@ mod tests {
             "- **Target model:** https://huggingface.co/acme/Chat-8B-v1",
             "| Verifier | `acme/Chat-8B-v1` |",
             "Its target is\n`acme/Chat-8B-v1` at commit `12fd25f`.",
-            "It must be used with the target model acme/Chat-8B-v1",
+            "It must be used in conjunction with the target model acme/Chat-8B-v1",
+            "A head trained with SpecForge v0.1 on 1.4M samples for `acme/Chat-8B-v1`.",
+            "LLM(model=\"acme/Chat-8B-v1\", speculative_config=...)",
             "python -m sglang.launch_server --model-path acme/Chat-8B-v1 \\\n \
              --speculative-draft-model-path a/b-8B",
         ] {
@@ -98,6 +130,9 @@ mod tests {
             "Built with [SpecForge](https://github.com/sgl-project/SpecForge).",
             "This head is not meant for `acme/Chat-8B`. Do not use with acme/Chat-70B.",
             "See also our draft for `acme/Chat-70B`.",
+            "Use with `acme/Chat-8B` is not supported. <!-- A draft for `acme/Chat-1B` -->",
+            "A draft for https://huggingface.co/collections/acme/chat",
+            "To make the data: vllm serve acme/Chat-70B",
             "It is faster than `acme/Chat-1B`.",
             "vllm serve acme/Chat-8B-speculator.eagle3",
         ] {

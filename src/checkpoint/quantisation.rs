@@ -7,8 +7,12 @@ use serde_json::Value;
 use super::{Section, TensorInfo, Tensors};
 use crate::finding::Label;
 
-/// NVIDIA's ModelOpt keeps its settings beside the config.
-pub const MODELOPT_FILE: &str = "hf_quant_config.json";
+/// Where ModelOpt, AutoGPTQ and AutoAWQ keep their settings, beside the config, and their schemes.
+pub const SIDE_FILES: [(&str, &str); 3] = [
+    ("hf_quant_config.json", "modelopt"),
+    ("quantize_config.json", "gptq"),
+    ("quant_config.json", "awq"),
+];
 const SKIP_KEYS: [&str; 5] = [
     "ignore",
     "exclude_modules",
@@ -41,17 +45,21 @@ enum Pattern {
 }
 
 impl Quantisation {
-    pub fn read(config: Option<&Section>, modelopt: Option<Section>) -> Option<Self> {
+    /// `beside` is a side file, with the scheme that it stands for.
+    pub fn read(config: Option<&Section>, beside: Option<(Section, &str)>) -> Option<Self> {
         let holders = config
             .into_iter()
             .flat_map(|c| [Some(c.clone()), c.section("text_config")]);
-        let in_config = holders
-            .flatten()
-            .find_map(|c| c.section("quantization_config"));
-        let section = in_config.or(modelopt.and_then(|file| file.section("quantization")))?;
-        let scheme = match section.text("quant_method") {
-            Some(method) if !method.starts_with("modelopt") => method.to_lowercase(),
-            _ => "modelopt".to_owned(),
+        let in_config = holders.flatten().find_map(|c| {
+            c.section("quantization_config")
+                .or(c.section("compression_config"))
+        });
+        let beside =
+            beside.map(|(file, scheme)| (file.section("quantization").unwrap_or(file), scheme));
+        let (section, unnamed) = in_config.map(|section| (section, "modelopt")).or(beside)?;
+        let scheme = match section.text("quant_method").unwrap_or(unnamed) {
+            method if method.starts_with("modelopt") => "modelopt".to_owned(),
+            method => method.to_lowercase(),
         };
         let usual_key = match &*scheme {
             "compressed-tensors" => "ignore",
@@ -71,16 +79,21 @@ impl Quantisation {
                 .filter_map(|(_, g)| g["targets"].as_array())
         };
         let takes_every_linear = targets().flatten().any(|target| target == "Linear");
-        let lists = [
-            "quantized_layers",
-            "dynamic",
-            "modules_in_block_to_quantize",
-        ];
+        let lists = ["quantized_layers", "modules_in_block_to_quantize"];
         let is_listed = |key: &&str| {
             section
                 .get(key)
                 .is_some_and(|v| v.is_array() || v.is_object())
         };
+        // GPTQ marks its exceptions with `-:` among the keys of `dynamic`.
+        let dynamic = section
+            .get("dynamic")
+            .and_then(Value::as_object)
+            .into_iter()
+            .flatten();
+        let dynamic = dynamic.filter_map(|(key, _)| {
+            Pattern::parse(&format!("re:{}", key.strip_prefix("-:")?), &scheme)
+        });
         Some(Self {
             label: (skip_key.and_then(|key| section.label(key, "these stay unquantised")))
                 .or_else(|| section.label("quant_method", "the scheme")),
@@ -91,7 +104,8 @@ impl Quantisation {
                 .is_some_and(|name| name.contains("FP4")),
             skip_key: skip_key.unwrap_or(usual_key),
             skipped: entries
-                .filter_map(|entry| Pattern::parse(entry.as_str()?))
+                .filter_map(|entry| Pattern::parse(entry.as_str()?, &scheme))
+                .chain(dynamic)
                 .collect(),
             scheme,
         })
@@ -108,10 +122,12 @@ impl Quantisation {
 }
 
 impl Pattern {
-    /// Lists hold names, parts of names, globs, and regular expressions after `re:`.
-    fn parse(entry: &str) -> Option<Self> {
+    /// Lists hold names, parts of names, globs, and regular expressions after `re:`. compressed-tensors
+    /// takes only the first and the last.
+    fn parse(entry: &str, scheme: &str) -> Option<Self> {
         let expression = match entry.strip_prefix("re:") {
             Some(expression) => format!("^(?:{expression})"),
+            None if scheme == "compressed-tensors" => format!("^{}$", regex::escape(entry)),
             None if entry.contains('*') => regex::escape(entry).replace(r"\*", ".*"),
             None => return Some(Self::Part(entry.to_owned())),
         };
@@ -135,7 +151,7 @@ pub fn is_packed(dtype: Dtype) -> bool {
 /// Whether a tensor is a scale, a zero point or the like, or the packed weight itself.
 pub fn is_companion(tensor: &str) -> bool {
     let last = tensor.rsplit('.').next().unwrap_or(tensor);
-    let is_statistic = ["scale", "zero", "absmax", "quant_", "g_idx"]
+    let is_statistic = ["scale", "zero", "absmax", "quant_", "g_idx", "SCB"]
         .iter()
         .any(|w| last.contains(w));
     is_statistic

@@ -1,6 +1,6 @@
 //! What the hub can tell of the other repositories that a card names.
 
-use super::{CARD, CONFIG, Card, Checkpoint, Reader, TOKENIZER, catalogue, drift};
+use super::{CARD, CONFIG, Card, Checkpoint, Reader, TOKENIZER, drift, likeness};
 use crate::error::{ErrorKind, Result};
 use crate::finding::Side;
 use crate::pair::RepoId;
@@ -36,12 +36,23 @@ pub fn parents(card: &Card) -> impl Iterator<Item = &RepoId> {
     (card.base_models.iter()).filter_map(|claim| claim.repo.as_ref())
 }
 
-/// The model that this one is a quantisation of. The hub's own "quantized" tag is a guess, so the
-/// config has to say it.
-pub fn original_of(card: &Card, is_quantised: bool) -> Option<&RepoId> {
-    let is_retrained = (card.relation.as_deref()).is_some_and(|relation| relation != "quantized");
-    let is_plain_copy = is_quantised && !is_retrained && card.base_models.len() == 1;
-    parents(card).next().filter(|_| is_plain_copy)
+/// The model that `name` is a quantisation of. The hub's own "quantized" tag is a guess, so the
+/// config has to say that it is one. That is not enough: some models are born quantised, and
+/// quantisers copy their original's card. So the card has to state the relation, or the name keep
+/// its parent's. A folder has no name to go by.
+pub fn original_of<'a>(
+    name: Option<&RepoId>,
+    card: &'a Card,
+    is_quantised: bool,
+) -> Option<&'a RepoId> {
+    let parent = parents(card)
+        .next()
+        .filter(|_| is_quantised && card.base_models.len() == 1)?;
+    let is_a_copy = match card.relation.as_deref() {
+        Some(relation) => relation == "quantized",
+        None => name.is_none_or(|name| likeness::keeps_the_name(name, parent)),
+    };
+    is_a_copy.then_some(parent)
 }
 
 impl Relatives<'_> {
@@ -83,7 +94,9 @@ impl Relatives<'_> {
             Ok(Relative {
                 card: reader.card(),
                 is_quantised: has("quantization_config")
-                    || other.size(super::MODELOPT_FILE).is_some(),
+                    || super::SIDE_FILES
+                        .iter()
+                        .any(|(name, _)| other.size(name).is_some()),
                 is_draft: draft_keys.into_iter().any(has) || layers == Some(1),
             })
         });
@@ -142,16 +155,61 @@ impl Relatives<'_> {
         Ok(paths?.iter().any(|path| !path.is_symlink()))
     }
 
+    /// Whether the target seems to descend from `named`, or from a mirror or a local copy of it.
     pub fn is_ancestor(&self, named: &RepoId) -> Result<bool> {
-        let is_named = |repo: &RepoId| catalogue::is_same(&repo.to_string(), &named.to_string());
-        let mut ancestors: Vec<RepoId> = parents(&self.target.card).cloned().collect();
+        let mut claims = self.target.card.base_models.clone();
         for next in 0..MOST_ANCESTORS {
-            if next == ancestors.len() || ancestors.iter().any(is_named) {
-                break;
+            if claims.iter().any(|claim| match &claim.repo {
+                Some(repo) => likeness::look_alike(repo, named),
+                None => claim.name.eq_ignore_ascii_case(&named.name),
+            }) {
+                return Ok(true);
             }
-            let relative = self.read(&ancestors[next])?;
-            ancestors.extend(relative.iter().flat_map(|r| parents(&r.card)).cloned());
+            let Some(repo) = claims.get(next).and_then(|claim| claim.repo.clone()) else {
+                continue;
+            };
+            if self
+                .current_name(&repo, None)?
+                .is_some_and(|current| current.is(named))
+            {
+                return Ok(true);
+            }
+            claims.extend(
+                self.read(&repo)?
+                    .into_iter()
+                    .flat_map(|relative| relative.card.base_models),
+            );
         }
-        Ok(ancestors.iter().any(is_named))
+        Ok(false)
+    }
+
+    /// The model that the target is a quantisation of, and the one that that is a quantisation of.
+    pub fn originals(&self) -> Result<Vec<RepoId>> {
+        let (target, name) = (
+            self.target,
+            self.target.identity.as_ref().map(|(repo, _)| repo),
+        );
+        let Some(parent) = original_of(name, &target.card, target.quantisation.is_some()) else {
+            return Ok(Vec::new());
+        };
+        let relative = self.read(parent)?;
+        // With no name to compare, the child of a quantised model may as well be its fine-tune.
+        if name.is_none()
+            && target.card.relation.is_none()
+            && relative.as_ref().is_some_and(|r| r.is_quantised)
+        {
+            return Ok(Vec::new());
+        }
+        let further = relative
+            .as_ref()
+            .and_then(|r| original_of(Some(parent), &r.card, r.is_quantised));
+        Ok([
+            Some(parent.clone()),
+            self.current_name(parent, None)?,
+            further.cloned(),
+        ]
+        .into_iter()
+        .flatten()
+        .collect())
     }
 }

@@ -62,15 +62,18 @@ impl Init {
                 .map_or_else(Vec::new, |named| named.rest),
             ..engine.clone()
         };
+        let engine = intent.engine.as_ref().map(without_the_pair);
+        let names_another_method =
+            intent.method.is_none() && engine.as_ref().is_some_and(launch::has_a_method);
         Ok(PairFile {
-            method: audit.method(),
+            method: audit.method().filter(|_| !names_another_method),
             target: pinned(&pair.target, &audit.target, folder)?,
             draft: draft.transpose()?,
-            engine: intent.engine.as_ref().map(without_the_pair),
-            // What was typed stays as it is, even if it is wrong; only what was left open is fixed.
-            tree: match intent.tree.is_empty() || intent.engine.is_none() {
-                true => intent.tree.or(audit.effective_tree()),
-                false => intent.tree,
+            engine,
+            // An engine may run a tree that it chose in another way than the same tree typed.
+            tree: match intent.engine {
+                Some(_) => intent.tree,
+                None => intent.tree.or(audit.effective_tree()),
             },
             test: TestTable {
                 floor: None,

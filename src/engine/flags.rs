@@ -10,7 +10,7 @@ use super::Product;
 pub struct Flags {
     /// Each flag with the words that follow it, in the order given.
     pub given: Vec<(String, Vec<String>)>,
-    /// Words before the first flag.
+    /// Words that belong to no flag.
     pub positional: Vec<String>,
     pub env: BTreeMap<String, String>,
 }
@@ -38,6 +38,15 @@ impl Flags {
                 flags.positional.push(word.clone());
             }
         }
+        // The model may also follow a flag that takes one value.
+        let takes_one = |name: &str| product.spellings().iter().any(|names| names[0] == name);
+        for (_, values) in flags
+            .given
+            .iter_mut()
+            .filter(|(name, values)| values.len() > 1 && takes_one(name))
+        {
+            flags.positional.extend(values.drain(1..));
+        }
         flags
     }
 
@@ -53,6 +62,17 @@ impl Flags {
 
     pub fn number<T: std::str::FromStr>(&self, flag: &str) -> Option<T> {
         self.text(flag)?.parse().ok()
+    }
+
+    /// A length such as `2048`, `2k` or `2Ki`.
+    pub fn length(&self, flag: &str, units: &[(&str, f64)]) -> Option<usize> {
+        let text = self.text(flag)?;
+        let mut scaled = units
+            .iter()
+            .filter_map(|(suffix, size)| Some((text.strip_suffix(suffix)?, *size)));
+        let (digits, size) = scaled.next().unwrap_or((text, 1.0));
+        let length = digits.parse::<f64>().ok()? * size;
+        (length >= 1.0).then_some(length as usize)
     }
 
     pub fn object(&self, flag: &str) -> Map<String, Value> {

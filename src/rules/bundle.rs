@@ -14,7 +14,7 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     };
     let (tree, candidates) = (bundle.tree, bundle.tree.candidates());
     let drafted = tree.draft_tokens - 1;
-    let claims = subject.draft.claims();
+    let claims = [subject.draft.claims(), subject.draft.card.in_prose()].concat();
     let named = claims
         .first()
         .map_or("a target that nothing names", |claim| &claim.name);

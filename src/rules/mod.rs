@@ -5,6 +5,7 @@ mod checkpoint;
 mod engine;
 mod family;
 mod interface;
+mod layers;
 mod method;
 mod outline;
 pub mod policy;

@@ -1,33 +1,20 @@
-//! The outline of a language model whose layers we cannot list tensor by tensor: its embedding and
-//! head, that every layer is there, and that none has less than its like.
+//! The outline of a language model whose layers we cannot list tensor by tensor: its embedding, its
+//! head, its widths, and that every layer is there.
 
-use std::collections::{BTreeMap, BTreeSet};
-
+use super::layers::Layers;
 use crate::checkpoint::quantisation::is_float;
-use crate::checkpoint::{Model, Tensors, mtp};
+use crate::checkpoint::{Model, Tensors};
 use crate::finding::{Code, Finding, Side};
 use crate::support::text::some_of;
 
 const HEADS: [&str; 3] = ["lm_head", "output", "head"];
 
-/// The modules of each layer, by its number.
-type Layers<'a> = BTreeMap<usize, BTreeSet<&'a str>>;
-
-fn layers<'a>(model: &Model, tensors: &'a Tensors) -> Layers<'a> {
-    let mut layers = Layers::new();
-    let own = tensors
-        .by_name
-        .keys()
-        .filter(|name| !mtp::owns(model, name));
-    for (layer, name) in own.filter_map(|name| model.names.layer_of(name)) {
-        let module = name.rsplit_once('.').map_or(name, |(module, _)| module);
-        layers.entry(layer).or_default().insert(module);
-    }
-    layers
-}
+const FINAL_NORMS: [&str; 3] = ["norm", "norm_f", "final_layernorm"];
+/// These families' layers differ among themselves in the size of their heads.
+const UNEVEN_HEADS: [&str; 2] = ["gemma4", "mimo_v2"];
 
 pub fn lacks_every_layer(model: &Model, tensors: &Tensors) -> bool {
-    !model.is_head() && layers(model, tensors).is_empty()
+    !model.is_head() && Layers::of(model, tensors).0.is_empty()
 }
 
 pub fn check(side: Side, model: &Model, tensors: &Tensors) -> Vec<Finding> {
@@ -38,9 +25,9 @@ pub fn check(side: Side, model: &Model, tensors: &Tensors) -> Vec<Finding> {
         side,
         model,
         tensors,
-        layers: layers(model, tensors),
+        layers: Layers::of(model, tensors),
     };
-    if outline.layers.is_empty() {
+    if outline.layers.0.is_empty() {
         let message = format!("the {side} has none of its {} decoder layers", model.layers);
         let help = "the rest of the audit went by its config; give the whole checkpoint";
         let label = tensors.label(&model.names.in_layer(0, "*"), "absent");
@@ -55,7 +42,8 @@ pub fn check(side: Side, model: &Model, tensors: &Tensors) -> Vec<Finding> {
         outline.misshapen(),
         outline.missing(),
         outline.surplus(),
-        outline.poorer_layer(),
+        outline.unscaled(),
+        outline.doubt(),
     ];
     faults.into_iter().flatten().collect()
 }
@@ -87,10 +75,17 @@ impl Outline<'_> {
         let tables = [Some(names.embedding()), self.head()].into_iter().flatten();
         let norms = self
             .layers
+            .0
             .keys()
             .map(|layer| names.in_layer(*layer, "input_layernorm.weight"));
         let expected = (tables.map(|name| (name, vec![model.vocab, model.hidden])))
-            .chain(norms.map(|name| (name, vec![model.hidden])));
+            .chain(norms.map(|name| (name, vec![model.hidden])))
+            .chain(self.layers.0.keys().filter_map(|layer| {
+                Some((
+                    names.in_layer(*layer, "self_attn.o_proj.weight"),
+                    self.attention_output()?,
+                ))
+            }));
         let mut stored =
             expected.filter_map(|(name, shape)| Some((self.tensors.get(&name)?, name, shape)));
         let (info, name, shape) =
@@ -99,7 +94,7 @@ impl Outline<'_> {
             "the {}'s `{name}` is {:?}, but its config calls for {shape:?}",
             self.side, info.shape
         );
-        let help = "make `vocab_size` and `hidden_size` agree with the weights";
+        let help = "make `vocab_size`, `hidden_size` and `head_dim` agree with the weights";
         Some(
             Finding::new(Code::TensorShape, message, help)
                 .at(self.tensors.label(&name, "as stored")),
@@ -109,7 +104,7 @@ impl Outline<'_> {
     fn missing(&self) -> Option<Finding> {
         let (model, names) = (self.model, &self.model.names);
         let is_untied = model.sizes.get("tie_word_embeddings").is_some() && !model.tied;
-        let absent_layers = (0..model.layers).filter(|layer| !self.layers.contains_key(layer));
+        let absent_layers = (0..model.layers).filter(|layer| !self.layers.0.contains_key(layer));
         let mut missing: Vec<String> = absent_layers
             .map(|layer| names.in_layer(layer, "*"))
             .collect();
@@ -122,41 +117,93 @@ impl Outline<'_> {
         Some(Finding::new(Code::MissingTensor, message, help).at(label))
     }
 
+    /// One more layer than the config counts may be an MTP layer that is not in use.
     fn surplus(&self) -> Option<Finding> {
-        let (layer, _) = self.layers.range(self.model.layers..).next()?;
+        let (layer, _) = self.layers.0.range(self.model.layers..).next_back()?;
         let message = format!(
             "the {} has a layer {layer}, but its config counts {}",
             self.side, self.model.layers
         );
-        let help =
-            "nothing to do if it is an MTP layer that is not in use; else correct the config";
-        let label = self.model.sizes.label("num_hidden_layers", "as configured");
-        Some(Finding::new(Code::UnusedTensor, message, help).at(label))
+        let (code, help) = match *layer == self.model.layers {
+            true => (
+                Code::UnusedTensor,
+                "nothing to do if it is an MTP layer that is not in use",
+            ),
+            false => (
+                Code::UnexplainedTensor,
+                "correct `num_hidden_layers`, which also sets the default taps",
+            ),
+        };
+        Some(
+            Finding::new(code, message, help)
+                .at(self.model.sizes.label("num_hidden_layers", "as configured")),
+        )
     }
 
-    /// Layers come in a few kinds. One of a kind that has a part of what another has, and nothing
-    /// of its own, has probably lost the rest.
-    fn poorer_layer(&self) -> Option<Finding> {
-        let mut kinds: BTreeMap<&BTreeSet<&str>, Vec<usize>> = BTreeMap::new();
-        for (layer, modules) in self.layers.range(..self.model.layers) {
-            kinds.entry(modules).or_default().push(*layer);
-        }
-        let mut lone = kinds.iter().filter(|(_, layers)| layers.len() == 1);
-        let (layer, lost) = lone.find_map(|(modules, layers)| {
-            let mut richer = kinds.keys().filter(|other| other.len() > modules.len());
-            let richer = richer.find(|other| modules.is_subset(other))?;
-            Some((layers[0], richer.difference(modules).collect::<Vec<_>>()))
-        })?;
+    fn unscaled(&self) -> Option<Finding> {
+        let mut weights = self
+            .tensors
+            .by_name
+            .iter()
+            .filter(|(name, _)| name.ends_with("_proj.weight"));
+        let (name, info) =
+            weights.find(|(_, info)| !self.model.quantised && !is_float(info.dtype))?;
         let message = format!(
-            "layer {layer} of the {} lacks {}, which its other layers have",
-            self.side,
-            some_of(&lost)
+            "the {}'s `{name}` is stored as {}, and its config declares no quantisation",
+            self.side, info.dtype
         );
+        let label = self.tensors.label(name, "as stored");
+        Some(
+            Finding::new(
+                Code::TensorDtype,
+                message,
+                "restore the `quantization_config`",
+            )
+            .at(label),
+        )
+    }
+
+    fn doubt(&self) -> Option<Finding> {
+        let (model, names) = (self.model, &self.model.names);
+        let ties_by_default = ["gemma", "cohere"]
+            .iter()
+            .any(|family| model.family.starts_with(family));
+        let is_unsaid = model.sizes.get("tie_word_embeddings").is_none() && !model.tied;
+        let (place, lack) = if let Some((layer, lack)) = self.layers.doubt(model) {
+            (
+                names.in_layer(layer, "*"),
+                format!("layer {layer} of the {} lacks {lack}", self.side),
+            )
+        } else if !FINAL_NORMS
+            .iter()
+            .any(|norm| self.has_module(&names.top(norm)))
+        {
+            (
+                names.top("norm.weight"),
+                format!("the {} has no final norm", self.side),
+            )
+        } else if self.head().is_none() && is_unsaid && !ties_by_default {
+            (
+                "lm_head.weight".to_owned(),
+                format!(
+                    "the {} has no output head, and its config ties none",
+                    self.side
+                ),
+            )
+        } else {
+            return None;
+        };
         let help =
             "compare it with the published checkpoint; an engine may start with random values here";
-        let label = self
-            .tensors
-            .label(&self.model.names.in_layer(layer, lost[0]), "absent");
-        Some(Finding::new(Code::Incomplete, message, help).at(label))
+        Some(Finding::new(Code::Incomplete, lack, help).at(self.tensors.label(&place, "absent")))
+    }
+
+    /// The shape of `o_proj`, where the config alone gives it.
+    fn attention_output(&self) -> Option<Vec<usize>> {
+        let (model, sizes) = (self.model, &self.model.sizes);
+        let is_even = sizes.get("kv_lora_rank").is_none()
+            && !UNEVEN_HEADS.iter().any(|f| model.family.starts_with(f));
+        let mixed = sizes.index("num_attention_heads")? * sizes.index("head_dim")?;
+        is_even.then(|| vec![model.hidden, mixed])
     }
 }

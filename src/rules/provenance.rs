@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Skip, Subject};
-use crate::checkpoint::catalogue::look_alike;
+use crate::checkpoint::likeness::look_alike;
 use crate::checkpoint::lineage::Kinship;
 use crate::checkpoint::{Claim, Witness, names_a_draft};
 use crate::finding::{Code, Finding};
@@ -71,7 +71,13 @@ pub fn of(subject: &Subject) -> Provenance {
 fn weigh(subject: &Subject) -> (Provenance, Option<Finding>) {
     let (target, draft) = (subject.target, subject.draft);
     if (draft.is_inside_a_model || draft.is_compiled()) && draft.origin == target.origin {
-        return (Provenance::Construction, None);
+        return (
+            draft
+                .model
+                .as_ref()
+                .map_or(Provenance::None, |_| Provenance::Construction),
+            None,
+        );
     }
     if draft.model.as_ref().is_some_and(|model| !model.is_head()) {
         // The tokenizer rule reports it if the ids differ or are unknown.
@@ -172,10 +178,12 @@ fn disagreement(subject: &Subject) -> Option<Finding> {
                 .iter()
                 .any(|other| other.witness == claim.witness && agrees(other))
     };
-    let other = claims
+    let in_prose = subject.draft.card.in_prose();
+    let firm = claims
         .iter()
         .filter(|claim| !names_a_draft(&claim.name))
-        .find(is_alone)?;
+        .find(is_alone);
+    let other = firm.or(in_prose.iter().find(|claim| !agrees(claim)))?;
     let message = format!(
         "{} names {}, but {} names {}",
         held.witness, held.name, other.witness, other.name

@@ -49,14 +49,25 @@ pub fn check_side(checkpoint: &Checkpoint, findings: &mut Vec<Finding>) -> Resul
     faults.extend(inventory.misshapen(&expected));
     faults.extend(inventory.mistyped(&expected));
     faults.extend(inventory.unexplained(&expected));
-    match faults.first() {
-        // Another class may call for other tensors, so this is no fault that we can be sure of.
-        Some(fault) if model.familiarity == Familiarity::OtherClass => {
-            let class = checkpoint.architecture().unwrap_or("not named");
-            let reason = format!("its class is {class}, and {}", fault.message);
+    faults.extend(inventory.unscaled(&expected));
+    // These may call for tensors that we do not know, so no fault is one that we can be sure of.
+    let excuse = match (model.familiarity, model.unknown_switches.first()) {
+        (Familiarity::OtherClass, _) => Some(format!(
+            "its class is {}",
+            checkpoint.architecture().unwrap_or("not named")
+        )),
+        (_, Some((_, key))) => Some(format!("it turns on `{key}`")),
+        _ if model.quantised && faults.iter().all(|f| f.code == Code::UnexplainedTensor) => {
+            Some("it is quantised".to_owned())
+        }
+        _ => None,
+    };
+    match faults.first().zip(excuse) {
+        Some((fault, excuse)) => {
+            let reason = format!("{excuse}, and {}", fault.message);
             findings.push(unknown_layout(side, &reason).at(fault.labels.first().cloned()));
         }
-        _ => findings.extend(faults),
+        None => findings.extend(faults),
     }
     findings.extend(inventory.layer_count());
     Ok(())
@@ -124,6 +135,29 @@ impl Inventory<'_> {
             info.shape,
             tensor.shape()
         );
+        if let Some(block) = self
+            .model
+            .block
+            .as_ref()
+            .filter(|_| keys.contains(&"head_dim"))
+        {
+            message += &format!(
+                ", with {} heads and a `head_dim` of {}",
+                block.heads, block.head_dim
+            );
+            let stored = info
+                .shape
+                .get(usize::from(tensor.name.contains("o_proj")))
+                .copied()
+                .unwrap_or(1);
+            if ["q_proj", "o_proj"]
+                .iter()
+                .any(|name| tensor.name.contains(name))
+                && stored % block.heads == 0
+            {
+                message += &format!(" where the weights have {}", stored / block.heads);
+            }
+        }
         if wrong.len() > 1 {
             message += &format!("; {} more are also wrong", wrong.len() - 1);
         }
@@ -160,6 +194,18 @@ impl Inventory<'_> {
         Some(Finding::new(Code::TensorDtype, message, help).at(label))
     }
 
+    fn unscaled(&self, expected: &[Expected]) -> Option<Finding> {
+        let tensor = expected
+            .iter()
+            .find(|t| self.is_packed(t) && !self.tensors.has_scale(&t.name))?;
+        let message = format!(
+            "the {}'s `{}` is packed, and has no scale",
+            self.side, tensor.name
+        );
+        let label = self.tensors.label(&tensor.name, "cannot be unpacked");
+        Some(Finding::new(Code::TensorDtype, message, "export the checkpoint again").at(label))
+    }
+
     fn unexplained(&self, expected: &[Expected]) -> Vec<Finding> {
         let known: HashSet<&str> = expected.iter().map(|tensor| &*tensor.name).collect();
         let model = self.model;
@@ -167,6 +213,8 @@ impl Inventory<'_> {
             known.contains(name)
                 || (model.draft_vocab().is_some() && [D2T, T2D].contains(&name))
                 || (model.quantised && is_companion(name))
+                // GPTQ saves a bias of zeros for every module, which loaders pass over.
+                || name.strip_suffix("bias").is_some_and(|m| self.tensors.packed(&format!("{m}weight")).is_some())
                 || (!model.is_head() && mtp::owns(model, name))
                 // Older exports saved RoPE's tables, which every loader works out again.
                 || name.contains("rotary_emb.")

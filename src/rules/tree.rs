@@ -23,7 +23,19 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         draft_tokens,
     } = tree;
     let finding = |code, key: &str, fault: String, nearest: usize| {
-        let flag = key.replace('_', "-");
+        let is_sglangs = subject.pair.is_launch_line
+            && subject
+                .pair
+                .intent
+                .engine
+                .as_ref()
+                .is_some_and(|e| e.name == "sglang");
+        let flag = match key {
+            "topk" if is_sglangs => "speculative-eagle-topk".to_owned(),
+            _ if is_sglangs => format!("speculative-num-{key}"),
+            _ => key.to_owned(),
+        };
+        let flag = flag.replace('_', "-");
         let message = format!("in the tree {tree} (steps/topk/draft tokens), {fault}");
         let help = format!("set `{key} = {nearest}` or pass `--{flag} {nearest}`");
         Finding::new(code, message, help).at(subject.pair.label(&["tree", key], "declared here"))

@@ -17,7 +17,7 @@ static SECRETS: LazyLock<Regex> = LazyLock::new(|| {
         r#"(?m)^\s*(?:key|token) *= *["']([^"'\n]+)"#.to_owned(),
         // JSON, YAML and headers.
         format!(r#"{SECRET_NAME}\\?["']?: *\\?["']?([^\s"'\\,}}]+)"#),
-        r#"(?i:\btoken|"key)\\?"?: *\\?"([^"\\]+)"#.to_owned(),
+        r#"(?i:\btoken|"key|"auth\w*)\\?"?: *\\?"([^"\\]+)"#.to_owned(),
         r#"\b(?:Bearer|Basic) +([\w.~+/=-]{4,})"#.to_owned(),
         r"://([^/\s@]+)@".to_owned(),
         r"\b(hf_[A-Za-z0-9]{16,})".to_owned(),
@@ -26,7 +26,11 @@ static SECRETS: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 static SECRET_FLAG: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(&format!(r"^-[\w-]*{SECRET_NAME}$")).expect("the pattern is a constant")
+    // argparse takes the beginning of a flag for the whole.
+    Regex::new(&format!(
+        r"^-[\w.-]*{SECRET_NAME}$|^--(admin[-_]?)?(a|ap|api[-_]?(ke?)?)$"
+    ))
+    .expect("the pattern is a constant")
 });
 
 /// The folders of an absolute path that starts a word or follows `=`, a quote or a bracket.
@@ -69,7 +73,9 @@ pub fn publishable(text: &str) -> String {
 pub fn without_secret_flags(arguments: &[String]) -> Vec<String> {
     let mut is_secret = false;
     let kept = arguments.iter().filter(|argument| {
-        if argument.starts_with("--") {
+        // A key may begin with a dash, but a short flag has at most three letters.
+        let name = argument.split(['=', '.']).next().unwrap_or_default();
+        if name.starts_with("--") || (name.starts_with('-') && name.len() <= 4) {
             is_secret = SECRET_FLAG.is_match(argument.split('=').next().unwrap_or(argument));
         }
         !is_secret

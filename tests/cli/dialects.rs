@@ -199,3 +199,59 @@ fn a_mobilint_bundle_is_named_read_and_refused_as_a_draft() {
     check(&target(), &mobilint(tree(26)).set("hidden_size", 128))
         .fails_with("interface::hidden-width", &["128", "64"]);
 }
+
+#[test]
+fn an_outlined_target_that_is_not_whole_never_passes() {
+    let strip = |parts: &[&str]| {
+        parts
+            .iter()
+            .fold(deepseek(), |model, part| model.without_all(part))
+    };
+    for target in [
+        strip(&["model.layers.2.mlp.", "model.layers.3.mlp."]),
+        strip(&["model.layers.2.mlp.gate.", "model.layers.3.mlp.gate."]),
+        strip(&["model.norm."]),
+        strip(&["lm_head."]),
+        deepseek().set("n_routed_experts", 4),
+    ] {
+        check(&target, &eagle3())
+            .finds(&["tensors::incomplete"])
+            .exits(3);
+    }
+    check(
+        &deepseek().set("num_hidden_layers", 6),
+        &eagle3().set(TAPS, [1, 2, 5]),
+    )
+    .fails_with("tensors::unexplained", &["counts 6"]);
+    let sparse = deepseek()
+        .set("index_topk", 4)
+        .set("index_head_dim", 8)
+        .set("topk_method", "noaux_tc");
+    check_alone(&sparse, "").fails_with(
+        "tensors::missing",
+        &["indexer.wk", "e_score_correction_bias"],
+    );
+}
+
+#[test]
+fn each_quantisers_habits_are_known_and_a_packed_weight_needs_its_scale() {
+    let up = "model.layers.0.mlp.up_proj.";
+    let beside = awq()
+        .unset("quantization_config")
+        .with_file("quantize_config.json", r#"{"bits": 4}"#);
+    for target in [
+        awq().with_shapes(up, &[("bias", &[96])]),
+        awq().with_shapes(up, &[("SCB", &[96])]),
+        beside,
+    ] {
+        check(&target, &eagle3()).finds(&[]).exits(0);
+    }
+    check(&awq().without(&format!("{up}scales")), &eagle3())
+        .fails_with("tensors::dtype", &["no scale"]);
+    check(
+        &awq().with_shapes(up, &[("rotation.weight", &[8])]),
+        &eagle3(),
+    )
+    .finds(&["checkpoint::unknown-architecture"])
+    .exits(3);
+}

@@ -288,11 +288,16 @@ fn targets_on_releases() {
         &check(&deepseek(), &nested_taps(&[1, 3, 4]), "sglang@0.5.13"),
         "",
     );
-    for engine in ["sglang --method EAGLE", "sglang@0.4.10", "vllm"] {
+    for engine in ["sglang --method EAGLE", "sglang@0.4.10"] {
         check(&deepseek(), &exported_mtp(), engine)
             .finds(&[])
             .exits(0);
     }
+    assert_codes(&check(&deepseek(), &exported_mtp(), "vllm"), "packaging");
+    assert_codes(
+        &check(&deepseek(), &nested_taps(&[2, 4, 5]), "vllm"),
+        "ambiguous",
+    );
 }
 
 #[test]

@@ -41,7 +41,11 @@ fn every_form_of_a_line_gives_the_same_pair() {
             "sudo docker run lmsysorg/sglang bash -c \"sglang serve --model-path acme/tiny \
                  {flags}\""
         ),
-        format!("vllm serve acme/tiny --speculative-config '{config}'"),
+        format!("vllm serve -tp 1 acme/tiny --speculative-config '{config}'"),
+        format!(
+            "CMD {}",
+            json!(["vllm", "serve", "acme/tiny", "-sc", config])
+        ),
         format!(
             "python -m vllm.entrypoints.openai.api_server --model acme/tiny \
                  --speculative_config='{config}'"
@@ -98,9 +102,12 @@ fn a_line_is_never_run_and_what_is_no_pair_is_said_to_be_so() {
     for (line, cause) in [
         ("touch ran", "neither SGLang nor vLLM"),
         (
-            "vllm serve '$(touch ran)' -sc '{\"method\": \"mtp\"}'",
+            "vllm serve $(touch ran) -sc '{\"method\": \"mtp\"}'",
             "variable",
         ),
+        ("vllm serve acme/tiny --enforce-eager $EXTRA", "`$EXTRA`"),
+        ("vllm serve acme/tiny\n  --dtype half", "backslash"),
+        ("vllm serve acme/a &\nvllm serve acme/b", "2 servers"),
         ("vllm serve acme/tiny", "no speculative method"),
         (
             "vllm serve acme/tiny -sc '{method: 1}'",
@@ -190,10 +197,6 @@ fn init_pins_a_line_and_keeps_no_key() {
         json!(file["draft"]),
         json!({"repo": "acme/head", "revision": commit})
     );
-    assert_eq!(
-        json!(file["tree"]),
-        json!({"steps": 5, "topk": 4, "draft_tokens": 8})
-    );
 }
 
 #[test]
@@ -246,4 +249,99 @@ fn suggest_lists_the_catalogues_drafts_with_no_request() {
         json!([])
     );
     assert_eq!(project.hub.take_requests().len(), 0);
+}
+
+#[test]
+fn a_script_gives_the_engine_what_a_shell_would() {
+    let project = project();
+    let serve = "sglang serve acme/tiny --speculative-algorithm EAGLE3 \
+                 --speculative-draft-model-path 'my drafts/head'";
+    let (lossy, fake) = (
+        "--speculative-accept-threshold-acc 0.5",
+        "SGLANG_SIMULATE_ACC_LEN=3",
+    );
+    for (script, exit) in [
+        (
+            format!(
+                "pkill -f sglang.launch_server\n{serve} --port $PORT &\nbench {lossy} -u me:s3cret"
+            ),
+            0,
+        ),
+        (format!("args=''; args+=' {lossy}'; {serve} $args"), 1),
+        (
+            format!("EXTRA=(\n{lossy}\n)\n({serve} 2>&1 \"${{EXTRA[@]}}\"&)"),
+            1,
+        ),
+        (format!("ssh box \"{serve} {lossy}\""), 1),
+        (
+            format!("{serve} --api-key s3cret --api s3cret --x.password s3cret {lossy}"),
+            1,
+        ),
+        (format!("export {fake}; {serve}"), 1),
+        (format!("{fake}; {serve}"), 0),
+        (
+            format!("export {fake}; unset SGLANG_SIMULATE_ACC_LEN; {serve}"),
+            0,
+        ),
+        (
+            format!("export {fake}; docker run lmsysorg/sglang {serve}"),
+            0,
+        ),
+        (
+            format!("export {fake}; docker run -e SGLANG_SIMULATE_ACC_LEN lmsysorg/sglang {serve}"),
+            1,
+        ),
+        (
+            format!("cd 'my drafts' && {}", serve.replace("my drafts/", "./")),
+            0,
+        ),
+    ] {
+        let run = project.launch("check", &script).exits(exit);
+        assert!(!run.stdout.contains("s3cret"), "{script}");
+    }
+    let vllm =
+        "vllm serve acme/tiny --spec-method eagle3 --spec-model 'my drafts/head' --spec-tokens 2";
+    project
+        .launch("check", &format!("{vllm} --api-key s3cret -tp 3"))
+        .fails_with("engine::flags", &["size of 3"]);
+}
+
+#[test]
+fn vllm_goes_by_the_name_inside_the_container() {
+    let project = project();
+    project.save("x_eagle3", &eagle3());
+    let line = |inside: &str| {
+        format!(
+            "docker run -v ./x_eagle3:{inside} vllm/vllm-openai acme/tiny --spec-model {inside} \
+             --spec-tokens 2"
+        )
+    };
+    project.launch("check", &line("/x_eagle3")).exits(0);
+    project
+        .launch("check", &line("/draft"))
+        .fails_with("engine::method", &["draft_model"]);
+}
+
+#[test]
+fn init_does_not_change_what_was_typed() {
+    let project = project();
+    let serve = "sglang serve acme/tiny --speculative-draft-model-path 'my drafts/head' \
+                 --speculative-algorithm";
+    for (name, release, algorithm, exit) in [
+        ("a", "1.0.1", "DSPARK", 3),
+        ("b", "0.5.11", "eagle3", 1),
+        ("c", "0.5.12", "EAGLE3", 1),
+    ] {
+        let (line, engine) = (
+            format!("{serve} {algorithm}"),
+            format!("--engine sglang@{release}"),
+        );
+        project
+            .launch(&format!("check {engine}"), &line)
+            .exits(exit);
+        project
+            .launch(&format!("init {name} {engine}"), &line)
+            .exits(0);
+        project.json(&format!("check {name}")).exits(exit);
+    }
 }

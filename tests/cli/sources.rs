@@ -29,8 +29,12 @@ fn the_cards_text_counts_where_nothing_firmer_speaks() {
     check(&[(TARGET, target()), ("a/b", draft.clone())])
         .finds(&[])
         .exits(0);
-    check(&[("acme/other", sibling()), ("a/b", draft)])
-        .fails_with("provenance::other-target", &[TARGET]);
+    check(&[
+        ("acme/other", sibling()),
+        ("a/b", draft),
+        (TARGET, target()),
+    ])
+    .fails_with("provenance::other-target", &[TARGET]);
     let both = uncarded().with_file(
         "README.md",
         "---\nbase_model: acme/other\n---\nA draft for `acme/tiny`.",
@@ -200,4 +204,52 @@ fn each_sides_licence_is_stated() {
     Project::with_draft(&eagle3())
         .run("check")
         .says("the target declares none, and the draft none");
+}
+
+#[test]
+fn a_child_that_is_quantised_is_not_thereby_a_quantisation() {
+    let draft = ("a/b", eagle3());
+    check(&[
+        ("acme/tiny-medical", awq()),
+        draft.clone(),
+        (TARGET, target()),
+    ])
+    .finds(&["provenance::fine-tune"])
+    .exits(3);
+    let stated = awq().with_card("acme/tiny\nbase_model_relation: quantized");
+    check(&[("x/small", stated), draft, (TARGET, target())]).passes_with("provenance::quantised");
+
+    // Both are born quantised, and the draft is for the child.
+    let (base, chat) = (
+        awq().without("README.md"),
+        awq()
+            .with_card("acme/v3-base")
+            .changing("model.norm.weight", |s| s[0] = 2.0),
+    );
+    let run = check(&[
+        ("acme/v3-base", base),
+        ("a/b", eagle3().with_card("acme/v3")),
+        ("acme/v3", chat),
+    ]);
+    run.fails_with("provenance::other-target", &["acme/v3"]);
+}
+
+#[test]
+fn text_that_names_several_models_or_no_model_proves_nothing() {
+    for text in [
+        "A draft for `acme/tiny`. Its base model is `acme/base-8B`.",
+        "A draft for `sgl-project/sglang`.",
+    ] {
+        let draft = uncarded().with_file("README.md", text);
+        check(&[(TARGET, target()), ("a/b", draft)])
+            .finds(&["provenance::missing"])
+            .exits(3);
+    }
+}
+
+#[test]
+fn a_parent_drafts_target_counts_only_where_no_other_is_named() {
+    let child = ("a/child", eagle3().with_card("[a/parent, acme/other]"));
+    check(&[(TARGET, target()), child, ("a/parent", eagle3())])
+        .fails_with("provenance::other-target", &["acme/other"]);
 }

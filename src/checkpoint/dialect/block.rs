@@ -55,7 +55,9 @@ impl Dialect<'_> {
             head_dim,
             norm_epsilon: sizes.positive_number("rms_norm_eps")?.unwrap_or(1e-6) as f32,
             rope_theta: theta.unwrap_or(10_000.0),
-            qkv_bias: attention_bias || (is_qwen2 && extra("proj.bias")),
+            qkv_bias: attention_bias
+                || sizes.flag("qkv_bias")? == Some(true)
+                || (is_qwen2 && extra("proj.bias")),
             output_bias: attention_bias && !is_qwen2 && !family.starts_with("glm"),
             mlp_bias: sizes.flag("mlp_bias")?.unwrap_or(false),
             qk_norm: (is_qwen3 && extra("norm.weight"))
@@ -76,6 +78,15 @@ impl Dialect<'_> {
             kv_rank,
             plain_dim: sizes.required_count("qk_nope_head_dim")?,
             rope_dim: sizes.required_count("qk_rope_head_dim")?,
+            // Where layers share an indexer, the config has more keys that say which.
+            index_dim: (sizes.count("index_head_dim")?).filter(|_| {
+                sizes.get("index_topk").is_some()
+                    && !sizes.keys().any(|k| {
+                        ["indexer_types", "index_topk_"]
+                            .iter()
+                            .any(|w| k.starts_with(w))
+                    })
+            }),
             value_dim: sizes.required_count("v_head_dim")?,
         }))
     }
@@ -99,6 +110,7 @@ impl Dialect<'_> {
             gated_shared: sizes
                 .index("shared_expert_intermediate_size")
                 .filter(|w| *w > 0),
+            router_bias: sizes.text("topk_method") == Some("noaux_tc"),
             fused: fused("gate_up_proj") || fused("down_proj"),
         }))
     }

@@ -17,7 +17,7 @@ const MTP: &str = "deepseek_v3 deepseek_v32 kimi_k2 glm4_moe glm4_moe_lite glm_m
 /// Decoders with one residual stream between an embedding and a head, which is all that a draft
 /// relies on. Their tensors are checked in outline.
 const OUTLINED: &str = "afmoe apertus bailing_moe cohere cohere2 deepseek_v2 ernie4_5 \
-    ernie4_5_moe exaone4 exaone_moe gemma gemma2 gemma3 gemma4 glm glm4 gpt_oss granite granitemoe \
+    ernie4_5_moe exaone4 exaone_moe gemma gemma2 gemma3 gemma4 glm glm4 glm4v glm4v_moe gpt_oss granite granitemoe \
     hunyuan_v1_dense hunyuan_v1_moe internlm2 internlm3 llama4 mimo_v2_flash minicpm minimax_m2 \
     ministral ministral3 mistral4 mixtral nemotron_h olmo2 olmo3 olmoe phi3 phimoe qwen2_5_vl \
     qwen2_moe qwen2_vl qwen3_moe qwen3_vl qwen3_vl_moe seed_oss smollm3 starcoder2";

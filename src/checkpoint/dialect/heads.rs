@@ -29,13 +29,15 @@ const NORM_KEYS: [(&str, Norm); 6] = [
 ];
 
 /// Switches that are read elsewhere, or that leave the draft's forward pass as it is when on.
-const HARMLESS_SWITCHES: [&str; 6] = [
+const HARMLESS_SWITCHES: [&str; 8] = [
     "use_aux_hidden_state",
     "use_input_layernorm_in_first_layer",
     "use_last_layernorm",
     "next_layer_regular",
     "norm_topk_prob",
     "seq_aux",
+    "causal",
+    "use_swa",
 ];
 
 impl Dialect<'_> {

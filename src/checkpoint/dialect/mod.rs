@@ -50,6 +50,13 @@ pub fn describe(
         Class::Unknown if dialect.side == Side::Draft => {
             Err(dialect.unknown("its tensors are those of no draft that we know"))
         }
+        Class::Language
+            if checkpoint
+                .architecture()
+                .is_some_and(|class| class.ends_with("Classification")) =>
+        {
+            Err(dialect.unknown("it is a classifier, and writes no text"))
+        }
         Class::Unknown => dialect.model(Class::Language),
         class => dialect.model(class),
     }

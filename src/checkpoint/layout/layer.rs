@@ -79,6 +79,14 @@ impl Layout<'_> {
         self.add(name("kv_a_layernorm.weight"), &[rank], true);
         self.linear(name("kv_b_proj"), expanded, rank, false);
         self.linear(name("o_proj"), self.hidden, mixed, false);
+        if let Some(width) = latent.index_dim.filter(|_| input.size == self.hidden.size) {
+            self.linear(
+                name("indexer.wk"),
+                axis(width, &["index_head_dim"]),
+                input,
+                false,
+            );
+        }
     }
 
     fn mlp(&mut self, prefix: &str, inner: Axis) {
@@ -93,7 +101,11 @@ impl Layout<'_> {
         let count = axis(experts.count, &["n_routed_experts", "num_experts"]);
         let inner = axis(experts.width, &["moe_intermediate_size"]);
         self.linear(name("gate"), count, hidden, false);
-        self.add(name("gate.e_score_correction_bias"), &[count], false);
+        self.add(
+            name("gate.e_score_correction_bias"),
+            &[count],
+            experts.router_bias,
+        );
         if experts.fused {
             let both = axis(2 * inner.size, inner.keys);
             self.add(name("experts.gate_up_proj"), &[count, both, hidden], true);

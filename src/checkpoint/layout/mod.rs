@@ -101,6 +101,8 @@ impl Layout<'_> {
         let names = &self.model.names;
         self.linear(names.top("fc"), self.hidden, self.doubled(), eagle.fc_bias);
         self.stack(self.model.layers, eagle.first_norm);
+        // Engines give an EAGLE head its target's output head, whatever it ships.
+        self.add(Names::HEAD.into(), &[self.vocab, self.hidden], false);
         if eagle.last_norm {
             self.norm(names.top("norm"));
         }

@@ -1,8 +1,11 @@
 //! A launch line as an operator has it, turned into a pair.
 
 mod shell;
+mod words;
 
 use self::shell::Invocation;
+use self::words::UNKNOWN;
+use super::flags::is_flag;
 use super::{Flags, Product, sglang, vllm};
 use crate::error::{Error, Result};
 use crate::pair::{Engine, Method, Pair, Reference, TreeTable, check_revision};
@@ -17,6 +20,11 @@ const VARIABLES: [&str; 6] = [
     "VLLM_USE_V2_MODEL_RUNNER",
     "HF_HUB_OFFLINE",
 ];
+
+/// The flags whose values may stay unknown, since they have no bearing on the pair.
+const INDIFFERENT: &str = "--port --host --served-model-name --download-dir --log-level --dist-init-addr \
+    --nnodes --node-rank --mem-fraction-static --gpu-memory-utilization --max-num-seqs \
+    --max-running-requests --master-addr --master-port";
 
 /// What an engine's flags say of the pair.
 pub struct Named {
@@ -43,22 +51,45 @@ pub fn named(engine: &Engine) -> std::result::Result<Option<Named>, String> {
     Product::named(&engine.name).map(read).transpose()
 }
 
+/// Whether the engine's arguments name a method, be it one that we know or not.
+pub fn has_a_method(engine: &Engine) -> bool {
+    Product::named(&engine.name).is_some_and(|product| {
+        let flags = Flags::parse(product, &engine.args, &engine.env);
+        flags.has(sglang::flags::ALGORITHM) || vllm::flags::config(&flags).contains_key("method")
+    })
+}
+
 pub fn parse(line: &str) -> Result<Pair> {
     let fault = |cause: String| Error::input(format!("--command: {cause}"));
-    let mut invocation = Invocation::parse(line).map_err(fault)?;
-    let product = invocation.product.ok_or_else(|| {
+    let Invocation {
+        product,
+        arguments,
+        place,
+    } = Invocation::parse(line).map_err(fault)?.ok_or_else(|| {
         fault("it starts neither SGLang nor vLLM".to_owned()).help(
             "give a line with `python -m sglang.launch_server`, `sglang serve` or `vllm serve`",
         )
     })?;
-    invocation
-        .variables
-        .retain(|name, _| VARIABLES.contains(&&**name));
+    let mut env = place.environment.clone();
+    env.retain(|name, _| VARIABLES.contains(&&**name));
+    let arguments = secrets::without_secret_flags(&arguments);
+    if let Some(name) =
+        first_unknown(&arguments).or(env.values().find_map(|value| unknown_in(value)))
+    {
+        let help = "set it at the start of the line, or write its value in";
+        return Err(fault(format!(
+            "it depends on `${name}`, a variable that it does not set"
+        ))
+        .help(help));
+    }
     let engine = Engine {
         name: product.to_string().to_lowercase(),
-        version: invocation.version.map(|version| version.to_string()),
-        args: secrets::without_secret_flags(&invocation.arguments),
-        env: invocation.variables.clone(),
+        version: place.version.map(|version| version.to_string()),
+        args: arguments
+            .iter()
+            .map(|word| word.replace(UNKNOWN, "$"))
+            .collect(),
+        env,
     };
     let named = named(&engine)
         .map_err(fault)?
@@ -71,34 +102,59 @@ pub fn parse(line: &str) -> Result<Pair> {
     }
 
     let reference = |model: &String, revision: &Option<String>| {
-        let model = invocation.outside(model);
-        if model.contains('$') {
-            return Err(format!(
-                "`{model}` has a variable that the line does not set"
-            ));
-        }
-        let model = match (model.strip_prefix("~/"), std::env::home_dir()) {
-            (Some(rest), Some(home)) => home.join(rest).display().to_string(),
-            _ => model,
-        };
-        Ok(match Reference::parse(&model)? {
+        Ok(match Reference::parse(&place.outside(model))? {
             Reference::Hub { repo, .. } => Reference::Hub {
                 repo,
                 revision: revision.as_deref().map(check_revision).transpose()?,
             },
-            folder => folder,
+            // vLLM goes by the name that it is given, which in a container is not the folder's own.
+            Reference::Folder { path, .. } => Reference::Folder {
+                path,
+                name: model.clone(),
+            },
         })
     };
     let target = named
         .target
         .as_ref()
         .ok_or_else(|| fault("it names no model".to_owned()))?;
-    let draft = (named.draft.as_ref()).map(|draft| reference(draft, &named.draft_revision));
+    // vLLM opens the target's repository again for its MTP layer, perhaps at another revision.
+    let is_elsewhere = product == Product::Vllm
+        && named.draft_revision.is_some()
+        && named.draft_revision != named.revision;
+    let draft = named
+        .draft
+        .as_ref()
+        .or(Some(target).filter(|_| is_elsewhere && named.method == Some(Method::Nextn)));
+    let draft = draft.map(|draft| reference(draft, &named.draft_revision));
     let target = reference(target, &named.revision).map_err(fault)?;
     let mut pair = Pair::unnamed(target, draft.transpose().map_err(fault)?);
     pair.intent.engine = Some(engine);
     pair.is_launch_line = true;
     absorb(pair)
+}
+
+fn unknown_in(word: &str) -> Option<&str> {
+    let (_, rest) = word.split_once(UNKNOWN)?;
+    rest.split(|c: char| !c.is_ascii_alphanumeric() && !"_(.)".contains(c))
+        .next()
+}
+
+/// A variable that could hold a setting, or more flags.
+fn first_unknown(arguments: &[String]) -> Option<&str> {
+    let is_indifferent = |word: &str| {
+        INDIFFERENT
+            .split(' ')
+            .any(|flag| word.split('=').next() == Some(flag))
+    };
+    arguments.iter().enumerate().find_map(|(at, word)| {
+        let flag = if is_flag(word) {
+            word
+        } else {
+            &arguments[at.saturating_sub(1)]
+        };
+        unknown_in(word).filter(|_| !is_indifferent(flag) || (flag != word && flag.contains('=')))
+    })
 }
 
 /// Takes the method and the tree from the engine's arguments, where only they give them.

@@ -1,144 +1,258 @@
-//! Finds the engine's own arguments in a line of shell. Nothing is run, and no variable is read
-//! but those that the line itself sets.
+//! Finds the engine's own arguments and environment in a launch script.
 
-use std::collections::BTreeMap;
-use std::sync::LazyLock;
+use std::collections::{BTreeMap, BTreeSet};
 
-use regex::{Captures, Regex};
-
+use super::words::{Script, Variables, assignment};
 use crate::engine::flags::is_flag;
 use crate::engine::{Product, Version};
 
 const MOST_NESTING: usize = 3;
+/// These may mention an engine without starting it.
+const BYSTANDERS: [&str; 8] = [
+    "echo", "printf", "pkill", "pgrep", "killall", "grep", "pip", "which",
+];
+const CONTAINERS: [&str; 3] = ["docker", "podman", "nerdctl"];
 
-static CONTINUATION: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\[ \t]*(\r?\n|$)"));
-static VARIABLE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"\$(?:\{(\w+)(?::?-([^}]*))?\}|(\w+))"));
-static ASSIGNMENT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?s)^(?:-e|--env=)?([A-Z_][A-Za-z0-9_]*)=(.*?);?$"));
-static END_OF_COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(\d?>|<|&|\||;)"));
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the patterns are constants")
+#[derive(Debug)]
+pub struct Invocation {
+    pub product: Product,
+    pub arguments: Vec<String>,
+    pub place: Place,
 }
 
-#[derive(Debug, Default)]
-pub struct Invocation {
-    pub product: Option<Product>,
+/// Where a command runs.
+#[derive(Clone, Debug, Default)]
+pub struct Place {
+    pub environment: BTreeMap<String, String>,
     /// From the tag of an image.
     pub version: Option<Version>,
-    pub arguments: Vec<String>,
-    pub variables: BTreeMap<String, String>,
-    /// Folders that docker shows inside the container: outside, then inside.
+    /// Where `cd` led, outside a container.
+    folder: Option<String>,
+    /// Folders that a container is shown: outside, then inside.
     mounts: Vec<(String, String)>,
 }
 
-impl Invocation {
-    pub fn parse(line: &str) -> Result<Self, String> {
-        let mut invocation = Self::default();
-        invocation.read(line, MOST_NESTING)?;
-        Ok(invocation)
-    }
+struct Shell {
+    variables: Variables,
+    exported: BTreeSet<String>,
+    place: Place,
+    depth: usize,
+}
 
-    /// The path outside the container of one that the engine is given.
+impl Invocation {
+    pub fn parse(text: &str) -> Result<Option<Self>, String> {
+        let mut shell = Shell::new(Place::default(), MOST_NESTING);
+        // A Dockerfile or a Compose file gives a command as a list.
+        let list = text
+            .trim()
+            .trim_start_matches("CMD")
+            .trim_start_matches("command:");
+        let mut found = match serde_json::from_str::<Vec<String>>(list) {
+            Ok(words) => shell.command(&words)?,
+            Err(_) => shell.script(text)?,
+        };
+        match found.len() {
+            0 | 1 => Ok(found.pop()),
+            count => Err(format!("it starts {count} servers; give one at a time")),
+        }
+    }
+}
+
+impl Place {
+    /// The path from here to one that the engine is given.
     pub fn outside(&self, path: &str) -> String {
         let mapped = self.mounts.iter().filter_map(|(outside, inside)| {
             let rest = path.strip_prefix(inside.trim_end_matches('/'))?;
             (rest.is_empty() || rest.starts_with('/'))
                 .then(|| (rest.len(), format!("{outside}{rest}")))
         });
-        mapped
+        let path = mapped
             .min()
-            .map_or_else(|| path.to_owned(), |(_, path)| path)
+            .map_or_else(|| path.to_owned(), |(_, path)| path);
+        let path = match (path.strip_prefix("~/"), std::env::home_dir()) {
+            (Some(rest), Some(home)) => home.join(rest).display().to_string(),
+            _ => path,
+        };
+        let moved = self
+            .folder
+            .as_ref()
+            .map(|folder| std::path::Path::new(folder).join(&path));
+        moved
+            .filter(|moved| moved.exists())
+            .map_or(path, |moved| moved.display().to_string())
     }
 
-    fn read(&mut self, line: &str, depth: usize) -> Result<(), String> {
-        let words =
-            shlex::split(&CONTINUATION.replace_all(line, " ")).ok_or("a quote is not closed")?;
-        // A line that was folded into one keeps its backslashes, each now before a space.
-        let words: Vec<&str> = words
-            .iter()
-            .map(|word| word.trim())
-            .filter(|w| !w.is_empty())
-            .collect();
-        let mut image = None;
-        for (at, word) in words.iter().enumerate() {
-            let (before, after) = (words[at.saturating_sub(1)], &words[at + 1..]);
-            let program = word.rsplit('/').next().unwrap_or(word);
-            let entry = match (program, after.first().copied()) {
-                ("sglang", Some("serve")) => Some((Product::Sglang, &after[1..])),
-                ("vllm", Some("serve")) => Some((Product::Vllm, &after[1..])),
-                ("sglang.launch_server" | "-msglang.launch_server", _) => {
-                    Some((Product::Sglang, after))
-                }
-                ("vllm.entrypoints.openai.api_server", _) => Some((Product::Vllm, after)),
-                _ => None,
-            };
-            if let Some((product, arguments)) = entry {
-                self.take(product, arguments);
-                return Ok(());
+    /// Takes note of one of a container's options.
+    fn container_option(&mut self, option: &str, value: &str, host: &BTreeMap<String, String>) {
+        let field = |names: &[&str]| {
+            let mut fields = value.split(',').filter_map(|field| field.split_once('='));
+            fields
+                .find(|(name, _)| names.contains(name))
+                .map(|(_, path)| path.to_owned())
+        };
+        match (option, value.split_once('=')) {
+            ("-e" | "--env", Some((name, value))) => {
+                self.environment.extend([(name.into(), value.into())])
             }
-            let word = self.expand(word);
-            if let Some(mount) = word
-                .strip_prefix("--volume=")
-                .or(["-v", "--volume"].contains(&before).then_some(&word))
-            {
-                let mut parts = mount.split(':').map(str::to_owned);
+            ("-e" | "--env", None) => self
+                .environment
+                .extend(host.get(value).map(|v| (value.into(), v.clone()))),
+            ("-v" | "--volume", _) => {
+                let mut parts = value.split(':').map(str::to_owned);
                 self.mounts.extend(parts.next().zip(parts.next()));
-            } else if word.contains(' ') && ["-c", "-lc", "-ec"].contains(&before) && depth > 0 {
-                return self.read(words[at], depth - 1);
-            } else if let Some(found) = ASSIGNMENT.captures(&word) {
-                self.variables
-                    .insert(found[1].to_owned(), found[2].to_owned());
-            } else if let Some((name, tag)) = image_of(&word).filter(|_| before != "--name") {
-                self.version = Version::parse(tag);
-                image = name.contains("vllm").then_some(after);
+            }
+            ("--mount", _) => self.mounts.extend(field(&["source", "src"]).zip(field(&[
+                "target",
+                "dst",
+                "destination",
+            ]))),
+            _ => {}
+        }
+    }
+}
+
+impl Shell {
+    fn new(place: Place, depth: usize) -> Self {
+        let inherited = place.environment.iter();
+        Self {
+            variables: inherited
+                .map(|(name, value)| (name.clone(), vec![value.clone()]))
+                .collect(),
+            exported: place.environment.keys().cloned().collect(),
+            place,
+            depth,
+        }
+    }
+
+    fn script(&mut self, text: &str) -> Result<Vec<Invocation>, String> {
+        let (mut script, mut found) = (Script::new(text), Vec::new());
+        while let Some(words) = script.command(&mut self.variables)? {
+            if !found.is_empty() && words.first().is_some_and(|word| is_flag(word)) {
+                return Err(
+                    "a line begins with a flag, so the one before it lacks its backslash".into(),
+                );
+            }
+            found.extend(self.command(&words)?);
+        }
+        Ok(found)
+    }
+
+    fn assign(&mut self, word: &str) {
+        if let Some((name, appends, value)) = assignment(word) {
+            let old = self
+                .variables
+                .remove(name)
+                .filter(|_| appends)
+                .unwrap_or_default();
+            self.variables
+                .insert(name.to_owned(), vec![old.concat() + value]);
+        }
+    }
+
+    fn command(&mut self, words: &[String]) -> Result<Vec<Invocation>, String> {
+        let Some((first, rest)) = words.split_first() else {
+            return Ok(Vec::new());
+        };
+        match &**first {
+            "export" | "local" | "readonly" | "declare" => {
+                rest.iter().for_each(|word| self.assign(word));
+                let names = rest
+                    .iter()
+                    .map(|word| assignment(word).map_or(&**word, |(name, ..)| name));
+                self.exported
+                    .extend(names.filter(|_| first == "export").map(str::to_owned));
+            }
+            "unset" => self.variables.retain(|name, _| !rest.contains(name)),
+            "cd" => self.place.folder = rest.first().map(|folder| self.place.outside(folder)),
+            _ if words.iter().all(|word| assignment(word).is_some()) => {
+                words.iter().for_each(|w| self.assign(w))
+            }
+            _ if BYSTANDERS.contains(&&**first) => {}
+            _ => return self.program(words),
+        }
+        Ok(Vec::new())
+    }
+
+    /// Passes over whatever starts the engine, such as `sudo`, `uv run` or `docker run`.
+    fn program(&self, words: &[String]) -> Result<Vec<Invocation>, String> {
+        let mut place = self.place.clone();
+        let exported = self
+            .variables
+            .iter()
+            .filter(|(name, _)| self.exported.contains(*name));
+        place.environment = exported
+            .map(|(name, values)| (name.clone(), values.concat()))
+            .collect();
+        let started = |product, arguments: &[String], place| {
+            Ok(vec![Invocation {
+                product,
+                arguments: arguments.to_vec(),
+                place,
+            }])
+        };
+
+        // The host's environment, once the words are a container's options.
+        let (mut host, mut after_vllms_image) = (None, None);
+        for (at, word) in words.iter().enumerate() {
+            let (before, after) = (&*words[at.saturating_sub(1)], &words[at + 1..]);
+            let program = word
+                .rsplit('/')
+                .next()
+                .and_then(|name| name.split('@').next())
+                .unwrap_or(word);
+            match (program, after.first().map(String::as_str)) {
+                ("sglang", Some("serve")) => return started(Product::Sglang, &after[1..], place),
+                ("vllm", Some("serve")) => return started(Product::Vllm, &after[1..], place),
+                ("sglang.launch_server" | "-msglang.launch_server", _) => {
+                    return started(Product::Sglang, after, place);
+                }
+                ("vllm.entrypoints.openai.api_server", _) => {
+                    return started(Product::Vllm, after, place);
+                }
+                _ if CONTAINERS.contains(&program) => {
+                    host = Some(std::mem::take(&mut place.environment))
+                }
+                _ => {}
+            }
+            let starts_an_engine = [
+                "sglang serve",
+                "sglang.launch_server",
+                "vllm serve",
+                "vllm.entrypoints",
+            ];
+            if self.depth > 0
+                && word.contains(' ')
+                && starts_an_engine.iter().any(|start| word.contains(start))
+            {
+                return Self::new(place, self.depth - 1).script(word);
+            }
+            if let Some(host) = &host {
+                let (option, value) = word
+                    .split_once('=')
+                    .filter(|_| word.starts_with("--"))
+                    .unwrap_or((before, word));
+                place.container_option(option, value, host);
+                if let Some((name, tag)) =
+                    image_of(word).filter(|_| !["--name", "-v", "--volume"].contains(&before))
+                {
+                    place.version = Version::parse(tag);
+                    after_vllms_image = name.contains("vllm").then_some(after);
+                }
+            }
+            if let Some((name, _, value)) =
+                assignment(word).filter(|_| host.is_none() || !is_flag(before))
+            {
+                place.environment.insert(name.to_owned(), value.to_owned());
             }
         }
         // vLLM's image starts the server itself.
-        if let Some(arguments) = image {
-            self.take(
-                Product::Vllm,
-                arguments.strip_prefix(&["serve"]).unwrap_or(arguments),
-            );
-        }
-        Ok(())
-    }
-
-    fn take(&mut self, product: Product, words: &[&str]) {
-        self.product = Some(product);
-        for word in words
-            .iter()
-            .take_while(|word| !END_OF_COMMAND.is_match(word))
-        {
-            let expanded = self.expand(word.trim_end_matches(';'));
-            // An unquoted variable may hold several flags.
-            match shlex::split(&expanded).filter(|_| word.starts_with('$') && is_flag(&expanded)) {
-                Some(words) => self.arguments.extend(words),
-                None => self.arguments.push(expanded),
+        match after_vllms_image {
+            Some([serve, arguments @ ..]) if serve == "serve" => {
+                started(Product::Vllm, arguments, place)
             }
-            if word.ends_with(';') {
-                break;
-            }
+            Some(arguments @ [_, ..]) => started(Product::Vllm, arguments, place),
+            _ => Ok(Vec::new()),
         }
-    }
-
-    fn expand(&self, word: &str) -> String {
-        let value = |found: &Captures| {
-            let name = found
-                .get(1)
-                .or(found.get(3))
-                .map_or("", |name| name.as_str());
-            let set = self.variables.get(name).map(String::as_str);
-            let here = (name == "PWD").then_some(".");
-            set.or(found.get(2).map(|default| default.as_str()))
-                .or(here)
-                .unwrap_or(&found[0])
-                .to_owned()
-        };
-        VARIABLE
-            .replace_all(&word.replace("$(pwd)", "."), value)
-            .into_owned()
     }
 }
 

@@ -7,6 +7,7 @@ use crate::pair::TreeTable;
 
 pub const MODEL: &str = "--model-path";
 pub const ALGORITHM: &str = "--speculative-algorithm";
+pub const ALGORITHMS: [&str; 5] = ["EAGLE", "EAGLE3", "NEXTN", "STANDALONE", "DFLASH"];
 pub const DRAFT: &str = "--speculative-draft-model-path";
 pub const DRAFT_REVISION: &str = "--speculative-draft-model-revision";
 pub const DRAFT_QUANTIZATION: &str = "--speculative-draft-model-quantization";
@@ -40,6 +41,8 @@ pub const SPELLINGS: Spellings = &[
     &[OVERRIDES],
     &["--speculative-token-map"],
     &["--revision"],
+    &["--load-format"],
+    &["--speculative-draft-load-format"],
     &["--context-length"],
     &["--quantization"],
     &["--tokenizer-path"],
@@ -60,12 +63,28 @@ const IN_THE_PAIR_FILE: [&str; 8] = [
     DRAFT_TOKENS,
 ];
 
+pub fn context_length(flags: &Flags) -> Option<usize> {
+    flags.length(
+        "--context-length",
+        &[("k", 1e3), ("M", 1e6), ("Ki", 1024.0), ("Mi", 1_048_576.0)],
+    )
+}
+
 pub fn named(flags: &Flags) -> Result<Named, String> {
     let text = |flag| flags.text(flag).map(str::to_owned);
     let count = |flag: &str| {
         let parsed = flags.text(flag).map(|text| text.parse().map_err(|_| text));
         (parsed.transpose()).map_err(|text| format!("{flag} takes a whole number, not `{text}`"))
     };
+    if let Some(flag) = THRESHOLDS
+        .iter()
+        .find(|flag| flags.has(flag) && flags.number::<f64>(flag).is_none())
+    {
+        return Err(format!("{flag} takes a number"));
+    }
+    if flags.has("--context-length") && context_length(flags).is_none() {
+        return Err("--context-length takes a number of tokens".to_owned());
+    }
     let algorithm = flags.text(ALGORITHM);
     if algorithm.is_some_and(|name| name.eq_ignore_ascii_case("NGRAM")) {
         return Err("NGRAM uses no draft model, so there is no pair to audit".to_owned());
@@ -82,6 +101,10 @@ pub fn named(flags: &Flags) -> Result<Named, String> {
             topk: count(TOPK)?,
             draft_tokens: count(DRAFT_TOKENS)?.or(count(BLOCK_SIZE)?),
         },
-        rest: flags.words(|flag| IN_THE_PAIR_FILE.contains(&flag)),
+        // An algorithm that a pair file cannot name stays as it was typed.
+        rest: flags.words(|flag| {
+            IN_THE_PAIR_FILE.contains(&flag)
+                && (flag != ALGORITHM || algorithm.is_some_and(|name| ALGORITHMS.contains(&name)))
+        }),
     })
 }

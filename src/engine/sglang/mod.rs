@@ -46,7 +46,16 @@ pub(super) fn effective(release: &Release, models: Models) -> Effective {
             .to_string()
             .replace("NEXTN", "EAGLE"),
     };
-    let dtype = |files, model| effective::dtype(flags.text("--dtype"), files, model, "float16");
+    // For these targets SGLang sets `--dtype` itself, and so for the draft too.
+    let is_mxfp4 = scheme_of(models.target_files).is_some_and(|scheme| scheme == "mxfp4");
+    let is_forced = (is_mxfp4 && models.target_class().starts_with("GptOss"))
+        || begins_with_any(models.target_class(), &["MistralLarge3", "Pixtral"]);
+    let shared = if is_forced {
+        Some("bfloat16")
+    } else {
+        flags.text("--dtype")
+    };
+    let dtype = |files, model| effective::dtype(shared, files, model, "float16");
     let is_whole = !draft.is_head();
     let borrows_head = (draft.eagle3()).is_none_or(|_| borrows_head(models));
     let own_width = draft
@@ -63,7 +72,7 @@ pub(super) fn effective(release: &Release, models: Models) -> Effective {
             target: dtype(models.target_files, models.target),
             draft: dtype(models.draft_files, draft),
         },
-        context_length: (flags.number("--context-length"))
+        context_length: flags::context_length(flags)
             .or_else(|| derived_length(release, models.target).map(|(length, _)| length)),
         quantisation: BySide {
             target: flagged.or(scheme_of(models.target_files)),

@@ -57,7 +57,11 @@ pub const TRTLLM_MHA_REFUSES_TREES: Span = Span::from(v(1));
 pub const PAGED_TREE_BACKENDS: [(&str, Version); 3] =
     [("flashinfer", KNOWN.0), ("fa3", v(6)), ("triton", v(13))];
 pub const PAGED_TREES_ARE_CHECKED: Span = Span::from(v(2));
-pub const ADAPTIVE: Span = Span::from(v(11));
+/// Adaptive steps start from one of these, unless a file gives others.
+pub const ADAPTIVE_STEPS: [(&[usize], Span); 2] = [
+    (&[1, 3, 7], Span::between(v(13), v(14))),
+    (&[1, 3, 5, 7], Span::from(KNOWN.1)),
+];
 pub const DFLASH_REFUSES_STEPS: Span = Span::from(KNOWN.1);
 
 // Loading

@@ -24,6 +24,7 @@ pub const SPELLINGS: Spellings = &[
     &["--quantization", "-q"],
     &["--tokenizer"],
     &["--revision"],
+    &["--load-format"],
     &["--max-model-len"],
 ];
 
@@ -62,14 +63,10 @@ pub fn config(flags: &Flags) -> Map<String, Value> {
 
 /// `--max-model-len`, where k is 1,000 and K is 1,024. `-1` and `auto` give none.
 pub fn max_model_len(flags: &Flags) -> Option<usize> {
-    let text = flags.text("--max-model-len")?;
-    let unit = ["k", "m", "K", "M"]
-        .into_iter()
-        .zip([1e3, 1e6, 1024.0, 1_048_576.0]);
-    let mut scaled = unit.filter_map(|(suffix, size)| Some((text.strip_suffix(suffix)?, size)));
-    let (digits, size) = scaled.next().unwrap_or((text, 1.0));
-    let length = digits.parse::<f64>().ok()? * size;
-    (length >= 1.0).then_some(length as usize)
+    flags.length(
+        "--max-model-len",
+        &[("k", 1e3), ("m", 1e6), ("K", 1024.0), ("M", 1_048_576.0)],
+    )
 }
 
 pub fn named(flags: &Flags) -> Result<Named, String> {
@@ -103,6 +100,16 @@ pub fn named(flags: &Flags) -> Result<Named, String> {
             || flag.starts_with("--spec-")
     };
     let mut rest = flags.words(is_absorbed);
+    // A method that a pair file cannot name stays as it was typed.
+    let is_nameable = |name: &&String| {
+        name.ends_with("_mtp") || name.parse().is_ok_and(|m| super::spelling(m) == *name)
+    };
+    config.extend(
+        method
+            .iter()
+            .filter(|name| !is_nameable(name))
+            .map(|name| ("method".into(), name.clone().into())),
+    );
     if !config.is_empty() {
         rest.extend([CONFIG.to_owned(), Value::Object(config).to_string()]);
     }

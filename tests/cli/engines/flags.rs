@@ -69,6 +69,26 @@ fn sglang_flags_on_releases() {
         ("1.0.1", "", chain("--load-format dummy"), "simulated"),
         ("1.0.1", "", chain("--device cpu"), "ambiguous"),
         ("1.0.1", "", chain("--tp 4"), ""),
+        ("1.0.1", "", chain("--speculative-topk 4"), "flags"),
+        (
+            "0.5.10",
+            "",
+            chain("--speculative-use-rejection-sampling"),
+            "flags",
+        ),
+        (
+            "0.5.13",
+            "",
+            tree([4, 1, 5], "--speculative-adaptive"),
+            "tree",
+        ),
+        ("1.0.1", "", chain("--context-length 0.5k"), ""),
+        (
+            "1.0.1",
+            "",
+            chain(r#"--json-model-override-args '{"num_hidden_layers": 4}'"#),
+            "flags",
+        ),
         ("1.0.1", "", chain("--tp 8"), "flags"),
         ("0.5.13", "", chain("--pp-size 2"), "flags"),
         ("0.5.13", "", chain("--enable-lora"), "flags"),
@@ -129,6 +149,7 @@ fn vllm_keys_on_releases() {
     let project = Project::with_draft(&eagle3());
     for (release, keys, expected) in [
         ("0.35.0", json!({}), ""),
+        ("0.35.0", json!({"parallel_drafting": true}), "flags"),
         ("0.35.0", json!({"num_speculative_tokens": null}), "tree"),
         ("0.35.0", json!({"method": "EAGLE3"}), "method"),
         ("0.35.0", json!({"method": "dspark"}), "not-audited"),

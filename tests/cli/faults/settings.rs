@@ -64,6 +64,17 @@ fn k12_the_dtypes_differ() {
     );
     sglang(&project, "0.5.13", &format!("{EAGLE3} --dtype bfloat16")).exits(0);
     project.json("check --engine vllm").exits(0);
+    let oss = deepseek()
+        .of_class("GptOssForCausalLM")
+        .set("model_type", "gpt_oss")
+        .unset("torch_dtype");
+    check(&oss, &eagle3(), "--engine sglang").fails_with("engine::dtype", &["target in float16"]);
+    check(
+        &oss.set("quantization_config", json!({"quant_method": "mxfp4"})),
+        &eagle3(),
+        "--engine sglang",
+    )
+    .exits(0);
     check(
         &target(),
         &standalone().set("torch_dtype", "float16"),
@@ -141,7 +152,10 @@ fn k15_the_tree_or_its_flags_are_invalid() {
     );
     sglang(&project, "0.5.13", &tree(2, 2, 8)).fails_with(
         "tree::bounds",
-        &["topk + (steps - 1) x topk^2", "--draft-tokens 7"],
+        &[
+            "topk + (steps - 1) x topk^2",
+            "--speculative-num-draft-tokens 7",
+        ],
     );
     sglang(
         &project,

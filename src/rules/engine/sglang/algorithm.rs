@@ -1,12 +1,10 @@
 //! This release of SGLang has the method, under the name that was typed.
 
 use super::super::{Case, UNTRIED, use_a_release_in};
-use crate::engine::sglang::flags::ALGORITHM;
+use crate::engine::sglang::flags::{ALGORITHM, ALGORITHMS};
 use crate::engine::sglang::{self, releases};
 use crate::finding::Code;
 use crate::pair::Method;
-
-const ALGORITHMS: [&str; 5] = ["EAGLE", "EAGLE3", "NEXTN", "STANDALONE", "DFLASH"];
 
 pub fn check(case: &mut Case) {
     let method = case.models.draft.method();

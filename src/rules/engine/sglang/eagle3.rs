@@ -11,11 +11,11 @@ pub fn check(case: &mut Case, head: &TapHead) {
     case.require_of_target("eagle3", "capture EAGLE3's states from");
     if has_class(
         case,
-        &[if is_latent {
+        if is_latent {
             "Eagle3DeepseekV2ForCausalLM"
         } else {
             "LlamaForCausalLMEagle3"
-        }],
+        },
     ) && !is_latent
     {
         config_keys(case);

@@ -9,8 +9,10 @@ use crate::pair::{Method, Reference};
 const TOKEN_MAP: &str = "--speculative-token-map";
 
 pub fn check(case: &mut Case) {
+    unknown_flags(case);
     output(case);
     revisions(case);
+    tokenizer_revision(case);
     parallelism(case);
     if let Some(map) = case.flags.text(TOKEN_MAP) {
         let what = match case.models.draft.method() {
@@ -25,6 +27,23 @@ pub fn check(case: &mut Case) {
             what,
             "remove the flag, or give it a local file",
         );
+    }
+}
+
+fn unknown_flags(case: &mut Case) {
+    for (flag, _) in case
+        .flags
+        .given
+        .iter()
+        .filter(|(flag, _)| flag.starts_with("--speculative-"))
+    {
+        if !case.release.can("flag", flag) && case.release.version <= releases::KNOWN.1 {
+            let help = case.release.span("flag", flag).map_or(
+                "correct it, or write it out in full".to_owned(),
+                use_a_release_in,
+            );
+            case.report(Code::EngineFlags, format!("has no `{flag}`"), help);
+        }
     }
 }
 
@@ -114,12 +133,6 @@ fn revisions(case: &mut Case) {
             use_a_release_after(span)
         );
         case.report(Code::EngineRevision, what, help);
-    } else if own.is_some() && pair.is_launch_line && !case.has(releases::DRAFT_REVISION_FLAG) {
-        case.report(
-            Code::EngineRevision,
-            format!("has no `{DRAFT_REVISION}`"),
-            use_a_release_in(releases::DRAFT_REVISION_FLAG),
-        );
     } else if case.lets_the_draft_float() {
         let what =
             format!("pins only the target with `--revision`; the draft, {repo}, follows `main`");
@@ -137,6 +150,16 @@ fn revisions(case: &mut Case) {
             "cache `main` too, or name the draft's folder",
         );
     }
+}
+
+fn tokenizer_revision(case: &mut Case) {
+    let pair = case.models.pair;
+    let pinned = case
+        .effective
+        .revision
+        .target
+        .as_ref()
+        .filter(|revision| *revision != "main");
     if let Some(commit) = pinned.filter(|_| case.effective.tokenizer != "target")
         && Reference::parse(&case.effective.tokenizer)
             .is_ok_and(|r| matches!(r, Reference::Hub { .. }) && !r.is_same_model(&pair.target))

@@ -33,8 +33,25 @@ pub fn check(case: &mut Case) {
             "applies `{OVERRIDES}` to the draft's config too: {}",
             join(overrides.keys())
         );
+        let sizes = [
+            "num_hidden_layers",
+            "hidden_size",
+            "intermediate_size",
+            "num_attention_heads",
+            "architectures",
+        ];
+        let reshapes = |key: &&str| {
+            overrides
+                .get(*key)
+                .is_some_and(|value| Some(value) != case.models.draft.sizes.get(key))
+        };
+        let code = if sizes.iter().any(reshapes) {
+            Code::EngineFlags
+        } else {
+            Code::EngineOverrides
+        };
         case.report(
-            Code::EngineOverrides,
+            code,
             what,
             "if they are for the target alone, put them in a copy of its config",
         );
@@ -56,8 +73,21 @@ fn dtype(case: &mut Case) {
 }
 
 fn context(case: &mut Case) {
-    let (limit, key) =
-        sglang::derived_length(case.release, case.models.draft).unwrap_or((2048, "default length"));
+    // The server refuses a length that either side's config does not allow.
+    let sides =
+        [("draft", case.models.draft), ("target", case.models.target)].map(|(side, model)| {
+            (
+                side,
+                model,
+                sglang::derived_length(case.release, model).unwrap_or((2048, "default length")),
+            )
+        });
+    let [drafts, targets] = sides;
+    let (side, model, (limit, key)) = if targets.2.0 < drafts.2.0 {
+        targets
+    } else {
+        drafts
+    };
     let Some(served) = case
         .effective
         .context_length
@@ -71,11 +101,11 @@ fn context(case: &mut Case) {
         "the target's config"
     };
     let lengths =
-        format!("a context of {served}, from {source}, and the draft's `{key}` allows {limit}");
+        format!("a context of {served}, from {source}, and the {side}'s `{key}` allows {limit}");
     let is_allowed = case.flags.switch("SGLANG_IS_IN_CI") == Some(true)
         || (case.flags.switch(LONGER_CONTEXT))
             .unwrap_or(case.has(releases::LONGER_CONTEXT_BY_DEFAULT));
-    let label = case.models.draft.sizes.label(key, "the draft's limit");
+    let label = model.sizes.label(key, "the limit");
     if is_allowed {
         let help = "acceptance may fall beyond that length; measure it on long prompts";
         case.report(Code::EngineShortContext, format!("serves {lengths}"), help)
@@ -143,14 +173,6 @@ fn imposed_quantisation(case: &mut Case) {
     let is_plain =
         case.models.draft_files.quantisation.is_none() && case.models.pair.draft.is_some();
     let has_flag = case.has(releases::DRAFT_QUANTIZATION_FLAG);
-    if case.flags.has(DRAFT_QUANTIZATION) && !has_flag {
-        let help = use_a_release_in(releases::DRAFT_QUANTIZATION_FLAG);
-        case.report(
-            Code::EngineFlags,
-            format!("has no `{DRAFT_QUANTIZATION}`"),
-            help,
-        );
-    }
     let Some(scheme) = sglang::imposed_quantisation(case.release).filter(|_| is_plain) else {
         return;
     };

@@ -19,12 +19,20 @@ pub fn check(case: &mut Case) {
     }
 }
 
-/// Whether `architectures` has one of `classes`, the first of which is the one to ask for.
-pub fn has_class(case: &mut Case, classes: &[&str]) -> bool {
-    let (found, needed) = (
-        case.models.draft_files.architecture().unwrap_or("none"),
-        classes[0],
-    );
+/// Whether SGLang will build the class that is `needed`: it takes the first in `architectures` that it has.
+pub fn has_class(case: &mut Case, needed: &str) -> bool {
+    let listed = case
+        .draft_config()
+        .get("architectures")
+        .and_then(Value::as_array)
+        .into_iter()
+        .flatten();
+    let registered = listed
+        .filter_map(Value::as_str)
+        .find(|class| case.release.can("known", class));
+    let found = registered
+        .or(case.models.draft_files.architecture())
+        .unwrap_or("none");
     let label = case.draft_key("architectures");
     if case.models.is_speculators() {
         let what = format!(
@@ -36,7 +44,7 @@ pub fn has_class(case: &mut Case, classes: &[&str]) -> bool {
              {needed}, or use vLLM"
         );
         case.packaging(what, help).at(label);
-    } else if !classes.contains(&found) {
+    } else if found != needed {
         let what = format!(
             "picks the draft's class by `architectures`, which has {found} where {needed} is needed"
         );
@@ -92,7 +100,7 @@ fn eagle(case: &mut Case, head: Eagle) {
     } else {
         "LlamaForCausalLMEagle"
     };
-    has_class(case, &[needed]);
+    has_class(case, needed);
     refuse_root(case);
     if draft.tied {
         let label = case.draft_key("tie_word_embeddings");
@@ -125,7 +133,7 @@ fn eagle(case: &mut Case, head: Eagle) {
 
 fn dflash(case: &mut Case, dflash: &Dflash) {
     case.require_of_target("dflash", "capture DFlash's states from");
-    has_class(case, &["DFlashDraftModel"]);
+    has_class(case, "DFlashDraftModel");
     if dflash.head.draft_vocab < case.models.draft.vocab {
         let what = "gives DFlash the target's head, so the draft's own reduced `lm_head.weight` \
                     is not used";

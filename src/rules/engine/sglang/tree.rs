@@ -1,7 +1,7 @@
 //! SGLang can start with this tree, on the worker and the attention back end that it will use.
 
 use super::super::{Case, use_a_release_in};
-use crate::engine::sglang::flags::{DRAFT_TOKENS, SPEC_V2, STEPS, THRESHOLDS, TOPK};
+use crate::engine::sglang::flags::{BLOCK_SIZE, DRAFT_TOKENS, SPEC_V2, STEPS, THRESHOLDS, TOPK};
 use crate::engine::sglang::releases;
 use crate::finding::Code;
 use crate::pair::TreeShape;
@@ -13,7 +13,7 @@ const BACKEND_FLAGS: [&str; 3] = [
     "--decode-attention-backend",
 ];
 /// These raise the page size themselves.
-const PAGED_BACKENDS: [&str; 7] = [
+const PAGED_BACKENDS: [&str; 8] = [
     "flashmla",
     "cutlass_mla",
     "trtllm_mla",
@@ -21,6 +21,7 @@ const PAGED_BACKENDS: [&str; 7] = [
     "tokenspeed_mla",
     "cutedsl_mla",
     "hpc_ops",
+    "intel_xpu",
 ];
 
 fn as_flags(tree: TreeShape) -> String {
@@ -64,6 +65,21 @@ pub fn check(case: &mut Case) {
         return;
     };
     if case.models.draft.dflash().is_some() {
+        let size = |flag| case.flags.number::<usize>(flag);
+        let (block, window) = (size(BLOCK_SIZE), size("--speculative-draft-window-size"));
+        if block.is_some_and(|block| block != tree.draft_tokens)
+            || window.is_some_and(|w| w < tree.draft_tokens)
+        {
+            let what = format!(
+                "needs the block size to equal, and the draft window to hold, the {} draft tokens",
+                tree.draft_tokens
+            );
+            case.report(
+                Code::EngineTree,
+                what,
+                format!("give only `{DRAFT_TOKENS}`"),
+            );
+        }
         if let Some(steps) = declared.steps.filter(|steps| *steps != 1) {
             let code = if case.has(releases::DFLASH_REFUSES_STEPS) {
                 Code::EngineTree
@@ -212,11 +228,18 @@ fn chain_only_features(case: &mut Case, tree: TreeShape) {
         "--enable-two-batch-overlap",
     ];
     if flags.has("--speculative-adaptive") {
-        if !case.has(releases::ADAPTIVE) {
+        let defaults = releases::ADAPTIVE_STEPS
+            .iter()
+            .find(|(_, span)| case.has(*span));
+        let refusing = defaults.filter(|(steps, _)| {
+            !steps.contains(&tree.steps) && !flags.has("--speculative-adaptive-config")
+        });
+        if let Some((steps, _)) = refusing.filter(|_| tree.topk == 1 && is_head) {
+            let what = format!("refuses `--speculative-adaptive` with {} steps", tree.steps);
             case.report(
-                Code::EngineFlags,
-                "has no `--speculative-adaptive`",
-                use_a_release_in(releases::ADAPTIVE),
+                Code::EngineTree,
+                what,
+                format!("start from one of {}", join(*steps)),
             );
         } else if tree.topk > 1 || !is_head || rivals.iter().any(|flag| flags.has(flag)) {
             let help = format!(

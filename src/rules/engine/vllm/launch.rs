@@ -12,6 +12,7 @@ pub fn check(case: &mut Case) {
     method(case);
     length(case);
     rejection(case);
+    options(case);
     revision(case);
     parallelism(case);
 }
@@ -81,8 +82,9 @@ fn method(case: &mut Case) {
             Some(mark) => format!("the draft's name holds `{mark}`"),
             None => "no method is given and the draft's name suggests none".to_owned(),
         };
+        let has = if draft.is_head() { "its" } else { "no" };
         let what = format!(
-            "runs the method `{settled}` because {why}, but the tensors, such as `{}`, show \
+            "runs the method `{settled}` because {why}, but the draft, with {has} `{}`, is for \
              `{needed}`",
             draft.intake()
         );
@@ -166,6 +168,34 @@ fn rejection(case: &mut Case) {
         _ => return,
     };
     case.report(code, what, "remove that key");
+}
+
+fn options(case: &mut Case) {
+    let is_parallel = flags::config(case.flags)
+        .get("parallel_drafting")
+        .is_some_and(|on| on == true);
+    if is_parallel && case.models.draft.dflash().is_none() && case.models.draft.is_head() {
+        let what = "refuses `parallel_drafting` for a head that was not trained for it";
+        case.report(Code::EngineFlags, what, "remove that key");
+    }
+    if case.flags.text("--load-format") == Some("dummy") {
+        let what = "gives both models random weights with the load format `dummy`";
+        case.report(Code::EngineSimulated, what, "remove that flag");
+    }
+    if case
+        .flags
+        .given
+        .iter()
+        .any(|(flag, _)| flag.starts_with("--hf-overrides"))
+    {
+        let what = "changes the target's config with `--hf-overrides`, and the audit went by the \
+                    stored one";
+        case.report(
+            Code::EngineAmbiguous,
+            what,
+            "check that the draft suits the changed lengths and RoPE",
+        );
+    }
 }
 
 fn revision(case: &mut Case) {

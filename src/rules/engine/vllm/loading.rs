@@ -144,8 +144,7 @@ fn quantisation(case: &mut Case) {
         .is_some_and(|fc| is_float(fc.dtype));
     if is_qwen
         && is_plain
-        && floats.quantisation.is_nvfp4
-        && !case.has(exempt_in)
+        && !(floats.quantisation.is_nvfp4 && case.has(exempt_in))
         && floats.quantisation.covers("mtp.fc")
     {
         unlisted.insert(0, "mtp.fc");

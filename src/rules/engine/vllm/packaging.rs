@@ -1,7 +1,7 @@
 //! vLLM has a class for this draft, and that class reads every tensor, tap and switch of it.
 
 use super::super::{Case, use_a_release_after, use_a_release_in};
-use crate::checkpoint::{D2T, Dflash, Eagle, Kind, Norm, TapHead, TapList};
+use crate::checkpoint::{D2T, Dflash, Eagle, Kind, Mtp, MtpStyle, Names, Norm, TapHead, TapList};
 use crate::engine::vllm::{self, flags, releases};
 use crate::finding::Code;
 use crate::support::text::join;
@@ -19,7 +19,7 @@ pub fn check(case: &mut Case) {
         Kind::Eagle(head) => eagle(case, *head),
         Kind::Eagle3(head) => eagle3(case, head),
         Kind::Dflash(dflash) => self::dflash(case, dflash),
-        Kind::Mtp(_) => case.require_of_target("mtp", "run the MTP layer of"),
+        Kind::Mtp(mtp) => self::mtp(case, mtp),
         Kind::Compiled(_) => {}
     }
 }
@@ -110,9 +110,9 @@ fn eagle(case: &mut Case, head: Eagle) {
     if head.fc_bias {
         fc_bias(case);
     }
-    if head.first_norm || head.last_norm {
+    if head.first_norm || head.last_norm || case.models.draft_ships(Names::HEAD) {
         case.packaging(
-            "refuses an EAGLE head with a first or a final norm",
+            "refuses an EAGLE head with a first norm, a final norm or an `lm_head`",
             "use a head in the EAGLE authors' layout",
         );
     }
@@ -147,6 +147,22 @@ fn taps(case: &mut Case, head: &TapHead, key: &str, offset: i64) {
         .into_iter()
         .map(|tap| tap - offset);
     let asked = vllm::asked_taps(case.release, case.models, head);
+    // DeepSeek's heads are published in both numberings, and only a list from 1 is surely outputs.
+    let is_deepseek = case.models.target.sizes.get("kv_lora_rank").is_some();
+    let nested = head
+        .tap_lists
+        .first()
+        .filter(|list| list.key == TapList::NESTED && list.written[0] != 1);
+    if let Some(list) = nested.filter(|list| is_deepseek && list.written == case.effective.taps) {
+        let what = format!(
+            "captures taps {}, which is right only if `{}` names layer inputs",
+            join(&list.written),
+            list.key
+        );
+        case.report(Code::EngineAmbiguous, what, "check the training recipe")
+            .at(list.label.clone());
+        return;
+    }
     case.compare_taps(head, &asked, format!("set `{key}` to [{}]", join(ids)));
 }
 
@@ -286,6 +302,22 @@ fn dflash(case: &mut Case, dflash: &Dflash) {
         case.packaging(
             "needs a DFlash draft's mask token by its id",
             "set `dflash_config.mask_token_id`",
+        );
+    }
+}
+
+fn mtp(case: &mut Case, mtp: &Mtp) {
+    case.require_of_target("mtp", "run the MTP layer of");
+    let draft = case.models.draft;
+    let sought = draft.names.in_layer(draft.layers, "");
+    if mtp.style == MtpStyle::DeepSeek && mtp.prefix != sought {
+        let what = format!(
+            "looks for the MTP layer under `{sought}`, and this export has it under `{}`",
+            mtp.prefix
+        );
+        case.packaging(
+            what,
+            "name no draft, so that the target's own layer is used; or use SGLang",
         );
     }
 }
