@@ -151,7 +151,7 @@ fn branching(case: &mut Case, tree: TreeShape) {
         case.report(
             Code::EngineTree,
             what,
-            format!("pass `{DRAFT_TOKENS} {}`", tree.steps + 1),
+            format!("pass `{DRAFT_TOKENS} {}`", tree.steps.saturating_add(1)),
         )
         .at(label);
     } else if case.models.target_class().starts_with("DeepseekV4") {

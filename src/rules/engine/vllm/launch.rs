@@ -109,7 +109,7 @@ fn length(case: &mut Case) {
         );
         return;
     };
-    let tokens = tree.draft_tokens - 1;
+    let tokens = tree.draft_tokens.saturating_sub(1);
     if declared.topk > Some(1) {
         let what = format!(
             "drafts one chain, and cannot run the tree {}",
