@@ -24,6 +24,8 @@ pub struct Error {
     pub message: String,
     pub help: Option<String>,
     pub labels: Vec<Label>,
+    /// Whether the hub itself said that there is no such thing.
+    pub is_not_found: bool,
 }
 
 impl Error {
@@ -33,6 +35,7 @@ impl Error {
             message: secrets::redact(&message.to_string()),
             help: None,
             labels: Vec::new(),
+            is_not_found: false,
         }
     }
 
@@ -42,6 +45,13 @@ impl Error {
 
     pub fn unavailable(message: impl Display) -> Self {
         Self::new(ErrorKind::Unavailable, message)
+    }
+
+    pub fn not_found(message: impl Display) -> Self {
+        Self {
+            is_not_found: true,
+            ..Self::unavailable(message)
+        }
     }
 
     pub fn environment(message: impl Display) -> Self {

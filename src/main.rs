@@ -7,6 +7,7 @@ mod checkpoint;
 mod cli;
 mod engine;
 mod error;
+mod export;
 mod finding;
 mod outcome;
 mod pair;
@@ -17,6 +18,7 @@ mod runtime;
 mod source;
 mod support;
 mod trial;
+mod workflow;
 
 #[cfg(test)]
 mod schema_tests;

@@ -25,12 +25,27 @@ impl Outcome {
         let policy = Policy {
             deny_warnings,
             measured: trial.is_some(),
+            gated: false,
         };
         Ok(Self {
             verdict: assessment.judge(&audit.pair, policy),
             deployment: audit.deployment(),
             assessment,
             trial,
+        })
+    }
+
+    /// As `reach`, with every file listed for a record.
+    pub fn reach_with_files(
+        audit: &Audit,
+        plan: Option<&Plan>,
+        deny_warnings: bool,
+    ) -> Result<Self> {
+        // Hashed before the trial, so that weights saved during it are not recorded as tested.
+        let deployment = audit.deployment_with_files()?;
+        Ok(Self {
+            deployment,
+            ..Self::reach(audit, plan, deny_warnings)?
         })
     }
 }

@@ -9,6 +9,7 @@ use schemars::generate::SchemaSettings;
 
 use crate::pair::PairFile;
 use crate::record::Record;
+use crate::record::bundle::Manifest;
 use crate::report::Report;
 
 fn read(file: &str) -> String {
@@ -38,5 +39,6 @@ fn the_schemas_follow_the_types() {
     });
     assert_current("schemas/pair.schema.json", &schema::<PairFile>(read()));
     assert_current("schemas/record.schema.json", &schema::<Record>(written()));
+    assert_current("schemas/bundle.schema.json", &schema::<Manifest>(written()));
     assert_current("schemas/report.schema.json", &schema::<Report>(written()));
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Audit, Opened};
-use crate::checkpoint::TOKENIZERS;
+use crate::checkpoint::{Role, TOKENIZERS};
 use crate::engine::Effective;
 use crate::error::Result;
 use crate::finding::Side;
@@ -16,8 +16,16 @@ use crate::source::Origin;
 use crate::support::digest::Digest;
 use crate::support::secrets;
 
-/// The audit does not read these, but an engine's tokenizer may.
-const TOKENIZER_PARTS: [&str; 2] = ["added_tokens.json", "merges.txt"];
+/// The audit does not read these, but an engine may.
+const UNREAD_FILES: [&str; 5] = [
+    "added_tokens.json",
+    "merges.txt",
+    "preprocessor_config.json",
+    "processor_config.json",
+    "video_preprocessor_config.json",
+];
+
+pub type Files = BTreeMap<String, FileEntry>;
 
 /// A pair with nothing left open: commits for branches, and values for defaults.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -25,10 +33,12 @@ pub struct Deployment {
     /// As declared, or else as the tensors show. Null if neither says.
     pub method: Option<Method>,
     pub target: ModelEntry,
-    pub draft: ModelEntry,
+    /// Null while speculation is off.
+    pub draft: Option<ModelEntry>,
     /// The target layers, counted from 0, whose inputs an EAGLE3 or DFlash draft was trained on.
     pub taps: Vec<i64>,
-    pub tree: TreeEntry,
+    /// Null while speculation is off.
+    pub tree: Option<TreeEntry>,
     /// As declared.
     pub engine: Option<Engine>,
     /// What that engine will use. Null with no engine, or one that draftlock does not know.
@@ -49,7 +59,7 @@ pub struct ModelEntry {
     pub license: Option<String>,
     /// Weights, configs, tokenizer files and card, by name. Only `lock` lists them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub files: BTreeMap<String, FileEntry>,
+    pub files: Files,
 }
 
 /// One file of a model.
@@ -90,32 +100,99 @@ impl Audit {
             license: side.licence(),
             files: BTreeMap::new(),
         };
+        let alone = Deployment {
+            method: None,
+            target: entry(&self.target),
+            draft: None,
+            taps: Vec::new(),
+            tree: None,
+            engine: self.pair.intent.engine.as_ref().map(Engine::publishable),
+            effective: None,
+            tokenizer: target.tokenizer_file.map(from_target),
+            chat_template: (target.chat.template.as_ref()).map(|t| from_target(t.file)),
+            provenance: Provenance::None,
+        };
+        if !self.pair.speculates() {
+            return alone;
+        }
         Deployment {
             method: self.method(),
-            target: entry(&self.target),
-            draft: entry(&self.draft),
+            draft: Some(entry(&self.draft)),
             taps: self.taps(),
-            tree: TreeEntry {
+            tree: Some(TreeEntry {
                 declared: self.pair.intent.tree,
                 effective: self.effective_tree(),
-            },
-            engine: self.pair.intent.engine.as_ref().map(publishable),
+            }),
             effective: self.on_the_engine().map(|effective| Effective {
                 tokenizer: secrets::publishable(&effective.tokenizer),
                 ..effective
             }),
-            tokenizer: target.tokenizer_file.map(from_target),
-            chat_template: (target.chat.template.as_ref()).map(|t| from_target(t.file)),
             provenance: provenance::of(&self.subject()),
+            ..alone
         }
+    }
+
+    /// With every file listed, for which a folder's weights are hashed.
+    pub fn deployment_with_files(&self) -> Result<Deployment> {
+        let (mut deployment, intent) = (self.deployment(), &self.pair.intent);
+        deployment.target.files = self
+            .target
+            .file_entries(intent.keeps_copies(Side::Target))?;
+        if let Some(draft) = &mut deployment.draft {
+            draft.files = self.draft.file_entries(intent.keeps_copies(Side::Draft))?;
+        }
+        Ok(deployment)
     }
 }
 
-fn publishable(engine: &Engine) -> Engine {
-    let arguments = secrets::redact_arguments(&engine.args).into_iter();
-    Engine {
-        args: arguments.map(|a| secrets::publishable(&a)).collect(),
-        ..engine.clone()
+impl Deployment {
+    /// The target, and the draft if it is in use and has files of its own.
+    pub fn models(&self) -> impl Iterator<Item = (Side, &ModelEntry)> {
+        let draft = (self.draft.as_ref()).filter(|draft| draft.origin != self.target.origin);
+        [(Side::Target, &self.target)]
+            .into_iter()
+            .chain(draft.map(|draft| (Side::Draft, draft)))
+    }
+
+    /// Says that the model which was at `from` is now at `to`.
+    pub fn relocate(&mut self, from: &Origin, to: &Origin) {
+        let models = [&mut self.target].into_iter().chain(&mut self.draft);
+        let files = self.tokenizer.iter_mut().chain(&mut self.chat_template);
+        let origins =
+            (models.map(|model| &mut model.origin)).chain(files.map(|file| &mut file.origin));
+        origins
+            .filter(|origin| *origin == from)
+            .for_each(|origin| origin.clone_from(to));
+    }
+
+    pub fn has_the_weights_of(&self, other: &Self) -> bool {
+        fn weights(deployment: &Deployment) -> impl Iterator<Item = &Digest> {
+            let files = deployment.models().flat_map(|(_, model)| &model.files);
+            files.filter_map(|(name, file)| {
+                (Role::of(name) == Role::Weights).then_some(&file.digest)
+            })
+        }
+        weights(self).eq(weights(other))
+    }
+
+    /// Whether an engine would be started in the same way, on the same files.
+    pub fn serves_as(&self, other: &Self) -> bool {
+        fn served(deployment: &Deployment) -> impl PartialEq {
+            let models = deployment.models().map(|(_, model)| {
+                // A folder is known by its files, since a bundle brings them back elsewhere.
+                let origin = Some(&model.origin).filter(|o| matches!(o, Origin::Hub { .. }));
+                let digests = model.files.iter().map(|(name, file)| (name, &file.digest));
+                (origin, digests.collect::<Vec<_>>())
+            });
+            let tree = deployment.tree.map(|tree| tree.effective);
+            (
+                models.collect::<Vec<_>>(),
+                deployment.method,
+                tree,
+                &deployment.engine,
+            )
+        }
+        served(self) == served(other)
     }
 }
 
@@ -135,21 +212,34 @@ impl Opened {
         self.checkpoint.card.licence.clone().or_else(file)
     }
 
+    /// The files that make up the model, but for the small ones that the audit has read.
+    fn unread_files(&self) -> impl Iterator<Item = String> {
+        let weights = self.checkpoint.tensors.iter().flat_map(|t| t.files());
+        let is_used = |name: &&str| {
+            TOKENIZERS[1..].contains(name) || UNREAD_FILES.contains(name) || name.ends_with(".py")
+        };
+        let others = self.source.top_level_names().filter(is_used);
+        weights.chain(others.map(str::to_owned))
+    }
+
+    /// The names that a record of it would list.
+    pub fn file_names(&self) -> impl Iterator<Item = String> {
+        (self.checkpoint.files.keys().cloned()).chain(self.unread_files())
+    }
+
     /// A folder's weights are hashed; the hub lists the digests of its own.
-    pub fn file_entries(&self) -> Result<BTreeMap<String, FileEntry>> {
+    fn file_entries(&self, keeps_copies: bool) -> Result<Files> {
         let Self { source, checkpoint } = self;
         let mut entries = BTreeMap::new();
         for (name, bytes) in &checkpoint.files {
             let entry = FileEntry {
                 size: bytes.len() as u64,
                 digest: Digest::sha256(bytes),
-                saved: checkpoint.artifacts().any(|(saved, _)| saved == name),
+                saved: keeps_copies && checkpoint.artifacts().any(|(saved, _)| saved == name),
             };
             entries.insert(name.clone(), entry);
         }
-        let weights = checkpoint.tensors.iter().flat_map(|t| t.files());
-        let unread = TOKENIZERS[1..].iter().chain(&TOKENIZER_PARTS);
-        for name in weights.chain(unread.map(|name| (*name).to_owned())) {
+        for name in self.unread_files() {
             if let Some(size) = source.size(&name) {
                 let entry = FileEntry {
                     size,

@@ -1,9 +1,11 @@
 //! Gathers the facts about a pair that the rules need: headers, small files and a few rows.
 
 mod deployment;
+mod shelf;
 mod sides;
 
-pub use deployment::{Deployment, ModelEntry};
+pub use deployment::{Deployment, FileEntry, ModelEntry};
+pub use shelf::Shelf;
 pub use sides::Opened;
 
 use crate::checkpoint::drift::{self, Drift};
@@ -20,6 +22,7 @@ use crate::support::threads;
 pub struct Audit {
     pub pair: Pair,
     pub target: Opened,
+    /// The target again while speculation is off.
     pub draft: Opened,
     lineage: Vec<(Claim, Kinship)>,
     samples: Samples,
@@ -27,8 +30,12 @@ pub struct Audit {
 }
 
 impl Audit {
-    pub fn gather(hub: &Hub, mut pair: Pair) -> Result<Self> {
-        let (target, draft) = sides::open(hub, &mut pair)?;
+    pub fn gather(hub: &Hub, pair: Pair) -> Result<Self> {
+        Self::gather_from(&Shelf::new(hub), pair)
+    }
+
+    pub fn gather_from(shelf: &Shelf, mut pair: Pair) -> Result<Self> {
+        let (hub, (target, draft)) = (shelf.hub, sides::open(shelf, &mut pair)?);
         let (ours, theirs) = (&target.checkpoint, &draft.checkpoint);
         // The card of an ordinary model names its own parent, not a target.
         let needs_a_source =
@@ -50,12 +57,20 @@ impl Audit {
     /// Notes how each side that follows a branch has changed since it was recorded.
     pub fn compare_with(&mut self, hub: &Hub, recorded: &Deployment) -> Result<()> {
         let sides = [
-            (Some(&self.pair.target), &self.target, &recorded.target),
-            (self.pair.draft.as_ref(), &self.draft, &recorded.draft),
+            (
+                Some(&self.pair.target),
+                &self.target,
+                Some(&recorded.target),
+            ),
+            (
+                self.pair.draft.as_ref(),
+                &self.draft,
+                recorded.draft.as_ref(),
+            ),
         ];
         for (reference, side, recorded) in sides {
-            if let (Origin::Hub { repo, commit }, Origin::Hub { repo: now, .. }) =
-                (&recorded.origin, &side.source.origin)
+            if let (Some(Origin::Hub { repo, commit }), Origin::Hub { repo: now, .. }) =
+                (recorded.map(|entry| &entry.origin), &side.source.origin)
                 && repo == now
                 && reference.is_some_and(Reference::follows_a_branch)
             {

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use super::Shelf;
 use crate::checkpoint::{Checkpoint, mtp};
 use crate::engine::Product;
 use crate::error::{Error, Result};
 use crate::finding::Side;
 use crate::pair::{Method, Pair, Reference};
 use crate::rules::is_alias;
-use crate::source::{Hub, Source};
+use crate::source::Source;
 use crate::support::threads;
 
 /// One side of a pair: where its files are, and what they say.
@@ -19,12 +20,6 @@ pub struct Opened {
 }
 
 impl Opened {
-    pub fn new(hub: &Hub, side: Side, reference: &Reference) -> Result<Self> {
-        let source = Arc::new(hub.open(reference)?);
-        let checkpoint = Checkpoint::read(side, &source)?;
-        Ok(Self { source, checkpoint })
-    }
-
     /// Absent unless it is a whole language model.
     fn has_mtp(&self) -> Option<bool> {
         let model = self
@@ -38,12 +33,16 @@ impl Opened {
 }
 
 /// Gives the target and the draft. vLLM's shorthand changes which of them `pair` names.
-pub fn open(hub: &Hub, pair: &mut Pair) -> Result<(Opened, Opened)> {
+pub fn open(shelf: &Shelf, pair: &mut Pair) -> Result<(Opened, Opened)> {
+    let folder = pair.folder.as_deref();
     let (target, draft) = threads::both(
-        || Opened::new(hub, Side::Target, &pair.target),
-        || (pair.draft.as_ref()).map(|draft| Opened::new(hub, Side::Draft, draft)),
+        || shelf.open(Side::Target, &pair.target, folder),
+        || (pair.draft.as_ref()).map(|draft| shelf.open(Side::Draft, draft, folder)),
     );
     let (target, draft) = (target?, draft.transpose()?);
+    if !pair.speculates() {
+        return Ok((target.clone(), target));
+    }
     let declared = pair.intent.method;
     let is_mtp = |method| method == Method::Nextn || is_alias(pair, method, Method::Nextn);
     let Some(mut draft) = draft else {
@@ -63,7 +62,7 @@ pub fn open(hub: &Hub, pair: &mut Pair) -> Result<(Opened, Opened)> {
                 revision: None,
             };
             pair.draft = Some(std::mem::replace(&mut pair.target, verifier));
-            return open(hub, pair);
+            return open(shelf, pair);
         }
         let wants_mtp = declared.map_or(
             !is_served_by_vllm && target.has_mtp() != Some(false),

@@ -58,6 +58,13 @@ impl JsonFile {
     }
 }
 
+/// The object in a file that is only to be compared.
+pub fn json_object(bytes: &[u8]) -> Option<Map<String, Value>> {
+    let text = crate::support::text::decode(bytes).ok()?;
+    let parsed = serde_json::from_str(&text);
+    (parsed.or_else(|_| serde_json::from_str(&without_non_numbers(&text)))).ok()
+}
+
 /// Python writes NaN and Infinity, which JSON does not have.
 fn without_non_numbers(text: &str) -> String {
     let replace = |found: &Captures| match found.get(1) {

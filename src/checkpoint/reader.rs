@@ -101,7 +101,7 @@ impl<'a> Reader<'a> {
         let Some(bytes) = self.files.get(CARD) else {
             return Card::default();
         };
-        let lossy = |_| text::decode(String::from_utf8_lossy(bytes).as_bytes());
+        let lossy = |_| text::decode(String::from_utf8_lossy(bytes).replace('\0', "").as_bytes());
         let text = text::decode(bytes).or_else(lossy).unwrap_or_default();
         Card::parse(self.document(CARD, text))
     }

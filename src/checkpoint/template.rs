@@ -8,10 +8,10 @@ use super::Reader;
 use super::json::Section;
 use crate::finding::Finding;
 
-const CONFIG: &str = "tokenizer_config.json";
-const JINJA: &str = "chat_template.jinja";
-const PROCESSOR: &str = "chat_template.json";
-const SPECIAL_TOKENS: &str = "special_tokens_map.json";
+pub const CONFIG: &str = "tokenizer_config.json";
+pub const JINJA: &str = "chat_template.jinja";
+pub const PROCESSOR: &str = "chat_template.json";
+pub const SPECIAL_TOKENS: &str = "special_tokens_map.json";
 pub const FILES: [&str; 4] = [CONFIG, JINJA, PROCESSOR, SPECIAL_TOKENS];
 
 #[derive(Clone, Debug, Default)]

@@ -34,7 +34,7 @@ impl Check {
         };
         let pairs = self.selection.pairs()?;
         for (selected, result) in pairs.iter().zip(threads::map(&pairs, check)) {
-            reporter.add(Some(&selected.name), result);
+            reporter.add(Some(&selected.about), result);
         }
         Ok(())
     }

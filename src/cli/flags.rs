@@ -7,6 +7,8 @@ use clap::{Args, ValueEnum};
 
 use crate::error::{Error, Result};
 use crate::pair::{Engine, MOST_NEW_TOKENS, Method, Overrides, Pair, TreeTable};
+use crate::record::Record;
+use crate::record::artifacts::Artifacts;
 use crate::trial::{DEFAULT_MAX_NEW_TOKENS, Plan, PromptSet};
 
 #[derive(Args)]
@@ -80,13 +82,64 @@ impl Running {
             return Err(Error::environment("this draftlock has no CUDA runtime")
                 .help("use `--device cpu` or `--device auto`"));
         }
-        let test = &pair.intent.test;
-        let in_pair_file = pair.folder.as_ref().zip(test.prompts.as_ref());
-        let file = (self.prompts.clone()).or(in_pair_file.map(|(folder, file)| folder.join(file)));
-        let max_new_tokens = self.max_new_tokens.or(test.max_new_tokens);
+        let file = self.prompts.clone().or(pair.prompt_file());
+        let max_new_tokens = self.max_new_tokens.or(pair.intent.test.max_new_tokens);
         Ok(Plan {
             prompts: file.map_or_else(|| Ok(PromptSet::built_in()), |f| PromptSet::read(&f))?,
             max_new_tokens: max_new_tokens.unwrap_or(DEFAULT_MAX_NEW_TOKENS),
         })
+    }
+
+    /// The plan of a trial that will be recorded, whose prompts `verify` looks for in the pair file.
+    pub fn plan_to_record(&self, pair: &Pair) -> Result<Plan> {
+        let plan = self.plan(pair)?;
+        if let Some(file) = pair.prompt_file().filter(|_| self.prompts.is_some())
+            && PromptSet::read(&file)?.digest() != plan.prompts.digest()
+        {
+            let message = format!("--prompts differs from the pair file's, {}", file.display());
+            return Err(Error::input(message).help("a record follows the pair file; edit that"));
+        }
+        Ok(plan)
+    }
+
+    /// The record's own prompts and length, since only then can the two trials be paired.
+    pub fn plan_like(&self, pair: &Pair, record: &Record) -> Result<Plan> {
+        let mut plan = self.plan_to_record(pair)?;
+        let (Some(trial), Some(pair_folder)) = (&record.trial, &pair.folder) else {
+            return Ok(plan);
+        };
+        let (number, set, test) = (record.number, &trial.prompt_set, &pair.intent.test);
+        if self.prompts.is_none() && test.prompts.is_none() {
+            plan.prompts = Artifacts { pair_folder }.prompts(record).ok_or_else(|| {
+                Error::input(format!(
+                    "record {number} was measured on {}, of which there is no copy",
+                    set.name
+                ))
+                .help("give that file with --prompts")
+            })?;
+        }
+        if self.max_new_tokens.is_none()
+            && test.max_new_tokens == record.pair_file.test.max_new_tokens
+        {
+            plan.max_new_tokens = trial.max_new_tokens;
+        }
+        if (&plan.prompts.digest(), plan.max_new_tokens) != (&set.digest, trial.max_new_tokens) {
+            let message = format!(
+                "record {number} was measured on {} with {} new tokens, and a trial with other prompts \
+                 or another length cannot be compared with it",
+                set.name, trial.max_new_tokens
+            );
+            return Err(Error::input(message)
+                .help("keep those, or first `lock` the present pair with the new ones"));
+        }
+        Ok(plan)
+    }
+}
+
+/// For a flag that takes an operator's words.
+pub fn reason(text: &str) -> std::result::Result<String, &'static str> {
+    match text.trim() {
+        "" => Err("a reason cannot be empty"),
+        words => Ok(words.to_owned()),
     }
 }

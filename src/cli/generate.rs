@@ -2,7 +2,7 @@ use clap::Args;
 
 use super::flags::Running;
 use super::selection::{Selected, Selection};
-use crate::audit::{Audit, Opened};
+use crate::audit::{Audit, Shelf};
 use crate::error::Result;
 use crate::finding::Side;
 use crate::pair::Pair;
@@ -30,8 +30,11 @@ pub struct Generate {
 
 impl Generate {
     pub fn run(self, hub: &Hub, reporter: &mut Reporter) -> Result<()> {
-        for Selected { name, pair } in self.selection.pairs()? {
-            reporter.add(Some(&name), pair.and_then(|pair| self.generate(hub, &pair)));
+        for Selected { about, pair } in self.selection.pairs()? {
+            reporter.add(
+                Some(&about),
+                pair.and_then(|pair| self.generate(hub, &pair)),
+            );
         }
         Ok(())
     }
@@ -41,8 +44,12 @@ impl Generate {
         if !self.prompt.is_empty() {
             plan.prompts = PromptSet::from_texts(&self.prompt);
         }
-        let mut generated = match self.no_draft {
-            true => generate::without_draft(&Opened::new(hub, Side::Target, &pair.target)?, &plan)?,
+        let mut generated = match self.no_draft || !pair.speculates() {
+            true => {
+                let target =
+                    Shelf::new(hub).open(Side::Target, &pair.target, pair.folder.as_deref())?;
+                generate::without_draft(&target, &plan)?
+            }
             false => generate::with_draft(&Audit::gather(hub, pair.clone())?, &plan)?,
         };
         let verdict = generated.assessment.judge(pair, Policy::default());

@@ -4,14 +4,15 @@ use clap::Args;
 
 use super::flags::{Running, Settings};
 use super::selection::Direct;
-use crate::audit::{Audit, Opened};
+use crate::audit::Audit;
 use crate::engine::launch;
 use crate::error::{Error, Result};
 use crate::outcome::Outcome;
-use crate::pair::{self, Engine, Evidence, ModelTable, PairFile, Reference, TestTable};
-use crate::report::{Event, Reporter};
-use crate::source::{Hub, Origin};
+use crate::pair::{self, Evidence, PairFile, TestTable};
+use crate::report::{About, Event, Reporter};
+use crate::source::Hub;
 use crate::trial::PromptSet;
+use crate::workflow::upgrade::pinned;
 
 /// Resolve both commits and write pairs/NAME/pair.toml
 #[derive(Args)]
@@ -47,27 +48,22 @@ impl Init {
         std::fs::create_dir_all(&folder).map_err(|cause| Error::disk("create", &folder, cause))?;
         let path = self.pair_file(&audit, &folder)?.create_in(&folder)?;
         let assessment = Outcome::reach(&audit, None, false)?.assessment;
-        reporter.add(Some(&self.name), Ok(Event::Created { path, assessment }));
+        let about = About::pair(&path);
+        reporter.add(Some(&about), Ok(Event::Created { path, assessment }));
         Ok(())
     }
 
     fn pair_file(&self, audit: &Audit, folder: &Path) -> Result<PairFile> {
         let (pair, intent) = (&audit.pair, &audit.pair.intent);
         let prompts = self.running.prompts.as_ref();
-        let draft = (pair.draft.as_ref()).map(|draft| pinned(draft, &audit.draft, folder));
-        let without_the_pair = |engine: &Engine| Engine {
-            args: launch::named(engine)
-                .ok()
-                .flatten()
-                .map_or_else(Vec::new, |named| named.rest),
-            ..engine.clone()
-        };
-        let engine = intent.engine.as_ref().map(without_the_pair);
+        let draft =
+            (pair.draft.as_ref()).map(|draft| pinned(draft, &audit.draft.source.origin, folder));
+        let engine = intent.engine.as_ref().map(launch::without_the_pair);
         let names_another_method =
             intent.method.is_none() && engine.as_ref().is_some_and(launch::has_a_method);
         Ok(PairFile {
             method: audit.method().filter(|_| !names_another_method),
-            target: pinned(&pair.target, &audit.target, folder)?,
+            target: pinned(&pair.target, &audit.target.source.origin, folder)?,
             draft: draft.transpose()?,
             engine,
             // An engine may run a tree that it chose in another way than the same tree typed.
@@ -83,14 +79,4 @@ impl Init {
             ..intent.clone()
         })
     }
-}
-
-fn pinned(reference: &Reference, opened: &Opened, folder: &Path) -> Result<ModelTable> {
-    Ok(match (reference, opened.source.origin.clone()) {
-        (_, Origin::Hub { repo, commit }) => ModelTable::hub(repo, Some(commit)),
-        (Reference::Folder { path, .. }, _) => {
-            ModelTable::folder(pair::relative_path(path, folder)?)
-        }
-        (Reference::Hub { .. }, Origin::Folder { .. }) => unreachable!("a repository has a commit"),
-    })
 }

@@ -1,21 +1,28 @@
 //! The command line: a file per command, each a few calls long.
 
 mod check;
+mod diff;
 mod explain;
+mod export;
 mod flags;
 mod generate;
 mod init;
 mod lock;
+mod log;
+mod restore;
 mod selection;
 mod show;
 mod suggest;
 mod test;
+mod upgrade;
+mod verify;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::report::{Format, Reporter};
+use crate::error::Error;
+use crate::report::{Format, ReportFile, Reporter};
 use crate::source::Hub;
 
 const EXIT_CODES: &str = "\
@@ -42,6 +49,14 @@ struct Cli {
     )]
     #[arg(help_heading = "General")]
     format: Format,
+    /// Also write the report to a file, in another format; may be repeated
+    #[arg(
+        long,
+        global = true,
+        value_name = "FORMAT=FILE",
+        help_heading = "General"
+    )]
+    report: Vec<ReportFile>,
     /// Use only the cache, as HF_HUB_OFFLINE=1 does
     #[arg(long, global = true, help_heading = "General")]
     offline: bool,
@@ -53,10 +68,25 @@ enum Command {
     Check(check::Check),
     Test(test::Test),
     Lock(lock::Lock),
+    Verify(verify::Verify),
+    Upgrade(upgrade::Upgrade),
+    Log(log::Log),
     Show(show::Show),
+    Diff(diff::Diff),
+    Restore(restore::Restore),
+    Export(export::Export),
     Generate(generate::Generate),
     Suggest(suggest::Suggest),
     Explain(explain::Explain),
+}
+
+impl Command {
+    fn gives_a_verdict(&self) -> bool {
+        matches!(
+            self,
+            Self::Check(_) | Self::Test(_) | Self::Lock(_) | Self::Verify(_) | Self::Upgrade(_)
+        )
+    }
 }
 
 pub fn run() -> ExitCode {
@@ -66,13 +96,23 @@ pub fn run() -> ExitCode {
         &Hub::from_environment(cli.offline),
         matches.subcommand_name().unwrap_or_default(),
     );
-    let mut reporter = Reporter::new(name, cli.format);
+    let mut reporter = Reporter::new(name, cli.format, cli.report);
     let finished = match cli.command {
+        ref command if !command.gives_a_verdict() && reporter.is_for_ci() => Err(Error::input(
+            format!("`{name}` judges no pair, so it has no report for CI"),
+        )
+        .help("its formats are terminal and json")),
         Command::Init(command) => command.run(hub, &mut reporter),
         Command::Check(command) => command.run(hub, &mut reporter),
         Command::Test(command) => command.run(hub, &mut reporter),
         Command::Lock(command) => command.run(hub, &mut reporter),
+        Command::Verify(command) => command.run(hub, &mut reporter),
+        Command::Upgrade(command) => command.run(hub, &mut reporter),
+        Command::Log(command) => command.run(&mut reporter),
         Command::Show(command) => command.run(&mut reporter),
+        Command::Diff(command) => command.run(hub, &mut reporter),
+        Command::Restore(command) => command.run(hub, &mut reporter),
+        Command::Export(command) => command.run(hub, &mut reporter),
         Command::Generate(command) => command.run(hub, &mut reporter),
         Command::Suggest(command) => command.run(hub, &mut reporter),
         Command::Explain(command) => command.run(&mut reporter),

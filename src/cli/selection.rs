@@ -10,7 +10,9 @@ use crate::engine::launch;
 use crate::error::{Error, Result};
 use crate::pair::{self, Pair, Reference};
 use crate::record::History;
+use crate::report::About;
 use crate::source::Hub;
+use crate::support::text::some_of;
 
 #[derive(Args)]
 pub struct PairFiles {
@@ -50,7 +52,7 @@ pub struct Selection {
 
 /// A pair that cannot be read does not keep the others from being judged.
 pub struct Selected<T> {
-    pub name: String,
+    pub about: About,
     pub pair: Result<T>,
 }
 
@@ -61,6 +63,36 @@ pub fn reference(argument: &str, text: &str) -> Result<Reference> {
 
 pub fn load(path: &Path) -> Result<Pair> {
     launch::absorb(Pair::load(path)?)
+}
+
+/// For a command that changes or exports one pair. It may be left out where there is only one.
+pub fn the_one(path: Option<&Path>) -> Result<(About, PathBuf)> {
+    let path = match path {
+        Some(path) => path.to_owned(),
+        None => match &pair::discover()?[..] {
+            [only] => only.clone(),
+            all => {
+                let names: Vec<String> = all.iter().map(|path| pair::name_of(path)).collect();
+                return Err(Error::input(format!(
+                    "name one of the pairs: {}",
+                    some_of(&names)
+                )));
+            }
+        },
+    };
+    let file = existing(&path)?;
+    Ok((About::pair(&file), file))
+}
+
+/// The pair file that `path` stands for, which need not be there if the pair's folder is: a history
+/// must open when that file is broken or lost.
+pub fn existing(path: &Path) -> Result<PathBuf> {
+    match pair::locate(path) {
+        file if !file.exists() && file == path => {
+            Err(Error::unreadable(path, "there is no such pair"))
+        }
+        file => Ok(file),
+    }
 }
 
 /// Gathers the facts, and for a pair that follows a branch, what has changed since its record.
@@ -76,13 +108,33 @@ pub fn audit_with_drift(hub: &Hub, pair: Pair) -> Result<Audit> {
         .map(History::read)
         .transpose()?;
     let mut audit = Audit::gather(hub, pair)?;
-    if let Some(newest) = history.as_ref().and_then(|history| history.records.last()) {
+    if let Some(newest) = history.as_ref().and_then(|history| history.newest()) {
         audit.compare_with(hub, &newest.record.deployment)?;
     }
     Ok(audit)
 }
 
 impl PairFiles {
+    /// Takes up to `most` record numbers from the end, unless a pair has such a name.
+    pub fn take_numbers(&mut self, most: usize) -> Vec<usize> {
+        let number = |path: &PathBuf| {
+            path.to_str()?
+                .parse()
+                .ok()
+                .filter(|_| !pair::locate(path).exists())
+        };
+        let mut numbers: Vec<usize> = self
+            .pairs
+            .iter()
+            .rev()
+            .take(most)
+            .map_while(number)
+            .collect();
+        self.pairs.truncate(self.pairs.len() - numbers.len());
+        numbers.reverse();
+        numbers
+    }
+
     pub fn select<T>(&self, open: impl Fn(&Path) -> Result<T>) -> Result<Vec<Selected<T>>> {
         let paths = match &self.pairs[..] {
             [] => pair::discover()?,
@@ -90,9 +142,12 @@ impl PairFiles {
         };
         let names: Vec<String> = paths.iter().map(|path| pair::name_of(path)).collect();
         let selected = |(path, name): (&PathBuf, &String)| Selected {
-            name: match names.iter().filter(|other| *other == name).count() {
-                1 => name.clone(),
-                _ => path.display().to_string(),
+            about: About {
+                name: match names.iter().filter(|other| *other == name).count() {
+                    1 => name.clone(),
+                    _ => path.display().to_string(),
+                },
+                file: Some(pair::locate(path)),
             },
             pair: open(path),
         };
@@ -132,7 +187,10 @@ impl Selection {
                 "--target and --command take the place of PAIR; give one or the other",
             )),
             Some(pair) => Ok(vec![Selected {
-                name: pair.draft.as_ref().unwrap_or(&pair.target).short_name(),
+                about: About {
+                    name: pair.draft.as_ref().unwrap_or(&pair.target).short_name(),
+                    file: None,
+                },
                 pair: Ok(pair),
             }]),
         }

@@ -2,8 +2,8 @@ use std::path::Path;
 
 use clap::Args;
 
-use super::selection::{PairFiles, Selected};
-use crate::error::{Error, Result};
+use super::selection::{self, PairFiles, Selected};
+use crate::error::Result;
 use crate::pair;
 use crate::record::History;
 use crate::report::{Event, Reporter};
@@ -20,20 +20,15 @@ pub struct Show {
 }
 
 impl Show {
-    pub fn run(self, reporter: &mut Reporter) -> Result<()> {
-        for Selected { name, pair } in self.files.select(|path| self.show(path))? {
-            reporter.add(Some(&name), pair);
+    pub fn run(mut self, reporter: &mut Reporter) -> Result<()> {
+        let number = self.record.or(self.files.take_numbers(1).pop());
+        let show = |path: &Path| {
+            let history = History::read(&pair::folder_of(&selection::existing(path)?))?;
+            Ok(Event::Shown(Box::new(history.get(number)?.clone())))
+        };
+        for Selected { about, pair } in self.files.select(show)? {
+            reporter.add(Some(&about), pair);
         }
         Ok(())
-    }
-
-    /// The pair file is not read: history must open when that is broken or its models are gone.
-    fn show(&self, path: &Path) -> Result<Event> {
-        let file = pair::locate(path);
-        if !file.exists() && file == path {
-            return Err(Error::unreadable(path, "there is no such pair"));
-        }
-        let stored = History::read(&pair::folder_of(&file))?.into_record(self.record)?;
-        Ok(Event::Shown(Box::new(stored)))
     }
 }

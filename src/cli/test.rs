@@ -24,8 +24,8 @@ pub struct Test {
 
 impl Test {
     pub fn run(self, hub: &Hub, reporter: &mut Reporter) -> Result<()> {
-        for Selected { name, pair } in self.selection.pairs()? {
-            reporter.add(Some(&name), pair.and_then(|pair| self.test(hub, pair)));
+        for Selected { about, pair } in self.selection.pairs()? {
+            reporter.add(Some(&about), pair.and_then(|pair| self.test(hub, pair)));
         }
         Ok(())
     }

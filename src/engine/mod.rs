@@ -122,6 +122,18 @@ impl Release {
         }
     }
 
+    /// Which workers the release has, and which of them it prefers.
+    pub fn workers(&self) -> &'static str {
+        let table: &[(Span, &str)] = match self.product {
+            Product::Sglang => &sglang::releases::WORKERS,
+            Product::Vllm => &vllm::releases::RUNNERS,
+        };
+        let mut current = table.iter().filter(|(span, _)| self.has(*span));
+        current
+            .next_back()
+            .map_or("V1 alone", |(_, workers)| workers)
+    }
+
     fn applied(&self) -> String {
         self.version
             .min(self.product.known_releases().1)

@@ -36,6 +36,22 @@ macro_rules! codes {
 }
 
 codes! {
+    BrokenChain "record::broken-chain" Error No,
+    Unfinished "record::unfinished" Error No,
+    NotPinned "record::unpinned" Error No,
+    PairFileDiffers "record::pair-file-differs" Error No,
+    Gone "record::gone" Error No,
+    FilesDiffer "record::files-differ" Error No,
+    ArtifactDiffers "record::artifacts-differ" Error No,
+    PromptsDiffer "record::prompts-differ" Error No,
+    NoRecord "record::missing" Unproven No,
+    StaticRecord "record::static" Unproven No,
+    ModeNotRecorded "record::mode-not-run" Unproven Yes,
+    SettingsDiffer "record::settings-differ" Warning Yes,
+    NotConfirmed "record::not-confirmed" Warning No,
+    LeftOut "record::left-out" Warning No,
+    FromTheCache "record::offline" Note Yes,
+
     MissingFile "checkpoint::missing-file" Error No,
     Damaged "checkpoint::damaged" Error No,
     BadConfig "checkpoint::bad-config" Error No,
@@ -100,6 +116,7 @@ codes! {
     NoProvenance "provenance::missing" Unproven Yes,
     Quantised "provenance::quantised" Warning Yes,
     SourcesDisagree "provenance::sources-disagree" Warning Yes,
+    UntriedWeights "provenance::untried-weights" Warning No,
     NewerCommit "provenance::newer-commit" Note Yes,
     OperatorStatement "provenance::operator-statement" Note Yes,
 
@@ -110,6 +127,7 @@ codes! {
 
     Drift "revision::drift" Error Yes,
     Unpinned "revision::unpinned" Warning Yes,
+    MovedOn "revision::moved-on" Note No,
 
     EngineMethod "engine::method" Error Yes,
     EngineTarget "engine::target" Error Yes,
@@ -138,12 +156,15 @@ codes! {
     OutputDiffers "behaviour::output-differs" Error No,
     LikeControl "behaviour::like-control" Error No,
     BelowFloor "behaviour::below-floor" Error Yes,
+    Drop "behaviour::drop" Error No,
     ControlNotRejected "behaviour::control-not-rejected" Error No,
     CannotRun "behaviour::cannot-run" Unproven No,
     TooLittleOutput "behaviour::too-little-output" Unproven No,
     Looping "behaviour::looping" Note Yes,
+    ModeNotRun "behaviour::mode-not-run" Note Yes,
 
     StaleAllow "policy::stale-allow" Warning No,
+    Disabled "policy::disabled" Note No,
 }
 
 impl Code {
@@ -160,5 +181,10 @@ impl Code {
     /// Whether only a run of the pair can raise it.
     pub fn needs_trial(self) -> bool {
         self.id().starts_with("behaviour::")
+    }
+
+    /// Whether only a comparison with a record can raise it.
+    pub fn needs_record(self) -> bool {
+        self.id().starts_with("record::")
     }
 }

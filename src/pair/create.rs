@@ -6,14 +6,19 @@ use super::{FILE_NAME, PAIRS_FOLDER, PairFile};
 use crate::error::{Error, Result};
 use crate::support::atomic;
 
-/// The folder for a pair called `name`, which must not have a pair file yet.
-pub fn new_folder(name: &str) -> Result<PathBuf> {
+/// The folder for a pair called `name`.
+pub fn folder_for(name: &str) -> Result<PathBuf> {
     let is_unfit = |c: char| c.is_control() || "/\\".contains(c);
     if name.trim().is_empty() || name.starts_with('.') || name.contains(is_unfit) {
         let help = format!("the name is that of one folder under {PAIRS_FOLDER}/, such as `chat`");
         return Err(Error::input(format!("`{name}` cannot be a pair's name")).help(help));
     }
-    let folder = Path::new(PAIRS_FOLDER).join(name);
+    Ok(Path::new(PAIRS_FOLDER).join(name))
+}
+
+/// As `folder_for`, where there must be no pair file yet.
+pub fn new_folder(name: &str) -> Result<PathBuf> {
+    let folder = folder_for(name)?;
     let file = folder.join(FILE_NAME);
     if file.exists() {
         let message = format!("{} already exists", file.display());

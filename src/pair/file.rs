@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Method, TreeShape};
+use super::{Method, ModeTable, TreeShape};
+use crate::finding::Side;
+use crate::support::secrets;
 
 pub const SCHEMA_VERSION: u32 = 1;
 
@@ -33,6 +35,12 @@ pub struct PairFile {
     pub test: TestTable,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allow: Vec<Allow>,
+    /// The ways in which production decodes. `verify` wants each of them in the record.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mode: Vec<ModeTable>,
+    /// Present while the target is served with no speculation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub disabled: Option<Disabled>,
 }
 
 /// Where a model is: either `repo`, with a `revision`, or `path`.
@@ -48,6 +56,9 @@ pub struct ModelTable {
     /// A folder, relative to the pair file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
+    /// False keeps its small files out of `artifacts/`, for a model that may not be passed on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copies: Option<bool>,
 }
 
 /// The serving engine that the pair is meant for.
@@ -115,6 +126,13 @@ pub struct Allow {
     pub reason: String,
 }
 
+/// The decision to turn speculation off.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Disabled {
+    pub reason: String,
+}
+
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
@@ -124,7 +142,7 @@ impl ModelTable {
         Self {
             repo: Some(repo),
             revision,
-            path: None,
+            ..Self::default()
         }
     }
 
@@ -133,6 +151,13 @@ impl ModelTable {
             path: Some(path),
             ..Self::default()
         }
+    }
+}
+
+impl PairFile {
+    pub fn keeps_copies(&self, side: Side) -> bool {
+        let own = self.draft.as_ref().filter(|_| side == Side::Draft);
+        own.unwrap_or(&self.target).copies != Some(false)
     }
 }
 
@@ -168,6 +193,21 @@ impl TreeTable {
             steps,
             topk: self.topk.unwrap_or(1),
             draft_tokens: self.draft_tokens.unwrap_or(steps.saturating_add(1)),
+        }
+    }
+}
+
+impl Engine {
+    /// Without secrets, or the folders of absolute paths.
+    pub fn publishable(&self) -> Self {
+        let arguments = secrets::redact_arguments(&self.args).into_iter();
+        let variable = |(name, value): (&String, &String)| {
+            (name.clone(), secrets::publishable_variable(name, value))
+        };
+        Self {
+            args: arguments.map(|a| secrets::publishable(&a)).collect(),
+            env: self.env.iter().map(variable).collect(),
+            ..self.clone()
         }
     }
 }

@@ -51,7 +51,7 @@ pub fn folder_of(file: &Path) -> PathBuf {
 pub fn name_of(path: &Path) -> String {
     let file = locate(path);
     let folder = folder_of(&file).canonicalize().ok();
-    let folder = folder.filter(|_| file.exists());
+    let folder = folder.filter(|_| file.exists() || file.ends_with(FILE_NAME));
     let name = folder.as_deref().and_then(Path::file_name);
     name.unwrap_or(path.as_os_str()).to_string_lossy().into()
 }
@@ -60,29 +60,17 @@ impl Pair {
     pub fn load(path: &Path) -> Result<Self> {
         let file = locate(path);
         let bytes = fs::read(&file).map_err(|cause| Error::unreadable(&file, cause))?;
-        let source = text::decode(&bytes).map_err(|cause| Error::unreadable(&file, cause))?;
-        let document = Arc::new(Document {
-            side: Side::Pair,
-            file: file
-                .file_name()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into(),
-            title: file.display().to_string(),
-            text: secrets::mask(&source),
-            verbatim: true,
-        });
-        let reader = Reader {
-            folder: folder_of(&file),
-            document,
-        };
-        let intent = reader.parse(&source)?;
-        reader.check_values(&intent)?;
+        Self::parse(&file, &bytes)
+    }
+
+    /// The pair that `file` would be if it held `bytes`.
+    pub fn parse(file: &Path, bytes: &[u8]) -> Result<Self> {
+        let (reader, intent) = Reader::read(file, bytes)?;
+        // A draft that is not in use need not be there.
+        let draft = intent.draft.as_ref().filter(|_| intent.disabled.is_none());
         Ok(Self {
             target: reader.reference("target", &intent.target)?,
-            draft: (intent.draft.as_ref())
-                .map(|table| reader.reference("draft", table))
-                .transpose()?,
+            draft: (draft.map(|table| reader.reference("draft", table))).transpose()?,
             is_launch_line: false,
             intent,
             folder: Some(reader.folder),
@@ -92,12 +80,37 @@ impl Pair {
     }
 }
 
+impl PairFile {
+    /// The settings alone, whether or not the folders that they name exist.
+    pub fn parse(file: &Path, bytes: &[u8]) -> Result<Self> {
+        Ok(Reader::read(file, bytes)?.1)
+    }
+}
+
 struct Reader {
     folder: PathBuf,
     document: Arc<Document>,
 }
 
 impl Reader {
+    fn read(file: &Path, bytes: &[u8]) -> Result<(Self, PairFile)> {
+        let source = text::decode(bytes).map_err(|cause| Error::unreadable(file, cause))?;
+        let name = file.file_name().unwrap_or_default();
+        let reader = Self {
+            folder: folder_of(file),
+            document: Arc::new(Document {
+                side: Side::Pair,
+                file: name.to_string_lossy().into(),
+                title: file.display().to_string(),
+                text: secrets::mask(&source),
+                verbatim: true,
+            }),
+        };
+        let intent = reader.parse(&source)?;
+        reader.check_values(&intent)?;
+        Ok((reader, intent))
+    }
+
     fn error(&self, key: &[&str], cause: impl std::fmt::Display) -> Error {
         let error = Error::input(format!("{}: {cause}", self.document.title));
         error.at(key_label(&self.document, key, "here"))
@@ -142,6 +155,14 @@ impl Reader {
         if (test.max_new_tokens).is_some_and(|count| !token_counts.contains(&count)) {
             let cause = format!("`test.max_new_tokens` must be from 1 to {MOST_NEW_TOKENS}");
             return Err(self.error(&["test", "max_new_tokens"], cause));
+        }
+        for (index, mode) in intent.mode.iter().enumerate() {
+            if let Some((key, cause)) = mode.fault() {
+                return Err(self.error(&["mode", &index.to_string(), key], cause));
+            }
+        }
+        if (intent.disabled.as_ref()).is_some_and(|off| off.reason.trim().is_empty()) {
+            return Err(self.error(&["disabled", "reason"], "`[disabled]` needs a reason"));
         }
         match (intent.allow.iter()).position(|allow| allow.reason.trim().is_empty()) {
             Some(index) => {

@@ -1,9 +1,11 @@
 //! The pair file: what the user intends.
 
 mod create;
+pub mod edit;
 mod file;
 mod load;
 mod method;
+mod mode;
 mod reference;
 mod tree;
 
@@ -12,10 +14,11 @@ use std::sync::Arc;
 
 use toml::de::{DeTable, DeValue};
 
-pub use create::new_folder;
-pub use file::{Engine, Evidence, ModelTable, PairFile, TestTable, TreeTable};
+pub use create::{folder_for, new_folder};
+pub use file::{Allow, Disabled, Engine, Evidence, ModelTable, PairFile, TestTable, TreeTable};
 pub use load::{discover, folder_of, locate, name_of};
 pub use method::Method;
+pub use mode::ModeTable;
 pub use reference::{Reference, RepoId, check_revision, is_commit, parse_hub};
 pub use tree::TreeShape;
 
@@ -30,7 +33,7 @@ pub const MOST_NEW_TOKENS: usize = 1 << 20;
 #[derive(Clone, Debug)]
 pub struct Pair {
     pub target: Reference,
-    /// Absent for the MTP layer inside the target.
+    /// Absent for the MTP layer inside the target, and while speculation is off.
     pub draft: Option<Reference>,
     pub intent: PairFile,
     /// Absent for a pair that is given by flags alone.
@@ -64,11 +67,39 @@ impl Pair {
     }
 
     pub fn with(mut self, flags: &Overrides) -> Self {
+        self.overridden.extend(self.intent.take(flags));
+        self
+    }
+
+    pub fn prompt_file(&self) -> Option<PathBuf> {
+        Some(
+            self.folder
+                .as_ref()?
+                .join(self.intent.test.prompts.as_ref()?),
+        )
+    }
+
+    pub fn speculates(&self) -> bool {
+        self.intent.disabled.is_none()
+    }
+
+    /// Points at the value of `key` in the pair file, if that is where it comes from.
+    pub fn label(&self, key: &[&str], text: impl Into<String>) -> Option<Label> {
+        if key.iter().any(|part| self.overridden.contains(part)) {
+            return None;
+        }
+        key_label(self.document.as_ref()?, key, text)
+    }
+}
+
+impl PairFile {
+    /// Gives the keys whose values now come from `flags`.
+    pub fn take(&mut self, flags: &Overrides) -> Vec<&'static str> {
         fn take<T: Clone>(value: &mut Option<T>, flag: &Option<T>) -> bool {
             *value = flag.clone().or(value.take());
             flag.is_some()
         }
-        let (intent, tree) = (&mut self.intent, &flags.tree);
+        let (intent, tree) = (self, &flags.tree);
         // Another release of the same engine keeps its arguments.
         let engine = flags
             .engine
@@ -91,16 +122,7 @@ impl Pair {
             ),
         ];
         let keys = taken.into_iter().filter(|(_, taken)| *taken);
-        self.overridden.extend(keys.map(|(key, _)| key));
-        self
-    }
-
-    /// Points at the value of `key` in the pair file, if that is where it comes from.
-    pub fn label(&self, key: &[&str], text: impl Into<String>) -> Option<Label> {
-        if key.iter().any(|part| self.overridden.contains(part)) {
-            return None;
-        }
-        key_label(self.document.as_ref()?, key, text)
+        keys.map(|(key, _)| key).collect()
     }
 }
 

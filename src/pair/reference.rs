@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use crate::support::digest::is_hex;
 
 /// A hub repository's name, checked so that it is safe in a URL and in a path.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct RepoId {
     pub owner: String,
     pub name: String,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Reference {
     Hub {
         repo: RepoId,

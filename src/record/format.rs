@@ -1,19 +1,16 @@
 //! The format of a record.
 
-use std::path::Path;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::seal;
+use super::{seal, settings};
 use crate::audit::Deployment;
-use crate::error::Result;
 use crate::finding::{Code, Finding, FindingEntry, Verdict};
 use crate::outcome::Outcome;
-use crate::pair::{ModelTable, Pair, PairFile, Reference, relative_path};
+use crate::pair::{Pair, PairFile};
 use crate::support::digest::Digest;
-use crate::support::secrets::{self, publishable};
-use crate::trial::Trial;
+use crate::support::secrets::publishable;
+use crate::trial::{Comparison, Trial};
 
 pub const SCHEMA_VERSION: u32 = 1;
 
@@ -31,8 +28,14 @@ pub struct Record {
     /// In UTC, as RFC 3339.
     pub created: String,
     pub tool: Tool,
-    /// The command that wrote it: `lock`.
+    /// The command that wrote it: `lock`, `upgrade` or `restore`.
     pub action: String,
+    /// Why, in the operator's words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The record that a `restore` brought back, whose findings and trial these are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restores: Option<Restores>,
     pub verdict: Verdict,
     /// True if nothing was run, so that `trial` is null.
     #[serde(rename = "static")]
@@ -41,8 +44,21 @@ pub struct Record {
     pub deployment: Deployment,
     pub findings: Vec<FindingEntry>,
     pub trial: Option<Trial>,
+    /// Whether `artifacts/` has a copy of the trial's prompts, named by their digest.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub prompts_saved: bool,
     /// The pair file, without secrets or absolute paths.
     pub pair_file: PairFile,
+}
+
+/// Which record was restored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Restores {
+    /// Its number, which for a bundle's record may be in another history.
+    pub record: usize,
+    /// Its own `digest`.
+    pub digest: Digest,
+    pub from_bundle: bool,
 }
 
 /// The program that wrote a document.
@@ -63,75 +79,91 @@ impl Tool {
 
 impl Record {
     /// Its place in the history is filled in when it is appended.
-    pub(super) fn new(pair: &Pair, outcome: &Outcome) -> Result<Self> {
+    pub fn new(action: &str, pair: &Pair, outcome: &Outcome) -> Self {
         let entry = |finding: &Finding| FindingEntry {
             message: publishable(&finding.message),
             allowed: finding.allowed.as_deref().map(publishable),
             ..finding.entry()
         };
-        Ok(Self {
+        Self {
             schema_version: SCHEMA_VERSION,
             number: 0,
             previous: None,
             digest: seal::blank(),
-            created: format!("{:.0}", jiff::Timestamp::now()),
+            created: now(),
             tool: Tool::this(),
-            action: "lock".to_owned(),
+            action: action.to_owned(),
+            reason: None,
+            restores: None,
             verdict: outcome.verdict,
             is_static: outcome.trial.is_none(),
             deployment: outcome.deployment.clone(),
             findings: outcome.assessment.findings.iter().map(entry).collect(),
             trial: outcome.trial.clone(),
-            pair_file: publishable_pair_file(pair, &outcome.deployment)?,
+            prompts_saved: false,
+            pair_file: settings::as_recorded(&pair.intent, pair.folder.as_deref()),
+        }
+    }
+
+    /// The record that says that this one was brought back.
+    pub fn restored(&self, from_bundle: bool) -> Self {
+        Self {
+            created: now(),
+            tool: Tool::this(),
+            action: "restore".to_owned(),
+            reason: None,
+            restores: Some(Restores {
+                record: self.number,
+                digest: self.digest.clone(),
+                from_bundle,
+            }),
+            ..self.clone()
+        }
+    }
+
+    pub fn because(self, reason: Option<&str>) -> Self {
+        Self {
+            reason: reason.map(publishable),
+            ..self
+        }
+    }
+
+    /// How a later trial compares with this record's.
+    pub fn compare(&self, later: Option<&Trial>) -> Vec<Comparison> {
+        let both = self.trial.as_ref().zip(later);
+        both.map_or_else(Vec::new, |(ours, theirs)| {
+            Comparison::all(self.number, ours, theirs)
         })
     }
 
-    /// Whether `newer` would add nothing. Measured figures are not compared, since they differ in
-    /// their last places between CPUs; what was measured, and how, is.
-    pub(super) fn covers(&self, newer: &Self) -> bool {
+    /// Whether `newer` would add nothing. Measured figures differ in their last places between
+    /// CPUs, so only a drop beyond the noise counts.
+    pub fn covers(&self, newer: &Self) -> bool {
         let same_trial = match (&self.trial, &newer.trial) {
             (_, None) => true,
             (None, Some(_)) => false,
             (Some(ours), Some(theirs)) => ours.has_the_setup_of(theirs),
         };
         same_trial
+            && !self
+                .compare(newer.trial.as_ref())
+                .iter()
+                .any(Comparison::is_a_drop)
             && self.deployment == newer.deployment
             && self.pair_file == newer.pair_file
             && self.audit_codes().eq(newer.audit_codes())
     }
 
-    fn audit_codes(&self) -> impl Iterator<Item = &str> {
+    pub(super) fn audit_codes(&self) -> impl Iterator<Item = &str> {
         // Whether an allowance for a trial's finding is stale also depends on the trial.
-        let from_trial = |code: Code| code.needs_trial() || code == Code::StaleAllow;
+        let from_trial = |code: Code| {
+            code.needs_trial() || matches!(code, Code::StaleAllow | Code::UntriedWeights)
+        };
         let codes = self.findings.iter().map(|finding| &*finding.code);
         codes.filter(move |code| !Code::parse(code).is_some_and(from_trial))
     }
 }
 
-fn publishable_pair_file(pair: &Pair, deployment: &Deployment) -> Result<PairFile> {
-    let mut file = PairFile {
-        target: table(&pair.target),
-        draft: pair.draft.as_ref().map(table),
-        engine: deployment.engine.clone(),
-        ..pair.intent.clone()
-    };
-    if let Some(evidence) = &mut file.evidence {
-        evidence.url = secrets::redact(&evidence.url);
-    }
-    for allow in &mut file.allow {
-        allow.reason = publishable(&allow.reason);
-    }
-    if let (Some(prompts), Some(folder)) = (&mut file.test.prompts, &pair.folder)
-        && Path::new(prompts).is_absolute()
-    {
-        *prompts = relative_path(Path::new(prompts), folder)?;
-    }
-    Ok(file)
-}
-
-fn table(reference: &Reference) -> ModelTable {
-    match reference {
-        Reference::Hub { repo, revision } => ModelTable::hub(repo.to_string(), revision.clone()),
-        Reference::Folder { name, .. } => ModelTable::folder(name.clone()),
-    }
+fn now() -> String {
+    format!("{:.0}", jiff::Timestamp::now())
 }

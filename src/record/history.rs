@@ -1,19 +1,19 @@
 //! A pair's records on disk: numbered files, each naming the digest of the one before.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-
-use super::format::SCHEMA_VERSION;
-use super::{Record, seal};
+use super::head::Head;
+use super::stored::RESTORE_IT;
+use super::{Fault, Record, Stored};
 use crate::error::{Error, Result};
 use crate::pair::RECORDS_FOLDER;
-use crate::support::digest::Digest;
-use crate::support::{atomic, text};
+use crate::support::threads;
 
-const RESTORE_IT: &str = "records are never edited or removed; restore it from version control";
+/// Fewer records than this are read sooner than a thread is started.
+const RECORDS_TO_A_JOB: usize = 16;
 
 pub struct History {
     folder: PathBuf,
@@ -21,57 +21,125 @@ pub struct History {
     pub records: Vec<Stored>,
 }
 
-pub struct Stored {
-    pub path: PathBuf,
-    /// With the line endings that it was written with, whatever a checkout or an editor made of them.
-    pub text: String,
-    pub record: Record,
-}
-
 impl History {
     /// Reads every record, and fails unless each is whole and the chain unbroken.
-    pub fn read(pair_folder: &Path) -> Result<Self> {
+    pub fn read(pair_folder: &Path) -> std::result::Result<Self, Fault> {
+        // Read first, so that a record which is written meanwhile does not seem to be missing.
+        let head = Head::read(pair_folder)?;
         let mut history = Self {
             folder: pair_folder.join(RECORDS_FOLDER),
             records: Vec::new(),
         };
-        for number in 1..=history.highest_number()? {
-            let stored = read_record(history.path(number))?;
-            if stored.record.number != number {
-                let cause = format!("it holds record {}", stored.record.number);
-                return Err(Error::unreadable(&stored.path, cause).help(RESTORE_IT));
-            }
-            if stored.record.previous != history.newest_digest() {
-                let cause = "the record before it is not the one that it names";
-                return Err(Error::unreadable(&stored.path, cause).help(RESTORE_IT));
-            }
-            history.records.push(stored);
+        // With the whole folder gone there is no history, and the next record starts another.
+        let Some(numbers) = history.numbers()? else {
+            return Ok(history);
+        };
+        let highest = numbers
+            .last()
+            .copied()
+            .max(head.as_ref().map(|head| head.number));
+        if let Some(lost) = (1..=highest.unwrap_or(0)).find(|number| !numbers.contains(number)) {
+            let cause = format!("it is missing from a history of {}", highest.unwrap_or(0));
+            return Err(Fault::broken(&history.path(lost), cause));
         }
-        Ok(history)
+
+        let numbers = Vec::from_iter(numbers);
+        let jobs: Vec<&[usize]> = numbers.chunks(RECORDS_TO_A_JOB).collect();
+        let read = |job: &&[usize]| job.iter().map(|n| history.read_one(*n)).collect::<Vec<_>>();
+        for stored in threads::map_on_cores(&jobs, read).into_iter().flatten() {
+            history.follow_with(stored?)?;
+        }
+        match head {
+            Some(head) if head != Head::of(&history.records[head.number - 1]) => {
+                let cause = "it is not the record that was written under that number";
+                Err(Fault::broken(&history.path(head.number), cause))
+            }
+            _ => Ok(history),
+        }
     }
 
-    /// Gives nothing if a record of that number has appeared since the history was read.
-    pub(super) fn append(&self, mut record: Record) -> Result<Option<Stored>> {
-        record.number = self.records.len() + 1;
-        record.previous = self.newest_digest();
-        let (text, path) = (seal::seal(&mut record), self.path(record.number));
-        match atomic::create(&path, text.as_bytes()) {
-            Ok(()) => Ok(Some(Stored { path, text, record })),
-            Err(cause) if cause.kind() == ErrorKind::AlreadyExists && path.exists() => Ok(None),
-            Err(cause) => Err(Error::disk("write", &path, cause)),
-        }
+    pub fn newest(&self) -> Option<&Stored> {
+        self.records.last()
+    }
+
+    pub fn last_with(&self, is_wanted: impl Fn(&Record) -> bool) -> Option<&Record> {
+        let mut records = self.records.iter().map(|stored| &stored.record);
+        records.rfind(|record| is_wanted(record))
     }
 
     /// Record `number`, or the newest.
-    pub fn into_record(mut self, number: Option<usize>) -> Result<Stored> {
+    pub fn get(&self, number: Option<usize>) -> Result<&Stored> {
         let (count, folder) = (self.records.len(), self.folder.display());
         match number.unwrap_or(count) {
             _ if count == 0 => Err(Error::input(format!("{folder} holds no record"))
                 .help("`draftlock lock` writes the first")),
-            number if (1..=count).contains(&number) => Ok(self.records.swap_remove(number - 1)),
+            number if (1..=count).contains(&number) => Ok(&self.records[number - 1]),
             number => Err(Error::input(format!(
                 "{folder} holds no record {number}; they run from 1 to {count}"
             ))),
+        }
+    }
+
+    /// The pair that ran before the newest one. Restores are unwound like a stack, so that another
+    /// goes further back, and never to a pair that one of them has just abandoned.
+    pub fn previous(&self) -> Option<&Stored> {
+        let newest_first = || self.records.iter().rev().map(|stored| &stored.record);
+        let restores = newest_first().take_while(|r| r.restores.is_some()).count();
+        let abandoned: Vec<&Record> = newest_first().take(restores + 1).collect();
+        let mut cursor = self.newest()?;
+        loop {
+            cursor = self.records[..self.original_of(cursor).record.number - 1].last()?;
+            let deployment = &cursor.record.deployment;
+            if !abandoned
+                .iter()
+                .any(|old| old.deployment.serves_as(deployment))
+            {
+                return Some(cursor);
+            }
+        }
+    }
+
+    /// The record that `stored` is a restore of, through any number of restores, or else itself.
+    pub fn original_of<'a>(&'a self, mut stored: &'a Stored) -> &'a Stored {
+        while let Some(restores) = &stored.record.restores
+            && let earlier = &self.records[..stored.record.number - 1]
+            && let Some(original) = earlier.get(restores.record.wrapping_sub(1))
+            && original.record.digest == restores.digest
+        {
+            stored = original;
+        }
+        stored
+    }
+
+    /// `record` as it would be written next.
+    pub(super) fn next(&self, mut record: Record) -> Stored {
+        record.number = self.records.len() + 1;
+        record.previous = self.newest().map(|stored| stored.file_digest.clone());
+        Stored::seal(self.path(record.number), record)
+    }
+
+    fn follow_with(&mut self, stored: Stored) -> std::result::Result<(), Fault> {
+        let count = self.records.len();
+        if stored.record.number != count + 1 {
+            let cause = format!("it holds record {}", stored.record.number);
+            return Err(Fault::broken(&stored.path, cause));
+        }
+        if stored.record.previous.as_ref() != self.newest().map(|newest| &newest.file_digest) {
+            let cause =
+                format!("the record before it, {count:04}.json, is not the one that it names");
+            return Err(Fault::broken(&stored.path, cause));
+        }
+        self.records.push(stored);
+        Ok(())
+    }
+
+    fn read_one(&self, number: usize) -> std::result::Result<Stored, Fault> {
+        let path = self.path(number);
+        match fs::read(&path) {
+            Ok(bytes) => Stored::parse(path, &bytes),
+            Err(cause) => Err(Fault::Unreadable(
+                Error::unreadable(&path, cause).help(RESTORE_IT),
+            )),
         }
     }
 
@@ -79,46 +147,18 @@ impl History {
         self.folder.join(format!("{number:04}.json"))
     }
 
-    fn newest_digest(&self) -> Option<Digest> {
-        (self.records.last()).map(|stored| Digest::sha256(stored.text.as_bytes()))
-    }
-
-    fn highest_number(&self) -> Result<usize> {
-        let unreadable = |cause| Error::unreadable(&self.folder, cause);
+    fn numbers(&self) -> std::result::Result<Option<BTreeSet<usize>>, Fault> {
+        let unreadable = |cause| Fault::Unreadable(Error::unreadable(&self.folder, cause));
         let entries = match fs::read_dir(&self.folder) {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(0),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
             entries => entries.map_err(unreadable)?,
         };
-        let mut highest = 0;
+        let mut numbers = BTreeSet::new();
         for entry in entries {
             let name = entry.map_err(unreadable)?.file_name();
             let number = (name.to_str()).and_then(|name| name.strip_suffix(".json")?.parse().ok());
-            highest = highest.max(number.unwrap_or(0));
+            numbers.extend(number.filter(|number: &usize| *number > 0));
         }
-        Ok(highest)
+        Ok(Some(numbers))
     }
-}
-
-fn read_record(path: PathBuf) -> Result<Stored> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        schema_version: u32,
-    }
-    let fault = |cause: String| Error::unreadable(&path, cause).help(RESTORE_IT);
-    let bytes = fs::read(&path).map_err(|cause| fault(cause.to_string()))?;
-    let text = format!("{}\n", text::decode(&bytes).map_err(fault)?.trim_end());
-    // The version alone comes first, so that a newer record is not called damaged.
-    if let Ok(Versioned { schema_version }) = serde_json::from_str(&text)
-        && schema_version > SCHEMA_VERSION
-    {
-        let cause = format!(
-            "it has format {schema_version}, and this draftlock reads up to {SCHEMA_VERSION}"
-        );
-        return Err(fault(cause).help("a newer format needs a newer draftlock"));
-    }
-    let record: Record = serde_json::from_str(&text).map_err(|cause| fault(cause.to_string()))?;
-    if !seal::is_intact(&text, &record.digest) {
-        return Err(fault("it was changed after it was written".to_owned()));
-    }
-    Ok(Stored { path, text, record })
 }

@@ -3,15 +3,17 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Event, Exit};
+use super::{About, Event, Exit};
 use crate::audit::Deployment;
 use crate::checkpoint::catalogue::Declared;
 use crate::error::{Error, ErrorKind};
 use crate::finding::{Explanation, FindingEntry, Label, Location, Verdict};
-use crate::record::{Record, Tool};
+use crate::outcome::Outcome;
+use crate::record::changes::Change;
+use crate::record::{Locked, LogEntry, Record, Tool};
 use crate::rules::{Assessment, Skipped};
-use crate::trial::Trial;
 use crate::trial::generate::Completion;
+use crate::trial::{Comparison, Trial};
 
 const SCHEMA_VERSION: u32 = 1;
 
@@ -21,14 +23,14 @@ pub struct Report {
     /// The version of this format.
     schema_version: u32,
     tool: Tool,
-    command: String,
+    pub(super) command: String,
     /// Of all the pairs together. Absent if the command gives none, or the exit code is 2 or 4.
     #[serde(skip_serializing_if = "Option::is_none")]
-    verdict: Option<Verdict>,
-    exit_code: u8,
+    pub(super) verdict: Option<Verdict>,
+    pub(super) exit_code: u8,
     /// For each pair in turn, its root cause first.
-    findings: Vec<OfPair<FindingEntry>>,
-    pairs: Vec<PairReport>,
+    pub(super) findings: Vec<OfPair<FindingEntry>>,
+    pub(super) pairs: Vec<PairReport>,
     /// From `generate`: one for each prompt.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     results: Vec<OfPair<Completion>>,
@@ -39,48 +41,75 @@ pub struct Report {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     explanations: Vec<Explanation>,
     /// What went wrong that says nothing about a pair.
-    errors: Vec<ErrorEntry>,
+    pub(super) errors: Vec<ErrorEntry>,
 }
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(inline)]
-struct OfPair<T> {
+pub(super) struct OfPair<T> {
     /// The `name` of an entry in `pairs`.
-    pair: String,
+    pub(super) pair: String,
     #[serde(flatten)]
-    item: T,
+    pub(super) item: T,
 }
 
 /// What was found or done for one pair.
 #[derive(Default, Serialize, JsonSchema)]
-struct PairReport {
-    name: String,
+pub(super) struct PairReport {
+    pub(super) name: String,
+    /// The pair file, as it was named.
     #[serde(skip_serializing_if = "Option::is_none")]
-    verdict: Option<Verdict>,
+    pub(super) file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) verdict: Option<Verdict>,
     #[serde(flatten)]
-    deployment: Option<Deployment>,
+    pub(super) deployment: Option<Deployment>,
     /// Rules that could not run.
-    skipped: Vec<Skipped>,
+    pub(super) skipped: Vec<Skipped>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    trial: Option<Trial>,
-    /// The file that `init` or `lock` wrote.
+    pub(super) trial: Option<Trial>,
+    /// The file that `init` or `export` wrote, or the record that was appended.
     #[serde(skip_serializing_if = "Option::is_none")]
     written: Option<String>,
-    /// The record that `show` read, or the newest one after a `lock` that passed.
+    /// The record that was shown, verified or compared, or the newest after a command that passed.
     #[serde(skip_serializing_if = "Option::is_none")]
-    record: Option<Record>,
+    pub(super) record: Option<Record>,
+    /// From `upgrade` and `diff`: the number of the record that `changes` start from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) baseline: Option<usize>,
+    /// From `upgrade`, `diff` and `restore`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) changes: Option<Vec<Change>>,
+    /// From `upgrade`, `diff` and `verify --rerun`: one for each mode that both trials ran.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) comparisons: Vec<Comparison>,
+    /// From `log`, the newest first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    history: Option<Vec<LogEntry>>,
+    /// From `restore`: the line that starts the pair.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    launch: Option<String>,
+    /// From `restore`: where a pair file that no record has was kept.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    set_aside: Option<String>,
+    /// From `export` with no `--output`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    export: Option<String>,
 }
 
 /// Bad input, or a failure of the environment.
 #[derive(Serialize, JsonSchema)]
-struct ErrorEntry {
+pub(super) struct ErrorEntry {
     #[serde(skip_serializing_if = "Option::is_none")]
-    pair: Option<String>,
+    pub(super) pair: Option<String>,
+    /// That pair's file, as it was named.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) file: Option<String>,
     kind: Blame,
-    message: String,
+    pub(super) message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    help: Option<String>,
-    locations: Vec<Location>,
+    pub(super) help: Option<String>,
+    pub(super) locations: Vec<Location>,
 }
 
 /// `input` is exit code 2, and `environment` 4.
@@ -108,11 +137,14 @@ impl Report {
         }
     }
 
-    pub(super) fn add(&mut self, pair: Option<&str>, result: Result<Event, Error>) {
+    pub(super) fn add(&mut self, about: Option<&About>, result: Result<Event, Error>) {
+        let name = about.map(|about| about.name.clone());
+        let file = about.and_then(|about| Some(about.file.as_ref()?.display().to_string()));
         match result {
-            Ok(event) => self.add_event(pair.unwrap_or_default(), event),
+            Ok(event) => self.add_event(&name.unwrap_or_default(), file, event),
             Err(error) => self.errors.push(ErrorEntry {
-                pair: pair.map(str::to_owned),
+                pair: name,
+                file,
                 kind: match error.kind {
                     ErrorKind::Input => Blame::Input,
                     ErrorKind::Unavailable | ErrorKind::Environment => Blame::Environment,
@@ -124,27 +156,47 @@ impl Report {
         }
     }
 
-    fn add_event(&mut self, name: &str, event: Event) {
+    fn add_event(&mut self, name: &str, file: Option<String>, event: Event) {
         let mut pair = PairReport {
             name: name.to_owned(),
+            file,
+            verdict: event.verdict(),
             ..PairReport::default()
         };
         let mut assessment = Assessment::default();
         match event {
             Event::Judged { outcome, locked } => {
-                assessment = outcome.assessment;
-                pair.verdict = Some(outcome.verdict);
-                pair.deployment = Some(outcome.deployment);
-                pair.trial = outcome.trial;
-                if let Some(locked) = locked {
-                    let path = locked.stored.path.display();
-                    pair.written = locked.is_new.then(|| path.to_string());
-                    pair.record = Some(locked.stored.record);
-                }
+                assessment = pair.take_outcome(*outcome);
+                pair.take_locked(locked.map(|locked| *locked));
             }
-            Event::Generated { generated, verdict } => {
+            Event::Verified(verified) => {
+                (assessment, pair.trial) = (verified.assessment, verified.trial);
+                pair.record = verified.record.map(|stored| stored.record);
+                pair.comparisons = verified.comparisons;
+            }
+            Event::Upgraded(upgraded) => {
+                assessment = pair.take_outcome(upgraded.outcome);
+                pair.take_locked(upgraded.locked);
+                (pair.baseline, pair.changes) = (Some(upgraded.baseline), Some(upgraded.changes));
+                pair.comparisons = upgraded.comparisons;
+            }
+            Event::Restored(restored) => {
+                (assessment, pair.changes) = (restored.assessment, Some(restored.changes));
+                (pair.launch, pair.set_aside) = (restored.launch, restored.set_aside);
+                pair.take_locked(restored.locked);
+            }
+            Event::Exported(exported) => {
+                (assessment, pair.export) = (exported.assessment, exported.text);
+                pair.written = exported.written.map(|path| path.display().to_string());
+            }
+            Event::Compared(compared) => {
+                (pair.baseline, pair.changes) =
+                    (Some(compared.from.number), Some(compared.changes));
+                (pair.record, pair.comparisons) = (Some(compared.to), compared.comparisons);
+            }
+            Event::Logged(entries) => pair.history = Some(entries),
+            Event::Generated { generated, .. } => {
                 assessment = generated.assessment;
-                pair.verdict = verdict;
                 let completions = generated.completions.into_iter().flatten();
                 self.results.extend(completions.map(of_pair(name)));
             }
@@ -164,13 +216,30 @@ impl Report {
         self.pairs.push(pair);
     }
 
-    pub(super) fn finish(mut self, exit: Exit) -> String {
+    pub(super) fn finish(&mut self, exit: Exit) {
         self.exit_code = exit.code();
         // One pair's pass must not stand for a run in which another could not be judged.
         if !matches!(exit, Exit::BadInput | Exit::Environment) {
             self.verdict = self.pairs.iter().filter_map(|pair| pair.verdict).min();
         }
-        serde_json::to_string_pretty(&self).expect("a report has only string keys") + "\n"
+    }
+
+    pub(super) fn text(&self) -> String {
+        serde_json::to_string_pretty(self).expect("a report has only string keys") + "\n"
+    }
+}
+
+impl PairReport {
+    fn take_outcome(&mut self, outcome: Outcome) -> Assessment {
+        (self.deployment, self.trial) = (Some(outcome.deployment), outcome.trial);
+        outcome.assessment
+    }
+
+    fn take_locked(&mut self, locked: Option<Locked>) {
+        if let Some(Locked { stored, is_new }) = locked {
+            self.written = is_new.then(|| stored.path.display().to_string());
+            self.record = Some(stored.record);
+        }
     }
 }
 

@@ -1,7 +1,11 @@
-//! Tells the user what a command found, in a terminal or as JSON, and picks the exit code.
+//! Tells the user what a command found, in a terminal or in a document, and picks the exit code.
 
+mod ci;
 mod diagnostic;
+mod event;
 mod excerpt;
+mod exit;
+mod history;
 mod json;
 mod summary;
 mod terminal;
@@ -9,144 +13,149 @@ mod terminal;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::str::FromStr;
 
+use clap::ValueEnum;
+
+pub use event::{About, Compared, Event};
 #[cfg(test)]
 pub use json::Report;
 
-use crate::checkpoint::catalogue::Declared;
-use crate::error::{Error, ErrorKind};
-use crate::finding::{Explanation, Verdict};
-use crate::outcome::Outcome;
-use crate::pair::RepoId;
-use crate::record::{Locked, Stored};
-use crate::rules::Assessment;
-use crate::support::progress;
-use crate::trial::generate::Generated;
+use self::exit::Exit;
+use crate::error::Error;
+use crate::record::changes::Change;
+use crate::support::{atomic, progress};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Format {
     /// For people
     #[value(alias = "text", alias = "human")]
     Terminal,
     /// One document on stdout
     Json,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
+    /// JUnit XML, for a test report
+    Junit,
+    /// Annotations for GitHub Actions
+    Github,
+    /// For a job summary
+    #[value(alias = "md")]
+    Markdown,
 }
 
-/// What a command has to say about one pair, or about none.
-pub enum Event {
-    Judged {
-        outcome: Box<Outcome>,
-        locked: Option<Box<Locked>>,
-    },
-    Generated {
-        generated: Generated,
-        /// Only where findings kept the pair from running.
-        verdict: Option<Verdict>,
-    },
-    Created {
-        path: PathBuf,
-        assessment: Assessment,
-    },
-    Shown(Box<Stored>),
-    Suggested {
-        target: RepoId,
-        drafts: Vec<Declared>,
-    },
-    Explained(Vec<Explanation>),
+/// A further copy of the report.
+#[derive(Clone)]
+pub struct ReportFile {
+    format: Format,
+    path: PathBuf,
 }
 
-impl Event {
-    pub fn judged(outcome: Outcome, locked: Option<Locked>) -> Self {
-        Self::Judged {
-            outcome: Box::new(outcome),
-            locked: locked.map(Box::new),
+impl FromStr for ReportFile {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (format, path) = text.split_once('=').unwrap_or_default();
+        match Format::from_str(format, true) {
+            Ok(format) if format != Format::Terminal && !path.is_empty() => Ok(Self {
+                format,
+                path: path.into(),
+            }),
+            _ => Err("give json, sarif, junit, github or markdown, then = and a file"),
         }
     }
 }
 
-/// With several pairs, the earliest of these wins.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Exit {
-    BadInput,
-    Fail,
-    Environment,
-    Unproven,
-    Success,
-}
-
-impl Exit {
-    fn of(result: &Result<Event, Error>) -> Self {
-        let verdict = match result {
-            Err(error) if error.kind == ErrorKind::Input => return Self::BadInput,
-            Err(_) => return Self::Environment,
-            Ok(Event::Judged { outcome, .. }) => Some(outcome.verdict),
-            Ok(Event::Generated { verdict, .. }) => *verdict,
-            Ok(_) => None,
-        };
-        match verdict {
-            Some(Verdict::Fail) => Self::Fail,
-            Some(Verdict::Unproven) => Self::Unproven,
-            Some(Verdict::Pass) | None => Self::Success,
-        }
-    }
-
-    fn code(self) -> u8 {
-        match self {
-            Self::Success => 0,
-            Self::Fail => 1,
-            Self::BadInput => 2,
-            Self::Unproven => 3,
-            Self::Environment => 4,
-        }
-    }
-}
-
-/// A terminal hears of each pair as it is finished; JSON is printed at the end.
+/// A terminal hears of each pair as it is finished; a document is written at the end.
 pub struct Reporter {
-    document: Option<json::Report>,
+    format: Format,
+    files: Vec<ReportFile>,
+    report: json::Report,
     exits: Vec<Exit>,
+    /// Whether what was last printed needs an empty line after it.
+    wants_a_gap: bool,
     lost_output: bool,
 }
 
 impl Reporter {
-    pub fn new(command: &str, format: Format) -> Self {
+    pub fn new(command: &str, format: Format, files: Vec<ReportFile>) -> Self {
         Self {
-            document: (format == Format::Json).then(|| json::Report::new(command)),
+            format,
+            files,
+            report: json::Report::new(command),
             exits: Vec::new(),
+            wants_a_gap: false,
             lost_output: false,
         }
     }
 
-    /// `pair` is absent for what concerns no one pair.
-    pub fn add(&mut self, pair: Option<&str>, result: Result<Event, Error>) {
-        let gap = if self.exits.is_empty() { "" } else { "\n" };
+    pub fn is_a_document(&self) -> bool {
+        self.format != Format::Terminal
+    }
+
+    pub fn is_for_ci(&self) -> bool {
+        let mut formats = self
+            .files
+            .iter()
+            .map(|file| file.format)
+            .chain([self.format]);
+        formats.any(|format| !matches!(format, Format::Terminal | Format::Json))
+    }
+
+    /// Says what an upgrade changes, before the long wait for its trial.
+    pub fn announce(&mut self, baseline: usize, changes: &[Change]) {
+        if !self.is_a_document() {
+            self.print(&(history::changes_since(baseline, changes) + "\n"));
+        }
+    }
+
+    /// `about` is absent for what concerns no one pair.
+    pub fn add(&mut self, about: Option<&About>, result: Result<Event, Error>) {
+        let name = about.map(|about| &*about.name);
         self.exits.push(Exit::of(&result));
-        if let Err(error) = &result {
-            progress::log(&terminal::error(pair, error));
-        }
-        match (&mut self.document, result) {
-            (Some(document), result) => document.add(pair, result),
-            (None, Ok(event)) => {
-                let text = terminal::event(pair.unwrap_or_default(), &event);
-                self.print(&format!("{gap}{text}"));
+        match &result {
+            Err(error) => progress::log(&terminal::error(name, error)),
+            Ok(_) if self.is_a_document() => {}
+            Ok(event) => {
+                let text = terminal::event(name.unwrap_or_default(), event);
+                let is_long = text.lines().nth(1).is_some();
+                let has_a_gap = self.exits.len() > 1 && (is_long || self.wants_a_gap);
+                self.print(&format!("{}{text}", if has_a_gap { "\n" } else { "" }));
+                self.wants_a_gap = is_long;
             }
-            (None, Err(_)) => {}
         }
+        self.report.add(about, result);
     }
 
     pub fn finish(mut self) -> ExitCode {
         let exit = self.exits.iter().copied().min().unwrap_or(Exit::Success);
-        match self.document.take() {
-            Some(document) => self.print(&document.finish(exit)),
-            None if self.exits.len() > 1 && exit != Exit::Success => {
-                self.print(&terminal::tally(&self.exits));
+        self.report.finish(exit);
+        if let Some(document) = self.document(self.format) {
+            self.print(&document);
+        } else if self.exits.len() > 1 && exit != Exit::Success {
+            self.print(&terminal::tally(&self.exits));
+        }
+        for ReportFile { format, path } in std::mem::take(&mut self.files) {
+            let document = self.document(format).unwrap_or_default();
+            if let Err(cause) = atomic::output(&path, |file| file.write_all(document.as_bytes())) {
+                self.lose(&path, cause);
             }
-            None => {}
         }
         match self.lost_output {
             true => exit.min(Exit::Environment).code().into(),
             false => exit.code().into(),
         }
+    }
+
+    fn document(&self, format: Format) -> Option<String> {
+        Some(match format {
+            Format::Terminal => return None,
+            Format::Json => self.report.text(),
+            Format::Sarif => ci::sarif(&self.report),
+            Format::Junit => ci::junit(&self.report),
+            Format::Github => ci::github(&self.report),
+            Format::Markdown => ci::markdown(&self.report),
+        })
     }
 
     fn print(&mut self, text: &str) {
@@ -157,9 +166,12 @@ impl Reporter {
             .err()
             .filter(|e| e.kind() != io::ErrorKind::BrokenPipe)
         {
-            let error = Error::disk("write", Path::new("the report"), cause);
-            progress::log(&terminal::error(None, &error));
-            self.lost_output = true;
+            self.lose(Path::new("the report"), cause);
         }
+    }
+
+    fn lose(&mut self, path: &Path, cause: io::Error) {
+        progress::log(&terminal::error(None, &Error::disk("write", path, cause)));
+        self.lost_output = true;
     }
 }

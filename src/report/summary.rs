@@ -5,7 +5,7 @@ use crate::engine::Effective;
 use crate::rules::provenance::{Provenance, Relation};
 use crate::source::Origin;
 use crate::support::text::{count, join, printable};
-use crate::trial::{Mode, Trial};
+use crate::trial::{Comparison, Mode, Trial};
 
 /// Lines of a name and a value.
 #[derive(Default)]
@@ -25,7 +25,11 @@ impl Summary {
     /// `in_full` gives whole commits and every file's digest.
     pub fn deployment(&mut self, deployment: &Deployment, in_full: bool) {
         self.model("target", &deployment.target, in_full);
-        self.model("draft", &deployment.draft, in_full);
+        let (Some(draft), Some(tree)) = (&deployment.draft, deployment.tree) else {
+            self.row("draft", "none: speculation is off");
+            return self.engine(deployment, in_full);
+        };
+        self.model("draft", draft, in_full);
         let method = deployment
             .method
             .map_or("unknown".to_owned(), |m| m.to_string());
@@ -33,12 +37,33 @@ impl Summary {
             [] => self.row("method", method),
             taps => self.row("method", format!("{method}, taps {}", join(taps))),
         }
-        let (declared, effective) = (deployment.tree.declared.shape(), deployment.tree.effective);
-        let mut tree = format!("{effective} (steps/topk/draft tokens)");
-        if !deployment.tree.declared.is_empty() && declared != effective {
-            tree += &format!(", declared as {declared}");
+        let (declared, effective) = (tree.declared.shape(), tree.effective);
+        let mut text = format!("{effective} (steps/topk/draft tokens)");
+        if !tree.declared.is_empty() && declared != effective {
+            text += &format!(", declared as {declared}");
         }
-        self.row("tree", tree);
+        self.row("tree", text);
+        self.engine(deployment, in_full);
+        let files = [
+            ("tokenizer", &deployment.tokenizer),
+            ("template", &deployment.chat_template),
+        ];
+        for (name, origin) in files {
+            let text = origin
+                .as_ref()
+                .map(|o| format!("the {}'s {}", o.side, o.file));
+            self.row(name, text.as_deref().unwrap_or("none"));
+        }
+        self.row("provenance", provenance(&deployment.provenance));
+        let [target, draft] =
+            [&deployment.target, draft].map(|side| side.license.as_deref().unwrap_or("none"));
+        self.row(
+            "licences",
+            format!("the target declares {target}, and the draft {draft}"),
+        );
+    }
+
+    fn engine(&mut self, deployment: &Deployment, in_full: bool) {
         if let Some(engine) = &deployment.engine {
             let variables = engine
                 .env
@@ -53,23 +78,6 @@ impl Summary {
         if let Some(effective) = &deployment.effective {
             self.effective(effective);
         }
-        let files = [
-            ("tokenizer", &deployment.tokenizer),
-            ("template", &deployment.chat_template),
-        ];
-        for (name, origin) in files {
-            let text = origin
-                .as_ref()
-                .map(|o| format!("the {}'s {}", o.side, o.file));
-            self.row(name, text.as_deref().unwrap_or("none"));
-        }
-        self.row("provenance", provenance(&deployment.provenance));
-        let [target, draft] = [&deployment.target, &deployment.draft]
-            .map(|side| side.license.as_deref().unwrap_or("none"));
-        self.row(
-            "licences",
-            format!("the target declares {target}, and the draft {draft}"),
-        );
     }
 
     fn effective(&mut self, effective: &Effective) {
@@ -153,6 +161,12 @@ impl Summary {
         }
     }
 
+    pub fn comparisons(&mut self, comparisons: &[Comparison]) {
+        for comparison in comparisons {
+            self.row("compared", compared(comparison));
+        }
+    }
+
     fn mode(&mut self, mode: &Mode, floor: f64) {
         let equal = mode.prompts.iter().filter(|p| p.equals_plain).count();
         let all = mode.prompts.len();
@@ -183,6 +197,30 @@ impl Summary {
             );
         }
     }
+}
+
+pub fn compared(comparison: &Comparison) -> String {
+    let Comparison {
+        record,
+        before,
+        after,
+        difference,
+        prompts,
+        other_outputs,
+        ..
+    } = comparison;
+    let mut text = format!(
+        "{:.2} against {:.2} in record {record} ({}, batch {}): a difference of {difference} on {}",
+        after.mean,
+        before.mean,
+        comparison.sampling,
+        comparison.batch_size,
+        count(*prompts, "paired prompt")
+    );
+    if *other_outputs > 0 {
+        text += &format!("; the output differs on {other_outputs}");
+    }
+    text
 }
 
 fn provenance(provenance: &Provenance) -> String {

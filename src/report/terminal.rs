@@ -6,17 +6,19 @@ use clap::builder::styling::{AnsiColor, Style};
 
 use super::diagnostic::Diagnostic;
 use super::summary::Summary;
-use super::{Event, Exit};
+use super::{Event, Exit, history};
 use crate::checkpoint::catalogue::{self, Declared};
 use crate::error::Error;
-use crate::finding::{Explanation, Finding, Severity, Verdict};
+use crate::finding::{Code, Explanation, Finding, Severity, Verdict};
 use crate::outcome::Outcome;
 use crate::pair::RepoId;
-use crate::record::{Locked, Stored};
+use crate::record::Locked;
 use crate::rules::Assessment;
 use crate::support::progress;
 use crate::support::text::{count, join, printable};
 use crate::trial::generate::Completion;
+use crate::workflow::upgrade::Upgraded;
+use crate::workflow::verify::Verified;
 
 fn has_colour(stream: &impl IsTerminal) -> bool {
     let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
@@ -24,7 +26,7 @@ fn has_colour(stream: &impl IsTerminal) -> bool {
     !is_set("NO_COLOR") && (is_set("CLICOLOR_FORCE") || (stream.is_terminal() && !is_dumb))
 }
 
-fn styled(text: &str, style: Style) -> String {
+pub fn styled(text: &str, style: Style) -> String {
     match has_colour(&io::stdout()) {
         true => format!("{style}{}{style:#}", printable(text)),
         false => printable(text),
@@ -40,7 +42,32 @@ pub fn error(pair: Option<&str>, error: &Error) -> String {
 /// For stdout.
 pub fn event(pair: &str, event: &Event) -> String {
     match event {
-        Event::Judged { outcome, locked } => judged(pair, outcome, locked.as_deref()),
+        Event::Judged { outcome, locked } => {
+            let mut summary = summary_of(outcome);
+            locked
+                .iter()
+                .for_each(|locked| record_row(&mut summary, locked));
+            judged(pair, outcome.verdict, &outcome.assessment, summary)
+        }
+        Event::Verified(verified) => self::verified(pair, verified),
+        Event::Upgraded(upgraded) => self::upgraded(pair, upgraded),
+        Event::Restored(restored) if restored.locked.is_none() => {
+            let mut summary = Summary::default();
+            summary.row("record", "nothing was restored");
+            judged(pair, restored.verdict, &restored.assessment, summary)
+        }
+        Event::Restored(restored) => {
+            caution(&restored.assessment);
+            history::restoration(pair, restored)
+        }
+        Event::Exported(exported) => {
+            caution(&exported.assessment);
+            let written = (exported.written.as_ref())
+                .map(|path| printable(&format!("wrote {}\n", path.display())));
+            exported.text.clone().or(written).unwrap_or_default()
+        }
+        Event::Logged(entries) => history::log(pair, entries),
+        Event::Compared(compared) => history::side_by_side(pair, compared),
         Event::Generated {
             generated,
             verdict: Some(verdict),
@@ -67,7 +94,7 @@ pub fn event(pair: &str, event: &Event) -> String {
         }
         Event::Suggested { target, drafts } => suggestions(target, drafts),
         Event::Explained(all) => all.iter().map(explanation).collect::<Vec<_>>().join("\n"),
-        Event::Shown(stored) => record(pair, stored),
+        Event::Shown(stored) => history::record(pair, stored),
     }
 }
 
@@ -140,27 +167,80 @@ fn findings<'a>(findings: impl Iterator<Item = &'a Finding>, stream: &impl IsTer
         .collect()
 }
 
-fn judged(pair: &str, outcome: &Outcome, locked: Option<&Locked>) -> String {
-    let assessment = &outcome.assessment;
+fn summary_of(outcome: &Outcome) -> Summary {
     let mut summary = Summary::default();
     summary.deployment(&outcome.deployment, false);
-    if let Some(trial) = &outcome.trial {
-        summary.trial(trial);
-    }
+    outcome.trial.iter().for_each(|trial| summary.trial(trial));
+    summary
+}
+
+fn record_row(summary: &mut Summary, Locked { stored, is_new }: &Locked) {
+    let verb = if *is_new {
+        "wrote"
+    } else {
+        "nothing has changed since"
+    };
+    summary.row("record", format!("{verb} {}", stored.path.display()));
+}
+
+fn judged(name: &str, verdict: Verdict, assessment: &Assessment, mut summary: Summary) -> String {
     for skipped in &assessment.skipped {
         summary.row("not run", format!("{}: {}", skipped.rule, skipped.reason));
     }
-    if let Some(Locked { stored, is_new }) = locked {
-        let verb = if *is_new {
-            "wrote"
-        } else {
-            "nothing has changed since"
-        };
-        summary.row("record", format!("{verb} {}", stored.path.display()));
-    }
     findings(assessment.findings.iter(), &io::stdout())
         + &summary.text()
-        + &last_line(pair, outcome.verdict, assessment)
+        + &last_line(name, verdict, assessment)
+}
+
+/// A gate runs over many pairs, so a note takes one line, and one that the record has takes none.
+fn verified(pair: &str, verified: &Verified) -> String {
+    let Verified {
+        assessment,
+        verdict,
+        record,
+        ..
+    } = verified;
+    let recorded = record.iter().flat_map(|stored| &stored.record.findings);
+    let is_note =
+        |finding: &Finding| finding.severity() == Severity::Note && finding.allowed.is_none();
+    let is_old = |f: &Finding| {
+        f.code != Code::Disabled && recorded.clone().any(|old| old.code == f.code.id())
+    };
+    let (notes, weighty): (Vec<Finding>, Vec<Finding>) =
+        assessment.findings.iter().cloned().partition(is_note);
+
+    let mut summary = Summary::default();
+    for note in notes.iter().filter(|note| !is_old(note)) {
+        summary.row("note", format!("{}: {}", note.code.id(), note.message));
+    }
+    verified.trial.iter().for_each(|trial| summary.trial(trial));
+    let mut name = pair.to_owned();
+    if let Some(stored) = record {
+        summary.comparisons(&verified.comparisons);
+        name += &format!(", record {}", stored.record.number);
+    }
+    let rest = Assessment {
+        findings: weighty,
+        skipped: assessment.skipped.clone(),
+    };
+    judged(&name, *verdict, &rest, summary)
+}
+
+fn upgraded(pair: &str, upgraded: &Upgraded) -> String {
+    let outcome = &upgraded.outcome;
+    let mut summary = summary_of(outcome);
+    summary.comparisons(&upgraded.comparisons);
+    if outcome.trial.is_some() && upgraded.comparisons.is_empty() {
+        summary.row("compared", "with nothing: no record has such a measurement");
+    }
+    match &upgraded.locked {
+        Some(locked) => record_row(&mut summary, locked),
+        None if upgraded.dry_run => {
+            summary.row("record", "this is a dry run, so nothing was written")
+        }
+        None => summary.row("record", "the upgrade is refused, and nothing was written"),
+    }
+    judged(pair, outcome.verdict, &outcome.assessment, summary)
 }
 
 fn last_line(pair: &str, verdict: Verdict, assessment: &Assessment) -> String {
@@ -201,47 +281,4 @@ fn completion(pair: &str, completion: &Completion) -> String {
     }
     let heading = styled(&heading, Style::new().bold());
     format!("{heading}\n{}\n", printable(&completion.text))
-}
-
-fn record(pair: &str, stored: &Stored) -> String {
-    let record = &stored.record;
-    let mut summary = Summary::default();
-    let tool = &record.tool;
-    let writer = format!(
-        "`{} {}`, version {}",
-        tool.name, record.action, tool.version
-    );
-    summary.row("written", format!("{} by {writer}", record.created));
-    if let Some(previous) = &record.previous {
-        summary.row("follows", previous.to_string());
-    }
-    summary.deployment(&record.deployment, true);
-    match &record.trial {
-        Some(trial) => {
-            summary.trial(trial);
-            summary.row("prompt set", trial.prompt_set.digest.to_string());
-        }
-        None => summary.row(
-            "trial",
-            "none: this is a static record, and nothing was run",
-        ),
-    }
-    for finding in &record.findings {
-        let text = format!("{}: {}", finding.code, finding.message);
-        summary.row(&finding.severity.to_string(), text);
-        if let Some(reason) = &finding.allowed {
-            summary.row("", format!("accepted: {reason}"));
-        }
-    }
-    summary.row("verdict", record.verdict.to_string());
-    let heading = format!(
-        "{pair}, record {} ({})",
-        record.number,
-        stored.path.display()
-    );
-    format!(
-        "{}\n{}",
-        styled(&heading, Style::new().bold()),
-        summary.text()
-    )
 }

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod checkpoint;
+mod disabled;
 mod engine;
 mod family;
 mod interface;
@@ -68,6 +69,9 @@ const CATALOGUE: [(&str, Rule); 16] = [
     ("engine", engine::check),
 ];
 
+const WITHOUT_SPECULATION: [(&str, Rule); 2] =
+    [("revision", revision::check), ("disabled", disabled::check)];
+
 /// A rule that could not run. It never counts as passed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Skipped {
@@ -83,8 +87,11 @@ pub struct Assessment {
 }
 
 pub fn run(subject: &Subject) -> Assessment {
-    let mut assessment = Assessment::default();
-    for (name, rule) in CATALOGUE {
+    let (mut assessment, rules) = match subject.pair.speculates() {
+        true => (Assessment::default(), &CATALOGUE[..]),
+        false => (run_on_target(subject.target), &WITHOUT_SPECULATION[..]),
+    };
+    for (name, rule) in rules {
         if let Err(Skip(reason)) = rule(subject, &mut assessment.findings) {
             assessment.skip(name, reason);
         }

@@ -9,6 +9,8 @@ pub struct Policy {
     pub deny_warnings: bool,
     /// Whether the pair was run.
     pub measured: bool,
+    /// Whether it was compared with its record.
+    pub gated: bool,
 }
 
 impl Assessment {
@@ -30,12 +32,17 @@ impl Assessment {
 
     pub fn judge(&mut self, pair: &Pair, policy: Policy) -> Verdict {
         self.apply_allows(pair, policy);
+        self.verdict(policy.deny_warnings)
+    }
+
+    /// With no regard to any pair file.
+    pub fn verdict(&mut self, deny_warnings: bool) -> Verdict {
         (self.findings).sort_by_key(|f| (f.allowed.is_some(), f.severity(), f.code));
 
         let standing = self.findings.iter().filter(|f| f.allowed.is_none());
         let verdicts = standing.map(|finding| match finding.severity() {
             Severity::Error => Verdict::Fail,
-            Severity::Warning if policy.deny_warnings => Verdict::Fail,
+            Severity::Warning if deny_warnings => Verdict::Fail,
             Severity::Unproven => Verdict::Unproven,
             Severity::Warning | Severity::Note => Verdict::Pass,
         });
@@ -61,7 +68,10 @@ impl Assessment {
             }
             // An entry is not stale just because its rule did not get to run.
             let had_its_chance = code.is_none_or(|code| {
-                self.skipped.is_empty() && (policy.measured || !code.needs_trial())
+                self.skipped.is_empty()
+                    && pair.speculates()
+                    && (policy.measured || !code.needs_trial())
+                    && (policy.gated || !code.needs_record())
             });
             if !matched && had_its_chance {
                 let label = pair.label(&["allow", &index.to_string(), "code"], "matches nothing");

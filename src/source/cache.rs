@@ -171,7 +171,7 @@ impl RepoCache {
         self.folder.join(".draftlock/name")
     }
 
-    fn listing_path(&self, commit: &str) -> PathBuf {
+    pub fn listing_path(&self, commit: &str) -> PathBuf {
         self.folder.join(format!(".draftlock/listings/{commit}"))
     }
 

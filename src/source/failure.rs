@@ -32,7 +32,7 @@ pub fn refusal(response: &Response, from_hub: bool, has_token: bool, what: &str)
                  and {token}; for a folder, begin the path with ./"
             ))
         }
-        StatusCode::NOT_FOUND => Error::unavailable(message).help(format!(
+        StatusCode::NOT_FOUND => Error::not_found(message).help(format!(
             "check the name and the revision; for a private repository, {token}; for a folder, \
              begin the path with ./"
         )),

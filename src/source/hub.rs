@@ -6,21 +6,50 @@ use super::client::Client;
 use super::repository::Repository;
 use super::revision::Freshness;
 use super::settings::Settings;
-use super::{Origin, Source, Store, folder};
+use super::{Origin, Source, Store, api, folder};
 use crate::error::{Error, Result};
 use crate::pair::{Reference, RepoId};
 
 pub struct Hub {
-    pub(super) client: Arc<Client>,
+    client: Arc<Client>,
+    /// For the models of a pair.
+    freshness: Freshness,
 }
 
 impl Hub {
     pub fn from_environment(offline: bool) -> Self {
         let mut settings = Settings::from_environment();
         settings.offline |= offline;
+        Self::new(settings)
+    }
+
+    pub(super) fn new(settings: Settings) -> Self {
         Self {
             client: Arc::new(Client::new(settings)),
+            freshness: Freshness::Current,
         }
+    }
+
+    /// The same hub, which is asked whether it still has each commit, however well that is cached.
+    pub fn confirming(&self) -> Self {
+        Self {
+            client: Arc::clone(&self.client),
+            freshness: Freshness::Confirmed,
+        }
+    }
+
+    /// The same cache, with no hub behind it.
+    pub fn offline(&self) -> Self {
+        Self::new(Settings::of_cache(self.client.settings.cache.clone()))
+    }
+
+    pub fn is_offline(&self) -> bool {
+        self.client.settings.offline
+    }
+
+    /// The commit that the default branch is at.
+    pub fn tip(&self, repo: &RepoId) -> Result<String> {
+        Ok(api::describe(&self.client, repo, "main")?.commit)
     }
 
     pub fn open(&self, reference: &Reference) -> Result<Source> {
@@ -35,7 +64,7 @@ impl Hub {
     }
 
     pub fn open_repo(&self, repo: &RepoId, revision: Option<&str>) -> Result<Source> {
-        self.open_as(Freshness::Current, repo, revision)
+        self.open_as(self.freshness, repo, revision)
     }
 
     /// For a repository that is only consulted: where its branch was, and what the hub refused,

@@ -10,6 +10,7 @@ mod folder;
 mod hub;
 mod memo;
 mod repository;
+mod restored;
 mod retry;
 mod revision;
 mod settings;
@@ -28,11 +29,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use hub::Hub;
+pub use restored::Restored;
 
 use self::cache::RepoCache;
 use self::repository::Repository;
 use crate::error::{Error, Result};
-use crate::pair::RepoId;
+use crate::pair::{Reference, RepoId, is_commit};
 use crate::support::digest::Digest;
 
 type Listing = BTreeMap<String, Entry>;
@@ -56,6 +58,48 @@ pub enum Origin {
         /// Relative to the pair file, where there is one.
         path: String,
     },
+}
+
+impl Origin {
+    /// How to open it again. A folder's path is taken from `pair_folder`.
+    pub fn reference(&self, pair_folder: &Path) -> Result<Reference> {
+        match self {
+            Self::Folder { path } => {
+                let joined = pair_folder.join(path);
+                Ok(Reference::Folder {
+                    path: joined.canonicalize().unwrap_or(joined),
+                    name: path.clone(),
+                })
+            }
+            Self::Hub { repo, commit } => match RepoId::parse(repo) {
+                Some(repo) if is_commit(commit) => Ok(Reference::Hub {
+                    repo,
+                    revision: Some(commit.clone()),
+                }),
+                _ => Err(Error::input(format!(
+                    "`{repo}@{commit}` is no repository at a commit"
+                ))),
+            },
+        }
+    }
+
+    /// Without the owner, or the folders above.
+    pub fn short(&self) -> String {
+        let text = self.to_string();
+        text.trim_end_matches('/')
+            .rsplit('/')
+            .next()
+            .unwrap_or_default()
+            .to_owned()
+    }
+
+    /// With the whole commit.
+    pub fn in_full(&self) -> String {
+        match self {
+            Self::Hub { repo, commit } => format!("{repo}@{commit}"),
+            Self::Folder { path } => path.clone(),
+        }
+    }
 }
 
 impl fmt::Display for Origin {
@@ -180,9 +224,37 @@ impl Source {
 
     /// The digest that the hub lists, or else the file's SHA-256.
     pub fn digest(&self, name: &str) -> Result<Digest> {
-        if let Some(listed) = self.entry(name)?.digest {
-            return Ok(listed);
+        (self.entry(name)?.digest).map_or_else(|| self.hash(name), Ok)
+    }
+
+    /// Whether it has this very file. Weights are hashed in a folder, and never downloaded.
+    pub fn has(&self, name: &str, size: u64, digest: &Digest) -> Result<bool> {
+        let Ok(entry) = self.entry(name) else {
+            return self.confirm_absent(name).map(|()| false);
+        };
+        if entry.size != size {
+            return Ok(false);
         }
+        if let Store::Hub(hub) = &self.store {
+            hub.require_digest(name, &entry)?;
+        }
+        match (entry.digest, digest) {
+            (Some(listed @ Digest::Sha256(_)), Digest::Sha256(_))
+            | (Some(listed @ Digest::GitBlob(_)), Digest::GitBlob(_)) => Ok(listed == *digest),
+            (_, Digest::Sha256(_)) => Ok(self.hash(name)? == *digest),
+            _ => folder::hashing(&self.fetch(name)?, |file| digest.matches(size, file)),
+        }
+    }
+
+    /// Whether the whole file is on this machine.
+    pub fn is_at_hand(&self, name: &str) -> bool {
+        self.entry(name).is_ok_and(|entry| match &self.store {
+            Store::Hub(hub) => hub.cache.whole_file(&hub.commit, name, &entry).is_some(),
+            Store::Folder(_) => true,
+        })
+    }
+
+    fn hash(&self, name: &str) -> Result<Digest> {
         let mut hashed = self.hashed.lock().unwrap_or_else(PoisonError::into_inner);
         if !hashed.contains_key(name) {
             let digest = folder::hashing(&self.fetch(name)?, |file| Digest::sha256_of(file))?;
@@ -230,7 +302,7 @@ impl Source {
 }
 
 /// Whether a name from a repository stays inside the repository's folder.
-fn is_inside(name: &str) -> bool {
+pub fn is_inside(name: &str) -> bool {
     let mut parts = Path::new(name).components();
     !name.is_empty() && parts.all(|part| matches!(part, Component::Normal(_)))
 }

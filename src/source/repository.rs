@@ -183,7 +183,7 @@ impl Repository {
             })
         };
         match self.freshness {
-            Freshness::Current => through_hub(),
+            Freshness::Confirmed | Freshness::Current => through_hub(),
             Freshness::Remembered => {
                 (self.memo(&format!("file {} {name}", self.commit))).unless_refused(through_hub)
             }

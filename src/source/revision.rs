@@ -9,6 +9,8 @@ use crate::pair::{RepoId, is_commit};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Freshness {
+    /// The hub is asked even about a commit that is cached, since it may have been deleted.
+    Confirmed,
     /// The hub is asked about whatever can change.
     Current,
     /// Its answers of the last day will do, refusals too.
@@ -31,16 +33,17 @@ pub struct Resolver<'a> {
 
 impl Resolver<'_> {
     pub fn resolve(&self, freshness: Freshness) -> Result<Resolved> {
-        if let Some(resolved) = self.cached() {
+        let must_ask = freshness == Freshness::Confirmed && !self.client.settings.offline;
+        if !must_ask && let Some(resolved) = self.cached() {
             return Ok(resolved);
         }
         let question = format!("revision {}", self.revision);
         let memo = Memo::new(self.cache, &self.client.settings, &question);
         let resolved = match freshness {
-            Freshness::Current => self.ask()?,
+            Freshness::Confirmed | Freshness::Current => self.ask(freshness)?,
             Freshness::Remembered => match self.remembered(&memo) {
                 Some(resolved) => return Ok(resolved),
-                None => memo.unless_refused(|| self.ask())?,
+                None => memo.unless_refused(|| self.ask(freshness))?,
             },
         };
         memo.keep(Answer::Commit(resolved.commit.clone()));
@@ -74,10 +77,11 @@ impl Resolver<'_> {
         }
     }
 
-    fn ask(&self) -> Result<Resolved> {
+    fn ask(&self, freshness: Freshness) -> Result<Resolved> {
         let described = api::describe(self.client, self.repo, self.revision)?;
         let commit = described.commit;
-        let listing = match self.cache.listing(&commit).filter(is_final) {
+        let cached = (self.cache.listing(&commit)).filter(|_| freshness != Freshness::Confirmed);
+        let listing = match cached.filter(is_final) {
             Some(listing) => listing,
             None => {
                 let paged = || api::listing(self.client, self.repo, &commit);

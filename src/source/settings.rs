@@ -21,6 +21,15 @@ impl Settings {
         Self::read(|name| std::env::var(name).ok())
     }
 
+    /// For a cache that stands alone, with no hub behind it.
+    pub fn of_cache(cache: PathBuf) -> Self {
+        Self {
+            cache,
+            offline: true,
+            ..Self::read(|_| None)
+        }
+    }
+
     fn read(lookup: impl Fn(&str) -> Option<String>) -> Self {
         let variable = |name: &str| {
             let value = lookup(name).map(|value| value.trim().to_owned());

@@ -2,10 +2,8 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
-use std::sync::Arc;
 use std::time::Duration;
 
-use super::client::Client;
 use super::settings::Settings;
 use super::*;
 
@@ -13,13 +11,13 @@ use super::*;
 fn a_server_that_ignores_ranges_is_told_from_one_that_fails_and_is_asked_once() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let folder = tempfile::tempdir().unwrap();
-    let client = Arc::new(Client::new(Settings {
+    let hub = Hub::new(Settings {
         endpoint: format!("http://{}", listener.local_addr().unwrap()),
         token: None,
         cache: folder.path().to_owned(),
         offline: false,
         timeout: Duration::from_secs(30),
-    }));
+    });
     std::thread::spawn(move || {
         for (body, stream) in ["an error page", "weights"].iter().zip(listener.incoming()) {
             let mut stream = stream.unwrap();
@@ -33,7 +31,6 @@ fn a_server_that_ignores_ranges_is_told_from_one_that_fails_and_is_asked_once() 
     let listing = [("file".to_owned(), Entry { size: 7, digest })].into();
     RepoCache::new(folder.path(), &repo).save_listing(&commit, &listing);
 
-    let hub = Hub { client };
     let sample = || (hub.open_repo(&repo, Some(&commit))?).try_read_range("file", 2..4);
     assert!(sample().is_err());
     assert_eq!(sample().unwrap(), None);

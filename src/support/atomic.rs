@@ -6,26 +6,60 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
+/// What a write that was cut short leaves behind has a name that begins so.
+pub const PARTIAL: &str = ".partial-";
+
 /// Writes `path`, replacing what is there.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    stage(path, bytes)?.persist(path)?;
+    replace_with(path, |file| file.write_all(bytes))
+}
+
+/// For a path that the user names, which may be a link, a pipe or a device, and so not replaceable.
+pub fn output(path: &Path, fill: impl FnOnce(&mut fs::File) -> io::Result<()>) -> io::Result<()> {
+    match fs::symlink_metadata(path) {
+        Ok(metadata) if !metadata.is_file() => fill(&mut fs::File::create(path)?),
+        _ => replace_with(path, fill),
+    }
+}
+
+fn replace_with(path: &Path, fill: impl FnOnce(&mut fs::File) -> io::Result<()>) -> io::Result<()> {
+    stage(path, fill)?.persist(path)?;
     sync_folder(path)
+}
+
+/// As `replace`, with the permissions of `model`, which may be private.
+pub fn replace_like(path: &Path, bytes: &[u8], model: &Path) -> io::Result<()> {
+    replace_with(path, |file| {
+        if let Ok(metadata) = fs::metadata(model) {
+            file.set_permissions(metadata.permissions())?;
+        }
+        file.write_all(bytes)
+    })
 }
 
 /// Writes `path`, or fails with `AlreadyExists` and leaves what is there alone.
 pub fn create(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    stage(path, bytes)?.persist_noclobber(path)?;
+    stage(path, |file| file.write_all(bytes))?.persist_noclobber(path)?;
     sync_folder(path)
 }
 
-fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder_of(to))?;
+    fs::rename(from, to)?;
+    sync_folder(to)
+}
+
+fn stage(
+    path: &Path,
+    fill: impl FnOnce(&mut fs::File) -> io::Result<()>,
+) -> io::Result<NamedTempFile> {
     let folder = folder_of(path);
     fs::create_dir_all(folder)?;
     // `make_in` keeps the umask's permissions; a plain temporary file would be private.
     let mut file = tempfile::Builder::new()
-        .prefix(".partial-")
+        .prefix(PARTIAL)
         .make_in(folder, |path| fs::File::create_new(path))?;
-    file.write_all(bytes)?;
+    fill(file.as_file_mut())?;
     file.as_file().sync_all()?;
     Ok(file)
 }

@@ -69,6 +69,23 @@ pub fn publishable(text: &str) -> String {
     without_folders(&redact(text))
 }
 
+/// The value of an environment variable, fit for a record.
+pub fn publishable_variable(name: &str, value: &str) -> String {
+    match SECRET_FLAG.is_match(&format!("--{name}")) {
+        true => REDACTED.to_owned(),
+        false => publishable(value),
+    }
+}
+
+pub fn is_redacted(text: &str) -> bool {
+    text.contains(REDACTED)
+}
+
+/// Whether `publishable` has cut a path in this text short.
+pub fn lacks_folders(text: &str) -> bool {
+    text.contains(".../")
+}
+
 /// Leaves out each flag that takes a secret, with its values, and redacts the rest.
 pub fn without_secret_flags(arguments: &[String]) -> Vec<String> {
     let mut is_secret = false;

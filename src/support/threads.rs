@@ -16,6 +16,15 @@ pub fn map_requests<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync
     map_on(MOST_REQUEST_THREADS, items, work)
 }
 
+/// As `map`, for jobs that keep a core busy.
+pub fn map_on_cores<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    map_on(
+        thread::available_parallelism().map_or(1, usize::from),
+        items,
+        work,
+    )
+}
+
 /// Plain threads, since the idle ones of a large rayon pool spin.
 fn map_on<T: Sync, R: Send>(threads: usize, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     let next = AtomicUsize::new(0);

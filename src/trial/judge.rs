@@ -42,6 +42,14 @@ pub fn findings(trial: &Trial, pair: &Pair) -> Vec<Finding> {
         findings.extend(looping(mode));
         findings.extend(acceptance(mode, trial.floor, pair));
     }
+    for (index, mode) in pair.intent.mode.iter().enumerate() {
+        if !trial.has_run(mode) {
+            let message = format!("production uses {mode}, and that was not run");
+            let help = "`verify` calls a record without it unproven";
+            let label = pair.label(&["mode", &index.to_string()], "listed here");
+            findings.push(Finding::new(Code::ModeNotRun, message, help).at(label));
+        }
+    }
     findings
 }
 

@@ -2,6 +2,7 @@
 
 mod artifacts;
 mod chat;
+mod compare;
 pub mod generate;
 mod judge;
 mod looping;
@@ -13,10 +14,13 @@ mod statistics;
 
 use std::collections::HashSet;
 
+pub use compare::Comparison;
+pub use judge::findings;
 pub use prompts::PromptSet;
-pub use results::{Mode, Trial};
+pub use results::{Mode, PromptSummary, Trial};
+pub use statistics::Estimate;
 
-use self::results::{Dtypes, PromptSummary};
+use self::results::Dtypes;
 use self::setup::Setup;
 use self::smoke::{PLAIN_BATCH, Smoke};
 use crate::audit::Audit;
@@ -37,6 +41,9 @@ pub struct Plan {
 
 /// Runs the trial if the audit allows, and adds what it shows to `assessment`.
 pub fn run(audit: &Audit, plan: &Plan, assessment: &mut Assessment) -> Result<Option<Trial>> {
+    if !audit.pair.speculates() {
+        return Ok(None);
+    }
     if assessment.rules_out_a_trial(&audit.pair) {
         assessment.skip(RULE, "the audit failed, so nothing was run");
         return Ok(None);

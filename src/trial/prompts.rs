@@ -81,12 +81,21 @@ impl PromptSet {
             return Err(fault(format!("it is over {} MiB", MOST_FILE_BYTES >> 20)));
         }
         let bytes = std::fs::read(path).map_err(|cause| fault(cause.to_string()))?;
-        let text = text::decode(&bytes).map_err(fault)?;
-        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        Self::from_bytes(&name, path, &bytes)
+    }
+
+    /// The set that a file called `name` would be, where the bytes are from `path`.
+    pub fn from_bytes(name: &str, path: &Path, bytes: &[u8]) -> Result<Self> {
+        let fault = |cause: String| Error::unreadable(path, cause);
+        let text = text::decode(bytes).map_err(fault)?;
+        let extension = Path::new(name)
+            .extension()
+            .unwrap_or_default()
+            .to_ascii_lowercase();
         let is_json = ["jsonl", "ndjson", "json"].iter().any(|e| extension == *e)
             || text.trim_start().starts_with("{\"");
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        Self::parse(&name, text, is_json).map_err(|cause| {
+        Self::parse(name, text, is_json).map_err(|cause| {
             fault(cause).help(
                 "a prompt file has one prompt on each line: plain text, or a JSON object with \
                  `messages`, `prompt`, `turns` or `input_ids`",

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::statistics::{Estimate, Tally};
+use crate::pair::ModeTable;
 use crate::support::digest::Digest;
 
 /// A run of the pair beside its controls.
@@ -97,6 +98,16 @@ pub struct ArtifactControl {
 }
 
 impl Trial {
+    pub fn has_run(&self, wanted: &ModeTable) -> bool {
+        let wanted = (wanted.sampling(), wanted.batch());
+        (self.modes.iter()).any(|mode| (&mode.sampling, mode.batch_size) == (&wanted.0, wanted.1))
+    }
+
+    /// That of the first mode, which is greedy decoding of one prompt at a time.
+    pub fn acceptance_length(&self) -> Option<Estimate> {
+        self.modes.first()?.acceptance_length
+    }
+
     /// Whether the same things were measured in the same way, whatever came of it.
     pub fn has_the_setup_of(&self, other: &Self) -> bool {
         fn setup(trial: &Trial) -> impl PartialEq {

@@ -1,19 +1,29 @@
 //! The command line from outside. All but `real` run offline, on tiny seeded models.
 
+mod bundles;
 mod check;
+mod ci_formats;
 mod corpus;
 mod dialects;
 mod engines;
+mod exports;
 mod faults;
 mod formats;
 mod generate;
 mod hub;
 mod input;
+#[cfg(target_os = "linux")]
+mod interruptions;
 mod launch;
+mod manual;
 mod provenance;
 mod real;
 mod records;
+mod restore;
 mod sources;
+mod story;
 mod support;
 mod torch_files;
 mod trial;
+mod upgrade;
+mod verify;

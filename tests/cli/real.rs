@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::story::Story;
 use crate::support::model::Model;
 use crate::support::{Project, Run, column, repository_path};
 
@@ -139,4 +140,39 @@ fn the_readme_shows_real_output() {
     let (example, _) = example.split_once("```").unwrap();
     let (arguments, shown) = example.split_once('\n').unwrap();
     checkout().run(arguments).exits(1).says(shown);
+}
+
+#[test]
+fn the_committed_pairs_pass_the_gate() {
+    let project = checkout();
+    let run = project.json_without_writing("verify").finds(&[]).exits(0);
+    assert_eq!(column(&run.report["pairs"], "verdict"), ["pass"; 3]);
+}
+
+#[test]
+fn the_pair_lives_through_upgrades_and_comes_back_with_no_hub() {
+    let project = Project::online();
+    let card = [
+        &eagle3().other_files["README.md"][..],
+        b"\nNow with more words.\n",
+    ]
+    .concat();
+    let with_card = eagle3().with_file("README.md", card);
+    project.save("first", &eagle3());
+    project.save("card", &with_card);
+    project.save("dead", &with_card.clone().with_shuffled_head());
+    project.save(
+        "better",
+        &with_card.changing("norm.weight", |scale| scale[0] *= 1.01),
+    );
+    let story = Story {
+        target: TARGET.to_owned(),
+        draft: "first".to_owned(),
+        new_card: "card".to_owned(),
+        dead: "dead".to_owned(),
+        better: "better".to_owned(),
+        flags: "--max-new-tokens 16",
+    };
+    story.tell(&project);
+    Story::end_elsewhere(&project);
 }

@@ -11,10 +11,6 @@ use crate::support::{PAIR_FILE, Project};
 const RECORDS: &str = "pairs/p/records";
 const FIRST: &str = "pairs/p/records/0001.json";
 
-fn record(project: &Project, number: usize) -> Value {
-    serde_json::from_str(&project.read(&format!("{RECORDS}/{number:04}.json"))).unwrap()
-}
-
 #[test]
 fn init_pins_commits_reads_the_method_and_overwrites_nothing() {
     let project = Project::empty();
@@ -50,7 +46,7 @@ fn a_record_has_what_it_takes_to_rebuild_the_pair() {
         "`test` writes nothing"
     );
     project.run("lock").exits(0).says(FIRST);
-    let record = record(&project, 1);
+    let record = project.record(1);
 
     for key in [
         "method",
@@ -100,16 +96,13 @@ fn a_record_is_written_only_on_a_pass_and_a_change() {
     };
     assert_eq!(records_after("lock --static"), 1);
     assert_eq!(
-        (
-            &record(&project, 1)["static"],
-            &record(&project, 1)["trial"]
-        ),
+        (&project.record(1)["static"], &project.record(1)["trial"]),
         (&json!(true), &Value::Null)
     );
     let first = project.read(FIRST);
     assert_eq!(records_after("lock"), 2);
     assert_eq!(
-        record(&project, 2)["previous"],
+        project.record(2)["previous"],
         format!("sha256:{}", sha256(&first))
     );
 
@@ -162,6 +155,7 @@ fn a_record_holds_no_secret_and_no_absolute_path() {
     project.write(PAIR_FILE, text);
     project.add_to_pair_file(&format!(
         "[engine]\nname = 'sglang'\nargs = ['--api-key', 's3cret', '--chat-template={root}t.jinja']\n\
+         env = {{ HF_TOKEN = 's3cret', CACHE = '{root}cache' }}\n\
          [evidence]\nurl = 'https://me:s3cret@example.com/'\n[test]\nprompts = '{root}prompts.txt'\n\
          [[allow]]\ncode = 'engine::not-audited'\nreason = 'see {root}log.txt'"
     ));
@@ -173,7 +167,7 @@ fn a_record_holds_no_secret_and_no_absolute_path() {
     assert!(!text.contains("s3cret") && !text.contains(&root), "{text}");
     assert!(!format!("{runs:?}").contains("s3cret"));
     assert_eq!(
-        record(&project, 1)["pair_file"]["test"]["prompts"],
+        project.record(1)["pair_file"]["test"]["prompts"],
         "../../prompts.txt"
     );
 }

@@ -2,13 +2,16 @@
 
 mod shell;
 mod words;
+mod write;
+
+pub use write::{Launch, Served, Speculation};
 
 use self::shell::Invocation;
 use self::words::UNKNOWN;
 use super::flags::is_flag;
 use super::{Flags, Product, sglang, vllm};
 use crate::error::{Error, Result};
-use crate::pair::{Engine, Method, Pair, Reference, TreeTable, check_revision};
+use crate::pair::{Engine, Method, Pair, PairFile, Reference, TreeTable, check_revision};
 use crate::support::secrets;
 
 /// The variables that the rules read. No other is kept, since any might be a key.
@@ -39,6 +42,23 @@ pub struct Named {
     pub rest: Vec<String>,
 }
 
+impl Named {
+    /// Gives `intent` the method and tree that it lacks, and says whether the two agree on the rest.
+    pub fn fills(&self, intent: &mut PairFile) -> bool {
+        fn merge<T: PartialEq + Copy>(own: &mut Option<T>, theirs: Option<T>) -> bool {
+            *own = own.or(theirs);
+            theirs.is_none() || *own == theirs
+        }
+        let agree = [
+            merge(&mut intent.method, self.method),
+            merge(&mut intent.tree.steps, self.tree.steps),
+            merge(&mut intent.tree.topk, self.tree.topk),
+            merge(&mut intent.tree.draft_tokens, self.tree.draft_tokens),
+        ];
+        !agree.contains(&false)
+    }
+}
+
 /// Nothing for an engine that we do not know.
 pub fn named(engine: &Engine) -> std::result::Result<Option<Named>, String> {
     let read = |product| {
@@ -49,6 +69,15 @@ pub fn named(engine: &Engine) -> std::result::Result<Option<Named>, String> {
         }
     };
     Product::named(&engine.name).map(read).transpose()
+}
+
+/// The engine with only those arguments that say nothing of the pair.
+pub fn without_the_pair(engine: &Engine) -> Engine {
+    let named = named(engine).ok().flatten();
+    Engine {
+        args: named.map_or_else(|| engine.args.clone(), |named| named.rest),
+        ..engine.clone()
+    }
 }
 
 /// Whether the engine's arguments name a method, be it one that we know or not.
@@ -159,10 +188,6 @@ fn first_unknown(arguments: &[String]) -> Option<&str> {
 
 /// Takes the method and the tree from the engine's arguments, where only they give them.
 pub fn absorb(mut pair: Pair) -> Result<Pair> {
-    fn merge<T: PartialEq + Copy>(own: &mut Option<T>, theirs: Option<T>) -> bool {
-        *own = own.or(theirs);
-        theirs.is_none() || *own == theirs
-    }
     let label = pair.label(&["engine", "args"], "here");
     let fault =
         |cause: String| Error::input(format!("the engine's `args`: {cause}")).at(label.clone());
@@ -189,14 +214,7 @@ pub fn absorb(mut pair: Pair) -> Result<Pair> {
         return Err(fault("they name a model or a revision".to_owned())
             .help("those belong under [target] and [draft]"));
     }
-    let (intent, tree) = (&mut pair.intent, named.tree);
-    let agree = [
-        merge(&mut intent.method, named.method),
-        merge(&mut intent.tree.steps, tree.steps),
-        merge(&mut intent.tree.topk, tree.topk),
-        merge(&mut intent.tree.draft_tokens, tree.draft_tokens),
-    ];
-    if agree.contains(&false) {
+    if !named.fills(&mut pair.intent) {
         let error = fault("they give another method or tree than the pair file".to_owned());
         return Err(error.help("keep `method` and [tree], and remove those flags"));
     }

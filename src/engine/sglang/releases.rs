@@ -38,6 +38,14 @@ pub const TOP_LEVEL_MASK_TOKEN: Span = Span::from(v(18));
 pub const V2_BY_CHOICE: Span = Span::between(v(6), v(11));
 pub const V2_BY_DEFAULT: Span = Span::between(v(11), v(13));
 pub const V2_ONLY: Span = Span::from(v(13));
+pub const WORKERS: [(Span, &str); 3] = [
+    (V2_BY_CHOICE, "Spec V1, or V2 on request"),
+    (
+        V2_BY_DEFAULT,
+        "Spec V2 for chains, with V1 for trees or on request",
+    ),
+    (V2_ONLY, "Spec V2 alone, with no V1 to fall back on"),
+];
 
 // Trees
 /// Targets that get a chain and not 5/4/8 when no tree is given, and from when.

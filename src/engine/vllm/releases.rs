@@ -17,6 +17,14 @@ pub const V2_FOR_DENSE: Span = Span::from(v(25));
 pub const V2_FOR_ALL: Span = Span::from(v(29));
 pub const V2_FOR_DRAFT_MODEL: Span = Span::from(v(31));
 pub const V2_ONLY: Span = Span::from(v(34));
+pub const RUNNERS: [(Span, &str); 3] = [
+    (Span::from(KNOWN.0), "model runner V1, or V2 on request"),
+    (
+        V2_FOR_PLAIN_QWEN3,
+        "model runner V1 or V2, by target or on request",
+    ),
+    (V2_ONLY, "model runner V2 alone"),
+];
 
 // Flags and methods
 pub const SHORT_FLAGS: Span = Span::from(v(22));

@@ -70,6 +70,7 @@ struct State {
     requests: Vec<Request>,
     quirk: Option<Quirk>,
     waiting: usize,
+    stopped: bool,
 }
 
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
@@ -98,6 +99,26 @@ impl Hub {
         let commit = sha256(format!("{repo} {}", commits.len()))[..40].to_owned();
         commits.push((repo.to_owned(), commit.clone(), model.files()));
         commit
+    }
+
+    /// Forgets a commit, as a force-push or a deletion does.
+    pub fn forget(&self, commit: &str) {
+        // It keeps its place, since the count of commits makes the next one's id.
+        let mut state = self.state();
+        let gone = state.commits.iter_mut().filter(|(_, own, _)| own == commit);
+        gone.for_each(|(repo, ..)| repo.clear());
+    }
+
+    /// Serves other files under the same commit, as a faulty mirror might.
+    pub fn falsify(&self, commit: &str, model: &Model) {
+        let mut state = self.state();
+        let own = state.commits.iter_mut().filter(|(_, own, _)| own == commit);
+        own.for_each(|(.., files)| *files = model.files());
+    }
+
+    /// From now on it hangs up on everyone. It keeps its port, which another test's hub could take.
+    pub fn stop(&self) {
+        self.state().stopped = true;
     }
 
     pub fn rename(&self, old: &str, new: &str) {

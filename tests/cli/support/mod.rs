@@ -3,8 +3,10 @@
 pub mod dialects;
 pub mod hub;
 pub mod model;
+pub mod schema;
 pub mod tiny;
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
@@ -16,6 +18,17 @@ use self::hub::Hub;
 use self::model::Model;
 
 pub const PAIR_FILE: &str = "pairs/p/pair.toml";
+
+pub fn record_file(number: usize) -> String {
+    format!("pairs/p/records/{number:04}.json")
+}
+
+/// The text of an altered record, with its own digest made right again.
+pub fn resealed(mut record: Value) -> String {
+    record["digest"] = format!("sha256:{}", "0".repeat(64)).into();
+    record["digest"] = format!("sha256:{}", hub::sha256(format!("{record:#}\n"))).into();
+    format!("{record:#}\n")
+}
 
 pub fn repository_path(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -58,6 +71,51 @@ impl Project {
 
     pub fn with_draft(draft: &Model) -> Self {
         Self::with_pair(&tiny::target(), draft)
+    }
+
+    /// As `with_draft`, after `lock` with `flags`.
+    pub fn locked(flags: &str) -> Self {
+        let project = Self::with_draft(&tiny::eagle3());
+        project.run(&format!("lock {flags}")).exits(0);
+        project
+    }
+
+    pub fn record(&self, number: usize) -> Value {
+        let record = serde_json::from_str(&self.read(&record_file(number))).unwrap();
+        schema::assert_valid("record", &record);
+        record
+    }
+
+    /// Every file under `folder`, with its bytes.
+    pub fn contents(&self, folder: &str) -> BTreeMap<String, Vec<u8>> {
+        if self.path(folder).is_file() {
+            return [(folder.to_owned(), fs::read(self.path(folder)).unwrap())].into();
+        }
+        let inside = self.list(folder).into_iter();
+        inside
+            .flat_map(|name| self.contents(&format!("{folder}/{name}")))
+            .collect()
+    }
+
+    /// Runs a command that must leave every byte under `pairs/` as it is.
+    #[track_caller]
+    pub fn json_without_writing(&self, arguments: &str) -> Run {
+        let before = self.contents("pairs");
+        let run = self.json(arguments);
+        assert!(self.contents("pairs") == before, "`{arguments}` wrote");
+        run
+    }
+
+    pub fn remove(&self, path: &str) {
+        let path = self.path(path);
+        (fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path))).unwrap();
+    }
+
+    #[track_caller]
+    pub fn edit(&self, path: &str, from: &str, to: &str) {
+        let text = self.read(path);
+        assert!(text.contains(from), "no `{from}` in {text}");
+        self.write(path, text.replace(from, to));
     }
 
     pub fn path(&self, path: &str) -> PathBuf {
@@ -156,9 +214,13 @@ impl Run {
             stdout,
             stderr,
         } = command.output().unwrap();
+        let report: Value = serde_json::from_slice(&stdout).unwrap_or_default();
+        if report.get("command").is_some() {
+            schema::assert_valid("report", &report);
+        }
         Self {
             exit: status.code(),
-            report: serde_json::from_slice(&stdout).unwrap_or_default(),
+            report,
             stdout: String::from_utf8(stdout).unwrap(),
             stderr: String::from_utf8(stderr).unwrap(),
         }
@@ -216,6 +278,21 @@ impl Run {
 
     pub fn pair(&self) -> &Value {
         &self.report["pairs"][0]
+    }
+
+    /// Each change as its part, role and key or file.
+    pub fn changes(&self) -> Vec<String> {
+        let words = |change: &Value| {
+            let name = change.get("key").unwrap_or(&change["file"]);
+            let parts = [&change["part"], &change["role"], name].map(Value::as_str);
+            parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
+        };
+        self.pair()["changes"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(words)
+            .collect()
     }
 
     pub fn mode(&self) -> &Value {

@@ -194,6 +194,22 @@ pub fn eagle3() -> Model {
         .with_card(TARGET)
 }
 
+/// A draft with other weights, which works as well. Each `version` has its own.
+pub fn retrained(version: u8) -> Model {
+    eagle3().changing("norm.weight", |scale| {
+        scale[0] += f32::from(version) / 128.0
+    })
+}
+
+/// A draft that cannot name a part of its vocabulary: worse, but above the floor.
+pub fn weakened() -> Model {
+    eagle3().changing("lm_head.weight", |head| {
+        head.chunks_mut(WIDTH)
+            .step_by(10)
+            .for_each(|row| row.fill(0.0));
+    })
+}
+
 pub fn drafts() -> [(&'static str, Model); 3] {
     [
         ("EAGLE", eagle()),

@@ -73,6 +73,9 @@ fn parse(stream: &TcpStream, to_cdn: bool) -> Option<Request> {
 fn serve(mut stream: TcpStream, shared: &Shared, is_cdn: bool) -> Option<()> {
     let mut request = parse(&stream, is_cdn)?;
     let mut state = shared.state.lock().unwrap();
+    if state.stopped {
+        return None;
+    }
     let mut stood_up = false;
     if let Some(Quirk::Gathers(count)) = state.quirk
         && (request.path.ends_with(".safetensors") || request.path.ends_with("/config.json"))

@@ -1,0 +1,69 @@
+name: draftlock
+description: Checks that each speculative-decoding pair is still what its newest record says
+
+inputs:
+  args:
+    description: Pairs and flags for `draftlock verify`, split at white space
+    default: ""
+  working-directory:
+    description: The folder that holds pairs/
+    default: .
+  hf-token:
+    description: A token for gated or private repositories
+    default: ""
+  upload-sarif:
+    description: "Whether to send the findings to code scanning, which needs `security-events: write`"
+    default: "false"
+
+outputs:
+  exit-code:
+    description: 0 pass, 1 fail, 2 bad input, 3 unproven, 4 the environment failed
+    value: ${{ steps.verify.outputs.exit-code }}
+  sarif-file:
+    description: The findings as SARIF
+    value: ${{ steps.verify.outputs.sarif-file }}
+
+runs:
+  using: composite
+  steps:
+    - id: source
+      shell: bash
+      working-directory: ${{ github.action_path }}
+      run: |
+        digest=$({ cat Cargo.toml Cargo.lock; find src docs/codes.md -type f | sort | xargs cat; } | git hash-object --stdin)
+        echo "digest=$digest" >> "$GITHUB_OUTPUT"
+        echo "$RUNNER_TEMP/draftlock/bin" >> "$GITHUB_PATH"
+
+    - id: built
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ runner.temp }}/draftlock
+        key: draftlock-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.digest }}
+
+    - if: steps.built.outputs.cache-hit != 'true'
+      shell: bash
+      run: |
+        rustup toolchain install 1.95 --profile minimal --no-self-update
+        cargo +1.95 install --locked --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/draftlock"
+
+    # Saved before the gate runs, so that a failing pair does not cost another build.
+    - if: steps.built.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ runner.temp }}/draftlock
+        key: ${{ steps.built.outputs.cache-primary-key }}
+
+    - id: verify
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        ARGUMENTS: ${{ inputs.args }}
+        HF_TOKEN: ${{ inputs.hf-token || env.HF_TOKEN }}
+        SARIF: ${{ runner.temp }}/draftlock.sarif
+      run: bash "$GITHUB_ACTION_PATH/action/verify.sh"
+
+    - if: ${{ !cancelled() && inputs.upload-sarif == 'true' && steps.verify.outputs.sarif-file != '' }}
+      uses: github/codeql-action/upload-sarif@v4
+      with:
+        sarif_file: ${{ steps.verify.outputs.sarif-file }}
+        category: draftlock/${{ inputs.working-directory }}

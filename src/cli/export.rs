@@ -1,0 +1,172 @@
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+
+use super::selection;
+use crate::audit::{Audit, Shelf};
+use crate::engine::Product;
+use crate::error::{Error, Result};
+use crate::export::launch::LaunchLine;
+use crate::export::{Exported, cyclonedx, in_toto};
+use crate::finding::{Code, Finding};
+use crate::outcome::Outcome;
+use crate::pair::{self, Engine, PairFile};
+use crate::record::bundle::Packing;
+use crate::record::{Ledger, Record, settings};
+use crate::report::{Event, Reporter};
+use crate::source::Hub;
+use crate::support::atomic;
+
+/// Write a record as a launch line, a bundle, a bill of materials or a statement
+#[derive(Args)]
+#[command(after_help = "Examples:
+  draftlock export chat --as sglang
+  draftlock export chat --as bundle --output chat.tar")]
+pub struct Export {
+    /// A pair's folder, its pair.toml or its name [default: the only pair under pairs/]
+    pair: Option<PathBuf>,
+    #[arg(long = "as", value_enum, ignore_case = true, value_name = "KIND")]
+    kind: Kind,
+    /// The record's number [default: the newest]
+    #[arg(long, value_name = "N")]
+    record: Option<usize>,
+    /// Where to write it [default: stdout]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Put the target's weights in the bundle too
+    #[arg(long)]
+    with_target: bool,
+    /// The release that a launch line is checked for [default: the pair's, or the newest known]
+    #[arg(long, value_name = "NAME@VERSION")]
+    engine: Option<Engine>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Kind {
+    /// A launch line
+    Sglang,
+    /// A launch line
+    Vllm,
+    /// A tar archive for `restore --from`
+    Bundle,
+    /// A CycloneDX 1.6 bill of materials
+    Cyclonedx,
+    /// An in-toto statement
+    #[value(alias = "intoto")]
+    InToto,
+}
+
+impl Export {
+    pub fn run(self, hub: &Hub, reporter: &mut Reporter) -> Result<()> {
+        let (about, file) = selection::the_one(self.pair.as_deref())?;
+        let stdout_is_free = !reporter.is_a_document() && !io::stdout().is_terminal();
+        if self.kind == Kind::Bundle && self.output.is_none() && !stdout_is_free {
+            return Err(Error::input("a bundle is an archive, so it needs a file")
+                .help("add --output FILE"));
+        }
+        let result = self.export(hub, &about.name, &file);
+        reporter.add(Some(&about), result.map(Event::Exported));
+        Ok(())
+    }
+
+    fn export(&self, hub: &Hub, name: &str, file: &Path) -> Result<Exported> {
+        let (shelf, ledger) = (Shelf::new(hub), Ledger::look_at(file)?);
+        let stored = || ledger.history.get(self.record);
+        let local =
+            (ledger.pair_bytes.as_ref()).and_then(|bytes| PairFile::parse(file, bytes).ok());
+        let mut exported = match self.kind {
+            Kind::Sglang => self.launch_line(&shelf, &ledger, local.as_ref(), Product::Sglang)?,
+            Kind::Vllm => self.launch_line(&shelf, &ledger, local.as_ref(), Product::Vllm)?,
+            Kind::Cyclonedx => Exported::text(cyclonedx::document(name, stored()?)),
+            Kind::InToto => Exported::text(in_toto::document(name, stored()?)),
+            Kind::Bundle => {
+                match Packing::gather(&shelf, name, &ledger.folder, stored()?, self.with_target)? {
+                    Ok(packing) => self.write_bundle(&packing)?,
+                    Err(finding) => Exported::refused(vec![finding]),
+                }
+            }
+        };
+        if let (None, Some(local), Some(newest)) = (self.record, &local, ledger.history.newest())
+            && let Some(first) =
+                settings::disagreements(&newest.record.pair_file, local, &ledger.folder).first()
+        {
+            let message = format!(
+                "this is record {}, and the pair file has since changed {first}",
+                newest.record.number
+            );
+            let help = "`upgrade` or `lock` tests and records that change";
+            exported
+                .assessment
+                .findings
+                .push(Finding::new(Code::LeftOut, message, help));
+        }
+        if let Some((path, text)) = self
+            .output
+            .as_ref()
+            .and_then(|path| Some((path, exported.text.take()?)))
+        {
+            atomic::output(path, |file| file.write_all(text.as_bytes()))
+                .map_err(|cause| Error::disk("write", path, cause))?;
+            exported.written = Some(path.clone());
+        }
+        Ok(exported)
+    }
+
+    fn launch_line(
+        &self,
+        shelf: &Shelf,
+        ledger: &Ledger,
+        local: Option<&PairFile>,
+        product: Product,
+    ) -> Result<Exported> {
+        if let Some(other) = self
+            .engine
+            .as_ref()
+            .filter(|e| Product::named(&e.name) != Some(product))
+        {
+            return Err(Error::input(format!(
+                "--as names {product}, and --engine names {}",
+                other.name
+            )));
+        }
+        let unrecorded;
+        let record = match self.record.is_none() && ledger.history.records.is_empty() {
+            false => &ledger.history.get(self.record)?.record,
+            true => {
+                let audit = Audit::gather_from(shelf, selection::load(&ledger.file)?)?;
+                let outcome = Outcome::reach(&audit, None, false)?;
+                if outcome.verdict == crate::finding::Verdict::Fail {
+                    return Ok(Exported::refused(outcome.assessment.findings));
+                }
+                unrecorded = Record::new("export", &audit.pair, &outcome);
+                &unrecorded
+            }
+        };
+        let line = LaunchLine {
+            pair_folder: &pair::folder_of(&ledger.file),
+            version: self
+                .engine
+                .as_ref()
+                .and_then(|engine| engine.version.clone()),
+            shelf,
+            record,
+            local,
+            product,
+        };
+        line.checked()
+    }
+
+    fn write_bundle(&self, packing: &Packing) -> Result<Exported> {
+        let written = match &self.output {
+            Some(path) => atomic::output(path, |file| packing.write(file)),
+            None => packing.write(io::stdout().lock()),
+        };
+        let path = self.output.as_deref().unwrap_or(Path::new("the bundle"));
+        written.map_err(|cause| Error::disk("write", path, cause))?;
+        Ok(Exported {
+            written: self.output.clone(),
+            ..Exported::default()
+        })
+    }
+}

@@ -1,0 +1,33 @@
+use std::path::Path;
+
+use clap::Args;
+
+use super::selection::{self, PairFiles, Selected};
+use crate::error::Result;
+use crate::pair;
+use crate::record::{History, LogEntry};
+use crate::report::{Event, Reporter};
+
+/// List a pair's records, the newest first
+#[derive(Args)]
+#[command(after_help = "Example:\n  draftlock log chat -n 5")]
+pub struct Log {
+    #[command(flatten)]
+    files: PairFiles,
+    /// List only the newest N; the whole chain is still checked
+    #[arg(short = 'n', long, value_name = "N")]
+    limit: Option<usize>,
+}
+
+impl Log {
+    pub fn run(self, reporter: &mut Reporter) -> Result<()> {
+        let log = |path: &Path| {
+            let history = History::read(&pair::folder_of(&selection::existing(path)?))?;
+            Ok(Event::Logged(LogEntry::all(&history, self.limit)))
+        };
+        for Selected { about, pair } in self.files.select(log)? {
+            reporter.add(Some(&about), pair);
+        }
+        Ok(())
+    }
+}

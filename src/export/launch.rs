@@ -1,0 +1,231 @@
+//! A record as the line that starts it on an engine.
+
+use std::path::Path;
+
+use super::Exported;
+use crate::audit::{Audit, ModelEntry, Shelf};
+use crate::engine::Product;
+use crate::engine::launch::{self, Launch, Served, Speculation};
+use crate::error::{ErrorKind, Result};
+use crate::finding::{Code, Finding, Side, Verdict};
+use crate::pair::{Engine, PairFile, Reference};
+use crate::record::holdings::Holding;
+use crate::record::{Record, settings};
+use crate::rules::policy::Policy;
+use crate::rules::{self, Assessment};
+use crate::support::secrets;
+use crate::support::text::join;
+
+pub struct LaunchLine<'a> {
+    pub shelf: &'a Shelf<'a>,
+    pub pair_folder: &'a Path,
+    pub record: &'a Record,
+    /// The pair file, for the paths that a record does not keep.
+    pub local: Option<&'a PairFile>,
+    pub product: Product,
+    /// A release in place of the recorded one.
+    pub version: Option<String>,
+}
+
+impl LaunchLine<'_> {
+    /// The line, if it starts the recorded files and the engine's rules find no fault with it.
+    pub fn checked(&self) -> Result<Exported> {
+        let mut findings = Vec::new();
+        let is_recorded = self.record.number > 0;
+        for (side, model) in self.record.deployment.models().filter(|_| is_recorded) {
+            let holding = self.holding(side, model);
+            // A line pins a commit, but cannot pin what is in a folder.
+            if matches!(holding.place()?, Reference::Folder { .. }) {
+                findings.extend(holding.fault()?);
+            }
+        }
+        let line = if findings.is_empty() {
+            self.write(&mut findings)?
+        } else {
+            None
+        };
+        let Some(line) = line else {
+            return Ok(Exported::refused(findings));
+        };
+        let mut assessment = match self.audit(&line) {
+            Err(error)
+                if error.kind != ErrorKind::Input
+                    && self.own_engine().is_some()
+                    && self.version.is_none() =>
+            {
+                let message = format!(
+                    "the line is as recorded, and could not be checked again: {}",
+                    error.message
+                );
+                findings.push(Finding::new(
+                    Code::NotConfirmed,
+                    message,
+                    "`draftlock verify` does, once the hub can be reached",
+                ));
+                Assessment::default()
+            }
+            audited => audited?,
+        };
+        if !is_recorded {
+            let message = "the pair has no record, so this line is of a pair that was never tested";
+            findings.push(Finding::new(
+                Code::NotConfirmed,
+                message,
+                "`draftlock lock` tests and records it",
+            ));
+        }
+        assessment.findings.extend(findings);
+        let verdict = assessment.verdict(false);
+        Ok(Exported {
+            text: (verdict != Verdict::Fail).then(|| line + "\n"),
+            verdict: Some(verdict).filter(|verdict| *verdict != Verdict::Pass),
+            written: None,
+            assessment,
+        })
+    }
+
+    /// The line, unless the engine has no flags for the pair. No rule is run.
+    pub fn write(&self, findings: &mut Vec<Finding>) -> Result<Option<String>> {
+        let deployment = &self.record.deployment;
+        let mut models = deployment
+            .models()
+            .map(|(side, model)| self.served(side, model));
+        let target = models.next().expect("every pair has a target")?;
+        let draft = models.next().transpose()?;
+        // SGLang tells NEXTN from its alias EAGLE, so on its own engine a pair keeps its spelling.
+        let typed = self
+            .record
+            .pair_file
+            .method
+            .filter(|_| self.own_engine().is_some());
+        let both = typed.or(deployment.method).zip(deployment.tree);
+        let launch = Launch {
+            product: self.product,
+            engine: self.engine(findings),
+            speculation: both.map(|(method, tree)| Speculation {
+                method,
+                draft: draft.or(self.record.pair_file.draft.as_ref().map(|_| target.clone())),
+                tree: tree.effective,
+            }),
+            target,
+        };
+        let line = launch.line().inspect_err(|why| {
+            let (code, help) = match deployment.tree.is_some_and(|tree| tree.effective.topk > 1) {
+                true => (
+                    Code::EngineTree,
+                    "`upgrade --topk 1` tests and records a chain",
+                ),
+                false => (Code::EngineFlags, "correct it under [engine]"),
+            };
+            findings.push(Finding::new(code, why, help));
+        });
+        Ok(line.ok())
+    }
+
+    /// Reads `line` back as `check --command` would, and gives what the engine's rules make of it.
+    fn audit(&self, line: &str) -> Result<Assessment> {
+        if self.record.deployment.draft.is_none() {
+            return Ok(Assessment::default());
+        }
+        let mut pair = launch::parse(line)?;
+        pair.intent.allow.clone_from(&self.record.pair_file.allow);
+        if let Some(engine) = &mut pair.intent.engine {
+            engine.version =
+                (self.version.clone()).or(self.own_engine().and_then(|own| own.version.clone()));
+        }
+        let audit = Audit::gather_from(self.shelf, pair)?;
+        let mut assessment = rules::run(&audit.subject());
+        assessment.judge(&audit.pair, Policy::default());
+        (assessment.findings).retain(|finding| finding.code.id().starts_with("engine::"));
+        assessment
+            .skipped
+            .retain(|skipped| skipped.rule == "engine");
+        Ok(assessment)
+    }
+
+    /// The recorded engine, if the line is for that one.
+    fn own_engine(&self) -> Option<&Engine> {
+        let engine = self.record.deployment.engine.as_ref();
+        engine.filter(|engine| Product::named(&engine.name) == Some(self.product))
+    }
+
+    fn holding<'a>(&'a self, side: Side, model: &'a ModelEntry) -> Holding<'a> {
+        Holding {
+            shelf: self.shelf,
+            pair_folder: self.pair_folder,
+            side,
+            model,
+        }
+    }
+
+    fn served(&self, side: Side, model: &ModelEntry) -> Result<Served> {
+        Ok(match self.holding(side, model).place()? {
+            Reference::Hub { repo, revision } => Served {
+                name: repo.to_string(),
+                commit: revision,
+            },
+            // In full, so that the line works from any folder.
+            Reference::Folder { path, .. } => Served {
+                name: (path.canonicalize().or_else(|_| std::path::absolute(&path)))
+                    .unwrap_or(path)
+                    .display()
+                    .to_string(),
+                commit: None,
+            },
+        })
+    }
+
+    /// The arguments and variables that go on the line, where no secret ever does.
+    fn engine(&self, findings: &mut Vec<Finding>) -> Engine {
+        let mut left_out =
+            |message: String, help| findings.push(Finding::new(Code::LeftOut, message, help));
+        let recorded = &self.record.pair_file;
+        let settings = self.local.map_or_else(
+            || recorded.clone(),
+            |local| settings::with_local_values(recorded, local),
+        );
+        let mut engine = Engine {
+            name: self.product.to_string().to_lowercase(),
+            version: None,
+            args: Vec::new(),
+            env: Default::default(),
+        };
+        match settings.engine {
+            Some(own) if self.own_engine().is_some() => {
+                let secret = |(name, value): (&String, &String)| {
+                    secrets::is_redacted(&secrets::publishable_variable(name, value))
+                };
+                engine.args = secrets::without_secret_flags(&own.args);
+                engine.env = own
+                    .env
+                    .clone()
+                    .into_iter()
+                    .filter(|(n, v)| !secret((n, v)))
+                    .collect();
+                if (engine.args.len(), engine.env.len()) != (own.args.len(), own.env.len()) {
+                    let message = "the line leaves out the engine's keys and tokens";
+                    left_out(message.to_owned(), "add them where the server is started");
+                }
+            }
+            Some(other) if !other.args.is_empty() || !other.env.is_empty() => {
+                let message = format!(
+                    "the line leaves out the pair's arguments and variables, which are for {other}"
+                );
+                left_out(
+                    message,
+                    "`upgrade --engine` moves the pair to another engine",
+                );
+            }
+            _ => {}
+        }
+        let cut = settings::placeholders(&engine);
+        if !cut.is_empty() {
+            let message = format!(
+                "the line lacks the folder or secret in {}, which a record does not keep",
+                join(cut)
+            );
+            left_out(message, "fill it in before the line is run");
+        }
+        engine
+    }
+}

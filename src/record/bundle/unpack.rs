@@ -1,0 +1,230 @@
+//! Reads a bundle. An entry's name is only ever looked up among the record's files, and never used
+//! as a path, and nothing but regular files is read.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use tar::{Archive, Entry};
+use tempfile::TempDir;
+
+use super::{MANIFEST, Manifest, PROMPTS, RECORD, SCHEMA_VERSION};
+use crate::error::{Error, Result};
+use crate::finding::Side;
+use crate::record::{Fault, Stored};
+use crate::source::is_inside;
+use crate::support::digest::Digest;
+use crate::support::{atomic, progress};
+
+/// For the manifest and the record, which are read whole.
+const MOST_DOCUMENT_BYTES: u64 = 64 << 20;
+
+pub struct Bundle {
+    path: PathBuf,
+    pub manifest: Manifest,
+    pub stored: Stored,
+}
+
+/// A bundle's files in a scratch folder, each known to have its recorded digest.
+pub struct Unpacked {
+    files: BTreeMap<String, PathBuf>,
+    _scratch: TempDir,
+}
+
+impl Bundle {
+    /// Reads the manifest and the record alone.
+    pub fn open(path: &Path) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            schema_version: u32,
+        }
+        let mut archive = archive(path)?;
+        let mut entries = archive.entries().map_err(|cause| damaged(path, cause))?;
+        let mut document = |name: &str| {
+            let entry = entries
+                .next()?
+                .ok()
+                .filter(|entry| name_of(entry) == name)?;
+            let mut bytes = Vec::new();
+            entry
+                .take(MOST_DOCUMENT_BYTES)
+                .read_to_end(&mut bytes)
+                .ok()?;
+            Some(bytes)
+        };
+        let manifest = document(MANIFEST).ok_or_else(|| {
+            Error::unreadable(
+                path,
+                format!("it is no bundle, which is a tar archive that begins with {MANIFEST}"),
+            )
+            .help(
+                "`draftlock export --as bundle` writes one; if it was compressed, undo that first",
+            )
+        })?;
+        if let Ok(Versioned { schema_version }) = serde_json::from_slice(&manifest)
+            && schema_version > SCHEMA_VERSION
+        {
+            let cause = format!(
+                "it has format {schema_version}, and this draftlock reads up to {SCHEMA_VERSION}"
+            );
+            return Err(
+                Error::unreadable(path, cause).help("a newer format needs a newer draftlock")
+            );
+        }
+        let manifest = serde_json::from_slice(&manifest)
+            .map_err(|e| damaged(path, format!("{MANIFEST}: {e}")))?;
+        let record = document(RECORD).ok_or_else(|| damaged(path, format!("it lacks {RECORD}")))?;
+        let stored = Stored::parse(path.join(RECORD), &record).map_err(|fault| match fault {
+            Fault::Unreadable(error) => error,
+            Fault::Broken { cause, .. } => damaged(path, format!("{RECORD}: {cause}")),
+        })?;
+        for (_, model) in stored.record.deployment.models() {
+            (model.origin.reference(Path::new(".")))
+                .map_err(|error| damaged(path, error.message))?;
+            if let Some(name) = model
+                .files
+                .keys()
+                .find(|name| !is_inside(name) || name.contains('\\'))
+            {
+                return Err(damaged(
+                    path,
+                    format!("its record lists `{name}`, which is outside a model's folder"),
+                ));
+            }
+        }
+        Ok(Self {
+            path: path.to_owned(),
+            manifest,
+            stored,
+        })
+    }
+
+    /// Unpacks into a scratch folder inside `folder`, from where a file can be moved in one step.
+    pub fn unpack(&self, folder: &Path) -> Result<Unpacked> {
+        let (path, record) = (&self.path, &self.stored.record);
+        let members = self.manifest.members(record).into_iter();
+        let mut expected: BTreeMap<String, (Option<u64>, &Digest)> =
+            (members.map(|m| (m.entry_name(), (Some(m.file.size), &m.file.digest)))).collect();
+        let trial = record.trial.as_ref().filter(|_| self.manifest.prompts);
+        expected.extend(trial.map(|trial| (PROMPTS.to_owned(), (None, &trial.prompt_set.digest))));
+
+        let scratch = tempfile::Builder::new()
+            .prefix(atomic::PARTIAL)
+            .tempdir_in(folder);
+        let scratch = scratch.map_err(|cause| Error::disk("write to", folder, cause))?;
+        let (mut archive, mut files) = (archive(path)?, BTreeMap::new());
+        for entry in archive
+            .entries()
+            .map_err(|cause| damaged(path, cause))?
+            .skip(2)
+        {
+            let entry = entry.map_err(|cause| damaged(path, cause))?;
+            let (name, found) = (name_of(&entry), entry.size());
+            let wanted = expected
+                .remove(&name)
+                .filter(|_| entry.header().entry_type().is_file());
+            let Some((size, digest)) = wanted else {
+                return Err(damaged(
+                    path,
+                    format!("it holds `{name}`, which is no file of its record"),
+                ));
+            };
+            let copy = scratch.path().join(files.len().to_string());
+            let is_sound = size.is_none_or(|size| size == found)
+                && self.extract(entry, &name, &copy, digest)?;
+            if !is_sound {
+                return Err(damaged(
+                    path,
+                    format!("{name} is cut short, or is not the recorded file"),
+                ));
+            }
+            files.insert(name, copy);
+        }
+        match expected.keys().next() {
+            Some(name) => Err(damaged(path, format!("it lacks {name}"))),
+            None => Ok(Unpacked {
+                files,
+                _scratch: scratch,
+            }),
+        }
+    }
+
+    /// Says whether what was written has `digest`.
+    fn extract(
+        &self,
+        entry: Entry<impl Read>,
+        name: &str,
+        to: &Path,
+        digest: &Digest,
+    ) -> Result<bool> {
+        let (size, unwritable) = (entry.size(), |cause| Error::disk("write", to, cause));
+        let bar = progress::bytes(&format!("unpacking {name}"), size);
+        let mut copying = Copying {
+            from: bar.wrap_read(entry),
+            to: File::create_new(to).map_err(unwritable)?,
+            write_failed: false,
+        };
+        let is_sound =
+            digest
+                .matches(size, &mut copying)
+                .map_err(|cause| match copying.write_failed {
+                    true => unwritable(cause),
+                    false => damaged(&self.path, cause),
+                })?;
+        copying.to.sync_all().map_err(unwritable)?;
+        Ok(is_sound)
+    }
+}
+
+impl Unpacked {
+    pub fn read(&self, side: Side, name: &str) -> Option<Vec<u8>> {
+        fs::read(self.files.get(&format!("{side}/{name}"))?).ok()
+    }
+
+    pub fn prompts(&self) -> Option<Vec<u8>> {
+        fs::read(self.files.get(PROMPTS)?).ok()
+    }
+
+    /// Moves every file of one side into `folder`.
+    pub fn move_to(&self, side: Side, folder: &Path) -> Result<()> {
+        for (entry, scratch) in &self.files {
+            if let Some(name) = entry.strip_prefix(&format!("{side}/")) {
+                let path = folder.join(name);
+                atomic::rename(scratch, &path)
+                    .map_err(|cause| Error::disk("write", &path, cause))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Writes what is read through it, so that a file is copied and hashed in one pass.
+struct Copying<R> {
+    from: R,
+    to: File,
+    write_failed: bool,
+}
+
+impl<R: Read> Read for Copying<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.from.read(buffer)?;
+        (self.to.write_all(&buffer[..count])).inspect_err(|_| self.write_failed = true)?;
+        Ok(count)
+    }
+}
+
+fn archive(path: &Path) -> Result<Archive<BufReader<File>>> {
+    let file = File::open(path).map_err(|cause| Error::unreadable(path, cause))?;
+    Ok(Archive::new(BufReader::new(file)))
+}
+
+fn name_of(entry: &Entry<impl Read>) -> String {
+    String::from_utf8_lossy(&entry.path_bytes()).into_owned()
+}
+
+fn damaged(path: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::unreadable(path, cause)
+        .help("the bundle is damaged or was altered; copy or export it again")
+}

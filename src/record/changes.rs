@@ -1,0 +1,262 @@
+//! What differs between two records: files by what they are for, and settings by name.
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Record;
+use crate::audit::{FileEntry, ModelEntry};
+use crate::checkpoint::{Role, json_object};
+use crate::engine::Release;
+use crate::pair::{ModelTable, PairFile, TreeTable};
+use crate::support::difference::{self, Difference};
+use crate::support::digest::Digest;
+use crate::support::secrets;
+
+const SPECULATION: &str = "speculation";
+const TEMPLATE_KEY: &str = "chat_template";
+/// Their keys are tokens, by the hundred thousand.
+const VOCABULARIES: [&str; 3] = ["tokenizer.json", "vocab.json", "tekken.json"];
+const MOST_VALUE_CHARACTERS: usize = 120;
+
+/// One thing that differs. A side on which it is absent has null.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Change {
+    pub part: Part,
+    /// For a model's file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub role: Option<Role>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// The setting, config key or finding. Absent where a whole file is compared by its digest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    pub from: Option<String>,
+    pub to: Option<String>,
+}
+
+/// What a change belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Part {
+    Target,
+    Draft,
+    /// The method, taps, tree and provenance, and the pair file's other settings.
+    Pair,
+    /// The engine as declared.
+    Engine,
+    /// What that engine will use.
+    Effective,
+    /// A finding of the audit that comes or goes.
+    Finding,
+}
+
+/// Gives a small file of a model, if it can be had.
+pub type Contents<'a> = &'a dyn Fn(&ModelEntry, &str) -> Option<Vec<u8>>;
+
+pub fn between(old: &Record, new: &Record, contents: Contents) -> Vec<Change> {
+    let (was, is) = (&old.deployment, &new.deployment);
+    let mut changes = of_model(Part::Target, &was.target, &is.target, contents);
+    let mut keyed = vec![
+        (
+            Part::Pair,
+            difference::between(&other_settings(old), &other_settings(new)),
+        ),
+        (Part::Engine, difference::between(&was.engine, &is.engine)),
+    ];
+    // When speculation is turned off or on, that is the news, and not each setting that goes with it.
+    if let (Some(old_draft), Some(new_draft)) = (&was.draft, &is.draft) {
+        changes.extend(of_model(Part::Draft, old_draft, new_draft, contents));
+        let mut moved = difference::between(&effective(old), &effective(new));
+        // Those that follow a model's source say nothing new.
+        moved.retain(|found| changes.is_empty() || !found.key.starts_with("revision"));
+        keyed.insert(
+            0,
+            (
+                Part::Pair,
+                difference::between(&pairing(old), &pairing(new)),
+            ),
+        );
+        keyed.extend([
+            (Part::Effective, moved),
+            (Part::Finding, of_findings(old, new)),
+        ]);
+    }
+    changes.extend(of_speculation(old, new));
+    for (part, found) in keyed {
+        changes.extend(found.into_iter().map(|found| Change::of(part, found)));
+    }
+    changes
+}
+
+pub fn of_speculation(old: &Record, new: &Record) -> Option<Change> {
+    let [from, to] = [old, new].map(|record| match &record.pair_file.disabled {
+        Some(off) => Some(format!("off ({})", off.reason)),
+        None => Some("on".to_owned()),
+    });
+    let key = SPECULATION.to_owned();
+    (from != to).then(|| Change::of(Part::Pair, Difference { key, from, to }))
+}
+
+/// A few words for all of `changes`, such as `target card only` or `draft weights, tree`.
+pub fn in_short(changes: &[Change]) -> Vec<String> {
+    let mut words = Vec::new();
+    for part in [Part::Target, Part::Draft] {
+        let own = || changes.iter().filter(|change| change.part == part);
+        let roles: BTreeSet<Role> = own().filter_map(|change| change.role).collect();
+        match Vec::from_iter(roles)[..] {
+            [] => words.extend(own().next().map(|_| format!("{part} source only"))),
+            [Role::Card] => words.push(format!("{part} card only")),
+            ref roles => words.extend(roles.iter().map(|role| format!("{part} {role}"))),
+        }
+    }
+    for change in changes {
+        let word = match (change.part, change.key.as_deref().unwrap_or_default()) {
+            (Part::Pair, SPECULATION) if change.to.as_deref() == Some("on") => {
+                Some("speculation on")
+            }
+            (Part::Pair, SPECULATION) => Some("speculation off"),
+            (Part::Pair, key) => key.split('.').next(),
+            (Part::Engine, _) | (Part::Effective, "release") => Some("engine"),
+            _ => None,
+        };
+        words.extend(word.map(str::to_owned).filter(|word| !words.contains(word)));
+    }
+    words
+}
+
+impl std::fmt::Display for Part {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Change {
+    fn of(part: Part, Difference { key, from, to }: Difference) -> Self {
+        Self {
+            part,
+            role: None,
+            file: None,
+            key: Some(key),
+            from,
+            to,
+        }
+    }
+}
+
+fn of_model(part: Part, old: &ModelEntry, new: &ModelEntry, contents: Contents) -> Vec<Change> {
+    let named = |model: &ModelEntry| serde_json::json!({"source": model.origin.in_full(), "license": model.license});
+    let sources = difference::between(&named(old), &named(new)).into_iter();
+    let mut changes: Vec<Change> = sources.map(|found| Change::of(part, found)).collect();
+    let names: BTreeSet<&String> = old.files.keys().chain(new.files.keys()).collect();
+    for name in names {
+        let [was, is] = [old, new].map(|model| model.files.get(name));
+        if was.map(|file| &file.digest) == is.map(|file| &file.digest) {
+            continue;
+        }
+        let role = Role::of(name);
+        let both = || contents(old, name).zip(contents(new, name));
+        if was
+            .zip(is)
+            .is_some_and(|(was, is)| may_be_the_same(was, is))
+            && role != Role::Weights
+            && both().is_some_and(|(a, b)| a == b)
+        {
+            continue;
+        }
+        let has_keys =
+            role != Role::Weights && name.ends_with(".json") && !VOCABULARIES.contains(&&**name);
+        let objects = has_keys
+            .then(both)
+            .flatten()
+            .and_then(|(a, b)| json_object(&a).zip(json_object(&b)));
+        let keys = objects.map_or_else(Vec::new, |(a, b)| difference::between(&a, &b));
+        let whole = Change {
+            part,
+            role: Some(role),
+            file: Some(name.clone()),
+            key: None,
+            from: was.map(|file| file.digest.to_string()),
+            to: is.map(|file| file.digest.to_string()),
+        };
+        if keys.is_empty() {
+            changes.push(whole);
+        } else {
+            changes.extend(keys.into_iter().map(|found| of_key(&whole, found)));
+        }
+    }
+    changes.sort_by_key(|change| change.role);
+    changes
+}
+
+/// The hub and a folder know the same small file by different kinds of digest.
+fn may_be_the_same(old: &FileEntry, new: &FileEntry) -> bool {
+    old.size == new.size && old.digest.hex().len() != new.digest.hex().len()
+}
+
+fn of_key(file: &Change, Difference { key, from, to }: Difference) -> Change {
+    let is_template = key.starts_with(TEMPLATE_KEY);
+    let shown = |value: String| match is_template || value.chars().count() > MOST_VALUE_CHARACTERS {
+        true => Digest::sha256(value.as_bytes()).to_string(),
+        false => secrets::redact(&value),
+    };
+    Change {
+        role: if is_template {
+            Some(Role::ChatTemplate)
+        } else {
+            file.role
+        },
+        from: from.map(shown),
+        to: to.map(shown),
+        key: Some(key.clone()),
+        ..file.clone()
+    }
+}
+
+fn pairing(record: &Record) -> Value {
+    let deployment = &record.deployment;
+    serde_json::json!({
+        "method": deployment.method,
+        "taps": deployment.taps,
+        "tree": deployment.tree.map(|tree| tree.effective.to_string()),
+        "provenance": deployment.provenance,
+    })
+}
+
+fn other_settings(record: &Record) -> PairFile {
+    PairFile {
+        schema_version: None,
+        method: None,
+        target: ModelTable::default(),
+        draft: None,
+        engine: None,
+        disabled: None,
+        tree: TreeTable::default(),
+        ..record.pair_file.clone()
+    }
+}
+
+fn effective(record: &Record) -> Value {
+    let deployment = &record.deployment;
+    let mut settings = serde_json::to_value(&deployment.effective).unwrap_or_default();
+    if let Some(Ok(release)) = deployment.engine.as_ref().map(Release::of)
+        && let Some(settings) = settings.as_object_mut()
+    {
+        settings.insert("workers".to_owned(), release.workers().into());
+    }
+    settings
+}
+
+fn of_findings(old: &Record, new: &Record) -> Vec<Difference> {
+    let messages = |record: &Record| {
+        let findings = record.findings.iter();
+        let of_the_audit = findings.filter(|f| record.audit_codes().any(|code| code == f.code));
+        Value::from_iter(of_the_audit.map(|f| (f.code.clone(), f.message.clone())))
+    };
+    let found = difference::between(&messages(old), &messages(new)).into_iter();
+    found
+        .filter(|d| d.from.is_none() || d.to.is_none())
+        .collect()
+}

@@ -1,0 +1,98 @@
+//! One record as it lies on disk or in a bundle.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::format::SCHEMA_VERSION;
+use super::{Record, seal};
+use crate::error::Error;
+use crate::support::digest::Digest;
+use crate::support::text;
+
+pub const RESTORE_IT: &str = "records are never edited or removed; restore it from version control";
+
+#[derive(Clone)]
+pub struct Stored {
+    pub path: PathBuf,
+    /// With the line endings that it was written with, whatever a checkout or an editor made of them.
+    pub text: String,
+    /// Of `text`: what the next record names.
+    pub file_digest: Digest,
+    pub record: Record,
+}
+
+/// Why a history cannot be trusted.
+pub enum Fault {
+    Unreadable(Error),
+    /// The file was edited, removed or put in another's place.
+    Broken {
+        path: PathBuf,
+        cause: String,
+    },
+}
+
+impl Fault {
+    pub(super) fn broken(path: &Path, cause: impl Into<String>) -> Self {
+        Self::Broken {
+            path: path.to_owned(),
+            cause: cause.into(),
+        }
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Unreadable(error) => error,
+            Fault::Broken { path, cause } => {
+                Self::input(format!("{}: {cause}", path.display())).help(RESTORE_IT)
+            }
+        }
+    }
+}
+
+impl Stored {
+    pub(super) fn seal(path: PathBuf, mut record: Record) -> Self {
+        let text = seal::seal(&mut record);
+        Self::new(path, text, record)
+    }
+
+    pub(super) fn parse(path: PathBuf, bytes: &[u8]) -> Result<Self, Fault> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            schema_version: u32,
+        }
+        let unreadable =
+            |cause: String, help| Fault::Unreadable(Error::unreadable(&path, cause).help(help));
+        let mut text = text::decode(bytes).map_err(|cause| unreadable(cause, RESTORE_IT))?;
+        text.truncate(text.trim_end().len());
+        text.push('\n');
+
+        let parsed = serde_json::from_str::<Record>(&text);
+        // The version alone decides first, so that a newer record is not called damaged.
+        let version = match &parsed {
+            Ok(record) => record.schema_version,
+            Err(_) => serde_json::from_str(&text).map_or(0, |v: Versioned| v.schema_version),
+        };
+        if version > SCHEMA_VERSION {
+            let cause =
+                format!("it has format {version}, and this draftlock reads up to {SCHEMA_VERSION}");
+            return Err(unreadable(cause, "a newer format needs a newer draftlock"));
+        }
+        let record = parsed.map_err(|cause| unreadable(cause.to_string(), RESTORE_IT))?;
+        if !seal::is_intact(&text, &record.digest) {
+            return Err(Fault::broken(&path, "it was changed after it was written"));
+        }
+        Ok(Self::new(path, text, record))
+    }
+
+    fn new(path: PathBuf, text: String, record: Record) -> Self {
+        Self {
+            file_digest: Digest::sha256(text.as_bytes()),
+            path,
+            text,
+            record,
+        }
+    }
+}

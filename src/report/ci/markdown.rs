@@ -1,0 +1,126 @@
+//! Markdown for a job summary. Whatever comes from a repository or a pair file stays plain text.
+
+use super::findings_of;
+use crate::finding::{Severity, Verdict};
+use crate::report::history::change_rows;
+use crate::report::json::{PairReport, Report};
+use crate::report::summary::compared;
+use crate::support::text::printable;
+use crate::trial::Trial;
+
+pub fn markdown(report: &Report) -> String {
+    let verdict = report.verdict.map_or(
+        format!("stopped with exit code {}", report.exit_code),
+        |v| v.to_string(),
+    );
+    let mut text = format!("## draftlock {}: {verdict}\n", report.command);
+    let mut pairs: Vec<&PairReport> = report.pairs.iter().collect();
+    pairs.sort_by_key(|pair| pair.verdict);
+    if !pairs.is_empty() {
+        text += "\n| Pair | Verdict | Record | Target | Draft | Tree | Acceptance length |\n|---|---|---|---|---|---|---|\n";
+        text.extend(pairs.iter().map(|pair| row(pair)));
+    }
+    for error in &report.errors {
+        let name = error.pair.as_deref().unwrap_or("draftlock");
+        text += &format!(
+            "\n### {}: not judged\n\n- {}\n",
+            plain(name),
+            plain(&error.message)
+        );
+        text.extend(
+            error
+                .help
+                .iter()
+                .map(|help| format!("  - {}\n", plain(help))),
+        );
+    }
+    for pair in pairs {
+        let details = details(report, pair);
+        if !details.is_empty() {
+            text += &format!("\n### {}\n\n{details}", plain(&pair.name));
+        }
+    }
+    text
+}
+
+fn row(pair: &PairReport) -> String {
+    let record = pair.record.as_ref();
+    let deployment = pair
+        .deployment
+        .as_ref()
+        .or(record.map(|record| &record.deployment));
+    let trial = pair
+        .trial
+        .as_ref()
+        .or(record.and_then(|record| record.trial.as_ref()));
+    let draft = deployment.map(|d| {
+        d.draft
+            .as_ref()
+            .map_or("off".to_owned(), |draft| draft.origin.to_string())
+    });
+    let cells = [
+        record.map(|record| record.number.to_string()),
+        deployment.map(|d| d.target.origin.to_string()),
+        draft,
+        deployment
+            .and_then(|d| d.tree)
+            .map(|tree| tree.effective.to_string()),
+        trial
+            .and_then(Trial::acceptance_length)
+            .map(|length| length.to_string()),
+    ];
+    let verdict = match pair.verdict {
+        Some(Verdict::Pass) => "pass".to_owned(),
+        other => other.map_or(String::new(), |verdict| format!("**{verdict}**")),
+    };
+    let cells = cells.map(|cell| plain(cell.as_deref().unwrap_or("none")));
+    format!(
+        "| {} | {verdict} | {} |\n",
+        plain(&pair.name),
+        cells.join(" | ")
+    )
+}
+
+fn details(report: &Report, pair: &PairReport) -> String {
+    let mut text = String::new();
+    for finding in findings_of(report, pair) {
+        let (severity, code, message) = (finding.severity, &finding.code, plain(&finding.message));
+        text += &match &finding.allowed {
+            Some(reason) => format!(
+                "- allowed {severity} `{code}`: {message}\n  - accepted: {}\n",
+                plain(reason)
+            ),
+            None if severity == Severity::Note => format!("- note `{code}`: {message}\n"),
+            None => format!(
+                "- **{severity}** `{code}`: {message}\n  - help: {}\n",
+                plain(&finding.help)
+            ),
+        };
+    }
+    for skipped in &pair.skipped {
+        text += &format!(
+            "- **not run** `{}`: {}\n",
+            skipped.rule,
+            plain(&skipped.reason)
+        );
+    }
+    for (part, change) in change_rows(pair.changes.as_deref().unwrap_or_default()) {
+        text += &format!("- changed, {part}: {}\n", plain(&change));
+    }
+    for comparison in &pair.comparisons {
+        text += &format!("- compared: {}\n", plain(&compared(comparison)));
+    }
+    text
+}
+
+/// One line in which no character is markup, a mention or the start of a link.
+fn plain(text: &str) -> String {
+    let mut escaped = String::new();
+    for character in printable(text).replace('\n', " ").chars() {
+        if "\\`*_[]<>|~&#!$@".contains(character) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+    }
+    escaped.replace("://", "\\://").replace("www.", "www\\.")
+}

@@ -1,0 +1,237 @@
+//! SARIF 2.1.0, in the shape that GitHub's code scanning reads.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::place::Place;
+use super::{Level, findings_of, in_words};
+use crate::finding::{Code, FindingEntry};
+use crate::record::Tool;
+use crate::report::json::{PairReport, Report};
+use crate::support::digest::Digest;
+
+const SCHEMA: &str =
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+
+#[derive(Serialize)]
+struct Log {
+    #[serde(rename = "$schema")]
+    schema: &'static str,
+    version: &'static str,
+    runs: [Run; 1],
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Run {
+    tool: Analyser,
+    column_kind: &'static str,
+    invocations: [Invocation; 1],
+    results: Vec<Alert>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Analyser {
+    Driver {
+        name: String,
+        version: String,
+        rules: Vec<Rule>,
+    },
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Rule {
+    id: &'static str,
+    short_description: Text,
+    full_description: Text,
+    help: Text,
+}
+
+#[derive(Serialize)]
+struct Text {
+    text: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Invocation {
+    execution_successful: bool,
+    exit_code: u8,
+    tool_execution_notifications: Vec<Notification>,
+}
+
+#[derive(Serialize)]
+struct Notification {
+    level: &'static str,
+    message: Text,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Alert {
+    rule_id: String,
+    level: &'static str,
+    message: Text,
+    locations: Vec<Location>,
+    partial_fingerprints: Fingerprints,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    suppressions: Vec<Suppression>,
+}
+
+/// GitHub reads no other key. This one stays the same when lines move.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Fingerprints {
+    primary_location_line_hash: String,
+}
+
+#[derive(Serialize)]
+struct Suppression {
+    kind: &'static str,
+    justification: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+enum Location {
+    PhysicalLocation {
+        artifact_location: Artifact,
+        region: Region,
+    },
+}
+
+#[derive(Serialize)]
+struct Artifact {
+    uri: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Region {
+    start_line: usize,
+    start_column: usize,
+    end_line: usize,
+    end_column: usize,
+}
+
+pub fn sarif(report: &Report) -> String {
+    let (mut results, mut notifications) = (Vec::new(), Vec::new());
+    for pair in &report.pairs {
+        let findings: Vec<&FindingEntry> = findings_of(report, pair).collect();
+        for (index, finding) in findings.iter().enumerate() {
+            let repeats = findings[..index]
+                .iter()
+                .filter(|f| f.code == finding.code)
+                .count();
+            results.push(alert(pair, finding, repeats));
+        }
+        notifications.extend(pair.skipped.iter().map(|skipped| Notification {
+            level: "warning",
+            message: text(&format!(
+                "{}: {} was not run: {}",
+                pair.name, skipped.rule, skipped.reason
+            )),
+        }));
+    }
+    notifications.extend(report.errors.iter().map(|error| Notification {
+        level: "error",
+        message: text(&format!(
+            "{}: {}",
+            error.pair.as_deref().unwrap_or("draftlock"),
+            error.message
+        )),
+    }));
+    let codes: BTreeSet<Code> = results
+        .iter()
+        .filter_map(|alert| Code::parse(&alert.rule_id))
+        .collect();
+    let Tool { name, version } = Tool::this();
+    let run = Run {
+        tool: Analyser::Driver {
+            name,
+            version,
+            rules: codes.into_iter().map(rule).collect(),
+        },
+        column_kind: "unicodeCodePoints",
+        invocations: [Invocation {
+            execution_successful: report.errors.is_empty(),
+            exit_code: report.exit_code,
+            tool_execution_notifications: notifications,
+        }],
+        results,
+    };
+    let log = Log {
+        schema: SCHEMA,
+        version: "2.1.0",
+        runs: [run],
+    };
+    serde_json::to_string_pretty(&log).expect("it has only string keys") + "\n"
+}
+
+fn rule(code: Code) -> Rule {
+    let explanation = code.explanation();
+    Rule {
+        id: code.id(),
+        short_description: text(code.id()),
+        full_description: text(&explanation.harm),
+        help: text(&format!(
+            "{} For example: {}",
+            explanation.mend, explanation.example
+        )),
+    }
+}
+
+fn alert(pair: &PairReport, finding: &FindingEntry, repeats: usize) -> Alert {
+    let identity = Digest::sha256(format!("{}\n{}", pair.name, finding.code).as_bytes());
+    // In a message, brackets make a link and braces a placeholder.
+    let message = format!("{}: {}", pair.name, in_words(finding))
+        .replace('[', "\\[")
+        .replace(']', "\\]");
+    let suppression = |reason: &String| Suppression {
+        kind: "inSource",
+        justification: reason.clone(),
+    };
+    Alert {
+        rule_id: finding.code.clone(),
+        level: match Level::of(finding) {
+            Level::Error => "error",
+            Level::Warning => "warning",
+            Level::Note => "note",
+        },
+        message: text(&message.replace('{', "{{").replace('}', "}}")),
+        locations: Vec::from_iter(
+            Place::of(pair.file.as_deref(), &finding.locations).map(location),
+        ),
+        partial_fingerprints: Fingerprints {
+            primary_location_line_hash: format!("{:.16}:{}", identity.hex(), repeats + 1),
+        },
+        suppressions: finding.allowed.iter().map(suppression).collect(),
+    }
+}
+
+fn location(place: Place) -> Location {
+    let encode = |byte: u8| match byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
+        true => char::from(byte).to_string(),
+        false => format!("%{byte:02X}"),
+    };
+    Location::PhysicalLocation {
+        artifact_location: Artifact {
+            uri: place.path.bytes().map(encode).collect(),
+        },
+        region: Region {
+            start_line: place.line,
+            start_column: place.column,
+            end_line: place.line,
+            end_column: place.end_column,
+        },
+    }
+}
+
+fn text(text: &str) -> Text {
+    Text {
+        text: text.to_owned(),
+    }
+}

@@ -1,0 +1,92 @@
+//! What commands hand over to be reported.
+
+use std::path::{Path, PathBuf};
+
+use crate::checkpoint::catalogue::Declared;
+use crate::export::Exported;
+use crate::finding::{Explanation, Verdict};
+use crate::outcome::Outcome;
+use crate::pair::{self, RepoId};
+use crate::record::changes::Change;
+use crate::record::{Locked, LogEntry, Record, Stored};
+use crate::rules::Assessment;
+use crate::trial::Comparison;
+use crate::trial::generate::Generated;
+use crate::workflow::restore::Restoration;
+use crate::workflow::upgrade::Upgraded;
+use crate::workflow::verify::Verified;
+
+/// What a command has to say about one pair, or about none.
+pub enum Event {
+    Judged {
+        outcome: Box<Outcome>,
+        locked: Option<Box<Locked>>,
+    },
+    Generated {
+        generated: Generated,
+        /// Only where findings kept the pair from running.
+        verdict: Option<Verdict>,
+    },
+    Created {
+        path: PathBuf,
+        assessment: Assessment,
+    },
+    Verified(Box<Verified>),
+    Upgraded(Box<Upgraded>),
+    Restored(Box<Restoration>),
+    Exported(Exported),
+    Logged(Vec<LogEntry>),
+    Shown(Box<Stored>),
+    Compared(Box<Compared>),
+    Suggested {
+        target: RepoId,
+        drafts: Vec<Declared>,
+    },
+    Explained(Vec<Explanation>),
+}
+
+/// Two records side by side.
+pub struct Compared {
+    pub from: Record,
+    pub to: Record,
+    pub changes: Vec<Change>,
+    pub comparisons: Vec<Comparison>,
+}
+
+/// Which pair an event is of.
+#[derive(Clone)]
+pub struct About {
+    pub name: String,
+    /// Absent for a pair that is given by flags alone.
+    pub file: Option<PathBuf>,
+}
+
+impl About {
+    pub fn pair(file: &Path) -> Self {
+        Self {
+            name: pair::name_of(file),
+            file: Some(file.to_owned()),
+        }
+    }
+}
+
+impl Event {
+    pub(super) fn verdict(&self) -> Option<Verdict> {
+        match self {
+            Self::Judged { outcome, .. } => Some(outcome.verdict),
+            Self::Verified(verified) => Some(verified.verdict),
+            Self::Upgraded(upgraded) => Some(upgraded.outcome.verdict),
+            // A restore judges nothing, but it can be refused.
+            Self::Restored(restored) => Some(restored.verdict).filter(|v| *v != Verdict::Pass),
+            Self::Generated { verdict, .. } | Self::Exported(Exported { verdict, .. }) => *verdict,
+            _ => None,
+        }
+    }
+
+    pub fn judged(outcome: Outcome, locked: Option<Locked>) -> Self {
+        Self::Judged {
+            outcome: Box::new(outcome),
+            locked: locked.map(Box::new),
+        }
+    }
+}

@@ -1,0 +1,313 @@
+//! Records for people: one, two side by side, or all of them.
+
+use clap::builder::styling::Style;
+
+use super::Compared;
+use super::summary::Summary;
+use super::terminal::styled;
+use crate::record::changes::{self, Change, Part};
+use crate::record::{Locked, LogEntry, Record, Restores, Stored};
+use crate::support::digest::{Digest, is_hex};
+use crate::support::text::{count, join, printable};
+use crate::trial::Trial;
+use crate::workflow::restore::Restoration;
+
+/// With more weight files than this, they are counted and not listed.
+const MOST_WEIGHT_ROWS: usize = 4;
+
+pub fn record(pair: &str, stored: &Stored) -> String {
+    let record = &stored.record;
+    let mut summary = Summary::default();
+    let tool = &record.tool;
+    let writer = format!(
+        "`{} {}`, version {}",
+        tool.name, record.action, tool.version
+    );
+    summary.row("written", format!("{} by {writer}", record.created));
+    if let Some(restores) = &record.restores {
+        summary.row("restores", restored_from(restores));
+    }
+    if let Some(reason) = &record.reason {
+        summary.row("reason", reason);
+    }
+    if let Some(previous) = &record.previous {
+        summary.row("follows", previous.to_string());
+    }
+    summary.deployment(&record.deployment, true);
+    match &record.trial {
+        Some(trial) => {
+            summary.trial(trial);
+            summary.row("prompt set", trial.prompt_set.digest.to_string());
+        }
+        None if record.deployment.draft.is_none() => {}
+        None => summary.row(
+            "trial",
+            "none: this is a static record, and nothing was run",
+        ),
+    }
+    for finding in &record.findings {
+        let text = format!("{}: {}", finding.code, finding.message);
+        summary.row(&finding.severity.to_string(), text);
+        if let Some(reason) = &finding.allowed {
+            summary.row("", format!("accepted: {reason}"));
+        }
+    }
+    summary.row("verdict", record.verdict.to_string());
+    let heading = format!(
+        "{pair}, record {} ({})",
+        record.number,
+        stored.path.display()
+    );
+    titled(&heading, &summary.text())
+}
+
+pub fn log(pair: &str, entries: &[LogEntry]) -> String {
+    let Some(newest) = entries.first() else {
+        return printable(&format!("{pair} has no record\n"));
+    };
+    let mut rows = vec![
+        [
+            "#",
+            "written",
+            "action",
+            "target",
+            "draft",
+            "tree",
+            "acceptance",
+            "change",
+        ]
+        .map(String::from),
+    ];
+    for entry in entries {
+        let restores = entry
+            .restores
+            .as_ref()
+            .map(|r| format!("back to {}", restored_from(r)));
+        let changed =
+            Some(join(&entry.changed)).filter(|words| !words.is_empty() && restores.is_none());
+        let reason = entry.reason.as_ref().map(|reason| format!("\"{reason}\""));
+        let length = entry
+            .acceptance_length
+            .map(|length| format!("{:.2}", length.mean));
+        rows.push([
+            entry.number.to_string(),
+            entry
+                .created
+                .get(..16)
+                .unwrap_or(&entry.created)
+                .replace('T', " "),
+            entry.action.clone(),
+            entry.target.short(),
+            entry
+                .draft
+                .as_ref()
+                .map_or("off".to_owned(), |draft| draft.short()),
+            entry.tree.map_or("-".to_owned(), |tree| tree.to_string()),
+            length.unwrap_or(if entry.draft.is_some() { "static" } else { "-" }.to_owned()),
+            [restores, changed, reason]
+                .into_iter()
+                .flatten()
+                .collect::<Vec<_>>()
+                .join(": "),
+        ]);
+    }
+    titled(
+        &format!("{pair}, {}", count(newest.number, "record")),
+        &table(&rows),
+    )
+}
+
+pub fn side_by_side(pair: &str, compared: &Compared) -> String {
+    let column = |record: &Record| {
+        let deployment = &record.deployment;
+        let length = record.trial.as_ref().and_then(Trial::acceptance_length);
+        [
+            Some(format!("record {}", record.number)),
+            Some(format!("{} by {}", record.created, record.action)),
+            Some(deployment.target.origin.to_string()),
+            Some(
+                deployment
+                    .draft
+                    .as_ref()
+                    .map_or("off".to_owned(), |draft| draft.origin.to_string()),
+            ),
+            deployment.method.map(|method| method.to_string()),
+            deployment.tree.map(|tree| tree.effective.to_string()),
+            deployment.engine.as_ref().map(ToString::to_string),
+            record.trial.as_ref().map(|trial| {
+                format!(
+                    "{}, {} new tokens",
+                    trial.prompt_set.name, trial.max_new_tokens
+                )
+            }),
+            length.map(|length| length.to_string()),
+            record.reason.clone(),
+        ]
+    };
+    let names = [
+        "",
+        "written",
+        "target",
+        "draft",
+        "method",
+        "tree",
+        "engine",
+        "prompts",
+        "acceptance",
+        "reason",
+    ];
+    let both = column(&compared.from).into_iter().zip(column(&compared.to));
+    let rows = names
+        .into_iter()
+        .zip(both)
+        .filter(|(_, (from, to))| from.is_some() || to.is_some());
+    let cell = |value: Option<String>| value.unwrap_or("-".to_owned());
+    let rows: Vec<_> = rows
+        .map(|(name, (from, to))| [name.to_owned(), cell(from), cell(to)])
+        .collect();
+
+    let (number, mut summary) = (compared.from.number, Summary::default());
+    summary.comparisons(&compared.comparisons);
+    format!(
+        "{}\n{}{}",
+        titled(pair, &table(&rows)),
+        changes_since(number, &compared.changes),
+        summary.text()
+    )
+}
+
+pub fn changes_since(baseline: usize, changes: &[Change]) -> String {
+    let words = match changes::in_short(changes) {
+        words if words.is_empty() && changes.is_empty() => "nothing".to_owned(),
+        words if words.is_empty() => "findings only".to_owned(),
+        words => join(words),
+    };
+    let mut summary = Summary::default();
+    for (name, text) in change_rows(changes) {
+        summary.row(&name, text);
+    }
+    titled(
+        &format!("changes since record {baseline}: {words}"),
+        &summary.text(),
+    )
+}
+
+/// Each change as the part that it belongs to, and a phrase.
+pub fn change_rows(changes: &[Change]) -> Vec<(String, String)> {
+    let is_weights = |change: &Change| change.role == Some(crate::checkpoint::Role::Weights);
+    let groups = changes.chunk_by(|a, b| a.part == b.part && is_weights(a) && is_weights(b));
+    let rows = groups.flat_map(|group| match group.len() > MOST_WEIGHT_ROWS {
+        true => vec![(
+            group[0].part,
+            format!("weights: {} differ by digest", count(group.len(), "file")),
+        )],
+        false => group
+            .iter()
+            .map(|change| (change.part, phrase(change)))
+            .collect(),
+    });
+    rows.map(|(part, text)| (part.to_string(), text)).collect()
+}
+
+/// The launch line stands alone on the last line, where it can be copied or piped.
+pub fn restoration(pair: &str, restored: &Restoration) -> String {
+    let Some(Locked { stored, is_new }) = &restored.locked else {
+        return String::new();
+    };
+    let (record, mut summary) = (&stored.record, Summary::default());
+    let heading = match (&record.restores, is_new) {
+        (Some(restores), true) => format!("{pair} is back at {}", restored_from(restores)),
+        (Some(restores), false) => format!("{pair} is already back at {}", restored_from(restores)),
+        (None, _) => format!("{pair} is already as in record {}", record.number),
+    };
+    summary.deployment(&record.deployment, false);
+    if !restored.changes.is_empty() {
+        summary.row("changed", join(changes::in_short(&restored.changes)));
+    }
+    if let Some(path) = &restored.set_aside {
+        summary.row(
+            "kept",
+            format!("{path}, the pair file as it was, since no record has it"),
+        );
+    }
+    if *is_new {
+        summary.row("record", format!("wrote {}", stored.path.display()));
+    }
+    if restored.launch.is_some()
+        && record.deployment.effective.is_none()
+        && record.deployment.draft.is_some()
+    {
+        summary.row(
+            "launch",
+            "the line is for SGLang, which the pair was not audited for; `export` checks it",
+        );
+    }
+    let line = restored.launch.as_ref().map(|line| format!("\n{line}\n"));
+    titled(&heading, &summary.text()) + &line.unwrap_or_default()
+}
+
+fn restored_from(restores: &Restores) -> String {
+    format!(
+        "record {}{}",
+        restores.record,
+        if restores.from_bundle {
+            " of a bundle"
+        } else {
+            ""
+        }
+    )
+}
+
+fn phrase(change: &Change) -> String {
+    let what = match (change.role, &change.file, &change.key) {
+        (Some(role), Some(file), Some(key)) => format!("{role}: {key} in {file}"),
+        (Some(role), Some(file), None) => format!("{role}: {file}"),
+        (_, _, key) => key.clone().unwrap_or_default(),
+    };
+    match (
+        change.from.as_deref().map(shortened),
+        change.to.as_deref().map(shortened),
+    ) {
+        (_, Some(message)) if change.part == Part::Finding => format!("{what} is new: {message}"),
+        (Some(_), None) if change.part == Part::Finding => format!("{what} no longer applies"),
+        (Some(from), Some(to)) => format!("{what}: {from} -> {to}"),
+        (None, Some(to)) => format!("{what}: added, {to}"),
+        (from, None) => format!("{what}: removed, was {}", from.unwrap_or_default()),
+    }
+}
+
+/// Digests and commits are cut to the length that people compare.
+fn shortened(value: &str) -> String {
+    let commit = value.rsplit('@').next().filter(|commit| is_hex(commit, 40));
+    match (Digest::try_from(value.to_owned()), commit) {
+        (Ok(digest), _) => format!("{:.12}", digest.hex()),
+        (_, Some(commit)) => value.replace(commit, &commit[..7]),
+        _ => value.to_owned(),
+    }
+}
+
+fn titled(heading: &str, body: &str) -> String {
+    format!("{}\n{body}", styled(heading, Style::new().bold()))
+}
+
+fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> String {
+    let width = |column: usize| {
+        rows.iter()
+            .map(|row| row[column].chars().count())
+            .max()
+            .unwrap_or(0)
+    };
+    let widths: [usize; COLUMNS] = std::array::from_fn(width);
+    let line = |row: &[String; COLUMNS]| {
+        let padding = |cell: &String, width: usize| " ".repeat(width - cell.chars().count());
+        let cells = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("  {cell}{}", padding(cell, width)));
+        printable(&cells.collect::<String>().replace('\n', " "))
+            .trim_end()
+            .to_owned()
+            + "\n"
+    };
+    rows.iter().map(line).collect()
+}

@@ -1,0 +1,312 @@
+//! Brings an earlier pair back whole: target, draft, tokenizer, engine flags and tree.
+
+mod from_bundle;
+
+use std::path::Path;
+
+pub use from_bundle::from_bundle;
+
+use crate::audit::{ModelEntry, Shelf};
+use crate::engine::Product;
+use crate::error::{Error, Result};
+use crate::export::launch::LaunchLine;
+use crate::finding::{Code, Finding, Side, Verdict};
+use crate::pair::{ModelTable, PairFile, edit};
+use crate::record::artifacts::Artifacts;
+use crate::record::changes::{self, Change};
+use crate::record::holdings::Holding;
+use crate::record::{Ledger, Locked, Record, settings};
+use crate::rules::Assessment;
+use crate::source::{Origin, is_inside};
+use crate::support::atomic;
+use crate::support::text::join;
+use crate::trial::PromptSet;
+
+/// The keys of a pair file that say what is served.
+const SERVED: [&str; 6] = ["method", "target", "draft", "engine", "tree", "disabled"];
+
+pub struct Restore<'a> {
+    pub shelf: &'a Shelf<'a>,
+    pub ledger: Ledger,
+    pub reason: Option<&'a str>,
+}
+
+pub struct Restoration {
+    pub assessment: Assessment,
+    pub verdict: Verdict,
+    /// Absent if it was refused.
+    pub locked: Option<Locked>,
+    /// Since the record that was the newest.
+    pub changes: Vec<Change>,
+    pub launch: Option<String>,
+    /// Where a pair file that no record has was kept.
+    pub set_aside: Option<String>,
+}
+
+impl Restore<'_> {
+    /// Record `number`, or the previous good one.
+    pub fn run(self, number: Option<usize>) -> Result<Restoration> {
+        let history = &self.ledger.history;
+        let newest = history.get(None)?;
+        let was_cut_short = self.ledger.has_mended && newest.record.restores.is_some();
+        let chosen = match number {
+            Some(number) => history.get(Some(number))?,
+            // Repeating a restore that was cut short must not go a step further.
+            None if was_cut_short || !self.serves(&newest.record) => newest,
+            None => history.previous().ok_or_else(|| {
+                Error::input(format!(
+                    "there is no earlier pair than that of record {}",
+                    newest.record.number
+                ))
+                .help("`draftlock log` lists the records, and `--to N` brings back any of them")
+            })?,
+        };
+        let record = chosen.record.restored(false);
+
+        let mut findings = Vec::new();
+        for (side, model) in record.deployment.models() {
+            let holding = self.holding(side, model);
+            match holding.fault()? {
+                Some(fault) => findings.push(fault),
+                None if self.shelf.hub.is_offline() && !holding.is_at_hand() => {
+                    findings.push(not_confirmed(
+                        side,
+                        model,
+                        "draftlock is offline, and its weights are not cached",
+                    ));
+                }
+                None => {}
+            }
+        }
+        self.conclude(record, findings, |_| Ok(()))
+    }
+
+    /// Unless `findings` forbid it, calls `prepare` and then writes the record and the pair file.
+    fn conclude(
+        mut self,
+        mut record: Record,
+        findings: Vec<Finding>,
+        prepare: impl FnOnce(&Ledger) -> Result<()>,
+    ) -> Result<Restoration> {
+        let mut restoration = Restoration {
+            assessment: Assessment {
+                findings,
+                ..Assessment::default()
+            },
+            verdict: Verdict::Pass,
+            locked: None,
+            changes: Vec::new(),
+            launch: None,
+            set_aside: None,
+        };
+        restoration.verdict = restoration.assessment.verdict(false);
+        if restoration.verdict != Verdict::Pass {
+            return Ok(restoration);
+        }
+        prepare(&self.ledger)?;
+        let (folder, findings) = (
+            self.ledger.folder.clone(),
+            &mut restoration.assessment.findings,
+        );
+        let artifacts = Artifacts {
+            pair_folder: &folder,
+        };
+        self.put_back_copies(&mut record, &artifacts)?;
+        let wanted = self.settings_for(&record, &artifacts, findings)?;
+        record.pair_file = settings::as_recorded(&wanted, Some(&folder));
+
+        let newest = self.ledger.history.newest().map(|stored| &stored.record);
+        let present = self.present();
+        let is_as_recorded = newest
+            .zip(present.as_ref())
+            .is_some_and(|(newest, present)| {
+                let mode = newest.pair_file.mode.clone();
+                PairFile {
+                    mode,
+                    ..settings::as_recorded(present, Some(&folder))
+                } == newest.pair_file
+            });
+        let is_done = is_as_recorded
+            && newest.is_some_and(|newest| newest.covers(&record) && record.covers(newest));
+        if let Some(newest) = newest {
+            let contents =
+                |model: &ModelEntry, name: &str| artifacts.read(&model.files.get(name)?.digest);
+            restoration.changes = changes::between(newest, &record, &contents);
+        }
+        let engine = record.deployment.engine.as_ref();
+        let line = LaunchLine {
+            shelf: self.shelf,
+            pair_folder: &folder,
+            record: &record,
+            local: Some(&wanted),
+            product: engine
+                .and_then(|engine| Product::named(&engine.name))
+                .unwrap_or(Product::Sglang),
+            version: None,
+        };
+        let mut of_the_line = Vec::new();
+        restoration.launch = line.write(&mut of_the_line)?;
+        // The pair is restored even if it has no line.
+        findings.extend(of_the_line.into_iter().map(|finding| Finding {
+            code: Code::LeftOut,
+            ..finding
+        }));
+
+        restoration.locked = Some(if is_done {
+            self.ledger.unchanged()?
+        } else {
+            restoration.set_aside = if is_as_recorded {
+                None
+            } else {
+                self.set_aside()?
+            };
+            let bytes = match (&self.ledger.pair_bytes, present) {
+                (Some(bytes), Some(_)) => edit::rewrite(&self.ledger.file, bytes, &wanted)?,
+                _ => edit::fresh(&wanted).into_bytes(),
+            };
+            self.ledger
+                .commit(record.because(self.reason), Some(&bytes))?
+        });
+        Ok(restoration)
+    }
+
+    fn holding<'a>(&'a self, side: Side, model: &'a ModelEntry) -> Holding<'a> {
+        Holding {
+            shelf: self.shelf,
+            pair_folder: &self.ledger.folder,
+            side,
+            model,
+        }
+    }
+
+    /// The pair file's settings, unless it is absent or broken, which a restore mends.
+    fn present(&self) -> Option<PairFile> {
+        PairFile::parse(&self.ledger.file, self.ledger.pair_bytes.as_ref()?).ok()
+    }
+
+    /// Whether the pair file still starts what `record` does.
+    fn serves(&self, record: &Record) -> bool {
+        self.present().is_some_and(|present| {
+            let differences =
+                settings::disagreements(&record.pair_file, &present, &self.ledger.folder);
+            !(differences.iter()).any(|d| SERVED.iter().any(|key| d.key.starts_with(key)))
+        })
+    }
+
+    /// A copy that is lost for good is no longer called saved.
+    fn put_back_copies(&self, record: &mut Record, artifacts: &Artifacts) -> Result<()> {
+        let deployment = &mut record.deployment;
+        for model in [&mut deployment.target]
+            .into_iter()
+            .chain(&mut deployment.draft)
+        {
+            let recorded = model.clone();
+            for (name, file) in model.files.iter_mut().filter(|(_, file)| file.saved) {
+                let bytes = artifacts.read_or_fetch(self.shelf, &recorded, name);
+                file.saved = bytes
+                    .map(|bytes| artifacts.save(&bytes))
+                    .transpose()?
+                    .is_some();
+            }
+        }
+        record.prompts_saved &= artifacts.prompts(record).is_some();
+        Ok(())
+    }
+
+    fn settings_for(
+        &self,
+        record: &Record,
+        artifacts: &Artifacts,
+        findings: &mut Vec<Finding>,
+    ) -> Result<PairFile> {
+        let mut wanted = record.pair_file.clone();
+        if let Some(present) = self.present() {
+            wanted = settings::with_local_values(&wanted, &present);
+            // What production asks of a record is not rolled back.
+            let is_of_the_gate = |code: &str| Code::parse(code).is_some_and(Code::needs_record);
+            wanted.allow.retain(|allow| !is_of_the_gate(&allow.code));
+            wanted.allow.extend(
+                present
+                    .allow
+                    .into_iter()
+                    .filter(|allow| is_of_the_gate(&allow.code)),
+            );
+            wanted.mode = present.mode;
+        }
+        pin(&mut wanted.target, &record.deployment.target.origin);
+        if let Some((table, draft)) = wanted.draft.as_mut().zip(record.deployment.draft.as_ref()) {
+            pin(table, &draft.origin);
+        }
+        if let Some(path) = &mut wanted.test.prompts {
+            put_back_prompts(path, record, artifacts)?;
+        }
+        let cut = wanted
+            .engine
+            .iter()
+            .flat_map(settings::placeholders)
+            .collect::<Vec<_>>();
+        if !cut.is_empty() {
+            let message = format!(
+                "the pair file lacks the folder or secret in {}, which a record does not keep",
+                join(cut)
+            );
+            findings.push(Finding::new(
+                Code::LeftOut,
+                message,
+                "fill it in under [engine]; that needs no new record",
+            ));
+        }
+        Ok(wanted)
+    }
+
+    fn set_aside(&self) -> Result<Option<String>> {
+        let Some(bytes) = &self.ledger.pair_bytes else {
+            return Ok(None);
+        };
+        let (file, number) = (&self.ledger.file, self.ledger.history.records.len() + 1);
+        let path = file.with_added_extension(format!("before-{number:04}"));
+        atomic::replace_like(&path, bytes, file)
+            .map_err(|cause| Error::disk("write", &path, cause))?;
+        Ok(Some(path.display().to_string()))
+    }
+}
+
+fn pin(table: &mut ModelTable, origin: &Origin) {
+    let pinned = match origin.clone() {
+        Origin::Hub { repo, commit } => ModelTable::hub(repo, Some(commit)),
+        Origin::Folder { path } => ModelTable::folder(path),
+    };
+    *table = ModelTable {
+        copies: table.copies,
+        ..pinned
+    };
+}
+
+/// Where the file at `path` has changed since, the recorded prompts get a file of their own.
+fn put_back_prompts(path: &mut String, record: &Record, artifacts: &Artifacts) -> Result<()> {
+    let Some(recorded) = artifacts.prompts(record) else {
+        return Ok(());
+    };
+    let (folder, digest) = (artifacts.pair_folder, recorded.digest());
+    if !PromptSet::read(&folder.join(&*path)).is_ok_and(|present| present.digest() == digest) {
+        let name = Path::new(&recorded.name)
+            .file_name()
+            .and_then(|name| name.to_str());
+        let name = name.filter(|name| is_inside(name)).unwrap_or("prompts");
+        *path = format!("prompts-{:.12}/{name}", digest.hex());
+        let file = folder.join(&*path);
+        atomic::replace(&file, recorded.text.as_bytes())
+            .map_err(|cause| Error::disk("write", &file, cause))?;
+    }
+    Ok(())
+}
+
+fn not_confirmed(side: Side, model: &ModelEntry, why: &str) -> Finding {
+    let message = format!(
+        "the {side}, {}, may not be there for the engine: {why}",
+        model.origin.in_full()
+    );
+    let help = "`draftlock verify` confirms it once it can be reached; a bundle holds the target's \
+                weights if it is exported --with-target";
+    Finding::new(Code::NotConfirmed, message, help)
+}

@@ -1,0 +1,196 @@
+//! An upgrade: what would change, then acceptance again beside the old record, then the writing.
+
+mod request;
+
+pub use request::{Request, pinned};
+
+use super::{Repeat, pair_from};
+use crate::audit::{Audit, ModelEntry, Shelf};
+use crate::checkpoint::Role;
+use crate::error::{Error, Result};
+use crate::finding::{Code, Finding, Verdict};
+use crate::outcome::Outcome;
+use crate::pair::{PairFile, edit};
+use crate::record::artifacts::Artifacts;
+use crate::record::changes::{self, Change, Part};
+use crate::record::{Ledger, Locked, Record, settings};
+use crate::trial::Comparison;
+
+const ACTION: &str = "upgrade";
+
+/// The pair as the upgrade would leave it, audited and not yet run.
+pub struct Proposal {
+    /// The newest record; or, where speculation comes back on, the last that had it.
+    pub baseline: Record,
+    /// The newest record with a trial, so that a static or disabled one hides no drop.
+    measured: Option<Record>,
+    pub changes: Vec<Change>,
+    pair_bytes: Vec<u8>,
+    audit: Audit,
+    reason: Option<String>,
+}
+
+pub struct Terms<'a> {
+    /// Absent if nothing is to be run.
+    pub repeat: Option<Repeat<'a>>,
+    pub accepts_a_drop: bool,
+    pub deny_warnings: bool,
+    pub dry_run: bool,
+}
+
+pub struct Upgraded {
+    pub baseline: usize,
+    pub changes: Vec<Change>,
+    pub outcome: Outcome,
+    pub comparisons: Vec<Comparison>,
+    /// Absent unless it passed and was no dry run.
+    pub locked: Option<Locked>,
+    pub dry_run: bool,
+}
+
+impl Proposal {
+    pub fn new(shelf: &Shelf, ledger: &Ledger, request: &Request) -> Result<Self> {
+        let (file, folder, present) = (&ledger.file, &ledger.folder, ledger.require_pair_file()?);
+        let settings = PairFile::parse(file, present)?;
+        let newest = &ledger.history.get(None)?.record;
+        let pair_with = |settings: &PairFile| {
+            let bytes = edit::rewrite(file, present, settings)?;
+            pair_from(file, &bytes).map(|pair| (pair, bytes))
+        };
+        let settings = request.applied_to(settings, shelf, folder)?;
+        let pinning = request::pinning(&pair_with(&settings)?.0);
+        let mut settings = pinning.applied_to(settings, shelf, folder)?;
+
+        let (pair, pair_bytes) = pair_with(&settings)?;
+        let alike = |record: &Record| !pair.speculates() || record.deployment.draft.is_some();
+        let baseline = ledger.history.last_with(alike).unwrap_or(newest).clone();
+        let mut proposal = Self {
+            audit: Audit::gather_from(shelf, pair)?,
+            reason: request.reason.clone(),
+            changes: Vec::new(),
+            measured: ledger
+                .history
+                .last_with(|record| record.trial.is_some())
+                .cloned(),
+            baseline,
+            pair_bytes,
+        };
+        proposal.compare(shelf, ledger)?;
+        if request.evidence.is_none() && proposal.outlives_its_evidence()? {
+            settings.evidence = None;
+            (proposal.audit.pair, proposal.pair_bytes) = pair_with(&settings)?;
+            proposal.compare(shelf, ledger)?;
+        }
+        Ok(proposal)
+    }
+
+    /// A tree and a checkpoint that change together cannot be told apart in one measurement.
+    pub fn require_one_experiment(&self) -> Result<()> {
+        let of_a_model = |change: &Change| matches!(change.part, Part::Target | Part::Draft);
+        if self.has_another_tree_than(&self.baseline) && self.changes.iter().any(of_a_model) {
+            return Err(Error::input(
+                "changing the tree together with a checkpoint is two experiments",
+            )
+            .help("upgrade one and then the other, or go on with --together"));
+        }
+        Ok(())
+    }
+
+    pub fn carry_out(self, ledger: &mut Ledger, terms: &Terms) -> Result<Upgraded> {
+        let (pair, old) = (&self.audit.pair, &self.baseline);
+        let measured = self.measured.as_ref().unwrap_or(old);
+        let repeat = terms.repeat.filter(|_| pair.speculates());
+        let plan = repeat.map(|plan| plan(pair, measured)).transpose()?;
+        let mut outcome =
+            Outcome::reach_with_files(&self.audit, plan.as_ref(), terms.deny_warnings)?;
+        let comparisons = measured.compare(outcome.trial.as_ref());
+
+        let findings = &mut outcome.assessment.findings;
+        // Another tree has another acceptance length, whatever the draft is worth.
+        if !self.has_another_tree_than(measured) {
+            let help = "if the new pair is still the one to serve, add --accept-drop and --reason";
+            let drops = comparisons.iter().filter_map(|c| c.as_finding(help));
+            let allowed = self.reason.as_ref().filter(|_| terms.accepts_a_drop);
+            findings.extend(drops.map(|drop| Finding {
+                allowed: allowed.cloned(),
+                ..drop
+            }));
+        }
+        if pair.speculates()
+            && plan.is_none()
+            && self.changes_weights(Part::Target)
+            && !self.changes_weights(Part::Draft)
+        {
+            let message = "the target's weights change under the same draft, and nothing was run";
+            let help =
+                "a card that names the repository says nothing of these weights; measure the pair";
+            findings.push(Finding::new(Code::UntriedWeights, message, help));
+        }
+        outcome.verdict = outcome.assessment.verdict(terms.deny_warnings);
+
+        let mut locked = None;
+        if outcome.verdict == Verdict::Pass && !terms.dry_run {
+            let mut record = Record::new(ACTION, pair, &outcome).because(self.reason.as_deref());
+            Artifacts {
+                pair_folder: &ledger.folder,
+            }
+            .save_for(&mut record, &self.audit, plan.as_ref())?;
+            let is_in_the_file = ledger.pair_bytes.as_ref() == Some(&self.pair_bytes);
+            locked = Some(
+                match is_in_the_file && ledger.history.get(None)?.record.covers(&record) {
+                    true => ledger.unchanged()?,
+                    false => ledger.commit(record, Some(&self.pair_bytes))?,
+                },
+            );
+        }
+        Ok(Upgraded {
+            baseline: old.number,
+            changes: self.changes,
+            dry_run: terms.dry_run,
+            outcome,
+            comparisons,
+            locked,
+        })
+    }
+
+    fn compare(&mut self, shelf: &Shelf, ledger: &Ledger) -> Result<()> {
+        let outcome = Outcome::reach_with_files(&self.audit, None, false)?;
+        let artifacts = Artifacts {
+            pair_folder: &ledger.folder,
+        };
+        let (proposed, newest) = (
+            Record::new(ACTION, &self.audit.pair, &outcome),
+            ledger.history.get(None)?,
+        );
+        let contents = |model: &ModelEntry, name: &str| artifacts.read_or_fetch(shelf, model, name);
+        self.changes = changes::between(&self.baseline, &proposed, &contents);
+        if self.baseline.number != newest.record.number {
+            self.changes
+                .extend(changes::of_speculation(&newest.record, &proposed));
+        }
+        Ok(())
+    }
+
+    /// The operator's statement was about the weights that were recorded together with it.
+    fn outlives_its_evidence(&self) -> Result<bool> {
+        let (pair, old) = (&self.audit.pair, &self.baseline);
+        let evidence = settings::as_recorded(&pair.intent, None).evidence;
+        Ok(pair.speculates()
+            && evidence.is_some()
+            && evidence == old.pair_file.evidence
+            && !old
+                .deployment
+                .has_the_weights_of(&self.audit.deployment_with_files()?))
+    }
+
+    fn has_another_tree_than(&self, record: &Record) -> bool {
+        let old = record.deployment.tree;
+        self.audit.pair.speculates()
+            && old.is_some_and(|old| old.effective != self.audit.effective_tree())
+    }
+
+    fn changes_weights(&self, part: Part) -> bool {
+        (self.changes.iter())
+            .any(|change| change.part == part && change.role == Some(Role::Weights))
+    }
+}

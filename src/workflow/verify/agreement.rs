@@ -1,0 +1,241 @@
+//! Each way in which a pair can have parted from its record.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::audit::{Deployment, Shelf};
+use crate::error::Result;
+use crate::finding::{Code, Document, Finding, Label, Side};
+use crate::pair::{Pair, Reference};
+use crate::record::artifacts::Artifacts;
+use crate::record::holdings::Holding;
+use crate::record::{self, Record, Stored, settings};
+use crate::source::Origin;
+use crate::support::difference;
+use crate::support::text::some_of;
+use crate::trial::PromptSet;
+
+const FROM_VERSION_CONTROL: &str = "restore it from version control";
+
+pub fn unpinned(pair: &Pair) -> Vec<Finding> {
+    let sides = [
+        ("target", Some(&pair.target)),
+        ("draft", pair.draft.as_ref()),
+    ];
+    let floating = sides
+        .into_iter()
+        .filter(|(_, model)| model.is_some_and(Reference::follows_a_branch));
+    let finding = |(side, _)| {
+        let label = |key| pair.label(&[side, key], "not a whole commit");
+        Finding::new(
+            Code::NotPinned,
+            format!("the {side} is not pinned to a commit, so what is deployed may not be what was recorded"),
+            "set `revision` to all 40 digits of the commit, which `draftlock show` gives, and run `lock`",
+        )
+        .at(label("revision").or_else(|| label("repo")))
+    };
+    floating.map(finding).collect()
+}
+
+pub fn broken_chain(folder: &Path, path: &Path, cause: &str) -> Finding {
+    let file = path
+        .strip_prefix(folder)
+        .unwrap_or(path)
+        .display()
+        .to_string();
+    let help = format!("records are never edited or removed; {FROM_VERSION_CONTROL}");
+    let finding = Finding::new(
+        Code::BrokenChain,
+        format!("the history is broken at {file}: {cause}"),
+        help,
+    );
+    let document = Document {
+        side: Side::Pair,
+        title: path.display().to_string(),
+        file,
+        text: "{".to_owned(),
+        verbatim: true,
+    };
+    finding.at(path
+        .exists()
+        .then(|| Label::new(&Arc::new(document), 0..1, "this record")))
+}
+
+pub fn of_pair_file(file: &Path, pair: &Pair, stored: &Stored) -> Option<Finding> {
+    let Record {
+        number,
+        action,
+        pair_file,
+        ..
+    } = &stored.record;
+    if record::is_unfinished(file, stored) {
+        let message =
+            format!("the `{action}` that wrote record {number} has not yet changed the pair file");
+        let help = "it is still running, or was cut short; run it again, or `draftlock lock`, to finish it";
+        return Some(Finding::new(Code::Unfinished, message, help));
+    }
+    let differences =
+        settings::disagreements(pair_file, &pair.intent, &crate::pair::folder_of(file));
+    let key: Vec<&str> = differences.first()?.key.split('.').collect();
+    let message = format!(
+        "since record {number}, the pair file has changed {}",
+        some_of(&differences)
+    );
+    let help = format!(
+        "`upgrade` or `lock` tests and records the change, and `restore --to {number}` undoes it"
+    );
+    let label = (1..=key.len())
+        .rev()
+        .find_map(|parts| pair.label(&key[..parts], "not as recorded"));
+    Some(Finding::new(Code::PairFileDiffers, message, help).at(label))
+}
+
+pub fn of_saved_files(folder: &Path, pair: &Pair, record: &Record) -> Vec<Finding> {
+    let (artifacts, mut findings) = (
+        Artifacts {
+            pair_folder: folder,
+        },
+        Vec::new(),
+    );
+    let state = |digest| match artifacts.path(digest).exists() {
+        true => "was changed",
+        false => "is missing",
+    };
+    for (side, model) in record.deployment.models() {
+        let saved = model.files.iter().filter(|(_, file)| file.saved);
+        let lost = saved.filter(|(_, file)| artifacts.read(&file.digest).is_none());
+        findings.extend(lost.map(|(name, file)| {
+            let (hex, state) = (file.digest.hex(), state(&file.digest));
+            let message =
+                format!("the saved copy of the {side}'s {name}, artifacts/{hex}, {state}");
+            let help = format!(
+                "{FROM_VERSION_CONTROL}, or run `draftlock lock --static`, which puts it back"
+            );
+            Finding::new(Code::ArtifactDiffers, message, help)
+        }));
+    }
+    let Some(set) = record.trial.as_ref().map(|trial| &trial.prompt_set) else {
+        return findings;
+    };
+    if record.prompts_saved && artifacts.read(&set.digest).is_none() {
+        let (hex, state) = (set.digest.hex(), state(&set.digest));
+        let message = format!(
+            "the saved copy of the prompts {}, artifacts/{hex}, {state}",
+            set.name
+        );
+        let help = format!("{FROM_VERSION_CONTROL}, or run `draftlock lock` with those prompts");
+        findings.push(Finding::new(Code::PromptsDiffer, message, help));
+    }
+    if let Some(name) = &pair.intent.test.prompts {
+        let fault = match PromptSet::read(&folder.join(name)) {
+            Ok(prompts) if prompts.digest() == set.digest => return findings,
+            Ok(_) => "holds other prompts than those",
+            Err(_) => "cannot be read, and so is not the set",
+        };
+        let message = format!(
+            "{name} {fault} on which record {} was measured",
+            record.number
+        );
+        let label = pair.label(&["test", "prompts"], "named here");
+        let help = format!("{FROM_VERSION_CONTROL}, or `lock` the pair on the new prompts");
+        findings.push(Finding::new(Code::PromptsDiffer, message, help).at(label));
+    }
+    findings
+}
+
+/// Whether the record measured what production needs.
+pub fn of_evidence(pair: &Pair, record: &Record, accepts_static: bool) -> Vec<Finding> {
+    let (number, mut findings) = (record.number, Vec::new());
+    if record.deployment.draft.is_none() {
+        return findings;
+    }
+    if record.trial.is_none() && !accepts_static {
+        let message = format!("record {number} is static: the pair was audited, and never run");
+        let help = "`draftlock lock` measures it; `verify --static` accepts the audit alone";
+        findings.push(Finding::new(Code::StaticRecord, message, help));
+    }
+    for (index, mode) in pair.intent.mode.iter().enumerate() {
+        if !record
+            .trial
+            .as_ref()
+            .is_some_and(|trial| trial.has_run(mode))
+        {
+            let message = format!("production uses {mode}, which record {number} did not evaluate");
+            let help = "measure that mode on the engine, and accept this code with `[[allow]]`";
+            let label = pair.label(&["mode", &index.to_string()], "listed here");
+            findings.push(Finding::new(Code::ModeNotRecorded, message, help).at(label));
+        }
+    }
+    findings
+}
+
+pub fn of_models(
+    shelf: &Shelf,
+    pair_folder: &Path,
+    pair: &Pair,
+    record: &Record,
+    findings: &mut Vec<Finding>,
+) -> Result<()> {
+    let (mut unasked, mut answered) = (Vec::new(), Ok(()));
+    for (side, model) in record.deployment.models() {
+        let holding = Holding {
+            shelf,
+            pair_folder,
+            side,
+            model,
+        };
+        let label = |text| pair.label(&[&side.to_string()], text);
+        match (holding.fault(), &model.origin, holding.place()?) {
+            (Err(error), ..) => answered = Err(error),
+            (Ok(Some(fault)), ..) => findings.push(fault.at(label("this model"))),
+            (_, Origin::Folder { .. }, _) => {}
+            (_, _, Reference::Folder { .. }) => {
+                unasked.push(format!("the {side} is the copy that a bundle restored"))
+            }
+            _ if shelf.hub.is_offline() => {
+                unasked.push(format!("the {side} was compared with the cache"))
+            }
+            (_, Origin::Hub { commit, .. }, Reference::Hub { repo, .. }) => {
+                if let Some(tip) = shelf.tip(&repo).filter(|tip| tip != commit) {
+                    let message = format!(
+                        "the {side} is pinned to {commit:.7}, and `main` of {repo} is at {tip:.7}"
+                    );
+                    let help = format!(
+                        "`draftlock upgrade --dry-run --{side} {repo}` says what that would change"
+                    );
+                    findings.push(Finding::new(Code::MovedOn, message, help));
+                }
+            }
+        }
+    }
+    if !unasked.is_empty() {
+        let message = format!(
+            "the hub was not asked what it still has: {}",
+            unasked.join(", and ")
+        );
+        let help = "nothing to do if the server reads the same files";
+        findings.push(Finding::new(Code::FromTheCache, message, help));
+    }
+    answered
+}
+
+/// The same files and flags may mean something else to a later draftlock, or to the newest engine.
+pub fn of_effective_settings(today: &Deployment, stored: &Stored) -> Option<Finding> {
+    let settings = |d: &Deployment| serde_json::json!({"method": d.method, "taps": d.taps, "tree": d.tree, "effective": d.effective});
+    let differences = difference::between(&settings(&stored.record.deployment), &settings(today));
+    // A setting that only one of the two releases knows has not moved.
+    let moved: Vec<_> = differences
+        .iter()
+        .filter(|d| d.from.is_some() && d.to.is_some())
+        .collect();
+    (!moved.is_empty()).then(|| {
+        let message = format!(
+            "since record {}, today's rules have changed {}",
+            stored.record.number,
+            some_of(&moved)
+        );
+        let help =
+            "state the engine's `version` if the pair file has none, and run `draftlock upgrade`";
+        Finding::new(Code::SettingsDiffer, message, help)
+    })
+}

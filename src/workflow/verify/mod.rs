@@ -1,0 +1,204 @@
+//! The gate: the pair file, the repositories, the saved files and the newest record still agree.
+
+mod agreement;
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use super::Repeat;
+use crate::audit::{Audit, Shelf};
+use crate::error::{Error, Result};
+use crate::finding::{Code, Finding, Verdict};
+use crate::pair::Pair;
+use crate::record::{Fault, History, Stored};
+use crate::rules::policy::Policy;
+use crate::rules::{self, Assessment};
+use crate::source::Hub;
+use crate::support::threads;
+use crate::trial::{self, Comparison, Trial};
+
+/// Models that are kept open at once. Each holds its tokenizer and its list of tensors.
+const MOST_OPEN_MODELS: usize = 64;
+
+pub struct Gate<'a> {
+    pub hub: &'a Hub,
+    pub accepts_static: bool,
+    pub deny_warnings: bool,
+    /// Present if the pair is to be measured again.
+    pub rerun: Option<Repeat<'a>>,
+}
+
+pub struct Verified {
+    pub assessment: Assessment,
+    pub verdict: Verdict,
+    pub record: Option<Stored>,
+    pub trial: Option<Trial>,
+    pub comparisons: Vec<Comparison>,
+}
+
+/// A pair after all that runs no model.
+struct Examined {
+    assessment: Assessment,
+    record: Option<Stored>,
+    /// What kept a part of it from being examined.
+    error: Option<Error>,
+}
+
+impl Gate<'_> {
+    /// One result for each of the pair files, in their order.
+    pub fn verify_all(&self, pairs: &[(&Path, &Pair)]) -> Vec<Result<Verified>> {
+        let hub = self.hub.confirming();
+        let mut results = Vec::new();
+        for batch in batches(pairs) {
+            let shelf = Shelf::new(&hub);
+            let examined = threads::map(&batch, |index| self.examine(&shelf, pairs[*index]));
+            // Trials go one at a time, since each takes every core.
+            for (index, examined) in batch.into_iter().zip(examined) {
+                results.push((
+                    index,
+                    examined.and_then(|found| self.conclude(&shelf, pairs[index].1, found)),
+                ));
+            }
+        }
+        results.sort_by_key(|(index, _)| *index);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    fn examine(&self, shelf: &Shelf, (file, pair): (&Path, &Pair)) -> Result<Examined> {
+        let folder = &crate::pair::folder_of(file);
+        let mut findings = agreement::unpinned(pair);
+        let record = match History::read(folder) {
+            Ok(mut history) => history.records.pop().or_else(|| {
+                let help = "`draftlock lock` tests the pair and writes the first";
+                findings.push(Finding::new(Code::NoRecord, "the pair has no record", help));
+                None
+            }),
+            Err(Fault::Unreadable(error)) => return Err(error),
+            Err(Fault::Broken { path, cause }) => {
+                findings.push(agreement::broken_chain(folder, &path, &cause));
+                None
+            }
+        };
+        let mut error = None;
+        if let Some(stored) = &record {
+            findings.extend(agreement::of_pair_file(file, pair, stored));
+            findings.extend(agreement::of_saved_files(folder, pair, &stored.record));
+            findings.extend(agreement::of_evidence(
+                pair,
+                &stored.record,
+                self.accepts_static,
+            ));
+            error = agreement::of_models(shelf, folder, pair, &stored.record, &mut findings).err();
+        }
+
+        let mut assessment = Assessment::default();
+        match error
+            .clone()
+            .map_or_else(|| Audit::gather_from(shelf, pair.clone()), Err)
+        {
+            Ok(audit) => {
+                assessment = rules::run(&audit.subject());
+                // The gate has its own, stricter word for this.
+                assessment
+                    .findings
+                    .retain(|finding| finding.code != Code::Unpinned);
+                let agrees = findings
+                    .iter()
+                    .all(|f| f.severity() != crate::finding::Severity::Error);
+                if let Some(stored) = record.as_ref().filter(|_| agrees) {
+                    findings.extend(agreement::of_effective_settings(
+                        &audit.deployment(),
+                        stored,
+                    ));
+                }
+            }
+            Err(cause) => {
+                assessment.skip(
+                    "audit",
+                    crate::support::secrets::publishable(&cause.message),
+                );
+                error = Some(cause);
+            }
+        }
+        assessment.findings.extend(findings);
+        Ok(Examined {
+            assessment,
+            record,
+            error,
+        })
+    }
+
+    fn conclude(&self, shelf: &Shelf, pair: &Pair, examined: Examined) -> Result<Verified> {
+        let Examined {
+            mut assessment,
+            record,
+            error,
+        } = examined;
+        let (mut trial, mut comparisons) = (None, Vec::new());
+        let recorded = record
+            .as_ref()
+            .and_then(|stored| stored.record.trial.as_ref());
+        let repeat = self
+            .rerun
+            .zip(record.as_ref())
+            .filter(|_| error.is_none() && pair.speculates());
+        match repeat {
+            Some(_) if assessment.rules_out_a_trial(pair) => {
+                assessment.skip("behaviour", "the gate failed, so nothing was run");
+            }
+            Some((plan, Stored { record, .. })) => {
+                let audit = Audit::gather_from(shelf, pair.clone())?;
+                trial = trial::run(&audit, &plan(pair, record)?, &mut assessment)?;
+                comparisons = record.compare(trial.as_ref());
+                let help = "the files are the recorded ones, so the runtime or the machine has \
+                            changed; `lock` records the new figure";
+                (assessment.findings).extend(comparisons.iter().filter_map(|c| c.as_finding(help)));
+                if recorded.is_some() && trial.is_some() && comparisons.is_empty() {
+                    assessment.skip("comparison", "too few prompts count in both trials");
+                }
+            }
+            None => {}
+        }
+        if let Some(recorded) = recorded.filter(|_| trial.is_none() && pair.speculates()) {
+            // The measurements stand, and today's rules judge them.
+            assessment.findings.extend(trial::findings(recorded, pair));
+        }
+        assessment
+            .findings
+            .retain(|finding| finding.code != Code::ModeNotRun);
+
+        let policy = Policy {
+            deny_warnings: self.deny_warnings,
+            measured: recorded.is_some(),
+            gated: record.is_some(),
+        };
+        match (assessment.judge(pair, policy), error) {
+            // A fault that is known outranks a question that could not be asked.
+            (verdict, Some(error)) if verdict != Verdict::Fail => Err(error),
+            (verdict, _) => Ok(Verified {
+                assessment,
+                verdict,
+                record,
+                trial,
+                comparisons,
+            }),
+        }
+    }
+}
+
+/// The pairs' indices, in groups that share their targets and open few enough models together.
+fn batches(pairs: &[(&Path, &Pair)]) -> Vec<Vec<usize>> {
+    let mut order: Vec<usize> = (0..pairs.len()).collect();
+    order.sort_by_cached_key(|index| pairs[*index].1.target.short_name());
+    let (mut batches, mut open) = (vec![Vec::new()], HashSet::new());
+    for index in order {
+        if open.len() >= MOST_OPEN_MODELS {
+            batches.push(Vec::new());
+            open.clear();
+        }
+        let pair = pairs[index].1;
+        open.extend([&pair.target].into_iter().chain(&pair.draft));
+        batches.last_mut().expect("there is always one").push(index);
+    }
+    batches
+}

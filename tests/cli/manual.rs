@@ -1,0 +1,132 @@
+//! Runs the commands on each user's page of the manual, in their order.
+#![cfg(unix)]
+
+use std::path::Path;
+use std::process::Command;
+
+use crate::support::tiny::{eagle3, retrained, target};
+use crate::support::{Project, Run, repository_path};
+
+fn blocks(file: &str, language: &str) -> Vec<String> {
+    let text = std::fs::read_to_string(repository_path(file)).unwrap();
+    let starts = text
+        .split(&format!("```{language}\n"))
+        .skip(1)
+        .map(str::to_owned)
+        .collect::<Vec<_>>();
+    starts
+        .iter()
+        .map(|rest| rest.split_once("```").unwrap().0.to_owned())
+        .collect()
+}
+
+fn shell(project: &Project, script: &str) -> Command {
+    let folder = Path::new(env!("CARGO_BIN_EXE_draftlock")).parent().unwrap();
+    let mut command = project.prepare(Command::new("bash"), "-e -c");
+    command
+        .arg(script)
+        .env("PATH", format!("{}:/usr/bin:/bin", folder.display()));
+    command
+}
+
+fn follow(project: &Project, page: &str) -> Run {
+    let script = blocks(page, "sh").concat();
+    assert!(script.matches("draftlock ").count() >= 5);
+    Run::of(&mut shell(project, &script)).exits(0)
+}
+
+/// The models that the pages name, each with a second commit.
+fn project() -> Project {
+    let project = Project::empty();
+    project.hub.publish("acme/chat-8b", &target());
+    project
+        .hub
+        .publish("acme/chat-8b-eagle3", &eagle3().with_card("acme/chat-8b"));
+    project.save("drafts/retrained", &retrained(1).with_card("acme/chat-8b"));
+    project
+}
+
+fn after_the_first_page() -> Project {
+    let project = project();
+    follow(&project, "docs/gate.md");
+    project
+        .hub
+        .publish("acme/chat-8b", &target().with_file("README.md", "Hello"));
+    project
+}
+
+#[test]
+fn the_gates_page_works() {
+    let project = project();
+    follow(&project, "docs/gate.md").says("pass: chat, record 1");
+    let file = "pairs/chat/pair.toml";
+    project.write(
+        file,
+        project.read(file) + &blocks("docs/gate.md", "toml").concat(),
+    );
+    project.run("verify").exits(0).says("1 allowed finding");
+    let gitlab = blocks("docs/gate.md", "yaml").concat();
+    let script = gitlab
+        .lines()
+        .find_map(|line| line.trim().strip_prefix("- draftlock "))
+        .unwrap();
+    project.run(script).exits(0);
+    assert!(
+        project
+            .read("draftlock.xml")
+            .contains("<testsuite name=\"chat\"")
+    );
+}
+
+#[test]
+fn the_operators_and_the_release_engineers_pages_work() {
+    let project = after_the_first_page();
+    follow(&project, "docs/upgrading.md")
+        .says("target card only")
+        .says("speculation is off");
+    follow(&project, "docs/restoring.md").says("vllm serve");
+    project.run("verify").exits(0);
+}
+
+#[test]
+fn the_action_and_the_hook_run_the_gate() {
+    let project = after_the_first_page();
+    let hook = std::fs::read_to_string(repository_path(".pre-commit-hooks.yaml")).unwrap();
+    let entry = hook
+        .lines()
+        .find_map(|line| line.trim().strip_prefix("entry: "))
+        .unwrap();
+    let action = |arguments: &str| {
+        project.write("outputs", "");
+        let mut step = shell(
+            &project,
+            &format!("bash '{}'", repository_path("action/verify.sh").display()),
+        );
+        step.env("ARGUMENTS", arguments)
+            .env("SARIF", "gate.sarif")
+            .env("RUNNER_TEMP", project.path("temp"));
+        Run::of(
+            step.env("GITHUB_OUTPUT", "outputs")
+                .env("GITHUB_STEP_SUMMARY", "summary"),
+        )
+    };
+    Run::of(&mut shell(&project, entry)).exits(0);
+    action("chat --rerun").exits(0).says("::notice");
+
+    project.remove("pairs/chat/artifacts");
+    Run::of(&mut shell(&project, entry)).exits(1);
+    action("")
+        .exits(1)
+        .says("::error file=pairs/chat/pair.toml");
+    assert_eq!(
+        project.read("outputs"),
+        "exit-code=1\nsarif-file=gate.sarif\n"
+    );
+    let summary = project.read("summary");
+    assert!(summary.contains("verify: pass") && summary.contains("verify: fail"));
+    assert!(
+        project
+            .read("gate.sarif")
+            .contains("record::artifacts-differ")
+    );
+}
