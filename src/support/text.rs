@@ -21,7 +21,10 @@ pub fn decode(bytes: &[u8]) -> Result<String, String> {
             }
         },
     }
-    .map(|text| text.replace("\r\n", "\n").replace('\r', "\n"))
+    .map(|text| match text.contains('\r') {
+        true => text.replace("\r\n", "\n").replace('\r', "\n"),
+        false => text,
+    })
 }
 
 /// Blanks the control characters that a repository could aim at a terminal. Byte offsets stay.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::support::Project;
-use crate::support::tiny::eagle3;
+use crate::support::tiny::{TARGET, eagle3, target};
 
 fn project_with(sample: &str) -> Project {
     let project = Project::with_draft(&eagle3());
@@ -46,4 +46,31 @@ fn a_pair_file_of_format_1_means_what_it_meant() {
             "{key}"
         );
     }
+}
+
+#[test]
+fn a_history_of_format_1_keeps_its_upgrades_and_restores() {
+    let project = project_with("1-history");
+    for number in 1..=4 {
+        let shown = project.json(&format!("show p {number}")).exits(0);
+        assert_eq!(shown.pair()["record"], project.record(number));
+    }
+    project
+        .json("verify --rerun")
+        .exits(0)
+        .says("seen on staging");
+    project.run("restore").exits(0).says("back at record 1");
+    project
+        .run("restore --to 3")
+        .exits(0)
+        .says("speculation is off");
+}
+
+#[test]
+fn a_bundle_of_format_1_restores() {
+    let project = Project::empty();
+    project.hub.publish(TARGET, &target());
+    project.copy("tests/formats/1-bundle.tar", "p.tar");
+    project.json("restore --from p.tar").finds(&[]).exits(0);
+    project.json("verify --rerun").exits(0);
 }

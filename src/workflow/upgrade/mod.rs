@@ -105,6 +105,9 @@ impl Proposal {
             Outcome::reach_with_files(&self.audit, plan.as_ref(), terms.deny_warnings)?;
         let comparisons = measured.compare(outcome.trial.as_ref());
 
+        if measured.trial.is_some() && outcome.trial.is_some() && comparisons.is_empty() {
+            (outcome.assessment).skip("comparison", "too few prompts count in both trials");
+        }
         let findings = &mut outcome.assessment.findings;
         // Another tree has another acceptance length, whatever the draft is worth.
         if !self.has_another_tree_than(measured) {

@@ -109,7 +109,7 @@ pub fn of_saved_files(folder: &Path, pair: &Pair, record: &Record) -> Vec<Findin
             let message =
                 format!("the saved copy of the {side}'s {name}, artifacts/{hex}, {state}");
             let help = format!(
-                "{FROM_VERSION_CONTROL}, or run `draftlock lock --static`, which puts it back"
+                "{FROM_VERSION_CONTROL}, or run `draftlock lock` again, which puts it back"
             );
             Finding::new(Code::ArtifactDiffers, message, help)
         }));

@@ -51,7 +51,11 @@ impl Gate<'_> {
         let mut results = Vec::new();
         for batch in batches(pairs) {
             let shelf = Shelf::new(&hub);
-            let examined = threads::map(&batch, |index| self.examine(&shelf, pairs[*index]));
+            let examine = |index: &usize| self.examine(&shelf, pairs[*index]);
+            let examined = match hub.is_offline() {
+                true => threads::map_on_cores(&batch, examine),
+                false => threads::map(&batch, examine),
+            };
             // Trials go one at a time, since each takes every core.
             for (index, examined) in batch.into_iter().zip(examined) {
                 results.push((
