@@ -5,12 +5,14 @@ use crate::error::Result;
 use crate::finding::Verdict;
 use crate::rules::policy::Policy;
 use crate::rules::{self, Assessment};
-use crate::trial::{self, Plan, Trial};
+use crate::trial::{self, Comparison, Plan, Trial};
 
 pub struct Outcome {
     pub deployment: Deployment,
     pub assessment: Assessment,
     pub trial: Option<Trial>,
+    /// With an earlier trial, where a record has one.
+    pub comparisons: Vec<Comparison>,
     pub verdict: Verdict,
 }
 
@@ -30,6 +32,7 @@ impl Outcome {
         Ok(Self {
             verdict: assessment.judge(&audit.pair, policy),
             deployment: audit.deployment(),
+            comparisons: Vec::new(),
             assessment,
             trial,
         })

@@ -17,7 +17,8 @@ use crate::support::digest::Digest;
 use crate::support::secrets;
 
 /// The audit does not read these, but an engine may.
-const UNREAD_FILES: [&str; 5] = [
+const UNREAD_FILES: [&str; 6] = [
+    "adapter_config.json",
     "added_tokens.json",
     "merges.txt",
     "preprocessor_config.json",
@@ -175,24 +176,29 @@ impl Deployment {
         weights(self).eq(weights(other))
     }
 
-    /// Whether an engine would be started in the same way, on the same files.
-    pub fn serves_as(&self, other: &Self) -> bool {
-        fn served(deployment: &Deployment) -> impl PartialEq {
-            let models = deployment.models().map(|(_, model)| {
+    /// Whether both sides are the same commits, or folders with the same files.
+    pub fn has_the_models_of(&self, other: &Self) -> bool {
+        fn models(deployment: &Deployment) -> impl Iterator<Item = impl PartialEq> {
+            deployment.models().map(|(_, model)| {
                 // A folder is known by its files, since a bundle brings them back elsewhere.
                 let origin = Some(&model.origin).filter(|o| matches!(o, Origin::Hub { .. }));
                 let digests = model.files.iter().map(|(name, file)| (name, &file.digest));
                 (origin, digests.collect::<Vec<_>>())
-            });
-            let tree = deployment.tree.map(|tree| tree.effective);
-            (
-                models.collect::<Vec<_>>(),
-                deployment.method,
-                tree,
-                &deployment.engine,
-            )
+            })
         }
-        served(self) == served(other)
+        models(self).eq(models(other))
+    }
+
+    /// Whether an engine would be started in the same way, on the same files.
+    pub fn serves_as(&self, other: &Self) -> bool {
+        let settings = |d: &Self| {
+            (
+                d.method,
+                d.tree.map(|tree| tree.effective),
+                d.engine.clone(),
+            )
+        };
+        self.has_the_models_of(other) && settings(self) == settings(other)
     }
 }
 

@@ -60,6 +60,10 @@ enum Kind {
 impl Export {
     pub fn run(self, hub: &Hub, reporter: &mut Reporter) -> Result<()> {
         let (about, file) = selection::the_one(self.pair.as_deref())?;
+        self.output
+            .as_deref()
+            .map(pair::require_spare)
+            .transpose()?;
         let stdout_is_free = !reporter.is_a_document() && !io::stdout().is_terminal();
         if self.kind == Kind::Bundle && self.output.is_none() && !stdout_is_free {
             return Err(Error::input("a bundle is an archive, so it needs a file")
@@ -95,7 +99,7 @@ impl Export {
                 "this is record {}, and the pair file has since changed {first}",
                 newest.record.number
             );
-            let help = "`upgrade` or `lock` tests and records that change";
+            let help = "`upgrade` tests and records that change";
             exported
                 .assessment
                 .findings

@@ -6,12 +6,10 @@ use super::flags::{self, Running, Settings, Strictness};
 use super::selection::{self, PairFiles, Selected};
 use crate::audit::Audit;
 use crate::error::{Error, Result};
-use crate::finding::Verdict;
-use crate::outcome::Outcome;
-use crate::record::artifacts::Artifacts;
-use crate::record::{Ledger, Record};
+use crate::record::Ledger;
 use crate::report::{Event, Reporter};
 use crate::source::Hub;
+use crate::workflow::lock::lock;
 use crate::workflow::pair_from;
 
 /// Test, then write a record if the pair passed and something changed
@@ -53,21 +51,8 @@ impl Lock {
         let plan = (!self.is_static).then(|| self.running.plan_to_record(&pair));
         let plan = plan.transpose()?;
         let audit = Audit::gather(hub, pair)?;
-        let outcome =
-            Outcome::reach_with_files(&audit, plan.as_ref(), self.strictness.deny_warnings)?;
-        if outcome.verdict != Verdict::Pass {
-            return Ok(Event::judged(outcome, None));
-        }
-
-        let mut record = Record::new("lock", &audit.pair, &outcome).because(self.reason.as_deref());
-        Artifacts {
-            pair_folder: &ledger.folder,
-        }
-        .save_for(&mut record, &audit, plan.as_ref())?;
-        let locked = match ledger.history.newest() {
-            Some(newest) if newest.record.covers(&record) => ledger.unchanged()?,
-            _ => ledger.commit(record, None)?,
-        };
-        Ok(Event::judged(outcome, Some(locked)))
+        let (deny_warnings, reason) = (self.strictness.deny_warnings, self.reason.as_deref());
+        let (outcome, locked) = lock(&mut ledger, &audit, plan.as_ref(), deny_warnings, reason)?;
+        Ok(Event::judged(outcome, locked))
     }
 }

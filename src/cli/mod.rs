@@ -98,6 +98,7 @@ pub fn run() -> ExitCode {
     );
     let mut reporter = Reporter::new(name, cli.format, cli.report);
     let finished = match cli.command {
+        _ if reporter.has_a_file_twice() => Err(Error::input("--report names one file twice")),
         ref command if !command.gives_a_verdict() && reporter.is_for_ci() => Err(Error::input(
             format!("`{name}` judges no pair, so it has no report for CI"),
         )

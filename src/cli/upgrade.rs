@@ -89,7 +89,7 @@ impl Upgrade {
         let proposal = Proposal::new(&Shelf::new(hub), &ledger, &request)?;
         reporter.announce(proposal.baseline.number, &proposal.changes);
         if !self.together {
-            proposal.require_one_experiment()?;
+            proposal.require_one_experiment(!self.is_static)?;
         }
         let plan = |pair: &Pair, record: &Record| self.running.plan_like(pair, record);
         let terms = Terms {

@@ -14,7 +14,6 @@ use crate::record::{Record, settings};
 use crate::rules::policy::Policy;
 use crate::rules::{self, Assessment};
 use crate::support::secrets;
-use crate::support::text::join;
 
 pub struct LaunchLine<'a> {
     pub shelf: &'a Shelf<'a>,
@@ -218,14 +217,7 @@ impl LaunchLine<'_> {
             }
             _ => {}
         }
-        let cut = settings::placeholders(&engine);
-        if !cut.is_empty() {
-            let message = format!(
-                "the line lacks the folder or secret in {}, which a record does not keep",
-                join(cut)
-            );
-            left_out(message, "fill it in before the line is run");
-        }
+        findings.extend(settings::left_out_of(&engine, "the line"));
         engine
     }
 }

@@ -117,6 +117,7 @@ codes! {
     Quantised "provenance::quantised" Warning Yes,
     SourcesDisagree "provenance::sources-disagree" Warning Yes,
     UntriedWeights "provenance::untried-weights" Warning No,
+    OldEvidence "provenance::old-evidence" Warning No,
     NewerCommit "provenance::newer-commit" Note Yes,
     OperatorStatement "provenance::operator-statement" Note Yes,
 
@@ -160,6 +161,7 @@ codes! {
     ControlNotRejected "behaviour::control-not-rejected" Error No,
     CannotRun "behaviour::cannot-run" Unproven No,
     TooLittleOutput "behaviour::too-little-output" Unproven No,
+    LowerBaseline "behaviour::lower-baseline" Warning No,
     Looping "behaviour::looping" Note Yes,
     ModeNotRun "behaviour::mode-not-run" Note Yes,
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, TableLike, Value};
+use toml_edit::{ArrayOfTables, DocumentMut, Item, RawString, Table, TableLike, Value};
 
 use super::PairFile;
 use crate::error::Result;
@@ -26,6 +26,14 @@ pub fn rewrite(file: &Path, bytes: &[u8], wanted: &PairFile) -> Result<Vec<u8>> 
     if PairFile::parse(file, edited.as_bytes()).ok().as_ref() != Some(wanted) {
         edited = fresh(wanted);
     }
+    // The comments that open the file belong to no table, though the first one may have gone.
+    let opening = source
+        .split_inclusive('\n')
+        .take_while(|line| line.trim().is_empty() || line.trim().starts_with('#'));
+    let opening: String = opening.collect();
+    if !edited.contains(opening.trim()) {
+        edited = format!("{opening}{}", edited.trim_start());
+    }
     if bytes.windows(2).any(|pair| pair == b"\r\n") {
         edited = edited.replace('\n', "\r\n");
     }
@@ -47,13 +55,22 @@ fn parse(text: &str) -> DocumentMut {
 /// `was` and `is` are in our own layout, so their items can be compared as text.
 fn merge(own: &mut dyn TableLike, was: &dyn TableLike, is: &dyn TableLike) {
     let gone = was.iter().filter(|(key, _)| !is.contains_key(key));
-    // What is written above a key that gives way to another, as `repo` to `path`, stays.
-    let mut orphaned = None;
+    // The comments of a key that gives way to another, as `repo` to `path`, go above that one.
+    let mut orphaned = String::new();
     for (key, _) in gone {
-        let above = own
-            .key(key)
-            .and_then(|key| key.leaf_decor().prefix().cloned());
-        orphaned = orphaned.or(above);
+        if let Some((key, Item::Value(value))) = own.get_key_value(key) {
+            let around = [key.leaf_decor().prefix(), value.decor().suffix()];
+            let lines = around
+                .into_iter()
+                .flatten()
+                .filter_map(RawString::as_str)
+                .flat_map(str::lines);
+            orphaned.extend(
+                lines
+                    .filter(|line| line.contains('#'))
+                    .map(|line| format!("{}\n", line.trim())),
+            );
+        }
         own.remove(key);
     }
     for (key, new) in is.iter() {
@@ -65,8 +82,12 @@ fn merge(own: &mut dyn TableLike, was: &dyn TableLike, is: &dyn TableLike) {
             (Some(item), old) => update(item, old, new),
             (None, _) => {
                 own.insert(key, placed_last(new));
-                if let Some((mut key, above)) = own.key_mut(key).zip(orphaned.take()) {
-                    key.leaf_decor_mut().set_prefix(above);
+                if let Some(mut key) = own
+                    .key_mut(key)
+                    .filter(|_| new.is_value() && !orphaned.is_empty())
+                {
+                    key.leaf_decor_mut()
+                        .set_prefix(std::mem::take(&mut orphaned));
                 }
             }
         }
@@ -227,6 +248,15 @@ reason = "trained here"
             edited.ends_with("\n[disabled]\nreason = \"slower\"\n"),
             "{edited}"
         );
+    }
+
+    #[test]
+    fn comments_outlast_the_keys_and_the_first_table_that_go() {
+        let text = "# Ours.\n[evidence]\nurl = 'https://a.example'\n\n[target]\nrepo = 'a/b' # one\n# two\nrevision = 'c'\n";
+        let edited = after(text, |file| {
+            (file.evidence, file.target) = (None, ModelTable::folder("t".into()))
+        });
+        assert_eq!(edited, "# Ours.\n[target]\n# one\n# two\npath = \"t\"\n");
     }
 
     #[test]

@@ -205,7 +205,9 @@ impl Engine {
             (name.clone(), secrets::publishable_variable(name, value))
         };
         Self {
-            args: arguments.map(|a| secrets::publishable(&a)).collect(),
+            args: arguments
+                .map(|a| secrets::publishable_setting(&a))
+                .collect(),
             env: self.env.iter().map(variable).collect(),
             ..self.clone()
         }

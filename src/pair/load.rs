@@ -9,24 +9,56 @@ use serde::Deserialize;
 use super::file::SCHEMA_VERSION;
 use super::reference::{check_revision, parse_hub};
 use super::{Evidence, FILE_NAME, ModelTable, PAIRS_FOLDER, Pair, PairFile, Reference, key_label};
-use super::{MOST_NEW_TOKENS, RECORDS_FOLDER, relative_path};
+use super::{MOST_NEW_TOKENS, RECORDS_FOLDER, RESTORED_FOLDER, relative_path};
 use crate::error::{Error, Result};
 use crate::finding::{Document, Label, Side};
 use crate::support::{secrets, text};
 
+/// Far more than anyone groups pairs by, and an end to a loop of links.
+const MOST_FOLDER_LEVELS: usize = 8;
+
 /// Every pair under `pairs/`, by name. Finding none is an error, lest an empty gate pass.
 pub fn discover() -> Result<Vec<PathBuf>> {
-    let entries = fs::read_dir(PAIRS_FOLDER).into_iter().flatten().flatten();
-    let mut pairs: Vec<PathBuf> = entries
-        .map(|entry| entry.path())
-        .filter(|path| path.join(FILE_NAME).exists() || path.join(RECORDS_FOLDER).exists())
-        .collect();
+    let here = Path::new(".");
+    let mut pairs = match here.join(FILE_NAME).exists() && !Path::new(PAIRS_FOLDER).exists() {
+        true => vec![here.to_owned()],
+        false => pairs_below(Path::new(PAIRS_FOLDER), MOST_FOLDER_LEVELS),
+    };
     pairs.sort();
     if pairs.is_empty() {
         let help = "name a pair's folder, give --target and --draft, or run `draftlock init`";
         return Err(Error::input(format!("no pair under {PAIRS_FOLDER}/")).help(help));
     }
     Ok(pairs)
+}
+
+fn pairs_below(folder: &Path, levels: usize) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let found = entries.map(|entry| entry.path()).flat_map(|path| match () {
+        () if path.join(FILE_NAME).exists() || path.join(RECORDS_FOLDER).exists() => vec![path],
+        () if levels > 1 => pairs_below(&path, levels - 1),
+        () => Vec::new(),
+    });
+    found.collect()
+}
+
+/// Fails if a report or export at `path` would overwrite a pair file or a part of its history.
+pub fn require_spare(path: &Path) -> Result<()> {
+    let real = path.canonicalize().unwrap_or_default();
+    let is_kept = |part: &Path| {
+        let is_of_a_pair = part.with_file_name(FILE_NAME).exists();
+        is_of_a_pair
+            && [FILE_NAME, "head", RECORDS_FOLDER, "artifacts"]
+                .iter()
+                .any(|name| part.ends_with(name))
+    };
+    match real.ancestors().take(2).any(is_kept) {
+        true => Err(Error::input(format!(
+            "{} belongs to a pair, and is not to be overwritten",
+            path.display()
+        ))),
+        false => Ok(()),
+    }
 }
 
 /// The pair file that `path` stands for: a folder, the file itself, or a name under `pairs/`.
@@ -189,10 +221,14 @@ impl Reader {
             }
             (None, None, Some(written)) => {
                 let path = self.folder.join(written);
-                let no_folder = || {
-                    error("path", format!("no folder {}", path.display()))
-                        .help("a path is relative to the pair file")
+                let help = match Path::new(written).starts_with(RESTORED_FOLDER) {
+                    true => {
+                        "git does not carry what a bundle restored; run `restore --from` here too"
+                    }
+                    false => "a path is relative to the pair file",
                 };
+                let no_folder =
+                    || error("path", format!("no folder {}", path.display())).help(help);
                 let path = path.canonicalize().map_err(|_| no_folder())?;
                 if !path.is_dir() {
                     return Err(no_folder());

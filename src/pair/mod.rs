@@ -16,7 +16,7 @@ use toml::de::{DeTable, DeValue};
 
 pub use create::{folder_for, new_folder};
 pub use file::{Allow, Disabled, Engine, Evidence, ModelTable, PairFile, TestTable, TreeTable};
-pub use load::{discover, folder_of, locate, name_of};
+pub use load::{discover, folder_of, locate, name_of, require_spare};
 pub use method::Method;
 pub use mode::ModeTable;
 pub use reference::{Reference, RepoId, check_revision, is_commit, parse_hub};
@@ -27,6 +27,7 @@ use crate::finding::{Document, Label};
 
 pub const PAIRS_FOLDER: &str = "pairs";
 pub const RECORDS_FOLDER: &str = "records";
+pub const RESTORED_FOLDER: &str = "restored";
 pub const FILE_NAME: &str = "pair.toml";
 pub const MOST_NEW_TOKENS: usize = 1 << 20;
 

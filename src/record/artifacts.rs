@@ -37,6 +37,13 @@ impl Artifacts<'_> {
     }
 
     pub fn save(&self, bytes: &[u8]) -> Result<()> {
+        // A checkout that converted line endings would give every copy another digest.
+        let attributes = self.pair_folder.join(".gitattributes");
+        if !attributes.exists() {
+            let rule = format!("{FOLDER}/* -text\n");
+            atomic::replace(&attributes, rule.as_bytes())
+                .map_err(|e| Error::disk("write", &attributes, e))?;
+        }
         let path = self.path(&Digest::sha256(bytes));
         if !fs::read(&path).is_ok_and(|saved| saved == bytes) {
             atomic::replace(&path, bytes).map_err(|cause| Error::disk("write", &path, cause))?;

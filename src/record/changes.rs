@@ -84,6 +84,18 @@ pub fn between(old: &Record, new: &Record, contents: Contents) -> Vec<Change> {
             (Part::Finding, of_findings(old, new)),
         ]);
     }
+    if was.draft.is_none() && is.draft.is_none() {
+        let idle = |record: &Record| {
+            let PairFile {
+                method,
+                draft,
+                tree,
+                ..
+            } = &record.pair_file;
+            serde_json::json!({"method": method, "draft": draft, "tree": tree})
+        };
+        keyed.push((Part::Pair, difference::between(&idle(old), &idle(new))));
+    }
     changes.extend(of_speculation(old, new));
     for (part, found) in keyed {
         changes.extend(found.into_iter().map(|found| Change::of(part, found)));

@@ -128,6 +128,19 @@ impl Record {
         }
     }
 
+    /// The operator's statement was about the weights that were recorded together with it.
+    pub fn had_this_evidence_for_other_weights(
+        &self,
+        pair: &Pair,
+        deployment: &Deployment,
+    ) -> bool {
+        let evidence = settings::as_recorded(&pair.intent, None).evidence;
+        pair.speculates()
+            && evidence.is_some()
+            && evidence == self.pair_file.evidence
+            && !self.deployment.has_the_weights_of(deployment)
+    }
+
     /// How a later trial compares with this record's.
     pub fn compare(&self, later: Option<&Trial>) -> Vec<Comparison> {
         let both = self.trial.as_ref().zip(later);
@@ -155,9 +168,13 @@ impl Record {
     }
 
     pub(super) fn audit_codes(&self) -> impl Iterator<Item = &str> {
-        // Whether an allowance for a trial's finding is stale also depends on the trial.
+        // Those that depend on the trial or on the record before are no facts about the files.
         let from_trial = |code: Code| {
-            code.needs_trial() || matches!(code, Code::StaleAllow | Code::UntriedWeights)
+            code.needs_trial()
+                || matches!(
+                    code,
+                    Code::StaleAllow | Code::UntriedWeights | Code::OldEvidence
+                )
         };
         let codes = self.findings.iter().map(|finding| &*finding.code);
         codes.filter(move |code| !Code::parse(code).is_some_and(from_trial))

@@ -11,8 +11,7 @@ use std::path::{Path, PathBuf};
 use super::head::Head;
 use super::{History, Record, Stored, artifacts};
 use crate::error::{Error, Result};
-use crate::pair::{self, RECORDS_FOLDER};
-use crate::source::Restored;
+use crate::pair::{self, RECORDS_FOLDER, RESTORED_FOLDER};
 use crate::support::digest::Digest;
 use crate::support::{atomic, progress, text};
 
@@ -26,6 +25,7 @@ pub struct Ledger {
     pub pair_bytes: Option<Vec<u8>>,
     /// Whether opening it finished the work of a run that was cut short.
     pub has_mended: bool,
+    set_aside: Option<PathBuf>,
     _lock: Option<File>,
 }
 
@@ -34,6 +34,8 @@ pub struct Locked {
     pub stored: Stored,
     /// False if nothing had changed, so that the record is an earlier one.
     pub is_new: bool,
+    /// Where the pair file was kept as it was, because no record has all that it said.
+    pub set_aside: Option<PathBuf>,
 }
 
 impl Ledger {
@@ -58,6 +60,7 @@ impl Ledger {
             pair_bytes: read(file)?,
             has_mended: false,
             folder,
+            set_aside: None,
             _lock: None,
         })
     }
@@ -74,7 +77,20 @@ impl Ledger {
         Ok(Locked {
             stored,
             is_new: false,
+            set_aside: None,
         })
+    }
+
+    /// Keeps a copy of the pair file that the next commit replaces.
+    pub fn set_aside(&mut self) -> Result<()> {
+        if let Some(bytes) = &self.pair_bytes {
+            let path = (self.file)
+                .with_added_extension(format!("before-{:04}", self.history.records.len() + 1));
+            atomic::replace_like(&path, bytes, &self.file)
+                .map_err(|e| Error::disk("write", &path, e))?;
+            self.set_aside = Some(path);
+        }
+        Ok(())
     }
 
     /// Appends `record`, and with it gives the pair file the text `pair_bytes`. The artifacts that it
@@ -109,6 +125,7 @@ impl Ledger {
         Ok(Locked {
             stored,
             is_new: true,
+            set_aside: self.set_aside.take(),
         })
     }
 
@@ -126,7 +143,7 @@ impl Ledger {
         }
         sweep(
             &self.folder,
-            &[RECORDS_FOLDER, artifacts::FOLDER, Restored::FOLDER],
+            &[RECORDS_FOLDER, artifacts::FOLDER, RESTORED_FOLDER],
         );
         Ok(due.is_some())
     }

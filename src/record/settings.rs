@@ -3,9 +3,11 @@
 use std::path::Path;
 
 use crate::engine::launch;
+use crate::finding::{Code, Finding};
 use crate::pair::{Engine, ModelTable, PairFile, check_revision, parse_hub, relative_path};
 use crate::support::difference::{self, Difference};
 use crate::support::secrets::{self, publishable};
+use crate::support::text::join;
 
 /// In one spelling, and without secrets or absolute paths.
 pub fn as_recorded(settings: &PairFile, folder: Option<&Path>) -> PairFile {
@@ -97,8 +99,22 @@ pub fn with_local_values(recorded: &PairFile, local: &PairFile) -> PairFile {
     file
 }
 
-/// The engine's arguments and variables that still lack a secret or a folder.
-pub fn placeholders(engine: &Engine) -> Vec<String> {
+/// Whether `old` has a secret or a folder that `new` lacks, and that no record could give back.
+pub fn loses_local_values(old: &PairFile, new: &PairFile) -> bool {
+    fn values(engine: &Engine) -> impl Iterator<Item = &String> {
+        engine.args.iter().chain(engine.env.values())
+    }
+    old.engine.as_ref().is_some_and(|engine| {
+        let recorded = engine.publishable();
+        let mut local = values(engine)
+            .zip(values(&recorded))
+            .filter(|(own, recorded)| own != recorded);
+        local.any(|(own, _)| !new.engine.iter().flat_map(values).any(|kept| kept == own))
+    })
+}
+
+/// Names the arguments and variables of `engine` that still lack a secret or a folder.
+pub fn left_out_of(engine: &Engine, holder: &str) -> Option<Finding> {
     let is_cut = |text: &str| secrets::is_redacted(text) || secrets::lacks_folders(text);
     let words = engine
         .args
@@ -116,5 +132,13 @@ pub fn placeholders(engine: &Engine) -> Vec<String> {
         .chain(variables.map(|(name, _)| name.clone()))
         .collect();
     names.dedup();
-    names
+    (!names.is_empty()).then(|| {
+        let message = format!(
+            "{holder} lacks the folder or secret in {}, which a record does not keep",
+            join(names)
+        );
+        let help =
+            "fill it in from version control, or from a pair.toml.before-NNNN beside the pair file";
+        Finding::new(Code::LeftOut, message, help)
+    })
 }

@@ -1,19 +1,19 @@
 //! Records for people: one, two side by side, or all of them.
 
-use clap::builder::styling::Style;
+use std::path::Path;
 
 use super::Compared;
+use super::changes::changes_since;
 use super::summary::Summary;
-use super::terminal::styled;
-use crate::record::changes::{self, Change, Part};
+use super::terminal::titled;
+use crate::audit::ModelEntry;
+use crate::pair::RESTORED_FOLDER;
+use crate::record::changes;
 use crate::record::{Locked, LogEntry, Record, Restores, Stored};
-use crate::support::digest::{Digest, is_hex};
+use crate::source::Origin;
 use crate::support::text::{count, join, printable};
 use crate::trial::Trial;
 use crate::workflow::restore::Restoration;
-
-/// With more weight files than this, they are counted and not listed.
-const MOST_WEIGHT_ROWS: usize = 4;
 
 pub fn record(pair: &str, stored: &Stored) -> String {
     let record = &stored.record;
@@ -176,42 +176,9 @@ pub fn side_by_side(pair: &str, compared: &Compared) -> String {
     )
 }
 
-pub fn changes_since(baseline: usize, changes: &[Change]) -> String {
-    let words = match changes::in_short(changes) {
-        words if words.is_empty() && changes.is_empty() => "nothing".to_owned(),
-        words if words.is_empty() => "findings only".to_owned(),
-        words => join(words),
-    };
-    let mut summary = Summary::default();
-    for (name, text) in change_rows(changes) {
-        summary.row(&name, text);
-    }
-    titled(
-        &format!("changes since record {baseline}: {words}"),
-        &summary.text(),
-    )
-}
-
-/// Each change as the part that it belongs to, and a phrase.
-pub fn change_rows(changes: &[Change]) -> Vec<(String, String)> {
-    let is_weights = |change: &Change| change.role == Some(crate::checkpoint::Role::Weights);
-    let groups = changes.chunk_by(|a, b| a.part == b.part && is_weights(a) && is_weights(b));
-    let rows = groups.flat_map(|group| match group.len() > MOST_WEIGHT_ROWS {
-        true => vec![(
-            group[0].part,
-            format!("weights: {} differ by digest", count(group.len(), "file")),
-        )],
-        false => group
-            .iter()
-            .map(|change| (change.part, phrase(change)))
-            .collect(),
-    });
-    rows.map(|(part, text)| (part.to_string(), text)).collect()
-}
-
 /// The launch line stands alone on the last line, where it can be copied or piped.
 pub fn restoration(pair: &str, restored: &Restoration) -> String {
-    let Some(Locked { stored, is_new }) = &restored.locked else {
+    let Some(locked @ Locked { stored, is_new, .. }) = &restored.locked else {
         return String::new();
     };
     let (record, mut summary) = (&stored.record, Summary::default());
@@ -224,14 +191,17 @@ pub fn restoration(pair: &str, restored: &Restoration) -> String {
     if !restored.changes.is_empty() {
         summary.row("changed", join(changes::in_short(&restored.changes)));
     }
-    if let Some(path) = &restored.set_aside {
+    summary.written(locked);
+    let is_unpacked = |model: &ModelEntry| matches!(&model.origin, Origin::Folder { path } if Path::new(path).starts_with(RESTORED_FOLDER));
+    for (side, _) in record
+        .deployment
+        .models()
+        .filter(|(_, model)| is_unpacked(model))
+    {
         summary.row(
-            "kept",
-            format!("{path}, the pair file as it was, since no record has it"),
+            "unpacked",
+            format!("git ignores the {side}'s folder, so another checkout needs the bundle too"),
         );
-    }
-    if *is_new {
-        summary.row("record", format!("wrote {}", stored.path.display()));
     }
     if restored.launch.is_some()
         && record.deployment.effective.is_none()
@@ -256,38 +226,6 @@ fn restored_from(restores: &Restores) -> String {
             ""
         }
     )
-}
-
-fn phrase(change: &Change) -> String {
-    let what = match (change.role, &change.file, &change.key) {
-        (Some(role), Some(file), Some(key)) => format!("{role}: {key} in {file}"),
-        (Some(role), Some(file), None) => format!("{role}: {file}"),
-        (_, _, key) => key.clone().unwrap_or_default(),
-    };
-    match (
-        change.from.as_deref().map(shortened),
-        change.to.as_deref().map(shortened),
-    ) {
-        (_, Some(message)) if change.part == Part::Finding => format!("{what} is new: {message}"),
-        (Some(_), None) if change.part == Part::Finding => format!("{what} no longer applies"),
-        (Some(from), Some(to)) => format!("{what}: {from} -> {to}"),
-        (None, Some(to)) => format!("{what}: added, {to}"),
-        (from, None) => format!("{what}: removed, was {}", from.unwrap_or_default()),
-    }
-}
-
-/// Digests and commits are cut to the length that people compare.
-fn shortened(value: &str) -> String {
-    let commit = value.rsplit('@').next().filter(|commit| is_hex(commit, 40));
-    match (Digest::try_from(value.to_owned()), commit) {
-        (Ok(digest), _) => format!("{:.12}", digest.hex()),
-        (_, Some(commit)) => value.replace(commit, &commit[..7]),
-        _ => value.to_owned(),
-    }
-}
-
-fn titled(heading: &str, body: &str) -> String {
-    format!("{}\n{body}", styled(heading, Style::new().bold()))
 }
 
 fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> String {

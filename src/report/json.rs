@@ -80,7 +80,7 @@ pub(super) struct PairReport {
     /// From `upgrade`, `diff` and `restore`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) changes: Option<Vec<Change>>,
-    /// From `upgrade`, `diff` and `verify --rerun`: one for each mode that both trials ran.
+    /// From `lock`, `upgrade`, `diff` and `verify --rerun`: one for each mode that both trials ran.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) comparisons: Vec<Comparison>,
     /// From `log`, the newest first.
@@ -89,7 +89,7 @@ pub(super) struct PairReport {
     /// From `restore`: the line that starts the pair.
     #[serde(skip_serializing_if = "Option::is_none")]
     launch: Option<String>,
-    /// From `restore`: where a pair file that no record has was kept.
+    /// Where the pair file was kept as it was, because no record has all that it said.
     #[serde(skip_serializing_if = "Option::is_none")]
     set_aside: Option<String>,
     /// From `export` with no `--output`.
@@ -178,11 +178,10 @@ impl Report {
                 assessment = pair.take_outcome(upgraded.outcome);
                 pair.take_locked(upgraded.locked);
                 (pair.baseline, pair.changes) = (Some(upgraded.baseline), Some(upgraded.changes));
-                pair.comparisons = upgraded.comparisons;
             }
             Event::Restored(restored) => {
                 (assessment, pair.changes) = (restored.assessment, Some(restored.changes));
-                (pair.launch, pair.set_aside) = (restored.launch, restored.set_aside);
+                pair.launch = restored.launch;
                 pair.take_locked(restored.locked);
             }
             Event::Exported(exported) => {
@@ -232,11 +231,18 @@ impl Report {
 impl PairReport {
     fn take_outcome(&mut self, outcome: Outcome) -> Assessment {
         (self.deployment, self.trial) = (Some(outcome.deployment), outcome.trial);
+        self.comparisons = outcome.comparisons;
         outcome.assessment
     }
 
     fn take_locked(&mut self, locked: Option<Locked>) {
-        if let Some(Locked { stored, is_new }) = locked {
+        if let Some(Locked {
+            stored,
+            is_new,
+            set_aside,
+        }) = locked
+        {
+            self.set_aside = set_aside.map(|path| path.display().to_string());
             self.written = is_new.then(|| stored.path.display().to_string());
             self.record = Some(stored.record);
         }

@@ -1,5 +1,6 @@
 //! Tells the user what a command found, in a terminal or in a document, and picks the exit code.
 
+mod changes;
 mod ci;
 mod diagnostic;
 mod event;
@@ -10,6 +11,7 @@ mod json;
 mod summary;
 mod terminal;
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -23,6 +25,7 @@ pub use json::Report;
 
 use self::exit::Exit;
 use crate::error::Error;
+use crate::pair;
 use crate::record::changes::Change;
 use crate::support::{atomic, progress};
 
@@ -56,6 +59,9 @@ impl FromStr for ReportFile {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (format, path) = text.split_once('=').unwrap_or_default();
+        if pair::require_spare(Path::new(path)).is_err() {
+            return Err("that file belongs to a pair, and is not to be overwritten");
+        }
         match Format::from_str(format, true) {
             Ok(format) if format != Format::Terminal && !path.is_empty() => Ok(Self {
                 format,
@@ -93,6 +99,11 @@ impl Reporter {
         self.format != Format::Terminal
     }
 
+    pub fn has_a_file_twice(&self) -> bool {
+        let paths: HashSet<&PathBuf> = self.files.iter().map(|file| &file.path).collect();
+        paths.len() < self.files.len()
+    }
+
     pub fn is_for_ci(&self) -> bool {
         let mut formats = self
             .files
@@ -105,7 +116,7 @@ impl Reporter {
     /// Says what an upgrade changes, before the long wait for its trial.
     pub fn announce(&mut self, baseline: usize, changes: &[Change]) {
         if !self.is_a_document() {
-            self.print(&(history::changes_since(baseline, changes) + "\n"));
+            self.print(&(changes::changes_since(baseline, changes) + "\n"));
         }
     }
 

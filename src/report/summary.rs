@@ -2,6 +2,7 @@
 
 use crate::audit::{Deployment, ModelEntry};
 use crate::engine::Effective;
+use crate::record::Locked;
 use crate::rules::provenance::{Provenance, Relation};
 use crate::source::Origin;
 use crate::support::text::{count, join, printable};
@@ -159,6 +160,24 @@ impl Summary {
                 self.row(name, controls);
             }
         }
+    }
+
+    pub fn written(&mut self, locked: &Locked) {
+        if let Some(path) = &locked.set_aside {
+            self.row(
+                "kept",
+                format!(
+                    "{}, since no record has all that the pair file said",
+                    path.display()
+                ),
+            );
+        }
+        let verb = if locked.is_new {
+            "wrote"
+        } else {
+            "nothing has changed since"
+        };
+        self.row("record", format!("{verb} {}", locked.stored.path.display()));
     }
 
     pub fn comparisons(&mut self, comparisons: &[Comparison]) {

@@ -12,7 +12,6 @@ use crate::error::Error;
 use crate::finding::{Code, Explanation, Finding, Severity, Verdict};
 use crate::outcome::Outcome;
 use crate::pair::RepoId;
-use crate::record::Locked;
 use crate::rules::Assessment;
 use crate::support::progress;
 use crate::support::text::{count, join, printable};
@@ -26,7 +25,11 @@ fn has_colour(stream: &impl IsTerminal) -> bool {
     !is_set("NO_COLOR") && (is_set("CLICOLOR_FORCE") || (stream.is_terminal() && !is_dumb))
 }
 
-pub fn styled(text: &str, style: Style) -> String {
+pub fn titled(heading: &str, body: &str) -> String {
+    format!("{}\n{body}", styled(heading, Style::new().bold()))
+}
+
+fn styled(text: &str, style: Style) -> String {
     match has_colour(&io::stdout()) {
         true => format!("{style}{}{style:#}", printable(text)),
         false => printable(text),
@@ -44,9 +47,7 @@ pub fn event(pair: &str, event: &Event) -> String {
     match event {
         Event::Judged { outcome, locked } => {
             let mut summary = summary_of(outcome);
-            locked
-                .iter()
-                .for_each(|locked| record_row(&mut summary, locked));
+            locked.iter().for_each(|locked| summary.written(locked));
             judged(pair, outcome.verdict, &outcome.assessment, summary)
         }
         Event::Verified(verified) => self::verified(pair, verified),
@@ -171,16 +172,8 @@ fn summary_of(outcome: &Outcome) -> Summary {
     let mut summary = Summary::default();
     summary.deployment(&outcome.deployment, false);
     outcome.trial.iter().for_each(|trial| summary.trial(trial));
+    summary.comparisons(&outcome.comparisons);
     summary
-}
-
-fn record_row(summary: &mut Summary, Locked { stored, is_new }: &Locked) {
-    let verb = if *is_new {
-        "wrote"
-    } else {
-        "nothing has changed since"
-    };
-    summary.row("record", format!("{verb} {}", stored.path.display()));
 }
 
 fn judged(name: &str, verdict: Verdict, assessment: &Assessment, mut summary: Summary) -> String {
@@ -229,12 +222,11 @@ fn verified(pair: &str, verified: &Verified) -> String {
 fn upgraded(pair: &str, upgraded: &Upgraded) -> String {
     let outcome = &upgraded.outcome;
     let mut summary = summary_of(outcome);
-    summary.comparisons(&upgraded.comparisons);
-    if outcome.trial.is_some() && upgraded.comparisons.is_empty() {
+    if outcome.trial.is_some() && outcome.comparisons.is_empty() {
         summary.row("compared", "with nothing: no record has such a measurement");
     }
     match &upgraded.locked {
-        Some(locked) => record_row(&mut summary, locked),
+        Some(locked) => summary.written(locked),
         None if upgraded.dry_run => {
             summary.row("record", "this is a dry run, so nothing was written")
         }

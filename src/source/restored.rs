@@ -9,7 +9,7 @@ use super::cache::RepoCache;
 use super::settings::Settings;
 use super::{Entry, Hub, Listing};
 use crate::error::{Error, Result};
-use crate::pair::{Reference, RepoId};
+use crate::pair::{RESTORED_FOLDER, Reference, RepoId};
 use crate::support::atomic;
 use crate::support::digest::Digest;
 
@@ -18,11 +18,9 @@ pub struct Restored {
 }
 
 impl Restored {
-    pub const FOLDER: &str = "restored";
-
     pub fn of(pair_folder: &Path) -> Self {
         Self {
-            folder: pair_folder.join(Self::FOLDER),
+            folder: pair_folder.join(RESTORED_FOLDER),
         }
     }
 

@@ -4,8 +4,10 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use super::digest::{Digest, is_hex};
+
 /// A flag, variable or query parameter whose value is a secret. `--draft-tokens` is not one.
-const SECRET_NAME: &str = r"(?i:(?:api|access|secret|auth)[-_]?(?:key|token)s?|hf[-_]token|password|passwd|secret|credentials?|signature|[?&](?:sig|jwt)|[-_?&](?:key|token))";
+const SECRET_NAME: &str = r"(?i:(?:api|access|secret|auth)[-_]?(?:key|token)(?:s|[-_]id)?|hf[-_]token|password|passwd|pwd|secret|credentials?|signature|[?&](?:sig|jwt)|[-_?&](?:key|token))";
 
 /// The group that took part in a match is the secret.
 static SECRETS: LazyLock<Regex> = LazyLock::new(|| {
@@ -20,7 +22,8 @@ static SECRETS: LazyLock<Regex> = LazyLock::new(|| {
         r#"(?i:\btoken|"key|"auth\w*)\\?"?: *\\?"([^"\\]+)"#.to_owned(),
         r#"\b(?:Bearer|Basic) +([\w.~+/=-]{4,})"#.to_owned(),
         r"://([^/\s@]+)@".to_owned(),
-        r"\b(hf_[A-Za-z0-9]{16,})".to_owned(),
+        r#"\btoken=([^\s"'&]+)"#.to_owned(),
+        r"\b((?:hf_|gh[pousr]_|github_pat_|glpat-|AKIA)\w{16,})".to_owned(),
     ];
     Regex::new(&patterns.join("|")).expect("the patterns are constants")
 });
@@ -31,6 +34,11 @@ static SECRET_FLAG: LazyLock<Regex> = LazyLock::new(|| {
         r"^-[\w.-]*{SECRET_NAME}$|^--(admin[-_]?)?(a|ap|api[-_]?(ke?)?)$"
     ))
     .expect("the pattern is a constant")
+});
+
+static SECRET_VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)(key|token|secret|password|passwd|credentials?|(^|_)(pass|pwd|pat|auth|headers|dsn|cookie))(_|\d|$)")
+        .expect("the pattern is a constant")
 });
 
 /// The folders of an absolute path that starts a word or follows `=`, a quote or a bracket.
@@ -69,11 +77,33 @@ pub fn publishable(text: &str) -> String {
     without_folders(&redact(text))
 }
 
+/// As `publishable`, with a few digits of the whole text's digest in place of the first folders, so
+/// that a setting which moves to another folder is seen to change.
+pub fn publishable_setting(text: &str) -> String {
+    let whole = redact(text);
+    // A list of paths, as in PYTHONPATH.
+    let parts: Vec<String> =
+        match whole.contains(":/") && !whole.contains("://") && !whole.contains('"') {
+            true => whole.split(':').map(without_folders).collect(),
+            false => vec![without_folders(&whole)],
+        };
+    match parts.join(":") {
+        same if same == whole => same,
+        cut => cut.replacen(
+            ".../",
+            &format!("...{:.8}/", Digest::sha256(whole.as_bytes()).hex()),
+            1,
+        ),
+    }
+}
+
 /// The value of an environment variable, fit for a record.
 pub fn publishable_variable(name: &str, value: &str) -> String {
-    match SECRET_FLAG.is_match(&format!("--{name}")) {
+    let is_a_setting = value.len() <= 5
+        && (value.parse::<f64>().is_ok() || value.to_lowercase().parse::<bool>().is_ok());
+    match SECRET_VARIABLE.is_match(name) && !is_a_setting {
         true => REDACTED.to_owned(),
-        false => publishable(value),
+        false => publishable_setting(value),
     }
 }
 
@@ -81,9 +111,13 @@ pub fn is_redacted(text: &str) -> bool {
     text.contains(REDACTED)
 }
 
-/// Whether `publishable` has cut a path in this text short.
+/// Whether `publishable_setting` has cut a path in this text short.
 pub fn lacks_folders(text: &str) -> bool {
-    text.contains(".../")
+    let is_cut = |rest: &str| {
+        rest.split_once('/')
+            .is_some_and(|(digits, _)| is_hex(digits, 8))
+    };
+    text.split("...").skip(1).any(is_cut)
 }
 
 /// Leaves out each flag that takes a secret, with its values, and redacts the rest.
@@ -137,6 +171,8 @@ mod tests {
             r#"args = ["--hf-token s3cret"]"#,
             r#"token = "s3cret""#,
             "HF_TOKEN=s3cret",
+            "see token=s3cret",
+            r#"{"aws_access_key_id":"s3cret","pwd":"s3cret"}"#,
             r#"{"hf_token":"s3cret", "password": "s3cret", "token": "s3cret"}"#,
             r#"args = ["{\"api_key\": \"s3cret\"}"]"#,
             "Authorization: Bearer s3cret",
@@ -181,6 +217,42 @@ mod tests {
             ),
         ] {
             assert_eq!(without_folders(text), expected);
+        }
+    }
+
+    #[test]
+    fn a_variable_is_a_secret_by_any_word_of_its_name() {
+        for name in [
+            "SECRET_KEY_BASE",
+            "HF_TOKEN_2",
+            "GITHUB_PAT",
+            "REDIS_PASS",
+            "MYSQL_PWD",
+            "AWS_ACCESS_KEY_ID",
+            "OTLP_HEADERS",
+        ] {
+            assert_eq!(publishable_variable(name, "s3cret"), REDACTED, "{name}");
+        }
+        for (name, value) in [
+            ("MAX_PER_TOKEN", "1"),
+            ("TOKENIZERS_PARALLELISM", "false"),
+            ("VLLM_PATCH", "x"),
+        ] {
+            assert_eq!(publishable_variable(name, value), value);
+        }
+    }
+
+    #[test]
+    fn a_setting_hides_its_folders_and_still_changes_with_them() {
+        for text in [
+            "/srv/me/chat.jinja",
+            "$X:/srv/me/lib:/opt/lib",
+            r#"{"a":"/srv/me/x"}"#,
+        ] {
+            let cut = publishable_setting(text);
+            assert!(!cut.contains("srv") && lacks_folders(&cut), "{cut}");
+            assert_eq!(publishable_setting(&cut), cut);
+            assert_ne!(publishable_setting(&text.replace("me", "you")), cut);
         }
     }
 

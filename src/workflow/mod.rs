@@ -1,5 +1,6 @@
-//! What is done with a pair that has a history: the gate, upgrades and restores.
+//! What is done with a pair's history: locking, the gate, upgrades and restores.
 
+pub mod lock;
 pub mod restore;
 pub mod upgrade;
 pub mod verify;

@@ -243,6 +243,10 @@ fn a_damaged_or_hostile_bundle_writes_nothing_anywhere() {
             "it lacks draft/model.safetensors",
         ),
         (bundle[..bundle.len() / 2].to_vec(), "cut short"),
+        (
+            bundle[..2000].to_vec(),
+            "record.json is absent or cut short",
+        ),
         (b"<html>".to_vec(), "it is no bundle"),
     ] {
         let machine = machine_with(&bytes);

@@ -124,3 +124,20 @@ fn no_text_of_a_pair_becomes_a_command_or_markup() {
         "{markdown}"
     );
 }
+
+#[test]
+fn no_report_or_export_overwrites_a_pairs_own_files() {
+    let project = Project::locked("--static");
+    for overwriting in [
+        "verify --report json=pairs/p/head",
+        "export p --as vllm -o pairs/p/records/0001.json",
+    ] {
+        project
+            .json_without_writing(overwriting)
+            .exits(2)
+            .says("belongs to a pair");
+    }
+    project
+        .run("verify --report json=a --report sarif=a")
+        .exits(2);
+}

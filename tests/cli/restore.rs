@@ -164,12 +164,16 @@ fn secrets_stay_in_the_pair_file_and_out_of_all_else() {
     assert!(!format!("{runs:?}").contains("s3cret"));
     assert_eq!(project.read(PAIR_FILE), first.replace("'2'", "\"2\""));
 
+    let last = project.read(PAIR_FILE);
     project.run("upgrade --static --engine vllm").exits(0);
+    assert_eq!(project.read(&format!("{PAIR_FILE}.before-0004")), last);
     project
         .run("restore")
         .exits(0)
         .says("lacks the folder or secret in --api-key, --download-dir, HF_TOKEN");
-    project.edit(PAIR_FILE, "REDACTED", "an0ther");
-    project.edit(PAIR_FILE, ".../", "/mnt/");
+    project
+        .json("verify --static")
+        .passes_with("record::left-out");
+    project.write(PAIR_FILE, last.replace("s3cret", "an0ther"));
     project.json("verify --static").exits(0);
 }

@@ -289,3 +289,50 @@ fn a_static_upgrade_does_not_let_a_later_one_escape_comparison() {
         .json_without_writing("upgrade")
         .fails_with("behaviour::drop", &["record 1"]);
 }
+
+#[test]
+fn a_static_change_of_tree_does_not_excuse_the_next_checkpoint() {
+    let project = Project::locked("");
+    project.save("weak", &weakened());
+    project.run("upgrade --steps 4 --static").exits(0);
+    project
+        .json_without_writing("upgrade --draft weak")
+        .exits(2)
+        .says("differ from record 1");
+    project.run("upgrade").exits(0);
+    project
+        .json("upgrade --draft weak")
+        .fails_with("behaviour::drop", &["record 3"]);
+}
+
+#[test]
+fn lock_warns_of_what_an_upgrade_would_refuse() {
+    let project = Project::with_draft(&eagle3());
+    project.add_to_pair_file("[evidence]\nurl = 'https://example.com/first'");
+    project.run("lock").exits(0);
+    project.save("draft", &weakened());
+    project
+        .json_without_writing("lock --deny-warnings")
+        .exits(1);
+    project
+        .json("lock")
+        .finds(&["provenance::old-evidence", "behaviour::lower-baseline"])
+        .exits(0);
+    project.json_without_writing("lock").finds(&[]).exits(0);
+}
+
+#[test]
+fn one_setting_of_a_tree_that_the_engine_chose_changes_alone() {
+    let project = Project::with_draft(&eagle3());
+    project.add_to_pair_file("[engine]\nname = 'sglang'");
+    project.run("lock --static").exits(0);
+    project
+        .run("upgrade --steps 4 --static")
+        .exits(0)
+        .says("tree: 5/4/8 -> 4/4/8");
+    project.run("upgrade --disable --reason slower").exits(0);
+    assert_eq!(
+        project.json("upgrade --steps 3").changes(),
+        ["pair tree.steps"]
+    );
+}

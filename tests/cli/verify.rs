@@ -1,9 +1,11 @@
 //! The gate.
 
+use std::process::Command;
+
 use serde_json::json;
 
 use crate::support::tiny::{TARGET, eagle3, retrained, sibling, target};
-use crate::support::{PAIR_FILE, Project, column, record_file, resealed};
+use crate::support::{PAIR_FILE, Project, Run, column, record_file, resealed};
 
 pub const PROMPTS: &str = "What is a tide?\nName three metals.\nWhy do we sleep?\nWhat is a verb?\n\
     Who keeps bees?\nHow do kites fly?\nList two rivers.\nWhere is north?\n";
@@ -220,6 +222,10 @@ fn a_static_record_and_a_mode_that_did_not_run_are_unproven() {
     project.json("verify").finds(&["record::static"]).exits(3);
     project.json("verify --static").finds(&[]).exits(0);
     project
+        .json("verify --static --rerun")
+        .exits(3)
+        .says("no measurement");
+    project
         .json("verify --rerun")
         .finds(&["record::static"])
         .exits(3);
@@ -382,4 +388,52 @@ fn every_pair_is_judged_in_one_run_and_a_shared_model_is_asked_for_once() {
 
     project.write("pairs/b/pair.toml", "[target");
     project.run("verify").exits(2).says("pass: p, record 1");
+}
+
+#[test]
+fn a_pair_is_found_in_a_group_and_from_its_own_folder() {
+    let project = Project::locked("");
+    Run::of(
+        project
+            .command("verify")
+            .current_dir(project.path("pairs/p")),
+    )
+    .exits(0)
+    .says("pass: p,");
+    project.write("pairs/team/x/pair.toml", "[target");
+    project
+        .run("verify")
+        .exits(2)
+        .says("pairs/team/x/pair.toml");
+}
+
+#[test]
+fn an_argument_that_moves_to_another_folder_is_a_change() {
+    let project = Project::with_draft(&eagle3());
+    project.add_to_pair_file(
+        "[engine]\nname = 'sglang'\nargs = ['--chat-template', '/srv/v1/chat.jinja']",
+    );
+    project.run("lock --static").exits(0);
+    project.edit(PAIR_FILE, "v1", "v2");
+    project
+        .json("verify --static")
+        .fails_with("record::pair-file-differs", &["engine.args"]);
+    assert!(!project.run("export --as sglang").stdout.contains("v2"));
+}
+
+#[test]
+fn a_checkout_that_converts_line_endings_passes() {
+    let project = Project::locked("");
+    project.write("draft/.gitattributes", "* -text");
+    let git =
+        |arguments: &str| Run::of(&mut project.prepare(Command::new("git"), arguments)).exits(0);
+    git("init --quiet");
+    git("add pairs draft");
+    git("-c core.autocrlf=true checkout-index --all --prefix=clone/");
+    assert!(
+        project
+            .read("clone/pairs/p/records/0001.json")
+            .contains("\r\n")
+    );
+    project.json("verify clone/pairs/p").finds(&[]).exits(0);
 }

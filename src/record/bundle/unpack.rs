@@ -13,6 +13,7 @@ use tempfile::TempDir;
 use super::{MANIFEST, Manifest, PROMPTS, RECORD, SCHEMA_VERSION};
 use crate::error::{Error, Result};
 use crate::finding::Side;
+use crate::record::stored::RESTORE_IT;
 use crate::record::{Fault, Stored};
 use crate::source::is_inside;
 use crate::support::digest::Digest;
@@ -20,6 +21,7 @@ use crate::support::{atomic, progress};
 
 /// For the manifest and the record, which are read whole.
 const MOST_DOCUMENT_BYTES: u64 = 64 << 20;
+const EXPORT_AGAIN: &str = "the bundle is damaged or was altered; copy or export it again";
 
 pub struct Bundle {
     path: PathBuf,
@@ -47,12 +49,12 @@ impl Bundle {
                 .next()?
                 .ok()
                 .filter(|entry| name_of(entry) == name)?;
-            let mut bytes = Vec::new();
+            let (size, mut bytes) = (entry.size(), Vec::new());
             entry
                 .take(MOST_DOCUMENT_BYTES)
                 .read_to_end(&mut bytes)
                 .ok()?;
-            Some(bytes)
+            (bytes.len() as u64 == size).then_some(bytes)
         };
         let manifest = document(MANIFEST).ok_or_else(|| {
             Error::unreadable(
@@ -75,10 +77,11 @@ impl Bundle {
         }
         let manifest = serde_json::from_slice(&manifest)
             .map_err(|e| damaged(path, format!("{MANIFEST}: {e}")))?;
-        let record = document(RECORD).ok_or_else(|| damaged(path, format!("it lacks {RECORD}")))?;
+        let record = document(RECORD)
+            .ok_or_else(|| damaged(path, format!("{RECORD} is absent or cut short")))?;
         let stored = Stored::parse(path.join(RECORD), &record).map_err(|fault| match fault {
-            Fault::Unreadable(error) => error,
-            Fault::Broken { cause, .. } => damaged(path, format!("{RECORD}: {cause}")),
+            Fault::Unreadable(error) if error.help.as_deref() != Some(RESTORE_IT) => error,
+            other => Error::from(other).help(EXPORT_AGAIN),
         })?;
         for (_, model) in stored.record.deployment.models() {
             (model.origin.reference(Path::new(".")))
@@ -225,6 +228,5 @@ fn name_of(entry: &Entry<impl Read>) -> String {
 }
 
 fn damaged(path: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::unreadable(path, cause)
-        .help("the bundle is damaged or was altered; copy or export it again")
+    Error::unreadable(path, cause).help(EXPORT_AGAIN)
 }

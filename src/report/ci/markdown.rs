@@ -2,7 +2,7 @@
 
 use super::findings_of;
 use crate::finding::{Severity, Verdict};
-use crate::report::history::change_rows;
+use crate::report::changes::change_rows;
 use crate::report::json::{PairReport, Report};
 use crate::report::summary::compared;
 use crate::support::text::printable;

@@ -6,7 +6,7 @@ use super::{Restoration, Restore, not_confirmed};
 use crate::audit::{ModelEntry, Shelf};
 use crate::error::{Error, Result};
 use crate::finding::{Code, Finding, Side};
-use crate::pair::Reference;
+use crate::pair::{RESTORED_FOLDER, Reference};
 use crate::record::Record;
 use crate::record::artifacts::Artifacts;
 use crate::record::bundle::{Bundle, Unpacked};
@@ -99,7 +99,7 @@ fn own_folder(model: &ModelEntry) -> Origin {
     Origin::Folder {
         path: format!(
             "{}/{:.12}/{}",
-            Restored::FOLDER,
+            RESTORED_FOLDER,
             digest.hex(),
             name.display()
         ),

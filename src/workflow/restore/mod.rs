@@ -1,8 +1,7 @@
 //! Brings an earlier pair back whole: target, draft, tokenizer, engine flags and tree.
 
 mod from_bundle;
-
-use std::path::Path;
+mod pair_file;
 
 pub use from_bundle::from_bundle;
 
@@ -11,16 +10,12 @@ use crate::engine::Product;
 use crate::error::{Error, Result};
 use crate::export::launch::LaunchLine;
 use crate::finding::{Code, Finding, Side, Verdict};
-use crate::pair::{ModelTable, PairFile, edit};
+use crate::pair::{PairFile, edit};
 use crate::record::artifacts::Artifacts;
 use crate::record::changes::{self, Change};
 use crate::record::holdings::Holding;
 use crate::record::{Ledger, Locked, Record, settings};
 use crate::rules::Assessment;
-use crate::source::{Origin, is_inside};
-use crate::support::atomic;
-use crate::support::text::join;
-use crate::trial::PromptSet;
 
 /// The keys of a pair file that say what is served.
 const SERVED: [&str; 6] = ["method", "target", "draft", "engine", "tree", "disabled"];
@@ -39,8 +34,6 @@ pub struct Restoration {
     /// Since the record that was the newest.
     pub changes: Vec<Change>,
     pub launch: Option<String>,
-    /// Where a pair file that no record has was kept.
-    pub set_aside: Option<String>,
 }
 
 impl Restore<'_> {
@@ -55,7 +48,7 @@ impl Restore<'_> {
             None if was_cut_short || !self.serves(&newest.record) => newest,
             None => history.previous().ok_or_else(|| {
                 Error::input(format!(
-                    "there is no earlier pair than that of record {}",
+                    "there is no earlier pair than that of record {}, but for any that a restore has abandoned",
                     newest.record.number
                 ))
                 .help("`draftlock log` lists the records, and `--to N` brings back any of them")
@@ -97,7 +90,6 @@ impl Restore<'_> {
             locked: None,
             changes: Vec::new(),
             launch: None,
-            set_aside: None,
         };
         restoration.verdict = restoration.assessment.verdict(false);
         if restoration.verdict != Verdict::Pass {
@@ -112,7 +104,7 @@ impl Restore<'_> {
             pair_folder: &folder,
         };
         self.put_back_copies(&mut record, &artifacts)?;
-        let wanted = self.settings_for(&record, &artifacts, findings)?;
+        let wanted = pair_file::settings_for(self.present(), &record, &artifacts, findings)?;
         record.pair_file = settings::as_recorded(&wanted, Some(&folder));
 
         let newest = self.ledger.history.newest().map(|stored| &stored.record);
@@ -155,11 +147,13 @@ impl Restore<'_> {
         restoration.locked = Some(if is_done {
             self.ledger.unchanged()?
         } else {
-            restoration.set_aside = if is_as_recorded {
-                None
-            } else {
-                self.set_aside()?
-            };
+            if !is_as_recorded
+                || present
+                    .as_ref()
+                    .is_some_and(|p| settings::loses_local_values(p, &wanted))
+            {
+                self.ledger.set_aside()?;
+            }
             let bytes = match (&self.ledger.pair_bytes, present) {
                 (Some(bytes), Some(_)) => edit::rewrite(&self.ledger.file, bytes, &wanted)?,
                 _ => edit::fresh(&wanted).into_bytes(),
@@ -212,93 +206,6 @@ impl Restore<'_> {
         record.prompts_saved &= artifacts.prompts(record).is_some();
         Ok(())
     }
-
-    fn settings_for(
-        &self,
-        record: &Record,
-        artifacts: &Artifacts,
-        findings: &mut Vec<Finding>,
-    ) -> Result<PairFile> {
-        let mut wanted = record.pair_file.clone();
-        if let Some(present) = self.present() {
-            wanted = settings::with_local_values(&wanted, &present);
-            // What production asks of a record is not rolled back.
-            let is_of_the_gate = |code: &str| Code::parse(code).is_some_and(Code::needs_record);
-            wanted.allow.retain(|allow| !is_of_the_gate(&allow.code));
-            wanted.allow.extend(
-                present
-                    .allow
-                    .into_iter()
-                    .filter(|allow| is_of_the_gate(&allow.code)),
-            );
-            wanted.mode = present.mode;
-        }
-        pin(&mut wanted.target, &record.deployment.target.origin);
-        if let Some((table, draft)) = wanted.draft.as_mut().zip(record.deployment.draft.as_ref()) {
-            pin(table, &draft.origin);
-        }
-        if let Some(path) = &mut wanted.test.prompts {
-            put_back_prompts(path, record, artifacts)?;
-        }
-        let cut = wanted
-            .engine
-            .iter()
-            .flat_map(settings::placeholders)
-            .collect::<Vec<_>>();
-        if !cut.is_empty() {
-            let message = format!(
-                "the pair file lacks the folder or secret in {}, which a record does not keep",
-                join(cut)
-            );
-            findings.push(Finding::new(
-                Code::LeftOut,
-                message,
-                "fill it in under [engine]; that needs no new record",
-            ));
-        }
-        Ok(wanted)
-    }
-
-    fn set_aside(&self) -> Result<Option<String>> {
-        let Some(bytes) = &self.ledger.pair_bytes else {
-            return Ok(None);
-        };
-        let (file, number) = (&self.ledger.file, self.ledger.history.records.len() + 1);
-        let path = file.with_added_extension(format!("before-{number:04}"));
-        atomic::replace_like(&path, bytes, file)
-            .map_err(|cause| Error::disk("write", &path, cause))?;
-        Ok(Some(path.display().to_string()))
-    }
-}
-
-fn pin(table: &mut ModelTable, origin: &Origin) {
-    let pinned = match origin.clone() {
-        Origin::Hub { repo, commit } => ModelTable::hub(repo, Some(commit)),
-        Origin::Folder { path } => ModelTable::folder(path),
-    };
-    *table = ModelTable {
-        copies: table.copies,
-        ..pinned
-    };
-}
-
-/// Where the file at `path` has changed since, the recorded prompts get a file of their own.
-fn put_back_prompts(path: &mut String, record: &Record, artifacts: &Artifacts) -> Result<()> {
-    let Some(recorded) = artifacts.prompts(record) else {
-        return Ok(());
-    };
-    let (folder, digest) = (artifacts.pair_folder, recorded.digest());
-    if !PromptSet::read(&folder.join(&*path)).is_ok_and(|present| present.digest() == digest) {
-        let name = Path::new(&recorded.name)
-            .file_name()
-            .and_then(|name| name.to_str());
-        let name = name.filter(|name| is_inside(name)).unwrap_or("prompts");
-        *path = format!("prompts-{:.12}/{name}", digest.hex());
-        let file = folder.join(&*path);
-        atomic::replace(&file, recorded.text.as_bytes())
-            .map_err(|cause| Error::disk("write", &file, cause))?;
-    }
-    Ok(())
 }
 
 fn not_confirmed(side: Side, model: &ModelEntry, why: &str) -> Finding {

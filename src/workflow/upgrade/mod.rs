@@ -14,7 +14,6 @@ use crate::pair::{PairFile, edit};
 use crate::record::artifacts::Artifacts;
 use crate::record::changes::{self, Change, Part};
 use crate::record::{Ledger, Locked, Record, settings};
-use crate::trial::Comparison;
 
 const ACTION: &str = "upgrade";
 
@@ -42,7 +41,6 @@ pub struct Upgraded {
     pub baseline: usize,
     pub changes: Vec<Change>,
     pub outcome: Outcome,
-    pub comparisons: Vec<Comparison>,
     /// Absent unless it passed and was no dry run.
     pub locked: Option<Locked>,
     pub dry_run: bool,
@@ -51,12 +49,25 @@ pub struct Upgraded {
 impl Proposal {
     pub fn new(shelf: &Shelf, ledger: &Ledger, request: &Request) -> Result<Self> {
         let (file, folder, present) = (&ledger.file, &ledger.folder, ledger.require_pair_file()?);
-        let settings = PairFile::parse(file, present)?;
+        let mut settings = PairFile::parse(file, present)?;
         let newest = &ledger.history.get(None)?.record;
         let pair_with = |settings: &PairFile| {
             let bytes = edit::rewrite(file, present, settings)?;
             pair_from(file, &bytes).map(|pair| (pair, bytes))
         };
+        // A tree that the engine chose is where one changed setting starts from.
+        if let Some(tree) = newest
+            .deployment
+            .tree
+            .filter(|tree| tree.declared.is_empty())
+            && let Some(engine) = &settings.engine
+            && (request.overrides.engine.iter())
+                .all(|new| new.name.eq_ignore_ascii_case(&engine.name))
+            && !request.overrides.tree.is_empty()
+            && settings::as_recorded(&settings, None).tree.is_empty()
+        {
+            settings.tree = settings.tree.or(tree.effective);
+        }
         let settings = request.applied_to(settings, shelf, folder)?;
         let pinning = request::pinning(&pair_with(&settings)?.0);
         let mut settings = pinning.applied_to(settings, shelf, folder)?;
@@ -76,7 +87,15 @@ impl Proposal {
             pair_bytes,
         };
         proposal.compare(shelf, ledger)?;
-        if request.evidence.is_none() && proposal.outlives_its_evidence()? {
+        let (pair, deployment) = (
+            &proposal.audit.pair,
+            proposal.audit.deployment_with_files()?,
+        );
+        if request.evidence.is_none()
+            && proposal
+                .baseline
+                .had_this_evidence_for_other_weights(pair, &deployment)
+        {
             settings.evidence = None;
             (proposal.audit.pair, proposal.pair_bytes) = pair_with(&settings)?;
             proposal.compare(shelf, ledger)?;
@@ -84,14 +103,20 @@ impl Proposal {
         Ok(proposal)
     }
 
-    /// A tree and a checkpoint that change together cannot be told apart in one measurement.
-    pub fn require_one_experiment(&self) -> Result<()> {
-        let of_a_model = |change: &Change| matches!(change.part, Part::Target | Part::Draft);
-        if self.has_another_tree_than(&self.baseline) && self.changes.iter().any(of_a_model) {
-            return Err(Error::input(
-                "changing the tree together with a checkpoint is two experiments",
-            )
-            .help("upgrade one and then the other, or go on with --together"));
+    /// A tree and a checkpoint that change together cannot be told apart in one measurement, even
+    /// if static records lie between the two changes.
+    pub fn require_one_experiment(&self, will_run: bool) -> Result<()> {
+        let proposed = self.audit.deployment_with_files()?;
+        let measured = self.measured.iter().filter(|_| will_run);
+        for old in [&self.baseline].into_iter().chain(measured) {
+            if self.has_another_tree_than(old) && !old.deployment.has_the_models_of(&proposed) {
+                let message = format!(
+                    "both the tree and a checkpoint differ from record {}, which is two experiments",
+                    old.number
+                );
+                return Err(Error::input(message)
+                    .help("measure one change and then the other, or go on with --together"));
+            }
         }
         Ok(())
     }
@@ -142,7 +167,13 @@ impl Proposal {
             locked = Some(
                 match is_in_the_file && ledger.history.get(None)?.record.covers(&record) {
                     true => ledger.unchanged()?,
-                    false => ledger.commit(record, Some(&self.pair_bytes))?,
+                    false => {
+                        let present = PairFile::parse(&ledger.file, ledger.require_pair_file()?)?;
+                        if settings::loses_local_values(&present, &pair.intent) {
+                            ledger.set_aside()?;
+                        }
+                        ledger.commit(record, Some(&self.pair_bytes))?
+                    }
                 },
             );
         }
@@ -150,8 +181,10 @@ impl Proposal {
             baseline: old.number,
             changes: self.changes,
             dry_run: terms.dry_run,
-            outcome,
-            comparisons,
+            outcome: Outcome {
+                comparisons,
+                ..outcome
+            },
             locked,
         })
     }
@@ -172,18 +205,6 @@ impl Proposal {
                 .extend(changes::of_speculation(&newest.record, &proposed));
         }
         Ok(())
-    }
-
-    /// The operator's statement was about the weights that were recorded together with it.
-    fn outlives_its_evidence(&self) -> Result<bool> {
-        let (pair, old) = (&self.audit.pair, &self.baseline);
-        let evidence = settings::as_recorded(&pair.intent, None).evidence;
-        Ok(pair.speculates()
-            && evidence.is_some()
-            && evidence == old.pair_file.evidence
-            && !old
-                .deployment
-                .has_the_weights_of(&self.audit.deployment_with_files()?))
     }
 
     fn has_another_tree_than(&self, record: &Record) -> bool {

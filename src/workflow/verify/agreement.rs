@@ -81,13 +81,18 @@ pub fn of_pair_file(file: &Path, pair: &Pair, stored: &Stored) -> Option<Finding
         "since record {number}, the pair file has changed {}",
         some_of(&differences)
     );
-    let help = format!(
-        "`upgrade` or `lock` tests and records the change, and `restore --to {number}` undoes it"
-    );
+    let help =
+        format!("`upgrade` tests and records the change, and `restore --to {number}` undoes it");
     let label = (1..=key.len())
         .rev()
         .find_map(|parts| pair.label(&key[..parts], "not as recorded"));
     Some(Finding::new(Code::PairFileDiffers, message, help).at(label))
+}
+
+/// A restore leaves these where neither the record nor the pair file had the value.
+pub fn placeholders(pair: &Pair) -> Option<Finding> {
+    let finding = settings::left_out_of(pair.intent.engine.as_ref()?, "the pair file")?;
+    Some(finding.at(pair.label(&["engine"], "here")))
 }
 
 pub fn of_saved_files(folder: &Path, pair: &Pair, record: &Record) -> Vec<Finding> {
@@ -151,7 +156,7 @@ pub fn of_evidence(pair: &Pair, record: &Record, accepts_static: bool) -> Vec<Fi
     }
     if record.trial.is_none() && !accepts_static {
         let message = format!("record {number} is static: the pair was audited, and never run");
-        let help = "`draftlock lock` measures it; `verify --static` accepts the audit alone";
+        let help = "`draftlock upgrade` measures it; `verify --static` accepts the audit alone";
         findings.push(Finding::new(Code::StaticRecord, message, help));
     }
     for (index, mode) in pair.intent.mode.iter().enumerate() {

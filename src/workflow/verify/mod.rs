@@ -71,6 +71,7 @@ impl Gate<'_> {
     fn examine(&self, shelf: &Shelf, (file, pair): (&Path, &Pair)) -> Result<Examined> {
         let folder = &crate::pair::folder_of(file);
         let mut findings = agreement::unpinned(pair);
+        findings.extend(agreement::placeholders(pair));
         let record = match History::read(folder) {
             Ok(mut history) => history.records.pop().or_else(|| {
                 let help = "`draftlock lock` tests the pair and writes the first";
@@ -157,8 +158,12 @@ impl Gate<'_> {
                 let help = "the files are the recorded ones, so the runtime or the machine has \
                             changed; `lock` records the new figure";
                 (assessment.findings).extend(comparisons.iter().filter_map(|c| c.as_finding(help)));
-                if recorded.is_some() && trial.is_some() && comparisons.is_empty() {
-                    assessment.skip("comparison", "too few prompts count in both trials");
+                if trial.is_some() && comparisons.is_empty() {
+                    let why = recorded.map_or(
+                        "the record has no measurement",
+                        |_| "too few prompts count in both trials",
+                    );
+                    assessment.skip("comparison", why);
                 }
             }
             None => {}
