@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::finding::Side;
 use crate::pair::{Reference, RepoId};
 use crate::source::{Hub, Restored, Source};
+use crate::support::digest::Digest;
 
 /// A model, and the restored copy that stands in for it.
 type Key = (Reference, Option<PathBuf>);
@@ -20,6 +21,8 @@ pub struct Shelf<'a> {
     sources: Memo<Key, Result<Arc<Source>>>,
     opened: Memo<(Side, Key), Result<Opened>>,
     tips: Memo<RepoId, Option<String>>,
+    /// For each digest, the first bytes that were said to have it, if they do.
+    hashed: Memo<String, Option<Arc<[u8]>>>,
 }
 
 /// Whoever asks first works the value out, and the others wait for it.
@@ -41,6 +44,7 @@ impl<'a> Shelf<'a> {
             sources: Memo(Mutex::default()),
             opened: Memo(Mutex::default()),
             tips: Memo(Mutex::default()),
+            hashed: Memo(Mutex::default()),
         }
     }
 
@@ -68,6 +72,13 @@ impl<'a> Shelf<'a> {
             let checkpoint = Checkpoint::read(side, &source)?;
             Ok(Opened { source, checkpoint })
         })
+    }
+
+    /// Many pairs keep a copy of one tokenizer, and comparing is much quicker than hashing.
+    pub fn has_digest(&self, bytes: &[u8], digest: &Digest) -> bool {
+        let is_sound = || Digest::sha256(bytes) == *digest;
+        let known = (self.hashed).get(digest.to_string(), || is_sound().then(|| bytes.into()));
+        known.map_or_else(is_sound, |known| *known == *bytes)
     }
 
     /// Where the repository's default branch is now, if the hub will say.

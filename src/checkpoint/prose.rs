@@ -46,6 +46,14 @@ static DENIAL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?i)\b(?:{words})\b")).expect("the pattern is a constant")
 });
 
+static COMMIT: LazyLock<Regex> = LazyLock::new(|| {
+    let word = r"[\s`*,()\]]+(?:at\s+)?(?:commit|revision)[\s`*:\[]+";
+    Regex::new(&format!(
+        r"^(?:@|/tree/|/commit/|{word})([0-9a-f]{{7,40}})\b"
+    ))
+    .expect("the pattern is a constant")
+});
+
 /// Where the text names a target.
 pub fn targets(text: &str) -> Vec<Range<usize>> {
     let named = STATEMENT.captures_iter(text).filter_map(|found| {
@@ -88,12 +96,11 @@ pub fn names_a_draft(name: &str) -> bool {
 
 /// The commit that the text gives beside the name of a repository.
 pub fn commit_of(repo: &str, text: &str) -> Option<String> {
-    let word = r"[\s`*,()\]]+(?:at\s+)?(?:commit|revision)[\s`*:\[]+";
-    let pattern = format!(
-        r"(?i){}(?:@|/tree/|/commit/|{word})([0-9a-f]{{7,40}})\b",
-        regex::escape(repo)
-    );
-    Some(Regex::new(&pattern).ok()?.captures(text)?[1].to_ascii_lowercase())
+    let (repo, text) = (repo.to_lowercase(), text.to_lowercase());
+    let mut after_each_mention = text
+        .match_indices(&repo)
+        .map(|(at, _)| &text[at + repo.len()..]);
+    after_each_mention.find_map(|rest| Some(COMMIT.captures(rest)?[1].to_owned()))
 }
 
 #[cfg(test)]

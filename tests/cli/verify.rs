@@ -372,7 +372,8 @@ fn every_pair_is_judged_in_one_run_and_a_shared_model_is_asked_for_once() {
         }
     }
     project.remove("pairs/a/records");
-    project.remove("pairs/c/artifacts");
+    let copy = project.list("pairs/c/artifacts").remove(0);
+    project.write(&format!("pairs/c/artifacts/{copy}"), "{}");
     project.hub.act_like_the_real_one();
     project.hub.take_requests();
     let run = project.json("verify").exits(1);

@@ -1,5 +1,6 @@
 //! Each way in which a pair can have parted from its record.
 
+use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -95,7 +96,7 @@ pub fn placeholders(pair: &Pair) -> Option<Finding> {
     Some(finding.at(pair.label(&["engine"], "here")))
 }
 
-pub fn of_saved_files(folder: &Path, pair: &Pair, record: &Record) -> Vec<Finding> {
+pub fn of_saved_files(shelf: &Shelf, folder: &Path, pair: &Pair, record: &Record) -> Vec<Finding> {
     let (artifacts, mut findings) = (
         Artifacts {
             pair_folder: folder,
@@ -108,7 +109,10 @@ pub fn of_saved_files(folder: &Path, pair: &Pair, record: &Record) -> Vec<Findin
     };
     for (side, model) in record.deployment.models() {
         let saved = model.files.iter().filter(|(_, file)| file.saved);
-        let lost = saved.filter(|(_, file)| artifacts.read(&file.digest).is_none());
+        let is_sound = |digest| {
+            fs::read(artifacts.path(digest)).is_ok_and(|copy| shelf.has_digest(&copy, digest))
+        };
+        let lost = saved.filter(|&(_, file)| !is_sound(&file.digest));
         findings.extend(lost.map(|(name, file)| {
             let (hex, state) = (file.digest.hex(), state(&file.digest));
             let message =

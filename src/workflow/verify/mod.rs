@@ -87,7 +87,12 @@ impl Gate<'_> {
         let mut error = None;
         if let Some(stored) = &record {
             findings.extend(agreement::of_pair_file(file, pair, stored));
-            findings.extend(agreement::of_saved_files(folder, pair, &stored.record));
+            findings.extend(agreement::of_saved_files(
+                shelf,
+                folder,
+                pair,
+                &stored.record,
+            ));
             findings.extend(agreement::of_evidence(
                 pair,
                 &stored.record,
