@@ -103,6 +103,15 @@ impl Norm {
 }
 
 impl Switch {
+    /// The weight of the norm that `Norm::PerTap` gives this tap.
+    pub fn tap_norm(&self, tap: usize) -> String {
+        let older = ["low", "mid", "high"].get(tap);
+        match older.filter(|_| self.key != self.norm.usual_key()) {
+            Some(place) => format!("aux_norm_{place}.weight"),
+            None => format!("fc_norm.{tap}.weight"),
+        }
+    }
+
     /// The first tensor that only this switch calls for.
     pub fn tensor(&self) -> Option<&'static str> {
         match self.norm {

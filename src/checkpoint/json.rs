@@ -90,6 +90,11 @@ impl Section {
         self.path.is_empty()
     }
 
+    /// The key's whole path in the file, with dots between its parts.
+    pub fn path_to(&self, key: &str) -> String {
+        [&self.path[..], &[key.to_owned()]].concat().join(".")
+    }
+
     pub fn keys(&self) -> impl Iterator<Item = &str> {
         (self.object().into_iter().flatten()).map(|(key, _)| key.as_str())
     }

@@ -35,7 +35,9 @@ pub use claim::{Claim, Witness};
 pub use dialect::{families, mtp, unknown_layout};
 pub use head::{Bundle, DefaultTaps, Dflash, Mtp, MtpStyle, Norm, Switch, TapHead, TapList};
 pub use json::{Section, json_object};
-pub use model::{Block, Eagle, Experts, Familiarity, Kind, Latent, Model, Names};
+pub use model::{
+    Block, Eagle, Experts, Familiarity, Kind, Latent, Model, Names, RopeScaling, Yarn,
+};
 pub use prose::names_a_draft;
 pub use role::Role;
 pub use template::{Chat, Template};

@@ -63,6 +63,9 @@ pub struct Block {
     pub head_dim: usize,
     pub norm_epsilon: f32,
     pub rope_theta: f64,
+    pub rope_scaling: Option<RopeScaling>,
+    /// For each layer, how many positions a row sees, where that is not all of them.
+    pub windows: Vec<Option<usize>>,
     pub qkv_bias: bool,
     pub output_bias: bool,
     pub mlp_bias: bool,
@@ -71,6 +74,34 @@ pub struct Block {
     pub output_gate: bool,
     pub latent: Option<Latent>,
     pub experts: Option<Experts>,
+}
+
+/// How RoPE's frequencies are lowered for a longer context. Bounds are given in the turns that a
+/// frequency makes over the original context: slower ones are divided by `factor`, faster ones kept.
+#[derive(Clone, Copy, Debug)]
+pub enum RopeScaling {
+    Linear {
+        factor: f64,
+    },
+    Llama3 {
+        factor: f64,
+        original_positions: f64,
+        slow_turns: f64,
+        fast_turns: f64,
+    },
+    Yarn(Yarn),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Yarn {
+    pub factor: f64,
+    pub original_positions: f64,
+    pub slow_turns: f64,
+    pub fast_turns: f64,
+    /// Whether the bounds are moved outwards to whole frequencies.
+    pub whole_bounds: bool,
+    /// What queries and keys are both multiplied by.
+    pub gain: f64,
 }
 
 /// DeepSeek's multi-head latent attention.
@@ -85,9 +116,15 @@ pub struct Latent {
     pub index_dim: Option<usize>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Experts {
     pub count: usize,
+    /// How many a token goes through.
+    pub active: usize,
+    /// Whether their weights are made to add up to 1.
+    pub renormalise: bool,
+    /// The layers that have one MLP in place of experts.
+    pub dense_layers: Vec<usize>,
     pub width: usize,
     /// DeepSeek's experts that every token goes through, as a number of them.
     pub shared: usize,
@@ -107,6 +144,12 @@ pub struct Names {
     pub embedding: &'static str,
     /// Whether layer 0 is called `midlayer`.
     pub midlayer: bool,
+}
+
+impl Block {
+    pub fn experts_in(&self, layer: usize) -> Option<&Experts> {
+        (self.experts.as_ref()).filter(|experts| !experts.dense_layers.contains(&layer))
+    }
 }
 
 impl Names {

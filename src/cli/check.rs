@@ -1,6 +1,6 @@
 use clap::Args;
 
-use super::flags::{Running, Strictness};
+use super::flags::{Strictness, Testing};
 use super::selection::{Selected, Selection, audit_with_drift};
 use crate::error::Result;
 use crate::outcome::Outcome;
@@ -20,7 +20,7 @@ pub struct Check {
     selection: Selection,
     /// Taken, so that a script can give `check` and `test` the same flags.
     #[command(flatten)]
-    _running: Running,
+    _testing: Testing,
     #[command(flatten)]
     strictness: Strictness,
 }

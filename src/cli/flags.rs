@@ -6,9 +6,10 @@ use clap::builder::RangedU64ValueParser;
 use clap::{Args, ValueEnum};
 
 use crate::error::{Error, Result};
-use crate::pair::{Engine, MOST_NEW_TOKENS, Method, Overrides, Pair, TreeTable};
+use crate::pair::{Engine, MOST_NEW_TOKENS, Method, ModeTable, Overrides, Pair, TreeTable};
 use crate::record::Record;
 use crate::record::artifacts::Artifacts;
+use crate::runtime::DeviceChoice;
 use crate::trial::{DEFAULT_MAX_NEW_TOKENS, Plan, PromptSet};
 
 #[derive(Args)]
@@ -36,7 +37,7 @@ pub struct Settings {
 pub struct Running {
     /// Where to run the models
     #[arg(long, value_enum, ignore_case = true, default_value = "auto")]
-    device: Device,
+    device: DeviceChoice,
     /// JSON Lines, or plain text with a prompt on each line [default: the built-in set]
     #[arg(long, value_name = "FILE")]
     pub prompts: Option<PathBuf>,
@@ -44,6 +45,43 @@ pub struct Running {
     #[arg(long, value_name = "N")]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=MOST_NEW_TOKENS as u64))]
     pub max_new_tokens: Option<usize>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "When the pair is run")]
+pub struct Testing {
+    #[command(flatten)]
+    pub running: Running,
+    /// Stream the target a layer at a time over fixed transcripts, and generate nothing [default:
+    /// when it does not fit in memory]
+    #[arg(long)]
+    probe: bool,
+    /// Look for a better way to read the draft, even if the pair passes
+    #[arg(long)]
+    diagnose: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "A mode of decoding")]
+pub struct ModeFlags {
+    /// 0 is greedy [default: 0, or 1 beside --top-k or --top-p]
+    #[arg(long, value_name = "T", allow_negative_numbers = true)]
+    temperature: Option<f64>,
+    /// Sample from the K likeliest tokens; the tree's is --topk
+    #[arg(long, value_name = "K")]
+    top_k: Option<usize>,
+    /// Sample from the likeliest tokens that make up this share
+    #[arg(long, value_name = "P")]
+    top_p: Option<f64>,
+    /// Prompts that are decoded together [default: 1]
+    #[arg(long, value_name = "N")]
+    batch_size: Option<usize>,
+    /// The chat template's thinking switch [default: the template's own]
+    #[arg(long, value_enum, ignore_case = true)]
+    thinking: Option<Switch>,
+    /// Lengthen each prompt to this many tokens
+    #[arg(long, value_name = "N")]
+    prompt_tokens: Option<usize>,
 }
 
 #[derive(Args)]
@@ -55,10 +93,28 @@ pub struct Strictness {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Device {
-    Auto,
-    Cpu,
-    Cuda,
+enum Switch {
+    #[value(alias = "true")]
+    On,
+    #[value(alias = "false")]
+    Off,
+}
+
+impl ModeFlags {
+    pub fn mode(&self) -> Result<ModeTable> {
+        let mode = ModeTable {
+            temperature: self.temperature,
+            top_k: self.top_k,
+            top_p: self.top_p,
+            batch_size: self.batch_size,
+            thinking: self.thinking.map(|switch| switch == Switch::On),
+            prompt_tokens: self.prompt_tokens,
+        };
+        mode.fault().map_or(Ok(mode), |(key, fault)| {
+            let flag = format!("--{}", key.replace('_', "-"));
+            Err(Error::input(fault.replace(&format!("`{key}`"), &flag)))
+        })
+    }
 }
 
 impl Settings {
@@ -78,22 +134,35 @@ impl Settings {
 impl Running {
     /// A flag wins over the pair file's `[test]`.
     pub fn plan(&self, pair: &Pair) -> Result<Plan> {
-        if self.device == Device::Cuda {
-            return Err(Error::environment("this draftlock has no CUDA runtime")
-                .help("use `--device cpu` or `--device auto`"));
-        }
         let file = self.prompts.clone().or(pair.prompt_file());
         let max_new_tokens = self.max_new_tokens.or(pair.intent.test.max_new_tokens);
         Ok(Plan {
+            on: self.device.open()?,
+            mode: ModeTable::default(),
+            long_prompt: false,
+            probe: false,
+            diagnose: false,
             prompts: file.map_or_else(|| Ok(PromptSet::built_in()), |f| PromptSet::read(&f))?,
             max_new_tokens: max_new_tokens.unwrap_or(DEFAULT_MAX_NEW_TOKENS),
+        })
+    }
+}
+
+impl Testing {
+    pub fn plan(&self, pair: &Pair) -> Result<Plan> {
+        Ok(Plan {
+            probe: self.probe,
+            diagnose: self.diagnose,
+            ..self.running.plan(pair)?
         })
     }
 
     /// The plan of a trial that will be recorded, whose prompts `verify` looks for in the pair file.
     pub fn plan_to_record(&self, pair: &Pair) -> Result<Plan> {
         let plan = self.plan(pair)?;
-        if let Some(file) = pair.prompt_file().filter(|_| self.prompts.is_some())
+        if let Some(file) = pair
+            .prompt_file()
+            .filter(|_| self.running.prompts.is_some())
             && PromptSet::read(&file)?.digest() != plan.prompts.digest()
         {
             let message = format!("--prompts differs from the pair file's, {}", file.display());
@@ -109,7 +178,8 @@ impl Running {
             return Ok(plan);
         };
         let (number, set, test) = (record.number, &trial.prompt_set, &pair.intent.test);
-        if self.prompts.is_none() && test.prompts.is_none() {
+        plan.probe |= trial.probe.is_some();
+        if self.running.prompts.is_none() && test.prompts.is_none() {
             plan.prompts = Artifacts { pair_folder }.prompts(record).ok_or_else(|| {
                 Error::input(format!(
                     "record {number} was measured on {}, of which there is no copy",
@@ -118,7 +188,7 @@ impl Running {
                 .help("give that file with --prompts")
             })?;
         }
-        if self.max_new_tokens.is_none()
+        if self.running.max_new_tokens.is_none()
             && test.max_new_tokens == record.pair_file.test.max_new_tokens
         {
             plan.max_new_tokens = trial.max_new_tokens;

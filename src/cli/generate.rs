@@ -1,6 +1,6 @@
 use clap::Args;
 
-use super::flags::Running;
+use super::flags::{ModeFlags, Running};
 use super::selection::{Selected, Selection};
 use crate::audit::{Audit, Shelf};
 use crate::error::Result;
@@ -11,7 +11,7 @@ use crate::rules::policy::Policy;
 use crate::source::Hub;
 use crate::trial::{PromptSet, generate};
 
-/// Generate text greedily, with or without the draft
+/// Generate text, with or without the draft
 #[derive(Args)]
 #[command(after_help = "Example:
   draftlock generate pairs/smollm2-eagle3 --prompt 'Why is the sky blue?'")]
@@ -26,6 +26,11 @@ pub struct Generate {
     /// Decode with the target alone
     #[arg(long)]
     no_draft: bool,
+    #[command(flatten)]
+    mode: ModeFlags,
+    /// The same seed samples the same output
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
 }
 
 impl Generate {
@@ -41,6 +46,7 @@ impl Generate {
 
     fn generate(&self, hub: &Hub, pair: &Pair) -> Result<Event> {
         let mut plan = self.running.plan(pair)?;
+        plan.mode = self.mode.mode()?;
         if !self.prompt.is_empty() {
             plan.prompts = PromptSet::from_texts(&self.prompt);
         }
@@ -48,9 +54,9 @@ impl Generate {
             true => {
                 let target =
                     Shelf::new(hub).open(Side::Target, &pair.target, pair.folder.as_deref())?;
-                generate::without_draft(&target, &plan)?
+                generate::without_draft(&target, &plan, self.seed)?
             }
-            false => generate::with_draft(&Audit::gather(hub, pair.clone())?, &plan)?,
+            false => generate::with_draft(&Audit::gather(hub, pair.clone())?, &plan, self.seed)?,
         };
         let verdict = generated.assessment.judge(pair, Policy::default());
         Ok(Event::Generated {

@@ -2,7 +2,7 @@ use std::path::Path;
 
 use clap::Args;
 
-use super::flags::{self, Running, Settings, Strictness};
+use super::flags::{self, Settings, Strictness, Testing};
 use super::selection::{self, PairFiles, Selected};
 use crate::audit::Audit;
 use crate::error::{Error, Result};
@@ -27,7 +27,7 @@ pub struct Lock {
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
-    running: Running,
+    testing: Testing,
     #[command(flatten)]
     strictness: Strictness,
 }
@@ -48,7 +48,7 @@ impl Lock {
             return Err(Error::input(message)
                 .help("a record follows the pair file; edit that, or use `upgrade`"));
         }
-        let plan = (!self.is_static).then(|| self.running.plan_to_record(&pair));
+        let plan = (!self.is_static).then(|| self.testing.plan_to_record(&pair));
         let plan = plan.transpose()?;
         let audit = Audit::gather(hub, pair)?;
         let (deny_warnings, reason) = (self.strictness.deny_warnings, self.reason.as_deref());

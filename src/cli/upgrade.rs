@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::flags::{self, Running, Settings, Strictness};
+use super::flags::{self, Settings, Strictness, Testing};
 use super::selection::{self, reference};
 use crate::audit::Shelf;
 use crate::error::{Error, Result};
@@ -62,7 +62,7 @@ pub struct Upgrade {
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
-    running: Running,
+    testing: Testing,
     #[command(flatten)]
     strictness: Strictness,
 }
@@ -91,7 +91,7 @@ impl Upgrade {
         if !self.together {
             proposal.require_one_experiment(!self.is_static)?;
         }
-        let plan = |pair: &Pair, record: &Record| self.running.plan_like(pair, record);
+        let plan = |pair: &Pair, record: &Record| self.testing.plan_like(pair, record);
         let terms = Terms {
             repeat: (!self.is_static).then_some(&plan),
             accepts_a_drop: self.accept_drop,

@@ -1,6 +1,6 @@
 use clap::Args;
 
-use super::flags::{Running, Strictness};
+use super::flags::{Strictness, Testing};
 use super::selection::{self, PairFiles, Selected};
 use crate::error::Result;
 use crate::pair::Pair;
@@ -24,14 +24,14 @@ pub struct Verify {
     #[arg(long = "static")]
     is_static: bool,
     #[command(flatten)]
-    running: Running,
+    testing: Testing,
     #[command(flatten)]
     strictness: Strictness,
 }
 
 impl Verify {
     pub fn run(self, hub: &Hub, reporter: &mut Reporter) -> Result<()> {
-        let plan = |pair: &Pair, record: &Record| self.running.plan_like(pair, record);
+        let plan = |pair: &Pair, record: &Record| self.testing.plan_like(pair, record);
         let gate = Gate {
             hub,
             accepts_static: self.is_static,

@@ -9,7 +9,7 @@ use crate::record::{Record, Stored};
 use crate::source::Origin;
 use crate::support::digest::Digest;
 use crate::support::text::join;
-use crate::trial::Trial;
+use crate::trial::{Estimate, Trial};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -213,23 +213,28 @@ fn card(record: &Record) -> ModelCard {
 }
 
 fn analysis(trial: &Trial) -> Analysis {
-    let metrics = trial.modes.iter().filter_map(|mode| {
-        let length = mode.acceptance_length?;
-        Some(Metric {
-            kind: "acceptance length",
-            value: length.mean.to_string(),
-            slice: format!(
-                "{}, {}, batch {}",
-                trial.prompt_set.name, mode.sampling, mode.batch_size
-            ),
-            confidence_interval: Interval {
-                lower_bound: length.low.to_string(),
-                upper_bound: length.high.to_string(),
-            },
-        })
+    let metric = |kind, slice, estimate: Estimate| Metric {
+        kind,
+        value: estimate.mean.to_string(),
+        slice,
+        confidence_interval: Interval {
+            lower_bound: estimate.low.to_string(),
+            upper_bound: estimate.high.to_string(),
+        },
+    };
+    let lengths = trial.modes.iter().filter_map(|mode| {
+        let slice = format!("{}, {}", trial.prompt_set.name, mode.name);
+        Some(metric("acceptance length", slice, mode.acceptance_length?))
+    });
+    let agreement = trial.probe.iter().filter_map(|probe| {
+        Some(metric(
+            "probe agreement",
+            probe.transcripts.name.clone(),
+            probe.agreement?,
+        ))
     });
     Analysis {
-        performance_metrics: metrics.collect(),
+        performance_metrics: lengths.chain(agreement).collect(),
     }
 }
 

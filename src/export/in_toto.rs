@@ -132,6 +132,8 @@ fn passed_tests(record: &Record, warned: &[String]) -> Vec<String> {
             .any(|code| code.starts_with(&format!("{family}::")))
     });
     let modes = record.trial.iter().flat_map(|trial| &trial.modes);
-    let modes = modes.map(|mode| format!("mode: {}, batch {}", mode.sampling, mode.batch_size));
-    clean.map(str::to_owned).chain(modes).collect()
+    let modes = modes.map(|mode| format!("mode: {}", mode.name));
+    let probe = record.trial.iter().flat_map(|trial| &trial.probe);
+    let probe = probe.map(|probe| format!("probe: {}", probe.transcripts.name));
+    clean.map(str::to_owned).chain(modes).chain(probe).collect()
 }

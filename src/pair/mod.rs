@@ -18,7 +18,7 @@ pub use create::{folder_for, new_folder};
 pub use file::{Allow, Disabled, Engine, Evidence, ModelTable, PairFile, TestTable, TreeTable};
 pub use load::{discover, folder_of, locate, name_of, require_spare};
 pub use method::Method;
-pub use mode::ModeTable;
+pub use mode::{ModeName, ModeTable};
 pub use reference::{Reference, RepoId, check_revision, is_commit, parse_hub};
 pub use tree::TreeShape;
 

@@ -7,7 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::support::text::join;
 
-/// Sampling settings and a batch size. With no keys it is greedy decoding of one prompt at a time.
+const GREEDY: &str = "greedy";
+/// Far beyond any model's context.
+pub const MOST_PROMPT_TOKENS: usize = 1 << 24;
+pub const MOST_BATCH_SIZE: usize = 1 << 12;
+
+/// Sampling settings, a batch size and a kind of prompt. With no keys it is greedy decoding of one prompt at a time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ModeTable {
@@ -23,13 +28,34 @@ pub struct ModeTable {
     pub top_p: Option<f64>,
     /// Prompts that are decoded together; 1 when absent.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 1))]
+    #[schemars(range(min = 1, max = MOST_BATCH_SIZE))]
     pub batch_size: Option<usize>,
+    /// The chat template's thinking switch; the template's own default when absent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thinking: Option<bool>,
+    /// Prompts are lengthened to this many tokens.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = MOST_PROMPT_TOKENS))]
+    pub prompt_tokens: Option<usize>,
+}
+
+/// A mode as reports and records name it. Modes that decode alike have one name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ModeName {
+    /// `greedy`, or such as `temperature 0.7, top-k 20, top-p 0.9`. A comparison of probes has `probe`.
+    pub sampling: String,
+    pub batch_size: usize,
+    /// Absent where the chat template was left to its default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub thinking: Option<bool>,
+    /// The length to which prompts were lengthened.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prompt_tokens: Option<usize>,
 }
 
 impl ModeTable {
     /// The key that has no usable value, and why.
-    pub(super) fn fault(&self) -> Option<(&'static str, &'static str)> {
+    pub fn fault(&self) -> Option<(&'static str, &'static str)> {
         let faults = [
             (
                 self.temperature.is_some_and(|t| !t.is_finite() || t < 0.0),
@@ -44,8 +70,15 @@ impl ModeTable {
                 ("top_p", "`top_p` must be above 0 and at most 1"),
             ),
             (
-                self.batch_size == Some(0),
-                ("batch_size", "`batch_size` must be 1 or more"),
+                !(1..=MOST_BATCH_SIZE).contains(&self.batch()),
+                ("batch_size", "`batch_size` must be from 1 to 4096"),
+            ),
+            (
+                (self.prompt_tokens).is_some_and(|n| !(1..=MOST_PROMPT_TOKENS).contains(&n)),
+                (
+                    "prompt_tokens",
+                    "`prompt_tokens` must be from 1 to 16777216",
+                ),
             ),
         ];
         faults
@@ -65,10 +98,18 @@ impl ModeTable {
         self.batch_size.unwrap_or(1)
     }
 
-    /// As a record names it. Settings that sample alike have one name.
-    pub fn sampling(&self) -> String {
+    pub fn name(&self) -> ModeName {
+        ModeName {
+            sampling: self.sampling(),
+            batch_size: self.batch(),
+            thinking: self.thinking,
+            prompt_tokens: self.prompt_tokens,
+        }
+    }
+
+    fn sampling(&self) -> String {
         if self.temperature() == 0.0 {
-            return "greedy".to_owned();
+            return GREEDY.to_owned();
         }
         let parts = [
             Some(format!("temperature {}", self.temperature())),
@@ -79,8 +120,20 @@ impl ModeTable {
     }
 }
 
-impl fmt::Display for ModeTable {
+impl ModeName {
+    pub fn is_greedy(&self) -> bool {
+        self.sampling == GREEDY
+    }
+}
+
+impl fmt::Display for ModeName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, batch {}", self.sampling(), self.batch())
+        let parts = [
+            Some(format!("{}, batch {}", self.sampling, self.batch_size)),
+            (self.thinking).map(|is_on| format!("thinking {}", if is_on { "on" } else { "off" })),
+            self.prompt_tokens
+                .map(|tokens| format!("prompts of {tokens} tokens")),
+        ];
+        f.write_str(&join(parts.into_iter().flatten()))
     }
 }

@@ -150,11 +150,12 @@ impl Record {
     }
 
     /// Whether `newer` would add nothing. Measured figures differ in their last places between
-    /// CPUs, so only a drop beyond the noise counts.
+    /// CPUs, so only a drop beyond the noise counts. A probe adds nothing to generation.
     pub fn covers(&self, newer: &Self) -> bool {
         let same_trial = match (&self.trial, &newer.trial) {
             (_, None) => true,
             (None, Some(_)) => false,
+            (Some(ours), Some(theirs)) if ours.probe.is_none() && theirs.probe.is_some() => true,
             (Some(ours), Some(theirs)) => ours.has_the_setup_of(theirs),
         };
         same_trial

@@ -23,8 +23,11 @@ pub struct LogEntry {
     pub method: Option<Method>,
     pub tree: Option<TreeShape>,
     pub engine: Option<String>,
-    /// Null if nothing was run.
+    /// Null if nothing was generated.
     pub acceptance_length: Option<Estimate>,
+    /// Present if the trial was a probe.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agreement: Option<Estimate>,
     /// What differs from the record before, in a few words each.
     pub changed: Vec<String>,
 }
@@ -57,6 +60,7 @@ impl LogEntry {
             tree: deployment.tree.map(|tree| tree.effective),
             engine: deployment.engine.as_ref().map(ToString::to_string),
             acceptance_length: record.trial.as_ref().and_then(Trial::acceptance_length),
+            agreement: record.trial.as_ref().and_then(Trial::agreement),
             changed: changes::in_short(&changes.unwrap_or_default()),
         }
     }

@@ -88,7 +88,8 @@ pub fn log(pair: &str, entries: &[LogEntry]) -> String {
         let reason = entry.reason.as_ref().map(|reason| format!("\"{reason}\""));
         let length = entry
             .acceptance_length
-            .map(|length| format!("{:.2}", length.mean));
+            .map(|length| format!("{:.2}", length.mean))
+            .or((entry.agreement).map(|share| format!("probe {:.0}%", 100.0 * share.mean)));
         rows.push([
             entry.number.to_string(),
             entry
@@ -120,7 +121,6 @@ pub fn log(pair: &str, entries: &[LogEntry]) -> String {
 pub fn side_by_side(pair: &str, compared: &Compared) -> String {
     let column = |record: &Record| {
         let deployment = &record.deployment;
-        let length = record.trial.as_ref().and_then(Trial::acceptance_length);
         [
             Some(format!("record {}", record.number)),
             Some(format!("{} by {}", record.created, record.action)),
@@ -135,12 +135,11 @@ pub fn side_by_side(pair: &str, compared: &Compared) -> String {
             deployment.tree.map(|tree| tree.effective.to_string()),
             deployment.engine.as_ref().map(ToString::to_string),
             record.trial.as_ref().map(|trial| {
-                format!(
-                    "{}, {} new tokens",
-                    trial.prompt_set.name, trial.max_new_tokens
-                )
+                let set =
+                    (trial.probe.as_ref()).map_or(&trial.prompt_set, |probe| &probe.transcripts);
+                format!("{}, {} new tokens", set.name, trial.max_new_tokens)
             }),
-            length.map(|length| length.to_string()),
+            record.trial.as_ref().and_then(Trial::headline),
             record.reason.clone(),
         ]
     };

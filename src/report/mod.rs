@@ -10,6 +10,7 @@ mod history;
 mod json;
 mod summary;
 mod terminal;
+mod trial;
 
 use std::collections::HashSet;
 use std::io::{self, Write};

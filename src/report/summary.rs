@@ -1,12 +1,11 @@
-//! A pair and its trial as a few aligned lines, the same after a run and from a record.
+//! A pair as a few aligned lines, the same after a run and from a record.
 
 use crate::audit::{Deployment, ModelEntry};
 use crate::engine::Effective;
 use crate::record::Locked;
 use crate::rules::provenance::{Provenance, Relation};
 use crate::source::Origin;
-use crate::support::text::{count, join, printable};
-use crate::trial::{Comparison, Mode, Trial};
+use crate::support::text::{join, printable};
 
 /// Lines of a name and a value.
 #[derive(Default)]
@@ -132,36 +131,6 @@ impl Summary {
         }
     }
 
-    pub fn trial(&mut self, trial: &Trial) {
-        let set = &trial.prompt_set;
-        let prompts = count(set.count, "prompt");
-        let length = trial.max_new_tokens;
-        self.row(
-            "trial",
-            format!("{prompts} of {}, up to {length} new tokens", set.name),
-        );
-        for mode in &trial.modes {
-            let machine = format!(
-                "{} ({}), {} weights",
-                trial.device, trial.kernel, trial.dtype.target
-            );
-            self.row(
-                "mode",
-                format!("{}, batch {}, {machine}", mode.sampling, mode.batch_size),
-            );
-            self.mode(mode, trial.floor);
-        }
-        let names = |rejected: bool| {
-            let controls = trial.artifact_controls.iter();
-            join(controls.filter(|c| c.rejected == rejected).map(|c| &c.name))
-        };
-        for (name, controls) in [("rejected", names(true)), ("let through", names(false))] {
-            if !controls.is_empty() {
-                self.row(name, controls);
-            }
-        }
-    }
-
     pub fn written(&mut self, locked: &Locked) {
         if let Some(path) = &locked.set_aside {
             self.row(
@@ -179,67 +148,6 @@ impl Summary {
         };
         self.row("record", format!("{verb} {}", locked.stored.path.display()));
     }
-
-    pub fn comparisons(&mut self, comparisons: &[Comparison]) {
-        for comparison in comparisons {
-            self.row("compared", compared(comparison));
-        }
-    }
-
-    fn mode(&mut self, mode: &Mode, floor: f64) {
-        let equal = mode.prompts.iter().filter(|p| p.equals_plain).count();
-        let all = mode.prompts.len();
-        self.row(
-            "output",
-            format!("equals plain greedy output on {equal} of {all}"),
-        );
-        let Some(length) = mode.acceptance_length else {
-            return self.row("acceptance", "too little output to measure");
-        };
-        self.row(
-            "acceptance",
-            format!("{length} tokens a verify step; the floor is {floor:.2}"),
-        );
-        let rates = mode
-            .rate_by_depth
-            .iter()
-            .map(|r| format!("{:.0}%", r * 100.0));
-        self.row("by depth", join(rates));
-        for control in &mode.controls {
-            let (length, lead) = (control.acceptance_length.mean, control.difference);
-            self.row(
-                "control",
-                format!(
-                    "{length:.2} with {}; the pair leads by {lead}",
-                    control.name
-                ),
-            );
-        }
-    }
-}
-
-pub fn compared(comparison: &Comparison) -> String {
-    let Comparison {
-        record,
-        before,
-        after,
-        difference,
-        prompts,
-        other_outputs,
-        ..
-    } = comparison;
-    let mut text = format!(
-        "{:.2} against {:.2} in record {record} ({}, batch {}): a difference of {difference} on {}",
-        after.mean,
-        before.mean,
-        comparison.sampling,
-        comparison.batch_size,
-        count(*prompts, "paired prompt")
-    );
-    if *other_outputs > 0 {
-        text += &format!("; the output differs on {other_outputs}");
-    }
-    text
 }
 
 fn provenance(provenance: &Provenance) -> String {

@@ -1,18 +1,24 @@
 //! The keys and values of one sequence, and the rows that a pass adds to it.
 
-use super::kernels::compact::compact;
+use candle_core::{DType, Tensor};
 
-#[derive(Clone, Debug, Default)]
-pub struct LayerCache {
-    pub keys: Vec<f32>,
-    pub values: Vec<f32>,
+use super::backend::{Compaction, On};
+use crate::error::Result;
+
+/// Room for a short answer, so that most caches never move.
+const SPARE_ROWS: usize = 64;
+
+/// One layer's keys, or its values.
+#[derive(Debug, Default)]
+pub struct Plane {
+    /// With spare rows at the end.
+    store: Option<Tensor>,
+    rows: usize,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct KvCache {
-    pub layers: Vec<LayerCache>,
-    /// Values in one row.
-    width: usize,
+    pub layers: Vec<[Plane; 2]>,
 }
 
 /// One sequence's share of a forward pass.
@@ -24,16 +30,35 @@ pub struct Segment<'a> {
     pub mask: Option<&'a [bool]>,
 }
 
+impl Plane {
+    /// Returns all the rows so far.
+    pub fn append(&mut self, new: &Tensor) -> Result<Tensor> {
+        let (added, width) = new.dims2()?;
+        let rows = self.rows + added;
+        let store = match self.store.take() {
+            Some(store) if store.dim(0)? >= rows => store,
+            full => {
+                let shape = (rows + rows / 4 + SPARE_ROWS, width);
+                let larger = Tensor::zeros(shape, DType::F32, new.device())?;
+                full.map_or(Ok(()), |full| larger.slice_set(&full, 0, 0))?;
+                larger
+            }
+        };
+        store.slice_set(&new.contiguous()?, 0, self.rows)?;
+        self.rows = rows;
+        Ok(self.store.insert(store).narrow(0, 0, rows)?)
+    }
+}
+
 impl KvCache {
-    pub fn new(layers: usize, width: usize) -> Self {
+    pub fn new(layers: usize) -> Self {
         Self {
-            layers: vec![LayerCache::default(); layers],
-            width,
+            layers: (0..layers).map(|_| Default::default()).collect(),
         }
     }
 
     pub fn rows(&self) -> usize {
-        self.layers[0].keys.len() / self.width
+        self.layers[0][0].rows
     }
 
     /// The next `count` rows, in order.
@@ -46,11 +71,31 @@ impl KvCache {
         }
     }
 
-    /// Keeps the first `cached` rows and, of those after them, the ones on `path`.
-    pub fn keep(&mut self, cached: usize, path: &[usize]) {
-        for layer in &mut self.layers {
-            compact(&mut layer.keys, self.width, cached, path);
-            compact(&mut layer.values, self.width, cached, path);
+    pub fn truncate(&mut self, rows: usize) {
+        (self.layers.iter_mut().flatten()).for_each(|plane| plane.rows = rows);
+    }
+
+    /// Each cache ends with a tree of `width` nodes, and keeps only those on its path.
+    pub fn keep_paths(
+        on: On,
+        caches: &mut [&mut Self],
+        width: usize,
+        paths: &[Vec<usize>],
+    ) -> Result<()> {
+        let batch = caches.iter().zip(paths).map(|(cache, path)| Compaction {
+            planes: cache
+                .layers
+                .iter()
+                .flatten()
+                .flat_map(|plane| &plane.store)
+                .collect(),
+            cached: cache.rows() - width,
+            path,
+        });
+        on.compact(&batch.collect::<Vec<_>>())?;
+        for (cache, path) in caches.iter_mut().zip(paths) {
+            cache.truncate(cache.rows() - width + path.len());
         }
+        Ok(())
     }
 }

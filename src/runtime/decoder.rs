@@ -1,22 +1,29 @@
-//! A Llama language model: a target, or a STANDALONE draft.
+//! A language model that stays in memory.
 
 use candle_core::Tensor;
 
+use super::backend::On;
 use super::cache::{KvCache, Segment};
-use super::kernels::top_k;
 use super::layer::Layer;
-use super::values;
-use super::weights::{RmsNorm, Table, Weights};
+use super::rope::Rope;
+use super::weights::{Matrix, RmsNorm, Table, Weights};
+use super::{CHUNK_ROWS, chunks};
 use crate::checkpoint::{Block, Model, Names};
 use crate::error::Result;
 
-#[derive(Clone)]
-pub struct Decoder {
+/// What comes before a model's layers and after them. A draft may borrow these.
+pub struct Ends {
     pub embedding: Table,
-    pub head: Table,
+    pub norm: RmsNorm,
+    pub head: Matrix,
+}
+
+pub struct Decoder {
+    pub on: On,
+    pub ends: Ends,
+    rope: Rope,
     layers: Vec<Layer>,
-    norm: RmsNorm,
-    /// The layers whose inputs are captured, ascending.
+    /// The layers whose inputs a draft reads, ascending.
     taps: Vec<usize>,
 }
 
@@ -24,70 +31,110 @@ pub struct Decoder {
 pub struct Pass {
     /// After the final norm: what the head reads.
     pub states: Tensor,
-    /// What a draft reads: the taps side by side, or with none the final states.
-    pub features: Tensor,
+    /// The inputs of the layers that were asked for.
+    pub tapped: Vec<Tensor>,
 }
 
-/// The top token of one row of logits.
-#[derive(Clone, Copy, Debug)]
-pub struct Choice {
-    pub token: u32,
-    pub finite: bool,
+impl Ends {
+    pub fn load(weights: &Weights, model: &Model, block: &Block) -> Result<Self> {
+        let embedding = model.names.embedding();
+        let head = if model.tied { &embedding } else { Names::HEAD };
+        Ok(Self {
+            head: weights.place(weights.table(head)?)?,
+            embedding: weights.table(&embedding)?,
+            norm: weights.norm(&model.names.top("norm.weight"), block.norm_epsilon)?,
+        })
+    }
+}
+
+impl Pass {
+    /// What a draft reads: the taps side by side, or with none the final states.
+    pub fn features(&self) -> Result<Tensor> {
+        match self.tapped.is_empty() {
+            true => Ok(self.states.clone()),
+            false => Ok(Tensor::cat(&self.tapped, 1)?),
+        }
+    }
 }
 
 impl Decoder {
     pub fn load(weights: &Weights, model: &Model, block: &Block, taps: Vec<usize>) -> Result<Self> {
-        let names = &model.names;
-        let embedding = weights.table(&names.embedding())?;
-        let layer = |index| Layer::load(weights, names, block, index, true);
+        let layer = |index| {
+            Layer::load(
+                weights,
+                &model.names.in_layer(index, ""),
+                block,
+                index,
+                true,
+            )
+        };
         Ok(Self {
-            head: match model.tied {
-                true => embedding.clone(),
-                false => weights.table(Names::HEAD)?,
-            },
-            embedding,
+            on: weights.on,
+            ends: Ends::load(weights, model, block)?,
+            rope: Rope::new(weights.on, block),
             layers: (0..model.layers).map(layer).collect::<Result<_>>()?,
-            norm: weights.norm(&names.top("norm.weight"), block.norm_epsilon)?,
             taps,
         })
     }
 
     pub fn new_cache(&self) -> KvCache {
-        Layer::cache_for(&self.layers)
+        KvCache::new(self.layers.len())
     }
 
     /// `tokens` holds the rows of each segment in turn.
     pub fn forward(&self, tokens: &[u32], batch: &mut [Segment]) -> Result<Pass> {
-        let mut stream = self.embedding.rows(tokens)?;
+        self.forward_tapping(tokens, batch, &self.taps)
+    }
+
+    /// The tap that counts the layers is the last one's output.
+    fn forward_tapping(
+        &self,
+        tokens: &[u32],
+        batch: &mut [Segment],
+        taps: &[usize],
+    ) -> Result<Pass> {
+        let angles = self.rope.angles(batch)?;
+        let mut stream = self.ends.embedding.rows(self.on, tokens)?;
         let mut tapped = Vec::new();
         for (index, layer) in self.layers.iter().enumerate() {
-            if self.taps.contains(&index) {
-                tapped.push(stream.clone());
-            }
-            stream = layer.forward(&stream, batch)?;
+            tapped.extend(taps.contains(&index).then(|| stream.clone()));
+            stream = layer.forward(&stream, &angles, batch, index)?;
         }
-        let states = self.norm.forward(&stream)?;
-        let features = match tapped.is_empty() {
-            true => states.clone(),
-            false => Tensor::cat(&tapped, 1)?,
-        };
-        Ok(Pass { states, features })
+        let states = self.ends.norm.forward(&stream)?;
+        tapped.extend(taps.contains(&self.layers.len()).then_some(stream));
+        Ok(Pass { states, tapped })
     }
 
-    /// Takes in a prompt: the token that follows it, and the features at every position.
-    pub fn prefill(&self, prompt: &[u32], cache: &mut KvCache) -> Result<(Choice, Tensor)> {
-        let pass = self.forward(prompt, &mut [cache.causal(prompt.len())])?;
+    /// Takes in a prompt: the logits after it, and the features at every position.
+    pub fn prefill(&self, prompt: &[u32], cache: &mut KvCache) -> Result<(Tensor, Tensor)> {
+        let pass = self.take_in(prompt, cache, &self.taps)?;
         let last = pass.states.narrow(0, prompt.len() - 1, 1)?;
-        Ok((self.choose(&last)?[0], pass.features))
+        Ok((self.ends.head.forward(&last)?, pass.features()?))
     }
 
-    pub fn choose(&self, states: &Tensor) -> Result<Vec<Choice>> {
-        let choice = |logits: &[f32]| Choice {
-            token: top_k::best(logits, 1)[0] as u32,
-            finite: logits.iter().all(|logit| logit.is_finite()),
+    /// One causal pass over a text of any length.
+    pub fn take_in(&self, tokens: &[u32], cache: &mut KvCache, taps: &[usize]) -> Result<Pass> {
+        let pass = |(first, rows)| {
+            self.forward_tapping(
+                &tokens[first..first + rows],
+                &mut [cache.causal(rows)],
+                taps,
+            )
         };
-        values(&self.head.apply(states)?, |logits| {
-            logits.chunks(self.head.height()).map(choice).collect()
+        let passes: Vec<Pass> = chunks(tokens.len(), CHUNK_ROWS)
+            .map(pass)
+            .collect::<Result<_>>()?;
+        let joined = |part: &dyn Fn(&Pass) -> &Tensor| {
+            Ok(Tensor::cat(
+                &passes.iter().map(part).collect::<Vec<_>>(),
+                0,
+            )?)
+        };
+        Ok(Pass {
+            states: joined(&|pass| &pass.states)?,
+            tapped: (0..taps.len())
+                .map(|tap| joined(&|pass| &pass.tapped[tap]))
+                .collect::<Result<_>>()?,
         })
     }
 }

@@ -1,15 +1,19 @@
-//! How much memory a run needs, and how much there is.
+//! How much memory a run needs, and how much there is. Floats keep the sums from overflowing.
+
+use std::collections::BTreeMap;
 
 use indicatif::HumanBytes;
 use sysinfo::{Process, ProcessesToUpdate, System};
 
-use super::Runnable;
+use super::reading::SCORED_ROWS;
+use super::{CHUNK_ROWS, On, Runnable};
 use crate::error::{Error, Result};
 
 /// The tokenizer, thread stacks and the allocator's slack.
 const OVERHEAD_BYTES: f64 = (192 << 20) as f64;
+const VALUE_BYTES: f64 = size_of::<f32>() as f64;
 
-/// The most that a run holds at one time.
+/// The most that generation holds at one time.
 #[derive(Clone, Copy, Debug)]
 pub struct Workload {
     /// Sequences that are decoded together.
@@ -20,28 +24,87 @@ pub struct Workload {
     pub scored_rows: usize,
 }
 
-/// Mapped weights count in full: a target that does not stay resident is read from disk for every
-/// token. Floats keep the sum from overflowing.
-fn needed(models: &[Runnable], workload: Workload) -> u64 {
-    let batch = workload.batch as f64;
-    let positions = workload.positions as f64;
-    let one_model = |runnable: &Runnable| {
-        let (model, block) = (runnable.model, runnable.block);
-        let tensors = runnable.tensors.by_name.values();
-        let weights: f64 = tensors.map(|t| (t.bytes.end - t.bytes.start) as f64).sum();
-        let cache_row = 2.0 * model.layers as f64 * (block.kv_heads * block.head_dim) as f64;
-        let feature_row = (model.hidden * runnable.taps.len().max(1)) as f64;
-        let scratch_row = (4 * block.intermediate + 8 * model.hidden) as f64;
-        // Caches grow by doubling, features are copied once, and so are logits.
-        let kept = 2.0 * batch * positions * (cache_row + feature_row);
-        let logits = 2.0 * workload.scored_rows as f64 * model.vocab as f64;
-        weights + 4.0 * (kept + positions * scratch_row + logits)
-    };
-    (OVERHEAD_BYTES + models.iter().map(one_model).sum::<f64>()) as u64
+pub struct Need(u64);
+
+impl Need {
+    /// Mapped weights count in full: a target that does not stay resident is read from disk for
+    /// every token.
+    pub fn to_generate(models: &[&Runnable], workload: Workload) -> Self {
+        let one_model = |runnable: &&Runnable| {
+            let (model, block) = (runnable.model, runnable.block);
+            let parts = weights_by_layer(runnable);
+            let layers = parts.keys().flatten().count().max(1);
+            let cache_row = (2 * layers) as f64 * (block.kv_heads * block.head_dim) as f64;
+            let feature_row = (model.hidden * runnable.taps.len().max(1)) as f64;
+            // Caches have spare rows, and features are copied for the controls.
+            let row = 1.25 * cache_row + 3.0 * feature_row;
+            let kept = workload.batch as f64 * workload.positions as f64 * row;
+            parts.values().sum::<f64>()
+                + VALUE_BYTES * kept
+                + scratch(runnable, workload.scored_rows)
+        };
+        Self((OVERHEAD_BYTES + models.iter().map(one_model).sum::<f64>()) as u64)
+    }
+
+    /// The target's largest layer, or its embedding and head, beside the draft and the states that
+    /// are kept for `rows` tokens at `kept_layers` layers.
+    pub fn to_probe(target: &Runnable, draft: &Runnable, rows: usize, kept_layers: usize) -> Self {
+        let largest = weights_by_layer(target).into_values().fold(0.0, f64::max);
+        let states = VALUE_BYTES * rows as f64 * ((kept_layers + 2) * target.model.hidden) as f64;
+        let draft_weights: f64 = weights_by_layer(draft).values().sum();
+        Self(
+            (OVERHEAD_BYTES + largest + draft_weights + states + scratch(target, SCORED_ROWS))
+                as u64,
+        )
+    }
+
+    /// Both figures in words, if there is too little.
+    pub fn shortfall(&self, on: On) -> Result<Option<String>> {
+        let (available, place) = match on.free_memory()? {
+            Some(bytes) => (Some(bytes), " on the GPU"),
+            None => (available_on_the_host(), ""),
+        };
+        Ok(available
+            .filter(|available| *available < self.0)
+            .map(|available| {
+                format!(
+                    "needs about {}, and {} is available{place}",
+                    HumanBytes(self.0),
+                    HumanBytes(available)
+                )
+            }))
+    }
+
+    /// Fails, before anything is downloaded or loaded, if the run would not fit.
+    pub fn require(&self, on: On) -> Result<()> {
+        let help = "this says nothing about the pair; use a larger machine, or `check`, which loads no weights";
+        self.shortfall(on)?.map_or(Ok(()), |figures| {
+            Err(Error::environment(format!("too little memory: this run {figures}")).help(help))
+        })
+    }
+}
+
+/// The bytes of each layer, and of what is in none.
+fn weights_by_layer(runnable: &Runnable) -> BTreeMap<Option<usize>, f64> {
+    let mut parts = BTreeMap::new();
+    for (name, info) in &runnable.tensors.by_name {
+        let layer = runnable.model.names.layer_of(name).map(|(layer, _)| layer);
+        *parts.entry(layer).or_default() += (info.bytes.end - info.bytes.start) as f64;
+    }
+    parts
+}
+
+/// The bytes that one pass needs while it lasts.
+fn scratch(runnable: &Runnable, scored_rows: usize) -> f64 {
+    let (model, block) = (runnable.model, runnable.block);
+    let routes = block.experts.as_ref().map_or(0, |experts| experts.active);
+    let row = (4 * block.intermediate + (8 + 2 * routes) * model.hidden) as f64;
+    let logits = 2.0 * scored_rows as f64 * model.output_vocab() as f64;
+    VALUE_BYTES * (CHUNK_ROWS.max(scored_rows) as f64 * row + logits)
 }
 
 /// The least of free memory, the container's limit and the address-space limit.
-fn available() -> Option<u64> {
+fn available_on_the_host() -> Option<u64> {
     let mut system = System::new();
     system.refresh_memory();
     let pid = sysinfo::get_current_pid().ok()?;
@@ -65,21 +128,4 @@ fn address_space_limit() -> Option<u64> {
     return rustix::process::getrlimit(rustix::process::Resource::As).current;
     #[cfg(not(unix))]
     None
-}
-
-/// Fails, before anything is downloaded or loaded, if the run would not fit.
-pub fn require(models: &[Runnable], workload: Workload) -> Result<()> {
-    let needed = needed(models, workload);
-    match available() {
-        Some(available) if available < needed => Err(Error::environment(format!(
-            "too little memory: this run needs about {}, and {} is available",
-            HumanBytes(needed),
-            HumanBytes(available)
-        ))
-        .help(
-            "this says nothing about the pair; use a larger machine, or `check`, which loads \
-               no weights",
-        )),
-        _ => Ok(()),
-    }
 }

@@ -1,95 +1,84 @@
-//! Greedy decoding with the target alone: no tree, no mask and no compaction.
+//! Decoding with the target alone: no tree, no mask and no compaction.
 
 use std::time::Instant;
 
 use candle_core::Tensor;
+use fastrand::Rng;
 
 use super::cache::{KvCache, Segment};
 use super::decoder::Decoder;
-use super::pick_rows;
-use super::speculate::Stop;
+use super::decoding::{Decoding, Generation, Request, choose, toss};
 use crate::error::Result;
 
-/// What the target wrote after a prompt, and what a draft would have read on the way.
 #[derive(Clone, Debug)]
-pub struct Transcript {
-    /// The prompt and then the output.
-    pub tokens: Vec<u32>,
-    pub prompt_length: usize,
-    /// A row for each token but the last.
-    pub features: Tensor,
+pub struct Plain {
+    pub generation: Generation,
+    /// For each output token, whether rounding alone could have given another.
+    pub near_ties: Vec<bool>,
     /// Whether every logit was a number.
     pub finite: bool,
-    /// For the whole batch, prefill left out.
-    pub decode_seconds: f64,
-}
-
-impl Transcript {
-    pub fn output(&self) -> &[u32] {
-        &self.tokens[self.prompt_length..]
-    }
-
-    /// The same text, with every position given the features of a random one.
-    pub fn with_shuffled_features(&self, rng: &mut fastrand::Rng) -> Result<Self> {
-        let mut order: Vec<usize> = (0..self.features.dim(0)?).collect();
-        rng.shuffle(&mut order);
-        Ok(Self {
-            features: pick_rows(&self.features, &order)?,
-            ..self.clone()
-        })
-    }
 }
 
 struct Sequence {
     cache: KvCache,
-    output: Vec<u32>,
-    features: Vec<Tensor>,
-    finite: bool,
+    rng: Rng,
+    plain: Plain,
 }
 
 /// The prompts are decoded together, since reading the weights is most of a step's cost.
-pub fn decode(target: &Decoder, prompts: &[&[u32]], stop: &Stop) -> Result<Vec<Transcript>> {
+pub fn decode(target: &Decoder, requests: &[Request], decoding: &Decoding) -> Result<Vec<Plain>> {
+    let emit = |sequences: &mut [&mut Sequence], logits: &Tensor| -> Result<()> {
+        let coins = toss(sequences.iter_mut().map(|sequence| &mut sequence.rng), 1);
+        let choices = choose(
+            &target.ends.head,
+            logits,
+            decoding.sampler.zip(Some(&coins)),
+        )?;
+        for (Sequence { plain, .. }, choice) in sequences.iter_mut().zip(choices) {
+            plain.generation.output_ids.push(choice.token);
+            plain.near_ties.push(choice.is_near_tie);
+            plain.finite &= choice.finite;
+        }
+        Ok(())
+    };
+
     let mut sequences = Vec::new();
-    for prompt in prompts {
-        let mut cache = target.new_cache();
-        let (choice, features) = target.prefill(prompt, &mut cache)?;
-        sequences.push(Sequence {
-            cache,
-            output: vec![choice.token],
-            features: vec![features],
-            finite: choice.finite,
-        });
+    for request in requests {
+        let started = Instant::now();
+        let mut sequence = Sequence {
+            cache: target.new_cache(),
+            rng: Rng::with_seed(request.seed),
+            plain: Plain {
+                generation: Generation::default(),
+                near_ties: Vec::new(),
+                finite: true,
+            },
+        };
+        let (logits, _) = target.prefill(request.prompt, &mut sequence.cache)?;
+        emit(&mut [&mut sequence], &logits)?;
+        sequence.plain.generation.prefill_seconds = started.elapsed().as_secs_f64();
+        sequences.push(sequence);
     }
 
     let started = Instant::now();
+    let mut running: Vec<&mut Sequence> = sequences.iter_mut().collect();
     loop {
-        let mut running: Vec<&mut Sequence> = sequences.iter_mut().collect();
-        running.retain(|sequence| !stop.is_reached(&sequence.output));
+        running.retain_mut(|Sequence { plain, .. }| {
+            plain.generation.decode_seconds = started.elapsed().as_secs_f64();
+            !decoding.stop.is_reached(&plain.generation.output_ids)
+        });
         if running.is_empty() {
-            break;
+            return Ok(sequences
+                .into_iter()
+                .map(|sequence| sequence.plain)
+                .collect());
         }
-        let tokens: Vec<u32> = running
+        let last_tokens = running
             .iter()
-            .map(|s| s.output[s.output.len() - 1])
-            .collect();
+            .flat_map(|s| s.plain.generation.output_ids.last());
+        let tokens: Vec<u32> = last_tokens.copied().collect();
         let mut batch: Vec<Segment> = running.iter_mut().map(|s| s.cache.causal(1)).collect();
-        let pass = target.forward(&tokens, &mut batch)?;
-        for (row, choice) in target.choose(&pass.states)?.into_iter().enumerate() {
-            running[row].output.push(choice.token);
-            running[row].features.push(pass.features.narrow(0, row, 1)?);
-            running[row].finite &= choice.finite;
-        }
+        let states = target.forward(&tokens, &mut batch)?.states;
+        emit(&mut running, &target.ends.head.forward(&states)?)?;
     }
-
-    let decode_seconds = started.elapsed().as_secs_f64();
-    let transcript = |(prompt, sequence): (&&[u32], Sequence)| {
-        Ok(Transcript {
-            tokens: [prompt, &sequence.output[..]].concat(),
-            prompt_length: prompt.len(),
-            features: Tensor::cat(&sequence.features, 0)?,
-            finite: sequence.finite,
-            decode_seconds,
-        })
-    };
-    prompts.iter().zip(sequences).map(transcript).collect()
 }

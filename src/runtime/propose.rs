@@ -3,105 +3,175 @@
 use candle_core::Tensor;
 
 use super::cache::{KvCache, Segment};
-use super::draft::Draft;
+use super::draft::{Draft, Guess};
 use super::kernels::top_k;
 use super::kernels::tree::{Candidates, NONE};
 use super::pick_rows;
 use crate::error::Result;
 use crate::pair::TreeShape;
 
-pub struct Proposer<'a> {
-    draft: &'a Draft,
+/// What the draft knows of one request.
+pub struct Drafting {
     cache: KvCache,
-    shape: TreeShape,
+    /// The tokens that it has not yet read, the last being the next root.
+    news: Vec<u32>,
+    /// For each, the target's features at the position before.
+    features: Tensor,
+    /// The position of the last.
+    root_position: usize,
+}
+
+/// One request's search.
+struct Beam {
+    candidates: Candidates,
+    /// The draft's cache rows from before this round.
+    prefix: usize,
+    lanes: Vec<Lane>,
 }
 
 /// A candidate that the next step expands.
 struct Lane {
     candidate: i32,
     score: f32,
+    /// The lane of its parent, in the step before.
+    parent: usize,
     /// The cache slots of its ancestors in this round and of itself.
     slots: Vec<usize>,
 }
 
-impl<'a> Proposer<'a> {
-    pub fn new(draft: &'a Draft, shape: TreeShape) -> Self {
-        Self {
-            draft,
-            cache: draft.new_cache(),
-            shape,
+impl Drafting {
+    /// Takes in a prompt, with the target's features at each of its positions and the token after it.
+    pub fn start(draft: &Draft, prompt: &[u32], features: &Tensor, root: u32) -> Result<Self> {
+        let mut cache = draft.new_cache();
+        let earlier = &prompt[usize::from(draft.reads_features())..];
+        if !earlier.is_empty() {
+            draft.take_in(earlier, features, &mut cache)?;
         }
+        Ok(Self {
+            cache,
+            news: vec![root],
+            features: features.narrow(0, prompt.len() - 1, 1)?,
+            root_position: prompt.len(),
+        })
     }
 
-    /// Draft-extend. Returns the state of the last row alone: no other seeds the round, so no
-    /// other needs to go through the output head.
-    pub fn extend(&mut self, tokens: &[u32], features: &Tensor) -> Result<Tensor> {
-        let states = self.draft.states_from(features)?;
-        let rows = self.cache.causal(tokens.len());
-        let states = self.draft.forward(tokens, &states, &mut [rows])?;
-        Ok(states.narrow(0, tokens.len() - 1, 1)?)
-    }
-
-    /// Scores `topk` children of each of the `topk` best nodes of each level.
-    pub fn propose(&mut self, mut states: Tensor, root: u32, cached: usize) -> Result<Candidates> {
-        let topk = self.shape.topk;
-        let prefix = self.cache.rows();
-        let mut candidates = Candidates {
-            root,
-            cached,
-            ..Candidates::default()
-        };
-        let mut beam = vec![Lane {
-            candidate: NONE,
-            score: 1.0,
-            slots: Vec::new(),
-        }];
-        for depth in 1..=self.shape.depth() {
-            let first = candidates.tokens.len();
-            for (lane, guesses) in beam.iter().zip(self.draft.guess(&states, topk)?) {
-                candidates.parents.push(lane.candidate);
-                for guess in guesses {
-                    candidates.tokens.push(guess.token);
-                    candidates.scores.push(lane.score * guess.probability);
-                }
-            }
-            if depth == self.shape.depth() {
-                break;
-            }
-
-            let best = top_k::best(&candidates.scores[first..], topk);
-            let parent_lanes: Vec<usize> = best.iter().map(|child| child / topk).collect();
-            let next_lane = |(child, slot): (&usize, usize)| Lane {
-                candidate: (first + child) as i32,
-                score: candidates.scores[first + child],
-                slots: [&beam[child / topk].slots[..], &[slot]].concat(),
-            };
-            beam = best
-                .iter()
-                .zip(self.cache.rows()..)
-                .map(next_lane)
-                .collect();
-
-            let tokens: Vec<u32> = best.iter().map(|c| candidates.tokens[first + c]).collect();
-            let mask = ancestor_mask(&beam, prefix, self.cache.rows() + beam.len());
-            let rows = Segment {
-                cache: &mut self.cache,
-                positions: vec![prefix + depth - 1; beam.len()],
-                mask: Some(&mask),
-            };
-            states =
-                (self.draft).forward(&tokens, &pick_rows(&states, &parent_lanes)?, &mut [rows])?;
-        }
-        self.cache.keep(prefix, &[]);
-        Ok(candidates)
+    pub fn hear(&mut self, news: Vec<u32>, features: Tensor) {
+        self.root_position += news.len();
+        (self.news, self.features) = (news, features);
     }
 }
 
-/// Each lane sees the prefix and its own ancestors, whichever lanes those were in.
-fn ancestor_mask(beam: &[Lane], prefix: usize, slots: usize) -> Vec<bool> {
-    let sees = |lane: &Lane, slot: usize| slot < prefix || lane.slots.contains(&slot);
-    let rows = beam
-        .iter()
-        .map(|lane| (0..slots).map(move |slot| sees(lane, slot)));
-    rows.flatten().collect()
+/// Scores `topk` children of each of the `topk` best nodes of each level, for every request.
+pub fn propose(
+    draft: &Draft,
+    shape: TreeShape,
+    batch: &mut [&mut Drafting],
+) -> Result<Vec<Candidates>> {
+    let mut states = extend(draft, batch)?;
+    let mut beams: Vec<Beam> = batch.iter().map(|request| Beam::new(request)).collect();
+    for depth in 1..=shape.depth() {
+        let guesses = draft.guess(&states, shape.topk)?;
+        let lanes = guesses.len() / beams.len();
+        for (beam, guesses) in beams.iter_mut().zip(guesses.chunks(lanes)) {
+            beam.grow(guesses, shape.topk, depth);
+        }
+        if depth == shape.depth() {
+            break;
+        }
+
+        let (mut tokens, mut parents) = (Vec::new(), Vec::new());
+        for (request, beam) in beams.iter().enumerate() {
+            tokens.extend(
+                beam.lanes
+                    .iter()
+                    .map(|lane| beam.candidates.tokens[lane.candidate as usize]),
+            );
+            parents.extend(beam.lanes.iter().map(|lane| request * lanes + lane.parent));
+        }
+        let masks: Vec<Vec<bool>> = beams.iter().map(|beam| beam.mask(depth)).collect();
+        let segments =
+            (batch.iter_mut().zip(&beams).zip(&masks)).map(|((request, beam), mask)| Segment {
+                cache: &mut request.cache,
+                positions: vec![beam.prefix + depth - 1; shape.topk],
+                mask: Some(mask),
+            });
+        states = draft.forward(
+            &tokens,
+            &pick_rows(&states, &parents)?,
+            &mut segments.collect::<Vec<_>>(),
+        )?;
+    }
+    (batch.iter_mut().zip(&beams)).for_each(|(request, beam)| request.cache.truncate(beam.prefix));
+    Ok(beams.into_iter().map(|beam| beam.candidates).collect())
+}
+
+/// Draft-extend. Returns the state of each request's last row alone: no other seeds the round, so no
+/// other needs to go through the output head.
+fn extend(draft: &Draft, batch: &mut [&mut Drafting]) -> Result<Tensor> {
+    let (mut tokens, mut features, mut last_rows) = (Vec::new(), Vec::new(), Vec::new());
+    for request in batch.iter() {
+        tokens.extend(&request.news);
+        features.push(&request.features);
+        last_rows.push(tokens.len() - 1);
+    }
+    let states = draft.states_from(&Tensor::cat(&features, 0)?)?;
+    let segments = batch
+        .iter_mut()
+        .map(|request| request.cache.causal(request.news.len()));
+    pick_rows(
+        &draft.forward(&tokens, &states, &mut segments.collect::<Vec<_>>())?,
+        &last_rows,
+    )
+}
+
+impl Beam {
+    fn new(request: &Drafting) -> Self {
+        Self {
+            candidates: Candidates {
+                root: request.news[request.news.len() - 1],
+                cached: request.root_position,
+                ..Candidates::default()
+            },
+            prefix: request.cache.rows(),
+            lanes: vec![Lane {
+                candidate: NONE,
+                score: 1.0,
+                parent: 0,
+                slots: Vec::new(),
+            }],
+        }
+    }
+
+    /// Adds each lane's guesses as the candidates at `depth`, and the best of them become the lanes.
+    fn grow(&mut self, guesses: &[Vec<Guess>], topk: usize, depth: usize) {
+        let (first, candidates) = (self.candidates.tokens.len(), &mut self.candidates);
+        for (lane, guesses) in self.lanes.iter().zip(guesses) {
+            candidates.parents.push(lane.candidate);
+            candidates
+                .tokens
+                .extend(guesses.iter().map(|guess| guess.token));
+            (candidates.scores).extend(guesses.iter().map(|guess| lane.score * guess.probability));
+        }
+        let best = top_k::best(&candidates.scores[first..], topk).into_iter();
+        let lanes = best
+            .zip(self.prefix + (depth - 1) * topk..)
+            .map(|(child, slot)| Lane {
+                candidate: (first + child) as i32,
+                score: candidates.scores[first + child],
+                parent: child / topk,
+                slots: [&self.lanes[child / topk].slots[..], &[slot]].concat(),
+            });
+        self.lanes = lanes.collect();
+    }
+
+    /// Each lane sees the prefix and its own ancestors, whichever lanes those were in.
+    fn mask(&self, depth: usize) -> Vec<bool> {
+        let slots = self.prefix + depth * self.lanes.len();
+        let sees = |lane: &Lane, slot: usize| slot < self.prefix || lane.slots.contains(&slot);
+        let rows = self
+            .lanes
+            .iter()
+            .map(|lane| (0..slots).map(move |slot| sees(lane, slot)));
+        rows.flatten().collect()
+    }
 }

@@ -1,79 +1,90 @@
 //! The speculative decode loop.
 
-use std::collections::BTreeSet;
 use std::time::Instant;
 
+use candle_core::Tensor;
+
+use super::decoding::{Generation, Request, Stop};
 use super::draft::Draft;
-use super::kernels::tree::{self, Trees};
-use super::kernels::verify;
-use super::propose::Proposer;
-use super::verifier::Verifier;
+use super::propose::{Drafting, propose};
+use super::verifier::{Transcript, Verifier};
 use crate::error::Result;
 use crate::pair::TreeShape;
 
-/// When generation ends.
-#[derive(Clone, Debug)]
-pub struct Stop {
-    pub max_new_tokens: usize,
-    pub ids: BTreeSet<u32>,
+struct Progress<S> {
+    target: S,
+    draft: Drafting,
+    generation: Generation,
+    features: Vec<Tensor>,
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Generation {
-    /// With the stop token, if there was one.
-    pub output_ids: Vec<u32>,
-    /// Drafted tokens accepted at each verify step. The last step may go past `max_new_tokens`.
-    pub accepted: Vec<usize>,
-    pub first_tree: Option<Trees>,
-    /// From the first token on: the target's prefill is left out.
-    pub decode_seconds: f64,
-}
-
-impl Stop {
-    pub fn is_reached(&self, output: &[u32]) -> bool {
-        output.len() >= self.max_new_tokens || output.last().is_some_and(|id| self.ids.contains(id))
-    }
-}
-
-pub fn speculate(
-    mut target: impl Verifier,
+/// Decodes the requests as one batch, which each leaves when it is done.
+pub fn speculate<V: Verifier>(
+    target: &V,
     draft: &Draft,
     shape: TreeShape,
-    prompt: &[u32],
+    requests: &[Request],
     stop: &Stop,
-) -> Result<Generation> {
-    let mut proposer = Proposer::new(draft, shape);
-    let mut generation = Generation::default();
+) -> Result<Vec<(Generation, Transcript)>> {
+    let (started, mut all) = (Instant::now(), Vec::new());
+    for (number, request) in requests.iter().enumerate() {
+        let began = Instant::now();
+        let (sequence, root, features) = target.prefill(number, *request)?;
+        all.push(Progress {
+            generation: Generation {
+                output_ids: vec![root],
+                prefill_seconds: began.elapsed().as_secs_f64(),
+                ..Generation::default()
+            },
+            target: sequence,
+            draft: Drafting::start(draft, request.prompt, &features, root)?,
+            features: vec![features],
+        });
+    }
+    let prefill_seconds: f64 = all.iter().map(|p| p.generation.prefill_seconds).sum();
 
-    let (first_token, mut features) = target.prefill(prompt)?;
-    let started = Instant::now();
-    let mut output = vec![first_token];
-    // A head pairs the target's state at each position with the token after it.
-    let skipped = usize::from(draft.reads_features());
-    let mut news = [&prompt[skipped..], &output].concat();
-
-    while !stop.is_reached(&output) {
-        let seed = proposer.extend(&news, &features)?;
-        let (root, cached) = (output[output.len() - 1], prompt.len() + output.len() - 1);
-        let tree = tree::build(&[proposer.propose(seed, root, cached)?], shape);
-
-        let verified = verify::greedy(&tree, &target.choose(&tree)?, shape.steps);
-        let path = verified.path(0);
-        news = (path.iter().map(|node| verified.predicts[*node] as u32)).collect();
-        if let Some(end) = news.iter().position(|id| stop.ids.contains(id)) {
-            news.truncate(end + 1);
+    let mut running: Vec<&mut Progress<V::Sequence>> = all.iter_mut().collect();
+    loop {
+        running.retain_mut(|Progress { generation, .. }| {
+            generation.decode_seconds = started.elapsed().as_secs_f64() - prefill_seconds;
+            !stop.is_reached(&generation.output_ids)
+        });
+        if running.is_empty() {
+            break;
         }
-        output.extend(&news);
-        generation.accepted.push(news.len() - 1);
+        let (mut targets, mut drafts): (Vec<_>, Vec<_>) = running
+            .iter_mut()
+            .map(|p| (&mut p.target, &mut p.draft))
+            .unzip();
 
-        if !stop.is_reached(&output) {
-            features = target.accept(&tree, &path)?;
+        let trees = draft
+            .on
+            .build(&propose(draft, shape, &mut drafts)?, shape)?;
+        let began = Instant::now();
+        let (verified, features) = target.verify(&mut targets, &trees, shape.steps)?;
+        let verify_seconds = began.elapsed().as_secs_f64();
+
+        for (request, (progress, features)) in running.iter_mut().zip(features).enumerate() {
+            let news = verified.emitted(request);
+            let kept = news
+                .iter()
+                .position(|id| stop.ids.contains(id))
+                .unwrap_or(news.len() - 1);
+            progress.generation.output_ids.extend(&news[..=kept]);
+            progress.generation.accepted.push(kept);
+            progress.generation.verify_seconds += verify_seconds;
+            progress.features.push(features.clone());
+            progress.draft.hear(news, features);
         }
-        generation.first_tree.get_or_insert(tree);
     }
 
-    output.truncate(stop.max_new_tokens);
-    generation.output_ids = output;
-    generation.decode_seconds = started.elapsed().as_secs_f64();
-    Ok(generation)
+    let finish = |(mut progress, request): (Progress<V::Sequence>, &Request)| {
+        progress.generation.output_ids.truncate(stop.max_new_tokens);
+        let transcript = Transcript {
+            tokens: [request.prompt, &progress.generation.output_ids].concat(),
+            features: Tensor::cat(&progress.features, 0)?,
+        };
+        Ok((progress.generation, transcript))
+    };
+    all.into_iter().zip(requests).map(finish).collect()
 }

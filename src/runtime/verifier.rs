@@ -1,80 +1,167 @@
 //! The target's side of a round: the model itself, or a replay of what it wrote.
 
 use candle_core::Tensor;
+use fastrand::Rng;
 
 use super::cache::{KvCache, Segment};
 use super::decoder::Decoder;
+use super::decoding::{Request, choose, toss};
+use super::kernels::sample::Sampler;
 use super::kernels::tree::Trees;
+use super::kernels::verify::{self, Coins, Verified};
 use super::pick_rows;
-use super::plain::Transcript;
 use crate::error::Result;
 
 pub trait Verifier {
-    /// The token after the prompt, and the features at each of the prompt's positions.
-    fn prefill(&mut self, prompt: &[u32]) -> Result<(u32, Tensor)>;
-    /// The target's top token at each node of one tree.
-    fn choose(&mut self, tree: &Trees) -> Result<Vec<u32>>;
-    /// Keeps `path` of that tree as history, and returns the features along it.
-    fn accept(&mut self, tree: &Trees, path: &[usize]) -> Result<Tensor>;
+    /// What it keeps for one request.
+    type Sequence;
+    /// For the request with this number: the token after its prompt, and the features at each of
+    /// the prompt's positions.
+    fn prefill(&self, number: usize, request: Request) -> Result<(Self::Sequence, u32, Tensor)>;
+    /// Finds each tree's path and keeps it as history. Gives the features along each.
+    fn verify(
+        &self,
+        batch: &mut [&mut Self::Sequence],
+        trees: &Trees,
+        steps: usize,
+    ) -> Result<(Verified, Vec<Tensor>)>;
 }
 
 pub struct Live<'a> {
-    target: &'a Decoder,
-    cache: KvCache,
-    /// At the nodes of the last tree.
-    features: Option<Tensor>,
+    pub target: &'a Decoder,
+    pub sampler: Option<Sampler>,
 }
 
-impl<'a> Live<'a> {
-    pub fn new(target: &'a Decoder) -> Self {
-        Self {
-            target,
-            cache: target.new_cache(),
-            features: None,
-        }
-    }
+pub struct LiveSequence {
+    cache: KvCache,
+    pub rng: Rng,
 }
 
 impl Verifier for Live<'_> {
-    fn prefill(&mut self, prompt: &[u32]) -> Result<(u32, Tensor)> {
-        let (choice, features) = self.target.prefill(prompt, &mut self.cache)?;
-        Ok((choice.token, features))
+    type Sequence = LiveSequence;
+
+    fn prefill(&self, _: usize, request: Request) -> Result<(LiveSequence, u32, Tensor)> {
+        let (mut cache, mut rng) = (self.target.new_cache(), Rng::with_seed(request.seed));
+        let (logits, features) = self.target.prefill(request.prompt, &mut cache)?;
+        let coins = toss([&mut rng], 1);
+        let choices = choose(
+            &self.target.ends.head,
+            &logits,
+            self.sampler.zip(Some(&coins)),
+        )?;
+        Ok((LiveSequence { cache, rng }, choices[0].token, features))
     }
 
-    fn choose(&mut self, tree: &Trees) -> Result<Vec<u32>> {
-        let nodes = Segment {
-            cache: &mut self.cache,
-            positions: tree.positions.clone(),
-            mask: Some(&tree.mask),
-        };
-        let pass = self.target.forward(&tree.tokens, &mut [nodes])?;
-        self.features = Some(pass.features);
-        let choices = self.target.choose(&pass.states)?;
-        Ok(choices.iter().map(|choice| choice.token).collect())
-    }
-
-    fn accept(&mut self, tree: &Trees, path: &[usize]) -> Result<Tensor> {
-        self.cache.keep(tree.positions[0], path);
-        let features = self.features.take().expect("`choose` comes first");
-        pick_rows(&features, path)
+    fn verify(
+        &self,
+        batch: &mut [&mut LiveSequence],
+        trees: &Trees,
+        steps: usize,
+    ) -> Result<(Verified, Vec<Tensor>)> {
+        let coins = toss(
+            batch.iter_mut().map(|sequence| &mut sequence.rng),
+            trees.width,
+        );
+        self.verify_with(&coins, batch, trees, steps)
     }
 }
 
-/// Greedy verification only ever asks about nodes on the target's own text, so a transcript can
-/// stand in for the target, and a control costs no pass of it.
-impl Verifier for &Transcript {
-    fn prefill(&mut self, prompt: &[u32]) -> Result<(u32, Tensor)> {
-        let features = self.features.narrow(0, 0, prompt.len())?;
-        Ok((self.tokens[prompt.len()], features))
+impl Live<'_> {
+    pub(super) fn verify_with(
+        &self,
+        coins: &Coins,
+        batch: &mut [&mut LiveSequence],
+        trees: &Trees,
+        steps: usize,
+    ) -> Result<(Verified, Vec<Tensor>)> {
+        let (target, width) = (self.target, trees.width);
+        let mut caches: Vec<&mut KvCache> = batch.iter_mut().map(|s| &mut s.cache).collect();
+        let mut masks = &trees.mask[..];
+        let segments =
+            caches
+                .iter_mut()
+                .zip(trees.positions.chunks(width))
+                .map(|(cache, positions)| Segment {
+                    mask: masks.split_off(..width * (cache.rows() + width)),
+                    positions: positions.to_vec(),
+                    cache,
+                });
+        let pass = target.forward(&trees.tokens, &mut segments.collect::<Vec<_>>())?;
+        let logits = target.ends.head.forward(&pass.states)?;
+        let verified = target
+            .on
+            .verify(trees, &logits, steps, self.sampler.zip(Some(coins)))?;
+
+        let features = pass.features()?;
+        let (mut paths, mut along) = (Vec::new(), Vec::new());
+        for places in (0..caches.len()).map(|request| verified.path(request)) {
+            along.push(pick_rows(&features, &places)?);
+            paths.push(places.iter().map(|place| place % width).collect());
+        }
+        KvCache::keep_paths(target.on, &mut caches, width, &paths)?;
+        Ok((verified, along))
+    }
+}
+
+/// What the target wrote after a prompt, and what a draft read on the way.
+#[derive(Clone, Debug)]
+pub struct Transcript {
+    /// The prompt and then the output.
+    pub tokens: Vec<u32>,
+    /// A row for each token but the last, or more.
+    pub features: Tensor,
+}
+
+impl Transcript {
+    /// The same text, with every position given the features of a random one.
+    pub fn with_shuffled_features(&self, rng: &mut Rng) -> Result<Self> {
+        let mut order: Vec<usize> = (0..self.tokens.len() - 1).collect();
+        rng.shuffle(&mut order);
+        Ok(Self {
+            tokens: self.tokens.clone(),
+            features: pick_rows(&self.features, &order)?,
+        })
+    }
+}
+
+/// A drafted token is accepted just when it is the one that the target emits, greedy or sampled. So
+/// transcripts can stand in for the target, and a control costs no pass of it.
+pub struct Replay<'a>(pub &'a [Transcript]);
+
+impl<'a> Verifier for Replay<'a> {
+    type Sequence = &'a Transcript;
+
+    fn prefill(&self, number: usize, request: Request) -> Result<(&'a Transcript, u32, Tensor)> {
+        let (transcript, length) = (&self.0[number], request.prompt.len());
+        Ok((
+            transcript,
+            transcript.tokens[length],
+            transcript.features.narrow(0, 0, length)?,
+        ))
     }
 
-    fn choose(&mut self, tree: &Trees) -> Result<Vec<u32>> {
+    fn verify(
+        &self,
+        batch: &mut [&mut &'a Transcript],
+        trees: &Trees,
+        steps: usize,
+    ) -> Result<(Verified, Vec<Tensor>)> {
         // A transcript ends early only at a stop token, and what follows that is never emitted.
-        let after = |position: &usize| self.tokens.get(position + 1).copied().unwrap_or(0);
-        Ok(tree.positions.iter().map(after).collect())
-    }
-
-    fn accept(&mut self, tree: &Trees, path: &[usize]) -> Result<Tensor> {
-        Ok(self.features.narrow(0, tree.positions[0], path.len())?)
+        let verified = verify::walk(trees, steps, |place, _| {
+            let tokens = &batch[place / trees.width].tokens;
+            tokens[(trees.positions[place] + 1).min(tokens.len() - 1)]
+        });
+        let along = |(request, transcript): (usize, &&mut &Transcript)| {
+            let positions = verified
+                .path(request)
+                .into_iter()
+                .map(|place| trees.positions[place]);
+            let rows: Vec<usize> = positions
+                .map(|at| at.min(transcript.tokens.len() - 2))
+                .collect();
+            pick_rows(&transcript.features, &rows)
+        };
+        let along = batch.iter().enumerate().map(along).collect::<Result<_>>()?;
+        Ok((verified, along))
     }
 }

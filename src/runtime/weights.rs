@@ -1,19 +1,19 @@
 //! Weights, memory-mapped in their stored precision, and the layers that are nothing but weights.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::ops::Range;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use candle_core::{Device, Tensor};
-use memmap2::Mmap;
+use candle_core::Tensor;
+use memmap2::{Mmap, MmapOptions};
 use safetensors::Dtype;
 
-use super::kernels::attention::dot;
-use super::kernels::matmul::{Kernel, Matrix, Precision};
-use super::map_values;
+use super::backend::On;
+use super::kernels::matmul::{Precision, Stored};
 use crate::checkpoint::Tensors;
 use crate::error::{Error, Result};
-use crate::finding::Side;
 use crate::source::Source;
 
 pub fn precision(dtype: Dtype) -> Option<Precision> {
@@ -25,36 +25,40 @@ pub fn precision(dtype: Dtype) -> Option<Precision> {
     }
 }
 
-/// Weights are used where they lie, so each has to lie in order.
-pub fn require_contiguous(side: Side, tensors: &Tensors) -> std::result::Result<(), String> {
-    match tensors.by_name.iter().find(|(_, info)| info.is_scattered()) {
-        Some((name, _)) => Err(format!(
-            "the {side}'s `{name}` was saved as a view that is not contiguous"
-        )),
-        None => Ok(()),
-    }
-}
-
+/// Each tensor is mapped by itself, and so leaves memory when its layer is dropped.
+#[derive(Clone)]
 pub struct Weights<'a> {
+    pub on: On,
     tensors: &'a Tensors,
-    shards: Vec<Arc<Mmap>>,
+    files: BTreeMap<usize, PathBuf>,
+    /// Whole files, where they are mapped: a model with experts has more tensors than a process
+    /// may have maps.
+    maps: BTreeMap<usize, Arc<Mmap>>,
 }
 
 impl<'a> Weights<'a> {
-    /// Downloads what is not yet on disk, and maps it.
-    pub fn open(source: &Source, tensors: &'a Tensors) -> Result<Self> {
-        let map = |name: &String| {
-            let path = source.fetch(name)?;
-            let file = File::open(&path).map_err(|cause| Error::disk("read", &path, cause))?;
-            // SAFETY: the map is only read, as bytes, for which every value is valid. It relies on
-            // the file not being cut or rewritten in place during the run; hub clients and
-            // exporters replace a file by renaming, which leaves a map whole.
-            #[allow(unsafe_code)]
-            let map = unsafe { Mmap::map(&file) };
-            map.map(Arc::new).map_err(|e| Error::disk("map", &path, e))
-        };
-        let shards = tensors.files().iter().map(map).collect::<Result<_>>()?;
-        Ok(Self { tensors, shards })
+    /// Downloads what is not yet on disk.
+    pub fn fetch(on: On, source: &Source, tensors: &'a Tensors) -> Result<Self> {
+        let in_use =
+            (tensors.by_name.values()).map(|info| (info.shard, &tensors.shards[info.shard].file));
+        let files = in_use.collect::<BTreeMap<_, _>>().into_iter();
+        Ok(Self {
+            on,
+            tensors,
+            files: files
+                .map(|(shard, name)| Ok((shard, source.fetch(name)?)))
+                .collect::<Result<_>>()?,
+            maps: BTreeMap::new(),
+        })
+    }
+
+    /// The same, for a model that stays in memory.
+    pub fn resident(&self) -> Result<Self> {
+        let maps = (self.files.iter()).map(|(shard, path)| Ok((*shard, map(path, None)?)));
+        Ok(Self {
+            maps: maps.collect::<Result<_>>()?,
+            ..self.clone()
+        })
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -62,33 +66,69 @@ impl<'a> Weights<'a> {
     }
 
     pub fn table(&self, name: &str) -> Result<Table> {
-        let table = self.tensors.get(name).and_then(|info| {
-            let map = Arc::clone(&self.shards[info.shard]);
-            let bytes = info.bytes.start as usize..info.bytes.end as usize;
-            map.get(bytes.clone())?;
-            Some(Table {
-                map,
-                bytes,
-                precision: precision(info.dtype)?,
-                columns: *info.shape.last()?,
-            })
-        });
-        table.ok_or_else(|| Error::environment(format!("`{name}` changed after it was audited")))
+        let changed = || Error::environment(format!("`{name}` changed after it was audited"));
+        let info = self.tensors.get(name).ok_or_else(changed)?;
+        let (start, end) = (info.bytes.start as usize, info.bytes.end as usize);
+        let (map, bytes) = match self.maps.get(&info.shard) {
+            Some(whole) => (Arc::clone(whole), start..end),
+            None => (
+                map(&self.files[&info.shard], Some(&info.bytes))?,
+                0..end - start,
+            ),
+        };
+        map.get(bytes.clone()).ok_or_else(changed)?;
+        Ok(Table {
+            map,
+            bytes,
+            precision: precision(info.dtype).ok_or_else(changed)?,
+            columns: *info.shape.last().ok_or_else(changed)?,
+        })
+    }
+
+    pub fn place(&self, table: Table) -> Result<Matrix> {
+        Ok(Matrix {
+            on: self.on,
+            placed: self.on.place(&table)?,
+            bias: None,
+            table,
+        })
     }
 
     /// The layer whose tensors are `name.weight` and perhaps `name.bias`.
-    pub fn linear(&self, name: &str, bias: bool) -> Result<Linear> {
-        let bias = bias.then(|| self.table(&format!("{name}.bias"))?.rows(&[0]));
-        Ok(Linear {
-            weight: self.table(&format!("{name}.weight"))?,
+    pub fn linear(&self, name: &str, bias: bool) -> Result<Matrix> {
+        let bias = bias.then(|| self.table(&format!("{name}.bias"))?.rows(self.on, &[0]));
+        Ok(Matrix {
             bias: bias.transpose()?,
+            ..self.place(self.table(&format!("{name}.weight"))?)?
         })
     }
 
     pub fn norm(&self, name: &str, epsilon: f32) -> Result<RmsNorm> {
-        let scale = self.table(name)?.row(0).collect();
-        Ok(RmsNorm { scale, epsilon })
+        Ok(RmsNorm {
+            on: self.on,
+            scale: self.table(name)?.rows(self.on, &[0])?,
+            epsilon,
+        })
     }
+}
+
+/// Maps as much of `bytes` as the file has, or all of it.
+fn map(path: &Path, bytes: Option<&Range<u64>>) -> Result<Arc<Mmap>> {
+    let map = File::open(path).and_then(|file| {
+        let size = file.metadata()?.len();
+        let (start, end) = bytes.map_or((0, size), |b| (b.start.min(size), b.end.min(size)));
+        let mut options = MmapOptions::new();
+        options.offset(start).len((end - start) as usize);
+        // SAFETY: the map lies inside the file and is only read, as bytes, for which every value is
+        // valid. It relies on the file not being cut or rewritten in place during the run; hub
+        // clients and exporters replace a file by renaming, which leaves a map whole.
+        #[allow(unsafe_code)]
+        unsafe {
+            options.map(&file)
+        }
+    });
+    map.map(Arc::new)
+        .map_err(|cause| Error::disk("map", path, cause))
 }
 
 /// A mapped matrix.
@@ -101,8 +141,8 @@ pub struct Table {
 }
 
 impl Table {
-    fn matrix(&self) -> Matrix<'_> {
-        Matrix {
+    pub fn stored(&self) -> Stored<'_> {
+        Stored {
             bytes: &self.map[self.bytes.clone()],
             precision: self.precision,
             columns: self.columns,
@@ -110,68 +150,88 @@ impl Table {
     }
 
     pub fn height(&self) -> usize {
-        self.bytes.len() / self.matrix().row_bytes()
+        self.stored().height()
     }
 
-    /// The same without its last rows.
-    pub fn cut_to(mut self, height: usize) -> Self {
-        self.bytes.end = self.bytes.start + height.min(self.height()) * self.matrix().row_bytes();
-        self
-    }
-
-    fn row(&self, index: usize) -> impl Iterator<Item = f32> {
-        let matrix = self.matrix();
-        let stored = &matrix.bytes[index * matrix.row_bytes()..][..matrix.row_bytes()];
-        (stored.chunks_exact(self.precision.bytes())).map(|value| self.precision.widen(value))
+    /// As many of these rows as it has.
+    pub fn part(&self, first: usize, rows: usize) -> Self {
+        let at = |row: usize| self.bytes.start + row.min(self.height()) * self.stored().row_bytes();
+        Self {
+            bytes: at(first)..at(first + rows),
+            ..self.clone()
+        }
     }
 
     /// Looks up embeddings. An id that is only padding in another model takes the last row.
-    pub fn rows(&self, ids: &[u32]) -> Result<Tensor> {
-        let last = self.height() - 1;
-        let values = ids.iter().flat_map(|id| self.row(last.min(*id as usize)));
-        let shape = (ids.len(), self.columns);
-        Ok(Tensor::from_vec(values.collect(), shape, &Device::Cpu)?)
-    }
-
-    /// `inputs` times the transpose of this matrix.
-    pub fn apply(&self, inputs: &Tensor) -> Result<Tensor> {
-        let kernel = Kernel::best();
-        map_values(inputs, self.columns, |x| kernel.multiply(x, self.matrix()))
+    pub fn rows(&self, on: On, ids: &[u32]) -> Result<Tensor> {
+        let (stored, last) = (self.stored(), self.height() - 1);
+        let mut values = Vec::with_capacity(ids.len() * self.columns);
+        for id in ids {
+            let row =
+                &stored.bytes[last.min(*id as usize) * stored.row_bytes()..][..stored.row_bytes()];
+            values.extend(
+                row.chunks_exact(self.precision.bytes())
+                    .map(|v| self.precision.widen(v)),
+            );
+        }
+        Ok(Tensor::from_vec(
+            values,
+            (ids.len(), self.columns),
+            on.device(),
+        )?)
     }
 }
 
+/// A linear layer.
 #[derive(Clone)]
-pub struct Linear {
-    weight: Table,
+pub struct Matrix {
+    pub on: On,
+    pub table: Table,
+    /// The device's own copy.
+    #[cfg_attr(not(any(test, feature = "cuda")), expect(dead_code))]
+    pub placed: Option<Tensor>,
     bias: Option<Tensor>,
 }
 
-impl Linear {
+impl Matrix {
     pub fn forward(&self, inputs: &Tensor) -> Result<Tensor> {
-        let outputs = self.weight.apply(inputs)?;
-        match &self.bias {
-            Some(bias) => Ok(outputs.broadcast_add(bias)?),
-            None => Ok(outputs),
+        Self::forward_each([self], inputs).map(|[outputs]| outputs)
+    }
+
+    /// Layers that read the same inputs are quicker together.
+    pub fn forward_each<const N: usize>(
+        layers: [&Self; N],
+        inputs: &Tensor,
+    ) -> Result<[Tensor; N]> {
+        let mut products = layers[0].on.multiply(inputs, &layers)?;
+        for (product, layer) in products.iter_mut().zip(layers) {
+            if let Some(bias) = &layer.bias {
+                *product = layer
+                    .on
+                    .add(product, &bias.broadcast_as(product.shape())?)?;
+            }
         }
+        Ok(products.try_into().expect("each layer gives a product"))
     }
 }
 
 #[derive(Clone)]
 pub struct RmsNorm {
-    scale: Vec<f32>,
+    on: On,
+    scale: Tensor,
     epsilon: f32,
 }
 
 impl RmsNorm {
-    pub fn forward(&self, inputs: &Tensor) -> Result<Tensor> {
-        let width = self.scale.len();
-        map_values(inputs, width, |values| {
-            let mut normed = Vec::with_capacity(values.len());
-            for row in values.chunks_exact(width) {
-                let factor = (dot(row, row) / width as f32 + self.epsilon).sqrt().recip();
-                normed.extend(row.iter().zip(&self.scale).map(|(x, s)| x * factor * s));
-            }
-            normed
+    /// Like this one, but `width` wide and with a scale of 1.
+    pub fn unscaled(&self, width: usize) -> Result<Self> {
+        Ok(Self {
+            scale: Tensor::from_vec(vec![1f32; width], (1, width), self.on.device())?,
+            ..*self
         })
+    }
+
+    pub fn forward(&self, inputs: &Tensor) -> Result<Tensor> {
+        self.on.normalise(inputs, &self.scale, self.epsilon)
     }
 }

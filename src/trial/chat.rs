@@ -27,6 +27,14 @@ pub struct Encoder<'a> {
     chat: &'a Chat,
 }
 
+/// How messages become text.
+#[derive(Clone, Copy, Debug)]
+pub struct Style<'a> {
+    pub template: Option<&'a Template>,
+    /// The template's own default when absent.
+    pub thinking: Option<bool>,
+}
+
 impl<'a> Encoder<'a> {
     /// Errors here and below say what cannot be run.
     pub fn new(target: &'a Checkpoint) -> Result<Self, String> {
@@ -48,22 +56,45 @@ impl<'a> Encoder<'a> {
         (self.tokenizer).token_to_id(self.chat.special_tokens.get("eos_token")?)
     }
 
-    pub fn encode(&self, content: &Content) -> Result<Vec<u32>, String> {
+    /// With the target's own template.
+    pub fn style(&self, thinking: Option<bool>) -> Style<'a> {
+        Style {
+            template: self.chat.template.as_ref(),
+            thinking,
+        }
+    }
+
+    /// Whether turning thinking on and off changes this prompt at all.
+    pub fn has_thinking_switch(&self, content: &Content) -> bool {
+        let [on, off] = [true, false].map(|is_on| self.encode(content, self.style(Some(is_on))));
+        on != off
+    }
+
+    pub fn encode(&self, content: &Content, style: Style) -> Result<Vec<u32>, String> {
         let messages = match content {
             Content::Ids(ids) => return Ok(ids.clone()),
             Content::Chat(messages) => messages,
         };
         // A template writes BOS itself; were the tokenizer to add it too, it would come twice.
-        let (text, add_special_tokens) = match &self.chat.template {
-            Some(template) => (render(template, self.chat, messages)?, false),
+        let (text, add_special_tokens) = match style.template {
+            Some(template) => (
+                render(template, self.chat, messages, style.thinking)?,
+                false,
+            ),
             None => (plain_text(messages), true),
         };
-        let encoding = self.tokenizer.encode(text, add_special_tokens);
-        let encoding =
-            encoding.map_err(|cause| format!("the target's tokenizer failed: {cause}"))?;
-        match encoding.get_ids() {
-            [] => Err("the target's template and tokenizer make nothing of a prompt".to_owned()),
-            ids => Ok(ids.to_vec()),
+        match self.tokenize(&text, add_special_tokens)? {
+            ids if ids.is_empty() => {
+                Err("the target's template and tokenizer make nothing of a prompt".to_owned())
+            }
+            ids => Ok(ids),
+        }
+    }
+
+    pub fn tokenize(&self, text: &str, add_special_tokens: bool) -> Result<Vec<u32>, String> {
+        match self.tokenizer.encode_fast(text, add_special_tokens) {
+            Ok(encoding) => Ok(encoding.get_ids().to_vec()),
+            Err(cause) => Err(format!("the target's tokenizer failed: {cause}")),
         }
     }
 
@@ -77,13 +108,23 @@ fn plain_text(messages: &[Message]) -> String {
     texts.join("\n\n")
 }
 
-fn render(template: &Template, chat: &Chat, messages: &[Message]) -> Result<String, String> {
+fn render(
+    template: &Template,
+    chat: &Chat,
+    messages: &[Message],
+    thinking: Option<bool>,
+) -> Result<String, String> {
     #[derive(Serialize)]
     struct Context<'a> {
         messages: &'a [Message],
         add_generation_prompt: bool,
         tools: (),
         documents: (),
+        /// Qwen's and GLM's name for the switch, and then DeepSeek's and Granite's.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        enable_thinking: Option<bool>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        thinking: Option<bool>,
         #[serde(flatten)]
         special_tokens: &'a BTreeMap<String, String>,
     }
@@ -92,6 +133,8 @@ fn render(template: &Template, chat: &Chat, messages: &[Message]) -> Result<Stri
         add_generation_prompt: true,
         tools: (),
         documents: (),
+        enable_thinking: thinking,
+        thinking,
         special_tokens: &chat.special_tokens,
     };
     // `{% generation %}` only marks text for training.
@@ -158,7 +201,7 @@ mod tests {
             special_tokens: [("bos_token".to_owned(), "<s>".to_owned())].into(),
         };
         let message = serde_json::from_str(r#"{"role": "user", "content": " <é> "}"#).unwrap();
-        render(&template, &chat, &[message])
+        render(&template, &chat, &[message], None)
     }
 
     #[test]

@@ -3,17 +3,21 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::probe::Probe;
 use super::results::{Mode, Trial};
 use super::statistics::{Estimate, Tally, paired_difference};
 use crate::finding::{Code, Finding};
+use crate::pair::{ModeName, ModeTable};
 
-/// How one mode's acceptance length differs from that of an earlier trial.
+const PROBE: &str = "probe";
+
+/// How one mode's acceptance length, or a probe's agreement, differs from that of an earlier trial.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Comparison {
     /// The number of the record with the earlier trial.
     pub record: usize,
-    pub sampling: String,
-    pub batch_size: usize,
+    #[serde(flatten)]
+    pub mode: ModeName,
     pub before: Estimate,
     pub after: Estimate,
     /// After less before, paired by prompt.
@@ -29,15 +33,69 @@ impl Comparison {
     pub fn all(record: usize, before: &Trial, after: &Trial) -> Vec<Self> {
         let inputs = |trial: &Trial| (trial.prompt_set.digest.clone(), trial.max_new_tokens);
         let of_mode = |new: &Mode| {
-            let is_same =
-                |old: &&Mode| (&old.sampling, old.batch_size) == (&new.sampling, new.batch_size);
-            Self::of(record, before.modes.iter().find(is_same)?, new)
+            Self::of(
+                record,
+                before.modes.iter().find(|old| old.name == new.name)?,
+                new,
+            )
         };
-        let modes = after
+        if inputs(before) != inputs(after) {
+            return Vec::new();
+        }
+        let probes = before.probe.as_ref().zip(after.probe.as_ref());
+        let of_probes = probes.and_then(|(before, after)| Self::of_probes(record, before, after));
+        after
             .modes
             .iter()
-            .filter(|_| inputs(before) == inputs(after));
-        modes.filter_map(of_mode).collect()
+            .filter_map(of_mode)
+            .chain(of_probes)
+            .collect()
+    }
+
+    fn of_probes(record: usize, before: &Probe, after: &Probe) -> Option<Self> {
+        let ids = |probe: &Probe| {
+            probe
+                .prompts
+                .iter()
+                .map(|p| p.id.clone())
+                .collect::<Vec<_>>()
+        };
+        if (&before.transcripts.digest, ids(before)) != (&after.transcripts.digest, ids(after)) {
+            return None;
+        }
+        Some(Self {
+            record,
+            mode: ModeName {
+                sampling: PROBE.to_owned(),
+                ..ModeTable::default().name()
+            },
+            before: before.agreement?,
+            after: after.agreement?,
+            difference: paired_difference(&after.tallies(), &before.tallies())?,
+            prompts: after.prompts.len(),
+            other_outputs: 0,
+        })
+    }
+
+    pub fn is_of_probes(&self) -> bool {
+        self.mode.sampling == PROBE
+    }
+
+    /// What the figures are of.
+    pub fn subject(&self) -> String {
+        match self.is_of_probes() {
+            true => "the probe's agreement".to_owned(),
+            false => format!("the acceptance length ({})", self.mode),
+        }
+    }
+
+    /// Why two trials gave none.
+    pub fn why_none(before: Option<&Trial>, after: &Trial) -> &'static str {
+        match before.map(|before| (before.probe.is_some(), after.probe.is_some())) {
+            None => "the record has no measurement",
+            Some((false, true)) => "the record is of generation, and this run was a probe",
+            Some(_) => "too few prompts count in both trials",
+        }
     }
 
     fn of(record: usize, before: &Mode, after: &Mode) -> Option<Self> {
@@ -61,8 +119,7 @@ impl Comparison {
             .filter(|(old, new)| old.output_digest != new.output_digest);
         Some(Self {
             record,
-            sampling: after.sampling.clone(),
-            batch_size: after.batch_size,
+            mode: after.name.clone(),
             before: before.acceptance_length?,
             after: after.acceptance_length?,
             difference: paired_difference(&new, &old)?,
@@ -79,10 +136,9 @@ impl Comparison {
     pub fn as_finding(&self, help: &str) -> Option<Finding> {
         let record = self.record;
         let message = format!(
-            "the acceptance length ({}, batch {}) fell from {:.2} in record {record} to {:.2}: a \
+            "{} fell from {:.2} in record {record} to {:.2}: a \
              difference of {}, which is beyond the noise across {} prompts",
-            self.sampling,
-            self.batch_size,
+            self.subject(),
             self.before.mean,
             self.after.mean,
             self.difference,

@@ -5,12 +5,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Plan;
-use super::setup::Setup;
+use super::setup::{Encoded, Halt, Setup, longest, sampler};
 use crate::audit::{Audit, Opened};
-use crate::error::Result;
-use crate::finding::Finding;
+use crate::error::{Error, Result};
+use crate::pair::TreeShape;
 use crate::rules::{self, Assessment};
-use crate::runtime::{self, Generation, Live, plain, speculate};
+use crate::runtime::{Decoding, Generation, Live, Request, Runnable, plain, speculate};
 use crate::support::progress;
 
 /// What one prompt gave.
@@ -23,8 +23,12 @@ pub struct Completion {
     pub text: String,
     /// Drafted tokens accepted at each verify step. Empty with no draft.
     pub accepted: Vec<usize>,
-    /// From the first output token to the last: the target's prefill is left out.
+    /// The target's pass over the prompt.
+    pub prefill_seconds: f64,
+    /// From the first output token to the last: the target's prefill is left out. A batch shares its time.
     pub decode_seconds: f64,
+    /// The part of that in which the target verified trees.
+    pub verify_seconds: f64,
 }
 
 pub struct Generated {
@@ -33,28 +37,29 @@ pub struct Generated {
     pub completions: Option<Vec<Completion>>,
 }
 
-pub fn with_draft(audit: &Audit, plan: &Plan) -> Result<Generated> {
-    run(rules::run(&audit.subject()), plan, || {
-        Setup::for_pair(audit, &plan.prompts, plan.max_new_tokens)
+pub fn with_draft(audit: &Audit, plan: &Plan, seed: u64) -> Result<Generated> {
+    run(rules::run(&audit.subject()), seed, || {
+        Setup::for_pair(audit, plan)
     })
 }
 
-pub fn without_draft(target: &Opened, plan: &Plan) -> Result<Generated> {
-    run(rules::run_on_target(&target.checkpoint), plan, || {
-        Setup::for_target(target, &plan.prompts, plan.max_new_tokens)
+pub fn without_draft(target: &Opened, plan: &Plan, seed: u64) -> Result<Generated> {
+    run(rules::run_on_target(&target.checkpoint), seed, || {
+        Setup::for_target(target, plan)
     })
 }
 
 fn run<'a>(
     mut assessment: Assessment,
-    plan: &Plan,
-    setup: impl FnOnce() -> std::result::Result<Setup<'a>, Finding>,
+    seed: u64,
+    setup: impl FnOnce() -> std::result::Result<Setup<'a>, Halt>,
 ) -> Result<Generated> {
     let mut completions = None;
     if !assessment.rules_out_loading() {
-        match setup() {
-            Ok(setup) => completions = Some(complete(&setup, plan)?),
-            Err(finding) => assessment.findings.push(finding),
+        match setup().and_then(|setup| complete(&setup, seed)) {
+            Ok(completed) => completions = Some(completed),
+            Err(Halt::Finding(finding)) => assessment.findings.push(*finding),
+            Err(Halt::Error(error)) => return Err(error),
         }
     }
     Ok(Generated {
@@ -63,33 +68,70 @@ fn run<'a>(
     })
 }
 
-fn complete(setup: &Setup, plan: &Plan) -> Result<Vec<Completion>> {
-    let (target, draft) = setup.load(&plan.prompts, 1)?;
-    let speculation = draft.zip(setup.draft.as_ref().map(|(_, tree)| *tree));
-    let decode = |ids: &[u32]| match &speculation {
-        Some((draft, tree)) => speculate(Live::new(&target), draft, *tree, ids, &setup.stop),
-        None => {
-            let transcript = plain::decode(&target, &[ids], &setup.stop)?.remove(0);
-            Ok(Generation {
-                output_ids: transcript.output().to_vec(),
-                decode_seconds: transcript.decode_seconds,
-                ..Generation::default()
-            })
-        }
+fn complete(setup: &Setup, seed: u64) -> std::result::Result<Vec<Completion>, Halt> {
+    let (on, mode, stop) = (setup.plan.on, &setup.plan.mode, &setup.stop);
+    let prompts = setup.in_mode(&setup.prompts()?, mode);
+    let prompts = prompts.map_err(|reason| {
+        Error::input(format!("cannot generate with {}: {reason}", mode.name()))
+    })?;
+    (setup.need(
+        mode.batch().min(prompts.len()),
+        longest(&prompts),
+        stop.max_new_tokens,
+    ))
+    .require(on)?;
+
+    let target = setup.target.open(on)?.load_target()?;
+    let load = |(draft, tree): &(Runnable, TreeShape)| {
+        Ok::<_, Error>((draft.open(on)?.load_draft(&target.ends)?, *tree))
     };
-    let bar = progress::items("generating", setup.prompts.len());
-    let mut completions = Vec::new();
-    for (prompt, ids) in &setup.prompts {
-        let generation = runtime::on_pool(|| decode(ids))?;
-        completions.push(Completion {
-            id: prompt.id.clone(),
-            prompt_ids: ids.clone(),
-            text: setup.encoder.decode(&generation.output_ids),
-            output_ids: generation.output_ids,
-            accepted: generation.accepted,
-            decode_seconds: generation.decode_seconds,
-        });
-        bar.inc(1);
+    let speculation = setup.draft.as_ref().map(load).transpose()?;
+    let sampler = sampler(mode);
+    let decode = |batch: &[Request]| -> Result<Vec<Generation>> {
+        let Some((draft, tree)) = &speculation else {
+            let decoding = Decoding {
+                stop: stop.clone(),
+                sampler,
+            };
+            let results = plain::decode(&target, batch, &decoding)?.into_iter();
+            return Ok(results.map(|plain| plain.generation).collect());
+        };
+        let results = speculate(
+            &Live {
+                target: &target,
+                sampler,
+            },
+            draft,
+            *tree,
+            batch,
+            stop,
+        )?;
+        Ok(results
+            .into_iter()
+            .map(|(generation, _)| generation)
+            .collect())
+    };
+
+    let (bar, mut generations) = (progress::items("generating", prompts.len()), Vec::new());
+    for batch in
+        Request::all(prompts.iter().map(|prompt| &prompt.ids[..]), seed).chunks(mode.batch())
+    {
+        generations.extend(decode(batch)?);
+        bar.inc(batch.len() as u64);
     }
-    Ok(completions)
+    let completion = |(Encoded { prompt, ids }, generation): (Encoded, Generation)| Completion {
+        id: prompt.id.clone(),
+        prompt_ids: ids,
+        text: setup.encoder.decode(&generation.output_ids),
+        output_ids: generation.output_ids,
+        accepted: generation.accepted,
+        prefill_seconds: generation.prefill_seconds,
+        decode_seconds: generation.decode_seconds,
+        verify_seconds: generation.verify_seconds,
+    };
+    Ok(prompts
+        .into_iter()
+        .zip(generations)
+        .map(completion)
+        .collect())
 }

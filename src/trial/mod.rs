@@ -1,42 +1,53 @@
-//! Runs a pair: smoke generation beside negative controls, and plain generation.
+//! Runs a pair: smoke generation or a probe beside negative controls, diagnosis, and plain generation.
 
 mod artifacts;
 mod chat;
 mod compare;
+mod controls;
+mod diagnosis;
+mod filler;
 pub mod generate;
 mod judge;
 mod looping;
+mod measure;
+mod probe;
 mod prompts;
 mod results;
 mod setup;
 mod smoke;
 mod statistics;
 
-use std::collections::HashSet;
-
 pub use compare::Comparison;
 pub use judge::findings;
+pub use probe::Probe;
 pub use prompts::PromptSet;
-pub use results::{Mode, PromptSummary, Trial};
+pub use results::{Mode, Trial};
 pub use statistics::Estimate;
 
-use self::results::Dtypes;
-use self::setup::Setup;
-use self::smoke::{PLAIN_BATCH, Smoke};
+use self::setup::{Halt, Setup};
 use crate::audit::Audit;
 use crate::error::Result;
 use crate::finding::{Code, Finding};
+use crate::pair::ModeTable;
 use crate::rules::Assessment;
-use crate::runtime::{self, Kernel, Runnable};
-use crate::support::text;
+use crate::runtime::On;
 
 pub const DEFAULT_MAX_NEW_TOKENS: usize = 48;
 const RULE: &str = "behaviour";
+/// How far a long prompt goes beyond the draft's position limit.
+const OVERSHOOT_TOKENS: usize = 64;
 
 #[derive(Clone, Debug)]
 pub struct Plan {
+    pub on: On,
     pub prompts: PromptSet,
     pub max_new_tokens: usize,
+    /// The one that flags ask for. A trial runs it beside the default and the pair file's.
+    pub mode: ModeTable,
+    /// Whether that mode's prompts are to cross the draft's position limit.
+    pub long_prompt: bool,
+    pub probe: bool,
+    pub diagnose: bool,
 }
 
 /// Runs the trial if the audit allows, and adds what it shows to `assessment`.
@@ -48,71 +59,51 @@ pub fn run(audit: &Audit, plan: &Plan, assessment: &mut Assessment) -> Result<Op
         assessment.skip(RULE, "the audit failed, so nothing was run");
         return Ok(None);
     }
-    let outcome = match Setup::for_pair(audit, &plan.prompts, plan.max_new_tokens) {
-        Ok(setup) => measure(audit, plan, setup)?,
-        Err(finding) => Err(finding),
-    };
+    let findings = &mut assessment.findings;
+    let outcome = Setup::for_pair(audit, plan).and_then(|setup| {
+        let asked = asked_for(&setup, findings);
+        Ok((asked, measure::trial(audit, &setup, asked)?))
+    });
     match outcome {
-        Ok(trial) => {
-            (assessment.findings).extend(judge::findings(&trial, &audit.pair));
+        Ok((asked, trial)) => {
+            findings.extend(judge::findings(&trial, &audit.pair));
+            if asked != ModeTable::default() && !trial.has_run(&asked) {
+                let message = format!("the flags ask for {}", judge::why_not_run(&trial, &asked));
+                findings.push(Finding::new(
+                    Code::CannotRun,
+                    message,
+                    "leave them out, or measure that mode on the engine",
+                ));
+            }
             Ok(Some(trial))
         }
-        Err(finding) => {
-            assessment.findings.push(finding);
+        Err(Halt::Finding(finding)) => {
+            findings.push(*finding);
             assessment.skip(RULE, "the pair could not be run");
             Ok(None)
         }
+        Err(Halt::Error(error)) => Err(error),
     }
 }
 
-fn measure(
-    audit: &Audit,
-    plan: &Plan,
-    mut setup: Setup,
-) -> Result<std::result::Result<Trial, Finding>> {
-    // A prompt given twice is no more evidence, and would narrow the interval.
-    let mut seen = HashSet::new();
-    setup.prompts.retain(|(_, ids)| seen.insert(ids.clone()));
-
-    let (target, draft) = setup.load(&plan.prompts, PLAIN_BATCH.min(setup.prompts.len()))?;
-    let (Some(draft), Some((runnable_draft, tree))) = (draft, &setup.draft) else {
-        unreachable!("the setup of a pair has a draft");
-    };
-    let smoke = Smoke {
-        target: &target,
-        draft: &draft,
-        tree: *tree,
-        stop: &setup.stop,
-    };
-    let Some(mode) = runtime::on_pool(|| smoke.run(&setup.prompts))? else {
-        return Ok(Err(not_finite()));
-    };
-    let dtype = |model: &Runnable| text::join(model.dtypes());
-    Ok(Ok(Trial {
-        runtime: "embedded".to_owned(),
-        device: "cpu".to_owned(),
-        kernel: Kernel::best().name(),
-        dtype: Dtypes {
-            target: dtype(&setup.target),
-            draft: dtype(runnable_draft),
-            compute: "F32".to_owned(),
-        },
-        prompt_set: PromptSummary {
-            name: plan.prompts.name.clone(),
-            digest: plan.prompts.digest(),
-            count: setup.prompts.len(),
-        },
-        max_new_tokens: plan.max_new_tokens,
-        floor: (audit.pair.intent.test.floor).unwrap_or_else(|| judge::default_floor(*tree)),
-        modes: vec![mode],
-        artifact_controls: artifacts::run(&audit.subject(), runnable_draft.model),
-    }))
-}
-
-fn not_finite() -> Finding {
-    Finding::new(
-        Code::NotFinite,
-        "the target's logits hold NaN or infinity",
-        "its weights are damaged; get them again from where they were made or published",
-    )
+/// The flags' mode, with the length that `--long-prompt` comes to for this pair.
+fn asked_for(setup: &Setup, findings: &mut Vec<Finding>) -> ModeTable {
+    let mut mode = setup.plan.mode;
+    if setup.plan.long_prompt {
+        let room = setup
+            .target
+            .positions()
+            .map_or(usize::MAX, |n| n.saturating_sub(setup.stop.max_new_tokens));
+        let limit = setup.draft_positions().filter(|limit| *limit < room);
+        mode.prompt_tokens = limit.map(|limit| limit + OVERSHOOT_TOKENS.min((room - limit) / 2));
+        if limit.is_none() {
+            let message = "no long prompt was run: none that the target takes crosses the draft's position limit";
+            findings.push(Finding::new(
+                Code::ModeNotRun,
+                message,
+                "--prompt-tokens runs prompts of any length",
+            ));
+        }
+    }
+    mode
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::results::PromptSummary;
 use crate::error::{Error, Result};
 use crate::support::digest::Digest;
 use crate::support::text;
@@ -12,6 +13,8 @@ use crate::support::text;
 /// Records compare runs by this set's digest, so a change to it needs a new name.
 const BUILT_IN_NAME: &str = "smoke-1";
 const BUILT_IN: &str = include_str!("smoke-1.jsonl");
+const TRANSCRIPTS_NAME: &str = "transcripts-1";
+const TRANSCRIPTS: &str = include_str!("transcripts-1.jsonl");
 const MOST_FILE_BYTES: u64 = 256 << 20;
 
 #[derive(Clone, Debug)]
@@ -27,6 +30,14 @@ pub struct Prompt {
     pub id: String,
     pub category: Option<String>,
     pub content: Content,
+    /// With one, the prompt can serve as a fixed transcript.
+    pub answer: Option<Answer>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Answer {
+    Text(String),
+    Ids(Vec<u32>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -51,6 +62,7 @@ struct Line {
     question_id: Option<Value>,
     category: Option<String>,
     input_ids: Option<Vec<u32>>,
+    output_ids: Option<Vec<u32>>,
     messages: Option<Vec<Message>>,
     prompt: Option<Value>,
     turns: Option<Vec<String>>,
@@ -62,11 +74,18 @@ impl PromptSet {
         Self::parse(BUILT_IN_NAME, text, true).expect("the built-in set is tested")
     }
 
+    /// Prompts with answers, for when the target is not to write its own.
+    pub fn built_in_transcripts() -> Self {
+        let text = TRANSCRIPTS.replace("\r\n", "\n");
+        Self::parse(TRANSCRIPTS_NAME, text, true).expect("the built-in set is tested")
+    }
+
     pub fn from_texts(texts: &[String]) -> Self {
         let prompt = |(number, text): (usize, &String)| Prompt {
             id: number.to_string(),
             category: None,
             content: Content::user(text),
+            answer: None,
         };
         Self {
             name: "--prompt".to_owned(),
@@ -126,6 +145,7 @@ impl PromptSet {
                     id,
                     category: None,
                     content: Content::user(line),
+                    answer: None,
                 },
             });
         }
@@ -137,6 +157,14 @@ impl PromptSet {
             text,
             prompts,
         })
+    }
+
+    pub fn summary(&self, used: usize) -> PromptSummary {
+        PromptSummary {
+            name: self.name.clone(),
+            digest: self.digest(),
+            count: used,
+        }
     }
 
     pub fn digest(&self) -> Digest {
@@ -163,12 +191,17 @@ fn parse_line(line: &str, default_id: String) -> std::result::Result<Prompt, Str
     // Later turns answer a reply that only a run can give.
     let first_turn = line.turns.and_then(|turns| turns.into_iter().next());
     let text = line.prompt.or(first_turn.map(Value::from));
+    let mut answer = line.output_ids.map(Answer::Ids);
     let content = match (line.input_ids, line.messages, text) {
         (Some(ids), ..) if ids.is_empty() => return Err("`input_ids` is empty".to_owned()),
         (Some(ids), ..) => Content::Ids(ids),
         (None, Some(mut messages), _) => {
             // A data set's conversation ends with the answer, which is the target's to write.
-            while messages.pop_if(|last| last.role == "assistant").is_some() {}
+            while let Some(last) = messages.pop_if(|last| last.role == "assistant") {
+                answer = (last.content.as_str())
+                    .map(|text| Answer::Text(text.to_owned()))
+                    .or(answer);
+            }
             if messages.is_empty() {
                 return Err("`messages` has nothing to answer".to_owned());
             }
@@ -193,6 +226,7 @@ fn parse_line(line: &str, default_id: String) -> std::result::Result<Prompt, Str
         id,
         category: line.category,
         content,
+        answer,
     })
 }
 
@@ -212,6 +246,12 @@ mod tests {
         assert_eq!(
             set.digest().hex(),
             "1f94421ddbbb527e3ae022903696d7a91373036382069ab51cd9706d95258427"
+        );
+        let set = PromptSet::built_in_transcripts();
+        assert_eq!(set.prompts.iter().flat_map(|p| &p.answer).count(), 16);
+        assert_eq!(
+            set.digest().hex(),
+            "b2a4f82955aa8ee868e2cffebd0bea872793d510934760839a83d5220def5edf"
         );
     }
 

@@ -3,8 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::diagnosis::Diagnosis;
+use super::probe::Probe;
 use super::statistics::{Estimate, Tally};
-use crate::pair::ModeTable;
+use crate::pair::{ModeName, ModeTable};
 use crate::support::digest::Digest;
 
 /// A run of the pair beside its controls.
@@ -12,18 +14,38 @@ use crate::support::digest::Digest;
 pub struct Trial {
     /// `embedded`.
     pub runtime: String,
-    /// `cpu`.
+    /// `cpu` or `cuda`.
     pub device: String,
-    /// The matrix kernel: `avx512`, `avx2` or `portable`.
+    /// The matrix kernel: `avx512`, `avx2`, `portable` or `cublas`.
     pub kernel: String,
+    /// The GPU's name and compute capability.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub card: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub driver: Option<String>,
     pub dtype: Dtypes,
     pub prompt_set: PromptSummary,
     pub max_new_tokens: usize,
-    /// The lowest acceptance length that passes.
+    /// The lowest acceptance length that passes in a greedy mode.
     pub floor: f64,
-    /// Each way of decoding that was run. Any other was not.
+    /// Each way of decoding that was run. Any other was not, and a probe runs none.
     pub modes: Vec<Mode>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub modes_not_run: Vec<ModeNotRun>,
+    /// Present if this was a probe, and nothing was generated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub probe: Option<Probe>,
     pub artifact_controls: Vec<ArtifactControl>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diagnosis: Option<Diagnosis>,
+}
+
+/// A way of decoding that was asked for, and could not be run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ModeNotRun {
+    #[serde(flatten)]
+    pub name: ModeName,
+    pub reason: String,
 }
 
 /// Number formats.
@@ -32,7 +54,7 @@ pub struct Dtypes {
     /// How the target's weights are stored and read.
     pub target: String,
     pub draft: String,
-    /// Of activations and sums.
+    /// Of activations and sums. On a GPU, products are in the weights' own format.
     pub compute: String,
 }
 
@@ -41,16 +63,18 @@ pub struct Dtypes {
 pub struct PromptSummary {
     pub name: String,
     pub digest: Digest,
-    /// Distinct prompts.
+    /// Distinct prompts that were used.
     pub count: usize,
 }
 
 /// One way of decoding, and its results.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Mode {
-    /// `greedy`.
-    pub sampling: String,
-    pub batch_size: usize,
+    #[serde(flatten)]
+    pub name: ModeName,
+    /// The draft's position limit, where prompts or their output went beyond it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub beyond_draft_positions: Option<usize>,
     /// Tokens emitted per verify step, the target's own included. Absent with too little output.
     pub acceptance_length: Option<Estimate>,
     /// For each depth from 1, the share of verify steps that accepted a token there.
@@ -68,8 +92,13 @@ pub struct PromptResult {
     pub output_tokens: usize,
     /// Of the output ids, as little-endian 32-bit integers.
     pub output_digest: Digest,
-    /// Whether speculative output equalled plain greedy output.
-    pub equals_plain: bool,
+    /// Whether speculative output equalled plain greedy output. Absent when sampling.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub equals_plain: Option<bool>,
+    /// The output token at which the two parted, if the target's top two logits there were so close
+    /// that a GPU's rounding explains it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub near_tie_at: Option<usize>,
     /// The output token from which it only repeats itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub loops_from: Option<usize>,
@@ -99,8 +128,7 @@ pub struct ArtifactControl {
 
 impl Trial {
     pub fn has_run(&self, wanted: &ModeTable) -> bool {
-        let wanted = (wanted.sampling(), wanted.batch());
-        (self.modes.iter()).any(|mode| (&mode.sampling, mode.batch_size) == (&wanted.0, wanted.1))
+        self.modes.iter().any(|mode| mode.name == wanted.name())
     }
 
     /// That of the first mode, which is greedy decoding of one prompt at a time.
@@ -108,13 +136,34 @@ impl Trial {
         self.modes.first()?.acceptance_length
     }
 
+    pub fn agreement(&self) -> Option<Estimate> {
+        self.probe.as_ref()?.agreement
+    }
+
+    /// What stands under "acceptance" in a table.
+    pub fn headline(&self) -> Option<String> {
+        let of_probe = self
+            .agreement()
+            .map(|share| format!("probe {}", share.in_percent("%")));
+        self.acceptance_length()
+            .map(|length| length.to_string())
+            .or(of_probe)
+    }
+
     /// Whether the same things were measured in the same way, whatever came of it.
     pub fn has_the_setup_of(&self, other: &Self) -> bool {
         fn setup(trial: &Trial) -> impl PartialEq {
-            let modes = trial.modes.iter().map(|m| (&m.sampling, m.batch_size));
+            let modes = trial.modes.iter().map(|mode| &mode.name);
+            let transcripts = trial.probe.as_ref().map(|probe| &probe.transcripts.digest);
             let inputs = (&trial.prompt_set.digest, trial.max_new_tokens, trial.floor);
-            let machine = (&trial.runtime, &trial.device, &trial.dtype);
-            (inputs, machine, modes.collect::<Vec<_>>())
+            let machine = (
+                &trial.runtime,
+                &trial.device,
+                &trial.card,
+                &trial.driver,
+                &trial.dtype,
+            );
+            (inputs, transcripts, machine, modes.collect::<Vec<_>>())
         }
         setup(self) == setup(other)
     }

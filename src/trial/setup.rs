@@ -1,112 +1,232 @@
-//! From an audited pair and prompts to loaded models and token ids.
+//! From an audited pair and prompts to token ids, and to what a run of them needs.
 
-use super::chat::Encoder;
-use super::prompts::{Prompt, PromptSet};
+use std::collections::HashSet;
+
+use super::chat::{Encoder, Style};
+use super::prompts::{Answer, Prompt, PromptSet};
+use super::{Plan, filler, looping};
 use crate::audit::{Audit, Opened};
-use crate::error::{Error, Result};
+use crate::error::Error;
 use crate::finding::{Code, Finding};
-use crate::pair::TreeShape;
-use crate::runtime::memory::{self, Workload};
-use crate::runtime::{Decoder, Draft, Runnable, Stop};
+use crate::pair::{ModeTable, TreeShape};
+use crate::runtime::memory::{Need, Workload};
+use crate::runtime::{Runnable, Sampler, Stop, Text};
 
 /// All that a run needs but the weights.
 pub struct Setup<'a> {
+    pub plan: &'a Plan,
     pub target: Runnable<'a>,
     pub draft: Option<(Runnable<'a>, TreeShape)>,
     pub encoder: Encoder<'a>,
-    pub prompts: Vec<(&'a Prompt, Vec<u32>)>,
     pub stop: Stop,
 }
 
+#[derive(Clone, Debug)]
+pub struct Encoded<'a> {
+    pub prompt: &'a Prompt,
+    pub ids: Vec<u32>,
+}
+
+/// What ends a run early: something about the pair, or a failure that says nothing about it.
+pub enum Halt {
+    Finding(Box<Finding>),
+    Error(Error),
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+impl Halt {
+    pub fn cannot_run(reason: String) -> Self {
+        Self::Finding(Box::new(Finding::new(
+            Code::CannotRun,
+            format!("the embedded runtime cannot run this: {reason}"),
+            "it runs unquantised Llama, Mistral, Qwen2, Qwen3, Qwen3-MoE and MiMo models; measure \
+             the pair on its engine, and record the audit alone with `lock --static`",
+        )))
+    }
+
+    pub fn not_finite() -> Self {
+        Self::Finding(Box::new(Finding::new(
+            Code::NotFinite,
+            "the target's logits hold NaN or infinity",
+            "its weights are damaged; get them again from where they were made or published",
+        )))
+    }
+}
+
 impl<'a> Setup<'a> {
-    /// The finding says what the runtime cannot do.
-    pub fn for_target(
-        target: &'a Opened,
-        prompts: &'a PromptSet,
-        max_new_tokens: usize,
-    ) -> std::result::Result<Self, Finding> {
-        let runnable = Runnable::new(&target.checkpoint, &target.source).map_err(cannot_run)?;
-        let encoder = Encoder::new(&target.checkpoint).map_err(cannot_run)?;
-        let encode = |prompt: &'a Prompt| match encoder.encode(&prompt.content) {
-            Ok(ids) => Ok((prompt, ids)),
-            Err(cause) => Err(cannot_run(format!("on prompt {}, {cause}", prompt.id))),
-        };
-        let encoded: std::result::Result<_, _> = prompts.prompts.iter().map(encode).collect();
+    pub fn for_target(target: &'a Opened, plan: &'a Plan) -> Result<Self, Halt> {
+        let runnable =
+            Runnable::new(&target.checkpoint, &target.source).map_err(Halt::cannot_run)?;
+        let encoder = Encoder::new(&target.checkpoint).map_err(Halt::cannot_run)?;
         let mut ids = target.checkpoint.stop_ids.clone();
         ids.extend(encoder.end_token());
         Ok(Self {
+            plan,
             target: runnable,
             draft: None,
-            prompts: encoded?,
             encoder,
             stop: Stop {
-                max_new_tokens,
+                max_new_tokens: plan.max_new_tokens,
                 ids,
             },
         })
     }
 
-    pub fn for_pair(
-        audit: &'a Audit,
-        prompts: &'a PromptSet,
-        max_new_tokens: usize,
-    ) -> std::result::Result<Self, Finding> {
-        let setup = Self::for_target(&audit.target, prompts, max_new_tokens)?;
+    pub fn for_pair(audit: &'a Audit, plan: &'a Plan) -> Result<Self, Halt> {
+        let mut setup = Self::for_target(&audit.target, plan)?;
         let draft = Runnable::new(&audit.draft.checkpoint, &audit.draft.source);
-        let taps = audit.taps().into_iter().map(|tap| tap as usize);
-        Ok(Self {
-            target: setup.target.tapped(taps.collect()),
-            draft: Some((draft.map_err(cannot_run)?, audit.effective_tree())),
-            ..setup
+        setup.draft = Some((draft.map_err(Halt::cannot_run)?, audit.effective_tree()));
+        setup.target.taps = audit.taps().into_iter().map(|tap| tap as usize).collect();
+        Ok(setup)
+    }
+
+    pub fn draft_positions(&self) -> Option<usize> {
+        self.draft.as_ref()?.0.positions()
+    }
+
+    /// The plan's prompts as they are, which must fit the target.
+    pub fn prompts(&self) -> Result<Vec<Encoded<'a>>, Halt> {
+        let set = &self.plan.prompts;
+        let encode = |prompt| {
+            let ids = self.encode(prompt, self.encoder.style(None))?;
+            self.require_fit(set, prompt, &ids, self.stop.max_new_tokens)?;
+            Ok(Encoded { prompt, ids })
+        };
+        set.prompts.iter().map(encode).collect()
+    }
+
+    /// The same prompts as `mode` has them. The error says why it cannot be run.
+    pub fn in_mode(
+        &self,
+        prompts: &[Encoded<'a>],
+        mode: &ModeTable,
+    ) -> Result<Vec<Encoded<'a>>, String> {
+        let has_switch =
+            |encoded: &Encoded| self.encoder.has_thinking_switch(&encoded.prompt.content);
+        if mode.thinking.is_some() && !prompts.iter().all(has_switch) {
+            return Err(
+                "the prompts are the same with thinking on and off: the chat template has no \
+                        such switch, or they are token ids"
+                    .to_owned(),
+            );
+        }
+        let (style, least) = (
+            self.encoder.style(mode.thinking),
+            mode.prompt_tokens.unwrap_or(0),
+        );
+        let require_room = |tokens: usize| {
+            self.overflow(tokens, self.stop.max_new_tokens)
+                .map_or(Ok(()), Err)
+        };
+        require_room(least)?;
+        let encode = |(number, Encoded { prompt, .. }): (usize, &Encoded<'a>)| {
+            let ids =
+                filler::lengthened(&self.encoder, &prompt.content, style, least, number as u64)?;
+            require_room(ids.len())?;
+            Ok(Encoded { prompt, ids })
+        };
+        prompts.iter().enumerate().map(encode).collect()
+    }
+
+    /// Each distinct prompt of `set` that has an answer, with up to `most_tokens` of it and no loop.
+    pub fn transcripts<'s>(
+        &self,
+        set: &'s PromptSet,
+        style: Style,
+        most_tokens: usize,
+    ) -> Result<Vec<(&'s Prompt, Text)>, Halt> {
+        let (mut texts, mut seen) = (Vec::new(), HashSet::new());
+        for prompt in &set.prompts {
+            let mut answer = match &prompt.answer {
+                Some(Answer::Ids(ids)) => ids.clone(),
+                Some(Answer::Text(text)) => self
+                    .encoder
+                    .tokenize(text, false)
+                    .map_err(Halt::cannot_run)?,
+                None => continue,
+            };
+            answer.truncate(most_tokens);
+            answer.truncate(looping::onset(&answer).unwrap_or(usize::MAX));
+            let ids = self.encode(prompt, style)?;
+            let text = Text {
+                tokens: [&ids[..], &answer].concat(),
+                prompt_length: ids.len(),
+            };
+            self.require_fit(set, prompt, &text.tokens, 0)?;
+            if !answer.is_empty() && seen.insert(text.clone()) {
+                texts.push((prompt, text));
+            }
+        }
+        Ok(texts)
+    }
+
+    /// To decode `batch` prompts of up to `longest` tokens together.
+    pub fn need(&self, batch: usize, longest: usize, new_tokens: usize) -> Need {
+        let tree = self.draft.as_ref().map(|(_, tree)| tree);
+        let nodes = tree.map_or(1, |tree| tree.draft_tokens.max(tree.topk * tree.steps));
+        let workload = Workload {
+            batch,
+            positions: longest + new_tokens + nodes,
+            scored_rows: nodes * batch,
+        };
+        let models = [&self.target]
+            .into_iter()
+            .chain(self.draft.iter().map(|(draft, _)| draft));
+        Need::to_generate(&models.collect::<Vec<_>>(), workload)
+    }
+
+    fn encode(&self, prompt: &Prompt, style: Style) -> Result<Vec<u32>, Halt> {
+        let ids = self.encoder.encode(&prompt.content, style);
+        ids.map_err(|cause| Halt::cannot_run(format!("on prompt {}, {cause}", prompt.id)))
+    }
+
+    fn require_fit(
+        &self,
+        set: &PromptSet,
+        prompt: &Prompt,
+        ids: &[u32],
+        new_tokens: usize,
+    ) -> Result<(), Error> {
+        let error = |cause| Error::input(format!("{}, prompt {}: {cause}", set.name, prompt.id));
+        let vocab = self.target.model.vocab;
+        if let Some(id) = ids.iter().find(|id| **id as usize >= vocab) {
+            return Err(error(format!("token {id} is outside the target's {vocab}")));
+        }
+        let overflow = self.overflow(ids.len(), new_tokens);
+        overflow.map_or(Ok(()), |cause| {
+            Err(error(cause).help("shorten it, or lower --max-new-tokens"))
         })
     }
 
-    /// Checks the prompts and the memory, and only then downloads and maps the weights.
-    pub fn load(&self, set: &PromptSet, batch: usize) -> Result<(Decoder, Option<Draft>)> {
-        self.check_prompts(set)?;
-        let longest = self.prompts.iter().map(|(_, ids)| ids.len()).max();
-        let tree = self.draft.as_ref().map(|(_, tree)| tree);
-        let nodes = tree.map_or(0, |tree| tree.draft_tokens.max(tree.topk * tree.steps));
-        let workload = Workload {
-            batch,
-            positions: longest.unwrap_or(0) + self.stop.max_new_tokens + nodes,
-            scored_rows: nodes.max(batch),
-        };
-        let draft = self.draft.as_ref().map(|(draft, _)| draft);
-        let models: Vec<Runnable> = [&self.target].into_iter().chain(draft).cloned().collect();
-        memory::require(&models, workload)?;
-
-        let target = self.target.load_target()?;
-        let draft = draft.map(|draft| draft.load_draft(&target)).transpose()?;
-        Ok((target, draft))
-    }
-
-    fn check_prompts(&self, set: &PromptSet) -> Result<()> {
-        let (model, new_tokens) = (self.target.model, self.stop.max_new_tokens);
-        for (prompt, ids) in &self.prompts {
-            let error =
-                |cause| Error::input(format!("{}, prompt {}: {cause}", set.name, prompt.id));
-            if let Some(id) = ids.iter().find(|id| **id as usize >= model.vocab) {
-                let vocab = model.vocab;
-                return Err(error(format!("token {id} is outside the target's {vocab}")));
-            }
-            if let Some(limit) = model.max_positions.filter(|n| ids.len() + new_tokens > *n) {
-                let cause = format!(
-                    "its {} tokens and {new_tokens} new ones exceed the target's {limit} positions",
-                    ids.len()
-                );
-                return Err(error(cause).help("shorten it, or lower --max-new-tokens"));
-            }
-        }
-        Ok(())
+    fn overflow(&self, tokens: usize, new_tokens: usize) -> Option<String> {
+        let limit = self
+            .target
+            .positions()
+            .filter(|limit| tokens + new_tokens > *limit)?;
+        Some(format!(
+            "{tokens} tokens and {new_tokens} new ones exceed the target's {limit} positions"
+        ))
     }
 }
 
-fn cannot_run(reason: String) -> Finding {
-    Finding::new(
-        Code::CannotRun,
-        format!("the embedded runtime cannot run this: {reason}"),
-        "it runs unquantised Llama models with plain RoPE; measure the pair on its engine, and \
-         record the audit alone with `lock --static`",
-    )
+pub fn longest(prompts: &[Encoded]) -> usize {
+    prompts
+        .iter()
+        .map(|prompt| prompt.ids.len())
+        .max()
+        .unwrap_or(0)
+}
+
+/// Absent for a greedy mode.
+pub fn sampler(mode: &ModeTable) -> Option<Sampler> {
+    (mode.temperature() > 0.0).then(|| Sampler {
+        temperature: (mode.temperature() as f32).clamp(f32::MIN_POSITIVE, f32::MAX),
+        top_k: mode.top_k,
+        top_p: (mode.top_p.unwrap_or(1.0) as f32).max(f32::MIN_POSITIVE),
+    })
 }

@@ -1,144 +1,209 @@
-//! Smoke generation: the pair against plain decoding, and against broken copies of itself.
+//! Smoke generation in one mode: the pair against plain decoding, and against broken copies of itself.
 
-use rayon::prelude::*;
+use std::collections::HashMap;
 
+use super::controls::Control;
 use super::looping;
-use super::prompts::Prompt;
 use super::results::{BehaviouralControl, Mode, PromptResult};
+use super::setup::{Encoded, Halt, longest, sampler};
 use super::statistics::{self, Tally};
-use crate::error::Result;
-use crate::pair::TreeShape;
-use crate::runtime::plain::{self, Transcript};
-use crate::runtime::{Decoder, Draft, Live, Stop, speculate};
+use crate::pair::{ModeTable, TreeShape};
+use crate::runtime::plain::{self, Plain};
+use crate::runtime::{Decoder, Decoding, Draft, Live, Replay, Request, Stop, Text, speculate};
 use crate::support::digest::Digest;
 use crate::support::progress;
 
-/// Prompts that the plain target decodes together.
-pub const PLAIN_BATCH: usize = 8;
-const SEED: u64 = 0x64_72_61_66_74;
-
-#[derive(Clone, Copy)]
-enum Control {
-    /// The head gets real states of the same text, from other positions. What it still accepts,
-    /// it owes to the tokens alone.
-    WrongPositions,
-    ScrambledHead,
-}
+/// Plain decoding and the controls take prompts together, up to this many and this many tokens.
+const GROUP_PROMPTS: usize = 8;
+const GROUP_TOKENS: usize = 4096;
+const SAMPLING_SEED: u64 = 0;
 
 pub struct Smoke<'a> {
-    pub target: &'a Decoder,
-    pub draft: &'a Draft,
-    pub tree: TreeShape,
-    pub stop: &'a Stop,
+    target: &'a Decoder,
+    draft: &'a Draft,
+    tree: TreeShape,
+    stop: &'a Stop,
+    draft_positions: Option<usize>,
+    /// By prompt, since modes may share their prompts.
+    plain: HashMap<Vec<u32>, Plain>,
 }
 
-/// One prompt's result, and the counted steps of the pair and of each control.
+/// What one request gave: its output, and the steps of the pair and of each control.
 struct Run {
-    result: PromptResult,
+    output: Vec<u32>,
     pair: Vec<usize>,
     controls: Vec<Vec<usize>>,
 }
 
-impl Smoke<'_> {
-    /// Absent if the target's logits are not all numbers.
-    pub fn run(&self, prompts: &[(&Prompt, Vec<u32>)]) -> Result<Option<Mode>> {
-        let controls = match self.draft.reads_features() {
-            true => &[Control::WrongPositions, Control::ScrambledHead][..],
-            false => &[Control::ScrambledHead],
+/// How many sequences `mode` holds at one time: a whole number of its batches.
+pub fn group_size(mode: &ModeTable, prompts: &[Encoded]) -> usize {
+    let most = (GROUP_TOKENS / longest(prompts).max(1)).clamp(1, GROUP_PROMPTS.min(prompts.len()));
+    mode.batch() * (most / mode.batch()).max(1)
+}
+
+impl<'a> Smoke<'a> {
+    pub fn new(
+        target: &'a Decoder,
+        draft: &'a Draft,
+        tree: TreeShape,
+        stop: &'a Stop,
+        draft_positions: Option<usize>,
+    ) -> Self {
+        Self {
+            target,
+            draft,
+            tree,
+            stop,
+            draft_positions,
+            plain: HashMap::new(),
+        }
+    }
+
+    /// The results, and the text that counts of each output.
+    pub fn run(
+        &mut self,
+        mode: &ModeTable,
+        prompts: &[Encoded],
+    ) -> Result<(Mode, Vec<Text>), Halt> {
+        // With too few prompts to fill one batch, they come again.
+        let filled = prompts.iter().cycle().take(prompts.len().max(mode.batch()));
+        let requests = Request::all(filled.map(|prompt| &prompt.ids[..]), SAMPLING_SEED);
+        let (bar, mut runs) = (
+            progress::items(&mode.name().to_string(), requests.len()),
+            Vec::new(),
+        );
+        for group in requests.chunks(group_size(mode, prompts)) {
+            if mode.name().is_greedy() {
+                self.decode_plainly(&group[..group.len().min(prompts.len())])?;
+            }
+            runs.extend(self.run_group(mode, group)?);
+            bar.inc(group.len() as u64);
+        }
+
+        let (mut results, mut texts) = (Vec::new(), Vec::new());
+        for (number, Encoded { prompt, ids }) in prompts.iter().enumerate() {
+            let plain = self.plain.get(ids).filter(|_| mode.name().is_greedy());
+            let outputs = runs[number..]
+                .iter()
+                .step_by(prompts.len())
+                .map(|run| &run.output[..]);
+            let parting = plain.map(|plain| parting(plain, outputs));
+            let run = &mut runs[number];
+            let loops_from = looping::onset(&run.output);
+            for steps in run.controls.iter_mut().chain([&mut run.pair]) {
+                keep_counted(steps, self.stop.max_new_tokens, loops_from);
+            }
+            let output_bytes: Vec<u8> = run.output.iter().flat_map(|id| id.to_le_bytes()).collect();
+            results.push(PromptResult {
+                id: prompt.id.clone(),
+                category: prompt.category.clone(),
+                output_tokens: run.output.len(),
+                output_digest: Digest::sha256(&output_bytes),
+                equals_plain: parting.map(|parting| parting.is_none()),
+                near_tie_at: parting
+                    .flatten()
+                    .and_then(|(is_near_tie, at)| is_near_tie.then_some(at)),
+                loops_from,
+                counted: Tally::of(&run.pair),
+            });
+            texts.push(Text {
+                tokens: [ids, &run.output[..loops_from.unwrap_or(run.output.len())]].concat(),
+                prompt_length: ids.len(),
+            });
+        }
+        let reach = texts.iter().map(|text| text.tokens.len()).max();
+        let mode = Mode {
+            beyond_draft_positions: self.draft_positions.filter(|limit| Some(*limit) < reach),
+            ..self.summarise(mode, &runs[..prompts.len()], results)
         };
+        Ok((mode, texts))
+    }
+
+    fn decode_plainly(&mut self, requests: &[Request]) -> Result<(), Halt> {
+        let new = requests
+            .iter()
+            .filter(|request| !self.plain.contains_key(request.prompt));
+        let new: Vec<Request> = new.copied().collect();
+        let greedy = Decoding {
+            stop: self.stop.clone(),
+            sampler: None,
+        };
+        for (request, plain) in new.iter().zip(plain::decode(self.target, &new, &greedy)?) {
+            if !plain.finite {
+                return Err(Halt::not_finite());
+            }
+            self.plain.insert(request.prompt.to_vec(), plain);
+        }
+        Ok(())
+    }
+
+    fn run_group(&self, mode: &ModeTable, requests: &[Request]) -> Result<Vec<Run>, Halt> {
         // A replay's last step needs to know the text one tree beyond the limit.
         let with_lookahead = Stop {
             max_new_tokens: self.stop.max_new_tokens + self.tree.depth(),
             ..self.stop.clone()
         };
-        let bar = progress::items("generating", prompts.len());
-        let mut runs = Vec::new();
-        for batch in prompts.chunks(PLAIN_BATCH) {
-            let ids: Vec<&[u32]> = batch.iter().map(|(_, ids)| &ids[..]).collect();
-            let transcripts = plain::decode(self.target, &ids, &with_lookahead)?;
-            if transcripts.iter().any(|transcript| !transcript.finite) {
-                return Ok(None);
-            }
-            for ((prompt, _), transcript) in batch.iter().zip(&transcripts) {
-                runs.push(self.run_prompt(prompt, transcript, controls)?);
-                bar.inc(1);
+        let live = Live {
+            target: self.target,
+            sampler: sampler(mode),
+        };
+        let (mut runs, mut transcripts) = (Vec::new(), Vec::new());
+        for batch in requests.chunks(mode.batch()) {
+            for (mut generation, transcript) in
+                speculate(&live, self.draft, self.tree, batch, &with_lookahead)?
+            {
+                generation.output_ids.truncate(self.stop.max_new_tokens);
+                transcripts.push(transcript);
+                runs.push(Run {
+                    output: generation.output_ids,
+                    pair: generation.accepted,
+                    controls: Vec::new(),
+                });
             }
         }
-        Ok(Some(self.summarise(runs, controls)))
+        for control in Control::all(self.draft) {
+            let broken = (transcripts.iter().zip(requests))
+                .map(|(sound, request)| control.transcript(sound, request.prompt));
+            let broken: Vec<_> = broken.collect::<Result<_, _>>()?;
+            let replays = speculate(
+                &Replay(&broken),
+                &control.draft(self.draft),
+                self.tree,
+                requests,
+                self.stop,
+            )?;
+            (runs.iter_mut().zip(replays))
+                .for_each(|(run, (replay, _))| run.controls.push(replay.accepted));
+        }
+        Ok(runs)
     }
 
-    fn run_prompt(&self, prompt: &Prompt, plain: &Transcript, controls: &[Control]) -> Result<Run> {
-        let ids = &plain.tokens[..plain.prompt_length];
-        let live = speculate(
-            Live::new(self.target),
-            self.draft,
-            self.tree,
-            ids,
-            self.stop,
-        )?;
-        let expected = &plain.output()[..plain.output().len().min(self.stop.max_new_tokens)];
-        let loops_from = looping::onset(expected);
-
-        let replay = |control: &Control| {
-            // Seeded by the prompt, so that its result does not depend on its neighbours.
-            let seed = ids
-                .iter()
-                .fold(SEED, |seed, id| seed.rotate_left(7) ^ u64::from(*id));
-            let rng = &mut fastrand::Rng::with_seed(seed);
-            let (transcript, draft) = match control {
-                Control::WrongPositions => (plain.with_shuffled_features(rng)?, self.draft.clone()),
-                Control::ScrambledHead => (plain.clone(), self.draft.with_scrambled_head(rng)),
-            };
-            let generation = speculate(&transcript, &draft, self.tree, ids, self.stop)?;
-            Ok(before_loop(generation.accepted, loops_from))
-        };
-        let output_bytes: Vec<u8> = live
-            .output_ids
-            .iter()
-            .flat_map(|id| id.to_le_bytes())
-            .collect();
-        let pair = before_loop(live.accepted, loops_from);
-        Ok(Run {
-            result: PromptResult {
-                id: prompt.id.clone(),
-                category: prompt.category.clone(),
-                output_tokens: live.output_ids.len(),
-                output_digest: Digest::sha256(&output_bytes),
-                equals_plain: live.output_ids == expected,
-                loops_from,
-                counted: Tally::of(&pair),
-            },
-            pair,
-            controls: controls.par_iter().map(replay).collect::<Result<_>>()?,
-        })
-    }
-
-    fn summarise(&self, runs: Vec<Run>, controls: &[Control]) -> Mode {
+    fn summarise(&self, mode: &ModeTable, runs: &[Run], prompts: Vec<PromptResult>) -> Mode {
         let counted: Vec<&Run> = runs.iter().filter(|run| !run.pair.is_empty()).collect();
         let tallies = |steps: &[&[usize]]| steps.iter().map(|s| Tally::of(s)).collect::<Vec<_>>();
         let pair: Vec<&[usize]> = counted.iter().map(|run| &run.pair[..]).collect();
         let control = |(index, control): (usize, &Control)| {
             let steps: Vec<&[usize]> = counted.iter().map(|run| &run.controls[index][..]).collect();
             Some(BehaviouralControl {
-                name: match control {
-                    Control::WrongPositions => "wrong-positions".to_owned(),
-                    Control::ScrambledHead => "scrambled-head".to_owned(),
-                },
-                acceptance_length: statistics::acceptance_length(&tallies(&steps))?,
+                name: control.name(),
+                acceptance_length: statistics::pooled(&tallies(&steps))?,
                 rate_by_depth: self.rate_by_depth(&steps),
                 difference: statistics::paired_difference(&tallies(&pair), &tallies(&steps))?,
             })
         };
         // All or none: a pair must not pass for want of one of its controls.
-        let controls: Option<Vec<_>> = controls.iter().enumerate().map(control).collect();
-        let acceptance_length = statistics::acceptance_length(&tallies(&pair));
+        let controls: Option<Vec<_>> = Control::all(self.draft)
+            .iter()
+            .enumerate()
+            .map(control)
+            .collect();
         Mode {
-            sampling: "greedy".to_owned(),
-            batch_size: 1,
-            acceptance_length: acceptance_length.filter(|_| controls.is_some()),
+            name: mode.name(),
+            beyond_draft_positions: None,
+            acceptance_length: statistics::pooled(&tallies(&pair)).filter(|_| controls.is_some()),
             rate_by_depth: self.rate_by_depth(&pair),
             controls: controls.unwrap_or_default(),
-            prompts: runs.into_iter().map(|run| run.result).collect(),
+            prompts,
         }
     }
 
@@ -150,25 +215,69 @@ impl Smoke<'_> {
     }
 }
 
-/// The steps that end before the output starts to loop.
-fn before_loop(mut accepted: Vec<usize>, loops_from: Option<usize>) -> Vec<usize> {
+/// Whether a near-tie explains where the outputs of one prompt part from plain output, and where
+/// that is. One that it does not explain comes first.
+fn parting<'o>(plain: &Plain, outputs: impl Iterator<Item = &'o [u32]>) -> Option<(bool, usize)> {
+    let expected = &plain.generation.output_ids;
+    let partings = outputs.filter(|output| output != expected).map(|output| {
+        let at = output
+            .iter()
+            .zip(expected)
+            .take_while(|(a, b)| a == b)
+            .count();
+        (
+            at < output.len() && plain.near_ties.get(at) == Some(&true),
+            at,
+        )
+    });
+    partings.min()
+}
+
+/// Keeps the steps that start before the limit, and end before the output starts to loop.
+fn keep_counted(accepted: &mut Vec<usize>, limit: usize, loops_from: Option<usize>) {
     // The prefill gives the first token.
     let mut emitted = 1;
     accepted.retain(|accepted| {
+        let starts_in_time = emitted < limit;
         emitted += accepted + 1;
-        loops_from.is_none_or(|onset| emitted <= onset)
+        starts_in_time && loops_from.is_none_or(|onset| emitted <= onset)
     });
-    accepted
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::runtime::Generation;
 
     #[test]
-    fn a_step_that_reaches_into_a_loop_does_not_count() {
-        assert_eq!(before_loop(vec![0, 1, 3, 3], Some(4)), [0, 1]);
-        assert_eq!(before_loop(vec![0, 1, 3, 3], Some(7)), [0, 1]);
-        assert_eq!(before_loop(vec![0, 1, 3, 3], None), [0, 1, 3, 3]);
+    fn a_step_that_reaches_into_a_loop_or_starts_past_the_limit_does_not_count() {
+        for (limit, loops_from, counted) in [
+            (48, Some(4), 2),
+            (48, Some(7), 2),
+            (48, None, 4),
+            (8, None, 3),
+            (9, None, 4),
+        ] {
+            let mut accepted = vec![0, 1, 3, 3];
+            keep_counted(&mut accepted, limit, loops_from);
+            assert_eq!(accepted.len(), counted);
+        }
+    }
+
+    #[test]
+    fn only_a_near_tie_at_the_first_differing_token_excuses_it() {
+        let plain = Plain {
+            generation: Generation {
+                output_ids: vec![5, 6, 7, 8],
+                ..Generation::default()
+            },
+            near_ties: vec![false, true, false, false],
+            finite: true,
+        };
+        let of = |outputs: &[&[u32]]| parting(&plain, outputs.iter().copied());
+        assert_eq!(of(&[&[5, 6, 7, 8]]), None);
+        assert_eq!(of(&[&[5, 0, 0, 0]]), Some((true, 1)));
+        assert_eq!(of(&[&[5, 0, 0, 0], &[5, 6, 0, 8]]), Some((false, 2)));
+        assert_eq!(of(&[&[5]]), Some((false, 1)));
     }
 }

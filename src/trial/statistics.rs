@@ -1,5 +1,5 @@
-//! Acceptance lengths with 95% intervals. Steps within a prompt are not independent, so the
-//! prompt is the unit: these are ratio estimates with Student's t on the prompts' residuals.
+//! Acceptance lengths and agreements with 95% intervals. Steps within a prompt are not independent,
+//! so the prompt is the unit: these are ratio estimates with Student's t on the prompts' residuals.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -35,7 +35,23 @@ impl std::fmt::Display for Estimate {
     }
 }
 
+impl Estimate {
+    /// For a share, or a difference of two.
+    pub fn in_percent(self, unit: &str) -> String {
+        let [mean, low, high] = [self.mean, self.low, self.high].map(|v| (v * 100.0).round() + 0.0);
+        format!("{mean}{unit} ({low} to {high})")
+    }
+}
+
 impl Tally {
+    /// Counts guesses as steps and right ones as tokens, so that their ratio is the agreement.
+    pub fn of_guesses(hits: &[bool]) -> Self {
+        Self {
+            steps: hits.len(),
+            tokens: hits.iter().filter(|hit| **hit).count(),
+        }
+    }
+
     pub fn of(accepted: &[usize]) -> Self {
         Self {
             steps: accepted.len(),
@@ -44,8 +60,8 @@ impl Tally {
     }
 }
 
-/// Absent with fewer than two prompts.
-pub fn acceptance_length(tallies: &[Tally]) -> Option<Estimate> {
+/// Tokens for each step, over all the prompts. Absent with fewer than two.
+pub fn pooled(tallies: &[Tally]) -> Option<Estimate> {
     let (mean, residuals) = ratio(tallies);
     estimate(mean, &residuals)
 }
@@ -102,9 +118,9 @@ mod tests {
     #[test]
     fn with_equal_steps_it_is_the_textbook_interval() {
         // Lengths 1, 2 and 3: a deviation of 1, and 4.303 / sqrt(3) = 2.4843.
-        let Estimate { mean, low, high } = acceptance_length(&tallies(&[10, 20, 30])).unwrap();
+        let Estimate { mean, low, high } = pooled(&tallies(&[10, 20, 30])).unwrap();
         assert_eq!((mean, low, high), (2.0, -0.4843, 4.4843));
-        assert_eq!(acceptance_length(&tallies(&[10])), None);
+        assert_eq!(pooled(&tallies(&[10])), None);
     }
 
     #[test]
@@ -125,7 +141,7 @@ mod tests {
                 Tally::of(&accepted)
             };
             let tallies: Vec<Tally> = (0..16).map(|_| prompt()).collect();
-            let estimate = acceptance_length(&tallies).unwrap();
+            let estimate = pooled(&tallies).unwrap();
             (estimate.low..=estimate.high).contains(&1.5)
         };
         let covered = (0..2000).filter(|_| covers()).count();

@@ -119,7 +119,45 @@ fn a_shuffled_head_passes_check_and_fails_test() {
     let draft = eagle3().with_shuffled_head();
     run_with("check", TARGET, &draft).finds(&[]).exits(0);
     let run = run_with("test --max-new-tokens 16", TARGET, &draft).exits(1);
-    run.finds(&["behaviour::like-control", "behaviour::below-floor"]);
+    run.finds(&["behaviour::like-control", "behaviour::below-floor"])
+        .says("probably belong to another target");
+}
+
+#[test]
+fn wrong_taps_fail_and_the_mend_that_is_named_restores_agreement() {
+    let key = "eagle_aux_hidden_state_layer_ids";
+    let generated = (eagle3().set(key, [1, 2, 3]), "test --max-new-tokens 24");
+    let probed = (
+        eagle3().set("eagle_config", json!({ key: [26, 27, 28] })),
+        "test --probe",
+    );
+    for (mut draft, command) in [generated, probed] {
+        let run = run_with(command, TARGET, &draft)
+            .exits(1)
+            .says("with taps 2, 15, 27 agreement rises");
+        let mend = &run.pair()["trial"]["diagnosis"]["mend"];
+        let path = mend["key"].as_str().unwrap().split('.');
+        *path.fold(&mut draft.config, |section, key| &mut section[key]) = mend["value"].clone();
+
+        let mended = run_with(&format!("{command} --diagnose"), TARGET, &draft)
+            .finds(&[])
+            .exits(0);
+        let diagnosis = &mended.pair()["trial"]["diagnosis"];
+        assert!(
+            diagnosis["mend"].is_null() && diagnosis["agreement"].as_f64() > Some(0.45),
+            "{diagnosis}"
+        );
+    }
+}
+
+#[test]
+fn taps_that_were_trained_in_another_order_are_found() {
+    let draft = eagle3().changing("fc.weight", |fc| {
+        fc.chunks_mut(3 * 576).for_each(|row| row.rotate_left(576))
+    });
+    run_with("test --probe", TARGET, &draft)
+        .exits(1)
+        .says("with the taps in the order 15, 27, 2 agreement rises");
 }
 
 #[test]

@@ -138,14 +138,30 @@ fn a_pair_that_fails_the_audit_is_not_downloaded_or_run() {
 
 #[test]
 fn what_the_runtime_cannot_run_is_unproven_and_named() {
-    let scaled = target().set("rope_scaling", json!({"rope_type": "yarn", "factor": 4.0}));
-    let project = Project::with_pair(&scaled, &eagle3());
-    project.json("check").exits(0);
-    project
-        .json("test")
-        .finds(&["behaviour::cannot-run"])
-        .exits(3)
-        .says("yarn");
+    for (key, value, named) in [
+        ("rope_scaling", json!({"rope_type": "longrope"}), "longrope"),
+        (
+            "rope_scaling",
+            json!({"rope_type": "llama3", "factor": 8}),
+            "low_freq_factor",
+        ),
+        (
+            "layer_types",
+            json!(["chunked_attention"]),
+            "chunked_attention",
+        ),
+        ("hidden_act", json!("gelu"), "gelu"),
+        ("partial_rotary_factor", json!(0.5), "partial RoPE"),
+        ("model_type", json!("granite"), "granite"),
+    ] {
+        let project = Project::with_pair(&target().set(key, value), &eagle3());
+        project.json("check").exits(0);
+        project
+            .json("test")
+            .finds(&["behaviour::cannot-run"])
+            .exits(3)
+            .says(named);
+    }
 }
 
 #[test]
@@ -164,8 +180,14 @@ fn too_little_memory_gives_both_figures_and_no_verdict() {
 
 #[test]
 fn a_device_that_is_absent_is_the_environments_failure() {
-    Project::with_draft(&eagle3())
-        .run("test --device cuda")
-        .exits(4)
-        .says("CUDA");
+    let project = Project::with_draft(&eagle3());
+    let with_no_card = |device| {
+        let mut command = project.command(&format!("test --device {device} --format json"));
+        Run::of(command.env("CUDA_VISIBLE_DEVICES", ""))
+    };
+    with_no_card("cuda").exits(4).says("CUDA");
+    assert_eq!(
+        with_no_card("auto").exits(0).pair()["trial"]["device"],
+        "cpu"
+    );
 }

@@ -251,10 +251,11 @@ fn a_static_record_and_a_mode_that_did_not_run_are_unproven() {
         .run("verify")
         .exits(0)
         .says("accepted: seen on staging");
+    project.run("upgrade").exits(0);
     project
-        .json("test")
-        .finds(&[])
-        .passes_with("behaviour::mode-not-run");
+        .json("verify")
+        .finds(&["policy::stale-allow"])
+        .exits(0);
     project.edit(PAIR_FILE, "0.9", "9");
     project.run("verify").exits(2).says("`top_p` must be");
 }

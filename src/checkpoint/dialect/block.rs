@@ -1,5 +1,7 @@
 //! The sizes inside one decoder layer.
 
+use serde_json::Value;
+
 use super::{Class, Dialect};
 use crate::checkpoint::{Block, Experts, Latent};
 use crate::finding::Finding;
@@ -9,6 +11,7 @@ impl Dialect<'_> {
         &self,
         family: &str,
         hidden: usize,
+        layers: usize,
         class: &Class,
     ) -> Result<Block, Finding> {
         let sizes = &self.sizes;
@@ -31,6 +34,9 @@ impl Dialect<'_> {
 
         let (layer, experts) = match class {
             Class::Mtp(mtp) => (mtp.layer_prefix(), self.experts(&mtp.layer_prefix())?),
+            Class::Language if family == "qwen3_moe" => {
+                (String::new(), self.experts_of_a_stack(layers)?)
+            }
             _ => (self.names.in_layer(0, ""), None),
         };
         // EAGLE heads for Qwen come both with and without the family's extras.
@@ -41,20 +47,32 @@ impl Dialect<'_> {
         let attention_bias = sizes.flag("attention_bias")?.unwrap_or(false);
         let is_qwen2 = matches!(family, "qwen2" | "mimo");
         let is_qwen3 = family.starts_with("qwen3");
-        let gate_by_default = is_qwen3 && family != "qwen3";
-        let nested_theta = self.rope().map(|rope| rope.positive_number("rope_theta"));
-        let theta = (nested_theta.transpose()?.flatten()).or(sizes.positive_number("rope_theta")?);
+        let gate_by_default = is_qwen3 && !matches!(family, "qwen3" | "qwen3_moe");
+        let mut theta = None;
+        for section in [
+            self.rope(),
+            sizes.section("rope_parameters"),
+            Some(sizes.clone()),
+        ]
+        .iter()
+        .flatten()
+        {
+            theta = theta.or(section.positive_number("rope_theta")?);
+        }
         Ok(Block {
-            intermediate: match (experts, family) {
-                (Some(experts), _) => experts.width,
-                (None, "llama4_text") => sizes.required_count("intermediate_size_mlp")?,
-                (None, _) => sizes.required_count("intermediate_size")?,
+            intermediate: match (&experts, family) {
+                (Some(experts), _) if experts.dense_layers.is_empty() => experts.width,
+                (_, "llama4_text") => sizes.required_count("intermediate_size_mlp")?,
+                _ => sizes.required_count("intermediate_size")?,
             },
             heads,
             kv_heads,
             head_dim,
             norm_epsilon: sizes.positive_number("rms_norm_eps")?.unwrap_or(1e-6) as f32,
             rope_theta: theta.unwrap_or(10_000.0),
+            // `unsupported` has these two's errors.
+            rope_scaling: self.rope_scaling().unwrap_or_default(),
+            windows: self.windows(family, layers).unwrap_or_default(),
             qkv_bias: attention_bias
                 || sizes.flag("qkv_bias")? == Some(true)
                 || (is_qwen2 && extra("proj.bias")),
@@ -91,10 +109,26 @@ impl Dialect<'_> {
         }))
     }
 
+    fn experts_of_a_stack(&self, layers: usize) -> Result<Option<Experts>, Finding> {
+        let listed = self
+            .sizes
+            .whole_numbers("mlp_only_layers")?
+            .unwrap_or_default();
+        let step = self.sizes.count("decoder_sparse_step")?.unwrap_or(1);
+        let is_dense =
+            |layer: &usize| listed.contains(&(*layer as i64)) || !(layer + 1).is_multiple_of(step);
+        let first_sparse = (0..layers).find(|layer| !is_dense(layer)).unwrap_or(0);
+        let experts = self.experts(&self.names.in_layer(first_sparse, ""))?;
+        Ok(experts.map(|experts| Experts {
+            dense_layers: (0..layers).filter(is_dense).collect(),
+            ..experts
+        }))
+    }
+
     fn experts(&self, layer: &str) -> Result<Option<Experts>, Finding> {
         const MOST_EXPERTS: usize = 1 << 14;
         let sizes = &self.sizes;
-        let key = ["n_routed_experts", "num_experts"]
+        let key = ["n_routed_experts", "num_experts", "num_local_experts"]
             .into_iter()
             .find(|k| sizes.index(k) > Some(0));
         let Some(key) = key else { return Ok(None) };
@@ -105,6 +139,9 @@ impl Dialect<'_> {
         let fused = |name| self.has(&format!("{layer}mlp.experts.{name}"));
         Ok(Some(Experts {
             count,
+            active: sizes.index("num_experts_per_tok").unwrap_or(0),
+            renormalise: sizes.get("norm_topk_prob") == Some(&Value::Bool(true)),
+            dense_layers: Vec::new(),
             width: sizes.required_count("moe_intermediate_size")?,
             shared: sizes.index("n_shared_experts").unwrap_or(0),
             gated_shared: sizes

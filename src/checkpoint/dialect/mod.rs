@@ -6,6 +6,8 @@ pub mod families;
 mod heads;
 mod mobilint;
 pub mod mtp;
+mod positions;
+mod unsupported;
 
 pub use classify::Class;
 pub use mobilint::{DRAFT_PREFIX as BUNDLE_DRAFT_PREFIX, is_bundle};
@@ -112,11 +114,15 @@ impl Dialect<'_> {
         }
 
         let knows_the_layer = match class {
-            Class::Language => families::is_dense(family) && !is_multimodal,
+            // Quantisers store experts in more ways than we can list.
+            Class::Language if self.checkpoint.quantisation.is_some() => {
+                families::is_dense(family) && !is_multimodal
+            }
+            Class::Language => families::has_known_layers(family) && !is_multimodal,
             Class::Compiled => false,
             _ => familiarity != Familiarity::Unknown,
         };
-        let block = knows_the_layer.then(|| self.block(family, hidden, &class));
+        let block = knows_the_layer.then(|| self.block(family, hidden, layers, &class));
         let kind = match class {
             Class::Eagle => Kind::Eagle(self.eagle()?),
             Class::Eagle3 => Kind::Eagle3(self.eagle3(hidden, layers, vocab)?),
@@ -125,6 +131,7 @@ impl Dialect<'_> {
             Class::Compiled => Kind::Compiled(self.bundle(vocab)?),
             _ => Kind::Language,
         };
+        let block = block.transpose()?;
         let [inner, outer] = [sizes, self.config].map(|s| s.flag("tie_word_embeddings"));
         Ok(Model {
             family: family.to_owned(),
@@ -135,8 +142,8 @@ impl Dialect<'_> {
             tied: inner?.or(outer?).unwrap_or(false),
             quantised: self.checkpoint.quantisation.is_some(),
             familiarity,
-            block: block.transpose()?,
-            unsupported: self.unsupported(family, &kind)?,
+            unsupported: self.unsupported(family, &kind, block.as_ref(), layers),
+            block,
             unknown_switches: self.unknown_switches(&kind),
             kind,
             names: self.names,
@@ -181,53 +188,5 @@ impl Dialect<'_> {
         let names = self.tensors()?.by_name.keys();
         let layers = names.filter_map(|name| self.names.layer_of(name));
         layers.map(|(layer, _)| layer.saturating_add(1)).max()
-    }
-
-    fn rope(&self) -> Option<Section> {
-        (self.sizes.section("rope_parameters")).or_else(|| self.sizes.section("rope_scaling"))
-    }
-
-    fn unsupported(&self, family: &str, kind: &Kind) -> Result<Vec<String>, Finding> {
-        let sizes = &self.sizes;
-        let rope_type = self.rope().and_then(|rope| {
-            let kind = rope.text("rope_type").or(rope.text("type"))?;
-            (kind != "default").then(|| format!("RoPE scaling of type `{kind}`"))
-        });
-        let activation = sizes.text("hidden_act").filter(|name| *name != "silu");
-        let is_partial = |section: &Section| {
-            let factor = section.get("partial_rotary_factor");
-            factor.is_some_and(|factor| factor.as_f64() != Some(1.0))
-        };
-        let has = |present: bool, what: &str| present.then(|| what.to_owned());
-        let mut found = vec![
-            has(family != "llama", &format!("`model_type` {family}")),
-            has(self.checkpoint.quantisation.is_some(), "quantised weights"),
-            has(sizes.get("kv_lora_rank").is_some(), "latent attention"),
-            rope_type,
-            activation.map(|name| format!("the activation `{name}`")),
-            has(
-                self.rope().iter().chain([sizes]).any(is_partial),
-                "partial RoPE",
-            ),
-            has(
-                sizes.flag("rope_interleaved")? == Some(true),
-                "interleaved RoPE",
-            ),
-        ];
-        match kind {
-            Kind::Language => found.push(has(!sizes.is_root(), "a multimodal layout")),
-            Kind::Eagle(eagle) => {
-                found.push(has(eagle.first_norm || eagle.last_norm, "extra norms"))
-            }
-            Kind::Eagle3(head) => {
-                found.extend(head.switches.iter().map(|s| Some(format!("`{}`", s.key))));
-                found.push(has(head.layers > 1, "several layers"));
-                found.push(has(head.tap_count() == 0, "no taps"));
-            }
-            Kind::Dflash(_) => found.push(has(true, "DFlash layers")),
-            Kind::Mtp(_) => found.push(has(true, "an MTP layer")),
-            Kind::Compiled(_) => found.push(has(true, "graphs compiled for an NPU")),
-        }
-        Ok(found.into_iter().flatten().collect())
     }
 }

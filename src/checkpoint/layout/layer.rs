@@ -5,14 +5,14 @@ use crate::checkpoint::{Experts, Latent};
 
 impl Layout<'_> {
     /// Attention reads `input` values, which in EAGLE3 is twice the layer's width.
-    pub(super) fn layer(&mut self, prefix: &str, input: Axis, input_norm: bool) {
+    pub(super) fn layer(&mut self, prefix: &str, index: usize, input: Axis, input_norm: bool) {
         let attention = format!("{prefix}self_attn.");
         match self.block.latent {
             Some(latent) => self.latent_attention(&attention, input, latent),
             None => self.grouped_attention(&attention, input),
         }
         let mlp = format!("{prefix}mlp.");
-        match self.block.experts {
+        match self.block.experts_in(index) {
             Some(experts) => self.experts(&mlp, experts),
             None => self.mlp(&mlp, axis(self.block.intermediate, &["intermediate_size"])),
         }
@@ -96,7 +96,7 @@ impl Layout<'_> {
         self.linear(format!("{prefix}down_proj"), hidden, inner, bias);
     }
 
-    fn experts(&mut self, prefix: &str, experts: Experts) {
+    fn experts(&mut self, prefix: &str, experts: &Experts) {
         let (hidden, name) = (self.hidden, |name: &str| format!("{prefix}{name}"));
         let count = axis(experts.count, &["n_routed_experts", "num_experts"]);
         let inner = axis(experts.width, &["moe_intermediate_size"]);

@@ -93,7 +93,7 @@ impl Layout<'_> {
     fn stack(&mut self, layers: usize, first_norm: bool) {
         for layer in 0..layers {
             let prefix = self.model.names.in_layer(layer, "");
-            self.layer(&prefix, self.hidden, first_norm || layer > 0);
+            self.layer(&prefix, layer, self.hidden, first_norm || layer > 0);
         }
     }
 
@@ -117,7 +117,7 @@ impl Layout<'_> {
             } else {
                 self.hidden
             };
-            self.layer(&names.in_layer(layer, ""), input, true);
+            self.layer(&names.in_layer(layer, ""), layer, input, true);
             self.add(
                 names.in_layer(layer, "hidden_norm.weight"),
                 &[self.hidden],
@@ -140,11 +140,7 @@ impl Layout<'_> {
         }
         if let Some(switch) = head.switch(Norm::PerTap) {
             for index in 0..head.tap_count() {
-                let older = ["low", "mid", "high"]
-                    .get(index)
-                    .filter(|_| switch.key != "fc_norm");
-                let name = older.map_or(format!("fc_norm.{index}"), |at| format!("aux_norm_{at}"));
-                self.add(names.top(&format!("{name}.weight")), &[tap], true);
+                self.add(names.top(&switch.tap_norm(index)), &[tap], true);
             }
         }
         self.norm(names.top("norm"));
@@ -162,7 +158,7 @@ impl Layout<'_> {
         for norm in mtp.norms() {
             self.norm(format!("{}{norm}", mtp.prefix));
         }
-        self.layer(&mtp.layer_prefix(), self.hidden, true);
+        self.layer(&mtp.layer_prefix(), 0, self.hidden, true);
         let copies = ["embed_tokens.weight", "shared_head.head.weight"];
         let copies = copies.map(|name| format!("{}{name}", mtp.prefix));
         for name in copies.into_iter().chain([Names::HEAD.to_owned()]) {

@@ -4,7 +4,7 @@ use super::findings_of;
 use crate::finding::{Severity, Verdict};
 use crate::report::changes::change_rows;
 use crate::report::json::{PairReport, Report};
-use crate::report::summary::compared;
+use crate::report::trial::compared;
 use crate::support::text::printable;
 use crate::trial::Trial;
 
@@ -65,9 +65,7 @@ fn row(pair: &PairReport) -> String {
         deployment
             .and_then(|d| d.tree)
             .map(|tree| tree.effective.to_string()),
-        trial
-            .and_then(Trial::acceptance_length)
-            .map(|length| length.to_string()),
+        trial.and_then(Trial::headline),
     ];
     let verdict = match pair.verdict {
         Some(Verdict::Pass) => "pass".to_owned(),

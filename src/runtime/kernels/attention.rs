@@ -1,9 +1,14 @@
-//! Rotary embedding and masked, grouped-query attention.
+//! Masked, grouped-query attention.
 //!
 //! A row reads the slots that it may see in ascending order and skips the rest. A tree node thus
 //! sums exactly what the same token would in plain decoding, in the same order.
 
-use rayon::prelude::*;
+#![allow(unsafe_code)]
+
+use super::crew;
+use super::instructions::{Instructions, Set};
+use super::lanes::{Lanes, Portable};
+use super::vector::{exp, peak, sum_by};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Heads {
@@ -12,68 +17,315 @@ pub struct Heads {
     pub size: usize,
 }
 
-/// The sine and cosine of each frequency at a position, worked out in `f32` as transformers does.
-pub fn angles(position: usize, frequencies: &[f32]) -> Vec<(f32, f32)> {
-    let angle = |frequency: &f32| (position as f32 * frequency).sin_cos();
-    frequencies.iter().map(angle).collect()
+/// Which of a cache's slots each new row sees. The new rows have the last slots.
+#[derive(Clone, Copy, Debug)]
+pub struct Sight<'a> {
+    pub rows: usize,
+    pub slots: usize,
+    /// A row for each new row and a column for each slot; without it attention is causal.
+    pub mask: Option<&'a [bool]>,
+    pub window: Option<usize>,
 }
 
-/// Rotates every head of one row, pairing each value in a head's first half with one in its second.
-pub fn rotate(row: &mut [f32], angles: &[(f32, f32)]) {
-    for head in row.chunks_exact_mut(2 * angles.len()) {
-        let (first, second) = head.split_at_mut(angles.len());
-        for ((a, b), (sin, cos)) in first.iter_mut().zip(second).zip(angles) {
-            (*a, *b) = (*a * cos - *b * sin, *b * cos + *a * sin);
+impl Sight<'_> {
+    /// A row sees one slot for each position up to its own, so a window keeps the last of them.
+    pub fn of(&self, row: usize) -> Vec<usize> {
+        let up_to_itself = 0..self.slots - self.rows + row + 1;
+        let mut seen: Vec<usize> = up_to_itself.collect();
+        if let Some(mask) = self.mask {
+            seen.retain(|slot| mask[row * self.slots + slot]);
         }
+        seen.drain(..seen.len().saturating_sub(self.window.unwrap_or(usize::MAX)));
+        seen
     }
 }
 
-/// `keys` and `values` end with the slots of the query rows. `mask` has a row for each query row
-/// and a column for each slot; without it attention is causal.
+/// One row's query heads that share a key head.
+struct Task<'a> {
+    queries: &'a [f32],
+    out: &'a mut [f32],
+    row: usize,
+    key_head: usize,
+}
+
+/// What every task reads.
+#[derive(Clone, Copy)]
+struct Cache<'a> {
+    heads: Heads,
+    keys: &'a [f32],
+    values: &'a [f32],
+    sight: Sight<'a>,
+}
+
 pub fn attend(
+    with: Instructions,
     heads: Heads,
     queries: &[f32],
-    (keys, values): (&[f32], &[f32]),
-    mask: Option<&[bool]>,
+    [keys, values]: [&[f32]; 2],
+    sight: Sight,
 ) -> Vec<f32> {
-    let size = heads.size;
-    let slot_width = heads.keys * size;
-    let slots = keys.len() / slot_width;
-    let earlier = slots - queries.len() / (heads.queries * size);
-    let scale = (size as f32).powf(-0.5);
+    let group_width = heads.queries / heads.keys * heads.size;
+    assert!(keys.len() == sight.slots * heads.keys * heads.size && values.len() == keys.len());
+    assert!(queries.len() == sight.rows * heads.keys * group_width && sight.rows <= sight.slots);
 
     let mut mixed = vec![0.0; queries.len()];
-    let tasks = mixed.par_chunks_mut(size).zip(queries.par_chunks(size));
-    (tasks.enumerate()).for_each_init(Vec::new, |scores, (index, (out, query))| {
-        let (row, head) = (index / heads.queries, index % heads.queries);
-        let offset = head / (heads.queries / heads.keys) * size;
-        let at = |slot: usize| slot * slot_width + offset..slot * slot_width + offset + size;
-        let visible = (0..=earlier + row).filter(|slot| mask.is_none_or(|m| m[row * slots + slot]));
-
-        scores.clear();
-        scores.extend(visible.map(|slot| (slot, dot(query, &keys[at(slot)]) * scale)));
-        let peak = (scores.iter()).fold(f32::NEG_INFINITY, |peak, (_, score)| peak.max(*score));
-        let mut total = 0.0;
-        for &(slot, score) in scores.iter() {
-            let weight = (score - peak).exp();
-            total += weight;
-            for (sum, value) in out.iter_mut().zip(&values[at(slot)]) {
-                *sum += weight * value;
-            }
+    let groups = mixed
+        .chunks_mut(group_width)
+        .zip(queries.chunks(group_width));
+    let tasks = groups.enumerate().map(|(index, (out, queries))| Task {
+        queries,
+        out,
+        row: index / heads.keys,
+        key_head: index % heads.keys,
+    });
+    // One key head's slots then stay in a core's cache from row to row.
+    let mut tasks: Vec<Task> = tasks.collect();
+    tasks.sort_by_key(|task| task.key_head);
+    let cache = Cache {
+        heads,
+        keys,
+        values,
+        sight,
+    };
+    // SAFETY: an `Instructions` is only made for a set that the CPU has, and the sizes were just checked.
+    crew::for_each(&mut tasks, |task| unsafe {
+        match with.set() {
+            #[cfg(target_arch = "x86_64")]
+            Set::Avx512 => avx512(task, cache),
+            #[cfg(target_arch = "x86_64")]
+            Set::Avx2 => avx2(task, cache),
+            Set::Portable => by_heads::<Portable>(task, cache),
         }
-        out.iter_mut().for_each(|sum| *sum /= total);
     });
     mixed
 }
 
-/// Eight running sums, so that the compiler can use vectors without reordering anything.
+/// # Safety
+///
+/// Here and below: the CPU must have the instructions, and the cache every slot of its `sight`.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512f,avx2,fma")]
+unsafe fn avx512(task: &mut Task, cache: Cache) {
+    // SAFETY: the caller's promise is passed on.
+    unsafe { by_heads::<std::arch::x86_64::__m512>(task, cache) }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,fma")]
+unsafe fn avx2(task: &mut Task, cache: Cache) {
+    // SAFETY: the caller's promise is passed on.
+    unsafe { by_heads::<std::arch::x86_64::__m256>(task, cache) }
+}
+
+/// Takes the heads three at a time, so that each key and value that is loaded serves several.
 #[inline(always)]
-pub fn dot(a: &[f32], b: &[f32]) -> f32 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let mut sums = [0.0; 8];
-    for (a, b) in a.iter().zip(b) {
-        sums = std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]);
+unsafe fn by_heads<L: Lanes>(task: &mut Task, cache: Cache) {
+    let Heads { keys, size, .. } = cache.heads;
+    let mut starts = cache.sight.of(task.row);
+    for slot in &mut starts {
+        *slot = (*slot * keys + task.key_head) * size;
     }
-    let rest = a_rest.iter().zip(b_rest).map(|(a, b)| a * b);
-    sums.into_iter().chain(rest).sum()
+    for (out, queries) in task
+        .out
+        .chunks_mut(3 * size)
+        .zip(task.queries.chunks(3 * size))
+    {
+        // SAFETY: the caller's promise is passed on.
+        unsafe {
+            match queries.len() / size {
+                1 => heads::<L, 1>(out, queries, cache, &starts),
+                2 => heads::<L, 2>(out, queries, cache, &starts),
+                _ => heads::<L, 3>(out, queries, cache, &starts),
+            }
+        }
+    }
+}
+
+/// `starts` has where this key head's values begin, in each slot that the row sees.
+#[inline(always)]
+#[allow(
+    clippy::needless_range_loop,
+    reason = "the loops are unrolled into registers"
+)]
+unsafe fn heads<L: Lanes, const H: usize>(
+    out: &mut [f32],
+    queries: &[f32],
+    cache: Cache,
+    starts: &[usize],
+) {
+    let (size, seen) = (cache.heads.size, starts.len());
+    let (stride, scale) = (seen.next_multiple_of(4), (size as f32).sqrt().recip());
+    let mut weights = vec![0.0; H * stride];
+
+    for first in (0..seen).step_by(4) {
+        // Past the last slot it is taken again, and those scores are dropped.
+        let mut keys = [&[][..]; 4];
+        for k in 0..4 {
+            keys[k] = &cache.keys[starts[(first + k).min(seen - 1)]..][..size];
+        }
+        // SAFETY: the caller promises the instructions, and each load ends inside a head of `size`.
+        unsafe {
+            let (mut sums, mut column) = ([[L::zero(); 4]; H], 0);
+            while column + L::COUNT <= size {
+                for k in 0..4 {
+                    let key = L::load(keys[k].as_ptr().add(column));
+                    for h in 0..H {
+                        let query = L::load(queries.as_ptr().add(h * size + column));
+                        sums[h][k] = sums[h][k].add_product(query, key);
+                    }
+                }
+                column += L::COUNT;
+            }
+            for h in 0..H {
+                weights[h * stride + first..][..4].copy_from_slice(&L::sums(sums[h]));
+            }
+        }
+    }
+    let whole = size - size % L::COUNT;
+    for (scores, query) in weights
+        .chunks_exact_mut(stride)
+        .zip(queries.chunks_exact(size))
+    {
+        for column in whole..size {
+            for (score, start) in scores.iter_mut().zip(starts) {
+                *score += query[column] * cache.keys[start + column];
+            }
+        }
+        softmax(&mut scores[..seen], scale);
+    }
+
+    // SAFETY: the caller's promise is passed on.
+    unsafe {
+        let done = mix::<L, H, 4>(out, 0, cache, starts, &weights);
+        mix::<L, H, 1>(out, done, cache, starts, &weights);
+    }
+    for (out, weights) in out.chunks_exact_mut(size).zip(weights.chunks_exact(stride)) {
+        for column in whole..size {
+            let terms = weights.iter().zip(starts);
+            out[column] = terms
+                .map(|(weight, start)| weight * cache.values[start + column])
+                .sum();
+        }
+    }
+}
+
+#[inline(always)]
+fn softmax(scores: &mut [f32], scale: f32) {
+    let highest = peak(scores);
+    for score in &mut *scores {
+        *score = exp((*score - highest) * scale);
+    }
+    let share = sum_by(scores, |weight| weight).recip();
+    for weight in scores {
+        *weight *= share;
+    }
+}
+
+/// Fills each head of `out` from `done` on, `V` vectors at a time. Returns how far it got.
+#[inline(always)]
+#[allow(
+    clippy::needless_range_loop,
+    reason = "the loops are unrolled into registers"
+)]
+unsafe fn mix<L: Lanes, const H: usize, const V: usize>(
+    out: &mut [f32],
+    mut done: usize,
+    cache: Cache,
+    starts: &[usize],
+    weights: &[f32],
+) -> usize {
+    let (size, stride) = (cache.heads.size, weights.len() / H);
+    while done + V * L::COUNT <= size {
+        // SAFETY: the caller promises the instructions and the slots, and each load and store ends
+        // inside a head of `size`.
+        unsafe {
+            let mut sums = [[L::zero(); V]; H];
+            for (slot, start) in starts.iter().enumerate() {
+                for h in 0..H {
+                    let weight = L::splat(weights[h * stride + slot]);
+                    for v in 0..V {
+                        let value = L::load(cache.values.as_ptr().add(start + done + v * L::COUNT));
+                        sums[h][v] = sums[h][v].add_product(weight, value);
+                    }
+                }
+            }
+            for h in 0..H {
+                for v in 0..V {
+                    sums[h][v].store(out.as_mut_ptr().add(h * size + done + v * L::COUNT));
+                }
+            }
+        }
+        done += V * L::COUNT;
+    }
+    done
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_instruction_set_gives_the_definitions_result() {
+        let mut rng = fastrand::Rng::with_seed(6);
+        for _ in 0..200 {
+            let (keys, rows, earlier) = (rng.usize(1..3), rng.usize(1..5), rng.usize(..40));
+            let heads = Heads {
+                queries: keys * rng.usize(1..8),
+                keys,
+                size: 2 * rng.usize(1..70),
+            };
+            let (size, slots) = (heads.size, earlier + rows);
+            let mask: Vec<bool> = (0..rows * slots)
+                .map(|at| at % slots == earlier + at / slots || rng.bool())
+                .collect();
+            let sight = Sight {
+                rows,
+                slots,
+                mask: rng.bool().then_some(&mask),
+                window: rng.bool().then_some(5),
+            };
+            let [q, k, v] = [rows * heads.queries, slots * keys, slots * keys].map(|count| {
+                (0..count * size)
+                    .map(|_| 4.0 * rng.f32() - 2.0)
+                    .collect::<Vec<_>>()
+            });
+
+            let mut expected = Vec::new();
+            for (index, query) in q.chunks(size).enumerate() {
+                let key_head = index % heads.queries / (heads.queries / keys);
+                let starts = sight
+                    .of(index / heads.queries)
+                    .into_iter()
+                    .map(|slot| (slot * keys + key_head) * size);
+                let score = |start: usize| {
+                    query
+                        .iter()
+                        .zip(&k[start..])
+                        .map(|(q, k)| f64::from(q * k))
+                        .sum::<f64>()
+                };
+                let weights: Vec<_> = starts
+                    .map(|start| (start, (score(start) / (size as f64).sqrt()).exp()))
+                    .collect();
+                let total: f64 = weights.iter().map(|(_, weight)| weight).sum();
+                expected.extend((0..size).map(|at| {
+                    weights
+                        .iter()
+                        .map(|(start, w)| w / total * f64::from(v[start + at]))
+                        .sum::<f64>()
+                }));
+            }
+            for with in Instructions::available() {
+                for (value, expected) in attend(with, heads, &q, [&k, &v], sight)
+                    .iter()
+                    .zip(&expected)
+                {
+                    assert!(
+                        (f64::from(*value) - expected).abs() < 1e-5,
+                        "{with:?} {heads:?}"
+                    );
+                }
+            }
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! The few vector operations that the matrix kernel needs, for each instruction set.
+//! The few vector operations that matrix products and attention need, for each instruction set.
 
 #![allow(unsafe_code)]
 
@@ -32,13 +32,14 @@ impl Precision {
     }
 }
 
-/// Asks for the cache line at `address`, which need not be valid.
+/// Asks for the cache line at `address`, which need not be valid, to be brought to the L2 cache.
+/// More such requests can be under way at once than for the L1 cache.
 #[inline(always)]
 pub fn prefetch(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 CPU has SSE, and a prefetch reads nothing and cannot fault.
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
@@ -49,15 +50,17 @@ pub fn prefetch(address: *const u8) {
 /// # Safety
 ///
 /// Every method needs a CPU that has the type's instructions, and every pointer must have `COUNT`
-/// readable values behind it.
+/// values behind it.
 pub trait Lanes: Copy {
     const COUNT: usize;
     unsafe fn zero() -> Self;
     unsafe fn load(values: *const f32) -> Self;
+    unsafe fn splat(value: f32) -> Self;
+    unsafe fn store(self, values: *mut f32);
     unsafe fn widen(precision: Precision, stored: *const u8) -> Self;
     unsafe fn add_product(self, a: Self, b: Self) -> Self;
-    /// Adds the lanes up, always in the same order.
-    unsafe fn sum(self) -> f32;
+    /// Adds up the lanes of each vector, in an order that is the same for all four.
+    unsafe fn sums(vectors: [Self; 4]) -> [f32; 4];
 }
 
 #[derive(Clone, Copy)]
@@ -78,6 +81,17 @@ impl Lanes for Portable {
     }
 
     #[inline(always)]
+    unsafe fn splat(value: f32) -> Self {
+        Self([value; 8])
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, values: *mut f32) {
+        // SAFETY: the caller promises eight writable values.
+        unsafe { values.cast::<[f32; 8]>().write_unaligned(self.0) }
+    }
+
+    #[inline(always)]
     unsafe fn widen(precision: Precision, stored: *const u8) -> Self {
         let bytes = precision.bytes();
         // SAFETY: the caller promises eight readable values, each of `bytes` bytes.
@@ -93,14 +107,15 @@ impl Lanes for Portable {
     }
 
     #[inline(always)]
-    unsafe fn sum(self) -> f32 {
-        self.0.iter().sum()
+    unsafe fn sums(vectors: [Self; 4]) -> [f32; 4] {
+        vectors.map(|vector| vector.0.iter().sum())
     }
 }
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use std::arch::x86_64::*;
+    use std::mem::transmute;
 
     use super::{Lanes, Precision};
 
@@ -117,6 +132,18 @@ mod x86 {
         unsafe fn load(values: *const f32) -> Self {
             // SAFETY: the caller promises AVX2 and 32 readable bytes.
             unsafe { _mm256_loadu_ps(values) }
+        }
+
+        #[inline(always)]
+        unsafe fn splat(value: f32) -> Self {
+            // SAFETY: the caller promises AVX2.
+            unsafe { _mm256_set1_ps(value) }
+        }
+
+        #[inline(always)]
+        unsafe fn store(self, values: *mut f32) {
+            // SAFETY: the caller promises AVX2 and 32 writable bytes.
+            unsafe { _mm256_storeu_ps(values, self) }
         }
 
         #[inline(always)]
@@ -141,13 +168,19 @@ mod x86 {
         }
 
         #[inline(always)]
-        unsafe fn sum(self) -> f32 {
-            // SAFETY: the caller promises AVX2.
+        unsafe fn sums([a, b, c, d]: [Self; 4]) -> [f32; 4] {
+            // SAFETY: the caller promises AVX2, and any 16 bytes are four `f32`.
             unsafe {
-                let high = _mm256_extractf128_ps::<1>(self);
-                let four = _mm_add_ps(_mm256_castps256_ps128(self), high);
-                let two = _mm_add_ps(four, _mm_movehl_ps(four, four));
-                _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)))
+                let ab = _mm256_add_ps(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b));
+                let cd = _mm256_add_ps(_mm256_unpacklo_ps(c, d), _mm256_unpackhi_ps(c, d));
+                let all = _mm256_add_ps(
+                    _mm256_shuffle_ps::<0x44>(ab, cd),
+                    _mm256_shuffle_ps::<0xee>(ab, cd),
+                );
+                transmute(_mm_add_ps(
+                    _mm256_castps256_ps128(all),
+                    _mm256_extractf128_ps::<1>(all),
+                ))
             }
         }
     }
@@ -165,6 +198,18 @@ mod x86 {
         unsafe fn load(values: *const f32) -> Self {
             // SAFETY: the caller promises AVX-512F and 64 readable bytes.
             unsafe { _mm512_loadu_ps(values) }
+        }
+
+        #[inline(always)]
+        unsafe fn splat(value: f32) -> Self {
+            // SAFETY: the caller promises AVX-512F.
+            unsafe { _mm512_set1_ps(value) }
+        }
+
+        #[inline(always)]
+        unsafe fn store(self, values: *mut f32) {
+            // SAFETY: the caller promises AVX-512F and 64 writable bytes.
+            unsafe { _mm512_storeu_ps(values, self) }
         }
 
         #[inline(always)]
@@ -189,12 +234,22 @@ mod x86 {
         }
 
         #[inline(always)]
-        unsafe fn sum(self) -> f32 {
-            // Not `_mm512_reduce_add_ps`, whose order the compiler may choose at each call.
-            // SAFETY: the caller promises AVX-512F, which includes AVX2.
+        unsafe fn sums([a, b, c, d]: [Self; 4]) -> [f32; 4] {
+            // SAFETY: the caller promises AVX-512F, which includes AVX2, and any 16 bytes are four
+            // `f32`.
             unsafe {
-                let high = _mm256_castpd_ps(_mm512_extractf64x4_pd::<1>(_mm512_castps_pd(self)));
-                _mm256_add_ps(_mm512_castps512_ps256(self), high).sum()
+                let ab = _mm512_add_ps(_mm512_unpacklo_ps(a, b), _mm512_unpackhi_ps(a, b));
+                let cd = _mm512_add_ps(_mm512_unpacklo_ps(c, d), _mm512_unpackhi_ps(c, d));
+                let all = _mm512_add_ps(
+                    _mm512_shuffle_ps::<0x44>(ab, cd),
+                    _mm512_shuffle_ps::<0xee>(ab, cd),
+                );
+                let high = _mm256_castpd_ps(_mm512_extractf64x4_pd::<1>(_mm512_castps_pd(all)));
+                let half = _mm256_add_ps(_mm512_castps512_ps256(all), high);
+                transmute(_mm_add_ps(
+                    _mm256_castps256_ps128(half),
+                    _mm256_extractf128_ps::<1>(half),
+                ))
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Rows of `f32` times a transposed matrix that stays in its stored precision.
+//! Rows of `f32` times transposed matrices that stay in their stored precision.
 //!
 //! Each result has one accumulator, fed in one order, whichever tile or thread it falls in. A
 //! row's result is thus the same to the bit however many rows go with it, which is what lets
@@ -6,233 +6,225 @@
 
 #![allow(unsafe_code)]
 
-use std::sync::LazyLock;
-
-use rayon::prelude::*;
-
+use super::crew;
+use super::instructions::{Instructions, Set};
 pub use super::lanes::Precision;
 use super::lanes::{Lanes, Portable, prefetch};
 
-/// Weight rows in one thread's task: a multiple of every tile's height.
+/// Weight rows in one task: a multiple of every tile's height, and few enough for the L2 cache.
 const TASK_ROWS: usize = 48;
-/// Input rows that go through the weights together, few enough to stay in the L2 cache.
-const INPUT_BLOCK: usize = 48;
+/// Input rows that go through the weights together: a multiple of every tile's width.
+const INPUT_BLOCK: usize = 264;
 const CACHE_LINE: usize = 64;
+/// How far beyond the next tile weights are asked for, so that memory has time to answer.
+const LEAD_BYTES: usize = 2048;
 
 #[derive(Clone, Copy)]
-pub struct Matrix<'a> {
+pub struct Stored<'a> {
     pub bytes: &'a [u8],
     pub precision: Precision,
     pub columns: usize,
 }
 
-/// An instruction set that this CPU was seen to have.
-#[derive(Clone, Copy, Debug)]
-pub struct Kernel(Instructions);
-
-#[derive(Clone, Copy, Debug)]
-enum Instructions {
-    #[cfg(target_arch = "x86_64")]
-    Avx512,
-    #[cfg(target_arch = "x86_64")]
-    Avx2,
-    Portable,
-}
-
-impl Matrix<'_> {
+impl Stored<'_> {
+    #[inline(always)]
     pub fn row_bytes(&self) -> usize {
         self.columns * self.precision.bytes()
     }
-}
 
-impl Kernel {
-    /// The fastest first.
-    fn available() -> Vec<Self> {
-        let mut found = Vec::new();
-        #[cfg(target_arch = "x86_64")]
-        {
-            use std::arch::is_x86_feature_detected as has;
-            if has!("avx2") && has!("fma") && has!("f16c") {
-                found.extend(has!("avx512f").then_some(Self(Instructions::Avx512)));
-                found.push(Self(Instructions::Avx2));
-            }
-        }
-        found.extend([Self(Instructions::Portable)]);
-        found
-    }
-
-    pub fn best() -> Self {
-        static BEST: LazyLock<Kernel> = LazyLock::new(|| Kernel::available()[0]);
-        *BEST
-    }
-
-    pub fn name(self) -> String {
-        format!("{:?}", self.0).to_lowercase()
-    }
-
-    /// `inputs` holds rows of `weights.columns` values; so does the result, of one per weight row.
-    pub fn multiply(self, inputs: &[f32], weights: Matrix) -> Vec<f32> {
-        let outputs = weights.bytes.len() / weights.row_bytes();
-        let mut result = Vec::with_capacity(inputs.len() / weights.columns * outputs);
-        for block in inputs.chunks(INPUT_BLOCK * weights.columns) {
-            // Transposed, so that each task owns one contiguous piece.
-            let rows = block.len() / weights.columns;
-            let mut transposed = vec![0.0; outputs * rows];
-            (transposed.par_chunks_mut(TASK_ROWS * rows))
-                .zip(weights.bytes.par_chunks(TASK_ROWS * weights.row_bytes()))
-                .for_each(|(out, bytes)| self.run(block, Matrix { bytes, ..weights }, out));
-            for row in 0..rows {
-                result.extend(transposed[row..].iter().step_by(rows));
-            }
-        }
-        result
-    }
-
-    fn run(self, inputs: &[f32], weights: Matrix, out: &mut [f32]) {
-        // SAFETY: a `Kernel` is only made for instructions that the CPU has.
-        unsafe {
-            match self.0 {
-                #[cfg(target_arch = "x86_64")]
-                Instructions::Avx512 => avx512(inputs, weights, out),
-                #[cfg(target_arch = "x86_64")]
-                Instructions::Avx2 => avx2(inputs, weights, out),
-                Instructions::Portable => by_precision::<Portable, 1>(inputs, weights, out),
-            }
-        }
+    #[inline(always)]
+    pub fn height(&self) -> usize {
+        self.bytes.len() / self.row_bytes()
     }
 }
 
+/// Some rows of a matrix, times some inputs.
+struct Task<'a> {
+    inputs: &'a [f32],
+    weights: Stored<'a>,
+    /// The result of the first input and the first of these weight rows.
+    out: *mut f32,
+    /// From one input's results to the next's.
+    out_stride: usize,
+}
+
+// SAFETY: no two tasks have the same input row and weight row, so none writes another's results.
+unsafe impl Send for Task<'_> {}
+
+/// A result for each matrix, with a row for each row of `inputs`. The matrices have one width, and
+/// share one fork of the threads.
+pub fn multiply(with: Instructions, inputs: &[f32], matrices: &[Stored]) -> Vec<Vec<f32>> {
+    let columns = matrices[0].columns;
+    assert!(
+        matrices.iter().all(|matrix| matrix.columns == columns)
+            && inputs.len().is_multiple_of(columns)
+    );
+    let rows = inputs.len() / columns;
+
+    // A load that straddles two cache lines costs two.
+    let mut copy = Vec::with_capacity(inputs.len() + CACHE_LINE);
+    let padding = (copy.as_ptr() as usize).wrapping_neg() % CACHE_LINE / size_of::<f32>();
+    copy.resize(padding, 0.0);
+    copy.extend_from_slice(inputs);
+
+    let mut results: Vec<Vec<f32>> = matrices
+        .iter()
+        .map(|m| vec![0.0; rows * m.height()])
+        .collect();
+    let mut tasks = Vec::new();
+    for (block, inputs) in copy[padding..].chunks(INPUT_BLOCK * columns).enumerate() {
+        for (matrix, result) in matrices.iter().zip(&mut results) {
+            let (out_stride, row_bytes) = (matrix.height(), matrix.row_bytes());
+            let parts = matrix.bytes[..out_stride * row_bytes].chunks(TASK_ROWS * row_bytes);
+            tasks.extend(parts.enumerate().map(|(part, bytes)| {
+                Task {
+                    inputs,
+                    weights: Stored { bytes, ..*matrix },
+                    out: (result.as_mut_ptr())
+                        .wrapping_add(block * INPUT_BLOCK * out_stride + part * TASK_ROWS),
+                    out_stride,
+                }
+            }));
+        }
+    }
+    // SAFETY: an `Instructions` is only made for a set that the CPU has. Each task's results lie
+    // inside `results`, which has `rows` rows of `out_stride` and is not touched until all are done.
+    crew::for_each(&mut tasks, |task| unsafe {
+        match with.set() {
+            #[cfg(target_arch = "x86_64")]
+            Set::Avx512 => avx512(task),
+            #[cfg(target_arch = "x86_64")]
+            Set::Avx2 => avx2(task),
+            Set::Portable => by_precision::<Portable, 2, 2>(task),
+        }
+    });
+    results
+}
+
+/// Four weight rows by six input rows fill the 32 registers.
+///
+/// # Safety
+///
+/// Here and below: the CPU must have the instructions, and the task's results must be writable.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx512f,avx2,fma,f16c")]
-fn avx512(inputs: &[f32], weights: Matrix, out: &mut [f32]) {
-    // SAFETY: this function's own features are the ones that the lanes need.
-    unsafe { by_precision::<std::arch::x86_64::__m512, 4>(inputs, weights, out) }
+unsafe fn avx512(task: &Task) {
+    // SAFETY: the caller's promise is passed on.
+    unsafe { by_precision::<std::arch::x86_64::__m512, 4, 6>(task) }
 }
 
 /// Three weight rows by four input rows fill the 16 registers.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma,f16c")]
-fn avx2(inputs: &[f32], weights: Matrix, out: &mut [f32]) {
-    // SAFETY: this function's own features are the ones that the lanes need.
-    unsafe { by_precision::<std::arch::x86_64::__m256, 3>(inputs, weights, out) }
+unsafe fn avx2(task: &Task) {
+    // SAFETY: the caller's promise is passed on.
+    unsafe { by_precision::<std::arch::x86_64::__m256, 3, 4>(task) }
 }
 
 /// Makes the precision a constant in each inlined copy of the loops.
-///
-/// # Safety
-///
-/// Here and below: the CPU must have the instructions of `L`.
 #[inline(always)]
-unsafe fn by_precision<L: Lanes, const W: usize>(inputs: &[f32], weights: Matrix, out: &mut [f32]) {
-    let fixed = |precision| Matrix {
-        precision,
-        ..weights
-    };
+unsafe fn by_precision<L: Lanes, const W: usize, const MOST_X: usize>(task: &Task) {
     // SAFETY: the caller's promise is passed on.
     unsafe {
-        match weights.precision {
-            Precision::Bf16 => strips::<L, W>(inputs, fixed(Precision::Bf16), out),
-            Precision::F16 => strips::<L, W>(inputs, fixed(Precision::F16), out),
-            Precision::F32 => strips::<L, W>(inputs, fixed(Precision::F32), out),
+        match task.weights.precision {
+            Precision::Bf16 => by_inputs::<L, W, MOST_X>(task, Precision::Bf16),
+            Precision::F16 => by_inputs::<L, W, MOST_X>(task, Precision::F16),
+            Precision::F32 => by_inputs::<L, W, MOST_X>(task, Precision::F32),
         }
     }
 }
 
-/// Takes the weights `W` rows at a time, and those left over one by one.
+/// A few inputs at a time stay in the L1 cache, while the weights stream past them.
 #[inline(always)]
-unsafe fn strips<L: Lanes, const W: usize>(inputs: &[f32], weights: Matrix, out: &mut [f32]) {
-    let (rows, row_bytes) = (inputs.len() / weights.columns, weights.row_bytes());
-    let (count, mut next) = (weights.bytes.len() / row_bytes, 0);
-    while next < count {
-        let bytes = &weights.bytes[next * row_bytes..];
-        let (strip, out) = (Matrix { bytes, ..weights }, &mut out[next * rows..]);
-        // SAFETY: the caller's promise is passed on.
-        next += unsafe {
-            match count - next >= W {
-                true => tiles::<L, W>(inputs, strip, out),
-                false => tiles::<L, 1>(inputs, strip, out),
-            }
-        };
-    }
-}
-
-/// Takes all the inputs through the first `W` weight rows, and returns `W`.
-#[inline(always)]
-unsafe fn tiles<L: Lanes, const W: usize>(inputs: &[f32], strip: Matrix, out: &mut [f32]) -> usize {
-    let rows = inputs.len() / strip.columns;
-    for first in (0..rows).step_by(4) {
-        let (inputs, out) = (&inputs[first * strip.columns..], &mut out[first..]);
+unsafe fn by_inputs<L: Lanes, const W: usize, const MOST_X: usize>(
+    task: &Task,
+    precision: Precision,
+) {
+    let rows = task.inputs.len() / task.weights.columns;
+    for first in (0..rows).step_by(MOST_X) {
         // SAFETY: the caller's promise is passed on.
         unsafe {
-            match rows - first {
-                1 => tile::<L, W, 1>(inputs, strip, out, rows),
-                2 => tile::<L, W, 2>(inputs, strip, out, rows),
-                3 => tile::<L, W, 3>(inputs, strip, out, rows),
-                _ => tile::<L, W, 4>(inputs, strip, out, rows),
+            match MOST_X.min(rows - first) {
+                1 => tiles::<L, W, 1>(task, precision, first),
+                2 => tiles::<L, W, 2>(task, precision, first),
+                3 => tiles::<L, W, 3>(task, precision, first),
+                4 => tiles::<L, W, 4>(task, precision, first),
+                5 => tiles::<L, W, 5>(task, precision, first),
+                _ => tiles::<L, W, 6>(task, precision, first),
             }
         }
     }
-    W
 }
 
-/// The first `W` weight rows times the first `X` input rows.
+/// `X` input rows from `first_input` on, times the task's weight rows, `W` at a time.
 #[inline(always)]
 #[allow(
     clippy::needless_range_loop,
     reason = "the loops are unrolled into registers"
 )]
-unsafe fn tile<L: Lanes, const W: usize, const X: usize>(
-    inputs: &[f32],
-    strip: Matrix,
-    out: &mut [f32],
-    out_stride: usize,
+unsafe fn tiles<L: Lanes, const W: usize, const X: usize>(
+    task: &Task,
+    precision: Precision,
+    first_input: usize,
 ) {
-    let (precision, columns) = (strip.precision, strip.columns);
-    let (inputs, stored) = (
-        &inputs[..X * columns],
-        &strip.bytes[..W * strip.row_bytes()],
-    );
+    let weights = Stored {
+        precision,
+        ..task.weights
+    };
+    let (columns, row_bytes, height) = (weights.columns, weights.row_bytes(), weights.height());
+    let inputs = &task.inputs[first_input * columns..][..X * columns];
     let whole = columns - columns % L::COUNT;
-    let at = |w: usize, column: usize| (w * columns + column) * precision.bytes();
-    let next_strip = stored.as_ptr_range().end;
 
-    // SAFETY: the caller promises the instructions. The slices were just cut to X and W rows, and
-    // `column + COUNT <= whole <= columns`, so each load stays inside its row.
-    let totals = unsafe {
-        let mut sums = [[L::zero(); X]; W];
-        let mut column = 0;
-        while column < whole {
-            // The CPU's own prefetcher loses track of rows that are read side by side.
-            for line in (0..W * L::COUNT * precision.bytes()).step_by(CACHE_LINE) {
-                prefetch(next_strip.wrapping_add(W * at(0, column) + line));
-            }
-            let mut weights = [L::zero(); W];
-            for w in 0..W {
-                weights[w] = L::widen(precision, stored.as_ptr().add(at(w, column)));
-            }
-            for x in 0..X {
-                let input = L::load(inputs.as_ptr().add(x * columns + column));
+    for first in (0..height).step_by(W) {
+        // Past the last row it is taken again, and those results are dropped.
+        let mut stored = [&[][..]; W];
+        for w in 0..W {
+            stored[w] = &weights.bytes[(first + w).min(height - 1) * row_bytes..][..row_bytes];
+        }
+        let ahead = stored[W - 1].as_ptr_range().end.wrapping_add(LEAD_BYTES);
+
+        // SAFETY: the caller promises the instructions. The slices were just cut to whole rows, and
+        // `column + COUNT <= whole <= columns`, so each load stays inside its row. The results that
+        // are written are those of the task's own inputs and weight rows.
+        unsafe {
+            let mut sums = [[L::zero(); 4]; X];
+            let mut column = 0;
+            while column < whole {
+                let offset = column * precision.bytes();
+                // The CPU's own prefetcher loses track of rows that are read side by side.
+                for line in (0..W * L::COUNT * precision.bytes()).step_by(CACHE_LINE) {
+                    prefetch(ahead.wrapping_add(W * offset + line));
+                }
+                let mut widened = [L::zero(); W];
                 for w in 0..W {
-                    sums[w][x] = sums[w][x].add_product(weights[w], input);
+                    widened[w] = L::widen(precision, stored[w].as_ptr().add(offset));
+                }
+                for x in 0..X {
+                    let input = L::load(inputs.as_ptr().add(x * columns + column));
+                    for w in 0..W {
+                        sums[x][w] = sums[x][w].add_product(widened[w], input);
+                    }
+                }
+                column += L::COUNT;
+            }
+            let mut totals = [[0.0; 4]; X];
+            for x in 0..X {
+                totals[x] = L::sums(sums[x]);
+            }
+            for column in whole..columns {
+                for w in 0..W {
+                    let weight = precision.widen(&stored[w][column * precision.bytes()..]);
+                    for x in 0..X {
+                        totals[x][w] += weight * inputs[x * columns + column];
+                    }
                 }
             }
-            column += L::COUNT;
-        }
-        let mut totals = [[0.0; X]; W];
-        for w in 0..W {
             for x in 0..X {
-                totals[w][x] = sums[w][x].sum();
-            }
-        }
-        totals
-    };
-    for w in 0..W {
-        let out = &mut out[w * out_stride..][..X];
-        out.copy_from_slice(&totals[w]);
-        for column in whole..columns {
-            let weight = precision.widen(&stored[at(w, column)..]);
-            for x in 0..X {
-                out[x] += weight * inputs[x * columns + column];
+                let out = task.out.add((first_input + x) * task.out_stride + first);
+                match height - first {
+                    rest if rest < W => out.copy_from_nonoverlapping(totals[x].as_ptr(), rest),
+                    _ => out.copy_from_nonoverlapping(totals[x].as_ptr(), W),
+                }
             }
         }
     }
@@ -262,7 +254,7 @@ mod tests {
 
         #[test]
         fn every_kernel_is_right_and_a_row_does_not_depend_on_the_others(
-            rows in 1..60usize,
+            rows in prop_oneof![9 => 1..30usize, 1 => 250..270usize],
             outputs in 1..110usize,
             columns in 1..70usize,
             precision in prop::sample::select(&[Precision::Bf16, Precision::F16, Precision::F32]),
@@ -275,13 +267,13 @@ mod tests {
                 (0..outputs * columns).map(|_| f32::from(rng.i8(..)) / 128.0).collect();
             // An odd address, as a safetensors file may have.
             let bytes = [vec![0], store(&values, precision)].concat();
-            let weights = Matrix { bytes: &bytes[1..], precision, columns };
+            let weights = Stored { bytes: &bytes[1..], precision, columns };
 
-            for kernel in Kernel::available() {
-                let together = kernel.multiply(&inputs, weights);
+            for kernel in Instructions::available() {
+                let together = multiply(kernel, &inputs, &[weights]).remove(0);
                 prop_assert_eq!(together.len(), rows * outputs);
                 for (input, results) in inputs.chunks(columns).zip(together.chunks(outputs)) {
-                    prop_assert_eq!(&kernel.multiply(input, weights), results, "{:?}", kernel);
+                    prop_assert_eq!(&multiply(kernel, input, &[weights, weights])[1], results, "{:?}", kernel);
                     for (weight, result) in values.chunks(columns).zip(results) {
                         let products = weight.iter().zip(input).map(|(w, x)| f64::from(w * x));
                         let error = (products.sum::<f64>() - f64::from(*result)).abs();

@@ -2,11 +2,15 @@
 
 pub mod attention;
 pub mod compact;
+mod crew;
+pub mod instructions;
 mod lanes;
 pub mod matmul;
+pub mod sample;
 pub mod top_k;
 pub mod tree;
+pub mod vector;
 pub mod verify;
 
 #[cfg(test)]
-mod tree_tests;
+pub mod tree_tests;

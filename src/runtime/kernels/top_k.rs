@@ -1,35 +1,65 @@
 //! Picking the best of many scores. Ties go to the lower index, and NaN loses to everything.
 
+use super::instructions::vectorised;
+use super::vector::{exp, peak, sum_by};
+
+/// Values that are passed over together when none is good enough.
+const STRETCH: usize = 128;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Ranked {
+    pub index: usize,
+    pub logit: f32,
+    /// By softmax. It is 0 if the row holds NaN or infinity, and never above 1: the tree relies on
+    /// a child never outscoring its parent.
+    pub probability: f32,
+}
+
 /// The indices of the `count` highest values, the best first.
 pub fn best(values: &[f32], count: usize) -> Vec<usize> {
     let mut kept: Vec<(usize, f32)> = Vec::with_capacity(count + 1);
-    for (index, value) in values.iter().enumerate() {
-        let value = value.max(f32::NEG_INFINITY);
-        if kept.len() < count || kept.last().is_some_and(|(_, worst)| value > *worst) {
-            let place = kept.partition_point(|(_, better)| *better >= value);
-            kept.insert(place, (index, value));
-            kept.truncate(count);
+    let would_keep = |kept: &[(usize, f32)], value: f32| {
+        kept.len() < count || kept.last().is_some_and(|(_, worst)| value > *worst)
+    };
+    for (number, stretch) in values.chunks(STRETCH).enumerate() {
+        if !would_keep(
+            &kept,
+            vectorised(
+                #[inline(always)]
+                || peak(stretch),
+            ),
+        ) {
+            continue;
+        }
+        for (index, value) in (number * STRETCH..).zip(stretch) {
+            let value = value.max(f32::NEG_INFINITY);
+            if would_keep(&kept, value) {
+                let place = kept.partition_point(|(_, better)| *better >= value);
+                kept.insert(place, (index, value));
+                kept.truncate(count);
+            }
         }
     }
     kept.into_iter().map(|(index, _)| index).collect()
 }
 
-/// The `count` likeliest entries with their softmax probabilities, which are never NaN or above 1:
-/// the tree relies on a child never outscoring its parent.
-pub fn likeliest(logits: &[f32], count: usize) -> Vec<(usize, f32)> {
+pub fn likeliest(logits: &[f32], count: usize) -> Vec<Ranked> {
     let indices = best(logits, count);
-    let peak = indices.first().map_or(0.0, |index| logits[*index]);
-    let total: f64 = (logits.iter().map(|logit| f64::from((logit - peak).exp()))).sum();
-    let entry = |index: usize| {
-        let probability = (logits[index] - peak).exp() / total as f32;
-        (
-            index,
-            if probability.is_nan() {
-                0.0
-            } else {
-                probability
-            },
-        )
+    let highest = indices.first().map_or(0.0, |index| logits[*index]);
+    let total = vectorised(
+        #[inline(always)]
+        || {
+            sum_by(
+                logits,
+                #[inline(always)]
+                |logit| exp(logit - highest),
+            )
+        },
+    );
+    let entry = |index: usize| Ranked {
+        index,
+        logit: logits[index],
+        probability: (exp(logits[index] - highest) / total).max(0.0),
     };
     indices.into_iter().map(entry).collect()
 }
@@ -45,12 +75,12 @@ mod tests {
 
     #[test]
     fn probabilities_are_a_softmax_and_never_nan() {
-        let ln3 = 3f32.ln();
-        let top = likeliest(&[0.0, ln3], 1);
-        assert!(top[0].0 == 1 && (top[0].1 - 0.75).abs() < 1e-6);
-        assert_eq!(
-            likeliest(&[f32::NAN, f32::INFINITY], 2),
-            [(1, 0.0), (0, 0.0)]
-        );
+        let top = likeliest(&[0.0, 3f32.ln()], 1)[0];
+        assert!(top.index == 1 && (top.probability - 0.75).abs() < 1e-6);
+        let broken = likeliest(&[f32::NAN, f32::INFINITY], 2).into_iter();
+        let broken: Vec<_> = broken
+            .map(|entry| (entry.index, entry.probability))
+            .collect();
+        assert_eq!(broken, [(1, 0.0), (0, 0.0)]);
     }
 }

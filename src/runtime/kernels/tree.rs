@@ -22,7 +22,7 @@ pub struct Candidates {
 }
 
 /// A batch of trees of `width` nodes each, flat. Node 0 of each is its root.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Trees {
     pub width: usize,
     pub tokens: Vec<u32>,
@@ -35,6 +35,20 @@ pub struct Trees {
     pub parent: Vec<i32>,
     pub next_token: Vec<i32>,
     pub next_sibling: Vec<i32>,
+}
+
+impl Trees {
+    /// Trees with nothing drafted. Verifying them is plain decoding.
+    pub fn roots(requests: usize) -> Self {
+        Self {
+            width: 1,
+            tokens: vec![0; requests],
+            retrieve_index: (0..requests).collect(),
+            next_token: vec![NONE; requests],
+            next_sibling: vec![NONE; requests],
+            ..Self::default()
+        }
+    }
 }
 
 /// The best `count` candidates, in ascending order. Ties go to the lower index, so a candidate's

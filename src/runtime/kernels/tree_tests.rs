@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use candle_core::{Device, Tensor};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde::de::DeserializeOwned;
@@ -11,6 +12,8 @@ use super::compact::compact;
 use super::tree::{self, Candidates, NONE, Trees};
 use super::{top_k, verify};
 use crate::pair::TreeShape;
+use crate::runtime::cpu::Cpu;
+use crate::runtime::{On, Sampler};
 
 /// The vectors are SGLang's, so they are read where they lie and are no part of this repository.
 fn upstream_vectors() -> Option<Value> {
@@ -32,11 +35,19 @@ fn flat<T: DeserializeOwned>(value: &Value) -> Vec<T> {
     }
 }
 
+pub fn reproduce_the_upstream_vectors(on: On) {
+    if let Some(vectors) = upstream_vectors() {
+        build_as_upstream(on, &vectors);
+        verify_as_upstream(on, &vectors);
+    }
+}
+
 #[test]
-fn build_reproduces_the_upstream_vectors() {
-    let Some(vectors) = upstream_vectors() else {
-        return;
-    };
+fn the_rust_kernels_reproduce_the_upstream_vectors() {
+    reproduce_the_upstream_vectors(&Cpu);
+}
+
+fn build_as_upstream(on: On, vectors: &Value) {
     let [input, expected, derived] =
         ["input", "expected", "derived"].map(|k| &vectors["tree_build"][k]);
     let shape = TreeShape {
@@ -56,7 +67,7 @@ fn build_reproduces_the_upstream_vectors() {
         }
     };
     let requests = [request(0), request(1)];
-    let trees = tree::build(&requests, shape);
+    let trees = on.build(&requests, shape).unwrap();
 
     assert_eq!(trees.tokens, flat::<u32>(&expected["draft_tokens"]));
     assert_eq!(trees.positions, flat::<usize>(&expected["positions"]));
@@ -85,15 +96,8 @@ fn build_reproduces_the_upstream_vectors() {
     assert_eq!(trees.mask, mask);
 }
 
-#[test]
-fn greedy_verify_reproduces_the_upstream_vectors() {
-    let Some(vectors) = upstream_vectors() else {
-        return;
-    };
-    let (input, expected) = (
-        &vectors["verify_input"],
-        &vectors["greedy_verify"]["expected"],
-    );
+fn verify_as_upstream(on: On, vectors: &Value) {
+    let (input, sampling) = (&vectors["verify_input"], &vectors["sampling_verify"]);
     let trees = Trees {
         width: flat::<u32>(&input["candidates"][0]).len(),
         tokens: flat(&input["candidates"]),
@@ -103,16 +107,41 @@ fn greedy_verify_reproduces_the_upstream_vectors() {
         ..Trees::default()
     };
     let steps = flat::<usize>(&input["accept_index_width"])[0] - 1;
-    let verified = verify::greedy(&trees, &flat(&input["peak_token"]), steps);
-    assert_eq!(verified.predicts, flat::<i32>(&expected["predicts"]));
-    assert_eq!(
-        verified.accept_index,
-        flat::<i32>(&expected["accept_index"])
-    );
-    assert_eq!(
-        verified.accept_token_num,
-        flat::<usize>(&expected["accept_token_num"])
-    );
+    let vocab = flat::<usize>(&input["vocab_size"])[0];
+    let mut logits = vec![flat::<f32>(&input["logit_base"])[0]; trees.tokens.len() * vocab];
+    for (row, peak) in logits
+        .chunks_mut(vocab)
+        .zip(flat::<usize>(&input["peak_token"]))
+    {
+        row[peak] = flat(&input["logit_peak"])[0];
+    }
+    let logits = Tensor::from_vec(logits, (trees.tokens.len(), vocab), &Device::Cpu).unwrap();
+    let sampler = Sampler {
+        temperature: flat(&sampling["temperature"])[0],
+        top_k: None,
+        top_p: 1.0,
+    };
+    let coins = |accept| verify::Coins {
+        accept: vec![accept; trees.tokens.len()],
+        bonus: vec![0.5; 2],
+    };
+    for (coins, expected) in [
+        (None, &vectors["greedy_verify"]["expected"]),
+        (Some(coins(0.5)), &sampling["cases"][0]["expected"]),
+        // A threshold of 0 is a coin of 0. As in 1.0.1, a token with no weight is still refused.
+        (
+            Some(coins(0.0)),
+            &sampling["cases"][1]["derived"]["under_1_0_1_rule"],
+        ),
+    ] {
+        let expected = verify::Verified {
+            predicts: flat(&expected["predicts"]),
+            accept_index: flat(&expected["accept_index"]),
+            accept_token_num: flat(&expected["accept_token_num"]),
+        };
+        let verified = on.verify(&trees, &logits, steps, Some(sampler).zip(coins.as_ref()));
+        assert_eq!(verified.unwrap(), expected);
+    }
 }
 
 /// A beam search with few tokens and coarse probabilities, so that ties and matches are common.
@@ -140,18 +169,15 @@ fn random_candidates(shape: TreeShape, rng: &mut fastrand::Rng) -> Candidates {
     candidates
 }
 
-fn random_batch() -> impl Strategy<Value = (TreeShape, Vec<Candidates>, u64)> {
-    (1..7usize, 1..6usize, 1..4usize, any::<u64>()).prop_map(|(steps, topk, requests, seed)| {
-        let rng = &mut fastrand::Rng::with_seed(seed);
-        let mut shape = TreeShape {
-            steps,
-            topk,
-            draft_tokens: 0,
-        };
-        shape.draft_tokens = 1 + rng.usize(1..=shape.candidates());
-        let batch = (0..requests).map(|_| random_candidates(shape, rng));
-        (shape, batch.collect(), seed)
-    })
+pub fn random_batch(rng: &mut fastrand::Rng) -> (TreeShape, Vec<Candidates>) {
+    let mut shape = TreeShape {
+        steps: rng.usize(1..7),
+        topk: rng.usize(1..6),
+        draft_tokens: 0,
+    };
+    shape.draft_tokens = 1 + rng.usize(1..=shape.candidates());
+    let batch = (0..rng.usize(1..4)).map(|_| random_candidates(shape, rng));
+    (shape, batch.collect())
 }
 
 /// From the root down to `node`.
@@ -168,7 +194,8 @@ proptest! {
     })]
 
     #[test]
-    fn a_tree_holds_the_best_candidates_and_its_tables_agree((shape, batch, _) in random_batch()) {
+    fn a_tree_holds_the_best_candidates_and_its_tables_agree(seed: u64) {
+        let (shape, batch) = random_batch(&mut fastrand::Rng::with_seed(seed));
         let (trees, width) = (tree::build(&batch, shape), shape.draft_tokens);
         let mut mask = trees.mask.iter().copied();
         for (index, request) in batch.iter().enumerate() {
@@ -203,11 +230,12 @@ proptest! {
     }
 
     #[test]
-    fn verify_takes_the_longest_true_path_and_compaction_keeps_it((shape, batch, seed) in random_batch()) {
+    fn verify_takes_the_longest_true_path_and_compaction_keeps_it(seed: u64) {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let (shape, batch) = random_batch(&mut rng);
         let (trees, width) = (tree::build(&batch, shape), shape.draft_tokens);
-        let mut rng = fastrand::Rng::with_seed(!seed);
         let choices: Vec<u32> = trees.tokens.iter().map(|_| rng.u32(..6)).collect();
-        let verified = verify::greedy(&trees, &choices, shape.steps);
+        let verified = verify::walk(&trees, shape.steps, |place, _| choices[place]);
 
         for (index, request) in batch.iter().enumerate() {
             let first = index * width;
@@ -226,6 +254,7 @@ proptest! {
             let row = |slot: usize| [slot as f32, -(slot as f32)];
             let mut rows: Vec<f32> = (0..request.cached + width).flat_map(row).collect();
             compact(&mut rows, 2, request.cached, &path);
+            rows.truncate(2 * (request.cached + path.len()));
             let kept = (0..request.cached).chain(path.iter().map(|node| request.cached + node));
             prop_assert_eq!(rows, kept.flat_map(row).collect::<Vec<_>>());
         }

@@ -14,6 +14,7 @@ use crate::pair::{PairFile, edit};
 use crate::record::artifacts::Artifacts;
 use crate::record::changes::{self, Change, Part};
 use crate::record::{Ledger, Locked, Record, settings};
+use crate::trial::Comparison;
 
 const ACTION: &str = "upgrade";
 
@@ -130,8 +131,9 @@ impl Proposal {
             Outcome::reach_with_files(&self.audit, plan.as_ref(), terms.deny_warnings)?;
         let comparisons = measured.compare(outcome.trial.as_ref());
 
-        if measured.trial.is_some() && outcome.trial.is_some() && comparisons.is_empty() {
-            (outcome.assessment).skip("comparison", "too few prompts count in both trials");
+        if let (Some(before), Some(after), []) = (&measured.trial, &outcome.trial, &comparisons[..])
+        {
+            (outcome.assessment).skip("comparison", Comparison::why_none(Some(before), after));
         }
         let findings = &mut outcome.assessment.findings;
         // Another tree has another acceptance length, whatever the draft is worth.

@@ -169,8 +169,12 @@ pub fn of_evidence(pair: &Pair, record: &Record, accepts_static: bool) -> Vec<Fi
             .as_ref()
             .is_some_and(|trial| trial.has_run(mode))
         {
-            let message = format!("production uses {mode}, which record {number} did not evaluate");
-            let help = "measure that mode on the engine, and accept this code with `[[allow]]`";
+            let message = format!(
+                "production uses {}, which record {number} did not evaluate",
+                mode.name()
+            );
+            let help = "`draftlock upgrade` measures it; if it cannot be run here, measure it on the \
+                        engine and accept this code with `[[allow]]`";
             let label = pair.label(&["mode", &index.to_string()], "listed here");
             findings.push(Finding::new(Code::ModeNotRecorded, message, help).at(label));
         }

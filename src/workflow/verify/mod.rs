@@ -163,12 +163,8 @@ impl Gate<'_> {
                 let help = "the files are the recorded ones, so the runtime or the machine has \
                             changed; `lock` records the new figure";
                 (assessment.findings).extend(comparisons.iter().filter_map(|c| c.as_finding(help)));
-                if trial.is_some() && comparisons.is_empty() {
-                    let why = recorded.map_or(
-                        "the record has no measurement",
-                        |_| "too few prompts count in both trials",
-                    );
-                    assessment.skip("comparison", why);
+                if let Some(trial) = trial.as_ref().filter(|_| comparisons.is_empty()) {
+                    assessment.skip("comparison", Comparison::why_none(recorded, trial));
                 }
             }
             None => {}

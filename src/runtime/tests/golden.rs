@@ -2,17 +2,17 @@
 //! generations are compared through the command line, in `tests/cli/real.rs`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 
 use candle_core::Tensor;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::kernels::tree::Trees;
-use super::{Decoder, Draft, Live, Runnable, Stop, on_pool, plain, speculate};
-use crate::audit::Audit;
+use super::{audit_of, load, repository_path, runnables, stop_after};
 use crate::pair::{Pair, TreeShape};
-use crate::source::Hub;
+use crate::runtime::cpu::Cpu;
+use crate::runtime::kernels::tree::{self, Trees};
+use crate::runtime::propose::{Drafting, propose};
+use crate::runtime::{Live, Replay, Request, Text, agreement, speculate};
 
 #[derive(Deserialize)]
 struct FirstStep {
@@ -49,19 +49,13 @@ impl Vector {
     }
 }
 
-fn root() -> PathBuf {
-    PathBuf::from(env!("CARGO_MANIFEST_DIR"))
+fn pair(method: &str) -> Pair {
+    Pair::load(&repository_path(&format!("pairs/smollm2-{method}"))).unwrap()
 }
 
-fn load(method: &str) -> (Decoder, Draft) {
-    let pair = Pair::load(&root().join(format!("pairs/smollm2-{method}"))).unwrap();
-    let audit = Audit::gather(&Hub::from_environment(false), pair).unwrap();
-    let [target, draft] =
-        [&audit.target, &audit.draft].map(|s| Runnable::new(&s.checkpoint, &s.source).unwrap());
-    let taps = audit.taps().into_iter().map(|tap| tap as usize);
-    let target = target.tapped(taps.collect()).load_target().unwrap();
-    let draft = draft.load_draft(&target).unwrap();
-    (target, draft)
+fn golden() -> Value {
+    serde_json::from_slice(&std::fs::read(repository_path("fixtures/golden.json")).unwrap())
+        .unwrap()
 }
 
 fn last_row(tensor: &Tensor) -> Vec<f32> {
@@ -94,14 +88,7 @@ fn as_golden(tree: Trees, cached: usize) -> GoldenTree {
 }
 
 fn first_steps_match(method: &str) {
-    let golden = std::fs::read(root().join("fixtures/golden.json")).unwrap();
-    let golden: Value = serde_json::from_slice(&golden).unwrap();
-    let (target, draft) = load(method);
-    let stop = |max_new_tokens| Stop {
-        max_new_tokens,
-        ids: BTreeSet::new(),
-    };
-
+    let (golden, (target, draft)) = (golden(), load(&audit_of(pair(method)), &Cpu));
     let mut trees_compared = 0;
     for prompt in golden["prompts"].as_array().unwrap() {
         let Ok(step) = FirstStep::deserialize(&prompt[method]["first_step"]) else {
@@ -109,13 +96,14 @@ fn first_steps_match(method: &str) {
         };
         let ids = Vec::<u32>::deserialize(&prompt["prompt_ids"]).unwrap();
 
-        let (first, features) = target.prefill(&ids, &mut target.new_cache()).unwrap();
+        let first = u32::deserialize(&prompt["output_ids"][0]).unwrap();
+        let (_, features) = target.prefill(&ids, &mut target.new_cache()).unwrap();
         let vectors: Vec<&Vector> = step.aux_hidden.iter().chain(&step.target_hidden).collect();
         let row = last_row(&features);
         for (vector, values) in vectors.iter().zip(row.chunks(row.len() / vectors.len())) {
             vector.assert_is(values);
         }
-        let (tokens, mut cache) = ([&ids[1..], &[first.token]].concat(), draft.new_cache());
+        let (tokens, mut cache) = ([&ids[1..], &[first]].concat(), draft.new_cache());
         let states = draft.states_from(&features).unwrap();
         let states = draft
             .forward(&tokens, &states, &mut [cache.causal(ids.len())])
@@ -129,15 +117,30 @@ fn first_steps_match(method: &str) {
             assert!((guess.probability.ln() - step.top8_logprobs[rank]).abs() < 1e-3);
         }
 
-        let transcript = plain::decode(&target, &[&ids], &stop(16))
-            .unwrap()
-            .remove(0);
+        let (live, requests) = (
+            Live {
+                target: &target,
+                sampler: None,
+            },
+            Request::all([&ids[..]], 0),
+        );
         for (name, expected) in &step.trees {
             let shape = TreeShape::deserialize(&golden["trees"][name]).unwrap();
-            let live = speculate(Live::new(&target), &draft, shape, &ids, &stop(12)).unwrap();
-            let replayed = speculate(&transcript, &draft, shape, &ids, &stop(12)).unwrap();
-            assert_eq!(replayed.accepted, live.accepted, "a replay is the live run");
-            let tree = as_golden(live.first_tree.unwrap(), ids.len());
+            let (live, transcript) = speculate(&live, &draft, shape, &requests, &stop_after(16))
+                .unwrap()
+                .remove(0);
+            let replay = Replay(&[transcript]);
+            let (replayed, _) = speculate(&replay, &draft, shape, &requests, &stop_after(12))
+                .unwrap()
+                .remove(0);
+            assert!(
+                live.accepted.starts_with(&replayed.accepted),
+                "a replay is the live run"
+            );
+
+            let mut drafting = Drafting::start(&draft, &ids, &features, first).unwrap();
+            let candidates = propose(&draft, shape, &mut [&mut drafting]).unwrap();
+            let tree = as_golden(tree::build(&candidates, shape), ids.len());
             assert_eq!(by_path(&tree), by_path(expected), "{} {name}", prompt["id"]);
             trees_compared += 1;
         }
@@ -147,10 +150,53 @@ fn first_steps_match(method: &str) {
 
 #[test]
 fn real_eagle3_first_steps_match_the_golden_ones() {
-    on_pool(|| first_steps_match("eagle3"));
+    first_steps_match("eagle3");
 }
 
 #[test]
 fn real_eagle_first_steps_match_the_golden_ones() {
-    on_pool(|| first_steps_match("eagle"));
+    first_steps_match("eagle");
+}
+
+/// The authors' draft module agrees with the target on 272 of these 564 tokens.
+#[test]
+fn real_agreement_is_the_golden_one_streamed_and_in_memory() {
+    let text = |prompt: &Value| {
+        let [prompt, output] =
+            ["prompt_ids", "output_ids"].map(|key| Vec::<u32>::deserialize(&prompt[key]).unwrap());
+        Text {
+            tokens: [&prompt[..], &output[..47]].concat(),
+            prompt_length: prompt.len(),
+        }
+    };
+    let texts: Vec<Text> = golden()["prompts"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(text)
+        .collect();
+    let audit = audit_of(pair("eagle3"));
+    let ((target, draft), [runnable, _]) = (load(&audit, &Cpu), runnables(&audit));
+    let (opened, taps) = (runnable.open(&Cpu).unwrap(), &runnable.taps);
+
+    let [in_memory, streamed] =
+        [target.read(&texts, taps), opened.stream(&texts, taps)].map(|readings| {
+            let figures = readings.unwrap().into_iter().map(|reading| {
+                let transcript = reading.transcript(taps).unwrap();
+                let hits = agreement::hits(&draft, &reading, &transcript, 3).unwrap();
+                (
+                    hits,
+                    reading.choices,
+                    transcript.features.to_vec2::<f32>().unwrap(),
+                )
+            });
+            figures.collect::<Vec<_>>()
+        });
+    assert!(in_memory == streamed);
+    let first_guesses: Vec<bool> = streamed
+        .iter()
+        .flat_map(|(hits, ..)| hits[0].clone())
+        .collect();
+    assert_eq!(first_guesses.len(), 564);
+    assert_eq!(first_guesses.iter().filter(|hit| **hit).count(), 272);
 }

@@ -1,9 +1,14 @@
 //! Measurements to findings. `docs/testing.md` gives the reason for each figure here.
 
+mod probe;
+
+pub use probe::PROBE_FLOOR;
+
+use self::probe::of_probe;
 use super::results::{BehaviouralControl, Mode, Trial};
 use super::statistics::Estimate;
 use crate::finding::{Code, Finding};
-use crate::pair::{Pair, TreeShape};
+use crate::pair::{ModeTable, Pair, TreeShape};
 use crate::support::text::{count, some_of};
 
 /// The default floor is the length that a chain reaches with this agreement at every depth.
@@ -16,6 +21,9 @@ const LEAST_STEPS: usize = 24;
 /// With fewer prompts, an interval that leaves a question open says more of the prompts than of
 /// the pair.
 const PROMPTS_TO_BLAME_THE_PAIR: usize = 8;
+
+const LIKE_CONTROL_HELP: &str = "the shapes fit, but the values do not work: check that these are \
+    the trained weights, with their own token map and taps, and for this target";
 
 /// A wider tree gives even a broken draft more tries, so it has more to reach.
 pub fn default_floor(tree: TreeShape) -> f64 {
@@ -37,14 +45,29 @@ pub fn findings(trial: &Trial, pair: &Pair) -> Vec<Finding> {
             "that rule proves nothing for this pair; please report it as a fault in draftlock",
         ));
     }
-    for mode in &trial.modes {
-        findings.extend(differing_output(mode));
-        findings.extend(looping(mode));
-        findings.extend(acceptance(mode, trial.floor, pair));
+    findings.extend(trial.modes.iter().filter_map(differing_output));
+    findings.extend(trial.modes.iter().filter_map(near_ties));
+    if let Some((first, others)) = trial.modes.split_first() {
+        findings.extend(looping(first));
+        let in_the_first = acceptance(first, trial.floor, pair);
+        // A draft that is dead in the first mode is so in all, and one cause needs one finding.
+        if in_the_first
+            .iter()
+            .all(|finding| finding.code != Code::LikeControl)
+        {
+            findings.extend(
+                others
+                    .iter()
+                    .flat_map(|mode| in_a_further_mode(mode, trial.floor, pair)),
+            );
+        }
+        findings.extend(in_the_first);
     }
+    findings.extend(trial.probe.iter().flat_map(|probe| of_probe(probe, pair)));
+    findings.extend(trial.diagnosis.iter().map(|diagnosis| diagnosis.finding()));
     for (index, mode) in pair.intent.mode.iter().enumerate() {
         if !trial.has_run(mode) {
-            let message = format!("production uses {mode}, and that was not run");
+            let message = format!("production uses {}", why_not_run(trial, mode));
             let help = "`verify` calls a record without it unproven";
             let label = pair.label(&["mode", &index.to_string()], "listed here");
             findings.push(Finding::new(Code::ModeNotRun, message, help).at(label));
@@ -53,14 +76,56 @@ pub fn findings(trial: &Trial, pair: &Pair) -> Vec<Finding> {
     findings
 }
 
+pub fn why_not_run(trial: &Trial, mode: &ModeTable) -> String {
+    let entry = trial
+        .modes_not_run
+        .iter()
+        .find(|entry| entry.name == mode.name());
+    let reason = entry.map_or(String::new(), |entry| format!(": {}", entry.reason));
+    format!("{}, and that was not run{reason}", mode.name())
+}
+
+/// Whether the draft does too little, which a diagnosis might explain.
+pub fn finds_it_weak(trial: &Trial, pair: &Pair) -> bool {
+    let first_mode = trial
+        .modes
+        .first()
+        .map(|mode| acceptance(mode, trial.floor, pair));
+    let findings = first_mode.or(trial.probe.as_ref().map(|probe| of_probe(probe, pair)));
+    (findings.iter().flatten()).any(|f| matches!(f.code, Code::LikeControl | Code::BelowFloor))
+}
+
+fn near_ties(mode: &Mode) -> Option<Finding> {
+    let parted = mode
+        .prompts
+        .iter()
+        .filter(|prompt| prompt.near_tie_at.is_some());
+    let ids: Vec<&str> = parted.map(|prompt| &*prompt.id).collect();
+    (!ids.is_empty()).then(|| {
+        let message = format!(
+            "speculative output ({}) parts from plain output on {}, where the target's top two \
+             logits were a near-tie",
+            mode.name,
+            some_of(&ids)
+        );
+        Finding::new(
+            Code::NearTie,
+            message,
+            "nothing to do; `--device cpu` compares exactly",
+        )
+    })
+}
+
 fn differing_output(mode: &Mode) -> Option<Finding> {
-    let differing = mode.prompts.iter().filter(|prompt| !prompt.equals_plain);
+    let differing =
+        (mode.prompts.iter()).filter(|p| p.equals_plain == Some(false) && p.near_tie_at.is_none());
     let ids: Vec<&str> = differing.map(|prompt| &*prompt.id).collect();
     (!ids.is_empty()).then(|| {
         Finding::new(
             Code::OutputDiffers,
             format!(
-                "speculative output differs from plain greedy output on {}",
+                "speculative output ({}) differs from plain greedy output on {}",
+                mode.name,
                 some_of(&ids)
             ),
             "no draft should be able to do that; please report it as a fault in draftlock",
@@ -81,6 +146,26 @@ fn looping(mode: &Mode) -> Option<Finding> {
         let help = "small models do this; if most prompts loop, check the chat template";
         Finding::new(Code::Looping, message, help)
     })
+}
+
+/// Sampling lowers a sound pair's acceptance, so there it has only its controls to beat.
+fn in_a_further_mode(mode: &Mode, floor: f64, pair: &Pair) -> Option<Finding> {
+    let floor = if mode.name.is_greedy() { floor } else { 0.0 };
+    let finding = acceptance(mode, floor, pair).into_iter().next()?;
+    let message = format!("with {}: {}", mode.name, finding.message);
+    let help = match mode.beyond_draft_positions {
+        _ if finding.code == Code::TooLittleOutput => return Some(Finding { message, ..finding }),
+        Some(limit) => format!(
+            "these prompts go beyond the draft's {limit} positions; serve them without speculation, \
+             or use a draft that was trained on longer texts"
+        ),
+        None => {
+            "the draft gains too little there; serve such requests without speculation, or use a \
+                 draft that was trained for them"
+                .to_owned()
+        }
+    };
+    Some(Finding::new(Code::WeakMode, message, help))
 }
 
 fn acceptance(mode: &Mode, floor: f64, pair: &Pair) -> Vec<Finding> {
@@ -134,9 +219,7 @@ fn like_control(length: Estimate, control: &BehaviouralControl) -> Finding {
          {:.2}: a difference of {}",
         length.mean, control.name, control.acceptance_length.mean, control.difference
     );
-    let help = "the shapes fit, but the values do not work: check that these are the trained \
-                weights, with their own token map and taps, and for this target";
-    Finding::new(Code::LikeControl, message, help)
+    Finding::new(Code::LikeControl, message, LIKE_CONTROL_HELP)
 }
 
 #[cfg(test)]
@@ -154,7 +237,8 @@ mod tests {
             category: None,
             output_tokens: 48,
             output_digest: Digest::sha256(b""),
-            equals_plain: true,
+            equals_plain: Some(true),
+            near_tie_at: None,
             loops_from: None,
             counted: Tally {
                 steps: 24,
@@ -162,8 +246,8 @@ mod tests {
             },
         };
         Mode {
-            sampling: "greedy".into(),
-            batch_size: 1,
+            name: ModeTable::default().name(),
+            beyond_draft_positions: None,
             acceptance_length: Some(estimate(length)),
             rate_by_depth: Vec::new(),
             controls: vec![BehaviouralControl {
@@ -206,8 +290,10 @@ mod tests {
     fn output_that_differs_from_plain_output_is_a_finding() {
         let mut mode = mode(3, [2.0; 3], [1.0; 3]);
         assert!(differing_output(&mode).is_none());
-        mode.prompts[1].equals_plain = false;
+        mode.prompts[1].equals_plain = Some(false);
         assert_eq!(differing_output(&mode).unwrap().code, Code::OutputDiffers);
+        mode.prompts[1].near_tie_at = Some(7);
+        assert!(differing_output(&mode).is_none() && near_ties(&mode).is_some());
     }
 
     #[test]

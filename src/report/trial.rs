@@ -1,0 +1,150 @@
+//! A trial as lines of a summary.
+
+use super::summary::Summary;
+use crate::support::text::{count, join};
+use crate::trial::{Comparison, Mode, Probe, Trial};
+
+impl Summary {
+    pub fn trial(&mut self, trial: &Trial) {
+        let machine = format!(
+            "{} ({}), {} weights",
+            trial.device, trial.kernel, trial.dtype.target
+        );
+        let (set, length) = (&trial.prompt_set, trial.max_new_tokens);
+        match &trial.probe {
+            Some(probe) => self.probe(probe, &machine),
+            None => self.row(
+                "trial",
+                format!(
+                    "{} of {}, up to {length} new tokens",
+                    count(set.count, "prompt"),
+                    set.name
+                ),
+            ),
+        }
+        if let (Some(card), Some(driver)) = (&trial.card, &trial.driver) {
+            self.row("card", format!("{card}, driver {driver}"));
+        }
+        for mode in &trial.modes {
+            self.row("mode", format!("{}, {machine}", mode.name));
+            self.mode(mode, trial.floor);
+        }
+        for mode in &trial.modes_not_run {
+            self.row("not run", format!("{}: {}", mode.name, mode.reason));
+        }
+        let names = |rejected: bool| {
+            let controls = trial.artifact_controls.iter();
+            join(controls.filter(|c| c.rejected == rejected).map(|c| &c.name))
+        };
+        for (name, controls) in [("rejected", names(true)), ("let through", names(false))] {
+            if !controls.is_empty() {
+                self.row(name, controls);
+            }
+        }
+    }
+
+    pub fn comparisons(&mut self, comparisons: &[Comparison]) {
+        for comparison in comparisons {
+            self.row("compared", compared(comparison));
+        }
+    }
+
+    fn mode(&mut self, mode: &Mode, floor: f64) {
+        if let Some(limit) = mode.beyond_draft_positions {
+            self.row("", format!("it goes beyond the draft's {limit} positions"));
+        }
+        let mut floor = format!("; the floor is {floor:.2}");
+        if mode.name.is_greedy() {
+            let equal = mode.prompts.iter().filter(|p| p.equals_plain == Some(true));
+            let (equal, all) = (equal.count(), mode.prompts.len());
+            self.row(
+                "output",
+                format!("equals plain greedy output on {equal} of {all}"),
+            );
+        } else {
+            floor.clear();
+        }
+        let Some(length) = mode.acceptance_length else {
+            return self.row("acceptance", "too little output to measure");
+        };
+        self.row(
+            "acceptance",
+            format!("{length} tokens a verify step{floor}"),
+        );
+        self.row("by depth", percentages(&mode.rate_by_depth));
+        for control in &mode.controls {
+            let (length, lead) = (control.acceptance_length.mean, control.difference);
+            self.row(
+                "control",
+                format!(
+                    "{length:.2} with {}; the pair leads by {lead}",
+                    control.name
+                ),
+            );
+        }
+    }
+
+    fn probe(&mut self, probe: &Probe, machine: &str) {
+        let (texts, positions) = (
+            count(probe.prompts.len(), "transcript"),
+            count(probe.positions, "position"),
+        );
+        self.row(
+            "probe",
+            format!(
+                "{texts} of {}, {positions}, {machine}",
+                probe.transcripts.name
+            ),
+        );
+        let Some(agreement) = probe.agreement else {
+            return self.row("agreement", "too little text to measure");
+        };
+        let (agreement, floor) = (agreement.in_percent("%"), percentages(&[probe.floor]));
+        self.row(
+            "agreement",
+            format!("{agreement} with the target's next token; the floor is {floor}"),
+        );
+        self.row("by depth", percentages(&probe.agreement_by_depth));
+        for control in &probe.controls {
+            let (shares, lead) = (
+                percentages(&control.agreement_by_depth),
+                control.difference.in_percent(" points"),
+            );
+            self.row(
+                "control",
+                format!("{shares} with {}; the pair leads by {lead}", control.name),
+            );
+        }
+    }
+}
+
+fn percentages(shares: &[f64]) -> String {
+    join(shares.iter().map(|share| format!("{:.0}%", share * 100.0)))
+}
+
+pub fn compared(comparison: &Comparison) -> String {
+    let Comparison {
+        record,
+        mode,
+        before,
+        after,
+        difference,
+        prompts,
+        other_outputs,
+    } = comparison;
+    let mode = if comparison.is_of_probes() {
+        comparison.subject()
+    } else {
+        mode.to_string()
+    };
+    let mut text = format!(
+        "{:.2} against {:.2} in record {record} ({mode}): a difference of {difference} on {}",
+        after.mean,
+        before.mean,
+        count(*prompts, "paired prompt")
+    );
+    if *other_outputs > 0 {
+        text += &format!("; the output differs on {other_outputs}");
+    }
+    text
+}

@@ -1,0 +1,135 @@
+//! From a checkpoint to a model on a device.
+
+use super::backend::On;
+use super::decoder::{Decoder, Ends};
+use super::draft::Draft;
+use super::kernels::matmul::Precision;
+use super::weights::{self, Weights};
+use crate::checkpoint::{Block, Checkpoint, Model, RopeScaling, Tensors, layout};
+use crate::error::Result;
+use crate::source::Source;
+use crate::support::text;
+
+/// A checkpoint that the runtime can run, once the rules have found no fault in it.
+#[derive(Clone)]
+pub struct Runnable<'a> {
+    pub checkpoint: &'a Checkpoint,
+    source: &'a Source,
+    pub model: &'a Model,
+    pub block: &'a Block,
+    pub(super) tensors: &'a Tensors,
+    /// The layers of a target whose inputs its draft reads.
+    pub taps: Vec<usize>,
+}
+
+/// A checkpoint whose weights are on disk.
+pub struct Opened<'a> {
+    pub(super) runnable: &'a Runnable<'a>,
+    pub(super) weights: Weights<'a>,
+}
+
+impl<'a> Runnable<'a> {
+    /// The error says what is unsupported.
+    pub fn new(
+        checkpoint: &'a Checkpoint,
+        source: &'a Source,
+    ) -> std::result::Result<Self, String> {
+        let side = checkpoint.side;
+        let (Some(model), Some(tensors)) = (&checkpoint.model, &checkpoint.tensors) else {
+            return Err(format!("the {side}'s layout is not known"));
+        };
+        let (Some(block), []) = (&model.block, &model.unsupported[..]) else {
+            return Err(format!("the {side} has {}", text::join(&model.unsupported)));
+        };
+        // Weights are used where they lie, so each has to lie in order.
+        if let Some((name, _)) = tensors.by_name.iter().find(|(_, info)| info.is_scattered()) {
+            return Err(format!(
+                "the {side}'s `{name}` was saved as a view that is not contiguous"
+            ));
+        }
+        // An audit that was in doubt has let these through.
+        let expected = layout::expected(model, block).into_iter();
+        if let Some(odd) = expected
+            .into_iter()
+            .find(|tensor| match tensors.get(&tensor.name) {
+                Some(info) => info.shape != tensor.shape(),
+                None => tensor.required,
+            })
+        {
+            return Err(format!(
+                "the {side} has no `{}` of shape {:?}",
+                odd.name,
+                odd.shape()
+            ));
+        }
+        let runnable = Self {
+            checkpoint,
+            source,
+            model,
+            block,
+            tensors,
+            taps: Vec::new(),
+        };
+        match (runnable.dtypes().into_iter()).find(|dtype| weights::precision(*dtype).is_none()) {
+            Some(dtype) => Err(format!("the {side} has {dtype} weights")),
+            None => Ok(runnable),
+        }
+    }
+
+    /// How the weights are stored.
+    pub fn dtypes(&self) -> Vec<safetensors::Dtype> {
+        let expected = layout::expected(self.model, self.block).into_iter();
+        let stored = expected.filter_map(|tensor| self.tensors.get(&tensor.name));
+        let mut dtypes: Vec<_> = stored.map(|info| info.dtype).collect();
+        dtypes.sort();
+        dtypes.dedup();
+        dtypes
+    }
+
+    /// Whether the device multiplies in the weights' own precision, and not in `f32`.
+    pub fn is_rounded(&self, on: On) -> bool {
+        let mut precisions = self.dtypes().into_iter().flat_map(weights::precision);
+        precisions.any(|precision| on.rounding(precision) > on.rounding(Precision::F32))
+    }
+
+    /// The longest sequence that it is made for. YaRN stretches the one that the config states.
+    pub fn positions(&self) -> Option<usize> {
+        let stretched = match self.block.rope_scaling {
+            Some(RopeScaling::Yarn(yarn)) => (yarn.original_positions * yarn.factor) as usize,
+            _ => 0,
+        };
+        Some(self.model.max_positions?.max(stretched))
+    }
+
+    /// Downloads what is not yet on disk.
+    pub fn open(&self, on: On) -> Result<Opened<'_>> {
+        Ok(Opened {
+            runnable: self,
+            weights: Weights::fetch(on, self.source, self.tensors)?,
+        })
+    }
+}
+
+impl Opened<'_> {
+    pub fn load_target(&self) -> Result<Decoder> {
+        let Runnable {
+            model, block, taps, ..
+        } = self.runnable;
+        Decoder::load(&self.weights.resident()?, model, block, taps.clone())
+    }
+
+    /// What a draft borrows of a target that is not in memory.
+    pub fn load_ends(&self) -> Result<Ends> {
+        Ends::load(&self.weights, self.runnable.model, self.runnable.block)
+    }
+
+    pub fn load_draft(&self, target: &Ends) -> Result<Draft> {
+        let Runnable {
+            model,
+            block,
+            checkpoint,
+            ..
+        } = self.runnable;
+        Draft::load(&self.weights, model, block, &checkpoint.token_map, target)
+    }
+}

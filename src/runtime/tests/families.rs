@@ -1,0 +1,183 @@
+//! Every family and draft layout against the logits that transformers or speculators gave.
+
+use std::collections::HashMap;
+
+use candle_core::{DType, Device, Tensor};
+use safetensors::Dtype;
+use serde::Deserialize;
+
+use super::{SHIMMED, load, repository_path, runnables, seeded};
+use crate::audit::Audit;
+use crate::runtime::cpu::Cpu;
+use crate::runtime::{On, Text, Transcript, agreement};
+
+#[derive(Deserialize)]
+pub struct Cases {
+    targets: Vec<String>,
+    drafts: Vec<DraftCase>,
+}
+
+#[derive(Deserialize)]
+struct DraftCase {
+    name: String,
+    target: String,
+    inside_target: bool,
+}
+
+impl Cases {
+    pub fn read() -> Self {
+        serde_json::from_slice(
+            &std::fs::read(repository_path("fixtures/families/cases.json")).unwrap(),
+        )
+        .unwrap()
+    }
+
+    /// Each target, with itself for a draft.
+    pub fn targets(&self) -> impl Iterator<Item = (&String, Audit)> {
+        self.targets.iter().map(|name| {
+            let folder = format!("targets/{name}");
+            (name, seeded(&folder, Some(&folder)))
+        })
+    }
+
+    pub fn drafts(&self) -> impl Iterator<Item = (&String, Audit)> {
+        self.drafts.iter().map(|case| {
+            let draft = (!case.inside_target).then(|| format!("drafts/{}", case.name));
+            (
+                &case.name,
+                seeded(&format!("targets/{}", case.target), draft.as_deref()),
+            )
+        })
+    }
+}
+
+fn expected(name: &str) -> (Vec<u32>, HashMap<String, Tensor>) {
+    let path = repository_path(&format!("fixtures/families/expected/{name}.safetensors"));
+    let tensors = candle_core::safetensors::load(path, &Device::Cpu).unwrap();
+    (
+        tensors["input_ids"]
+            .to_dtype(DType::U32)
+            .unwrap()
+            .to_vec1()
+            .unwrap(),
+        tensors,
+    )
+}
+
+/// The references are in `f32`. A GPU rounds each product to the weights' precision, and these small
+/// models magnify that at a few logits, so there the mean is what is held close.
+fn assert_close(name: &str, audit: &Audit, on: On, logits: &Tensor, expected: &Tensor) {
+    let errors = (logits - expected)
+        .unwrap()
+        .abs()
+        .unwrap()
+        .flatten_all()
+        .unwrap();
+    let is_half = runnables(audit)
+        .iter()
+        .any(|model| model.dtypes() != [Dtype::F32]);
+    let (error, most) = match is_half && on.machine().device != "cpu" {
+        true => (errors.mean_all(), 0.08),
+        false => (errors.max_all(), 2e-4),
+    };
+    let error = error.unwrap().to_scalar::<f32>().unwrap();
+    assert!(
+        error < most
+            && errors
+                .sum_all()
+                .unwrap()
+                .to_scalar::<f32>()
+                .unwrap()
+                .is_finite(),
+        "{name} is off by {error} on {on:?}"
+    );
+}
+
+#[test]
+fn every_family_gives_the_logits_of_transformers() {
+    for (name, audit) in Cases::read().targets() {
+        let (ids, expected) = expected(name);
+        for on in [&Cpu, *SHIMMED] {
+            let ((target, _), mut logits) = (load(&audit, on), Vec::new());
+            // A prompt, single tokens and then a stretch, so that the cache takes part.
+            let mut cache = target.new_cache();
+            for part in [&ids[..10], &ids[10..11], &ids[11..12], &ids[12..]] {
+                let pass = target
+                    .forward(part, &mut [cache.causal(part.len())])
+                    .unwrap();
+                logits.push(target.ends.head.forward(&pass.states).unwrap());
+            }
+            assert_close(
+                name,
+                &audit,
+                on,
+                &Tensor::cat(&logits, 0).unwrap(),
+                &expected["logits"],
+            );
+        }
+    }
+}
+
+#[test]
+fn every_draft_gives_its_references_logits_at_three_depths() {
+    for (name, audit) in Cases::read().drafts() {
+        let (tokens, expected) = expected(name);
+        for on in [&Cpu, *SHIMMED] {
+            let (target, draft) = load(&audit, on);
+            let (_, features) = target.prefill(&tokens, &mut target.new_cache()).unwrap();
+            let transcript = Transcript {
+                tokens: tokens.clone(),
+                features,
+            };
+            let states = agreement::states(&draft, &transcript, 1, 3).unwrap();
+            for depth in 1..=3 {
+                let logits = draft.logits(&states[depth - 1]).unwrap();
+                assert_close(
+                    name,
+                    &audit,
+                    on,
+                    &logits,
+                    &expected[&format!("logits_{depth}")],
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn every_family_reads_a_long_text_alike_streamed_and_in_memory() {
+    let mut rng = fastrand::Rng::with_seed(3);
+    let texts = [(600, 500), (9, 1)].map(|(length, prompt_length)| Text {
+        tokens: (0..length).map(|_| rng.u32(..96)).collect(),
+        prompt_length,
+    });
+    for (name, audit) in Cases::read().targets() {
+        let ((target, _), [runnable, _]) = (load(&audit, &Cpu), runnables(&audit));
+        let layers = [0, 1, runnable.model.layers];
+        let streamed = runnable
+            .open(&Cpu)
+            .unwrap()
+            .stream(&texts, &layers)
+            .unwrap();
+        for (ours, theirs) in target.read(&texts, &layers).unwrap().iter().zip(&streamed) {
+            let [a, b] = [ours, theirs].map(|r| {
+                r.transcript(&layers)
+                    .unwrap()
+                    .features
+                    .to_vec2::<f32>()
+                    .unwrap()
+            });
+            assert!(a == b && ours.choices == theirs.choices, "{name}");
+
+            let tokens = &ours.text.tokens;
+            let at_once = target
+                .forward(tokens, &mut [target.new_cache().causal(tokens.len())])
+                .unwrap();
+            let in_chunks = ours.transcript(&[]).unwrap().features;
+            assert!(
+                at_once.states.to_vec2::<f32>().unwrap() == in_chunks.to_vec2::<f32>().unwrap(),
+                "{name}"
+            );
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! The runtime's insides, against other implementations and against itself.
+
+mod families;
+mod golden;
+mod modes;
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use super::gpu::host;
+use super::{Decoder, Draft, On, Runnable, Stop};
+use crate::audit::Audit;
+use crate::pair::{Pair, Reference};
+use crate::source::Hub;
+
+/// The GPU backend, with the host for a card.
+static SHIMMED: LazyLock<On> = LazyLock::new(|| host::compile(host::SOURCE, &[1, 4]));
+
+fn repository_path(path: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+fn audit_of(pair: Pair) -> Audit {
+    Audit::gather(&Hub::from_environment(false), pair).unwrap()
+}
+
+/// Each is a folder under `fixtures/families`. With no draft it is the target's MTP layer.
+fn seeded(target: &str, draft: Option<&str>) -> Audit {
+    let reference = |folder: &str| {
+        let path = repository_path(&format!("fixtures/families/{folder}"));
+        Reference::parse(path.to_str().unwrap()).unwrap()
+    };
+    audit_of(Pair::unnamed(reference(target), draft.map(reference)))
+}
+
+fn runnables(audit: &Audit) -> [Runnable<'_>; 2] {
+    let [mut target, draft] =
+        [&audit.target, &audit.draft].map(|s| Runnable::new(&s.checkpoint, &s.source).unwrap());
+    target.taps = audit.taps().into_iter().map(|tap| tap as usize).collect();
+    [target, draft]
+}
+
+fn load(audit: &Audit, on: On) -> (Decoder, Draft) {
+    let [target, draft] = runnables(audit);
+    let target = target.open(on).unwrap().load_target().unwrap();
+    let draft = draft.open(on).unwrap().load_draft(&target.ends).unwrap();
+    (target, draft)
+}
+
+fn stop_after(max_new_tokens: usize) -> Stop {
+    Stop {
+        max_new_tokens,
+        ids: Default::default(),
+    }
+}

@@ -1,0 +1,48 @@
+//! The pair, broken on purpose in ways that only a run can show.
+
+use fastrand::Rng;
+
+use crate::error::Result;
+use crate::runtime::{Draft, Transcript};
+
+const SEED: u64 = 0x64_72_61_66_74;
+
+#[derive(Clone, Copy)]
+pub enum Control {
+    /// The head gets real states of the same text, from other positions. What it still accepts,
+    /// it owes to the tokens alone.
+    WrongPositions,
+    ScrambledHead,
+}
+
+impl Control {
+    pub fn all(draft: &Draft) -> &'static [Self] {
+        match draft.reads_features() {
+            true => &[Self::WrongPositions, Self::ScrambledHead],
+            false => &[Self::ScrambledHead],
+        }
+    }
+
+    pub fn name(self) -> String {
+        match self {
+            Self::WrongPositions => "wrong-positions".to_owned(),
+            Self::ScrambledHead => "scrambled-head".to_owned(),
+        }
+    }
+
+    pub fn draft(self, sound: &Draft) -> Draft {
+        match self {
+            Self::WrongPositions => sound.clone(),
+            Self::ScrambledHead => sound.with_scrambled_head(&mut Rng::with_seed(SEED)),
+        }
+    }
+
+    /// Seeded by the prompt, so that its result does not depend on its neighbours.
+    pub fn transcript(self, sound: &Transcript, prompt: &[u32]) -> Result<Transcript> {
+        let seed = (prompt.iter()).fold(SEED, |seed, id| seed.rotate_left(7) ^ u64::from(*id));
+        match self {
+            Self::WrongPositions => sound.with_shuffled_features(&mut Rng::with_seed(seed)),
+            Self::ScrambledHead => Ok(sound.clone()),
+        }
+    }
+}

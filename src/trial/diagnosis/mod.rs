@@ -1,0 +1,302 @@
+//! Finds the fix: tries the usual causes on half of the texts, and confirms the best on the rest.
+
+mod causes;
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use self::causes::Cause;
+use super::DEFAULT_MAX_NEW_TOKENS;
+use super::judge::PROBE_FLOOR;
+use super::probe::{Guesser, share};
+use super::prompts::PromptSet;
+use super::setup::Setup;
+use super::statistics::{Estimate, Tally, paired_difference};
+use crate::error::Result;
+use crate::finding::{Code, Finding};
+use crate::runtime::{Draft, Reading, Runnable, Text};
+use crate::support::progress;
+use crate::support::text::count;
+
+/// A mend must add this much agreement. Harmless changes move a sound draft by a point or two.
+const LEAST_GAIN: f64 = 0.05;
+/// A likelier cause is preferred to the best one, if it has this share of its gain.
+const NEARLY_AS_GOOD: f64 = 0.8;
+/// With fewer or shorter texts, an interval on half of them could confirm nothing.
+const TEXTS: std::ops::RangeInclusive<usize> = 12..=16;
+const LEAST_ANSWER_TOKENS: usize = 8;
+/// The states of every text are held at once.
+const MOST_TEXT_TOKENS: usize = 512;
+
+/// The search for a better way to read the draft.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Diagnosis {
+    /// Each change that was tried.
+    pub tried: Vec<String>,
+    /// The share of first guesses that are right, with the draft as it is.
+    pub agreement: f64,
+    /// The change that clearly helps, if one does.
+    pub mend: Option<Mend>,
+}
+
+/// A change, and what it does on texts that had no part in choosing it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Mend {
+    pub change: String,
+    /// The depth at which agreement was measured.
+    pub depth: usize,
+    pub before: f64,
+    pub after: f64,
+    pub gain: Estimate,
+    pub prompts: usize,
+    /// The key of the draft's config that makes the change, with dots between its parts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value: Option<Value>,
+    pub help: String,
+}
+
+impl Diagnosis {
+    pub fn finding(&self) -> Finding {
+        let percent = |share: f64| format!("{:.0}%", 100.0 * share);
+        if let Some(mend) = &self.mend {
+            let depth = if mend.depth > 1 {
+                format!(" at depth {}", mend.depth)
+            } else {
+                String::new()
+            };
+            let message = format!(
+                "with {} agreement{depth} rises from {} to {}, on {} that had no part in choosing it",
+                mend.change,
+                percent(mend.before),
+                percent(mend.after),
+                count(mend.prompts, "prompt")
+            );
+            return Finding::new(Code::Mend, message, &mend.help);
+        }
+        let message = format!(
+            "the draft names the target's next token {} of the time, and none of {} clearly helps",
+            percent(self.agreement),
+            count(self.tried.len(), "usual change")
+        );
+        match self.agreement < PROBE_FLOOR {
+            true => Finding::new(
+                Code::NoMend,
+                format!("{message}; its weights probably belong to another target"),
+                "use a draft that was trained for this target, or export these weights again",
+            ),
+            false => Finding::new(
+                Code::NoMend,
+                message,
+                "it seems to be read as it was trained",
+            ),
+        }
+    }
+}
+
+/// The target's layers whose inputs the draft reads, or would under some cause. They ascend.
+pub fn layers_to_keep(setup: &Setup) -> Vec<usize> {
+    let causes = causes::in_the_draft(&setup.target, runnable_draft(setup));
+    let layers = causes.into_iter().flat_map(|cause| cause.trial.0);
+    layers.collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+fn runnable_draft<'a, 'b>(setup: &'b Setup<'a>) -> &'b Runnable<'a> {
+    &setup.draft.as_ref().expect("only a pair is diagnosed").0
+}
+
+/// Has the target read texts, and keep the inputs of these layers.
+type Read<'a> = &'a dyn Fn(&[Text], &[usize]) -> Result<Vec<Reading>>;
+
+pub struct Examination<'a> {
+    pub setup: &'a Setup<'a>,
+    pub draft: &'a Draft,
+    pub read: Read<'a>,
+    /// Whether the trial found it so.
+    pub is_weak: bool,
+}
+
+/// Texts take turns, so that each half has every kind of prompt.
+#[derive(Clone, Copy)]
+enum Half {
+    Choosing,
+    Confirming,
+}
+
+impl Half {
+    fn of<T>(self, texts: &[T]) -> impl Iterator<Item = &T> {
+        texts.iter().skip(self as usize).step_by(2)
+    }
+}
+
+fn is_usable(text: &Text) -> bool {
+    text.answer_length() >= LEAST_ANSWER_TOKENS && text.tokens.len() <= MOST_TEXT_TOKENS
+}
+
+impl Examination<'_> {
+    pub fn of_texts(&self, mut texts: Vec<Text>) -> Result<Option<Diagnosis>> {
+        texts.retain(is_usable);
+        texts.truncate(if texts.len() < *TEXTS.start() {
+            0
+        } else {
+            *TEXTS.end()
+        });
+        self.of_readings((self.read)(&texts, &layers_to_keep(self.setup))?)
+    }
+
+    /// With too few, the built-in transcripts take their place. Absent if the target cannot read those.
+    pub fn of_readings(&self, mut readings: Vec<Reading>) -> Result<Option<Diagnosis>> {
+        let (setup, built_in) = (self.setup, PromptSet::built_in_transcripts());
+        let fixed = |style| -> Option<Vec<Text>> {
+            let transcripts = setup
+                .transcripts(&built_in, style, DEFAULT_MAX_NEW_TOKENS)
+                .ok()?;
+            let texts: Vec<Text> = transcripts.into_iter().map(|(_, text)| text).collect();
+            Some(texts).filter(|texts| texts.len() == built_in.prompts.len())
+        };
+        let own_style = setup.encoder.style(None);
+        readings.retain(|reading| reading.text.answer_length() >= LEAST_ANSWER_TOKENS);
+        if readings.len() < *TEXTS.start() {
+            let Some(texts) = fixed(own_style) else {
+                return Ok(None);
+            };
+            readings = (self.read)(&texts, &layers_to_keep(setup))?;
+        }
+        let as_it_is = Guesser {
+            draft: self.draft,
+            taps: &setup.target.taps,
+        };
+        let present = as_it_is.tallies(&readings, 2, None)?;
+
+        let mut candidates = Vec::new();
+        for cause in causes::in_the_draft(&setup.target, runnable_draft(setup)) {
+            let varied = (cause.trial.1)
+                .map_or(Ok(Some(self.draft.clone())), |way| self.draft.varied(way))?;
+            candidates.extend(varied.map(|draft| (cause, draft)));
+        }
+        let (causes, drafts): (Vec<_>, Vec<_>) = candidates.into_iter().unzip();
+        let mut tried: Vec<String> = causes.iter().map(|cause| cause.change.clone()).collect();
+        let mut mend = confirmed(&causes, &present, |number, half| {
+            let (cause, draft) = (&causes[number], &drafts[number]);
+            let guesser = Guesser {
+                draft,
+                taps: &cause.trial.0,
+            };
+            Ok(guesser
+                .tallies(half.of(&readings), cause.depth, None)?
+                .remove(cause.depth - 1))
+        })?;
+        drop(readings);
+
+        let mut causes =
+            causes::in_the_template(setup, runnable_draft(setup), &built_in.prompts[0].content);
+        causes.retain(|cause| self.is_weak && mend.is_none() && fixed(cause.trial).is_some());
+        if let Some(own) = fixed(own_style).filter(|_| !causes.is_empty()) {
+            // The target has to read again, and with answers that favour no template. All go in one
+            // pass, since a streamed target comes from disk each time.
+            let others = causes.iter().flat_map(|cause| fixed(cause.trial)).flatten();
+            let texts: Vec<Text> = own.iter().cloned().chain(others).collect();
+            let tallies = as_it_is
+                .tallies(&(self.read)(&texts, as_it_is.taps)?, 1, None)?
+                .remove(0);
+            let by_style: Vec<Vec<Tally>> =
+                tallies.chunks(own.len()).map(<[Tally]>::to_vec).collect();
+            tried.extend(causes.iter().map(|cause| cause.change.clone()));
+            mend = confirmed(&causes, &by_style[..1], |number, half| {
+                Ok(half.of(&by_style[number + 1]).copied().collect())
+            })?;
+        }
+        Ok(Some(Diagnosis {
+            tried,
+            agreement: share(&present[0]),
+            mend,
+        }))
+    }
+}
+
+/// `present` has each depth's tallies with no change, and `measure` gives a cause's by its number.
+fn confirmed<T>(
+    causes: &[Cause<T>],
+    present: &[Vec<Tally>],
+    measure: impl Fn(usize, Half) -> Result<Vec<Tally>>,
+) -> Result<Option<Mend>> {
+    let before = |cause: &Cause<T>, half: Half| {
+        half.of(&present[cause.depth - 1])
+            .copied()
+            .collect::<Vec<_>>()
+    };
+    let (bar, mut gains) = (progress::items("diagnosing", causes.len()), Vec::new());
+    for (number, cause) in causes.iter().enumerate() {
+        gains
+            .push(share(&measure(number, Half::Choosing)?) - share(&before(cause, Half::Choosing)));
+        bar.inc(1);
+    }
+    let best = gains.iter().copied().fold(0.0, f64::max);
+    let Some(number) = gains
+        .iter()
+        .position(|gain| *gain >= LEAST_GAIN.max(NEARLY_AS_GOOD * best))
+    else {
+        return Ok(None);
+    };
+
+    // One cause alone is put to the other half, so its interval means what it says.
+    let cause = &causes[number];
+    let (before, after) = (
+        before(cause, Half::Confirming),
+        measure(number, Half::Confirming)?,
+    );
+    let is_clear =
+        |gain: &Estimate| gain.mean >= LEAST_GAIN && gain.low > 0.0 && share(&after) >= PROBE_FLOOR;
+    let (key, value) = cause.setting.clone().unzip();
+    Ok(paired_difference(&after, &before)
+        .filter(is_clear)
+        .map(|gain| Mend {
+            change: cause.change.clone(),
+            depth: cause.depth,
+            before: share(&before),
+            after: share(&after),
+            gain,
+            prompts: after.len(),
+            key,
+            value,
+            help: cause.help.clone(),
+        }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each cause is its hits in 40 guesses on every choosing text, and on every confirming one.
+    fn chosen(hits: &[[usize; 2]]) -> Option<String> {
+        let tallies = |tokens, texts| vec![Tally { steps: 40, tokens }; texts];
+        let cause = |number: usize| Cause {
+            change: number.to_string(),
+            trial: (),
+            depth: 1,
+            setting: None,
+            help: String::new(),
+        };
+        let causes: Vec<_> = (0..hits.len()).map(cause).collect();
+        let measure = |number: usize, half: Half| Ok(tallies(hits[number][half as usize], 8));
+        confirmed(&causes, &[tallies(4, 16)], measure)
+            .unwrap()
+            .map(|mend| mend.change)
+    }
+
+    #[test]
+    fn a_mend_must_help_on_the_texts_that_did_not_choose_it() {
+        assert_eq!(chosen(&[[5, 5], [20, 20]]).unwrap(), "1");
+        assert_eq!(
+            chosen(&[[19, 19], [20, 20]]).unwrap(),
+            "0",
+            "the likelier cause"
+        );
+        assert_eq!(chosen(&[[20, 5], [12, 20]]), None, "only luck");
+        assert_eq!(chosen(&[[8, 8]]), None, "still dead");
+    }
+}
