@@ -46,10 +46,21 @@ impl Need {
         Self((OVERHEAD_BYTES + models.iter().map(one_model).sum::<f64>()) as u64)
     }
 
-    /// The target's largest layer, or its embedding and head, beside the draft and the states that
+    /// The target's largest layer, or its output head, beside the draft and the states that
     /// are kept for `rows` tokens at `kept_layers` layers.
     pub fn to_probe(target: &Runnable, draft: &Runnable, rows: usize, kept_layers: usize) -> Self {
-        let largest = weights_by_layer(target).into_values().fold(0.0, f64::max);
+        let layers = weights_by_layer(target)
+            .into_iter()
+            .filter(|(layer, _)| layer.is_some());
+        let tensors = target
+            .tensors
+            .by_name
+            .values()
+            .map(|info| (info.bytes.end - info.bytes.start) as f64);
+        let largest = layers
+            .map(|(_, bytes)| bytes)
+            .chain(tensors)
+            .fold(0.0, f64::max);
         let states = VALUE_BYTES * rows as f64 * ((kept_layers + 2) * target.model.hidden) as f64;
         let draft_weights: f64 = weights_by_layer(draft).values().sum();
         Self(

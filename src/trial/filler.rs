@@ -22,12 +22,13 @@ pub fn lengthened(
     least: usize,
     seed: u64,
 ) -> Result<Vec<u32>, String> {
-    let mut ids = encoder.encode(content, style)?;
+    let ids = encoder.encode(content, style)?;
     if ids.len() >= least {
         return Ok(ids);
     }
     // Every word of the notes is at least one token, and a sentence has at least six.
     let notes = encoder.tokenize(&notes(least.div_ceil(6), seed), false)?;
+    let mut ids = encoder.encode(&with_notes(encoder, content, &[]), style)?;
     let mut taken = 0;
     // Tokens can merge at the seam, and leave it a few short.
     while ids.len() < least {

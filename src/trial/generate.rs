@@ -74,12 +74,8 @@ fn complete(setup: &Setup, seed: u64) -> std::result::Result<Vec<Completion>, Ha
     let prompts = prompts.map_err(|reason| {
         Error::input(format!("cannot generate with {}: {reason}", mode.name()))
     })?;
-    (setup.need(
-        mode.batch().min(prompts.len()),
-        longest(&prompts),
-        stop.max_new_tokens,
-    ))
-    .require(on)?;
+    let batch = mode.batch().min(prompts.len());
+    (setup.need(batch, batch, longest(&prompts), stop.max_new_tokens)).require(on)?;
 
     let target = setup.target.open(on)?.load_target()?;
     let load = |(draft, tree): &(Runnable, TreeShape)| {

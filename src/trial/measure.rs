@@ -47,7 +47,12 @@ pub fn trial<'a>(audit: &'a Audit, setup: &'a Setup<'a>, asked: ModeTable) -> Re
         tree: *tree,
         modes,
     };
-    let least = setup.need(SMALL_WORKLOAD.0, SMALL_WORKLOAD.1, DEFAULT_MAX_NEW_TOKENS);
+    let least = setup.need(
+        SMALL_WORKLOAD.0,
+        1,
+        SMALL_WORKLOAD.1,
+        DEFAULT_MAX_NEW_TOKENS,
+    );
     match least.shortfall(setup.plan.on)? {
         Some(figures) => {
             progress::log(&format!("generation {figures}, so this is a probe"));
@@ -70,8 +75,13 @@ impl Measuring<'_> {
             match setup.in_mode(&chosen_for(mode, &prompts), mode) {
                 Ok(prompts) => {
                     let group = smoke::group_size(mode, &prompts);
-                    (setup.need(group, longest(&prompts), setup.stop.max_new_tokens))
-                        .require(on)?;
+                    (setup.need(
+                        group,
+                        mode.batch(),
+                        longest(&prompts),
+                        setup.stop.max_new_tokens,
+                    ))
+                    .require(on)?;
                     runnable.push((mode, prompts));
                 }
                 Err(reason) => trial.modes_not_run.push(ModeNotRun {

@@ -165,14 +165,14 @@ impl<'a> Setup<'a> {
         Ok(texts)
     }
 
-    /// To decode `batch` prompts of up to `longest` tokens together.
-    pub fn need(&self, batch: usize, longest: usize, new_tokens: usize) -> Need {
+    /// To hold `held` prompts of up to `longest` tokens, and verify `batch` of them together.
+    pub fn need(&self, held: usize, batch: usize, longest: usize, new_tokens: usize) -> Need {
         let tree = self.draft.as_ref().map(|(_, tree)| tree);
         let nodes = tree.map_or(1, |tree| tree.draft_tokens.max(tree.topk * tree.steps));
         let workload = Workload {
-            batch,
+            batch: held,
             positions: longest + new_tokens + nodes,
-            scored_rows: nodes * batch,
+            scored_rows: (nodes * batch).max(tree.map_or(1, |tree| tree.topk) * held),
         };
         let models = [&self.target]
             .into_iter()

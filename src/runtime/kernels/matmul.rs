@@ -16,6 +16,7 @@ const TASK_ROWS: usize = 48;
 /// Input rows that go through the weights together: a multiple of every tile's width.
 const INPUT_BLOCK: usize = 264;
 const CACHE_LINE: usize = 64;
+const PAGE_BYTES: usize = 4096;
 /// How far beyond the next tile weights are asked for, so that memory has time to answer.
 const LEAD_BYTES: usize = 2048;
 
@@ -67,10 +68,9 @@ pub fn multiply(with: Instructions, inputs: &[f32], matrices: &[Stored]) -> Vec<
     copy.resize(padding, 0.0);
     copy.extend_from_slice(inputs);
 
-    let mut results: Vec<Vec<f32>> = matrices
-        .iter()
-        .map(|m| vec![0.0; rows * m.height()])
-        .collect();
+    // Left unwritten, since one thread would fill them while the others wait.
+    let room = |matrix: &Stored| Vec::with_capacity(rows * matrix.height());
+    let mut results: Vec<Vec<f32>> = matrices.iter().map(room).collect();
     let mut tasks = Vec::new();
     for (block, inputs) in copy[padding..].chunks(INPUT_BLOCK * columns).enumerate() {
         for (matrix, result) in matrices.iter().zip(&mut results) {
@@ -88,7 +88,7 @@ pub fn multiply(with: Instructions, inputs: &[f32], matrices: &[Stored]) -> Vec<
         }
     }
     // SAFETY: an `Instructions` is only made for a set that the CPU has. Each task's results lie
-    // inside `results`, which has `rows` rows of `out_stride` and is not touched until all are done.
+    // inside `results`, which has room for `rows` rows of `out_stride` and waits untouched.
     crew::for_each(&mut tasks, |task| unsafe {
         match with.set() {
             #[cfg(target_arch = "x86_64")]
@@ -98,6 +98,10 @@ pub fn multiply(with: Instructions, inputs: &[f32], matrices: &[Stored]) -> Vec<
             Set::Portable => by_precision::<Portable, 2, 2>(task),
         }
     });
+    for (result, matrix) in results.iter_mut().zip(matrices) {
+        // SAFETY: the tasks cover every input row and weight row, and have written each result.
+        unsafe { result.set_len(rows * matrix.height()) };
+    }
     results
 }
 
@@ -124,6 +128,8 @@ unsafe fn avx2(task: &Task) {
 /// Makes the precision a constant in each inlined copy of the loops.
 #[inline(always)]
 unsafe fn by_precision<L: Lanes, const W: usize, const MOST_X: usize>(task: &Task) {
+    // Finding a page is slow, above all on a virtual machine. This way all are sought at once.
+    (task.weights.bytes.chunks(PAGE_BYTES)).for_each(|page| prefetch(page.as_ptr()));
     // SAFETY: the caller's promise is passed on.
     unsafe {
         match task.weights.precision {

@@ -23,8 +23,8 @@ use crate::support::text::count;
 
 /// A mend must add this much agreement. Harmless changes move a sound draft by a point or two.
 const LEAST_GAIN: f64 = 0.05;
-/// A likelier cause is preferred to the best one, if it has this share of its gain.
-const NEARLY_AS_GOOD: f64 = 0.8;
+/// A likelier cause is preferred to the best one, if it gains only this much less.
+const NEARLY_AS_GOOD: f64 = 0.03;
 /// With fewer or shorter texts, an interval on half of them could confirm nothing.
 const TEXTS: std::ops::RangeInclusive<usize> = 12..=16;
 const LEAST_ANSWER_TOKENS: usize = 8;
@@ -238,7 +238,7 @@ fn confirmed<T>(
     let best = gains.iter().copied().fold(0.0, f64::max);
     let Some(number) = gains
         .iter()
-        .position(|gain| *gain >= LEAST_GAIN.max(NEARLY_AS_GOOD * best))
+        .position(|gain| *gain >= LEAST_GAIN.max(best - NEARLY_AS_GOOD))
     else {
         return Ok(None);
     };
