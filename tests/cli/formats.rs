@@ -25,6 +25,23 @@ fn records_of_format_1_open_whole() {
 }
 
 #[test]
+fn modes_a_probe_and_a_diagnosis_of_format_1_open_whole() {
+    let project = project_with("1-trials");
+    for (number, part) in [
+        (1, "/modes/1/prompt_tokens"),
+        (2, "/probe/agreement"),
+        (2, "/diagnosis/mend/key"),
+    ] {
+        let shown = project.json(&format!("show p {number}")).exits(0);
+        assert_eq!(shown.pair()["record"], project.record(number));
+        assert!(
+            shown.pair()["record"]["trial"].pointer(part).is_some(),
+            "{part}"
+        );
+    }
+}
+
+#[test]
 fn a_pair_file_of_format_1_means_what_it_meant() {
     let project = project_with("1");
     let frozen = project.json("show p").exits(0);

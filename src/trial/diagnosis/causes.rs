@@ -67,6 +67,11 @@ pub fn in_the_draft(target: &Runnable, draft: &Runnable) -> Vec<Cause<DraftSide>
         }
         for (reading, change, mend) in [
             (
+                TokenReading::Ascending,
+                "the tokens of `d2t` in ascending order",
+                "build it again from `t2d`",
+            ),
+            (
                 TokenReading::EntryAlone,
                 "`d2t` read as target ids",
                 "subtract each entry's index from it",
@@ -75,11 +80,6 @@ pub fn in_the_draft(target: &Runnable, draft: &Runnable) -> Vec<Cause<DraftSide>
                 TokenReading::NumberAlone,
                 "`d2t` ignored",
                 "the head's rows are the first target ids, so make every entry 0",
-            ),
-            (
-                TokenReading::Ascending,
-                "the tokens of `d2t` in ascending order",
-                "build it again from `t2d`",
             ),
         ] {
             causes.push(cause(
