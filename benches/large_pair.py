@@ -122,16 +122,20 @@ def target(shards: int) -> dict[str, File]:
     }
 
 
-def draft() -> dict[str, File]:
-    tensors: list[Tensor] = [
-        *layer("midlayer", 2 * HIDDEN),
-        ("midlayer.hidden_norm.weight", "BF16", [HIDDEN]),
-        ("fc.weight", "BF16", [HIDDEN, 3 * HIDDEN]),
-        ("norm.weight", "BF16", [HIDDEN]),
-        ("lm_head.weight", "BF16", [DRAFT_VOCAB, HIDDEN]),
+def around_the_layer(hidden: int) -> list[Tensor]:
+    """What an EAGLE3 head has beside an ordinary layer."""
+    return [
+        ("midlayer.hidden_norm.weight", "BF16", [hidden]),
+        ("fc.weight", "BF16", [hidden, 3 * hidden]),
+        ("norm.weight", "BF16", [hidden]),
+        ("lm_head.weight", "BF16", [DRAFT_VOCAB, hidden]),
         ("d2t", "I64", [DRAFT_VOCAB]),
         ("t2d", "BOOL", [VOCAB]),
     ]
+
+
+def draft() -> dict[str, File]:
+    tensors = [*layer("midlayer", 2 * HIDDEN), *around_the_layer(HIDDEN)]
     # The draft has every fourth token, and the end token.
     kept = [*range(0, 4 * (DRAFT_VOCAB - 1), 4), 128_001]
     d2t = struct.pack(f"<{DRAFT_VOCAB}q", *(to - id for id, to in enumerate(kept)))

@@ -210,15 +210,7 @@ def write_target(folder: Path, layers: int, noise: Noise) -> None:
 
 def write_draft(folder: Path, layers: int, noise: Noise) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    tensors: list[Tensor] = [
-        *layer("midlayer", 2),
-        ("midlayer.hidden_norm.weight", "BF16", [HIDDEN]),
-        ("fc.weight", "BF16", [HIDDEN, 3 * HIDDEN]),
-        ("norm.weight", "BF16", [HIDDEN]),
-        ("lm_head.weight", "BF16", [DRAFT_VOCAB, HIDDEN]),
-        ("d2t", "I64", [DRAFT_VOCAB]),
-        ("t2d", "BOOL", [VOCAB]),
-    ]
+    tensors = [*layer("midlayer", 2), *large_pair.around_the_layer(HIDDEN)]
     # The 70B head has the same two vocabularies.
     tables = large_pair.draft()["model.safetensors"].end
     write_weights(folder / "model.safetensors", tensors, noise, tables)

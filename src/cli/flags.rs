@@ -140,7 +140,7 @@ impl Running {
             on: self.device.open()?,
             mode: ModeTable::default(),
             long_prompt: false,
-            probe: false,
+            probe: None,
             diagnose: false,
             prompts: file.map_or_else(|| Ok(PromptSet::built_in()), |f| PromptSet::read(&f))?,
             max_new_tokens: max_new_tokens.unwrap_or(DEFAULT_MAX_NEW_TOKENS),
@@ -151,7 +151,7 @@ impl Running {
 impl Testing {
     pub fn plan(&self, pair: &Pair) -> Result<Plan> {
         Ok(Plan {
-            probe: self.probe,
+            probe: self.probe.then(|| "a probe was asked for".to_owned()),
             diagnose: self.diagnose,
             ..self.running.plan(pair)?
         })
@@ -178,7 +178,11 @@ impl Testing {
             return Ok(plan);
         };
         let (number, set, test) = (record.number, &trial.prompt_set, &pair.intent.test);
-        plan.probe |= trial.probe.is_some();
+        if trial.probe.is_some() {
+            plan.probe = Some(format!(
+                "it is compared with record {number}, which is of a probe"
+            ));
+        }
         if self.running.prompts.is_none() && test.prompts.is_none() {
             plan.prompts = Artifacts { pair_folder }.prompts(record).ok_or_else(|| {
                 Error::input(format!(

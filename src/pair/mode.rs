@@ -132,7 +132,7 @@ impl fmt::Display for ModeName {
             Some(format!("{}, batch {}", self.sampling, self.batch_size)),
             (self.thinking).map(|is_on| format!("thinking {}", if is_on { "on" } else { "off" })),
             self.prompt_tokens
-                .map(|tokens| format!("prompts of {tokens} tokens")),
+                .map(|tokens| format!("prompts of at least {tokens} tokens")),
         ];
         f.write_str(&join(parts.into_iter().flatten()))
     }

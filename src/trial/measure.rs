@@ -58,8 +58,10 @@ pub fn trial<'a>(audit: &'a Audit, setup: &'a Setup<'a>, asked: ModeTable) -> Re
             progress::log(&format!("generation {figures}, so this is a probe"));
             measuring.probe("the target does not fit in memory")
         }
-        None if setup.plan.probe => measuring.probe("a probe was asked for"),
-        None => measuring.generate(),
+        None => match &setup.plan.probe {
+            Some(reason) => measuring.probe(reason),
+            None => measuring.generate(),
+        },
     }
 }
 
@@ -139,6 +141,14 @@ impl Measuring<'_> {
             .into_iter()
             .unzip();
 
+        let mut reason = reason.to_owned();
+        if !has_answers && setup.plan.prompts.digest() != PromptSet::built_in().digest() {
+            reason += &format!(
+                "; {} has no answers, so it was not used",
+                setup.plan.prompts.name
+            );
+        }
+
         // What a diagnosis needs is kept on the way, since a second pass would cost as much again.
         let layers = diagnosis::layers_to_keep(setup);
         let rows = texts.iter().map(|text| text.tokens.len()).sum();
@@ -164,7 +174,7 @@ impl Measuring<'_> {
                 self.tree.depth(),
                 (set, &prompts),
                 &readings,
-                reason.to_owned(),
+                reason,
             )?),
             ..self.blank(if has_answers { prompts.len() } else { 0 })
         };

@@ -46,7 +46,8 @@ pub struct Plan {
     pub mode: ModeTable,
     /// Whether that mode's prompts are to cross the draft's position limit.
     pub long_prompt: bool,
-    pub probe: bool,
+    /// Why to probe even a target that fits.
+    pub probe: Option<String>,
     pub diagnose: bool,
 }
 

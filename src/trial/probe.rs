@@ -88,6 +88,14 @@ pub fn share(tallies: &[Tally]) -> f64 {
     statistics::rounded(hits as f64 / guesses.max(1) as f64)
 }
 
+fn estimated_share(tallies: &[Tally]) -> Option<Estimate> {
+    statistics::pooled(tallies).map(|share| Estimate {
+        low: share.low.max(0.0),
+        high: share.high.min(1.0),
+        ..share
+    })
+}
+
 impl Probe {
     /// `readings` are of `prompts`, which are from `set`.
     pub fn measure(
@@ -103,7 +111,7 @@ impl Probe {
         let mut controls = Vec::new();
         for control in Control::all(guesser.draft) {
             let broken = guesser.tallies(readings, depth, Some(*control))?;
-            let figures = statistics::pooled(&broken[0])
+            let figures = estimated_share(&broken[0])
                 .zip(statistics::paired_difference(&pair[0], &broken[0]));
             controls.extend(figures.map(|(agreement, difference)| ProbeControl {
                 name: control.name(),
@@ -122,7 +130,7 @@ impl Probe {
             reason,
             transcripts: set.summary(prompts.len()),
             positions: pair[0].iter().map(|tally| tally.steps).sum(),
-            agreement: statistics::pooled(&pair[0]),
+            agreement: estimated_share(&pair[0]),
             agreement_by_depth: by_depth(&pair),
             floor: PROBE_FLOOR,
             controls,

@@ -6,7 +6,7 @@ use crate::finding::{Code, Finding, Verdict};
 use crate::outcome::Outcome;
 use crate::record::artifacts::Artifacts;
 use crate::record::{History, Ledger, Locked, Record};
-use crate::trial::Plan;
+use crate::trial::{Plan, Trial};
 
 /// The record is absent unless the pair passed.
 pub fn lock(
@@ -39,6 +39,18 @@ fn compare(history: &History, audit: &Audit, outcome: &mut Outcome) {
     let findings = &mut outcome.assessment.findings;
     if let Some(measured) = history.last_with(|record| record.trial.is_some()) {
         outcome.comparisons = measured.compare(outcome.trial.as_ref());
+        let is_a_probe = |trial: &Option<Trial>| trial.as_ref().is_some_and(|t| t.probe.is_some());
+        if is_a_probe(&outcome.trial)
+            && !is_a_probe(&measured.trial)
+            && measured.deployment != outcome.deployment
+        {
+            let message = format!(
+                "record {} is of generation, and this probe cannot show whether the pair got worse",
+                measured.number
+            );
+            let help = "`upgrade` compares them, on a machine that holds the target";
+            findings.push(Finding::new(Code::LowerBaseline, message, help));
+        }
         if measured.deployment.tree.map(|tree| tree.effective) == Some(audit.effective_tree()) {
             let help = "`lock` makes this the figure that later runs are held to; `upgrade` would \
                         refuse it, and `restore` goes back";

@@ -50,8 +50,7 @@ fn a_sound_pair_is_diagnosed_only_when_asked_and_neither_it_nor_a_dead_one_gets_
     let run = Project::with_draft(&eagle3())
         .json("test --diagnose")
         .finds(&[]);
-    run.passes_with("behaviour::no-mend")
-        .says("read as it was trained");
+    run.passes_with("behaviour::no-mend").says("clearly helps");
 
     let run = Project::with_draft(&eagle3().with_shuffled_head()).json("test");
     let run = run.exits(1).says("probably belong to another target");

@@ -30,7 +30,7 @@ fn modes_a_probe_and_a_diagnosis_of_format_1_open_whole() {
     for (number, part) in [
         (1, "/modes/1/prompt_tokens"),
         (2, "/probe/agreement"),
-        (2, "/diagnosis/mend/key"),
+        (2, "/diagnosis/mend/settings"),
     ] {
         let shown = project.json(&format!("show p {number}")).exits(0);
         assert_eq!(shown.pair()["record"], project.record(number));

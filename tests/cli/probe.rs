@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::model::{Model, Tensor};
 use crate::support::tiny::{self, WIDTH, eagle3, target};
-use crate::support::{Project, Run, column};
+use crate::support::{PAIR_FILE, Project, Run, column};
 
 /// The tiny drafts can follow only the target's own text, so that is what the transcripts are.
 fn with_transcripts(target: &Model, draft: &Model) -> Project {
@@ -94,6 +94,16 @@ fn a_probe_never_stands_in_for_what_only_generation_shows() {
         .json_without_writing("upgrade --draft other --probe")
         .exits(3);
 
+    project.edit(PAIR_FILE, "../../draft", "../../other");
+    project
+        .json("lock --probe")
+        .finds(&["behaviour::lower-baseline"])
+        .exits(0);
+    project
+        .json("verify --rerun")
+        .exits(0)
+        .says("record 2, which is of a probe");
+
     project.add_to_pair_file("floor = 1.9");
     project
         .json("test --probe")
@@ -113,6 +123,9 @@ fn too_few_transcripts_are_unproven_and_prompts_with_no_answers_are_not_used() {
     );
 
     project.write("bare.txt", "Hi");
+    project
+        .run("test --probe --prompts bare.txt")
+        .says("bare.txt has no answers");
     let trial = project
         .json("test --probe --prompts bare.txt")
         .exits(0)

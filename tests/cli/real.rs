@@ -128,7 +128,9 @@ fn wrong_taps_fail_and_the_mend_that_is_named_restores_agreement() {
     let key = "eagle_aux_hidden_state_layer_ids";
     let generated = (eagle3().set(key, [1, 2, 3]), "test --max-new-tokens 24");
     let probed = (
-        eagle3().set("eagle_config", json!({ key: [26, 27, 28] })),
+        eagle3()
+            .set(key, [27, 28, 29])
+            .set("eagle_config", json!({ key: [26, 27, 28] })),
         "test --probe",
     );
     for (mut draft, command) in [generated, probed] {
@@ -136,8 +138,10 @@ fn wrong_taps_fail_and_the_mend_that_is_named_restores_agreement() {
             .exits(1)
             .says("with taps 2, 15, 27 agreement rises");
         let mend = &run.pair()["trial"]["diagnosis"]["mend"];
-        let path = mend["key"].as_str().unwrap().split('.');
-        *path.fold(&mut draft.config, |section, key| &mut section[key]) = mend["value"].clone();
+        for (key, value) in mend["settings"].as_object().unwrap() {
+            *(key.split('.')).fold(&mut draft.config, |section, key| &mut section[key]) =
+                value.clone();
+        }
 
         let mended = run_with(&format!("{command} --diagnose"), TARGET, &draft)
             .finds(&[])

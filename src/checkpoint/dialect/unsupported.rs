@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::positions::usable;
 use super::{Dialect, families};
 use crate::checkpoint::{Block, Kind, MtpStyle, Section};
 
@@ -39,6 +40,7 @@ impl Dialect<'_> {
             ),
             has(self.checkpoint.quantisation.is_some(), "quantised weights"),
             self.rope_scaling().err(),
+            usable(sizes, "norm_topk_prob", Value::as_bool).err(),
             self.windows(family, layers).err(),
             activation.map(|name| format!("the activation `{name}`")),
             has(

@@ -115,7 +115,8 @@ impl Launcher for Cuda {
 
     fn free_memory(&self) -> Result<u64> {
         let context = self.stream.context();
-        context.bind_to_thread().w()?;
+        // What an earlier pair freed goes back to the card only now.
+        self.stream.synchronize().w()?;
         Ok(context.mem_get_info().w()?.0 as u64)
     }
 

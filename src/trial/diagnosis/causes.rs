@@ -1,6 +1,6 @@
 //! The usual causes of a weak draft, each as another way to read it and the edit that would make it so.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::checkpoint::{Norm, TapHead, TapList};
 use crate::runtime::{Runnable, TokenReading, Variation};
@@ -17,8 +17,8 @@ pub struct Cause<T> {
     pub trial: T,
     /// The depth at which it first shows.
     pub depth: usize,
-    /// The key of the draft's config that makes the change, and its value.
-    pub setting: Option<(String, Value)>,
+    /// The keys of the draft's config that make the change, with their values.
+    pub settings: Map<String, Value>,
     pub help: String,
 }
 
@@ -30,19 +30,26 @@ fn cause<T>(change: impl Into<String>, trial: T, help: impl Into<String>) -> Cau
         change: change.into(),
         trial,
         depth: 1,
-        setting: None,
+        settings: Map::new(),
         help: help.into(),
     }
 }
 
-fn set_in_config<T>(change: String, trial: T, key: &str, value: Value) -> Cause<T> {
-    let help = format!(
-        "set `{key}` to {} in the draft's config.json",
-        value.to_string().replace(',', ", ")
-    );
+fn set_in_config<T>(change: String, trial: T, settings: &[(&str, Value)]) -> Cause<T> {
+    let edit = |(key, value): &(&str, Value)| {
+        format!("`{key}` to {}", value.to_string().replace(',', ", "))
+    };
+    let edits: Vec<String> = settings.iter().map(edit).collect();
     Cause {
-        setting: Some((key.to_owned(), value)),
-        ..cause(change, trial, help)
+        settings: (settings
+            .iter()
+            .map(|(key, value)| ((*key).to_owned(), value.clone())))
+        .collect(),
+        ..cause(
+            change,
+            trial,
+            format!("set {} in the draft's config.json", edits.join(" and ")),
+        )
     }
 }
 
@@ -113,8 +120,7 @@ pub fn in_the_draft(target: &Runnable, draft: &Runnable) -> Vec<Cause<DraftSide>
         causes.push(set_in_config(
             format!("a RoPE base of {base}"),
             varied(Variation::RopeBase(base)),
-            &key,
-            json!(base),
+            &[(&key, json!(base))],
         ));
     }
     causes
@@ -130,12 +136,17 @@ fn other_taps(target: &Runnable, draft: &Runnable, head: &TapHead) -> Vec<Cause<
     candidates.extend([-1, 1, -2, 2].map(|by| shifted(&present, by)));
     candidates.push(spread.collect());
 
-    let is_speculators = !draft.model.sizes.is_root();
-    let (key, names_outputs) = match head.tap_lists.first() {
-        Some(list) => (list.key, list.names_outputs),
-        None if is_speculators => (TapList::TOP, false),
-        None => (TapList::NESTED, true),
-    };
+    // Engines read different keys, so all that the config has must change, or else each gets its own.
+    let mut keys: Vec<_> = head
+        .tap_lists
+        .iter()
+        .map(|list| (list.key, list.names_outputs))
+        .collect();
+    if keys.is_empty() {
+        let is_speculators = !draft.model.sizes.is_root();
+        keys.push((TapList::TOP, false));
+        keys.extend((!is_speculators).then_some((TapList::NESTED, true)));
+    }
     let mut causes = Vec::new();
     for (index, taps) in candidates.iter().enumerate() {
         let is_possible = taps.len() == present.len()
@@ -143,10 +154,14 @@ fn other_taps(target: &Runnable, draft: &Runnable, head: &TapHead) -> Vec<Cause<
             && taps.iter().all(|tap| (0..layers as i64).contains(tap));
         if is_possible && *taps != present && !candidates[..index].contains(taps) {
             let trial = (taps.iter().map(|tap| *tap as usize).collect(), None);
-            let written = json!(shifted(taps, -i64::from(names_outputs)));
-            let mut cause = set_in_config(format!("taps {}", join(taps)), trial, key, written);
-            if names_outputs {
-                cause.help += "; that key names layers' outputs, each one less than its tap";
+            let written = |(key, names_outputs): &(&'static str, bool)| {
+                (*key, json!(shifted(taps, -i64::from(*names_outputs))))
+            };
+            let settings: Vec<_> = keys.iter().map(written).collect();
+            let mut cause = set_in_config(format!("taps {}", join(taps)), trial, &settings);
+            if let Some((key, _)) = keys.iter().find(|(_, names_outputs)| *names_outputs) {
+                cause.help +=
+                    &format!("; `{key}` names layers' outputs, each one less than its tap");
             }
             causes.push(cause);
         }
@@ -188,7 +203,7 @@ fn toggled(head: &TapHead, norm: Norm, trial: DraftSide) -> Cause<DraftSide> {
         _ => name.to_owned(),
     };
     let change = format!("`{name}` {}", if present.is_some() { "off" } else { "on" });
-    let mut cause = set_in_config(change, trial, &key, json!(present.is_none()));
+    let mut cause = set_in_config(change, trial, &[(&key, json!(present.is_none()))]);
     match (norm, present) {
         (Norm::Output, _) => cause.depth = 2,
         (Norm::BeforeResidual, _) => {}

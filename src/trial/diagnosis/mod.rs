@@ -6,10 +6,11 @@ use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use self::causes::Cause;
 use super::DEFAULT_MAX_NEW_TOKENS;
+use super::chat::Style;
 use super::judge::PROBE_FLOOR;
 use super::probe::{Guesser, share};
 use super::prompts::PromptSet;
@@ -52,11 +53,9 @@ pub struct Mend {
     pub after: f64,
     pub gain: Estimate,
     pub prompts: usize,
-    /// The key of the draft's config that makes the change, with dots between its parts.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub key: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub value: Option<Value>,
+    /// The keys of the draft's config that make the change, each with dots between its parts, and
+    /// their values. Empty where the weights or the server must change.
+    pub settings: Map<String, Value>,
     pub help: String,
 }
 
@@ -92,7 +91,7 @@ impl Diagnosis {
             false => Finding::new(
                 Code::NoMend,
                 message,
-                "it seems to be read as it was trained",
+                "a fault that costs only a few points would not show here",
             ),
         }
     }
@@ -150,71 +149,114 @@ impl Examination<'_> {
 
     /// With too few, the built-in transcripts take their place. Absent if the target cannot read those.
     pub fn of_readings(&self, mut readings: Vec<Reading>) -> Result<Option<Diagnosis>> {
-        let (setup, built_in) = (self.setup, PromptSet::built_in_transcripts());
-        let fixed = |style| -> Option<Vec<Text>> {
-            let transcripts = setup
-                .transcripts(&built_in, style, DEFAULT_MAX_NEW_TOKENS)
-                .ok()?;
-            let texts: Vec<Text> = transcripts.into_iter().map(|(_, text)| text).collect();
-            Some(texts).filter(|texts| texts.len() == built_in.prompts.len())
-        };
-        let own_style = setup.encoder.style(None);
+        let fixed = self.fixed_texts(self.setup.encoder.style(None));
         readings.retain(|reading| reading.text.answer_length() >= LEAST_ANSWER_TOKENS);
+        readings.truncate(*TEXTS.end());
         if readings.len() < *TEXTS.start() {
-            let Some(texts) = fixed(own_style) else {
-                return Ok(None);
-            };
-            readings = (self.read)(&texts, &layers_to_keep(setup))?;
+            let Some(texts) = &fixed else { return Ok(None) };
+            readings = (self.read)(texts, &layers_to_keep(self.setup))?;
         }
-        let as_it_is = Guesser {
-            draft: self.draft,
-            taps: &setup.target.taps,
-        };
-        let present = as_it_is.tallies(&readings, 2, None)?;
+        let present = self.as_it_is().tallies(&readings, 2, None)?;
+        let mut tried = Vec::new();
+        let mut mend = self.in_the_draft(&readings, &present, &mut tried)?;
 
-        let mut candidates = Vec::new();
-        for cause in causes::in_the_draft(&setup.target, runnable_draft(setup)) {
-            let varied = (cause.trial.1)
-                .map_or(Ok(Some(self.draft.clone())), |way| self.draft.varied(way))?;
-            candidates.extend(varied.map(|draft| (cause, draft)));
-        }
-        let (causes, drafts): (Vec<_>, Vec<_>) = candidates.into_iter().unzip();
-        let mut tried: Vec<String> = causes.iter().map(|cause| cause.change.clone()).collect();
-        let mut mend = confirmed(&causes, &present, |number, half| {
-            let (cause, draft) = (&causes[number], &drafts[number]);
-            let guesser = Guesser {
-                draft,
-                taps: &cause.trial.0,
-            };
-            Ok(guesser
-                .tallies(half.of(&readings), cause.depth, None)?
-                .remove(cause.depth - 1))
-        })?;
-        drop(readings);
-
-        let mut causes =
-            causes::in_the_template(setup, runnable_draft(setup), &built_in.prompts[0].content);
-        causes.retain(|cause| self.is_weak && mend.is_none() && fixed(cause.trial).is_some());
-        if let Some(own) = fixed(own_style).filter(|_| !causes.is_empty()) {
-            // The target has to read again, and with answers that favour no template. All go in one
-            // pass, since a streamed target comes from disk each time.
-            let others = causes.iter().flat_map(|cause| fixed(cause.trial)).flatten();
-            let texts: Vec<Text> = own.iter().cloned().chain(others).collect();
-            let tallies = as_it_is
-                .tallies(&(self.read)(&texts, as_it_is.taps)?, 1, None)?
-                .remove(0);
-            let by_style: Vec<Vec<Tally>> =
-                tallies.chunks(own.len()).map(<[Tally]>::to_vec).collect();
-            tried.extend(causes.iter().map(|cause| cause.change.clone()));
-            mend = confirmed(&causes, &by_style[..1], |number, half| {
-                Ok(half.of(&by_style[number + 1]).copied().collect())
-            })?;
+        if let Some(fixed) = fixed.filter(|_| self.is_weak && mend.is_none()) {
+            let are_the_same = readings
+                .into_iter()
+                .map(|reading| reading.text)
+                .eq(fixed.iter().cloned());
+            mend =
+                self.in_the_template(fixed, are_the_same.then_some(&present[0][..]), &mut tried)?;
         }
         Ok(Some(Diagnosis {
             tried,
             agreement: share(&present[0]),
             mend,
         }))
+    }
+
+    fn in_the_draft(
+        &self,
+        readings: &[Reading],
+        present: &[Vec<Tally>],
+        tried: &mut Vec<String>,
+    ) -> Result<Option<Mend>> {
+        let (mut causes, mut drafts) = (Vec::new(), Vec::new());
+        for cause in causes::in_the_draft(&self.setup.target, runnable_draft(self.setup)) {
+            let varied = cause
+                .trial
+                .1
+                .map(|way| self.draft.varied(way))
+                .transpose()?;
+            if let Some(draft) = varied.unwrap_or_else(|| Some(self.draft.clone())) {
+                tried.push(cause.change.clone());
+                causes.push(cause);
+                drafts.push(draft);
+            }
+        }
+        confirmed(&causes, present, |number, half| {
+            let (Cause { trial, depth, .. }, draft) = (&causes[number], &drafts[number]);
+            let guesser = Guesser {
+                draft,
+                taps: &trial.0,
+            };
+            Ok(guesser
+                .tallies(half.of(readings), *depth, None)?
+                .remove(depth - 1))
+        })
+    }
+
+    /// The target has to read again, with the `fixed` answers, which favour no template. `known` has
+    /// their tallies with its own, if it has read them already.
+    fn in_the_template(
+        &self,
+        fixed: Vec<Text>,
+        known: Option<&[Tally]>,
+        tried: &mut Vec<String>,
+    ) -> Result<Option<Mend>> {
+        let sample = PromptSet::built_in().prompts.remove(0).content;
+        let mut causes = causes::in_the_template(self.setup, runnable_draft(self.setup), &sample);
+        let each = fixed.len();
+        // All go in one pass, since a streamed target comes from disk each time.
+        let mut texts = if known.is_some() { Vec::new() } else { fixed };
+        causes.retain(|cause| {
+            self.fixed_texts(cause.trial)
+                .map(|own| texts.extend(own))
+                .is_some()
+        });
+        if causes.is_empty() {
+            return Ok(None);
+        }
+        tried.extend(causes.iter().map(|cause| cause.change.clone()));
+
+        let readings = (self.read)(&texts, &self.setup.target.taps)?;
+        let tallies = [
+            known.unwrap_or_default(),
+            &self.as_it_is().tallies(&readings, 1, None)?[0],
+        ]
+        .concat();
+        let by_style: Vec<Vec<Tally>> = tallies.chunks(each).map(<[Tally]>::to_vec).collect();
+        confirmed(&causes, &by_style[..1], |number, half| {
+            Ok(half.of(&by_style[number + 1]).copied().collect())
+        })
+    }
+
+    fn as_it_is(&self) -> Guesser<'_> {
+        Guesser {
+            draft: self.draft,
+            taps: &self.setup.target.taps,
+        }
+    }
+
+    /// All the built-in transcripts, if the target can read them.
+    fn fixed_texts(&self, style: Style) -> Option<Vec<Text>> {
+        let set = PromptSet::built_in_transcripts();
+        let transcripts = self
+            .setup
+            .transcripts(&set, style, DEFAULT_MAX_NEW_TOKENS)
+            .ok()?;
+        let texts: Vec<Text> = transcripts.into_iter().map(|(_, text)| text).collect();
+        Some(texts).filter(|texts| texts.len() == set.prompts.len())
     }
 }
 
@@ -251,7 +293,6 @@ fn confirmed<T>(
     );
     let is_clear =
         |gain: &Estimate| gain.mean >= LEAST_GAIN && gain.low > 0.0 && share(&after) >= PROBE_FLOOR;
-    let (key, value) = cause.setting.clone().unzip();
     Ok(paired_difference(&after, &before)
         .filter(is_clear)
         .map(|gain| Mend {
@@ -261,8 +302,7 @@ fn confirmed<T>(
             after: share(&after),
             gain,
             prompts: after.len(),
-            key,
-            value,
+            settings: cause.settings.clone(),
             help: cause.help.clone(),
         }))
 }
@@ -278,7 +318,7 @@ mod tests {
             change: number.to_string(),
             trial: (),
             depth: 1,
-            setting: None,
+            settings: Map::new(),
             help: String::new(),
         };
         let causes: Vec<_> = (0..hits.len()).map(cause).collect();

@@ -173,7 +173,7 @@ pub fn of_evidence(pair: &Pair, record: &Record, accepts_static: bool) -> Vec<Fi
                 "production uses {}, which record {number} did not evaluate",
                 mode.name()
             );
-            let help = "`draftlock upgrade` measures it; if it cannot be run here, measure it on the \
+            let help = "`draftlock lock` measures it; if it cannot be run here, measure it on the \
                         engine and accept this code with `[[allow]]`";
             let label = pair.label(&["mode", &index.to_string()], "listed here");
             findings.push(Finding::new(Code::ModeNotRecorded, message, help).at(label));
