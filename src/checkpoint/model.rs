@@ -235,6 +235,14 @@ impl Model {
         self.draft_vocab().unwrap_or(self.vocab)
     }
 
+    /// The weight of a language model's output head.
+    pub fn output_head(&self) -> String {
+        match self.tied {
+            true => self.names.embedding(),
+            false => Names::HEAD.to_owned(),
+        }
+    }
+
     /// The weight that takes in the target's states.
     pub fn intake(&self) -> String {
         match &self.kind {

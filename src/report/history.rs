@@ -11,7 +11,7 @@ use crate::pair::RESTORED_FOLDER;
 use crate::record::changes;
 use crate::record::{Locked, LogEntry, Record, Restores, Stored};
 use crate::source::Origin;
-use crate::support::text::{count, join, printable};
+use crate::support::text::{count, join, percent, printable};
 use crate::trial::Trial;
 use crate::workflow::restore::Restoration;
 
@@ -89,7 +89,7 @@ pub fn log(pair: &str, entries: &[LogEntry]) -> String {
         let length = entry
             .acceptance_length
             .map(|length| format!("{:.2}", length.mean))
-            .or((entry.agreement).map(|share| format!("probe {:.0}%", 100.0 * share.mean)));
+            .or((entry.agreement).map(|share| format!("probe {}", percent(share.mean))));
         rows.push([
             entry.number.to_string(),
             entry

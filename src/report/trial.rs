@@ -1,7 +1,7 @@
 //! A trial as lines of a summary.
 
 use super::summary::Summary;
-use crate::support::text::{count, join};
+use crate::support::text::{count, join, percent};
 use crate::trial::{Comparison, Mode, Probe, Trial};
 
 impl Summary {
@@ -99,7 +99,7 @@ impl Summary {
         let Some(agreement) = probe.agreement else {
             return self.row("agreement", "too little text to measure");
         };
-        let (agreement, floor) = (agreement.in_percent("%"), percentages(&[probe.floor]));
+        let (agreement, floor) = (agreement.in_percent("%"), percent(probe.floor));
         self.row(
             "agreement",
             format!("{agreement} with the target's next token; the floor is {floor}"),
@@ -119,7 +119,7 @@ impl Summary {
 }
 
 fn percentages(shares: &[f64]) -> String {
-    join(shares.iter().map(|share| format!("{:.0}%", share * 100.0)))
+    join(shares.iter().copied().map(percent))
 }
 
 pub fn compared(comparison: &Comparison) -> String {

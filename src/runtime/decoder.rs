@@ -8,7 +8,7 @@ use super::layer::Layer;
 use super::rope::Rope;
 use super::weights::{Matrix, RmsNorm, Table, Weights};
 use super::{CHUNK_ROWS, chunks};
-use crate::checkpoint::{Block, Model, Names};
+use crate::checkpoint::{Block, Model};
 use crate::error::Result;
 
 /// What comes before a model's layers and after them. A draft may borrow these.
@@ -37,11 +37,9 @@ pub struct Pass {
 
 impl Ends {
     pub fn load(weights: &Weights, model: &Model, block: &Block) -> Result<Self> {
-        let embedding = model.names.embedding();
-        let head = if model.tied { &embedding } else { Names::HEAD };
         Ok(Self {
-            head: weights.place(weights.table(head)?)?,
-            embedding: weights.table(&embedding)?,
+            head: weights.place(weights.table(&model.output_head())?)?,
+            embedding: weights.table(&model.names.embedding())?,
             norm: weights.norm(&model.names.top("norm.weight"), block.norm_epsilon)?,
         })
     }

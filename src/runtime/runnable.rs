@@ -1,5 +1,7 @@
 //! From a checkpoint to a model on a device.
 
+use safetensors::Dtype;
+
 use super::backend::On;
 use super::decoder::{Decoder, Ends};
 use super::draft::Draft;
@@ -18,6 +20,7 @@ pub struct Runnable<'a> {
     pub model: &'a Model,
     pub block: &'a Block,
     pub(super) tensors: &'a Tensors,
+    dtypes: Vec<Dtype>,
     /// The layers of a target whose inputs its draft reads.
     pub taps: Vec<usize>,
 }
@@ -48,9 +51,9 @@ impl<'a> Runnable<'a> {
             ));
         }
         // An audit that was in doubt has let these through.
-        let expected = layout::expected(model, block).into_iter();
+        let expected = layout::expected(model, block);
         if let Some(odd) = expected
-            .into_iter()
+            .iter()
             .find(|tensor| match tensors.get(&tensor.name) {
                 Some(info) => info.shape != tensor.shape(),
                 None => tensor.required,
@@ -62,33 +65,37 @@ impl<'a> Runnable<'a> {
                 odd.shape()
             ));
         }
-        let runnable = Self {
+        let stored = expected
+            .iter()
+            .filter_map(|tensor| tensors.get(&tensor.name));
+        let mut dtypes: Vec<Dtype> = stored.map(|info| info.dtype).collect();
+        dtypes.sort();
+        dtypes.dedup();
+        if let Some(dtype) = dtypes
+            .iter()
+            .find(|dtype| weights::precision(**dtype).is_none())
+        {
+            return Err(format!("the {side} has {dtype} weights"));
+        }
+        Ok(Self {
             checkpoint,
             source,
             model,
             block,
             tensors,
+            dtypes,
             taps: Vec::new(),
-        };
-        match (runnable.dtypes().into_iter()).find(|dtype| weights::precision(*dtype).is_none()) {
-            Some(dtype) => Err(format!("the {side} has {dtype} weights")),
-            None => Ok(runnable),
-        }
+        })
     }
 
     /// How the weights are stored.
-    pub fn dtypes(&self) -> Vec<safetensors::Dtype> {
-        let expected = layout::expected(self.model, self.block).into_iter();
-        let stored = expected.filter_map(|tensor| self.tensors.get(&tensor.name));
-        let mut dtypes: Vec<_> = stored.map(|info| info.dtype).collect();
-        dtypes.sort();
-        dtypes.dedup();
-        dtypes
+    pub fn dtypes(&self) -> &[Dtype] {
+        &self.dtypes
     }
 
     /// Whether the device multiplies in the weights' own precision, and not in `f32`.
     pub fn is_rounded(&self, on: On) -> bool {
-        let mut precisions = self.dtypes().into_iter().flat_map(weights::precision);
+        let mut precisions = self.dtypes.iter().copied().flat_map(weights::precision);
         precisions.any(|precision| on.rounding(precision) > on.rounding(Precision::F32))
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::diagnosis::{self, Examination};
+use super::diagnosis::{self, Examination, Read};
 use super::probe::{Guesser, Probe};
 use super::prompts::PromptSet;
 use super::results::{Dtypes, ModeNotRun, Trial};
@@ -12,7 +12,7 @@ use super::{DEFAULT_MAX_NEW_TOKENS, artifacts, judge};
 use crate::audit::Audit;
 use crate::pair::{ModeTable, TreeShape};
 use crate::runtime::memory::Need;
-use crate::runtime::{Runnable, Text};
+use crate::runtime::{Draft, Runnable, Text};
 use crate::support::{progress, text};
 
 /// A target fits if it can take this many prompts of this length.
@@ -30,10 +30,7 @@ struct Measuring<'a> {
 }
 
 pub fn trial<'a>(audit: &'a Audit, setup: &'a Setup<'a>, asked: ModeTable) -> Result<Trial, Halt> {
-    let (draft, tree) = setup
-        .draft
-        .as_ref()
-        .expect("the setup of a pair has a draft");
+    let (draft, tree) = setup.speculation();
     let mut modes = vec![ModeTable::default()];
     for mode in audit.pair.intent.mode.iter().chain([&asked]) {
         if modes.iter().all(|earlier| earlier.name() != mode.name()) {
@@ -109,14 +106,8 @@ impl Measuring<'_> {
             first_texts.get_or_insert(texts);
         }
 
-        let is_weak = judge::finds_it_weak(&trial, &self.audit.pair);
-        if is_weak || setup.plan.diagnose {
-            let examination = Examination {
-                setup,
-                draft: &draft,
-                read: &|texts, layers| target.read(texts, layers),
-                is_weak,
-            };
+        let read = |texts: &[Text], layers: &[usize]| target.read(texts, layers);
+        if let Some(examination) = self.examination(&trial, &draft, &read) {
             trial.diagnosis = examination.of_texts(first_texts.unwrap_or_default())?;
         }
         Ok(trial)
@@ -179,17 +170,27 @@ impl Measuring<'_> {
             ..self.blank(if has_answers { prompts.len() } else { 0 })
         };
 
-        let is_weak = judge::finds_it_weak(&trial, &self.audit.pair);
-        if is_weak || setup.plan.diagnose {
-            let examination = Examination {
-                setup,
-                draft: &draft,
-                read: &|texts, layers| target.stream(texts, layers),
-                is_weak,
-            };
+        let read = |texts: &[Text], layers: &[usize]| target.stream(texts, layers);
+        if let Some(examination) = self.examination(&trial, &draft, &read) {
             trial.diagnosis = examination.of_readings(readings)?;
         }
         Ok(trial)
+    }
+
+    /// Present if the trial found the pair weak, or a diagnosis was asked for.
+    fn examination<'e>(
+        &'e self,
+        trial: &Trial,
+        draft: &'e Draft,
+        read: Read<'e>,
+    ) -> Option<Examination<'e>> {
+        let is_weak = judge::finds_it_weak(trial, &self.audit.pair);
+        (is_weak || self.setup.plan.diagnose).then_some(Examination {
+            setup: self.setup,
+            draft,
+            read,
+            is_weak,
+        })
     }
 
     /// All but the measurements.

@@ -85,6 +85,13 @@ impl<'a> Setup<'a> {
         Ok(setup)
     }
 
+    /// Only for a setup that `for_pair` made.
+    pub fn speculation(&self) -> &(Runnable<'a>, TreeShape) {
+        self.draft
+            .as_ref()
+            .expect("the setup of a pair has a draft")
+    }
+
     pub fn draft_positions(&self) -> Option<usize> {
         self.draft.as_ref()?.0.positions()
     }
@@ -106,6 +113,9 @@ impl<'a> Setup<'a> {
         prompts: &[Encoded<'a>],
         mode: &ModeTable,
     ) -> Result<Vec<Encoded<'a>>, String> {
+        if mode.thinking.is_none() && mode.prompt_tokens.is_none() {
+            return Ok(prompts.to_vec());
+        }
         let has_switch =
             |encoded: &Encoded| self.encoder.has_thinking_switch(&encoded.prompt.content);
         if mode.thinking.is_some() && !prompts.iter().all(has_switch) {

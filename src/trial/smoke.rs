@@ -252,15 +252,15 @@ mod tests {
     #[test]
     fn a_step_that_reaches_into_a_loop_or_starts_past_the_limit_does_not_count() {
         for (limit, loops_from, counted) in [
-            (48, Some(4), 2),
-            (48, Some(7), 2),
-            (48, None, 4),
-            (8, None, 3),
-            (9, None, 4),
+            (48, Some(4), &[0, 1][..]),
+            (48, Some(7), &[0, 1]),
+            (48, None, &[0, 1, 3, 3]),
+            (8, None, &[0, 1, 3]),
+            (9, None, &[0, 1, 3, 3]),
         ] {
             let mut accepted = vec![0, 1, 3, 3];
             keep_counted(&mut accepted, limit, loops_from);
-            assert_eq!(accepted.len(), counted);
+            assert_eq!(accepted, counted);
         }
     }
 

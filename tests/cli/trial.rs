@@ -173,6 +173,14 @@ fn what_the_runtime_cannot_run_is_unproven_and_named() {
 }
 
 #[test]
+fn a_rope_switch_that_is_not_true_or_false_is_a_bad_config() {
+    let project = Project::with_pair(&target().set("rope_interleaved", "true"), &eagle3());
+    project
+        .json("check")
+        .fails_with("checkpoint::bad-config", &["rope_interleaved"]);
+}
+
+#[test]
 fn too_little_memory_gives_both_figures_and_no_verdict() {
     let project = Project::with_pair(&target().set("max_position_embeddings", 1 << 21), &eagle3());
     let mut shell = Command::new("/bin/sh");

@@ -142,7 +142,7 @@ impl Dialect<'_> {
             tied: inner?.or(outer?).unwrap_or(false),
             quantised: self.checkpoint.quantisation.is_some(),
             familiarity,
-            unsupported: self.unsupported(family, &kind, block.as_ref(), layers),
+            unsupported: self.unsupported(family, &kind, block.as_ref(), layers)?,
             block,
             unknown_switches: self.unknown_switches(&kind),
             kind,

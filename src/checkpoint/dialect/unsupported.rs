@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::positions::usable;
 use super::{Dialect, families};
 use crate::checkpoint::{Block, Kind, MtpStyle, Section};
+use crate::finding::Finding;
 
 /// Each changes what a layer computes, in some family that borrows Llama's config.
 const FOREIGN_KEYS: [(&str, &str); 5] = [
@@ -22,7 +23,7 @@ impl Dialect<'_> {
         kind: &Kind,
         block: Option<&Block>,
         layers: usize,
-    ) -> Vec<String> {
+    ) -> Result<Vec<String>, Finding> {
         let sizes = &self.sizes;
         let activation = sizes
             .text("hidden_act")
@@ -48,7 +49,7 @@ impl Dialect<'_> {
                 "partial RoPE",
             ),
             has(
-                sizes.get("rope_interleaved") == Some(&Value::Bool(true)),
+                sizes.flag("rope_interleaved")? == Some(true),
                 "interleaved RoPE",
             ),
             has(
@@ -72,6 +73,6 @@ impl Dialect<'_> {
             },
         ];
         found.extend(FOREIGN_KEYS.map(|(key, what)| has(sizes.get(key).is_some(), what)));
-        found.into_iter().flatten().collect()
+        Ok(found.into_iter().flatten().collect())
     }
 }

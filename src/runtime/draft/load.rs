@@ -33,11 +33,7 @@ impl Draft {
         let mut head = target.head.clone();
         let (intake, layers, last_norm) = match &model.kind {
             Kind::Language => {
-                let own = weights.table(&if model.tied {
-                    names.embedding()
-                } else {
-                    Names::HEAD.to_owned()
-                })?;
+                let own = weights.table(&model.output_head())?;
                 // Its padding may go beyond the target's, and must not be proposed.
                 head = weights.place(own.part(0, head.table.height()))?;
                 (

@@ -16,19 +16,6 @@ fn fold(lanes: [f32; LANES], combine: impl Fn(f32, f32) -> f32) -> f32 {
 }
 
 #[inline(always)]
-fn dot(a: &[f32], b: &[f32]) -> f32 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
-    let mut sums = [0.0; LANES];
-    for (a, b) in a.iter().zip(b) {
-        for lane in 0..LANES {
-            sums[lane] += a[lane] * b[lane];
-        }
-    }
-    let rest = a_rest.iter().zip(b_rest);
-    rest.fold(fold(sums, |a, b| a + b), |sum, (a, b)| sum + a * b)
-}
-
-#[inline(always)]
 pub fn sum_by(values: &[f32], term: impl Fn(f32) -> f32) -> f32 {
     let (chunks, rest) = values.as_chunks::<LANES>();
     let mut sums = [0.0; LANES];
@@ -143,7 +130,12 @@ pub fn normalise(values: &[f32], scale: &[f32], epsilon: f32) -> Vec<f32> {
         scale.len(),
         #[inline(always)]
         |_, group, out| {
-            let factor = (dot(group, group) / group.len() as f32 + epsilon)
+            let factor = (sum_by(
+                group,
+                #[inline(always)]
+                |value| value * value,
+            ) / group.len() as f32
+                + epsilon)
                 .sqrt()
                 .recip();
             for ((out, value), scale) in out.iter_mut().zip(group).zip(scale) {

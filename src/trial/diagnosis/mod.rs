@@ -18,9 +18,9 @@ use super::setup::Setup;
 use super::statistics::{Estimate, Tally, paired_difference};
 use crate::error::Result;
 use crate::finding::{Code, Finding};
-use crate::runtime::{Draft, Reading, Runnable, Text};
+use crate::runtime::{Draft, Reading, Text};
 use crate::support::progress;
-use crate::support::text::count;
+use crate::support::text::{count, percent};
 
 /// A mend must add this much agreement. Harmless changes move a sound draft by a point or two.
 const LEAST_GAIN: f64 = 0.05;
@@ -61,7 +61,6 @@ pub struct Mend {
 
 impl Diagnosis {
     pub fn finding(&self) -> Finding {
-        let percent = |share: f64| format!("{:.0}%", 100.0 * share);
         if let Some(mend) = &self.mend {
             let depth = if mend.depth > 1 {
                 format!(" at depth {}", mend.depth)
@@ -99,17 +98,13 @@ impl Diagnosis {
 
 /// The target's layers whose inputs the draft reads, or would under some cause. They ascend.
 pub fn layers_to_keep(setup: &Setup) -> Vec<usize> {
-    let causes = causes::in_the_draft(&setup.target, runnable_draft(setup));
+    let causes = causes::in_the_draft(&setup.target, &setup.speculation().0);
     let layers = causes.into_iter().flat_map(|cause| cause.trial.0);
     layers.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-fn runnable_draft<'a, 'b>(setup: &'b Setup<'a>) -> &'b Runnable<'a> {
-    &setup.draft.as_ref().expect("only a pair is diagnosed").0
-}
-
 /// Has the target read texts, and keep the inputs of these layers.
-type Read<'a> = &'a dyn Fn(&[Text], &[usize]) -> Result<Vec<Reading>>;
+pub type Read<'a> = &'a dyn Fn(&[Text], &[usize]) -> Result<Vec<Reading>>;
 
 pub struct Examination<'a> {
     pub setup: &'a Setup<'a>,
@@ -182,7 +177,7 @@ impl Examination<'_> {
         tried: &mut Vec<String>,
     ) -> Result<Option<Mend>> {
         let (mut causes, mut drafts) = (Vec::new(), Vec::new());
-        for cause in causes::in_the_draft(&self.setup.target, runnable_draft(self.setup)) {
+        for cause in causes::in_the_draft(&self.setup.target, &self.setup.speculation().0) {
             let varied = cause
                 .trial
                 .1
@@ -215,7 +210,7 @@ impl Examination<'_> {
         tried: &mut Vec<String>,
     ) -> Result<Option<Mend>> {
         let sample = PromptSet::built_in().prompts.remove(0).content;
-        let mut causes = causes::in_the_template(self.setup, runnable_draft(self.setup), &sample);
+        let mut causes = causes::in_the_template(self.setup, &self.setup.speculation().0, &sample);
         let each = fixed.len();
         // All go in one pass, since a streamed target comes from disk each time.
         let mut texts = if known.is_some() { Vec::new() } else { fixed };

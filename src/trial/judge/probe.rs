@@ -3,7 +3,7 @@
 use super::{LEAST_PROMPTS, LEAST_STEPS, LIKE_CONTROL_HELP, PROMPTS_TO_BLAME_THE_PAIR};
 use crate::finding::{Code, Finding};
 use crate::pair::Pair;
-use crate::support::text::count;
+use crate::support::text::{count, percent};
 use crate::trial::probe::Probe;
 
 /// A probe's texts are not the target's own, which costs a sound draft some agreement.
@@ -66,8 +66,8 @@ pub fn of_probe(probe: &Probe, pair: &Pair) -> Vec<Finding> {
     }
     if agreement.mean < probe.floor && !(is_few && agreement.high >= probe.floor) {
         let message = format!(
-            "{names}, under the probe's floor of {:.0}%",
-            100.0 * probe.floor
+            "{names}, under the probe's floor of {}",
+            percent(probe.floor)
         );
         let help =
             "the draft is weak on these transcripts, or was trained for other weights or taps";
