@@ -3,6 +3,7 @@
 //! `docs/architecture.md` gives the order in which data flows through these modules.
 
 mod audit;
+mod bench;
 mod checkpoint;
 mod cli;
 mod engine;

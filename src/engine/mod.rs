@@ -4,6 +4,7 @@
 mod effective;
 mod flags;
 pub mod launch;
+pub mod live;
 mod release;
 pub mod sglang;
 pub mod vllm;

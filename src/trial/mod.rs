@@ -8,14 +8,14 @@ mod diagnosis;
 mod filler;
 pub mod generate;
 mod judge;
-mod looping;
+pub mod looping;
 mod measure;
 mod probe;
 mod prompts;
 mod results;
-mod setup;
+pub mod setup;
 mod smoke;
-mod statistics;
+pub mod statistics;
 
 pub use compare::Comparison;
 pub use judge::findings;

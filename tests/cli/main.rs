@@ -1,5 +1,6 @@
 //! The command line from outside. All but `real` run offline, on tiny seeded models.
 
+mod bench;
 mod bundles;
 mod check;
 mod ci_formats;
@@ -17,6 +18,7 @@ mod input;
 #[cfg(target_os = "linux")]
 mod interruptions;
 mod launch;
+mod live;
 mod manual;
 mod modes;
 mod probe;

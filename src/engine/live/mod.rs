@@ -1,0 +1,1 @@
+//! Clients of running engines. They read and generate, and change nothing.
