@@ -10,11 +10,11 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::client::{Ask, Client, header_text};
-use super::failure::{bad_reply, unreachable};
+use super::failure::{Reading, bad_reply, broke_off};
 use super::{Entry, Listing, is_inside};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::pair::{RepoId, is_commit};
-use crate::support::digest::Digest;
+use crate::support::digest::{Digest, is_hex};
 
 const MOST_JSON_BYTES: u64 = 64 << 20;
 const MOST_PAGES: usize = 1000;
@@ -60,6 +60,10 @@ pub fn describe(client: &Client, repo: &RepoId, revision: &str) -> Result<Descri
     let url = address(client, repo, ["revision", revision], "blobs=true")?;
     let info: Info = client.get(&url, Ask::Whole, &what, |reply| json(reply, &what))?;
     let commit = info.sha.to_ascii_lowercase();
+    if is_hex(&commit, 64) {
+        let message = format!("{what} is in a SHA-256 repository, which draftlock cannot pin");
+        return Err(Error::environment(message).help("download the model, and name its folder"));
+    }
     if !is_commit(&commit) {
         return Err(bad_reply(&what, "it names no commit"));
     }
@@ -127,10 +131,10 @@ fn next_page_query(response: &Response) -> Option<String> {
     Some(address.split_once('?')?.1.to_owned())
 }
 
-fn json<T: DeserializeOwned>(response: Response, what: &str) -> Result<T> {
+fn json<T: DeserializeOwned>(response: Response, what: &str) -> Reading<T> {
     let body = BufReader::new(response.take(MOST_JSON_BYTES));
     serde_json::from_reader(body).map_err(|cause| match cause.is_io() {
-        true => unreachable(what, &cause),
-        false => bad_reply(what, "it is not the JSON that a hub sends"),
+        true => broke_off(what, &cause),
+        false => bad_reply(what, "it is not the JSON that a hub sends").into(),
     })
 }

@@ -8,7 +8,7 @@ use reqwest::{StatusCode, header};
 
 use super::Entry;
 use super::client::header_text;
-use super::failure::{bad_reply, unreachable};
+use super::failure::{Reading, bad_reply, broke_off};
 use crate::error::Result;
 
 /// A reply to a ranged request.
@@ -23,7 +23,7 @@ pub fn first_and_last(range: &Range<u64>) -> String {
     format!("{}-{}", range.start, range.end - 1)
 }
 
-pub fn whole(response: Response, entry: &Entry, what: &str) -> Result<Vec<u8>> {
+pub fn whole(response: Response, entry: &Entry, what: &str) -> Reading<Vec<u8>> {
     require_length(&response, entry.size, what)?;
     take(response, entry.size, what)
 }
@@ -35,18 +35,14 @@ pub fn part(
     range: &Range<u64>,
     most_skipped: Option<u64>,
     what: &str,
-) -> Result<Part> {
+) -> Reading<Part> {
     let length = range.end - range.start;
     let content_type = header_text(&response, header::CONTENT_TYPE).unwrap_or_default();
     if content_type.starts_with("text/html") {
-        return Err(bad_reply(what, "it is a web page"));
+        return Err(bad_reply(what, "it is a web page").into());
     }
     if response.status() == StatusCode::PARTIAL_CONTENT {
-        let asked = format!("bytes {}/{}", first_and_last(range), entry.size);
-        if header_text(&response, header::CONTENT_RANGE) != Some(&asked) {
-            return Err(bad_reply(what, "it holds other bytes than were asked for"));
-        }
-        require_length(&response, length, what)?;
+        require_range(&response, range, entry.size, what)?;
         return take(response, length, what).map(Part::Served);
     }
 
@@ -58,8 +54,16 @@ pub fn part(
         return Ok(Part::Ignored(None));
     }
     io::copy(&mut (&mut response).take(range.start), &mut io::sink())
-        .map_err(|cause| unreachable(what, &cause))?;
+        .map_err(|cause| broke_off(what, &cause))?;
     Ok(Part::Ignored(Some(take(response, length, what)?)))
+}
+
+pub fn require_range(response: &Response, range: &Range<u64>, size: u64, what: &str) -> Result<()> {
+    let asked = format!("bytes {}/{size}", first_and_last(range));
+    if header_text(response, header::CONTENT_RANGE) != Some(&asked) {
+        return Err(bad_reply(what, "it holds other bytes than were asked for"));
+    }
+    require_length(response, range.end - range.start, what)
 }
 
 pub fn require_length(response: &Response, expected: u64, what: &str) -> Result<()> {
@@ -72,11 +76,11 @@ pub fn require_length(response: &Response, expected: u64, what: &str) -> Result<
     }
 }
 
-fn take(response: Response, length: u64, what: &str) -> Result<Vec<u8>> {
+fn take(response: Response, length: u64, what: &str) -> Reading<Vec<u8>> {
     let mut bytes = Vec::new();
-    (response.take(length).read_to_end(&mut bytes)).map_err(|cause| unreachable(what, &cause))?;
+    (response.take(length).read_to_end(&mut bytes)).map_err(|cause| broke_off(what, &cause))?;
     if bytes.len() as u64 != length {
-        return Err(bad_reply(what, "it is shorter than the listing says"));
+        return Err(bad_reply(what, "it is shorter than the listing says").into());
     }
     Ok(bytes)
 }

@@ -4,10 +4,13 @@
 //! inside that folder, so they are saved and deleted with it. Writes are best effort: a read-only
 //! cache only makes the next run slower.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
 
 use super::{Entry, Listing, folder};
 use crate::pair::{RepoId, is_commit};
@@ -15,6 +18,20 @@ use crate::support::digest::Digest;
 
 pub struct RepoCache {
     folder: PathBuf,
+}
+
+#[derive(Deserialize)]
+struct Tree {
+    format_version: u32,
+    files: BTreeMap<String, TreeFile>,
+}
+
+#[derive(Deserialize)]
+struct TreeFile {
+    size: u64,
+    blob_id: String,
+    lfs_sha256: Option<String>,
+    lfs_size: Option<u64>,
 }
 
 /// The repository and commit of a folder that is a snapshot in a hub cache.
@@ -67,6 +84,8 @@ impl RepoCache {
     }
 
     pub fn save_commit(&self, revision: &str, commit: &str) {
+        // The Python client calls a repository corrupt if a ref has no snapshot.
+        let _ = fs::create_dir_all(self.file(commit, ""));
         if self.commit(revision).as_deref() != Some(commit) {
             write(&self.folder.join("refs").join(revision), commit.as_bytes());
         }
@@ -91,11 +110,28 @@ impl RepoCache {
     /// The files that another client left in a snapshot. A blob is named after its digest.
     pub fn snapshot_listing(&self, commit: &str) -> Option<Listing> {
         let mut listing = folder::list(&self.file(commit, "")).ok()?;
+        let tree = self.tree(commit).unwrap_or_default();
         for (name, entry) in &mut listing {
             let blob = fs::read_link(self.file(commit, name)).unwrap_or_default();
             entry.digest = (blob.file_name()).and_then(|hex| Digest::from_hex(hex.to_str()?));
+            // A cache that was copied, or that lies where there are no links, has plain files.
+            if let Some(listed) = tree.get(name) {
+                entry.clone_from(listed);
+            }
         }
         Some(listing)
+    }
+
+    /// Every file of a commit, as the Python client notes them when it downloads a snapshot.
+    pub fn tree(&self, commit: &str) -> Option<Listing> {
+        let bytes = fs::read(self.folder.join(format!("trees/{commit}.json"))).ok()?;
+        let tree: Tree = serde_json::from_slice(&bytes).ok()?;
+        let entry = |(name, file): (String, TreeFile)| {
+            let digest = Digest::from_hex(&file.lfs_sha256.unwrap_or(file.blob_id));
+            let size = file.lfs_size.unwrap_or(file.size);
+            (name, Entry { size, digest })
+        };
+        (tree.format_version == 1).then(|| tree.files.into_iter().map(entry).collect())
     }
 
     pub fn file(&self, commit: &str, name: &str) -> PathBuf {

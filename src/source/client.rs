@@ -9,7 +9,7 @@ use reqwest::blocking::{Client as Http, Response};
 use reqwest::header::{self, AsHeaderName};
 use reqwest::{Url, redirect};
 
-use super::failure::{bad_reply, refusal, unreachable};
+use super::failure::{Reading, Unread, bad_reply, refusal, unreachable};
 use super::retry;
 use super::settings::Settings;
 use super::slots::Slots;
@@ -70,35 +70,32 @@ impl Client {
         url: &Url,
         ask: Ask,
         what: &str,
-        read: impl FnOnce(Response) -> Result<T>,
+        read: impl Fn(Response) -> Reading<T>,
     ) -> Result<T> {
         self.require_online(what)?;
         let _slot = self.slots.take();
-        let mut attempt = 1;
+        let mut retries = 0;
         loop {
-            let backoff = retry::backoff(attempt);
             let pause = match self.follow(url, ask, what)? {
-                Ok(response) if self.answers(&response, ask) => return read(response),
-                Ok(response) => {
-                    let from_hub = self.is_hub(response.url());
-                    let asked = retry::asked_pause(&response);
-                    let pause = backoff
-                        .filter(|_| retry::may_pass(response.status()))
-                        .map(|backoff| asked.unwrap_or(backoff))
-                        .filter(|pause| *pause <= retry::LONGEST_PAUSE);
-                    let has_token = self.settings.token.is_some();
-                    pause.ok_or_else(|| refusal(&response, from_hub, has_token, what))?
-                }
-                Err(cause) => backoff
+                Ok(response) if self.answers(&response, ask) => match read(response) {
+                    Ok(value) => return Ok(value),
+                    Err(Unread::Unusable(error)) => return Err(error),
+                    Err(Unread::BrokeOff(error)) => retry::after_a_break(retries).ok_or(error)?,
+                },
+                Ok(response) => retry::after_a_refusal(&response, retries).ok_or_else(|| {
+                    let token = self.settings.token.as_deref();
+                    refusal(&response, self.is_hub(response.url()), token, what)
+                })?,
+                Err(cause) => retry::after_a_break(retries)
                     .filter(|_| !cause.is_timeout() && !cause.is_builder())
                     .ok_or_else(|| unreachable(what, &cause.without_url()))?,
             };
             if let seconds @ 1.. = pause.as_secs() {
-                let line = format!("waiting {seconds} s, as the hub asks");
+                let line = format!("the hub is busy; waiting {seconds} s");
                 self.told_of_waiting.call_once(|| progress::log(&line));
             }
             std::thread::sleep(pause);
-            attempt += 1;
+            retries += 1;
         }
     }
 
@@ -134,7 +131,9 @@ impl Client {
     }
 
     pub fn offers_xet(&self, response: &Response) -> bool {
-        self.is_hub(response.url()) && response.headers().contains_key("x-xet-hash")
+        self.settings.uses_xet
+            && self.is_hub(response.url())
+            && response.headers().contains_key("x-xet-hash")
     }
 
     fn is_hub(&self, url: &Url) -> bool {

@@ -1,18 +1,26 @@
 //! Downloads a weights file into the standard cache, where it appears only once it is known sound.
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use indicatif::{HumanBytes, ProgressBar};
+use reqwest::StatusCode;
 use reqwest::blocking::Response;
 
 use super::client::Ask;
-use super::failure::{unreachable, wrong_digest};
+use super::failure::{Reading, Unread, unreachable, wrong_digest};
 use super::repository::Repository;
 use super::{Entry, body, folder, xet};
 use crate::error::{Error, Result};
 use crate::support::{progress, text};
+
+enum Arrival {
+    OfferedThroughXet,
+    /// The file is on disk up to this byte.
+    Until(u64),
+}
 
 impl Repository {
     /// The whole file on disk, checked against the hub's digest whether it was cached or not.
@@ -47,16 +55,12 @@ impl Repository {
         let what = self.what(name);
         let partial = place.with_added_extension("partial");
         let bar = announce(&what, entry.size);
-        let receive = |reply| match self.client.offers_xet(&reply) {
-            true => Ok(false),
-            false => save(reply, entry.size, &partial, &bar, &what).map(|()| true),
-        };
         let require_sound = |path: &Path| match is_sound(path, entry)? {
             true => Ok(()),
             false => Err(wrong_digest(&what)),
         };
-        let received = (self.client).get(&self.url(name)?, Ask::WholeOrXet, &what, receive);
-        if let Ok(false) = received {
+        let received = self.receive(name, entry.size, &partial, &bar);
+        if let Ok(Arrival::OfferedThroughXet) = received {
             // hf-hub takes the same lock.
             drop(lock);
             xet::download(self, name, &bar)?;
@@ -69,6 +73,24 @@ impl Repository {
             .and_then(rename);
         let _ = fs::remove_file(&partial);
         outcome
+    }
+
+    /// Goes on from where the connection broke, for as long as each request gets further.
+    fn receive(&self, name: &str, size: u64, path: &Path, bar: &ProgressBar) -> Result<Arrival> {
+        let (what, url) = (self.what(name), self.url(name)?);
+        let mut stored = 0;
+        loop {
+            let rest = (stored > 0).then(|| body::first_and_last(&(stored..size)));
+            let ask = rest.as_deref().map_or(Ask::WholeOrXet, Ask::Part);
+            let read = |reply| match stored == 0 && self.client.offers_xet(&reply) {
+                true => Ok(Arrival::OfferedThroughXet),
+                false => save(reply, stored..size, path, bar, &what),
+            };
+            match self.client.get(&url, ask, &what, read)? {
+                Arrival::Until(end) if end < size => stored = end,
+                arrival => return Ok(arrival),
+            }
+        }
     }
 }
 
@@ -91,24 +113,43 @@ fn announce(what: &str, size: u64) -> ProgressBar {
     bar
 }
 
-fn save(response: Response, size: u64, path: &Path, bar: &ProgressBar, what: &str) -> Result<()> {
-    body::require_length(&response, size, what)?;
+fn save(
+    response: Response,
+    missing: Range<u64>,
+    path: &Path,
+    bar: &ProgressBar,
+    what: &str,
+) -> Reading<Arrival> {
+    let size = missing.end;
+    let mut end = if missing.start > 0 && response.status() == StatusCode::PARTIAL_CONTENT {
+        body::require_range(&response, &missing, size, what)?;
+        missing.start
+    } else {
+        body::require_length(&response, size, what)?;
+        0
+    };
     let unwritable = |cause| Error::disk("write to", path, cause);
     let _ = path.parent().map(fs::create_dir_all);
-    let mut file = File::create(path).map_err(unwritable)?;
-    let mut body = bar.wrap_read(response.take(size));
+    let opened = (File::options().write(true).create(true).truncate(end == 0)).open(path);
+    let mut file = opened.map_err(unwritable)?;
+    file.seek(SeekFrom::Start(end)).map_err(unwritable)?;
+    let mut body = response.take(size - end);
     let mut buffer = vec![0; 1 << 18];
     // Not `io::copy`, whose error would not say whether the network or the disk failed.
-    loop {
+    let cause = loop {
         match body.read(&mut buffer) {
-            Ok(0) => return Ok(()),
-            Ok(count) => file.write_all(&buffer[..count]).map_err(unwritable)?,
-            Err(cause) => {
-                return Err(unreachable(what, &cause).help(
-                    "the download broke off; try again, or allow longer with \
-                     HF_HUB_DOWNLOAD_TIMEOUT",
-                ));
+            Ok(0) => break io::ErrorKind::UnexpectedEof.into(),
+            Ok(count) => {
+                file.write_all(&buffer[..count]).map_err(unwritable)?;
+                end += count as u64;
+                bar.set_position(end);
             }
+            Err(cause) => break cause,
         }
+    };
+    if end > missing.start || end == size {
+        return Ok(Arrival::Until(end));
     }
+    let help = "the download broke off; try again, or allow longer with HF_HUB_DOWNLOAD_TIMEOUT";
+    Err(Unread::BrokeOff(unreachable(what, &cause).help(help)))
 }

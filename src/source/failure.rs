@@ -7,21 +7,53 @@ use super::client::header_text;
 use super::retry;
 use crate::error::Error;
 
-/// Only the hub's own no is `Unavailable`: a CDN's says nothing about the repository.
-pub fn refusal(response: &Response, from_hub: bool, has_token: bool, what: &str) -> Error {
+const MOST_QUOTED_CHARACTERS: usize = 300;
+
+pub type Reading<T> = Result<T, Unread>;
+
+/// Why a successful reply gave nothing.
+pub enum Unread {
+    /// Another request may do better.
+    BrokeOff(Error),
+    Unusable(Error),
+}
+
+impl From<Error> for Unread {
+    fn from(error: Error) -> Self {
+        Self::Unusable(error)
+    }
+}
+
+/// Only the hub's own no is `Unavailable`: a CDN's says nothing about the repository, and nor does
+/// the refusal of a token or of more traffic.
+pub fn refusal(response: &Response, from_hub: bool, token: Option<&str>, what: &str) -> Error {
     let status = response.status();
     if !from_hub {
         return Error::environment(format!("the hub's CDN answered {status} for {what}"))
             .help("try again; if it goes on, check any proxy or firewall on the way");
     }
-    let message = format!("the hub answered {status} for {what}");
+    let code = header_text(response, "x-error-code").unwrap_or_default();
+    let reason = header_text(response, "x-error-message").unwrap_or_default();
+    let message = format!(
+        "the hub answered {status} for {what}{}",
+        quoted(reason, token)
+    );
+    let has_token = token.is_some();
     let token = match has_token {
         true => "check that HF_TOKEN is valid and has access",
         false => "set HF_TOKEN",
     };
-    let is_gated = header_text(response, "x-error-code") == Some("GatedRepo");
     match status {
-        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN if is_gated => {
+        _ if code == "EgressLimitReached" => Error::environment(message)
+            .help("the account has used up its downloads; work from the cache with --offline"),
+        _ if reason == "Invalid credentials in Authorization header" => Error::environment(message)
+            .help("the token is wrong or has expired; replace HF_TOKEN, or run `hf auth login`"),
+        _ if reason == "Access to this resource is disabled." => {
+            Error::unavailable(message).help("no token opens it; use a copy of the model")
+        }
+        StatusCode::NOT_FOUND if code == "RevisionNotFound" => Error::not_found(message)
+            .help("the repository is there, and has no such branch, tag or commit"),
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN if code == "GatedRepo" => {
             Error::unavailable(format!("{message}: the repository is gated")).help(format!(
                 "ask for access on the repository's page on the hub, and {token}"
             ))
@@ -48,6 +80,19 @@ pub fn refusal(response: &Response, from_hub: bool, has_token: bool, what: &str)
             Error::environment(message).help(format!("try again {when}{remedy}"))
         }
     }
+}
+
+/// The hub's own words, which a mirror may have put the request's headers into.
+fn quoted(reason: &str, token: Option<&str>) -> String {
+    let reason = token.map_or(reason.to_owned(), |token| reason.replace(token, "REDACTED"));
+    match reason.is_empty() {
+        true => reason,
+        false => format!(" (\"{reason:.MOST_QUOTED_CHARACTERS$}\")"),
+    }
+}
+
+pub fn broke_off(what: &str, cause: &dyn std::error::Error) -> Unread {
+    Unread::BrokeOff(unreachable(what, cause))
 }
 
 pub fn bad_reply(what: &str, cause: &str) -> Error {

@@ -117,7 +117,7 @@ impl Source {
     /// Fails if `name` only seems to be absent, because we are offline with part of a repository.
     pub fn confirm_absent(&self, name: &str) -> Result<()> {
         match &self.store {
-            Store::Hub(hub) if !hub.fully_listed => hub.not_cached(name),
+            Store::Hub(hub) if !hub.fully_listed && !hub.lacks(name) => hub.not_cached(name),
             _ => Ok(()),
         }
     }

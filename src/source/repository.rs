@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::ops::Range;
+use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use reqwest::Url;
@@ -11,7 +12,7 @@ use reqwest::blocking::Response;
 use super::body::{self, Part};
 use super::cache::RepoCache;
 use super::client::{Ask, Client};
-use super::failure::{ranges_ignored, wrong_digest};
+use super::failure::{Reading, ranges_ignored, wrong_digest};
 use super::memo::{Answer, Memo};
 use super::revision::{Freshness, Resolver};
 use super::{Entry, Listing, folder};
@@ -115,6 +116,16 @@ impl Repository {
         Ok(())
     }
 
+    /// Whether the Python client's listing shows that the commit has no such file, nor an uncached
+    /// one of its kind that could stand in for it, as a shard does for `model.safetensors`.
+    pub fn lacks(&self, name: &str) -> bool {
+        let kind = Path::new(name).extension();
+        self.cache.tree(&self.commit).is_some_and(|tree| {
+            let mut alike = tree.keys().filter(|n| Path::new(n).extension() == kind);
+            !tree.contains_key(name) && alike.all(|n| self.cache.file(&self.commit, n).exists())
+        })
+    }
+
     pub fn not_cached(&self, name: &str) -> Result<()> {
         self.client.require_online(&self.what(name))
     }
@@ -167,7 +178,7 @@ impl Repository {
     }
 
     /// Goes straight to where the file was last found, and through the hub if that has expired.
-    fn request<T>(&self, name: &str, ask: Ask, read: impl Fn(Response) -> Result<T>) -> Result<T> {
+    fn request<T>(&self, name: &str, ask: Ask, read: impl Fn(Response) -> Reading<T>) -> Result<T> {
         let addresses = || (self.addresses.lock()).unwrap_or_else(PoisonError::into_inner);
         let (what, url) = (self.what(name), self.url(name)?);
         let known = addresses().get(name).cloned();

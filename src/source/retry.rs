@@ -9,27 +9,39 @@ use reqwest::{StatusCode, header};
 
 use super::client::header_text;
 
-const ATTEMPTS: u32 = 4;
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
 /// A hub that asks for more is not waited for: the user is told instead.
-pub const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// Those of the Python client, so that a gate outlasts whatever an engine's start would.
+const BUSY_PAUSES_SECONDS: [u64; 5] = [1, 2, 4, 8, 8];
+/// Short, since a machine with no network should hear of it at once.
+const NETWORK_PAUSES_MILLISECONDS: [u64; 3] = [100, 200, 400];
 
-/// The pause after this failed attempt, unless it was the last.
-pub fn backoff(attempt: u32) -> Option<Duration> {
-    (attempt < ATTEMPTS).then(|| FIRST_PAUSE * 2u32.pow(attempt - 1))
+/// The pause after a connection has failed, or nothing if there have been enough `retries`.
+pub fn after_a_break(retries: usize) -> Option<Duration> {
+    (NETWORK_PAUSES_MILLISECONDS.get(retries).copied()).map(Duration::from_millis)
 }
 
-pub fn may_pass(status: StatusCode) -> bool {
-    matches!(status.as_u16(), 408 | 429 | 500 | 502 | 503 | 504)
+pub fn after_a_refusal(response: &Response, retries: usize) -> Option<Duration> {
+    let may_pass = matches!(
+        response.status().as_u16(),
+        408 | 429 | 500 | 502 | 503 | 504
+    );
+    let usual = BUSY_PAUSES_SECONDS.get(retries).filter(|_| may_pass)?;
+    let pause = asked_pause(response).unwrap_or(Duration::from_secs(*usual));
+    (pause <= LONGEST_PAUSE).then_some(pause)
 }
 
 pub fn asked_pause(response: &Response) -> Option<Duration> {
-    let standard = header_text(response, header::RETRY_AFTER);
     // The hub sends its quota with every reply, so the time of its reset matters only for a 429.
     let quota = header_text(response, "ratelimit")
         .filter(|_| response.status() == StatusCode::TOO_MANY_REQUESTS);
-    (standard.and_then(|value| retry_after(value, Timestamp::now())))
-        .or_else(|| until_reset(quota?))
+    let standard = || {
+        retry_after(
+            header_text(response, header::RETRY_AFTER)?,
+            Timestamp::now(),
+        )
+    };
+    quota.and_then(until_reset).or_else(standard)
 }
 
 /// Reads a number of seconds, or a date.
@@ -41,10 +53,20 @@ fn retry_after(value: &str, now: Timestamp) -> Option<Duration> {
     Some(then.duration_since(now).try_into().unwrap_or_default())
 }
 
-/// Reads `"api";r=0;t=55`.
+/// Reads `"api";r=0;t=55`. While requests remain, the refusal has another cause than this quota.
 fn until_reset(quota: &str) -> Option<Duration> {
-    let seconds = (quota.split(';')).find_map(|part| part.trim().strip_prefix("t="))?;
-    seconds.parse().ok().map(Duration::from_secs)
+    let number = |key: &str| -> Option<u64> {
+        let mut parts = quota.split([';', ',']).filter_map(|p| p.split_once('='));
+        parts
+            .find(|(name, _)| name.trim() == key)?
+            .1
+            .trim()
+            .parse()
+            .ok()
+    };
+    // The seconds are rounded down.
+    let seconds = number("t")?.saturating_add(1);
+    (number("r")? == 0).then(|| Duration::from_secs(seconds))
 }
 
 #[cfg(test)]
@@ -60,6 +82,7 @@ mod tests {
         assert_eq!(seconds("Wed, 21 Oct 2015 07:00:00 GMT"), Some(0));
         assert_eq!(seconds("soon"), None);
         let reset = until_reset("\"api\";r=0;t=55");
-        assert_eq!(reset, Some(Duration::from_secs(55)));
+        assert_eq!(reset, Some(Duration::from_secs(56)));
+        assert_eq!(until_reset("\"api\";r=489;t=189"), None);
     }
 }

@@ -1,10 +1,16 @@
 //! The hub's environment variables, read as the Python client reads them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::Duration;
+
+use regex::{Captures, Regex};
 
 const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
 const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
+
+static VARIABLE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\$(\w+|\{[^}]*\})").expect("the pattern is a constant"));
 
 /// Not `Debug`, since it holds the token.
 pub struct Settings {
@@ -12,6 +18,7 @@ pub struct Settings {
     pub token: Option<String>,
     pub cache: PathBuf,
     pub offline: bool,
+    pub uses_xet: bool,
     /// How long the hub may stay silent.
     pub timeout: Duration,
 }
@@ -41,10 +48,13 @@ impl Settings {
         };
         let user_home = std::env::home_dir().unwrap_or_default();
         let path = |names: &[&str]| {
-            first(names).map(|value| match value.strip_prefix("~/") {
-                Some(rest) => user_home.join(rest),
-                None => PathBuf::from(value),
-            })
+            let value = first(names)?;
+            // An env file or a pod's spec passes `$HOME` on as it is written.
+            let value = VARIABLE.replace_all(&value, |found: &Captures| {
+                lookup(found[1].trim_matches(['{', '}'])).unwrap_or_else(|| found[0].to_owned())
+            });
+            let path = Path::new(&*value);
+            Some((path.strip_prefix("~")).map_or(path.to_owned(), |rest| user_home.join(rest)))
         };
 
         let home = path(&["HF_HOME"]).unwrap_or_else(|| {
@@ -57,15 +67,19 @@ impl Settings {
             (!token.is_empty()).then_some(token)
         };
         let token = first(&["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"]).or_else(saved_token);
+        let token = token.map(|token| token.replace(['\r', '\n'], ""));
         let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| DEFAULT_ENDPOINT.to_owned());
-        let seconds = variable("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|value| value.parse().ok());
-        let seconds = seconds.filter(|seconds| (1..=86_400).contains(seconds));
+        let seconds = |name| (variable(name)?.parse().ok()).filter(|s| (1..=86_400).contains(s));
+        let for_files = seconds("HF_HUB_DOWNLOAD_TIMEOUT").unwrap_or(DEFAULT_TIMEOUT_SECONDS);
         Self {
             endpoint: endpoint.trim_end_matches('/').to_owned(),
             token: token.filter(|_| !is_set(&["HF_HUB_DISABLE_IMPLICIT_TOKEN"])),
             cache: path(&["HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"]).unwrap_or(home.join("hub")),
             offline: is_set(&["HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"]),
-            timeout: Duration::from_secs(seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS)),
+            uses_xet: !is_set(&["HF_HUB_DISABLE_XET"]),
+            timeout: Duration::from_secs(
+                for_files.max(seconds("HF_HUB_ETAG_TIMEOUT").unwrap_or(0)),
+            ),
         }
     }
 }
@@ -95,6 +109,22 @@ mod tests {
     }
 
     #[test]
+    fn a_path_has_its_variables_and_its_tilde_expanded() {
+        let cache = |value| settings(&[("HF_HUB_CACHE", value), ("DATA", "/d")]).cache;
+        assert_eq!(cache("$DATA/a${DATA}b"), PathBuf::from("/d/a/db"));
+        assert_eq!(cache("/$UNSET/~"), PathBuf::from("/$UNSET/~"));
+        assert_eq!(cache("~"), std::env::home_dir().unwrap());
+    }
+
+    #[test]
+    fn the_longer_timeout_holds() {
+        let seconds = |variables: &[_]| settings(variables).timeout.as_secs();
+        assert_eq!(seconds(&[("HF_HUB_ETAG_TIMEOUT", "900")]), 900);
+        assert_eq!(seconds(&[("HF_HUB_ETAG_TIMEOUT", "2")]), 30);
+        assert_eq!(seconds(&[("HF_HUB_DOWNLOAD_TIMEOUT", "2")]), 2);
+    }
+
+    #[test]
     fn offline_takes_the_python_spellings() {
         for (value, offline) in [("1", true), ("yes", true), ("True", true), ("0", false)] {
             assert_eq!(settings(&[("HF_HUB_OFFLINE", value)]).offline, offline);
@@ -108,7 +138,10 @@ mod tests {
         let home = ("HF_HOME", home.path().to_str().unwrap());
         let token = |variables: &[_]| settings(variables).token;
         assert_eq!(token(&[home]).as_deref(), Some("saved"));
-        assert_eq!(token(&[home, ("HF_TOKEN", "set")]).as_deref(), Some("set"));
+        assert_eq!(
+            token(&[home, ("HF_TOKEN", "s\r\net")]).as_deref(),
+            Some("set")
+        );
         assert_eq!(token(&[home, ("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")]), None);
     }
 }

@@ -16,6 +16,7 @@ fn a_server_that_ignores_ranges_is_told_from_one_that_fails_and_is_asked_once() 
         token: None,
         cache: folder.path().to_owned(),
         offline: false,
+        uses_xet: true,
         timeout: Duration::from_secs(30),
     });
     std::thread::spawn(move || {

@@ -1,6 +1,8 @@
 //! What each release does with a pair, on both sides of the release at which that changes.
 
+mod features;
 mod flags;
+mod lengths;
 
 use serde_json::{Value, json};
 
@@ -71,6 +73,12 @@ fn drafts_on_releases() {
             .of_class("Qwen3MoeForCausalLM")
             .set("model_type", "qwen3_moe")
     };
+    let tapless = || eagle3().without("fc.weight");
+    let mistral_speculator = || {
+        let mut head = speculators();
+        head.config["transformer_layer_config"]["model_type"] = json!("mistral");
+        head
+    };
     let residual = || eagle3().set("norm_before_residual", true);
 
     let cases: Vec<(Model, &[(&str, &str)])> = vec![
@@ -112,7 +120,37 @@ fn drafts_on_releases() {
                 ("vllm", ""),
             ],
         ),
-        (two_layers(), &[("sglang@0.5.12", ""), ("vllm", "")]),
+        (
+            two_layers(),
+            &[
+                ("sglang@0.5.11", "packaging"),
+                ("sglang@0.5.12", "ignored"),
+                ("sglang", "ignored"),
+                ("vllm", ""),
+            ],
+        ),
+        (
+            two_layers().with_shapes("layers.1.", &[("hidden_norm.weight", &[WIDTH])]),
+            &[("sglang", "ambiguous"), ("vllm", "ambiguous")],
+        ),
+        (
+            nested_taps(&[3])
+                .set(TAPS, [4])
+                .with_shapes("", &[("fc.weight", &[WIDTH, WIDTH])]),
+            &[("sglang", "ignored"), ("vllm", "")],
+        ),
+        (
+            tapless().set("eagle_config", json!({"use_aux_hidden_state": false})),
+            &[("sglang@0.5.7", "taps"), ("sglang@0.5.8", ""), ("vllm", "")],
+        ),
+        (
+            tapless().set("use_aux_hidden_state", false),
+            &[("sglang", "taps"), ("vllm", "taps")],
+        ),
+        (
+            mistral_speculator(),
+            &[("vllm@0.23.0", ""), ("vllm@0.24.0", "packaging")],
+        ),
         (
             eagle3().set("num_hidden_layers", 8),
             &[("sglang", "packaging"), ("vllm", "packaging")],

@@ -1,5 +1,6 @@
 //! What is asked of the hub, what is kept in the cache, and how the hub's failures are told.
 
+mod cache;
 mod faults;
 mod names;
 mod redirects;
@@ -188,7 +189,7 @@ fn a_failing_hub_is_never_a_verdict() {
         assert!(run.report.get("verdict").is_none());
         assert_eq!(run.report["errors"][0]["kind"], "environment");
     }
-    project.hub.behave(Quirk::Busy(2));
+    project.hub.behave(Quirk::Busy(5));
     project.run("check").exits(0);
     project
         .run("check --target acme/absent --draft draft")

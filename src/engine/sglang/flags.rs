@@ -20,6 +20,9 @@ pub const THRESHOLDS: [&str; 2] = [
     "--speculative-accept-threshold-acc",
 ];
 pub const OVERRIDES: &str = "--json-model-override-args";
+pub const ATTENTION_DP: &str = "--attn-dp-size";
+pub const ADAPTIVE: &str = "--speculative-adaptive";
+pub const PIPELINE_SPEC: &str = "SGLANG_ENABLE_PP_SPEC";
 pub const SPEC_V2: &str = "SGLANG_ENABLE_SPEC_V2";
 pub const LONGER_CONTEXT: &str = "SGLANG_ALLOW_OVERWRITE_LONGER_CONTEXT_LEN";
 
@@ -29,6 +32,7 @@ pub const SPELLINGS: Spellings = &[
     &["--tp-size", "--tp", "--tensor-parallel-size"],
     &["--dp-size", "--dp", "--data-parallel-size"],
     &["--pp-size", "--pp", "--pipeline-parallel-size"],
+    &[ATTENTION_DP, "--attention-data-parallel-size"],
     &[ALGORITHM],
     &[DRAFT_REVISION],
     &[DRAFT_QUANTIZATION],
@@ -68,6 +72,13 @@ pub fn context_length(flags: &Flags) -> Option<usize> {
         "--context-length",
         &[("k", 1e3), ("M", 1e6), ("Ki", 1024.0), ("Mi", 1_048_576.0)],
     )
+}
+
+/// How many data-parallel groups attention is split into, if it is.
+pub fn attention_groups(flags: &Flags) -> Option<usize> {
+    let of_the_old_flag = || flags.number("--dp-size").unwrap_or(1).max(1);
+    (flags.number(ATTENTION_DP).filter(|groups| *groups > 1))
+        .or(flags.has("--enable-dp-attention").then(of_the_old_flag))
 }
 
 pub fn named(flags: &Flags) -> Result<Named, String> {

@@ -5,7 +5,7 @@ pub mod releases;
 
 use serde_json::Value;
 
-use self::flags::{ALGORITHM, DRAFT_QUANTIZATION, OVERRIDES, SPEC_V2};
+use self::flags::{ADAPTIVE, ALGORITHM, DRAFT_QUANTIZATION, OVERRIDES, SPEC_V2};
 use super::effective::{self, BySide, Effective, captured, side_if};
 use super::{Models, Release, revision_of, scheme_of};
 use crate::checkpoint::{DefaultTaps, Kind, Model, Names, TapHead, TapList};
@@ -106,9 +106,25 @@ fn is_v2(release: &Release, models: Models) -> bool {
     // Only a topk that is typed makes it fall back.
     let asks_for_a_tree = models.pair.intent.tree.topk > Some(1);
     let falls_back = asks_for_a_tree || flags.has("--disable-overlap-schedule");
+    let may_choose = match models.draft.method() {
+        Method::Eagle3 => release.has(releases::V2_FOR_EAGLE3),
+        Method::Standalone => release.has(releases::V2_FOR_STANDALONE),
+        _ => true,
+    };
     release.has(releases::V2_ONLY)
         || (release.has(releases::V2_BY_DEFAULT) && choice != Some(false) && !falls_back)
-        || (release.has(releases::V2_BY_CHOICE) && choice == Some(true))
+        || (release.has(releases::V2_BY_CHOICE) && choice == Some(true) && may_choose)
+}
+
+/// Whether adaptive steps are asked for, and stay on with this `topk`.
+pub fn adapts(release: &Release, models: Models, topk: Option<usize>) -> bool {
+    let flags = &release.flags;
+    let has_a_rival = flags::attention_groups(flags).is_some()
+        || flags.has("--enable-multi-layer-eagle")
+        || flags.has("--enable-two-batch-overlap");
+    let is_eagle = !matches!(models.draft.method(), Method::Standalone | Method::Dflash);
+    let is_chain = topk.map_or(release.has(releases::ADAPTIVE_CHOOSES_A_CHAIN), |k| k == 1);
+    flags.has(ADAPTIVE) && is_eagle && is_chain && !has_a_rival
 }
 
 fn tree(release: &Release, models: Models) -> Option<TreeShape> {
@@ -125,20 +141,23 @@ fn tree(release: &Release, models: Models) -> Option<TreeShape> {
             declared.draft_tokens.unwrap_or(dflash.block_size),
         ));
     }
+    if release.has(releases::ADAPTIVE_CHOOSES_A_CHAIN) && adapts(release, models, declared.topk) {
+        return Some(shape(declared.steps.unwrap_or(3), 1, 0).effective());
+    }
     let class = models.target_class();
+    let is_one_step = release.has(releases::ONE_STEP_FOR_ERNIE_5_5)
+        && class == "Ernie5_5_MoeForCausalLM"
+        && models.draft.is_head();
     let mut chains = releases::CHAIN_BY_DEFAULT.iter();
     let is_chain = models.draft.method() == Method::Standalone
-        || release.flags.has("--speculative-adaptive")
         || chains
             .any(|(classes, from)| release.version >= *from && begins_with_any(class, classes))
         || (release.has(releases::CHAIN_FOR_THE_REST)
             && !begins_with_any(class, &["LlamaForCausalLM", "Grok1"]));
     match (declared.steps, declared.topk, declared.draft_tokens) {
+        (None, None, None) if is_one_step => Some(shape(1, 1, 2)),
         (None, None, None) if is_chain => Some(shape(3, 1, 4)),
         (None, None, None) => Some(shape(5, 4, 8)),
-        (None, Some(1), None) if release.flags.has("--speculative-adaptive") => {
-            Some(shape(3, 1, 4))
-        }
         (Some(steps), Some(1), _) => Some(shape(steps, 1, 0).effective()),
         (Some(steps), Some(topk), Some(tokens)) => Some(shape(steps, topk, tokens)),
         _ => None,

@@ -4,6 +4,8 @@ use crate::engine::{Span, Version};
 
 pub const KNOWN: (Version, Version) = (Version(0, 4, 10), Version(1, 0, 1));
 
+const V1_0_1: Version = Version(1, 0, 1);
+
 const fn v(patch: u32) -> Version {
     Version(0, 5, patch)
 }
@@ -35,7 +37,10 @@ pub const QWEN_TEXT_DFLASH_IDS_AS_WRITTEN: Span = Span::between(v(18), v(22));
 pub const TOP_LEVEL_MASK_TOKEN: Span = Span::from(v(18));
 
 // Workers
-pub const V2_BY_CHOICE: Span = Span::between(v(6), v(11));
+pub const V2_BY_CHOICE: Span = Span::between(v(5), v(11));
+/// Before these, the choice is for EAGLE and NEXTN alone.
+pub const V2_FOR_EAGLE3: Span = Span::from(v(7));
+pub const V2_FOR_STANDALONE: Span = Span::from(v(8));
 pub const V2_BY_DEFAULT: Span = Span::between(v(11), v(13));
 pub const V2_ONLY: Span = Span::from(v(13));
 pub const WORKERS: [(Span, &str); 3] = [
@@ -67,10 +72,14 @@ pub const PAGED_TREE_BACKENDS: [(&str, Version); 3] =
 pub const PAGED_TREES_ARE_CHECKED: Span = Span::from(v(2));
 /// Adaptive steps start from one of these, unless a file gives others.
 pub const ADAPTIVE_STEPS: [(&[usize], Span); 2] = [
-    (&[1, 3, 7], Span::between(v(13), v(14))),
-    (&[1, 3, 5, 7], Span::from(KNOWN.1)),
+    (&[1, 3, 7], Span::between(v(13), v(20))),
+    (&[1, 3, 5, 7], Span::from(v(20))),
 ];
-pub const DFLASH_REFUSES_STEPS: Span = Span::from(KNOWN.1);
+/// Before, it gets the usual tree, and needs a topk of 1.
+pub const ADAPTIVE_CHOOSES_A_CHAIN: Span = Span::from(v(14));
+pub const ADAPTIVE_NEEDS_A_TYPED_TOPK: Span = Span::between(v(13), v(14));
+pub const ONE_STEP_FOR_ERNIE_5_5: Span = Span::from(V1_0_1);
+pub const DFLASH_REFUSES_STEPS: Span = Span::from(V1_0_1);
 
 // Loading
 pub const LONGER_CONTEXT_BY_DEFAULT: Span = Span::before(v(1));
@@ -79,10 +88,44 @@ pub const DFLASH_LOSES_ROPE_THETA: Span = Span::between(v(11), v(13));
 pub const DRAFT_QUANTIZATION_FLAG: Span = Span::from(v(7));
 pub const MODELOPT_NEEDS_A_CONFIG: Span = Span::before(v(4));
 pub const QWEN_MTP_MISSES_FUSED_NAMES: Span = Span::between(v(9), v(21));
-pub const REFUSES_PIPELINES: Span = Span::before(v(14));
-pub const REFUSES_LORA: Span = Span::between(v(6), v(19));
+
+// Other features beside a draft
+/// On a prefill node, or with a variable. No release takes EAGLE3 or STANDALONE.
+pub const PIPELINES_WITH_EAGLE: Span = Span::from(v(21));
+/// On a prefill node.
+pub const PIPELINES_WITH_DFLASH: Span = Span::from(V1_0_1);
+pub const REFUSES_LORA: Span = Span::from(v(6));
+/// But not with adaptive steps.
+pub const LORA_WITH_HEADS: Span = Span::from(v(19));
+/// With `--enable-dp-lm-head`.
+pub const ATTENTION_DP_WITH_DFLASH: Span = Span::from(v(23));
+pub const ATTENTION_DP_WITH_DFLASH_ON_NPU: Span = Span::from(v(20));
+pub const DFLASH_REFUSES_THE_CPU: Span = Span::from(v(16));
+pub const REFUSES_OLD_FLAGS: Span = Span::from(V1_0_1);
+/// Each with what takes its place.
+pub const OLD_FLAGS: [(&str, Option<&str>); 7] = [
+    (
+        "--enable-dp-attention",
+        Some("--attn-dp-size N, without --dp-size"),
+    ),
+    (
+        "--disable-cuda-graph",
+        Some("--disable-decode-cuda-graph --disable-prefill-cuda-graph"),
+    ),
+    (
+        "--enable-flashinfer-allreduce-fusion",
+        Some("--flashinfer-allreduce-fusion-backend auto"),
+    ),
+    (
+        "--disable-fast-image-processor",
+        Some("--image-processor-backend pil"),
+    ),
+    ("--disable-outlines-disk-cache", None),
+    ("--show-time-cost", None),
+    ("--triton-attention-reduce-in-fp32", None),
+];
 
 // Revisions
 pub const DRAFT_REVISION_FLAG: Span = Span::from(v(2));
 pub const DRAFT_TAKES_THE_TARGETS_REVISION: Span = Span::before(v(6));
-pub const READS_DRAFT_CONFIG_AT_MAIN: Span = Span::between(v(12), KNOWN.1);
+pub const READS_DRAFT_CONFIG_AT_MAIN: Span = Span::between(v(12), V1_0_1);

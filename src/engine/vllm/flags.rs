@@ -9,6 +9,7 @@ use crate::pair::{Method, TreeTable};
 
 pub const CONFIG: &str = "--speculative-config";
 pub const TOKENS: &str = "num_speculative_tokens";
+pub const LONGER_CONTEXT: &str = "VLLM_ALLOW_LONG_MAX_MODEL_LEN";
 /// Each sets one key of the speculative config.
 pub const SHORT_FLAGS: [(&str, &str); 3] = [
     ("--spec-method", "method"),
@@ -67,6 +68,10 @@ pub fn max_model_len(flags: &Flags) -> Option<usize> {
         "--max-model-len",
         &[("k", 1e3), ("m", 1e6), ("K", 1024.0), ("M", 1_048_576.0)],
     )
+}
+
+pub fn overrides_the_config(flags: &Flags) -> bool {
+    (flags.given.iter()).any(|(flag, _)| flag.starts_with("--hf-overrides"))
 }
 
 pub fn named(flags: &Flags) -> Result<Named, String> {

@@ -55,7 +55,11 @@ pub(super) fn effective(release: &Release, models: Models) -> Effective {
             target: dtype.clone(),
             draft: dtype,
         },
-        context_length: match (short_limit(release, models), served, position_limit(draft)) {
+        context_length: match (
+            short_limit(release, models),
+            served,
+            draft_limit(release, draft),
+        ) {
             (ShortLimit::LowersTheServers, Some(served), Some(limit)) => Some(served.min(limit)),
             _ => served,
         },
@@ -103,6 +107,12 @@ pub fn method(release: &Release, models: Models) -> (String, Option<&'static str
         && release.has(releases::NAME_OVERRIDES_METHOD);
     if let Some(method) = explicit.filter(|_| !yields) {
         return (method.to_owned(), None);
+    }
+    let class = models.draft_files.architecture().unwrap_or_default();
+    let is_known_dflash = models.draft.dflash().is_some()
+        && (models.is_speculators() || release.can("dflash", class));
+    if is_known_dflash && release.has(releases::CLASS_DECLARES_DFLASH) {
+        return ("dflash".to_owned(), None);
     }
     let name = match models.draft_reference() {
         Reference::Hub { repo, .. } => repo.to_string().to_lowercase(),
@@ -230,23 +240,49 @@ fn rope_scaling(model: &Model) -> Option<(String, f64, Option<usize>)> {
     Some((kind, factor, rope.index("original_max_position_embeddings")))
 }
 
-pub fn position_limit(model: &Model) -> Option<usize> {
+/// The longest context that a config allows.
+pub fn position_limit(release: &Release, model: &Model) -> Option<usize> {
     let stated = model.max_positions?;
-    Some(match rope_scaling(model) {
-        Some((kind, factor, original)) if kind == "yarn" => {
+    let scaling = rope_scaling(model).filter(|_| !model.family.contains("gemma3"));
+    Some(match scaling {
+        Some((kind, factor, original))
+            if kind == "yarn" && !release.has(releases::YARN_LEAVES_THE_STATED_LIMIT) =>
+        {
             (original.unwrap_or(stated) as f64 * factor) as usize
         }
-        Some((kind, factor, _))
-            if ["linear", "dynamic"].contains(&&*kind) && !model.family.starts_with("gemma") =>
-        {
+        Some((kind, factor, _)) if ["linear", "dynamic"].contains(&&*kind) => {
             (stated as f64 * factor) as usize
         }
         _ => stated,
     })
 }
 
+pub fn draft_limit(release: &Release, draft: &Model) -> Option<usize> {
+    let is_scaled = draft.is_head() && release.has(releases::YARN_SCALES_A_HEADS_LIMIT);
+    match rope_scaling(draft) {
+        Some((kind, factor, Some(original))) if kind == "yarn" && is_scaled => {
+            Some((original as f64 * factor) as usize)
+        }
+        _ => position_limit(release, draft),
+    }
+}
+
 pub fn served_length(release: &Release, target: &Model) -> Option<usize> {
-    flags::max_model_len(&release.flags).or(position_limit(target))
+    let sizes = &target.sizes;
+    let rope = sizes
+        .section("rope_scaling")
+        .or(sizes.section("rope_parameters"));
+    let is_longrope = rope.is_some_and(|rope| {
+        matches!(
+            rope.text("rope_type").or(rope.text("type")),
+            Some("longrope" | "su")
+        )
+    });
+    flags::max_model_len(&release.flags)
+        .or(sizes
+            .index("original_max_position_embeddings")
+            .filter(|_| is_longrope))
+        .or(position_limit(release, target))
 }
 
 pub fn short_limit(release: &Release, models: Models) -> ShortLimit {

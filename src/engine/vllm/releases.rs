@@ -30,6 +30,24 @@ pub const RUNNERS: [(Span, &str); 3] = [
 pub const SHORT_FLAGS: Span = Span::from(v(22));
 pub const HYPHENS_IN_KEYS: Span = Span::from(v(26));
 pub const NAME_OVERRIDES_METHOD: Span = Span::before(v(34));
+/// A DFlash draft's class names its method, which goes before the draft's name.
+pub const CLASS_DECLARES_DFLASH: Span = Span::from(v(34));
+/// Before, `parallel_drafting` is for a draft whose config has one of `PARALLEL_TOKEN_KEYS`.
+pub const PARALLEL_IS_FOR_DFLASH_ALONE: Span = Span::from(v(34));
+pub const PARALLEL_TOKEN_KEYS: [&str; 3] = ["pard_token", "ptd_token_id", "mask_token_id"];
+/// The keys that only some of the methods that we audit take, and from when the rest refuse them.
+pub const KEYS_OF_METHODS: [(&str, &[&str], Version); 6] = [
+    ("dspark_draft_topk", &[], v(28)),
+    ("index_share_for_mtp_iteration", &["mtp"], v(29)),
+    (
+        "draft_lm_head_quantization",
+        &["eagle", "eagle3", "mtp"],
+        v(34),
+    ),
+    ("xpress_topc", &[], v(34)),
+    ("speculator_options", &[], v(34)),
+    ("prefill_context_kv_only", &["dflash"], v(35)),
+];
 /// What is looked for in the draft's name, in order, and the method that it selects.
 pub const NAME_MARKS: [(&str, &str, Version); 4] = [
     ("eagle-", "eagle", KNOWN.0),
@@ -87,9 +105,15 @@ pub const FC_NORM_AND_NORM_OUTPUT: Span = Span::from(v(22));
 pub const SPECULATORS_FC_NORM_AND_NORM_OUTPUT: Span = Span::from(v(25));
 pub const NESTED_NORM_BEFORE_FC: Span = Span::from(v(22));
 pub const QWEN3_BLOCK: Span = Span::from(v(24));
+pub const SPECULATORS_NEED_LLAMA_OR_QWEN3: Span = Span::from(v(24));
 pub const REFUSES_D2T_AT_FULL_VOCABULARY: Span = Span::from(v(30));
 pub const QWEN3_5_FC_IS_LEFT_UNQUANTISED: Span = Span::from(v(20));
 pub const QWEN3_NEXT_FC_IS_LEFT_UNQUANTISED: Span = Span::from(v(25));
+
+// Context
+/// Before, the limit is the original length times the factor.
+pub const YARN_LEAVES_THE_STATED_LIMIT: Span = Span::from(v(30));
+pub const YARN_SCALES_A_HEADS_LIMIT: Span = Span::from(v(35));
 
 // Context, under the V2 runner
 pub const RAISES_A_HEADS_LIMIT: Span = Span::from(v(27));

@@ -141,6 +141,65 @@ impl<'a> Case<'a> {
             .at(switch.label.clone());
     }
 
+    /// For a refusal that `variable` lifts. A launch line may set it unseen, since few are kept.
+    pub(super) fn refuses_without(&mut self, variable: &str, code: Code, what: &str, help: &str) {
+        if self.flags.switch(variable) != Some(true) {
+            let code = if self.models.pair.is_launch_line {
+                Code::EngineAmbiguous
+            } else {
+                code
+            };
+            let what = format!("{what}, unless {variable}=1 is set");
+            self.report(code, what, format!("{help}, or set that variable"));
+        }
+    }
+
+    /// Engines differ on which of two tensors is the input norm of an EAGLE3 head's later layers.
+    pub(super) fn check_later_layers(&mut self, head: &TapHead, used: &str, unused: &str) {
+        let (models, names) = (self.models, &self.models.draft.names);
+        let name = |layer, norm| names.in_layer(layer, &format!("{norm}.weight"));
+        let Some(layer) = (1..head.layers).find(|layer| models.draft_ships(&name(*layer, unused)))
+        else {
+            return;
+        };
+        let (used, unused) = (name(layer, used), name(layer, unused));
+        let what = format!("norms the input of each later layer with the like of `{used}`");
+        let label = self.draft_tensor(&unused);
+        let (code, what, help) = match models.draft_ships(&used) {
+            true => (
+                Code::EngineAmbiguous,
+                format!("{what}, and not of `{unused}`, which the head has too"),
+                "check which of the two it was trained with",
+            ),
+            false => (
+                Code::EngineIgnores,
+                format!("{what}, which the head lacks, so its trained `{unused}` is left unused"),
+                "add each such norm under that name to a copy of the draft, or use the other engine",
+            ),
+        };
+        self.report(code, what, help).at(label);
+    }
+
+    /// Engines look for `use_aux_hidden_state` only inside `eagle_config`.
+    pub(super) fn check_tapless(&mut self, head: &TapHead) {
+        const KEY: &str = "use_aux_hidden_state";
+        let nested = self.draft_config().section("eagle_config");
+        let is_read = nested.is_some_and(|section| section.get(KEY).is_some_and(|on| on == false));
+        if head.tap_count() == 0 && !is_read {
+            let what = format!(
+                "does not read `{KEY}` at the top level of the config, and feeds three states to \
+                 a head that takes one"
+            );
+            let label = self.draft_key(KEY);
+            self.report(
+                Code::EngineTaps,
+                what,
+                "set it to false inside `eagle_config`",
+            )
+            .at(label);
+        }
+    }
+
     /// An engine builds as many layers as the config counts.
     pub(super) fn check_layer_count(&mut self, head: &TapHead) {
         let counted = self.models.draft.layers;

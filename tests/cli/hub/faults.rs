@@ -93,3 +93,64 @@ fn a_server_that_ignores_ranges_serves_only_what_lies_early_in_a_file() {
     let large = eagle3().with_tensor("padding", Tensor::filled(&[1 << 20], 0.0));
     check(&large).exits(4).says("ignores Range requests");
 }
+
+#[test]
+fn each_of_the_hubs_refusals_has_its_own_remedy() {
+    let project = realistic();
+    for (status, code, reason, remedy) in [
+        (404, "RevisionNotFound", "Invalid rev id", "no such branch"),
+        (
+            401,
+            "",
+            "Invalid credentials in Authorization header",
+            "expired",
+        ),
+        (
+            403,
+            "",
+            "Access to this resource is disabled.",
+            "no token opens it",
+        ),
+        (
+            403,
+            "EgressLimitReached",
+            "Too much",
+            "used up its downloads",
+        ),
+        (403, "", "Enable access to gated repositories", "has access"),
+    ] {
+        project.hub.behave(Quirk::Refuses(status, code, reason));
+        let run = with_token(&project, "check --format json").exits(4);
+        run.says(reason).says(remedy);
+    }
+    project.hub.behave(Quirk::Refuses(400, "", "s3same is bad"));
+    let run = Run::of(
+        project
+            .command("check --format json")
+            .env("HF_TOKEN", "s3same"),
+    );
+    assert!(!format!("{:?}", run.says("is bad")).contains("s3same"));
+}
+
+#[test]
+fn a_small_reply_that_breaks_off_is_asked_for_again() {
+    for part in ["/revision/", "config.json", ".safetensors"] {
+        let project = realistic();
+        project.hub.behave(Quirk::HangsUp(99, part));
+        project.json("check").exits(4);
+        project.hub.behave(Quirk::HangsUp(3, part));
+        project.json("check").finds(&[]).exits(0);
+    }
+}
+
+#[test]
+fn a_download_that_breaks_off_goes_on_from_there() {
+    let project = realistic();
+    project.run("check").exits(0);
+    project.hub.take_requests();
+    project.hub.behave(Quirk::HangsUp(6, ".safetensors"));
+    project.run("generate --prompt Hi").exits(0);
+    let weights = &target().files()["model.safetensors"];
+    assert!(std::fs::read(cached_weights(&project)).unwrap() == *weights);
+    assert_eq!(weight_bytes(&project.hub.take_requests()), weights.len());
+}

@@ -89,3 +89,15 @@ fn a_failure_of_the_hub_is_not_remembered() {
     project.hub.behave(None);
     project.run("check").exits(0);
 }
+
+#[test]
+fn the_refusal_of_a_token_says_nothing_of_a_third_repository_and_is_not_remembered() {
+    let project = naming_a_third();
+    project.hub.publish("acme/base", &target());
+    project.run("check").exits(0);
+    let reason = "Invalid credentials in Authorization header";
+    project.hub.behave(Quirk::Refuses(401, "", reason));
+    with_token(&project, "check").exits(4);
+    project.hub.behave(None);
+    with_token(&project, "check").exits(0);
+}

@@ -58,6 +58,11 @@ fn weights_in_xet_storage_are_checked_through_the_cdn_and_downloaded_through_xet
     let requests = project.hub.take_requests();
     assert!(requests.iter().any(|r| r.path.contains("xet-read-token")));
     assert!(!requests.iter().any(|r| r.to_cdn && r.status == 200));
+
+    let mut generate = project.command("generate --prompt Hi");
+    Run::of(generate.env("HF_HUB_DISABLE_XET", "1")).exits(0);
+    let requests = project.hub.take_requests();
+    assert!(!requests.iter().any(|r| r.path.contains("xet-read-token")));
 }
 
 #[test]

@@ -35,6 +35,10 @@ pub enum Quirk {
     /// Answers the next request for a file with 429, and asks for a pause of so many seconds.
     LimitsRate(u64),
     NeedsToken(&'static str),
+    /// Answers every request with this status, `X-Error-Code` and `X-Error-Message`.
+    Refuses(u16, &'static str, &'static str),
+    /// Hangs up halfway through the next so many replies whose paths hold this.
+    HangsUp(usize, &'static str),
     /// Whole downloads of weights have a wrong last byte.
     CorruptsWeights,
     ShiftsRanges,
@@ -61,6 +65,8 @@ struct Shared {
 struct State {
     /// Repository, commit and files; a repository's last entry is its `main`.
     commits: Vec<(String, String, Files)>,
+    /// The commit of each revision but `main`, by its name in a URL.
+    refs: BTreeMap<String, String>,
     /// From the old name to the new.
     renamed: BTreeMap<String, String>,
     /// The token that opens each gated repository.
@@ -99,6 +105,10 @@ impl Hub {
         let commit = sha256(format!("{repo} {}", commits.len()))[..40].to_owned();
         commits.push((repo.to_owned(), commit.clone(), model.files()));
         commit
+    }
+
+    pub fn tag(&self, name: &str, commit: &str) {
+        (self.state().refs).insert(name.replace('/', "%2F"), commit.to_owned());
     }
 
     /// Forgets a commit, as a force-push or a deletion does.
@@ -159,7 +169,11 @@ impl State {
         match &mut self.quirk {
             Some(Quirk::Busy(left @ 1..)) => {
                 *left -= 1;
-                return Some(Reply::empty(503));
+                return Some(Reply::empty(503).with("Retry-After", 0));
+            }
+            Some(Quirk::Refuses(status, code, message)) => {
+                let reply = Reply::empty(*status).with("X-Error-Code", code);
+                return Some(reply.with("X-Error-Message", message));
             }
             Some(Quirk::LimitsRate(seconds)) if request.path.contains("/resolve/") => {
                 let reply = Reply::empty(429).with("Retry-After", *seconds);
@@ -177,6 +191,7 @@ impl State {
             .skip_while(|part| part.starts_with('~'));
         let name = format!("{}/{}", parts.next()?, parts.next()?);
         let (verb, revision) = (parts.next()?, parts.next()?);
+        let revision = self.refs.get(revision).map_or(revision, String::as_str);
         if let Some(new) = self.renamed.get(&name) {
             return Some(Reply::redirect(307, request.path.replacen(&name, new, 1)));
         }

@@ -39,6 +39,14 @@ pub fn check(case: &mut Case, head: &TapHead) {
             head.layers
         );
         case.packaging(what, "use a release that takes several layers, or vLLM");
+    } else {
+        case.check_later_layers(head, "hidden_norm", "input_layernorm");
+    }
+    if head.tap_count() * head.tap_width == draft.hidden {
+        let what = "skips `fc` where the taps together are as wide as the head, as they are here";
+        let label = case.draft_tensor(&draft.names.fc());
+        case.report(Code::EngineIgnores, what, "serve this head with vLLM")
+            .at(label);
     }
     if let Some(block) = draft
         .block

@@ -13,7 +13,6 @@ pub fn check(case: &mut Case) {
     output(case);
     revisions(case);
     tokenizer_revision(case);
-    parallelism(case);
     if let Some(map) = case.flags.text(TOKEN_MAP) {
         let what = match case.models.draft.method() {
             Method::Eagle3 => format!("ignores `{TOKEN_MAP}` under EAGLE3"),
@@ -31,18 +30,22 @@ pub fn check(case: &mut Case) {
 }
 
 fn unknown_flags(case: &mut Case) {
-    for (flag, _) in case
-        .flags
-        .given
-        .iter()
-        .filter(|(flag, _)| flag.starts_with("--speculative-"))
-    {
-        if !case.release.can("flag", flag) && case.release.version <= releases::KNOWN.1 {
-            let help = case.release.span("flag", flag).map_or(
+    for (flag, _) in &case.flags.given {
+        let span = case.release.span("flag", flag);
+        let is_tabled = flag.starts_with("--speculative-") || span.is_some();
+        if is_tabled && !case.release.can("flag", flag) && case.release.version <= releases::KNOWN.1
+        {
+            let help = span.map_or(
                 "correct it, or write it out in full".to_owned(),
                 use_a_release_in,
             );
             case.report(Code::EngineFlags, format!("has no `{flag}`"), help);
+        }
+    }
+    for (flag, successor) in releases::OLD_FLAGS {
+        if case.flags.has(flag) && case.has(releases::REFUSES_OLD_FLAGS) {
+            let help = successor.map_or("remove it".to_owned(), |new| format!("pass {new}"));
+            case.report(Code::EngineFlags, format!("no longer has `{flag}`"), help);
         }
     }
 }
@@ -172,44 +175,6 @@ fn tokenizer_revision(case: &mut Case) {
             Code::EngineRevision,
             what,
             "download the tokenizer, and name its folder",
-        );
-    }
-}
-
-fn parallelism(case: &mut Case) {
-    let (flags, size) = (case.flags, |flag| {
-        case.flags.number::<usize>(flag).unwrap_or(1).max(1)
-    });
-    let (tensor, data, pipeline) = (size("--tp-size"), size("--dp-size"), size("--pp-size"));
-    let splits_attention = flags.has("--enable-dp-attention");
-    case.check_shares(
-        if splits_attention {
-            tensor / data
-        } else {
-            tensor
-        },
-        "choose a `--tp-size` that does",
-    );
-    let refused = [
-        (
-            "`--enable-dp-attention` with STANDALONE",
-            splits_attention && !case.models.draft.is_head(),
-        ),
-        (
-            "pipeline parallelism with a draft",
-            pipeline > 1 && case.has(releases::REFUSES_PIPELINES),
-        ),
-        (
-            "LoRA with a draft model",
-            (flags.has("--enable-lora") || flags.has("--lora-paths"))
-                && case.has(releases::REFUSES_LORA),
-        ),
-    ];
-    for (what, _) in refused.into_iter().filter(|(_, is_refused)| *is_refused) {
-        case.report(
-            Code::EngineFlags,
-            format!("refuses {what}"),
-            "drop one of the two",
         );
     }
 }

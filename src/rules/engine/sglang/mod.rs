@@ -2,6 +2,7 @@
 
 mod algorithm;
 mod eagle3;
+mod features;
 mod launch;
 mod loading;
 mod packaging;
@@ -19,4 +20,5 @@ pub(super) fn check(case: &mut Case) {
     loading::check(case);
     tree::check(case);
     launch::check(case);
+    features::check(case);
 }

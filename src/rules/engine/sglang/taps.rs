@@ -21,6 +21,8 @@ pub fn check(case: &mut Case) {
                 what,
                 use_a_release_in(releases::HEAD_WITHOUT_TAPS),
             );
+        } else {
+            case.check_tapless(head);
         }
         return;
     }

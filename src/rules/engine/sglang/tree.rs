@@ -1,8 +1,10 @@
 //! SGLang can start with this tree, on the worker and the attention back end that it will use.
 
 use super::super::{Case, use_a_release_in};
-use crate::engine::sglang::flags::{BLOCK_SIZE, DRAFT_TOKENS, SPEC_V2, STEPS, THRESHOLDS, TOPK};
-use crate::engine::sglang::releases;
+use crate::engine::sglang::flags::{
+    ADAPTIVE, BLOCK_SIZE, DRAFT_TOKENS, SPEC_V2, STEPS, THRESHOLDS, TOPK,
+};
+use crate::engine::sglang::{self, releases};
 use crate::finding::Code;
 use crate::pair::TreeShape;
 use crate::support::text::join;
@@ -220,38 +222,31 @@ fn backends(case: &mut Case, tree: TreeShape) {
     }
 }
 
+fn adaptive(case: &mut Case, tree: TreeShape) {
+    let topk = match case.has(releases::ADAPTIVE_NEEDS_A_TYPED_TOPK) {
+        true => case.models.pair.intent.tree.topk,
+        false => Some(tree.topk),
+    };
+    let defaults = (releases::ADAPTIVE_STEPS.iter())
+        .find(|(_, span)| case.has(*span) && !case.flags.has("--speculative-adaptive-config"));
+    if !sglang::adapts(case.release, case.models, topk) {
+        let help = format!(
+            "it needs an EAGLE head, `{TOPK} 1`, and no attention DP, multi-layer EAGLE or \
+             two-batch overlap"
+        );
+        let what = format!("switches `{ADAPTIVE}` off for this launch");
+        case.report(Code::EngineOverrides, what, help);
+    } else if let Some((steps, _)) = defaults.filter(|(steps, _)| !steps.contains(&tree.steps)) {
+        let what = format!("refuses `{ADAPTIVE}` with {} steps", tree.steps);
+        let help = format!("start from one of {}", join(*steps));
+        case.report(Code::EngineTree, what, help);
+    }
+}
+
 fn chain_only_features(case: &mut Case, tree: TreeShape) {
     let (flags, is_head) = (case.flags, case.models.draft.is_head());
-    let rivals = [
-        "--enable-dp-attention",
-        "--enable-multi-layer-eagle",
-        "--enable-two-batch-overlap",
-    ];
-    if flags.has("--speculative-adaptive") {
-        let defaults = releases::ADAPTIVE_STEPS
-            .iter()
-            .find(|(_, span)| case.has(*span));
-        let refusing = defaults.filter(|(steps, _)| {
-            !steps.contains(&tree.steps) && !flags.has("--speculative-adaptive-config")
-        });
-        if let Some((steps, _)) = refusing.filter(|_| tree.topk == 1 && is_head) {
-            let what = format!("refuses `--speculative-adaptive` with {} steps", tree.steps);
-            case.report(
-                Code::EngineTree,
-                what,
-                format!("start from one of {}", join(*steps)),
-            );
-        } else if tree.topk > 1 || !is_head || rivals.iter().any(|flag| flags.has(flag)) {
-            let help = format!(
-                "it needs an EAGLE head, topk 1, and none of {}",
-                join(rivals)
-            );
-            case.report(
-                Code::EngineOverrides,
-                "switches `--speculative-adaptive` off for this launch",
-                help,
-            );
-        }
+    if flags.has(ADAPTIVE) {
+        adaptive(case, tree);
     }
     let is_relaxed = THRESHOLDS
         .iter()

@@ -12,6 +12,7 @@ pub fn check(case: &mut Case) {
     method(case);
     length(case);
     rejection(case);
+    misplaced_keys(case);
     options(case);
     revision(case);
     parallelism(case);
@@ -170,24 +171,56 @@ fn rejection(case: &mut Case) {
     case.report(code, what, "remove that key");
 }
 
+/// Keys that the release has, and refuses for this launch.
+fn misplaced_keys(case: &mut Case) {
+    let (config, method) = (flags::config(case.flags), case.effective.method.as_str());
+    let is_given = |key: &str| {
+        config
+            .get(key)
+            .is_some_and(|value| key != "prefill_context_kv_only" || value != false)
+            && case.release.can("key", key)
+    };
+    let mut refused: Vec<(&str, String)> = (releases::KEYS_OF_METHODS.into_iter())
+        .filter(|(_, methods, from)| case.release.version >= *from && !methods.contains(&method))
+        .map(|(key, ..)| (key, format!("with the method `{method}`")))
+        .collect();
+    let is_synthetic = config
+        .get("rejection_sample_method")
+        .is_some_and(|m| m == "synthetic");
+    if !is_synthetic {
+        let keys = ["synthetic_acceptance_rates", "synthetic_acceptance_length"];
+        refused.extend(keys.map(|key| (key, "without synthetic acceptance".into())));
+    }
+    refused.retain(|(key, _)| is_given(key));
+    for (key, why) in refused {
+        case.report(
+            Code::EngineFlags,
+            format!("refuses `{key}` {why}"),
+            "remove that key",
+        );
+    }
+}
+
 fn options(case: &mut Case) {
     let is_parallel = flags::config(case.flags)
         .get("parallel_drafting")
         .is_some_and(|on| on == true);
-    if is_parallel && case.models.draft.dflash().is_none() && case.models.draft.is_head() {
-        let what = "refuses `parallel_drafting` for a head that was not trained for it";
-        case.report(Code::EngineFlags, what, "remove that key");
+    let has_a_token =
+        (releases::PARALLEL_TOKEN_KEYS.iter()).any(|key| case.draft_config().get(key).is_some());
+    if is_parallel && case.models.draft.dflash().is_none() {
+        if case.has(releases::PARALLEL_IS_FOR_DFLASH_ALONE) {
+            let what = "takes `parallel_drafting` only with DFlash";
+            case.report(Code::EngineFlags, what, "remove that key");
+        } else if !has_a_token {
+            let what = "refuses `parallel_drafting` for a draft that was not trained for it";
+            case.report(Code::EngineFlags, what, "remove that key");
+        }
     }
     if case.flags.text("--load-format") == Some("dummy") {
         let what = "gives both models random weights with the load format `dummy`";
         case.report(Code::EngineSimulated, what, "remove that flag");
     }
-    if case
-        .flags
-        .given
-        .iter()
-        .any(|(flag, _)| flag.starts_with("--hf-overrides"))
-    {
+    if flags::overrides_the_config(case.flags) {
         let what = "changes the target's config with `--hf-overrides`, and the audit went by the \
                     stored one";
         case.report(

@@ -8,9 +8,25 @@ use crate::finding::Code;
 use crate::rules::quantisation::FloatModules;
 
 pub fn check(case: &mut Case) {
+    targets_context(case);
     context(case);
     rope(case);
     quantisation(case);
+}
+
+fn targets_context(case: &mut Case) {
+    let target = case.models.target;
+    let limit =
+        vllm::position_limit(case.release, target).max(target.sizes.index("model_max_length"));
+    if let Some((asked, limit)) = flags::max_model_len(case.flags).zip(limit)
+        && asked > limit
+        && !flags::overrides_the_config(case.flags)
+    {
+        let what =
+            format!("refuses a `--max-model-len` of {asked} where the target allows {limit}");
+        let help = format!("pass `--max-model-len {limit}`");
+        case.refuses_without(flags::LONGER_CONTEXT, Code::EngineContext, &what, &help);
+    }
 }
 
 fn context(case: &mut Case) {
@@ -18,23 +34,23 @@ fn context(case: &mut Case) {
         case.models,
         vllm::served_length(case.release, case.models.target),
     );
-    let (Some(limit), Some(served)) = (vllm::position_limit(models.draft), served) else {
+    let (Some(limit), Some(served)) = (vllm::draft_limit(case.release, models.draft), served)
+    else {
         return;
     };
     let label = models
         .draft
         .sizes
         .label("max_position_embeddings", "the draft's limit");
+    // The draft's config is read with this length before its limit is raised.
+    let most =
+        vllm::position_limit(case.release, models.draft).map_or(served, |own| own.min(served));
     if let Some(asked) = flags::config(case.flags)
         .get("max_model_len")
         .and_then(|length| length.as_u64())
-        && asked > limit.min(served) as u64
-        && vllm::short_limit(case.release, models) != ShortLimit::Raised
+        && asked > most as u64
     {
-        let what = format!(
-            "refuses a draft `max_model_len` of {asked}, which is over {}",
-            limit.min(served)
-        );
+        let what = format!("refuses a draft `max_model_len` of {asked}, which is over {most}");
         case.report(Code::EngineFlags, what, "remove that key");
     }
     if limit >= served {

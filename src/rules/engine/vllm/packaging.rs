@@ -45,6 +45,24 @@ fn class(case: &mut Case, method: &str, prefix: &str, usual: &str) -> String {
             )
             .at(label);
         }
+        let family = case
+            .models
+            .draft
+            .sizes
+            .text("model_type")
+            .unwrap_or("llama");
+        if format == "eagle3"
+            && !["llama", "qwen3"].contains(&family)
+            && case.has(releases::SPECULATORS_NEED_LLAMA_OR_QWEN3)
+        {
+            let what = format!("refuses an EAGLE3 speculator whose layer has the type `{family}`");
+            let label = case.models.draft.sizes.label("model_type", "here");
+            case.packaging(
+                what,
+                "set it to `llama`, if the layer is built like Llama's",
+            )
+            .at(label);
+        }
         let is_qwen3 = case.models.draft.family == "qwen3" && case.has(releases::QWEN3_BLOCK);
         return if is_qwen3 { "Qwen3" } else { "Llama" }.to_owned();
     }
@@ -178,6 +196,8 @@ fn eagle3(case: &mut Case, head: &TapHead) {
         .contains("Qwen3");
     target_gives_taps(case);
     case.check_layer_count(head);
+    case.check_later_layers(head, "input_layernorm", "hidden_norm");
+    case.check_tapless(head);
     taps(case, head, TapList::TOP, 0);
     switches(case, head);
     if head.fc_bias {

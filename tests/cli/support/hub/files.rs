@@ -30,7 +30,8 @@ impl State {
     pub(super) fn file(&self, request: &Request, name: &str, bytes: &[u8]) -> Reply {
         let reply = match (request.range, self.quirk) {
             (_, Some(Quirk::ErrorPage(status, ending))) if name.ends_with(ending) => {
-                return Reply::new(status, "<html>Something went wrong</html>");
+                return Reply::new(status, "<html>Something went wrong</html>")
+                    .with("Retry-After", 0);
             }
             (None, Some(Quirk::CorruptsWeights)) if is_weights(name) => {
                 let mut bytes = bytes.to_vec();

@@ -99,6 +99,13 @@ fn serve(mut stream: TcpStream, shared: &Shared, is_cdn: bool) -> Option<()> {
     if request.method == "HEAD" {
         body.clear();
     }
+    if let Some(Quirk::HangsUp(left @ 1.., part)) = &mut state.quirk
+        && request.path.contains(*part)
+        && length > 0
+    {
+        *left -= 1;
+        body.truncate(length / 2);
+    }
     (request.status, request.bytes_sent) = (status, body.len());
     state.requests.push(request);
     drop(state);

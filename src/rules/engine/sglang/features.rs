@@ -1,0 +1,80 @@
+//! SGLang takes this draft beside the launch's parallelism, adapters and device.
+
+use super::super::Case;
+use crate::engine::sglang::flags::{self, ADAPTIVE, PIPELINE_SPEC};
+use crate::engine::sglang::{self, releases};
+use crate::finding::Code;
+use crate::pair::Method;
+
+pub fn check(case: &mut Case) {
+    let size = |flag| case.flags.number::<usize>(flag).unwrap_or(1).max(1);
+    let (tensor, stages) = (size("--tp-size"), size("--pp-size"));
+    let groups = flags::attention_groups(case.flags);
+    case.check_shares(
+        tensor / groups.unwrap_or(1),
+        "choose a `--tp-size` that does",
+    );
+    if groups.is_some() {
+        attention_groups(case);
+    }
+    if stages > 1 {
+        pipeline(case);
+    }
+    if case.flags.has("--enable-lora") || case.flags.has("--lora-paths") {
+        lora(case);
+    }
+    if case.models.draft.dflash().is_some()
+        && case.flags.text("--device") == Some("cpu")
+        && case.has(releases::DFLASH_REFUSES_THE_CPU)
+    {
+        refuse(case, "`--device cpu`", "use a GPU, or another method");
+    }
+}
+
+fn refuse(case: &mut Case, feature: &str, help: &str) {
+    let what = format!("refuses {feature} with {}", case.models.draft.method());
+    case.report(Code::EngineFlags, what, help);
+}
+
+fn attention_groups(case: &mut Case) {
+    let is_on_npu = case.flags.text("--device") == Some("npu")
+        && case.has(releases::ATTENTION_DP_WITH_DFLASH_ON_NPU);
+    let help = match case.models.draft.method() {
+        Method::Standalone => "drop one of the two",
+        Method::Dflash if is_on_npu => return,
+        Method::Dflash if !case.has(releases::ATTENTION_DP_WITH_DFLASH) => "drop one of the two",
+        Method::Dflash if !case.flags.has("--enable-dp-lm-head") => "pass `--enable-dp-lm-head`",
+        _ => return,
+    };
+    refuse(case, "data-parallel attention", help);
+}
+
+fn pipeline(case: &mut Case) {
+    const FEATURE: &str = "pipeline parallelism";
+    let prefills = case.flags.text("--disaggregation-mode") == Some("prefill");
+    match case.models.draft.method() {
+        Method::Dflash if prefills && case.has(releases::PIPELINES_WITH_DFLASH) => {}
+        Method::Eagle | Method::Nextn if case.has(releases::PIPELINES_WITH_EAGLE) => {
+            if !prefills {
+                let what = format!("refuses {FEATURE} with a draft outside a prefill node");
+                case.refuses_without(PIPELINE_SPEC, Code::EngineFlags, &what, "drop `--pp-size`");
+            }
+        }
+        _ => refuse(case, FEATURE, "drop one of the two"),
+    }
+}
+
+fn lora(case: &mut Case) {
+    let is_taken = case.has(releases::LORA_WITH_HEADS) && case.models.draft.is_head();
+    if !is_taken && case.has(releases::REFUSES_LORA) {
+        refuse(case, "LoRA", "drop one of the two");
+    } else if is_taken
+        && sglang::adapts(case.release, case.models, case.models.pair.intent.tree.topk)
+    {
+        refuse(
+            case,
+            &format!("LoRA and `{ADAPTIVE}`"),
+            "drop one of the two",
+        );
+    }
+}
