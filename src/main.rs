@@ -22,8 +22,11 @@ mod trial;
 mod workflow;
 
 #[cfg(test)]
+mod fuzz_tests;
+#[cfg(test)]
 mod schema_tests;
 
 fn main() -> std::process::ExitCode {
+    support::interrupt::watch();
     cli::run()
 }

@@ -5,10 +5,13 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_saphyr::budget::BudgetBreach;
 
 use super::claim::{Claim, Witness};
 use super::prose;
 use crate::finding::{Document, Label};
+use crate::support::impostor;
+use crate::support::limits::{YAML_ALIASES, YAML_NESTING, YAML_NODES};
 
 const MOST_NAMES: usize = 16;
 
@@ -26,7 +29,7 @@ pub struct Card {
 #[derive(Default, Deserialize)]
 struct FrontMatter {
     base_model: Option<Names>,
-    base_model_relation: Option<String>,
+    base_model_relation: Option<Names>,
     license: Option<Names>,
     license_name: Option<Names>,
 }
@@ -37,6 +40,45 @@ enum Names {
     One(String),
     Many(Vec<String>),
     Other(IgnoredAny),
+}
+
+impl FrontMatter {
+    fn parse(yaml: &str) -> Result<Self, String> {
+        let mut options = serde_saphyr::options! {
+            with_snippet: false,
+            // Only a key that is read here has to be given once.
+            duplicate_keys: serde_saphyr::DuplicateKeyPolicy::PassThrough,
+            non_finite_float_policy: serde_saphyr::options::NonFiniteFloatPolicy::AsString,
+            budget: serde_saphyr::budget! {
+                max_depth: YAML_NESTING.most,
+                max_nodes: YAML_NODES.most,
+                max_aliases: YAML_ALIASES.most,
+                enforce_alias_anchor_ratio: false,
+            },
+        };
+        options.alias_limits.max_total_replayed_events = 2 * YAML_NODES.most;
+        let matter = serde_saphyr::from_str_with_options::<Option<Self>>(yaml, options);
+        matter
+            .map(Option::unwrap_or_default)
+            .map_err(|cause| in_words(&cause))
+    }
+}
+
+fn in_words(cause: &serde_saphyr::Error) -> String {
+    use serde_saphyr::Error::{AliasError, AliasReplayLimitExceeded, Budget};
+    match cause {
+        AliasError { error, .. } => in_words(error),
+        Budget {
+            breach: BudgetBreach::Depth { .. },
+            ..
+        } => YAML_NESTING.refusal(),
+        Budget {
+            breach: BudgetBreach::Aliases { .. },
+            ..
+        } => YAML_ALIASES.refusal(),
+        Budget { .. } | AliasReplayLimitExceeded { .. } => YAML_NODES.refusal(),
+        other => other.to_string().lines().take(1).collect(),
+    }
 }
 
 fn listed(names: Option<Names>) -> Vec<String> {
@@ -56,11 +98,14 @@ impl Card {
             document: Some(Arc::clone(&document)),
             ..Self::default()
         };
+        if let Some(what) = impostor::certain(document.text.as_bytes()) {
+            card.fault = Some(what.to_owned());
+        }
         let yaml = front_matter(&document.text).unwrap_or_default();
-        let matter = match serde_saphyr::from_str::<Option<FrontMatter>>(yaml) {
-            Ok(matter) => matter.unwrap_or_default(),
+        let matter = match FrontMatter::parse(yaml) {
+            Ok(matter) => matter,
             Err(cause) => {
-                card.fault = cause.to_string().lines().next().map(str::to_owned);
+                card.fault = Some(cause);
                 return card;
             }
         };
@@ -74,7 +119,7 @@ impl Card {
             .take(MOST_NAMES)
             .map(named)
             .collect();
-        card.relation = matter.base_model_relation;
+        card.relation = (listed(matter.base_model_relation).first()).map(|r| r.to_lowercase());
         // `license: other` leaves the name to a second key.
         let mut licences = [listed(matter.license_name), listed(matter.license)].into_iter();
         card.licence = licences
@@ -117,7 +162,8 @@ fn claim(document: &Arc<Document>, name: &str, span: Option<Range<usize>>) -> Cl
 
 fn front_matter(card: &str) -> Option<&str> {
     let (opening, rest) = card.trim_start().split_once('\n')?;
-    let end = rest.find("\n---").filter(|_| opening.trim_end() == "---")?;
+    let is_open = opening.trim_end() == "---" && !rest.starts_with("---");
+    let end = rest.find("\n---").filter(|_| is_open)?;
     Some(&rest[..end])
 }
 

@@ -9,9 +9,8 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use crate::finding::{Code, Document, Finding, Label};
-
-/// No width, count or vocabulary is near this, and below it their products cannot overflow.
-const LARGEST_COUNT: u64 = 1 << 26;
+use crate::support::limits::{LARGEST_COUNT, LAYERS};
+use crate::support::{bounded, impostor};
 
 static STRING_OR_NON_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#""(?:[^"\\]|\\.)*"|(-?Infinity|NaN)"#).expect("the pattern is a constant")
@@ -32,6 +31,10 @@ pub struct Section {
 
 impl JsonFile {
     pub fn parse(mut document: Document) -> Result<Self, Finding> {
+        if let Err(cause) = bounded::check_json(&document.text) {
+            let cause = impostor::likely(document.text.as_bytes()).unwrap_or(&cause);
+            return Err(super::damaged(document.side, &document.file, cause));
+        }
         let mut parsed = serde_json::from_str::<Value>(&document.text);
         if parsed.is_err() {
             document.text = without_non_numbers(&document.text);
@@ -39,13 +42,17 @@ impl JsonFile {
         }
         let document = Arc::new(document);
         match parsed {
+            Ok(Value::Object(keys)) if keys.len() == 1 && keys.contains_key("error") => {
+                Err(damaged_json(&document, impostor::ERROR_REPLY, 0))
+            }
             Ok(value) if value.is_object() => Ok(Self { document, value }),
             Ok(_) => Err(damaged_json(&document, "it is not an object", 0)),
             Err(cause) => {
                 let lines = document.text.split_inclusive('\n');
                 let before = lines.take(cause.line().saturating_sub(1));
                 let offset = before.map(str::len).sum::<usize>() + cause.column().saturating_sub(1);
-                Err(damaged_json(&document, &cause.to_string(), offset))
+                let cause = impostor::instead_of_json(document.text.as_bytes(), &cause);
+                Err(damaged_json(&document, &cause, offset))
             }
         }
     }
@@ -61,6 +68,7 @@ impl JsonFile {
 /// The object in a file that is only to be compared.
 pub fn json_object(bytes: &[u8]) -> Option<Map<String, Value>> {
     let text = crate::support::text::decode(bytes).ok()?;
+    bounded::check_json(&text).ok()?;
     let parsed = serde_json::from_str(&text);
     (parsed.or_else(|_| serde_json::from_str(&without_non_numbers(&text)))).ok()
 }
@@ -75,7 +83,6 @@ fn without_non_numbers(text: &str) -> String {
 }
 
 fn damaged_json(document: &Arc<Document>, cause: &str, offset: usize) -> Finding {
-    let cause = super::impostor(document.text.as_bytes()).unwrap_or(cause);
     let label = Label::new(document, offset..offset + 1, "not valid here");
     super::damaged(document.side, &document.file, cause).at(label)
 }
@@ -150,9 +157,12 @@ impl Section {
         count.ok_or_else(|| self.bad_value(key, "is absent", "the model's real size"))
     }
 
+    /// The numbers of some layers.
     pub fn whole_numbers(&self, key: &str) -> Result<Option<Vec<i64>>, Finding> {
-        self.typed(key, "a list of whole numbers", |value| {
-            value.as_array()?.iter().map(whole_number).collect()
+        let expected = format!("a list of whole numbers, for at most {LAYERS}");
+        self.typed(key, &expected, |value| {
+            let items = value.as_array().filter(|all| LAYERS.allows(all.len()))?;
+            items.iter().map(whole_number).collect()
         })
     }
 
@@ -199,7 +209,7 @@ impl Section {
 }
 
 /// Python also writes whole numbers as `4096.0` or `1e6`.
-fn whole_number(value: &Value) -> Option<i64> {
+pub(super) fn whole_number(value: &Value) -> Option<i64> {
     let number = value.as_f64()?;
     (number.fract() == 0.0 && number.abs() <= LARGEST_COUNT as f64).then_some(number as i64)
 }

@@ -5,6 +5,8 @@ pub mod catalogue;
 mod claim;
 mod dialect;
 pub mod drift;
+#[cfg(test)]
+mod fuzz_tests;
 mod head;
 mod header;
 mod json;
@@ -23,6 +25,7 @@ mod template;
 mod tensors;
 mod token_map;
 mod torch;
+mod unfinished;
 mod vocabulary;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -52,6 +55,7 @@ use crate::error::Result;
 use crate::finding::{Code, Finding, Side};
 use crate::pair::RepoId;
 use crate::source::{Origin, Source};
+use crate::support::limits::{Limit, PATTERNS};
 
 pub const CONFIG: &str = "config.json";
 pub const CARD: &str = "README.md";
@@ -117,7 +121,8 @@ impl Checkpoint {
         let config = keep(&mut defects, reader.json(CONFIG)).flatten();
         if source.size(CONFIG).is_none() {
             source.confirm_absent(CONFIG)?;
-            defects.push(without_config(side, source));
+            let unfinished = reader.unfinished(|name| name == CONFIG);
+            defects.push(unfinished.unwrap_or_else(|| without_config(side, source)));
         }
         let mut tensors = match reader.tensors() {
             Ok(tensors) => Some(tensors),
@@ -144,6 +149,11 @@ impl Checkpoint {
             (reader.text(TOKENIZER)).and_then(|t| t.map(Vocabulary::parse).transpose());
         let generation = keep(&mut defects, reader.json(GENERATION_CONFIG)).flatten();
 
+        let quantisation = Quantisation::read(config.as_ref(), beside);
+        if quantisation.as_ref().is_some_and(|q| q.is_too_large) {
+            defects.push(too_large(side, PATTERNS));
+        }
+
         let checkpoint = Self {
             side,
             origin: source.origin.clone(),
@@ -153,7 +163,7 @@ impl Checkpoint {
                 .into_iter()
                 .flat_map(stop_ids)
                 .collect(),
-            quantisation: Quantisation::read(config.as_ref(), beside),
+            quantisation,
             config,
             generation_config: generation,
             tensors,
@@ -164,7 +174,7 @@ impl Checkpoint {
                 .find(|name| source.size(name).is_some()),
             vocabulary: keep(&mut defects, vocabulary).flatten().map(Arc::new),
             chat: keep(&mut defects, reader.chat()).unwrap_or_default(),
-            card: reader.card(),
+            card: keep(&mut defects, reader.card()).unwrap_or_default(),
             files: reader.files,
             defects,
         };
@@ -237,7 +247,7 @@ fn stop_ids(config: &Option<Section>) -> Vec<u32> {
         Some(Value::Array(ids)) => &ids[..],
         single => single.map_or(&[][..], std::slice::from_ref),
     };
-    let id = |value: &Value| u32::try_from(value.as_u64()?).ok();
+    let id = |value: &Value| u32::try_from(json::whole_number(value)?).ok();
     ids.iter().filter_map(id).collect()
 }
 
@@ -249,14 +259,11 @@ fn damaged(side: Side, file: &str, cause: &str) -> Finding {
     )
 }
 
-/// Recognises what is often saved in place of a file, by its first bytes.
-fn impostor(start: &[u8]) -> Option<&'static str> {
-    match start.trim_ascii_start() {
-        [] => Some("it is empty"),
-        [b'<', ..] => Some("it is a web page, probably an error that was saved in its place"),
-        start if start.starts_with(b"version ") => {
-            Some("it is a Git LFS pointer; `git lfs pull` fetches the real file")
-        }
-        _ => None,
-    }
+/// It may be sound, but it is beyond what is read here.
+fn too_large(side: Side, limit: Limit) -> Finding {
+    Finding::new(
+        Code::UnreadFormat,
+        format!("the {side} is not read: {}", limit.refusal()),
+        "that is far more than a real model has; make sure that these are its files",
+    )
 }

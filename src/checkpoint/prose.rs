@@ -8,6 +8,10 @@ use regex::Regex;
 
 const NAME: &str = r"[A-Za-z0-9][\w.-]*/[\w.-]*[A-Za-z0-9]";
 
+/// How far a sentence is followed to each side of a name, so that a card with no stops is not read
+/// again for every name in it.
+const SENTENCE_BYTES: usize = 2000;
+
 const SITE_SECTIONS: [&str; 6] = [
     "datasets",
     "collections",
@@ -56,9 +60,16 @@ static COMMIT: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Where the text names a target.
 pub fn targets(text: &str) -> Vec<Range<usize>> {
+    let [opened, closed] =
+        ["<!--", "-->"].map(|mark| Vec::from_iter(text.match_indices(mark).map(|(at, _)| at)));
     let named = STATEMENT.captures_iter(text).filter_map(|found| {
-        let name = found.iter().skip(1).flatten().next()?;
-        let (lead, tail) = (&text[..found.get_match().start()], &text[name.end()..]);
+        let (at, name) = (
+            found.get_match().start(),
+            found.iter().skip(1).flatten().next()?,
+        );
+        let from = text.floor_char_boundary(at.saturating_sub(SENTENCE_BYTES));
+        let to = text.floor_char_boundary(name.end() + SENTENCE_BYTES);
+        let (lead, tail) = (&text[from..at], &text[name.end()..to]);
         let stops = [". ", "\n"];
         let start = stops
             .iter()
@@ -69,8 +80,9 @@ pub fn targets(text: &str) -> Vec<Range<usize>> {
             .filter_map(|stop| tail.find(stop))
             .min()
             .unwrap_or(tail.len());
-        let sentence = &text[start.unwrap_or(0)..name.end() + end];
-        let is_commented_out = lead.rfind("<!--") > lead.rfind("-->");
+        let sentence = &text[from + start.unwrap_or(0)..name.end() + end];
+        let last = |marks: &[usize]| marks[..marks.partition_point(|m| *m < at)].last().copied();
+        let is_commented_out = last(&opened) > last(&closed);
         // A card may also show how its training data was generated.
         let is_a_launch = ["serve", "--model", "LLM("]
             .iter()

@@ -1,11 +1,14 @@
 //! What a checkpoint says of its quantisation, and how quantised weights are stored.
 
-use regex::Regex;
+use std::sync::OnceLock;
+
+use regex::bytes::{Regex, RegexBuilder};
 use safetensors::Dtype;
 use serde_json::Value;
 
 use super::{Section, TensorInfo, Tensors};
 use crate::finding::Label;
+use crate::support::limits::PATTERNS;
 
 /// Where ModelOpt, AutoGPTQ and AutoAWQ keep their settings, beside the config, and their schemes.
 pub const SIDE_FILES: [(&str, &str); 3] = [
@@ -22,7 +25,7 @@ const SKIP_KEYS: [&str; 5] = [
 ];
 /// What a module's weight is called once it is packed into integers.
 const PACKED: [&str; 2] = ["qweight", "weight_packed"];
-const MOST_PATTERN_BYTES: usize = 1 << 18;
+const MOST_PATTERN_BYTES: usize = 1 << 15;
 
 #[derive(Clone, Debug)]
 pub struct Quantisation {
@@ -35,13 +38,17 @@ pub struct Quantisation {
     skipped: Vec<Pattern>,
     /// Whether the modules to quantise are themselves listed, so that no other one is.
     is_selective: bool,
+    /// Whether there are too many patterns to try, so that no module is known to be covered.
+    pub(super) is_too_large: bool,
     pub label: Option<Label>,
 }
 
 #[derive(Clone, Debug)]
 enum Pattern {
     Part(String),
-    Expression(Regex),
+    Whole(String),
+    /// Compiled when it is first used, which for a target is never.
+    Expression(String, OnceLock<Option<Regex>>),
 }
 
 impl Quantisation {
@@ -92,21 +99,29 @@ impl Quantisation {
             .into_iter()
             .flatten();
         let dynamic = dynamic.filter_map(|(key, _)| {
-            Pattern::parse(&format!("re:{}", key.strip_prefix("-:")?), &scheme)
+            Some(Pattern::parse(
+                &format!("re:{}", key.strip_prefix("-:")?),
+                &scheme,
+            ))
         });
+        let skipped = entries.filter_map(|entry| Some(Pattern::parse(entry.as_str()?, &scheme)));
+        let skipped: Vec<Pattern> = skipped.chain(dynamic).collect();
+        let expressions = skipped
+            .iter()
+            .filter(|p| matches!(p, Pattern::Expression(..)));
+        let is_too_large = !PATTERNS.allows(expressions.count());
         Some(Self {
+            is_too_large,
             label: (skip_key.and_then(|key| section.label(key, "these stay unquantised")))
                 .or_else(|| section.label("quant_method", "the scheme")),
-            is_selective: lists.iter().any(is_listed)
+            is_selective: is_too_large
+                || lists.iter().any(is_listed)
                 || (targets().count() > 0 && !takes_every_linear),
             is_nvfp4: section
                 .text("quant_algo")
                 .is_some_and(|name| name.contains("FP4")),
             skip_key: skip_key.unwrap_or(usual_key),
-            skipped: entries
-                .filter_map(|entry| Pattern::parse(entry.as_str()?, &scheme))
-                .chain(dynamic)
-                .collect(),
+            skipped,
             scheme,
         })
     }
@@ -115,7 +130,19 @@ impl Quantisation {
     pub fn covers(&self, module: &str) -> bool {
         let matches = |pattern: &Pattern| match pattern {
             Pattern::Part(part) => module.contains(part),
-            Pattern::Expression(expression) => expression.is_match(module),
+            Pattern::Whole(name) => module == name,
+            Pattern::Expression(source, compiled) => {
+                let compile = || {
+                    let mut builder = RegexBuilder::new(source);
+                    (builder
+                        .unicode(false)
+                        .size_limit(MOST_PATTERN_BYTES)
+                        .build())
+                    .ok()
+                };
+                let compiled = compiled.get_or_init(compile).as_ref();
+                compiled.is_some_and(|expression| expression.is_match(module.as_bytes()))
+            }
         };
         !self.is_selective && !self.skipped.iter().any(matches)
     }
@@ -124,19 +151,14 @@ impl Quantisation {
 impl Pattern {
     /// Lists hold names, parts of names, globs, and regular expressions after `re:`. compressed-tensors
     /// takes only the first and the last.
-    fn parse(entry: &str, scheme: &str) -> Option<Self> {
+    fn parse(entry: &str, scheme: &str) -> Self {
         let expression = match entry.strip_prefix("re:") {
             Some(expression) => format!("^(?:{expression})"),
-            None if scheme == "compressed-tensors" => format!("^{}$", regex::escape(entry)),
+            None if scheme == "compressed-tensors" => return Self::Whole(entry.to_owned()),
             None if entry.contains('*') => regex::escape(entry).replace(r"\*", ".*"),
-            None => return Some(Self::Part(entry.to_owned())),
+            None => return Self::Part(entry.to_owned()),
         };
-        let mut builder = regex::RegexBuilder::new(&expression);
-        builder
-            .size_limit(MOST_PATTERN_BYTES)
-            .build()
-            .ok()
-            .map(Self::Expression)
+        Self::Expression(expression, OnceLock::new())
     }
 }
 

@@ -3,18 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use indicatif::HumanBytes;
-
 use super::card::Card;
 use super::json::{JsonFile, Section};
-use super::{CARD, damaged, header, shards};
+use super::{CARD, TOKENIZER, damaged, header, shards};
 use crate::error::{Error, Result};
-use crate::finding::{Document, Finding, Side};
+use crate::finding::{Code, Document, Finding, Side};
 use crate::source::Source;
-use crate::support::{text, threads};
-
-/// The largest published tokenizers and shard indexes are about an eighth of this.
-const MOST_SMALL_FILE_BYTES: u64 = 256 << 20;
+use crate::support::limits::{self, Limit};
+use crate::support::{impostor, text, threads};
 
 /// Why a part of a checkpoint cannot be read: its own fault, or the environment's.
 pub enum Fault {
@@ -48,7 +44,7 @@ impl<'a> Reader<'a> {
         let is_small = |name: &&str| {
             source
                 .size(name)
-                .is_some_and(|s| s <= MOST_SMALL_FILE_BYTES)
+                .is_some_and(|size| limit_of(name).allows(size))
         };
         let wants_headers = names.contains(&shards::index(source)) && !source.is_folder();
         let names: Vec<&str> = names.iter().copied().filter(is_small).collect();
@@ -79,14 +75,11 @@ impl<'a> Reader<'a> {
         let fault = |cause: &str| damaged(self.side, name, cause);
         match (self.files.get(name), self.source.size(name)) {
             (Some(bytes), _) => {
-                let text = text::decode(bytes).map_err(|cause| fault(&cause))?;
+                let text =
+                    text::decode(bytes).map_err(|cause| fault(&why_not_text(bytes, cause)))?;
                 Ok(Some(self.document(name, text)))
             }
-            (None, Some(size)) => Err(fault(&format!(
-                "it has {}, and the limit is {}",
-                HumanBytes(size),
-                HumanBytes(MOST_SMALL_FILE_BYTES)
-            ))),
+            (None, Some(_)) => Err(fault(&limit_of(name).refusal())),
             (None, None) => Ok(None),
         }
     }
@@ -97,12 +90,38 @@ impl<'a> Reader<'a> {
     }
 
     /// A card is prose, so a stray byte in it is no damage.
-    pub fn card(&self) -> Card {
-        let Some(bytes) = self.files.get(CARD) else {
-            return Card::default();
+    pub fn card(&self) -> std::result::Result<Card, Finding> {
+        let bytes = match (self.files.get(CARD), self.source.size(CARD)) {
+            (Some(bytes), _) => bytes,
+            (None, None) => return Ok(Card::default()),
+            // It may name another target, so it cannot just be passed over.
+            (None, Some(_)) => {
+                let cause = limit_of(CARD).refusal();
+                let message = format!("the {}'s {CARD} is not read: {cause}", self.side);
+                let help = "move its images and tables to files of their own";
+                return Err(Finding::new(Code::UnreadFormat, message, help));
+            }
         };
         let lossy = |_| text::decode(String::from_utf8_lossy(bytes).replace('\0', "").as_bytes());
         let text = text::decode(bytes).or_else(lossy).unwrap_or_default();
-        Card::parse(self.document(CARD, text))
+        Ok(Card::parse(self.document(CARD, text)))
+    }
+}
+
+fn limit_of(name: &str) -> Limit {
+    match name {
+        CARD => limits::CARD_BYTES,
+        TOKENIZER => limits::TOKENIZER_BYTES,
+        _ if shards::is_index(name) => limits::INDEX_BYTES,
+        _ => limits::CONFIG_BYTES,
+    }
+}
+
+fn why_not_text(bytes: &[u8], cause: String) -> String {
+    let ends_in_a_character = str::from_utf8(bytes).is_err_and(|e| e.error_len().is_none());
+    match impostor::likely(bytes) {
+        Some(what) => what.to_owned(),
+        None if ends_in_a_character || bytes.ends_with(&[0; 8]) => impostor::UNFINISHED.to_owned(),
+        None => cause,
     }
 }

@@ -91,16 +91,16 @@ impl Relatives<'_> {
                 "dflash_config",
             ];
             let layers = config.as_ref().and_then(|c| c.index("num_hidden_layers"));
-            Ok(Relative {
-                card: reader.card(),
+            Ok(reader.card().ok().map(|card| Relative {
+                card,
                 is_quantised: has("quantization_config")
                     || super::SIDE_FILES
                         .iter()
                         .any(|(name, _)| other.size(name).is_some()),
                 is_draft: draft_keys.into_iter().any(has) || layers == Some(1),
-            })
+            }))
         });
-        Ok(relative?.ok())
+        Ok(relative?.unwrap_or(None))
     }
 
     pub fn same_weights(&self, repo: &RepoId, commit: Option<&str>) -> Result<Told<bool>> {

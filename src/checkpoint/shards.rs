@@ -1,12 +1,14 @@
 //! Which files hold a checkpoint's weights, and their tensors as one listing.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::json::Section;
-use super::tensors::{TensorInfo, Tensors};
-use super::{Fault, Reader, damaged};
+use super::tensors::{Listing, Tensors};
+use super::{Fault, Reader, damaged, too_large};
 use crate::finding::{Code, Document, Finding};
-use crate::source::Source;
+use crate::source::{Source, is_inside};
+use crate::support::limits::{SHARDS, TENSORS};
 use crate::support::{text, threads};
 
 const SAFETENSORS_INDEX: &str = "model.safetensors.index.json";
@@ -56,14 +58,14 @@ impl Reader<'_> {
             // Part of a repository cannot show that nothing outranks these files.
             self.source.confirm_absent("model.safetensors")?;
         }
-        let numbered: Vec<(usize, &String)> = files.iter().enumerate().collect();
-        let listings = threads::map(&numbered, |(shard, file)| match is_safetensors(file) {
-            true => self.safetensors_tensors(file, *shard),
-            false => self.torch_tensors(file, *shard),
-        });
+        if !SHARDS.allows(files.len()) {
+            return Err(too_large(self.side, SHARDS).into());
+        }
+        self.require_finished(&files)?;
         let mut by_name = BTreeMap::new();
-        for (shard, listing) in listings.into_iter().enumerate() {
-            for (name, info) in listing?.into_iter().collect::<BTreeMap<_, _>>() {
+        for listing in self.listings(&files)? {
+            for (name, info) in listing.into_iter().collect::<BTreeMap<_, _>>() {
+                let shard = info.shard;
                 if let Some(twin) = by_name.insert(name.clone(), info) {
                     let (side, first, second) = (self.side, &files[twin.shard], &files[shard]);
                     let message = format!("the {side} has `{name}` in both {first} and {second}");
@@ -89,23 +91,28 @@ impl Reader<'_> {
         Ok(Tensors { shards, by_name })
     }
 
-    fn safetensors_tensors(
-        &self,
-        file: &str,
-        shard: usize,
-    ) -> Result<Vec<(String, TensorInfo)>, Fault> {
-        let (start, metadata) = self.header(file)?;
-        let tensors = metadata.tensors().into_iter().map(|(name, info)| {
-            let (from, to) = info.data_offsets;
-            let info = TensorInfo {
-                dtype: info.dtype,
-                shape: info.shape.clone(),
-                shard,
-                bytes: start + from as u64..start + to as u64,
-            };
-            (name, info)
-        });
-        Ok(tensors.collect())
+    /// In the order of `files`.
+    fn listings(&self, files: &[String]) -> Result<Vec<Listing>, Fault> {
+        let (plain, pickled): (Vec<_>, Vec<_>) =
+            (files.iter().enumerate()).partition(|(_, file)| is_safetensors(file));
+        let mut listings = self.safetensors_tensors(&plain)?;
+        // Only reading a pickle shows how many it has.
+        let count = AtomicUsize::new(listings.iter().map(Vec::len).sum());
+        let require_room = |count: usize| match TENSORS.allows(count) {
+            true => Ok(()),
+            false => Err(too_large(self.side, TENSORS)),
+        };
+        let list = |(shard, file): &(usize, &String)| {
+            require_room(count.load(Ordering::Relaxed))?;
+            let listing = self.torch_tensors(file, *shard)?;
+            require_room(count.fetch_add(listing.len(), Ordering::Relaxed) + listing.len())?;
+            Ok::<_, Fault>(listing)
+        };
+        for listing in threads::map(&pickled, list) {
+            listings.push(listing?);
+        }
+        listings.sort_by_key(|listing| listing.first().map(|(_, info)| info.shard));
+        Ok(listings)
     }
 
     fn indexed_files(
@@ -119,6 +126,10 @@ impl Reader<'_> {
         let files = files
             .filter(|files| !files.is_empty())
             .ok_or_else(unusable)?;
+        if let Some(outside) = files.iter().find(|file| !is_inside(file)) {
+            let cause = format!("it names `{outside:.200}`, which is outside the model's folder");
+            return Err(damaged(self.side, index, &cause).into());
+        }
         let (present, absent): (Vec<&str>, Vec<&str>) =
             (files.iter()).partition(|file| self.source.size(file).is_some());
         if let Some(first) = absent.first() {
@@ -140,7 +151,8 @@ impl Reader<'_> {
     }
 
     fn loose_files(&self) -> Result<Vec<String>, Fault> {
-        let names = || self.source.top_level_names();
+        // macOS leaves a `._NAME` beside each file that it copies, which engines pass over too.
+        let names = || (self.source.top_level_names()).filter(|name| !name.starts_with("._"));
         let best_first: [fn(&str) -> bool; 5] = [
             // Mistral's own layout is a second copy of the same weights.
             |name| is_safetensors(name) && !name.starts_with("consolidated"),
@@ -150,12 +162,20 @@ impl Reader<'_> {
             |name| name == "model.pt",
         ];
         for is_wanted in best_first {
-            let files: Vec<&str> = names().filter(|name| is_wanted(name)).collect();
+            let files = names().filter(|name| is_wanted(name));
+            let files: Vec<String> = files.map(str::to_owned).collect();
+            if let Some(finding) = self.too_few(&files) {
+                self.source.confirm_absent(index(self.source))?;
+                return Err(finding.into());
+            }
             if !files.is_empty() {
-                return Ok(files.into_iter().map(str::to_owned).collect());
+                return Ok(files);
             }
         }
         self.source.confirm_absent("model.safetensors")?;
+        if let Some(finding) = self.unfinished(|name| best_first.iter().any(|test| test(name))) {
+            return Err(finding.into());
+        }
         let side = self.side;
         let is_weights = |name: &&str| {
             !TRAINING_STATE.iter().any(|start| name.starts_with(start))

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::Reader;
 use super::json::Section;
-use crate::finding::Finding;
+use super::{Reader, damaged};
+use crate::finding::{Document, Finding};
+use crate::support::impostor;
 
 pub const CONFIG: &str = "tokenizer_config.json";
 pub const JINJA: &str = "chat_template.jinja";
@@ -41,7 +42,7 @@ impl Reader<'_> {
             }));
         }
         let candidates = [
-            (JINJA, self.text(JINJA)?.map(|document| document.text)),
+            (JINJA, self.template_file()?),
             (CONFIG, embedded_template(config)),
             (PROCESSOR, embedded_template(self.json(PROCESSOR)?)),
         ];
@@ -53,6 +54,18 @@ impl Reader<'_> {
             template,
             special_tokens,
         })
+    }
+
+    /// Any text is a template, so what was saved in its place would be served as the prompt.
+    fn template_file(&self) -> Result<Option<String>, Finding> {
+        let Some(Document { text, .. }) = self.text(JINJA)? else {
+            return Ok(None);
+        };
+        let impostor = match text.trim().is_empty() || text.contains("{%") || text.contains("{{") {
+            true => impostor::certain(text.as_bytes()),
+            false => impostor::likely(text.as_bytes()),
+        };
+        impostor.map_or(Ok(Some(text)), |what| Err(damaged(self.side, JINJA, what)))
     }
 }
 

@@ -9,6 +9,9 @@ use safetensors::Dtype;
 
 use crate::finding::{Document, Label};
 
+/// The tensors of one file.
+pub type Listing = Vec<(String, TensorInfo)>;
+
 #[derive(Clone, Debug)]
 pub struct TensorInfo {
     pub dtype: Dtype,

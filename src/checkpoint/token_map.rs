@@ -5,11 +5,10 @@ use safetensors::Dtype;
 use super::tensors::{TensorInfo, Tensors};
 use crate::error::Result;
 use crate::source::Source;
+use crate::support::limits::TOKENS;
 
 pub const D2T: &str = "d2t";
 pub const T2D: &str = "t2d";
-/// Far above any vocabulary; a longer table is left unread, and fails on its shape.
-const MOST_ENTRIES: usize = 1 << 24;
 
 /// A table is absent here if the checkpoint lacks it or it is not a contiguous list of integers.
 #[derive(Clone, Debug, Default)]
@@ -31,7 +30,14 @@ impl TokenMap {
     }
 
     /// Tells a table that was left unread, and so proves nothing, from one that is at fault.
-    pub fn require_contiguous(tensors: &Tensors) -> std::result::Result<(), String> {
+    pub fn require_read(tensors: &Tensors) -> std::result::Result<(), String> {
+        let is_long = |name: &&str| {
+            let shape = tensors.get(name).map(|info| &info.shape[..]);
+            matches!(shape, Some([length]) if !TOKENS.allows(*length))
+        };
+        if let Some(name) = [D2T, T2D].into_iter().find(is_long) {
+            return Err(format!("`{name}` is not read: {}", TOKENS.refusal()));
+        }
         let is_scattered = |name: &&str| tensors.get(name).is_some_and(TensorInfo::is_scattered);
         match [D2T, T2D].into_iter().find(is_scattered) {
             Some(name) => Err(format!(
@@ -60,7 +66,7 @@ fn read_integers(source: &Source, tensors: &Tensors, name: &str) -> Result<Optio
         return Ok(None);
     };
     let decode: fn(&[u8]) -> Vec<i64> = match info.dtype {
-        _ if !matches!(info.shape[..], [0..=MOST_ENTRIES]) => return Ok(None),
+        _ if !matches!(info.shape[..], [length] if TOKENS.allows(length)) => return Ok(None),
         Dtype::I64 => |bytes| decode(bytes, i64::from_le_bytes),
         Dtype::I32 => |bytes| decode(bytes, |b| i32::from_le_bytes(b).into()),
         Dtype::U32 => |bytes| decode(bytes, |b| u32::from_le_bytes(b).into()),

@@ -6,8 +6,11 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{damaged, impostor};
+use super::damaged;
 use crate::finding::{Document, Finding, Label};
+use crate::support::bounded::JsonExtent;
+use crate::support::impostor;
+use crate::support::limits::TOKENS;
 
 #[derive(Clone, Debug)]
 pub struct Vocabulary {
@@ -39,20 +42,22 @@ struct AddedToken {
 
 impl Vocabulary {
     pub fn parse(document: Document) -> Result<Self, Finding> {
+        let invalid = |cause| impostor::instead_of_json(document.text.as_bytes(), &cause);
         let read = || {
-            let file: TokenizerFile = serde_json::from_str(&document.text)?;
+            let file: TokenizerFile = serde_json::from_str(&document.text).map_err(invalid)?;
             let vocab = file.model.vocab.get();
+            TOKENS.check(JsonExtent::of(vocab.as_bytes()).items + file.added_tokens.len())?;
             // Unigram lists tokens with their scores; the other models map tokens to ids.
             let mut tokens: BTreeMap<u32, String> = if vocab.starts_with('[') {
-                let scored: Vec<(String, f64)> = serde_json::from_str(vocab)?;
+                let scored: Vec<(String, f64)> = serde_json::from_str(vocab).map_err(invalid)?;
                 (0..).zip(scored).map(|(id, entry)| (id, entry.0)).collect()
             } else {
-                let ids: HashMap<String, u32> = serde_json::from_str(vocab)?;
+                let ids: HashMap<String, u32> = serde_json::from_str(vocab).map_err(invalid)?;
                 ids.into_iter().map(|(token, id)| (id, token)).collect()
             };
             let added = file.added_tokens.iter().map(|token| token.id).collect();
             tokens.extend(file.added_tokens.into_iter().map(|t| (t.id, t.content)));
-            Ok::<_, serde_json::Error>((tokens, added))
+            Ok::<_, String>((tokens, added))
         };
         let fault = |cause: &str| damaged(document.side, &document.file, cause);
         match read() {
@@ -62,10 +67,7 @@ impl Vocabulary {
                 tokens,
                 added,
             }),
-            Err(cause) => {
-                let cause = cause.to_string();
-                Err(fault(impostor(document.text.as_bytes()).unwrap_or(&cause)))
-            }
+            Err(cause) => Err(fault(&cause)),
         }
     }
 

@@ -164,7 +164,13 @@ impl Export {
     fn write_bundle(&self, packing: &Packing) -> Result<Exported> {
         let written = match &self.output {
             Some(path) => atomic::output(path, |file| packing.write(file)),
-            None => packing.write(io::stdout().lock()),
+            None => packing
+                .write(io::stdout().lock())
+                .or_else(|cause| match cause.kind() {
+                    // The reader has had enough, or has failed with an exit code of its own.
+                    io::ErrorKind::BrokenPipe => Ok(()),
+                    _ => Err(cause),
+                }),
         };
         let path = self.output.as_deref().unwrap_or(Path::new("the bundle"));
         written.map_err(|cause| Error::disk("write", path, cause))?;

@@ -12,7 +12,8 @@ use super::{Evidence, FILE_NAME, ModelTable, PAIRS_FOLDER, Pair, PairFile, Refer
 use super::{MOST_NEW_TOKENS, RECORDS_FOLDER, RESTORED_FOLDER, relative_path};
 use crate::error::{Error, Result};
 use crate::finding::{Document, Label, Side};
-use crate::support::{secrets, text};
+use crate::support::limits::PAIR_FILE_BYTES;
+use crate::support::{bounded, impostor, secrets, text};
 
 /// Far more than anyone groups pairs by, and an end to a loop of links.
 const MOST_FOLDER_LEVELS: usize = 8;
@@ -91,7 +92,8 @@ pub fn name_of(path: &Path) -> String {
 impl Pair {
     pub fn load(path: &Path) -> Result<Self> {
         let file = locate(path);
-        let bytes = fs::read(&file).map_err(|cause| Error::unreadable(&file, cause))?;
+        let bytes = bounded::read(&file, PAIR_FILE_BYTES)
+            .map_err(|cause| Error::unreadable(&file, cause))?;
         Self::parse(&file, &bytes)
     }
 
@@ -126,6 +128,10 @@ struct Reader {
 
 impl Reader {
     fn read(file: &Path, bytes: &[u8]) -> Result<(Self, PairFile)> {
+        (PAIR_FILE_BYTES.check(bytes.len())).map_err(|cause| Error::unreadable(file, cause))?;
+        if let Some(what) = impostor::certain(bytes) {
+            return Err(Error::unreadable(file, what));
+        }
         let source = text::decode(bytes).map_err(|cause| Error::unreadable(file, cause))?;
         let name = file.file_name().unwrap_or_default();
         let reader = Self {
@@ -167,8 +173,8 @@ impl Reader {
             let place = cause.span().filter(|span| span.end > 0);
             let label = place.map(|span| Label::new(&self.document, span, "here"));
             let error = self.error(&[], cause.message()).at(label);
-            match intended_key(cause.message()) {
-                Some(key) => error.help(format!("did you mean `{key}`?")),
+            match super::slips::advice(cause.message()) {
+                Some(advice) => error.help(advice),
                 None => error,
             }
         })
@@ -245,13 +251,4 @@ impl Reader {
             )),
         }
     }
-}
-
-/// Picks the likeliest key from serde's "unknown field `a`, expected one of `b`, `c`".
-fn intended_key(message: &str) -> Option<&str> {
-    let mut quoted = message
-        .strip_prefix("unknown field `")?
-        .split('`')
-        .step_by(2);
-    text::nearest(quoted.next()?, quoted)
 }

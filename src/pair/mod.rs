@@ -7,6 +7,7 @@ mod load;
 mod method;
 mod mode;
 mod reference;
+mod slips;
 mod tree;
 
 use std::path::{Path, PathBuf};
@@ -24,12 +25,12 @@ pub use tree::TreeShape;
 
 use crate::error::{Error, Result};
 use crate::finding::{Document, Label};
+pub use crate::support::limits::MOST_NEW_TOKENS;
 
 pub const PAIRS_FOLDER: &str = "pairs";
 pub const RECORDS_FOLDER: &str = "records";
 pub const RESTORED_FOLDER: &str = "restored";
 pub const FILE_NAME: &str = "pair.toml";
-pub const MOST_NEW_TOKENS: usize = 1 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Pair {

@@ -5,12 +5,10 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::support::limits::{MOST_BATCH_SIZE, MOST_PROMPT_TOKENS};
 use crate::support::text::join;
 
 const GREEDY: &str = "greedy";
-/// Far beyond any model's context.
-pub const MOST_PROMPT_TOKENS: usize = 1 << 24;
-pub const MOST_BATCH_SIZE: usize = 1 << 12;
 
 /// Sampling settings, a batch size and a kind of prompt. With no keys it is greedy decoding of one prompt at a time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

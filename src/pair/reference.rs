@@ -75,21 +75,25 @@ pub fn check_revision(revision: &str) -> Result<String, String> {
 /// Reads a repository and its revision from `owner/name[@revision]` or a hub URL.
 pub fn parse_hub(text: &str) -> Result<(RepoId, Option<String>), String> {
     let text = text.trim();
+    let text = text.strip_prefix("hf://").unwrap_or(text);
     let (repo, revision) = match url_path(text)? {
         Some(path) => {
             let parts: Vec<&str> = path.split('/').filter(|part| !part.is_empty()).collect();
             let revision = match parts.get(2..).unwrap_or_default() {
                 [] => None,
                 [
-                    "tree" | "blob" | "resolve" | "commit",
+                    "tree" | "blob" | "resolve" | "raw" | "commit" | "commits",
                     "refs",
                     "pr",
                     number,
                     ..,
                 ] => Some(format!("refs/pr/{number}")),
-                ["tree", revision] | ["blob" | "resolve" | "commit", revision, ..] => {
-                    Some(revision.replace("%2F", "/"))
-                }
+                ["tree", revision]
+                | [
+                    "blob" | "resolve" | "raw" | "commit" | "commits",
+                    revision,
+                    ..,
+                ] => Some(revision.replace("%2F", "/").replace("%2f", "/")),
                 _ => return Err(format!("`{text}` is not the URL of a whole repository")),
             };
             (parts[..parts.len().min(2)].join("/"), revision)
@@ -112,8 +116,15 @@ fn url_path(text: &str) -> Result<Option<&str>, String> {
     let without_scheme = text.split_once("://").map_or(text, |(_, rest)| rest);
     let path = ["huggingface.co/", "www.huggingface.co/", "hf.co/"]
         .iter()
-        .find_map(|host| without_scheme.strip_prefix(host))
-        .or_else(|| text.strip_prefix(endpoint).filter(|_| !endpoint.is_empty()));
+        .find_map(|host| {
+            let (start, path) = without_scheme.split_at_checked(host.len())?;
+            start.eq_ignore_ascii_case(host).then_some(path)
+        })
+        .or_else(|| {
+            text.strip_prefix(endpoint)?
+                .strip_prefix('/')
+                .filter(|_| !endpoint.is_empty())
+        });
     match path {
         None if text.contains("://") => Err(format!(
             "`{text}` is not on huggingface.co; for another hub, set HF_ENDPOINT"
@@ -179,6 +190,9 @@ mod tests {
             ("acme/model@v1.0", Some("v1.0")),
             ("https://huggingface.co/acme/model/", None),
             ("hf.co/acme/model?library=x", None),
+            ("HTTPS://HuggingFace.co/acme/model", None),
+            ("hf://acme/model@dev", Some("dev")),
+            ("https://hf.co/acme/model/commits/dev", Some("dev")),
             ("https://huggingface.co/acme/model/tree/dev", Some("dev")),
             ("https://hf.co/acme/model/blob/dev/config.json", Some("dev")),
             (

@@ -9,7 +9,8 @@ use std::path::Path;
 use super::{Fault, Stored};
 use crate::error::{Error, Result};
 use crate::support::digest::Digest;
-use crate::support::{atomic, text};
+use crate::support::limits::RECORD_BYTES;
+use crate::support::{atomic, bounded, text};
 
 const FILE: &str = "head";
 
@@ -33,7 +34,7 @@ impl Head {
             let help = "restore it from version control, or delete it and run `draftlock lock`";
             Fault::Unreadable(Error::unreadable(&path, cause).help(help))
         };
-        let bytes = match fs::read(&path) {
+        let bytes = match bounded::read(&path, RECORD_BYTES) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
             read => read.map_err(|cause| unreadable(cause.to_string()))?,
         };

@@ -10,7 +10,8 @@ use super::stored::RESTORE_IT;
 use super::{Fault, Record, Stored};
 use crate::error::{Error, Result};
 use crate::pair::RECORDS_FOLDER;
-use crate::support::threads;
+use crate::support::limits::RECORD_BYTES;
+use crate::support::{bounded, threads};
 
 /// Fewer records than this are read sooner than a thread is started.
 const RECORDS_TO_A_JOB: usize = 16;
@@ -135,7 +136,7 @@ impl History {
 
     fn read_one(&self, number: usize) -> std::result::Result<Stored, Fault> {
         let path = self.path(number);
-        match fs::read(&path) {
+        match bounded::read(&path, RECORD_BYTES) {
             Ok(bytes) => Stored::parse(path, &bytes),
             Err(cause) => Err(Fault::Unreadable(
                 Error::unreadable(&path, cause).help(RESTORE_IT),

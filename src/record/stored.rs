@@ -8,7 +8,7 @@ use super::format::SCHEMA_VERSION;
 use super::{Record, seal};
 use crate::error::Error;
 use crate::support::digest::Digest;
-use crate::support::text;
+use crate::support::{bounded, impostor, text};
 
 pub const RESTORE_IT: &str = "records are never edited or removed; restore it from version control";
 
@@ -68,6 +68,7 @@ impl Stored {
         let mut text = text::decode(bytes).map_err(|cause| unreadable(cause, RESTORE_IT))?;
         text.truncate(text.trim_end().len());
         text.push('\n');
+        bounded::check_json(&text).map_err(|cause| unreadable(cause, RESTORE_IT))?;
 
         let parsed = serde_json::from_str::<Record>(&text);
         // The version alone decides first, so that a newer record is not called damaged.
@@ -80,7 +81,12 @@ impl Stored {
                 format!("it has format {version}, and this draftlock reads up to {SCHEMA_VERSION}");
             return Err(unreadable(cause, "a newer format needs a newer draftlock"));
         }
-        let record = parsed.map_err(|cause| unreadable(cause.to_string(), RESTORE_IT))?;
+        let record = parsed.map_err(|cause| {
+            unreadable(
+                impostor::instead_of_json(text.as_bytes(), &cause),
+                RESTORE_IT,
+            )
+        })?;
         if !seal::is_intact(&text, &record.digest) {
             return Err(Fault::broken(&path, "it was changed after it was written"));
         }

@@ -7,7 +7,7 @@ use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, SourceCode};
 use super::excerpt::Excerpts;
 use crate::error::Error;
 use crate::finding::{Finding, Severity};
-use crate::support::text::printable;
+use crate::support::text::{printable, without_commands};
 
 const WIDTH: usize = 100;
 
@@ -67,7 +67,7 @@ impl Diagnostic {
         let mut text = String::new();
         match handler.render_report(&mut text, self) {
             // miette leaves an empty line under the heading.
-            Ok(()) => text.replacen("\n\n", "\n", 1),
+            Ok(()) => without_commands(&text.replacen("\n\n", "\n", 1)),
             Err(_) => format!("{self}\n"),
         }
     }

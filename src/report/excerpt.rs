@@ -56,7 +56,7 @@ impl Excerpt {
 
         let position = label.position();
         Self {
-            name: printable(&label.document.title),
+            name: printable(&label.document.title).replace('\n', "?"),
             offset,
             text: printable(&text),
             first_line: position.0 - usize::from(above.is_some()),

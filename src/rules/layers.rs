@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::checkpoint::{Model, Tensors, mtp};
+use crate::support::limits::LAYERS;
 use crate::support::text::some_of;
 
 const MIXERS: [&str; 5] = ["self_attn", "attention", "attn", "linear_attn", "mixer"];
@@ -56,7 +57,8 @@ impl<'a> Layers<'a> {
     /// own, has probably lost the rest.
     fn poorer(&self) -> Option<Doubt> {
         let mut kinds: BTreeMap<&BTreeSet<&str>, Vec<usize>> = BTreeMap::new();
-        for (layer, modules) in &self.0 {
+        // Kinds are compared in pairs. Layers beyond these are a finding of their own.
+        for (layer, modules) in self.0.range(..LAYERS.most) {
             kinds.entry(modules).or_default().push(*layer);
         }
         kinds.iter().find_map(|(modules, layers)| {

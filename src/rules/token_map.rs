@@ -14,7 +14,7 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         return Ok(());
     };
     let (tensors, map) = (tensors_of(subject.draft)?, &subject.draft.token_map);
-    TokenMap::require_contiguous(tensors).map_err(Skip)?;
+    TokenMap::require_read(tensors).map_err(Skip)?;
     // The map is judged against the draft's own `vocab_size`, which another rule holds to the
     // target's. A wrong target is then not also blamed on the map.
     let malformed = [

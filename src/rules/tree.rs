@@ -4,11 +4,7 @@ use super::{Skip, Subject};
 use crate::checkpoint::{Dflash, Model};
 use crate::finding::{Code, Finding};
 use crate::pair::TreeShape;
-
-const MOST_STEPS: usize = 64;
-const MOST_TOPK: usize = 64;
-/// SGLang's kernels give each node one GPU thread of a block.
-const MOST_DRAFT_TOKENS: usize = 1024;
+use crate::support::limits::{MOST_DRAFT_TOKENS, MOST_STEPS, MOST_TOPK};
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
     let draft = subject.draft.model.as_ref();

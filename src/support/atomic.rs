@@ -6,6 +6,8 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
+use super::interrupt::{self, Guard};
+
 /// What a write that was cut short leaves behind has a name that begins so.
 pub const PARTIAL: &str = ".partial-";
 
@@ -23,7 +25,8 @@ pub fn output(path: &Path, fill: impl FnOnce(&mut fs::File) -> io::Result<()>) -
 }
 
 fn replace_with(path: &Path, fill: impl FnOnce(&mut fs::File) -> io::Result<()>) -> io::Result<()> {
-    stage(path, fill)?.persist(path)?;
+    let (file, _guard) = stage(path, fill)?;
+    file.persist(path)?;
     sync_folder(path)
 }
 
@@ -39,7 +42,8 @@ pub fn replace_like(path: &Path, bytes: &[u8], model: &Path) -> io::Result<()> {
 
 /// Writes `path`, or fails with `AlreadyExists` and leaves what is there alone.
 pub fn create(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    stage(path, |file| file.write_all(bytes))?.persist_noclobber(path)?;
+    let (file, _guard) = stage(path, |file| file.write_all(bytes))?;
+    file.persist_noclobber(path)?;
     sync_folder(path)
 }
 
@@ -52,16 +56,18 @@ pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
 fn stage(
     path: &Path,
     fill: impl FnOnce(&mut fs::File) -> io::Result<()>,
-) -> io::Result<NamedTempFile> {
+) -> io::Result<(NamedTempFile, Guard)> {
     let folder = folder_of(path);
     fs::create_dir_all(folder)?;
     // `make_in` keeps the umask's permissions; a plain temporary file would be private.
-    let mut file = tempfile::Builder::new()
-        .prefix(PARTIAL)
-        .make_in(folder, |path| fs::File::create_new(path))?;
+    let (mut file, guard) = interrupt::guarded(|| {
+        tempfile::Builder::new()
+            .prefix(PARTIAL)
+            .make_in(folder, |path| fs::File::create_new(path))
+    })?;
     fill(file.as_file_mut())?;
     file.as_file().sync_all()?;
-    Ok(file)
+    Ok((file, guard))
 }
 
 fn sync_folder(path: &Path) -> io::Result<()> {

@@ -1,8 +1,15 @@
 //! Small tools that know nothing about pairs, for every other module to use.
 
 pub mod atomic;
+pub mod bounded;
+pub mod contain;
 pub mod difference;
 pub mod digest;
+#[cfg(test)]
+pub mod fuzz;
+pub mod impostor;
+pub mod interrupt;
+pub mod limits;
 pub mod progress;
 pub mod secrets;
 pub mod text;

@@ -31,6 +31,15 @@ fn bar(message: &str, total: u64, template: &str) -> ProgressBar {
     bar
 }
 
+/// Takes the bars off the screen for good.
+#[cfg(unix)]
+pub fn clear() {
+    if std::io::IsTerminal::is_terminal(&std::io::stderr()) {
+        let _ = BARS.clear();
+        BARS.set_draw_target(indicatif::ProgressDrawTarget::hidden());
+    }
+}
+
 /// A line on stderr, which unlike `eprintln!` does not panic when that is closed.
 pub fn log(line: &str) {
     use std::io::Write;

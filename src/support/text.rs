@@ -1,43 +1,86 @@
 //! Reading text as people save it, and writing it for people to read.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 
 /// Decodes UTF-8, or UTF-16 with a byte-order mark, as Windows tools write it.
 pub fn decode(bytes: &[u8]) -> Result<String, String> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16(&units).map_err(|_| "it is not valid UTF-16".to_owned())
-    };
-    match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => match str::from_utf8(rest) {
-            Ok(text) if text.contains('\0') => Err("it is not text: it holds NUL bytes".to_owned()),
-            Ok(text) => Ok(text.to_owned()),
-            Err(error) => {
-                let before = &rest[..error.valid_up_to()];
-                let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
-                Err(format!("line {line} is not UTF-8 text"))
-            }
-        },
-    }
-    .map(|text| match text.contains('\r') {
-        true => text.replace("\r\n", "\n").replace('\r', "\n"),
-        false => text,
-    })
+    decode_in_place(bytes.to_vec())
 }
 
-/// Blanks the control characters that a repository could aim at a terminal. Byte offsets stay.
+/// As `decode`, with no second copy of a large file.
+pub fn decode_in_place(mut bytes: Vec<u8>) -> Result<String, String> {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units = rest.as_chunks().0.iter().copied().map(unit);
+        let text: Result<String, _> = char::decode_utf16(units).collect();
+        text.map_err(|_| "it is not valid UTF-16".to_owned())
+    };
+    match &bytes[..] {
+        [0xFF, 0xFE, rest @ ..] => bytes = utf16(rest, u16::from_le_bytes)?.into(),
+        [0xFE, 0xFF, rest @ ..] => bytes = utf16(rest, u16::from_be_bytes)?.into(),
+        [0xEF, 0xBB, 0xBF, ..] => drop(bytes.drain(..3)),
+        _ => {}
+    }
+    if bytes.contains(&b'\r') {
+        let mut previous = 0;
+        bytes.retain_mut(|byte| {
+            let ends_a_pair = (previous, *byte) == (b'\r', b'\n');
+            previous = std::mem::replace(byte, if *byte == b'\r' { b'\n' } else { *byte });
+            !ends_a_pair
+        });
+    }
+    match String::from_utf8(bytes) {
+        Ok(text) if text.contains('\0') => Err("it is not text: it holds NUL bytes".to_owned()),
+        Ok(text) => Ok(text),
+        Err(error) => {
+            let before = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+            let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
+            Err(format!("line {line} is not UTF-8 text"))
+        }
+    }
+}
+
+/// Blanks what a repository could aim at a terminal or at a CI system's log. Byte offsets stay.
 pub fn printable(text: &str) -> String {
     let mut clean = String::with_capacity(text.len());
     for character in text.chars() {
-        if character.is_control() && !matches!(character, '\n' | '\t') {
+        if is_control(character) {
             clean.extend(std::iter::repeat_n('?', character.len_utf8()));
         } else {
             clean.push(character);
         }
     }
-    clean
+    without_commands(&clean)
+}
+
+/// With those that end a line or turn its direction round.
+fn is_control(character: char) -> bool {
+    (character.is_control() && !matches!(character, '\n' | '\t'))
+        || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// GitHub Actions obeys a line that begins with `::`, and `##[` anywhere, as Azure does `##vso[`.
+pub fn without_commands(text: &str) -> String {
+    let defused =
+        text.split_inclusive('\n')
+            .map(|line| match line.trim_start().starts_with("::") {
+                true => Cow::Owned(line.replacen("::", "?:", 1)),
+                false => Cow::Borrowed(line),
+            });
+    let text: String = defused.collect();
+    text.replace("##[", "#?[").replace("##vso[", "#?vso[")
+}
+
+/// The same JSON, with escapes for what `printable` would blank. It can only be inside a string.
+pub fn printable_json(json: &str) -> String {
+    let mut clean = String::with_capacity(json.len());
+    for character in json.chars() {
+        match is_control(character) {
+            true => clean += &format!("\\u{:04x}", u32::from(character)),
+            false => clean.push(character),
+        }
+    }
+    (clean.replace("##[", "#\\u0023[")).replace("##vso[", "#\\u0023vso[")
 }
 
 pub fn join(items: impl IntoIterator<Item = impl Display>) -> String {
@@ -91,5 +134,17 @@ mod tests {
     #[test]
     fn control_characters_are_blanked_in_place() {
         assert_eq!(printable("a\u{1b}[2J\u{9b}é\n"), "a?[2J??é\n");
+        assert_eq!(
+            printable("a::b\n  ::error::x ###[y]\u{202e}"),
+            "a::b\n  ?:error::x ##?[y]???"
+        );
+    }
+
+    #[test]
+    fn escaped_json_holds_the_same_text() {
+        let text = "\u{9b}\u{7f}\\##[a] ##vso[b]\u{202e}é";
+        let json = printable_json(&serde_json::to_string(text).unwrap());
+        assert_eq!(printable(&json), json);
+        assert_eq!(serde_json::from_str::<String>(&json).unwrap(), text);
     }
 }

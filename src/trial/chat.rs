@@ -1,20 +1,21 @@
 //! Turns prompts into the ids that an engine would serve: the target's template, then its tokenizer.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::sync::LazyLock;
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Kwargs, Serde};
-use minijinja::{Environment, ErrorKind, Value};
+use minijinja::{Environment, ErrorKind, State, Value};
 use regex::Regex;
 use serde::Serialize;
 use tokenizers::Tokenizer;
 
 use super::prompts::{Content, Message};
 use crate::checkpoint::{Chat, Checkpoint, TOKENIZER, Template};
+use crate::support::contain;
+use crate::support::limits::{PROMPT_BYTES, TEMPLATE_BYTES, TEMPLATE_STEPS};
 
-/// Real templates take a few hundred instructions for each message.
-const TEMPLATE_FUEL: u64 = 5_000_000;
 /// Templates that print today's date get this one, so that a run can be repeated.
 const TEMPLATE_DATE: jiff::civil::Date = jiff::civil::date(2025, 1, 1);
 
@@ -42,10 +43,13 @@ impl<'a> Encoder<'a> {
         let file = &vocabulary
             .ok_or(format!("the target has no usable {TOKENIZER}"))?
             .document;
-        let unloadable = |cause| format!("the target's {TOKENIZER} cannot be loaded: {cause}");
-        let mut tokenizer = Tokenizer::from_bytes(&file.text).map_err(unloadable)?;
-        // Settings left over from training would cut or pad the prompt.
-        (tokenizer.with_padding(None).with_truncation(None)).map_err(unloadable)?;
+        let tokenizer = contained(|| {
+            let mut tokenizer = Tokenizer::from_bytes(&file.text)?;
+            // Settings left over from training would cut or pad the prompt.
+            tokenizer.with_padding(None).with_truncation(None)?;
+            Ok(tokenizer)
+        })
+        .map_err(|cause| format!("the target's {TOKENIZER} cannot be loaded: {cause}"))?;
         Ok(Self {
             tokenizer,
             chat: &target.chat,
@@ -92,15 +96,20 @@ impl<'a> Encoder<'a> {
     }
 
     pub fn tokenize(&self, text: &str, add_special_tokens: bool) -> Result<Vec<u32>, String> {
-        match self.tokenizer.encode_fast(text, add_special_tokens) {
+        match contained(|| self.tokenizer.encode_fast(text, add_special_tokens)) {
             Ok(encoding) => Ok(encoding.get_ids().to_vec()),
             Err(cause) => Err(format!("the target's tokenizer failed: {cause}")),
         }
     }
 
     pub fn decode(&self, ids: &[u32]) -> String {
-        self.tokenizer.decode(ids, true).unwrap_or_default()
+        contained(|| self.tokenizer.decode(ids, true)).unwrap_or_default()
     }
+}
+
+/// The tokenizers crate panics on some files, such as one whose template names an absent token.
+fn contained<T>(work: impl FnOnce() -> tokenizers::Result<T>) -> Result<T, String> {
+    contain::panics(work)?.map_err(|cause| cause.to_string())
 }
 
 fn plain_text(messages: &[Message]) -> String {
@@ -137,6 +146,10 @@ fn render(
         thinking,
         special_tokens: &chat.special_tokens,
     };
+    let failed = |cause: String| format!("the chat template in {} failed: {cause}", template.file);
+    TEMPLATE_BYTES
+        .check(template.source.len())
+        .map_err(failed)?;
     // `{% generation %}` only marks text for training.
     let source = GENERATION_TAG.replace_all(&template.source, |tag: &regex::Captures| {
         let word = if tag.get(2).is_some() {
@@ -147,7 +160,15 @@ fn render(
         format!("{}{word}{}", &tag[1], &tag[3])
     });
     let rendered = environment().and_then(|env| env.render_str(&source, Serde(&context)));
-    rendered.map_err(|cause| format!("the chat template in {} failed: {cause}", template.file))
+    match rendered {
+        // A tokenizer takes some hundred bytes of memory for each that it is given.
+        Ok(text) if !PROMPT_BYTES.allows(text.len()) => Err(failed(format!(
+            "its prompt is over the limit of {PROMPT_BYTES}"
+        ))),
+        Ok(text) => Ok(text),
+        Err(cause) if cause.kind() == ErrorKind::OutOfFuel => Err(failed(TEMPLATE_STEPS.refusal())),
+        Err(cause) => Err(failed(format!("{:.500}", cause.to_string()))),
+    }
 }
 
 /// Jinja as transformers sets it up. A template can reach nothing outside it.
@@ -155,7 +176,7 @@ fn environment() -> Result<Environment<'static>, minijinja::Error> {
     let mut env = Environment::new();
     let mut syntax = SyntaxConfig::builder();
     env.set_syntax(syntax.trim_blocks(true).lstrip_blocks(true).build()?);
-    env.set_fuel(Some(TEMPLATE_FUEL));
+    env.set_fuel(Some(TEMPLATE_STEPS.most as u64));
     env.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
     env.add_function("raise_exception", |message: String| {
         Err::<(), _>(failure(message))
@@ -171,10 +192,36 @@ fn failure(cause: impl ToString) -> minijinja::Error {
     minijinja::Error::new(ErrorKind::InvalidOperation, cause.to_string())
 }
 
+/// Charges a template a step for each byte.
+struct Metered<'a, 'b, 'c> {
+    state: &'a State<'b, 'c>,
+    bytes: Vec<u8>,
+}
+
+impl io::Write for Metered<'_, '_, '_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        (self.state.consume_fuel(bytes.len() as u64)).map_err(io::Error::other)?;
+        self.bytes.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 /// `json.dumps`, which unlike Jinja's own filter puts spaces after separators and escapes no HTML.
-fn to_json(value: Value, options: Kwargs) -> Result<String, minijinja::Error> {
+fn to_json(state: &State, value: Value, options: Kwargs) -> Result<String, minijinja::Error> {
     let indent = options.get::<Option<usize>>("indent")?;
-    let pretty = serde_json::to_string_pretty(&value).map_err(failure)?;
+    // A list that holds another twice costs a template a few steps, and doubles this text.
+    let mut written = Metered {
+        state,
+        bytes: Vec::new(),
+    };
+    serde_json::to_writer_pretty(&mut written, &value).map_err(|cause| match cause.is_io() {
+        true => ErrorKind::OutOfFuel.into(),
+        false => failure(cause),
+    })?;
+    let pretty = String::from_utf8_lossy(&written.bytes);
     // JSON strings hold no raw newline, so the lines are the structure.
     let lines = pretty.lines().map(|line| {
         let text = line.trim_start();
@@ -227,6 +274,6 @@ mod tests {
         assert!(refusal.contains("no system turn"), "{refusal}");
         let endless =
             "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}";
-        assert!(rendered(endless).unwrap_err().contains("fuel"));
+        assert!(rendered(endless).unwrap_err().contains("steps of work"));
     }
 }

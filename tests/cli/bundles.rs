@@ -247,7 +247,8 @@ fn a_damaged_or_hostile_bundle_writes_nothing_anywhere() {
             bundle[..2000].to_vec(),
             "record.json is absent or cut short",
         ),
-        (b"<html>".to_vec(), "it is no bundle"),
+        (b"<html>".to_vec(), "it is a web page"),
+        (b"Notes".to_vec(), "it is no bundle"),
     ] {
         let machine = machine_with(&bytes);
         machine

@@ -356,13 +356,3 @@ fn one_run_shows_every_finding_in_its_file_with_the_root_cause_first() {
     );
     insta::assert_snapshot!(project.run("check pairs/p").exits(1).stdout);
 }
-
-#[test]
-fn control_characters_from_a_repository_do_not_reach_the_terminal() {
-    let draft = eagle3().with_tensor("\u{1b}[2Jx", any(&[1]));
-    let run = Project::with_draft(&draft)
-        .run("check")
-        .exits(1)
-        .says("?[2Jx");
-    assert!(!run.stdout.contains('\u{1b}'));
-}

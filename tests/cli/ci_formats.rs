@@ -111,7 +111,7 @@ fn no_text_of_a_pair_becomes_a_command_or_markup() {
         annotations.lines().any(|line| line.starts_with(expected)),
         "{annotations}"
     );
-    assert!(annotations.contains("100%25%0A::error::planted") && !annotations.contains("##["));
+    assert!(annotations.contains("100%25%0A?:error::planted") && !annotations.contains("##["));
 
     let markdown = project.run("verify --format markdown").stdout;
     assert!(markdown.starts_with("## draftlock verify: stopped with exit code 2\n"));
@@ -120,7 +120,7 @@ fn no_text_of_a_pair_becomes_a_command_or_markup() {
             && markdown.contains("### s: not judged")
     );
     assert!(
-        markdown.contains(r"accepted: \<b\>x\</b\> \| \[a\](http\://b) 100% ::error"),
+        markdown.contains(r"accepted: \<b\>x\</b\> \| \[a\](http\://b) 100% ?:error"),
         "{markdown}"
     );
 }

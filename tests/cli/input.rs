@@ -1,6 +1,12 @@
 //! Pair files, prompt files and arguments as people give them, and several pairs in one run.
 
-use std::process::Stdio;
+mod habits;
+mod impostors;
+#[cfg(target_os = "linux")]
+mod limits;
+mod names;
+#[cfg(target_os = "linux")]
+mod stopping;
 
 use crate::support::tiny::eagle3;
 use crate::support::{PAIR_FILE, Project, column};
@@ -26,6 +32,10 @@ fn a_bad_pair_file_is_named_with_the_cause() {
             format!("{sound}[tree]\ndraft_token = 4"),
             "did you mean `draft_tokens`?",
         ),
+        (format!("{sound}[Tree]"), "did you mean `tree`?"),
+        (format!("{sound}steps = 3"), "`steps` belongs under [tree]"),
+        (format!("{sound}method = 'EAGLE3'"), "belongs at the top"),
+        (format!("{sound}top_p = 0.9"), "belongs under [[mode]]"),
         (format!("{sound}[tree]\nsteps = -1"), "pair.toml:8:9"),
         (format!("{sound}[test]\nfloor = nan"), "1.0 or more"),
         (
@@ -116,21 +126,4 @@ fn with_several_pairs_the_exit_code_is_the_first_of_2_1_4_3_0() {
     let report = project.json("check").report;
     assert_eq!(column(&report["pairs"], "name"), ["p", "q", "s"]);
     assert_eq!(column(&report["errors"], "pair"), ["r", "t"]);
-}
-
-#[test]
-fn a_closed_pipe_leaves_the_exit_code_alone() {
-    let project = Project::with_draft(&eagle3().without("fc.weight"));
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    let mut command = project.command("check");
-    let output = command
-        .stdout(writer)
-        .stderr(Stdio::piped())
-        .output()
-        .unwrap();
-    assert_eq!(
-        (output.status.code(), &output.stderr[..]),
-        (Some(1), &[][..])
-    );
 }

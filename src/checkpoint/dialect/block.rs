@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::{Class, Dialect};
 use crate::checkpoint::{Block, Experts, Latent};
 use crate::finding::Finding;
+use crate::support::limits::EXPERTS;
 
 impl Dialect<'_> {
     pub(super) fn block(
@@ -33,7 +34,7 @@ impl Dialect<'_> {
         }
 
         let (layer, experts) = match class {
-            Class::Mtp(mtp) => (mtp.layer_prefix(), self.experts(&mtp.layer_prefix())?),
+            Class::Mtp(mtp) => (mtp.layer_prefix(), self.experts(&mtp.layer_prefix(), 1)?),
             Class::Language if family == "qwen3_moe" => {
                 (String::new(), self.experts_of_a_stack(layers)?)
             }
@@ -118,23 +119,24 @@ impl Dialect<'_> {
         let is_dense =
             |layer: &usize| listed.contains(&(*layer as i64)) || !(layer + 1).is_multiple_of(step);
         let first_sparse = (0..layers).find(|layer| !is_dense(layer)).unwrap_or(0);
-        let experts = self.experts(&self.names.in_layer(first_sparse, ""))?;
+        let experts = self.experts(&self.names.in_layer(first_sparse, ""), layers)?;
         Ok(experts.map(|experts| Experts {
             dense_layers: (0..layers).filter(is_dense).collect(),
             ..experts
         }))
     }
 
-    fn experts(&self, layer: &str) -> Result<Option<Experts>, Finding> {
-        const MOST_EXPERTS: usize = 1 << 14;
+    /// Those of `layer`, which is one of `layers` that have as many.
+    fn experts(&self, layer: &str, layers: usize) -> Result<Option<Experts>, Finding> {
         let sizes = &self.sizes;
         let key = ["n_routed_experts", "num_experts", "num_local_experts"]
             .into_iter()
             .find(|k| sizes.index(k) > Some(0));
         let Some(key) = key else { return Ok(None) };
         let count = sizes.required_count(key)?;
-        if count > MOST_EXPERTS {
-            return Err(sizes.bad_value(key, &format!("is {count}"), "the number in the weights"));
+        if !EXPERTS.allows(count * layers) {
+            let fault = format!("is {count}, which is over the limit of {EXPERTS}");
+            return Err(sizes.bad_value(key, &fault, "the number in the weights"));
         }
         let fused = |name| self.has(&format!("{layer}mlp.experts.{name}"));
         Ok(Some(Experts {

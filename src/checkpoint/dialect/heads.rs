@@ -28,6 +28,9 @@ const NORM_KEYS: [(&str, Norm); 6] = [
     ("return_hidden_post_norm", Norm::Output),
 ];
 
+/// One is enough for the verdict, and each finding reads the config again for its label.
+const MOST_NAMED_SWITCHES: usize = 16;
+
 /// Switches that are read elsewhere, or that leave the draft's forward pass as it is when on.
 const HARMLESS_SWITCHES: [&str; 8] = [
     "use_aux_hidden_state",
@@ -170,7 +173,11 @@ impl Dialect<'_> {
         for section in own.iter().flatten().chain([self.config]) {
             let is_on = |key: &&str| section.get(key) == Some(&Value::Bool(true));
             let counts = |key: &&str| !is_known(key) && (!section.is_root() || is_telling(key));
-            let keys = section.keys().filter(is_on).filter(counts);
+            let keys = section
+                .keys()
+                .filter(is_on)
+                .filter(counts)
+                .take(MOST_NAMED_SWITCHES);
             found.extend(keys.map(|key| (section.clone(), key.to_owned())));
         }
         found

@@ -14,8 +14,7 @@ pub use mobilint::{DRAFT_PREFIX as BUNDLE_DRAFT_PREFIX, is_bundle};
 
 use super::{Checkpoint, Familiarity, Kind, Model, Names, Section, Tensors};
 use crate::finding::{Code, Finding, Side};
-
-const MOST_LAYERS: usize = 4096;
+use crate::support::limits::{LARGEST_COUNT, LAYERS};
 
 struct Dialect<'a> {
     side: Side,
@@ -101,16 +100,26 @@ impl Dialect<'_> {
         // A multimodal model's config leaves out whatever equals its class's default.
         let is_multimodal = is_language && !sizes.is_root();
         let embedding = self.tensors().and_then(|t| t.get(&self.names.embedding()));
-        let stored = |axis: usize| embedding?.shape.get(axis).copied().filter(|size| *size > 0);
+        let stored = |axis: usize| {
+            embedding?
+                .shape
+                .get(axis)
+                .copied()
+                .filter(|size| (1..=LARGEST_COUNT).contains(size))
+        };
         let hidden = self.size("hidden_size", stored(1).filter(|_| is_multimodal))?;
         let layers = self.size(
             "num_hidden_layers",
             self.stored_layers().filter(|_| is_multimodal),
         )?;
         let vocab = self.size("vocab_size", stored(0))?;
-        if layers > MOST_LAYERS {
+        if !LAYERS.allows(layers) {
             let expected = "the number of layers in the weights";
-            return Err(sizes.bad_value("num_hidden_layers", &format!("is {layers}"), expected));
+            return Err(sizes.bad_value(
+                "num_hidden_layers",
+                &format!("is {layers}, over the limit of {LAYERS}"),
+                expected,
+            ));
         }
 
         let knows_the_layer = match class {

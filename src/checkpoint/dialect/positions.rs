@@ -84,6 +84,7 @@ impl Dialect<'_> {
             || usable(sizes, "use_sliding_window", Value::as_bool)?
                 .unwrap_or(family == "llama" && types.is_some());
         let whole = |key| usable(sizes, key, |_| sizes.index(key));
+        let is_stated = sizes.keys().any(|key| key == WINDOW);
         let window = |layer: usize| {
             let slides = match types.map(|types| types.get(layer).and_then(Value::as_str)) {
                 Some(Some("full_attention")) => false,
@@ -94,7 +95,7 @@ impl Dialect<'_> {
                 None if matches!(family, "mistral" | "qwen3_moe") => true,
                 None => layer >= whole("max_window_layers")?.unwrap_or(DEFAULT_FULL_LAYERS),
             };
-            match sizes.keys().any(|key| key == WINDOW) {
+            match is_stated {
                 _ if !slides || !is_switched_on => Ok(None),
                 true => usable(sizes, WINDOW, |_| {
                     sizes.index(WINDOW).filter(|size| *size > 0)

@@ -6,12 +6,9 @@ use std::collections::BTreeMap;
 use super::cursor::Cursor;
 use super::entry::{self, Entry};
 use super::{File, Flaw, Parsed, at_most, quoted};
-use crate::checkpoint::impostor;
-use crate::support::threads;
+use crate::support::limits::{NAME_BYTES, ZIP_DIRECTORY_BYTES, ZIP_ENTRIES};
+use crate::support::{impostor, threads};
 
-const MOST_ENTRIES: u64 = 100_000;
-const MOST_DIRECTORY_BYTES: u64 = 16 << 20;
-const MOST_FOLDER_BYTES: u64 = 1024;
 /// Holds the whole directory of a draft head.
 const TAIL_BYTES: u64 = 4096;
 const END_BYTES: usize = 22;
@@ -30,7 +27,7 @@ pub struct Directory {
 impl Directory {
     pub fn read(file: &File) -> Parsed<Self> {
         let (start, tail) = threads::both(
-            || file.read(0..file.size.min(16)),
+            || file.read(0..file.size.min(32)),
             || Tail::read(file, TAIL_BYTES),
         );
         require_zip(&start?)?;
@@ -39,8 +36,8 @@ impl Directory {
             tail = Tail::read(file, LONGEST_TAIL_BYTES)?;
         }
         let [count, size, offset] = tail.directory_place()?;
-        at_most(MOST_ENTRIES, count, "zip entries")?;
-        at_most(MOST_DIRECTORY_BYTES, size, "bytes of zip directory")?;
+        at_most(ZIP_ENTRIES, count)?;
+        at_most(ZIP_DIRECTORY_BYTES, size)?;
 
         let bytes = tail.part(offset, size)?;
         let mut cursor = Cursor::new(&bytes, PART);
@@ -51,7 +48,7 @@ impl Directory {
     fn new(mut listed: Vec<Entry>, own_offset: u64) -> Parsed<Self> {
         let folder = listed.first().and_then(|first| first.name.split_once('/'));
         let folder = folder.map_or("", |(folder, _)| folder).to_owned();
-        at_most(MOST_FOLDER_BYTES, folder.len() as u64, "bytes in one name")?;
+        at_most(NAME_BYTES, folder.len())?;
         listed.sort_by_key(|entry| entry.room.start);
         let (mut entries, mut next) = (BTreeMap::new(), own_offset);
         for mut entry in listed.into_iter().rev() {
@@ -80,7 +77,7 @@ fn require_zip(start: &[u8]) -> Parsed<()> {
             "it is a bare pickle, the legacy format from before torch 1.6",
         )),
         _ => Err(Flaw::damaged(
-            impostor(start).unwrap_or("it is not a file that torch saved"),
+            impostor::likely(start).unwrap_or("it is not a file that torch saved"),
         )),
     }
 }
@@ -120,7 +117,12 @@ impl<'a> Tail<'a> {
 
     /// The directory's entry count, size and offset.
     fn directory_place(&self) -> Parsed<[u64; 3]> {
-        let cut_short = || Flaw::damaged("it is cut short: no zip directory ends it");
+        let cut_short = || {
+            Flaw::damaged(format!(
+                "{}: no zip directory ends it",
+                impostor::UNFINISHED
+            ))
+        };
         let (locator, end) = self.end_record().ok_or_else(cut_short)?;
         if !locator.starts_with(b"PK\x06\x07") {
             let mut end = Cursor::new(end, PART);

@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use super::cursor::Cursor;
 use super::{File, Flaw, Parsed, at_most, quoted};
+use crate::support::limits::ZIP_HEADERS;
 use crate::support::threads;
 
 pub const SIGNATURE: &[u8] = b"PK\x03\x04";
@@ -21,7 +22,6 @@ const ENCRYPTED: u64 = 1;
 const HAS_DESCRIPTOR: u64 = 1 << 3;
 /// So many headers are fetched side by side, in the time of one.
 const FEW_HEADERS: usize = 32;
-const MOST_HEADERS: u64 = 4096;
 
 pub struct Entry {
     pub name: String,
@@ -143,8 +143,7 @@ pub fn locate<'k>(
             None => unplaced.push((*key, *entry)),
         }
     }
-    let things = "entries that are not laid out as torch does it";
-    at_most(MOST_HEADERS, unplaced.len() as u64, things)?;
+    at_most(ZIP_HEADERS, unplaced.len())?;
     let found = threads::map(&unplaced, |(_, entry)| entry.place_by_header(file));
     for ((key, _), place) in unplaced.into_iter().zip(found) {
         places.insert(key, place?);

@@ -17,13 +17,11 @@ use std::ops::Range;
 
 use self::directory::Directory;
 use self::view::View;
-use super::tensors::TensorInfo;
+use super::tensors::{Listing, TensorInfo};
 use super::{Fault, Reader, damaged};
 use crate::error::{Error, Result};
 use crate::finding::{Code, Finding};
-
-/// Enough for about 100,000 tensors.
-const MOST_PICKLE_BYTES: u64 = 16 << 20;
+use crate::support::limits::{Limit, PICKLE_BYTES};
 
 type Parsed<T> = std::result::Result<T, Flaw>;
 
@@ -46,11 +44,8 @@ impl Flaw {
     }
 }
 
-fn at_most(limit: u64, count: u64, things: &str) -> Parsed<()> {
-    match count <= limit {
-        true => Ok(()),
-        false => Err(Flaw::unread(format!("it has more than {limit} {things}"))),
-    }
+fn at_most(limit: Limit, count: impl TryInto<usize>) -> Parsed<()> {
+    limit.check(count).map_err(Flaw::Unread)
 }
 
 /// A name from the file, fit for one line of a message.
@@ -78,7 +73,7 @@ impl Reader<'_> {
         &self,
         name: &str,
         shard: usize,
-    ) -> std::result::Result<Vec<(String, TensorInfo)>, Fault> {
+    ) -> std::result::Result<Listing, Fault> {
         let file = File {
             size: self.source.size(name).unwrap_or(0),
             read_range: &|range| self.source.read_range(name, range),
@@ -95,7 +90,7 @@ impl Reader<'_> {
     }
 }
 
-fn list(file: &File, shard: usize) -> Parsed<Vec<(String, TensorInfo)>> {
+fn list(file: &File, shard: usize) -> Parsed<Listing> {
     let directory = Directory::read(file)?;
     // The entry holds "little" or "big", so its size tells without a read.
     if (directory.get("byteorder")).is_some_and(|entry| entry.size != "little".len() as u64) {
@@ -103,7 +98,7 @@ fn list(file: &File, shard: usize) -> Parsed<Vec<(String, TensorInfo)>> {
     }
     let not_torch = || Flaw::unread("it is a zip archive with no `data.pkl`");
     let description = directory.get("data.pkl").ok_or_else(not_torch)?;
-    at_most(MOST_PICKLE_BYTES, description.size, "bytes of pickle")?;
+    at_most(PICKLE_BYTES, description.size)?;
     let (header, bytes) = description.read(file)?;
     let views = pickle::state_dict(&bytes)?;
 

@@ -7,14 +7,10 @@ use super::globals::Global;
 use super::value::{Heap, Value, malformed};
 use super::view::View;
 use super::{Flaw, Parsed, at_most};
+use crate::support::limits::{
+    NAME_BYTES, PICKLE_MEMO, PICKLE_NESTING, PICKLE_OPCODES, PICKLE_STACK,
+};
 
-const MOST_OPCODES: u64 = 4_000_000;
-/// Python hands a container its items a thousand at a time.
-const MOST_STACK: u64 = 65_536;
-const MOST_MEMO: u64 = 1_000_000;
-const MOST_NESTING: u64 = 64;
-/// The memo can repeat a name for two bytes, and each use is compared or copied.
-const MOST_TEXT_BYTES: u64 = 1024;
 /// Those that Python has and no state dict needs. Any other byte is damage.
 const OTHER_OPCODES: &[u8] =
     b"012BCFILPSTUVdgilop\x81\x82\x83\x84\x8b\x8d\x8e\x8f\x90\x91\x92\x96\x97\x98";
@@ -42,17 +38,17 @@ struct Machine<'a> {
 
 impl<'a> Machine<'a> {
     fn run(&mut self) -> Parsed<Value<'a>> {
-        let mut opcodes = 0;
+        let mut opcodes = 0_usize;
         loop {
             match self.input.number(1)? as u8 {
                 b'.' => return self.pop(), // STOP
                 opcode => self.step(opcode)?,
             }
             opcodes += 1;
-            at_most(MOST_OPCODES, opcodes, "pickle opcodes")?;
-            at_most(MOST_STACK, self.stack.len() as u64, "values on its stack")?;
-            at_most(MOST_MEMO, self.memo.len() as u64, "values in its memo")?;
-            at_most(MOST_NESTING, self.marks.len() as u64, "levels of nesting")?;
+            at_most(PICKLE_OPCODES, opcodes)?;
+            at_most(PICKLE_STACK, self.stack.len())?;
+            at_most(PICKLE_MEMO, self.memo.len())?;
+            at_most(PICKLE_NESTING, self.marks.len())?;
         }
     }
 
@@ -185,6 +181,6 @@ fn signed(bytes: &[u8]) -> Value<'static> {
 }
 
 fn text(bytes: &[u8]) -> Parsed<&str> {
-    at_most(MOST_TEXT_BYTES, bytes.len() as u64, "bytes in one name")?;
+    at_most(NAME_BYTES, bytes.len())?;
     str::from_utf8(bytes).map_err(|_| malformed("name"))
 }

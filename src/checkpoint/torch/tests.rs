@@ -11,6 +11,7 @@ use safetensors::SafeTensors;
 use super::directory::Directory;
 use super::{File, Flaw, Parsed, list, pickle};
 use crate::checkpoint::TensorInfo;
+use crate::support::fuzz;
 
 const ASSORTED: [&str; 3] = [
     "assorted.bin",
@@ -19,11 +20,7 @@ const ASSORTED: [&str; 3] = [
 ];
 
 fn fixture(name: &str) -> Vec<u8> {
-    std::fs::read(format!(
-        "{}/fixtures/torch/{name}",
-        env!("CARGO_MANIFEST_DIR")
-    ))
-    .unwrap()
+    fuzz::fixture(&format!("fixtures/torch/{name}"))
 }
 
 /// What `work` gives, and the ranges that it read.
@@ -113,7 +110,7 @@ fn a_changed_pickle_or_local_header_is_damage() {
 fn an_archive_that_claims_too_much_is_not_followed() {
     let sound = fixture("head.bin");
     let end = position(&sound, b"PK\x06\x06");
-    for (field, cause) in [(32, "zip entries"), (40, "bytes of zip directory")] {
+    for (field, cause) in [(32, "zip entries"), (40, "of zip directory")] {
         let mut bytes = sound.clone();
         bytes[end + field..][..8].fill(0xFF);
         assert_unread(tensors(&bytes), cause);
@@ -148,18 +145,6 @@ fn references_are_never_expanded() {
     assert_unread(pickle::state_dict(holding_itself), "`a` is something else");
 }
 
-fn mutated(mut bytes: Vec<u8>, changes: &[(Index, u8)]) -> Vec<u8> {
-    for (place, value) in changes {
-        *place.get_mut(&mut bytes) = *value;
-    }
-    bytes
-}
-
-fn changes() -> impl Strategy<Value = Vec<(Index, u8)>> {
-    let value = prop_oneof![any::<u8>(), select(&b"\0\xFF(tRQbhsu"[..])];
-    prop::collection::vec((any::<Index>(), value), 1..6)
-}
-
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 2048, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Default::default()
@@ -171,31 +156,34 @@ proptest! {
         let result = tensors(&bytes[..cut.index(bytes.len())]);
         prop_assert!(matches!(result, Err(Flaw::Damaged(_))));
     }
+}
 
-    #[test]
-    fn a_mutated_archive_gives_no_range_outside_it(
-        file in select(&ASSORTED[..]), changes in changes(),
-    ) {
-        let bytes = mutated(fixture(file), &changes);
-        for (_, info) in tensors(&bytes).unwrap_or_default() {
-            prop_assert!((info.bytes.start..=bytes.len() as u64).contains(&info.bytes.end));
+#[test]
+fn fuzz_zip_archives() {
+    fuzz::run(&ASSORTED.map(fixture), |_, bytes| {
+        let listing = tensors(bytes);
+        for (_, info) in listing.iter().flatten() {
+            assert!((info.bytes.start..=bytes.len() as u64).contains(&info.bytes.end));
         }
-    }
+        listing.is_ok()
+    });
+}
 
-    // Apart from its archive, whose checksum would turn it away.
-    #[test]
-    fn a_mutated_pickle_gives_whole_tensors_or_none(
-        file in select(&ASSORTED[..2]), changes in changes(), cut: Index,
-    ) {
-        let bytes = mutated(pickle_of(&fixture(file)), &changes);
-        let _ = pickle::state_dict(&bytes[..cut.index(bytes.len())]);
-        for view in pickle::state_dict(&bytes).unwrap_or_default().values() {
-            let stored = 64..64 + 96;
-            if let Some(range) = view.bytes_within(&stored).filter(|range| !range.is_empty()) {
-                let bits = view.shape.iter().product::<usize>() * view.dtype.bitsize();
-                prop_assert_eq!(range.end - range.start, bits as u64 / 8);
-                prop_assert!(stored.start <= range.start && range.end <= stored.end);
+/// Apart from their archives, whose checksums would turn them away.
+#[test]
+fn fuzz_pickles() {
+    fuzz::run(
+        &ASSORTED.map(|file| pickle_of(&fixture(file))),
+        |_, bytes| {
+            let (views, stored) = (pickle::state_dict(bytes), 64..64 + 96);
+            for view in views.iter().flat_map(|views| views.values()) {
+                if let Some(range) = view.bytes_within(&stored).filter(|range| !range.is_empty()) {
+                    let bits = view.shape.iter().product::<usize>() * view.dtype.bitsize();
+                    assert_eq!(range.end - range.start, bits as u64 / 8);
+                    assert!(stored.start <= range.start && range.end <= stored.end);
+                }
             }
-        }
-    }
+            views.is_ok()
+        },
+    );
 }

@@ -8,9 +8,7 @@ use safetensors::Dtype;
 use super::globals::Global;
 use super::view::{Storage, View};
 use super::{Flaw, Parsed, at_most, quoted};
-
-const MOST_TENSORS: u64 = 200_000;
-const MOST_AXES: u64 = 16;
+use crate::support::limits::{AXES, PICKLE_TENSORS};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Value<'a> {
@@ -86,7 +84,7 @@ impl<'a> Heap<'a> {
             // One more argument marks a tensor whose values are to be negated or conjugated.
             _ => return Err(Flaw::unread("its pickle builds more than plain tensors")),
         };
-        at_most(MOST_TENSORS, self.views.len() as u64 + 1, "tensors")?;
+        at_most(PICKLE_TENSORS, self.views.len() + 1)?;
         Ok(Value::Tensor(add(&mut self.views, view)))
     }
 
@@ -97,7 +95,7 @@ impl<'a> Heap<'a> {
             return Err(Flaw::unread(not_flat));
         };
         let (pairs, _) = self.containers[index].as_chunks();
-        at_most(MOST_TENSORS, pairs.len() as u64, "tensors")?;
+        at_most(PICKLE_TENSORS, pairs.len())?;
         let named = |pair: &[Value<'a>; 2]| match *pair {
             [Value::Text(name), Value::Tensor(view)] => Ok((name, self.views[view].clone())),
             [Value::Text(name), _] => {
@@ -135,7 +133,7 @@ impl<'a> Heap<'a> {
 
     fn axes(&self, tuple: Value) -> Parsed<Vec<usize>> {
         let items = self.tuple(tuple)?;
-        at_most(MOST_AXES, items.len() as u64, "axes in a tensor")?;
+        at_most(AXES, items.len())?;
         let axis = |item: &Value| match item {
             Value::Integer(number) => natural(*number),
             _ => Err(malformed("size")),

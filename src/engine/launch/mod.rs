@@ -102,6 +102,10 @@ pub fn parse(line: &str) -> Result<Pair> {
     let mut env = place.environment.clone();
     env.retain(|name, _| VARIABLES.contains(&&**name));
     let arguments = secrets::without_secret_flags(&arguments);
+    if let Some(mark) = arguments.iter().find_map(|word| typographic_mark(word)) {
+        let cause = format!("an argument has `{mark}`, which a shell takes for no dash or quote");
+        return Err(fault(cause).help("an editor or a chat put it there; type it again"));
+    }
     if let Some(name) =
         first_unknown(&arguments).or(env.values().find_map(|value| unknown_in(value)))
     {
@@ -161,6 +165,13 @@ pub fn parse(line: &str) -> Result<Pair> {
     pair.intent.engine = Some(engine);
     pair.is_launch_line = true;
     absorb(pair)
+}
+
+/// The flag or value that it begins would be passed over without a word.
+fn typographic_mark(word: &str) -> Option<char> {
+    let value = word.split_once('=').map_or(word, |(_, value)| value);
+    let starts = [word, value].map(|text| text.trim_start_matches(['-', '{']).chars().next());
+    (starts.into_iter().flatten()).find(|start| "‐‑‒–—−‘’“”".contains(*start))
 }
 
 fn unknown_in(word: &str) -> Option<&str> {

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::words::{Script, Variables, assignment};
 use crate::engine::flags::is_flag;
 use crate::engine::{Product, Version};
+use crate::support::limits::{LAUNCH_LINE_BYTES, LAUNCH_NESTING};
+use crate::support::text;
 
-const MOST_NESTING: usize = 3;
 /// These may mention an engine without starting it.
 const BYSTANDERS: [&str; 8] = [
     "echo", "printf", "pkill", "pgrep", "killall", "grep", "pip", "which",
@@ -41,7 +42,10 @@ struct Shell {
 
 impl Invocation {
     pub fn parse(text: &str) -> Result<Option<Self>, String> {
-        let mut shell = Shell::new(Place::default(), MOST_NESTING);
+        LAUNCH_LINE_BYTES.check(text.len())?;
+        let decoded = text::decode(text.as_bytes())?;
+        let text = without_fence(&decoded);
+        let mut shell = Shell::new(Place::default(), 0);
         // A Dockerfile or a Compose file gives a command as a list.
         let list = text
             .trim()
@@ -220,11 +224,9 @@ impl Shell {
                 "vllm serve",
                 "vllm.entrypoints",
             ];
-            if self.depth > 0
-                && word.contains(' ')
-                && starts_an_engine.iter().any(|start| word.contains(start))
-            {
-                return Self::new(place, self.depth - 1).script(word);
+            if word.contains(' ') && starts_an_engine.iter().any(|start| word.contains(start)) {
+                LAUNCH_NESTING.check(self.depth + 1)?;
+                return Self::new(place, self.depth + 1).script(word);
             }
             if let Some(host) = &host {
                 let (option, value) = word
@@ -254,6 +256,15 @@ impl Shell {
             _ => Ok(Vec::new()),
         }
     }
+}
+
+/// A line that is copied from a card's source comes between Markdown's backticks.
+fn without_fence(text: &str) -> &str {
+    let inside = || {
+        let (_, rest) = text.trim().strip_prefix("```")?.split_once('\n')?;
+        rest.strip_suffix("```")
+    };
+    inside().unwrap_or(text)
 }
 
 /// The name and tag of an engine's container image.

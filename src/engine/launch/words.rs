@@ -6,9 +6,10 @@ use std::collections::BTreeMap;
 use std::iter::Peekable;
 use std::str::Chars;
 
+use crate::support::limits::LAUNCH_VARIABLE_BYTES;
+
 /// Stands before the name of a variable whose value is not known.
 pub const UNKNOWN: char = '\u{1}';
-const MOST_BYTES: usize = 1 << 20;
 
 /// Each is a list, since it may be an array.
 pub type Variables = BTreeMap<String, Vec<String>>;
@@ -164,12 +165,7 @@ impl<'a> Script<'a> {
             },
         };
         self.expanded_bytes += values.iter().map(|value| value.len() + 1).sum::<usize>();
-        if self.expanded_bytes > MOST_BYTES {
-            return Err(format!(
-                "its variables come to over {} KiB",
-                MOST_BYTES >> 10
-            ));
-        }
+        LAUNCH_VARIABLE_BYTES.check(self.expanded_bytes)?;
         words
             .current
             .take_if(|word| word.is_empty() && values.is_empty());

@@ -3,6 +3,7 @@
 //! The entries are the manifest, the record, perhaps `prompts`, and then `target/FILE` and
 //! `draft/FILE` for the files that the record lists.
 
+mod archive;
 mod pack;
 mod unpack;
 

@@ -3,13 +3,13 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, BufReader, Read, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use tar::{Archive, Entry};
 use tempfile::TempDir;
 
+use super::archive::{Archive, Entry, is_overrun};
 use super::{MANIFEST, Manifest, PROMPTS, RECORD, SCHEMA_VERSION};
 use crate::error::{Error, Result};
 use crate::finding::Side;
@@ -17,10 +17,9 @@ use crate::record::stored::RESTORE_IT;
 use crate::record::{Fault, Stored};
 use crate::source::is_inside;
 use crate::support::digest::Digest;
-use crate::support::{atomic, progress};
+use crate::support::limits::RECORD_BYTES;
+use crate::support::{atomic, bounded, impostor, interrupt, progress, text};
 
-/// For the manifest and the record, which are read whole.
-const MOST_DOCUMENT_BYTES: u64 = 64 << 20;
 const EXPORT_AGAIN: &str = "the bundle is damaged or was altered; copy or export it again";
 
 pub struct Bundle {
@@ -32,7 +31,7 @@ pub struct Bundle {
 /// A bundle's files in a scratch folder, each known to have its recorded digest.
 pub struct Unpacked {
     files: BTreeMap<String, PathBuf>,
-    _scratch: TempDir,
+    _scratch: (TempDir, interrupt::Guard),
 }
 
 impl Bundle {
@@ -44,28 +43,11 @@ impl Bundle {
         }
         let mut archive = archive(path)?;
         let mut entries = archive.entries().map_err(|cause| damaged(path, cause))?;
-        let mut document = |name: &str| {
-            let entry = entries
-                .next()?
-                .ok()
-                .filter(|entry| name_of(entry) == name)?;
-            let (size, mut bytes) = (entry.size(), Vec::new());
-            entry
-                .take(MOST_DOCUMENT_BYTES)
-                .read_to_end(&mut bytes)
-                .ok()?;
-            (bytes.len() as u64 == size).then_some(bytes)
-        };
-        let manifest = document(MANIFEST).ok_or_else(|| {
-            Error::unreadable(
-                path,
-                format!("it is no bundle, which is a tar archive that begins with {MANIFEST}"),
-            )
-            .help(
-                "`draftlock export --as bundle` writes one; if it was compressed, undo that first",
-            )
-        })?;
-        if let Ok(Versioned { schema_version }) = serde_json::from_slice(&manifest)
+        let manifest = document(path, entries.next(), MANIFEST)?.ok_or_else(|| no_bundle(path))?;
+        let manifest = text::decode(&manifest)
+            .and_then(|text| bounded::check_json(&text).map(|()| text))
+            .map_err(|cause| damaged(path, format!("{MANIFEST}: {cause}")))?;
+        if let Ok(Versioned { schema_version }) = serde_json::from_str(&manifest)
             && schema_version > SCHEMA_VERSION
         {
             let cause = format!(
@@ -75,9 +57,9 @@ impl Bundle {
                 Error::unreadable(path, cause).help("a newer format needs a newer draftlock")
             );
         }
-        let manifest = serde_json::from_slice(&manifest)
+        let manifest = serde_json::from_str(&manifest)
             .map_err(|e| damaged(path, format!("{MANIFEST}: {e}")))?;
-        let record = document(RECORD)
+        let record = document(path, entries.next(), RECORD)?
             .ok_or_else(|| damaged(path, format!("{RECORD} is absent or cut short")))?;
         let stored = Stored::parse(path.join(RECORD), &record).map_err(|fault| match fault {
             Fault::Unreadable(error) if error.help.as_deref() != Some(RESTORE_IT) => error,
@@ -113,9 +95,11 @@ impl Bundle {
         let trial = record.trial.as_ref().filter(|_| self.manifest.prompts);
         expected.extend(trial.map(|trial| (PROMPTS.to_owned(), (None, &trial.prompt_set.digest))));
 
-        let scratch = tempfile::Builder::new()
-            .prefix(atomic::PARTIAL)
-            .tempdir_in(folder);
+        let scratch = interrupt::guarded(|| {
+            tempfile::Builder::new()
+                .prefix(atomic::PARTIAL)
+                .tempdir_in(folder)
+        });
         let scratch = scratch.map_err(|cause| Error::disk("write to", folder, cause))?;
         let (mut archive, mut files) = (archive(path)?, BTreeMap::new());
         for entry in archive
@@ -134,7 +118,7 @@ impl Bundle {
                     format!("it holds `{name}`, which is no file of its record"),
                 ));
             };
-            let copy = scratch.path().join(files.len().to_string());
+            let copy = scratch.0.path().join(files.len().to_string());
             let is_sound = size.is_none_or(|size| size == found)
                 && self.extract(entry, &name, &copy, digest)?;
             if !is_sound {
@@ -155,13 +139,7 @@ impl Bundle {
     }
 
     /// Says whether what was written has `digest`.
-    fn extract(
-        &self,
-        entry: Entry<impl Read>,
-        name: &str,
-        to: &Path,
-        digest: &Digest,
-    ) -> Result<bool> {
+    fn extract(&self, entry: Entry, name: &str, to: &Path, digest: &Digest) -> Result<bool> {
         let (size, unwritable) = (entry.size(), |cause| Error::disk("write", to, cause));
         let bar = progress::bytes(&format!("unpacking {name}"), size);
         let mut copying = Copying {
@@ -218,12 +196,37 @@ impl<R: Read> Read for Copying<R> {
     }
 }
 
-fn archive(path: &Path) -> Result<Archive<BufReader<File>>> {
-    let file = File::open(path).map_err(|cause| Error::unreadable(path, cause))?;
-    Ok(Archive::new(BufReader::new(file)))
+fn archive(path: &Path) -> Result<Archive> {
+    Archive::open(path).map_err(|cause| Error::unreadable(path, cause))
 }
 
-fn name_of(entry: &Entry<impl Read>) -> String {
+/// The whole of an entry, if it is there and has this name.
+fn document(path: &Path, entry: Option<io::Result<Entry>>, name: &str) -> Result<Option<Vec<u8>>> {
+    let mut entry = match entry {
+        Some(Ok(entry)) if name_of(&entry) == name => entry,
+        Some(Err(cause)) if is_overrun(&cause) => return Err(damaged(path, cause)),
+        _ => return Ok(None),
+    };
+    (RECORD_BYTES.check(entry.size()))
+        .map_err(|cause| damaged(path, format!("{name}: {cause}")))?;
+    let mut bytes = Vec::new();
+    let is_whole = (entry.read_to_end(&mut bytes)).is_ok_and(|size| size as u64 == entry.size());
+    Ok(is_whole.then_some(bytes))
+}
+
+fn no_bundle(path: &Path) -> Error {
+    let mut start = Vec::new();
+    let _ = File::open(path).and_then(|file| file.take(64).read_to_end(&mut start));
+    let cause = match impostor::likely(&start) {
+        Some(what) => what.to_owned(),
+        None if start.starts_with(MANIFEST.as_bytes()) => impostor::UNFINISHED.to_owned(),
+        None => format!("it is no bundle, which is a tar archive that begins with {MANIFEST}"),
+    };
+    Error::unreadable(path, cause)
+        .help("`draftlock export --as bundle` writes one; if it was compressed, undo that first")
+}
+
+fn name_of(entry: &Entry) -> String {
     String::from_utf8_lossy(&entry.path_bytes()).into_owned()
 }
 

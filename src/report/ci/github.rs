@@ -79,11 +79,7 @@ fn annotation(level: Level, place: Option<Place>, title: &str, message: &str) ->
 
 /// With no line break left in it, no text can begin a command of its own.
 fn data(text: &str) -> String {
-    // The runner also obeys its older form, `##[command]`, anywhere in a line.
-    printable(text)
-        .replace('%', "%25")
-        .replace('\n', "%0A")
-        .replace("##[", "## [")
+    printable(text).replace('%', "%25").replace('\n', "%0A")
 }
 
 fn property(text: &str) -> String {

@@ -1,11 +1,11 @@
 //! Where in the repository a finding is shown: always a committed file, and never a model's.
 
-use std::fs;
 use std::path::Path;
 
 use crate::finding::{Location, Side};
 use crate::pair::{folder_of, relative_path};
-use crate::support::text;
+use crate::support::limits::RECORD_BYTES;
+use crate::support::{bounded, text};
 
 pub struct Place {
     /// From the root of the git repository, or else from the working folder.
@@ -26,7 +26,7 @@ impl Place {
         let file = own.map_or(pair_file.to_owned(), |own| {
             folder_of(pair_file).join(&own.file)
         });
-        let source = text::decode(&fs::read(&file).ok()?).unwrap_or_default();
+        let source = text::decode(&bounded::read(&file, RECORD_BYTES).ok()?).unwrap_or_default();
         let table = locations
             .first()
             .map(|location| format!("[{}]", location.side));

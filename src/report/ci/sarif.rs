@@ -10,6 +10,7 @@ use crate::finding::{Code, FindingEntry};
 use crate::record::Tool;
 use crate::report::json::{PairReport, Report};
 use crate::support::digest::Digest;
+use crate::support::text::printable_json;
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
@@ -168,7 +169,7 @@ pub fn sarif(report: &Report) -> String {
         version: "2.1.0",
         runs: [run],
     };
-    serde_json::to_string_pretty(&log).expect("it has only string keys") + "\n"
+    printable_json(&serde_json::to_string_pretty(&log).expect("it has only string keys")) + "\n"
 }
 
 fn rule(code: Code) -> Rule {

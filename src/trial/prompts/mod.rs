@@ -1,4 +1,7 @@
-//! Prompt sets: the built-in one, and files of JSON Lines or plain text.
+//! Prompt sets: the built-in one, and files of JSON or plain text.
+
+mod entry;
+mod file;
 
 use std::path::Path;
 
@@ -8,19 +11,19 @@ use serde_json::{Map, Value};
 use super::results::PromptSummary;
 use crate::error::{Error, Result};
 use crate::support::digest::Digest;
-use crate::support::text;
+use crate::support::{bounded, limits, text};
 
 /// Records compare runs by this set's digest, so a change to it needs a new name.
 const BUILT_IN_NAME: &str = "smoke-1";
-const BUILT_IN: &str = include_str!("smoke-1.jsonl");
+const BUILT_IN: &str = include_str!("../smoke-1.jsonl");
 const TRANSCRIPTS_NAME: &str = "transcripts-1";
-const TRANSCRIPTS: &str = include_str!("transcripts-1.jsonl");
-const MOST_FILE_BYTES: u64 = 256 << 20;
+const TRANSCRIPTS: &str = include_str!("../transcripts-1.jsonl");
 
 #[derive(Clone, Debug)]
 pub struct PromptSet {
     pub name: String,
     /// With plain line endings and no byte-order mark, so that the digest does not depend on them.
+    /// Of a file of conversations it holds only the prompts and answers, which are a small part.
     pub text: String,
     pub prompts: Vec<Prompt>,
 }
@@ -56,18 +59,6 @@ pub struct Message {
     rest: Map<String, Value>,
 }
 
-#[derive(Deserialize)]
-struct Line {
-    id: Option<Value>,
-    question_id: Option<Value>,
-    category: Option<String>,
-    input_ids: Option<Vec<u32>>,
-    output_ids: Option<Vec<u32>>,
-    messages: Option<Vec<Message>>,
-    prompt: Option<Value>,
-    turns: Option<Vec<String>>,
-}
-
 impl PromptSet {
     pub fn built_in() -> Self {
         let text = BUILT_IN.replace("\r\n", "\n");
@@ -95,67 +86,39 @@ impl PromptSet {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        let fault = |cause: String| Error::unreadable(path, cause);
-        if std::fs::metadata(path).is_ok_and(|file| file.len() > MOST_FILE_BYTES) {
-            return Err(fault(format!("it is over {} MiB", MOST_FILE_BYTES >> 20)));
-        }
-        let bytes = std::fs::read(path).map_err(|cause| fault(cause.to_string()))?;
+        let bytes = bounded::read(path, limits::PROMPT_FILE_BYTES);
+        let bytes = bytes.map_err(|cause| Error::unreadable(path, cause))?;
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        Self::from_bytes(&name, path, &bytes)
+        Self::decode(&name, path, bytes)
     }
 
     /// The set that a file called `name` would be, where the bytes are from `path`.
     pub fn from_bytes(name: &str, path: &Path, bytes: &[u8]) -> Result<Self> {
+        Self::decode(name, path, bytes.to_vec())
+    }
+
+    fn decode(name: &str, path: &Path, bytes: Vec<u8>) -> Result<Self> {
         let fault = |cause: String| Error::unreadable(path, cause);
-        let text = text::decode(bytes).map_err(fault)?;
-        let extension = Path::new(name)
-            .extension()
-            .unwrap_or_default()
-            .to_ascii_lowercase();
-        let is_json = ["jsonl", "ndjson", "json"].iter().any(|e| extension == *e)
-            || text.trim_start().starts_with("{\"");
+        let text = text::decode_in_place(bytes).map_err(fault)?;
+        let is_json = file::is_json(name, &text);
         Self::parse(name, text, is_json).map_err(|cause| {
             fault(cause).help(
                 "a prompt file has one prompt on each line: plain text, or a JSON object with \
-                 `messages`, `prompt`, `turns` or `input_ids`",
+                 `messages`, `prompt`, `turns`, `conversations` or `input_ids`",
             )
         })
     }
 
-    fn parse(name: &str, text: String, is_json: bool) -> std::result::Result<Self, String> {
-        // A JSON array is read as if each item had a line of its own.
-        let array = serde_json::from_str::<Vec<Value>>(&text)
-            .ok()
-            .filter(|_| is_json);
-        let items = array.map(|items| {
-            items
-                .iter()
-                .map(|item| format!("{item}\n"))
-                .collect::<String>()
-        });
-        let mut prompts = Vec::new();
-        for (number, line) in (1..).zip(items.as_ref().unwrap_or(&text).lines().map(str::trim)) {
-            if line.is_empty() {
-                continue;
-            }
-            let id = format!("line-{number}");
-            prompts.push(match is_json {
-                true => parse_line(line, id).map_err(|cause| format!("line {number}: {cause}"))?,
-                false => Prompt {
-                    id,
-                    category: None,
-                    content: Content::user(line),
-                    answer: None,
-                },
-            });
-        }
-        if prompts.is_empty() {
-            return Err("it has no prompts".to_owned());
+    fn parse(name: &str, mut text: String, is_json: bool) -> std::result::Result<Self, String> {
+        let parsed = file::parse(&text, is_json)?;
+        if parsed.has_conversations {
+            drop(text);
+            text = parsed.prompts.iter().map(Prompt::to_line).collect();
         }
         Ok(Self {
             name: name.to_owned(),
             text,
-            prompts,
+            prompts: parsed.prompts,
         })
     }
 
@@ -174,60 +137,18 @@ impl PromptSet {
 
 impl Content {
     fn user(text: &str) -> Self {
-        Self::Chat(vec![Message {
-            role: "user".to_owned(),
-            content: text.into(),
-            rest: Map::new(),
-        }])
+        Self::Chat(vec![Message::new("user", text)])
     }
 }
 
-fn parse_line(line: &str, default_id: String) -> std::result::Result<Prompt, String> {
-    if !line.starts_with('{') {
-        return Err("it is not a JSON object".to_owned());
-    }
-    let line: Line = serde_json::from_str(line)
-        .map_err(|cause| cause.to_string().replace("at line 1 column", "at column"))?;
-    // Later turns answer a reply that only a run can give.
-    let first_turn = line.turns.and_then(|turns| turns.into_iter().next());
-    let text = line.prompt.or(first_turn.map(Value::from));
-    let mut answer = line.output_ids.map(Answer::Ids);
-    let content = match (line.input_ids, line.messages, text) {
-        (Some(ids), ..) if ids.is_empty() => return Err("`input_ids` is empty".to_owned()),
-        (Some(ids), ..) => Content::Ids(ids),
-        (None, Some(mut messages), _) => {
-            // A data set's conversation ends with the answer, which is the target's to write.
-            while let Some(last) = messages.pop_if(|last| last.role == "assistant") {
-                answer = (last.content.as_str())
-                    .map(|text| Answer::Text(text.to_owned()))
-                    .or(answer);
-            }
-            if messages.is_empty() {
-                return Err("`messages` has nothing to answer".to_owned());
-            }
-            if let Some(blank) = messages
-                .iter()
-                .find(|m| m.content.is_null() && m.rest.is_empty())
-            {
-                return Err(format!("its `{}` message has no `content`", blank.role));
-            }
-            Content::Chat(messages)
+impl Message {
+    fn new(role: &str, text: impl Into<Value>) -> Self {
+        Self {
+            role: role.to_owned(),
+            content: text.into(),
+            rest: Map::new(),
         }
-        (None, None, Some(Value::String(text))) if !text.trim().is_empty() => Content::user(&text),
-        (None, None, Some(_)) => return Err("its prompt is empty, or is not text".to_owned()),
-        _ => return Err("it has no `messages`, `prompt`, `turns` or `input_ids`".to_owned()),
-    };
-    let id = match line.id.or(line.question_id) {
-        Some(Value::String(id)) => id,
-        Some(other) => other.to_string(),
-        None => default_id,
-    };
-    Ok(Prompt {
-        id,
-        category: line.category,
-        content,
-        answer,
-    })
+    }
 }
 
 #[cfg(test)]
@@ -267,6 +188,60 @@ mod tests {
             [Content::user("Hi")]
         );
         assert_eq!(contents("\n Hi \n", false).unwrap(), [Content::user("Hi")]);
+    }
+
+    #[test]
+    fn a_question_file_keeps_its_ids_categories_and_digest() {
+        let text = r#"{"question_id": 104, "category": "reasoning", "turns": ["Hi", "And?"], "reference": [["a", 1], ""]}"#;
+        let set = PromptSet::from_bytes("question.jsonl", Path::new("q"), text.as_bytes()).unwrap();
+        let expected = Prompt {
+            id: "104".to_owned(),
+            category: Some("reasoning".to_owned()),
+            content: Content::user("Hi"),
+            answer: None,
+        };
+        assert_eq!(set.prompts, [expected]);
+        assert_eq!(set.digest(), Digest::sha256(text.as_bytes()));
+    }
+
+    #[test]
+    fn a_conversation_is_read_up_to_its_first_answer_or_passed_over() {
+        let entries = [
+            r#"{"id": "a_0", "conversations": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Yo", "markdown": {}}, {"from": "human", "value": "\ud83d"}]}"#,
+            r#"{"id": "a_9", "conversations": [{"from": "gpt", "value": "So"}, {"from": "human", "value": "Hm"}]}"#,
+            r#"{"id": "b", "conversations": []}"#,
+            r#"{"id": "c", "conversations": [{"from": "human", "value": " "}]}"#,
+            r#"{"id": "d", "conversations": [{"from": "user", "value": "\ud83d"}]}"#,
+            r#"{"id": "e", "conversations": [{"from": "system", "value": "S"}, {"from": "bing", "value": "So"}]}"#,
+            r#"{"conversations": [{"role": "system", "content": "S"}, {"role": "user", "content": "Hi"}]}"#,
+        ];
+        let expected = [
+            Prompt {
+                id: "a_0".to_owned(),
+                category: None,
+                content: Content::user("Hi"),
+                answer: Some(Answer::Text("Yo".to_owned())),
+            },
+            Prompt {
+                id: "line-7".to_owned(),
+                category: None,
+                content: Content::Chat(vec![
+                    Message::new("system", "S"),
+                    Message::new("user", "Hi"),
+                ]),
+                answer: None,
+            },
+        ];
+        let read = |text: &str| PromptSet::from_bytes("dump", Path::new("d"), text.as_bytes());
+        let lines = read(&entries.join("\n")).unwrap();
+        let array = read(&format!("[\n  {}\n]", entries.join(",\n  "))).unwrap();
+        // A record saves the text, and must get the same set back from it.
+        for set in [&lines, &array, &read(&lines.text).unwrap()] {
+            assert_eq!(set.prompts, expected);
+            assert_eq!(set.digest(), lines.digest());
+        }
+        let none = read(&entries[1..6].join("\n")).unwrap_err().message;
+        assert!(none.contains("none of its conversations"), "{none}");
     }
 
     #[test]

@@ -1,0 +1,42 @@
+//! What was probably meant by a key that a pair file cannot have.
+
+use schemars::schema_for;
+use serde_json::Value;
+
+use super::PairFile;
+use crate::support::text;
+
+/// For serde's "unknown field `a`, expected one of `b`, `c`".
+pub fn advice(message: &str) -> Option<String> {
+    let mut quoted = message
+        .strip_prefix("unknown field `")?
+        .split('`')
+        .step_by(2);
+    let typed = quoted.next()?;
+    let places = places_of(typed);
+    match places.is_empty() {
+        true => Some(format!("did you mean `{}`?", text::nearest(typed, quoted)?)),
+        false => Some(format!("`{typed}` belongs {}", places.join(" or "))),
+    }
+}
+
+/// Where a pair file does take this key.
+fn places_of(key: &str) -> Vec<String> {
+    let schema = schema_for!(PairFile).to_value();
+    let keys_of = |property: &Value| {
+        let forms = [property, &property["anyOf"][0], &property["items"]];
+        let pointer = forms.iter().find_map(|form| form["$ref"].as_str())?;
+        schema
+            .pointer(pointer.strip_prefix('#')?)?
+            .get("properties")
+    };
+    let top = schema["properties"].as_object().into_iter().flatten();
+    let place = |(name, property): (&String, &Value)| match keys_of(property) {
+        None => (name == key).then(|| "at the top, above every table".to_owned()),
+        Some(keys) if property.get("items").is_some() => {
+            keys.get(key).map(|_| format!("under [[{name}]]"))
+        }
+        Some(keys) => keys.get(key).map(|_| format!("under [{name}]")),
+    };
+    top.filter_map(place).collect()
+}

@@ -1,0 +1,130 @@
+//! Files as editors, Windows and Python write them give the result of the clean form.
+
+use serde_json::json;
+
+use crate::support::model::Model;
+use crate::support::tiny::{TARGET, eagle3};
+use crate::support::{PAIR_FILE, Project, Run};
+
+fn as_people_save(text: &str) -> [Vec<u8>; 4] {
+    let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    [
+        windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        windows.into(),
+        text.replace('\n', "\r").into(),
+        format!("\n\n{}\n\n", text.replace('\n', " \n\n")).into(),
+    ]
+}
+
+#[test]
+fn encodings_and_line_endings_change_nothing() {
+    let project = Project::with_draft(&Model {
+        shards: 2,
+        ..eagle3()
+    });
+    let expected = project.json("check").exits(0).report;
+    for file in [
+        PAIR_FILE,
+        "draft/config.json",
+        "draft/model.safetensors.index.json",
+        "draft/README.md",
+    ] {
+        let clean = project.read(file);
+        for bytes in as_people_save(&clean) {
+            project.write(file, bytes);
+            assert_eq!(project.json("check").report, expected, "{file}");
+        }
+        project.write(file, clean);
+    }
+}
+
+#[test]
+fn a_config_is_read_as_python_writes_it() {
+    let project = Project::with_draft(&eagle3());
+    let expected = project.json("check").exits(0).report;
+    let keys = r#""hidden_size": 64.0, "rope_theta": 1e4, "head_dim": null, "loss": NaN,
+        "time_step_limit": [-Infinity, Infinity]"#;
+    project.edit("draft/config.json", r#""hidden_size": 64"#, keys);
+    project.edit("draft/config.json", "320", "3.2e2");
+    assert_eq!(project.json("check").report, expected);
+}
+
+#[test]
+fn odd_front_matter_beside_the_base_model_does_not_hide_it() {
+    for keys in [
+        "tags: [a]\ntags: [b]",
+        "loss: .nan\nbest: -.inf",
+        "base_model_relation: [Finetune]",
+    ] {
+        let card = format!("---\n{keys}\nbase_model: {TARGET}\n---\n");
+        let project = Project::with_draft(&eagle3().with_file("README.md", card));
+        project.json("check").finds(&[]).exits(0);
+    }
+}
+
+#[test]
+fn what_macos_leaves_beside_a_copy_is_no_shard() {
+    let draft = eagle3().with_file("._model.safetensors", *b"\0\x05\x16\x07\0\x02\0\0Mac OS X");
+    Project::with_draft(&draft)
+        .json("check")
+        .finds(&[])
+        .exits(0);
+}
+
+#[test]
+fn a_path_may_have_spaces_and_accents() {
+    let project = Project::with_draft(&eagle3());
+    let (draft, pair) = ("Mes modèles/tête 3", "Mes paires/été");
+    project.save(draft, &eagle3());
+    let text = project
+        .read(PAIR_FILE)
+        .replace("../draft", &format!("../{draft}"));
+    project.write(&format!("{pair}/pair.toml"), text);
+    for command in [
+        "lock --static",
+        "verify --static",
+        "export --as bundle -o p.tar",
+    ] {
+        Run::of(project.command(command).arg(pair)).exits(0);
+    }
+}
+
+#[test]
+fn a_launch_line_is_read_as_it_is_pasted() {
+    let project = Project::with_draft(&eagle3());
+    let line = "export A=1\nsglang serve --model-path acme/tiny \\\n --speculative-algorithm EAGLE3 \\\n \
+        --speculative-draft-model-path \"dr\\\naft\" --speculative-num-steps 5 --speculative-eagle-topk 1 \\\n \
+        --speculative-num-draft-tokens 6\n";
+    let clean = project.launch("check", line);
+    assert_eq!(clean.pair()["tree"]["effective"]["steps"], 5);
+    for pasted in [
+        format!("\u{feff}{}", line.replace('\n', "\r\n")),
+        format!("```bash\n{line}```\n"),
+        line.replace(" --", "\u{a0}--"),
+    ] {
+        assert_eq!(project.launch("check", &pasted).report, clean.report);
+    }
+    for (plain, typeset) in [
+        ("--speculative-num-steps", "—speculative-num-steps"),
+        ("EAGLE3", "“EAGLE3”"),
+    ] {
+        let run = project.launch("check", &line.replace(plain, typeset));
+        run.exits(2).says("no dash or quote");
+    }
+}
+
+#[test]
+fn a_sharegpt_dump_is_a_prompt_file() {
+    let project = Project::with_draft(&eagle3());
+    let turn = |from, value| json!({"from": from, "value": value});
+    let dump = json!([
+        {"id": "a_0", "conversations": [turn("human", "Hi"), turn("gpt", "Yo"), turn("human", "So")]},
+        {"id": "a_7", "conversations": [turn("gpt", "Well")]},
+        {"id": "b", "conversations": []},
+    ]);
+    project.write("ShareGPT.json", format!("{dump:#}"));
+    let generate = |flags| project.json(&format!("generate --max-new-tokens 2 {flags}"));
+    let (ours, plain) = (generate("--prompts ShareGPT.json"), generate("--prompt Hi"));
+    assert_eq!(ours.results("id"), ["a_0"]);
+    assert_eq!(ours.results("prompt_ids"), plain.results("prompt_ids"));
+}
