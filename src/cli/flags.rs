@@ -1,15 +1,18 @@
 //! Flags that several commands share.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, ValueEnum};
 
+use crate::engine::live::Address;
 use crate::error::{Error, Result};
 use crate::pair::{Engine, MOST_NEW_TOKENS, Method, ModeTable, Overrides, Pair, TreeTable};
 use crate::record::Record;
 use crate::record::artifacts::Artifacts;
 use crate::runtime::DeviceChoice;
+use crate::trial::live::{DEFAULT_TIMEOUT_SECONDS, Servers};
 use crate::trial::{DEFAULT_MAX_NEW_TOKENS, Plan, PromptSet};
 
 #[derive(Args)]
@@ -54,11 +57,29 @@ pub struct Testing {
     pub running: Running,
     /// Stream the target a layer at a time over fixed transcripts, and generate nothing [default:
     /// when it does not fit in memory]
-    #[arg(long)]
+    #[arg(long, conflicts_with = "server")]
     probe: bool,
     /// Look for a better way to read the draft, even if the pair passes
-    #[arg(long)]
+    #[arg(long, conflicts_with = "server")]
     diagnose: bool,
+    #[command(flatten)]
+    serving: Serving,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "On a live engine")]
+pub struct Serving {
+    /// A running SGLang, vLLM or llama.cpp to use in place of the embedded runtime. Its API key is
+    /// read from DRAFTLOCK_SERVER_KEY
+    #[arg(long, value_name = "URL")]
+    server: Option<String>,
+    /// The same engine and target with no draft. Its API key is read from DRAFTLOCK_BASELINE_KEY
+    #[arg(long, value_name = "URL", requires = "server")]
+    baseline: Option<String>,
+    /// The time in which a server must finish each reply [default: 120]
+    #[arg(long, value_name = "SECONDS", requires = "server")]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    server_timeout: Option<u64>,
 }
 
 #[derive(Args)]
@@ -131,6 +152,25 @@ impl Settings {
     }
 }
 
+impl Serving {
+    /// The addresses are parsed here, since clap's errors would repeat a password.
+    pub fn servers(&self) -> Result<Option<Servers>> {
+        let parse = |flag, text: &Option<String>, key_variable| {
+            (text
+                .as_ref()
+                .map(|text| Address::parse(flag, text, key_variable)))
+            .transpose()
+        };
+        let server = parse("--server", &self.server, "DRAFTLOCK_SERVER_KEY")?;
+        let baseline = parse("--baseline", &self.baseline, "DRAFTLOCK_BASELINE_KEY")?;
+        Ok(server.map(|server| Servers {
+            server,
+            baseline,
+            timeout: Duration::from_secs(self.server_timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS)),
+        }))
+    }
+}
+
 impl Running {
     /// A flag wins over the pair file's `[test]`.
     pub fn plan(&self, pair: &Pair) -> Result<Plan> {
@@ -142,6 +182,7 @@ impl Running {
             long_prompt: false,
             probe: None,
             diagnose: false,
+            servers: None,
             prompts: file.map_or_else(|| Ok(PromptSet::built_in()), |f| PromptSet::read(&f))?,
             max_new_tokens: max_new_tokens.unwrap_or(DEFAULT_MAX_NEW_TOKENS),
         })
@@ -153,6 +194,7 @@ impl Testing {
         Ok(Plan {
             probe: self.probe.then(|| "a probe was asked for".to_owned()),
             diagnose: self.diagnose,
+            servers: self.serving.servers()?,
             ..self.running.plan(pair)?
         })
     }
@@ -178,6 +220,16 @@ impl Testing {
             return Ok(plan);
         };
         let (number, set, test) = (record.number, &trial.prompt_set, &pair.intent.test);
+        if trial.is_live() != plan.servers.is_some() {
+            let message = format!(
+                "record {number} was measured on {}, and a live trial cannot be compared with an embedded one",
+                trial.place()
+            );
+            return Err(Error::input(message).help(match trial.is_live() {
+                true => "give --server, or first `lock` the present pair without it",
+                false => "leave out --server, or first `lock` the present pair with it",
+            }));
+        }
         if trial.probe.is_some() {
             plan.probe = Some(format!(
                 "it is compared with record {number}, which is of a probe"

@@ -19,7 +19,7 @@ pub struct Lock {
     #[command(flatten)]
     files: PairFiles,
     /// Run nothing, and say so in the record
-    #[arg(long = "static")]
+    #[arg(long = "static", conflicts_with = "server")]
     is_static: bool,
     /// Why, to be kept in the record
     #[arg(long, value_name = "TEXT", value_parser = flags::reason)]

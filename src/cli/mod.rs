@@ -1,6 +1,8 @@
 //! The command line: a file per command, each a few calls long.
 
+mod bench;
 mod check;
+mod completions;
 mod diff;
 mod explain;
 mod export;
@@ -9,21 +11,24 @@ mod generate;
 mod init;
 mod lock;
 mod log;
+mod measuring;
 mod restore;
 mod selection;
 mod show;
 mod suggest;
+mod sweep;
 mod test;
 mod upgrade;
 mod verify;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::error::Error;
 use crate::report::{Format, ReportFile, Reporter};
 use crate::source::Hub;
+use crate::support::text;
 
 const EXIT_CODES: &str = "\
 Exit codes:
@@ -76,16 +81,29 @@ enum Command {
     Restore(restore::Restore),
     Export(export::Export),
     Generate(generate::Generate),
+    Bench(bench::Bench),
+    Sweep(sweep::Sweep),
     Suggest(suggest::Suggest),
     Explain(explain::Explain),
+    Completions(completions::Completions),
 }
 
 impl Command {
-    fn gives_a_verdict(&self) -> bool {
-        matches!(
-            self,
-            Self::Check(_) | Self::Test(_) | Self::Lock(_) | Self::Verify(_) | Self::Upgrade(_)
-        )
+    /// Only a verdict can be reported to a CI system.
+    fn formats(&self) -> &'static [Format] {
+        match self {
+            Self::Check(_) | Self::Test(_) | Self::Lock(_) | Self::Verify(_) | Self::Upgrade(_) => {
+                Format::value_variants()
+            }
+            Self::Bench(_) | Self::Sweep(_) | Self::Log(_) => &[
+                Format::Terminal,
+                Format::Json,
+                Format::Markdown,
+                Format::Html,
+            ],
+            Self::Show(_) => &[Format::Terminal, Format::Json, Format::Html],
+            _ => &[Format::Terminal, Format::Json],
+        }
     }
 }
 
@@ -97,12 +115,16 @@ pub fn run() -> ExitCode {
         matches.subcommand_name().unwrap_or_default(),
     );
     let mut reporter = Reporter::new(name, cli.format, cli.report);
+    let formats = cli.command.formats();
     let finished = match cli.command {
         _ if reporter.has_a_file_twice() => Err(Error::input("--report names one file twice")),
-        ref command if !command.gives_a_verdict() && reporter.is_for_ci() => Err(Error::input(
-            format!("`{name}` judges no pair, so it has no report for CI"),
-        )
-        .help("its formats are terminal and json")),
+        _ if reporter.formats().any(|format| !formats.contains(&format)) => {
+            let names = formats
+                .iter()
+                .filter_map(|format| Some(format.to_possible_value()?.get_name().to_owned()));
+            let message = format!("`{name}` judges no pair, so it has no report in that format");
+            Err(Error::input(message).help(format!("its formats are {}", text::join(names))))
+        }
         Command::Init(command) => command.run(hub, &mut reporter),
         Command::Check(command) => command.run(hub, &mut reporter),
         Command::Test(command) => command.run(hub, &mut reporter),
@@ -115,6 +137,9 @@ pub fn run() -> ExitCode {
         Command::Restore(command) => command.run(hub, &mut reporter),
         Command::Export(command) => command.run(hub, &mut reporter),
         Command::Generate(command) => command.run(hub, &mut reporter),
+        Command::Bench(command) => command.run(hub, &mut reporter),
+        Command::Sweep(command) => command.run(hub, &mut reporter),
+        Command::Completions(command) => command.run(Cli::command(), &mut reporter),
         Command::Suggest(command) => command.run(hub, &mut reporter),
         Command::Explain(command) => command.run(&mut reporter),
     };

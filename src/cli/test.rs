@@ -15,7 +15,8 @@ use crate::trial::Plan;
   draftlock test pairs/smollm2-eagle3
   draftlock test pairs/smollm2-eagle3 --steps 4 --topk 4 --draft-tokens 16
   draftlock test pairs/smollm2-eagle3 --temperature 0.7 --top-p 0.9 --batch-size 8
-  draftlock test pairs/smollm2-eagle3 --probe")]
+  draftlock test pairs/smollm2-eagle3 --probe
+  draftlock test chat --server http://localhost:30000 --baseline http://localhost:30001")]
 pub struct Test {
     #[command(flatten)]
     selection: Selection,

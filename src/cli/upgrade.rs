@@ -57,7 +57,7 @@ pub struct Upgrade {
     #[arg(long)]
     dry_run: bool,
     /// Run nothing, and say so in the record
-    #[arg(long = "static")]
+    #[arg(long = "static", conflicts_with = "server")]
     is_static: bool,
     #[command(flatten)]
     settings: Settings,

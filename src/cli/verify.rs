@@ -11,6 +11,7 @@ use crate::workflow::verify::Gate;
 
 /// The gate: check that each pair is still what its newest record says
 #[derive(Args)]
+#[command(mut_arg("server", |server| server.requires("rerun")))]
 #[command(after_help = "Examples:
   draftlock verify
   draftlock verify --rerun --format github --report sarif=draftlock.sarif")]

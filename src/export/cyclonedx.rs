@@ -223,7 +223,12 @@ fn analysis(trial: &Trial) -> Analysis {
         },
     };
     let lengths = trial.modes.iter().filter_map(|mode| {
-        let slice = format!("{}, {}", trial.prompt_set.name, mode.name);
+        let slice = format!(
+            "{}, {}{}",
+            trial.prompt_set.name,
+            mode.name,
+            trial.on_a_server()
+        );
         Some(metric("acceptance length", slice, mode.acceptance_length?))
     });
     let agreement = trial.probe.iter().filter_map(|probe| {

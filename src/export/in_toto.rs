@@ -120,6 +120,7 @@ fn passed_tests(record: &Record, warned: &[String]) -> Vec<String> {
             "method interface vocab tokenizer tree provenance",
         ),
         (deployment.effective.is_some(), "engine"),
+        (record.trial.iter().any(|trial| trial.is_live()), "server"),
         (record.trial.is_some(), "behaviour"),
     ];
     let examined = families
@@ -131,8 +132,9 @@ fn passed_tests(record: &Record, warned: &[String]) -> Vec<String> {
             .iter()
             .any(|code| code.starts_with(&format!("{family}::")))
     });
-    let modes = record.trial.iter().flat_map(|trial| &trial.modes);
-    let modes = modes.map(|mode| format!("mode: {}", mode.name));
+    let modes = record.trial.iter().flat_map(|trial| {
+        (trial.modes.iter()).map(|mode| format!("mode: {}{}", mode.name, trial.on_a_server()))
+    });
     let probe = record.trial.iter().flat_map(|trial| &trial.probe);
     let probe = probe.map(|probe| format!("probe: {}", probe.transcripts.name));
     clean.map(str::to_owned).chain(modes).chain(probe).collect()

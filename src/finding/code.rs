@@ -153,6 +153,19 @@ codes! {
     EngineOverrides "engine::not-honoured" Warning Yes,
     EngineWorker "engine::worker" Note Yes,
 
+    OtherModel "server::other-model" Error No,
+    OtherTokenizer "server::other-tokenizer" Error No,
+    NotSpeculating "server::not-speculating" Error No,
+    ServerSettings "server::other-settings" Error No,
+    ServerLossy "server::lossy" Error Yes,
+    Unidentified "server::unidentified" Unproven Yes,
+    OtherRelease "server::other-release" Unproven Yes,
+    NoCounters "server::no-counters" Unproven No,
+    BadBaseline "server::bad-baseline" Unproven No,
+    UnjudgedOutput "server::unjudged-output" Unproven Yes,
+    Unconfirmed "server::unconfirmed" Warning Yes,
+    OtherTraffic "server::other-traffic" Note Yes,
+
     NotFinite "behaviour::not-finite" Error No,
     OutputDiffers "behaviour::output-differs" Error No,
     LikeControl "behaviour::like-control" Error No,
@@ -188,7 +201,12 @@ impl Code {
 
     /// Whether only a run of the pair can raise it.
     pub fn needs_trial(self) -> bool {
-        self.id().starts_with("behaviour::")
+        self.id().starts_with("behaviour::") || self.needs_server()
+    }
+
+    /// Whether only a live server can raise it.
+    pub fn needs_server(self) -> bool {
+        self.id().starts_with("server::")
     }
 
     /// Whether only a comparison with a record can raise it.

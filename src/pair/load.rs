@@ -97,6 +97,17 @@ impl Pair {
         Self::parse(&file, &bytes)
     }
 
+    /// The same pair with speculation on.
+    pub fn enabled(mut self) -> Result<Self> {
+        if self.intent.disabled.take().is_some()
+            && let Some((folder, document)) = self.folder.clone().zip(self.document.clone())
+            && let Some(table) = &self.intent.draft
+        {
+            self.draft = Some(Reader { folder, document }.reference("draft", table)?);
+        }
+        Ok(self)
+    }
+
     /// The pair that `file` would be if it held `bytes`.
     pub fn parse(file: &Path, bytes: &[u8]) -> Result<Self> {
         let (reader, intent) = Reader::read(file, bytes)?;

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{seal, settings};
 use crate::audit::Deployment;
+use crate::bench::Benchmark;
 use crate::finding::{Code, Finding, FindingEntry, Verdict};
 use crate::outcome::Outcome;
 use crate::pair::{Pair, PairFile};
@@ -28,7 +29,7 @@ pub struct Record {
     /// In UTC, as RFC 3339.
     pub created: String,
     pub tool: Tool,
-    /// The command that wrote it: `lock`, `upgrade` or `restore`.
+    /// The command that wrote it: `lock`, `upgrade`, `restore` or `bench`.
     pub action: String,
     /// Why, in the operator's words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -44,6 +45,9 @@ pub struct Record {
     pub deployment: Deployment,
     pub findings: Vec<FindingEntry>,
     pub trial: Option<Trial>,
+    /// From `bench --record`. All else in such a record repeats the one before it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bench: Option<Benchmark>,
     /// Whether `artifacts/` has a copy of the trial's prompts, named by their digest.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub prompts_saved: bool,
@@ -99,7 +103,11 @@ impl Record {
             is_static: outcome.trial.is_none(),
             deployment: outcome.deployment.clone(),
             findings: outcome.assessment.findings.iter().map(entry).collect(),
-            trial: outcome.trial.clone(),
+            trial: (outcome.trial.clone()).map(|trial| Trial {
+                sketch: None,
+                ..trial
+            }),
+            bench: None,
             prompts_saved: false,
             pair_file: settings::as_recorded(&pair.intent, pair.folder.as_deref()),
         }
@@ -108,15 +116,31 @@ impl Record {
     /// The record that says that this one was brought back.
     pub fn restored(&self, from_bundle: bool) -> Self {
         Self {
-            created: now(),
-            tool: Tool::this(),
-            action: "restore".to_owned(),
-            reason: None,
             restores: Some(Restores {
                 record: self.number,
                 digest: self.digest.clone(),
                 from_bundle,
             }),
+            ..self.repeated_by("restore")
+        }
+    }
+
+    /// The record that adds a benchmark to this one.
+    pub fn with_bench(&self, benchmark: &Benchmark) -> Self {
+        Self {
+            bench: Some(benchmark.as_recorded()),
+            ..self.repeated_by("bench")
+        }
+    }
+
+    fn repeated_by(&self, action: &str) -> Self {
+        Self {
+            created: now(),
+            tool: Tool::this(),
+            action: action.to_owned(),
+            reason: None,
+            restores: None,
+            bench: None,
             ..self.clone()
         }
     }
@@ -166,6 +190,14 @@ impl Record {
             && self.deployment == newer.deployment
             && self.pair_file == newer.pair_file
             && self.audit_codes().eq(newer.audit_codes())
+    }
+
+    /// Those that came of asking a live server.
+    pub fn server_findings(&self) -> impl Iterator<Item = Finding> {
+        self.findings.iter().filter_map(|entry| {
+            let code = Code::parse(&entry.code).filter(|code| code.needs_server())?;
+            Some(Finding::new(code, &entry.message, &entry.help))
+        })
     }
 
     pub(super) fn audit_codes(&self) -> impl Iterator<Item = &str> {

@@ -84,7 +84,10 @@ impl History {
     /// The pair that ran before the newest one. Restores are unwound like a stack, so that another
     /// goes further back, and never to a pair that one of them has just abandoned.
     pub fn previous(&self) -> Option<&Stored> {
-        let newest_first = || self.records.iter().rev().map(|stored| &stored.record);
+        let newest_first = || {
+            let records = self.records.iter().rev().map(|stored| &stored.record);
+            records.filter(|record| record.bench.is_none())
+        };
         let restores = newest_first().take_while(|r| r.restores.is_some()).count();
         let abandoned: Vec<&Record> = newest_first().take(restores + 1).collect();
         let mut cursor = self.newest()?;

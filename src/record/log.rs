@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{History, Restores, changes};
+use crate::bench::Recommendation;
 use crate::pair::{Method, TreeShape};
 use crate::source::Origin;
 use crate::support::threads;
@@ -28,6 +29,12 @@ pub struct LogEntry {
     /// Present if the trial was a probe.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agreement: Option<Estimate>,
+    /// The engine and release, if the trial was live.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server: Option<String>,
+    /// Present if the record was written by `bench`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recommendation: Option<Recommendation>,
     /// What differs from the record before, in a few words each.
     pub changed: Vec<String>,
 }
@@ -61,6 +68,9 @@ impl LogEntry {
             engine: deployment.engine.as_ref().map(ToString::to_string),
             acceptance_length: record.trial.as_ref().and_then(Trial::acceptance_length),
             agreement: record.trial.as_ref().and_then(Trial::agreement),
+            server: (record.trial.as_ref())
+                .and_then(|trial| Some(trial.server.as_ref()?.to_string())),
+            recommendation: record.bench.as_ref().map(|bench| bench.recommendation),
             changed: changes::in_short(&changes.unwrap_or_default()),
         }
     }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::bench::Measured;
 use crate::checkpoint::catalogue::Declared;
 use crate::export::Exported;
 use crate::finding::{Explanation, Verdict};
@@ -27,6 +28,12 @@ pub enum Event {
         /// Only where findings kept the pair from running.
         verdict: Option<Verdict>,
     },
+    Measured {
+        measured: Box<Measured>,
+        /// Only where nothing could be measured.
+        verdict: Option<Verdict>,
+        locked: Option<Box<Locked>>,
+    },
     Created {
         path: PathBuf,
         assessment: Assessment,
@@ -43,6 +50,7 @@ pub enum Event {
         drafts: Vec<Declared>,
     },
     Explained(Vec<Explanation>),
+    Completions(String),
 }
 
 /// Two records side by side.
@@ -78,7 +86,9 @@ impl Event {
             Self::Upgraded(upgraded) => Some(upgraded.outcome.verdict),
             // A restore judges nothing, but it can be refused.
             Self::Restored(restored) => Some(restored.verdict).filter(|v| *v != Verdict::Pass),
-            Self::Generated { verdict, .. } | Self::Exported(Exported { verdict, .. }) => *verdict,
+            Self::Generated { verdict, .. }
+            | Self::Measured { verdict, .. }
+            | Self::Exported(Exported { verdict, .. }) => *verdict,
             _ => None,
         }
     }

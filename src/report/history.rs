@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::Compared;
 use super::changes::changes_since;
+use super::section::{Block, Chart, Lines, Section, Table};
 use super::summary::Summary;
 use super::terminal::titled;
 use crate::audit::ModelEntry;
@@ -45,6 +46,10 @@ pub fn record(pair: &str, stored: &Stored) -> String {
             "none: this is a static record, and nothing was run",
         ),
     }
+    record
+        .bench
+        .iter()
+        .for_each(|bench| summary.benchmark(bench));
     for finding in &record.findings {
         let text = format!("{}: {}", finding.code, finding.message);
         summary.row(&finding.severity.to_string(), text);
@@ -65,19 +70,50 @@ pub fn log(pair: &str, entries: &[LogEntry]) -> String {
     let Some(newest) = entries.first() else {
         return printable(&format!("{pair} has no record\n"));
     };
-    let mut rows = vec![
-        [
-            "#",
-            "written",
-            "action",
-            "target",
-            "draft",
-            "tree",
-            "acceptance",
-            "change",
-        ]
-        .map(String::from),
+    titled(
+        &format!("{pair}, {}", count(newest.number, "record")),
+        &table(entries).text(),
+    )
+}
+
+pub fn section(entries: &[LogEntry]) -> Section {
+    let oldest_first = || entries.iter().rev();
+    let lengths: Vec<_> = oldest_first()
+        .map(|entry| entry.acceptance_length)
+        .collect();
+    let chart = lengths.iter().any(Option::is_some).then(|| {
+        Block::Chart(Chart::Lines(Lines {
+            title: "Acceptance length".to_owned(),
+            x_title: "record",
+            places: oldest_first()
+                .map(|entry| entry.number.to_string())
+                .collect(),
+            series: vec![("tokens a verify step".to_owned(), lengths)],
+        }))
+    });
+    let title = if entries.is_empty() {
+        "no record"
+    } else {
+        "history"
+    };
+    Section::new(
+        title,
+        chart.into_iter().chain([Block::Table(table(entries))]),
+    )
+}
+
+fn table(entries: &[LogEntry]) -> Table {
+    let heading = [
+        "#",
+        "written",
+        "action",
+        "target",
+        "draft",
+        "tree",
+        "acceptance",
+        "change",
     ];
+    let mut rows = Vec::new();
     for entry in entries {
         let restores = entry
             .restores
@@ -88,7 +124,10 @@ pub fn log(pair: &str, entries: &[LogEntry]) -> String {
         let reason = entry.reason.as_ref().map(|reason| format!("\"{reason}\""));
         let length = entry
             .acceptance_length
-            .map(|length| format!("{:.2}", length.mean))
+            .map(|length| match &entry.server {
+                Some(server) => format!("{:.2} on {server}", length.mean),
+                None => format!("{:.2}", length.mean),
+            })
             .or((entry.agreement).map(|share| format!("probe {}", percent(share.mean))));
         rows.push([
             entry.number.to_string(),
@@ -105,17 +144,19 @@ pub fn log(pair: &str, entries: &[LogEntry]) -> String {
                 .map_or("off".to_owned(), |draft| draft.short()),
             entry.tree.map_or("-".to_owned(), |tree| tree.to_string()),
             length.unwrap_or(if entry.draft.is_some() { "static" } else { "-" }.to_owned()),
-            [restores, changed, reason]
-                .into_iter()
-                .flatten()
-                .collect::<Vec<_>>()
-                .join(": "),
+            [
+                restores,
+                changed,
+                entry.recommendation.map(|r| r.to_string()),
+                reason,
+            ]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(": "),
         ]);
     }
-    titled(
-        &format!("{pair}, {}", count(newest.number, "record")),
-        &table(&rows),
-    )
+    Table::new(heading, rows)
 }
 
 pub fn side_by_side(pair: &str, compared: &Compared) -> String {
@@ -162,14 +203,14 @@ pub fn side_by_side(pair: &str, compared: &Compared) -> String {
         .filter(|(_, (from, to))| from.is_some() || to.is_some());
     let cell = |value: Option<String>| value.unwrap_or("-".to_owned());
     let rows: Vec<_> = rows
-        .map(|(name, (from, to))| [name.to_owned(), cell(from), cell(to)])
+        .map(|(name, (from, to))| vec![name.to_owned(), cell(from), cell(to)])
         .collect();
 
     let (number, mut summary) = (compared.from.number, Summary::default());
     summary.comparisons(&compared.comparisons);
     format!(
         "{}\n{}{}",
-        titled(pair, &table(&rows)),
+        titled(pair, &Table(rows).text()),
         changes_since(number, &compared.changes),
         summary.text()
     )
@@ -225,26 +266,4 @@ fn restored_from(restores: &Restores) -> String {
             ""
         }
     )
-}
-
-fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> String {
-    let width = |column: usize| {
-        rows.iter()
-            .map(|row| row[column].chars().count())
-            .max()
-            .unwrap_or(0)
-    };
-    let widths: [usize; COLUMNS] = std::array::from_fn(width);
-    let line = |row: &[String; COLUMNS]| {
-        let padding = |cell: &String, width: usize| " ".repeat(width - cell.chars().count());
-        let cells = row
-            .iter()
-            .zip(widths)
-            .map(|(cell, width)| format!("  {cell}{}", padding(cell, width)));
-        printable(&cells.collect::<String>().replace('\n', " "))
-            .trim_end()
-            .to_owned()
-            + "\n"
-    };
-    rows.iter().map(line).collect()
 }

@@ -3,8 +3,10 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{About, Event, Exit};
+use super::section::Section;
+use super::{About, Event, Exit, benchmark, comparison};
 use crate::audit::Deployment;
+use crate::bench::{Benchmark, Measurement, Sweep};
 use crate::checkpoint::catalogue::Declared;
 use crate::error::{Error, ErrorKind};
 use crate::finding::{Explanation, FindingEntry, Label, Location, Verdict};
@@ -40,6 +42,9 @@ pub struct Report {
     /// From `explain`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     explanations: Vec<Explanation>,
+    /// From `completions`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    script: Option<String>,
     /// What went wrong that says nothing about a pair.
     pub(super) errors: Vec<ErrorEntry>,
 }
@@ -68,6 +73,12 @@ pub(super) struct PairReport {
     pub(super) skipped: Vec<Skipped>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) trial: Option<Trial>,
+    /// From `bench`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) bench: Option<Benchmark>,
+    /// From `sweep`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) sweep: Option<Sweep>,
     /// The file that `init` or `export` wrote, or the record that was appended.
     #[serde(skip_serializing_if = "Option::is_none")]
     written: Option<String>,
@@ -85,7 +96,7 @@ pub(super) struct PairReport {
     pub(super) comparisons: Vec<Comparison>,
     /// From `log`, the newest first.
     #[serde(skip_serializing_if = "Option::is_none")]
-    history: Option<Vec<LogEntry>>,
+    pub(super) history: Option<Vec<LogEntry>>,
     /// From `restore`: the line that starts the pair.
     #[serde(skip_serializing_if = "Option::is_none")]
     launch: Option<String>,
@@ -133,6 +144,7 @@ impl Report {
             results: Vec::new(),
             suggestions: None,
             explanations: Vec::new(),
+            script: None,
             errors: Vec::new(),
         }
     }
@@ -199,6 +211,18 @@ impl Report {
                 let completions = generated.completions.into_iter().flatten();
                 self.results.extend(completions.map(of_pair(name)));
             }
+            Event::Measured {
+                measured, locked, ..
+            } => {
+                (assessment, pair.deployment) = (measured.assessment, measured.deployment);
+                match measured.measurement {
+                    Some(Measurement::Benchmark(bench)) => pair.bench = Some(bench),
+                    Some(Measurement::Sweep(sweep)) => pair.sweep = Some(sweep),
+                    None => {}
+                }
+                pair.take_locked(locked.map(|locked| *locked));
+            }
+            Event::Completions(script) => return self.script = Some(script),
             Event::Created {
                 path,
                 assessment: found,
@@ -229,6 +253,14 @@ impl Report {
 }
 
 impl PairReport {
+    /// What `bench` or `sweep` measured, with the conditions first.
+    pub(super) fn measurement(&self) -> Vec<Section> {
+        let of_bench = self.bench.iter().flat_map(benchmark::sections);
+        of_bench
+            .chain(self.sweep.iter().flat_map(comparison::sweep))
+            .collect()
+    }
+
     fn take_outcome(&mut self, outcome: Outcome) -> Assessment {
         (self.deployment, self.trial) = (Some(outcome.deployment), outcome.trial);
         self.comparisons = outcome.comparisons;

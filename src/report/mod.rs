@@ -1,13 +1,18 @@
 //! Tells the user what a command found, in a terminal or in a document, and picks the exit code.
 
+mod benchmark;
 mod changes;
 mod ci;
+mod comparison;
 mod diagnostic;
 mod event;
 mod excerpt;
 mod exit;
 mod history;
+mod html;
 mod json;
+mod measured;
+mod section;
 mod summary;
 mod terminal;
 mod trial;
@@ -46,6 +51,8 @@ pub enum Format {
     /// For a job summary
     #[value(alias = "md")]
     Markdown,
+    /// One page with charts, which needs no other file
+    Html,
 }
 
 /// A further copy of the report.
@@ -68,7 +75,7 @@ impl FromStr for ReportFile {
                 format,
                 path: path.into(),
             }),
-            _ => Err("give json, sarif, junit, github or markdown, then = and a file"),
+            _ => Err("give json, sarif, junit, github, markdown or html, then = and a file"),
         }
     }
 }
@@ -105,13 +112,9 @@ impl Reporter {
         paths.len() < self.files.len()
     }
 
-    pub fn is_for_ci(&self) -> bool {
-        let mut formats = self
-            .files
-            .iter()
-            .map(|file| file.format)
-            .chain([self.format]);
-        formats.any(|format| !matches!(format, Format::Terminal | Format::Json))
+    pub fn formats(&self) -> impl Iterator<Item = Format> {
+        let of_files = self.files.iter().map(|file| file.format);
+        of_files.chain([self.format])
     }
 
     /// Says what an upgrade changes, before the long wait for its trial.
@@ -167,6 +170,7 @@ impl Reporter {
             Format::Junit => ci::junit(&self.report),
             Format::Github => ci::github(&self.report),
             Format::Markdown => ci::markdown(&self.report),
+            Format::Html => html::html(&self.report),
         })
     }
 

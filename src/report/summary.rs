@@ -9,17 +9,26 @@ use crate::support::text::{join, printable};
 
 /// Lines of a name and a value.
 #[derive(Default)]
-pub struct Summary(String);
+pub struct Summary(Vec<[String; 2]>);
 
 impl Summary {
     pub fn row(&mut self, name: &str, value: impl AsRef<str>) {
-        let line = format!("  {name:<11} {}", value.as_ref().replace('\n', " "));
-        self.0 += printable(&line).trim_end();
-        self.0.push('\n');
+        self.0
+            .push([name.to_owned(), value.as_ref().replace('\n', " ")]);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn rows(self) -> Vec<[String; 2]> {
+        self.0
     }
 
     pub fn text(self) -> String {
-        self.0
+        let line = |[name, value]: [String; 2]| printable(&format!("  {name:<11} {value}"));
+        let lines = self.0.into_iter().map(line);
+        lines.map(|line| format!("{}\n", line.trim_end())).collect()
     }
 
     /// `in_full` gives whole commits and every file's digest.

@@ -6,7 +6,7 @@ use clap::builder::styling::{AnsiColor, Style};
 
 use super::diagnostic::Diagnostic;
 use super::summary::Summary;
-use super::{Event, Exit, history};
+use super::{Event, Exit, history, measured};
 use crate::checkpoint::catalogue::{self, Declared};
 use crate::error::Error;
 use crate::finding::{Code, Explanation, Finding, Severity, Verdict};
@@ -29,7 +29,7 @@ pub fn titled(heading: &str, body: &str) -> String {
     format!("{}\n{body}", styled(heading, Style::new().bold()))
 }
 
-fn styled(text: &str, style: Style) -> String {
+pub fn styled(text: &str, style: Style) -> String {
     match has_colour(&io::stdout()) {
         true => format!("{style}{}{style:#}", printable(text)),
         false => printable(text),
@@ -86,6 +86,15 @@ pub fn event(pair: &str, event: &Event) -> String {
                 .map(|c| completion(pair, c));
             texts.collect::<Vec<_>>().join("\n")
         }
+        Event::Measured {
+            measured,
+            verdict: Some(verdict),
+            ..
+        } => judged(pair, *verdict, &measured.assessment, Summary::default()),
+        Event::Measured {
+            measured, locked, ..
+        } => measured::text(pair, measured, locked.as_deref()),
+        Event::Completions(script) => script.clone(),
         Event::Created { path, assessment } => {
             caution(assessment);
             let next = format!(
@@ -100,7 +109,7 @@ pub fn event(pair: &str, event: &Event) -> String {
 }
 
 /// Findings on stderr, for a command that gives no verdict.
-fn caution(assessment: &Assessment) {
+pub fn caution(assessment: &Assessment) {
     let weighty = assessment
         .findings
         .iter()

@@ -2,14 +2,21 @@
 
 use super::summary::Summary;
 use crate::support::text::{count, join, percent};
+use crate::trial::live::ServerSummary;
 use crate::trial::{Comparison, Mode, Probe, Trial};
 
 impl Summary {
     pub fn trial(&mut self, trial: &Trial) {
-        let machine = format!(
-            "{} ({}), {} weights",
-            trial.device, trial.kernel, trial.dtype.target
-        );
+        let machine = match &trial.server {
+            Some(server) => format!("on {server}"),
+            None => format!(
+                "{} ({}), {} weights",
+                trial.device, trial.kernel, trial.dtype.target
+            ),
+        };
+        for (role, server) in [("server", &trial.server), ("baseline", &trial.baseline)] {
+            server.iter().for_each(|server| self.server(role, server));
+        }
         let (set, length) = (&trial.prompt_set, trial.max_new_tokens);
         match &trial.probe {
             Some(probe) => self.probe(probe, &machine),
@@ -43,6 +50,19 @@ impl Summary {
         }
     }
 
+    pub fn server(&mut self, role: &'static str, server: &ServerSummary) {
+        let parts = [
+            Some(server.to_string()),
+            server.target.clone(),
+            server.draft.as_ref().map(|draft| format!("with {draft}")),
+            server.method.clone(),
+            server.tree.map(|tree| format!("tree {tree}")),
+            server.quantisation.clone(),
+        ];
+        self.row(role, join(parts.into_iter().flatten()));
+        self.row("", format!("not reported: {}", join(&server.not_reported)));
+    }
+
     pub fn comparisons(&mut self, comparisons: &[Comparison]) {
         for comparison in comparisons {
             self.row("compared", compared(comparison));
@@ -57,10 +77,13 @@ impl Summary {
         if mode.name.is_greedy() {
             let equal = mode.prompts.iter().filter(|p| p.equals_plain == Some(true));
             let (equal, all) = (equal.count(), mode.prompts.len());
-            self.row(
-                "output",
-                format!("equals plain greedy output on {equal} of {all}"),
-            );
+            match mode.prompts.iter().any(|p| p.equals_plain.is_some()) {
+                true => self.row(
+                    "output",
+                    format!("equals plain greedy output on {equal} of {all}"),
+                ),
+                false => self.row("output", "not compared, for want of a --baseline"),
+            }
         } else {
             floor.clear();
         }
@@ -71,7 +94,9 @@ impl Summary {
             "acceptance",
             format!("{length} tokens a verify step{floor}"),
         );
-        self.row("by depth", percentages(&mode.rate_by_depth));
+        if !mode.rate_by_depth.is_empty() {
+            self.row("by depth", percentages(&mode.rate_by_depth));
+        }
         for control in &mode.controls {
             let (length, lead) = (control.acceptance_length.mean, control.difference);
             self.row(

@@ -24,7 +24,7 @@ pub struct Decoder {
     rope: Rope,
     layers: Vec<Layer>,
     /// The layers whose inputs a draft reads, ascending.
-    taps: Vec<usize>,
+    pub(super) taps: Vec<usize>,
 }
 
 /// What a forward pass leaves at each row.
@@ -103,11 +103,16 @@ impl Decoder {
         Ok(Pass { states, tapped })
     }
 
-    /// Takes in a prompt: the logits after it, and the features at every position.
-    pub fn prefill(&self, prompt: &[u32], cache: &mut KvCache) -> Result<(Tensor, Tensor)> {
-        let pass = self.take_in(prompt, cache, &self.taps)?;
+    /// Takes in a prompt: the logits after it, and what it leaves at every position.
+    pub fn prefill(
+        &self,
+        prompt: &[u32],
+        cache: &mut KvCache,
+        taps: &[usize],
+    ) -> Result<(Tensor, Pass)> {
+        let pass = self.take_in(prompt, cache, taps)?;
         let last = pass.states.narrow(0, prompt.len() - 1, 1)?;
-        Ok((self.ends.head.forward(&last)?, pass.features()?))
+        Ok((self.ends.head.forward(&last)?, pass))
     }
 
     /// One causal pass over a text of any length.

@@ -1,13 +1,15 @@
 //! What plain and speculative decoding share: what is asked, when it ends, and what comes of it.
 
 use std::collections::BTreeSet;
+use std::time::Instant;
 
 use candle_core::Tensor;
 use fastrand::Rng;
 
+use super::backend::On;
 use super::kernels::sample::Sampler;
 use super::kernels::tree::Trees;
-use super::kernels::verify::Coins;
+use super::kernels::verify::{Coins, Verified};
 use super::weights::Matrix;
 use crate::error::Result;
 
@@ -41,12 +43,77 @@ pub struct Generation {
     pub output_ids: Vec<u32>,
     /// Drafted tokens accepted at each verify step. The last step may go past `max_new_tokens`.
     pub accepted: Vec<usize>,
+    /// Tokens that were drafted and verified, over all the steps.
+    pub drafted: usize,
+    /// The first of the rounds in which most was accepted.
+    pub best_round: Option<Round>,
+    /// From the start of the batch, whose prompts are taken in one by one.
+    pub first_token_seconds: f64,
     /// The target's pass over the prompt.
     pub prefill_seconds: f64,
     /// From when the whole batch has its first tokens.
     pub decode_seconds: f64,
-    /// The part of that which the target spent on trees.
+    /// The parts of that: the draft's pass over the prompt, and then the phases of its rounds.
+    pub intake_seconds: f64,
+    pub policy_seconds: f64,
+    pub extend_seconds: f64,
+    pub draft_seconds: f64,
+    pub tree_seconds: f64,
     pub verify_seconds: f64,
+}
+
+/// One request's tree, and what the target made of it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Round {
+    /// Which output token is its root.
+    pub at: usize,
+    pub tokens: Vec<u32>,
+    pub parents: Vec<Option<usize>>,
+    /// The accepted nodes, the root first.
+    pub path: Vec<usize>,
+}
+
+/// Times phases that follow one another, on a device that may work behind the host's back.
+pub struct Stopwatch {
+    on: On,
+    since: Instant,
+}
+
+impl Stopwatch {
+    pub fn start(on: On) -> Self {
+        Self {
+            on,
+            since: Instant::now(),
+        }
+    }
+
+    pub fn lap(&mut self) -> Result<f64> {
+        self.on.device().synchronize()?;
+        let began = std::mem::replace(&mut self.since, Instant::now());
+        Ok((self.since - began).as_secs_f64())
+    }
+}
+
+impl Round {
+    pub(super) fn of(
+        trees: &Trees,
+        verified: &Verified,
+        request: usize,
+        at: usize,
+        kept: usize,
+    ) -> Self {
+        let nodes = request * trees.width..(request + 1) * trees.width;
+        let parents = trees.parent[nodes.clone()].iter();
+        let path = verified.path(request).into_iter().take(kept + 1);
+        Self {
+            at,
+            parents: parents
+                .map(|parent| usize::try_from(*parent).ok())
+                .collect(),
+            path: path.map(|place| place - nodes.start).collect(),
+            tokens: trees.tokens[nodes].to_vec(),
+        }
+    }
 }
 
 /// The token after one row of logits.

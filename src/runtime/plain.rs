@@ -42,7 +42,7 @@ pub fn decode(target: &Decoder, requests: &[Request], decoding: &Decoding) -> Re
         Ok(())
     };
 
-    let mut sequences = Vec::new();
+    let (arrived, mut sequences) = (Instant::now(), Vec::new());
     for request in requests {
         let started = Instant::now();
         let mut sequence = Sequence {
@@ -54,9 +54,10 @@ pub fn decode(target: &Decoder, requests: &[Request], decoding: &Decoding) -> Re
                 finite: true,
             },
         };
-        let (logits, _) = target.prefill(request.prompt, &mut sequence.cache)?;
+        let (logits, _) = target.prefill(request.prompt, &mut sequence.cache, &[])?;
         emit(&mut [&mut sequence], &logits)?;
         sequence.plain.generation.prefill_seconds = started.elapsed().as_secs_f64();
+        sequence.plain.generation.first_token_seconds = arrived.elapsed().as_secs_f64();
         sequences.push(sequence);
     }
 

@@ -6,17 +6,35 @@ use super::cache::{KvCache, Segment};
 use super::draft::{Draft, Guess};
 use super::kernels::top_k;
 use super::kernels::tree::{Candidates, NONE};
-use super::pick_rows;
+use super::pace::{Pace, chain};
+use super::{CHUNK_ROWS, chunks, pick_rows};
 use crate::error::Result;
 use crate::pair::TreeShape;
+
+/// A draft, and the way in which it is used.
+#[derive(Clone, Copy)]
+pub struct Drafter<'a> {
+    pub draft: &'a Draft,
+    pub shape: TreeShape,
+    /// Any but the default needs a chain.
+    pub pace: Pace<'a>,
+    /// Sends every row through the output head, only to measure what that would cost.
+    pub scores_every_row: bool,
+}
+
+/// For each request, the draft's state after the root, and its logits.
+pub(super) struct Seeds {
+    states: Tensor,
+    logits: Tensor,
+}
 
 /// What the draft knows of one request.
 pub struct Drafting {
     cache: KvCache,
     /// The tokens that it has not yet read, the last being the next root.
     news: Vec<u32>,
-    /// For each, the target's features at the position before.
-    features: Tensor,
+    /// For each, a row of the target's features at the position before.
+    features: Vec<Tensor>,
     /// The position of the last.
     root_position: usize,
 }
@@ -40,88 +58,139 @@ struct Lane {
 }
 
 impl Drafting {
+    pub fn hear(&mut self, news: Vec<u32>, features: Tensor) {
+        self.root_position += news.len();
+        self.news.extend(news);
+        self.features.push(features);
+    }
+}
+
+impl<'a> Drafter<'a> {
+    pub fn new(draft: &'a Draft, shape: TreeShape) -> Self {
+        Self {
+            draft,
+            shape,
+            pace: Pace::default(),
+            scores_every_row: false,
+        }
+    }
+
     /// Takes in a prompt, with the target's features at each of its positions and the token after it.
-    pub fn start(draft: &Draft, prompt: &[u32], features: &Tensor, root: u32) -> Result<Self> {
-        let mut cache = draft.new_cache();
+    pub(super) fn start(&self, prompt: &[u32], features: &Tensor, root: u32) -> Result<Drafting> {
+        let (draft, mut cache) = (self.draft, self.draft.new_cache());
         let earlier = &prompt[usize::from(draft.reads_features())..];
         if !earlier.is_empty() {
-            draft.take_in(earlier, features, &mut cache)?;
+            let states = draft.take_in(earlier, features, &mut cache)?;
+            if self.scores_every_row {
+                for (first, rows) in chunks(earlier.len(), CHUNK_ROWS) {
+                    draft.logits(&states.narrow(0, first, rows)?)?;
+                }
+            }
         }
-        Ok(Self {
+        Ok(Drafting {
             cache,
             news: vec![root],
-            features: features.narrow(0, prompt.len() - 1, 1)?,
+            features: vec![features.narrow(0, prompt.len() - 1, 1)?],
             root_position: prompt.len(),
         })
     }
 
-    pub fn hear(&mut self, news: Vec<u32>, features: Tensor) {
-        self.root_position += news.len();
-        (self.news, self.features) = (news, features);
-    }
-}
-
-/// Scores `topk` children of each of the `topk` best nodes of each level, for every request.
-pub fn propose(
-    draft: &Draft,
-    shape: TreeShape,
-    batch: &mut [&mut Drafting],
-) -> Result<Vec<Candidates>> {
-    let mut states = extend(draft, batch)?;
-    let mut beams: Vec<Beam> = batch.iter().map(|request| Beam::new(request)).collect();
-    for depth in 1..=shape.depth() {
-        let guesses = draft.guess(&states, shape.topk)?;
-        let lanes = guesses.len() / beams.len();
-        for (beam, guesses) in beams.iter_mut().zip(guesses.chunks(lanes)) {
-            beam.grow(guesses, shape.topk, depth);
+    /// Draft-extend. Only each request's last row seeds the round, so no other needs to go through the
+    /// output head.
+    pub(super) fn extend(&self, batch: &mut [&mut Drafting]) -> Result<Seeds> {
+        let (mut tokens, mut features, mut last_rows) = (Vec::new(), Vec::new(), Vec::new());
+        for request in batch.iter() {
+            tokens.extend(&request.news);
+            features.extend(&request.features);
+            last_rows.push(tokens.len() - 1);
         }
-        if depth == shape.depth() {
-            break;
-        }
-
-        let (mut tokens, mut parents) = (Vec::new(), Vec::new());
-        for (request, beam) in beams.iter().enumerate() {
-            tokens.extend(
-                beam.lanes
-                    .iter()
-                    .map(|lane| beam.candidates.tokens[lane.candidate as usize]),
-            );
-            parents.extend(beam.lanes.iter().map(|lane| request * lanes + lane.parent));
-        }
-        let masks: Vec<Vec<bool>> = beams.iter().map(|beam| beam.mask(depth)).collect();
-        let segments =
-            (batch.iter_mut().zip(&beams).zip(&masks)).map(|((request, beam), mask)| Segment {
-                cache: &mut request.cache,
-                positions: vec![beam.prefix + depth - 1; shape.topk],
-                mask: Some(mask),
-            });
-        states = draft.forward(
-            &tokens,
-            &pick_rows(&states, &parents)?,
-            &mut segments.collect::<Vec<_>>(),
-        )?;
+        let draft = self.draft;
+        let states = draft.states_from(&Tensor::cat(&features, 0)?)?;
+        let segments = batch
+            .iter_mut()
+            .map(|request| request.cache.causal(request.news.len()));
+        let every_state = draft.forward(&tokens, &states, &mut segments.collect::<Vec<_>>())?;
+        let states = pick_rows(&every_state, &last_rows)?;
+        let logits = match self.scores_every_row {
+            true => pick_rows(&draft.logits(&every_state)?, &last_rows)?,
+            false => draft.logits(&states)?,
+        };
+        Ok(Seeds { states, logits })
     }
-    (batch.iter_mut().zip(&beams)).for_each(|(request, beam)| request.cache.truncate(beam.prefix));
-    Ok(beams.into_iter().map(|beam| beam.candidates).collect())
-}
 
-/// Draft-extend. Returns the state of each request's last row alone: no other seeds the round, so no
-/// other needs to go through the output head.
-fn extend(draft: &Draft, batch: &mut [&mut Drafting]) -> Result<Tensor> {
-    let (mut tokens, mut features, mut last_rows) = (Vec::new(), Vec::new(), Vec::new());
-    for request in batch.iter() {
-        tokens.extend(&request.news);
-        features.push(&request.features);
-        last_rows.push(tokens.len() - 1);
+    /// Scores `topk` children of each of the `topk` best nodes of each level, for every request, and
+    /// gives the shape that this came to. With no seeds nothing is drafted, and the news wait.
+    pub(super) fn propose(
+        &self,
+        seeds: Option<Seeds>,
+        mut shape: TreeShape,
+        batch: &mut [&mut Drafting],
+    ) -> Result<(Vec<Candidates>, TreeShape)> {
+        let mut beams: Vec<Beam> = batch.iter().map(|request| Beam::new(request)).collect();
+        if let Some(seeds) = seeds {
+            shape = self.search(seeds, shape, &mut beams, batch)?;
+            for (request, beam) in batch.iter_mut().zip(&beams) {
+                request.cache.truncate(beam.prefix);
+                request.news.clear();
+                request.features.clear();
+            }
+        }
+        Ok((beams.into_iter().map(|b| b.candidates).collect(), shape))
     }
-    let states = draft.states_from(&Tensor::cat(&features, 0)?)?;
-    let segments = batch
-        .iter_mut()
-        .map(|request| request.cache.causal(request.news.len()));
-    pick_rows(
-        &draft.forward(&tokens, &states, &mut segments.collect::<Vec<_>>())?,
-        &last_rows,
-    )
+
+    fn search(
+        &self,
+        Seeds {
+            mut states,
+            mut logits,
+        }: Seeds,
+        shape: TreeShape,
+        beams: &mut [Beam],
+        batch: &mut [&mut Drafting],
+    ) -> Result<TreeShape> {
+        for depth in 1..=shape.depth() {
+            let guesses = self.draft.best_of(&logits, shape.topk)?;
+            let lanes = guesses.len() / beams.len();
+            for (beam, guesses) in beams.iter_mut().zip(guesses.chunks(lanes)) {
+                beam.grow(guesses, shape.topk, depth);
+            }
+            if depth == shape.depth() {
+                break;
+            }
+            if self
+                .pace
+                .gives_up(beams.iter().map(|beam| beam.lanes[0].score))
+            {
+                return Ok(chain(depth));
+            }
+
+            let (mut tokens, mut parents) = (Vec::new(), Vec::new());
+            for (request, beam) in beams.iter().enumerate() {
+                tokens.extend(
+                    beam.lanes
+                        .iter()
+                        .map(|lane| beam.candidates.tokens[lane.candidate as usize]),
+                );
+                parents.extend(beam.lanes.iter().map(|lane| request * lanes + lane.parent));
+            }
+            let masks: Vec<Vec<bool>> = beams.iter().map(|beam| beam.mask(depth)).collect();
+            let segments =
+                (batch.iter_mut().zip(&*beams).zip(&masks)).map(|((request, beam), mask)| {
+                    Segment {
+                        cache: &mut request.cache,
+                        positions: vec![beam.prefix + depth - 1; shape.topk],
+                        mask: Some(mask),
+                    }
+                });
+            states = self.draft.forward(
+                &tokens,
+                &pick_rows(&states, &parents)?,
+                &mut segments.collect::<Vec<_>>(),
+            )?;
+            logits = self.draft.logits(&states)?;
+        }
+        Ok(shape)
+    }
 }
 
 impl Beam {

@@ -1,5 +1,7 @@
 //! From a checkpoint to a model on a device.
 
+use std::collections::BTreeMap;
+
 use safetensors::Dtype;
 
 use super::backend::On;
@@ -91,6 +93,20 @@ impl<'a> Runnable<'a> {
     /// How the weights are stored.
     pub fn dtypes(&self) -> &[Dtype] {
         &self.dtypes
+    }
+
+    /// The bytes of the weights that are read, each once: an MTP layer lies in its target's files.
+    pub fn weight_bytes<'r>(models: impl Iterator<Item = &'r Runnable<'r>>) -> u64 {
+        let mut sizes = BTreeMap::new();
+        for runnable in models {
+            for tensor in layout::expected(runnable.model, runnable.block) {
+                if let Some(info) = runnable.tensors.get(&tensor.name) {
+                    let place = (runnable.source.origin.to_string(), tensor.name);
+                    sizes.insert(place, info.bytes.end - info.bytes.start);
+                }
+            }
+        }
+        sizes.values().sum()
     }
 
     /// Whether the device multiplies in the weights' own precision, and not in `f32`.

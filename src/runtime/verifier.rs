@@ -25,6 +25,10 @@ pub trait Verifier {
         trees: &Trees,
         steps: usize,
     ) -> Result<(Verified, Vec<Tensor>)>;
+    /// The target's final state from which it chose the newest token.
+    fn last_state(_: &Self::Sequence) -> Option<&Tensor> {
+        None
+    }
 }
 
 pub struct Live<'a> {
@@ -35,6 +39,7 @@ pub struct Live<'a> {
 pub struct LiveSequence {
     cache: KvCache,
     pub rng: Rng,
+    last_state: Tensor,
 }
 
 impl Verifier for Live<'_> {
@@ -42,14 +47,24 @@ impl Verifier for Live<'_> {
 
     fn prefill(&self, _: usize, request: Request) -> Result<(LiveSequence, u32, Tensor)> {
         let (mut cache, mut rng) = (self.target.new_cache(), Rng::with_seed(request.seed));
-        let (logits, features) = self.target.prefill(request.prompt, &mut cache)?;
+        let (logits, pass) =
+            (self.target).prefill(request.prompt, &mut cache, &self.target.taps)?;
         let coins = toss([&mut rng], 1);
         let choices = choose(
             &self.target.ends.head,
             &logits,
             self.sampler.zip(Some(&coins)),
         )?;
-        Ok((LiveSequence { cache, rng }, choices[0].token, features))
+        let sequence = LiveSequence {
+            cache,
+            rng,
+            last_state: pick_rows(&pass.states, &[request.prompt.len() - 1])?,
+        };
+        Ok((sequence, choices[0].token, pass.features()?))
+    }
+
+    fn last_state(sequence: &LiveSequence) -> Option<&Tensor> {
+        Some(&sequence.last_state)
     }
 
     fn verify(
@@ -93,12 +108,15 @@ impl Live<'_> {
             .verify(trees, &logits, steps, self.sampler.zip(Some(coins)))?;
 
         let features = pass.features()?;
-        let (mut paths, mut along) = (Vec::new(), Vec::new());
+        let (mut paths, mut along) = (Vec::<Vec<usize>>::new(), Vec::new());
         for places in (0..caches.len()).map(|request| verified.path(request)) {
             along.push(pick_rows(&features, &places)?);
             paths.push(places.iter().map(|place| place % width).collect());
         }
         KvCache::keep_paths(target.on, &mut caches, width, &paths)?;
+        for ((first, path), sequence) in (0..).step_by(width).zip(&paths).zip(batch) {
+            sequence.last_state = pass.states.narrow(0, first + path[path.len() - 1], 1)?;
+        }
         Ok((verified, along))
     }
 }

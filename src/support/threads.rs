@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 const MOST_THREADS: usize = 32;
-const MOST_REQUEST_THREADS: usize = 256;
+pub const MOST_REQUEST_THREADS: usize = 256;
 
 /// Maps `items` concurrently, keeping their order.
 pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {

@@ -29,9 +29,13 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// One for each mode that both ran. There are none unless the prompts and lengths are the same.
+    /// One for each mode that both ran. There are none unless the prompts and lengths are the same,
+    /// and both were live or neither.
     pub fn all(record: usize, before: &Trial, after: &Trial) -> Vec<Self> {
-        let inputs = |trial: &Trial| (trial.prompt_set.digest.clone(), trial.max_new_tokens);
+        let inputs = |trial: &Trial| {
+            let prompts = trial.prompt_set.digest.clone();
+            (prompts, trial.max_new_tokens, trial.is_live())
+        };
         let of_mode = |new: &Mode| {
             Self::of(
                 record,
@@ -93,6 +97,9 @@ impl Comparison {
     pub fn why_none(before: Option<&Trial>, after: &Trial) -> &'static str {
         match before.map(|before| (before.probe.is_some(), after.probe.is_some())) {
             None => "the record has no measurement",
+            Some(_) if before.map(Trial::is_live) != Some(after.is_live()) => {
+                "one trial was live, and the other on the embedded runtime"
+            }
             Some((false, true)) => "the record is of generation, and this run was a probe",
             Some(_) => "too few prompts count in both trials",
         }

@@ -1,12 +1,11 @@
 //! One trial from start to end: generation in each mode, or a probe where the target does not fit.
 
-use std::collections::HashSet;
-
 use super::diagnosis::{self, Examination, Read};
 use super::probe::{Guesser, Probe};
 use super::prompts::PromptSet;
 use super::results::{Dtypes, ModeNotRun, Trial};
-use super::setup::{Encoded, Halt, Setup, longest};
+use super::setup::{Encoded, Halt, Setup, distinct, longest};
+use super::sketch::Sketch;
 use super::smoke::{self, Smoke};
 use super::{DEFAULT_MAX_NEW_TOKENS, artifacts, judge};
 use crate::audit::Audit;
@@ -31,18 +30,12 @@ struct Measuring<'a> {
 
 pub fn trial<'a>(audit: &'a Audit, setup: &'a Setup<'a>, asked: ModeTable) -> Result<Trial, Halt> {
     let (draft, tree) = setup.speculation();
-    let mut modes = vec![ModeTable::default()];
-    for mode in audit.pair.intent.mode.iter().chain([&asked]) {
-        if modes.iter().all(|earlier| earlier.name() != mode.name()) {
-            modes.push(*mode);
-        }
-    }
     let measuring = Measuring {
         audit,
         setup,
         draft,
         tree: *tree,
-        modes,
+        modes: super::modes(audit, asked),
     };
     let least = setup.need(
         SMALL_WORKLOAD.0,
@@ -65,10 +58,7 @@ pub fn trial<'a>(audit: &'a Audit, setup: &'a Setup<'a>, asked: ModeTable) -> Re
 impl Measuring<'_> {
     fn generate(&self) -> Result<Trial, Halt> {
         let (setup, on) = (self.setup, self.setup.plan.on);
-        // A prompt given twice is no more evidence, and would narrow the interval.
-        let (mut prompts, mut seen) = (setup.prompts()?, HashSet::new());
-        prompts.retain(|prompt| seen.insert(prompt.ids.clone()));
-
+        let prompts = distinct(setup.prompts()?);
         let (mut trial, mut runnable) = (self.blank(prompts.len()), Vec::new());
         for mode in &self.modes {
             match setup.in_mode(&chosen_for(mode, &prompts), mode) {
@@ -103,6 +93,9 @@ impl Measuring<'_> {
         for (mode, prompts) in runnable {
             let (mode, texts) = smoke.run(mode, &prompts)?;
             trial.modes.push(mode);
+            if let Some(generation) = smoke.first.as_ref().filter(|_| first_texts.is_none()) {
+                trial.sketch = Sketch::of(&prompts[0], generation, &setup.encoder);
+            }
             first_texts.get_or_insert(texts);
         }
 
@@ -201,6 +194,8 @@ impl Measuring<'_> {
         });
         Trial {
             runtime: "embedded".to_owned(),
+            server: None,
+            baseline: None,
             device: machine.device,
             kernel: machine.kernel,
             card: machine.card,
@@ -222,11 +217,12 @@ impl Measuring<'_> {
             probe: None,
             artifact_controls: artifacts::run(&self.audit.subject(), self.draft.model),
             diagnosis: None,
+            sketch: None,
         }
     }
 }
 
-fn chosen_for<'a>(mode: &ModeTable, prompts: &[Encoded<'a>]) -> Vec<Encoded<'a>> {
+pub fn chosen_for<'a>(mode: &ModeTable, prompts: &[Encoded<'a>]) -> Vec<Encoded<'a>> {
     let count = mode
         .prompt_tokens
         .map_or(prompts.len(), |_| prompts.len().min(MOST_LONG_PROMPTS));

@@ -8,12 +8,14 @@ mod diagnosis;
 mod filler;
 pub mod generate;
 mod judge;
+pub mod live;
 pub mod looping;
 mod measure;
 mod probe;
 mod prompts;
 mod results;
 pub mod setup;
+pub mod sketch;
 mod smoke;
 pub mod statistics;
 
@@ -21,9 +23,10 @@ pub use compare::Comparison;
 pub use judge::findings;
 pub use probe::Probe;
 pub use prompts::PromptSet;
-pub use results::{Mode, Trial};
+pub use results::{Mode, PromptSummary, Trial};
 pub use statistics::Estimate;
 
+use self::live::Servers;
 use self::setup::{Halt, Setup};
 use crate::audit::Audit;
 use crate::error::Result;
@@ -49,6 +52,8 @@ pub struct Plan {
     /// Why to probe even a target that fits.
     pub probe: Option<String>,
     pub diagnose: bool,
+    /// Present if a live engine takes the place of the embedded runtime.
+    pub servers: Option<Servers>,
 }
 
 /// Runs the trial if the audit allows, and adds what it shows to `assessment`.
@@ -61,20 +66,28 @@ pub fn run(audit: &Audit, plan: &Plan, assessment: &mut Assessment) -> Result<Op
         return Ok(None);
     }
     let findings = &mut assessment.findings;
-    let outcome = Setup::for_pair(audit, plan).and_then(|setup| {
-        let asked = asked_for(&setup, findings);
-        Ok((asked, measure::trial(audit, &setup, asked)?))
-    });
+    let outcome = match &plan.servers {
+        Some(servers) => live::trial(audit, plan, servers, findings),
+        None => Setup::for_pair(audit, plan).and_then(|setup| {
+            let positions = setup.target.positions();
+            let asked = asked_for(plan, positions, setup.draft_positions(), findings);
+            Ok(Some((asked, measure::trial(audit, &setup, asked)?)))
+        }),
+    };
     match outcome {
-        Ok((asked, trial)) => {
+        Ok(None) => {
+            assessment.skip(RULE, "the server is not serving this pair");
+            Ok(None)
+        }
+        Ok(Some((asked, trial))) => {
             findings.extend(judge::findings(&trial, &audit.pair));
             if asked != ModeTable::default() && !trial.has_run(&asked) {
                 let message = format!("the flags ask for {}", judge::why_not_run(&trial, &asked));
-                findings.push(Finding::new(
-                    Code::CannotRun,
-                    message,
-                    "leave them out, or measure that mode on the engine",
-                ));
+                let help = match plan.servers {
+                    Some(_) => "leave them out, or start the server so that it can run that mode",
+                    None => "leave them out, or measure that mode on the engine",
+                };
+                findings.push(Finding::new(Code::CannotRun, message, help));
             }
             Ok(Some(trial))
         }
@@ -87,15 +100,28 @@ pub fn run(audit: &Audit, plan: &Plan, assessment: &mut Assessment) -> Result<Op
     }
 }
 
+/// Each once, the default first.
+fn modes(audit: &Audit, asked: ModeTable) -> Vec<ModeTable> {
+    let mut modes = vec![ModeTable::default()];
+    for mode in audit.pair.intent.mode.iter().chain([&asked]) {
+        if modes.iter().all(|earlier| earlier.name() != mode.name()) {
+            modes.push(*mode);
+        }
+    }
+    modes
+}
+
 /// The flags' mode, with the length that `--long-prompt` comes to for this pair.
-fn asked_for(setup: &Setup, findings: &mut Vec<Finding>) -> ModeTable {
-    let mut mode = setup.plan.mode;
-    if setup.plan.long_prompt {
-        let room = setup
-            .target
-            .positions()
-            .map_or(usize::MAX, |n| n.saturating_sub(setup.stop.max_new_tokens));
-        let limit = setup.draft_positions().filter(|limit| *limit < room);
+fn asked_for(
+    plan: &Plan,
+    target_positions: Option<usize>,
+    draft_positions: Option<usize>,
+    findings: &mut Vec<Finding>,
+) -> ModeTable {
+    let mut mode = plan.mode;
+    if plan.long_prompt {
+        let room = target_positions.map_or(usize::MAX, |n| n.saturating_sub(plan.max_new_tokens));
+        let limit = draft_positions.filter(|limit| *limit < room);
         mode.prompt_tokens = limit.map(|limit| limit + OVERSHOOT_TOKENS.min((room - limit) / 2));
         if limit.is_none() {
             let message = "no long prompt was run: none that the target takes crosses the draft's position limit";

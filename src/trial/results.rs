@@ -4,7 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::diagnosis::Diagnosis;
+use super::live::ServerSummary;
 use super::probe::Probe;
+use super::sketch::Sketch;
 use super::statistics::{Estimate, Tally};
 use crate::pair::{ModeName, ModeTable};
 use crate::support::digest::Digest;
@@ -12,9 +14,15 @@ use crate::support::digest::Digest;
 /// A run of the pair beside its controls.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Trial {
-    /// `embedded`.
+    /// `embedded`, or `live` for a running engine.
     pub runtime: String,
-    /// `cpu` or `cuda`.
+    /// Present if the trial was live.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server: Option<ServerSummary>,
+    /// The plain server with which a live trial's output was compared.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<ServerSummary>,
+    /// `cpu` or `cuda`. A live trial has `not reported` here, for the kernel and for dtypes.
     pub device: String,
     /// The matrix kernel: `avx512`, `avx2`, `portable` or `cublas`.
     pub kernel: String,
@@ -38,6 +46,8 @@ pub struct Trial {
     pub artifact_controls: Vec<ArtifactControl>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diagnosis: Option<Diagnosis>,
+    #[serde(skip)]
+    pub sketch: Option<Sketch>,
 }
 
 /// A way of decoding that was asked for, and could not be run.
@@ -77,7 +87,8 @@ pub struct Mode {
     pub beyond_draft_positions: Option<usize>,
     /// Tokens emitted per verify step, the target's own included. Absent with too little output.
     pub acceptance_length: Option<Estimate>,
-    /// For each depth from 1, the share of verify steps that accepted a token there.
+    /// For each depth from 1, the share of verify steps that accepted a token there. Empty if a live
+    /// server does not report it.
     pub rate_by_depth: Vec<f64>,
     pub controls: Vec<BehaviouralControl>,
     pub prompts: Vec<PromptResult>,
@@ -92,11 +103,11 @@ pub struct PromptResult {
     pub output_tokens: usize,
     /// Of the output ids, as little-endian 32-bit integers.
     pub output_digest: Digest,
-    /// Whether speculative output equalled plain greedy output. Absent when sampling.
+    /// Whether speculative output equalled plain greedy output. Absent if they were not compared.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub equals_plain: Option<bool>,
     /// The output token at which the two parted, if the target's top two logits there were so close
-    /// that a GPU's rounding explains it.
+    /// that a GPU's or an engine's rounding explains it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub near_tie_at: Option<usize>,
     /// The output token from which it only repeats itself.
@@ -131,6 +142,23 @@ impl Trial {
         self.modes.iter().any(|mode| mode.name == wanted.name())
     }
 
+    pub fn is_live(&self) -> bool {
+        self.server.is_some()
+    }
+
+    /// What follows a figure, so that a live one is never taken for the embedded runtime's.
+    pub fn on_a_server(&self) -> String {
+        (self.server.as_ref()).map_or(String::new(), |server| format!(" on {server}"))
+    }
+
+    /// Where it ran, in words.
+    pub fn place(&self) -> String {
+        match &self.server {
+            Some(server) => format!("a live {server}"),
+            None => "the embedded runtime".to_owned(),
+        }
+    }
+
     /// That of the first mode, which is greedy decoding of one prompt at a time.
     pub fn acceptance_length(&self) -> Option<Estimate> {
         self.modes.first()?.acceptance_length
@@ -146,7 +174,7 @@ impl Trial {
             .agreement()
             .map(|share| format!("probe {}", share.in_percent("%")));
         self.acceptance_length()
-            .map(|length| length.to_string())
+            .map(|length| format!("{length}{}", self.on_a_server()))
             .or(of_probe)
     }
 
@@ -158,6 +186,8 @@ impl Trial {
             let inputs = (&trial.prompt_set.digest, trial.max_new_tokens, trial.floor);
             let machine = (
                 &trial.runtime,
+                &trial.server,
+                &trial.baseline,
                 &trial.device,
                 &trial.card,
                 &trial.driver,

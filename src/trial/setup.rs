@@ -107,12 +107,31 @@ impl<'a> Setup<'a> {
         set.prompts.iter().map(encode).collect()
     }
 
-    /// The same prompts as `mode` has them. The error says why it cannot be run.
-    pub fn in_mode(
+    /// The prompts at these places in `set` that leave room for the output, and how many do not.
+    pub fn that_fit<'s>(
         &self,
-        prompts: &[Encoded<'a>],
+        set: &'s PromptSet,
+        places: impl Iterator<Item = usize>,
+    ) -> Result<(Vec<Encoded<'s>>, usize), Halt> {
+        let (mut fitting, mut too_long) = (Vec::new(), 0);
+        for prompt in places.map(|place| &set.prompts[place]) {
+            let ids = self.encode(prompt, self.encoder.style(None))?;
+            if self.overflow(ids.len(), self.stop.max_new_tokens).is_some() {
+                too_long += 1;
+            } else {
+                self.require_fit(set, prompt, &ids, 0)?;
+                fitting.push(Encoded { prompt, ids });
+            }
+        }
+        Ok((fitting, too_long))
+    }
+
+    /// The same prompts as `mode` has them. The error says why it cannot be run.
+    pub fn in_mode<'s>(
+        &self,
+        prompts: &[Encoded<'s>],
         mode: &ModeTable,
-    ) -> Result<Vec<Encoded<'a>>, String> {
+    ) -> Result<Vec<Encoded<'s>>, String> {
         if mode.thinking.is_none() && mode.prompt_tokens.is_none() {
             return Ok(prompts.to_vec());
         }
@@ -134,7 +153,7 @@ impl<'a> Setup<'a> {
                 .map_or(Ok(()), Err)
         };
         require_room(least)?;
-        let encode = |(number, Encoded { prompt, .. }): (usize, &Encoded<'a>)| {
+        let encode = |(number, Encoded { prompt, .. }): (usize, &Encoded<'s>)| {
             let ids =
                 filler::lengthened(&self.encoder, &prompt.content, style, least, number as u64)?;
             require_room(ids.len())?;
@@ -178,6 +197,18 @@ impl<'a> Setup<'a> {
     /// To hold `held` prompts of up to `longest` tokens, and verify `batch` of them together.
     pub fn need(&self, held: usize, batch: usize, longest: usize, new_tokens: usize) -> Need {
         let tree = self.draft.as_ref().map(|(_, tree)| tree);
+        self.need_with(tree, held, batch, longest, new_tokens)
+    }
+
+    /// As `need`, with another tree than the pair's.
+    pub fn need_with(
+        &self,
+        tree: Option<&TreeShape>,
+        held: usize,
+        batch: usize,
+        longest: usize,
+        new_tokens: usize,
+    ) -> Need {
         let nodes = tree.map_or(1, |tree| tree.draft_tokens.max(tree.topk * tree.steps));
         let workload = Workload {
             batch: held,
@@ -222,6 +253,13 @@ impl<'a> Setup<'a> {
             "{tokens} tokens and {new_tokens} new ones exceed the target's {limit} positions"
         ))
     }
+}
+
+/// A prompt given twice is no more evidence, and would narrow an interval.
+pub fn distinct(mut prompts: Vec<Encoded>) -> Vec<Encoded> {
+    let mut seen = HashSet::new();
+    prompts.retain(|prompt| seen.insert(prompt.ids.clone()));
+    prompts
 }
 
 pub fn longest(prompts: &[Encoded]) -> usize {

@@ -9,7 +9,9 @@ use super::setup::{Encoded, Halt, longest, sampler};
 use super::statistics::{self, Tally};
 use crate::pair::{ModeTable, TreeShape};
 use crate::runtime::plain::{self, Plain};
-use crate::runtime::{Decoder, Decoding, Draft, Live, Replay, Request, Stop, Text, speculate};
+use crate::runtime::{
+    Decoder, Decoding, Draft, Generation, Live, Replay, Request, Stop, Text, speculate,
+};
 use crate::support::digest::Digest;
 use crate::support::progress;
 
@@ -26,6 +28,8 @@ pub struct Smoke<'a> {
     draft_positions: Option<usize>,
     /// By prompt, since modes may share their prompts.
     plain: HashMap<Vec<u32>, Plain>,
+    /// What the pair made of the first prompt that it was given.
+    pub first: Option<Generation>,
 }
 
 /// What one request gave: its output, and the steps of the pair and of each control.
@@ -56,6 +60,7 @@ impl<'a> Smoke<'a> {
             stop,
             draft_positions,
             plain: HashMap::new(),
+            first: None,
         }
     }
 
@@ -137,7 +142,7 @@ impl<'a> Smoke<'a> {
         Ok(())
     }
 
-    fn run_group(&self, mode: &ModeTable, requests: &[Request]) -> Result<Vec<Run>, Halt> {
+    fn run_group(&mut self, mode: &ModeTable, requests: &[Request]) -> Result<Vec<Run>, Halt> {
         // A replay's last step needs to know the text one tree beyond the limit.
         let with_lookahead = Stop {
             max_new_tokens: self.stop.max_new_tokens + self.tree.depth(),
@@ -152,6 +157,7 @@ impl<'a> Smoke<'a> {
             for (mut generation, transcript) in
                 speculate(&live, self.draft, self.tree, batch, &with_lookahead)?
             {
+                self.first.get_or_insert_with(|| generation.clone());
                 generation.output_ids.truncate(self.stop.max_new_tokens);
                 transcripts.push(transcript);
                 runs.push(Run {
@@ -247,7 +253,6 @@ fn keep_counted(accepted: &mut Vec<usize>, limit: usize, loops_from: Option<usiz
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::runtime::Generation;
 
     #[test]
     fn a_step_that_reaches_into_a_loop_or_starts_past_the_limit_does_not_count() {

@@ -36,6 +36,14 @@ impl std::fmt::Display for Estimate {
 }
 
 impl Estimate {
+    /// For a quantity that cannot be below `least`.
+    pub fn at_least(self, least: f64) -> Self {
+        Self {
+            low: self.low.max(least),
+            ..self
+        }
+    }
+
     /// For a share, or a difference of two.
     pub fn in_percent(self, unit: &str) -> String {
         let [mean, low, high] = [self.mean, self.low, self.high].map(|v| (v * 100.0).round() + 0.0);
@@ -62,13 +70,18 @@ impl Tally {
 
 /// Tokens for each step, over all the prompts. Absent with fewer than two.
 pub fn pooled(tallies: &[Tally]) -> Option<Estimate> {
-    let (mean, residuals) = ratio(tallies);
+    quotient(&parts(tallies))
+}
+
+/// The sum of the units' first parts over the sum of their second. Absent with fewer than two.
+pub fn quotient(units: &[[f64; 2]]) -> Option<Estimate> {
+    let (mean, residuals) = ratio(units);
     estimate(mean, &residuals)
 }
 
 /// How much longer `first` accepts than `second`, on the same prompts in the same order.
 pub fn paired_difference(first: &[Tally], second: &[Tally]) -> Option<Estimate> {
-    let ((a, a_residuals), (b, b_residuals)) = (ratio(first), ratio(second));
+    let ((a, a_residuals), (b, b_residuals)) = (ratio(&parts(first)), ratio(&parts(second)));
     let residuals = a_residuals.iter().zip(b_residuals).map(|(a, b)| a - b);
     estimate(a - b, &residuals.collect::<Vec<_>>())
 }
@@ -78,11 +91,16 @@ pub fn rounded(value: f64) -> f64 {
     (value * 1e4).round() / 1e4
 }
 
-fn ratio(tallies: &[Tally]) -> (f64, Vec<f64>) {
-    let steps = tallies.iter().map(|tally| tally.steps).sum::<usize>() as f64;
-    let mean = tallies.iter().map(|tally| tally.tokens).sum::<usize>() as f64 / steps;
-    let residual = |tally: &Tally| (tally.tokens as f64 - mean * tally.steps as f64) / steps;
-    (mean, tallies.iter().map(residual).collect())
+fn parts(tallies: &[Tally]) -> Vec<[f64; 2]> {
+    let parts = |tally: &Tally| [tally.tokens as f64, tally.steps as f64];
+    tallies.iter().map(parts).collect()
+}
+
+fn ratio(units: &[[f64; 2]]) -> (f64, Vec<f64>) {
+    let total: f64 = units.iter().map(|[_, below]| below).sum();
+    let mean = units.iter().map(|[above, _]| above).sum::<f64>() / total;
+    let residual = |[above, below]: &[f64; 2]| (above - mean * below) / total;
+    (mean, units.iter().map(residual).collect())
 }
 
 fn estimate(mean: f64, residuals: &[f64]) -> Option<Estimate> {

@@ -51,6 +51,19 @@ fn compare(history: &History, audit: &Audit, outcome: &mut Outcome) {
             let help = "`upgrade` compares them, on a machine that holds the target";
             findings.push(Finding::new(Code::LowerBaseline, message, help));
         }
+        if let (Some(before), Some(after)) = (&measured.trial, &outcome.trial)
+            && before.is_live() != after.is_live()
+            && measured.deployment != outcome.deployment
+        {
+            let message = format!(
+                "record {} was measured on {}, and a trial on {} cannot show whether the pair got worse",
+                measured.number,
+                before.place(),
+                after.place()
+            );
+            let help = "`upgrade` compares them, where the record's trial ran";
+            findings.push(Finding::new(Code::LowerBaseline, message, help));
+        }
         if measured.deployment.tree.map(|tree| tree.effective) == Some(audit.effective_tree()) {
             let help = "`lock` makes this the figure that later runs are held to; `upgrade` would \
                         refuse it, and `restore` goes back";

@@ -1,5 +1,6 @@
 //! What is done with a pair's history: locking, the gate, upgrades and restores.
 
+pub mod bench;
 pub mod lock;
 pub mod restore;
 pub mod upgrade;

@@ -3,22 +3,31 @@
 use super::findings_of;
 use crate::finding::{Severity, Verdict};
 use crate::report::changes::change_rows;
+use crate::report::history;
 use crate::report::json::{PairReport, Report};
+use crate::report::section::{Block, Section, Table};
+use crate::report::summary::Summary;
 use crate::report::trial::compared;
 use crate::support::text::printable;
 use crate::trial::Trial;
 
 pub fn markdown(report: &Report) -> String {
-    let verdict = report.verdict.map_or(
-        format!("stopped with exit code {}", report.exit_code),
-        |v| v.to_string(),
-    );
-    let mut text = format!("## draftlock {}: {verdict}\n", report.command);
+    let verdict = match (report.verdict, report.exit_code) {
+        (Some(verdict), _) => format!(": {verdict}"),
+        (None, 0) => String::new(),
+        (None, code) => format!(": stopped with exit code {code}"),
+    };
+    let mut text = format!("## draftlock {}{verdict}\n", report.command);
     let mut pairs: Vec<&PairReport> = report.pairs.iter().collect();
     pairs.sort_by_key(|pair| pair.verdict);
-    if !pairs.is_empty() {
+    if pairs.iter().any(|pair| pair.verdict.is_some()) {
         text += "\n| Pair | Verdict | Record | Target | Draft | Tree | Acceptance length |\n|---|---|---|---|---|---|---|\n";
-        text.extend(pairs.iter().map(|pair| row(pair)));
+        text.extend(
+            pairs
+                .iter()
+                .filter(|pair| pair.verdict.is_some())
+                .map(|pair| row(pair)),
+        );
     }
     for error in &report.errors {
         let name = error.pair.as_deref().unwrap_or("draftlock");
@@ -81,6 +90,18 @@ fn row(pair: &PairReport) -> String {
 
 fn details(report: &Report, pair: &PairReport) -> String {
     let mut text = String::new();
+    if let Some(bench) = &pair.bench {
+        text += &format!("**{}**: {}\n\n", bench.recommendation, plain(&bench.reason));
+    }
+    if let Some(sweep) = &pair.sweep {
+        text += &format!("**Advice**: {}\n\n", plain(&sweep.advice));
+        // An indented line is code, whatever it holds.
+        let command = sweep
+            .upgrade
+            .as_ref()
+            .map(|line| printable(line).replace('\n', " "));
+        text.extend(command.map(|command| format!("    {command}\n\n")));
+    }
     for finding in findings_of(report, pair) {
         let (severity, code, message) = (finding.severity, &finding.code, plain(&finding.message));
         text += &match &finding.allowed {
@@ -108,7 +129,45 @@ fn details(report: &Report, pair: &PairReport) -> String {
     for comparison in &pair.comparisons {
         text += &format!("- compared: {}\n", plain(&compared(comparison)));
     }
-    text
+    let mut sections = pair.measurement();
+    if let Some(deployment) = pair.deployment.as_ref().filter(|_| !sections.is_empty()) {
+        let mut facts = Summary::default();
+        facts.deployment(deployment, false);
+        sections.push(Section::new("the pair", [Block::Facts(facts)]));
+    }
+    sections.extend(pair.history.as_deref().map(history::section));
+    text + &sections.into_iter().map(section).collect::<String>()
+}
+
+fn section(Section { title, blocks }: Section) -> String {
+    let line = |cells: &Vec<String>| {
+        let cells: Vec<String> = cells.iter().map(|cell| plain(cell)).collect();
+        format!("| {} |\n", cells.join(" | "))
+    };
+    let fact = |[name, value]: [String; 2]| match &*name {
+        "" => format!("  - {}\n", plain(&value)),
+        name => format!("- {name}: {}\n", plain(&value)),
+    };
+    let block = |block| match block {
+        Block::Facts(facts) => Some(facts.rows().into_iter().map(fact).collect()),
+        Block::Table(Table(rows)) => {
+            let (rule, body) = ("|---".repeat(rows[0].len()), rows[1..].iter().map(line));
+            Some(format!(
+                "{}{rule}|\n{}",
+                line(&rows[0]),
+                body.collect::<String>()
+            ))
+        }
+        Block::Chart(_) => None,
+    };
+    match blocks
+        .into_iter()
+        .filter_map(block)
+        .collect::<Vec<String>>()
+    {
+        none if none.is_empty() => String::new(),
+        blocks => format!("\n#### {}\n\n{}", plain(&title), blocks.join("\n")),
+    }
 }
 
 /// One line in which no character is markup, a mention or the start of a link.

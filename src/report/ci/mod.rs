@@ -34,7 +34,7 @@ impl Level {
     }
 }
 
-fn findings_of<'a>(
+pub(super) fn findings_of<'a>(
     report: &'a Report,
     pair: &'a PairReport,
 ) -> impl Iterator<Item = &'a FindingEntry> {

@@ -179,7 +179,11 @@ impl Draft {
 
     /// The `count` likeliest next tokens for each row of `states`, the best first.
     pub fn guess(&self, states: &Tensor, count: usize) -> Result<Vec<Vec<Guess>>> {
-        let rows = self.on.top_k(&self.logits(states)?, count)?.into_iter();
+        self.best_of(&self.logits(states)?, count)
+    }
+
+    pub fn best_of(&self, logits: &Tensor, count: usize) -> Result<Vec<Vec<Guess>>> {
+        let rows = self.on.top_k(logits, count)?.into_iter();
         let guesses = rows.map(|best| {
             let guesses = best.iter().map(|entry| Guess {
                 token: self.target_ids[entry.index],

@@ -67,6 +67,10 @@ impl Job<'_> {
     }
 }
 
+pub fn threads() -> usize {
+    1 + HELPERS.len()
+}
+
 /// Applies `work` to every item, on as many threads as are free.
 pub fn for_each<T: Send>(items: &mut [T], work: impl Fn(&mut T) + Sync) {
     let hired = (items.len() > 1 && !HELPERS.is_empty()).then(|| HIRED.try_lock().ok());

@@ -2,7 +2,7 @@
 
 pub mod attention;
 pub mod compact;
-mod crew;
+pub mod crew;
 pub mod instructions;
 mod lanes;
 pub mod matmul;

@@ -124,7 +124,10 @@ fn every_draft_gives_its_references_logits_at_three_depths() {
         let (tokens, expected) = expected(name);
         for on in [&Cpu, *SHIMMED] {
             let (target, draft) = load(&audit, on);
-            let (_, features) = target.prefill(&tokens, &mut target.new_cache()).unwrap();
+            let (_, pass) = target
+                .prefill(&tokens, &mut target.new_cache(), &target.taps)
+                .unwrap();
+            let features = pass.features().unwrap();
             let transcript = Transcript {
                 tokens: tokens.clone(),
                 features,

@@ -11,7 +11,7 @@ use super::{audit_of, load, repository_path, runnables, stop_after};
 use crate::pair::{Pair, TreeShape};
 use crate::runtime::cpu::Cpu;
 use crate::runtime::kernels::tree::{self, Trees};
-use crate::runtime::propose::{Drafting, propose};
+use crate::runtime::propose::Drafter;
 use crate::runtime::{Live, Replay, Request, Text, agreement, speculate};
 
 #[derive(Deserialize)]
@@ -97,7 +97,10 @@ fn first_steps_match(method: &str) {
         let ids = Vec::<u32>::deserialize(&prompt["prompt_ids"]).unwrap();
 
         let first = u32::deserialize(&prompt["output_ids"][0]).unwrap();
-        let (_, features) = target.prefill(&ids, &mut target.new_cache()).unwrap();
+        let (_, pass) = target
+            .prefill(&ids, &mut target.new_cache(), &target.taps)
+            .unwrap();
+        let features = pass.features().unwrap();
         let vectors: Vec<&Vector> = step.aux_hidden.iter().chain(&step.target_hidden).collect();
         let row = last_row(&features);
         for (vector, values) in vectors.iter().zip(row.chunks(row.len() / vectors.len())) {
@@ -138,8 +141,10 @@ fn first_steps_match(method: &str) {
                 "a replay is the live run"
             );
 
-            let mut drafting = Drafting::start(&draft, &ids, &features, first).unwrap();
-            let candidates = propose(&draft, shape, &mut [&mut drafting]).unwrap();
+            let drafter = Drafter::new(&draft, shape);
+            let batch = &mut [&mut drafter.start(&ids, &features, first).unwrap()];
+            let seeds = drafter.extend(batch).unwrap();
+            let (candidates, _) = drafter.propose(Some(seeds), shape, batch).unwrap();
             let tree = as_golden(tree::build(&candidates, shape), ids.len());
             assert_eq!(by_path(&tree), by_path(expected), "{} {name}", prompt["id"]);
             trees_compared += 1;

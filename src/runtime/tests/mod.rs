@@ -3,6 +3,7 @@
 mod families;
 mod golden;
 mod modes;
+mod pace;
 
 use std::path::PathBuf;
 use std::sync::LazyLock;

@@ -175,7 +175,9 @@ fn exact(target: &Decoder, prompt: &[u32], length: usize) -> BTreeMap<Vec<u32>, 
     if length == 0 {
         return [(Vec::new(), 1.0)].into();
     }
-    let (logits, _) = target.prefill(prompt, &mut target.new_cache()).unwrap();
+    let (logits, _) = target
+        .prefill(prompt, &mut target.new_cache(), &[])
+        .unwrap();
     let weight = |logit: &f32| (f64::from(*logit) / f64::from(SAMPLER.temperature)).exp();
     let mut tokens: Vec<(u32, f64)> = (0..)
         .zip(logits.to_vec2().unwrap()[0].iter().map(weight))

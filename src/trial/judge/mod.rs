@@ -45,7 +45,12 @@ pub fn findings(trial: &Trial, pair: &Pair) -> Vec<Finding> {
             "that rule proves nothing for this pair; please report it as a fault in draftlock",
         ));
     }
-    findings.extend(trial.modes.iter().filter_map(differing_output));
+    findings.extend(
+        trial
+            .modes
+            .iter()
+            .filter_map(|mode| differing_output(mode, trial.is_live())),
+    );
     findings.extend(trial.modes.iter().filter_map(near_ties));
     if let Some((first, others)) = trial.modes.split_first() {
         findings.extend(looping(first));
@@ -111,12 +116,12 @@ fn near_ties(mode: &Mode) -> Option<Finding> {
         Finding::new(
             Code::NearTie,
             message,
-            "nothing to do; `--device cpu` compares exactly",
+            "nothing to do; the embedded runtime with `--device cpu` compares exactly",
         )
     })
 }
 
-fn differing_output(mode: &Mode) -> Option<Finding> {
+fn differing_output(mode: &Mode, is_live: bool) -> Option<Finding> {
     let differing =
         (mode.prompts.iter()).filter(|p| p.equals_plain == Some(false) && p.near_tie_at.is_none());
     let ids: Vec<&str> = differing.map(|prompt| &*prompt.id).collect();
@@ -128,7 +133,10 @@ fn differing_output(mode: &Mode) -> Option<Finding> {
                 mode.name,
                 some_of(&ids)
             ),
-            "no draft should be able to do that; please report it as a fault in draftlock",
+            match is_live {
+                true => "rounding does not explain it: look for relaxed or simulated acceptance, or a baseline with other weights",
+                false => "no draft should be able to do that; please report it as a fault in draftlock",
+            },
         )
     })
 }
@@ -196,6 +204,11 @@ fn acceptance(mode: &Mode, floor: f64, pair: &Pair) -> Vec<Finding> {
             findings.push(too_little(why));
         }
         (close, unsure) => findings.extend(close.or(unsure).map(|c| like_control(length, c))),
+    }
+    // A live server runs no controls, but one that is wrong would accept nothing.
+    if mode.controls.is_empty() && length.mean < 1.0 + LEAST_LEAD_OVER_CONTROL {
+        let message = format!("the acceptance length is {length}, and a useless draft's is 1.00");
+        findings.push(Finding::new(Code::LikeControl, message, LIKE_CONTROL_HELP));
     }
     let is_doubtful = length.high >= floor && prompts < PROMPTS_TO_BLAME_THE_PAIR;
     if length.mean < floor && is_doubtful {
@@ -289,11 +302,14 @@ mod tests {
     #[test]
     fn output_that_differs_from_plain_output_is_a_finding() {
         let mut mode = mode(3, [2.0; 3], [1.0; 3]);
-        assert!(differing_output(&mode).is_none());
+        assert!(differing_output(&mode, false).is_none());
         mode.prompts[1].equals_plain = Some(false);
-        assert_eq!(differing_output(&mode).unwrap().code, Code::OutputDiffers);
+        assert_eq!(
+            differing_output(&mode, false).unwrap().code,
+            Code::OutputDiffers
+        );
         mode.prompts[1].near_tie_at = Some(7);
-        assert!(differing_output(&mode).is_none() && near_ties(&mode).is_some());
+        assert!(differing_output(&mode, false).is_none() && near_ties(&mode).is_some());
     }
 
     #[test]

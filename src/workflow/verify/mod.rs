@@ -172,6 +172,10 @@ impl Gate<'_> {
         if let Some(recorded) = recorded.filter(|_| trial.is_none() && pair.speculates()) {
             // The measurements stand, and today's rules judge them.
             assessment.findings.extend(trial::findings(recorded, pair));
+            // What a server could not confirm is as open as it was, unless it has been asked again.
+            let earlier = record.iter().filter(|_| self.rerun.is_none());
+            (assessment.findings)
+                .extend(earlier.flat_map(|stored| stored.record.server_findings()));
         }
         assessment
             .findings

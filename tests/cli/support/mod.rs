@@ -1,6 +1,7 @@
 //! A scratch project in which to run the program, and what a run gave.
 
 pub mod dialects;
+pub mod engine;
 pub mod hub;
 pub mod model;
 pub mod schema;
@@ -174,6 +175,7 @@ impl Project {
         if !self.uses_the_real_hub {
             command.env_clear();
             command
+                .env("XDG_CACHE_HOME", self.path("cache"))
                 .env("HF_HOME", self.path("hf"))
                 .env("HF_ENDPOINT", &self.hub.endpoint);
         }

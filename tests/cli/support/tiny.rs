@@ -106,7 +106,7 @@ pub fn with_layer(
 }
 
 /// A token for each byte, then `<s>`, `</s>` and some that no text gives. It adds `<s>` itself.
-fn tokenizer() -> String {
+pub fn tokenizer() -> String {
     let mut bytes: Vec<String> = ByteLevel::alphabet().iter().map(char::to_string).collect();
     bytes.sort();
     let rest = (258..VOCAB).map(|id| format!("<{id}>"));

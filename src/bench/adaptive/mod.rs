@@ -1,0 +1,190 @@
+//! Policies that choose a chain's length round by round, against every fixed length.
+
+mod file;
+mod learning;
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use self::learning::Learned;
+use super::embedded::{Rig, Way};
+use super::race::{Contender, heat, race};
+use super::results::Entry;
+use super::{Attempt, Options, advice};
+use crate::audit::Audit;
+use crate::runtime::{Drafter, Length, Pace, Trace, chain};
+use crate::trial::statistics::{self, Tally};
+use crate::trial::{Estimate, PromptSet};
+
+pub struct AdaptiveOptions {
+    /// The longest chain.
+    pub longest: usize,
+    pub thresholds: Vec<f32>,
+    /// The built-in set if absent.
+    pub training_prompts: Option<PromptSet>,
+    /// Where the predictor is read from, or else saved. In the user's cache if absent.
+    pub predictor: Option<PathBuf>,
+}
+
+/// Adaptive draft lengths on chains. Intervals are 95%, across waves of requests.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Adaptive {
+    pub conclusion: String,
+    pub concurrency: usize,
+    pub longest: usize,
+    /// The plain target, each fixed length, each policy, and the oracle.
+    pub rows: Vec<Entry>,
+    /// The name of the fixed length that led the table.
+    pub best_fixed: String,
+    /// The name of the policy that led the table, the oracle aside.
+    pub best_policy: String,
+    /// The one against the other, on fresh runs.
+    pub confirmation: Estimate,
+    pub predictor: Learned,
+    pub monotonicity: Monotonicity,
+}
+
+/// How often one more verified token made the draft's chain end earlier in the text.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Monotonicity {
+    pub positions: usize,
+    /// Those from which two or more tokens are accepted; from no other can it happen.
+    pub at_risk: usize,
+    pub failures: usize,
+    /// Of those at risk, with its interval across prompts.
+    pub share: Option<Estimate>,
+}
+
+/// Absent unless the options ask for it. It is run at the first concurrency.
+pub fn compare<'a>(
+    audit: &Audit,
+    rig: &'a Rig<'a>,
+    options: &Options,
+) -> Attempt<Option<Adaptive>> {
+    let Some(adaptive @ AdaptiveOptions { longest, .. }) = &options.adaptive else {
+        return Ok(None);
+    };
+    let (longest, concurrency) = (*longest, options.concurrencies[0]);
+    let traces = learning::traces(rig, "tracing", &rig.requests, longest)?;
+    let (predictor, learned) = learning::predictor(audit, rig, adaptive, &traces)?;
+    let reaches: Vec<&[usize]> = traces.iter().map(|trace| &trace.reaches[..]).collect();
+
+    let paced = |length, threshold| Drafter {
+        pace: Pace { length, threshold },
+        ..Drafter::new(rig.draft(), chain(longest))
+    };
+    let predicted = Length::Predicted(&predictor, &rig.target.ends.embedding);
+    let mut field = vec![("plain".to_owned(), None)];
+    field.extend((1..=longest).map(|steps| {
+        (
+            format!("fixed {steps}"),
+            Some(Drafter::new(rig.draft(), chain(steps))),
+        )
+    }));
+    let fixed = 1..field.len();
+    let with_thresholds = |prefix: &'static str, length| {
+        let row = move |least: &f32| {
+            (
+                format!("{prefix}threshold {least}"),
+                Some(paced(length, Some(*least))),
+            )
+        };
+        adaptive.thresholds.iter().map(row)
+    };
+    field.extend(with_thresholds("", Length::Whole));
+    let predictor_alone = field.len();
+    field.push(("predictor".to_owned(), Some(paced(predicted, None))));
+    field.extend(with_thresholds("predictor and ", predicted));
+    let policies = fixed.end..field.len();
+    field.push((
+        "oracle".to_owned(),
+        Some(paced(Length::Known(&reaches), None)),
+    ));
+
+    let course = rig.workload.course(concurrency, options.repeats);
+    let ways: Vec<Way> = field.iter().map(|(_, drafter)| rig.way(*drafter)).collect();
+    let contenders: Vec<&dyn Contender> = ways.iter().map(|way| way as _).collect();
+    let all = race("adaptive lengths", &contenders, &course)?;
+    let [best_fixed, best_policy] = [fixed, policies].map(|rows| {
+        let speedup = |row: &usize| all[*row].speedup(&all[0]).mean;
+        (rows.max_by(|a, b| speedup(a).total_cmp(&speedup(b)))).expect("there is one of each")
+    });
+    let mut rows = Vec::new();
+    for ((name, _), runs) in field.iter().zip(&all) {
+        rig.require_plain_output(name, runs, &all[0])?;
+        rows.push(runs.entry(name.clone(), &all[0], &all[best_fixed]));
+    }
+
+    let [fixed, policy] = heat(
+        "confirming",
+        [contenders[best_fixed], contenders[best_policy]],
+        &course,
+    )?;
+    let confirmation = policy.speedup(&fixed);
+    let leaders = [best_fixed, best_policy, predictor_alone, rows.len() - 1];
+    Ok(Some(Adaptive {
+        conclusion: conclusion(leaders.map(|row| &rows[row]), confirmation),
+        concurrency,
+        longest,
+        best_fixed: rows[best_fixed].name.clone(),
+        best_policy: rows[best_policy].name.clone(),
+        confirmation,
+        rows,
+        predictor: learned,
+        monotonicity: Monotonicity::of(&traces),
+    }))
+}
+
+fn conclusion([fixed, policy, predictor, oracle]: [&Entry; 4], fresh: Estimate) -> String {
+    let helps = |speedup| match advice::is_a_gain(speedup) {
+        true => "helps",
+        false => "does not help beyond noise",
+    };
+    format!(
+        "an adaptive length {}: on fresh runs the best policy, {}, is {fresh} times as fast as {}. \
+         The predictor alone {}, at {}, and the oracle's headroom is {}",
+        helps(fresh),
+        policy.name,
+        fixed.name,
+        helps(predictor.against_reference),
+        predictor.against_reference,
+        oracle.against_reference
+    )
+}
+
+impl Monotonicity {
+    fn of(traces: &[Trace]) -> Self {
+        let tallies: Vec<Tally> = traces
+            .iter()
+            .map(|trace| Tally::of_guesses(&setbacks(&trace.reaches)))
+            .collect();
+        Self {
+            positions: traces
+                .iter()
+                .map(|trace| trace.reaches.len().saturating_sub(1))
+                .sum(),
+            at_risk: tallies.iter().map(|tally| tally.steps).sum(),
+            failures: tallies.iter().map(|tally| tally.tokens).sum(),
+            share: statistics::pooled(&tallies).map(|share| share.at_least(0.0)),
+        }
+    }
+}
+
+/// For each position at risk, whether the chain from the next one stops short of where its own did.
+fn setbacks(reaches: &[usize]) -> Vec<bool> {
+    let at_risk = reaches.windows(2).filter(|both| both[0] >= 2);
+    at_risk.map(|both| both[1] + 1 < both[0]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_setback_is_a_chain_that_ends_earlier_than_the_one_before() {
+        assert_eq!(setbacks(&[3, 2, 1, 0, 1, 0]), [false, false]);
+        assert_eq!(setbacks(&[3, 1, 2, 0, 5, 5]), [true, true, false]);
+    }
+}

@@ -1,0 +1,290 @@
+//! Contenders on the embedded runtime, where a wave is one batch.
+
+use std::collections::BTreeSet;
+use std::time::Instant;
+
+use super::figures::MS;
+use super::hardware::Hardware;
+use super::race::{Contender, Reply, Run, Runs, heat};
+use super::results::{Benchmark, Conditions, Level, Memory, Phases, RowSelection};
+use super::workload::{Course, LEAST_WAVES, Wave, Workload};
+use super::{Attempt, Options};
+use crate::error::Result;
+use crate::finding::{Code, Finding};
+use crate::pair::TreeShape;
+use crate::runtime::plain::{self, Plain};
+use crate::runtime::{
+    Decoder, Decoding, Draft, Drafter, Generation, Length, Live, Request, Runnable, chain, peak,
+    speculate,
+};
+use crate::support::text::{join, some_of};
+use crate::trial::setup::{Halt, Setup, longest, sampler};
+use crate::trial::sketch::Sketch;
+use crate::trial::statistics::{self, Tally};
+
+const SAMPLING_SEED: u64 = 0;
+
+/// The models in memory, and what they are to decode.
+pub struct Rig<'a> {
+    pub setup: &'a Setup<'a>,
+    pub workload: &'a Workload<'a>,
+    pub target: Decoder,
+    draft: Option<Draft>,
+    pub requests: Vec<Request<'a>>,
+}
+
+pub struct Way<'a> {
+    rig: &'a Rig<'a>,
+    /// Absent for the plain target. Known lengths are given for the whole workload.
+    drafter: Option<Drafter<'a>>,
+}
+
+impl<'a> Rig<'a> {
+    /// `trees` are those that will be run beside the pair's own.
+    pub fn load(
+        setup: &'a Setup<'a>,
+        workload: &'a Workload<'a>,
+        options: &Options,
+        trees: &[TreeShape],
+    ) -> Result<Self> {
+        let (on, prompts) = (setup.plan.on, &workload.prompts);
+        let batch = options.concurrencies.iter().copied().max().unwrap_or(1);
+        let own = setup.draft.iter().map(|(_, tree)| *tree);
+        let chains = options
+            .adaptive
+            .iter()
+            .map(|adaptive| chain(adaptive.longest));
+        let largest = (own.chain(chains).chain(trees.iter().copied()))
+            .max_by_key(|tree| tree.draft_tokens.max(tree.topk * tree.steps));
+        let new_tokens = setup.stop.max_new_tokens;
+        (setup.need_with(largest.as_ref(), batch, batch, longest(prompts), new_tokens))
+            .require(on)?;
+
+        let target = setup.target.open(on)?.load_target()?;
+        let load = |(draft, _): &(Runnable, _)| draft.open(on)?.load_draft(&target.ends);
+        Ok(Self {
+            setup,
+            workload,
+            draft: setup.draft.as_ref().map(load).transpose()?,
+            target,
+            requests: Request::all(prompts.iter().map(|prompt| &prompt.ids[..]), SAMPLING_SEED),
+        })
+    }
+
+    /// Only for the rig of a pair.
+    pub fn draft(&self) -> &Draft {
+        self.draft.as_ref().expect("the rig of a pair has a draft")
+    }
+
+    pub fn way(&'a self, drafter: impl Into<Option<Drafter<'a>>>) -> Way<'a> {
+        Way {
+            rig: self,
+            drafter: drafter.into(),
+        }
+    }
+
+    pub fn conditions(&self, options: &Options) -> Conditions {
+        Conditions {
+            hardware: Some(Hardware::of(self.setup.plan.on)),
+            dtype: Some(join(self.setup.target.dtypes())),
+            tree: self.setup.draft.as_ref().map(|(_, tree)| *tree),
+            ..self.workload.conditions("embedded", options)
+        }
+    }
+
+    /// With no draft, the plain target stands on both sides.
+    pub fn benchmark(&'a self, options: &Options) -> Attempt<Benchmark> {
+        let drafter =
+            (self.draft.as_ref()).map(|draft| Drafter::new(draft, self.setup.speculation().1));
+        let mut levels = Vec::new();
+        for &concurrency in &options.concurrencies {
+            let course = self.workload.course(concurrency, options.repeats);
+            let label = format!("concurrency {concurrency}");
+            let [plain, pair] = heat(&label, [&self.way(None), &self.way(drafter)], &course)?;
+            self.require_plain_output("the pair", &pair, &plain)?;
+            levels.push(Level {
+                row_selection: drafter
+                    .map(|d| self.row_selection(d, course))
+                    .transpose()?
+                    .flatten(),
+                ..Level::of(self.workload, concurrency, &plain, &pair)
+            });
+        }
+        Ok(Benchmark {
+            sketch: drafter
+                .map(|drafter| self.sketch(drafter))
+                .transpose()?
+                .flatten(),
+            ..Benchmark::new(self.conditions(options), levels)
+        })
+    }
+
+    /// Greedy output may part from the plain target's only where a GPU's rounding explains it.
+    pub fn require_plain_output(&self, name: &str, runs: &Runs, plain: &Runs) -> Attempt<()> {
+        let is_wrong = |(ours, plain): &(&Reply, &Reply)| {
+            let same = ours.ids.iter().zip(&plain.ids).take_while(|(a, b)| a == b);
+            ours.ids != plain.ids && plain.near_ties.get(same.count()) != Some(&true)
+        };
+        let wrong = runs.replies().zip(plain.replies()).filter(is_wrong);
+        let ids = BTreeSet::from_iter(
+            wrong.map(|(ours, _)| &self.workload.prompts[ours.prompt].prompt.id),
+        );
+        if ids.is_empty() || !self.setup.plan.mode.name().is_greedy() {
+            return Ok(());
+        }
+        let ids = some_of(&Vec::from_iter(ids));
+        Err(Halt::Finding(Box::new(Finding::new(
+            Code::OutputDiffers,
+            format!("the output of {name} differs from plain greedy output on {ids}"),
+            "no draft should be able to do that; please report it as a fault in draftlock",
+        ))))
+    }
+
+    pub fn sketch(&'a self, drafter: Drafter<'a>) -> Attempt<Option<Sketch>> {
+        let generation = &self.way(drafter).decode(&vec![0])?[0].generation;
+        Ok(Sketch::of(
+            &self.workload.prompts[0],
+            generation,
+            &self.setup.encoder,
+        ))
+    }
+
+    /// The saving is a large share of the one phase, so the fewest waves show it.
+    fn row_selection(
+        &'a self,
+        drafter: Drafter<'a>,
+        mut course: Course,
+    ) -> Attempt<Option<RowSelection>> {
+        course.waves.truncate(LEAST_WAVES);
+        course.repeats = 1;
+        let wasteful = Drafter {
+            scores_every_row: true,
+            ..drafter
+        };
+        let [selected, every] = heat(
+            "row selection",
+            [&self.way(drafter), &self.way(wasteful)],
+            &course,
+        )?;
+        let ms = |run: &Run| MS * run.phases.map_or(0.0, |phases| phases.draft_extend);
+        let saved =
+            (selected.all().zip(every.all())).map(|(less, more)| [ms(more) - ms(less), 1.0]);
+        let saved = statistics::quotient(&saved.collect::<Vec<_>>());
+        let is_same = |(a, b): (&Reply, &Reply)| (&a.ids, &a.accepted) == (&b.ids, &b.accepted);
+        let measured = || {
+            Some(RowSelection {
+                selected_ms: selected.mean_phases()?.draft_extend,
+                every_row_ms: every.mean_phases()?.draft_extend,
+                saved_ms: saved?,
+                saved_bytes: every.memory?.working as i64 - selected.memory?.working as i64,
+                identical_output: selected.replies().zip(every.replies()).all(is_same),
+            })
+        };
+        Ok(measured())
+    }
+}
+
+impl Way<'_> {
+    fn decode(&self, wave: &Wave) -> Result<Vec<Plain>> {
+        let Rig { setup, target, .. } = self.rig;
+        let requests: Vec<Request> = wave.iter().map(|place| self.rig.requests[*place]).collect();
+        let (stop, sampler) = (setup.stop.clone(), sampler(&setup.plan.mode));
+        let Some(mut drafter) = self.drafter else {
+            return plain::decode(target, &requests, &Decoding { stop, sampler });
+        };
+        let known: Vec<&[usize]>;
+        if let Length::Known(all) = drafter.pace.length {
+            known = wave.iter().map(|place| all[*place]).collect();
+            drafter.pace.length = Length::Known(&known);
+        }
+        let generations = speculate::decode(
+            &Live { target, sampler },
+            &drafter,
+            &requests,
+            &stop,
+            |_, _| {},
+        )?;
+        let unexamined = |generation| Plain {
+            generation,
+            near_ties: Vec::new(),
+            finite: true,
+        };
+        Ok(generations.into_iter().map(unexamined).collect())
+    }
+}
+
+impl Contender for Way<'_> {
+    fn run(&self, wave: &Wave) -> Attempt<Run> {
+        let started = Instant::now();
+        let results = self.decode(wave)?;
+        let seconds = started.elapsed().as_secs_f64();
+        if results.iter().any(|result| !result.finite) {
+            return Err(Halt::not_finite());
+        }
+
+        let generations: Vec<&Generation> = results.iter().map(|r| &r.generation).collect();
+        let speculates = self.drafter.is_some();
+        let phases = phases(&generations, seconds, speculates);
+        let accepted: Vec<usize> = generations
+            .iter()
+            .flat_map(|g| &g.accepted)
+            .copied()
+            .collect();
+        let drafted = generations
+            .iter()
+            .map(|generation| generation.drafted)
+            .sum();
+        let reply = |(result, prompt): (Plain, &usize)| Reply {
+            prompt: *prompt,
+            first_token_seconds: result.generation.first_token_seconds,
+            seconds: phases.prefill + result.generation.decode_seconds,
+            tokens: result.generation.output_ids.len(),
+            tally: speculates.then(|| Tally::of(&result.generation.accepted)),
+            ids: result.generation.output_ids,
+            text: String::new(),
+            accepted: result.generation.accepted,
+            near_ties: result.near_ties,
+        };
+        Ok(Run {
+            seconds,
+            replies: results.into_iter().zip(wave).map(reply).collect(),
+            tally: speculates.then(|| Tally::of(&accepted)),
+            drafted: speculates.then_some(drafted),
+            phases: Some(phases),
+        })
+    }
+
+    fn warm_up(&self, wave: &Wave) -> Attempt<Option<Memory>> {
+        let setup = self.rig.setup;
+        let draft = (setup.draft.iter())
+            .filter(|_| self.drafter.is_some())
+            .map(|(draft, _)| draft);
+        let decode = || self.decode(wave).map(drop);
+        Ok(Some(Memory {
+            weights: Runnable::weight_bytes(draft.chain([&setup.target])),
+            working: peak::during(setup.plan.on, decode)?,
+        }))
+    }
+}
+
+/// Each prompt has a prefill of its own, and the request that ends last was in every round.
+fn phases(batch: &[&Generation], seconds: f64, speculates: bool) -> Phases {
+    let sum = |part: fn(&Generation) -> f64| batch.iter().map(|g| part(g)).sum::<f64>();
+    let most = |part: fn(&Generation) -> f64| batch.iter().map(|g| part(g)).fold(0.0, f64::max);
+    let phases = Phases {
+        prefill: sum(|g| g.prefill_seconds),
+        policy: most(|g| g.policy_seconds),
+        draft: most(|g| g.draft_seconds),
+        tree_build: most(|g| g.tree_seconds),
+        verify: match speculates {
+            true => most(|g| g.verify_seconds),
+            false => most(|g| g.decode_seconds),
+        },
+        draft_extend: sum(|g| g.intake_seconds) + most(|g| g.extend_seconds),
+        other: 0.0,
+    };
+    Phases {
+        other: (seconds - phases.in_order().iter().sum::<f64>()).max(0.0),
+        ..phases
+    }
+}

@@ -1,0 +1,136 @@
+//! Contenders that are running engines, where a wave is requests sent at the same moment.
+
+use std::cell::{Cell, RefCell};
+use std::time::Instant;
+
+use super::race::{Contender, Reply, Run, heat};
+use super::results::{Benchmark, Conditions, Level};
+use super::workload::{Wave, Workload};
+use super::{Attempt, Options};
+use crate::audit::Audit;
+use crate::engine::live::{Completion, Sampling, Speculation};
+use crate::error::{Error, Result};
+use crate::rules::Assessment;
+use crate::support::threads;
+use crate::trial::Plan;
+use crate::trial::live::{Connected, Prompts, Servers, of_draft_lengths};
+use crate::trial::statistics::Tally;
+
+struct Timed<'a> {
+    connected: &'a Connected,
+    workload: &'a Workload<'a>,
+    /// Of every wave whose counters were ours alone.
+    counted: RefCell<Option<Speculation>>,
+    saw_other_traffic: Cell<bool>,
+}
+
+/// Absent if the servers are not the pair and its plain target; `assessment` then says why.
+pub fn benchmark(
+    audit: &Audit,
+    plan: &Plan,
+    servers: &Servers,
+    options: &Options,
+    assessment: &mut Assessment,
+) -> Attempt<Option<Benchmark>> {
+    let served = Connected::speculative(audit, servers)?;
+    let baseline = Connected::baseline(audit, servers, &served)?.ok_or_else(|| {
+        Error::input("--server needs --baseline, the plain server to time it against")
+    })?;
+    let both = [&baseline, &served];
+    (assessment.findings).extend(served.findings.iter().chain(&baseline.findings).cloned());
+    if assessment.rules_out_a_trial(&audit.pair) || !both.iter().all(|side| side.is_usable()) {
+        return Ok(None);
+    }
+    let most = options.concurrencies.iter().copied().max().unwrap_or(1);
+    for side in both {
+        (side.can_take(most))
+            .map_err(|reason| Error::input(format!("cannot time concurrency {most}: {reason}")))?;
+    }
+
+    let workload = Workload::for_servers(&Prompts::new(audit, plan, both)?, options)?;
+    let [plain, pair] = both.map(|connected| Timed::new(connected, &workload));
+    let mut levels = Vec::new();
+    for &concurrency in &options.concurrencies {
+        let course = workload.course(concurrency, options.repeats);
+        let label = format!("concurrency {concurrency}");
+        let [plain_runs, pair_runs] = heat(&label, [&plain, &pair], &course)?;
+        let judged = [&pair, &plain].map(|side| {
+            side.connected
+                .judge_counters(side.counted.borrow().as_ref())
+        });
+        if judged.iter().any(Option::is_some) {
+            assessment.findings.extend(judged.into_iter().flatten());
+            return Ok(None);
+        }
+        levels.push(Level::of(&workload, concurrency, &plain_runs, &pair_runs));
+    }
+    let longest = pair.counted.take().and_then(|total| total.longest_draft);
+    assessment
+        .findings
+        .extend(of_draft_lengths(audit, &served, longest));
+    let conditions = Conditions {
+        server: Some(served.summary.clone()),
+        baseline: Some(baseline.summary.clone()),
+        other_traffic: plain.saw_other_traffic.get() || pair.saw_other_traffic.get(),
+        tree: Some(served.tree),
+        ..workload.conditions("live", options)
+    };
+    Ok((!assessment.rules_out_a_trial(&audit.pair)).then(|| Benchmark::new(conditions, levels)))
+}
+
+impl<'a> Timed<'a> {
+    fn new(connected: &'a Connected, workload: &'a Workload<'a>) -> Self {
+        Self {
+            connected,
+            workload,
+            counted: RefCell::default(),
+            saw_other_traffic: Cell::default(),
+        }
+    }
+}
+
+impl Contender for Timed<'_> {
+    fn run(&self, wave: &Wave) -> Attempt<Run> {
+        let (server, Workload { plan, prompts, .. }) = (&self.connected.server, self.workload);
+        let before = server.snapshot()?;
+        let started = Instant::now();
+        let completions = threads::map_requests(wave, |place| {
+            let sampling = Sampling::of(&plan.mode, *place as u32);
+            server.generate(&prompts[*place].ids, plan.max_new_tokens, sampling)
+        });
+        let seconds = started.elapsed().as_secs_f64();
+        let completions = completions.into_iter().collect::<Result<Vec<_>>>()?;
+
+        let window = server.since(&before, &completions)?;
+        self.saw_other_traffic
+            .update(|saw| saw || window.other_traffic);
+        if let Some(counters) = &window.speculation {
+            let total = Speculation::sum(self.counted.take().iter().chain([counters]));
+            self.counted.replace(Some(total));
+        }
+        let tally = |counters: Option<Speculation>| {
+            Some(Tally::from(&counters?)).filter(|_| !self.connected.is_baseline)
+        };
+        let reply = |(completion, prompt): (Completion, &usize)| Reply {
+            prompt: *prompt,
+            first_token_seconds: completion.first_token_seconds,
+            seconds: completion.seconds,
+            tokens: completion.tokens,
+            ids: completion.ids.unwrap_or_default(),
+            text: completion.text,
+            // A wave's counters are those of its only request.
+            tally: tally(
+                completion
+                    .speculation
+                    .or(window.speculation.clone().filter(|_| wave.len() == 1)),
+            ),
+            ..Reply::default()
+        };
+        Ok(Run {
+            seconds,
+            replies: completions.into_iter().zip(wave).map(reply).collect(),
+            tally: tally(window.speculation),
+            ..Run::default()
+        })
+    }
+}

@@ -1,0 +1,216 @@
+//! Races the trees around the pair's own, and then the winner again: the best of many is lucky.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::adaptive::Adaptive;
+use super::embedded::{Rig, Way};
+use super::race::{Contender, race};
+use super::results::{Conditions, Entry, Recommendation};
+use super::trees::{SkippedTree, Trees};
+use super::workload::Course;
+use super::{Attempt, Options, advice};
+use crate::pair::TreeShape;
+use crate::runtime::Drafter;
+use crate::trial::Estimate;
+use crate::trial::sketch::Sketch;
+
+/// Trees that differ from the pair's in one setting. Intervals are 95%, across waves of requests.
+#[derive(Serialize, JsonSchema)]
+pub struct Sweep {
+    pub advice: String,
+    /// The command that takes the advice. Null if nothing is to change, or the pair has no file.
+    pub upgrade: Option<String>,
+    pub conditions: Conditions,
+    pub concurrency: usize,
+    /// The plain target, the pair's own tree, and then the others.
+    pub rows: Vec<Row>,
+    pub skipped: Vec<SkippedTree>,
+    pub winner: Winner,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub adaptive: Option<Adaptive>,
+    #[serde(skip)]
+    pub sketch: Option<Sketch>,
+    /// The flags of `upgrade` that take the advice.
+    #[serde(skip)]
+    flags: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "SweepRow")]
+pub struct Row {
+    /// Null for the plain target.
+    pub tree: Option<TreeShape>,
+    /// The setting in which it differs from the pair's tree.
+    pub varies: Option<String>,
+    #[serde(flatten)]
+    pub entry: Entry,
+}
+
+/// The fastest tree of the table, measured again on fresh runs.
+#[derive(Serialize, JsonSchema)]
+pub struct Winner {
+    pub tree: TreeShape,
+    /// Against the plain target.
+    pub speedup: Estimate,
+    /// Null if it is the pair's own tree.
+    pub against_own_tree: Option<Estimate>,
+    /// Whether it beat the pair's own tree beyond noise.
+    pub confirmed: bool,
+}
+
+impl Sweep {
+    pub(super) fn run<'a>(rig: &'a Rig<'a>, trees: Trees, options: &Options) -> Attempt<Self> {
+        let (own, concurrency) = (rig.setup.speculation().1, options.concurrencies[0]);
+        let course = rig.workload.course(concurrency, options.repeats);
+        let varied = trees
+            .tried
+            .iter()
+            .map(|(setting, tree)| (Some(*setting), *tree));
+        let field: Vec<_> = [(None, own)].into_iter().chain(varied).collect();
+        let rows = table(rig, "sweeping", &field, &course)?;
+
+        let speedups = rows[1..]
+            .iter()
+            .map(|row| row.entry.speedup.mean)
+            .zip(&field);
+        let (_, best) = speedups
+            .max_by(|a, b| a.0.total_cmp(&b.0))
+            .expect("the pair has a tree");
+        let mut finalists = vec![field[0], *best];
+        finalists.dedup();
+        let fresh = table(rig, "confirming", &finalists, &course)?;
+        let against_own_tree = fresh.get(2).map(|row| row.entry.against_reference);
+        let winner = Winner {
+            tree: best.1,
+            speedup: fresh[fresh.len() - 1].entry.speedup,
+            confirmed: against_own_tree.is_some_and(advice::is_a_gain),
+            against_own_tree,
+        };
+        let (advice, flags) = advise(own, fresh[1].entry.speedup, &winner);
+        Ok(Self {
+            advice,
+            flags,
+            upgrade: None,
+            conditions: rig.conditions(options),
+            concurrency,
+            rows,
+            skipped: trees.skipped,
+            sketch: rig.sketch(Drafter::new(rig.draft(), winner.tree))?,
+            winner,
+            adaptive: None,
+        })
+    }
+
+    /// `pair` is the pair as a shell takes it.
+    pub fn address_to(&mut self, pair: &str, is_disabled: bool) {
+        self.upgrade = self.flags.as_ref().and_then(|flags| {
+            match (is_disabled, flags.starts_with("--disable")) {
+                (true, true) => None,
+                (true, false) => Some(format!("draftlock upgrade {pair} --enable {flags}")),
+                (false, _) => Some(format!("draftlock upgrade {pair} {flags}")),
+            }
+        });
+    }
+}
+
+/// The first of `field` is the pair's own tree.
+fn table<'a>(
+    rig: &'a Rig<'a>,
+    label: &str,
+    field: &[(Option<&str>, TreeShape)],
+    course: &Course,
+) -> Attempt<Vec<Row>> {
+    let field = [(None, None)]
+        .into_iter()
+        .chain(field.iter().map(|(varies, tree)| (*varies, Some(*tree))));
+    let field: Vec<(Option<&str>, Option<TreeShape>)> = field.collect();
+    let way = |(_, tree): &(_, Option<TreeShape>)| {
+        rig.way(tree.map(|tree| Drafter::new(rig.draft(), tree)))
+    };
+    let ways: Vec<Way> = field.iter().map(way).collect();
+    let all = race(
+        label,
+        &Vec::from_iter(ways.iter().map(|way| way as &dyn Contender)),
+        course,
+    )?;
+    let mut rows = Vec::new();
+    for ((varies, tree), runs) in field.into_iter().zip(&all) {
+        let name = tree.map_or("plain".to_owned(), |tree| tree.to_string());
+        rig.require_plain_output(&name, runs, &all[0])?;
+        rows.push(Row {
+            tree,
+            varies: varies.map(str::to_owned),
+            entry: runs.entry(name, &all[0], &all[1]),
+        });
+    }
+    Ok(rows)
+}
+
+/// The advice, and the flags of `upgrade` that take it. All figures are from the fresh runs.
+fn advise(own: TreeShape, own_speedup: Estimate, winner: &Winner) -> (String, Option<String>) {
+    let Winner { tree, speedup, .. } = winner;
+    let loses = |speedup| advice::of(speedup) == Recommendation::Disable;
+    match winner.against_own_tree {
+        _ if loses(*speedup) && loses(own_speedup) => (
+            format!(
+                "disable speculation: the best tree, {tree}, has {speedup} of the plain target's speed"
+            ),
+            Some("--disable --reason 'every tree is slower than the plain target'".to_owned()),
+        ),
+        Some(gain) if winner.confirmed => (
+            format!(
+                "move to {tree}: it is {gain} times as fast as {own}, and {speedup} times the plain target"
+            ),
+            Some(format!(
+                "--steps {} --topk {} --draft-tokens {}",
+                tree.steps, tree.topk, tree.draft_tokens
+            )),
+        ),
+        Some(gain) => (
+            format!(
+                "keep {own}: {tree} led the table, but on fresh runs it is {gain} times as fast, which is no gain beyond noise"
+            ),
+            None,
+        ),
+        None => (
+            format!(
+                "keep {own}: no tree is faster, and it is {speedup} times as fast as the plain target"
+            ),
+            None,
+        ),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::runtime::chain;
+
+    fn flags(own_speedup: f64, speedup: f64) -> Option<String> {
+        let near = |mean: f64| Estimate {
+            mean,
+            low: mean - 0.05,
+            high: mean + 0.05,
+        };
+        let gain = near(speedup / own_speedup);
+        let winner = Winner {
+            tree: chain(2),
+            speedup: near(speedup),
+            against_own_tree: Some(gain),
+            confirmed: advice::is_a_gain(gain),
+        };
+        advise(chain(3), near(own_speedup), &winner).1
+    }
+
+    #[test]
+    fn only_a_confirmed_winner_that_does_not_lose_to_the_plain_target_is_advised() {
+        assert_eq!(
+            flags(1.2, 1.4).unwrap(),
+            "--steps 2 --topk 1 --draft-tokens 3"
+        );
+        assert_eq!(flags(1.2, 1.23), None);
+        assert!(flags(0.6, 0.8).unwrap().starts_with("--disable"));
+        assert_eq!(flags(1.0, 0.9), None);
+    }
+}

@@ -1,0 +1,144 @@
+//! The prompts that are timed, and the waves in which they arrive.
+
+use fastrand::Rng;
+
+use super::results::Conditions;
+use super::{Attempt, Options};
+use crate::error::Error;
+use crate::trial::live::Prompts;
+use crate::trial::setup::{Encoded, Setup, distinct};
+use crate::trial::{Plan, PromptSet};
+
+/// A wave is the unit of the intervals, and with fewer than this they say next to nothing.
+pub const LEAST_WAVES: usize = 6;
+const SEED: u64 = 0;
+
+/// Requests that start together, as places in the workload.
+pub type Wave = Vec<usize>;
+
+pub struct Workload<'a> {
+    pub plan: &'a Plan,
+    /// Distinct, and at least one.
+    pub prompts: Vec<Encoded<'a>>,
+    too_long: usize,
+}
+
+/// What each contender is to run.
+pub struct Course {
+    pub waves: Vec<Wave>,
+    /// The longest prompts, so that it also needs the most memory.
+    pub warm_up: Wave,
+    pub repeats: usize,
+}
+
+impl<'a> Workload<'a> {
+    pub fn of(setup: &Setup<'a>, options: &Options) -> Attempt<Self> {
+        let (plan, mode) = (setup.plan, &setup.plan.mode);
+        let (fitting, too_long) =
+            setup.that_fit(&plan.prompts, chosen(&plan.prompts, options.most_prompts))?;
+        Self::new(plan, setup.in_mode(&fitting, mode), too_long)
+    }
+
+    pub fn for_servers(prompts: &Prompts<'a>, options: &Options) -> Attempt<Self> {
+        let plan = prompts.plan;
+        let (fitting, too_long) = prompts.that_fit(chosen(&plan.prompts, options.most_prompts))?;
+        Self::new(plan, prompts.in_mode(fitting, &plan.mode), too_long)
+    }
+
+    fn new(
+        plan: &'a Plan,
+        in_mode: Result<Vec<Encoded<'a>>, String>,
+        too_long: usize,
+    ) -> Attempt<Self> {
+        let prompts = in_mode.map(distinct).map_err(|reason| {
+            Error::input(format!(
+                "cannot measure with {}: {reason}",
+                plan.mode.name()
+            ))
+        })?;
+        if prompts.is_empty() {
+            let (name, new) = (&plan.prompts.name, plan.max_new_tokens);
+            let message =
+                format!("no prompt of {name} leaves the target room for {new} new tokens");
+            return Err(Error::input(message).help("lower --max-new-tokens").into());
+        }
+        Ok(Self {
+            plan,
+            prompts,
+            too_long,
+        })
+    }
+
+    pub fn course(&self, concurrency: usize, repeats: usize) -> Course {
+        let mut by_length: Vec<usize> = (0..self.prompts.len()).collect();
+        by_length.sort_by_key(|place| std::cmp::Reverse(self.prompts[*place].ids.len()));
+        Course {
+            waves: waves(self.prompts.len(), concurrency),
+            warm_up: by_length.into_iter().cycle().take(concurrency).collect(),
+            repeats,
+        }
+    }
+
+    /// With nothing yet said of where it ran.
+    pub fn conditions(&self, runtime: &str, options: &Options) -> Conditions {
+        let (plan, count) = (self.plan, self.prompts.len());
+        let tokens: usize = self.prompts.iter().map(|prompt| prompt.ids.len()).sum();
+        Conditions {
+            runtime: runtime.to_owned(),
+            hardware: None,
+            stated_hardware: options.stated_hardware.clone(),
+            server: None,
+            baseline: None,
+            other_traffic: false,
+            dtype: None,
+            tree: None,
+            prompt_set: plan.prompts.summary(count),
+            prompts_too_long: self.too_long,
+            mean_prompt_tokens: tokens / count,
+            max_new_tokens: plan.max_new_tokens,
+            sampling: plan.mode.name().sampling,
+            thinking: plan.mode.thinking,
+            repeats: options.repeats,
+        }
+    }
+}
+
+/// Up to `most` places, evenly spaced, since question files are sorted by category.
+pub fn chosen(set: &PromptSet, most: usize) -> impl Iterator<Item = usize> + use<> {
+    let all = set.prompts.len();
+    let count = all.min(most);
+    (0..count).map(move |number| number * all / count)
+}
+
+/// Every prompt comes once before any comes again, and every wave is full.
+fn waves(prompts: usize, concurrency: usize) -> Vec<Wave> {
+    let mut rng = Rng::with_seed(SEED);
+    let shuffled = || {
+        let mut places: Vec<usize> = (0..prompts).collect();
+        rng.shuffle(&mut places);
+        places
+    };
+    let mut arrivals = std::iter::repeat_with(shuffled).flatten();
+    let count = prompts.div_ceil(concurrency).max(LEAST_WAVES);
+    (0..count)
+        .map(|_| arrivals.by_ref().take(concurrency).collect())
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn waves_are_full_and_share_the_prompts_evenly() {
+        for (prompts, concurrency, count) in [(16, 1, 16), (16, 8, 6), (50, 4, 13), (1, 3, 6)] {
+            let waves = waves(prompts, concurrency);
+            assert_eq!(waves.len(), count);
+            assert!(waves.iter().all(|wave| wave.len() == concurrency));
+            let uses = |place| waves.concat().iter().filter(|p| **p == place).count();
+            let uses: Vec<usize> = (0..prompts).map(uses).collect();
+            let (least, most) = (uses.iter().min().unwrap(), uses.iter().max().unwrap());
+            assert!(*least >= 1 && most - least <= 1);
+        }
+    }
+}

@@ -1,0 +1,97 @@
+use std::path::Path;
+
+use clap::Args;
+
+use super::flags::Serving;
+use super::measuring::{Measuring, event};
+use super::selection::{Selected, Selection};
+use crate::audit::{Audit, Shelf};
+use crate::bench::{self, Measurement, Options};
+use crate::error::Result;
+use crate::finding::{Severity, Side, Verdict};
+use crate::pair::Pair;
+use crate::record::Ledger;
+use crate::report::{Event, Reporter};
+use crate::rules::policy::Policy;
+use crate::source::Hub;
+use crate::trial::Plan;
+use crate::workflow::bench::Attaching;
+
+/// Time the pair against the plain target, and say whether to enable it
+#[derive(Args)]
+#[command(mut_arg("server", |server| server.requires("baseline").conflicts_with("adaptive")))]
+#[command(after_help = "Examples:
+  draftlock bench pairs/smollm2-eagle3 --concurrency 1,4
+  draftlock bench chat --prompts question.jsonl --max-new-tokens 256 --report html=bench.html
+  draftlock bench chat --server gpu1:30000 --baseline gpu2:30000 --hardware 8xH200 --record")]
+pub struct Bench {
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    measuring: Measuring,
+    /// Compare the plain target with itself, to see this machine's noise
+    #[arg(long, conflicts_with_all = ["adaptive", "server", "record"])]
+    #[arg(help_heading = "When the pair is run")]
+    no_draft: bool,
+    /// Append the result to the pair's history, with the hardware and effective settings
+    #[arg(long, conflicts_with_all = ["target", "command"], help_heading = "General")]
+    record: bool,
+    #[command(flatten)]
+    serving: Serving,
+}
+
+impl Bench {
+    pub fn run(self, hub: &Hub, reporter: &mut Reporter) -> Result<()> {
+        let options = self.measuring.options()?;
+        for Selected { about, pair } in self.selection.pairs()? {
+            // Of a pair that is turned off, the question is whether to turn it on.
+            let pair = pair.and_then(Pair::enabled);
+            let result =
+                pair.and_then(|pair| self.bench(hub, pair, about.file.as_deref(), &options));
+            reporter.add(Some(&about), result);
+        }
+        Ok(())
+    }
+
+    fn bench(
+        &self,
+        hub: &Hub,
+        pair: Pair,
+        file: Option<&Path>,
+        options: &Options,
+    ) -> Result<Event> {
+        let plan = Plan {
+            servers: self.serving.servers()?,
+            ..self.measuring.plan(&pair)?
+        };
+        if self.no_draft {
+            let target =
+                Shelf::new(hub).open(Side::Target, &pair.target, pair.folder.as_deref())?;
+            return Ok(event(&pair, bench::bench_alone(&target, &plan, options)?));
+        }
+        let ledger = file.filter(|_| self.record).map(Ledger::open).transpose()?;
+        let audit = Audit::gather(hub, pair)?;
+        let attaching = ledger
+            .map(|ledger| Attaching::to(ledger, &audit))
+            .transpose()?;
+        let mut measured = bench::bench(&audit, &plan, options)?;
+        let (Some(attaching), Some(Measurement::Benchmark(benchmark))) =
+            (attaching, &measured.measurement)
+        else {
+            return Ok(event(&audit.pair, measured));
+        };
+        measured.assessment.judge(&audit.pair, Policy::default());
+        // Figures go into a history only if nothing leaves it open whose they are.
+        let is_in_doubt = (measured.assessment.findings.iter()).any(|finding| {
+            finding.code.needs_server()
+                && finding.allowed.is_none()
+                && finding.severity() == Severity::Unproven
+        });
+        let locked = (!is_in_doubt).then(|| attaching.attach(benchmark));
+        Ok(Event::Measured {
+            locked: locked.transpose()?.map(Box::new),
+            verdict: is_in_doubt.then_some(Verdict::Unproven),
+            measured: Box::new(measured),
+        })
+    }
+}

@@ -1,0 +1,224 @@
+//! vLLM's routes and fields. It names its draft only in development mode.
+
+use std::collections::HashMap;
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::completion::{Arrival, Request};
+use super::counters::{Drafting, Metrics};
+use super::{
+    Completion, Description, Dialect, Family, Http, LIKELIEST_TOKENS, ModelCard, Served, Snapshot,
+    Speculation, Tokens,
+};
+use crate::engine::vllm::releases::EXACT_REJECTION;
+use crate::error::Result;
+use crate::pair::TreeShape;
+
+const COMPLETIONS: &str = "/v1/completions";
+const GENERATED: &str = "vllm:generation_tokens_total";
+const DRAFTS: &str = "vllm:spec_decode_num_drafts_total";
+const ACCEPTED: &str = "vllm:spec_decode_num_accepted_tokens_total";
+const ACCEPTED_BY_POSITION: &str = "vllm:spec_decode_num_accepted_tokens_per_pos_total";
+
+pub struct Vllm {
+    /// The name that requests must give.
+    pub model: String,
+}
+
+#[derive(Deserialize)]
+struct Release {
+    version: String,
+}
+
+#[derive(Deserialize)]
+struct ServerInfo {
+    vllm_config: Config,
+}
+
+#[derive(Deserialize)]
+struct Config {
+    model_config: ModelConfig,
+    speculative_config: Option<SpeculativeConfig>,
+}
+
+#[derive(Default, Deserialize)]
+struct ModelConfig {
+    model: Option<String>,
+    revision: Option<String>,
+    dtype: Option<String>,
+    quantization: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+struct SpeculativeConfig {
+    method: Option<String>,
+    model: Option<String>,
+    revision: Option<String>,
+    num_speculative_tokens: Option<u16>,
+    rejection_sample_method: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Event {
+    #[serde(default)]
+    choices: Vec<Choice>,
+    usage: Option<Usage>,
+    metrics: Option<RequestMetrics>,
+}
+
+#[derive(Deserialize)]
+struct Choice {
+    #[serde(default)]
+    text: String,
+    token_ids: Option<Vec<u32>>,
+    finish_reason: Option<String>,
+    logprobs: Option<Logprobs>,
+}
+
+#[derive(Deserialize)]
+struct Logprobs {
+    top_logprobs: Vec<HashMap<String, f64>>,
+}
+
+#[derive(Deserialize)]
+struct Usage {
+    completion_tokens: u32,
+}
+
+#[derive(Deserialize)]
+struct RequestMetrics {
+    /// With `--per-request-spec-decode-metrics`.
+    speculative_decoding: Option<RequestCounters>,
+}
+
+#[derive(Deserialize)]
+struct RequestCounters {
+    num_spec_steps: u32,
+    num_accepted_draft_tokens: u32,
+    #[serde(default)]
+    acceptance_histogram: Vec<u32>,
+}
+
+impl Dialect for Vllm {
+    fn describe(&self, http: &Http, card: &ModelCard) -> Result<Description> {
+        let release: Option<Release> = http.optional("/version", None)?;
+        let info: Option<ServerInfo> = http.optional("/server_info?config_format=json", None)?;
+        let metrics = Metrics(http.metrics()?);
+
+        let (speculates, why) = match &info {
+            Some(info) => (
+                Some(info.vllm_config.speculative_config.is_some()),
+                "it was started without --speculative-config",
+            ),
+            None => (
+                (metrics.total(DRAFTS).map(|_| true)).or(metrics.total(GENERATED).map(|_| false)),
+                "it has no speculative counters, so it was started without --speculative-config",
+            ),
+        };
+        let (target, draft) = info.map_or_else(Default::default, |ServerInfo { vllm_config }| {
+            let draft = vllm_config.speculative_config.unwrap_or_default();
+            (vllm_config.model_config, draft)
+        });
+        let positions = Some(metrics.by_position(ACCEPTED_BY_POSITION).len()).filter(|n| *n > 0);
+        let steps = draft.num_speculative_tokens.map(usize::from).or(positions);
+        let is_exact = |name: &String| EXACT_REJECTION.iter().any(|(exact, _)| exact == name);
+        Ok(Description {
+            release: release.map(|release| release.version),
+            target: Served::new(target.model.or(card.root.clone()), target.revision),
+            draft: Served::new(draft.model, draft.revision),
+            speculates,
+            why_not_speculating: why.to_owned(),
+            method: draft.method,
+            tree: steps.map(|steps| TreeShape {
+                steps,
+                topk: 1,
+                draft_tokens: steps + 1,
+            }),
+            lossy_setting: (draft.rejection_sample_method.filter(|name| !is_exact(name)))
+                .map(|name| format!("the `rejection_sample_method` `{name}`")),
+            dtype: (target.dtype).map(|dtype| dtype.trim_start_matches("torch.").to_owned()),
+            quantisation: target.quantization,
+            context_length: card.max_model_len,
+            ..Description::blank(Family::Vllm)
+        })
+    }
+
+    fn tokenize(&self, http: &Http, text: &str) -> Result<Option<Vec<u32>>> {
+        let body = json!({"model": self.model, "prompt": text, "add_special_tokens": false});
+        let reply: Option<Tokens> = http.optional("/tokenize", Some(&body))?;
+        Ok(reply.map(|reply| reply.tokens))
+    }
+
+    fn generate(&self, http: &Http, request: Request) -> Result<Completion> {
+        // What is left out would come from the model's generation config.
+        let sampling = request.sampling;
+        let body = json!({
+            "model": self.model,
+            "prompt": request.prompt,
+            "max_tokens": request.max_new_tokens,
+            "temperature": sampling.temperature,
+            "top_k": sampling.top_k(),
+            "top_p": sampling.top_p,
+            "min_p": 0.0,
+            "repetition_penalty": 1.0,
+            "seed": sampling.seed,
+            "return_token_ids": true,
+            "stream": true,
+            "stream_options": {"include_usage": true},
+        });
+        let (mut arrival, mut counters) = (Arrival::start(request), None);
+        let mut has_stopped = false;
+        http.stream(COMPLETIONS, &body, |event: Event| {
+            for choice in event.choices {
+                arrival.ids.extend(choice.token_ids.into_iter().flatten());
+                arrival.text += &choice.text;
+                has_stopped |= matches!(choice.finish_reason.as_deref(), Some("stop" | "length"));
+            }
+            arrival.is_finished = has_stopped && event.usage.is_some();
+            arrival.tokens =
+                (event.usage).map_or(arrival.ids.len(), |usage| usage.completion_tokens as usize);
+            counters = event.metrics.and_then(|m| m.speculative_decoding);
+            arrival.advanced()
+        })?;
+        arrival.finish(http, COMPLETIONS, |tokens| {
+            let counters = counters?;
+            let accepted = Some(counters.num_accepted_draft_tokens as usize);
+            let speculation = Speculation::new(tokens, counters.num_spec_steps as usize, accepted);
+            Some(speculation.with_histogram(&counters.acceptance_histogram))
+        })
+    }
+
+    fn likeliest(&self, http: &Http, prompt: &[u32]) -> Result<Vec<(u32, f64)>> {
+        let body = json!({
+            "model": self.model,
+            "prompt": prompt,
+            "max_tokens": 1,
+            "temperature": 0,
+            "logprobs": LIKELIEST_TOKENS,
+            "return_tokens_as_token_ids": true,
+        });
+        let reply: Event = http.post(COMPLETIONS, &body)?;
+        let positions = reply.choices.into_iter().flat_map(|choice| choice.logprobs);
+        let first = positions.flat_map(|logprobs| logprobs.top_logprobs).take(1);
+        let by_id = |(token, log): (String, f64)| {
+            Some((token.strip_prefix("token_id:")?.parse().ok()?, log))
+        };
+        Ok(first.flatten().filter_map(by_id).collect())
+    }
+
+    fn snapshot(&self, http: &Http) -> Result<Snapshot> {
+        let metrics = Metrics(http.metrics()?);
+        let generated_tokens = metrics.total(GENERATED);
+        Ok(Snapshot {
+            // Without that total, nothing would show whose the drafts were.
+            drafting: generated_tokens.map(|_| Drafting {
+                drafts: metrics.total(DRAFTS).unwrap_or(0),
+                accepted: metrics.total(ACCEPTED).unwrap_or(0),
+                accepted_by_position: metrics.by_position(ACCEPTED_BY_POSITION),
+            }),
+            generated_tokens,
+            is_busy: false,
+        })
+    }
+}

@@ -1,0 +1,128 @@
+//! A trial on a running engine, in place of the embedded runtime.
+
+mod connect;
+mod identity;
+mod measure;
+mod parting;
+mod prompts;
+mod settings;
+mod summary;
+
+use std::time::Duration;
+
+pub use connect::Connected;
+pub use prompts::Prompts;
+pub use settings::of_draft_lengths;
+pub use summary::ServerSummary;
+
+use self::measure::Measuring;
+use super::measure::chosen_for;
+use super::results::{Dtypes, ModeNotRun, Trial};
+use super::setup::Halt;
+use super::{Plan, artifacts, judge};
+use crate::audit::{Audit, Opened};
+use crate::engine::live::Address;
+use crate::error::ErrorKind;
+use crate::finding::Finding;
+use crate::pair::ModeTable;
+use crate::runtime::Runnable;
+
+pub const DEFAULT_TIMEOUT_SECONDS: u64 = 120;
+const NOT_REPORTED: &str = "not reported";
+
+#[derive(Clone, Debug)]
+pub struct Servers {
+    pub server: Address,
+    /// The same target with no draft.
+    pub baseline: Option<Address>,
+    /// For each request, to the end of its reply.
+    pub timeout: Duration,
+}
+
+/// The flags' mode and the trial. Absent if the server is not serving this pair.
+pub(super) fn trial(
+    audit: &Audit,
+    plan: &Plan,
+    servers: &Servers,
+    findings: &mut Vec<Finding>,
+) -> Result<Option<(ModeTable, Trial)>, Halt> {
+    let served = Connected::speculative(audit, servers)?;
+    findings.extend(served.findings.clone());
+    if !served.is_usable() {
+        return Ok(None);
+    }
+    let baseline = Connected::baseline(audit, servers, &served)?;
+    findings.extend(baseline.iter().flat_map(|plain| plain.findings.clone()));
+    let baseline = baseline.filter(Connected::is_usable);
+
+    let prompts = Prompts::new(audit, plan, [&served].into_iter().chain(&baseline))?;
+    let encoded = prompts.all()?;
+    let draft_positions = (audit.draft.checkpoint.model.as_ref()).and_then(|m| m.max_positions);
+    let asked = super::asked_for(plan, prompts.context_length, draft_positions, findings);
+    let mut measuring = Measuring::new(&served, baseline.as_ref(), &prompts, draft_positions);
+    let mut trial = blank(audit, plan, &served, encoded.len());
+    trial.baseline = baseline.as_ref().map(|plain| plain.summary.clone());
+
+    let default = ModeTable::default();
+    trial.modes.push(measuring.run(&default, &encoded)?);
+    if let Some(idle) = measuring.idle_finding() {
+        findings.extend(measuring.findings());
+        return Err(Halt::Finding(Box::new(idle)));
+    }
+    for mode in super::modes(audit, asked).iter().skip(1) {
+        let chosen = (measuring.can_run(mode))
+            .and_then(|()| prompts.in_mode(chosen_for(mode, &encoded), mode));
+        let reason = match chosen.map(|chosen| measuring.run(mode, &chosen)) {
+            Ok(Ok(measured)) => {
+                trial.modes.push(measured);
+                continue;
+            }
+            Ok(Err(error)) if error.kind == ErrorKind::Input => served.without_address(&error),
+            Ok(Err(error)) => return Err(error.into()),
+            Err(reason) => reason,
+        };
+        let name = mode.name();
+        trial.modes_not_run.push(ModeNotRun { name, reason });
+    }
+    findings.extend(measuring.findings());
+    findings.extend(of_draft_lengths(
+        audit,
+        &served,
+        measuring.total.longest_draft,
+    ));
+    Ok(Some((asked, trial)))
+}
+
+/// All but the measurements.
+fn blank(audit: &Audit, plan: &Plan, served: &Connected, prompts_used: usize) -> Trial {
+    // The controls know how to break only the layouts that the embedded runtime runs.
+    fn runnable(side: &Opened) -> Option<Runnable<'_>> {
+        Runnable::new(&side.checkpoint, &side.source).ok()
+    }
+    let draft = runnable(&audit.target).and(runnable(&audit.draft));
+    let controls = draft.map(|draft| artifacts::run(&audit.subject(), draft.model));
+    let unknown = || NOT_REPORTED.to_owned();
+    Trial {
+        runtime: "live".to_owned(),
+        server: Some(served.summary.clone()),
+        baseline: None,
+        device: unknown(),
+        kernel: unknown(),
+        card: None,
+        driver: None,
+        dtype: Dtypes {
+            target: unknown(),
+            draft: unknown(),
+            compute: served.summary.dtype.clone().unwrap_or_else(unknown),
+        },
+        prompt_set: plan.prompts.summary(prompts_used),
+        max_new_tokens: plan.max_new_tokens,
+        floor: (audit.pair.intent.test.floor).unwrap_or_else(|| judge::default_floor(served.tree)),
+        modes: Vec::new(),
+        modes_not_run: Vec::new(),
+        probe: None,
+        artifact_controls: controls.unwrap_or_default(),
+        diagnosis: None,
+        sketch: None,
+    }
+}

@@ -1,0 +1,117 @@
+//! The server's engine, release, method and tree against the pair's.
+
+use super::Connected;
+use crate::audit::Audit;
+use crate::engine::Version;
+use crate::engine::live::{Family, Server};
+use crate::finding::{Code, Finding};
+use crate::pair::{Method, TreeShape};
+
+const RESTART: &str = "start the server as `draftlock export` gives it, or change the pair";
+
+/// A pair that is given by flags with no tree takes the server's.
+pub fn is_tree_open(audit: &Audit) -> bool {
+    audit.pair.folder.is_none() && audit.pair.intent.tree.is_empty()
+}
+
+pub fn compare(audit: &Audit, server: &Server) -> Vec<Finding> {
+    let lossy = server.description.lossy_setting.as_ref().map(|setting| {
+        let message = format!(
+            "with {} the server accepts tokens that the target would not have chosen",
+            server.quoted(setting)
+        );
+        let help = "its output and its acceptance length are then not the pair's; unset that";
+        Finding::new(Code::ServerLossy, message, help)
+    });
+    let findings = [
+        engine(audit, server),
+        method(audit, server),
+        tree(audit, server),
+        lossy,
+    ];
+    findings.into_iter().flatten().collect()
+}
+
+fn differs(audit: &Audit, key: &[&str], message: String) -> Finding {
+    Finding::new(Code::ServerSettings, message, RESTART).at(audit.pair.label(key, "the pair's"))
+}
+
+fn engine(audit: &Audit, server: &Server) -> Option<Finding> {
+    let (named, reported) = (audit.pair.intent.engine.as_ref()?, &server.description);
+    let letters = |name: &str| name.to_lowercase().replace(['.', '-', '_', ' '], "");
+    let family = reported.family;
+    if letters(&named.name) != letters(&family.to_string()) {
+        let message = format!("the server is {family}, and the pair is for {}", named.name);
+        return Some(differs(audit, &["engine", "name"], message));
+    }
+    let ours = Version::parse(named.version.as_deref()?)?;
+    let theirs = Version::parse(reported.release.as_deref()?)?;
+    (ours != theirs).then(|| {
+        let message = format!("the server is {family} {theirs}, and the audit was for {ours}");
+        let help = format!("name that release, with `--engine {}@{theirs}`", named.name);
+        let label = audit.pair.label(&["engine", "version"], "the pair's");
+        Finding::new(Code::OtherRelease, message, help).at(label)
+    })
+}
+
+fn method(audit: &Audit, server: &Server) -> Option<Finding> {
+    let (ours, reported) = (audit.method()?, &server.description);
+    let theirs = match &reported.method {
+        Some(spelling) if reported.family.spells(ours, spelling) => return None,
+        Some(spelling) => format!("runs {}", server.quoted(spelling)),
+        // It never takes a head for one of these without being told.
+        None if reported.family == Family::LlamaCpp
+            && matches!(ours, Method::Eagle | Method::Eagle3) =>
+        {
+            "has no --spec-type".to_owned()
+        }
+        None => return None,
+    };
+    let message = format!("the server {theirs}, and the pair's method is {ours}");
+    Some(differs(audit, &["method"], message))
+}
+
+fn tree(audit: &Audit, server: &Server) -> Option<Finding> {
+    let (ours, reported) = (audit.effective_tree(), &server.description);
+    let theirs = match reported.tree {
+        _ if is_tree_open(audit) => return None,
+        Some(theirs) if is_same(theirs, ours, audit) => return None,
+        Some(theirs) => format!("the server's tree is {theirs}"),
+        None if reported.family != Family::Sglang && ours.topk > 1 => {
+            format!("{} drafts only chains", reported.family)
+        }
+        None => return None,
+    };
+    let message = format!("{theirs}, and the pair's is {ours}");
+    Some(differs(audit, &["tree"], message))
+}
+
+/// The engines count a block's steps differently.
+fn is_same(theirs: TreeShape, ours: TreeShape, audit: &Audit) -> bool {
+    match audit.method() {
+        Some(Method::Dflash) => theirs.draft_tokens == ours.draft_tokens,
+        _ => theirs == ours,
+    }
+}
+
+/// For a server that shows its tree only by what it drafts.
+pub fn of_draft_lengths(
+    audit: &Audit,
+    served: &Connected,
+    longest: Option<usize>,
+) -> Option<Finding> {
+    let longest = longest.filter(|_| !is_tree_open(audit))?;
+    let ours = served.tree.draft_tokens - 1;
+    let message = format!(
+        "the server's longest draft had {longest} tokens, and the pair's tree {} has {ours}",
+        served.tree
+    );
+    let help = format!("start it with --spec-draft-n-max {ours}, or change the pair's tree");
+    let code = match longest.cmp(&ours) {
+        std::cmp::Ordering::Equal => return None,
+        std::cmp::Ordering::Greater => Code::ServerSettings,
+        // Its --spec-draft-p-min, or short outputs, may have cut every draft.
+        std::cmp::Ordering::Less => Code::Unidentified,
+    };
+    Some(Finding::new(code, message, help).at(audit.pair.label(&["tree"], "the pair's")))
+}

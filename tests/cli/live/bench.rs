@@ -1,0 +1,99 @@
+//! `bench --server`.
+
+use super::Served;
+use crate::support::engine::{Launch, Quirk};
+
+const BENCH: &str = "bench --max-prompts 6 --repeats 1 --concurrency 1,3";
+
+#[test]
+fn both_servers_are_timed_and_acceptance_comes_from_the_counters() {
+    let served = Served::new();
+    for launch in served.both() {
+        let run = served
+            .beside(BENCH, launch.clone(), launch.plain())
+            .finds(&[])
+            .exits(0);
+        let bench = &run.pair()["bench"];
+        assert_eq!(bench["conditions"]["server"]["engine"], launch.engine);
+        assert_eq!(bench["conditions"].get("other_traffic"), None);
+        for level in [0, 1].map(|index| &bench["levels"][index]) {
+            assert_eq!(level["pair"]["acceptance_length"]["mean"], 2.0);
+            assert_eq!(
+                [
+                    &level["outputs"]["compared"],
+                    &level["outputs"]["different"]
+                ],
+                [6, 0]
+            );
+            assert!(
+                level["plain"]["acceptance_length"].is_null()
+                    && level["pair"]["peak_memory"].is_null()
+            );
+        }
+        let run = served.beside(BENCH, launch.clone(), launch.plain().with(Quirk::Shared(3)));
+        assert_eq!(run.pair()["bench"]["conditions"]["other_traffic"], true);
+    }
+}
+
+#[test]
+fn servers_that_are_not_the_pair_and_its_target_get_no_recommendation() {
+    let served = Served::new();
+    let launch = || served.sglang.clone();
+    for (server, baseline, code, exit) in [
+        (
+            launch().with(Quirk::DraftsNothing),
+            launch().plain(),
+            "server::not-speculating",
+            1,
+        ),
+        (
+            launch().with(Quirk::AcceptsLossily),
+            launch().plain(),
+            "server::lossy",
+            1,
+        ),
+        (launch(), launch(), "server::bad-baseline", 3),
+        (launch(), served.vllm.plain(), "server::bad-baseline", 3),
+    ] {
+        let run = served
+            .beside(BENCH, server, baseline)
+            .finds(&[code])
+            .exits(exit);
+        assert_eq!(run.pair().get("bench"), None);
+    }
+    served.run(BENCH, launch()).exits(2).says("--baseline");
+    served
+        .beside("bench --concurrency 9", launch(), launch().plain())
+        .exits(2)
+        .says("only 8 requests at a time");
+    served
+        .beside(BENCH, launch(), launch().plain().with(Quirk::Dies))
+        .exits(4);
+}
+
+#[test]
+fn figures_are_recorded_only_if_the_server_is_known_to_be_the_pair() {
+    let served = Served::new();
+    served.project.run("lock --static").exits(0);
+    let (command, plain) = (format!("{BENCH} --record --hardware 8xH200"), || {
+        served.sglang.plain()
+    });
+    let unnamed = Launch {
+        draft: "/models/latest".into(),
+        ..served.sglang.clone()
+    };
+    served
+        .beside(&command, unnamed, plain())
+        .finds(&["server::unidentified"])
+        .exits(3);
+    assert_eq!(served.project.list("pairs/p/records").len(), 1);
+
+    served
+        .beside(&command, served.sglang.clone(), plain())
+        .exits(0);
+    served
+        .project
+        .run("show p")
+        .says("8xH200, as stated")
+        .says("SGLang 0.5.13");
+}
