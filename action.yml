@@ -30,7 +30,7 @@ runs:
       shell: bash
       working-directory: ${{ github.action_path }}
       run: |
-        digest=$({ cat Cargo.toml Cargo.lock; find src docs/codes.md -type f | sort | xargs cat; } | git hash-object --stdin)
+        digest=$({ cat Cargo.toml Cargo.lock build.rs; find src docs/codes.md -type f | sort | xargs cat; } | git hash-object --stdin)
         echo "digest=$digest" >> "$GITHUB_OUTPUT"
         echo "$RUNNER_TEMP/draftlock/bin" >> "$GITHUB_PATH"
 

@@ -13,6 +13,7 @@ mod families;
 mod faults;
 mod formats;
 mod generate;
+mod help;
 mod hub;
 mod input;
 #[cfg(target_os = "linux")]
