@@ -132,7 +132,7 @@ def compare(program: Path, launch: str) -> tuple[str, str]:
     ours: dict[str, Any] = asdict(our_settings(effective))
     unlike = {k: (ours[k], v) for k, v in asdict(theirs).items() if ours[k] != v}
     # A draft of another kind than the method has no settings of that method.
-    if "method::mismatch" in codes or "engine::method" in codes:
+    if "method::" in codes or "engine::method" in codes:
         unlike = {key: both for key, both in unlike.items() if key == "method"}
     if unlike:
         return "DIFFER", f"ours and vLLM's: {unlike}"

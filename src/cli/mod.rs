@@ -36,7 +36,7 @@ Exit codes:
   1  fail: something is wrong with the pair
   2  bad usage, or a pair file, prompt file or record that cannot be read
   3  unproven: nothing is wrong, but evidence is missing
-  4  the network, access, disk, memory or device failed";
+  4  the network, access, disk, memory, device or server failed";
 
 /// Audits, tests and records speculative-decoding draft/target pairs
 #[derive(Parser)]

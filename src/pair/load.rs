@@ -183,7 +183,9 @@ impl Reader {
         toml::from_str(source).map_err(|cause| {
             let place = cause.span().filter(|span| span.end > 0);
             let label = place.map(|span| Label::new(&self.document, span, "here"));
-            let error = self.error(&[], cause.message()).at(label);
+            let error = self
+                .error(&[], super::slips::in_plain_words(cause.message()))
+                .at(label);
             match super::slips::advice(cause.message()) {
                 Some(advice) => error.help(advice),
                 None => error,

@@ -1,10 +1,21 @@
-//! What was probably meant by a key that a pair file cannot have.
+//! Says what is wrong in a pair file, and what was probably meant.
 
 use schemars::schema_for;
 use serde_json::Value;
 
 use super::PairFile;
 use crate::support::text;
+
+/// serde names the Rust type that it expected.
+pub fn in_plain_words(message: &str) -> String {
+    match message.rsplit_once(", expected ") {
+        Some((found, "usize" | "u32")) => {
+            format!("{found}, expected a whole number from 0, with no quotes")
+        }
+        Some((found, "f64")) => format!("{found}, expected a number, with no quotes"),
+        _ => message.to_owned(),
+    }
+}
 
 /// For serde's "unknown field `a`, expected one of `b`, `c`".
 pub fn advice(message: &str) -> Option<String> {

@@ -178,10 +178,13 @@ fn broken_drafts_and_wrong_targets_fail_check_with_their_cause() {
 #[test]
 fn the_readme_shows_real_output() {
     let readme = std::fs::read_to_string(repository_path("README.md")).unwrap();
-    let (_, example) = readme.split_once("```console\n$ draftlock ").unwrap();
-    let (example, _) = example.split_once("```").unwrap();
-    let (arguments, shown) = example.split_once('\n').unwrap();
-    checkout().run(arguments).exits(1).says(shown);
+    let examples: Vec<&str> = readme.split("```console\n$ draftlock ").skip(1).collect();
+    assert_eq!(examples.len(), 2);
+    for (example, exit) in examples.into_iter().zip([0, 1]) {
+        let (example, _) = example.split_once("```").unwrap();
+        let (arguments, shown) = example.split_once('\n').unwrap();
+        checkout().run(arguments).exits(exit).says(shown);
+    }
 }
 
 #[test]

@@ -1,24 +1,19 @@
 //! What vLLM makes of a pair.
 
 pub mod flags;
+mod lengths;
 pub mod releases;
+
+pub use lengths::{
+    ShortLimit, draft_limit, position_limit, served_length, short_limit, typed_limit,
+};
 
 use super::effective::{self, BySide, Effective, captured, side_if};
 use super::{Models, Release, revision_of, scheme_of};
-use crate::checkpoint::{Kind, Model, Names, TapHead, TapList};
+use crate::checkpoint::{Kind, Names, TapHead, TapList};
 use crate::pair::{Method, Reference, TreeShape};
 
 const MOST_TOKENS: usize = 64;
-
-/// How a release treats a draft whose position limit is under the served length.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum ShortLimit {
-    StopsDrafting,
-    Crashes,
-    Unguarded,
-    Raised,
-    LowersTheServers,
-}
 
 pub fn spelling(method: Method) -> &'static str {
     match method {
@@ -227,77 +222,4 @@ fn taps(release: &Release, models: Models, head: &TapHead) -> Vec<i64> {
         && !release.has(releases::DEEPSEEK_GIVES_THE_LAST_OUTPUT);
     let highest = models.target.layers as i64 - i64::from(lacks_the_last_output);
     captured(asked_taps(release, models, head), highest)
-}
-
-/// The kind of RoPE scaling in a config, with its factor and the length that it scales.
-fn rope_scaling(model: &Model) -> Option<(String, f64, Option<usize>)> {
-    let sizes = &model.sizes;
-    let rope = sizes
-        .section("rope_scaling")
-        .or(sizes.section("rope_parameters"))?;
-    let kind = rope.text("rope_type").or(rope.text("type"))?.to_owned();
-    let factor = rope.get("factor")?.as_f64()?;
-    Some((kind, factor, rope.index("original_max_position_embeddings")))
-}
-
-/// The longest context that a config allows.
-pub fn position_limit(release: &Release, model: &Model) -> Option<usize> {
-    let stated = model.max_positions?;
-    let scaling = rope_scaling(model).filter(|_| !model.family.contains("gemma3"));
-    Some(match scaling {
-        Some((kind, factor, original))
-            if kind == "yarn" && !release.has(releases::YARN_LEAVES_THE_STATED_LIMIT) =>
-        {
-            (original.unwrap_or(stated) as f64 * factor) as usize
-        }
-        Some((kind, factor, _)) if ["linear", "dynamic"].contains(&&*kind) => {
-            (stated as f64 * factor) as usize
-        }
-        _ => stated,
-    })
-}
-
-pub fn draft_limit(release: &Release, draft: &Model) -> Option<usize> {
-    let is_scaled = draft.is_head() && release.has(releases::YARN_SCALES_A_HEADS_LIMIT);
-    match rope_scaling(draft) {
-        Some((kind, factor, Some(original))) if kind == "yarn" && is_scaled => {
-            Some((original as f64 * factor) as usize)
-        }
-        _ => position_limit(release, draft),
-    }
-}
-
-pub fn served_length(release: &Release, target: &Model) -> Option<usize> {
-    let sizes = &target.sizes;
-    let rope = sizes
-        .section("rope_scaling")
-        .or(sizes.section("rope_parameters"));
-    let is_longrope = rope.is_some_and(|rope| {
-        matches!(
-            rope.text("rope_type").or(rope.text("type")),
-            Some("longrope" | "su")
-        )
-    });
-    flags::max_model_len(&release.flags)
-        .or(sizes
-            .index("original_max_position_embeddings")
-            .filter(|_| is_longrope))
-        .or(position_limit(release, target))
-}
-
-pub fn short_limit(release: &Release, models: Models) -> ShortLimit {
-    let is_eagle = matches!(models.draft.kind, Kind::Eagle(_) | Kind::Eagle3(_));
-    let is_tied_to_its_length =
-        |(kind, ..): (String, f64, _)| ["yarn", "dynamic", "longrope"].contains(&&*kind);
-    let can_be_raised =
-        models.draft.is_head() && !rope_scaling(models.draft).is_some_and(is_tied_to_its_length);
-    let lowers = release.has(releases::LOWERS_THE_SERVERS_LIMIT);
-    match () {
-        () if !is_v2(release, models) => ShortLimit::StopsDrafting,
-        () if lowers && can_be_raised => ShortLimit::Raised,
-        () if lowers => ShortLimit::LowersTheServers,
-        () if !is_eagle => ShortLimit::Unguarded,
-        () if release.has(releases::RAISES_A_HEADS_LIMIT) => ShortLimit::Raised,
-        () => ShortLimit::Crashes,
-    }
 }

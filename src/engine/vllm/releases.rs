@@ -35,6 +35,13 @@ pub const CLASS_DECLARES_DFLASH: Span = Span::from(v(34));
 /// Before, `parallel_drafting` is for a draft whose config has one of `PARALLEL_TOKEN_KEYS`.
 pub const PARALLEL_IS_FOR_DFLASH_ALONE: Span = Span::from(v(34));
 pub const PARALLEL_TOKEN_KEYS: [&str; 3] = ["pard_token", "ptd_token_id", "mask_token_id"];
+/// The values of `draft_sample_method`.
+pub const DRAFT_SAMPLING: [(&str, Span); 3] = [
+    ("greedy", Span::from(v(21))),
+    ("gumbel", Span::between(v(21), v(22))),
+    ("probabilistic", Span::from(v(22))),
+];
+pub const ADAPTIVE_VERIFICATION_NEEDS_LOGITS: Span = Span::from(v(30));
 /// The keys that only some of the methods that we audit take, and from when the rest refuse them.
 pub const KEYS_OF_METHODS: [(&str, &[&str], Version); 6] = [
     ("dspark_draft_topk", &[], v(28)),

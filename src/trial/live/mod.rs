@@ -1,5 +1,6 @@
 //! A trial on a running engine, in place of the embedded runtime.
 
+mod comparing;
 mod connect;
 mod identity;
 mod measure;

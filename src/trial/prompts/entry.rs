@@ -43,6 +43,12 @@ struct Turn<'a> {
     value: Option<&'a RawValue>,
 }
 
+impl Turn<'_> {
+    fn speaker(&self) -> String {
+        self.from.trim().to_lowercase()
+    }
+}
+
 impl Entry {
     pub fn parse(json: &str, default_id: String) -> Result<Self, String> {
         if !json.starts_with('{') {
@@ -76,6 +82,7 @@ impl Entry {
                 let turns = fields.conversations.ok_or_else(|| without_a_prompt(json))?;
                 let turns: Vec<Turn> = serde_json::from_str(turns.get())
                     .map_err(|_| "`conversations` is not a list of `from` and `value`")?;
+                require_a_known_opener(&turns)?;
                 return Ok(Self::Conversation(opening(&turns).map(prompt)));
             }
         };
@@ -123,13 +130,31 @@ fn chat(
     }
 }
 
+/// Passing over such a conversation would shrink the set without a word.
+fn require_a_known_opener(turns: &[Turn]) -> Result<(), String> {
+    match turns
+        .iter()
+        .map(Turn::speaker)
+        .find(|speaker| speaker != "system")
+    {
+        Some(speaker) if !USERS.contains(&&*speaker) && !ASSISTANTS.contains(&&*speaker) => {
+            Err(format!(
+                "it begins with a turn from `{speaker:.60}`, and a user's is from `human` or `user`"
+            ))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// What is said before the assistant's first turn, if a user says any of it, and that turn.
 fn opening(turns: &[Turn]) -> Option<(Content, Option<Answer>)> {
     let (mut messages, mut answer) = (Vec::with_capacity(1), None);
-    for Turn { from, value } in turns {
-        let text = value.and_then(|value| serde_json::from_str::<String>(value.get()).ok());
+    for turn in turns {
+        let text = turn
+            .value
+            .and_then(|value| serde_json::from_str::<String>(value.get()).ok());
         let text = text.filter(|text| !text.trim().is_empty());
-        match from.to_lowercase().as_str() {
+        match turn.speaker().as_str() {
             "system" => messages.extend(text.map(|text| Message::new("system", text))),
             from if USERS.contains(&from) => messages.push(Message::new("user", text?)),
             from => {

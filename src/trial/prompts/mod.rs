@@ -242,6 +242,14 @@ mod tests {
         }
         let none = read(&entries[1..6].join("\n")).unwrap_err().message;
         assert!(none.contains("none of its conversations"), "{none}");
+        let from = |speaker| read(&entries.join("\n").replacen("human", speaker, 1));
+        assert_eq!(from(" Human ").unwrap().prompts, expected);
+        assert!(
+            from("customer")
+                .unwrap_err()
+                .message
+                .contains("from `customer`")
+        );
     }
 
     #[test]

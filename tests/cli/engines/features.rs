@@ -91,7 +91,14 @@ fn sglang_gives_ernie_5_5_one_step() {
 fn vllm_methods_on_releases() {
     let parallel = json!({"method": "draft_model", "parallel_drafting": true});
     let pard = standalone().set("pard_token", 300);
+    let gumbel = json!({"method": "draft_model", "draft_sample_method": "gumbel"});
+    let blind = json!({"method": "dflash", "enable_adaptive_verification": true, "use_local_argmax_reduction": true});
+    let short = json!({"method": "draft_model", "max_model_len": 100});
     for (draft, keys, release, expected) in [
+        (&standalone(), &gumbel, "0.21.0", ""),
+        (&standalone(), &gumbel, "0.22.1", "flags"),
+        (&dflash(), &blind, "0.30.0", "flags"),
+        (&standalone(), &short, "0.35.0", "short-context"),
         (&dflash(), &json!({}), "0.33.0", "method"),
         (&dflash(), &json!({}), "0.34.0", ""),
         (&standalone(), &parallel, "0.33.0", "flags"),

@@ -128,3 +128,14 @@ fn a_sharegpt_dump_is_a_prompt_file() {
     assert_eq!(ours.results("id"), ["a_0"]);
     assert_eq!(ours.results("prompt_ids"), plain.results("prompt_ids"));
 }
+
+#[test]
+fn a_number_in_quotes_is_explained() {
+    let project = Project::with_draft(&eagle3());
+    project.add_to_pair_file("[tree]\nsteps = \"3\"");
+    project
+        .run("check")
+        .exits(2)
+        .says("a whole number from 0, with no quotes")
+        .says("steps = ");
+}

@@ -191,6 +191,21 @@ fn misplaced_keys(case: &mut Case) {
         let keys = ["synthetic_acceptance_rates", "synthetic_acceptance_length"];
         refused.extend(keys.map(|key| (key, "without synthetic acceptance".into())));
     }
+    let is_on = |key: &str| config.get(key).is_some_and(|on| on == true);
+    if is_on("enable_adaptive_verification")
+        && is_on("use_local_argmax_reduction")
+        && case.has(releases::ADAPTIVE_VERIFICATION_NEEDS_LOGITS)
+    {
+        refused.push((
+            "use_local_argmax_reduction",
+            "with adaptive verification".into(),
+        ));
+    }
+    if let Some(value) = config.get("draft_sample_method")
+        && !(releases::DRAFT_SAMPLING.iter()).any(|(name, span)| value == name && case.has(*span))
+    {
+        refused.push(("draft_sample_method", format!("with the value {value}")));
+    }
     refused.retain(|(key, _)| is_given(key));
     for (key, why) in refused {
         case.report(

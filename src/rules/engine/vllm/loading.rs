@@ -61,8 +61,12 @@ fn context(case: &mut Case) {
     } else {
         "the target's config"
     };
+    let key = match vllm::typed_limit(case.release, models.draft) == Some(limit) {
+        true => "max_model_len",
+        false => "max_position_embeddings",
+    };
     let lengths = format!(
-        "the draft's `max_position_embeddings` allows {limit}, and the served length, from \
+        "the draft's `{key}` allows {limit}, and the served length, from \
          {source}, is {served}"
     );
     let (code, outcome) = match vllm::short_limit(case.release, models) {

@@ -1,5 +1,6 @@
 //! vLLM's traps, a file for each part of a launch.
 
+mod eagle3;
 mod launch;
 mod loading;
 mod packaging;

@@ -1,7 +1,7 @@
 //! vLLM has a class for this draft, and that class reads every tensor, tap and switch of it.
 
 use super::super::{Case, use_a_release_after, use_a_release_in};
-use crate::checkpoint::{D2T, Dflash, Eagle, Kind, Mtp, MtpStyle, Names, Norm, TapHead, TapList};
+use crate::checkpoint::{Dflash, Eagle, Kind, Mtp, MtpStyle, Names, TapHead, TapList};
 use crate::engine::vllm::{self, flags, releases};
 use crate::finding::Code;
 use crate::support::text::join;
@@ -17,7 +17,7 @@ pub fn check(case: &mut Case) {
             }
         }
         Kind::Eagle(head) => eagle(case, *head),
-        Kind::Eagle3(head) => eagle3(case, head),
+        Kind::Eagle3(head) => super::eagle3::check(case, head),
         Kind::Dflash(dflash) => self::dflash(case, dflash),
         Kind::Mtp(mtp) => self::mtp(case, mtp),
         Kind::Compiled(_) => {}
@@ -25,7 +25,7 @@ pub fn check(case: &mut Case) {
 }
 
 /// Gives the class that vLLM builds, which is the config's own with `prefix` before it.
-fn class(case: &mut Case, method: &str, prefix: &str, usual: &str) -> String {
+pub(super) fn class(case: &mut Case, method: &str, prefix: &str, usual: &str) -> String {
     let (config, label) = (case.draft_config(), case.draft_key("architectures"));
     if case.models.is_speculators() {
         let format = config.text("speculators_model_type").unwrap_or("none");
@@ -102,7 +102,7 @@ fn class(case: &mut Case, method: &str, prefix: &str, usual: &str) -> String {
     renamed
 }
 
-fn fc_bias(case: &mut Case) {
+pub(super) fn fc_bias(case: &mut Case) {
     let name = case.models.draft.names.top("fc.bias");
     let label = case.draft_tensor(&name);
     if case.has(releases::DROPS_UNEXPECTED_BIASES) {
@@ -136,7 +136,7 @@ fn eagle(case: &mut Case, head: Eagle) {
     }
 }
 
-fn target_gives_taps(case: &mut Case) {
+pub(super) fn target_gives_taps(case: &mut Case) {
     let config = case.models.target_files.config.as_ref();
     let family = &case.models.target.family;
     if case.has(releases::TAPS_NEED_A_LISTED_FAMILY)
@@ -159,7 +159,7 @@ fn target_gives_taps(case: &mut Case) {
     }
 }
 
-fn taps(case: &mut Case, head: &TapHead, key: &str, offset: i64) {
+pub(super) fn taps(case: &mut Case, head: &TapHead, key: &str, offset: i64) {
     let ids = head
         .taps(case.models.target.layers)
         .into_iter()
@@ -184,136 +184,6 @@ fn taps(case: &mut Case, head: &TapHead, key: &str, offset: i64) {
     case.compare_taps(head, &asked, format!("set `{key}` to [{}]", join(ids)));
 }
 
-fn eagle3(case: &mut Case, head: &TapHead) {
-    let (models, config) = (case.models, case.draft_config());
-    let usual = if models.is_latent() {
-        "Eagle3DeepseekV2ForCausalLM"
-    } else {
-        "LlamaForCausalLMEagle3"
-    };
-    let is_qwen3 = class(case, "eagle3", "Eagle3", usual)
-        .replace("Qwen3vl", "")
-        .contains("Qwen3");
-    target_gives_taps(case);
-    case.check_layer_count(head);
-    case.check_later_layers(head, "input_layernorm", "hidden_norm");
-    case.check_tapless(head);
-    taps(case, head, TapList::TOP, 0);
-    switches(case, head);
-    if head.fc_bias {
-        fc_bias(case);
-    }
-
-    let stated = (config.index("num_aux_hidden_states"))
-        .or(head.list(TapList::NESTED).map(|list| list.written.len()));
-    let built = match stated.filter(|_| case.has(releases::COUNTS_TAPS) && !models.is_speculators())
-    {
-        _ if is_qwen3 || head.tap_count() == 0 => head.tap_count(),
-        stated => stated.unwrap_or(3),
-    };
-    if built != head.tap_count() {
-        let what = format!(
-            "builds `fc` for {built} states, and the head takes {}",
-            head.tap_count()
-        );
-        case.report(
-            Code::EngineTaps,
-            what,
-            format!(
-                "set `num_aux_hidden_states` in a plain config, from release {}",
-                releases::COUNTS_TAPS.from
-            ),
-        );
-    }
-    if !is_qwen3
-        && models
-            .draft
-            .block
-            .as_ref()
-            .is_some_and(|block| block.qk_norm)
-    {
-        let label = case.draft_tensor(&models.draft.names.in_layer(0, "self_attn.q_norm.weight"));
-        let help = format!(
-            "set `architectures` to [\"Eagle3Qwen3ForCausalLM\"], and {}",
-            use_a_release_in(releases::QWEN3_BLOCK)
-        );
-        case.packaging(
-            "builds a Llama layer for this head, and refuses its `q_norm` and `k_norm`",
-            help,
-        )
-        .at(label);
-    }
-    if head.draft_vocab == models.target.vocab
-        && models.draft_ships(D2T)
-        && case.has(releases::REFUSES_D2T_AT_FULL_VOCABULARY)
-    {
-        let label = case.draft_tensor(D2T);
-        case.packaging(
-            "refuses a `d2t` in a head that has the whole vocabulary",
-            "remove `d2t` from a copy of the draft",
-        )
-        .at(label);
-    }
-    let key = "target_hidden_size";
-    if !models.is_speculators()
-        && config.keys().any(|other| other == key)
-        && config.get(key).is_none()
-    {
-        let label = case.draft_key(key);
-        case.packaging(
-            format!("crashes on a config in which `{key}` is null"),
-            "remove the key",
-        )
-        .at(label);
-    }
-}
-
-fn switches(case: &mut Case, head: &TapHead) {
-    let (is_speculators, is_latent) = (case.models.is_speculators(), case.models.is_latent());
-    for switch in &head.switches {
-        let read_in = match switch.norm {
-            Norm::PerTap | Norm::Output if is_speculators => {
-                Some(releases::SPECULATORS_FC_NORM_AND_NORM_OUTPUT)
-            }
-            Norm::PerTap | Norm::Output => Some(releases::FC_NORM_AND_NORM_OUTPUT),
-            Norm::BeforeFc if !switch.at_top && !is_speculators => {
-                Some(releases::NESTED_NORM_BEFORE_FC)
-            }
-            Norm::BeforeFc | Norm::BeforeResidual => None,
-        };
-        let is_in_place = switch.at_top || (switch.norm == Norm::BeforeFc && !is_speculators);
-        if switch.norm == Norm::BeforeFc && is_latent {
-            case.ignores(
-                switch,
-                "no release of vLLM reads it for a head with latent attention",
-            );
-        } else if !is_in_place || switch.key != switch.norm.usual_key() {
-            case.ignores(
-                switch,
-                format!("set `{}` at the top level", switch.norm.usual_key()),
-            );
-        } else if let Some(span) = read_in.filter(|span| !case.has(*span)) {
-            let moved = if switch.at_top {
-                ""
-            } else {
-                "set it at the top level too, or "
-            };
-            case.ignores(switch, format!("{moved}{}", use_a_release_in(span)));
-        }
-    }
-    let key = Norm::BeforeResidual.usual_key();
-    if is_speculators && case.draft_config().get(key).is_none() {
-        let what = format!(
-            "takes an absent `{key}` for true, where the speculators format takes it for false"
-        );
-        case.report(
-            Code::EngineAmbiguous,
-            what,
-            "state the value that the head was trained with",
-        );
-    }
-}
-
 fn dflash(case: &mut Case, dflash: &Dflash) {
     class(case, "dflash", "DFlash", "DFlashDraftModel");
     target_gives_taps(case);
@@ -327,8 +197,13 @@ fn dflash(case: &mut Case, dflash: &Dflash) {
 }
 
 fn mtp(case: &mut Case, mtp: &Mtp) {
-    case.require_of_target("mtp", "run the MTP layer of");
     let draft = case.models.draft;
+    // The class comes from the config of whichever repository holds the layer.
+    let own_type =
+        (case.draft_config().text("model_type")).filter(|_| case.models.pair.draft.is_some());
+    if !own_type.is_some_and(|name| case.release.can("mtp", name)) {
+        case.require_of_target("mtp", "run the MTP layer of");
+    }
     let sought = draft.names.in_layer(draft.layers, "");
     if mtp.style == MtpStyle::DeepSeek && mtp.prefix != sought {
         let what = format!(

@@ -1,0 +1,137 @@
+//! vLLM's EAGLE3 classes read every tensor, tap and switch of this head.
+
+use super::super::{Case, use_a_release_in};
+use super::packaging::{class, fc_bias, taps, target_gives_taps};
+use crate::checkpoint::{D2T, Norm, TapHead, TapList};
+use crate::engine::vllm::releases;
+use crate::finding::Code;
+
+pub fn check(case: &mut Case, head: &TapHead) {
+    let (models, config) = (case.models, case.draft_config());
+    let usual = if models.is_latent() {
+        "Eagle3DeepseekV2ForCausalLM"
+    } else {
+        "LlamaForCausalLMEagle3"
+    };
+    let is_qwen3 = class(case, "eagle3", "Eagle3", usual)
+        .replace("Qwen3vl", "")
+        .contains("Qwen3");
+    target_gives_taps(case);
+    case.check_layer_count(head);
+    case.check_later_layers(head, "input_layernorm", "hidden_norm");
+    case.check_tapless(head);
+    taps(case, head, TapList::TOP, 0);
+    switches(case, head);
+    if head.fc_bias {
+        fc_bias(case);
+    }
+
+    let stated = (config.index("num_aux_hidden_states"))
+        .or(head.list(TapList::NESTED).map(|list| list.written.len()));
+    let built = match stated.filter(|_| case.has(releases::COUNTS_TAPS) && !models.is_speculators())
+    {
+        _ if is_qwen3 || head.tap_count() == 0 => head.tap_count(),
+        stated => stated.unwrap_or(3),
+    };
+    if built != head.tap_count() {
+        let what = format!(
+            "builds `fc` for {built} states, and the head takes {}",
+            head.tap_count()
+        );
+        case.report(
+            Code::EngineTaps,
+            what,
+            format!(
+                "set `num_aux_hidden_states` in a plain config, from release {}",
+                releases::COUNTS_TAPS.from
+            ),
+        );
+    }
+    if !is_qwen3
+        && models
+            .draft
+            .block
+            .as_ref()
+            .is_some_and(|block| block.qk_norm)
+    {
+        let label = case.draft_tensor(&models.draft.names.in_layer(0, "self_attn.q_norm.weight"));
+        let help = format!(
+            "set `architectures` to [\"Eagle3Qwen3ForCausalLM\"], and {}",
+            use_a_release_in(releases::QWEN3_BLOCK)
+        );
+        case.packaging(
+            "builds a Llama layer for this head, and refuses its `q_norm` and `k_norm`",
+            help,
+        )
+        .at(label);
+    }
+    if head.draft_vocab == models.target.vocab
+        && models.draft_ships(D2T)
+        && case.has(releases::REFUSES_D2T_AT_FULL_VOCABULARY)
+    {
+        let label = case.draft_tensor(D2T);
+        case.packaging(
+            "refuses a `d2t` in a head that has the whole vocabulary",
+            "remove `d2t` from a copy of the draft",
+        )
+        .at(label);
+    }
+    let key = "target_hidden_size";
+    if !models.is_speculators()
+        && config.keys().any(|other| other == key)
+        && config.get(key).is_none()
+    {
+        let label = case.draft_key(key);
+        case.packaging(
+            format!("crashes on a config in which `{key}` is null"),
+            "remove the key",
+        )
+        .at(label);
+    }
+}
+
+fn switches(case: &mut Case, head: &TapHead) {
+    let (is_speculators, is_latent) = (case.models.is_speculators(), case.models.is_latent());
+    for switch in &head.switches {
+        let read_in = match switch.norm {
+            Norm::PerTap | Norm::Output if is_speculators => {
+                Some(releases::SPECULATORS_FC_NORM_AND_NORM_OUTPUT)
+            }
+            Norm::PerTap | Norm::Output => Some(releases::FC_NORM_AND_NORM_OUTPUT),
+            Norm::BeforeFc if !switch.at_top && !is_speculators => {
+                Some(releases::NESTED_NORM_BEFORE_FC)
+            }
+            Norm::BeforeFc | Norm::BeforeResidual => None,
+        };
+        let is_in_place = switch.at_top || (switch.norm == Norm::BeforeFc && !is_speculators);
+        if switch.norm == Norm::BeforeFc && is_latent {
+            case.ignores(
+                switch,
+                "no release of vLLM reads it for a head with latent attention",
+            );
+        } else if !is_in_place || switch.key != switch.norm.usual_key() {
+            case.ignores(
+                switch,
+                format!("set `{}` at the top level", switch.norm.usual_key()),
+            );
+        } else if let Some(span) = read_in.filter(|span| !case.has(*span)) {
+            let moved = if switch.at_top {
+                ""
+            } else {
+                "set it at the top level too, or "
+            };
+            case.ignores(switch, format!("{moved}{}", use_a_release_in(span)));
+        }
+    }
+    let key = Norm::BeforeResidual.usual_key();
+    if is_speculators && case.draft_config().get(key).is_none() {
+        let what = format!(
+            "takes an absent `{key}` for true, where the speculators format takes it for false"
+        );
+        case.report(
+            Code::EngineAmbiguous,
+            what,
+            "state the value that the head was trained with",
+        );
+    }
+}
