@@ -65,7 +65,9 @@ def write_weights(writer: gguf.GGUFWriter, config: dict, weights: Path) -> None:
         if values.ndim == 1:
             writer.add_tensor(new_name, values)
         else:
-            writer.add_tensor(new_name, gguf.quantize(values, quantised), raw_dtype=quantised)
+            writer.add_tensor(
+                new_name, gguf.quantize(values, quantised), raw_dtype=quantised
+            )
 
 
 def convert(model: dict, folder: Path, altered: bool = False) -> None:

@@ -123,7 +123,9 @@ def compare(program: Path, launch: str) -> tuple[str, str]:
             return "needs a repository's code", ""
         kind = "both refuse" if is_refused else "DIFFER"
         return kind, f"{codes if is_refused else 'we accept'}; {theirs.reason:.260}"
-    early = [f for f in errors if f["code"] in EARLY_CODES or MISSING_CLASS in f["message"]]
+    early = [
+        f for f in errors if f["code"] in EARLY_CODES or MISSING_CLASS in f["message"]
+    ]
     if early or report["errors"]:
         return "DIFFER", f"vLLM accepts; {(early + report['errors'])[0]['message']}"
     effective = report["pairs"][0].get("effective")

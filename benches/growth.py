@@ -70,7 +70,7 @@ def write_shard(path: Path, held: list[Tensor]) -> None:
 
 def target(folder: Path, scale: int) -> tuple[str, list[str]]:
     listed, shards = list(tensors(EXPERTS * scale)), SHARDS * scale
-    weight_map = {}
+    weight_map: dict[str, str] = {}
     for shard in range(shards):
         file = f"model-{shard + 1:05}-of-{shards:05}.safetensors"
         start, end = (len(listed) * n // shards for n in (shard, shard + 1))

@@ -24,7 +24,7 @@ struct Timed<'a> {
     saw_other_traffic: Cell<bool>,
 }
 
-/// Absent if the servers are not the pair and its plain target; `assessment` then says why.
+/// Absent unless the servers are known to be the pair and its plain target; `assessment` then says why.
 pub fn benchmark(
     audit: &Audit,
     plan: &Plan,
@@ -38,7 +38,7 @@ pub fn benchmark(
     })?;
     let both = [&baseline, &served];
     (assessment.findings).extend(served.findings.iter().chain(&baseline.findings).cloned());
-    if assessment.rules_out_a_trial(&audit.pair) || !both.iter().all(|side| side.is_usable()) {
+    if assessment.doubts_a_server(&audit.pair) {
         return Ok(None);
     }
     let most = options.concurrencies.iter().copied().max().unwrap_or(1);
@@ -75,7 +75,7 @@ pub fn benchmark(
         tree: Some(served.tree),
         ..workload.conditions("live", options)
     };
-    Ok((!assessment.rules_out_a_trial(&audit.pair)).then(|| Benchmark::new(conditions, levels)))
+    Ok((!assessment.doubts_a_server(&audit.pair)).then(|| Benchmark::new(conditions, levels)))
 }
 
 impl<'a> Timed<'a> {

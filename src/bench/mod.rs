@@ -16,6 +16,7 @@ pub use adaptive::{Adaptive, AdaptiveOptions};
 pub use results::{Benchmark, Conditions, Entry, Figures, Level, Outputs, Recommendation};
 pub use sweep::Sweep;
 pub use trees::Variations;
+pub use workload::LEAST_WAVES;
 
 use self::embedded::Rig;
 use self::workload::Workload;

@@ -152,11 +152,11 @@ fn advise(own: TreeShape, own_speedup: Estimate, winner: &Winner) -> (String, Op
     let Winner { tree, speedup, .. } = winner;
     let loses = |speedup| advice::of(speedup) == Recommendation::Disable;
     match winner.against_own_tree {
-        _ if loses(*speedup) && loses(own_speedup) => (
+        _ if loses(own_speedup) && (loses(*speedup) || !winner.confirmed) => (
             format!(
-                "disable speculation: the best tree, {tree}, has {speedup} of the plain target's speed"
+                "disable speculation: {own} has {own_speedup} of the plain target's speed, and the best tree, {tree}, has {speedup}"
             ),
-            Some("--disable --reason 'every tree is slower than the plain target'".to_owned()),
+            Some("--disable --reason 'slower than the plain target'".to_owned()),
         ),
         Some(gain) if winner.confirmed => (
             format!(
@@ -169,7 +169,7 @@ fn advise(own: TreeShape, own_speedup: Estimate, winner: &Winner) -> (String, Op
         ),
         Some(gain) => (
             format!(
-                "keep {own}: {tree} led the table, but on fresh runs it is {gain} times as fast, which is no gain beyond noise"
+                "keep {own}: {tree} led the trees, but on fresh runs it is {gain} times as fast, which is no gain beyond noise"
             ),
             None,
         ),
@@ -211,6 +211,7 @@ mod tests {
         );
         assert_eq!(flags(1.2, 1.23), None);
         assert!(flags(0.6, 0.8).unwrap().starts_with("--disable"));
+        assert!(flags(0.93, 0.96).unwrap().starts_with("--disable"));
         assert_eq!(flags(1.0, 0.9), None);
     }
 }

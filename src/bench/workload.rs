@@ -56,6 +56,11 @@ impl<'a> Workload<'a> {
                 plan.mode.name()
             ))
         })?;
+        if plan.max_new_tokens < 2 {
+            let message =
+                "the prefill gives the first token of an output, so with one nothing is drafted";
+            return Err(Error::input(message).help("raise --max-new-tokens").into());
+        }
         if prompts.is_empty() {
             let (name, new) = (&plan.prompts.name, plan.max_new_tokens);
             let message =

@@ -8,11 +8,10 @@ use super::selection::{Selected, Selection};
 use crate::audit::{Audit, Shelf};
 use crate::bench::{self, Measurement, Options};
 use crate::error::Result;
-use crate::finding::{Severity, Side, Verdict};
+use crate::finding::Side;
 use crate::pair::Pair;
 use crate::record::Ledger;
 use crate::report::{Event, Reporter};
-use crate::rules::policy::Policy;
 use crate::source::Hub;
 use crate::trial::Plan;
 use crate::workflow::bench::Attaching;
@@ -67,31 +66,24 @@ impl Bench {
         if self.no_draft {
             let target =
                 Shelf::new(hub).open(Side::Target, &pair.target, pair.folder.as_deref())?;
-            return Ok(event(&pair, bench::bench_alone(&target, &plan, options)?));
+            return Ok(event(
+                &pair,
+                bench::bench_alone(&target, &plan, options)?,
+                None,
+            ));
         }
         let ledger = file.filter(|_| self.record).map(Ledger::open).transpose()?;
         let audit = Audit::gather(hub, pair)?;
         let attaching = ledger
             .map(|ledger| Attaching::to(ledger, &audit))
             .transpose()?;
-        let mut measured = bench::bench(&audit, &plan, options)?;
-        let (Some(attaching), Some(Measurement::Benchmark(benchmark))) =
-            (attaching, &measured.measurement)
-        else {
-            return Ok(event(&audit.pair, measured));
+        let measured = bench::bench(&audit, &plan, options)?;
+        let locked = match (attaching, &measured.measurement) {
+            (Some(attaching), Some(Measurement::Benchmark(benchmark))) => {
+                Some(attaching.attach(benchmark)?)
+            }
+            _ => None,
         };
-        measured.assessment.judge(&audit.pair, Policy::default());
-        // Figures go into a history only if nothing leaves it open whose they are.
-        let is_in_doubt = (measured.assessment.findings.iter()).any(|finding| {
-            finding.code.needs_server()
-                && finding.allowed.is_none()
-                && finding.severity() == Severity::Unproven
-        });
-        let locked = (!is_in_doubt).then(|| attaching.attach(benchmark));
-        Ok(Event::Measured {
-            locked: locked.transpose()?.map(Box::new),
-            verdict: is_in_doubt.then_some(Verdict::Unproven),
-            measured: Box::new(measured),
-        })
+        Ok(event(&audit.pair, measured, locked))
     }
 }

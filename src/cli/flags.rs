@@ -18,7 +18,7 @@ use crate::trial::{DEFAULT_MAX_NEW_TOKENS, Plan, PromptSet};
 #[derive(Args)]
 #[command(next_help_heading = "Settings, in place of the pair file's")]
 pub struct Settings {
-    /// EAGLE, EAGLE3, STANDALONE, NEXTN or DFLASH [default: what the tensors show]
+    /// EAGLE, EAGLE3, STANDALONE, NEXTN or DFLASH [default: the pair file's, or what the tensors show]
     #[arg(long)]
     method: Option<Method>,
     /// sglang or vllm, with its release [default: none; with no release, the newest known]
@@ -44,7 +44,7 @@ pub struct Running {
     /// JSON Lines, or plain text with a prompt on each line [default: the built-in set]
     #[arg(long, value_name = "FILE")]
     pub prompts: Option<PathBuf>,
-    /// Tokens to generate for each prompt [default: 48]
+    /// Tokens to generate for each prompt [default: the pair file's, or 48]
     #[arg(long, value_name = "N")]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=MOST_NEW_TOKENS as u64))]
     pub max_new_tokens: Option<usize>,

@@ -9,6 +9,7 @@ use super::flags::{ModeFlags, Running};
 use crate::bench::{AdaptiveOptions, Measured, Options};
 use crate::error::{Error, Result};
 use crate::pair::{self, Pair};
+use crate::record::Locked;
 use crate::report::Event;
 use crate::rules::policy::Policy;
 use crate::support::secrets::publishable;
@@ -136,11 +137,11 @@ impl Lengths {
     }
 }
 
-pub fn event(pair: &Pair, mut measured: Measured) -> Event {
+pub fn event(pair: &Pair, mut measured: Measured, locked: Option<Locked>) -> Event {
     let verdict = measured.assessment.judge(pair, Policy::default());
     Event::Measured {
         verdict: measured.refusal(verdict),
         measured: Box::new(measured),
-        locked: None,
+        locked: locked.map(Box::new),
     }
 }

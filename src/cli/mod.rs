@@ -44,7 +44,7 @@ Exit codes:
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// How to print the report
+    /// How to print the report; the formats for CI need a command that gives a verdict
     #[arg(
         long,
         global = true,

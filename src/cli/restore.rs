@@ -22,6 +22,9 @@ use crate::workflow::restore::{self, Restoration};
 pub struct Restore {
     /// A pair's folder, its pair.toml or its name [default: the bundle's, or the only pair]
     pair: Option<PathBuf>,
+    /// The same as --to
+    #[arg(value_name = "N", conflicts_with_all = ["to", "from"])]
+    number: Option<usize>,
     /// The record's number [default: the previous good one]
     #[arg(long, value_name = "N", conflicts_with = "from")]
     to: Option<usize>,
@@ -35,6 +38,14 @@ pub struct Restore {
 
 impl Restore {
     pub fn run(self, hub: &Hub, reporter: &mut Reporter) -> Result<()> {
+        if let Some(path) = self
+            .pair
+            .as_ref()
+            .filter(|path| path.extension() == Some("tar".as_ref()) && path.is_file())
+        {
+            let message = format!("{} is no pair", path.display());
+            return Err(Error::input(message).help("a bundle is given with --from"));
+        }
         let bundle = self.from.as_deref().map(Bundle::open).transpose()?;
         let file = match &bundle {
             Some(bundle) => self.place_for(bundle)?,
@@ -69,7 +80,7 @@ impl Restore {
         };
         match bundle {
             Some(bundle) => restore::from_bundle(restore, bundle),
-            None => restore.run(self.to),
+            None => restore.run(self.to.or(self.number)),
         }
     }
 

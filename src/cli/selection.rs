@@ -62,7 +62,7 @@ pub fn reference(argument: &str, text: &str) -> Result<Reference> {
 }
 
 pub fn load(path: &Path) -> Result<Pair> {
-    launch::absorb(Pair::load(path)?)
+    launch::absorb(Pair::load(&existing(path)?)?)
 }
 
 /// For a command that changes or exports one pair. It may be left out where there is only one.
@@ -89,7 +89,18 @@ pub fn the_one(path: Option<&Path>) -> Result<(About, PathBuf)> {
 pub fn existing(path: &Path) -> Result<PathBuf> {
     match pair::locate(path) {
         file if !file.exists() && file == path => {
-            Err(Error::unreadable(path, "there is no such pair"))
+            let names = Vec::from_iter(
+                pair::discover()
+                    .iter()
+                    .flatten()
+                    .map(|path| pair::name_of(path)),
+            );
+            Err(
+                Error::unreadable(path, "there is no such pair").help(match names.is_empty() {
+                    true => "a name is looked for under pairs/ in the working folder".to_owned(),
+                    false => format!("the pairs here are {}", some_of(&names)),
+                }),
+            )
         }
         file => Ok(file),
     }

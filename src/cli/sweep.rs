@@ -68,7 +68,7 @@ impl Sweep {
         {
             sweep.address_to(&folder, is_disabled);
         }
-        Ok(event(&pair, measured))
+        Ok(event(&pair, measured, None))
     }
 }
 

@@ -52,14 +52,20 @@ pub fn dtype(
     let stated = |s: &Section| s.text("dtype").or(s.text("torch_dtype")).map(str::to_owned);
     let stated = sections.into_iter().flatten().find_map(stated);
     match (flag.filter(|flag| *flag != "auto"), stated.as_deref()) {
-        (Some("half"), _) => "float16",
-        (Some("float"), _) => "float32",
-        (Some(flag), _) => flag,
+        (Some(flag), _) => dtype_in_full(flag),
         (None, Some("float32") | None) if model.family.starts_with("gemma") => "bfloat16",
         (None, Some("float32") | None) => for_float32,
         (None, Some(stated)) => stated.trim_start_matches("torch."),
     }
     .to_owned()
+}
+
+pub fn dtype_in_full(flag: &str) -> &str {
+    match flag {
+        "half" => "float16",
+        "float" => "float32",
+        other => other,
+    }
 }
 
 /// What an engine captures of these ids: each once, ascending, and none beyond `highest`.

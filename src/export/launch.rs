@@ -7,7 +7,7 @@ use crate::audit::{Audit, ModelEntry, Shelf};
 use crate::engine::Product;
 use crate::engine::launch::{self, Launch, Served, Speculation};
 use crate::error::{ErrorKind, Result};
-use crate::finding::{Code, Finding, Side, Verdict};
+use crate::finding::{Code, Finding, Severity, Side, Verdict};
 use crate::pair::{Engine, PairFile, Reference};
 use crate::record::holdings::Holding;
 use crate::record::{Record, settings};
@@ -119,6 +119,23 @@ impl LaunchLine<'_> {
             findings.push(Finding::new(code, why, help));
         });
         Ok(line.ok())
+    }
+
+    /// What the engine's rules have against `line`, if the pair was never audited for that engine
+    /// and its files can be read now.
+    pub fn doubts(&self, line: &str) -> Vec<Finding> {
+        let audited = self.own_engine().is_none().then(|| self.audit(line).ok());
+        let findings = audited.flatten().unwrap_or_default().findings.into_iter();
+        let errors = findings
+            .filter(|finding| finding.severity() == Severity::Error && finding.allowed.is_none());
+        let doubt = |finding: Finding| {
+            let message = format!(
+                "the launch line may not start the pair: {}",
+                finding.message
+            );
+            Finding::new(Code::NotConfirmed, message, finding.help)
+        };
+        errors.map(doubt).collect()
     }
 
     /// Reads `line` back as `check --command` would, and gives what the engine's rules make of it.

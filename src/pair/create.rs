@@ -22,7 +22,7 @@ pub fn new_folder(name: &str) -> Result<PathBuf> {
     let file = folder.join(FILE_NAME);
     if file.exists() {
         let message = format!("{} already exists", file.display());
-        return Err(Error::input(message).help("edit it, or choose another name"));
+        return Err(Error::input(message).help("edit or delete it, or choose another name"));
     }
     Ok(folder)
 }

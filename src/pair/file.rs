@@ -218,7 +218,7 @@ impl std::str::FromStr for Engine {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (name, version) = match text.split_once('@') {
+        let (name, version) = match text.split_once('@').or(text.split_once("==")) {
             Some((name, version)) => (name, Some(version.to_owned())),
             None => (text, None),
         };

@@ -27,7 +27,7 @@ pub fn discover() -> Result<Vec<PathBuf>> {
     };
     pairs.sort();
     if pairs.is_empty() {
-        let help = "name a pair's folder, give --target and --draft, or run `draftlock init`";
+        let help = "run this in the folder that holds pairs/, name a pair's folder, or make one with `draftlock init`";
         return Err(Error::input(format!("no pair under {PAIRS_FOLDER}/")).help(help));
     }
     Ok(pairs)

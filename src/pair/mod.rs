@@ -20,7 +20,7 @@ pub use file::{Allow, Disabled, Engine, Evidence, ModelTable, PairFile, TestTabl
 pub use load::{discover, folder_of, locate, name_of, require_spare};
 pub use method::Method;
 pub use mode::{ModeName, ModeTable};
-pub use reference::{Reference, RepoId, check_revision, is_commit, parse_hub};
+pub use reference::{Reference, RepoId, check_revision, is_commit, is_short_commit, parse_hub};
 pub use tree::TreeShape;
 
 use crate::error::{Error, Result};

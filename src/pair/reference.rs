@@ -57,6 +57,11 @@ pub fn is_commit(revision: &str) -> bool {
     is_hex(revision, 40)
 }
 
+/// At least the seven digits that git and our reports show.
+pub fn is_short_commit(revision: &str) -> bool {
+    (7..40).contains(&revision.len()) && is_hex(revision, revision.len())
+}
+
 /// Refuses what git would, since a revision becomes part of a path in the cache.
 pub fn check_revision(revision: &str) -> Result<String, String> {
     let revision = revision.trim();

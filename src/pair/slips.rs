@@ -24,9 +24,13 @@ pub fn advice(message: &str) -> Option<String> {
         .split('`')
         .step_by(2);
     let typed = quoted.next()?;
-    let places = places_of(typed);
-    match places.is_empty() {
-        true => Some(format!("did you mean `{}`?", text::nearest(typed, quoted)?)),
+    let (known, places) = (Vec::from_iter(quoted), places_of(typed));
+    // `top_k` is a key of a mode, and in a tree it is a slip for `topk`.
+    let is_respelt = known
+        .iter()
+        .any(|key| key.replace('_', "") == typed.replace('_', ""));
+    match places.is_empty() || is_respelt {
+        true => Some(format!("did you mean `{}`?", text::nearest(typed, known)?)),
         false => Some(format!("`{typed}` belongs {}", places.join(" or "))),
     }
 }

@@ -94,9 +94,10 @@ impl History {
         loop {
             cursor = self.records[..self.original_of(cursor).record.number - 1].last()?;
             let deployment = &cursor.record.deployment;
-            if !abandoned
-                .iter()
-                .any(|old| old.deployment.serves_as(deployment))
+            if cursor.record.bench.is_none()
+                && !abandoned
+                    .iter()
+                    .any(|old| old.deployment.serves_as(deployment))
             {
                 return Some(cursor);
             }

@@ -5,7 +5,7 @@ use indicatif::HumanBytes;
 use super::comparison::adaptive;
 use super::section::{Block, Chart, Lines, Section, Table};
 use super::summary::Summary;
-use crate::bench::{Benchmark, Conditions, Figures, Level, Outputs};
+use crate::bench::{Benchmark, Conditions, Figures, LEAST_WAVES, Level, Outputs};
 use crate::support::text::count;
 use crate::trial::Estimate;
 
@@ -79,6 +79,9 @@ fn facts_of(conditions: &Conditions) -> Summary {
             thinking.unwrap_or_default()
         ),
     );
+    if set.count < LEAST_WAVES {
+        facts.row("caution", "with so few prompts, the intervals show the noise of timing, and not how prompts differ");
+    }
     if conditions.prompts_too_long > 0 {
         let prompts = count(conditions.prompts_too_long, "prompt");
         facts.row(
@@ -242,19 +245,23 @@ fn categories(level: &Level) -> Option<Block> {
 impl Summary {
     pub fn outputs(&mut self, outputs: Outputs, [plain, pair]: [&Figures; 2]) {
         let all = count(outputs.compared, "prompt");
-        match outputs {
-            Outputs { different: 0, .. } => self.row("output", format!("equals the plain target's on all {all}")),
-            Outputs { unequal_lengths: 0, different, .. } => {
-                self.row("output", format!("differs on {different} of {all}, and has the same lengths"));
-            }
-            Outputs { unequal_lengths, .. } => self.row(
-                "caution",
-                format!(
-                    "output lengths are unequal on {unequal_lengths} of {all} ({} tokens against {} plain), so \
-                     latencies do not compare; the speed-up is scaled to equal length",
-                    pair.output_tokens, plain.output_tokens
-                ),
+        match outputs.different {
+            0 => self.row(
+                "output",
+                format!("equals the plain target's on {} of {all}", outputs.compared),
             ),
+            different => self.row(
+                "output",
+                format!("differs from the plain target's on {different} of {all}"),
+            ),
+        }
+        if outputs.unequal_lengths > 0 {
+            let caution = format!(
+                "output lengths are unequal on {} of {all} ({} tokens against {} plain), so \
+                 latencies do not compare; the speed-up is scaled to equal length",
+                outputs.unequal_lengths, pair.output_tokens, plain.output_tokens
+            );
+            self.row("caution", caution);
         }
         if outputs.looping > 0 {
             let loops = outputs.looping;
@@ -271,8 +278,8 @@ impl Summary {
             "bench",
             format!("{}: {}", benchmark.recommendation, benchmark.reason),
         );
-        for [_, fact] in facts_of(&benchmark.conditions).rows() {
-            self.row("", fact);
+        for [name, fact] in facts_of(&benchmark.conditions).rows() {
+            self.row("", format!("{name}: {fact}"));
         }
     }
 }

@@ -181,6 +181,13 @@ pub fn side_by_side(pair: &str, compared: &Compared) -> String {
                 format!("{}, {} new tokens", set.name, trial.max_new_tokens)
             }),
             record.trial.as_ref().and_then(Trial::headline),
+            record.bench.as_ref().map(|bench| {
+                let speedups = bench
+                    .levels
+                    .iter()
+                    .map(|level| format!("{:.2} at {}", level.speedup.mean, level.concurrency));
+                format!("{}: {}", bench.recommendation, join(speedups))
+            }),
             record.reason.clone(),
         ]
     };
@@ -194,6 +201,7 @@ pub fn side_by_side(pair: &str, compared: &Compared) -> String {
         "engine",
         "prompts",
         "acceptance",
+        "bench",
         "reason",
     ];
     let both = column(&compared.from).into_iter().zip(column(&compared.to));

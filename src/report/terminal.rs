@@ -97,9 +97,14 @@ pub fn event(pair: &str, event: &Event) -> String {
         Event::Completions(script) => script.clone(),
         Event::Created { path, assessment } => {
             caution(assessment);
-            let next = format!(
-                "next: `draftlock test {pair}`, or `draftlock lock {pair}` to keep a record"
-            );
+            let next = match assessment.rules_out_loading() {
+                true => format!(
+                    "next: mend the errors above, in the models or in that file, and run `draftlock check {pair}`"
+                ),
+                false => format!(
+                    "next: `draftlock test {pair}`, or `draftlock lock {pair}` to keep a record"
+                ),
+            };
             printable(&format!("wrote {}\n{next}\n", path.display()))
         }
         Event::Suggested { target, drafts } => suggestions(target, drafts),

@@ -16,11 +16,20 @@ pub struct Policy {
 impl Assessment {
     /// Whether something stands that no measurement could outweigh.
     pub fn rules_out_a_trial(&self, pair: &Pair) -> bool {
-        let could_be_allowed = |finding: &Finding| {
+        self.standing(pair).any(|f| f.severity() == Severity::Error)
+    }
+
+    /// Whether it is open that a server runs this pair, or its plain target.
+    pub fn doubts_a_server(&self, pair: &Pair) -> bool {
+        (self.standing(pair)).any(|f| f.code.needs_server() && f.severity() <= Severity::Unproven)
+    }
+
+    /// The findings that no `[[allow]]` of the pair could accept.
+    fn standing(&self, pair: &Pair) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| {
             let mut allows = pair.intent.allow.iter();
-            finding.code.waiver() != Waiver::No && allows.any(|a| a.code == finding.code.id())
-        };
-        (self.findings.iter()).any(|f| f.severity() == Severity::Error && !could_be_allowed(f))
+            finding.code.waiver() == Waiver::No || allows.all(|a| a.code != finding.code.id())
+        })
     }
 
     /// Whether the files are too broken to be loaded at all.

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::{Entry, Listing, folder};
-use crate::pair::{RepoId, is_commit};
+use crate::pair::{RepoId, is_commit, is_short_commit};
 use crate::support::digest::Digest;
 
 pub struct RepoCache {
@@ -81,6 +81,17 @@ impl RepoCache {
     pub fn commit(&self, revision: &str) -> Option<String> {
         let commit = fs::read_to_string(self.folder.join("refs").join(revision)).ok()?;
         Some(commit.trim().to_owned()).filter(|commit| is_commit(commit))
+    }
+
+    /// The one cached commit of which `short` is a short form.
+    pub fn commit_beginning(&self, short: &str) -> Option<String> {
+        let entries = fs::read_dir(self.folder.join("snapshots")).ok()?.flatten();
+        let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+        let mut commits =
+            names.filter(|name| is_commit(name) && name.starts_with(&short.to_ascii_lowercase()));
+        commits
+            .next()
+            .filter(|_| is_short_commit(short) && commits.next().is_none())
     }
 
     pub fn save_commit(&self, revision: &str, commit: &str) {

@@ -5,7 +5,7 @@ use super::client::Client;
 use super::memo::{Answer, Memo};
 use super::{Listing, api};
 use crate::error::Result;
-use crate::pair::{RepoId, is_commit};
+use crate::pair::{RepoId, is_commit, is_short_commit};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Freshness {
@@ -55,7 +55,9 @@ impl Resolver<'_> {
         let offline = self.client.settings.offline;
         let commit = match is_commit(self.revision) {
             true => self.revision.to_owned(),
-            false => self.cache.commit(self.revision).filter(|_| offline)?,
+            false if offline => (self.cache.commit(self.revision))
+                .or_else(|| self.cache.commit_beginning(self.revision))?,
+            false => return None,
         };
         match self.cache.listing(&commit) {
             Some(listing) if offline || is_final(&listing) => Some(fully_listed(commit, listing)),
@@ -78,7 +80,20 @@ impl Resolver<'_> {
     }
 
     fn ask(&self, freshness: Freshness) -> Result<Resolved> {
-        let described = api::describe(self.client, self.repo, self.revision)?;
+        let described =
+            api::describe(self.client, self.repo, self.revision).or_else(|refusal| {
+                if !refusal.is_not_found || !is_short_commit(self.revision) {
+                    return Err(refusal);
+                }
+                // The hub takes the short commits that our reports print, and some mirrors do not.
+                let cached = self.cache.commit_beginning(self.revision);
+                let candidate =
+                    api::describe(self.client, self.repo, cached.as_deref().unwrap_or("main")).ok();
+                let is_meant =
+                    |commit: &str| commit.starts_with(&self.revision.to_ascii_lowercase());
+                (candidate.filter(|found| is_meant(&found.commit)))
+                    .ok_or_else(|| refusal.help("give all 40 digits of the commit"))
+            })?;
         let commit = described.commit;
         let cached = (self.cache.listing(&commit)).filter(|_| freshness != Freshness::Confirmed);
         let listing = match cached.filter(is_final) {

@@ -12,6 +12,15 @@ impl Attaching {
     /// To be called before the long wait for the benchmark.
     pub fn to(ledger: Ledger, audit: &Audit) -> Result<Self> {
         let newest = &ledger.history.get(None)?.record;
+        if newest.deployment.draft.is_none() {
+            let message = format!(
+                "speculation is off in record {}, so it names no draft that the figures could be of",
+                newest.number
+            );
+            return Err(
+                Error::input(message).help("leave out --record, or first `upgrade --enable`")
+            );
+        }
         if !newest.deployment.serves_as(&audit.deployment_with_files()?) {
             let message = format!(
                 "the pair that would be measured is not that of record {}, the newest in {}",

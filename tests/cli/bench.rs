@@ -182,7 +182,7 @@ fn what_cannot_be_measured_is_refused() {
             "needs greedy decoding",
         ),
         ("bench --adaptive --threshold 2", "a probability"),
-        ("bench --adaptive --max-new-tokens 1", "output"),
+        ("sweep --max-new-tokens 1", "nothing is drafted"),
         ("sweep --concurrency 1,2", "one --concurrency"),
         ("bench --format sarif", "terminal, json, markdown, html"),
     ] {
@@ -228,6 +228,7 @@ fn a_result_is_attached_to_the_record_of_the_pair_that_was_measured() {
 fn a_recorded_result_is_no_step_for_restore_to_undo() {
     let project = Project::locked("");
     for steps in [4, 5] {
+        project.run(&format!("bench {BRIEFLY} --record")).exits(0);
         project
             .run(&format!(
                 "upgrade p --steps {steps} --draft-tokens {}",
@@ -235,7 +236,7 @@ fn a_recorded_result_is_no_step_for_restore_to_undo() {
             ))
             .exits(0);
     }
-    for back_at in ["back at record 2", "back at record 1"] {
+    for back_at in ["back at record 3", "back at record 1"] {
         project.run(&format!("bench {BRIEFLY} --record")).exits(0);
         project.run("restore").exits(0).says(back_at);
     }

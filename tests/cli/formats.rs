@@ -42,6 +42,20 @@ fn modes_a_probe_and_a_diagnosis_of_format_1_open_whole() {
 }
 
 #[test]
+fn a_live_trial_and_benchmarks_of_format_1_open_whole() {
+    let project = project_with("1-measured");
+    for (number, part) in [
+        (1, "/trial/server/release"),
+        (2, "/bench/conditions/baseline/engine"),
+        (3, "/bench/adaptive/predictor/loss"),
+    ] {
+        let shown = project.json(&format!("show p {number}")).exits(0);
+        assert_eq!(shown.pair()["record"], project.record(number));
+        assert!(shown.pair()["record"].pointer(part).is_some(), "{part}");
+    }
+}
+
+#[test]
 fn a_pair_file_of_format_1_means_what_it_meant() {
     let project = project_with("1");
     let frozen = project.json("show p").exits(0);

@@ -177,3 +177,12 @@ fn secrets_stay_in_the_pair_file_and_out_of_all_else() {
     project.write(PAIR_FILE, last.replace("s3cret", "an0ther"));
     project.json("verify --static").exits(0);
 }
+
+#[test]
+fn a_line_for_an_engine_that_would_refuse_the_pair_comes_with_a_warning() {
+    let project = Project::with_draft(&crate::support::tiny::eagle());
+    project.run("lock --static").exits(0);
+    project.run("upgrade p --static --steps 2").exits(0);
+    let run = project.json("restore").passes_with("record::not-confirmed");
+    run.says("may not start the pair: SGLang");
+}

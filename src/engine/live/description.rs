@@ -56,6 +56,7 @@ pub struct Sizes {
     pub hidden: usize,
     pub vocab: usize,
     pub parameters: u64,
+    pub bytes: Option<u64>,
     pub end_token: Option<String>,
 }
 
@@ -91,6 +92,27 @@ impl fmt::Display for Family {
 }
 
 impl Description {
+    /// How the two targets are stored or run, ours first, if they are seen to differ in that.
+    pub fn other_precision(&self, other: &Self) -> Option<[String; 2]> {
+        let differing = |part: fn(&Self) -> Option<String>| {
+            Some([part(self)?, part(other)?]).filter(|[a, b]| a != b)
+        };
+        // vLLM reports its quantisation only where it reports its dtype.
+        let scheme = |d: &Self| {
+            let is_reported = d.family == Family::Sglang || d.dtype.is_some();
+            is_reported.then(|| {
+                d.quantisation
+                    .clone()
+                    .unwrap_or("no quantisation".to_owned())
+            })
+        };
+        differing(|d| d.dtype.clone())
+            .or(differing(scheme))
+            .or(differing(|d| {
+                Some(format!("{} bytes of weights", d.sizes.as_ref()?.bytes?))
+            }))
+    }
+
     pub(super) fn blank(family: Family) -> Self {
         Self {
             family,

@@ -23,6 +23,7 @@ pub struct Meta {
     n_embd: usize,
     n_vocab: usize,
     n_params: u64,
+    size: Option<u64>,
     n_ctx: Option<usize>,
 }
 
@@ -116,6 +117,7 @@ impl Dialect for LlamaCpp {
                 hidden: meta.n_embd,
                 vocab: meta.n_vocab,
                 parameters: meta.n_params,
+                bytes: meta.size,
                 end_token: props.eos_token,
             }),
             release: props.build_info,

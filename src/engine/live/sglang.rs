@@ -10,6 +10,7 @@ use super::{
     Completion, Description, Dialect, Family, Http, LIKELIEST_TOKENS, ModelCard, Served, Snapshot,
     Speculation, Tokens,
 };
+use crate::engine::effective::dtype_in_full;
 use crate::error::Result;
 use crate::pair::TreeShape;
 
@@ -106,7 +107,8 @@ impl Dialect for Sglang {
             speculates: Some(info.speculative_algorithm.is_some()),
             why_not_speculating: "it was started without --speculative-algorithm".to_owned(),
             method: info.speculative_algorithm,
-            dtype: info.dtype.filter(|dtype| dtype != "auto"),
+            dtype: (info.dtype.filter(|dtype| dtype != "auto"))
+                .map(|dtype| dtype_in_full(&dtype).to_owned()),
             quantisation: info.quantization,
             context_length: card.max_model_len,
             most_requests: info.max_running_requests,

@@ -10,6 +10,7 @@ use super::{Skip, Subject};
 use crate::checkpoint::Section;
 use crate::engine::{Effective, Flags, Models, Product, Release, Span};
 use crate::finding::{Code, Finding, Label, Severity};
+use crate::support::text;
 
 const UNTRIED: &str = "try the pair on that engine, and accept this code with `[[allow]]`";
 
@@ -22,7 +23,12 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         Err(why) => {
             let message = format!("draftlock has no rules for {engine}: {why}");
             let label = subject.pair.label(&["engine", "name"], "named here");
-            findings.push(Finding::new(Code::EngineNotAudited, message, UNTRIED).at(label));
+            let meant = text::nearest(&engine.name, ["sglang", "vllm"])
+                .filter(|name| !name.eq_ignore_ascii_case(&engine.name));
+            let help = meant.map_or(UNTRIED.to_owned(), |name| {
+                format!("did you mean `{name}`? If not, {UNTRIED}")
+            });
+            findings.push(Finding::new(Code::EngineNotAudited, message, help).at(label));
             return Ok(());
         }
     };

@@ -51,6 +51,15 @@ impl Connected {
         let (family, theirs) = (server.description.family, served.summary.engine);
         let other_engine = format!("the baseline is {family}, and the server is {theirs}");
         (comparing.findings).extend((family != theirs).then(|| bad_baseline(other_engine)));
+        if let Some(both) = server
+            .description
+            .other_precision(&served.server.description)
+        {
+            let [ours, theirs] = both.map(|words| server.quoted(&words));
+            let message =
+                format!("the baseline's target has {ours}, and the server's has {theirs}");
+            comparing.findings.push(bad_baseline(message));
+        }
         match server.description.speculates {
             Some(true) => comparing.findings.push(baseline_speculates()),
             Some(false) => {}
@@ -127,6 +136,6 @@ fn baseline_speculates() -> Finding {
 }
 
 fn bad_baseline(message: String) -> Finding {
-    let help = "--baseline is the same engine and target, with no draft";
+    let help = "--baseline is the same engine, target and precision, with no draft";
     Finding::new(Code::BadBaseline, message, help)
 }

@@ -4,10 +4,8 @@ use std::fmt;
 
 use crate::audit::Opened;
 use crate::engine::live::{Served, Sizes};
-use crate::pair::{RepoId, is_commit};
-use crate::support::digest::is_hex;
+use crate::pair::{RepoId, is_commit, is_short_commit};
 
-const SHORTEST_COMMIT: usize = 7;
 /// Words in a GGUF file's name that say nothing of whose weights it holds.
 const NEUTRAL_WORDS: &str =
     r"^(gguf|ggml|model|target|of|\d{5}|(i?q|b?f|fp|mxfp|i)\d+|[01kmsl]|xl|xx?s|nl|ud)$";
@@ -93,7 +91,7 @@ pub fn of(served: &Served, sizes: Option<&Sizes>, ours: &Opened) -> Identity {
 }
 
 fn at_revision(revision: Option<&str>, commit: &str) -> Identity {
-    let is_a_commit = |text: &&str| text.len() >= SHORTEST_COMMIT && is_hex(text, text.len());
+    let is_a_commit = |text: &&str| is_commit(text) || is_short_commit(text);
     match revision.filter(is_a_commit) {
         Some(digits) if commit.starts_with(&digits.to_ascii_lowercase()) => Identity::Same,
         Some(_) => Identity::Other("that is another commit".to_owned()),

@@ -138,6 +138,7 @@ impl Restore<'_> {
         };
         let mut of_the_line = Vec::new();
         restoration.launch = line.write(&mut of_the_line)?;
+        findings.extend(restoration.launch.iter().flat_map(|text| line.doubts(text)));
         // The pair is restored even if it has no line.
         findings.extend(of_the_line.into_iter().map(|finding| Finding {
             code: Code::LeftOut,

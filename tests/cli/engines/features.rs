@@ -105,7 +105,9 @@ fn vllm_methods_on_releases() {
         (&pard, &parallel, "0.33.0", ""),
         (&pard, &parallel, "0.34.0", "flags"),
     ] {
-        let line = format!("vllm serve {TARGET} --spec-model ./draft --spec-tokens 7 -sc '{keys}'");
+        let mut keys = keys.clone();
+        (keys["model"], keys["num_speculative_tokens"]) = ("./draft".into(), 7.into());
+        let line = format!("vllm serve {TARGET} -sc '{keys}'");
         let run =
             Project::with_draft(draft).launch(&format!("check --engine vllm@{release}"), &line);
         assert_codes(&run, expected);

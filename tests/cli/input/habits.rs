@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::model::Model;
-use crate::support::tiny::{TARGET, eagle3};
+use crate::support::tiny::{TARGET, eagle3, target};
 use crate::support::{PAIR_FILE, Project, Run};
 
 fn as_people_save(text: &str) -> [Vec<u8>; 4] {
@@ -138,4 +138,51 @@ fn a_number_in_quotes_is_explained() {
         .exits(2)
         .says("a whole number from 0, with no quotes")
         .says("steps = ");
+}
+
+#[test]
+fn a_short_commit_works_on_a_mirror_that_takes_none_and_offline() {
+    let project = Project::with_draft(&eagle3());
+    let old = project.json("check").pair()["target"]["commit"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    let new = project
+        .hub
+        .publish(TARGET, &target().with_file("README.md", "New"));
+    let check = |commit: &str, flags: &str| {
+        project.json(&format!(
+            "check --target {TARGET}@{} --draft draft {flags}",
+            &commit[..7]
+        ))
+    };
+    for (commit, flags) in [(&old, "--offline"), (&old, ""), (&new, "")] {
+        assert_eq!(
+            check(commit, flags).exits(0).pair()["target"]["commit"],
+            **commit
+        );
+    }
+    check("0123abc", "").exits(4).says("all 40 digits");
+}
+
+#[test]
+fn a_slip_is_answered_with_what_was_meant() {
+    let project = Project::locked("--static");
+    project.run("export --as bundle -o p.tar").exits(0);
+    for (arguments, exit, words) in [
+        ("check q", 2, "the pairs here are p"),
+        ("restore p.tar", 2, "given with --from"),
+        ("restore p 1", 0, "record 1"),
+        ("check --engine slang", 3, "did you mean `sglang`?"),
+        ("check --engine sglang==0.5.13", 0, "release 0.5.13"),
+        (
+            "init q --target acme/tiny --draft ./pairs",
+            0,
+            "next: mend the errors",
+        ),
+    ] {
+        project.run(arguments).exits(exit).says(words);
+    }
+    project.add_to_pair_file("[tree]\ntop_k = 1");
+    project.run("check p").exits(2).says("did you mean `topk`?");
 }

@@ -53,6 +53,21 @@ fn servers_that_are_not_the_pair_and_its_target_get_no_recommendation() {
             1,
         ),
         (launch(), launch(), "server::bad-baseline", 3),
+        (
+            launch().with(Quirk::Quantised),
+            launch().plain(),
+            "server::bad-baseline",
+            3,
+        ),
+        (
+            Launch {
+                draft: "/models/latest".into(),
+                ..launch()
+            },
+            launch().plain(),
+            "server::unidentified",
+            3,
+        ),
         (launch(), served.vllm.plain(), "server::bad-baseline", 3),
     ] {
         let run = served

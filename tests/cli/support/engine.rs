@@ -51,6 +51,7 @@ pub enum Quirk {
     DraftsNothing,
     AcceptsLossily,
     AddsAToken,
+    Quantised,
     /// Emits the second likeliest token once.
     Strays,
     /// Its two likeliest tokens are about as likely.

@@ -70,7 +70,7 @@ fn server_info(launch: &Launch) -> Value {
     };
     json!({
         "version": launch.release, "model_path": launch.target, "revision": launch.revision,
-        "dtype": "auto", "quantization": null, "max_running_requests": 8,
+        "dtype": "auto", "quantization": launch.has(Quirk::Quantised).then_some("fp8"), "max_running_requests": 8,
         "api_key": KEY, "admin_api_key": KEY, "launch_command": format!("serve --api-key {KEY}"),
         "speculative_algorithm": launch.method,
         "speculative_draft_model_path": speculative(json!(launch.draft)),
