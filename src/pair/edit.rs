@@ -6,9 +6,7 @@ use toml_edit::{ArrayOfTables, DocumentMut, Item, RawString, Table, TableLike, V
 
 use super::PairFile;
 use crate::error::Result;
-use crate::support::text;
-
-const BYTE_ORDER_MARK: &str = "\u{feff}";
+use crate::support::text::{self, BYTE_ORDER_MARK};
 
 /// The text of `file`, which holds `bytes`, with the settings of `wanted`.
 pub fn rewrite(file: &Path, bytes: &[u8], wanted: &PairFile) -> Result<Vec<u8>> {

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 
+pub const BYTE_ORDER_MARK: &str = "\u{feff}";
+
 /// Decodes UTF-8, or UTF-16 with a byte-order mark, as Windows tools write it.
 pub fn decode(bytes: &[u8]) -> Result<String, String> {
     decode_in_place(bytes.to_vec())
@@ -18,9 +20,13 @@ pub fn decode_in_place(mut bytes: Vec<u8>) -> Result<String, String> {
     match &bytes[..] {
         [0xFF, 0xFE, rest @ ..] => bytes = utf16(rest, u16::from_le_bytes)?.into(),
         [0xFE, 0xFF, rest @ ..] => bytes = utf16(rest, u16::from_be_bytes)?.into(),
-        [0xEF, 0xBB, 0xBF, ..] => drop(bytes.drain(..3)),
         _ => {}
     }
+    // A tool that adds a mark to every file it saves may add a second.
+    let mark = BYTE_ORDER_MARK.as_bytes();
+    let marks = bytes.chunks(mark.len()).take_while(|next| *next == mark);
+    let marked = marks.count() * mark.len();
+    bytes.drain(..marked);
     if bytes.contains(&b'\r') {
         let mut previous = 0;
         bytes.retain_mut(|byte| {
@@ -124,6 +130,8 @@ mod tests {
     #[test]
     fn marks_and_line_endings_do_not_change_the_text() {
         assert_eq!(decode(b"\xEF\xBB\xBFa\r\nb\r").unwrap(), "a\nb\n");
+        assert_eq!(decode("\u{feff}\u{feff}a".as_bytes()).unwrap(), "a");
+        assert_eq!(decode(b"\xFF\xFE\xFF\xFEa\0").unwrap(), "a");
         assert_eq!(decode(b"\xFF\xFEa\0\r\0\n\0").unwrap(), "a\n");
         assert_eq!(
             decode(b"a\ncaf\xE9").unwrap_err(),

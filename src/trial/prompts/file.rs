@@ -9,6 +9,7 @@ use super::{Content, Prompt};
 use crate::support::bounded::{JsonExtent, check_json};
 use crate::support::impostor;
 use crate::support::limits::{PROMPT_BYTES, PROMPTS};
+use crate::support::text::BYTE_ORDER_MARK;
 
 pub struct Parsed {
     pub prompts: Vec<Prompt>,
@@ -76,8 +77,13 @@ fn read(entry: &str, id: String, is_json: bool) -> Result<Entry, String> {
     }))
 }
 
+/// Files that were joined keep their byte-order marks.
+fn is_padding(character: char) -> bool {
+    character.is_whitespace() || BYTE_ORDER_MARK.contains(character)
+}
+
 fn lines(text: &str) -> Result<Vec<(usize, &str)>, String> {
-    let numbered = (1..).zip(text.lines().map(str::trim));
+    let numbered = (1..).zip(text.lines().map(|line| line.trim_matches(is_padding)));
     let filled = numbered.filter(|(_, line)| !line.is_empty());
     let lines: Vec<_> = filled.take(PROMPTS.most + 1).collect();
     PROMPTS.check(lines.len()).map(|()| lines)
@@ -87,8 +93,7 @@ fn lines(text: &str) -> Result<Vec<(usize, &str)>, String> {
 fn objects(text: &str) -> Result<Vec<(usize, &str)>, String> {
     let (mut objects, mut rest, mut line, mut counted) = (Vec::new(), text, 1, 0);
     loop {
-        // Files that were joined keep their byte-order marks.
-        rest = rest.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+        rest = rest.trim_start_matches(is_padding);
         let start = text.len() - rest.len();
         line += text[counted..start].matches('\n').count();
         counted = start;

@@ -191,6 +191,14 @@ mod tests {
     }
 
     #[test]
+    fn the_marks_of_joined_files_are_no_part_of_a_prompt() {
+        let both = Ok(vec![Content::user("Hi"), Content::user("So")]);
+        assert_eq!(contents("Hi\n\u{feff}\n\u{feff}So\n", false), both);
+        let objects = "{\"prompt\": \"Hi\"}\n\u{feff}{\"prompt\": \"So\"}\n";
+        assert_eq!(contents(objects, true), both);
+    }
+
+    #[test]
     fn a_question_file_keeps_its_ids_categories_and_digest() {
         let text = r#"{"question_id": 104, "category": "reasoning", "turns": ["Hi", "And?"], "reference": [["a", 1], ""]}"#;
         let set = PromptSet::from_bytes("question.jsonl", Path::new("q"), text.as_bytes()).unwrap();
