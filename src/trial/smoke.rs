@@ -192,7 +192,7 @@ impl<'a> Smoke<'a> {
             let steps: Vec<&[usize]> = counted.iter().map(|run| &run.controls[index][..]).collect();
             Some(BehaviouralControl {
                 name: control.name(),
-                acceptance_length: statistics::pooled(&tallies(&steps))?,
+                acceptance_length: statistics::acceptance_length(&tallies(&steps))?,
                 rate_by_depth: self.rate_by_depth(&steps),
                 difference: statistics::paired_difference(&tallies(&pair), &tallies(&steps))?,
             })
@@ -206,7 +206,8 @@ impl<'a> Smoke<'a> {
         Mode {
             name: mode.name(),
             beyond_draft_positions: None,
-            acceptance_length: statistics::pooled(&tallies(&pair)).filter(|_| controls.is_some()),
+            acceptance_length: statistics::acceptance_length(&tallies(&pair))
+                .filter(|_| controls.is_some()),
             rate_by_depth: self.rate_by_depth(&pair),
             controls: controls.unwrap_or_default(),
             prompts,

@@ -73,6 +73,11 @@ pub fn pooled(tallies: &[Tally]) -> Option<Estimate> {
     quotient(&parts(tallies))
 }
 
+/// Every verify step emits the target's own token, so the interval stops at 1.
+pub fn acceptance_length(tallies: &[Tally]) -> Option<Estimate> {
+    pooled(tallies).map(|length| length.at_least(1.0))
+}
+
 /// The sum of the units' first parts over the sum of their second. Absent with fewer than two.
 pub fn quotient(units: &[[f64; 2]]) -> Option<Estimate> {
     let (mean, residuals) = ratio(units);
@@ -139,6 +144,14 @@ mod tests {
         let Estimate { mean, low, high } = pooled(&tallies(&[10, 20, 30])).unwrap();
         assert_eq!((mean, low, high), (2.0, -0.4843, 4.4843));
         assert_eq!(pooled(&tallies(&[10])), None);
+    }
+
+    #[test]
+    fn an_acceptance_length_is_never_said_to_be_under_one() {
+        let Estimate { mean, low, high } = acceptance_length(&tallies(&[10, 20, 30])).unwrap();
+        assert_eq!((mean, low, high), (2.0, 1.0, 4.4843));
+        let narrow = tallies(&[19, 20, 21]);
+        assert_eq!(acceptance_length(&narrow), pooled(&narrow));
     }
 
     #[test]

@@ -124,7 +124,7 @@ impl<'a> Measuring<'a> {
         Ok(Mode {
             name: mode.name(),
             beyond_draft_positions: self.draft_positions.filter(|limit| *limit < reach),
-            acceptance_length: statistics::pooled(
+            acceptance_length: statistics::acceptance_length(
                 &counted.iter().map(Tally::from).collect::<Vec<_>>(),
             ),
             rate_by_depth: sum.reached.iter().map(rate).collect(),
