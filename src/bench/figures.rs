@@ -30,8 +30,8 @@ fn across_waves<T>(waves: &[Vec<T>], parts: impl Fn(&T) -> [f64; 2]) -> Estimate
 }
 
 fn acceptance<T>(units: &[Vec<T>], tally: impl Fn(&T) -> Option<Tally>) -> Option<Estimate> {
-    let parts = |sample: &T| tally(sample).map_or([0.0; 2], |t| [t.tokens as f64, t.steps as f64]);
-    across(units, parts).map(|length| length.at_least(1.0))
+    let summed = |unit: &Vec<T>| unit.iter().filter_map(&tally).sum();
+    statistics::acceptance_length(&units.iter().map(summed).collect::<Vec<_>>())
 }
 
 /// The time that `ours` would have taken to decode as many tokens as `plain` did. Each has the

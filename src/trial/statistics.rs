@@ -68,6 +68,15 @@ impl Tally {
     }
 }
 
+impl std::iter::Sum for Tally {
+    fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
+        tallies.fold(Self::default(), |sum, tally| Self {
+            steps: sum.steps + tally.steps,
+            tokens: sum.tokens + tally.tokens,
+        })
+    }
+}
+
 /// Tokens for each step, over all the prompts. Absent with fewer than two.
 pub fn pooled(tallies: &[Tally]) -> Option<Estimate> {
     quotient(&parts(tallies))
