@@ -50,7 +50,10 @@ codes! {
     SettingsDiffer "record::settings-differ" Warning Yes,
     NotConfirmed "record::not-confirmed" Warning No,
     LeftOut "record::left-out" Warning No,
+    NotCovered "record::not-covered" Warning Yes,
     FromTheCache "record::offline" Note Yes,
+    OlderFormat "record::older-format" Note No,
+    HarmlessChange "record::harmless-change" Note No,
 
     MissingFile "checkpoint::missing-file" Error No,
     Damaged "checkpoint::damaged" Error No,
@@ -58,6 +61,7 @@ codes! {
     UnreadFormat "checkpoint::unread-format" Unproven No,
     UnknownArchitecture "checkpoint::unknown-architecture" Unproven No,
     UnknownSwitch "checkpoint::unknown-switch" Unproven No,
+    UnknownQuantisation "checkpoint::unknown-quantisation" Unproven Yes,
     CompiledBundle "checkpoint::compiled-bundle" Unproven No,
 
     PlainModel "method::plain-model" Error No,
@@ -131,10 +135,12 @@ codes! {
     MovedOn "revision::moved-on" Note No,
 
     EngineMethod "engine::method" Error Yes,
+    EngineConfig "engine::config" Error Yes,
     EngineTarget "engine::target" Error Yes,
     EnginePackaging "engine::packaging" Error Yes,
     EngineTaps "engine::taps" Error Yes,
     EngineIgnores "engine::ignored" Error Yes,
+    EngineWeakens "engine::weakened" Error Yes,
     EngineWrongSide "engine::wrong-side" Error Yes,
     EngineVocab "engine::vocab-size" Error Yes,
     EngineQuantisation "engine::quantisation" Error Yes,
@@ -148,6 +154,11 @@ codes! {
     EngineSimulated "engine::simulated" Error Yes,
     NewerRelease "engine::newer-release" Unproven Yes,
     EngineNotAudited "engine::not-audited" Unproven Yes,
+    Unresolved "engine::unresolved" Unproven No,
+    AssumedRelease "engine::assumed-release" Warning Yes,
+    NotPortable "engine::not-portable" Warning Yes,
+    UnknownFlag "engine::unknown-flag" Warning Yes,
+    LeftOutOfThePair "engine::left-out" Warning No,
     EngineShortContext "engine::short-context" Warning Yes,
     EngineAmbiguous "engine::ambiguous" Warning Yes,
     EngineOverrides "engine::not-honoured" Warning Yes,
@@ -174,6 +185,7 @@ codes! {
     Drop "behaviour::drop" Error No,
     ControlNotRejected "behaviour::control-not-rejected" Error No,
     CannotRun "behaviour::cannot-run" Unproven No,
+    OtherPrompt "behaviour::other-prompt" Unproven Yes,
     TooLittleOutput "behaviour::too-little-output" Unproven No,
     FloorNotMeasured "behaviour::floor-not-measured" Unproven Yes,
     Mend "behaviour::mend" Warning Yes,
@@ -185,6 +197,7 @@ codes! {
     ModeNotRun "behaviour::mode-not-run" Note Yes,
 
     StaleAllow "policy::stale-allow" Warning No,
+    OldAllow "policy::old-allow" Unproven No,
     Disabled "policy::disabled" Note No,
 }
 

@@ -117,6 +117,7 @@ impl Pair {
             target: reader.reference("target", &intent.target)?,
             draft: (draft.map(|table| reader.reference("draft", table))).transpose()?,
             is_launch_line: false,
+            launch_findings: Vec::new(),
             intent,
             folder: Some(reader.folder),
             document: Some(reader.document),

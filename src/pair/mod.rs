@@ -2,6 +2,7 @@
 
 mod create;
 pub mod edit;
+mod engine;
 mod file;
 mod load;
 mod method;
@@ -16,7 +17,8 @@ use std::sync::Arc;
 use toml::de::{DeTable, DeValue};
 
 pub use create::{folder_for, new_folder};
-pub use file::{Allow, Disabled, Engine, Evidence, ModelTable, PairFile, TestTable, TreeTable};
+pub use engine::Engine;
+pub use file::{Allow, Disabled, Evidence, ModelTable, PairFile, TestTable, TreeTable};
 pub use load::{discover, folder_of, locate, name_of, require_spare};
 pub use method::Method;
 pub use mode::{ModeName, ModeTable};
@@ -24,7 +26,7 @@ pub use reference::{Reference, RepoId, check_revision, is_commit, is_short_commi
 pub use tree::TreeShape;
 
 use crate::error::{Error, Result};
-use crate::finding::{Document, Label};
+use crate::finding::{Document, Finding, Label};
 pub use crate::support::limits::MOST_NEW_TOKENS;
 
 pub const PAIRS_FOLDER: &str = "pairs";
@@ -42,6 +44,8 @@ pub struct Pair {
     pub folder: Option<PathBuf>,
     /// Whether it is a launch line, so that what it leaves out is left out of the launch too.
     pub is_launch_line: bool,
+    /// What was open in that line, or left out of `intent`.
+    pub launch_findings: Vec<Finding>,
     document: Option<Arc<Document>>,
     /// Keys whose value now comes from a flag, so that the file is not blamed for them.
     overridden: Vec<&'static str>,
@@ -63,6 +67,7 @@ impl Pair {
             intent: PairFile::default(),
             folder: None,
             is_launch_line: false,
+            launch_findings: Vec::new(),
             document: None,
             overridden: Vec::new(),
         }

@@ -91,6 +91,7 @@ pub fn run(subject: &Subject) -> Assessment {
         true => (Assessment::default(), &CATALOGUE[..]),
         false => (run_on_target(subject.target), &WITHOUT_SPECULATION[..]),
     };
+    (assessment.findings).extend_from_slice(&subject.pair.launch_findings);
     for (name, rule) in rules {
         if let Err(Skip(reason)) = rule(subject, &mut assessment.findings) {
             assessment.skip(name, reason);
