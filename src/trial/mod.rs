@@ -14,6 +14,7 @@ mod measure;
 mod probe;
 mod prompts;
 mod results;
+mod served;
 pub mod setup;
 pub mod sketch;
 mod smoke;

@@ -59,7 +59,7 @@ pub struct ModeNotRun {
 }
 
 /// Number formats.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Dtypes {
     /// How the target's weights are stored and read.
     pub target: String,
@@ -138,6 +138,29 @@ pub struct ArtifactControl {
 }
 
 impl Trial {
+    /// One that has run nowhere yet.
+    pub fn unmeasured(prompt_set: PromptSummary, max_new_tokens: usize, floor: f64) -> Self {
+        Self {
+            runtime: String::new(),
+            server: None,
+            baseline: None,
+            device: String::new(),
+            kernel: String::new(),
+            card: None,
+            driver: None,
+            dtype: Dtypes::default(),
+            prompt_set,
+            max_new_tokens,
+            floor,
+            modes: Vec::new(),
+            modes_not_run: Vec::new(),
+            probe: None,
+            artifact_controls: Vec::new(),
+            diagnosis: None,
+            sketch: None,
+        }
+    }
+
     pub fn has_run(&self, wanted: &ModeTable) -> bool {
         self.modes.iter().any(|mode| mode.name == wanted.name())
     }
