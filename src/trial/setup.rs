@@ -79,9 +79,10 @@ impl<'a> Setup<'a> {
 
     pub fn for_pair(audit: &'a Audit, plan: &'a Plan) -> Result<Self, Halt> {
         let mut setup = Self::for_target(&audit.target, plan)?;
-        let draft = Runnable::new(&audit.draft.checkpoint, &audit.draft.source);
-        setup.draft = Some((draft.map_err(Halt::cannot_run)?, audit.effective_tree()));
-        setup.target.taps = audit.taps().into_iter().map(|tap| tap as usize).collect();
+        let mut draft = Runnable::new(&audit.draft.checkpoint, &audit.draft.source)
+            .map_err(Halt::cannot_run)?;
+        super::served::configure(audit, &mut setup.target, &mut draft);
+        setup.draft = Some((draft, audit.effective_tree()));
         Ok(setup)
     }
 
