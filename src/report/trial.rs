@@ -57,6 +57,7 @@ impl Summary {
             server.draft.as_ref().map(|draft| format!("with {draft}")),
             server.method.clone(),
             server.tree.map(|tree| format!("tree {tree}")),
+            server.dtype.clone(),
             server.quantisation.clone(),
         ];
         self.row(role, join(parts.into_iter().flatten()));
@@ -82,7 +83,7 @@ impl Summary {
                     "output",
                     format!("equals plain greedy output on {equal} of {all}"),
                 ),
-                false => self.row("output", "not compared, for want of a --baseline"),
+                false => self.row("output", "not compared with a --baseline"),
             }
         } else {
             floor.clear();
