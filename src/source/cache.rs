@@ -120,7 +120,9 @@ impl RepoCache {
 
     /// The files that another client left in a snapshot. A blob is named after its digest.
     pub fn snapshot_listing(&self, commit: &str) -> Option<Listing> {
-        let mut listing = folder::list(&self.file(commit, "")).ok()?;
+        let names = folder::walk(&self.file(commit, ""), &|_| false).ok()?;
+        let found = |name: String| Some((name.clone(), folder::entry(&self.file(commit, &name))?));
+        let mut listing: Listing = names.into_iter().filter_map(found).collect();
         let tree = self.tree(commit).unwrap_or_default();
         for (name, entry) in &mut listing {
             let blob = fs::read_link(self.file(commit, name)).unwrap_or_default();

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use super::{Entry, Listing};
 use crate::error::{Error, Result};
+use crate::support::limits::MODEL_FILES;
 use crate::support::progress;
 
 /// The regular files at the top of `folder`.
@@ -19,6 +20,46 @@ pub fn list(folder: &Path) -> io::Result<Listing> {
         }
     }
     Ok(listing)
+}
+
+/// The names of the regular files under `folder`, at any depth, but for those that `skip` names.
+pub fn walk(folder: &Path, skip: &dyn Fn(&str) -> bool) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    let mut visited = 0_usize;
+    // Each folder comes with the real paths of those that led to it, which is how a loop shows.
+    let mut waiting = vec![(String::new(), Vec::new())];
+    while let Some((prefix, mut above)) = waiting.pop() {
+        let path = folder.join(&prefix);
+        let unlisted = |cause| Error::disk("list", &path, cause);
+        let real = path.canonicalize().map_err(unlisted)?;
+        if above.contains(&real) {
+            continue;
+        }
+        above.push(real);
+        for item in fs::read_dir(&path).map_err(unlisted)? {
+            let item = item.map_err(unlisted)?;
+            visited += 1;
+            MODEL_FILES.check(visited).map_err(|cause| {
+                Error::unreadable(folder, cause).help("keep the model in a folder of its own")
+            })?;
+            let name = format!("{prefix}{}", item.file_name().display());
+            let (is_folder, is_file) = (item.path().is_dir(), item.path().is_file());
+            let name = if is_folder { name + "/" } else { name };
+            if skip(&name) || !(is_folder || is_file) {
+                continue;
+            }
+            if item.file_name().to_str().is_none() {
+                let error = Error::unreadable(&item.path(), "its name is not UTF-8 text");
+                return Err(error.help("rename it, or move it out of the model's folder"));
+            }
+            match is_folder {
+                true => waiting.push((name, above.clone())),
+                false => names.push(name),
+            }
+        }
+    }
+    names.sort();
+    Ok(names)
 }
 
 pub fn entry(path: &Path) -> Option<Entry> {

@@ -109,6 +109,24 @@ impl Source {
         names.filter(|name| !name.contains('/'))
     }
 
+    /// Every file, in subfolders too, in order. `skip` is asked about each file, and about each
+    /// folder on the way to it, whose name then ends in `/`.
+    pub fn names(&self, skip: impl Fn(&str) -> bool) -> Result<Vec<String>> {
+        if let Store::Folder(path) = &self.store {
+            return folder::walk(path, &skip);
+        }
+        let is_kept = |name: &&String| {
+            let mut folders = name.match_indices('/').map(|(at, _)| &name[..=at]);
+            !skip(name) && !folders.any(&skip)
+        };
+        Ok(self.listing.keys().filter(is_kept).cloned().collect())
+    }
+
+    /// False offline, where only the files that another client cached are known.
+    pub fn is_fully_listed(&self) -> bool {
+        !matches!(&self.store, Store::Hub(hub) if !hub.fully_listed)
+    }
+
     /// `None` if there is no such file.
     pub fn size(&self, name: &str) -> Option<u64> {
         self.entry(name).ok().map(|entry| entry.size)

@@ -6,6 +6,8 @@ const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 const BYTES: &str = "bytes";
 
+pub const MODEL_FILES: Limit = Limit::new(100_000, "files and folders");
+
 // A model's small files.
 pub const CONFIG_BYTES: Limit = Limit::new(64 * MIB, BYTES);
 pub const TOKENIZER_BYTES: Limit = Limit::new(256 * MIB, BYTES);
