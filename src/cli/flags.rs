@@ -59,7 +59,7 @@ pub struct Testing {
     /// when it does not fit in memory]
     #[arg(long, conflicts_with = "server")]
     probe: bool,
-    /// Look for a better way to read the draft, even if the pair passes
+    /// Search longer for a better way to read the draft, and show every way that was tried
     #[arg(long, conflicts_with = "server")]
     diagnose: bool,
     #[command(flatten)]

@@ -127,7 +127,7 @@ fn compared(kind: &str, entries: &[&Entry], reference: &str) -> Vec<Block> {
     ];
     let speedups = entries[1..]
         .iter()
-        .map(|entry| (entry.name.clone(), entry.speedup));
+        .map(|entry| (entry.name.clone(), entry.speedup.into()));
     let mut blocks = vec![
         Block::Facts(facts),
         Block::Chart(Chart::Speedups(speedups.collect())),

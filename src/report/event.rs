@@ -30,7 +30,7 @@ pub enum Event {
     },
     Measured {
         measured: Box<Measured>,
-        /// Only where nothing could be measured.
+        /// Only where nothing could be measured, or `--fail-if-slower` is not met.
         verdict: Option<Verdict>,
         locked: Option<Box<Locked>>,
     },

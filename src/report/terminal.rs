@@ -90,7 +90,9 @@ pub fn event(pair: &str, event: &Event) -> String {
             measured,
             verdict: Some(verdict),
             ..
-        } => judged(pair, *verdict, &measured.assessment, Summary::default()),
+        } if measured.measurement.is_none() => {
+            judged(pair, *verdict, &measured.assessment, Summary::default())
+        }
         Event::Measured {
             measured, locked, ..
         } => measured::text(pair, measured, locked.as_deref()),

@@ -88,6 +88,13 @@ fn scale(ticks: &[f64], from: f64, to: f64) -> impl Fn(f64) -> f64 + use<> {
     move |value| from + (to - from) * (value.clamp(least, most) - least) / (most - least)
 }
 
+fn tip(name: &str, value: Estimate) -> String {
+    match value.low < value.high {
+        true => format!("{name}: {}", with_interval(value)),
+        false => format!("{name}: {}", number(value.mean)),
+    }
+}
+
 pub fn lines(lines: &Lines) -> Drawing {
     let (left, right, top, bottom) = (46.0, 300.0, 10.0, 170.0);
     let mut drawing = Drawing {
@@ -128,12 +135,7 @@ pub fn lines(lines: &Lines) -> Drawing {
         drawing.line(&class, points().map(|(x, value)| [x, y(value.mean)]));
         for (x, value) in points() {
             drawing.line(&class, [[x, y(value.low)], [x, y(value.high)]]);
-            let figure = if value.low < value.high {
-                with_interval(value)
-            } else {
-                number(value.mean)
-            };
-            drawing.dot(&class, [x, y(value.mean)], format!("{name}: {figure}"));
+            drawing.dot(&class, [x, y(value.mean)], tip(name, value));
         }
         drawing.legend.insert(0, [class, name.clone()]);
     }
@@ -169,11 +171,7 @@ pub fn speedups(rows: &[(String, Estimate)]) -> Drawing {
         let y = 14.0 + 22.0 * row as f64;
         drawing.text("end", [left - 10.0, y + 4.0], name);
         drawing.line("series0", [[x(speedup.low), y], [x(speedup.high), y]]);
-        drawing.dot(
-            "series0",
-            [x(speedup.mean), y],
-            format!("{name}: {speedup}"),
-        );
+        drawing.dot("series0", [x(speedup.mean), y], tip(name, *speedup));
     }
     drawing
 }
