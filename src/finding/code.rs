@@ -163,6 +163,7 @@ codes! {
     EngineAmbiguous "engine::ambiguous" Warning Yes,
     EngineOverrides "engine::not-honoured" Warning Yes,
     EngineWorker "engine::worker" Note Yes,
+    DefaultValue "engine::default-value" Note Yes,
 
     OtherModel "server::other-model" Error No,
     OtherTokenizer "server::other-tokenizer" Error No,
