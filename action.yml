@@ -20,7 +20,7 @@ outputs:
     description: 0 pass, 1 fail, 2 bad input, 3 unproven, 4 the environment failed
     value: ${{ steps.verify.outputs.exit-code }}
   sarif-file:
-    description: The findings as SARIF
+    description: The findings that are not accepted, as SARIF
     value: ${{ steps.verify.outputs.sarif-file }}
 
 runs:

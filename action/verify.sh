@@ -7,7 +7,7 @@ rm -f "$summary" "$SARIF"
 read -r -d '' -a arguments <<<"$ARGUMENTS"
 
 draftlock verify ${arguments[@]+"${arguments[@]}"} \
-    --format github --report "markdown=$summary" --report "sarif=$SARIF"
+    --format github --report "markdown=$summary" --report "code-scanning=$SARIF"
 code=$?
 
 echo "exit-code=$code" >>"$GITHUB_OUTPUT"

@@ -16,6 +16,8 @@ pub enum ErrorKind {
     Unavailable,
     /// Network, disk, memory or device.
     Environment,
+    /// Nothing could be judged, and the input is not at fault.
+    Unproven,
 }
 
 #[derive(Clone, Debug)]
@@ -26,6 +28,8 @@ pub struct Error {
     pub labels: Vec<Label>,
     /// Whether the hub itself said that there is no such thing.
     pub is_not_found: bool,
+    /// Whether the hub itself refused, so that asking again soon is of no use.
+    pub is_lasting: bool,
 }
 
 impl Error {
@@ -36,6 +40,7 @@ impl Error {
             help: None,
             labels: Vec::new(),
             is_not_found: false,
+            is_lasting: false,
         }
     }
 
@@ -56,6 +61,10 @@ impl Error {
 
     pub fn environment(message: impl Display) -> Self {
         Self::new(ErrorKind::Environment, message)
+    }
+
+    pub fn unproven(message: impl Display) -> Self {
+        Self::new(ErrorKind::Unproven, message)
     }
 
     /// A file of the user's that cannot be read.

@@ -14,9 +14,10 @@ use crate::outcome::Outcome;
 use crate::pair::{self, Engine, PairFile};
 use crate::record::bundle::Packing;
 use crate::record::{Ledger, Record, settings};
-use crate::report::{Event, Reporter};
+use crate::report::{self, Event, Reporter};
 use crate::source::Hub;
 use crate::support::atomic;
+use crate::support::output::Output;
 
 /// Write a record as a launch line, a bundle, a bill of materials or a statement
 #[derive(Args)]
@@ -57,13 +58,23 @@ enum Kind {
     InToto,
 }
 
+impl Kind {
+    fn output(self) -> Output {
+        match self {
+            Self::Sglang | Self::Vllm => Output::LaunchLine,
+            Self::Bundle => Output::Bundle,
+            Self::Cyclonedx | Self::InToto => Output::Statement,
+        }
+    }
+}
+
 impl Export {
     pub fn run(self, hub: &Hub, reporter: &mut Reporter) -> Result<()> {
         let (about, file) = selection::the_one(self.pair.as_deref())?;
-        self.output
-            .as_deref()
-            .map(pair::require_spare)
-            .transpose()?;
+        if let Some(path) = &self.output {
+            reporter.require_other_file(path)?;
+            report::require_writable(path, self.kind.output())?;
+        }
         let stdout_is_free = !reporter.is_a_document() && !io::stdout().is_terminal();
         if self.kind == Kind::Bundle && self.output.is_none() && !stdout_is_free {
             return Err(Error::input("a bundle is an archive, so it needs a file")

@@ -19,6 +19,7 @@ mod suggest;
 mod sweep;
 mod test;
 mod upgrade;
+mod usage;
 mod verify;
 
 use std::process::ExitCode;
@@ -108,16 +109,21 @@ impl Command {
 }
 
 pub fn run() -> ExitCode {
-    let matches = Cli::command().get_matches();
-    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let parsed = (Cli::command().try_get_matches())
+        .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
+    let (cli, matches) = match parsed {
+        Ok(parsed) => parsed,
+        Err(error) => return usage::report(&Cli::command(), &error),
+    };
     let (hub, name) = (
         &Hub::from_environment(cli.offline),
         matches.subcommand_name().unwrap_or_default(),
     );
-    let mut reporter = Reporter::new(name, cli.format, cli.report);
+    let mut reporter = Reporter::new(name, cli.format);
+    let reports = (cli.report.into_iter()).try_for_each(|file| reporter.also_write(file));
     let formats = cli.command.formats();
     let finished = match cli.command {
-        _ if reporter.has_a_file_twice() => Err(Error::input("--report names one file twice")),
+        _ if reports.is_err() => reports,
         _ if reporter.formats().any(|format| !formats.contains(&format)) => {
             let names = formats
                 .iter()
@@ -146,5 +152,5 @@ pub fn run() -> ExitCode {
     if let Err(error) = finished {
         reporter.add(None, Err(error));
     }
-    reporter.finish()
+    reporter.finish(hub)
 }

@@ -2,13 +2,13 @@
 
 use serde::Serialize;
 
-use super::{model_digest, pretty};
+use super::model_digest;
 use crate::audit::{FileEntry, ModelEntry};
 use crate::finding::Side;
 use crate::record::{Record, Stored};
 use crate::source::Origin;
 use crate::support::digest::Digest;
-use crate::support::text::join;
+use crate::support::text::{self, join};
 use crate::trial::{Estimate, Trial};
 
 #[derive(Serialize)]
@@ -148,7 +148,7 @@ pub fn document(name: &str, stored: &Stored) -> String {
         version: Some(record.tool.version.clone()),
         ..Component::default()
     };
-    pretty(&Bom {
+    text::json(&Bom {
         bom_format: "CycloneDX",
         spec_version: "1.6",
         version: 1,

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{model_digest, pretty};
+use super::model_digest;
 use crate::audit::ModelEntry;
 use crate::finding::{Severity, Side};
 use crate::record::{Record, Stored};
 use crate::source::Origin;
+use crate::support::text;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -75,7 +76,7 @@ pub fn document(name: &str, stored: &Stored) -> String {
             is_static: record.is_static,
         },
     };
-    pretty(&Statement {
+    text::json(&Statement {
         kind: "https://in-toto.io/Statement/v1",
         subject: record.deployment.models().map(subject).collect(),
         predicate_type: "https://in-toto.io/attestation/test-result/v0.1",

@@ -52,7 +52,3 @@ fn model_digest(model: &ModelEntry) -> Digest {
     });
     Digest::sha256(&digests.collect::<Vec<_>>().concat())
 }
-
-fn pretty(document: &impl serde::Serialize) -> String {
-    serde_json::to_string_pretty(document).expect("it has only string keys") + "\n"
-}

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{FILE_NAME, PAIRS_FOLDER, PairFile};
 use crate::error::{Error, Result};
 use crate::support::atomic;
+use crate::support::limits::PAIR_FILE_BYTES;
 
 /// The folder for a pair called `name`.
 pub fn folder_for(name: &str) -> Result<PathBuf> {
@@ -31,6 +32,9 @@ impl PairFile {
     pub fn create_in(&self, folder: &Path) -> Result<PathBuf> {
         let path = folder.join(FILE_NAME);
         let text = toml::to_string(self).map_err(|cause| Error::disk("write", &path, cause))?;
+        PAIR_FILE_BYTES.check(text.len()).map_err(|cause| {
+            Error::input(format!("{} was not written: {cause}", path.display()))
+        })?;
         atomic::create(&path, text.as_bytes()).map_err(|e| Error::disk("write", &path, e))?;
         Ok(path)
     }

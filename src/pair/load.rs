@@ -1,66 +1,24 @@
-//! Finds pair files and reads them, with errors that point into the file.
+//! Reads pair files, with errors that point into the file.
 
-use std::fs;
+mod discover;
+mod spare;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Deserialize;
 
+pub use discover::discover;
+pub use spare::require_spare;
+
 use super::file::SCHEMA_VERSION;
 use super::reference::{check_revision, parse_hub};
 use super::{Evidence, FILE_NAME, ModelTable, PAIRS_FOLDER, Pair, PairFile, Reference, key_label};
-use super::{MOST_NEW_TOKENS, RECORDS_FOLDER, RESTORED_FOLDER, relative_path};
+use super::{MOST_NEW_TOKENS, RESTORED_FOLDER, relative_path};
 use crate::error::{Error, Result};
 use crate::finding::{Document, Label, Side};
 use crate::support::limits::PAIR_FILE_BYTES;
 use crate::support::{bounded, impostor, secrets, text};
-
-/// Far more than anyone groups pairs by, and an end to a loop of links.
-const MOST_FOLDER_LEVELS: usize = 8;
-
-/// Every pair under `pairs/`, by name. Finding none is an error, lest an empty gate pass.
-pub fn discover() -> Result<Vec<PathBuf>> {
-    let here = Path::new(".");
-    let mut pairs = match here.join(FILE_NAME).exists() && !Path::new(PAIRS_FOLDER).exists() {
-        true => vec![here.to_owned()],
-        false => pairs_below(Path::new(PAIRS_FOLDER), MOST_FOLDER_LEVELS),
-    };
-    pairs.sort();
-    if pairs.is_empty() {
-        let help = "run this in the folder that holds pairs/, name a pair's folder, or make one with `draftlock init`";
-        return Err(Error::input(format!("no pair under {PAIRS_FOLDER}/")).help(help));
-    }
-    Ok(pairs)
-}
-
-fn pairs_below(folder: &Path, levels: usize) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let found = entries.map(|entry| entry.path()).flat_map(|path| match () {
-        () if path.join(FILE_NAME).exists() || path.join(RECORDS_FOLDER).exists() => vec![path],
-        () if levels > 1 => pairs_below(&path, levels - 1),
-        () => Vec::new(),
-    });
-    found.collect()
-}
-
-/// Fails if a report or export at `path` would overwrite a pair file or a part of its history.
-pub fn require_spare(path: &Path) -> Result<()> {
-    let real = path.canonicalize().unwrap_or_default();
-    let is_kept = |part: &Path| {
-        let is_of_a_pair = part.with_file_name(FILE_NAME).exists();
-        is_of_a_pair
-            && [FILE_NAME, "head", RECORDS_FOLDER, "artifacts"]
-                .iter()
-                .any(|name| part.ends_with(name))
-    };
-    match real.ancestors().take(2).any(is_kept) {
-        true => Err(Error::input(format!(
-            "{} belongs to a pair, and is not to be overwritten",
-            path.display()
-        ))),
-        false => Ok(()),
-    }
-}
 
 /// The pair file that `path` stands for: a folder, the file itself, or a name under `pairs/`.
 pub fn locate(path: &Path) -> PathBuf {
@@ -182,6 +140,10 @@ impl Reader {
             return Err(error.help("a newer format needs a newer draftlock"));
         }
         toml::from_str(source).map_err(|cause| {
+            if let Some(conflict) = text::merge_conflict(source) {
+                let help = "keep the settings of the branch whose records you keep";
+                return self.error(&[], conflict).help(help);
+            }
             let place = cause.span().filter(|span| span.end > 0);
             let label = place.map(|span| Label::new(&self.document, span, "here"));
             let error = self

@@ -2,10 +2,10 @@
 //!
 //! It is written after the record, so it may lag behind the history and is never ahead of it.
 
-use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
 
+use super::stored::UNDO_THE_MERGE;
 use super::{Fault, Stored};
 use crate::error::{Error, Result};
 use crate::support::digest::Digest;
@@ -39,6 +39,11 @@ impl Head {
             read => read.map_err(|cause| unreadable(cause.to_string()))?,
         };
         let text = text::decode(&bytes).map_err(unreadable)?;
+        Fault::conflict_in(&path, &text)?;
+        if text.lines().filter(|line| line.contains("sha256:")).count() > 1 {
+            let error = Error::unreadable(&path, "it names several records, as after a merge");
+            return Err(Fault::Unreadable(error.help(UNDO_THE_MERGE)));
+        }
         let head = text.trim().split_once(' ').and_then(|(number, digest)| {
             Some(Self {
                 number: number.parse().ok().filter(|number| *number > 0)?,
@@ -53,15 +58,5 @@ impl Head {
         let path = pair_folder.join(FILE);
         let text = format!("{:04} {}\n", self.number, self.file_digest);
         atomic::replace(&path, text.as_bytes()).map_err(|cause| Error::disk("write", &path, cause))
-    }
-
-    pub fn remove(pair_folder: &Path) -> Result<()> {
-        let path = pair_folder.join(FILE);
-        match fs::remove_file(&path) {
-            Err(cause) if cause.kind() != ErrorKind::NotFound => {
-                Err(Error::disk("remove", &path, cause))
-            }
-            _ => Ok(()),
-        }
     }
 }

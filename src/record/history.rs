@@ -16,6 +16,9 @@ use crate::support::{bounded, threads};
 /// Fewer records than this are read sooner than a thread is started.
 const RECORDS_TO_A_JOB: usize = 16;
 
+const FORKED: &str = "A merge leaves this when two branches have each added records: keep one \
+    branch's records/ and head whole, and repeat the other's change with `draftlock upgrade`";
+
 pub struct History {
     folder: PathBuf,
     /// The oldest first.
@@ -31,10 +34,14 @@ impl History {
             folder: pair_folder.join(RECORDS_FOLDER),
             records: Vec::new(),
         };
-        // With the whole folder gone there is no history, and the next record starts another.
-        let Some(numbers) = history.numbers()? else {
-            return Ok(history);
-        };
+        let numbers = history.numbers()?;
+        if let Some(Head { number, .. }) = head.as_ref().filter(|_| numbers.is_empty()) {
+            let cause = format!(
+                "the history is lost: there are no records, and `head` names record {number}. To \
+                 start a new history on purpose, delete `head` too"
+            );
+            return Err(Fault::broken(&history.path(1), cause));
+        }
         let highest = numbers
             .last()
             .copied()
@@ -52,7 +59,8 @@ impl History {
         }
         match head {
             Some(head) if head != Head::of(&history.records[head.number - 1]) => {
-                let cause = "it is not the record that was written under that number";
+                let cause =
+                    format!("it is not the record that was written under that number. {FORKED}");
                 Err(Fault::broken(&history.path(head.number), cause))
             }
             _ => Ok(history),
@@ -117,7 +125,7 @@ impl History {
     }
 
     /// `record` as it would be written next.
-    pub(super) fn next(&self, mut record: Record) -> Stored {
+    pub(super) fn next(&self, mut record: Record) -> Result<Stored> {
         record.number = self.records.len() + 1;
         record.previous = self.newest().map(|stored| stored.file_digest.clone());
         Stored::seal(self.path(record.number), record)
@@ -126,12 +134,17 @@ impl History {
     fn follow_with(&mut self, stored: Stored) -> std::result::Result<(), Fault> {
         let count = self.records.len();
         if stored.record.number != count + 1 {
-            let cause = format!("it holds record {}", stored.record.number);
+            let cause = format!(
+                "it holds record {}. A record cannot be renumbered to settle a merge: remove \
+                 it, and repeat its change with `draftlock upgrade`",
+                stored.record.number
+            );
             return Err(Fault::broken(&stored.path, cause));
         }
         if stored.record.previous.as_ref() != self.newest().map(|newest| &newest.file_digest) {
-            let cause =
-                format!("the record before it, {count:04}.json, is not the one that it names");
+            let cause = format!(
+                "the record before it, {count:04}.json, is not the one that it names. {FORKED}"
+            );
             return Err(Fault::broken(&stored.path, cause));
         }
         self.records.push(stored);
@@ -152,10 +165,10 @@ impl History {
         self.folder.join(format!("{number:04}.json"))
     }
 
-    fn numbers(&self) -> std::result::Result<Option<BTreeSet<usize>>, Fault> {
+    fn numbers(&self) -> std::result::Result<BTreeSet<usize>, Fault> {
         let unreadable = |cause| Fault::Unreadable(Error::unreadable(&self.folder, cause));
         let entries = match fs::read_dir(&self.folder) {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(BTreeSet::new()),
             entries => entries.map_err(unreadable)?,
         };
         let mut numbers = BTreeSet::new();
@@ -164,6 +177,6 @@ impl History {
             let number = (name.to_str()).and_then(|name| name.strip_suffix(".json")?.parse().ok());
             numbers.extend(number.filter(|number: &usize| *number > 0));
         }
-        Ok(Some(numbers))
+        Ok(numbers)
     }
 }

@@ -5,15 +5,16 @@
 //! file is renamed into place, by this run or by the next one that finds it.
 
 use std::fs::{self, File, TryLockError};
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::head::Head;
 use super::{History, Record, Stored, artifacts};
 use crate::error::{Error, Result};
-use crate::pair::{self, RECORDS_FOLDER, RESTORED_FOLDER};
+use crate::pair::{self, PairFile, RECORDS_FOLDER, RESTORED_FOLDER};
 use crate::support::digest::Digest;
-use crate::support::{atomic, progress, text};
+use crate::support::limits::PAIR_FILE_BYTES;
+use crate::support::{atomic, bounded, progress, text};
 
 const PENDING: &str = ".pending-";
 
@@ -41,11 +42,20 @@ pub struct Locked {
 impl Ledger {
     /// Waits for any other writer, and then mends what one has left unfinished.
     pub fn open(file: &Path) -> Result<Self> {
+        PairFile::require_own_history(file)?;
         let lock = lock(&pair::folder_of(file));
         let mut ledger = Self {
             _lock: lock,
             ..Self::look_at(file)?
         };
+        if ledger.history.records.is_empty() && ledger.folder.join(artifacts::FOLDER).exists() {
+            let line = format!(
+                "{} has artifacts and no records. If its history was lost, restore that from \
+                 version control; a record that is written now starts a new one",
+                ledger.folder.display()
+            );
+            progress::log(&text::printable(&line));
+        }
         ledger.has_mended = ledger.settle()?;
         ledger.pair_bytes = read(file)?;
         Ok(ledger)
@@ -84,8 +94,12 @@ impl Ledger {
     /// Keeps a copy of the pair file that the next commit replaces.
     pub fn set_aside(&mut self) -> Result<()> {
         if let Some(bytes) = &self.pair_bytes {
-            let path = (self.file)
-                .with_added_extension(format!("before-{:04}", self.history.records.len() + 1));
+            let number = self.history.records.len() + 1;
+            let mut path = (self.file).with_added_extension(format!("before-{number:04}"));
+            // A run that was cut short, or one on another branch, may have kept another text there.
+            while path.exists() && read(&path)?.as_ref() != Some(bytes) {
+                path.add_extension("again");
+            }
             atomic::replace_like(&path, bytes, &self.file)
                 .map_err(|e| Error::disk("write", &path, e))?;
             self.set_aside = Some(path);
@@ -100,12 +114,11 @@ impl Ledger {
             let message = format!("{} was edited while draftlock ran", self.file.display());
             return Err(Error::environment(message).help("nothing was recorded; run it again"));
         }
-        let stored = self.history.next(record);
-        if stored.record.number == 1 {
-            // That of a history which was deleted would contradict the new one.
-            Head::remove(&self.folder)?;
-        }
+        let stored = self.history.next(record)?;
         if let Some(bytes) = pair_bytes {
+            PAIR_FILE_BYTES.check(bytes.len()).map_err(|cause| {
+                Error::input(format!("{} was not written: {cause}", self.file.display()))
+            })?;
             let path = pending_path(&self.folder, &stored, self.pair_bytes.as_deref());
             atomic::replace_like(&path, bytes, &self.file)
                 .map_err(|e| Error::disk("write", &self.file, e))?;
@@ -138,8 +151,7 @@ impl Ledger {
         if let Some(newest) = due {
             self.write_head(newest)?;
             let pending = pending_path(&self.folder, newest, read(&self.file)?.as_deref());
-            atomic::rename(&pending, &self.file)
-                .map_err(|e| Error::disk("write", &self.file, e))?;
+            put_in_place(&pending, &self.file).map_err(|e| Error::disk("write", &self.file, e))?;
         }
         sweep(
             &self.folder,
@@ -154,6 +166,14 @@ impl Ledger {
             Some(present) if present == head => Ok(()),
             _ => head.write(&self.folder),
         }
+    }
+}
+
+/// A pair file that is a link is written where the link leads, which may be on another disk.
+fn put_in_place(pending: &Path, file: &Path) -> io::Result<()> {
+    match file.is_symlink() {
+        true => atomic::replace_like(&atomic::resolved(file), &fs::read(pending)?, pending),
+        false => atomic::rename(pending, file),
     }
 }
 
@@ -174,7 +194,7 @@ fn sweep(folder: &Path, ours: &[&str]) {
 
 /// Whether the pair file has yet to catch up with its newest record.
 pub fn is_unfinished(file: &Path, newest: &Stored) -> bool {
-    let bytes = fs::read(file).ok();
+    let bytes = read(file).ok().flatten();
     pending_path(&pair::folder_of(file), newest, bytes.as_deref()).exists()
 }
 
@@ -189,7 +209,7 @@ fn pending_path(folder: &Path, record: &Stored, replaced: Option<&[u8]>) -> Path
 }
 
 fn read(file: &Path) -> Result<Option<Vec<u8>>> {
-    match fs::read(file) {
+    match bounded::read(file, PAIR_FILE_BYTES) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
         read => read
             .map(Some)

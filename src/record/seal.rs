@@ -3,6 +3,7 @@
 
 use super::Record;
 use crate::support::digest::Digest;
+use crate::support::text;
 
 pub fn blank() -> Digest {
     Digest::Sha256("0".repeat(64))
@@ -10,12 +11,9 @@ pub fn blank() -> Digest {
 
 /// Sets the record's digest, and gives the text of its file.
 pub fn seal(record: &mut Record) -> String {
-    let text = |record: &Record| {
-        serde_json::to_string_pretty(record).expect("a record has only string keys") + "\n"
-    };
     record.digest = blank();
-    record.digest = Digest::sha256(text(record).as_bytes());
-    text(record)
+    record.digest = Digest::sha256(text::json(record).as_bytes());
+    text::json(record)
 }
 
 /// Works on the stored text, which may have fields that this release does not know.

@@ -8,9 +8,14 @@ use super::format::SCHEMA_VERSION;
 use super::{Record, seal};
 use crate::error::Error;
 use crate::support::digest::Digest;
+use crate::support::limits::RECORD_BYTES;
 use crate::support::{bounded, impostor, text};
 
 pub const RESTORE_IT: &str = "records are never edited or removed; restore it from version control";
+
+pub(super) const UNDO_THE_MERGE: &str = "two branches have each added records, and histories cannot \
+    be merged: keep one branch's records/, head and pair.toml whole, and then repeat the other \
+    branch's change with `draftlock upgrade`";
 
 #[derive(Clone)]
 pub struct Stored {
@@ -33,6 +38,16 @@ pub enum Fault {
 }
 
 impl Fault {
+    /// For a file that git could not merge.
+    pub(super) fn conflict_in(path: &Path, text: &str) -> Result<(), Self> {
+        let Some(cause) = text::merge_conflict(text) else {
+            return Ok(());
+        };
+        Err(Self::Unreadable(
+            Error::unreadable(path, cause).help(UNDO_THE_MERGE),
+        ))
+    }
+
     pub(super) fn broken(path: &Path, cause: impl Into<String>) -> Self {
         Self::Broken {
             path: path.to_owned(),
@@ -53,9 +68,24 @@ impl From<Fault> for Error {
 }
 
 impl Stored {
-    pub(super) fn seal(path: PathBuf, mut record: Record) -> Self {
+    /// Fails for a record that could not be read back, which would shut every command out.
+    pub(super) fn seal(path: PathBuf, mut record: Record) -> Result<Self, Error> {
         let text = seal::seal(&mut record);
-        Self::new(path, text, record)
+        let refusal = |cause: String| {
+            Error::input(format!("{} was not written: {cause}", path.display()))
+                .help("a record grows with its prompts, modes and files; measure on fewer prompts")
+        };
+        (RECORD_BYTES
+            .check(text.len())
+            .and_then(|()| bounded::check_json(&text)))
+        .map_err(refusal)?;
+        serde_json::from_str::<Record>(&text).map_err(|cause| {
+            let path = path.display();
+            Error::environment(format!(
+                "{path} was not written: it could not be read back: {cause}"
+            ))
+        })?;
+        Ok(Self::new(path, text, record))
     }
 
     pub(super) fn parse(path: PathBuf, bytes: &[u8]) -> Result<Self, Fault> {
@@ -66,6 +96,7 @@ impl Stored {
         let unreadable =
             |cause: String, help| Fault::Unreadable(Error::unreadable(&path, cause).help(help));
         let mut text = text::decode(bytes).map_err(|cause| unreadable(cause, RESTORE_IT))?;
+        Fault::conflict_in(&path, &text)?;
         text.truncate(text.trim_end().len());
         text.push('\n');
         bounded::check_json(&text).map_err(|cause| unreadable(cause, RESTORE_IT))?;

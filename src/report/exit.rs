@@ -18,6 +18,7 @@ impl Exit {
     pub fn of(result: &Result<Event, Error>) -> Self {
         let verdict = match result {
             Err(error) if error.kind == ErrorKind::Input => return Self::BadInput,
+            Err(error) if error.kind == ErrorKind::Unproven => return Self::Unproven,
             Err(_) => return Self::Environment,
             Ok(event) => event.verdict(),
         };

@@ -9,7 +9,7 @@ use crate::audit::Deployment;
 use crate::bench::{Benchmark, Measurement, Sweep};
 use crate::checkpoint::catalogue::Declared;
 use crate::error::{Error, ErrorKind};
-use crate::finding::{Explanation, FindingEntry, Label, Location, Verdict};
+use crate::finding::{Code, Explanation, FindingEntry, Label, Location, Severity, Verdict};
 use crate::outcome::Outcome;
 use crate::record::changes::Change;
 use crate::record::{Locked, LogEntry, Record, Tool};
@@ -123,12 +123,13 @@ pub(super) struct ErrorEntry {
     pub(super) locations: Vec<Location>,
 }
 
-/// `input` is exit code 2, and `environment` 4.
+/// `input` is exit code 2, `unproven` 3, and `environment` 4.
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Blame {
     Input,
     Environment,
+    Unproven,
 }
 
 impl Report {
@@ -160,6 +161,7 @@ impl Report {
                 kind: match error.kind {
                     ErrorKind::Input => Blame::Input,
                     ErrorKind::Unavailable | ErrorKind::Environment => Blame::Environment,
+                    ErrorKind::Unproven => Blame::Unproven,
                 },
                 message: error.message,
                 help: error.help,
@@ -243,12 +245,35 @@ impl Report {
         self.exit_code = exit.code();
         // One pair's pass must not stand for a run in which another could not be judged.
         if !matches!(exit, Exit::BadInput | Exit::Environment) {
-            self.verdict = self.pairs.iter().filter_map(|pair| pair.verdict).min();
+            let verdicts = self.pairs.iter().filter_map(|pair| pair.verdict);
+            self.verdict = verdicts
+                .chain((exit == Exit::Unproven).then_some(Verdict::Unproven))
+                .min();
         }
     }
 
-    pub(super) fn text(&self) -> String {
-        serde_json::to_string_pretty(self).expect("a report has only string keys") + "\n"
+    /// Whether a pair did not pass for a reason that a wrong listing, or wrong bytes in a part of a
+    /// file, could have given.
+    pub(super) fn blames_what_was_read(&self) -> bool {
+        const OTHERS: [&str; 7] = [
+            "behaviour",
+            "policy",
+            "provenance",
+            "record",
+            "revision",
+            "server",
+            "tree",
+        ];
+        let could_be = |finding: &FindingEntry| {
+            let is_of_a_listing = [Code::FilesDiffer, Code::NoProvenance]
+                .iter()
+                .any(|code| code.id() == finding.code);
+            finding.severity != Severity::Note
+                && finding.allowed.is_none()
+                && (is_of_a_listing
+                    || !OTHERS.iter().any(|family| finding.code.starts_with(family)))
+        };
+        self.exit_code != 0 && self.findings.iter().any(|finding| could_be(&finding.item))
     }
 }
 

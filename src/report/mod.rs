@@ -17,7 +17,6 @@ mod summary;
 mod terminal;
 mod trial;
 
-use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -33,7 +32,9 @@ use self::exit::Exit;
 use crate::error::Error;
 use crate::pair;
 use crate::record::changes::Change;
-use crate::support::{atomic, progress};
+use crate::source::Hub;
+use crate::support::output::Output;
+use crate::support::{atomic, progress, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Format {
@@ -42,8 +43,10 @@ pub enum Format {
     Terminal,
     /// One document on stdout
     Json,
-    /// SARIF 2.1.0, for code scanning
+    /// SARIF 2.1.0
     Sarif,
+    /// SARIF without the accepted findings, for GitHub
+    CodeScanning,
     /// JUnit XML, for a test report
     Junit,
     /// Annotations for GitHub Actions
@@ -67,17 +70,23 @@ impl FromStr for ReportFile {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (format, path) = text.split_once('=').unwrap_or_default();
-        if pair::require_spare(Path::new(path)).is_err() {
-            return Err("that file belongs to a pair, and is not to be overwritten");
-        }
         match Format::from_str(format, true) {
             Ok(format) if format != Format::Terminal && !path.is_empty() => Ok(Self {
                 format,
                 path: path.into(),
             }),
-            _ => Err("give json, sarif, junit, github, markdown or html, then = and a file"),
+            _ => Err(
+                "give json, sarif, code-scanning, junit, github, markdown or html, then = and a file",
+            ),
         }
     }
+}
+
+/// Fails if writing `output` at `path` would replace or disturb a file of the user's.
+pub fn require_writable(path: &Path, output: Output) -> Result<(), Error> {
+    pair::require_spare(path)?;
+    (output.may_replace(path))
+        .map_err(|cause| Error::input(cause).help("name another file, or delete that one first"))
 }
 
 /// A terminal hears of each pair as it is finished; a document is written at the end.
@@ -92,10 +101,10 @@ pub struct Reporter {
 }
 
 impl Reporter {
-    pub fn new(command: &str, format: Format, files: Vec<ReportFile>) -> Self {
+    pub fn new(command: &str, format: Format) -> Self {
         Self {
             format,
-            files,
+            files: Vec::new(),
             report: json::Report::new(command),
             exits: Vec::new(),
             wants_a_gap: false,
@@ -107,9 +116,23 @@ impl Reporter {
         self.format != Format::Terminal
     }
 
-    pub fn has_a_file_twice(&self) -> bool {
-        let paths: HashSet<&PathBuf> = self.files.iter().map(|file| &file.path).collect();
-        paths.len() < self.files.len()
+    pub fn also_write(&mut self, file: ReportFile) -> Result<(), Error> {
+        self.require_other_file(&file.path)?;
+        require_writable(&file.path, Output::Report)?;
+        self.files.push(file);
+        Ok(())
+    }
+
+    /// Fails if a report will be written to `path`.
+    pub fn require_other_file(&self, path: &Path) -> Result<(), Error> {
+        let real = atomic::resolved(path);
+        match (self.files.iter()).any(|file| atomic::resolved(&file.path) == real) {
+            true => Err(Error::input(format!(
+                "{} is named for output twice",
+                path.display()
+            ))),
+            false => Ok(()),
+        }
     }
 
     pub fn formats(&self) -> impl Iterator<Item = Format> {
@@ -142,9 +165,12 @@ impl Reporter {
         self.report.add(about, result);
     }
 
-    pub fn finish(mut self) -> ExitCode {
+    pub fn finish(mut self, hub: &Hub) -> ExitCode {
         let exit = self.exits.iter().copied().min().unwrap_or(Exit::Success);
         self.report.finish(exit);
+        if self.report.blames_what_was_read() {
+            hub.doubt_what_was_read();
+        }
         if let Some(document) = self.document(self.format) {
             self.print(&document);
         } else if self.exits.len() > 1 && exit != Exit::Success {
@@ -152,8 +178,13 @@ impl Reporter {
         }
         for ReportFile { format, path } in std::mem::take(&mut self.files) {
             let document = self.document(format).unwrap_or_default();
-            if let Err(cause) = atomic::output(&path, |file| file.write_all(document.as_bytes())) {
-                self.lose(&path, cause);
+            let write = |()| {
+                atomic::output(&path, |file| file.write_all(document.as_bytes()))
+                    .map_err(|cause| Error::disk("write", &path, cause))
+            };
+            // The command itself may have put something there.
+            if let Err(error) = require_writable(&path, Output::Report).and_then(write) {
+                self.lose(&error);
             }
         }
         match self.lost_output {
@@ -165,8 +196,10 @@ impl Reporter {
     fn document(&self, format: Format) -> Option<String> {
         Some(match format {
             Format::Terminal => return None,
-            Format::Json => self.report.text(),
-            Format::Sarif => ci::sarif(&self.report),
+            Format::Json => text::json(&self.report),
+            Format::Sarif | Format::CodeScanning => {
+                ci::sarif(&self.report, format == Format::CodeScanning)
+            }
             Format::Junit => ci::junit(&self.report),
             Format::Github => ci::github(&self.report),
             Format::Markdown => ci::markdown(&self.report),
@@ -182,12 +215,12 @@ impl Reporter {
             .err()
             .filter(|e| e.kind() != io::ErrorKind::BrokenPipe)
         {
-            self.lose(Path::new("the report"), cause);
+            self.lose(&Error::disk("write", Path::new("the report"), cause));
         }
     }
 
-    fn lose(&mut self, path: &Path, cause: io::Error) {
-        progress::log(&terminal::error(None, &Error::disk("write", path, cause)));
+    fn lose(&mut self, error: &Error) {
+        progress::log(&terminal::error(None, error));
         self.lost_output = true;
     }
 }

@@ -24,6 +24,8 @@ const MOST_TRUSTED_SIBLINGS: usize = 1000;
 pub struct Description {
     pub commit: String,
     pub name: Option<RepoId>,
+    /// Whether it is gated or private.
+    pub is_restricted: bool,
     /// Absent where the reply does not list every file in full; `listing` then does.
     pub listing: Option<Listing>,
 }
@@ -32,6 +34,9 @@ pub struct Description {
 struct Info {
     sha: String,
     id: Option<String>,
+    private: Option<bool>,
+    /// False, or the way in which access is given.
+    gated: Option<serde_json::Value>,
     siblings: Option<Vec<Item>>,
 }
 
@@ -80,6 +85,9 @@ pub fn describe(client: &Client, repo: &RepoId, revision: &str) -> Result<Descri
         } else {
             commit
         },
+        // Where a mirror does not say, what can be read with no token is public.
+        is_restricted: info.private == Some(true)
+            || (info.gated).map_or(client.token().is_some(), |gated| gated != false),
         name: info.id.as_deref().and_then(RepoId::parse),
         listing: siblings.map(|items| items.into_iter().filter_map(Item::file).collect()),
     })
@@ -96,6 +104,8 @@ pub fn listing(client: &Client, repo: &RepoId, commit: &str) -> Result<Listing> 
         match next_query {
             // Only the query is taken, since a mirror's links may name the hub behind it.
             Some(query) => url.set_query(Some(&query)),
+            // Even a new repository has a .gitattributes.
+            None if listing.is_empty() => return Err(bad_reply(&what, "it lists no files")),
             None => return Ok(listing),
         }
     }

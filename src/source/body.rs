@@ -7,7 +7,7 @@ use reqwest::blocking::Response;
 use reqwest::{StatusCode, header};
 
 use super::Entry;
-use super::client::header_text;
+use super::client::{header_text, is_of_type};
 use super::failure::{Reading, bad_reply, broke_off};
 use crate::error::Result;
 
@@ -28,7 +28,7 @@ pub fn whole(response: Response, entry: &Entry, what: &str) -> Reading<Vec<u8>> 
     take(response, entry.size, what)
 }
 
-/// No digest covers a part, so this is all that keeps an error page out of the cache.
+/// No digest covers a part, so its headers must show that it is one.
 pub fn part(
     mut response: Response,
     entry: &Entry,
@@ -37,10 +37,7 @@ pub fn part(
     what: &str,
 ) -> Reading<Part> {
     let length = range.end - range.start;
-    let content_type = header_text(&response, header::CONTENT_TYPE).unwrap_or_default();
-    if content_type.starts_with("text/html") {
-        return Err(bad_reply(what, "it is a web page").into());
-    }
+    refuse_a_page(&response, what)?;
     if response.status() == StatusCode::PARTIAL_CONTENT {
         require_range(&response, range, entry.size, what)?;
         return take(response, length, what).map(Part::Served);
@@ -50,12 +47,23 @@ pub fn part(
     let tag = header_text(&response, header::ETAG).unwrap_or_default();
     let is_the_file = response.content_length().is_some()
         || (entry.digest.as_ref()).is_some_and(|digest| tag.contains(digest.hex()));
-    if !is_the_file || most_skipped.is_none_or(|most| range.start > most) {
+    if !is_the_file {
+        let cause = "it ignores the Range request, and nothing shows that it is that file";
+        return Err(bad_reply(what, cause).into());
+    }
+    if most_skipped.is_none_or(|most| range.start > most) {
         return Ok(Part::Ignored(None));
     }
     io::copy(&mut (&mut response).take(range.start), &mut io::sink())
         .map_err(|cause| broke_off(what, &cause))?;
     Ok(Part::Ignored(Some(take(response, length, what)?)))
+}
+
+pub fn refuse_a_page(response: &Response, what: &str) -> Result<()> {
+    match is_of_type(response, "text/html") {
+        true => Err(bad_reply(what, "it is a web page")),
+        false => Ok(()),
+    }
 }
 
 pub fn require_range(response: &Response, range: &Range<u64>, size: u64, what: &str) -> Result<()> {

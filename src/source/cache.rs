@@ -34,13 +34,11 @@ struct TreeFile {
     lfs_size: Option<u64>,
 }
 
-/// The repository and commit of a folder that is a snapshot in a hub cache.
-pub fn snapshot_identity(folder: &Path) -> Option<(RepoId, String)> {
-    let folder = folder.canonicalize().ok()?;
-    let mut parts = folder.iter().rev().map(|part| part.to_str());
-    let (commit, snapshots, repo) = (parts.next()??, parts.next()??, parts.next()??);
-    let repo = RepoId::parse(&repo.strip_prefix("models--")?.replacen("--", "/", 1))?;
-    (snapshots == "snapshots" && is_commit(commit)).then(|| (repo, commit.to_owned()))
+/// The digest that a file in a snapshot should have, since a blob is named after its own.
+pub fn linked_digest(path: &Path) -> Option<Digest> {
+    let blob = fs::read_link(path).ok()?;
+    let is_a_blob = blob.parent()?.ends_with("blobs");
+    Digest::from_hex(blob.file_name()?.to_str()?).filter(|_| is_a_blob)
 }
 
 /// Replaces a file in one step. It is not synced, which would cost more than the request that it
@@ -102,15 +100,40 @@ impl RepoCache {
         }
     }
 
-    pub fn listing(&self, commit: &str) -> Option<Listing> {
-        serde_json::from_slice(&fs::read(self.listing_path(commit)).ok()?).ok()
+    /// A listing has its digest in a file beside it. One that has none came from a bundle or an
+    /// earlier release, and will do only where the hub cannot be asked.
+    pub fn listing(&self, commit: &str, offline: bool) -> Option<Listing> {
+        let bytes = fs::read(self.listing_path(commit)).ok()?;
+        let is_sound = (fs::read(self.seal_path(commit))).map_or(offline, |seal| {
+            seal == Digest::sha256(&bytes).hex().as_bytes()
+        });
+        let listing: Listing = serde_json::from_slice(&bytes).ok()?;
+        (is_sound && !listing.is_empty()).then_some(listing)
     }
 
     pub fn save_listing(&self, commit: &str, listing: &Listing) {
         if let Ok(bytes) = serde_json::to_vec(listing) {
+            write(
+                &self.seal_path(commit),
+                Digest::sha256(&bytes).hex().as_bytes(),
+            );
             write(&self.listing_path(commit), &bytes);
             self.make_valid();
         }
+    }
+
+    /// Whether the hub last said that the repository is neither gated nor private.
+    pub fn is_public(&self) -> bool {
+        fs::read(self.access_path()).is_ok_and(|access| access == b"public")
+    }
+
+    pub fn save_access(&self, is_restricted: bool) {
+        let access = if is_restricted {
+            "restricted"
+        } else {
+            "public"
+        };
+        write(&self.access_path(), access.as_bytes());
     }
 
     /// The Python client calls a repository without this folder corrupt.
@@ -118,15 +141,14 @@ impl RepoCache {
         let _ = fs::create_dir_all(self.folder.join("snapshots"));
     }
 
-    /// The files that another client left in a snapshot. A blob is named after its digest.
+    /// The files that another client left in a snapshot.
     pub fn snapshot_listing(&self, commit: &str) -> Option<Listing> {
         let names = folder::walk(&self.file(commit, ""), &|_| false).ok()?;
         let found = |name: String| Some((name.clone(), folder::entry(&self.file(commit, &name))?));
         let mut listing: Listing = names.into_iter().filter_map(found).collect();
         let tree = self.tree(commit).unwrap_or_default();
         for (name, entry) in &mut listing {
-            let blob = fs::read_link(self.file(commit, name)).unwrap_or_default();
-            entry.digest = (blob.file_name()).and_then(|hex| Digest::from_hex(hex.to_str()?));
+            entry.digest = linked_digest(&self.file(commit, name));
             // A cache that was copied, or that lies where there are no links, has plain files.
             if let Some(listed) = tree.get(name) {
                 entry.clone_from(listed);
@@ -224,7 +246,15 @@ impl RepoCache {
         self.folder.join(format!(".draftlock/listings/{commit}"))
     }
 
-    fn range_path(&self, digest: &Digest, range: &Range<u64>) -> PathBuf {
+    fn seal_path(&self, commit: &str) -> PathBuf {
+        self.listing_path(commit).with_added_extension("sha256")
+    }
+
+    fn access_path(&self) -> PathBuf {
+        self.folder.join(".draftlock/access")
+    }
+
+    pub fn range_path(&self, digest: &Digest, range: &Range<u64>) -> PathBuf {
         let name = format!("{}-{}-{}", digest.hex(), range.start, range.end);
         self.folder.join(".draftlock/ranges").join(name)
     }

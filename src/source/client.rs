@@ -3,13 +3,15 @@
 //! Redirects are followed here, because reqwest puts the token back on a second hop inside a CDN.
 
 use std::io::{self, Read};
+use std::path::Path;
 use std::sync::{Once, OnceLock};
 
 use reqwest::blocking::{Client as Http, Response};
 use reqwest::header::{self, AsHeaderName};
 use reqwest::{Url, redirect};
 
-use super::failure::{Reading, Unread, bad_reply, refusal, unreachable};
+use super::doubts::Doubts;
+use super::failure::{Reading, Unread, bad_reply, no_oidc_token, refusal, unreachable};
 use super::retry;
 use super::settings::Settings;
 use super::slots::Slots;
@@ -23,6 +25,9 @@ pub struct Client {
     pub settings: Settings,
     /// Built on first use: a warm, pinned run needs no connection and no certificates.
     http: OnceLock<Result<Http>>,
+    /// The token that the exchange gave, or why it gave none.
+    exchanged: OnceLock<std::result::Result<String, String>>,
+    pub doubts: Doubts,
     slots: Slots,
     told_of_waiting: Once,
 }
@@ -41,9 +46,25 @@ impl Client {
         Self {
             settings,
             http: OnceLock::new(),
+            exchanged: OnceLock::new(),
+            doubts: Doubts::default(),
             slots: Slots::within_the_file_limit(),
             told_of_waiting: Once::new(),
         }
+    }
+
+    /// The first call may make requests.
+    pub fn token(&self) -> Option<&str> {
+        let exchanged = (self.settings.oidc.as_ref().zip(self.http().ok())).map(|(oidc, http)| {
+            (self.exchanged).get_or_init(|| oidc.token(http, &self.settings.endpoint))
+        });
+        (exchanged.and_then(|token| token.as_deref().ok())).or(self.settings.token.as_deref())
+    }
+
+    /// Whether what is cached at `path`, and that no digest covers, may be used. Offline there is
+    /// nothing better.
+    pub fn may_use(&self, path: &Path) -> bool {
+        self.settings.offline || !self.doubts.using(path)
     }
 
     pub fn require_online(&self, what: &str) -> Result<()> {
@@ -82,10 +103,8 @@ impl Client {
                     Err(Unread::Unusable(error)) => return Err(error),
                     Err(Unread::BrokeOff(error)) => retry::after_a_break(retries).ok_or(error)?,
                 },
-                Ok(response) => retry::after_a_refusal(&response, retries).ok_or_else(|| {
-                    let token = self.settings.token.as_deref();
-                    refusal(&response, self.is_hub(response.url()), token, what)
-                })?,
+                Ok(response) => retry::after_a_refusal(&response, retries)
+                    .ok_or_else(|| self.refusal(&response, what))?,
                 Err(cause) => retry::after_a_break(retries)
                     .filter(|_| !cause.is_timeout() && !cause.is_builder())
                     .ok_or_else(|| unreachable(what, &cause.without_url()))?,
@@ -105,7 +124,7 @@ impl Client {
         for _ in 0..=MOST_REDIRECTS {
             let mut request = self.http()?.get(url.clone());
             request = request.header(header::ACCEPT_ENCODING, "identity");
-            if let Some(token) = self.settings.token.as_ref().filter(|_| self.is_hub(&url)) {
+            if let Some(token) = self.token().filter(|_| self.is_hub(&url)) {
                 request = request.bearer_auth(token);
             }
             if let Ask::Part(range) = ask {
@@ -121,6 +140,16 @@ impl Client {
             let _ = io::copy(&mut response.take(1 << 16), &mut io::sink());
         }
         Err(bad_reply(what, "its redirects do not end"))
+    }
+
+    fn refusal(&self, response: &Response, what: &str) -> Error {
+        let error = refusal(response, self.is_hub(response.url()), self.token(), what);
+        match self.exchanged.get() {
+            Some(Err(cause)) if matches!(response.status().as_u16(), 401 | 403 | 404) => {
+                no_oidc_token(&error, cause)
+            }
+            _ => error,
+        }
     }
 
     fn answers(&self, response: &Response, ask: Ask) -> bool {
@@ -156,4 +185,10 @@ impl Client {
 
 pub fn header_text(response: &Response, name: impl AsHeaderName) -> Option<&str> {
     response.headers().get(name)?.to_str().ok()
+}
+
+/// Whether the reply says that it is of this media type.
+pub fn is_of_type(response: &Response, media_type: &str) -> bool {
+    header_text(response, header::CONTENT_TYPE)
+        .is_some_and(|stated| stated.to_ascii_lowercase().starts_with(media_type))
 }

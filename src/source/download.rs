@@ -10,7 +10,8 @@ use reqwest::StatusCode;
 use reqwest::blocking::Response;
 
 use super::client::Ask;
-use super::failure::{Reading, Unread, unreachable, wrong_digest};
+use super::failure::{Reading, Unread, broke_off, unreachable, wrong_digest};
+use super::folder::is_sound;
 use super::repository::Repository;
 use super::{Entry, body, folder, xet};
 use crate::error::{Error, Result};
@@ -26,13 +27,10 @@ impl Repository {
     /// The whole file on disk, checked against the hub's digest whether it was cached or not.
     pub fn fetch(&self, name: &str, entry: &Entry) -> Result<PathBuf> {
         let path = self.cache.file(&self.commit, name);
-        if is_sound(&path, entry)? {
+        if self.has_sound_copy(name, entry)? {
             return Ok(path);
         }
-        if path.exists() && self.client.settings.offline {
-            let message = format!("the cached {} is damaged", self.what(name));
-            return Err(Error::environment(message).help("run online to download it again"));
-        }
+        self.require_undamaged(name, entry)?;
         self.not_cached(name)?;
 
         let blob = entry.digest.as_ref().map(|digest| self.cache.blob(digest));
@@ -48,37 +46,59 @@ impl Repository {
             (self.cache.link(&self.commit, name, digest))
                 .map_err(|cause| Error::disk("write to", &path, cause))?;
         }
+        self.note_sound(name);
         Ok(path)
     }
 
+    /// What an earlier run has left is kept and added to, since the digest will show if it is wrong.
     fn download(&self, name: &str, entry: &Entry, place: &Path, lock: Option<File>) -> Result<()> {
         let what = self.what(name);
         let partial = place.with_added_extension("partial");
-        let bar = announce(&what, entry.size);
-        let require_sound = |path: &Path| match is_sound(path, entry)? {
-            true => Ok(()),
-            false => Err(wrong_digest(&what)),
-        };
-        let received = self.receive(name, entry.size, &partial, &bar);
-        if let Ok(Arrival::OfferedThroughXet) = received {
-            // hf-hub takes the same lock.
-            drop(lock);
-            xet::download(self, name, &bar)?;
-            return require_sound(place).inspect_err(|_| self.cache.discard(&self.commit, name));
+        if lock.is_some() && !partial.exists() {
+            // Left by a download through Xet, which cannot resume, or by the Python client.
+            let _ = fs::rename(place.with_added_extension("incomplete"), &partial);
         }
-        let rename =
-            |()| fs::rename(&partial, place).map_err(|e| Error::disk("write to", place, e));
-        let outcome = received
-            .and_then(|_| require_sound(&partial))
-            .and_then(rename);
-        let _ = fs::remove_file(&partial);
-        outcome
+        let mut stored = folder::entry(&partial).map_or(0, |left| left.size);
+        if entry.digest.is_none() || stored > entry.size {
+            stored = 0;
+        }
+        loop {
+            let bar = announce(&what, stored..entry.size);
+            let arrival = self.receive(name, stored..entry.size, &partial, &bar)?;
+            if let Arrival::OfferedThroughXet = arrival {
+                let _ = fs::remove_file(&partial);
+                // hf-hub takes the same lock.
+                drop(lock);
+                xet::download(self, name, &bar)?;
+                if is_sound(place, entry)? {
+                    return Ok(());
+                }
+                self.cache.discard(&self.commit, name);
+                return Err(wrong_digest(&what));
+            }
+            if is_sound(&partial, entry)? {
+                return fs::rename(&partial, place).map_err(|e| Error::disk("write to", place, e));
+            }
+            let _ = fs::remove_file(&partial);
+            if std::mem::take(&mut stored) == 0 {
+                return Err(wrong_digest(&what));
+            }
+        }
     }
 
     /// Goes on from where the connection broke, for as long as each request gets further.
-    fn receive(&self, name: &str, size: u64, path: &Path, bar: &ProgressBar) -> Result<Arrival> {
+    fn receive(
+        &self,
+        name: &str,
+        missing: Range<u64>,
+        path: &Path,
+        bar: &ProgressBar,
+    ) -> Result<Arrival> {
         let (what, url) = (self.what(name), self.url(name)?);
-        let mut stored = 0;
+        let (mut stored, size) = (missing.start, missing.end);
+        if stored > 0 && stored == size {
+            return Ok(Arrival::Until(size));
+        }
         loop {
             let rest = (stored > 0).then(|| body::first_and_last(&(stored..size)));
             let ask = rest.as_deref().map_or(Ask::WholeOrXet, Ask::Part);
@@ -94,40 +114,40 @@ impl Repository {
     }
 }
 
-fn is_sound(path: &Path, entry: &Entry) -> Result<bool> {
-    if folder::entry(path).is_none_or(|found| found.size != entry.size) {
-        return Ok(false);
-    }
-    match &entry.digest {
-        Some(digest) => folder::hashing(path, |file| digest.matches(entry.size, file)),
-        None => Ok(true),
-    }
-}
-
-fn announce(what: &str, size: u64) -> ProgressBar {
-    let bar = progress::bytes(&format!("downloading {what}"), size);
+fn announce(what: &str, missing: Range<u64>) -> ProgressBar {
+    let bar = progress::bytes(&format!("downloading {what}"), missing.end);
+    bar.set_position(missing.start);
     if bar.is_hidden() {
-        let line = format!("downloading {what} ({})", HumanBytes(size));
+        let size = HumanBytes(missing.end);
+        let line = match missing.start {
+            0 => format!("downloading {what} ({size})"),
+            stored => format!(
+                "downloading {what} ({size}), resuming at {}",
+                HumanBytes(stored)
+            ),
+        };
         progress::log(&text::printable(&line));
     }
     bar
 }
 
 fn save(
-    response: Response,
+    mut response: Response,
     missing: Range<u64>,
     path: &Path,
     bar: &ProgressBar,
     what: &str,
 ) -> Reading<Arrival> {
-    let size = missing.end;
-    let mut end = if missing.start > 0 && response.status() == StatusCode::PARTIAL_CONTENT {
+    let (mut end, size) = (missing.start, missing.end);
+    body::refuse_a_page(&response, what)?;
+    if end > 0 && response.status() == StatusCode::PARTIAL_CONTENT {
         body::require_range(&response, &missing, size, what)?;
-        missing.start
     } else {
+        // A server that ignores Range sends again what is already stored.
         body::require_length(&response, size, what)?;
-        0
-    };
+        io::copy(&mut (&mut response).take(end), &mut io::sink())
+            .map_err(|cause| broke_off(what, &cause))?;
+    }
     let unwritable = |cause| Error::disk("write to", path, cause);
     let _ = path.parent().map(fs::create_dir_all);
     let opened = (File::options().write(true).create(true).truncate(end == 0)).open(path);
@@ -150,6 +170,6 @@ fn save(
     if end > missing.start || end == size {
         return Ok(Arrival::Until(end));
     }
-    let help = "the download broke off; try again, or allow longer with HF_HUB_DOWNLOAD_TIMEOUT";
+    let help = "the download broke off; run it again to resume, or allow longer with HF_HUB_DOWNLOAD_TIMEOUT";
     Err(Unread::BrokeOff(unreachable(what, &cause).help(help)))
 }

@@ -3,9 +3,9 @@
 use reqwest::StatusCode;
 use reqwest::blocking::Response;
 
-use super::client::header_text;
+use super::client::{header_text, is_of_type};
 use super::retry;
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 
 const MOST_QUOTED_CHARACTERS: usize = 300;
 
@@ -34,6 +34,13 @@ pub fn refusal(response: &Response, from_hub: bool, token: Option<&str>, what: &
     }
     let code = header_text(response, "x-error-code").unwrap_or_default();
     let reason = header_text(response, "x-error-message").unwrap_or_default();
+    if is_of_type(response, "text/html") && code.is_empty() && reason.is_empty() {
+        let message = format!("a web page with the status {status} came in place of {what}");
+        return Error::environment(message).help(
+            "it is not the hub's own answer; try again, and check HF_ENDPOINT, HF_TOKEN and any \
+             proxy on the way",
+        );
+    }
     let message = format!(
         "the hub answered {status} for {what}{}",
         quoted(reason, token)
@@ -43,7 +50,7 @@ pub fn refusal(response: &Response, from_hub: bool, token: Option<&str>, what: &
         true => "check that HF_TOKEN is valid and has access",
         false => "set HF_TOKEN",
     };
-    match status {
+    let error = match status {
         _ if code == "EgressLimitReached" => Error::environment(message)
             .help("the account has used up its downloads; work from the cache with --offline"),
         _ if reason == "Invalid credentials in Authorization header" => Error::environment(message)
@@ -79,7 +86,26 @@ pub fn refusal(response: &Response, from_hub: bool, token: Option<&str>, what: &
             };
             Error::environment(message).help(format!("try again {when}{remedy}"))
         }
+    };
+    // The hub gives a reason. A bare status may be a mirror's, or that of a gateway in an outage.
+    let is_from_the_hub = !(code.is_empty() && reason.is_empty());
+    Error {
+        is_not_found: error.is_not_found && is_from_the_hub,
+        is_lasting: error.kind == ErrorKind::Unavailable && is_from_the_hub,
+        ..error
     }
+}
+
+/// A refusal that the job's identity might have avoided says nothing about the repository.
+pub fn no_oidc_token(refusal: &Error, cause: &str) -> Error {
+    let message = format!(
+        "{}, and HF_OIDC_RESOURCE gave no token: {cause}",
+        refusal.message
+    );
+    Error::environment(message).help(
+        "give a GitHub job `id-token: write`, or set HF_OIDC_ID_TOKEN, and check the trusted \
+         publisher on the hub; or set HF_TOKEN",
+    )
 }
 
 /// The hub's own words, which a mirror may have put the request's headers into.
@@ -104,6 +130,13 @@ pub fn wrong_digest(what: &str) -> Error {
     bad_reply(what, "it does not have the digest that the hub lists")
 }
 
+pub fn damaged_in_the_cache(what: &str) -> Error {
+    Error::environment(format!(
+        "the cached {what} is damaged: it does not have the digest that the hub lists"
+    ))
+    .help("delete it from the cache, and download it again")
+}
+
 pub fn ranges_ignored(what: &str) -> Error {
     Error::environment(format!(
         "cannot read a part of {what} without downloading it: the server ignores Range requests"
@@ -117,6 +150,12 @@ pub fn unreachable(what: &str, cause: &dyn std::error::Error) -> Error {
     while let Some(inner) = cause.source() {
         cause = inner;
     }
-    Error::environment(format!("cannot fetch {what} from the hub: {cause}"))
-        .help("check the network and HF_ENDPOINT, or work from the cache with --offline")
+    let help = match cause.to_string().contains("certificate") {
+        true => {
+            "if the hub or a proxy has a certificate authority of its own, set SSL_CERT_FILE to a \
+             file that holds it; REQUESTS_CA_BUNDLE and CURL_CA_BUNDLE are not read"
+        }
+        false => "check the network and HF_ENDPOINT, or work from the cache with --offline",
+    };
+    Error::environment(format!("cannot fetch {what} from the hub: {cause}")).help(help)
 }

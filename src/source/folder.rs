@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::{Entry, Listing};
 use crate::error::{Error, Result};
-use crate::support::limits::MODEL_FILES;
+use crate::support::limits::FOLDER_ENTRIES;
 use crate::support::progress;
 
 /// The regular files at the top of `folder`.
@@ -39,7 +39,7 @@ pub fn walk(folder: &Path, skip: &dyn Fn(&str) -> bool) -> Result<Vec<String>> {
         for item in fs::read_dir(&path).map_err(unlisted)? {
             let item = item.map_err(unlisted)?;
             visited += 1;
-            MODEL_FILES.check(visited).map_err(|cause| {
+            FOLDER_ENTRIES.check(visited).map_err(|cause| {
                 Error::unreadable(folder, cause).help("keep the model in a folder of its own")
             })?;
             let name = format!("{prefix}{}", item.file_name().display());
@@ -78,6 +78,17 @@ pub fn read_range(path: &Path, range: Range<u64>) -> Result<Vec<u8>> {
         file.read_exact(&mut bytes).map(|()| bytes)
     };
     read().map_err(|cause| Error::disk("read", path, cause))
+}
+
+/// Whether the file at `path` has the size, and any digest, of `expected`.
+pub fn is_sound(path: &Path, expected: &Entry) -> Result<bool> {
+    if entry(path).is_none_or(|found| found.size != expected.size) {
+        return Ok(false);
+    }
+    match &expected.digest {
+        Some(digest) => hashing(path, |file| digest.matches(expected.size, file)),
+        None => Ok(true),
+    }
 }
 
 /// Streams a whole file through `hash`, with a progress bar.

@@ -47,6 +47,11 @@ impl Hub {
         self.client.settings.offline
     }
 
+    /// Makes the next run ask again for the listings and the parts of files that this one has used.
+    pub fn doubt_what_was_read(&self) {
+        self.client.doubts.raise();
+    }
+
     /// The commit that the default branch is at.
     pub fn tip(&self, repo: &RepoId) -> Result<String> {
         Ok(api::describe(&self.client, repo, "main")?.commit)

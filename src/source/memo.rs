@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cache::{self, RepoCache};
 use super::settings::Settings;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::support::digest::Digest;
 
 const LIFETIME_SECONDS: i64 = 24 * 60 * 60;
@@ -40,7 +40,7 @@ pub struct Memo<'a> {
 impl<'a> Memo<'a> {
     /// Another hub may answer otherwise, and so may this one once there is a token.
     pub fn new(cache: &'a RepoCache, settings: &Settings, question: &str) -> Self {
-        let has_token = settings.token.is_some();
+        let has_token = settings.token.is_some() || settings.oidc.is_some();
         let key = format!("{} {has_token} {question}", settings.endpoint);
         Self {
             cache,
@@ -73,7 +73,7 @@ impl<'a> Memo<'a> {
             });
         }
         ask().inspect_err(|error| {
-            if error.kind == ErrorKind::Unavailable && !self.offline {
+            if error.is_lasting {
                 let (message, help) = (error.message.clone(), error.help.clone());
                 self.keep(Answer::Refused { message, help });
             }

@@ -4,26 +4,31 @@ mod api;
 mod body;
 mod cache;
 mod client;
+mod doubts;
 mod download;
 mod failure;
 mod folder;
 mod hub;
 mod memo;
+mod oidc;
 mod origin;
+mod ranges;
 mod repository;
 mod restored;
 mod retry;
 mod revision;
 mod settings;
 mod slots;
+mod snapshot;
 #[cfg(test)]
 mod tests;
 mod xet;
 
 use std::collections::BTreeMap;
+use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
@@ -36,6 +41,9 @@ use self::repository::Repository;
 use crate::error::{Error, Result};
 use crate::pair::RepoId;
 use crate::support::digest::Digest;
+
+/// A file up to this size is quickly read and hashed whole.
+const MOST_BYTES_IN_MEMORY: u64 = 64 << 20;
 
 type Listing = BTreeMap<String, Entry>;
 
@@ -58,6 +66,8 @@ pub struct Source {
     listing: Listing,
     /// Digests that were worked out here, since hashing weights twice is slow.
     hashed: Mutex<BTreeMap<String, Digest>>,
+    /// For a folder, the commit that it is a snapshot of.
+    snapshot_of: OnceLock<Option<(RepoId, String)>>,
 }
 
 impl Source {
@@ -67,6 +77,7 @@ impl Source {
             store,
             listing,
             hashed: Mutex::default(),
+            snapshot_of: OnceLock::new(),
         }
     }
 
@@ -78,8 +89,27 @@ impl Source {
     pub fn identity(&self) -> Option<(RepoId, String)> {
         match &self.store {
             Store::Hub(hub) => Some((hub.repo.clone(), hub.commit.clone())),
-            Store::Folder(path) => cache::snapshot_identity(path),
+            Store::Folder(path) => (self
+                .snapshot_of
+                .get_or_init(|| snapshot::identity(path, &self.listing)))
+            .clone(),
         }
+    }
+
+    /// Whether it is of a repository that is gated or private, or that is not known to be neither.
+    pub fn is_restricted(&self) -> bool {
+        match &self.store {
+            Store::Hub(hub) => hub.is_restricted,
+            Store::Folder(path) => {
+                snapshot::place(path).is_some()
+                    && !RepoCache::around(path).is_some_and(|cache| cache.is_public())
+            }
+        }
+    }
+
+    /// Whether a folder holds this file itself, where a hub cache would hold a link.
+    pub fn is_plain_file(&self, name: &str) -> bool {
+        matches!(&self.store, Store::Folder(path) if !path.join(name).is_symlink())
     }
 
     /// The name that the hub now gives the repository, if that is not the one in `identity`.
@@ -167,20 +197,24 @@ impl Source {
         }
     }
 
-    /// A path to the whole file, downloading it if need be.
+    /// A path to the whole file, downloading it if need be. A file of a hub cache is checked.
     pub fn fetch(&self, name: &str) -> Result<PathBuf> {
         match &self.store {
             Store::Hub(hub) => hub.fetch(name, &self.entry(name)?),
-            Store::Folder(path) => Ok(path.join(name)),
+            Store::Folder(path) => self
+                .require_true_to_its_name(name)
+                .map(|()| path.join(name)),
         }
     }
 
     /// The digest that the hub lists, or else the file's SHA-256.
     pub fn digest(&self, name: &str) -> Result<Digest> {
+        self.require_true_to_its_name(name)?;
         (self.entry(name)?.digest).map_or_else(|| self.hash(name), Ok)
     }
 
-    /// Whether it has this very file. Weights are hashed in a folder, and never downloaded.
+    /// Whether it has this very file. Weights are never downloaded; they are hashed in a folder,
+    /// and offline in the cache.
     pub fn has(&self, name: &str, size: u64, digest: &Digest) -> Result<bool> {
         let Ok(entry) = self.entry(name) else {
             return self.confirm_absent(name).map(|()| false);
@@ -190,12 +224,13 @@ impl Source {
         }
         if let Store::Hub(hub) = &self.store {
             hub.require_digest(name, &entry)?;
+            hub.require_undamaged(name, &entry)?;
         }
         match (entry.digest, digest) {
             (Some(listed @ Digest::Sha256(_)), Digest::Sha256(_))
             | (Some(listed @ Digest::GitBlob(_)), Digest::GitBlob(_)) => Ok(listed == *digest),
             (_, Digest::Sha256(_)) => Ok(self.hash(name)? == *digest),
-            _ => folder::hashing(&self.fetch(name)?, |file| digest.matches(size, file)),
+            _ => self.hashing(name, |file| digest.matches(size, file)),
         }
     }
 
@@ -210,10 +245,38 @@ impl Source {
     fn hash(&self, name: &str) -> Result<Digest> {
         let mut hashed = self.hashed.lock().unwrap_or_else(PoisonError::into_inner);
         if !hashed.contains_key(name) {
-            let digest = folder::hashing(&self.fetch(name)?, |file| Digest::sha256_of(file))?;
+            let digest = self.hashing(name, |file| Digest::sha256_of(file))?;
             hashed.insert(name.to_owned(), digest);
         }
         Ok(hashed[name].clone())
+    }
+
+    /// A small file is read into memory, so that the cache need not be writable.
+    fn hashing<T>(
+        &self,
+        name: &str,
+        hash: impl FnOnce(&mut dyn Read) -> io::Result<T>,
+    ) -> Result<T> {
+        let entry = self.entry(name)?;
+        match &self.store {
+            Store::Folder(path) => folder::hashing(&path.join(name), hash),
+            Store::Hub(hub) if entry.size <= MOST_BYTES_IN_MEMORY => {
+                hash(&mut &hub.read(name, &entry)?[..]).map_err(Error::environment)
+            }
+            Store::Hub(hub) => folder::hashing(&hub.fetch(name, &entry)?, hash),
+        }
+    }
+
+    /// Fails for a large file of a snapshot folder whose blob is not what its name says.
+    fn require_true_to_its_name(&self, name: &str) -> Result<()> {
+        if let Store::Folder(path) = &self.store
+            && let Some(named @ Digest::Sha256(_)) = cache::linked_digest(&path.join(name))
+            && snapshot::place(path).is_some()
+            && self.hash(name)? != named
+        {
+            return Err(failure::damaged_in_the_cache(&self.title(name)));
+        }
+        Ok(())
     }
 
     /// Whether `other` has each of these files, byte for byte. Nothing is hashed unless all the
@@ -233,6 +296,7 @@ impl Source {
                     let size = self.entry(name)?.size;
                     folder::hashing(&path.join(name), |file| theirs.matches(size, file))?
                 }
+                (Store::Folder(_), theirs) => self.hash(name)? == theirs,
                 (_, theirs) => self.digest(name)? == theirs,
             };
             if !same {

@@ -1,37 +1,37 @@
 //! A hub repository at one commit, read through the cache.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use reqwest::Url;
 use reqwest::blocking::Response;
 
-use super::body::{self, Part};
+use super::body;
 use super::cache::RepoCache;
 use super::client::{Ask, Client};
-use super::failure::{Reading, ranges_ignored, wrong_digest};
-use super::memo::{Answer, Memo};
+use super::failure::{Reading, damaged_in_the_cache, wrong_digest};
+use super::memo::Memo;
 use super::revision::{Freshness, Resolver};
 use super::{Entry, Listing, folder};
 use crate::error::{Error, Result};
 use crate::pair::RepoId;
-
-/// From a server that ignores Range, only the start of a file is worth reading up to.
-const MOST_SKIPPED_BYTES: u64 = 1 << 20;
 
 pub struct Repository {
     pub repo: RepoId,
     pub commit: String,
     /// False when only the cached files are known, so that an absent one proves nothing.
     pub fully_listed: bool,
+    /// Whether it is gated or private, or not known to be neither.
+    pub is_restricted: bool,
     pub client: Arc<Client>,
     pub cache: RepoCache,
     freshness: Freshness,
     /// Where the hub's redirects led for each file. They are signed, so they are never stored.
     addresses: Mutex<BTreeMap<String, Url>>,
+    /// The cached files that have been hashed and found sound, since that is slow for weights.
+    sound: Mutex<BTreeSet<String>>,
 }
 
 impl Repository {
@@ -54,10 +54,12 @@ impl Repository {
             repo: repo.clone(),
             commit: resolved.commit,
             fully_listed: resolved.fully_listed,
+            is_restricted: resolved.is_restricted.unwrap_or_else(|| !cache.is_public()),
             client: Arc::clone(client),
             cache,
             freshness,
             addresses: Mutex::default(),
+            sound: Mutex::default(),
         };
         Ok((repository, resolved.listing))
     }
@@ -73,6 +75,7 @@ impl Repository {
         {
             return Ok(bytes);
         }
+        self.require_undamaged(name, entry)?;
         let what = self.what(name);
         let bytes = self.request(name, Ask::Whole, |reply| body::whole(reply, entry, &what))?;
         if !sound(&bytes) {
@@ -84,24 +87,26 @@ impl Repository {
         Ok(bytes)
     }
 
-    pub fn read_range(&self, name: &str, entry: &Entry, range: Range<u64>) -> Result<Vec<u8>> {
-        if let Some(bytes) = self.cached_range(name, entry, &range) {
-            return bytes;
+    /// Whether the whole file is in the cache, with the hub's digest.
+    pub fn has_sound_copy(&self, name: &str, entry: &Entry) -> Result<bool> {
+        let mut sound = self.sound.lock().unwrap_or_else(PoisonError::into_inner);
+        if !sound.contains(name) && folder::is_sound(&self.cache.file(&self.commit, name), entry)? {
+            sound.insert(name.to_owned());
         }
-        let bytes = self.request_range(name, entry, &range, Some(MOST_SKIPPED_BYTES))?;
-        bytes.ok_or_else(|| ranges_ignored(&self.what(name)))
+        Ok(sound.contains(name))
     }
 
-    pub fn try_read_range(
-        &self,
-        name: &str,
-        entry: &Entry,
-        range: Range<u64>,
-    ) -> Result<Option<Vec<u8>>> {
-        match self.cached_range(name, entry, &range) {
-            Some(bytes) => bytes.map(Some),
-            None if self.ranges_memo().recall().is_some() => Ok(None),
-            None => self.request_range(name, entry, &range, None),
+    pub fn note_sound(&self, name: &str) {
+        (self.sound.lock().unwrap_or_else(PoisonError::into_inner)).insert(name.to_owned());
+    }
+
+    /// Offline, the cached file is all that there is, and all that an engine here would load.
+    pub fn require_undamaged(&self, name: &str, entry: &Entry) -> Result<()> {
+        let is_relied_on =
+            self.client.settings.offline && self.cache.file(&self.commit, name).exists();
+        match is_relied_on && !self.has_sound_copy(name, entry)? {
+            true => Err(damaged_in_the_cache(&self.what(name))),
+            false => Ok(()),
         }
     }
 
@@ -139,46 +144,13 @@ impl Repository {
         self.client.url(route.into_iter().chain(name.split('/')))
     }
 
-    fn cached_range(
-        &self,
-        name: &str,
-        entry: &Entry,
-        range: &Range<u64>,
-    ) -> Option<Result<Vec<u8>>> {
-        let saved = (entry.digest.as_ref()).and_then(|digest| self.cache.range(digest, range));
-        saved.map(Ok).or_else(|| {
-            let path = self.cache.whole_file(&self.commit, name, entry)?;
-            Some(folder::read_range(&path, range.clone()))
-        })
-    }
-
-    fn request_range(
-        &self,
-        name: &str,
-        entry: &Entry,
-        range: &Range<u64>,
-        most_skipped: Option<u64>,
-    ) -> Result<Option<Vec<u8>>> {
-        let what = self.what(name);
-        let read = |reply| body::part(reply, entry, range, most_skipped, &what);
-        let bytes = match self.request(name, Ask::Part(&body::first_and_last(range)), read)? {
-            Part::Served(bytes) => Some(bytes),
-            Part::Ignored(bytes) => {
-                // A server may well answer a request for all of a file in this way.
-                if *range != (0..entry.size) {
-                    self.ranges_memo().keep(Answer::IgnoresRanges);
-                }
-                bytes
-            }
-        };
-        if let Some((digest, bytes)) = entry.digest.as_ref().zip(bytes.as_ref()) {
-            self.cache.save_range(digest, range, bytes);
-        }
-        Ok(bytes)
-    }
-
     /// Goes straight to where the file was last found, and through the hub if that has expired.
-    fn request<T>(&self, name: &str, ask: Ask, read: impl Fn(Response) -> Reading<T>) -> Result<T> {
+    pub fn request<T>(
+        &self,
+        name: &str,
+        ask: Ask,
+        read: impl Fn(Response) -> Reading<T>,
+    ) -> Result<T> {
         let addresses = || (self.addresses.lock()).unwrap_or_else(PoisonError::into_inner);
         let (what, url) = (self.what(name), self.url(name)?);
         let known = addresses().get(name).cloned();
@@ -201,11 +173,7 @@ impl Repository {
         }
     }
 
-    fn ranges_memo(&self) -> Memo<'_> {
-        self.memo("ranges")
-    }
-
-    fn memo(&self, question: &str) -> Memo<'_> {
+    pub fn memo(&self, question: &str) -> Memo<'_> {
         Memo::new(&self.cache, &self.client.settings, question)
     }
 }

@@ -22,6 +22,8 @@ pub struct Resolved {
     pub listing: Listing,
     /// False when only the cached files are known, so that an absent one proves nothing.
     pub fully_listed: bool,
+    /// Whether it is gated or private, if the hub was asked.
+    pub is_restricted: Option<bool>,
 }
 
 pub struct Resolver<'a> {
@@ -59,12 +61,13 @@ impl Resolver<'_> {
                 .or_else(|| self.cache.commit_beginning(self.revision))?,
             false => return None,
         };
-        match self.cache.listing(&commit) {
+        match self.listing(&commit) {
             Some(listing) if offline || is_final(&listing) => Some(fully_listed(commit, listing)),
             None if offline => Some(Resolved {
                 listing: self.cache.snapshot_listing(&commit)?,
                 commit,
                 fully_listed: false,
+                is_restricted: None,
             }),
             _ => None,
         }
@@ -73,7 +76,7 @@ impl Resolver<'_> {
     fn remembered(&self, memo: &Memo) -> Option<Resolved> {
         match memo.recall()? {
             Answer::Commit(commit) if is_commit(&commit) => {
-                (self.cache.listing(&commit)).map(|listing| fully_listed(commit, listing))
+                (self.listing(&commit)).map(|listing| fully_listed(commit, listing))
             }
             _ => None,
         }
@@ -95,23 +98,33 @@ impl Resolver<'_> {
                     .ok_or_else(|| refusal.help("give all 40 digits of the commit"))
             })?;
         let commit = described.commit;
-        let cached = (self.cache.listing(&commit)).filter(|_| freshness != Freshness::Confirmed);
+        let cached = (self.listing(&commit)).filter(|_| freshness != Freshness::Confirmed);
         let listing = match cached.filter(is_final) {
             Some(listing) => listing,
             None => {
                 let paged = || api::listing(self.client, self.repo, &commit);
                 let listing = described.listing.map_or_else(paged, Ok)?;
                 self.cache.save_listing(&commit, &listing);
+                (self.client.doubts).renewed(&self.cache.listing_path(&commit));
                 listing
             }
         };
         if let Some(name) = &described.name {
             self.cache.save_name(name);
         }
+        self.cache.save_access(described.is_restricted);
         if self.revision != commit {
             self.cache.save_commit(self.revision, &commit);
         }
-        Ok(fully_listed(commit, listing))
+        Ok(Resolved {
+            is_restricted: Some(described.is_restricted),
+            ..fully_listed(commit, listing)
+        })
+    }
+
+    fn listing(&self, commit: &str) -> Option<Listing> {
+        (self.cache.listing(commit, self.client.settings.offline))
+            .filter(|_| self.client.may_use(&self.cache.listing_path(commit)))
     }
 }
 
@@ -125,5 +138,6 @@ fn fully_listed(commit: String, listing: Listing) -> Resolved {
         commit,
         listing,
         fully_listed: true,
+        is_restricted: None,
     }
 }

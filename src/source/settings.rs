@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use regex::{Captures, Regex};
 
+use super::oidc::Oidc;
+
 const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
 const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
 
@@ -16,6 +18,8 @@ static VARIABLE: LazyLock<Regex> =
 pub struct Settings {
     pub endpoint: String,
     pub token: Option<String>,
+    /// Where it gives a token, that comes before `token`.
+    pub oidc: Option<Oidc>,
     pub cache: PathBuf,
     pub offline: bool,
     pub uses_xet: bool,
@@ -71,9 +75,17 @@ impl Settings {
         let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| DEFAULT_ENDPOINT.to_owned());
         let seconds = |name| (variable(name)?.parse().ok()).filter(|s| (1..=86_400).contains(s));
         let for_files = seconds("HF_HUB_DOWNLOAD_TIMEOUT").unwrap_or(DEFAULT_TIMEOUT_SECONDS);
+        let oidc = variable("HF_OIDC_RESOURCE").map(|resource| Oidc {
+            resource,
+            id_token: variable("HF_OIDC_ID_TOKEN"),
+            issuer: variable("ACTIONS_ID_TOKEN_REQUEST_URL")
+                .zip(variable("ACTIONS_ID_TOKEN_REQUEST_TOKEN")),
+        });
+        let sends_tokens = !is_set(&["HF_HUB_DISABLE_IMPLICIT_TOKEN"]);
         Self {
             endpoint: endpoint.trim_end_matches('/').to_owned(),
-            token: token.filter(|_| !is_set(&["HF_HUB_DISABLE_IMPLICIT_TOKEN"])),
+            token: token.filter(|_| sends_tokens),
+            oidc: oidc.filter(|_| sends_tokens),
             cache: path(&["HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"]).unwrap_or(home.join("hub")),
             offline: is_set(&["HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"]),
             uses_xet: !is_set(&["HF_HUB_DISABLE_XET"]),

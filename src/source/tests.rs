@@ -14,6 +14,7 @@ fn a_server_that_ignores_ranges_is_told_from_one_that_fails_and_is_asked_once() 
     let hub = Hub::new(Settings {
         endpoint: format!("http://{}", listener.local_addr().unwrap()),
         token: None,
+        oidc: None,
         cache: folder.path().to_owned(),
         offline: false,
         uses_xet: true,

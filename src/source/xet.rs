@@ -1,6 +1,7 @@
 //! Downloads a file that the hub keeps in Xet storage, through hf-hub, which speaks that protocol.
 
-use std::sync::mpsc::{self, Sender};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::{Duration, Instant};
 
 use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
 use hf_hub::{HFClient, HFError};
@@ -10,9 +11,13 @@ use super::failure::unreachable;
 use super::repository::Repository;
 use crate::error::{Error, Result};
 
+type Outcome = std::result::Result<(), HFError>;
+
 enum Event {
     Bytes(u64),
-    Finished(std::result::Result<(), HFError>),
+    /// Another process is fetching the same file.
+    Waiting,
+    Finished(Outcome),
 }
 
 struct Relay(Sender<Event>);
@@ -43,7 +48,7 @@ pub fn download(repository: &Repository, file: &str, bar: &ProgressBar) -> Resul
     let mut builder = HFClient::builder()
         .endpoint(&settings.endpoint)
         .cache_dir(&settings.cache);
-    if let Some(token) = &settings.token {
+    if let Some(token) = repository.client.token() {
         builder = builder.token(token);
     }
     let model = (builder.build_sync().map_err(failure)?).model(&repo.owner, &repo.name);
@@ -55,23 +60,56 @@ pub fn download(repository: &Repository, file: &str, bar: &ProgressBar) -> Resul
         let outcome = loop {
             let request = model.download_file().filename(&name).revision(&commit);
             match request.progress(Relay(sender.clone())).send() {
-                // Another process is fetching the same file.
-                Err(HFError::CacheLockTimeout { .. }) if sender.send(Event::Bytes(0)).is_ok() => {}
+                Err(HFError::CacheLockTimeout { .. }) if sender.send(Event::Waiting).is_ok() => {}
                 outcome => break outcome.map(drop),
             }
         };
         let _ = sender.send(Event::Finished(outcome));
     });
 
+    match wait(&events, settings.timeout, bar) {
+        Some(outcome) => outcome.map_err(failure),
+        None => Err(Error::environment(format!(
+            "cannot fetch {what} from the hub: no bytes came for {} s",
+            settings.timeout.as_secs()
+        ))
+        .help("run it again to resume, or allow longer with HF_HUB_DOWNLOAD_TIMEOUT")),
+    }
+}
+
+/// `None` once no bytes have come for `timeout`. hf-hub reports progress whether or not any did.
+fn wait(events: &Receiver<Event>, timeout: Duration, bar: &ProgressBar) -> Option<Outcome> {
+    let (mut received, mut last_growth) = (0, Instant::now());
     loop {
-        match events.recv_timeout(settings.timeout) {
-            Ok(Event::Bytes(bytes)) => bar.set_position(bytes),
-            Ok(Event::Finished(outcome)) => return outcome.map_err(failure),
-            Err(silence) => {
-                return Err(unreachable(&what, &silence).help(
-                    "the download stalled; try again, or allow longer with HF_HUB_DOWNLOAD_TIMEOUT",
-                ));
-            }
+        match events
+            .recv_timeout(timeout.checked_sub(last_growth.elapsed())?)
+            .ok()?
+        {
+            Event::Bytes(bytes) if bytes <= received => continue,
+            Event::Bytes(bytes) => received = bytes,
+            Event::Waiting => {}
+            Event::Finished(outcome) => return Some(outcome),
         }
+        bar.set_position(received);
+        last_growth = Instant::now();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reports_of_no_progress_do_not_keep_a_download_alive() {
+        let (sender, events) = mpsc::sync_channel(0);
+        std::thread::spawn(move || {
+            for _ in 0..60_000 {
+                sender.send(Event::Bytes(7)).ok()?;
+                std::thread::sleep(Duration::from_millis(1));
+            }
+            sender.send(Event::Finished(Ok(()))).ok()
+        });
+        let outcome = wait(&events, Duration::from_millis(200), &ProgressBar::hidden());
+        assert!(outcome.is_none());
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
@@ -16,12 +16,41 @@ pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     replace_with(path, |file| file.write_all(bytes))
 }
 
-/// For a path that the user names, which may be a link, a pipe or a device, and so not replaceable.
+/// For a path that the user names. A link is followed, and a pipe or a device is written to.
 pub fn output(path: &Path, fill: impl FnOnce(&mut fs::File) -> io::Result<()>) -> io::Result<()> {
-    match fs::symlink_metadata(path) {
-        Ok(metadata) if !metadata.is_file() => fill(&mut fs::File::create(path)?),
-        _ => replace_with(path, fill),
+    match is_a_stream(path) {
+        true => fill(&mut fs::File::options().append(true).open(path)?),
+        false => replace_with(&resolved(path), fill),
     }
+}
+
+/// Whether there is something at `path` that cannot be replaced. /dev/stdout may lead to a file.
+pub fn is_a_stream(path: &Path) -> bool {
+    let descriptors = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"];
+    descriptors.iter().any(|name| path.starts_with(name))
+        || fs::metadata(path).is_ok_and(|found| !found.is_file())
+}
+
+/// Where a write to `path` would land: absolute and with no links, though it need not exist.
+pub fn resolved(path: &Path) -> PathBuf {
+    /// As Linux has it.
+    const MOST_LINKS: usize = 40;
+    fn follow(mut place: PathBuf, path: &Path, links: &mut usize) -> PathBuf {
+        for part in path.components() {
+            match part {
+                Component::CurDir => {}
+                Component::ParentDir => drop(place.pop()),
+                part => place.push(part),
+            }
+            if let Some(to) = fs::read_link(&place).ok().filter(|_| *links < MOST_LINKS) {
+                *links += 1;
+                place.pop();
+                place = follow(place, &to, links);
+            }
+        }
+        place
+    }
+    follow(std::env::current_dir().unwrap_or_default(), path, &mut 0)
 }
 
 fn replace_with(path: &Path, fill: impl FnOnce(&mut fs::File) -> io::Result<()>) -> io::Result<()> {

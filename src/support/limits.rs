@@ -6,7 +6,8 @@ const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 const BYTES: &str = "bytes";
 
-pub const MODEL_FILES: Limit = Limit::new(100_000, "files and folders");
+/// Below a model's folder, or below `pairs/`.
+pub const FOLDER_ENTRIES: Limit = Limit::new(100_000, "files and folders");
 
 // A model's small files.
 pub const CONFIG_BYTES: Limit = Limit::new(64 * MIB, BYTES);

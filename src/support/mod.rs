@@ -10,6 +10,7 @@ pub mod fuzz;
 pub mod impostor;
 pub mod interrupt;
 pub mod limits;
+pub mod output;
 pub mod progress;
 pub mod secrets;
 pub mod text;

@@ -62,7 +62,7 @@ pub fn printable(text: &str) -> String {
 /// With those that end a line or turn its direction round.
 fn is_control(character: char) -> bool {
     (character.is_control() && !matches!(character, '\n' | '\t'))
-        || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// GitHub Actions obeys a line that begins with `::`, and `##[` anywhere, as Azure does `##vso[`.
@@ -77,8 +77,22 @@ pub fn without_commands(text: &str) -> String {
     text.replace("##[", "#?[").replace("##vso[", "#?vso[")
 }
 
+/// A JSON document as we print and store them, with a final newline.
+pub fn json(document: &impl serde::Serialize) -> String {
+    printable_json(&serde_json::to_string_pretty(document).expect("it has only string keys")) + "\n"
+}
+
+/// Why a text that holds git's conflict markers cannot be read.
+pub fn merge_conflict(text: &str) -> Option<String> {
+    let is_marker = |line: &str| ["<<<<<<<", ">>>>>>>"].iter().any(|m| line.starts_with(m));
+    let line = 1 + text.lines().position(is_marker)?;
+    Some(format!(
+        "line {line} has the conflict marker of an unfinished merge"
+    ))
+}
+
 /// The same JSON, with escapes for what `printable` would blank. It can only be inside a string.
-pub fn printable_json(json: &str) -> String {
+fn printable_json(json: &str) -> String {
     let mut clean = String::with_capacity(json.len());
     for character in json.chars() {
         match is_control(character) {

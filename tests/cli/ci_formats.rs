@@ -1,8 +1,11 @@
 //! The gate's report as SARIF, JUnit, annotations and Markdown.
 
+mod outputs;
+
 use serde_json::{Value, json};
 
-use crate::support::{PAIR_FILE, Project, column};
+use crate::support::tiny::{eagle3, retrained};
+use crate::support::{PAIR_FILE, Project, column, record_file};
 
 const HOSTILE: &str = r"<b>x</b> | [a](http://b) 100%\n::error::planted \u001b[2J ##[error] ]]>";
 
@@ -126,18 +129,128 @@ fn no_text_of_a_pair_becomes_a_command_or_markup() {
 }
 
 #[test]
-fn no_report_or_export_overwrites_a_pairs_own_files() {
-    let project = Project::locked("--static");
-    for overwriting in [
-        "verify --report json=pairs/p/head",
-        "export p --as vllm -o pairs/p/records/0001.json",
-    ] {
-        project
-            .json_without_writing(overwriting)
-            .exits(2)
-            .says("belongs to a pair");
+fn sarif_says_of_every_result_whether_it_is_accepted_and_code_scanning_gets_only_the_rest() {
+    let project = project();
+    let results = |format: &str| {
+        project.run(&format!("verify --format {format}")).report["runs"][0]["results"].take()
+    };
+    let (all, open) = (results("sarif"), results("code-scanning"));
+    assert!(column(&all, "suppressions").iter().all(Value::is_array));
+    let mut expected = column(&all, "ruleId");
+    expected.retain(|id| id != "record::mode-not-run");
+    assert_eq!(expected.len() + 1, all.as_array().unwrap().len());
+    assert_eq!(column(&open, "ruleId"), expected);
+    assert!(
+        column(&open, "partialFingerprints")
+            .iter()
+            .all(Value::is_null)
+    );
+}
+
+#[test]
+fn with_no_pair_file_sarif_points_into_the_model() {
+    let draft = eagle3().set("hidden_size", 32);
+    let project = Project::with_draft(&draft);
+    project.hub.publish("acme/head", &draft);
+    for draft in ["draft", "acme/head"] {
+        let run = project.run(&format!(
+            "check --target acme/tiny --draft {draft} --format sarif"
+        ));
+        let locations = column(&run.exits(1).report["runs"][0]["results"], "locations");
+        let uri = |list: &Value| {
+            list[0]["physicalLocation"]["artifactLocation"]["uri"]
+                .as_str()
+                .unwrap()
+                .to_owned()
+        };
+        let uris: Vec<String> = locations.iter().map(uri).collect();
+        assert!(uris.contains(&format!("{draft}/config.json")), "{uris:?}");
     }
+}
+
+#[test]
+fn a_figure_is_shown_as_the_records_beside_a_new_one_and_never_for_other_files() {
+    let project = Project::locked("");
+    let mean = &project.record(1)["trial"]["modes"][0]["acceptance_length"]["mean"];
+    let figure = format!("{:.2}", mean.as_f64().unwrap());
+    let row = |command: &str| {
+        let text = project.run(&format!("{command} --format markdown")).stdout;
+        text.lines()
+            .find(|line| line.starts_with("| p |"))
+            .unwrap()
+            .to_owned()
+    };
+    assert!(row("verify").contains(&figure) && row("verify").ends_with(") in record 1 |"));
+    let rerun = "verify --rerun --report junit=a --report sarif=b --report github=c";
+    assert!(row(rerun).ends_with(&format!("; was {figure} in record 1 |")));
+    for file in ["a", "b", "c"] {
+        assert!(
+            project
+                .read(file)
+                .contains(&format!("{figure} against {figure} in record 1"))
+        );
+    }
+    project.save("draft", &retrained(1));
+    assert!(row("verify").ends_with("| not measured as the pair is now |"));
+}
+
+#[test]
+fn no_json_holds_a_direction_mark_or_a_ci_command() {
+    let project = Project::with_draft(&eagle3().with_file("a\u{200f}##vso[x].py", ""));
+    let runs = [
+        "lock --static --format json",
+        "show --format json",
+        "export --as in-toto",
+        "export --as cyclonedx",
+    ];
+    let printed = runs.map(|command| project.run(command).exits(0).stdout);
+    for text in printed.into_iter().chain([project.read(&record_file(1))]) {
+        assert!(
+            text.contains(r"a\u200f#\u0023vso[x].py") && !text.contains('\u{200f}'),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn a_usage_error_comes_in_the_format_that_was_asked_for_and_repeats_no_secret() {
+    let project = Project::empty();
+    let key = "hf_0123456789abcdefghijklmnopqrstuvwx";
+    for (arguments, command, cause) in [
+        ("--format=JSON verify --stattic", "verify", "--stattic"),
+        ("export --format json", "export", "--as"),
+        ("chek --format json", "", "chek"),
+        (
+            &format!("check --steps {key} --format json"),
+            "check",
+            "--steps",
+        ),
+        (
+            "check --report json=pair.toml --format json",
+            "check",
+            "belongs to a pair",
+        ),
+    ] {
+        let run = project.run(arguments).exits(2);
+        let error = &run.report["errors"][0];
+        assert!(
+            run.report["command"] == command
+                && run.report["exit_code"] == 2
+                && error["kind"] == "input",
+            "{run:?}"
+        );
+        assert!(error["message"].as_str().unwrap().contains(cause));
+        assert!(!format!("{run:?}").contains(key));
+    }
+    assert!(
+        !project
+            .run(&format!("check --steps {key}"))
+            .exits(2)
+            .stderr
+            .contains(key)
+    );
     project
-        .run("verify --report json=a --report sarif=a")
-        .exits(2);
+        .run("check --format json --help")
+        .exits(0)
+        .says("Usage:");
 }

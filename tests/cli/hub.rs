@@ -1,8 +1,10 @@
 //! What is asked of the hub, what is kept in the cache, and how the hub's failures are told.
 
 mod cache;
+mod damage;
 mod faults;
 mod names;
+mod outages;
 mod redirects;
 
 use crate::support::hub::{Quirk, Request, sha256};
@@ -195,4 +197,30 @@ fn a_failing_hub_is_never_a_verdict() {
         .run("check --target acme/absent --draft draft")
         .exits(4)
         .says("acme/absent");
+}
+
+#[test]
+fn a_ci_jobs_identity_is_exchanged_for_a_token_and_a_failure_names_the_variable() {
+    let with = |variables: &[(&str, &str)]| {
+        let project = Project::with_draft(&eagle3());
+        project.hub.behave(Quirk::NeedsToken(TOKEN));
+        let issuer = format!("{}/id-token?v=1", project.hub.endpoint);
+        let mut command = project.command("check");
+        command
+            .env("HF_OIDC_RESOURCE", "acme")
+            .env("ACTIONS_ID_TOKEN_REQUEST_URL", issuer);
+        Run::of(command.envs(variables.iter().copied()))
+    };
+    with(&[("HF_OIDC_ID_TOKEN", "the-job"), ("HF_TOKEN", "stale")]).exits(0);
+    with(&[("ACTIONS_ID_TOKEN_REQUEST_TOKEN", "runner")]).exits(0);
+    with(&[])
+        .exits(4)
+        .says("HF_OIDC_RESOURCE gave no token: the job has no id token");
+    let refused = with(&[("HF_OIDC_ID_TOKEN", "another-job")]).exits(4);
+    assert!(
+        !refused
+            .says("the hub answered 400")
+            .stderr
+            .contains("another-job")
+    );
 }

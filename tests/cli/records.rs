@@ -1,5 +1,8 @@
 //! `init`, `lock` and `show`.
 
+mod discovery;
+mod merges;
+
 use std::process::Stdio;
 
 use serde_json::{Value, json};

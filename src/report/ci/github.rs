@@ -1,7 +1,7 @@
 //! Workflow commands that GitHub Actions shows as annotations.
 
 use super::place::Place;
-use super::{Level, findings_of, in_words};
+use super::{Level, comparisons, findings_of, in_words};
 use crate::report::json::Report;
 use crate::support::text::printable;
 
@@ -32,6 +32,10 @@ pub fn github(report: &Report) -> String {
                 &in_words(finding),
             ));
         }
+        let title = format!("{}: compared with its record", pair.name);
+        annotations.extend(
+            comparisons(pair).map(|text| annotation(Level::Note, place(&[]), &title, &text)),
+        );
         for skipped in &pair.skipped {
             let title = format!("{}: {} was not run", pair.name, skipped.rule);
             annotations.push(annotation(

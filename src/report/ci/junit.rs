@@ -2,7 +2,7 @@
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::{Level, findings_of, in_words};
+use super::{Level, comparisons, findings_of, in_words};
 use crate::finding::{Severity, Verdict};
 use crate::report::json::{PairReport, Report};
 use crate::support::text::printable;
@@ -31,7 +31,7 @@ fn suite(report: &Report, pair: &PairReport) -> TestSuite {
     let case = |name: &str, status| case(&pair.name, name, status);
     let mut suite = TestSuite::new(clean(&pair.name));
     // An unproven pair is an error and not a skip, which a dashboard would show as green.
-    suite.add_test_case(case(
+    let mut verdict = case(
         "verdict",
         match pair.verdict {
             Some(Verdict::Pass) | None => TestCaseStatus::success(),
@@ -45,7 +45,11 @@ fn suite(report: &Report, pair: &PairReport) -> TestSuite {
                 unsuccessful(NonSuccessKind::Error, "unproven", "evidence is missing", "")
             }
         },
-    ));
+    );
+    if !pair.comparisons.is_empty() {
+        verdict.set_system_out(clean(&Vec::from_iter(comparisons(pair)).join("\n")));
+    }
+    suite.add_test_case(verdict);
     for finding in findings_of(report, pair) {
         let with = |kind| unsuccessful(kind, &finding.code, &finding.message, &in_words(finding));
         let mut case = case(

@@ -1,15 +1,14 @@
 //! Markdown for a job summary. Whatever comes from a repository or a pair file stays plain text.
 
 use super::findings_of;
-use crate::finding::{Severity, Verdict};
+use crate::finding::{FindingEntry, Severity, Verdict};
 use crate::report::changes::change_rows;
 use crate::report::history;
 use crate::report::json::{PairReport, Report};
 use crate::report::section::{Block, Section, Table};
 use crate::report::summary::Summary;
 use crate::report::trial::compared;
-use crate::support::text::printable;
-use crate::trial::Trial;
+use crate::support::text::{percent, printable};
 
 pub fn markdown(report: &Report) -> String {
     let verdict = match (report.verdict, report.exit_code) {
@@ -26,7 +25,7 @@ pub fn markdown(report: &Report) -> String {
             pairs
                 .iter()
                 .filter(|pair| pair.verdict.is_some())
-                .map(|pair| row(pair)),
+                .map(|pair| row(report, pair)),
         );
     }
     for error in &report.errors {
@@ -52,16 +51,12 @@ pub fn markdown(report: &Report) -> String {
     text
 }
 
-fn row(pair: &PairReport) -> String {
+fn row(report: &Report, pair: &PairReport) -> String {
     let record = pair.record.as_ref();
     let deployment = pair
         .deployment
         .as_ref()
         .or(record.map(|record| &record.deployment));
-    let trial = pair
-        .trial
-        .as_ref()
-        .or(record.and_then(|record| record.trial.as_ref()));
     let draft = deployment.map(|d| {
         d.draft
             .as_ref()
@@ -74,7 +69,7 @@ fn row(pair: &PairReport) -> String {
         deployment
             .and_then(|d| d.tree)
             .map(|tree| tree.effective.to_string()),
-        trial.and_then(Trial::headline),
+        acceptance(report, pair),
     ];
     let verdict = match pair.verdict {
         Some(Verdict::Pass) => "pass".to_owned(),
@@ -86,6 +81,35 @@ fn row(pair: &PairReport) -> String {
         plain(&pair.name),
         cells.join(" | ")
     )
+}
+
+/// Whose figure it is, and what it was before.
+fn acceptance(report: &Report, pair: &PairReport) -> Option<String> {
+    let (figure, comparisons) = match &pair.trial {
+        Some(trial) => (trial.headline()?, &pair.comparisons),
+        None => {
+            let record = pair.record.as_ref()?;
+            let figure = record.trial.as_ref()?.headline()?;
+            let may_differ = |finding: &FindingEntry| {
+                finding.severity == Severity::Error && finding.code.starts_with("record::")
+            };
+            if findings_of(report, pair).any(may_differ) {
+                return Some("not measured as the pair is now".to_owned());
+            }
+            (
+                format!("{figure} in record {}", record.number),
+                &pair.comparisons,
+            )
+        }
+    };
+    let Some(first) = comparisons.first() else {
+        return Some(figure);
+    };
+    let before = match first.is_of_probes() {
+        true => percent(first.before.mean),
+        false => format!("{:.2}", first.before.mean),
+    };
+    Some(format!("{figure}; was {before} in record {}", first.record))
 }
 
 fn details(report: &Report, pair: &PairReport) -> String {

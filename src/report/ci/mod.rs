@@ -45,7 +45,12 @@ pub(super) fn findings_of<'a>(
     own.map(|finding| &finding.item)
 }
 
-/// The message, and then the mend or the reason for which it is accepted.
+/// Each comparison with a record, with both figures.
+fn comparisons(pair: &PairReport) -> impl Iterator<Item = String> {
+    pair.comparisons.iter().map(super::trial::compared)
+}
+
+/// The message, and then the fix or the reason for which it is accepted.
 fn in_words(finding: &FindingEntry) -> String {
     match &finding.allowed {
         Some(reason) => format!("{}\naccepted: {reason}", finding.message),

@@ -1,9 +1,12 @@
-//! Where in the repository a finding is shown: always a committed file, and never a model's.
+//! Where in the repository a finding is shown: a pair's own committed file, if it has any.
 
 use std::path::Path;
 
+use crate::checkpoint::CONFIG;
 use crate::finding::{Location, Side};
 use crate::pair::{folder_of, relative_path};
+use crate::report::json::PairReport;
+use crate::source::Origin;
 use crate::support::limits::RECORD_BYTES;
 use crate::support::{bounded, text};
 
@@ -45,13 +48,44 @@ impl Place {
             .nth(line - 1)
             .map_or(0, |text| text.chars().count());
 
-        let here = std::env::current_dir().ok()?;
-        let root = here.ancestors().find(|folder| folder.join(".git").exists());
         Some(Self {
-            path: relative_path(&file, root.unwrap_or(&here)).ok()?,
+            path: from_the_root(&file)?,
             end_column: length.max(column) + 1,
             line,
             column,
         })
     }
+
+    /// For a pair with no pair file, since code scanning refuses a result that has no place. A model
+    /// that is not in the repository stands under its own name.
+    pub fn in_a_model(pair: &PairReport, location: Option<&Location>) -> Self {
+        let model = (pair.deployment.as_ref()).map(|d| match location.map(|l| l.side) {
+            Some(Side::Target) => &d.target,
+            _ => d.draft.as_ref().unwrap_or(&d.target),
+        });
+        let folder = match model.map(|model| &model.origin) {
+            Some(Origin::Hub { repo, .. }) => repo.clone(),
+            Some(origin @ Origin::Folder { path }) => from_the_root(Path::new(path))
+                .filter(|path| !path.starts_with(".."))
+                .unwrap_or_else(|| origin.short()),
+            None => pair.name.clone(),
+        };
+        let location = location.filter(|location| location.side != Side::Pair);
+        let column = location.and_then(|l| l.column).unwrap_or(1);
+        let file = location.map_or(CONFIG, |l| &l.file);
+        Self {
+            path: format!("{folder}/{file}")
+                .trim_start_matches("./")
+                .to_owned(),
+            line: location.and_then(|l| l.line).unwrap_or(1),
+            end_column: column + 1,
+            column,
+        }
+    }
+}
+
+fn from_the_root(path: &Path) -> Option<String> {
+    let here = std::env::current_dir().ok()?;
+    let root = here.ancestors().find(|folder| folder.join(".git").exists());
+    relative_path(path, root.unwrap_or(&here)).ok()
 }

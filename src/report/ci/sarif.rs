@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::place::Place;
-use super::{Level, findings_of, in_words};
+use super::{Level, comparisons, findings_of, in_words};
 use crate::finding::{Code, FindingEntry};
 use crate::record::Tool;
 use crate::report::json::{PairReport, Report};
 use crate::support::digest::Digest;
-use crate::support::text::printable_json;
+use crate::support::text::json;
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
@@ -76,9 +76,10 @@ struct Alert {
     rule_id: String,
     level: &'static str,
     message: Text,
-    locations: Vec<Location>,
-    partial_fingerprints: Fingerprints,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    locations: [Location; 1],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    partial_fingerprints: Option<Fingerprints>,
+    /// Even when empty: either every result of a run has the key, or none may.
     suppressions: Vec<Suppression>,
 }
 
@@ -118,7 +119,9 @@ struct Region {
     end_column: usize,
 }
 
-pub fn sarif(report: &Report) -> String {
+/// Code scanning opens an alert for a suppressed result too, and the action that uploads to it warns
+/// of every fingerprint that is not its own.
+pub fn sarif(report: &Report, for_code_scanning: bool) -> String {
     let (mut results, mut notifications) = (Vec::new(), Vec::new());
     for pair in &report.pairs {
         let findings: Vec<&FindingEntry> = findings_of(report, pair).collect();
@@ -127,8 +130,14 @@ pub fn sarif(report: &Report) -> String {
                 .iter()
                 .filter(|f| f.code == finding.code)
                 .count();
-            results.push(alert(pair, finding, repeats));
+            let mut alert = alert(pair, finding, repeats);
+            alert.partial_fingerprints.take_if(|_| for_code_scanning);
+            results.extend((!for_code_scanning || finding.allowed.is_none()).then_some(alert));
         }
+        notifications.extend(comparisons(pair).map(|comparison| Notification {
+            level: "note",
+            message: text(&format!("{}: {comparison}", pair.name)),
+        }));
         notifications.extend(pair.skipped.iter().map(|skipped| Notification {
             level: "warning",
             message: text(&format!(
@@ -169,7 +178,7 @@ pub fn sarif(report: &Report) -> String {
         version: "2.1.0",
         runs: [run],
     };
-    printable_json(&serde_json::to_string_pretty(&log).expect("it has only string keys")) + "\n"
+    json(&log)
 }
 
 fn rule(code: Code) -> Rule {
@@ -203,12 +212,13 @@ fn alert(pair: &PairReport, finding: &FindingEntry, repeats: usize) -> Alert {
             Level::Note => "note",
         },
         message: text(&message.replace('{', "{{").replace('}', "}}")),
-        locations: Vec::from_iter(
-            Place::of(pair.file.as_deref(), &finding.locations).map(location),
-        ),
-        partial_fingerprints: Fingerprints {
+        locations: [location(
+            Place::of(pair.file.as_deref(), &finding.locations)
+                .unwrap_or_else(|| Place::in_a_model(pair, finding.locations.first())),
+        )],
+        partial_fingerprints: Some(Fingerprints {
             primary_location_line_hash: format!("{:.16}:{}", identity.hex(), repeats + 1),
-        },
+        }),
         suppressions: finding.allowed.iter().map(suppression).collect(),
     }
 }

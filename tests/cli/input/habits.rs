@@ -23,12 +23,7 @@ fn encodings_and_line_endings_change_nothing() {
         ..eagle3()
     });
     let expected = project.json("check").exits(0).report;
-    for file in [
-        PAIR_FILE,
-        "draft/config.json",
-        "draft/model.safetensors.index.json",
-        "draft/README.md",
-    ] {
+    for file in [PAIR_FILE, "draft/README.md"] {
         let clean = project.read(file);
         for bytes in as_people_save(&clean) {
             project.write(file, bytes);

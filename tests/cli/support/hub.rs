@@ -24,6 +24,7 @@ pub struct Request {
     pub to_cdn: bool,
     range: Option<(usize, usize)>,
     pub authorization: Option<String>,
+    pub body: String,
     pub status: u16,
     pub bytes_sent: usize,
 }
@@ -45,6 +46,14 @@ pub enum Quirk {
     IgnoresRanges,
     /// Sends a web page with this status for the files whose names end so.
     ErrorPage(u16, &'static str),
+    /// Answers every request itself, with this status and media type and none of the hub's headers.
+    Gateway(u16, &'static str),
+    /// Sends zeros for every byte of weights from this one on.
+    HollowFrom(usize),
+    /// Leaves the files whose names end so out of its listings.
+    Omits(&'static str),
+    /// Hangs up halfway through one download of weights, and before every later one.
+    GoesDown,
     /// Each of the CDN's addresses works once.
     AddressesExpire,
     /// The CDN redirects to another of its own addresses.
@@ -175,6 +184,22 @@ impl State {
                 let reply = Reply::empty(*status).with("X-Error-Code", code);
                 return Some(reply.with("X-Error-Message", message));
             }
+            Some(Quirk::Gateway(status, media_type)) => {
+                return Some(Reply::new(*status, "no route").with("Content-Type", media_type));
+            }
+            Some(Quirk::NeedsToken(token)) if request.path == "/oauth/token" => {
+                return Some(
+                    match request.body.contains(r#""subject_token":"the-job""#) {
+                        true => Reply::new(200, format!(r#"{{"access_token": "{token}"}}"#)),
+                        false => Reply::empty(400),
+                    },
+                );
+            }
+            _ if request.path.starts_with("/id-token?v=1&audience=http")
+                && request.bears("runner") =>
+            {
+                return Some(Reply::new(200, r#"{"value": "the-job"}"#));
+            }
             Some(Quirk::LimitsRate(seconds)) if request.path.contains("/resolve/") => {
                 let reply = Reply::empty(429).with("Retry-After", *seconds);
                 self.quirk = None;
@@ -201,9 +226,19 @@ impl State {
         let is_shut_out =
             !request.to_cdn && (self.gated.get(&name)).is_some_and(|token| !request.bears(token));
         let with_files = self.cdn.is_some() && query == "blobs=true";
+        let listed = || {
+            let mut listed = files.clone();
+            listed.retain(
+                |name, _| !matches!(self.quirk, Some(Quirk::Omits(end)) if name.ends_with(end)),
+            );
+            listed
+        };
         Some(match verb {
-            "revision" => api::info(&name, commit, with_files.then_some(files), is_shut_out),
-            "tree" => api::tree(files, query, is_shut_out),
+            "revision" => {
+                let (files, is_gated) = (with_files.then(listed), self.gated.contains_key(&name));
+                api::info(&name, commit, files.as_ref(), is_gated, is_shut_out)
+            }
+            "tree" => api::tree(&listed(), query, is_shut_out),
             _ if is_shut_out => Reply::empty(request.authorization.as_ref().map_or(401, |_| 403))
                 .with("X-Error-Code", "GatedRepo"),
             _ => {

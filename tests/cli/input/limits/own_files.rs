@@ -86,6 +86,17 @@ fn each_limit_on_the_users_input_holds() {
 }
 
 #[test]
+fn a_record_that_could_not_be_read_back_is_not_written() {
+    let project = Project::locked("--static");
+    let entry = format!(r#"{{"prompt": "Hi", "id": "{}"}}"#, "i".repeat(14 << 20));
+    let entries = (0..5).map(|number| entry.replacen("Hi", &format!("Hi {number}"), 1));
+    project.write("prompts", Vec::from_iter(entries).join("\n"));
+    let refused = run(&project, "lock --prompts prompts").exits(2);
+    refused.says("0002.json was not written: it is over the limit of 64 MiB");
+    assert_eq!(project.list("pairs/p/records"), ["0001.json"]);
+}
+
+#[test]
 fn a_stream_that_never_ends_is_cut_off() {
     let project = Project::empty();
     run(&project, "check /dev/zero")

@@ -35,13 +35,24 @@ fn item(keys: [&str; 3], (name, bytes): (&String, &Vec<u8>), hides_digests: bool
     json!({path: name, blob: "0".repeat(40), "size": bytes.len(), "lfs": lfs})
 }
 
-pub fn info(name: &str, commit: &str, files: Option<&Files>, hides_digests: bool) -> Reply {
+pub fn info(
+    name: &str,
+    commit: &str,
+    files: Option<&Files>,
+    is_gated: bool,
+    hides_digests: bool,
+) -> Reply {
     let sibling = |file| item(["rfilename", "blobId", "sha256"], file, hides_digests);
     let siblings: Value = match files {
         Some(files) => files.iter().map(sibling).collect(),
         None => json!([{"rfilename": "config.json"}]),
     };
-    let info = json!({"id": name, "sha": commit, "siblings": siblings});
+    let gated = if is_gated {
+        json!("manual")
+    } else {
+        json!(false)
+    };
+    let info = json!({"id": name, "sha": commit, "gated": gated, "siblings": siblings});
     Reply::new(200, info.to_string())
 }
 

@@ -28,13 +28,17 @@ impl State {
     }
 
     pub(super) fn file(&self, request: &Request, name: &str, bytes: &[u8]) -> Reply {
+        let tag = format!("\"{}\"", object_id(name, bytes));
+        let mut bytes = bytes.to_vec();
+        if let Some(Quirk::HollowFrom(start)) = self.quirk.filter(|_| is_weights(name)) {
+            bytes[start..].fill(0);
+        }
         let reply = match (request.range, self.quirk) {
             (_, Some(Quirk::ErrorPage(status, ending))) if name.ends_with(ending) => {
                 return Reply::new(status, "<html>Something went wrong</html>")
                     .with("Retry-After", 0);
             }
             (None, Some(Quirk::CorruptsWeights)) if is_weights(name) => {
-                let mut bytes = bytes.to_vec();
                 *bytes.last_mut().unwrap() ^= 1;
                 Reply::new(200, bytes)
             }
@@ -46,6 +50,6 @@ impl State {
                 Reply::new(206, &bytes[from..=to]).with("Content-Range", range)
             }
         };
-        reply.with("ETag", format!("\"{}\"", object_id(name, bytes)))
+        reply.with("ETag", tag)
     }
 }

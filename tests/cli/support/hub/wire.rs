@@ -1,7 +1,7 @@
 //! Just enough HTTP: one request to a connection.
 
 use std::fmt::Display;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::Arc;
 use std::time::Duration;
@@ -55,12 +55,16 @@ pub fn listen(shared: &Arc<Shared>, is_cdn: bool) -> String {
 }
 
 fn parse(stream: &TcpStream, to_cdn: bool) -> Option<Request> {
-    let lines = BufReader::new(stream).lines().map_while(Result::ok);
+    let mut reader = BufReader::new(stream);
+    let lines = (&mut reader).lines().map_while(Result::ok);
     let lines: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
     let header = |name: &str| lines.iter().find_map(|line| line.strip_prefix(name));
     let range = header("range: bytes=").and_then(|range| range.split_once('-'));
     let mut words = lines.first()?.split(' ').map(str::to_owned);
+    let mut body = vec![0; header("content-length: ").map_or(0, |n| n.parse().unwrap())];
+    reader.read_exact(&mut body).ok()?;
     Some(Request {
+        body: String::from_utf8(body).ok()?,
         method: words.next()?,
         path: words.next()?,
         to_cdn,
@@ -91,7 +95,7 @@ fn serve(mut stream: TcpStream, shared: &Shared, is_cdn: bool) -> Option<()> {
         status,
         headers,
         mut body,
-    } = reply.unwrap_or(Reply::empty(404));
+    } = reply.unwrap_or(Reply::empty(404).with("X-Error-Code", "RepoNotFound"));
     let length = body.len();
     let head = format!(
         "HTTP/1.1 {status} -\r\n{headers}Content-Length: {length}\r\nConnection: close\r\n\r\n"
@@ -105,6 +109,9 @@ fn serve(mut stream: TcpStream, shared: &Shared, is_cdn: bool) -> Option<()> {
     {
         *left -= 1;
         body.truncate(length / 2);
+    }
+    if state.quirk == Some(Quirk::GoesDown) && request.path.ends_with(".safetensors") {
+        body.truncate(if status == 200 { length / 2 } else { 0 });
     }
     (request.status, request.bytes_sent) = (status, body.len());
     state.requests.push(request);
