@@ -8,7 +8,7 @@ use super::flags::Settings;
 use crate::audit::Audit;
 use crate::engine::launch;
 use crate::error::{Error, Result};
-use crate::pair::{self, Pair, Reference};
+use crate::pair::{self, Pair, PairFile, Reference};
 use crate::record::History;
 use crate::report::About;
 use crate::source::Hub;
@@ -106,18 +106,17 @@ pub fn existing(path: &Path) -> Result<PathBuf> {
     }
 }
 
-/// Gathers the facts, and for a pair that follows a branch, what has changed since its record.
+/// Gathers the facts, and what has changed since the pair's record.
 pub fn audit_with_drift(hub: &Hub, pair: Pair) -> Result<Audit> {
     let floats = [Some(&pair.target), pair.draft.as_ref()]
         .into_iter()
         .flatten()
         .any(Reference::follows_a_branch);
-    let history = pair
-        .folder
-        .as_deref()
-        .filter(|_| floats)
-        .map(History::read)
-        .transpose()?;
+    let history = match pair.folder.as_deref().map(History::read).transpose() {
+        // A pinned pair can be judged without its history, which is for `verify` to examine.
+        Err(_) if !floats => None,
+        history => history?,
+    };
     let mut audit = Audit::gather(hub, pair)?;
     if let Some(newest) = history.as_ref().and_then(|history| history.newest()) {
         audit.compare_with(hub, &newest.record.deployment)?;
@@ -162,7 +161,18 @@ impl PairFiles {
             },
             pair: open(path),
         };
-        Ok(paths.iter().zip(&names).map(selected).collect())
+        let strays = self.pairs.is_empty().then(PairFile::strays);
+        let stray = |(path, error): (PathBuf, Error)| Selected {
+            about: About {
+                name: path.display().to_string(),
+                file: Some(path),
+            },
+            pair: Err(error),
+        };
+        let selected = paths.iter().zip(&names).map(selected);
+        Ok(selected
+            .chain(strays.into_iter().flatten().map(stray))
+            .collect())
     }
 }
 

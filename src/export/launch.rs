@@ -13,7 +13,7 @@ use crate::record::holdings::Holding;
 use crate::record::{Record, settings};
 use crate::rules::policy::Policy;
 use crate::rules::{self, Assessment};
-use crate::support::secrets;
+use crate::support::text::join;
 
 pub struct LaunchLine<'a> {
     pub shelf: &'a Shelf<'a>,
@@ -208,19 +208,14 @@ impl LaunchLine<'_> {
         };
         match settings.engine {
             Some(own) if self.own_engine().is_some() => {
-                let secret = |(name, value): (&String, &String)| {
-                    secrets::is_redacted(&secrets::publishable_variable(name, value))
-                };
-                engine.args = secrets::without_secret_flags(&own.args);
-                engine.env = own
-                    .env
-                    .clone()
-                    .into_iter()
-                    .filter(|(n, v)| !secret((n, v)))
-                    .collect();
-                if (engine.args.len(), engine.env.len()) != (own.args.len(), own.env.len()) {
-                    let message = "the line leaves out the engine's keys and tokens";
-                    left_out(message.to_owned(), "add them where the server is started");
+                let (own, names) = own.without_secrets();
+                (engine.args, engine.env) = (own.args, own.env);
+                if !names.is_empty() {
+                    let message = format!(
+                        "the line leaves out the engine's keys and tokens, in {}",
+                        join(names)
+                    );
+                    left_out(message, "add them where the server is started");
                 }
             }
             Some(other) if !other.args.is_empty() || !other.env.is_empty() => {

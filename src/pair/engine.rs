@@ -25,19 +25,48 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// Without secrets, or the folders of absolute paths.
-    pub fn publishable(&self) -> Self {
-        let arguments = secrets::redact_arguments(&self.args).into_iter();
-        let variable = |(name, value): (&String, &String)| {
-            (name.clone(), secrets::publishable_variable(name, value))
-        };
+    /// With a placeholder for each secret.
+    pub fn redacted(&self) -> Self {
+        let variable =
+            |(name, value): (&String, &String)| (name.clone(), secrets::redact_value(name, value));
         Self {
-            args: arguments
-                .map(|a| secrets::publishable_setting(&a))
-                .collect(),
+            args: secrets::redact_arguments(&self.args),
             env: self.env.iter().map(variable).collect(),
             ..self.clone()
         }
+    }
+
+    /// Without secrets, or the folders of absolute paths.
+    pub fn publishable(&self) -> Self {
+        let mut engine = self.redacted();
+        for value in engine.args.iter_mut().chain(engine.env.values_mut()) {
+            *value = secrets::with_folders_hashed(value);
+        }
+        engine
+    }
+
+    /// Redacted, and without the flags and variables that are secrets and nothing else. Names those,
+    /// and the ones that are left with a placeholder.
+    pub fn without_secrets(&self) -> (Self, Vec<String>) {
+        let (args, mut names) = secrets::without_secret_flags(&self.args);
+        let mut engine = Self {
+            args,
+            ..self.redacted()
+        };
+        names.extend(engine.holders_of(|value| value.contains(secrets::REDACTED)));
+        engine.env.retain(|_, value| value != secrets::REDACTED);
+        (engine, names)
+    }
+
+    /// The flags and variables with a value for which `holds`.
+    pub fn holders_of(&self, holds: impl Fn(&str) -> bool) -> Vec<String> {
+        let groups = self.args.chunk_by(|_, next| !next.starts_with('-'));
+        let flags = groups
+            .filter(|group| group.iter().any(|word| holds(word)))
+            .filter_map(|group| group[0].split(['=', ' ']).next());
+        let variables = self.env.iter().filter(|(_, value)| holds(value));
+        let names = flags.chain(variables.map(|(name, _)| name.as_str()));
+        names.map(str::to_owned).collect()
     }
 }
 

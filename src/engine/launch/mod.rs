@@ -1,9 +1,11 @@
 //! A launch line as an operator has it, turned into a pair.
 
+mod harmless;
 mod shell;
 mod words;
 mod write;
 
+pub use harmless::as_served;
 pub use write::{Launch, Served, Speculation};
 
 use self::shell::Invocation;
@@ -101,7 +103,7 @@ pub fn parse(line: &str) -> Result<Pair> {
     })?;
     let mut env = place.environment.clone();
     env.retain(|name, _| VARIABLES.contains(&&**name));
-    let arguments = secrets::without_secret_flags(&arguments);
+    let (arguments, _) = secrets::without_secret_flags(&arguments);
     if let Some(mark) = arguments.iter().find_map(|word| typographic_mark(word)) {
         let cause = format!("an argument has `{mark}`, which a shell takes for no dash or quote");
         return Err(fault(cause).help("an editor or a chat put it there; type it again"));

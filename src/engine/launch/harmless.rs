@@ -1,0 +1,53 @@
+//! The flags and variables that are known not to change what a server serves.
+
+use crate::engine::flags::is_flag;
+use crate::pair::Engine;
+
+/// Where it listens and what it logs. Each takes one value.
+const FLAGS: &str = "--host --port --uds --root-path --ssl-keyfile --ssl-certfile --ssl-ca-certs \
+    --dist-init-addr --nccl-port --master-addr --master-port --node-rank --data-parallel-address \
+    --data-parallel-rpc-port --log-level --log-level-http --uvicorn-log-level --log-requests-level \
+    --max-log-len --decode-log-interval --otlp-traces-endpoint";
+const SWITCHES: &str = "--enable-metrics --log-requests --enable-log-requests \
+    --no-enable-log-requests --disable-log-requests --disable-log-stats --disable-uvicorn-access-log";
+const VARIABLES: &str = "VLLM_PORT VLLM_HOST_IP SGLANG_PORT SGLANG_HOST_IP MASTER_ADDR MASTER_PORT \
+    VLLM_LOGGING_LEVEL VLLM_CONFIGURE_LOGGING NCCL_DEBUG TRANSFORMERS_VERBOSITY PYTHONUNBUFFERED \
+    NO_COLOR VLLM_NO_USAGE_STATS DO_NOT_TRACK HF_HUB_DISABLE_TELEMETRY HF_HUB_DISABLE_PROGRESS_BARS";
+
+/// Whether `list`, of flags with spaces between them, has the one that `word` begins with.
+pub fn lists(list: &str, word: &str) -> bool {
+    let flag = word.split(['=', ' ']).next().unwrap_or(word);
+    list.split(' ')
+        .any(|listed| listed == flag.replace('_', "-"))
+}
+
+pub fn takes_a_harmless_value(flag: &str) -> bool {
+    lists(FLAGS, flag)
+}
+
+pub fn is_a_harmless_variable(name: &str) -> bool {
+    VARIABLES.split(' ').any(|listed| listed == name)
+}
+
+/// Only what bears on what is served: no secret, address or log setting.
+pub fn as_served(engine: &Engine) -> Engine {
+    let (mut served, _) = engine.without_secrets();
+    served.env.retain(|name, _| !is_a_harmless_variable(name));
+    served.args = without_harmless_flags(&served.args);
+    served
+}
+
+pub fn without_harmless_flags(arguments: &[String]) -> Vec<String> {
+    let kept = |group: &[String]| {
+        let (flag, is_joined) = (&group[0], group[0].contains(['=', ' ']));
+        let dropped = match takes_a_harmless_value(flag) {
+            // More flags in the same string are not harmless for being there.
+            true if flag.contains(" -") => 0,
+            true => 2 - usize::from(is_joined),
+            false => usize::from(lists(SWITCHES, flag) && !is_joined),
+        };
+        group[dropped.min(group.len())..].to_vec()
+    };
+    let groups = arguments.chunk_by(|_, next| !is_flag(next));
+    groups.flat_map(kept).collect()
+}

@@ -1,0 +1,186 @@
+//! What the value of a flag, a variable or a key is for.
+//!
+//! The engines take secrets in `--api-key`, `--admin-api-key`, `--hf-token`,
+//! `--ssl-keyfile-password`, the keys of `--watermark-config`, and variables that end in `API_KEY`,
+//! `ACCESS_KEY` or `ACCESS_KEY_ID`. Their many other names with "token" or "key" in them are
+//! settings. Loaders, connectors and storage clients have no such table, so their names are read
+//! word by word.
+
+/// Flags that take a secret, each with the shortest beginning that argparse could take for it.
+const SECRET_FLAGS: [(&str, &str); 4] = [
+    ("--api-key", "--a"),
+    ("--admin-api-key", "--adm"),
+    ("--hf-token", "--hf-t"),
+    ("--ssl-keyfile-password", "--ssl-keyfile-"),
+];
+/// In names that hold a model's or an engine's own settings.
+const OF_THE_ENGINE: &str = "sglang sgl vllm overrides override speculative sc generation sampling \
+    template compilation cc processor reasoning pooler structured attention";
+
+const SECRETS: &str = "passphrase pwd pw credential credentials creds authorization cookie \
+    cookies dsn jwt sas bearer webhook requirepass masterauth";
+const SECRET_ENDINGS: [&str; 5] = ["password", "passwords", "passwd", "secret", "secrets"];
+/// These mean something else before another word, as in `pass_config`.
+const SECRETS_IF_LAST: &str = "pass auth authentication pat sig signature";
+const KEYS: [&str; 4] = ["key", "keys", "token", "tokens"];
+/// Before "key" or "token".
+const OF_ACCESS: &str = "api access auth private admin master account hf hub session refresh \
+    security license licence encryption signing watermark client subscription app ssh";
+/// Anywhere in a name that has "key" or "token".
+const OF_A_MODEL: &str = "per max min num new next first inter draft spec special added bos eos \
+    pad unk sep cls mask start end stop image video audio think thinking total prompt cache routing \
+    sort partition public lookup";
+const OF_A_COMPILER: &str = "custom grad inductor forward";
+/// A name that ends so says something about a secret, and is not one.
+const ABOUT: &str = "file path dir folder mode type scheme method name names prefix policy provider \
+    region endpoint url uri host port timeout ttl expiry length len size count limit map ids format \
+    algorithm backend version field env enabled required";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Purpose {
+    #[default]
+    Setting,
+    /// A setting, unless the value looks like a generated key.
+    Doubtful,
+    /// A secret, unless the value is a number or one of a model's tokens.
+    Likely,
+    Secret,
+}
+
+/// The names that lead to a value, as far as they bear on what it is for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct KeyPath {
+    pub purpose: Purpose,
+    is_of_the_engine: bool,
+    is_of_a_watermark: bool,
+}
+
+impl KeyPath {
+    pub fn of(name: &str) -> Self {
+        Self::default().join(name)
+    }
+
+    /// `name` may have several levels, with dots between them.
+    pub fn join(self, name: &str) -> Self {
+        name.split('.').fold(self, Self::step)
+    }
+
+    fn step(self, name: &str) -> Self {
+        let words = words(name);
+        let has = |list: &str| words.iter().any(|word| is_in(list, word));
+        let is_of_the_engine = self.is_of_the_engine || has(OF_THE_ENGINE);
+        let own = match purpose(&words) {
+            _ if is_a_secret_flag(name) => Some(Purpose::Secret),
+            Some(Purpose::Likely) if self.is_of_a_watermark => Some(Purpose::Secret),
+            Some(Purpose::Likely) if is_of_the_engine => Some(Purpose::Doubtful),
+            own => own,
+        };
+        let inherited = match self.purpose {
+            Purpose::Likely => Purpose::Doubtful,
+            other => other,
+        };
+        Self {
+            purpose: own.map_or(Purpose::Setting, |own| own.max(inherited)),
+            is_of_the_engine,
+            is_of_a_watermark: self.is_of_a_watermark || has("watermark watermarking"),
+        }
+    }
+
+    /// Whether all of `value` is a secret.
+    pub fn hides(self, value: &str) -> bool {
+        let value = value.trim();
+        let is_a_switch = is_in(
+            "true false yes no on off none null 0 1",
+            &value.to_lowercase(),
+        );
+        match self.purpose {
+            _ if value.is_empty() || is_a_switch => false,
+            Purpose::Setting => false,
+            Purpose::Doubtful => is_generated(value),
+            Purpose::Likely => !is_a_number(value) && !is_a_models_token(value),
+            Purpose::Secret => true,
+        }
+    }
+}
+
+fn is_a_secret_flag(name: &str) -> bool {
+    let name = name.replace('_', "-");
+    (SECRET_FLAGS.iter()).any(|(flag, least)| flag.starts_with(&name) && name.starts_with(least))
+}
+
+/// Nothing for a name that is about a secret, which is a setting even among credentials.
+fn purpose(words: &[String]) -> Option<Purpose> {
+    let has = |list: &str| words.iter().any(|word| is_in(list, word));
+    let last = words.last().map_or("", String::as_str);
+    let is_secret = |word: &String| {
+        is_in(SECRETS, word) || SECRET_ENDINGS.iter().any(|end| word.ends_with(end))
+    };
+    if is_in(ABOUT, last) && !has("webhook") {
+        return None;
+    }
+    let is_access_key = |(at, word): (usize, &String)| {
+        let before = KEYS.iter().find_map(|key| word.strip_suffix(key));
+        before.is_some_and(|before| match before {
+            "" => at > 0 && is_in(OF_ACCESS, &words[at - 1]),
+            joined => is_in(OF_ACCESS, joined) || joined == "secret",
+        })
+    };
+    let ends_in_a_secret = is_in(SECRETS_IF_LAST, last) && !has(OF_A_COMPILER);
+    let has_a_secret = words.iter().any(is_secret) || words.iter().enumerate().any(is_access_key);
+    Some(if has_a_secret || ends_in_a_secret {
+        Purpose::Secret
+    } else if words.iter().any(|word| KEYS.contains(&&**word)) {
+        match has(OF_A_MODEL) {
+            true => Purpose::Doubtful,
+            false => Purpose::Likely,
+        }
+    } else if has("header headers auth") {
+        Purpose::Doubtful
+    } else {
+        Purpose::Setting
+    })
+}
+
+/// In lower case and without digits, from `API_KEY_2`, `--api-key` or `ApiKey`.
+fn words(name: &str) -> Vec<String> {
+    let (mut spaced, mut after_lower_case) = (String::new(), false);
+    for character in name.chars() {
+        if after_lower_case && character.is_ascii_uppercase() {
+            spaced.push(' ');
+        }
+        spaced.push(character.to_ascii_lowercase());
+        after_lower_case = character.is_ascii_lowercase();
+    }
+    let words = spaced.split(|c: char| !c.is_ascii_alphabetic());
+    words.filter(|w| !w.is_empty()).map(str::to_owned).collect()
+}
+
+fn is_in(list: &str, word: &str) -> bool {
+    list.split(' ').any(|listed| listed == word)
+}
+
+/// Such as `4`, `0.5`, `8k` or `1,2`. A longer run of digits is no count.
+fn is_a_number(value: &str) -> bool {
+    value.split([',', ' ']).all(|part| {
+        let digits = part.trim_end_matches(['k', 'K', 'm', 'M', 'i']);
+        part.is_empty() || (digits.len() <= 10 && digits.parse::<f64>().is_ok())
+    })
+}
+
+fn is_a_models_token(value: &str) -> bool {
+    let is_between = |open, close| value.starts_with(open) && value.ends_with(close);
+    is_between('<', '>') || is_between('[', ']') || !value.contains(char::is_alphanumeric)
+}
+
+/// Letters and digits together, as few words of a sentence have them.
+pub fn is_no_word(value: &str) -> bool {
+    value.len() >= 6
+        && value.contains(|c: char| c.is_ascii_digit())
+        && value.contains(|c: char| c.is_ascii_alphabetic())
+}
+
+/// Whether it has a long run of letters and digits, as a generated key has and a name has not.
+pub fn is_generated(value: &str) -> bool {
+    let mut runs = value.split(|c: char| !c.is_ascii_alphanumeric() && c != '+');
+    runs.any(|run| run.len() >= 16 && is_no_word(run))
+}
