@@ -4,7 +4,7 @@ use super::flags::{ModeFlags, Running};
 use super::selection::{Selected, Selection};
 use crate::audit::{Audit, Shelf};
 use crate::error::Result;
-use crate::finding::Side;
+use crate::finding::{Code, Side, Verdict};
 use crate::pair::Pair;
 use crate::report::{Event, Reporter};
 use crate::rules::policy::Policy;
@@ -54,14 +54,17 @@ impl Generate {
             true => {
                 let target =
                     Shelf::new(hub).open(Side::Target, &pair.target, pair.folder.as_deref())?;
-                generate::without_draft(&target, &plan, self.seed)?
+                generate::without_draft(pair, &target, &plan, self.seed)?
             }
             false => generate::with_draft(&Audit::gather(hub, pair.clone())?, &plan, self.seed)?,
         };
         let verdict = generated.assessment.judge(pair, Policy::default());
-        Ok(Event::Generated {
-            verdict: generated.completions.is_none().then_some(verdict),
-            generated,
-        })
+        let mut findings = generated.assessment.findings.iter();
+        let is_other_prompt = findings.any(|f| f.code == Code::OtherPrompt && f.allowed.is_none());
+        let verdict = match generated.completions {
+            Some(_) => is_other_prompt.then_some(Verdict::Unproven),
+            None => Some(verdict.min(Verdict::Unproven)),
+        };
+        Ok(Event::Generated { verdict, generated })
     }
 }

@@ -2,6 +2,7 @@
 //! since a model that has read a loop goes on with it.
 
 use fastrand::Rng;
+use serde_json::Value;
 
 use super::chat::{Encoder, Style};
 use super::prompts::Content;
@@ -55,18 +56,23 @@ fn notes(sentences: usize, seed: u64) -> String {
 }
 
 fn with_notes(encoder: &Encoder, content: &Content, notes: &[u32]) -> Content {
+    let before = |text: &str| format!("{}\n\n{text}", encoder.decode(notes));
     match content {
         // The first token may be BOS, which has to stay first.
         Content::Ids(ids) => Content::Ids([&ids[..1], notes, &ids[1..]].concat()),
-        Content::Chat(messages) => {
-            let mut messages = messages.clone();
-            if let Some(first) =
-                (messages.iter_mut()).find(|m| m.role == "user" && m.content.is_string())
-            {
-                let own = first.content.as_str().unwrap_or_default();
-                first.content = format!("{}\n\n{own}", encoder.decode(notes)).into();
+        Content::Text(text, options) => Content::Text(before(text), options.clone()),
+        Content::Chat(request) => {
+            let mut request = request.clone();
+            if let Some(first) = request.messages.iter_mut().find(|m| m.role == "user") {
+                let text = match &mut first.content {
+                    Value::Array(parts) => parts.iter_mut().find_map(|part| part.get_mut("text")),
+                    text => Some(text),
+                };
+                if let Some(Value::String(text)) = text {
+                    *text = before(text);
+                }
             }
-            Content::Chat(messages)
+            Content::Chat(request)
         }
     }
 }

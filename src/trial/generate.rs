@@ -8,7 +8,7 @@ use super::Plan;
 use super::setup::{Encoded, Halt, Setup, longest, sampler};
 use crate::audit::{Audit, Opened};
 use crate::error::{Error, Result};
-use crate::pair::TreeShape;
+use crate::pair::{Pair, TreeShape};
 use crate::rules::{self, Assessment};
 use crate::runtime::{Decoding, Generation, Live, Request, Runnable, plain, speculate};
 use crate::support::progress;
@@ -43,9 +43,9 @@ pub fn with_draft(audit: &Audit, plan: &Plan, seed: u64) -> Result<Generated> {
     })
 }
 
-pub fn without_draft(target: &Opened, plan: &Plan, seed: u64) -> Result<Generated> {
+pub fn without_draft(pair: &Pair, target: &Opened, plan: &Plan, seed: u64) -> Result<Generated> {
     run(rules::run_on_target(&target.checkpoint), seed, || {
-        Setup::for_target(target, plan)
+        Setup::for_target_of(Some(pair), target, plan)
     })
 }
 
@@ -56,8 +56,11 @@ fn run<'a>(
 ) -> Result<Generated> {
     let mut completions = None;
     if !assessment.rules_out_loading() {
-        match setup().and_then(|setup| complete(&setup, seed)) {
-            Ok(completed) => completions = Some(completed),
+        match setup().and_then(|setup| Ok((complete(&setup, seed)?, setup.findings()))) {
+            Ok((completed, findings)) => {
+                completions = Some(completed);
+                assessment.findings.extend(findings);
+            }
             Err(Halt::Finding(finding)) => assessment.findings.push(*finding),
             Err(Halt::Error(error)) => return Err(error),
         }

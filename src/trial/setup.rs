@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::chat::{Encoder, Style};
+use super::chat::{Encoder, Style, without_a_tokenizer};
 use super::prompts::{Answer, Prompt, PromptSet};
 use super::{Plan, filler, looping};
 use crate::audit::{Audit, Opened};
 use crate::error::Error;
 use crate::finding::{Code, Finding};
-use crate::pair::{ModeTable, TreeShape};
+use crate::pair::{ModeTable, Pair, TreeShape};
 use crate::runtime::memory::{Need, Workload};
 use crate::runtime::{Runnable, Sampler, Stop, Text};
 
@@ -60,9 +60,18 @@ impl Halt {
 
 impl<'a> Setup<'a> {
     pub fn for_target(target: &'a Opened, plan: &'a Plan) -> Result<Self, Halt> {
+        Self::for_target_of(None, target, plan)
+    }
+
+    /// With prompts as the pair's engine builds them.
+    pub fn for_target_of(
+        pair: Option<&Pair>,
+        target: &'a Opened,
+        plan: &'a Plan,
+    ) -> Result<Self, Halt> {
         let runnable =
             Runnable::new(&target.checkpoint, &target.source).map_err(Halt::cannot_run)?;
-        let encoder = Encoder::new(&target.checkpoint).map_err(Halt::cannot_run)?;
+        let encoder = Encoder::served(target, pair, None)?.within(runnable.positions());
         let mut ids = target.checkpoint.stop_ids.clone();
         ids.extend(encoder.end_token());
         Ok(Self {
@@ -78,7 +87,7 @@ impl<'a> Setup<'a> {
     }
 
     pub fn for_pair(audit: &'a Audit, plan: &'a Plan) -> Result<Self, Halt> {
-        let mut setup = Self::for_target(&audit.target, plan)?;
+        let mut setup = Self::for_target_of(Some(&audit.pair), &audit.target, plan)?;
         let mut draft = Runnable::new(&audit.draft.checkpoint, &audit.draft.source)
             .map_err(Halt::cannot_run)?;
         super::served::configure(audit, &mut setup.target, &mut draft);
@@ -97,11 +106,16 @@ impl<'a> Setup<'a> {
         self.draft.as_ref()?.0.positions()
     }
 
+    /// Why prompts that were encoded may not be those that the engine would build.
+    pub fn findings(&self) -> Vec<Finding> {
+        self.encoder.findings()
+    }
+
     /// The plan's prompts as they are, which must fit the target.
     pub fn prompts(&self) -> Result<Vec<Encoded<'a>>, Halt> {
         let set = &self.plan.prompts;
         let encode = |prompt| {
-            let ids = self.encode(prompt, self.encoder.style(None))?;
+            let ids = self.encode(set, prompt, self.encoder.style(None))?;
             self.require_fit(set, prompt, &ids, self.stop.max_new_tokens)?;
             Ok(Encoded { prompt, ids })
         };
@@ -116,12 +130,13 @@ impl<'a> Setup<'a> {
     ) -> Result<(Vec<Encoded<'s>>, usize), Halt> {
         let (mut fitting, mut too_long) = (Vec::new(), 0);
         for prompt in places.map(|place| &set.prompts[place]) {
-            let ids = self.encode(prompt, self.encoder.style(None))?;
-            if self.overflow(ids.len(), self.stop.max_new_tokens).is_some() {
-                too_long += 1;
-            } else {
-                self.require_fit(set, prompt, &ids, 0)?;
-                fitting.push(Encoded { prompt, ids });
+            let ids = self.encoder.prompt(set, prompt, self.encoder.style(None));
+            match ids.map_err(Halt::Finding)? {
+                Some(ids) if self.overflow(ids.len(), self.stop.max_new_tokens).is_none() => {
+                    self.require_fit(set, prompt, &ids, 0)?;
+                    fitting.push(Encoded { prompt, ids });
+                }
+                _ => too_long += 1,
             }
         }
         Ok((fitting, too_long))
@@ -174,15 +189,13 @@ impl<'a> Setup<'a> {
         for prompt in &set.prompts {
             let mut answer = match &prompt.answer {
                 Some(Answer::Ids(ids)) => ids.clone(),
-                Some(Answer::Text(text)) => self
-                    .encoder
-                    .tokenize(text, false)
-                    .map_err(Halt::cannot_run)?,
+                Some(Answer::Text(text)) => (self.encoder.first_tokens(text, most_tokens))
+                    .map_err(|cause| Halt::Finding(without_a_tokenizer(set, prompt, &cause)))?,
                 None => continue,
             };
             answer.truncate(most_tokens);
             answer.truncate(looping::onset(&answer).unwrap_or(usize::MAX));
-            let ids = self.encode(prompt, style)?;
+            let ids = self.encode(set, prompt, style)?;
             let text = Text {
                 tokens: [&ids[..], &answer].concat(),
                 prompt_length: ids.len(),
@@ -222,9 +235,13 @@ impl<'a> Setup<'a> {
         Need::to_generate(&models.collect::<Vec<_>>(), workload)
     }
 
-    fn encode(&self, prompt: &Prompt, style: Style) -> Result<Vec<u32>, Halt> {
-        let ids = self.encoder.encode(&prompt.content, style);
-        ids.map_err(|cause| Halt::cannot_run(format!("on prompt {}, {cause}", prompt.id)))
+    fn encode(&self, set: &PromptSet, prompt: &Prompt, style: Style) -> Result<Vec<u32>, Halt> {
+        let ids = self.encoder.prompt(set, prompt, style);
+        ids.map_err(Halt::Finding)?.ok_or_else(|| {
+            let limit = self.target.positions().unwrap_or_default();
+            let cause = format!("it has more tokens than the target's {limit} positions");
+            (Error::input(format!("{}: {cause}", set.place_of(prompt))).help("shorten it")).into()
+        })
     }
 
     fn require_fit(
@@ -234,7 +251,7 @@ impl<'a> Setup<'a> {
         ids: &[u32],
         new_tokens: usize,
     ) -> Result<(), Error> {
-        let error = |cause| Error::input(format!("{}, prompt {}: {cause}", set.name, prompt.id));
+        let error = |cause| Error::input(format!("{}: {cause}", set.place_of(prompt)));
         let vocab = self.target.model.vocab;
         if let Some(id) = ids.iter().find(|id| **id as usize >= vocab) {
             return Err(error(format!("token {id} is outside the target's {vocab}")));

@@ -1,9 +1,9 @@
-//! The plan's prompts as token ids, for any target with a tokenizer. No weights are read.
+//! The plan's prompts as token ids, for any target. No weights are read.
 
 use super::Connected;
 use crate::audit::Audit;
 use crate::error::Error;
-use crate::finding::{Code, Finding};
+use crate::finding::Finding;
 use crate::pair::ModeTable;
 use crate::trial::chat::Encoder;
 use crate::trial::prompts::Prompt;
@@ -26,24 +26,37 @@ impl<'a> Prompts<'a> {
         servers: impl IntoIterator<Item = &'s Connected>,
     ) -> Result<Self, Halt> {
         let target = &audit.target.checkpoint;
-        let lengths = (servers.into_iter()).filter_map(|c| c.server.description.context_length);
+        let servers = Vec::from_iter(servers.into_iter().map(|c| &c.server.description));
+        let context_length = servers.iter().filter_map(|s| s.context_length).min();
+        let encoder = Encoder::served(&audit.target, Some(&audit.pair), servers.first().copied())?;
         Ok(Self {
             plan,
-            encoder: Encoder::new(target).map_err(cannot_encode)?,
-            context_length: lengths.min(),
+            encoder: encoder.within(context_length),
+            context_length,
             vocab: target.model.as_ref().map(|model| model.vocab),
         })
+    }
+
+    /// Why prompts that were encoded may not be those that the engine would build.
+    pub fn findings(&self) -> Vec<Finding> {
+        self.encoder.findings()
     }
 
     /// Each distinct prompt once.
     pub fn all(&self) -> Result<Vec<Encoded<'a>>, Halt> {
         let fitting = |prompt| {
-            let encoded = self.encode(prompt)?;
-            self.require_room(encoded.ids.len()).map_err(|cause| {
-                Error::input(format!("{}: {cause}", self.place_of(prompt)))
-                    .help("shorten it, or lower --max-new-tokens")
-            })?;
-            Ok(encoded)
+            let cause = match self.encode(prompt)? {
+                Some(encoded) => match self.require_room(encoded.ids.len()) {
+                    Ok(()) => return Ok(encoded),
+                    Err(cause) => cause,
+                },
+                None => format!(
+                    "it has more tokens than the server's context of {}",
+                    self.context_length.unwrap_or_default()
+                ),
+            };
+            let error = Error::input(format!("{}: {cause}", self.plan.prompts.place_of(prompt)));
+            Err(error.help("shorten it, or lower --max-new-tokens").into())
         };
         let prompts = self.plan.prompts.prompts.iter().map(fitting);
         prompts.collect::<Result<_, Halt>>().map(distinct)
@@ -54,11 +67,14 @@ impl<'a> Prompts<'a> {
         &self,
         places: impl Iterator<Item = usize>,
     ) -> Result<(Vec<Encoded<'a>>, usize), Halt> {
-        let encoded = places.map(|place| self.encode(&self.plan.prompts.prompts[place]));
-        let mut encoded = encoded.collect::<Result<Vec<_>, _>>()?;
-        let too_long =
-            (encoded.extract_if(.., |prompt| self.require_room(prompt.ids.len()).is_err())).count();
-        Ok((encoded, too_long))
+        let (mut fitting, mut too_long) = (Vec::new(), 0);
+        for place in places {
+            match self.encode(&self.plan.prompts.prompts[place])? {
+                Some(prompt) if self.require_room(prompt.ids.len()).is_ok() => fitting.push(prompt),
+                _ => too_long += 1,
+            }
+        }
+        Ok((fitting, too_long))
     }
 
     /// With the mode's thinking switch and length. The error says why it cannot be run.
@@ -80,24 +96,22 @@ impl<'a> Prompts<'a> {
         Ok(prompts)
     }
 
-    fn encode(&self, prompt: &'a Prompt) -> Result<Encoded<'a>, Halt> {
-        let place = self.place_of(prompt);
-        let ids = (self
-            .encoder
-            .encode(&prompt.content, self.encoder.style(None)))
-        .map_err(|cause| cannot_encode(format!("on {place}, {cause}")))?;
+    /// Absent if it is far beyond the server's context.
+    fn encode(&self, prompt: &'a Prompt) -> Result<Option<Encoded<'a>>, Halt> {
+        let set = &self.plan.prompts;
+        let ids = self.encoder.prompt(set, prompt, self.encoder.style(None));
+        let Some(ids) = ids.map_err(Halt::Finding)? else {
+            return Ok(None);
+        };
         // An engine may crash on such an id.
         if let Some(vocab) = self.vocab
             && let Some(id) = ids.iter().find(|id| **id as usize >= vocab)
         {
+            let place = set.place_of(prompt);
             let message = format!("{place}: token {id} is outside the target's {vocab}");
             return Err(Error::input(message).into());
         }
-        Ok(Encoded { prompt, ids })
-    }
-
-    fn place_of(&self, prompt: &Prompt) -> String {
-        format!("{}, prompt {}", self.plan.prompts.name, prompt.id)
+        Ok(Some(Encoded { prompt, ids }))
     }
 
     fn require_room(&self, tokens: usize) -> Result<(), String> {
@@ -108,12 +122,4 @@ impl<'a> Prompts<'a> {
             _ => Ok(()),
         }
     }
-}
-
-fn cannot_encode(cause: String) -> Halt {
-    Halt::Finding(Box::new(Finding::new(
-        Code::CannotRun,
-        format!("the prompts cannot be made into token ids: {cause}"),
-        "a live trial needs the target's tokenizer.json, and a chat template that renders",
-    )))
 }

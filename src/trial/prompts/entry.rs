@@ -1,13 +1,14 @@
 //! One JSON object of a prompt file.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Map, Value};
 
-use super::{Answer, Content, Message, Prompt};
+use super::{Answer, Content, Message, Options, Prompt};
 use crate::support::text;
 
 const KEYS: [&str; 5] = ["messages", "prompt", "turns", "conversations", "input_ids"];
@@ -24,6 +25,7 @@ pub enum Entry {
 struct Fields<'a> {
     id: Option<Value>,
     question_id: Option<Value>,
+    custom_id: Option<Value>,
     category: Option<String>,
     input_ids: Option<Vec<u32>>,
     output_ids: Option<Vec<u32>>,
@@ -32,6 +34,12 @@ struct Fields<'a> {
     turns: Option<Vec<String>>,
     #[serde(borrow)]
     conversations: Option<&'a RawValue>,
+    /// The request in a line of a batch file.
+    #[serde(borrow)]
+    body: Option<&'a RawValue>,
+    /// Beside `prompt`, these two mark a logged request for a completion.
+    model: Option<IgnoredAny>,
+    max_tokens: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -54,39 +62,73 @@ impl Entry {
         if !json.starts_with('{') {
             return Err("it is not a JSON object".to_owned());
         }
+        Self::read(json, default_id, false)
+    }
+
+    /// A body is a request as it was sent, so none of it is an answer.
+    fn read(json: &str, default_id: String, is_body: bool) -> Result<Self, String> {
         let fields: Fields = serde_json::from_str(json).map_err(|cause| within_entry(&cause))?;
-        let id = match fields.id.or(fields.question_id) {
+        let options = Options::parse(json).map_err(|cause| within_entry(&cause))?;
+        let id = match fields.id.or(fields.question_id).or(fields.custom_id) {
             Some(Value::String(id)) => id,
             Some(other) => other.to_string(),
             None => default_id,
         };
-        let prompt = |(content, answer)| Prompt {
+        let is_completion = fields.prompt.is_some()
+            && (is_body || (fields.model.is_some() && fields.max_tokens.is_some()));
+        // Later turns answer a reply that only a run can give.
+        let first_turn = fields.turns.and_then(|turns| turns.into_iter().next());
+        let text = fields.prompt.or(first_turn.map(Value::from));
+        let answer = fields.output_ids.map(Answer::Ids);
+        let body = (fields.body.map(RawValue::get)).filter(|b| !is_body && b.starts_with('{'));
+        let prompt = |id, (content, answer)| Prompt {
             id,
             category: fields.category,
             content,
             answer,
         };
-        // Later turns answer a reply that only a run can give.
-        let first_turn = fields.turns.and_then(|turns| turns.into_iter().next());
-        let text = fields.prompt.or(first_turn.map(Value::from));
-        let answer = fields.output_ids.map(Answer::Ids);
-        let parts = match (fields.input_ids, fields.messages, text) {
+        let parts = match (fields.input_ids, fields.messages, text, body) {
             (Some(ids), ..) if ids.is_empty() => return Err("`input_ids` is empty".to_owned()),
             (Some(ids), ..) => (Content::Ids(ids), answer),
-            (None, Some(messages), _) => chat(messages, answer)?,
-            (None, None, Some(Value::String(text))) if !text.trim().is_empty() => {
-                (Content::user(&text), answer)
+            (None, Some(messages), ..) => chat(messages, options, answer, is_body)?,
+            (None, None, Some(text), _) => (single(text, options, is_completion)?, answer),
+            (None, None, None, Some(body)) => {
+                let entry = Self::read(body, id, true);
+                return match entry.map_err(|cause| format!("in its `body`, {cause}"))? {
+                    Self::Prompt(sent) => Ok(Self::Prompt(prompt(sent.id, (sent.content, answer)))),
+                    conversation => Ok(conversation),
+                };
             }
-            (None, None, Some(_)) => return Err("its prompt is empty, or is not text".to_owned()),
-            (None, None, None) => {
+            (None, None, None, None) => {
                 let turns = fields.conversations.ok_or_else(|| without_a_prompt(json))?;
                 let turns: Vec<Turn> = serde_json::from_str(turns.get())
                     .map_err(|_| "`conversations` is not a list of `from` and `value`")?;
                 require_a_known_opener(&turns)?;
-                return Ok(Self::Conversation(opening(&turns).map(prompt)));
+                let opening = opening(&turns, options);
+                return Ok(Self::Conversation(opening.map(|parts| prompt(id, parts))));
             }
         };
-        Ok(Self::Prompt(prompt(parts)))
+        Ok(Self::Prompt(prompt(id, parts)))
+    }
+}
+
+/// A request for a completion may also give token ids, or a list of one prompt.
+fn single(prompt: Value, options: Arc<Options>, is_completion: bool) -> Result<Content, String> {
+    match prompt {
+        Value::String(text) if !text.trim().is_empty() => Ok(match is_completion {
+            true => Content::Text(text, options),
+            false => Content::text(&text, options),
+        }),
+        Value::Array(mut items) if is_completion && items.len() == 1 && !items[0].is_number() => {
+            single(items.remove(0), options, true)
+        }
+        Value::Array(items) if is_completion && !items.is_empty() => {
+            let ids = serde_json::from_value(items.into());
+            Ok(Content::Ids(ids.map_err(
+                |_| "its `prompt` is a list of several; give each a line of its own",
+            )?))
+        }
+        _ => Err("its prompt is empty, or is not text".to_owned()),
     }
 }
 
@@ -113,21 +155,24 @@ fn without_a_prompt(json: &str) -> String {
 
 fn chat(
     mut messages: Vec<Message>,
+    options: Arc<Options>,
     mut answer: Option<Answer>,
+    is_body: bool,
 ) -> Result<(Content, Option<Answer>), String> {
+    let is_whole = is_body
+        || options.continue_final_message == Some(true)
+        || options.add_generation_prompt == Some(false);
     // A data set's conversation ends with the answer, which is the target's to write.
-    while let Some(last) = messages.pop_if(|last| last.role == "assistant") {
-        answer = (last.content.as_str())
-            .map(|text| Answer::Text(text.to_owned()))
-            .or(answer);
+    while let Some(last) = messages.pop_if(|last| !is_whole && last.role == "assistant") {
+        if !last.content.is_null() {
+            answer = Some(Answer::Text(last.text("\n")));
+        }
     }
     if messages.is_empty() {
         return Err("`messages` has nothing to answer".to_owned());
     }
-    match (messages.iter()).find(|m| m.content.is_null() && m.rest.is_empty()) {
-        Some(blank) => Err(format!("its `{}` message has no `content`", blank.role)),
-        None => Ok((Content::Chat(messages), answer)),
-    }
+    messages.iter().try_for_each(Message::check)?;
+    Ok((Content::chat(messages, options), answer))
 }
 
 /// Passing over such a conversation would shrink the set without a word.
@@ -147,7 +192,7 @@ fn require_a_known_opener(turns: &[Turn]) -> Result<(), String> {
 }
 
 /// What is said before the assistant's first turn, if a user says any of it, and that turn.
-fn opening(turns: &[Turn]) -> Option<(Content, Option<Answer>)> {
+fn opening(turns: &[Turn], options: Arc<Options>) -> Option<(Content, Option<Answer>)> {
     let (mut messages, mut answer) = (Vec::with_capacity(1), None);
     for turn in turns {
         let text = turn
@@ -163,7 +208,8 @@ fn opening(turns: &[Turn]) -> Option<(Content, Option<Answer>)> {
             }
         }
     }
-    (messages.last()?.role == "user").then(|| (Content::Chat(messages), answer.map(Answer::Text)))
+    (messages.last()?.role == "user")
+        .then(|| (Content::chat(messages, options), answer.map(Answer::Text)))
 }
 
 impl Prompt {
@@ -180,6 +226,8 @@ impl Prompt {
             output_ids: Option<&'a [u32]>,
             #[serde(skip_serializing_if = "Vec::is_empty")]
             messages: Vec<Message>,
+            #[serde(flatten)]
+            others: Map<String, Value>,
         }
         let mut line = Line {
             id: &self.id,
@@ -187,7 +235,15 @@ impl Prompt {
             ..Line::default()
         };
         match &self.content {
-            Content::Chat(messages) => line.messages.clone_from(messages),
+            Content::Chat(request) => {
+                line.messages.clone_from(&request.messages);
+                line.others = request.options.fields();
+            }
+            Content::Text(text, options) => {
+                let mut body = options.fields();
+                body.insert("prompt".to_owned(), (&**text).into());
+                line.others.insert("body".to_owned(), body.into());
+            }
             Content::Ids(ids) => line.input_ids = Some(ids),
         }
         match &self.answer {

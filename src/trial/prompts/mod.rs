@@ -2,11 +2,12 @@
 
 mod entry;
 mod file;
+mod request;
 
 use std::path::Path;
+use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+pub use request::{Message, Options, Request, text_of_part};
 
 use super::results::PromptSummary;
 use crate::error::{Error, Result};
@@ -45,18 +46,10 @@ pub enum Answer {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Content {
-    Chat(Vec<Message>),
+    Chat(Request),
+    /// A request for a completion, which no template touches.
+    Text(String, Arc<Options>),
     Ids(Vec<u32>),
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Message {
-    pub role: String,
-    /// Text, or whatever else the template takes.
-    #[serde(default)]
-    pub content: Value,
-    #[serde(flatten)]
-    rest: Map<String, Value>,
 }
 
 impl PromptSet {
@@ -68,7 +61,14 @@ impl PromptSet {
     /// Prompts with answers, for when the target is not to write its own.
     pub fn built_in_transcripts() -> Self {
         let text = TRANSCRIPTS.replace("\r\n", "\n");
-        Self::parse(TRANSCRIPTS_NAME, text, true).expect("the built-in set is tested")
+        let mut set =
+            Self::parse(TRANSCRIPTS_NAME, text, true).expect("the built-in set is tested");
+        for prompt in &mut set.prompts {
+            if let Content::Chat(request) = &mut prompt.content {
+                request.is_plain_text = true;
+            }
+        }
+        set
     }
 
     pub fn from_texts(texts: &[String]) -> Self {
@@ -122,6 +122,10 @@ impl PromptSet {
         })
     }
 
+    pub fn place_of(&self, prompt: &Prompt) -> String {
+        format!("{}, prompt {}", self.name, prompt.id)
+    }
+
     pub fn summary(&self, used: usize) -> PromptSummary {
         PromptSummary {
             name: self.name.clone(),
@@ -137,17 +141,23 @@ impl PromptSet {
 
 impl Content {
     fn user(text: &str) -> Self {
-        Self::Chat(vec![Message::new("user", text)])
+        Self::text(text, Options::none())
     }
-}
 
-impl Message {
-    fn new(role: &str, text: impl Into<Value>) -> Self {
-        Self {
-            role: role.to_owned(),
-            content: text.into(),
-            rest: Map::new(),
-        }
+    fn text(text: &str, options: Arc<Options>) -> Self {
+        Self::Chat(Request {
+            messages: vec![Message::new("user", text)],
+            options,
+            is_plain_text: true,
+        })
+    }
+
+    fn chat(messages: Vec<Message>, options: Arc<Options>) -> Self {
+        Self::Chat(Request {
+            messages,
+            options,
+            is_plain_text: false,
+        })
     }
 }
 
@@ -158,6 +168,10 @@ mod tests {
     fn contents(text: &str, is_json: bool) -> std::result::Result<Vec<Content>, String> {
         let set = PromptSet::parse("x", text.to_owned(), is_json)?;
         Ok(set.prompts.into_iter().map(|p| p.content).collect())
+    }
+
+    fn asked(text: &str) -> Content {
+        Content::chat(vec![Message::new("user", text)], Options::none())
     }
 
     #[test]
@@ -182,7 +196,8 @@ mod tests {
 
             {"turns": ["Hi", "And then?"], "question_id": 81}
             {"messages": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Yo"}]}"#;
-        assert_eq!(contents(lines, true).unwrap(), vec![Content::user("Hi"); 3]);
+        let expected = [Content::user("Hi"), Content::user("Hi"), asked("Hi")];
+        assert_eq!(contents(lines, true).unwrap(), expected);
         assert_eq!(
             contents("[\n{\"prompt\": \"Hi\"}\n]", true).unwrap(),
             [Content::user("Hi")]
@@ -227,16 +242,16 @@ mod tests {
             Prompt {
                 id: "a_0".to_owned(),
                 category: None,
-                content: Content::user("Hi"),
+                content: asked("Hi"),
                 answer: Some(Answer::Text("Yo".to_owned())),
             },
             Prompt {
                 id: "line-7".to_owned(),
                 category: None,
-                content: Content::Chat(vec![
-                    Message::new("system", "S"),
-                    Message::new("user", "Hi"),
-                ]),
+                content: Content::chat(
+                    vec![Message::new("system", "S"), Message::new("user", "Hi")],
+                    Options::none(),
+                ),
                 answer: None,
             },
         ];

@@ -1,0 +1,162 @@
+//! Reasons why a prompt may not be the one that the engine would build.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::AS_IDS;
+use super::serving::Serving;
+use crate::engine::Product;
+use crate::finding::{Code, Finding};
+use crate::support::text;
+use crate::trial::prompts::{Options, Prompt, PromptSet, Request};
+
+/// It goes into records, so it quotes no prompt.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Doubt {
+    cause: String,
+    help: String,
+}
+
+impl Doubt {
+    pub fn new(cause: impl Into<String>, help: impl Into<String>) -> Self {
+        Self {
+            cause: cause.into(),
+            help: help.into(),
+        }
+    }
+
+    /// For what only the engine can do.
+    pub fn left_to_the_engine(cause: impl Into<String>) -> Self {
+        Self::new(cause, AS_IDS)
+    }
+
+    pub fn refused(engine: Product, what: &str) -> Self {
+        let cause = format!("{engine} refuses a request with {what}");
+        Self::new(cause, "correct the request, or remove it from the file")
+    }
+
+    pub fn without_a_template() -> Self {
+        Self::new(
+            "the target has no chat template, and engines refuse `messages` without one, so their \
+             text was run bare",
+            "name the server's template with `--chat-template` in `[engine] args`; for a base \
+             model, give each prompt as `prompt`",
+        )
+    }
+}
+
+/// The doubts about a run, each with the prompts that it concerns.
+#[derive(Default)]
+pub struct Doubts {
+    /// The first set that a run encodes is the one that it measures; a diagnosis may use others.
+    set: Option<String>,
+    prompts: BTreeMap<Doubt, BTreeSet<String>>,
+}
+
+impl Doubts {
+    pub fn note(&mut self, set: &PromptSet, prompt: &Prompt, doubts: Vec<Doubt>) {
+        if *self.set.get_or_insert_with(|| set.name.clone()) == set.name {
+            for doubt in doubts {
+                let ids = self.prompts.entry(doubt).or_default();
+                ids.insert(prompt.id.clone());
+            }
+        }
+    }
+
+    pub fn findings(&self) -> Vec<Finding> {
+        let finding = |(doubt, ids): (&Doubt, &BTreeSet<String>)| {
+            let message = format!(
+                "{} of {} may not be what the engine would build ({}): {}",
+                text::count(ids.len(), "prompt"),
+                self.set.as_deref().unwrap_or_default(),
+                text::some_of(&Vec::from_iter(ids)),
+                doubt.cause
+            );
+            Finding::new(Code::OtherPrompt, message, &doubt.help)
+        };
+        self.prompts.iter().map(finding).collect()
+    }
+}
+
+/// Fields that change the prompt where they are sent, and are not reproduced here.
+pub fn about_fields(options: &Options, engine: Option<Product>) -> impl Iterator<Item = Doubt> {
+    let is_given = |field: &Value| !field.is_null() && field != "";
+    let has_own_template = options.chat_template_kwargs.iter().flatten();
+    let has_own_template = is_given(&options.chat_template)
+        || (has_own_template.clone()).any(|(name, _)| name == "chat_template");
+    let (may_be_vllm, may_be_sglang) = (
+        engine != Some(Product::Sglang),
+        engine != Some(Product::Vllm),
+    );
+    let is_truncated = may_be_vllm && is_given(&options.truncate_prompt_tokens);
+    let as_effort = "use `reasoning_effort` or `chat_template_kwargs` in its place";
+    let fields = [
+        (
+            "chat_template",
+            has_own_template,
+            "save it to a file, and name that with `--chat-template` in `[engine] args`",
+        ),
+        (
+            "system",
+            is_given(&options.system),
+            "make it the first of `messages`, with the role `system`",
+        ),
+        (
+            "functions",
+            engine.is_none() && is_given(&options.functions),
+            "give them as `tools`, since neither vLLM nor SGLang reads `functions`",
+        ),
+        (
+            "tools",
+            is_given(&options.tools) && !options.tools.is_array(),
+            "give them as a JSON list, as a request does",
+        ),
+        (
+            "reasoning",
+            may_be_sglang && options.reasoning.is_object(),
+            as_effort,
+        ),
+        (
+            "thinking",
+            may_be_sglang && options.thinking.is_object(),
+            as_effort,
+        ),
+        ("truncate_prompt_tokens", is_truncated, AS_IDS),
+        ("suffix", is_given(&options.suffix), AS_IDS),
+    ];
+    let present = fields.into_iter().filter(|(_, is_there, _)| *is_there);
+    present.map(|(name, _, help)| Doubt::new(format!("the field `{name}` was left out"), help))
+}
+
+pub fn about_request(request: &Request, serving: &Serving) -> Vec<Doubt> {
+    let options = &*request.options;
+    let mut doubts = Vec::from_iter(about_fields(options, serving.product));
+    let messages = || request.messages.iter();
+    for kind in messages().flat_map(|message| message.other_parts()) {
+        doubts.push(Doubt::new(
+            format!("a content part of type `{kind:.40}` was left out, since only text is run"),
+            "remove such requests from the file",
+        ));
+    }
+    let calls = || messages().flat_map(|message| message.tool_calls());
+    let has_no_name = |tool: &Value| !tool["function"]["name"].is_string();
+    if let Some(engine) = serving.product
+        && options.tools().iter().chain(calls()).any(has_no_name)
+    {
+        let what = "a tool or tool call that has no `function.name`";
+        doubts.push(Doubt::refused(engine, what));
+    }
+    let is_more_than_text = !options.tools().is_empty()
+        || !options.reasoning_effort.is_null()
+        || options.continue_final_message == Some(true)
+        || calls().next().is_some()
+        || messages().any(|m| m.reasoning().is_some() || ["developer", "tool"].contains(&&*m.role));
+    if is_more_than_text && let Some(older) = serving.older_release() {
+        doubts.push(Doubt::left_to_the_engine(format!(
+            "{older} prepares tools, reasoning and continued answers in another way than the \
+             release that is followed here"
+        )));
+    }
+    doubts
+}

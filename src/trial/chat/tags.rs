@@ -1,0 +1,79 @@
+//! Cuts a template's tags into words. minijinja keeps its own syntax tree private.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+static OPENING: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\{[%{#][-+]?").expect("the pattern is a constant"));
+/// A string, a name or number, the end of a tag, or one other character.
+static WORD: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?s)"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\w+|[-+]?%\}|-?\}\}|[=!<>]=|\S"#)
+        .expect("the pattern is a constant")
+});
+
+pub struct Tag<'a> {
+    /// Whether it is `{% ... %}`, and not `{{ ... }}`.
+    pub is_statement: bool,
+    /// Slices of the source. A string keeps its quotes.
+    pub words: Vec<&'a str>,
+}
+
+pub fn of(source: &str) -> Vec<Tag<'_>> {
+    let (mut tags, mut rest) = (Vec::new(), source);
+    while let Some(opening) = OPENING.find(rest) {
+        rest = &rest[opening.end()..];
+        if opening.as_str().starts_with("{#") {
+            rest = rest.split_once("#}").map_or("", |(_, after)| after);
+            continue;
+        }
+        let is_statement = opening.as_str().starts_with("{%");
+        let (mut words, mut braces) = (Vec::new(), 0);
+        while let Some(found) = WORD.find(rest) {
+            let mut word = found.as_str();
+            if braces > 0 && word == "}}" {
+                word = &word[..1];
+            }
+            rest = &rest[found.start() + word.len()..];
+            match word {
+                "{" => braces += 1,
+                "}" => braces -= 1,
+                _ if word.ends_with("%}") || word.ends_with("}}") => break,
+                _ => {}
+            }
+            words.push(word);
+        }
+        tags.push(Tag {
+            is_statement,
+            words,
+        });
+    }
+    tags
+}
+
+/// The place of the bracket that closes the one with which `words` begins.
+pub fn closing(words: &[&str]) -> Option<usize> {
+    let mut depth = 0;
+    words.iter().position(|word| {
+        match *word {
+            "(" | "[" | "{" => depth += 1,
+            ")" | "]" | "}" => depth -= 1,
+            _ => {}
+        }
+        depth <= 0
+    })
+}
+
+/// The stretches between the separators that are outside brackets.
+pub fn split<'w, 'a>(words: &'w [&'a str], separator: &str) -> Vec<&'w [&'a str]> {
+    let (mut stretches, mut start, mut place) = (Vec::new(), 0, 0);
+    while place < words.len() {
+        if words[place] == separator {
+            stretches.push(&words[start..place]);
+            start = place + 1;
+        }
+        place += closing(&words[place..]).unwrap_or(words.len()) + 1;
+    }
+    stretches.push(&words[start..]);
+    stretches
+}
