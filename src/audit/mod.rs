@@ -4,7 +4,7 @@ mod deployment;
 mod shelf;
 mod sides;
 
-pub use deployment::{Deployment, FileEntry, ModelEntry};
+pub use deployment::*;
 pub use shelf::Shelf;
 pub use sides::Opened;
 
@@ -24,6 +24,8 @@ pub struct Audit {
     pub target: Opened,
     /// The target again while speculation is off.
     pub draft: Opened,
+    /// What the pair's newest record holds, once the two have been compared.
+    pub recorded: Option<Deployment>,
     lineage: Vec<(Claim, Kinship)>,
     samples: Samples,
     drifts: Vec<Drift>,
@@ -47,6 +49,7 @@ impl Audit {
         Ok(Self {
             lineage: lineage.transpose()?.unwrap_or_default(),
             samples,
+            recorded: None,
             drifts: Vec::new(),
             pair,
             target,
@@ -56,6 +59,7 @@ impl Audit {
 
     /// Notes how each side that follows a branch has changed since it was recorded.
     pub fn compare_with(&mut self, hub: &Hub, recorded: &Deployment) -> Result<()> {
+        self.recorded = Some(recorded.clone());
         let sides = [
             (
                 Some(&self.pair.target),

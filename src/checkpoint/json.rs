@@ -107,7 +107,12 @@ impl Section {
     }
 
     pub fn get(&self, key: &str) -> Option<&Value> {
-        self.object()?.get(key).filter(|value| !value.is_null())
+        self.raw(key).filter(|value| !value.is_null())
+    }
+
+    /// For where `null` is not as good as absent.
+    pub fn raw(&self, key: &str) -> Option<&Value> {
+        self.object()?.get(key)
     }
 
     /// The root of a copy in which `key` has another value. Labels still show the original text.

@@ -5,6 +5,7 @@ pub mod catalogue;
 mod claim;
 mod dialect;
 pub mod drift;
+mod encoding;
 #[cfg(test)]
 mod fuzz_tests;
 mod head;
@@ -21,11 +22,13 @@ mod relatives;
 mod role;
 pub mod samples;
 mod shards;
+pub mod skip_list;
 mod template;
 mod tensors;
 mod token_map;
 mod torch;
 mod unfinished;
+mod unindexed;
 mod vocabulary;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -35,7 +38,7 @@ use serde_json::Value;
 
 pub use card::Card;
 pub use claim::{Claim, Witness};
-pub use dialect::{families, mtp, unknown_layout};
+pub use dialect::{ConfigClass, families, mtp, unknown_layout};
 pub use head::{Bundle, DefaultTaps, Dflash, Mtp, MtpStyle, Norm, Switch, TapHead, TapList};
 pub use json::{Section, json_object};
 pub use model::{
@@ -49,8 +52,10 @@ pub use token_map::{D2T, T2D, TokenMap};
 pub use vocabulary::Vocabulary;
 
 use self::dialect::Class;
-use self::quantisation::{Quantisation, SIDE_FILES};
+use self::encoding::MarkedFile;
+use self::quantisation::{MODELSLIM_FILE, Quantisation, SIDE_FILES};
 use self::reader::{Fault, Reader};
+use self::unindexed::Unindexed;
 use crate::error::Result;
 use crate::finding::{Code, Finding, Side};
 use crate::pair::RepoId;
@@ -68,6 +73,8 @@ pub const TOKENIZERS: [&str; 5] = [
     "tekken.json",
     "vocab.json",
 ];
+/// The trained vector that a DFlash draft puts in its masked slots.
+pub const MASK_EMBEDDING: &str = "mask_embedding.pt";
 const GENERATION_CONFIG: &str = "generation_config.json";
 
 /// All that headers and small files tell of one side of a pair. A part is absent if the
@@ -82,10 +89,13 @@ pub struct Checkpoint {
     pub is_inside_a_model: bool,
     /// The small files, as they are stored.
     pub files: BTreeMap<String, Arc<[u8]>>,
+    pub marked_files: Vec<MarkedFile>,
+    pub has_mask_embedding: bool,
     pub config: Option<Section>,
     pub generation_config: Option<Section>,
     pub quantisation: Option<Quantisation>,
     pub tensors: Option<Tensors>,
+    pub unindexed_mtp: Option<Unindexed>,
     pub model: Option<Model>,
     pub token_map: TokenMap,
     pub tokenizer_file: Option<&'static str>,
@@ -149,8 +159,15 @@ impl Checkpoint {
             (reader.text(TOKENIZER)).and_then(|t| t.map(Vocabulary::parse).transpose());
         let generation = keep(&mut defects, reader.json(GENERATION_CONFIG)).flatten();
 
-        let quantisation = Quantisation::read(config.as_ref(), beside);
-        if quantisation.as_ref().is_some_and(|q| q.is_too_large) {
+        let quantisation = Quantisation::read(config.as_ref(), beside).or_else(|| {
+            source
+                .size(MODELSLIM_FILE)
+                .map(|_| Quantisation::modelslim())
+        });
+        if quantisation
+            .as_ref()
+            .is_some_and(|q| q.has_too_many_patterns)
+        {
             defects.push(too_large(side, PATTERNS));
         }
 
@@ -167,6 +184,7 @@ impl Checkpoint {
             config,
             generation_config: generation,
             tensors,
+            unindexed_mtp: None,
             model: None,
             token_map: token_map.transpose()?.unwrap_or_default(),
             tokenizer_file: TOKENIZERS
@@ -175,10 +193,16 @@ impl Checkpoint {
             vocabulary: keep(&mut defects, vocabulary).flatten().map(Arc::new),
             chat: keep(&mut defects, reader.chat()).unwrap_or_default(),
             card: keep(&mut defects, reader.card()).unwrap_or_default(),
-            files: reader.files,
+            files: reader.files.clone(),
+            marked_files: reader.marked_files(),
+            has_mask_embedding: source.size(MASK_EMBEDDING).is_some(),
             defects,
         };
-        Ok(checkpoint.described())
+        let mut checkpoint = checkpoint.described();
+        if let (Some(model), Some(tensors)) = (&checkpoint.model, &checkpoint.tensors) {
+            checkpoint.unindexed_mtp = reader.unindexed_mtp(model, tensors)?;
+        }
+        Ok(checkpoint)
     }
 
     /// Works out `model` from the config and the tensors as they now stand.
@@ -200,6 +224,9 @@ impl Checkpoint {
     pub fn into_mtp(mut self) -> Self {
         self.is_inside_a_model = true;
         let owner = std::mem::replace(&mut self.side, Side::Draft);
+        if let Some(unindexed) = &self.unindexed_mtp {
+            self.tensors = Some(unindexed.all.clone());
+        }
         let (Some(model), Some(tensors)) = (self.model.take(), &mut self.tensors) else {
             return self;
         };
@@ -213,6 +240,11 @@ impl Checkpoint {
                 || (name.starts_with(&mtp.prefix) && !name.starts_with(&layers))
         });
         self.described_as(Some(Class::Mtp(mtp)))
+    }
+
+    /// Whether an engine opens this file of a draft, whose tokenizer it never uses.
+    pub fn is_read_of_a_draft(name: &str) -> bool {
+        name == CONFIG || shards::is_index(name) || SIDE_FILES.iter().any(|(file, _)| *file == name)
     }
 
     /// The class that an engine will look for.

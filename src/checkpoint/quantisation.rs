@@ -1,11 +1,9 @@
 //! What a checkpoint says of its quantisation, and how quantised weights are stored.
 
-use std::sync::OnceLock;
-
-use regex::bytes::{Regex, RegexBuilder};
 use safetensors::Dtype;
 use serde_json::Value;
 
+use super::skip_list::{Entry, Patterns};
 use super::{Section, TensorInfo, Tensors};
 use crate::finding::Label;
 use crate::support::limits::PATTERNS;
@@ -16,39 +14,38 @@ pub const SIDE_FILES: [(&str, &str); 3] = [
     ("quantize_config.json", "gptq"),
     ("quant_config.json", "awq"),
 ];
-const SKIP_KEYS: [&str; 5] = [
+/// It gives each tensor's format, in place of a `quantization_config`.
+pub const MODELSLIM_FILE: &str = "quant_model_description.json";
+const SKIP_KEYS: [&str; 4] = [
     "ignore",
     "exclude_modules",
     "modules_to_not_convert",
     "ignored_layers",
-    "llm_int8_skip_modules",
 ];
 /// What a module's weight is called once it is packed into integers.
 const PACKED: [&str; 2] = ["qweight", "weight_packed"];
-const MOST_PATTERN_BYTES: usize = 1 << 15;
+/// Schemes that apply to every linear module but those that they list.
+const BLANKET_SCHEMES: [&str; 5] = ["fp8", "modelopt", "compressed-tensors", "awq", "gptq"];
+/// The other schemes that SGLang or vLLM loads. They store their weights in more ways than we know.
+const OTHER_SCHEMES: &str = "auto-round auto-round-int8 auto_awq auto_gptq awq_marlin bitsandbytes \
+    blockwise_int8 deepseek_v4_fp8 experts_int8 fbgemm_fp8 gpt_oss_mxfp4 gptq_marlin humming inc \
+    inkling2 minimax_m3_nvfp4 modelslim moe_wna16 mxfp4 mxfp8 mxfp_w4a8 petit_nvfp4 qoq quark \
+    quark_int4fp8_moe quark_mxfp4 torchao w4afp8 w8a8_fp8 w8a8_int8";
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Quantisation {
     /// Such as `fp8`, `awq` or `compressed-tensors`.
     pub scheme: String,
     /// Whether the scheme is ModelOpt's four-bit one.
     pub is_nvfp4: bool,
-    /// The key that lists the modules left in floating point, or that would.
-    pub skip_key: &'static str,
-    skipped: Vec<Pattern>,
+    /// Each list of modules to leave in floating point, by its key.
+    lists: Vec<(&'static str, Vec<Entry>)>,
+    /// GPTQ marks its own with `-:` among the keys of `dynamic`.
+    pub(super) exceptions: Vec<Entry>,
     /// Whether the modules to quantise are themselves listed, so that no other one is.
-    is_selective: bool,
-    /// Whether there are too many patterns to try, so that no module is known to be covered.
-    pub(super) is_too_large: bool,
-    pub label: Option<Label>,
-}
-
-#[derive(Clone, Debug)]
-enum Pattern {
-    Part(String),
-    Whole(String),
-    /// Compiled when it is first used, which for a target is never.
-    Expression(String, OnceLock<Option<Regex>>),
+    lists_its_modules: bool,
+    pub(super) has_too_many_patterns: bool,
+    section: Option<Section>,
 }
 
 impl Quantisation {
@@ -68,97 +65,85 @@ impl Quantisation {
             method if method.starts_with("modelopt") => "modelopt".to_owned(),
             method => method.to_lowercase(),
         };
-        let usual_key = match &*scheme {
-            "compressed-tensors" => "ignore",
-            "modelopt" => "exclude_modules",
-            _ => "modules_to_not_convert",
-        };
-        let skip_key = SKIP_KEYS.into_iter().find(|key| section.get(key).is_some());
-        let entries = SKIP_KEYS
-            .iter()
-            .filter_map(|key| section.get(key)?.as_array())
-            .flatten();
-        let groups = section.get("config_groups").and_then(Value::as_object);
-        let targets = || {
-            groups
-                .into_iter()
-                .flatten()
-                .filter_map(|(_, g)| g["targets"].as_array())
-        };
-        let takes_every_linear = targets().flatten().any(|target| target == "Linear");
-        let lists = ["quantized_layers", "modules_in_block_to_quantize"];
-        let is_listed = |key: &&str| {
-            section
-                .get(key)
-                .is_some_and(|v| v.is_array() || v.is_object())
-        };
-        // GPTQ marks its exceptions with `-:` among the keys of `dynamic`.
-        let dynamic = section
-            .get("dynamic")
-            .and_then(Value::as_object)
-            .into_iter()
-            .flatten();
-        let dynamic = dynamic.filter_map(|(key, _)| {
-            Some(Pattern::parse(
-                &format!("re:{}", key.strip_prefix("-:")?),
-                &scheme,
+        let list = |key: &'static str| {
+            let entries = section.get(key)?.as_array()?.iter();
+            Some((
+                key,
+                entries.filter_map(Value::as_str).map(Entry::new).collect(),
             ))
-        });
-        let skipped = entries.filter_map(|entry| Some(Pattern::parse(entry.as_str()?, &scheme)));
-        let skipped: Vec<Pattern> = skipped.chain(dynamic).collect();
-        let expressions = skipped
-            .iter()
-            .filter(|p| matches!(p, Pattern::Expression(..)));
-        let is_too_large = !PATTERNS.allows(expressions.count());
+        };
+        let lists: Vec<(_, Vec<Entry>)> = SKIP_KEYS.into_iter().filter_map(list).collect();
+        let dynamic = section.section("dynamic");
+        let exceptions: Vec<Entry> = (dynamic.iter().flat_map(Section::keys))
+            .filter_map(|key| Some(Entry::new(format!("re:{}", key.strip_prefix("-:")?))))
+            .collect();
+        let entries = lists.iter().flat_map(|(_, list)| list).chain(&exceptions);
+        let patterns = entries.filter(|entry| entry.kind() != Patterns::None);
+
+        let groups = section.get("config_groups").and_then(Value::as_object);
+        let targets =
+            || (groups.into_iter().flatten()).filter_map(|(_, g)| g["targets"].as_array());
+        let takes_every_linear = targets().flatten().any(|target| target == "Linear");
+        let is_listed =
+            |key: &&str| (section.get(key)).is_some_and(|v| v.is_array() || v.is_object());
         Some(Self {
-            is_too_large,
-            label: (skip_key.and_then(|key| section.label(key, "these stay unquantised")))
-                .or_else(|| section.label("quant_method", "the scheme")),
-            is_selective: is_too_large
-                || lists.iter().any(is_listed)
+            has_too_many_patterns: !PATTERNS.allows(patterns.count()),
+            lists_its_modules: ["quantized_layers", "modules_in_block_to_quantize"]
+                .iter()
+                .any(is_listed)
                 || (targets().count() > 0 && !takes_every_linear),
             is_nvfp4: section
                 .text("quant_algo")
                 .is_some_and(|name| name.contains("FP4")),
-            skip_key: skip_key.unwrap_or(usual_key),
-            skipped,
+            lists,
+            exceptions,
             scheme,
+            section: Some(section),
         })
     }
 
-    /// Whether a linear module of this name is to be quantised.
-    pub fn covers(&self, module: &str) -> bool {
-        let matches = |pattern: &Pattern| match pattern {
-            Pattern::Part(part) => module.contains(part),
-            Pattern::Whole(name) => module == name,
-            Pattern::Expression(source, compiled) => {
-                let compile = || {
-                    let mut builder = RegexBuilder::new(source);
-                    (builder
-                        .unicode(false)
-                        .size_limit(MOST_PATTERN_BYTES)
-                        .build())
-                    .ok()
-                };
-                let compiled = compiled.get_or_init(compile).as_ref();
-                compiled.is_some_and(|expression| expression.is_match(module.as_bytes()))
-            }
-        };
-        !self.is_selective && !self.skipped.iter().any(matches)
+    pub fn modelslim() -> Self {
+        Self {
+            scheme: "modelslim".to_owned(),
+            ..Self::default()
+        }
     }
-}
 
-impl Pattern {
-    /// Lists hold names, parts of names, globs, and regular expressions after `re:`. compressed-tensors
-    /// takes only the first and the last.
-    fn parse(entry: &str, scheme: &str) -> Self {
-        let expression = match entry.strip_prefix("re:") {
-            Some(expression) => format!("^(?:{expression})"),
-            None if scheme == "compressed-tensors" => return Self::Whole(entry.to_owned()),
-            None if entry.contains('*') => regex::escape(entry).replace(r"\*", ".*"),
-            None => return Self::Part(entry.to_owned()),
-        };
-        Self::Expression(expression, OnceLock::new())
+    pub fn is_blanket(&self) -> bool {
+        BLANKET_SCHEMES.contains(&&*self.scheme)
+    }
+
+    pub fn is_known(&self) -> bool {
+        self.is_blanket() || OTHER_SCHEMES.split(' ').any(|known| known == self.scheme)
+    }
+
+    /// Two of the schemes may be for the KV cache alone.
+    pub fn is_for_weights(&self) -> bool {
+        let get = |key| self.section.as_ref()?.get(key);
+        let groups = get("config_groups").and_then(Value::as_object);
+        let has_a_group = (groups.into_iter().flatten()).any(|(_, g)| !g["weights"].is_null());
+        match &*self.scheme {
+            "compressed-tensors" => has_a_group,
+            "modelopt" => get("quant_algo").is_some(),
+            _ => true,
+        }
+    }
+
+    /// Whether no module is known to be quantised merely because no list spares it.
+    pub(super) fn is_selective(&self) -> bool {
+        self.lists_its_modules || self.has_too_many_patterns
+    }
+
+    pub(super) fn entries(&self, key: &str) -> &[Entry] {
+        let list = self.lists.iter().find(|(name, _)| *name == key);
+        list.map_or(&[], |(_, entries)| entries)
+    }
+
+    /// Points at the list under `key`, or else at the scheme.
+    pub fn label(&self, key: Option<&str>) -> Option<Label> {
+        let section = self.section.as_ref()?;
+        (key.and_then(|key| section.label(key, "these stay unquantised")))
+            .or_else(|| section.label("quant_method", "the scheme"))
     }
 }
 

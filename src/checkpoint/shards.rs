@@ -41,7 +41,7 @@ pub fn is_index(name: &str) -> bool {
     [SAFETENSORS_INDEX, TORCH_INDEX].contains(&name)
 }
 
-fn is_safetensors(name: &str) -> bool {
+pub(super) fn is_safetensors(name: &str) -> bool {
     name.ends_with(".safetensors")
 }
 
@@ -82,13 +82,16 @@ impl Reader<'_> {
             let label = map.label(lost, "not in this file");
             return Err(damaged(self.side, index_name, &cause).at(label).into());
         }
-        let listing = |file: &String| Document {
+        let shards = files.iter().map(|file| self.listing_of(file)).collect();
+        Ok(Tensors { shards, by_name })
+    }
+
+    pub(super) fn listing_of(&self, file: &str) -> Document {
+        Document {
             title: format!("{}, listed", self.source.title(file)),
             verbatim: false,
             ..self.document(file, String::new())
-        };
-        let shards = files.iter().map(listing).collect();
-        Ok(Tensors { shards, by_name })
+        }
     }
 
     /// In the order of `files`.

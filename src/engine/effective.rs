@@ -48,9 +48,7 @@ pub fn dtype(
     model: &Model,
     for_float32: &str,
 ) -> String {
-    let sections = [Some(&model.sizes), checkpoint.config.as_ref()];
-    let stated = |s: &Section| s.text("dtype").or(s.text("torch_dtype")).map(str::to_owned);
-    let stated = sections.into_iter().flatten().find_map(stated);
+    let stated = stated_dtype(checkpoint, model);
     match (flag.filter(|flag| *flag != "auto"), stated.as_deref()) {
         (Some(flag), _) => dtype_in_full(flag),
         (None, Some("float32") | None) if model.family.starts_with("gemma") => "bfloat16",
@@ -58,6 +56,12 @@ pub fn dtype(
         (None, Some(stated)) => stated.trim_start_matches("torch."),
     }
     .to_owned()
+}
+
+pub fn stated_dtype(checkpoint: &Checkpoint, model: &Model) -> Option<String> {
+    let sections = [Some(&model.sizes), checkpoint.config.as_ref()];
+    let stated = |s: &Section| s.text("dtype").or(s.text("torch_dtype")).map(str::to_owned);
+    sections.into_iter().flatten().find_map(stated)
 }
 
 pub fn dtype_in_full(flag: &str) -> &str {

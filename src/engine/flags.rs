@@ -118,7 +118,11 @@ fn usual_name(product: Product, typed: &str) -> String {
         .iter()
         .filter(|names| typed.len() > 6 && names[0].starts_with(&typed));
     let only_begun = begun.next().filter(|_| begun.next().is_none());
-    exact
-        .or(only_begun)
-        .map_or(typed.clone(), |names| names[0].to_owned())
+    let in_full = match product.flags_meant_by(&typed)[..] {
+        [(flag, _)] if flag.starts_with(&typed) => flag,
+        _ => &typed,
+    };
+    (exact.or(only_begun))
+        .map_or(in_full, |names| names[0])
+        .to_owned()
 }

@@ -1,20 +1,23 @@
 //! A module per serving engine: from flags and files to the settings that a release will use.
-//! What changed when is in each engine's `releases.rs` and `capabilities.tsv`, and nowhere else.
+//! What changed when is in each engine's `releases.rs` and its tables, and nowhere else.
 
 mod effective;
 mod flags;
+mod known_flags;
 pub mod launch;
 pub mod live;
 mod release;
 pub mod sglang;
+mod skip_lists;
 pub mod vllm;
 
 use std::fmt;
 
-pub use effective::Effective;
+pub use effective::{Effective, dtype_in_full};
 pub use flags::Flags;
 pub use release::{Span, Version};
 
+use self::effective::stated_dtype;
 use self::flags::Spellings;
 use self::release::Capabilities;
 use crate::checkpoint::{Checkpoint, Model};
@@ -46,8 +49,10 @@ pub struct Models<'a> {
 }
 
 impl Product {
+    pub const ALL: [Self; 2] = [Self::Sglang, Self::Vllm];
+
     pub fn named(name: &str) -> Option<Self> {
-        let mut all = [Self::Sglang, Self::Vllm].into_iter();
+        let mut all = Self::ALL.into_iter();
         all.find(|product| product.to_string().eq_ignore_ascii_case(name.trim()))
     }
 
@@ -56,6 +61,23 @@ impl Product {
         match self {
             Self::Sglang => sglang::releases::KNOWN,
             Self::Vllm => vllm::releases::KNOWN,
+        }
+    }
+
+    /// Each known release in which a rule may differ from the one before, oldest first.
+    pub fn releases(self) -> Vec<Version> {
+        match self {
+            Self::Sglang => sglang::releases::all(),
+            Self::Vllm => vllm::releases::all(),
+        }
+    }
+
+    /// Started with no flags.
+    pub fn newest(self) -> Release {
+        Release {
+            product: self,
+            version: self.known_releases().1,
+            flags: Flags::default(),
         }
     }
 
@@ -88,8 +110,8 @@ impl Release {
     pub fn of(engine: &Engine) -> Result<Self, String> {
         let product = Product::named(&engine.name).ok_or("it knows SGLang and vLLM")?;
         let (oldest, newest) = product.known_releases();
-        let version = match engine.version.as_deref() {
-            None | Some("latest") => newest,
+        let version = match Self::stated(engine) {
+            None => newest,
             Some(text) => Version::parse(text).ok_or(format!("`{text}` is no release's number"))?,
         };
         if version < oldest {
@@ -99,6 +121,23 @@ impl Release {
             product,
             version,
             flags: Flags::parse(product, &engine.args, &engine.env),
+        })
+    }
+
+    /// Absent where the newest is only assumed.
+    pub fn stated(engine: &Engine) -> Option<&str> {
+        engine.version.as_deref().filter(|text| *text != "latest")
+    }
+
+    pub fn is_newer_than_the_tables(&self) -> bool {
+        self.version > self.product.known_releases().1
+    }
+
+    /// Whether its transformers holds each key of a config to a type.
+    pub fn checks_config_types(&self) -> bool {
+        self.has(match self.product {
+            Product::Sglang => sglang::releases::STRICT_CONFIGS,
+            Product::Vllm => vllm::releases::STRICT_CONFIGS,
         })
     }
 
@@ -169,6 +208,12 @@ impl<'a> Models<'a> {
 
     pub fn is_speculators(&self) -> bool {
         (self.draft_files.config.as_ref()).is_some_and(|c| c.get("speculators_config").is_some())
+    }
+
+    /// Such a draft overflows in float16.
+    pub fn is_bfloat16_dflash(&self) -> bool {
+        self.draft.dflash().is_some()
+            && stated_dtype(self.draft_files, self.draft).is_some_and(|dtype| dtype == "bfloat16")
     }
 
     pub fn is_latent(&self) -> bool {

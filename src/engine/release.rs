@@ -54,6 +54,15 @@ impl Span {
         }
     }
 
+    /// From the last two columns of a table.
+    pub fn parse(columns: &str) -> Option<Self> {
+        let (from, until) = columns.split_once('\t')?;
+        Some(Self {
+            from: Version::parse(from)?,
+            until: Version::parse(until),
+        })
+    }
+
     pub fn holds(self, version: Version) -> bool {
         self.from <= version && self.until.is_none_or(|until| version < until)
     }
@@ -63,14 +72,7 @@ impl Capabilities {
     pub fn span(self, capability: &str, name: &str) -> Option<Span> {
         self.0.lines().find_map(|line| {
             let row = line.strip_prefix(capability)?.strip_prefix('\t')?;
-            let (from, until) = row
-                .strip_prefix(name)?
-                .strip_prefix('\t')?
-                .split_once('\t')?;
-            Some(Span {
-                from: Version::parse(from)?,
-                until: Version::parse(until),
-            })
+            Span::parse(row.strip_prefix(name)?.strip_prefix('\t')?)
         })
     }
 }

@@ -12,10 +12,10 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         .iter()
         .flat_map(|model| &model.unknown_switches)
     {
-        let message = format!("the draft's config turns on `{key}`, which draftlock does not know");
+        let message = format!("the draft's config sets `{key}`, which draftlock does not know");
         let help =
             "it may change the forward pass, and an engine may ignore it; measure the pair there";
-        let label = section.label(key, "turned on here");
+        let label = section.label(key, "set here");
         findings.push(Finding::new(Code::UnknownSwitch, message, help).at(label));
     }
     Ok(())

@@ -18,6 +18,7 @@ mod tensors;
 mod token_map;
 mod tokenizer;
 mod tree;
+mod unindexed;
 mod values;
 mod vocab;
 
@@ -28,7 +29,7 @@ use crate::checkpoint::drift::Drift;
 use crate::checkpoint::lineage::Kinship;
 use crate::checkpoint::samples::Samples;
 use crate::checkpoint::{Checkpoint, Claim, Model, Tensors};
-use crate::finding::Finding;
+use crate::finding::{Code, Finding};
 use crate::pair::Pair;
 
 pub use method::is_alias;
@@ -49,9 +50,10 @@ pub struct Skip(String);
 
 type Rule = fn(&Subject, &mut Vec<Finding>) -> Result<(), Skip>;
 
-const CATALOGUE: [(&str, Rule); 16] = [
+const CATALOGUE: [(&str, Rule); 17] = [
     ("checkpoint", checkpoint::check),
     ("method", method::check),
+    ("unindexed", unindexed::check),
     ("interface", interface::check),
     ("taps", taps::check),
     ("bundle", bundle::check),
@@ -117,6 +119,16 @@ impl Assessment {
             rule: rule.to_owned(),
             reason: reason.into(),
         });
+    }
+}
+
+/// Makes a warning of one engine's fault, for a pair that names no engine.
+fn not_portable(fault: Finding) -> Finding {
+    Finding {
+        code: Code::NotPortable,
+        message: format!("no engine is named, and {}", fault.message),
+        help: format!("{}; or name the engine with `--engine`", fault.help),
+        ..fault
     }
 }
 

@@ -1,39 +1,60 @@
-//! The draft's modules are stored as the quantisation that covers them says. An MTP layer is often
+//! A model's modules are stored as the quantisation that covers them says. An MTP layer is often
 //! left in floating point and out of the list of exceptions.
 
-use super::{Skip, Subject};
-use crate::checkpoint::Checkpoint;
-use crate::checkpoint::quantisation::{Quantisation, is_float};
+use super::{Skip, Subject, not_portable};
+use crate::checkpoint::quantisation::{Quantisation, is_companion, is_float};
+use crate::checkpoint::{Checkpoint, families};
+use crate::engine::{Product, Release};
 use crate::finding::{Code, Finding};
 use crate::support::text::some_of;
 
-/// Schemes that apply to every linear module but those that they list.
-const BLANKET_SCHEMES: [&str; 5] = ["fp8", "modelopt", "compressed-tensors", "awq", "gptq"];
-
 /// With an engine named, its own rule says what comes of this.
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
-    let floats = FloatModules::of(subject.draft).filter(|_| subject.pair.intent.engine.is_none());
-    let finding = floats
-        .and_then(|floats| floats.finding(Code::UnlistedModules, "the config", &floats.unlisted()));
-    findings.extend(finding);
+    let is_a_head = subject
+        .draft
+        .model
+        .as_ref()
+        .is_some_and(|model| model.is_head());
+    let floats = FloatModules::of(subject.draft)
+        .filter(|_| is_a_head && subject.pair.intent.engine.is_none());
+    let Some(floats) = floats else { return Ok(()) };
+    let on = |product: Product| {
+        let release = product.newest();
+        floats.finding(Code::UnlistedModules, &release, &floats.unlisted(&release))
+    };
+    findings.extend(match Product::ALL.map(on) {
+        [Some(_), Some(finding)] => Some(Finding {
+            message: format!("{}, and so does SGLang", finding.message),
+            ..finding
+        }),
+        [one, other] => one.or(other).map(not_portable),
+    });
     Ok(())
 }
 
-/// The linear modules that a quantised draft stores in floating point.
+/// The linear modules that a quantised model stores in floating point.
 pub struct FloatModules<'a> {
-    draft: &'a Checkpoint,
+    files: &'a Checkpoint,
     pub quantisation: &'a Quantisation,
     pub modules: Vec<&'a str>,
+    /// Whether nothing at all is stored quantised.
+    pub is_all: bool,
 }
 
 impl<'a> FloatModules<'a> {
-    pub fn of(draft: &'a Checkpoint) -> Option<Self> {
-        let quantisation = draft
-            .quantisation
-            .as_ref()
-            .filter(|q| BLANKET_SCHEMES.contains(&&*q.scheme))?;
-        let tensors = draft.tensors.as_ref()?;
-        draft.model.as_ref().filter(|model| model.is_head())?;
+    /// Engines rename the modules of a whole model in ways of their own, so one is judged only
+    /// where its layers are known and none of it is quantised.
+    pub fn of(files: &'a Checkpoint) -> Option<Self> {
+        let quantisation = files.quantisation.as_ref().filter(|q| q.is_blanket())?;
+        let (tensors, model) = (files.tensors.as_ref()?, files.model.as_ref()?);
+        let is_all = tensors.by_name.iter().all(|(name, t)| {
+            !is_companion(name) && (is_float(t.dtype) || !name.ends_with(".weight"))
+        });
+        let is_judged =
+            is_all && quantisation.is_for_weights() && families::is_dense(&model.family);
+        if !model.is_head() && !is_judged {
+            return None;
+        }
         let is_linear = |module: &&str| {
             let in_layer = module.contains(".self_attn.") || module.contains(".mlp.");
             in_layer && module.contains("_proj") && !module.contains(".indexer.")
@@ -46,37 +67,43 @@ impl<'a> FloatModules<'a> {
                 .or(name.ends_with("_proj").then_some(name))
         });
         Some(Self {
-            draft,
+            files,
             quantisation,
             modules: modules.filter(is_linear).collect(),
+            is_all,
         })
     }
 
-    pub fn unlisted(&self) -> Vec<&'a str> {
-        let covered = self
+    pub fn unlisted(&self, release: &Release) -> Vec<&'a str> {
+        let list = release.skip_list(self.quantisation);
+        (self
             .modules
             .iter()
-            .filter(|module| self.quantisation.covers(module));
-        covered.copied().collect()
+            .copied()
+            .filter(|module| list.quantises(module)))
+        .collect()
     }
 
-    pub fn finding(&self, code: Code, who: &str, modules: &[&str]) -> Option<Finding> {
-        let (
-            tensors,
-            Quantisation {
-                scheme, skip_key, ..
-            },
-        ) = (self.draft.tensors.as_ref()?, self.quantisation);
+    pub fn finding(&self, code: Code, release: &Release, modules: &[&str]) -> Option<Finding> {
+        let (files, list) = (self.files, release.skip_list(self.quantisation));
+        let tensors = files.tensors.as_ref()?;
         let (name, info) = tensors.with_prefix(modules.first()?).next()?;
         let message = format!(
-            "the draft stores {} as {}, but `{skip_key}` does not cover them, so {who} takes \
-             them for {scheme}",
+            "the {} stores {} as {}, but `{}` does not cover them, so {release} takes them for {}",
+            files.side,
             some_of(modules),
-            info.dtype
+            info.dtype,
+            list.key(),
+            self.quantisation.scheme
         );
-        let help =
-            format!("add them to `{skip_key}`, best with a pattern that covers the whole layer");
-        let finding = Finding::new(code, message, help).at(self.quantisation.label.clone());
+        let help = match self.is_all && !files.is_inside_a_model {
+            true => {
+                "remove the `quantization_config`: none of these weights is quantised".to_owned()
+            }
+            false => list.advice(),
+        };
+        let finding =
+            Finding::new(code, message, help).at(self.quantisation.label(Some(list.key())));
         Some(finding.at(tensors.label(name, "as stored")))
     }
 }

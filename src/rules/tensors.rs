@@ -23,7 +23,11 @@ pub fn check_side(checkpoint: &Checkpoint, findings: &mut Vec<Finding>) -> Resul
         side: checkpoint.side,
         tensors: tensors_of(checkpoint)?,
         model: model_of(checkpoint)?,
+        has_a_foreign_scheme: (checkpoint.quantisation.as_ref()).is_some_and(|q| !q.is_blanket()),
     };
+    let doubt = unknown_scheme(checkpoint, None);
+    let is_doubted = doubt.is_some();
+    findings.extend(doubt);
     let (side, model, tensors) = (inventory.side, inventory.model, inventory.tensors);
     if model.familiarity == Familiarity::Unknown {
         let reason = format!(
@@ -44,11 +48,17 @@ pub fn check_side(checkpoint: &Checkpoint, findings: &mut Vec<Finding>) -> Resul
     };
 
     let expected = layout::expected(model, block);
+    let opaque = expected.iter().find(|tensor| inventory.is_opaque(tensor));
+    if let Some(tensor) = opaque.filter(|_| !is_doubted) {
+        findings.extend(unknown_scheme(checkpoint, Some(&tensor.name)));
+    }
     let mut faults = Vec::new();
     faults.extend(inventory.missing(&expected));
     faults.extend(inventory.misshapen(&expected));
     faults.extend(inventory.mistyped(&expected));
-    faults.extend(inventory.unexplained(&expected));
+    if opaque.is_none() {
+        faults.extend(inventory.unexplained(&expected));
+    }
     faults.extend(inventory.unscaled(&expected));
     // These may call for tensors that we do not know, so no fault is one that we can be sure of.
     let excuse = match (model.familiarity, model.unknown_switches.first()) {
@@ -56,7 +66,7 @@ pub fn check_side(checkpoint: &Checkpoint, findings: &mut Vec<Finding>) -> Resul
             "its class is {}",
             checkpoint.architecture().unwrap_or("not named")
         )),
-        (_, Some((_, key))) => Some(format!("it turns on `{key}`")),
+        (_, Some((_, key))) => Some(format!("it sets `{key}`")),
         _ if model.quantised && faults.iter().all(|f| f.code == Code::UnexplainedTensor) => {
             Some("it is quantised".to_owned())
         }
@@ -73,20 +83,61 @@ pub fn check_side(checkpoint: &Checkpoint, findings: &mut Vec<Finding>) -> Resul
     Ok(())
 }
 
+/// For a scheme that no engine is known to have, or that stores the weight `opaque` in its own way.
+fn unknown_scheme(checkpoint: &Checkpoint, opaque: Option<&str>) -> Option<Finding> {
+    let quantisation = checkpoint.quantisation.as_ref()?;
+    let (side, scheme) = (checkpoint.side, &quantisation.scheme);
+    let unknown = match opaque {
+        Some(weight) => {
+            format!("whose way of storing `{weight}` and its like draftlock does not know")
+        }
+        // The target's own MTP layer has been spoken for.
+        None if quantisation.is_known() || checkpoint.is_inside_a_model => return None,
+        None => "which draftlock does not know".to_owned(),
+    };
+    let message = format!("the {side} is quantised with `{scheme:.40}`, {unknown}");
+    let help = "test the pair on its engine with `--server`, and accept this code with `[[allow]]`";
+    Some(Finding::new(Code::UnknownQuantisation, message, help).at(quantisation.label(None)))
+}
+
 struct Inventory<'a> {
+    has_a_foreign_scheme: bool,
     side: Side,
     model: &'a Model,
     tensors: &'a Tensors,
 }
 
 impl Inventory<'_> {
+    /// Whether a foreign scheme keeps this matrix neither plain nor as a weight and a scale.
+    fn is_opaque(&self, tensor: &Expected) -> bool {
+        let (tensors, name) = (self.tensors, &*tensor.name);
+        let Some(module) = name
+            .strip_suffix("weight")
+            .filter(|_| self.has_a_foreign_scheme)
+        else {
+            return false;
+        };
+        let is_understood = match tensors.get(name) {
+            Some(info) if is_float(info.dtype) => true,
+            Some(info) => {
+                tensors.has_scale(name) && (is_packed(info.dtype) || info.shape == tensor.shape())
+            }
+            None => tensors.packed(name).is_some() && tensors.has_scale(name),
+        };
+        let mut parts = tensors
+            .with_prefix(module)
+            .filter(|(part, _)| !part.ends_with(".bias"));
+        tensor.axes.len() > 1 && !is_understood && parts.next().is_some()
+    }
+
     /// Only a quantised model may have its weights packed, and their shapes are then the scheme's.
     fn is_packed(&self, tensor: &Expected) -> bool {
         let in_place = self
             .tensors
             .get(&tensor.name)
             .is_some_and(|info| is_packed(info.dtype));
-        self.model.quantised && (in_place || self.tensors.packed(&tensor.name).is_some())
+        self.model.quantised
+            && (in_place || self.tensors.packed(&tensor.name).is_some() || self.is_opaque(tensor))
     }
 
     fn present<'e>(
@@ -195,9 +246,9 @@ impl Inventory<'_> {
     }
 
     fn unscaled(&self, expected: &[Expected]) -> Option<Finding> {
-        let tensor = expected
-            .iter()
-            .find(|t| self.is_packed(t) && !self.tensors.has_scale(&t.name))?;
+        let tensor = expected.iter().find(|t| {
+            self.is_packed(t) && !self.tensors.has_scale(&t.name) && !self.is_opaque(t)
+        })?;
         let message = format!(
             "the {}'s `{}` is packed, and has no scale",
             self.side, tensor.name

@@ -8,18 +8,6 @@ const MOST_PADDING: usize = 4096;
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
     let draft = model_of(subject.draft)?;
-    if draft.tied && draft.tap_head().is_some() && draft.output_vocab() < draft.vocab {
-        let message = format!(
-            "`tie_word_embeddings` would replace the draft's head of {} rows with an embedding \
-             of {}",
-            draft.output_vocab(),
-            draft.vocab
-        );
-        let help = "set `tie_word_embeddings` to false in the draft's config";
-        let label = draft.sizes.label("tie_word_embeddings", "tied here");
-        findings.push(Finding::new(Code::TiedHead, message, help).at(label));
-    }
-
     let target = model_of(subject.target)?;
     let sizes = format!(
         "the draft's `vocab_size` is {}, and the target's is {}",

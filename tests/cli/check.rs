@@ -57,6 +57,7 @@ fn what_sound_pairs_differ_in_raises_no_alarm() {
         .without("t2d");
     draft.shards = 3;
     check(draft).finds(&[]).exits(0);
+    check(eagle().set("bias", false)).finds(&[]).exits(0);
     check(eagle().set("bias", false).without("fc.bias"))
         .finds(&[])
         .exits(0);
@@ -187,9 +188,9 @@ fn each_fault_of_the_token_map_has_its_code() {
         eagle3().changing("t2d", |t2d| t2d.fill(1.0)),
         "vocab::t2d-disagrees",
     );
-    fails(
+    warns(
         eagle3().set("tie_word_embeddings", true),
-        "vocab::tied-head",
+        "engine::not-portable",
     );
     fails(eagle().set("vocab_size", 400), "vocab::size");
 }

@@ -255,3 +255,38 @@ fn each_quantisers_habits_are_known_and_a_packed_weight_needs_its_scale() {
     .finds(&["checkpoint::unknown-architecture"])
     .exits(3);
 }
+
+#[test]
+fn any_unknown_setting_of_a_heads_own_is_unproven() {
+    let with = |key: &str, value: serde_json::Value| {
+        let mut draft = dflash();
+        draft.config["dflash_config"][key] = value;
+        draft
+    };
+    let scaled = |scale: f64| check(&target(), &with("attention_value_scale", json!(scale)));
+    scaled(0.7).finds(&["checkpoint::unknown-switch"]).exits(3);
+    scaled(1.0).finds(&[]).exits(0);
+    let domino =
+        with("projector_type", json!("domino")).with_shapes("", &[("prefix_gru.weight", &[WIDTH])]);
+    check(&target(), &domino).says("projector_type").exits(3);
+}
+
+#[test]
+fn a_config_may_count_its_layers_by_listing_them() {
+    let hybrid = || {
+        deepseek()
+            .without_all("model.layers.8.")
+            .set("model_type", "nemotron_h")
+            .unset("num_hidden_layers")
+    };
+    for target in [
+        hybrid().set("layers_block_type", ["attention"; 8]),
+        hybrid().set("hybrid_override_pattern", "M*M*M*M*"),
+    ] {
+        assert_eq!(
+            check(&target, &eagle3()).finds(&[]).pair()["taps"],
+            json!([2, 4, 5])
+        );
+    }
+    check(&hybrid(), &eagle3()).fails_with("checkpoint::bad-config", &["num_hidden_layers"]);
+}

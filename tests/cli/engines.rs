@@ -1,15 +1,20 @@
 //! What each release does with a pair, on both sides of the release at which that changes.
 
+mod configs;
 mod features;
 mod flags;
 mod lengths;
+mod quantisation;
+mod releases;
+mod sources;
+mod weakening;
 
 use serde_json::{Value, json};
 
 use crate::support::dialects::*;
 use crate::support::model::Model;
 use crate::support::tiny::{VOCAB, WIDTH, eagle, eagle3, standalone, target};
-use crate::support::{Project, Run};
+use crate::support::{PAIR_FILE, Project, Run};
 
 const CHAIN: &str = "--steps 3 --topk 1";
 
@@ -36,6 +41,28 @@ fn assert_codes(run: &Run, expected: &str) {
         run.stdout,
         run.stderr
     );
+}
+
+const SGLANG: &str = "sglang@1.0.1";
+const VLLM: &str = "vllm@0.36.0";
+
+/// `check` of a chain, with these lines after the name under `[engine]`.
+fn check_with(project: &Project, engine: &str, lines: &str) -> Run {
+    let (pair, (name, version)) = (project.read(PAIR_FILE), engine.split_once('@').unwrap());
+    project.add_to_pair_file(&format!(
+        "[engine]\nname = '{name}'\nversion = '{version}'\n{lines}"
+    ));
+    let run = project.json(&format!("check {CHAIN}"));
+    project.write(PAIR_FILE, pair);
+    run
+}
+
+/// The `args` line for flags that hold no space.
+fn args(flags: &str) -> String {
+    format!(
+        "args = {}",
+        json!(flags.split_whitespace().collect::<Vec<_>>())
+    )
 }
 
 fn sglang_eagle() -> Model {
@@ -84,40 +111,46 @@ fn drafts_on_releases() {
     let cases: Vec<(Model, &[(&str, &str)])> = vec![
         (
             sglang_eagle(),
-            &[("sglang", ""), ("vllm", "packaging ignored")],
+            &[
+                ("sglang@1.0.1", ""),
+                ("vllm@0.36.0", "packaging not-honoured"),
+            ],
         ),
         (
             eagle(),
             &[
-                ("sglang", "packaging"),
+                ("sglang@1.0.1", "packaging"),
                 ("vllm@0.24.0", "packaging"),
-                ("vllm@0.25.1", "ignored"),
+                ("vllm@0.25.1", "not-honoured"),
             ],
         ),
-        (unbiased(), &[("vllm", "")]),
+        (unbiased(), &[("vllm@0.36.0", "")]),
         (
             unbiased().of_class("LlamaForCausalLMEagle"),
-            &[("sglang", "not-honoured")],
+            &[("sglang@1.0.1", "not-honoured")],
         ),
         (
             unbiased()
                 .of_class("Qwen2ForCausalLM")
                 .set("model_type", "qwen2"),
-            &[("vllm", "packaging")],
+            &[("vllm@0.36.0", "packaging")],
         ),
-        (prefixed(sglang_eagle()), &[("sglang", "packaging")]),
-        (normed(), &[("sglang", "ignored")]),
+        (prefixed(sglang_eagle()), &[("sglang@1.0.1", "packaging")]),
+        (normed(), &[("sglang@1.0.1", "ignored")]),
         (
             sglang_eagle().set("tie_word_embeddings", true),
-            &[("sglang", "packaging")],
+            &[("sglang@1.0.1", "packaging")],
         ),
-        (prefixed(eagle3()), &[("sglang", ""), ("vllm", "packaging")]),
+        (
+            prefixed(eagle3()),
+            &[("sglang@1.0.1", ""), ("vllm@0.36.0", "packaging")],
+        ),
         (
             modelopt(),
             &[
                 ("sglang@0.5.11", "packaging"),
                 ("sglang@0.5.12", ""),
-                ("vllm", ""),
+                ("vllm@0.36.0", ""),
             ],
         ),
         (
@@ -125,27 +158,31 @@ fn drafts_on_releases() {
             &[
                 ("sglang@0.5.11", "packaging"),
                 ("sglang@0.5.12", "ignored"),
-                ("sglang", "ignored"),
-                ("vllm", ""),
+                ("sglang@1.0.1", "ignored"),
+                ("vllm@0.36.0", ""),
             ],
         ),
         (
             two_layers().with_shapes("layers.1.", &[("hidden_norm.weight", &[WIDTH])]),
-            &[("sglang", "ambiguous"), ("vllm", "ambiguous")],
+            &[("sglang@1.0.1", "ambiguous"), ("vllm@0.36.0", "ambiguous")],
         ),
         (
             nested_taps(&[3])
                 .set(TAPS, [4])
                 .with_shapes("", &[("fc.weight", &[WIDTH, WIDTH])]),
-            &[("sglang", "ignored"), ("vllm", "")],
+            &[("sglang@1.0.1", "ignored"), ("vllm@0.36.0", "")],
         ),
         (
             tapless().set("eagle_config", json!({"use_aux_hidden_state": false})),
-            &[("sglang@0.5.7", "taps"), ("sglang@0.5.8", ""), ("vllm", "")],
+            &[
+                ("sglang@0.5.7", "taps"),
+                ("sglang@0.5.8", ""),
+                ("vllm@0.36.0", ""),
+            ],
         ),
         (
             tapless().set("use_aux_hidden_state", false),
-            &[("sglang", "taps"), ("vllm", "taps")],
+            &[("sglang@1.0.1", "taps"), ("vllm@0.36.0", "taps")],
         ),
         (
             mistral_speculator(),
@@ -153,7 +190,7 @@ fn drafts_on_releases() {
         ),
         (
             eagle3().set("num_hidden_layers", 8),
-            &[("sglang", "packaging"), ("vllm", "packaging")],
+            &[("sglang@1.0.1", "packaging"), ("vllm@0.36.0", "packaging")],
         ),
         (
             eagle_3_1(),
@@ -164,50 +201,60 @@ fn drafts_on_releases() {
                 ("vllm@0.22.1", ""),
             ],
         ),
-        (residual(), &[("sglang", "ignored"), ("vllm", "")]),
+        (
+            residual(),
+            &[("sglang@1.0.1", "ignored"), ("vllm@0.36.0", "")],
+        ),
         (
             qwen3_head(),
             &[
-                ("sglang", "packaging ignored"),
+                ("sglang@1.0.1", "packaging ignored"),
                 ("vllm@0.23.0", "packaging"),
                 ("vllm@0.24.0", ""),
             ],
         ),
         (
             qwen3_head().of_class("LlamaForCausalLMEagle3"),
-            &[("vllm", "packaging")],
+            &[("vllm@0.36.0", "packaging")],
         ),
         (
             eagle3().of_class("Eagle3LlamaForCausalLM"),
-            &[("sglang", "packaging"), ("vllm", "")],
+            &[("sglang@1.0.1", "packaging"), ("vllm@0.36.0", "")],
         ),
         (
             speculators(),
-            &[("sglang", "packaging"), ("vllm@0.19.1", ""), ("vllm", "")],
+            &[
+                ("sglang@1.0.1", "packaging"),
+                ("vllm@0.19.1", ""),
+                ("vllm@0.36.0", ""),
+            ],
         ),
         (
             speculators().unset("norm_before_residual"),
-            &[("vllm", "ambiguous")],
+            &[("vllm@0.36.0", "ambiguous")],
         ),
         (
             latent_head(),
             &[
                 ("sglang@0.5.11", "packaging"),
                 ("sglang@0.5.12", ""),
-                ("vllm", ""),
+                ("vllm@0.36.0", ""),
             ],
         ),
         (
             full_vocabulary().unset("draft_vocab_size"),
-            &[("sglang", "packaging wrong-side"), ("vllm", "")],
+            &[
+                ("sglang@1.0.1", "packaging wrong-side"),
+                ("vllm@0.36.0", ""),
+            ],
         ),
         (
             full_vocabulary().set("draft_vocab_size", json!(null)),
-            &[("sglang", "wrong-side")],
+            &[("sglang@1.0.1", "wrong-side")],
         ),
         (
             full_vocabulary().set("tie_word_embeddings", true),
-            &[("sglang", "wrong-side"), ("vllm", "")],
+            &[("sglang@1.0.1", "wrong-side"), ("vllm@0.36.0", "")],
         ),
         (
             full_vocabulary().with_tensor("d2t", identity),
@@ -215,7 +262,7 @@ fn drafts_on_releases() {
         ),
         (
             eagle3().set("target_hidden_size", json!(null)),
-            &[("sglang", "packaging"), ("vllm", "packaging")],
+            &[("sglang@1.0.1", "packaging"), ("vllm@0.36.0", "packaging")],
         ),
         (
             eagle3().set("eagle_config", json!(null)),
@@ -223,26 +270,33 @@ fn drafts_on_releases() {
         ),
         (
             eagle3().set(TAPS, [1, 3, 6]),
-            &[("sglang", "taps"), ("vllm", "")],
+            &[("sglang@1.0.1", "taps"), ("vllm@0.36.0", "")],
         ),
         (
             nested_taps(&[0, 2, 5]),
             &[
                 ("sglang@0.5.10", "not-honoured"),
-                ("sglang", ""),
+                ("sglang@1.0.1", ""),
                 ("vllm@0.19.1", "taps"),
-                ("vllm", "taps"),
+                ("vllm@0.36.0", "taps"),
             ],
         ),
         (
             nested_taps(&[1, 3, 4]),
-            &[("vllm@0.22.1", "taps"), ("vllm@0.23.0", ""), ("vllm", "")],
+            &[
+                ("vllm@0.22.1", "taps"),
+                ("vllm@0.23.0", ""),
+                ("vllm@0.36.0", ""),
+            ],
         ),
         (
             eagle3().set(TAPS, [2, 4, 8]),
-            &[("sglang", "taps"), ("vllm", "")],
+            &[("sglang@1.0.1", "taps"), ("vllm@0.36.0", "")],
         ),
-        (four_taps().set(TAPS, [1, 2, 4, 6]), &[("vllm", "taps")]),
+        (
+            four_taps().set(TAPS, [1, 2, 4, 6]),
+            &[("vllm@0.36.0", "taps")],
+        ),
         (
             four_taps().set("eagle_config", json!({ TAPS: [0, 1, 3, 5] })),
             &[("sglang@0.5.11", "taps"), ("sglang@0.5.12", "")],
@@ -252,7 +306,7 @@ fn drafts_on_releases() {
             &[
                 ("sglang@0.4.10", "method"),
                 ("sglang@0.5.6", ""),
-                ("vllm", ""),
+                ("vllm@0.36.0", ""),
             ],
         ),
         (
@@ -261,7 +315,7 @@ fn drafts_on_releases() {
         ),
         (
             standalone().set("max_position_embeddings", 128),
-            &[("vllm", "short-context")],
+            &[("vllm@0.36.0", "short-context")],
         ),
     ];
     for (draft, releases) in cases {
@@ -285,15 +339,15 @@ fn dflash_on_releases() {
         ("sglang@0.5.12", "rope"),
         ("sglang@0.5.13", ""),
         ("sglang@0.5.13 --steps 3", "not-honoured"),
-        ("sglang --steps 3", "tree"),
+        ("sglang@1.0.1 --steps 3", "tree"),
         ("vllm@0.19.1", "method packaging taps"),
-        ("vllm", ""),
+        ("vllm@0.36.0", ""),
     ] {
         assert_codes(&check(dflash(), flags), expected);
     }
     let unmasked = || dflash().set("dflash_config", json!({"target_layer_ids": [1, 5]}));
-    check(unmasked(), "sglang").fails_with("engine::packaging", &["untrained"]);
-    check(unmasked(), "vllm").fails_with("engine::packaging", &["mask_token_id"]);
+    check(unmasked(), "sglang@1.0.1").fails_with("engine::packaging", &["untrained"]);
+    check(unmasked(), "vllm@0.36.0").fails_with("engine::packaging", &["mask_token_id"]);
 }
 
 #[test]
@@ -304,11 +358,15 @@ fn targets_on_releases() {
     let mixtral = deepseek()
         .of_class("MixtralForCausalLM")
         .set("model_type", "mixtral");
-    for engine in ["sglang", "vllm@0.19.1", "vllm"] {
+    for engine in ["sglang@1.0.1", "vllm@0.19.1", "vllm@0.36.0"] {
         assert_codes(&check(&mixtral, &eagle3(), engine), "target");
     }
     assert_codes(
-        &check(&target().of_class("NewForCausalLM"), &eagle3(), "sglang"),
+        &check(
+            &target().of_class("NewForCausalLM"),
+            &eagle3(),
+            "sglang@1.0.1",
+        ),
         "not-audited",
     );
 
@@ -326,14 +384,17 @@ fn targets_on_releases() {
         &check(&deepseek(), &nested_taps(&[1, 3, 4]), "sglang@0.5.13"),
         "",
     );
-    for engine in ["sglang --method EAGLE", "sglang@0.4.10"] {
+    for engine in ["sglang@1.0.1 --method EAGLE", "sglang@0.4.10"] {
         check(&deepseek(), &exported_mtp(), engine)
             .finds(&[])
             .exits(0);
     }
-    assert_codes(&check(&deepseek(), &exported_mtp(), "vllm"), "packaging");
     assert_codes(
-        &check(&deepseek(), &nested_taps(&[2, 4, 5]), "vllm"),
+        &check(&deepseek(), &exported_mtp(), "vllm@0.36.0"),
+        "packaging",
+    );
+    assert_codes(
+        &check(&deepseek(), &nested_taps(&[2, 4, 5]), "vllm@0.36.0"),
         "ambiguous",
     );
 }
@@ -347,13 +408,13 @@ fn effective_settings_follow_the_release_and_are_recorded() {
     let tree = |effective: &Value| {
         ["steps", "topk", "draft_tokens"].map(|key| effective["tree"][key].clone())
     };
-    let (old, new) = (effective("sglang@0.5.10"), effective("sglang"));
+    let (old, new) = (effective("sglang@0.5.10"), effective("sglang@1.0.1"));
     assert_eq!(
         (&old["worker"], &new["worker"], &new["release"]),
         (&json!("V1"), &json!("V2"), &json!("1.0.1"))
     );
     assert_eq!(tree(&new), [5, 4, 8]);
-    assert_eq!(tree(&effective("vllm")), [3, 1, 4]);
+    assert_eq!(tree(&effective("vllm@0.36.0")), [3, 1, 4]);
     assert_eq!(
         (&new["context_length"], &new["embedding"], &new["head"]),
         (&json!(512), &json!("target"), &json!("draft"))
@@ -382,7 +443,7 @@ fn a_release_that_we_do_not_know_is_said_to_be_so() {
         .json("check --engine vllm@0.40.0")
         .finds(&["engine::newer-release"])
         .exits(3)
-        .says("0.35.0");
+        .says("0.36.0");
     for engine in ["vllm@0.9.0", "sglang@nightly"] {
         project
             .json(&format!("check --engine {engine}"))

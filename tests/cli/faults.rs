@@ -61,9 +61,9 @@ fn k02_the_release_cannot_load_the_packaging_or_the_target() {
         "has LlamaForCausalLM where LlamaForCausalLMEagle3 is needed",
         "weights themselves fit",
     ];
-    check(&target(), &authors, "--engine sglang").fails_with("engine::packaging", &words);
-    check(&target(), &authors, "--engine vllm").exits(0);
-    check(&target(), &eagle3(), "--engine sglang").exits(0);
+    check(&target(), &authors, "--engine sglang@1.0.1").fails_with("engine::packaging", &words);
+    check(&target(), &authors, "--engine vllm@0.36.0").exits(0);
+    check(&target(), &eagle3(), "--engine sglang@1.0.1").exits(0);
 
     let oss = deepseek()
         .of_class("GptOssForCausalLM")
@@ -94,7 +94,7 @@ fn k03_the_hidden_width_differs() {
     let unprojected = narrow.clone().with_shapes("", &[("fc.weight", &[32, 96])]);
     let words = ["width 32", "width 64", "[32, 96] where [32, 192]"];
     check(&target(), &unprojected, "").fails_with("interface::hidden-width", &words);
-    for engine in ["", "--engine sglang", "--engine vllm"] {
+    for engine in ["", "--engine sglang@1.0.1", "--engine vllm@0.36.0"] {
         check(
             &target(),
             &narrow.clone().set("target_hidden_size", WIDTH),
@@ -125,7 +125,7 @@ fn k04_the_wrong_layers_feed_the_head() {
     check(&oss, &head, "--engine sglang@0.5.16").fails_with("engine::taps", &words);
     check(&oss, &head, "--engine sglang@0.5.17").exits(0);
     check(&oss, &head, "").exits(0);
-    check(&target(), &eagle3(), "--engine sglang").passes_with("interface::default-taps");
+    check(&target(), &eagle3(), "--engine sglang@1.0.1").passes_with("interface::default-taps");
 }
 
 #[test]
@@ -174,32 +174,56 @@ fn k06_the_config_contradicts_the_tensors() {
 #[test]
 fn k07_a_table_comes_from_the_wrong_side() {
     let headless = full_vocabulary().without("lm_head.weight");
-    check(&target(), &headless, "--engine sglang")
+    check(&target(), &headless, "--engine sglang@1.0.1")
         .fails_with("engine::wrong-side", &["ships no `lm_head.weight`", "null"]);
     let borrowing = check(
         &target(),
         &headless.set("draft_vocab_size", json!(null)),
-        "--engine sglang",
+        "--engine sglang@1.0.1",
     )
     .exits(0);
     assert_eq!(borrowing.pair()["effective"]["head"], "target");
 
-    let trained =
-        with_embedding(eagle3()).changing("embed_tokens.weight", |values| values.reverse());
-    check(&target(), &trained, "--engine sglang").fails_with(
+    let changed = |change: fn(&mut Vec<f32>)| {
+        with_embedding(eagle3()).changing("embed_tokens.weight", change)
+    };
+    let untrained = changed(|values| values.reverse());
+    let replaced =
+        check(&target(), &untrained, "--engine sglang@1.0.1").passes_with("engine::ambiguous");
+    assert_eq!(replaced.pair()["effective"]["embedding"], "target");
+    let trained = changed(|values| values.iter_mut().step_by(4).for_each(|value| *value = 0.0));
+    check(&target(), &trained, "--engine sglang@1.0.1").fails_with(
         "engine::wrong-side",
         &["embed_tokens.weight", "with the target's"],
     );
     assert_eq!(
-        check(&target(), &trained, "--engine vllm").exits(0).pair()["effective"]["embedding"],
+        check(&target(), &trained, "--engine vllm@0.36.0")
+            .exits(0)
+            .pair()["effective"]["embedding"],
         "draft"
     );
-    check(&target(), &with_embedding(eagle3()), "--engine sglang")
+    check(
+        &target(),
+        &with_embedding(eagle3()),
+        "--engine sglang@1.0.1",
+    )
+    .finds(&[])
+    .exits(0);
+
+    let tied = eagle3().set("tie_word_embeddings", true);
+    check(&target(), &tied, "--engine sglang@1.0.1")
+        .fails_with("vocab::tied-head", &["256", "320"]);
+    let served = check(&target(), &tied, "--engine vllm@0.35.0")
         .finds(&[])
         .exits(0);
-
-    check(&target(), &eagle3().set("tie_word_embeddings", true), "")
-        .fails_with("vocab::tied-head", &["256", "320"]);
+    assert_eq!(served.pair()["effective"]["head"], "draft");
+    let unnamed = check(&target(), &tied, "").passes_with("engine::not-portable");
+    assert!(
+        !unnamed
+            .says("SGLang 1.0.1 replaces")
+            .stdout
+            .contains("vLLM")
+    );
 }
 
 #[test]
@@ -242,7 +266,7 @@ fn k09_standalone_vocabularies_differ() {
             ("model.embed_tokens.weight", rows),
         ],
     );
-    for engine in ["vllm", "sglang@0.5.15"] {
+    for engine in ["vllm@0.36.0", "sglang@0.5.15"] {
         check(&target(), &padded, &format!("--engine {engine}"))
             .fails_with("engine::vocab-size", &["384", "320", "tokenizers match"]);
     }
@@ -273,4 +297,39 @@ fn k10_mtp_weights_or_shards_are_missing() {
     project
         .json("check --target target")
         .fails_with("checkpoint::missing-file", &["model-00002-of-00003"]);
+}
+
+#[test]
+fn an_mtp_layer_in_a_file_that_the_index_does_not_list_is_named() {
+    let split = |whole: Model, prefix: &str, file: &str| {
+        let mut layer = whole.clone();
+        layer.tensors.retain(|name, _| name.starts_with(prefix));
+        let rest = Model {
+            shards: 2,
+            ..whole.without_all(prefix)
+        };
+        rest.with_file(file, layer.files().remove("model.safetensors").unwrap())
+    };
+    let alone = |target: &Model, flags: &str| {
+        check(target, &eagle3(), &format!("--target acme/tiny {flags}"))
+    };
+    let qwen = split(qwen3_5(), "mtp.", "model_mtp.safetensors");
+    for engine in ["", "--engine vllm@0.35.0", "--engine sglang@1.0.1"] {
+        let words = ["model_mtp.safetensors", "model.safetensors.index.json"];
+        let run = alone(&qwen, engine).fails_with("method::no-mtp", &words);
+        assert!(!run.stdout.contains("has no MTP layer"));
+    }
+    check(&qwen, &eagle3(), "").finds(&[]).exits(0);
+
+    let glm = split(
+        deepseek().of_class("Glm4MoeForCausalLM"),
+        "model.layers.8.",
+        "mtp.safetensors",
+    );
+    alone(&glm, "--engine sglang@0.5.8").finds(&[]).exits(0);
+    alone(&glm, "--engine sglang@0.5.7").fails_with("method::no-mtp", &["mtp.safetensors"]);
+    alone(&glm, "--engine vllm@0.35.0").fails_with("method::no-mtp", &["mtp.safetensors"]);
+    alone(&glm, "")
+        .passes_with("engine::not-portable")
+        .says("vLLM does not load");
 }

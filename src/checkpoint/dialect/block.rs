@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Class, Dialect};
+use super::{Class, ConfigClass, Dialect};
 use crate::checkpoint::{Block, Experts, Latent};
 use crate::finding::Finding;
 use crate::support::limits::EXPERTS;
@@ -17,17 +17,38 @@ impl Dialect<'_> {
     ) -> Result<Block, Finding> {
         let sizes = &self.sizes;
         let heads = sizes.required_count("num_attention_heads")?;
-        let kv_heads = sizes.count("num_key_value_heads")?.unwrap_or(heads);
+        let latent = self.latent()?;
+        let first_layer = match class {
+            Class::Mtp(mtp) => mtp.layer_prefix(),
+            _ => self.names.in_layer(0, ""),
+        };
+        let stored = |name: &str, axis: usize| {
+            let tensors = self.tensors()?;
+            let info = tensors.get(&format!("{first_layer}self_attn.{name}.weight"))?;
+            info.shape.get(axis).copied()
+        };
+        // For an absent key a family's class has a fixed number, and trainers with their own code
+        // derive one. The weights show which was meant; the engine's rules say what it will take.
+        let default = |key: &str| ConfigClass::default(family, key);
+        let size = |key: &str, derived: usize, fits: bool| {
+            let fixed = default(key).filter(|_| !fits && sizes.raw(key).is_none());
+            let stated = sizes.count(key)?;
+            Ok::<_, Finding>(stated.or(fixed.map(|n| n as usize)).unwrap_or(derived))
+        };
+        let head_dim = match latent {
+            Some(latent) => latent.rope_dim,
+            None => {
+                let width = stored("q_norm", 0).or(stored("o_proj", 1).map(|all| all / heads));
+                size("head_dim", hidden / heads, width == Some(hidden / heads))?
+            }
+        };
+        let has_a_key_for_each = latent.is_some() || stored("k_proj", 0) == Some(heads * head_dim);
+        let kv_heads = size("num_key_value_heads", heads, has_a_key_for_each)?;
         if heads % kv_heads != 0 {
             let fault = format!("is {kv_heads}, which does not divide {heads} attention heads");
             let expected = "the number of key heads in the weights";
             return Err(sizes.bad_value("num_key_value_heads", &fault, expected));
         }
-        let latent = self.latent()?;
-        let head_dim = match latent {
-            Some(latent) => latent.rope_dim,
-            None => sizes.count("head_dim")?.unwrap_or(hidden / heads),
-        };
         if head_dim == 0 || head_dim % 2 != 0 {
             let fault = format!("comes to {head_dim}, and rotary embedding needs an even size");
             return Err(sizes.bad_value("head_dim", &fault, "the size of one attention head"));
@@ -69,8 +90,10 @@ impl Dialect<'_> {
             heads,
             kv_heads,
             head_dim,
-            norm_epsilon: sizes.positive_number("rms_norm_eps")?.unwrap_or(1e-6) as f32,
-            rope_theta: theta.unwrap_or(10_000.0),
+            norm_epsilon: (sizes.positive_number("rms_norm_eps")?)
+                .or(default("rms_norm_eps"))
+                .unwrap_or(1e-6) as f32,
+            rope_theta: theta.or(default("rope_theta")).unwrap_or(10_000.0),
             // `unsupported` has these two's errors.
             rope_scaling: self.rope_scaling().unwrap_or_default(),
             windows: self.windows(family, layers).unwrap_or_default(),

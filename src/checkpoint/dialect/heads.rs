@@ -31,8 +31,21 @@ const NORM_KEYS: [(&str, Norm); 6] = [
 /// One is enough for the verdict, and each finding reads the config again for its label.
 const MOST_NAMED_SWITCHES: usize = 16;
 
-/// Switches that are read elsewhere, or that leave the draft's forward pass as it is when on.
-const HARMLESS_SWITCHES: [&str; 8] = [
+/// These leave the forward pass as it is when they are 1.
+const NEUTRAL_AT_ONE: [&str; 3] = [
+    "attention_value_scale",
+    "output_multiplier",
+    "parallel_draft_step",
+];
+
+/// Keys that are read elsewhere, or that leave the draft's forward pass as it is.
+const HARMLESS_SWITCHES: [&str; 14] = [
+    "block_size",
+    "mask_token",
+    "mask_token_id",
+    "num_target_layers",
+    "parallel_draft_heads_num_layers",
+    "swa_window_size",
     "use_aux_hidden_state",
     "use_input_layernorm_in_first_layer",
     "use_last_layernorm",
@@ -56,7 +69,8 @@ impl Dialect<'_> {
         let by_default = self.config.get("eagle_config").is_none() && self.sizes.is_root();
         let stated = (self.config.flag("fusion_bias")?).or(self.sizes.flag("bias")?);
         Ok(Eagle {
-            fc_bias: stated.unwrap_or(by_default),
+            // SGLang loads a bias that is there, whatever the config says.
+            fc_bias: stated.unwrap_or(by_default) || self.has(&self.names.top("fc.bias")),
             first_norm: is_on("use_input_layernorm_in_first_layer")?,
             last_norm: is_on("use_last_layernorm")?,
         })
@@ -153,15 +167,19 @@ impl Dialect<'_> {
         })
     }
 
-    /// In the draft's own object any key that is on counts; at the top level, which also has a
-    /// whole model's keys, only one whose name speaks of the forward pass.
+    /// In the draft's own object any key that is set counts; at the top level, which also has a
+    /// whole model's keys, only a switch whose name speaks of the forward pass.
     pub(super) fn unknown_switches(&self, kind: &Kind) -> Vec<(Section, String)> {
         if !matches!(kind, Kind::Eagle(_) | Kind::Eagle3(_) | Kind::Dflash(_)) {
             return Vec::new();
         }
         let is_known = |key: &str| {
             let is_norm = NORM_KEYS.iter().any(|(known, _)| *known == key);
-            HARMLESS_SWITCHES.contains(&key) || (is_norm && matches!(kind, Kind::Eagle3(_)))
+            let names_taps =
+                (TAP_KEYS.iter()).any(|(known, _)| known.rsplit('.').next() == Some(key));
+            HARMLESS_SWITCHES.contains(&key)
+                || names_taps
+                || (is_norm && matches!(kind, Kind::Eagle3(_)))
         };
         let is_telling = |key: &str| {
             ["norm", "residual", "aux"]
@@ -171,7 +189,13 @@ impl Dialect<'_> {
         let own = ["eagle_config", "dflash_config"].map(|key| self.config.section(key));
         let mut found = Vec::new();
         for section in own.iter().flatten().chain([self.config]) {
-            let is_on = |key: &&str| section.get(key) == Some(&Value::Bool(true));
+            let is_on = |key: &&str| match section.get(key) {
+                Some(Value::Bool(on)) => *on,
+                Some(value) if !section.is_root() => {
+                    !(NEUTRAL_AT_ONE.contains(key) && value.as_f64() == Some(1.0))
+                }
+                _ => false,
+            };
             let counts = |key: &&str| !is_known(key) && (!section.is_root() || is_telling(key));
             let keys = section
                 .keys()

@@ -2,6 +2,7 @@
 
 mod block;
 mod classify;
+mod config_class;
 pub mod families;
 mod heads;
 mod mobilint;
@@ -10,6 +11,7 @@ mod positions;
 mod unsupported;
 
 pub use classify::Class;
+pub use config_class::ConfigClass;
 pub use mobilint::{DRAFT_PREFIX as BUNDLE_DRAFT_PREFIX, is_bundle};
 
 use super::{Checkpoint, Familiarity, Kind, Model, Names, Section, Tensors};
@@ -110,7 +112,7 @@ impl Dialect<'_> {
         let hidden = self.size("hidden_size", stored(1).filter(|_| is_multimodal))?;
         let layers = self.size(
             "num_hidden_layers",
-            self.stored_layers().filter(|_| is_multimodal),
+            (self.listed_layers()).or(self.stored_layers().filter(|_| is_multimodal)),
         )?;
         let vocab = self.size("vocab_size", stored(0))?;
         if !LAYERS.allows(layers) {
@@ -191,6 +193,13 @@ impl Dialect<'_> {
             (None, Some(size)) => Ok(size),
             _ => self.sizes.required_count(key),
         }
+    }
+
+    /// Nemotron-H counts its layers only by giving the kind of each.
+    fn listed_layers(&self) -> Option<usize> {
+        let listed = (self.sizes.get("layers_block_type")).and_then(|kinds| kinds.as_array());
+        let spelled = self.sizes.text("hybrid_override_pattern");
+        (listed.map(Vec::len).or(spelled.map(str::len))).filter(|layers| *layers > 0)
     }
 
     fn stored_layers(&self) -> Option<usize> {

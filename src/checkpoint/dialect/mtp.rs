@@ -108,8 +108,8 @@ pub fn inside(owner: Side, model: &Model, tensors: &Tensors) -> Result<Mtp, Find
         match count {
             0 => "use a model that was trained with MTP, or give a separate draft",
             _ => {
-                "a fine-tune or quantisation often drops them, or leaves their file out of the index; use a copy that kept them, or \
-                  give the original's MTP layer as the draft"
+                "a fine-tune or quantisation often drops them; use a copy that kept them, or \
+                 give the original's MTP layer as the draft"
             }
         },
     ))

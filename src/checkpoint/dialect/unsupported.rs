@@ -32,6 +32,7 @@ impl Dialect<'_> {
             let factor = section.get("partial_rotary_factor");
             factor.is_some_and(|factor| factor.as_f64() != Some(1.0))
         };
+        let is_off = |key: &str| sizes.get(key).is_some_and(|on| on == false);
         let has = |present: bool, what: &str| present.then(|| what.to_owned());
         let experts = block.and_then(|block| block.experts.as_ref());
         let mut found = vec![
@@ -49,9 +50,10 @@ impl Dialect<'_> {
                 "partial RoPE",
             ),
             has(
-                sizes.flag("rope_interleaved")? == Some(true),
+                sizes.flag("rope_interleaved")? == Some(true) || is_off("rope_is_neox_style"),
                 "interleaved RoPE",
             ),
+            has(is_off("is_causal"), "attention that is not causal"),
             has(
                 experts.is_some_and(|experts| !(1..=experts.count).contains(&experts.active)),
                 "no usable `num_experts_per_tok`",

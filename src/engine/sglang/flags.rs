@@ -23,6 +23,7 @@ pub const OVERRIDES: &str = "--json-model-override-args";
 pub const ATTENTION_DP: &str = "--attn-dp-size";
 pub const ADAPTIVE: &str = "--speculative-adaptive";
 pub const PIPELINE_SPEC: &str = "SGLANG_ENABLE_PP_SPEC";
+pub const FP8_SKIP_LIST: &str = "SGLANG_FP8_IGNORED_LAYERS";
 pub const SPEC_V2: &str = "SGLANG_ENABLE_SPEC_V2";
 pub const LONGER_CONTEXT: &str = "SGLANG_ALLOW_OVERWRITE_LONGER_CONTEXT_LEN";
 

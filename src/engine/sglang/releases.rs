@@ -1,5 +1,6 @@
 //! What changed in which SGLang release, as read from the source of each.
 
+use crate::checkpoint::skip_list::Plain;
 use crate::engine::{Span, Version};
 
 pub const KNOWN: (Version, Version) = (Version(0, 4, 10), Version(1, 0, 1));
@@ -8,6 +9,15 @@ const V1_0_1: Version = Version(1, 0, 1);
 
 const fn v(patch: u32) -> Version {
     Version(0, 5, patch)
+}
+
+pub fn all() -> Vec<Version> {
+    let between = (1..=23).map(v);
+    [KNOWN.0]
+        .into_iter()
+        .chain(between)
+        .chain([KNOWN.1])
+        .collect()
 }
 
 // Methods
@@ -26,6 +36,17 @@ pub const GENERAL_EAGLE3: Span = Span::from(v(12));
 pub const FC_NORM_AND_NORM_OUTPUT: Span = Span::from(v(12));
 pub const LATENT_FC_NORM_AND_NORM_OUTPUT: Span = Span::from(v(13));
 pub const NORM_BEFORE_FC: Span = Span::from(v(17));
+
+/// Before, a bias that is built and not loaded holds whatever was in memory.
+pub const UNLOADED_BIASES_ARE_ZERO: Span = Span::from(v(9));
+
+// DFlash
+/// From a folder, and never from the hub.
+pub const MASK_EMBEDDING: Span = Span::from(v(20));
+
+// The draft's window
+pub const WINDOW_FOR_EAGLE3: Span = Span::from(v(12));
+pub const WINDOW_FOR_EAGLE: Span = Span::from(v(21));
 
 // Taps
 pub const GRAPHS_USE_DEFAULT_TAPS: Span = Span::before(v(11));
@@ -83,11 +104,34 @@ pub const DFLASH_REFUSES_STEPS: Span = Span::from(V1_0_1);
 
 // Loading
 pub const LONGER_CONTEXT_BY_DEFAULT: Span = Span::before(v(1));
+pub const STRICT_CONFIGS: Span = Span::from(v(11));
 pub const ROPE_PARAMETERS: Span = Span::from(v(10));
 pub const DFLASH_LOSES_ROPE_THETA: Span = Span::between(v(11), v(13));
 pub const DRAFT_QUANTIZATION_FLAG: Span = Span::from(v(7));
 pub const MODELOPT_NEEDS_A_CONFIG: Span = Span::before(v(4));
 pub const QWEN_MTP_MISSES_FUSED_NAMES: Span = Span::between(v(9), v(21));
+
+/// The classes for which it loads an `mtp.safetensors` that the index does not list.
+pub const UNINDEXED_MTP: [(&str, Span); 2] = [
+    ("Glm4MoeForCausalLM", Span::from(v(8))),
+    ("Glm4MoeLiteForCausalLM", Span::from(v(13))),
+];
+
+// Lists of unquantised modules
+pub const FP8_READS_ONE_KEY: Span = Span::before(v(7));
+pub const FP8_SKIP_LIST_VARIABLE: Span = Span::from(v(10));
+/// Where it matches a scheme's plain entries otherwise than vLLM does.
+pub const SKIP_LIST_ENTRIES: [(&str, Plain, Span); 5] = [
+    ("fp8", Plain::Substring, Span::between(v(7), v(11))),
+    ("fp8", Plain::Parts, Span::from(v(11))),
+    (
+        "compressed-tensors",
+        Plain::Substring,
+        Span::between(v(7), v(17)),
+    ),
+    ("compressed-tensors", Plain::LastParts, Span::from(v(17))),
+    ("modelopt", Plain::WholeOrPart, Span::from(v(9))),
+];
 
 // Other features beside a draft
 /// On a prefill node, or with a variable. No release takes EAGLE3 or STANDALONE.
@@ -101,28 +145,24 @@ pub const LORA_WITH_HEADS: Span = Span::from(v(19));
 pub const ATTENTION_DP_WITH_DFLASH: Span = Span::from(v(23));
 pub const ATTENTION_DP_WITH_DFLASH_ON_NPU: Span = Span::from(v(20));
 pub const DFLASH_REFUSES_THE_CPU: Span = Span::from(v(16));
-pub const REFUSES_OLD_FLAGS: Span = Span::from(V1_0_1);
-/// Each with what takes its place.
-pub const OLD_FLAGS: [(&str, Option<&str>); 7] = [
+/// What takes the place of some flags that it no longer has.
+pub const SUCCESSORS: [(&str, &str); 4] = [
     (
         "--enable-dp-attention",
-        Some("--attn-dp-size N, without --dp-size"),
+        "--attn-dp-size N, without --dp-size",
     ),
     (
         "--disable-cuda-graph",
-        Some("--disable-decode-cuda-graph --disable-prefill-cuda-graph"),
+        "--disable-decode-cuda-graph --disable-prefill-cuda-graph",
     ),
     (
         "--enable-flashinfer-allreduce-fusion",
-        Some("--flashinfer-allreduce-fusion-backend auto"),
+        "--flashinfer-allreduce-fusion-backend auto",
     ),
     (
         "--disable-fast-image-processor",
-        Some("--image-processor-backend pil"),
+        "--image-processor-backend pil",
     ),
-    ("--disable-outlines-disk-cache", None),
-    ("--show-time-cost", None),
-    ("--triton-attention-reduce-in-fp32", None),
 ];
 
 // Revisions

@@ -35,6 +35,9 @@ pub(super) fn effective(release: &Release, models: Models) -> Effective {
         models.target,
         "bfloat16",
     );
+    let keeps_bfloat16 = release.has(releases::KEEPS_DFLASH_IN_BFLOAT16)
+        && dtype == "float16"
+        && models.is_bfloat16_dflash();
     let quantisation =
         (flags.text("--quantization").map(str::to_owned)).or(scheme_of(models.target_files));
     let inherited = quantisation.clone().filter(|_| pair.draft.is_none());
@@ -48,7 +51,11 @@ pub(super) fn effective(release: &Release, models: Models) -> Effective {
         taps: (draft.tap_head()).map_or_else(Vec::new, |head| taps(release, models, head)),
         dtype: BySide {
             target: dtype.clone(),
-            draft: dtype,
+            draft: if keeps_bfloat16 {
+                "bfloat16".to_owned()
+            } else {
+                dtype
+            },
         },
         context_length: match (
             short_limit(release, models),

@@ -2,10 +2,15 @@
 
 use crate::engine::{Span, Version};
 
-pub const KNOWN: (Version, Version) = (Version(0, 19, 1), Version(0, 35, 0));
+pub const KNOWN: (Version, Version) = (Version(0, 19, 1), Version(0, 36, 0));
 
 const fn v(minor: u32) -> Version {
     Version(0, minor, 0)
+}
+
+pub fn all() -> Vec<Version> {
+    let later = (KNOWN.0.1 + 1..=KNOWN.1.1).map(v);
+    [KNOWN.0].into_iter().chain(later).collect()
 }
 
 // Model runners
@@ -27,7 +32,6 @@ pub const RUNNERS: [(Span, &str); 3] = [
 ];
 
 // Flags and methods
-pub const SHORT_FLAGS: Span = Span::from(v(22));
 pub const HYPHENS_IN_KEYS: Span = Span::from(v(26));
 pub const NAME_OVERRIDES_METHOD: Span = Span::before(v(34));
 /// A DFlash draft's class names its method, which goes before the draft's name.
@@ -73,6 +77,15 @@ pub const SPECULATORS_TYPES: [(&str, Span); 2] = [
     ("eagle3", Span::from(KNOWN.0)),
     ("dflash", Span::from(v(20))),
 ];
+
+// Configs
+/// Earlier releases may be installed with transformers 4, which checks no types.
+pub const STRICT_CONFIGS: Span = Span::from(v(24));
+
+// DFlash
+pub const MASK_EMBEDDING: Span = Span::from(v(25));
+/// Beside a float16 target.
+pub const KEEPS_DFLASH_IN_BFLOAT16: Span = Span::from(v(36));
 
 // Targets
 pub const TAPS_NEED_A_LISTED_FAMILY: Span = Span::before(v(22));

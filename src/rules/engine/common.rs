@@ -1,14 +1,13 @@
 //! The checks that both engines need, each with its own facts.
 
 use super::{Case, UNTRIED, use_a_release_in};
-use crate::checkpoint::{Switch, TapHead};
+use crate::checkpoint::{MASK_EMBEDDING, Switch, TapHead};
 use crate::finding::Code;
-use crate::pair::Reference;
 use crate::support::text::join;
 
 impl<'a> Case<'a> {
     pub(super) fn what_is_not_known(&mut self) {
-        if self.release.version > self.release.product.known_releases().1 {
+        if self.release.is_newer_than_the_tables() {
             let what = format!(
                 "is newer than {}, the newest that draftlock knows, whose rules were applied",
                 self.effective.release
@@ -20,35 +19,6 @@ impl<'a> Case<'a> {
                 format!("upgrade draftlock, or {UNTRIED}"),
             )
             .at(label);
-        }
-        if self.flags.has("--config") {
-            let help = "write that file's settings out as flags";
-            self.report(
-                Code::EngineNotAudited,
-                "takes more flags from `--config`, which was not read",
-                help,
-            );
-        }
-        let is_the_targets = |name: &str| {
-            Reference::parse(name).is_ok_and(|r| r.is_same_model(&self.models.pair.target))
-        };
-        let tokenizer = &self.effective.tokenizer;
-        if tokenizer != "target" && !is_the_targets(tokenizer) {
-            let what = format!("takes its tokenizer from {tokenizer}, whose ids were not compared");
-            self.report(
-                Code::EngineNotAudited,
-                what,
-                format!("drop that flag, or {UNTRIED}"),
-            );
-        }
-        if self.flags.has("--chat-template") {
-            let what = "uses `--chat-template` in place of the target's, which is the one that \
-                        `test` runs";
-            self.report(
-                Code::EngineAmbiguous,
-                what,
-                "check that the draft was trained on prompts like those",
-            );
         }
     }
 
@@ -139,6 +109,39 @@ impl<'a> Case<'a> {
         );
         self.report(Code::EngineIgnores, what, help)
             .at(switch.label.clone());
+    }
+
+    /// Llama's layer takes `bias`, which a head has for `fc`, to mean biases in its attention.
+    pub(super) fn check_unloaded_biases(&mut self, help: &str) {
+        let draft = self.models.draft;
+        let name = draft.names.in_layer(0, "self_attn.o_proj.bias");
+        let is_asked_for = draft.sizes.get("bias").is_some_and(|on| on == true);
+        if is_asked_for && !self.models.is_latent() && !self.models.draft_ships(&name) {
+            let what = format!(
+                "takes `bias` for biases in the draft's attention, such as `{name}`, which the head \
+                 lacks; they keep whatever was in memory, so that nothing may be accepted"
+            );
+            self.report(Code::EngineWeakens, what, help)
+                .at(draft.sizes.label("bias", "here"));
+        }
+    }
+
+    pub(super) fn skips_the_mask_embedding(&mut self, why: &str, help: impl Into<String>) {
+        if self.models.draft_files.has_mask_embedding {
+            let what = format!(
+                "does not load the draft's {MASK_EMBEDDING}{why}, so its masked slots get the \
+                 target's untrained row"
+            );
+            self.report(Code::EngineIgnores, what, help);
+        }
+    }
+
+    pub(super) fn check_overflow(&mut self, help: impl Into<String>) {
+        if self.models.is_bfloat16_dflash() && self.effective.dtype.draft == "float16" {
+            let what = "runs a DFlash draft that was trained in bfloat16 in float16, where it may \
+                        overflow and have nothing accepted";
+            self.report(Code::EngineAmbiguous, what, help);
+        }
     }
 
     /// For a refusal that `variable` lifts. A launch line may set it unseen, since few are kept.

@@ -1,13 +1,19 @@
 //! What the named release of the named engine will do with these files and flags.
 
 mod common;
+mod config;
+mod flags;
+mod other_releases;
+mod portability;
+mod rope;
 mod sglang;
+mod sources;
 mod vllm;
 
 use std::fmt::Display;
 
 use super::{Skip, Subject};
-use crate::checkpoint::Section;
+use crate::checkpoint::{Checkpoint, Model, Section};
 use crate::engine::{Effective, Flags, Models, Product, Release, Span};
 use crate::finding::{Code, Finding, Label, Severity};
 use crate::support::text;
@@ -15,7 +21,10 @@ use crate::support::text;
 const UNTRIED: &str = "try the pair on that engine, and accept this code with `[[allow]]`";
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
+    let models = Models::new(subject.pair, subject.target, subject.draft);
     let Some(engine) = &subject.pair.intent.engine else {
+        let warnings = models.map(|models| portability::check(subject, models, findings));
+        findings.extend(warnings.into_iter().flatten());
         return Ok(());
     };
     let release = match Release::of(engine) {
@@ -32,21 +41,41 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
             return Ok(());
         }
     };
-    let models = Models::new(subject.pair, subject.target, subject.draft);
     let models = models.ok_or_else(|| Skip("a side's layout is not known".to_owned()))?;
-    let mut case = Case {
+    let on = |release: &Release| judge(subject, models, release, findings, every_rule);
+    let found = match Release::stated(engine) {
+        None => other_releases::weigh_unstated(&release, on),
+        Some(_) if release.is_newer_than_the_tables() => other_releases::weigh_newer(on(&release)),
+        Some(_) => on(&release),
+    };
+    findings.extend(found);
+    Ok(())
+}
+
+/// What `rules` find on one release, beyond the `earlier` findings.
+fn judge(
+    subject: &Subject,
+    models: Models,
+    release: &Release,
+    earlier: &[Finding],
+    rules: fn(&mut Case),
+) -> Vec<Finding> {
+    let mut findings = earlier.to_vec();
+    rules(&mut Case {
         subject,
         effective: &release.effective(models),
-        release: &release,
+        release,
         flags: &release.flags,
         models,
-        weights_fit: findings
-            .iter()
-            .all(|finding| finding.severity() != Severity::Error),
-        findings,
-    };
+        weights_fit: earlier.iter().all(|f| f.severity() != Severity::Error),
+        findings: &mut findings,
+    });
+    findings.split_off(earlier.len())
+}
+
+fn every_rule(case: &mut Case) {
     case.what_is_not_known();
-    if subject.draft.is_compiled() {
+    if case.subject.draft.is_compiled() {
         let fault =
             "cannot load a bundle compiled for Mobilint's NPU: it is no draft, whatever its name";
         case.report(
@@ -54,13 +83,23 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
             fault,
             "use the EAGLE3 head that it was compiled from",
         );
-        return Ok(());
+        return;
     }
-    match release.product {
-        Product::Sglang => sglang::check(&mut case),
-        Product::Vllm => vllm::check(&mut case),
+    flags::check(case);
+    sources::check(case);
+    config::check(case);
+    match case.release.product {
+        Product::Sglang => sglang::check(case),
+        Product::Vllm => vllm::check(case),
     }
-    Ok(())
+}
+
+/// What a finding says of `release`, so that it can be matched with what is said of another.
+fn without_release(finding: &Finding, release: &Release) -> (Code, String) {
+    (
+        finding.code,
+        finding.message.replace(&release.to_string(), ""),
+    )
 }
 
 /// One pair on one release, and what has been found about it.
@@ -105,6 +144,19 @@ impl<'a> Case<'a> {
             ""
         };
         self.report(Code::EnginePackaging, format!("{what}{fit}"), help)
+    }
+
+    /// The target, and the draft where it has files of its own.
+    fn sides(&self) -> Vec<(&'a Checkpoint, &'a Model)> {
+        let Models {
+            target_files,
+            target,
+            draft_files,
+            draft,
+            ..
+        } = self.models;
+        let own = (draft_files.origin != target_files.origin).then_some((draft_files, draft));
+        [(target_files, target)].into_iter().chain(own).collect()
     }
 
     fn draft_config(&self) -> &'a Section {

@@ -239,6 +239,6 @@ fn vllm_keys_on_releases() {
         assert_codes(&run, expected);
     }
     project
-        .json("check --engine vllm --steps 4 --topk 4 --draft-tokens 16")
+        .json("check --engine vllm@0.36.0 --steps 4 --topk 4 --draft-tokens 16")
         .fails_with("engine::tree", &["4/1/5"]);
 }

@@ -29,7 +29,7 @@ fn k11_the_declared_quantisation_is_not_the_stored_one() {
         )
     };
     let nvfp4 = |skipped| json!({"quant_method": "modelopt", "quant_algo": "NVFP4", "exclude_modules": [skipped]});
-    alone(nvfp4("lm_head"), "--engine vllm").fails_with(
+    alone(nvfp4("lm_head"), "--engine vllm@0.36.0").fails_with(
         "engine::quantisation",
         &["mtp.layers.0", "BF16", "modelopt", "exclude_modules"],
     );
@@ -63,22 +63,23 @@ fn k12_the_dtypes_differ() {
         &["target in bfloat16", "draft in float16", "--dtype"],
     );
     sglang(&project, "0.5.13", &format!("{EAGLE3} --dtype bfloat16")).exits(0);
-    project.json("check --engine vllm").exits(0);
+    project.json("check --engine vllm@0.36.0").exits(0);
     let oss = deepseek()
         .of_class("GptOssForCausalLM")
         .set("model_type", "gpt_oss")
         .unset("torch_dtype");
-    check(&oss, &eagle3(), "--engine sglang").fails_with("engine::dtype", &["target in float16"]);
+    check(&oss, &eagle3(), "--engine sglang@1.0.1")
+        .fails_with("engine::dtype", &["target in float16"]);
     check(
         &oss.set("quantization_config", json!({"quant_method": "mxfp4"})),
         &eagle3(),
-        "--engine sglang",
+        "--engine sglang@1.0.1",
     )
     .exits(0);
     check(
         &target(),
         &standalone().set("torch_dtype", "float16"),
-        "--engine sglang",
+        "--engine sglang@1.0.1",
     )
     .exits(0);
 }
@@ -93,12 +94,12 @@ fn k13_the_drafts_context_is_shorter_than_the_served_one() {
         "the target's config",
     ];
     project
-        .json("check --engine sglang")
+        .json("check --engine sglang@1.0.1")
         .fails_with("engine::context", &words);
     project
         .json("check --engine vllm@0.24.0")
         .fails_with("engine::context", &words);
-    for engine in ["sglang@0.4.10", "vllm@0.19.1", "vllm"] {
+    for engine in ["sglang@0.4.10", "vllm@0.19.1", "vllm@0.36.0"] {
         project
             .json(&format!("check --engine {engine}"))
             .passes_with("engine::short-context");
@@ -131,9 +132,10 @@ fn k14_rotary_settings_are_lost_between_layouts() {
     let mut speculator = speculators();
     speculator.config["transformer_layer_config"]["rope_parameters"] =
         json!({"rope_theta": 500_000});
-    check(&target(), &speculator, "--engine vllm").exits(0);
+    check(&target(), &speculator, "--engine vllm@0.36.0").exits(0);
     speculator.config["transformer_layer_config"]["rope_scaling"] = json!(null);
-    check(&target(), &speculator, "--engine vllm").fails_with("engine::rope", &["10000", "500000"]);
+    check(&target(), &speculator, "--engine vllm@0.36.0")
+        .fails_with("engine::rope", &["10000", "500000"]);
 }
 
 #[test]

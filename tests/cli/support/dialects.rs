@@ -65,6 +65,7 @@ pub fn eagle_3_1() -> Model {
 pub fn qwen3_head() -> Model {
     with_qk_norms(eagle3(), "midlayer")
         .set("model_type", "qwen3")
+        .set("head_dim", 16)
         .of_class("Eagle3Qwen3ForCausalLM")
 }
 
@@ -117,6 +118,7 @@ pub fn dflash() -> Model {
         .with_shapes("", &shapes)
         .of_class("DFlashDraftModel")
         .set("model_type", "qwen3")
+        .set("head_dim", 16)
         .set("block_size", 8)
         .set(
             "dflash_config",

@@ -206,7 +206,8 @@ pub fn weakened() -> Model {
     eagle3().changing("lm_head.weight", |head| {
         head.chunks_mut(WIDTH)
             .step_by(10)
-            .for_each(|row| row.fill(0.0));
+            .flatten()
+            .for_each(|value| *value = -*value);
     })
 }
 

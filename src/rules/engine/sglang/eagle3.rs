@@ -1,7 +1,7 @@
 //! SGLang's EAGLE3 classes read every name, key and switch of this head.
 
 use super::super::{Case, use_a_release_after, use_a_release_in};
-use super::packaging::{has_class, refuse_root};
+use super::packaging::{has_class, refuse_root, unloaded_biases};
 use crate::checkpoint::{Norm, TapHead};
 use crate::engine::sglang::releases;
 use crate::finding::Code;
@@ -21,6 +21,7 @@ pub fn check(case: &mut Case, head: &TapHead) {
         config_keys(case);
     }
     case.check_layer_count(head);
+    unloaded_biases(case);
     if is_latent {
         refuse_root(case);
     } else if !draft.names.midlayer && !case.has(releases::GENERAL_EAGLE3) {

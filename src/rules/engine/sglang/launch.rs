@@ -1,53 +1,50 @@
 //! SGLang's other flags leave the output exact, the draft pinned, and the server able to start.
 
-use super::super::{Case, use_a_release_after, use_a_release_in};
-use crate::engine::sglang::flags::{DRAFT_REVISION, THRESHOLDS};
+use super::super::{Case, use_a_release_after};
+use crate::engine::sglang::flags::{self, DRAFT_REVISION, THRESHOLDS};
 use crate::engine::sglang::releases;
 use crate::finding::Code;
 use crate::pair::{Method, Reference};
 
 const TOKEN_MAP: &str = "--speculative-token-map";
+const SIMULATED_ROUTING: [&str; 2] = [
+    "SGLANG_SIMULATE_UNIFORM_EXPERTS",
+    "SGLANG_SIMULATE_ROUND_ROBIN_EXPERTS",
+];
 
 pub fn check(case: &mut Case) {
-    unknown_flags(case);
     output(case);
     revisions(case);
     tokenizer_revision(case);
     if let Some(map) = case.flags.text(TOKEN_MAP) {
-        let what = match case.models.draft.method() {
-            Method::Eagle3 => format!("ignores `{TOKEN_MAP}` under EAGLE3"),
-            _ if std::path::Path::new(map).exists() || map.starts_with(['/', '.']) => return,
-            _ => format!(
-                "fetches `{TOKEN_MAP}` from the hub with no revision, so it cannot be pinned"
-            ),
-        };
-        case.report(
-            Code::EngineOverrides,
-            what,
-            "remove the flag, or give it a local file",
-        );
+        token_map(case, map);
     }
 }
 
-fn unknown_flags(case: &mut Case) {
-    for (flag, _) in &case.flags.given {
-        let span = case.release.span("flag", flag);
-        let is_tabled = flag.starts_with("--speculative-") || span.is_some();
-        if is_tabled && !case.release.can("flag", flag) && case.release.version <= releases::KNOWN.1
-        {
-            let help = span.map_or(
-                "correct it, or write it out in full".to_owned(),
-                use_a_release_in,
-            );
-            case.report(Code::EngineFlags, format!("has no `{flag}`"), help);
-        }
+fn token_map(case: &mut Case, map: &str) {
+    let method = case.models.draft.method();
+    let tensor = case.flags.number::<usize>("--tp-size").unwrap_or(1);
+    let groups =
+        flags::attention_groups(case.flags).filter(|_| case.flags.has("--enable-dp-lm-head"));
+    let shards = tensor / groups.unwrap_or(1);
+    if shards > 1 && matches!(method, Method::Eagle | Method::Nextn) {
+        let what = format!(
+            "crashes with `{TOKEN_MAP}` and `--tp-size {tensor}`: it looks the map's token ids up \
+             in one of the {shards} shards of the target's output head"
+        );
+        let help = "remove the map, or serve on one GPU; an EAGLE3 head brings its own map";
+        case.report(Code::EngineFlags, what, help);
     }
-    for (flag, successor) in releases::OLD_FLAGS {
-        if case.flags.has(flag) && case.has(releases::REFUSES_OLD_FLAGS) {
-            let help = successor.map_or("remove it".to_owned(), |new| format!("pass {new}"));
-            case.report(Code::EngineFlags, format!("no longer has `{flag}`"), help);
-        }
-    }
+    let what = match method {
+        Method::Eagle3 => format!("ignores `{TOKEN_MAP}` under EAGLE3"),
+        _ if std::path::Path::new(map).exists() || map.starts_with(['/', '.']) => return,
+        _ => format!("fetches `{TOKEN_MAP}` from the hub with no revision, so it cannot be pinned"),
+    };
+    case.report(
+        Code::EngineOverrides,
+        what,
+        "remove the flag, or give it a local file",
+    );
 }
 
 fn output(case: &mut Case) {
@@ -77,6 +74,14 @@ fn output(case: &mut Case) {
             "fakes an acceptance length of {length} with SGLANG_SIMULATE_ACC_LEN, so its text \
              and its figures mean nothing"
         );
+        case.report(Code::EngineSimulated, what, "unset that variable");
+    }
+    for variable in SIMULATED_ROUTING
+        .into_iter()
+        .filter(|name| flags.switch(name) == Some(true))
+    {
+        let what =
+            format!("fakes the choice of experts with {variable}, so its text means nothing");
         case.report(Code::EngineSimulated, what, "unset that variable");
     }
     let load_format = flags

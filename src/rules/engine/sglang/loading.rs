@@ -1,10 +1,12 @@
 //! The dtype, context length, RoPE and quantisation that SGLang gives the draft are ones that work.
 
 use super::super::{Case, use_a_release_after, use_a_release_in};
-use crate::checkpoint::Kind;
+use crate::checkpoint::skip_list::fused_name;
+use crate::checkpoint::{Checkpoint, ConfigClass, Kind};
+use crate::engine::dtype_in_full;
 use crate::engine::sglang::flags::{DRAFT_QUANTIZATION, LONGER_CONTEXT, OVERRIDES};
 use crate::engine::sglang::{self, releases};
-use crate::finding::Code;
+use crate::finding::{Code, Side};
 use crate::rules::quantisation::FloatModules;
 use crate::support::text::{join, some_of};
 
@@ -26,7 +28,11 @@ pub fn check(case: &mut Case) {
     context(case);
     rope(case);
     imposed_quantisation(case);
-    unlisted_modules(case);
+    for files in [case.models.target_files, case.models.draft_files] {
+        if let Some(floats) = FloatModules::of(files) {
+            unlisted_modules(case, files, &floats);
+        }
+    }
     let overrides = case.flags.object(OVERRIDES);
     if !overrides.is_empty() && case.models.pair.draft.is_some() {
         let what = format!(
@@ -59,7 +65,8 @@ pub fn check(case: &mut Case) {
 }
 
 fn dtype(case: &mut Case) {
-    let (target, draft) = (&case.effective.dtype.target, &case.effective.dtype.draft);
+    let dtype = &case.effective.dtype;
+    let (target, draft) = (dtype_in_full(&dtype.target), dtype_in_full(&dtype.draft));
     // A STANDALONE draft shares no tensor with its target.
     if target != draft && case.models.draft.is_head() {
         let what = format!(
@@ -67,19 +74,27 @@ fn dtype(case: &mut Case) {
              crashes where they meet"
         );
         let label = case.draft_key("dtype").or(case.draft_key("torch_dtype"));
-        case.report(Code::EngineDtype, what, format!("pass `--dtype {target}`"))
+        let shared = if case.models.is_bfloat16_dflash() {
+            draft
+        } else {
+            target
+        };
+        case.report(Code::EngineDtype, what, format!("pass `--dtype {shared}`"))
             .at(label);
     }
+    case.check_overflow("pass `--dtype bfloat16`");
 }
 
 fn context(case: &mut Case) {
     // The server refuses a length that either side's config does not allow.
     let sides =
         [("draft", case.models.draft), ("target", case.models.target)].map(|(side, model)| {
+            let default = ConfigClass::default(&model.family, "max_position_embeddings");
             (
                 side,
                 model,
-                sglang::derived_length(case.release, model).unwrap_or((2048, "default length")),
+                sglang::derived_length(case.release, model)
+                    .unwrap_or((default.map_or(2048, |n| n as usize), "default length")),
             )
         });
     let [drafts, targets] = sides;
@@ -135,6 +150,7 @@ fn rope(case: &mut Case) {
             .and_then(|theta| theta.as_f64()),
     );
     let nested = sizes.section("rope_parameters");
+    let has_always_read_it = draft.family.starts_with("qwen3_5");
     let (used, why, help) =
         if draft.dflash().is_some() && case.has(releases::DFLASH_LOSES_ROPE_THETA) {
             (
@@ -142,7 +158,7 @@ fn rope(case: &mut Case) {
                 "does not find a DFlash draft's RoPE base",
                 use_a_release_after(releases::DFLASH_LOSES_ROPE_THETA),
             )
-        } else if nested.is_some() && !case.has(releases::ROPE_PARAMETERS) {
+        } else if nested.is_some() && !case.has(releases::ROPE_PARAMETERS) && !has_always_read_it {
             let help = format!(
                 "copy it to top-level `rope_theta` and `rope_scaling`, or {}",
                 use_a_release_in(releases::ROPE_PARAMETERS)
@@ -209,31 +225,25 @@ fn imposed_quantisation(case: &mut Case) {
     }
 }
 
-fn unlisted_modules(case: &mut Case) {
-    let Some(floats) = FloatModules::of(case.models.draft_files) else {
-        return;
-    };
+fn unlisted_modules(case: &mut Case, files: &Checkpoint, floats: &FloatModules) {
     let (draft, quantisation) = (case.models.draft, floats.quantisation);
     let is_qwen3_5 = draft.family.starts_with("qwen3_5");
     // Its MTP classes know that NVIDIA's four-bit exports leave this layer alone.
     let is_exempt =
         matches!(draft.kind, Kind::Mtp(_)) && quantisation.is_nvfp4 && draft.family != "qwen3_next";
-    if is_exempt || case.flags.text(DRAFT_QUANTIZATION) == Some("unquant") {
+    if files.side == Side::Draft
+        && (is_exempt || case.flags.text(DRAFT_QUANTIZATION) == Some("unquant"))
+    {
         return;
     }
-    let who = case.release.to_string();
-    let unlisted = floats.finding(Code::EngineQuantisation, &who, &floats.unlisted());
-    let is_fused_unlisted = |module: &&str| {
-        let fused = module
-            .replace(".q_proj", ".qkv_proj")
-            .replace(".gate_proj", ".gate_up_proj");
-        fused != *module && quantisation.covers(&fused)
-    };
-    let missed: Vec<&str> = floats
-        .modules
-        .iter()
-        .copied()
-        .filter(is_fused_unlisted)
+    let unlisted = floats.finding(
+        Code::EngineQuantisation,
+        case.release,
+        &floats.unlisted(case.release),
+    );
+    let list = case.release.skip_list(quantisation);
+    let missed: Vec<&str> = (floats.modules.iter().copied())
+        .filter(|module| fused_name(module).is_some_and(|fused| list.quantises(&fused)))
         .collect();
     let misses = is_qwen3_5
         && quantisation.scheme == "compressed-tensors"
@@ -245,7 +255,7 @@ fn unlisted_modules(case: &mut Case) {
             "fuses {} into `qkv_proj` and `gate_up_proj`, which `{}` does not list, so it takes \
              these floating-point modules for {} and skips their weights",
             some_of(&missed),
-            quantisation.skip_key,
+            list.key(),
             quantisation.scheme
         );
         let help = format!(
@@ -253,6 +263,6 @@ fn unlisted_modules(case: &mut Case) {
             use_a_release_after(releases::QWEN_MTP_MISSES_FUSED_NAMES)
         );
         case.report(Code::EngineQuantisation, what, help)
-            .at(quantisation.label.clone());
+            .at(quantisation.label(Some(list.key())));
     }
 }

@@ -9,6 +9,9 @@ mod packaging;
 mod tables;
 mod taps;
 mod tree;
+mod window;
+
+pub(super) use tables::tied_head;
 
 use super::Case;
 
@@ -19,6 +22,7 @@ pub(super) fn check(case: &mut Case) {
     taps::check(case);
     loading::check(case);
     tree::check(case);
+    window::check(case);
     launch::check(case);
     features::check(case);
 }

@@ -6,6 +6,7 @@ use super::super::{Case, use_a_release_in};
 use crate::checkpoint::{Dflash, Eagle, Kind, MtpStyle};
 use crate::engine::sglang::releases;
 use crate::finding::Code;
+use crate::pair::Reference;
 
 pub fn check(case: &mut Case) {
     let draft = case.models.draft;
@@ -79,6 +80,18 @@ pub fn refuse_root(case: &mut Case) {
     }
 }
 
+pub fn unloaded_biases(case: &mut Case) {
+    let span = releases::UNLOADED_BIASES_ARE_ZERO;
+    if !case.has(span) && case.models.draft.family != "qwen2" {
+        case.check_unloaded_biases(&match case.models.draft.eagle3() {
+            Some(_) => use_a_release_in(span),
+            None => {
+                "remove `bias` from the draft's config; `fc.bias` is loaded without it".to_owned()
+            }
+        });
+    }
+}
+
 fn standalone(case: &mut Case) {
     let class = case.models.draft_files.architecture().unwrap_or_default();
     if case.release.can("mtp", class) {
@@ -101,6 +114,7 @@ fn eagle(case: &mut Case, head: Eagle) {
         "LlamaForCausalLMEagle"
     };
     has_class(case, needed);
+    unloaded_biases(case);
     refuse_root(case);
     if draft.tied {
         let label = case.draft_key("tie_word_embeddings");
@@ -134,6 +148,15 @@ fn eagle(case: &mut Case, head: Eagle) {
 fn dflash(case: &mut Case, dflash: &Dflash) {
     case.require_of_target("dflash", "capture DFlash's states from");
     has_class(case, "DFlashDraftModel");
+    if !case.has(releases::MASK_EMBEDDING) {
+        let help = format!(
+            "{}, and name the draft's folder",
+            use_a_release_in(releases::MASK_EMBEDDING)
+        );
+        case.skips_the_mask_embedding("", help);
+    } else if matches!(case.models.draft_reference(), Reference::Hub { .. }) {
+        case.skips_the_mask_embedding(" from the hub", "download the draft, and name its folder");
+    }
     if dflash.head.draft_vocab < case.models.draft.vocab {
         let what = "gives DFlash the target's head, so the draft's own reduced `lm_head.weight` \
                     is not used";

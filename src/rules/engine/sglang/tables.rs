@@ -5,10 +5,29 @@ use crate::checkpoint::Names;
 use crate::engine::sglang;
 use crate::finding::{Code, Side};
 
+/// An embedding that was trained on from the target's stays more like it than this.
+const LEAST_KINSHIP: f64 = 0.5;
+
 pub fn check(case: &mut Case) {
     embedding(case);
+    tied_head(case);
     if case.models.draft.eagle3().is_some() {
         output_head(case);
+    }
+}
+
+pub fn tied_head(case: &mut Case) {
+    let draft = case.models.draft;
+    if draft.tied && draft.eagle3().is_some() && draft.output_vocab() < draft.vocab {
+        let what = format!(
+            "replaces the draft's head of {} rows with an embedding of {}, since \
+             `tie_word_embeddings` is true",
+            draft.output_vocab(),
+            draft.vocab
+        );
+        let help = "set `tie_word_embeddings` to false in the draft's config";
+        let label = draft.sizes.label("tie_word_embeddings", "tied here");
+        case.report(Code::TiedHead, what, help).at(label);
     }
 }
 
@@ -26,9 +45,18 @@ fn embedding(case: &mut Case) {
                 "{replaces}, which differs from it by {:.0}%",
                 likeness.distance * 100.0
             );
-            let help = "if the head was trained with its own embedding, serve it with vLLM, \
-                        which keeps that";
-            case.report(Code::EngineWrongSide, what, help).at(label);
+            // One that is nothing like the target's may never have been trained, or used.
+            let (code, help) = match likeness.cosine >= LEAST_KINSHIP {
+                true => (
+                    Code::EngineWrongSide,
+                    "if the head was trained with its own embedding, serve it with vLLM, which keeps that",
+                ),
+                false => (
+                    Code::EngineAmbiguous,
+                    "that is right if the head was trained with the target's, which `draftlock test` shows; else serve it with vLLM",
+                ),
+            };
+            case.report(code, what, help).at(label);
         }
         None if samples.fault.is_some() => {
             case.report(

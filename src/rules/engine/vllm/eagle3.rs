@@ -20,7 +20,7 @@ pub fn check(case: &mut Case, head: &TapHead) {
     case.check_layer_count(head);
     case.check_later_layers(head, "input_layernorm", "hidden_norm");
     case.check_tapless(head);
-    taps(case, head, TapList::TOP, 0);
+    taps(case, head);
     switches(case, head);
     if head.fc_bias {
         fc_bias(case);

@@ -2,7 +2,7 @@
 
 use super::super::{Case, UNTRIED, use_a_release_in};
 use crate::checkpoint::{Kind, mtp};
-use crate::engine::vllm::flags::{self, CONFIG, SHORT_FLAGS, TOKENS};
+use crate::engine::vllm::flags::{self, CONFIG, TOKENS};
 use crate::engine::vllm::{self, releases};
 use crate::finding::Code;
 use crate::pair::Method;
@@ -19,15 +19,6 @@ pub fn check(case: &mut Case) {
 }
 
 fn keys(case: &mut Case) {
-    for (flag, _) in SHORT_FLAGS {
-        if case.flags.has(flag) && !case.has(releases::SHORT_FLAGS) {
-            case.report(
-                Code::EngineFlags,
-                format!("has no `{flag}`"),
-                format!("give it in `{CONFIG}`"),
-            );
-        }
-    }
     for typed in flags::typed_config(case.flags).unwrap_or_default().keys() {
         let key = if case.has(releases::HYPHENS_IN_KEYS) {
             typed.replace('-', "_")
@@ -41,7 +32,10 @@ fn keys(case: &mut Case) {
                 what,
                 format!("remove it, and set `{TOKENS}` to the tree's depth"),
             );
-        } else if !case.release.can("key", &key) {
+        } else if !case
+            .release
+            .can("key", key.split('.').next().unwrap_or(&key))
+        {
             let help = case
                 .release
                 .span("key", &key)
@@ -206,6 +200,16 @@ fn misplaced_keys(case: &mut Case) {
     {
         refused.push(("draft_sample_method", format!("with the value {value}")));
     }
+    let scale = config
+        .get("draft_temperature_scale")
+        .and_then(|scale| scale.as_f64());
+    let samples = config
+        .get("draft_sample_method")
+        .is_some_and(|method| method == "probabilistic");
+    if scale.is_some_and(|scale| scale < 0.0 || (scale > 0.0 && !samples)) {
+        let why = "unless it is 0, or positive with the `draft_sample_method` `probabilistic`";
+        refused.push(("draft_temperature_scale", why.into()));
+    }
     refused.retain(|(key, _)| is_given(key));
     for (key, why) in refused {
         case.report(
@@ -234,6 +238,17 @@ fn options(case: &mut Case) {
     if case.flags.text("--load-format") == Some("dummy") {
         let what = "gives both models random weights with the load format `dummy`";
         case.report(Code::EngineSimulated, what, "remove that flag");
+    }
+    let config = flags::config(case.flags);
+    let nested = config
+        .get("draft_load_config")
+        .map(|own| &own["load_format"]);
+    if nested
+        .or(config.get("draft_load_config.load_format"))
+        .is_some_and(|format| format == "dummy")
+    {
+        let what = "gives the draft random weights with the load format `dummy`";
+        case.report(Code::EngineSimulated, what, "remove `draft_load_config`");
     }
     if flags::overrides_the_config(case.flags) {
         let what = "changes the target's config with `--hf-overrides`, and the audit went by the \

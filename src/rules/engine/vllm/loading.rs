@@ -2,16 +2,21 @@
 
 use super::super::{Case, use_a_release_in};
 use crate::checkpoint::quantisation::is_float;
-use crate::checkpoint::{Kind, MtpStyle};
+use crate::checkpoint::{Checkpoint, ConfigClass, Kind, MtpStyle};
 use crate::engine::vllm::{self, ShortLimit, flags, releases};
-use crate::finding::Code;
+use crate::finding::{Code, Side};
 use crate::rules::quantisation::FloatModules;
 
 pub fn check(case: &mut Case) {
     targets_context(case);
     context(case);
     rope(case);
-    quantisation(case);
+    told_quantisation(case);
+    for files in [case.models.target_files, case.models.draft_files] {
+        if let Some(floats) = FloatModules::of(files) {
+            unlisted_modules(case, files, &floats);
+        }
+    }
 }
 
 fn targets_context(case: &mut Case) {
@@ -34,8 +39,9 @@ fn context(case: &mut Case) {
         case.models,
         vllm::served_length(case.release, case.models.target),
     );
-    let (Some(limit), Some(served)) = (vllm::draft_limit(case.release, models.draft), served)
-    else {
+    let default = ConfigClass::default(&models.draft.family, "max_position_embeddings");
+    let limit = vllm::draft_limit(case.release, models.draft).or(default.map(|n| n as usize));
+    let (Some(limit), Some(served)) = (limit, served) else {
         return;
     };
     let label = models
@@ -129,8 +135,8 @@ fn rope(case: &mut Case) {
     }
 }
 
-fn quantisation(case: &mut Case) {
-    let (files, draft) = (case.models.draft_files, case.models.draft);
+fn told_quantisation(case: &mut Case) {
+    let files = case.models.draft_files;
     let asked = flags::config(case.flags)
         .get("quantization")
         .and_then(|name| name.as_str().map(str::to_owned));
@@ -145,12 +151,22 @@ fn quantisation(case: &mut Case) {
             "remove `quantization` from the speculative config",
         );
     }
+}
 
-    // For these two it goes by the tensors' types.
-    let floats =
-        FloatModules::of(files).filter(|f| !["awq", "gptq"].contains(&&*f.quantisation.scheme));
-    let Some(floats) = floats else { return };
-    let mut unlisted = floats.unlisted();
+fn unlisted_modules(case: &mut Case, files: &Checkpoint, floats: &FloatModules) {
+    let (draft, release) = (case.models.draft, case.release);
+    let mut unlisted = floats.unlisted(release);
+    // For these two it goes by the tensors' types, and its kernels take only 16 bits.
+    if ["awq", "gptq"].contains(&&*floats.quantisation.scheme) {
+        let code = match case.effective.dtype.target == "float32" {
+            true => Code::EngineQuantisation,
+            false => Code::UnlistedModules,
+        };
+        let finding = floats.finding(code, release, &unlisted);
+        case.findings
+            .extend(finding.filter(|_| floats.is_all && !files.is_inside_a_model));
+        return;
+    }
     let exempt_in = if draft.family == "qwen3_next" {
         releases::QWEN3_NEXT_FC_IS_LEFT_UNQUANTISED
     } else {
@@ -165,11 +181,11 @@ fn quantisation(case: &mut Case) {
     if is_qwen
         && is_plain
         && !(floats.quantisation.is_nvfp4 && case.has(exempt_in))
-        && floats.quantisation.covers("mtp.fc")
+        && files.side == Side::Draft
+        && release.skip_list(floats.quantisation).quantises("mtp.fc")
     {
         unlisted.insert(0, "mtp.fc");
     }
-    let who = case.release.to_string();
     case.findings
-        .extend(floats.finding(Code::EngineQuantisation, &who, &unlisted));
+        .extend(floats.finding(Code::EngineQuantisation, release, &unlisted));
 }

@@ -4,6 +4,7 @@ mod eagle3;
 mod launch;
 mod loading;
 mod packaging;
+mod weakening;
 
 use super::Case;
 
@@ -11,4 +12,5 @@ pub(super) fn check(case: &mut Case) {
     launch::check(case);
     packaging::check(case);
     loading::check(case);
+    weakening::check(case);
 }

@@ -109,9 +109,9 @@ pub(super) fn fc_bias(case: &mut Case) {
         let what =
             format!("builds `fc` with no bias, so the trained `{name}` is dropped without a word");
         case.report(
-            Code::EngineIgnores,
+            Code::EngineOverrides,
             what,
-            "serve this head with SGLang, or measure it without its bias",
+            "a small bias costs little; measure the pair on vLLM, or serve this head with SGLang",
         )
         .at(label);
     } else {
@@ -159,11 +159,8 @@ pub(super) fn target_gives_taps(case: &mut Case) {
     }
 }
 
-pub(super) fn taps(case: &mut Case, head: &TapHead, key: &str, offset: i64) {
-    let ids = head
-        .taps(case.models.target.layers)
-        .into_iter()
-        .map(|tap| tap - offset);
+pub(super) fn taps(case: &mut Case, head: &TapHead) {
+    let trained = head.taps(case.models.target.layers);
     let asked = vllm::asked_taps(case.release, case.models, head);
     // DeepSeek's heads are published in both numberings, and only a list from 1 is surely outputs.
     let is_deepseek = case.models.target.sizes.get("kv_lora_rank").is_some();
@@ -181,13 +178,20 @@ pub(super) fn taps(case: &mut Case, head: &TapHead, key: &str, offset: i64) {
             .at(list.label.clone());
         return;
     }
-    case.compare_taps(head, &asked, format!("set `{key}` to [{}]", join(ids)));
+    // Every release reads this key first, and adds nothing to its ids.
+    let help = format!("set `{}` to [{}]", TapList::TOP, join(trained));
+    case.compare_taps(head, &asked, help);
 }
 
 fn dflash(case: &mut Case, dflash: &Dflash) {
     class(case, "dflash", "DFlash", "DFlashDraftModel");
     target_gives_taps(case);
-    taps(case, &dflash.head, "dflash_config.target_layer_ids", 1);
+    taps(case, &dflash.head);
+    if !case.has(releases::MASK_EMBEDDING) {
+        case.skips_the_mask_embedding("", use_a_release_in(releases::MASK_EMBEDDING));
+    }
+    let later = use_a_release_in(releases::KEEPS_DFLASH_IN_BFLOAT16);
+    case.check_overflow(format!("pass `--dtype bfloat16`, or {later}"));
     if dflash.mask_token_id.is_none() {
         case.packaging(
             "needs a DFlash draft's mask token by its id",

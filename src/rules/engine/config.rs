@@ -1,0 +1,294 @@
+//! The engine can read each side's files, and its config class takes the config as it was meant.
+
+use serde_json::Value;
+
+use super::{Case, rope};
+use crate::checkpoint::quantisation::is_float;
+use crate::checkpoint::{Checkpoint, ConfigClass, Model, Section};
+use crate::engine::Product;
+use crate::engine::sglang::flags::OVERRIDES;
+use crate::finding::{Code, Side};
+use crate::pair::Reference;
+
+/// transformers looks the name up in torch.
+const DTYPES: [&str; 11] = [
+    "bfloat16",
+    "float16",
+    "float32",
+    "float64",
+    "half",
+    "float",
+    "double",
+    "float8_e4m3fn",
+    "float8_e5m2",
+    "int8",
+    "uint8",
+];
+/// torch takes no `4096.0` for these, whatever transformers does.
+const SIZE_ENDINGS: [&str; 4] = ["_size", "_heads", "_layers", "_dim"];
+
+/// One side's config, as one release reads it.
+pub(super) struct Config<'c, 'a> {
+    pub case: &'c mut Case<'a>,
+    pub files: &'a Checkpoint,
+    pub model: &'a Model,
+    /// Absent where transformers' own class does not read it.
+    pub class: Option<ConfigClass>,
+}
+
+pub fn check(case: &mut Case) {
+    for (files, model) in case.sides() {
+        encoding(case, files);
+        let Some(root) = &files.config else { continue };
+        let has_its_own_class = root.get("speculators_config").is_some()
+            || (case.flags.has("--trust-remote-code")
+                && root
+                    .section("auto_map")
+                    .is_some_and(|map| map.get("AutoConfig").is_some()));
+        let class = ConfigClass::of(&model.family).filter(|_| !has_its_own_class);
+        let mut config = Config {
+            case,
+            files,
+            model,
+            class,
+        };
+        if !has_its_own_class {
+            config.model_type(root);
+        }
+        config.dtype(root);
+        config.types();
+        config.counts();
+        config.defaults();
+        config.activation();
+        rope::check(&mut config);
+    }
+}
+
+fn encoding(case: &mut Case, files: &Checkpoint) {
+    let is_opened = |name: &str| files.side == Side::Target || Checkpoint::is_read_of_a_draft(name);
+    for file in files
+        .marked_files
+        .iter()
+        .filter(|file| is_opened(&file.name))
+    {
+        let what = format!(
+            "cannot read the {}'s {}, which was saved {}",
+            files.side, file.name, file.how
+        );
+        case.report(
+            Code::EngineConfig,
+            what,
+            "save it as UTF-8 with no byte-order mark",
+        );
+    }
+}
+
+impl Config<'_, '_> {
+    /// Reports a fault of `key`, unless a flag gives that key another value.
+    pub fn fault(
+        &mut self,
+        code: Code,
+        (section, key): (&Section, &str),
+        what: String,
+        help: impl Into<String>,
+    ) {
+        let flag = match self.case.release.product {
+            Product::Sglang => OVERRIDES,
+            Product::Vllm if self.files.side == Side::Target => "--hf-overrides",
+            Product::Vllm => "",
+        };
+        let mut given = self
+            .case
+            .flags
+            .given
+            .iter()
+            .filter(|(name, _)| !flag.is_empty() && name.starts_with(flag));
+        if !given.any(|(name, values)| values.iter().chain([name]).any(|word| word.contains(key))) {
+            self.case
+                .report(code, what, help)
+                .at(section.label(key, "here"));
+        }
+    }
+
+    pub fn refuses(&mut self, place: (&Section, &str), why: String, help: impl Into<String>) {
+        let what = format!("refuses the {}'s config: {why}", self.files.side);
+        self.fault(Code::EngineConfig, place, what, help);
+    }
+
+    fn model_type(&mut self, root: &Section) {
+        let pair = self.case.models.pair;
+        let name = match (self.files.side, &pair.draft) {
+            (Side::Draft, Some(draft)) => draft,
+            _ => &pair.target,
+        };
+        // transformers 4 looks for a family in the model's name.
+        let is_in_the_name = match name {
+            Reference::Hub { repo, .. } => repo.to_string().contains(&self.model.family),
+            Reference::Folder { name, .. } => name.contains(&self.model.family),
+        };
+        let is_guessed = is_in_the_name
+            && !self.model.family.is_empty()
+            && !self.case.release.checks_config_types();
+        if root.text("model_type").is_none() && !is_guessed {
+            let help = "set it to the family whose layers the model has, such as `llama`";
+            self.refuses(
+                (root, "model_type"),
+                "it has no `model_type`".to_owned(),
+                help,
+            );
+        }
+    }
+
+    fn dtype(&mut self, root: &Section) {
+        let sizes = &self.model.sizes;
+        let is_parsed = !sizes.is_root() && self.class.is_some();
+        for section in [Some(root), is_parsed.then_some(sizes)]
+            .into_iter()
+            .flatten()
+        {
+            let mut keys = ["dtype", "torch_dtype"].into_iter();
+            if let Some((key, name)) = keys.find_map(|key| Some((key, section.text(key)?)))
+                && !DTYPES.contains(&name)
+            {
+                let why = format!("`{key}` is `{name:.40}`, which is no name of a torch dtype");
+                self.refuses(
+                    (section, key),
+                    why,
+                    "set it to bfloat16, float16 or float32, written in full",
+                );
+            }
+        }
+    }
+
+    fn types(&mut self) {
+        let (sizes, is_strict) = (&self.model.sizes, self.case.release.checks_config_types());
+        for key in self
+            .class
+            .iter()
+            .flat_map(|class| class.keys())
+            .collect::<Vec<_>>()
+        {
+            let Some(value) = sizes.raw(key.name).filter(|value| !key.takes(value)) else {
+                continue;
+            };
+            let is_a_size =
+                value.is_f64() && SIZE_ENDINGS.iter().any(|end| key.name.ends_with(end));
+            if is_strict || is_a_size {
+                let types = key.types.replace('|', " or ");
+                let why = format!(
+                    "`{}` is {:.40}, and its type must be {types}",
+                    key.name,
+                    value.to_string()
+                );
+                let help = match value {
+                    Value::Null => "remove the key, or give it a value",
+                    Value::Number(_) => "write an int with no decimal point, and a float with one",
+                    _ => "give it a value of that type",
+                };
+                self.refuses((sizes, key.name), why, help);
+            }
+        }
+    }
+
+    fn counts(&mut self) {
+        let (model, sizes) = (self.model, &self.model.sizes);
+        if self.class.is_none() || !self.case.release.checks_config_types() {
+            return;
+        }
+        let listed = sizes
+            .get("layer_types")
+            .and_then(Value::as_array)
+            .map(Vec::len);
+        if let Some(listed) =
+            listed.filter(|listed| *listed != model.layers && model.block.is_some())
+        {
+            let why = format!(
+                "`layer_types` has {listed} entries, and `num_hidden_layers` is {}",
+                model.layers
+            );
+            self.refuses(
+                (sizes, "layer_types"),
+                why,
+                "keep one entry for each of the model's own layers",
+            );
+        }
+        let heads = model.block.as_ref().map_or(1, |block| block.heads);
+        if model.family == "llama" && model.hidden % heads != 0 {
+            let why = format!(
+                "{heads} attention heads do not divide a `hidden_size` of {}",
+                model.hidden
+            );
+            let help =
+                "use a `model_type` that allows it, such as `mistral` with a null `sliding_window`";
+            self.refuses((sizes, "num_attention_heads"), why, help);
+        }
+    }
+
+    /// For an absent size, some classes have a fixed number where Llama's derives one.
+    fn defaults(&mut self) {
+        let (model, sizes) = (self.model, &self.model.sizes);
+        let fixed = |key: &str| {
+            let default = self.class.and(ConfigClass::default(&model.family, key));
+            default
+                .filter(|_| sizes.raw(key).is_none())
+                .map(|size| size as usize)
+        };
+        let faults = self.stored_sizes().into_iter().filter_map(|(key, stored)| {
+            Some((
+                key,
+                stored?,
+                fixed(key).filter(|default| Some(*default) != stored)?,
+            ))
+        });
+        for (key, stored, default) in faults.collect::<Vec<_>>() {
+            let what = format!(
+                "takes an absent `{key}` for {default}, the default of `model_type` {}, and the {}'s \
+                 weights have {stored}",
+                model.family, self.files.side
+            );
+            self.fault(
+                Code::EngineConfig,
+                (sizes, key),
+                what,
+                format!("set `{key}` to {stored}"),
+            );
+        }
+    }
+
+    /// The head size and the number of key-value heads that the weights were made for.
+    fn stored_sizes(&self) -> [(&'static str, Option<usize>); 2] {
+        let (model, sizes) = (self.model, &self.model.sizes);
+        let axis = |name: &str, axis: usize| {
+            let name = model.names.in_layer(0, &format!("self_attn.{name}.weight"));
+            let info = self.files.tensors.as_ref()?.get(&name)?;
+            info.shape
+                .get(axis)
+                .copied()
+                .filter(|_| is_float(info.dtype))
+        };
+        let per = |all: Option<usize>, each: Option<usize>| all?.checked_div(each?);
+        let (head_dim, kv_heads) = match &model.block {
+            _ if sizes.get("kv_lora_rank").is_some() => (None, None),
+            Some(block) => (Some(block.head_dim), Some(block.kv_heads)),
+            None => {
+                let head_dim = per(axis("o_proj", 1), sizes.index("num_attention_heads"));
+                (head_dim, per(axis("k_proj", 0), head_dim))
+            }
+        };
+        [("head_dim", head_dim), ("num_key_value_heads", kv_heads)]
+    }
+
+    fn activation(&mut self) {
+        let sizes = &self.model.sizes;
+        if let Some(name) =
+            (sizes.text("hidden_act")).filter(|name| *name != "silu" && self.model.block.is_some())
+        {
+            let why = format!(
+                "`hidden_act` is `{name:.40}`, and it builds these layers only with `silu`"
+            );
+            let help =
+                "set it to `silu` if the model was trained with that; else no release runs it";
+            self.refuses((sizes, "hidden_act"), why, help);
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! The release has every flag that it is given.
+
+use super::{Case, use_a_release_in};
+use crate::engine::Product;
+use crate::engine::sglang::releases::SUCCESSORS;
+use crate::finding::Code;
+use crate::support::text::{nearest, some_of};
+
+const DTYPES: [&str; 6] = ["auto", "half", "float16", "bfloat16", "float", "float32"];
+
+pub fn check(case: &mut Case) {
+    let mut names: Vec<&str> = case.flags.given.iter().map(|(name, _)| &**name).collect();
+    names.sort_unstable();
+    names.dedup();
+    for name in names {
+        flag(case, name);
+    }
+    if let Some(dtype) =
+        (case.flags.text("--dtype")).filter(|d| !DTYPES.contains(d) && !d.contains('$'))
+    {
+        let help = "pass `--dtype` with bfloat16, float16, float32 or auto";
+        case.report(Code::EngineFlags, format!("has no dtype `{dtype}`"), help);
+    }
+}
+
+fn flag(case: &mut Case, name: &str) {
+    let product = case.release.product;
+    let meant = product.flags_meant_by(name);
+    let present: Vec<&str> = (meant.iter().filter(|(_, span)| case.has(*span)))
+        .map(|(flag, _)| *flag)
+        .collect();
+    let (code, what, help) = match (&present[..], meant.first()) {
+        ([_, _, ..], _)
+            if present
+                .iter()
+                .all(|flag| flag.starts_with(name) && *flag != name) =>
+        {
+            (
+                Code::UnknownFlag,
+                format!("cannot tell `{name}` from {}", some_of(&present)),
+                "write it out in full".to_owned(),
+            )
+        }
+        ([_, ..], _) => return,
+        (_, Some((_, span))) => {
+            let successor = SUCCESSORS.iter().find(|(old, _)| *old == name);
+            let instead =
+                successor.map_or("remove it".to_owned(), |(_, new)| format!("pass {new}"));
+            let help = format!("{instead}, or {}", use_a_release_in(*span));
+            (Code::EngineFlags, format!("has no `{name}`"), help)
+        }
+        (_, None) => {
+            let known = product
+                .known_flags()
+                .iter()
+                .filter(|(_, span)| case.has(*span));
+            let help = match nearest(name, known.map(|(flag, _)| *flag)) {
+                Some(likely) => format!(
+                    "did you mean `{likely}`? If a plugin or a fork adds it, allow this code"
+                ),
+                None => "remove it; or, if a plugin or a fork adds it, allow this code".to_owned(),
+            };
+            // A slip in one of these leaves the audit with another tree or draft than was meant.
+            let code = match product == Product::Sglang && name.starts_with("--speculative-") {
+                true => Code::EngineFlags,
+                false => Code::UnknownFlag,
+            };
+            (
+                code,
+                format!("has no `{name}` that draftlock knows of"),
+                help,
+            )
+        }
+    };
+    case.report(code, what, help);
+}

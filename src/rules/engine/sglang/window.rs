@@ -1,0 +1,49 @@
+//! A window that a flag puts on the draft leaves it enough of the context.
+
+use super::super::Case;
+use crate::engine::sglang::releases;
+use crate::finding::Code;
+use crate::pair::Method;
+
+const FLAGS: [&str; 2] = [
+    "--speculative-draft-window-size",
+    "--speculative-dflash-draft-window-size",
+];
+/// A window is a fair trade on long prompts. One under this cuts into the shortest chat.
+const LEAST_USEFUL: usize = 128;
+
+pub fn check(case: &mut Case) {
+    let draft = case.models.draft;
+    let is_honoured = match draft.method() {
+        Method::Dflash => true,
+        Method::Eagle3 => case.has(releases::WINDOW_FOR_EAGLE3) && !case.models.is_latent(),
+        Method::Eagle | Method::Nextn => case.has(releases::WINDOW_FOR_EAGLE),
+        Method::Standalone => false,
+    };
+    let mut given = FLAGS
+        .into_iter()
+        .filter_map(|flag| Some((flag, case.flags.number::<usize>(flag)?)));
+    let Some((flag, window)) = given.next().filter(|_| is_honoured) else {
+        return;
+    };
+    let windows = draft.block.iter().flat_map(|block| &block.windows);
+    let trained = windows.map(|window| window.unwrap_or(usize::MAX)).max();
+    if trained
+        .into_iter()
+        .chain(case.effective.context_length)
+        .any(|seen| window >= seen)
+    {
+        return;
+    }
+    let what = format!(
+        "lets the draft see only its last {window} positions with `{flag}`, and it was trained on more"
+    );
+    match window < LEAST_USEFUL {
+        true => case.report(Code::EngineWeakens, what, "remove that flag"),
+        false => case.report(
+            Code::EngineShortContext,
+            what,
+            "acceptance may fall beyond that length; measure it on long prompts",
+        ),
+    };
+}
