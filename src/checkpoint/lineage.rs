@@ -226,7 +226,7 @@ impl Genealogy<'_> {
 
     /// The target is the named repository, at `commit`.
     fn of_namesake(&self, repo: &RepoId, commit: &str, wanted: Option<&str>) -> Result<Kinship> {
-        if self.relatives.has_replaced_weights()?
+        if self.relatives.has_replaced_weights()
             && self.relatives.same_weights(repo, Some(commit))? == Ok(false)
         {
             let why = "it lies in the hub cache, but its weights are not that commit's".to_owned();

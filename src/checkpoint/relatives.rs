@@ -146,13 +146,8 @@ impl Relatives<'_> {
     }
 
     /// In a snapshot of the hub cache each file is a link, unless somebody has put another there.
-    pub fn has_replaced_weights(&self) -> Result<bool> {
-        let files = self
-            .weight_files()
-            .into_iter()
-            .filter(|_| self.source.is_folder());
-        let paths: Result<Vec<_>> = files.map(|name| self.source.fetch(&name)).collect();
-        Ok(paths?.iter().any(|path| !path.is_symlink()))
+    pub fn has_replaced_weights(&self) -> bool {
+        (self.weight_files().iter()).any(|name| self.source.is_plain_file(name))
     }
 
     /// Whether the target seems to descend from `named`, or from a mirror or a local copy of it.

@@ -14,6 +14,10 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     let Some(declared) = subject.pair.intent.method.filter(is_other) else {
         return Ok(());
     };
+    // Opening the sides has said that the line lacks its draft.
+    if !draft.is_head() && subject.pair.is_launch_line && subject.pair.draft.is_none() {
+        return Ok(());
+    }
     let (because, label) = evidence(draft, tensors_of(subject.draft)?);
     let engine = subject.pair.intent.engine.as_ref();
     let mend = match engine.and_then(|engine| Product::named(&engine.name)) {

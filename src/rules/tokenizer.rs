@@ -2,6 +2,7 @@
 
 use super::{Skip, Subject};
 use crate::checkpoint::{Checkpoint, TOKENIZER, Vocabulary};
+use crate::engine::vllm;
 use crate::finding::{Code, Finding};
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
@@ -17,7 +18,9 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
             .extend(absence(checkpoint).filter(|_| standalone || target.tokenizer_file.is_none()));
         findings.extend(overflow(checkpoint));
     }
-    if let (Some(ours), Some(theirs)) = (&target.vocabulary, &draft.vocabulary) {
+    if let (Some(ours), Some(theirs)) = (&target.vocabulary, &draft.vocabulary)
+        && !(standalone && vllm::maps_token_ids(subject.pair))
+    {
         findings.extend(difference(ours, theirs));
     }
 

@@ -257,6 +257,12 @@ fn drafts_on_releases() {
             &[("sglang@1.0.1", "wrong-side"), ("vllm@0.36.0", "")],
         ),
         (
+            full_vocabulary()
+                .set("tie_word_embeddings", true)
+                .without("lm_head.weight"),
+            &[(SGLANG, ""), (VLLM, "ambiguous")],
+        ),
+        (
             full_vocabulary().with_tensor("d2t", identity),
             &[("vllm@0.29.0", ""), ("vllm@0.30.0", "packaging")],
         ),

@@ -257,6 +257,8 @@ fn k09_standalone_vocabularies_differ() {
         vocab.insert("zebra".into(), id);
     });
     check(&target(), &other, "").fails_with("tokenizer::ids-differ", &["id 64", "a", "zebra"]);
+    let mapped = json!({"method": "draft_model", "model": "./draft", "num_speculative_tokens": 3, "use_heterogeneous_vocab": true});
+    vllm(&Project::with_draft(&other), "0.33.0", "", mapped).exits(0);
 
     let rows: &[usize] = &[VOCAB + 64, WIDTH];
     let padded = standalone().set("vocab_size", rows[0]).with_shapes(

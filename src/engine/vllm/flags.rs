@@ -102,7 +102,7 @@ pub fn named(flags: &Flags) -> Result<Named, String> {
     let is_absorbed = |flag: &str| {
         ["--model", "--revision"].contains(&flag)
             || flag.starts_with(CONFIG)
-            || flag.starts_with("--spec-")
+            || SHORT_FLAGS.iter().any(|(short, _)| *short == flag)
     };
     let mut rest = flags.words(is_absorbed);
     // A method that a pair file cannot name stays as it was typed.

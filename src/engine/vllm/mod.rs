@@ -11,7 +11,7 @@ pub use lengths::{
 use super::effective::{self, BySide, Effective, captured, side_if};
 use super::{Models, Release, revision_of, scheme_of};
 use crate::checkpoint::{Kind, Names, TapHead, TapList};
-use crate::pair::{Method, Reference, TreeShape};
+use crate::pair::{Method, Pair, Reference, TreeShape};
 
 const MOST_TOKENS: usize = 64;
 
@@ -85,6 +85,22 @@ pub(super) fn effective(release: &Release, models: Models) -> Effective {
         head: side_if(is_own(Names::HEAD)),
         tokenizer: flags.text("--tokenizer").unwrap_or("target").to_owned(),
     }
+}
+
+/// Whether the pair's engine translates a STANDALONE draft's token ids into the target's.
+pub fn maps_token_ids(pair: &Pair) -> bool {
+    const KEY: &str = "use_heterogeneous_vocab";
+    let release = pair
+        .intent
+        .engine
+        .as_ref()
+        .and_then(|engine| Release::of(engine).ok());
+    release.is_some_and(|release| {
+        release.can("key", KEY)
+            && flags::config(&release.flags)
+                .get(KEY)
+                .is_some_and(|on| on == true)
+    })
 }
 
 /// Whether the line serves a speculator itself, whose config then gives the target and the method.

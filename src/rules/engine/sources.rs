@@ -5,6 +5,7 @@ use crate::engine::{Product, vllm};
 use crate::finding::Code;
 use crate::pair::Reference;
 use crate::source::Origin;
+use crate::support::secrets;
 
 /// Each with what it takes from elsewhere.
 const SWAPPING_FLAGS: [(&str, &str); 4] = [
@@ -92,6 +93,7 @@ fn swapping_flags(case: &mut Case) {
 fn tokenizer(case: &mut Case) {
     let tokenizer = &case.effective.tokenizer;
     if tokenizer != "target" && !is_the_targets(case, tokenizer) {
+        let tokenizer = secrets::redact(tokenizer);
         unaudited(
             case,
             format!("takes its tokenizer from {tokenizer}, whose ids were not compared"),

@@ -22,6 +22,7 @@ pub fn check(case: &mut Case, head: &TapHead) {
     case.check_tapless(head);
     taps(case, head);
     switches(case, head);
+    tied_head(case, head);
     if head.fc_bias {
         fc_bias(case);
     }
@@ -87,6 +88,17 @@ pub fn check(case: &mut Case, head: &TapHead) {
             "remove the key",
         )
         .at(label);
+    }
+}
+
+/// It reads no `tie_word_embeddings` for a head.
+fn tied_head(case: &mut Case, head: &TapHead) {
+    if case.models.draft.tied && !head.own_head && !case.models.target.tied {
+        let what =
+            "gives the draft the target's output head, and its config ties it to the embedding";
+        let help = "check which it was trained with; SGLang uses the embedding";
+        let label = case.draft_key("tie_word_embeddings");
+        case.report(Code::EngineAmbiguous, what, help).at(label);
     }
 }
 
