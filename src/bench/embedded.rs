@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use super::figures::MS;
 use super::hardware::Hardware;
 use super::race::{Contender, Reply, Run, Runs, heat};
 use super::results::{Benchmark, Conditions, Level, Memory, Phases, RowSelection};
@@ -20,7 +19,7 @@ use crate::runtime::{
 use crate::support::text::{join, some_of};
 use crate::trial::setup::{Halt, Setup, longest, sampler};
 use crate::trial::sketch::Sketch;
-use crate::trial::statistics::{self, Tally};
+use crate::trial::statistics::Tally;
 
 const SAMPLING_SEED: u64 = 0;
 
@@ -166,16 +165,14 @@ impl<'a> Rig<'a> {
             [&self.way(drafter), &self.way(wasteful)],
             &course,
         )?;
-        let ms = |run: &Run| MS * run.phases.map_or(0.0, |phases| phases.draft_extend);
-        let saved =
-            (selected.all().zip(every.all())).map(|(less, more)| [ms(more) - ms(less), 1.0]);
-        let saved = statistics::quotient(&saved.collect::<Vec<_>>());
+        let waste = every.phase_over(&selected, |phases| phases.draft_extend);
         let is_same = |(a, b): (&Reply, &Reply)| (&a.ids, &a.accepted) == (&b.ids, &b.accepted);
         let measured = || {
+            let selected_ms = selected.mean_phases()?.draft_extend;
             Some(RowSelection {
-                selected_ms: selected.mean_phases()?.draft_extend,
+                selected_ms,
                 every_row_ms: every.mean_phases()?.draft_extend,
-                saved_ms: saved?,
+                saved_ms: waste?.map(|times| (times - 1.0) * selected_ms),
                 saved_bytes: every.memory?.working as i64 - selected.memory?.working as i64,
                 identical_output: selected.replies().zip(every.replies()).all(is_same),
             })
@@ -230,12 +227,10 @@ impl Contender for Way<'_> {
             .flat_map(|g| &g.accepted)
             .copied()
             .collect();
-        let drafted = generations
-            .iter()
-            .map(|generation| generation.drafted)
-            .sum();
         let reply = |(result, prompt): (Plain, &usize)| Reply {
             prompt: *prompt,
+            prompt_tokens: self.rig.requests[*prompt].prompt.len(),
+            drafted: speculates.then_some(result.generation.drafted),
             first_token_seconds: result.generation.first_token_seconds,
             seconds: phases.prefill + result.generation.decode_seconds,
             tokens: result.generation.output_ids.len(),
@@ -249,7 +244,6 @@ impl Contender for Way<'_> {
             seconds,
             replies: results.into_iter().zip(wave).map(reply).collect(),
             tally: speculates.then(|| Tally::of(&accepted)),
-            drafted: speculates.then_some(drafted),
             phases: Some(phases),
         })
     }

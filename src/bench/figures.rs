@@ -1,54 +1,130 @@
-//! From timed runs to figures with intervals. The repeats of a wave are summed, since they are no
-//! further evidence about the workload.
+//! From timed runs to figures with intervals. Neither the repeats of a wave nor the copies of a
+//! prompt are further evidence about the workload.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::advice;
+use super::interval::{self, Figure, Ratio, Sample};
 use super::race::{Reply, Run, Runs};
 use super::results::{Category, Entry, Figures, Level, Outputs, Phases, RequestFigures};
+use super::shares::{Split, divided};
 use super::workload::Workload;
 use crate::trial::looping;
-use crate::trial::statistics::{self, Estimate, Tally, rounded};
+use crate::trial::statistics::{self, Tally, rounded};
 
-pub const MS: f64 = 1000.0;
+const MS: f64 = 1000.0;
 const UNCATEGORISED: &str = "uncategorised";
+/// How fast the lower bound of a speed falls as a wave outgrows the prompts; see `Runs::stretch`.
+const STRETCH: f64 = 0.4;
 
-/// The ratio of two sums, where each unit has several samples.
-fn across<T>(units: &[Vec<T>], parts: impl Fn(&T) -> [f64; 2]) -> Option<Estimate> {
-    let summed = |unit: &Vec<T>| {
-        let samples = unit.iter().map(&parts);
-        samples.fold([0.0; 2], |sum, [above, below]| {
-            [sum[0] + above, sum[1] + below]
-        })
-    };
-    statistics::quotient(&units.iter().map(summed).collect::<Vec<_>>()).map(|e| e.at_least(0.0))
+/// The numerators and the denominators of a run's requests.
+type Parts = [Vec<f64>; 2];
+
+/// The runs of one contender beside those of another, for some of the prompts.
+#[derive(Clone, Copy)]
+struct View<'a> {
+    ours: &'a Runs,
+    base: &'a Runs,
+    has: &'a dyn Fn(usize) -> bool,
+    /// The number of contenders of which ours was chosen as the best.
+    tried: usize,
 }
 
-/// There are always enough waves, and each takes time and has a request.
-fn across_waves<T>(waves: &[Vec<T>], parts: impl Fn(&T) -> [f64; 2]) -> Estimate {
-    across(waves, parts).expect("a course has several waves")
-}
-
-fn acceptance<T>(units: &[Vec<T>], tally: impl Fn(&T) -> Option<Tally>) -> Option<Estimate> {
-    let summed = |unit: &Vec<T>| unit.iter().filter_map(&tally).sum();
-    statistics::acceptance_length(&units.iter().map(summed).collect::<Vec<_>>())
-}
-
-/// The time that `ours` would have taken to decode as many tokens as `plain` did. Each has the
-/// seconds to its first tokens, the whole seconds, and the tokens after the first.
-fn at_equal_length([first, seconds, ours]: [f64; 3], plain: f64) -> f64 {
-    match ours > 0.0 {
-        true => first + (seconds - first) * plain / ours,
-        false => seconds,
+impl<'a> View<'a> {
+    fn whole(ours: &'a Runs, base: &'a Runs) -> Self {
+        Self {
+            ours,
+            base,
+            has: &|_| true,
+            tried: 1,
+        }
     }
+
+    fn ratio(self, parts: impl Fn(&Run, &Run, Split) -> Parts) -> Option<Ratio> {
+        let [by_time, by_steps] =
+            [Split::ByTime, Split::BySteps].map(|split| {
+                let mut samples = Vec::new();
+                for (wave, (ours, base)) in
+                    self.ours.by_wave.iter().zip(&self.base.by_wave).enumerate()
+                {
+                    for (ours, base) in ours.iter().zip(base) {
+                        let [above, below] = parts(ours, base, split);
+                        samples.extend(ours.replies.iter().enumerate().map(|(place, reply)| {
+                            Sample {
+                                wave,
+                                prompt: reply.prompt,
+                                parts: [above[place], below[place]],
+                            }
+                        }));
+                    }
+                }
+                samples.retain(|sample| (self.has)(sample.prompt));
+                Ratio::of(&samples, self.tried)
+            });
+        Some(by_time?.at_least_as_wide_as(by_steps?))
+    }
+
+    fn figure(self, parts: impl Fn(&Run, &Run, Split) -> Parts) -> Option<Figure> {
+        Some(self.ratio(parts)?.figure(1.0))
+    }
+
+    /// A figure that the slowest request of each wave holds down.
+    fn speed(self, parts: impl Fn(&Run, &Run, Split) -> Parts) -> Figure {
+        let ratio = self.ratio(parts).expect("a wave takes time");
+        ratio.figure(self.ours.stretch())
+    }
+
+    fn mean_ms(self, seconds: fn(&Run, Split) -> Vec<f64>) -> Option<Figure> {
+        self.figure(|run, _, split| [seconds(run, split), vec![1.0 / MS; run.replies.len()]])
+    }
+
+    /// For each distinct prompt, the mean over its requests.
+    fn by_prompt(self, parts: impl Fn(&Reply) -> Option<[usize; 2]>) -> Vec<[f64; 2]> {
+        let replies = self.ours.replies().filter(|reply| (self.has)(reply.prompt));
+        let samples = replies.filter_map(|reply| {
+            Some(Sample {
+                wave: 0,
+                prompt: reply.prompt,
+                parts: parts(reply)?.map(|part| part as f64),
+            })
+        });
+        let [by_prompt, _] = interval::weighted_sums(&samples.collect::<Vec<_>>());
+        by_prompt
+    }
+
+    /// Worked out as `test` does, so that the two agree.
+    fn acceptance(self) -> Option<Figure> {
+        acceptance(&self.by_prompt(|reply| reply.tally.map(|tally| [tally.tokens, tally.steps])))
+    }
+
+    fn of_requests(self) -> RequestFigures {
+        RequestFigures {
+            tokens_per_second: self.figure(|run, _, split| [run.tokens(), run.latencies(split)]),
+            latency_ms: self.mean_ms(Run::latencies),
+            first_token_ms: self.mean_ms(Run::first_token_seconds),
+            acceptance_length: self.acceptance(),
+        }
+    }
+}
+
+fn mean(units: &[[f64; 2]]) -> Option<f64> {
+    let [above, below] = interval::total(units);
+    (below > 0.0).then(|| rounded(above / below))
+}
+
+fn acceptance(units: &[[f64; 2]]) -> Option<Figure> {
+    let estimate = statistics::quotient(units).map(|length| length.at_least(1.0));
+    (estimate.map(Figure::from)).or(mean(units).map(Figure::alone))
+}
+
+fn times_at_equal_length(ours: &Run, base: &Run, split: Split) -> Parts {
+    [
+        base.shares(split),
+        ours.shares_at_the_lengths_of(base, split),
+    ]
 }
 
 impl Reply {
-    fn span(&self) -> [f64; 3] {
-        let decoded = self.tokens.saturating_sub(1) as f64;
-        [self.first_token_seconds, self.seconds, decoded]
-    }
-
     fn says_the_same_as(&self, other: &Self) -> bool {
         match self.ids.is_empty() || other.ids.is_empty() {
             true => (self.tokens, &self.text) == (other.tokens, &other.text),
@@ -58,30 +134,47 @@ impl Reply {
 }
 
 impl Run {
-    fn span(&self) -> [f64; 3] {
-        let spans = || self.replies.iter().map(Reply::span);
-        let first = spans().map(|span| span[0]).fold(0.0, f64::max);
-        [first, self.seconds, spans().map(|span| span[2]).sum()]
-    }
-
-    fn mean_ms(&self, seconds: impl Fn(&Reply) -> f64) -> [f64; 2] {
-        let total: f64 = self.replies.iter().map(seconds).sum();
-        [MS * total, self.replies.len() as f64]
+    fn tokens(&self) -> Vec<f64> {
+        let replies = self.replies.iter();
+        replies.map(|reply| reply.tokens as f64).collect()
     }
 }
 
 impl Runs {
-    /// Each wave's runs, beside those of `other`.
-    pub fn beside<'a>(&'a self, other: &'a Self) -> Vec<Vec<(&'a Run, &'a Run)>> {
-        let waves = self.by_wave.iter().zip(&other.by_wave);
-        waves.map(|(a, b)| a.iter().zip(b).collect()).collect()
+    /// How many times as fast as `base` these are.
+    pub fn speedup(&self, base: &Self) -> Figure {
+        self.speedup_as_best_of(1, base)
     }
 
-    /// How many times as fast as `base` these are.
-    pub fn speedup(&self, base: &Self) -> Estimate {
-        across_waves(&self.beside(base), |(ours, base)| {
-            [base.seconds, at_equal_length(ours.span(), base.span()[2])]
+    /// The best of `tried` contenders also had luck with the prompts, which a fresh run repeats.
+    pub fn speedup_as_best_of(&self, tried: usize, base: &Self) -> Figure {
+        let view = View {
+            tried,
+            ..View::whole(self, base)
+        };
+        view.speed(times_at_equal_length)
+    }
+
+    /// The time of one phase of these runs, over its time in `base`.
+    pub fn phase_over(&self, base: &Self, phase: fn(&Phases) -> f64) -> Option<Figure> {
+        View::whole(self, base).figure(|ours, base, split| {
+            [ours, base]
+                .map(|run| divided(run.phases.as_ref().map_or(0.0, phase), run.shares(split)))
         })
+    }
+
+    /// A wave lasts as long as its slowest request. A wave that is filled with copies lacks the
+    /// slower prompts that as many distinct ones would include, so the true speed tends to be lower.
+    fn stretch(&self) -> f64 {
+        let others = self.by_wave[0][0].replies.len() - 1;
+        1.0 + STRETCH * (others as f64 / self.distinct().count() as f64).ln_1p()
+    }
+
+    /// The first reply to each prompt.
+    fn distinct(&self) -> impl Iterator<Item = &Reply> {
+        let mut seen = BTreeSet::new();
+        self.replies()
+            .filter(move |reply| seen.insert(reply.prompt))
     }
 
     pub fn outputs(&self, plain: &Self) -> Outputs {
@@ -99,32 +192,37 @@ impl Runs {
     }
 
     pub fn figures(&self) -> Figures {
-        let waves = &self.by_wave;
-        let lengths = BTreeMap::from_iter(self.replies().map(|reply| (reply.prompt, reply.tokens)));
-        let accepted: Vec<usize> = self.replies().flat_map(|r| &r.accepted).copied().collect();
+        let view = View::whole(self, self);
+        let mean_ms = |seconds| view.mean_ms(seconds).expect("a wave has a request");
+        let accepted: Vec<usize> = self.distinct().flat_map(|r| &r.accepted).copied().collect();
         let reached = |depth| accepted.iter().filter(|tokens| **tokens >= depth).count();
         let deepest = accepted.iter().copied().max().unwrap_or(0);
-        let drafted = across(waves, |run| match (run.drafted, run.tally) {
-            (Some(drafted), Some(tally)) => [drafted as f64, tally.steps as f64],
-            _ => [0.0; 2],
-        });
         Figures {
-            tokens_per_second: across_waves(waves, |run| {
-                [
-                    run.replies.iter().map(|reply| reply.tokens as f64).sum(),
-                    run.seconds,
-                ]
-            }),
-            latency_ms: across_waves(waves, |run| run.mean_ms(|reply| reply.seconds)),
-            first_token_ms: across_waves(waves, |run| run.mean_ms(|r| r.first_token_seconds)),
-            output_tokens: lengths.values().sum(),
-            acceptance_length: acceptance(waves, |run| run.tally),
-            drafted_per_step: drafted.map(|estimate| estimate.mean),
+            tokens_per_second: view.speed(|run, _, split| [run.tokens(), run.shares(split)]),
+            latency_ms: mean_ms(Run::latencies),
+            first_token_ms: mean_ms(Run::first_token_seconds),
+            output_tokens: self.distinct().map(|reply| reply.tokens).sum(),
+            acceptance_length: view.acceptance().or_else(|| self.acceptance_of_waves()),
+            drafted_per_step: mean(&view.by_prompt(|r| Some([r.drafted?, r.tally?.steps]))),
             rate_by_depth: (1..=deepest)
                 .map(|depth| rounded(reached(depth) as f64 / accepted.len() as f64))
                 .collect(),
             peak_memory: self.memory,
             phases_ms: self.mean_phases(),
+        }
+    }
+
+    /// For a server that counts no finer. Waves that share a prompt give no interval.
+    fn acceptance_of_waves(&self) -> Option<Figure> {
+        let of_wave = |runs: &Vec<Run>| {
+            let tally: Tally = runs.iter().filter_map(|run| run.tally).sum();
+            (tally.steps > 0).then_some([tally.tokens as f64, tally.steps as f64])
+        };
+        let waves: Vec<[f64; 2]> = self.by_wave.iter().filter_map(of_wave).collect();
+        let requests: usize = self.by_wave.iter().map(|runs| runs[0].replies.len()).sum();
+        match requests == self.distinct().count() {
+            true => acceptance(&waves),
+            false => mean(&waves).map(Figure::alone),
         }
     }
 
@@ -172,43 +270,39 @@ impl Level {
     }
 }
 
-/// A plain reply, and the pair's to the same request.
-type Both<'a> = [&'a Reply; 2];
-
 fn categories(workload: &Workload, plain: &Runs, pair: &Runs) -> Vec<Category> {
-    let category_of = |place: usize| workload.prompts[place].prompt.category.as_deref();
-    if (0..workload.prompts.len()).all(|place| category_of(place).is_none()) {
+    let mut grouped: BTreeMap<&str, BTreeSet<usize>> = BTreeMap::new();
+    let named = (workload.prompts.iter()).map(|encoded| encoded.prompt.category.as_deref());
+    if named.clone().all(|name| name.is_none()) {
         return Vec::new();
     }
-    let mut grouped: BTreeMap<&str, BTreeMap<usize, Vec<Both>>> = BTreeMap::new();
-    for (plain, pair) in plain.replies().zip(pair.replies()) {
-        let prompts = grouped.entry(category_of(plain.prompt).unwrap_or(UNCATEGORISED));
-        (prompts.or_default().entry(plain.prompt).or_default()).push([plain, pair]);
+    for (place, name) in named.enumerate() {
+        (grouped.entry(name.unwrap_or(UNCATEGORISED)).or_default()).insert(place);
     }
-    let category = |(name, prompts): (&str, BTreeMap<usize, Vec<Both>>)| {
-        let (count, mut units) = (prompts.len(), Vec::from_iter(prompts.into_values()));
-        if count == 1 {
-            units = units.concat().into_iter().map(|run| vec![run]).collect();
-        }
-        let side = |side: usize| RequestFigures {
-            tokens_per_second: across(&units, |both| {
-                [both[side].tokens as f64, both[side].seconds]
-            }),
-            latency_ms: across(&units, |both| [MS * both[side].seconds, 1.0]),
-            first_token_ms: across(&units, |both| [MS * both[side].first_token_seconds, 1.0]),
-            acceptance_length: acceptance(&units, |both| both[side].tally),
+    let category = |(name, prompts): (&str, BTreeSet<usize>)| {
+        let has = |place| prompts.contains(&place);
+        let view = |ours| View {
+            has: &has,
+            ..View::whole(ours, plain)
         };
         Category {
             name: name.to_owned(),
-            prompts: count,
-            plain: side(0),
-            pair: side(1),
-            speedup: across(&units, |[plain, pair]| {
-                [plain.seconds, at_equal_length(pair.span(), plain.span()[2])]
-            }),
+            prompts: prompts.len(),
+            plain: view(plain).of_requests(),
+            pair: view(pair).of_requests(),
+            speedup: view(pair).figure(latencies_at_equal_length),
         }
     };
     grouped.into_iter().map(category).collect()
+}
+
+fn latencies_at_equal_length(ours: &Run, base: &Run, split: Split) -> Parts {
+    let both = ours.replies.iter().zip(&base.replies);
+    let scaled = both.map(|(ours, base)| ours.seconds_at_the_length_of(base));
+    match split {
+        Split::ByTime => [base.latencies(split), scaled.collect()],
+        Split::BySteps => times_at_equal_length(ours, base, split),
+    }
 }
 
 #[cfg(test)]

@@ -8,12 +8,12 @@ use super::results::{Benchmark, Conditions, Level};
 use super::workload::{Wave, Workload};
 use super::{Attempt, Options};
 use crate::audit::Audit;
-use crate::engine::live::{Completion, Sampling, Speculation};
+use crate::engine::live::{Completion, Request, Sampling, Speculation};
 use crate::error::{Error, Result};
 use crate::rules::Assessment;
 use crate::support::threads;
 use crate::trial::Plan;
-use crate::trial::live::{Connected, Prompts, Servers, of_draft_lengths};
+use crate::trial::live::{Connected, Prompts, Servers, Verification, of_draft_lengths};
 use crate::trial::statistics::Tally;
 
 struct Timed<'a> {
@@ -22,6 +22,7 @@ struct Timed<'a> {
     /// Of every wave whose counters were ours alone.
     counted: RefCell<Option<Speculation>>,
     saw_other_traffic: Cell<bool>,
+    saw_a_cached_prompt: Cell<bool>,
 }
 
 /// Absent unless the servers are known to be the pair and its plain target; `assessment` then says why.
@@ -47,7 +48,16 @@ pub fn benchmark(
             .map_err(|reason| Error::input(format!("cannot time concurrency {most}: {reason}")))?;
     }
 
-    let workload = Workload::for_servers(&Prompts::new(audit, plan, both)?, options)?;
+    let prompts = Prompts::new(audit, plan, both)?;
+    let workload = Workload::for_servers(&prompts, options)?;
+    if !super::has_the_engines_prompts(audit, prompts.findings(), assessment) {
+        return Ok(None);
+    }
+    let verification = Verification::new(&served, &prompts);
+    (assessment.findings).extend(verification.before_timing(&baseline.server, &workload.prompts)?);
+    if assessment.doubts_a_server(&audit.pair) {
+        return Ok(None);
+    }
     let [plain, pair] = both.map(|connected| Timed::new(connected, &workload));
     let mut levels = Vec::new();
     for &concurrency in &options.concurrencies {
@@ -72,6 +82,7 @@ pub fn benchmark(
         server: Some(served.summary.clone()),
         baseline: Some(baseline.summary.clone()),
         other_traffic: plain.saw_other_traffic.get() || pair.saw_other_traffic.get(),
+        cached_prompts: plain.saw_a_cached_prompt.get() || pair.saw_a_cached_prompt.get(),
         tree: Some(served.tree),
         ..workload.conditions("live", options)
     };
@@ -85,6 +96,7 @@ impl<'a> Timed<'a> {
             workload,
             counted: RefCell::default(),
             saw_other_traffic: Cell::default(),
+            saw_a_cached_prompt: Cell::default(),
         }
     }
 }
@@ -96,7 +108,10 @@ impl Contender for Timed<'_> {
         let started = Instant::now();
         let completions = threads::map_requests(wave, |place| {
             let sampling = Sampling::of(&plan.mode, *place as u32);
-            server.generate(&prompts[*place].ids, plan.max_new_tokens, sampling)
+            server.generate(Request {
+                is_timed: true,
+                ..Request::new(&prompts[*place].ids, plan.max_new_tokens, sampling)
+            })
         });
         let seconds = started.elapsed().as_secs_f64();
         let completions = completions.into_iter().collect::<Result<Vec<_>>>()?;
@@ -104,6 +119,7 @@ impl Contender for Timed<'_> {
         let window = server.since(&before, &completions)?;
         self.saw_other_traffic
             .update(|saw| saw || window.other_traffic);
+        (self.saw_a_cached_prompt).update(|saw| saw || completions.iter().any(|c| c.was_cached));
         if let Some(counters) = &window.speculation {
             let total = Speculation::sum(self.counted.take().iter().chain([counters]));
             self.counted.replace(Some(total));
@@ -113,6 +129,7 @@ impl Contender for Timed<'_> {
         };
         let reply = |(completion, prompt): (Completion, &usize)| Reply {
             prompt: *prompt,
+            prompt_tokens: prompts[*prompt].ids.len(),
             first_token_seconds: completion.first_token_seconds,
             seconds: completion.seconds,
             tokens: completion.tokens,

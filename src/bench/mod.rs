@@ -5,24 +5,29 @@ mod advice;
 mod embedded;
 mod figures;
 mod hardware;
+mod interval;
 mod live;
 mod race;
 mod results;
+mod shares;
+#[cfg(test)]
+mod simulation;
 mod sweep;
 mod trees;
 mod workload;
 
 pub use adaptive::{Adaptive, AdaptiveOptions};
+pub use interval::Figure;
 pub use results::{Benchmark, Conditions, Entry, Figures, Level, Outputs, Recommendation};
 pub use sweep::Sweep;
 pub use trees::Variations;
-pub use workload::LEAST_WAVES;
 
 use self::embedded::Rig;
 use self::workload::Workload;
 use crate::audit::{Audit, Deployment, Opened};
 use crate::error::Result;
-use crate::finding::Verdict;
+use crate::finding::{Code, Finding, Severity, Verdict};
+use crate::rules::policy::Policy;
 use crate::rules::{self, Assessment};
 use crate::trial::Plan;
 use crate::trial::setup::{Halt, Setup};
@@ -59,6 +64,9 @@ pub fn bench(audit: &Audit, plan: &Plan, options: &Options) -> Result<Measured> 
         }
         let setup = Setup::for_pair(audit, plan)?;
         let workload = Workload::of(&setup, options)?;
+        if !has_the_engines_prompts(audit, setup.findings(), assessment) {
+            return Ok(None);
+        }
         let rig = Rig::load(&setup, &workload, options, &[])?;
         let mut benchmark = rig.benchmark(options)?;
         benchmark.adaptive = adaptive::compare(audit, &rig, options)?;
@@ -70,9 +78,10 @@ pub fn bench(audit: &Audit, plan: &Plan, options: &Options) -> Result<Measured> 
 pub fn bench_alone(target: &Opened, plan: &Plan, options: &Options) -> Result<Measured> {
     let assessment = rules::run_on_target(&target.checkpoint);
     let can_run = !assessment.rules_out_loading();
-    Measured::new(assessment, None, can_run, |_| {
+    Measured::new(assessment, None, can_run, |assessment| {
         let setup = Setup::for_target(target, plan)?;
         let workload = Workload::of(&setup, options)?;
+        assessment.findings.extend(setup.findings());
         let rig = Rig::load(&setup, &workload, options, &[])?;
         Ok(Some(Measurement::Benchmark(rig.benchmark(options)?)))
     })
@@ -85,14 +94,30 @@ pub fn sweep(
     variations: &Variations,
 ) -> Result<Measured> {
     let trees = variations.trees(&mut audit);
-    Measured::of_pair(&audit, |_| {
+    Measured::of_pair(&audit, |assessment| {
         let setup = Setup::for_pair(&audit, plan)?;
         let workload = Workload::of(&setup, options)?;
+        if !has_the_engines_prompts(&audit, setup.findings(), assessment) {
+            return Ok(None);
+        }
         let rig = Rig::load(&setup, &workload, options, &trees.shapes())?;
         let mut sweep = Sweep::run(&rig, trees, options)?;
         sweep.adaptive = adaptive::compare(&audit, &rig, options)?;
         Ok(Some(Measurement::Sweep(sweep)))
     })
+}
+
+/// Adds what encoding the prompts found. Advice on other prompts than the engine would build is
+/// given only if the pair accepts that.
+fn has_the_engines_prompts(
+    audit: &Audit,
+    found: Vec<Finding>,
+    assessment: &mut Assessment,
+) -> bool {
+    assessment.findings.extend(found);
+    let mut judged = assessment.clone();
+    judged.judge(&audit.pair, Policy::default());
+    (judged.findings.iter()).all(|f| f.code != Code::OtherPrompt || f.allowed.is_some())
 }
 
 impl Measured {
@@ -129,5 +154,19 @@ impl Measured {
     /// A measurement is no verdict, so there is one only where nothing could be measured.
     pub fn refusal(&self, verdict: Verdict) -> Option<Verdict> {
         (self.measurement.is_none()).then_some(verdict.min(Verdict::Unproven))
+    }
+
+    /// Adds a finding if the pair is slower than no draft, or seems so, and gives its verdict.
+    pub fn require_speed(&mut self) -> Option<Verdict> {
+        let finding = advice::slowdown(&match self.measurement.as_ref()? {
+            Measurement::Benchmark(benchmark) => advice::speedups(&benchmark.levels),
+            Measurement::Sweep(sweep) => vec![(sweep.concurrency, sweep.own_speedup)],
+        })?;
+        let verdict = match finding.severity() {
+            Severity::Error => Verdict::Fail,
+            _ => Verdict::Unproven,
+        };
+        self.assessment.findings.insert(0, finding);
+        Some(verdict)
     }
 }

@@ -24,7 +24,6 @@ pub struct Run {
     pub replies: Vec<Reply>,
     /// Of the whole wave, since some engines count no finer.
     pub tally: Option<Tally>,
-    pub drafted: Option<usize>,
     /// In seconds.
     pub phases: Option<Phases>,
 }
@@ -33,6 +32,7 @@ pub struct Run {
 pub struct Reply {
     /// The prompt's place in the workload.
     pub prompt: usize,
+    pub prompt_tokens: usize,
     pub first_token_seconds: f64,
     pub seconds: f64,
     pub tokens: usize,
@@ -40,6 +40,7 @@ pub struct Reply {
     pub ids: Vec<u32>,
     pub text: String,
     pub tally: Option<Tally>,
+    pub drafted: Option<usize>,
     /// At each step, where that is known.
     pub accepted: Vec<usize>,
     /// For each token of plain output, whether rounding alone could have given another.

@@ -5,14 +5,15 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Figure;
 use super::adaptive::Adaptive;
 use super::hardware::Hardware;
 use crate::pair::TreeShape;
+use crate::trial::PromptSummary;
 use crate::trial::live::ServerSummary;
 use crate::trial::sketch::Sketch;
-use crate::trial::{Estimate, PromptSummary};
 
-/// The pair against the plain target. Intervals are 95%, across waves of requests.
+/// The pair against the plain target. Intervals are 95%, and count each distinct prompt once.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Benchmark {
     pub recommendation: Recommendation,
@@ -52,6 +53,9 @@ pub struct Conditions {
     /// Whether a server was seen to serve someone else while it was timed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub other_traffic: bool,
+    /// Whether a server said that it took part of a timed prompt from its prefix cache.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cached_prompts: bool,
     /// How the target's weights are stored, on the embedded runtime.
     pub dtype: Option<String>,
     /// Null where the plain target is compared with itself.
@@ -59,6 +63,9 @@ pub struct Conditions {
     pub prompt_set: PromptSummary,
     /// Prompts that were chosen, and left out because the target has no room for them.
     pub prompts_too_long: usize,
+    /// The concurrencies at which prompts were repeated to fill the waves.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub prompts_repeated_at: Vec<usize>,
     pub mean_prompt_tokens: usize,
     pub max_new_tokens: usize,
     pub sampling: String,
@@ -78,7 +85,7 @@ pub struct Level {
     pub plain: Figures,
     pub pair: Figures,
     /// The plain target's time over the pair's, for output of the same length.
-    pub speedup: Estimate,
+    pub speedup: Figure,
     pub recommendation: Recommendation,
     pub categories: Vec<Category>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -101,14 +108,14 @@ pub struct Outputs {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Figures {
     /// Output tokens of all the requests together, over the whole time.
-    pub tokens_per_second: Estimate,
+    pub tokens_per_second: Figure,
     /// From a request's arrival to its last token.
-    pub latency_ms: Estimate,
-    pub first_token_ms: Estimate,
+    pub latency_ms: Figure,
+    pub first_token_ms: Figure,
     /// In one pass over the prompts.
     pub output_tokens: usize,
     /// Tokens emitted per verify step. Null with no draft, or no counters.
-    pub acceptance_length: Option<Estimate>,
+    pub acceptance_length: Option<Figure>,
     /// Tokens drafted per verify step.
     pub drafted_per_step: Option<f64>,
     /// For each depth from 1, the share of verify steps that accepted a token there.
@@ -144,23 +151,23 @@ pub struct Phases {
     pub other: f64,
 }
 
-/// The prompts of one category. Intervals are across them, or across the repeats of a single one.
+/// The prompts of one category. A single one gives no intervals.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Category {
     pub name: String,
     pub prompts: usize,
     pub plain: RequestFigures,
     pub pair: RequestFigures,
-    pub speedup: Option<Estimate>,
+    pub speedup: Option<Figure>,
 }
 
-/// What a request sees. Each is null with too few runs for an interval.
+/// What a request sees. The acceptance length is null with no draft, or no counters by request.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RequestFigures {
-    pub tokens_per_second: Option<Estimate>,
-    pub latency_ms: Option<Estimate>,
-    pub first_token_ms: Option<Estimate>,
-    pub acceptance_length: Option<Estimate>,
+    pub tokens_per_second: Option<Figure>,
+    pub latency_ms: Option<Figure>,
+    pub first_token_ms: Option<Figure>,
+    pub acceptance_length: Option<Figure>,
 }
 
 /// What is saved by sending only each request's last row through the draft's output head.
@@ -169,7 +176,7 @@ pub struct RowSelection {
     /// Draft-extend time of a mean wave, with rows selected.
     pub selected_ms: f64,
     pub every_row_ms: f64,
-    pub saved_ms: Estimate,
+    pub saved_ms: Figure,
     /// Of peak working memory.
     pub saved_bytes: i64,
     /// Whether the tokens and each step's acceptance were the same.
@@ -184,9 +191,9 @@ pub struct Entry {
     pub figures: Figures,
     pub outputs: Outputs,
     /// Against the plain target.
-    pub speedup: Estimate,
+    pub speedup: Figure,
     /// Against the pair's own tree in a sweep, and the best fixed length among policies.
-    pub against_reference: Estimate,
+    pub against_reference: Figure,
 }
 
 impl Benchmark {

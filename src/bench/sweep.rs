@@ -5,17 +5,16 @@ use serde::Serialize;
 
 use super::adaptive::Adaptive;
 use super::embedded::{Rig, Way};
-use super::race::{Contender, race};
+use super::race::{Contender, Runs, race};
 use super::results::{Conditions, Entry, Recommendation};
 use super::trees::{SkippedTree, Trees};
 use super::workload::Course;
-use super::{Attempt, Options, advice};
+use super::{Attempt, Figure, Options, advice};
 use crate::pair::TreeShape;
 use crate::runtime::Drafter;
-use crate::trial::Estimate;
 use crate::trial::sketch::Sketch;
 
-/// Trees that differ from the pair's in one setting. Intervals are 95%, across waves of requests.
+/// Trees that differ from the pair's in one setting. Intervals are 95%, and count each distinct prompt once.
 #[derive(Serialize, JsonSchema)]
 pub struct Sweep {
     pub advice: String,
@@ -31,6 +30,9 @@ pub struct Sweep {
     pub adaptive: Option<Adaptive>,
     #[serde(skip)]
     pub sketch: Option<Sketch>,
+    /// Of the pair's own tree against the plain target, on the fresh runs.
+    #[serde(skip)]
+    pub(super) own_speedup: Figure,
     /// The flags of `upgrade` that take the advice.
     #[serde(skip)]
     flags: Option<String>,
@@ -52,9 +54,9 @@ pub struct Row {
 pub struct Winner {
     pub tree: TreeShape,
     /// Against the plain target.
-    pub speedup: Estimate,
+    pub speedup: Figure,
     /// Null if it is the pair's own tree.
-    pub against_own_tree: Option<Estimate>,
+    pub against_own_tree: Option<Figure>,
     /// Whether it beat the pair's own tree beyond noise.
     pub confirmed: bool,
 }
@@ -68,7 +70,7 @@ impl Sweep {
             .iter()
             .map(|(setting, tree)| (Some(*setting), *tree));
         let field: Vec<_> = [(None, own)].into_iter().chain(varied).collect();
-        let rows = table(rig, "sweeping", &field, &course)?;
+        let (rows, _) = table(rig, "sweeping", &field, &course)?;
 
         let speedups = rows[1..]
             .iter()
@@ -79,18 +81,21 @@ impl Sweep {
             .expect("the pair has a tree");
         let mut finalists = vec![field[0], *best];
         finalists.dedup();
-        let fresh = table(rig, "confirming", &finalists, &course)?;
-        let against_own_tree = fresh.get(2).map(|row| row.entry.against_reference);
+        let (_, fresh) = table(rig, "confirming", &finalists, &course)?;
+        let own_speedup = fresh[1].speedup(&fresh[0]);
+        let against_own_tree =
+            (fresh.get(2)).map(|runs| runs.speedup_as_best_of(trees.tried.len(), &fresh[1]));
         let winner = Winner {
             tree: best.1,
-            speedup: fresh[fresh.len() - 1].entry.speedup,
+            speedup: fresh[fresh.len() - 1].speedup(&fresh[0]),
             confirmed: against_own_tree.is_some_and(advice::is_a_gain),
             against_own_tree,
         };
-        let (advice, flags) = advise(own, fresh[1].entry.speedup, &winner);
+        let (advice, flags) = advise(own, own_speedup, &winner);
         Ok(Self {
             advice,
             flags,
+            own_speedup,
             upgrade: None,
             conditions: rig.conditions(options),
             concurrency,
@@ -120,7 +125,7 @@ fn table<'a>(
     label: &str,
     field: &[(Option<&str>, TreeShape)],
     course: &Course,
-) -> Attempt<Vec<Row>> {
+) -> Attempt<(Vec<Row>, Vec<Runs>)> {
     let field = [(None, None)]
         .into_iter()
         .chain(field.iter().map(|(varies, tree)| (*varies, Some(*tree))));
@@ -144,14 +149,18 @@ fn table<'a>(
             entry: runs.entry(name, &all[0], &all[1]),
         });
     }
-    Ok(rows)
+    Ok((rows, all))
 }
 
 /// The advice, and the flags of `upgrade` that take it. All figures are from the fresh runs.
-fn advise(own: TreeShape, own_speedup: Estimate, winner: &Winner) -> (String, Option<String>) {
+fn advise(own: TreeShape, own_speedup: Figure, winner: &Winner) -> (String, Option<String>) {
     let Winner { tree, speedup, .. } = winner;
     let loses = |speedup| advice::of(speedup) == Recommendation::Disable;
     match winner.against_own_tree {
+        _ if own_speedup.interval().is_none() => (
+            format!("keep {own}: one prompt gives no interval, so the trees cannot be told apart"),
+            None,
+        ),
         _ if loses(own_speedup) && (loses(*speedup) || !winner.confirmed) => (
             format!(
                 "disable speculation: {own} has {own_speedup} of the plain target's speed, and the best tree, {tree}, has {speedup}"
@@ -188,10 +197,10 @@ mod tests {
     use crate::runtime::chain;
 
     fn flags(own_speedup: f64, speedup: f64) -> Option<String> {
-        let near = |mean: f64| Estimate {
+        let near = |mean: f64| Figure {
             mean,
-            low: mean - 0.05,
-            high: mean + 0.05,
+            low: Some(mean - 0.05),
+            high: Some(mean + 0.05),
         };
         let gain = near(speedup / own_speedup);
         let winner = Winner {

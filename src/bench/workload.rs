@@ -9,7 +9,7 @@ use crate::trial::live::Prompts;
 use crate::trial::setup::{Encoded, Setup, distinct};
 use crate::trial::{Plan, PromptSet};
 
-/// A wave is the unit of the intervals, and with fewer than this they say next to nothing.
+/// With fewer than this, the noise of timing cannot be estimated.
 pub const LEAST_WAVES: usize = 6;
 const SEED: u64 = 0;
 
@@ -95,10 +95,14 @@ impl<'a> Workload<'a> {
             server: None,
             baseline: None,
             other_traffic: false,
+            cached_prompts: false,
             dtype: None,
             tree: None,
             prompt_set: plan.prompts.summary(count),
             prompts_too_long: self.too_long,
+            prompts_repeated_at: (options.concurrencies.iter().copied())
+                .filter(|concurrency| concurrency * wave_count(count, *concurrency) > count)
+                .collect(),
             mean_prompt_tokens: tokens / count,
             max_new_tokens: plan.max_new_tokens,
             sampling: plan.mode.name().sampling,
@@ -115,8 +119,12 @@ pub fn chosen(set: &PromptSet, most: usize) -> impl Iterator<Item = usize> + use
     (0..count).map(move |number| number * all / count)
 }
 
+fn wave_count(prompts: usize, concurrency: usize) -> usize {
+    prompts.div_ceil(concurrency).max(LEAST_WAVES)
+}
+
 /// Every prompt comes once before any comes again, and every wave is full.
-fn waves(prompts: usize, concurrency: usize) -> Vec<Wave> {
+pub fn waves(prompts: usize, concurrency: usize) -> Vec<Wave> {
     let mut rng = Rng::with_seed(SEED);
     let shuffled = || {
         let mut places: Vec<usize> = (0..prompts).collect();
@@ -124,8 +132,7 @@ fn waves(prompts: usize, concurrency: usize) -> Vec<Wave> {
         places
     };
     let mut arrivals = std::iter::repeat_with(shuffled).flatten();
-    let count = prompts.div_ceil(concurrency).max(LEAST_WAVES);
-    (0..count)
+    (0..wave_count(prompts, concurrency))
         .map(|_| arrivals.by_ref().take(concurrency).collect())
         .collect()
 }

@@ -3,7 +3,7 @@ use std::path::Path;
 use clap::Args;
 
 use super::flags::Serving;
-use super::measuring::{Measuring, event};
+use super::measuring::Measuring;
 use super::selection::{Selected, Selection};
 use crate::audit::{Audit, Shelf};
 use crate::bench::{self, Measurement, Options};
@@ -29,7 +29,7 @@ pub struct Bench {
     #[command(flatten)]
     measuring: Measuring,
     /// Compare the plain target with itself, to see this machine's noise
-    #[arg(long, conflicts_with_all = ["adaptive", "server", "record"])]
+    #[arg(long, conflicts_with_all = ["adaptive", "server", "record", "fail_if_slower"])]
     #[arg(help_heading = "When the pair is run")]
     no_draft: bool,
     /// Append the result to the pair's history, with the hardware and effective settings
@@ -66,7 +66,7 @@ impl Bench {
         if self.no_draft {
             let target =
                 Shelf::new(hub).open(Side::Target, &pair.target, pair.folder.as_deref())?;
-            return Ok(event(
+            return Ok(self.measuring.event(
                 &pair,
                 bench::bench_alone(&target, &plan, options)?,
                 None,
@@ -84,6 +84,6 @@ impl Bench {
             }
             _ => None,
         };
-        Ok(event(&audit.pair, measured, locked))
+        Ok(self.measuring.event(&audit.pair, measured, locked))
     }
 }

@@ -41,6 +41,9 @@ pub struct Measuring {
     /// Take no more prompts than this, evenly spaced through the file
     #[arg(long, value_name = "N", default_value_t = 80, value_parser = from_one_to(1 << 20))]
     max_prompts: usize,
+    /// Exit 1 if the pair is slower than no draft, and 3 if it seems so but that is not certain
+    #[arg(long)]
+    fail_if_slower: bool,
     /// The hardware in your own words, for the report; a server does not tell its own
     #[arg(long, value_name = "TEXT")]
     hardware: Option<String>,
@@ -113,6 +116,16 @@ impl Measuring {
                 .transpose()?,
         })
     }
+
+    pub fn event(&self, pair: &Pair, mut measured: Measured, locked: Option<Locked>) -> Event {
+        let verdict = measured.assessment.judge(pair, Policy::default());
+        let of_speed = self.fail_if_slower.then(|| measured.require_speed());
+        Event::Measured {
+            verdict: measured.refusal(verdict).or(of_speed.flatten()),
+            measured: Box::new(measured),
+            locked: locked.map(Box::new),
+        }
+    }
 }
 
 impl Lengths {
@@ -134,14 +147,5 @@ impl Lengths {
                 .transpose()?,
             predictor: self.predictor.clone(),
         })
-    }
-}
-
-pub fn event(pair: &Pair, mut measured: Measured, locked: Option<Locked>) -> Event {
-    let verdict = measured.assessment.judge(pair, Policy::default());
-    Event::Measured {
-        verdict: measured.refusal(verdict),
-        measured: Box::new(measured),
-        locked: locked.map(Box::new),
     }
 }

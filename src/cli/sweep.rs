@@ -1,6 +1,6 @@
 use clap::Args;
 
-use super::measuring::{Measuring, event, from_one_to};
+use super::measuring::{Measuring, from_one_to};
 use super::selection::{Selected, Selection};
 use crate::audit::Audit;
 use crate::bench::{self, Measurement, Options, Variations};
@@ -68,7 +68,7 @@ impl Sweep {
         {
             sweep.address_to(&folder, is_disabled);
         }
-        Ok(event(&pair, measured, None))
+        Ok(self.measuring.event(&pair, measured, None))
     }
 }
 

@@ -5,8 +5,8 @@ use indicatif::HumanBytes;
 use super::comparison::adaptive;
 use super::section::{Block, Chart, Lines, Section, Table};
 use super::summary::Summary;
-use crate::bench::{Benchmark, Conditions, Figures, LEAST_WAVES, Level, Outputs};
-use crate::support::text::count;
+use crate::bench::{Benchmark, Conditions, Figure, Figures, Level, Outputs};
+use crate::support::text::{count, join};
 use crate::trial::Estimate;
 
 pub fn sections(benchmark: &Benchmark) -> Vec<Section> {
@@ -50,6 +50,12 @@ fn facts_of(conditions: &Conditions) -> Summary {
             "a server had other traffic, which is in its times",
         );
     }
+    if conditions.cached_prompts {
+        facts.row(
+            "caution",
+            "a server took prompts from its prefix cache, which makes the speed-up too high; turn that cache off",
+        );
+    }
     let stated = (conditions.stated_hardware.as_ref()).map(|words| format!("{words}, as stated"));
     let hardware = conditions
         .hardware
@@ -79,8 +85,15 @@ fn facts_of(conditions: &Conditions) -> Summary {
             thinking.unwrap_or_default()
         ),
     );
-    if set.count < LEAST_WAVES {
-        facts.row("caution", "with so few prompts, the intervals show the noise of timing, and not how prompts differ");
+    if set.count == 1 {
+        facts.row("caution", "one prompt says nothing of other prompts");
+    }
+    if !conditions.prompts_repeated_at.is_empty() {
+        let levels = join(&conditions.prompts_repeated_at);
+        facts.row(
+            "repeated",
+            format!("prompts were repeated to fill the waves at concurrency {levels}; each distinct prompt counts once"),
+        );
     }
     if conditions.prompts_too_long > 0 {
         let prompts = count(conditions.prompts_too_long, "prompt");
@@ -98,9 +111,9 @@ fn facts_of(conditions: &Conditions) -> Summary {
 }
 
 fn curves(levels: &[Level], names: [&str; 2]) -> Section {
-    let chart = |title: &str, figure: fn(&Figures) -> Estimate| {
-        let plain = levels.iter().map(|level| Some(figure(&level.plain)));
-        let pair = levels.iter().map(|level| Some(figure(&level.pair)));
+    let chart = |title: &str, figure: fn(&Figures) -> Figure| {
+        let plain = levels.iter().map(|level| Some(figure(&level.plain).into()));
+        let pair = levels.iter().map(|level| Some(figure(&level.pair).into()));
         Block::Chart(Chart::Lines(Lines {
             title: title.to_owned(),
             x_title: "concurrency",
@@ -213,7 +226,7 @@ pub fn phases<'a>(ways: impl Iterator<Item = (&'a str, &'a Figures)>) -> Option<
 }
 
 fn categories(level: &Level) -> Option<Block> {
-    let change = |plain: Option<Estimate>, pair: Option<Estimate>| {
+    let change = |plain: Option<Figure>, pair: Option<Figure>| {
         or_blank(plain.zip(pair), |(a, b)| {
             format!("{} → {}", number(a.mean), number(b.mean))
         })
@@ -296,7 +309,11 @@ pub fn number(value: f64) -> String {
     format!("{value:.*}", decimals(value))
 }
 
-pub fn with_interval(Estimate { mean, low, high }: Estimate) -> String {
+pub fn with_interval(figure: impl Into<Figure>) -> String {
+    let figure = figure.into();
+    let Some(Estimate { mean, low, high }) = figure.interval() else {
+        return number(figure.mean);
+    };
     let places = decimals(mean);
     format!("{mean:.places$} ({low:.places$} to {high:.places$})")
 }

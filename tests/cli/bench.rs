@@ -87,6 +87,47 @@ fn its_acceptance_length_is_that_of_generation() {
 }
 
 #[test]
+fn a_prompt_that_is_repeated_to_fill_a_wave_counts_once() {
+    let project = Project::with_draft(&standalone());
+    project.write("p.txt", "a\nbb\nc\nd\ne\nf\ng\n");
+    let command = "bench --prompts p.txt --max-new-tokens 10 --repeats 1 --concurrency 1,3";
+    let run = project.json(command).exits(0);
+    let [alone, together] = [0, 1].map(|level| &levels(&run)[level]["pair"]["acceptance_length"]);
+    assert!(alone["low"].as_f64() < alone["high"].as_f64());
+    assert_eq!(alone, together);
+    assert_eq!(
+        run.pair()["bench"]["conditions"]["prompts_repeated_at"],
+        json!([3])
+    );
+}
+
+#[test]
+fn one_prompt_gives_no_interval_and_no_advice() {
+    let project = Project::with_draft(&eagle3());
+    let flags = "--max-prompts 1 --max-new-tokens 8 --repeats 1";
+    let run = project.json(&format!("bench {flags}")).exits(0);
+    let (level, category) = (&levels(&run)[0], &levels(&run)[0]["categories"][0]);
+    for figure in [
+        &level["speedup"],
+        &level["pair"]["acceptance_length"],
+        &level["plain"]["tokens_per_second"],
+        &category["speedup"],
+        &category["pair"]["acceptance_length"],
+    ] {
+        assert!(
+            figure["mean"].as_f64() > Some(0.0) && figure["low"].is_null(),
+            "{figure}"
+        );
+    }
+    assert_eq!(run.pair()["bench"]["recommendation"], "no-difference");
+    for command in ["bench", "sweep --vary-steps 2"] {
+        let run = project.run(&format!("{command} {flags} --fail-if-slower"));
+        let run = run.exits(3).says("one prompt gives no interval");
+        run.says("prompts were repeated to fill the waves at concurrency 1");
+    }
+}
+
+#[test]
 fn a_pair_that_fails_its_audit_gets_no_recommendation() {
     let project = Project::with_draft(&eagle3().with_card("acme/other"));
     project.hub.publish("acme/other", &sibling());

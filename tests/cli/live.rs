@@ -1,7 +1,10 @@
 //! `--server`. SGLang and vLLM are stand-ins on the loopback interface; llama.cpp is the real one.
 
 mod bench;
+mod counting;
 mod llama_cpp;
+mod settings;
+mod verification;
 
 use serde_json::json;
 

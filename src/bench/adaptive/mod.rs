@@ -12,9 +12,9 @@ use self::learning::Learned;
 use super::embedded::{Rig, Way};
 use super::race::{Contender, heat, race};
 use super::results::Entry;
-use super::{Attempt, Options, advice};
+use super::{Attempt, Figure, Options, advice};
 use crate::audit::Audit;
-use crate::runtime::{Drafter, Length, Pace, Trace, chain};
+use crate::runtime::{Drafter, Length, Pace, chain};
 use crate::trial::statistics::{self, Tally};
 use crate::trial::{Estimate, PromptSet};
 
@@ -28,7 +28,7 @@ pub struct AdaptiveOptions {
     pub predictor: Option<PathBuf>,
 }
 
-/// Adaptive draft lengths on chains. Intervals are 95%, across waves of requests.
+/// Adaptive draft lengths on chains. Intervals are 95%, and count each distinct prompt once.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Adaptive {
     pub conclusion: String,
@@ -41,7 +41,7 @@ pub struct Adaptive {
     /// The name of the policy that led the table, the oracle aside.
     pub best_policy: String,
     /// The one against the other, on fresh runs.
-    pub confirmation: Estimate,
+    pub confirmation: Figure,
     pub predictor: Learned,
     pub monotonicity: Monotonicity,
 }
@@ -107,6 +107,7 @@ pub fn compare<'a>(
     let ways: Vec<Way> = field.iter().map(|(_, drafter)| rig.way(*drafter)).collect();
     let contenders: Vec<&dyn Contender> = ways.iter().map(|way| way as _).collect();
     let all = race("adaptive lengths", &contenders, &course)?;
+    let tried = policies.len();
     let [best_fixed, best_policy] = [fixed, policies].map(|rows| {
         let speedup = |row: &usize| all[*row].speedup(&all[0]).mean;
         (rows.max_by(|a, b| speedup(a).total_cmp(&speedup(b)))).expect("there is one of each")
@@ -122,7 +123,7 @@ pub fn compare<'a>(
         [contenders[best_fixed], contenders[best_policy]],
         &course,
     )?;
-    let confirmation = policy.speedup(&fixed);
+    let confirmation = policy.speedup_as_best_of(tried, &fixed);
     let leaders = [best_fixed, best_policy, predictor_alone, rows.len() - 1];
     Ok(Some(Adaptive {
         conclusion: conclusion(leaders.map(|row| &rows[row]), confirmation),
@@ -133,11 +134,11 @@ pub fn compare<'a>(
         confirmation,
         rows,
         predictor: learned,
-        monotonicity: Monotonicity::of(&traces),
+        monotonicity: Monotonicity::of(&reaches),
     }))
 }
 
-fn conclusion([fixed, policy, predictor, oracle]: [&Entry; 4], fresh: Estimate) -> String {
+fn conclusion([fixed, policy, predictor, oracle]: [&Entry; 4], fresh: Figure) -> String {
     let helps = |speedup| match advice::is_a_gain(speedup) {
         true => "helps",
         false => "does not help beyond noise",
@@ -155,19 +156,23 @@ fn conclusion([fixed, policy, predictor, oracle]: [&Entry; 4], fresh: Estimate) 
 }
 
 impl Monotonicity {
-    fn of(traces: &[Trace]) -> Self {
-        let tallies: Vec<Tally> = traces
+    fn of(reaches: &[&[usize]]) -> Self {
+        let tallies: Vec<Tally> = reaches
             .iter()
-            .map(|trace| Tally::of_guesses(&setbacks(&trace.reaches)))
+            .map(|reaches| Tally::of_guesses(&setbacks(reaches)))
+            .filter(|tally| tally.steps > 0)
             .collect();
         Self {
-            positions: traces
+            positions: reaches
                 .iter()
-                .map(|trace| trace.reaches.len().saturating_sub(1))
+                .map(|reaches| reaches.len().saturating_sub(1))
                 .sum(),
             at_risk: tallies.iter().map(|tally| tally.steps).sum(),
             failures: tallies.iter().map(|tally| tally.tokens).sum(),
-            share: statistics::pooled(&tallies).map(|share| share.at_least(0.0)),
+            share: statistics::pooled(&tallies).map(|share| Estimate {
+                high: share.high.min(1.0),
+                ..share.at_least(0.0)
+            }),
         }
     }
 }
@@ -186,5 +191,13 @@ mod tests {
     fn a_setback_is_a_chain_that_ends_earlier_than_the_one_before() {
         assert_eq!(setbacks(&[3, 2, 1, 0, 1, 0]), [false, false]);
         assert_eq!(setbacks(&[3, 1, 2, 0, 5, 5]), [true, true, false]);
+    }
+
+    #[test]
+    fn the_interval_of_the_share_of_setbacks_stays_between_none_and_all() {
+        let share = Monotonicity::of(&[&[3, 0], &[2, 0], &[2, 1]])
+            .share
+            .unwrap();
+        assert_eq!([share.low, share.mean, share.high], [0.0, 0.6667, 1.0]);
     }
 }

@@ -1,8 +1,9 @@
-//! One request and its reply, with each engine's counters turned into ours.
+//! One request and its reply.
 
 use std::time::Instant;
 
 use super::http::Http;
+use super::speculation::{Counters, Speculation};
 use crate::error::Result;
 use crate::pair::ModeTable;
 
@@ -21,13 +22,17 @@ pub struct Sampling {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Request<'a> {
+pub struct Request<'a> {
     pub prompt: &'a [u32],
     pub max_new_tokens: usize,
     pub sampling: Sampling,
+    /// The depth of a draft, for an engine that shortens its last drafts to fit the limit.
+    pub lookahead: usize,
+    /// Whether it must pay for its whole prefill.
+    pub is_timed: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Completion {
     /// With the end token, if there was one.
     pub tokens: usize,
@@ -36,23 +41,13 @@ pub struct Completion {
     pub text: String,
     pub first_token_seconds: f64,
     pub seconds: f64,
+    /// Whether the engine says that it took some of the prompt from a cache.
+    pub was_cached: bool,
+    /// Whether the token limit ended it.
+    pub(super) is_cut: bool,
+    pub(super) last_event_tokens: usize,
     /// Absent where the engine has only server-wide counters.
     pub speculation: Option<Speculation>,
-}
-
-/// The acceptance length is `tokens` over `steps`.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Speculation {
-    /// Passes of the target after the prefill, with or without a draft to verify.
-    pub steps: usize,
-    /// What they emitted, the target's own tokens included.
-    pub tokens: usize,
-    /// Those that verified a draft.
-    pub drafts: usize,
-    /// For each depth from 1, the steps that accepted a token there. Empty if it is not reported.
-    pub reached: Vec<usize>,
-    /// Only from llama.cpp, which reports no tree.
-    pub longest_draft: Option<usize>,
 }
 
 /// A reply as it streams in.
@@ -60,10 +55,14 @@ pub(super) struct Arrival {
     start: Instant,
     first_token_seconds: Option<f64>,
     most_tokens: usize,
+    earlier_tokens: usize,
+    last_event_tokens: usize,
     pub tokens: usize,
     pub ids: Vec<u32>,
     pub text: String,
     pub is_finished: bool,
+    pub is_cut: bool,
+    pub was_cached: bool,
 }
 
 impl Sampling {
@@ -82,49 +81,20 @@ impl Sampling {
     }
 }
 
-impl Speculation {
-    /// `tokens` leaves out each request's first. A token that is no accepted draft took a step of
-    /// its own, so steps that the engine does not count, for want of a draft, are counted here.
-    pub(super) fn new(tokens: usize, drafts: usize, accepted: Option<usize>) -> Self {
-        let least_steps = match (accepted, drafts) {
-            (_, 0) => tokens,
-            (Some(accepted), _) => tokens.saturating_sub(accepted),
-            (None, _) => 0,
-        };
+impl<'a> Request<'a> {
+    pub fn new(prompt: &'a [u32], max_new_tokens: usize, sampling: Sampling) -> Self {
         Self {
-            steps: drafts.max(least_steps).min(tokens),
-            tokens,
-            drafts,
-            ..Self::default()
+            prompt,
+            max_new_tokens,
+            sampling,
+            lookahead: 0,
+            is_timed: false,
         }
     }
 
-    /// Of a request in which nothing was drafted.
-    pub fn plain(completion: &Completion) -> Self {
-        Self::new(completion.tokens.saturating_sub(1), 0, None)
-    }
-
-    /// Entry `a` of `histogram` is the number of steps that accepted `a` drafted tokens.
-    pub(super) fn with_histogram(self, histogram: &[u32]) -> Self {
-        let sums = histogram.iter().skip(1).rev().scan(0, |sum, steps| {
-            *sum += *steps as usize;
-            Some(*sum)
-        });
-        let mut reached: Vec<usize> = sums.collect();
-        reached.reverse();
-        Self { reached, ..self }
-    }
-
-    pub fn sum<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
-        parts.into_iter().fold(Self::default(), |mut sum, part| {
-            sum.steps += part.steps;
-            sum.tokens += part.tokens;
-            sum.drafts += part.drafts;
-            sum.longest_draft = sum.longest_draft.max(part.longest_draft);
-            (sum.reached).resize(sum.reached.len().max(part.reached.len()), 0);
-            (sum.reached.iter_mut().zip(&part.reached)).for_each(|(sum, part)| *sum += part);
-            sum
-        })
+    /// A key that no other request has, so that no prefix cache holds the prompt.
+    pub(super) fn cache_salt(self) -> Option<String> {
+        (self.is_timed).then(|| format!("draftlock-{:032x}", fastrand::u128(..)))
     }
 }
 
@@ -134,10 +104,14 @@ impl Arrival {
             start: Instant::now(),
             first_token_seconds: None,
             most_tokens: request.max_new_tokens + MOST_TOKENS_BEYOND_THE_LIMIT,
+            earlier_tokens: 0,
+            last_event_tokens: 0,
             tokens: 0,
             ids: Vec::new(),
             text: String::new(),
             is_finished: false,
+            is_cut: false,
+            was_cached: false,
         }
     }
 
@@ -147,51 +121,40 @@ impl Arrival {
             (self.first_token_seconds).get_or_insert(self.start.elapsed().as_secs_f64());
         }
         let tokens = self.tokens.max(self.ids.len());
+        if tokens > self.earlier_tokens {
+            self.last_event_tokens = tokens - self.earlier_tokens;
+            self.earlier_tokens = tokens;
+        }
         match tokens.max(self.text.len() / MOST_BYTES_IN_A_TOKEN) > self.most_tokens {
             true => Err("it has more tokens than were asked for"),
             false => Ok(()),
         }
     }
 
-    /// `speculation` is given the number of tokens after the prefill's.
+    /// `counters` are the request's own, where the engine gives them.
     pub fn finish(
         self,
         http: &Http,
         route: &str,
-        speculation: impl FnOnce(usize) -> Option<Speculation>,
+        counters: Option<Counters>,
     ) -> Result<Completion> {
         if !self.is_finished {
             return Err(http.unusable(route, "it ends before the output does"));
         }
         let seconds = self.start.elapsed().as_secs_f64();
-        Ok(Completion {
-            speculation: speculation(self.tokens.saturating_sub(1)),
+        let mut completion = Completion {
             tokens: self.tokens,
             ids: Some(self.ids).filter(|ids| ids.len() == self.tokens),
             text: self.text,
             first_token_seconds: self.first_token_seconds.unwrap_or(seconds),
             seconds,
-        })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn steps_without_a_draft_count_and_a_step_that_the_limit_cuts_counts_once() {
-        let steps = |drafts, accepted| Speculation::new(23, drafts, accepted).steps;
-        assert_eq!(steps(8, Some(15)), 8);
-        assert_eq!(steps(8, Some(17)), 8);
-        assert_eq!(steps(2, Some(6)), 17);
-        assert_eq!(steps(8, None), 8);
-        assert_eq!(steps(0, None), 23);
-    }
-
-    #[test]
-    fn a_histogram_gives_the_steps_that_reach_each_depth() {
-        let speculation = Speculation::default().with_histogram(&[4, 3, 0, 1]);
-        assert_eq!(speculation.reached, [4, 1, 1]);
+            was_cached: self.was_cached,
+            is_cut: self.is_cut,
+            last_event_tokens: self.last_event_tokens,
+            speculation: None,
+        };
+        completion.speculation =
+            counters.map(|counters| Speculation::of(std::slice::from_ref(&completion), counters));
+        Ok(completion)
     }
 }

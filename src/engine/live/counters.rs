@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::speculation::Counters;
 use super::{Completion, Speculation};
 
 const MOST_POSITIONS: usize = 1 << 10;
@@ -53,15 +54,13 @@ impl Window {
             let (before, after) = both.filter(|_| !other_traffic)?;
             let positions = after.accepted_by_position.iter();
             let reached = positions.zip(&before.accepted_by_position);
-            Some(Speculation {
+            let counters = Counters {
+                drafts: after.drafts.checked_sub(before.drafts)?,
+                accepted: Some(after.accepted.checked_sub(before.accepted)?),
                 reached: (reached.map(|(new, old)| new.checked_sub(*old)))
                     .collect::<Option<_>>()?,
-                ..Speculation::new(
-                    ours.iter().map(|c| c.tokens.saturating_sub(1)).sum(),
-                    after.drafts.checked_sub(before.drafts)?,
-                    Some(after.accepted.checked_sub(before.accepted)?),
-                )
-            })
+            };
+            Some(Speculation::of(ours, counters))
         };
         Self {
             other_traffic,

@@ -35,8 +35,15 @@ pub struct Description {
     pub tree: Option<TreeShape>,
     /// A setting with which it accepts tokens that the target would not have chosen.
     pub lossy_setting: Option<String>,
+    /// Whether it reports every setting that could do so.
+    pub reports_verification: bool,
+    /// Why it verifies greedily whatever a request asks for, if its settings show that.
+    pub verifies_greedily: Option<String>,
+    pub device: Option<String>,
     pub dtype: Option<String>,
+    pub cache_dtype: Option<String>,
     pub quantisation: Option<String>,
+    pub draft_quantisation: Option<String>,
     pub context_length: Option<usize>,
     /// Requests that it decodes together.
     pub most_requests: Option<usize>,
@@ -92,15 +99,18 @@ impl fmt::Display for Family {
 }
 
 impl Description {
+    /// vLLM does so only where it reports its dtype.
+    pub fn reports_quantisation(&self) -> bool {
+        self.family == Family::Sglang || self.dtype.is_some()
+    }
+
     /// How the two targets are stored or run, ours first, if they are seen to differ in that.
     pub fn other_precision(&self, other: &Self) -> Option<[String; 2]> {
         let differing = |part: fn(&Self) -> Option<String>| {
             Some([part(self)?, part(other)?]).filter(|[a, b]| a != b)
         };
-        // vLLM reports its quantisation only where it reports its dtype.
         let scheme = |d: &Self| {
-            let is_reported = d.family == Family::Sglang || d.dtype.is_some();
-            is_reported.then(|| {
+            d.reports_quantisation().then(|| {
                 d.quantisation
                     .clone()
                     .unwrap_or("no quantisation".to_owned())
@@ -108,6 +118,9 @@ impl Description {
         };
         differing(|d| d.dtype.clone())
             .or(differing(scheme))
+            .or(differing(|d| {
+                Some(format!("a KV cache dtype of {}", d.cache_dtype.as_ref()?))
+            }))
             .or(differing(|d| {
                 Some(format!("{} bytes of weights", d.sizes.as_ref()?.bytes?))
             }))
@@ -125,7 +138,12 @@ impl Description {
             method: None,
             tree: None,
             lossy_setting: None,
+            reports_verification: false,
+            verifies_greedily: None,
+            device: None,
             dtype: None,
+            cache_dtype: None,
+            draft_quantisation: None,
             quantisation: None,
             context_length: None,
             most_requests: None,

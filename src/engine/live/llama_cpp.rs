@@ -4,9 +4,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::completion::{Arrival, Request};
+use super::speculation::{Counters, reached};
 use super::{
-    Completion, Description, Dialect, Family, Http, LIKELIEST_TOKENS, ModelCard, Served, Sizes,
-    Snapshot, Speculation, Tokens,
+    Completion, Description, Dialect, Family, Http, LIKELIEST_TOKENS, Likeliest, ModelCard, Served,
+    Sizes, Snapshot, Speculation, Tokens,
 };
 use crate::error::Result;
 use crate::support::text::join;
@@ -88,6 +89,10 @@ struct Rounds {
     drafts: usize,
     histogram: Vec<u32>,
     longest_draft: Option<usize>,
+    /// The drafted tokens that the last verify step accepted.
+    last_accepted: usize,
+    /// The length of the output at the end of that step.
+    last_end: usize,
 }
 
 impl Dialect for LlamaCpp {
@@ -134,10 +139,10 @@ impl Dialect for LlamaCpp {
     }
 
     fn generate(&self, http: &Http, request: Request) -> Result<Completion> {
-        let sampling = request.sampling;
+        let (sampling, limit) = (request.sampling, request.max_new_tokens);
         let body = json!({
             "prompt": request.prompt,
-            "n_predict": request.max_new_tokens,
+            "n_predict": limit + request.lookahead,
             // In the other engines' order, and without its default penalties and min-p.
             "samplers": ["temperature", "top_k", "top_p"],
             "temperature": sampling.temperature,
@@ -150,30 +155,45 @@ impl Dialect for LlamaCpp {
             "stream": true,
         });
         let (mut arrival, mut rounds) = (Arrival::start(request), Rounds::default());
+        let mut generated = 0;
         http.stream(COMPLETION, &body, |event: Event| {
             // A token that ends inside a character has no event.
             let tokens = event.tokens_predicted as usize;
-            rounds.observe(event.timings, tokens <= arrival.tokens + 1);
-            (arrival.tokens, arrival.is_finished) = (tokens, event.stop);
-            arrival.ids.extend(event.tokens);
-            arrival.text += &event.content;
+            if generated < limit {
+                rounds.observe(event.timings, generated, tokens);
+            }
+            if tokens <= limit {
+                arrival.ids.extend(event.tokens);
+                arrival.text += &event.content;
+            }
+            (generated, arrival.tokens, arrival.is_finished) =
+                (tokens, tokens.min(limit), event.stop);
             arrival.advanced()
         })?;
-        arrival.finish(http, COMPLETION, |tokens| Some(rounds.speculation(tokens)))
+        Ok(Completion {
+            speculation: Some(rounds.speculation(generated, limit)),
+            ..arrival.finish(http, COMPLETION, None)?
+        })
     }
 
-    fn likeliest(&self, http: &Http, prompt: &[u32]) -> Result<Vec<(u32, f64)>> {
+    /// It scores no prompt. Its cache makes one place after another cheap.
+    fn likeliest(&self, http: &Http, prompt: &[u32], places: usize) -> Result<Vec<Likeliest>> {
+        if places > 1 {
+            return Ok(Vec::new());
+        }
         let body = json!({
             "prompt": prompt,
             "n_predict": 1,
             "temperature": 0,
             "n_probs": LIKELIEST_TOKENS,
-            "cache_prompt": false,
+            "cache_prompt": true,
         });
         let reply: Event = http.post(COMPLETION, &body)?;
         let first = reply.completion_probabilities.into_iter().take(1);
         let candidates = first.flat_map(|position| position.top_logprobs);
-        Ok(candidates.map(|token| (token.id, token.logprob)).collect())
+        Ok(vec![
+            candidates.map(|token| (token.id, token.logprob)).collect(),
+        ])
     }
 
     /// Not from `/metrics`, a reading of which resets the rates that it shows to its owner.
@@ -195,7 +215,8 @@ fn slots(http: &Http) -> Result<Vec<Slot>> {
 }
 
 impl Rounds {
-    fn observe(&mut self, totals: Timings, is_one_step: bool) {
+    /// An event has taken the output from `before` tokens to `now`.
+    fn observe(&mut self, totals: Timings, before: usize, now: usize) {
         let drafted = totals.draft_n.saturating_sub(self.totals.draft_n);
         let accepted = (totals.draft_n_accepted).saturating_sub(self.totals.draft_n_accepted);
         if drafted == 0 {
@@ -203,7 +224,9 @@ impl Rounds {
         }
         self.totals = totals;
         self.drafts += 1;
-        if is_one_step && drafted <= MOST_DRAFT_TOKENS {
+        self.last_accepted = accepted.min(drafted) as usize;
+        self.last_end = before + self.last_accepted + 1;
+        if now <= before + 1 && drafted <= MOST_DRAFT_TOKENS {
             let bins = self.histogram.len().max(drafted as usize + 1);
             self.histogram.resize(bins, 0);
             self.histogram[accepted.min(drafted) as usize] += 1;
@@ -211,11 +234,52 @@ impl Rounds {
         }
     }
 
-    fn speculation(&self, tokens: usize) -> Speculation {
-        let accepted = Some(self.totals.draft_n_accepted as usize);
-        Speculation {
+    /// `generated` includes what was asked for beyond `limit`, so that the last step is whole.
+    fn speculation(&self, generated: usize, limit: usize) -> Speculation {
+        let after_the_end_token = self
+            .last_end
+            .saturating_sub(generated)
+            .min(self.last_accepted);
+        let kept = self.last_accepted - after_the_end_token;
+        let counted = generated.min(limit.max(self.last_end));
+        let accepted = (self.totals.draft_n_accepted as usize).saturating_sub(after_the_end_token);
+        let counters = Counters {
+            drafts: self.drafts,
+            accepted: Some(accepted),
+            reached: reached(&self.histogram),
+        };
+        let mut speculation = Speculation {
             longest_draft: self.longest_draft,
-            ..Speculation::new(tokens, self.drafts, accepted).with_histogram(&self.histogram)
+            past_the_limit: (counted > limit).then_some(kept),
+            ..Speculation::new(counted.saturating_sub(1), counters)
+        };
+        speculation.forget(kept..self.last_accepted);
+        speculation
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Steps of three drafts that accept 1 and then 3, and so end at tokens 3 and 7.
+    fn counted(generated: usize, limit: usize) -> (usize, usize, Vec<usize>) {
+        let mut rounds = Rounds::default();
+        for (before, draft_n, draft_n_accepted) in [(1, 3, 1), (3, 6, 4)] {
+            let totals = Timings {
+                draft_n,
+                draft_n_accepted,
+            };
+            rounds.observe(totals, before, before + 1);
         }
+        let counted = rounds.speculation(generated, limit);
+        (counted.steps, counted.tokens, counted.reached)
+    }
+
+    #[test]
+    fn the_last_step_counts_whole_at_the_limit_and_only_up_to_an_end_token() {
+        assert_eq!(counted(8, 5), (2, 6, vec![2, 1, 1]));
+        assert_eq!(counted(5, 48), (2, 4, vec![2, 0, 0]));
+        assert_eq!(counted(9, 48), (4, 8, vec![2, 1, 1]));
     }
 }

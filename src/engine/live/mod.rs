@@ -7,6 +7,7 @@ mod description;
 mod http;
 mod llama_cpp;
 mod sglang;
+mod speculation;
 mod vllm;
 
 use std::time::{Duration, Instant};
@@ -14,13 +15,13 @@ use std::time::{Duration, Instant};
 use serde::Deserialize;
 
 pub use address::Address;
-pub use completion::{Completion, Sampling, Speculation};
+pub use completion::{Completion, Request, Sampling};
 pub use counters::{Snapshot, Window};
 pub use description::{Description, Family, Served, Sizes};
+pub use speculation::Speculation;
 
-use self::completion::Request;
 use self::http::Http;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::support::secrets::publishable;
 
 /// An engine updates its counters a moment after it ends a reply.
@@ -28,6 +29,14 @@ const COUNTERS_SETTLE_WITHIN: Duration = Duration::from_secs(1);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// How many of the likeliest tokens are asked for. vLLM gives up to 20.
 const LIKELIEST_TOKENS: usize = 10;
+/// To score a prompt vLLM holds the logits of all its tokens, which a full GPU has little room for.
+const MOST_SCORED_TOKENS: usize = 512;
+/// Of an output whose tokens take a request each.
+const MOST_TOKENS_SCORED_SINGLY: usize = 16;
+
+/// The likeliest tokens at one place with their log probabilities, the best first. Empty if the
+/// server gives none.
+pub type Likeliest = Vec<(u32, f64)>;
 
 pub struct Server {
     pub description: Description,
@@ -40,7 +49,9 @@ trait Dialect: Send + Sync {
     fn describe(&self, http: &Http, card: &ModelCard) -> Result<Description>;
     fn tokenize(&self, http: &Http, text: &str) -> Result<Option<Vec<u32>>>;
     fn generate(&self, http: &Http, request: Request) -> Result<Completion>;
-    fn likeliest(&self, http: &Http, prompt: &[u32]) -> Result<Vec<(u32, f64)>>;
+    /// After each of the last `places` tokens of `prompt`, in any order within a place. Empty if the
+    /// engine does not give them all.
+    fn likeliest(&self, http: &Http, prompt: &[u32], places: usize) -> Result<Vec<Likeliest>>;
     fn snapshot(&self, http: &Http) -> Result<Snapshot>;
 }
 
@@ -97,23 +108,42 @@ impl Server {
     }
 
     /// A request that the server refuses, such as a prompt that is too long, is `ErrorKind::Input`.
-    pub fn generate(
-        &self,
-        prompt: &[u32],
-        max_new_tokens: usize,
-        sampling: Sampling,
-    ) -> Result<Completion> {
-        let request = Request {
-            prompt,
-            max_new_tokens,
-            sampling,
-        };
+    pub fn generate(&self, request: Request) -> Result<Completion> {
         self.dialect.generate(&self.http, request)
     }
 
-    /// The likeliest tokens after `prompt`, with their log probabilities.
-    pub fn likeliest(&self, prompt: &[u32]) -> Result<Vec<(u32, f64)>> {
-        self.dialect.likeliest(&self.http, prompt)
+    pub fn likeliest(&self, prompt: &[u32]) -> Result<Likeliest> {
+        Ok(self.likeliest_at(prompt, 1)?.pop().unwrap_or_default())
+    }
+
+    /// At the places of the first tokens of `output`: as many as can be had cheaply.
+    pub fn likeliest_along(&self, prompt: &[u32], output: &[u32]) -> Result<Vec<Likeliest>> {
+        let before = |place: usize| [prompt, &output[..place]].concat();
+        let singly = output.len().min(MOST_TOKENS_SCORED_SINGLY);
+        let places = output
+            .len()
+            .min(MOST_SCORED_TOKENS.saturating_sub(prompt.len()));
+        if places >= singly.max(1) {
+            let all = self.likeliest_at(&before(places - 1), places)?;
+            if !all.is_empty() {
+                return Ok(all);
+            }
+        }
+        (0..singly)
+            .map(|place| self.likeliest(&before(place)))
+            .collect()
+    }
+
+    fn likeliest_at(&self, prompt: &[u32], places: usize) -> Result<Vec<Likeliest>> {
+        let mut all = match self.dialect.likeliest(&self.http, prompt, places) {
+            // Some launch flags and methods rule log probabilities out.
+            Err(refusal) if refusal.kind == ErrorKind::Input => Vec::new(),
+            other => other?,
+        };
+        for likeliest in &mut all {
+            likeliest.sort_by(|a, b| b.1.total_cmp(&a.1));
+        }
+        Ok(all)
     }
 
     /// To be taken while none of our requests is running.
@@ -130,6 +160,11 @@ impl Server {
         }
         Ok(Window::between(before, &after, ours))
     }
+}
+
+/// The last `places` of what an engine gave for a prompt's own tokens and then for its output.
+fn last_places(mut all: Vec<Likeliest>, places: usize) -> Vec<Likeliest> {
+    (all.len().checked_sub(places)).map_or_else(Vec::new, |first| all.split_off(first))
 }
 
 fn family(http: &Http, card: &ModelCard) -> Result<Family> {

@@ -6,11 +6,13 @@ use serde_json::{Map, Value, json};
 
 use super::completion::{Arrival, Request};
 use super::counters::Metrics;
+use super::speculation::{Counters, reached};
 use super::{
-    Completion, Description, Dialect, Family, Http, LIKELIEST_TOKENS, ModelCard, Served, Snapshot,
-    Speculation, Tokens,
+    Completion, Description, Dialect, Family, Http, LIKELIEST_TOKENS, Likeliest, ModelCard, Served,
+    Snapshot, Tokens, last_places,
 };
 use crate::engine::effective::dtype_in_full;
+use crate::engine::{Product, Version};
 use crate::error::Result;
 use crate::pair::TreeShape;
 
@@ -26,8 +28,13 @@ const HISTOGRAM: [&str; 2] = [
     "spec_correct_drafts_histogram", // 0.5.12
     "spec_accept_histogram",         // 0.5.9
 ];
+/// On these it has no kernel to verify by sampling, and takes the likeliest token instead.
+const GREEDY_DEVICES: [&str; 2] = ["cpu", "xpu"];
 
 pub struct Sglang;
+
+/// Log probability, id and text. The first is null where it is minus infinity.
+type Candidates = Vec<(Option<f64>, u32, IgnoredAny)>;
 
 #[derive(Deserialize)]
 struct ServerInfo {
@@ -35,7 +42,10 @@ struct ServerInfo {
     model_path: Option<String>,
     revision: Option<String>,
     dtype: Option<String>,
+    device: Option<String>,
+    kv_cache_dtype: Option<String>,
     quantization: Option<String>,
+    speculative_draft_model_quantization: Option<String>,
     max_running_requests: Option<usize>,
     speculative_algorithm: Option<String>,
     speculative_draft_model_path: Option<String>,
@@ -78,7 +88,9 @@ struct Meta {
     completion_tokens: u32,
     finish_reason: Option<Finish>,
     spec_verify_ct: u32,
-    output_top_logprobs: Vec<Vec<(f64, u32, IgnoredAny)>>,
+    cached_tokens: u32,
+    input_top_logprobs: Option<Vec<Option<Candidates>>>,
+    output_top_logprobs: Vec<Option<Candidates>>,
     #[serde(flatten)]
     by_release: Map<String, Value>,
 }
@@ -98,6 +110,12 @@ impl Dialect for Sglang {
             tree: info.tree(),
             lossy_setting: (info.lowest_threshold())
                 .map(|threshold| format!("an acceptance threshold of {threshold}")),
+            verifies_greedily: info
+                .greedy_device()
+                .map(|device| format!("it runs on `{device}`")),
+            device: info.device,
+            cache_dtype: info.kv_cache_dtype,
+            draft_quantisation: info.speculative_draft_model_quantization,
             release: info.version,
             target: Served::new(now.model_path, info.revision.filter(|_| is_as_launched)),
             draft: Served::new(
@@ -124,7 +142,7 @@ impl Dialect for Sglang {
 
     fn generate(&self, http: &Http, request: Request) -> Result<Completion> {
         let sampling = request.sampling;
-        let body = json!({
+        let mut body = json!({
             "input_ids": request.prompt,
             "stream": true,
             "sampling_params": {
@@ -134,6 +152,10 @@ impl Dialect for Sglang {
                 "top_p": sampling.top_p,
             },
         });
+        // Older releases know only the first name.
+        if let Some(salt) = request.cache_salt() {
+            (body["extra_key"], body["cache_salt"]) = (json!(salt), json!(salt));
+        }
         let (mut arrival, mut last) = (Arrival::start(request), Meta::default());
         http.stream(GENERATE, &body, |event: Event| {
             last = event.meta_info;
@@ -145,23 +167,40 @@ impl Dialect for Sglang {
             }
             arrival.ids.extend(event.output_ids.into_iter().flatten());
             arrival.text += &event.text;
-            arrival.is_finished =
-                (last.finish_reason.as_ref()).is_some_and(|f| f.r#type != "abort");
+            let reason = last.finish_reason.as_ref().map(|finish| &*finish.r#type);
+            arrival.is_finished = reason.is_some_and(|reason| reason != "abort");
+            arrival.is_cut = reason == Some("length");
+            arrival.was_cached = last.cached_tokens > 0;
             arrival.advanced()
         })?;
-        arrival.finish(http, GENERATE, |tokens| Some(last.speculation(tokens)))
+        arrival.finish(http, GENERATE, Some(last.counters()))
     }
 
-    fn likeliest(&self, http: &Http, prompt: &[u32]) -> Result<Vec<(u32, f64)>> {
-        let body = json!({
+    fn likeliest(&self, http: &Http, prompt: &[u32], places: usize) -> Result<Vec<Likeliest>> {
+        let mut body = json!({
             "input_ids": prompt,
             "return_logprob": true,
             "top_logprobs_num": LIKELIEST_TOKENS,
             "sampling_params": {"max_new_tokens": 1, "temperature": 0},
         });
-        let reply: Event = http.post(GENERATE, &body)?;
-        let first = reply.meta_info.output_top_logprobs.into_iter().take(1);
-        Ok(first.flatten().map(|(log, id, _)| (id, log)).collect())
+        if places > 1 {
+            // The token at the start itself gets no probabilities.
+            body["logprob_start_len"] = json!(prompt.len() - places);
+        }
+        let meta = http.post::<Event>(GENERATE, &body)?.meta_info;
+        let of_output = meta.output_top_logprobs.into_iter().next().flatten();
+        let all = meta
+            .input_top_logprobs
+            .into_iter()
+            .flatten()
+            .chain([of_output]);
+        let by_id = |candidates: Option<Candidates>| {
+            let candidates = candidates.into_iter().flatten();
+            candidates
+                .filter_map(|(log, id, _)| Some((id, log?)))
+                .collect()
+        };
+        Ok(last_places(all.map(by_id).collect(), places))
     }
 
     fn snapshot(&self, http: &Http) -> Result<Snapshot> {
@@ -187,6 +226,15 @@ impl ServerInfo {
         })
     }
 
+    fn greedy_device(&self) -> Option<&str> {
+        let version = self.version.as_deref().and_then(Version::parse)?;
+        let is_known = version <= Product::Sglang.known_releases().1;
+        let shares_eagles_verifier =
+            ["EAGLE", "EAGLE3", "STANDALONE"].contains(&self.speculative_algorithm.as_deref()?);
+        (self.device.as_deref())
+            .filter(|device| is_known && shares_eagles_verifier && GREEDY_DEVICES.contains(device))
+    }
+
     fn lowest_threshold(&self) -> Option<f64> {
         let at_launch = Thresholds {
             speculative_accept_threshold_single: self.speculative_accept_threshold_single,
@@ -207,11 +255,14 @@ impl ServerInfo {
 }
 
 impl Meta {
-    fn speculation(&self, tokens: usize) -> Speculation {
+    fn counters(&self) -> Counters {
         let named = |names: &[&str]| names.iter().find_map(|name| self.by_release.get(*name));
-        let accepted = named(&ACCEPTED_DRAFTS).and_then(|count| usize::deserialize(count).ok());
+        let accepted = named(&ACCEPTED_DRAFTS).and_then(|count| u32::deserialize(count).ok());
         let histogram = named(&HISTOGRAM).and_then(|steps| Vec::deserialize(steps).ok());
-        Speculation::new(tokens, self.spec_verify_ct as usize, accepted)
-            .with_histogram(&histogram.unwrap_or_default())
+        Counters {
+            drafts: self.spec_verify_ct as usize,
+            accepted: accepted.map(|count| count as usize),
+            reached: reached(&histogram.unwrap_or_default()),
+        }
     }
 }

@@ -7,9 +7,10 @@ use serde_json::json;
 
 use super::completion::{Arrival, Request};
 use super::counters::{Drafting, Metrics};
+use super::speculation::{Counters, reached};
 use super::{
-    Completion, Description, Dialect, Family, Http, LIKELIEST_TOKENS, ModelCard, Served, Snapshot,
-    Speculation, Tokens,
+    Completion, Description, Dialect, Family, Http, LIKELIEST_TOKENS, Likeliest, ModelCard, Served,
+    Snapshot, Tokens, last_places,
 };
 use crate::engine::vllm::releases::EXACT_REJECTION;
 use crate::error::Result;
@@ -39,7 +40,13 @@ struct ServerInfo {
 #[derive(Deserialize)]
 struct Config {
     model_config: ModelConfig,
+    cache_config: Option<CacheConfig>,
     speculative_config: Option<SpeculativeConfig>,
+}
+
+#[derive(Deserialize)]
+struct CacheConfig {
+    cache_dtype: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -55,6 +62,7 @@ struct SpeculativeConfig {
     method: Option<String>,
     model: Option<String>,
     revision: Option<String>,
+    quantization: Option<String>,
     num_speculative_tokens: Option<u16>,
     rejection_sample_method: Option<String>,
 }
@@ -74,6 +82,13 @@ struct Choice {
     token_ids: Option<Vec<u32>>,
     finish_reason: Option<String>,
     logprobs: Option<Logprobs>,
+    /// For each token of the prompt but the first, by id.
+    prompt_logprobs: Option<Vec<Option<HashMap<u32, Candidate>>>>,
+}
+
+#[derive(Deserialize)]
+struct Candidate {
+    logprob: f64,
 }
 
 #[derive(Deserialize)]
@@ -84,6 +99,13 @@ struct Logprobs {
 #[derive(Deserialize)]
 struct Usage {
     completion_tokens: u32,
+    /// With `--enable-prompt-tokens-details`.
+    prompt_tokens_details: Option<PromptDetails>,
+}
+
+#[derive(Deserialize)]
+struct PromptDetails {
+    cached_tokens: Option<u32>,
 }
 
 #[derive(Deserialize)]
@@ -116,6 +138,11 @@ impl Dialect for Vllm {
                 "it has no speculative counters, so it was started without --speculative-config",
             ),
         };
+        let reports_verification = info.is_some();
+        let cache = info
+            .as_ref()
+            .and_then(|info| info.vllm_config.cache_config.as_ref());
+        let cache_dtype = cache.and_then(|cache| cache.cache_dtype.clone());
         let (target, draft) = info.map_or_else(Default::default, |ServerInfo { vllm_config }| {
             let draft = vllm_config.speculative_config.unwrap_or_default();
             (vllm_config.model_config, draft)
@@ -138,7 +165,10 @@ impl Dialect for Vllm {
             lossy_setting: (draft.rejection_sample_method.filter(|name| !is_exact(name)))
                 .map(|name| format!("the `rejection_sample_method` `{name}`")),
             dtype: (target.dtype).map(|dtype| dtype.trim_start_matches("torch.").to_owned()),
+            reports_verification,
+            cache_dtype,
             quantisation: target.quantization,
+            draft_quantisation: draft.quantization,
             context_length: card.max_model_len,
             ..Description::blank(Family::Vllm)
         })
@@ -163,48 +193,65 @@ impl Dialect for Vllm {
             "min_p": 0.0,
             "repetition_penalty": 1.0,
             "seed": sampling.seed,
+            "cache_salt": request.cache_salt(),
             "return_token_ids": true,
             "stream": true,
             "stream_options": {"include_usage": true},
         });
-        let (mut arrival, mut counters) = (Arrival::start(request), None);
+        let (mut arrival, mut counters) = (Arrival::start(request), None::<RequestCounters>);
         let mut has_stopped = false;
         http.stream(COMPLETIONS, &body, |event: Event| {
             for choice in event.choices {
                 arrival.ids.extend(choice.token_ids.into_iter().flatten());
                 arrival.text += &choice.text;
                 has_stopped |= matches!(choice.finish_reason.as_deref(), Some("stop" | "length"));
+                arrival.is_cut |= choice.finish_reason.as_deref() == Some("length");
             }
             arrival.is_finished = has_stopped && event.usage.is_some();
+            let details = (event.usage.as_ref()).and_then(|u| u.prompt_tokens_details.as_ref());
+            arrival.was_cached |= details.is_some_and(|details| details.cached_tokens > Some(0));
             arrival.tokens =
                 (event.usage).map_or(arrival.ids.len(), |usage| usage.completion_tokens as usize);
             counters = event.metrics.and_then(|m| m.speculative_decoding);
             arrival.advanced()
         })?;
-        arrival.finish(http, COMPLETIONS, |tokens| {
-            let counters = counters?;
-            let accepted = Some(counters.num_accepted_draft_tokens as usize);
-            let speculation = Speculation::new(tokens, counters.num_spec_steps as usize, accepted);
-            Some(speculation.with_histogram(&counters.acceptance_histogram))
-        })
+        let counters = counters.map(|counters| Counters {
+            drafts: counters.num_spec_steps as usize,
+            accepted: Some(counters.num_accepted_draft_tokens as usize),
+            reached: reached(&counters.acceptance_histogram),
+        });
+        arrival.finish(http, COMPLETIONS, counters)
     }
 
-    fn likeliest(&self, http: &Http, prompt: &[u32]) -> Result<Vec<(u32, f64)>> {
+    fn likeliest(&self, http: &Http, prompt: &[u32], places: usize) -> Result<Vec<Likeliest>> {
         let body = json!({
             "model": self.model,
             "prompt": prompt,
             "max_tokens": 1,
             "temperature": 0,
+            "repetition_penalty": 1.0,
             "logprobs": LIKELIEST_TOKENS,
+            "prompt_logprobs": (places > 1).then_some(LIKELIEST_TOKENS),
             "return_tokens_as_token_ids": true,
         });
         let reply: Event = http.post(COMPLETIONS, &body)?;
-        let positions = reply.choices.into_iter().flat_map(|choice| choice.logprobs);
-        let first = positions.flat_map(|logprobs| logprobs.top_logprobs).take(1);
+        let Some(choice) = reply.choices.into_iter().next() else {
+            return Ok(Vec::new());
+        };
+        let of_prompt = choice.prompt_logprobs.into_iter().flatten().map(|place| {
+            let candidates = place.into_iter().flatten();
+            candidates.map(|(id, token)| (id, token.logprob)).collect()
+        });
+        let first = choice
+            .logprobs
+            .into_iter()
+            .flat_map(|all| all.top_logprobs)
+            .take(1);
         let by_id = |(token, log): (String, f64)| {
             Some((token.strip_prefix("token_id:")?.parse().ok()?, log))
         };
-        Ok(first.flatten().filter_map(by_id).collect())
+        let of_output = first.flatten().filter_map(by_id).collect();
+        Ok(last_places(of_prompt.chain([of_output]).collect(), places))
     }
 
     fn snapshot(&self, http: &Http) -> Result<Snapshot> {

@@ -1,7 +1,7 @@
 //! Compares what a server reports of itself with the audited pair.
 
 use super::identity::{self, Identity, Place};
-use super::{ServerSummary, settings};
+use super::{ServerSummary, resolved, settings};
 use crate::audit::{Audit, Opened};
 use crate::engine::Version;
 use crate::engine::live::{Served, Server};
@@ -37,10 +37,13 @@ impl<'a> Comparing<'a> {
             server,
             role,
             findings: Vec::new(),
-            not_reported: vec!["file digests", "device"],
+            not_reported: vec!["file digests"],
             open: Vec::new(),
         };
         let reported = &server.description;
+        if reported.device.is_none() {
+            comparing.not_reported.push("device");
+        }
         match &reported.target {
             Some(served) if comparing.is_a_speculator(served) => {
                 comparing.model("draft", served, &audit.draft);
@@ -106,10 +109,8 @@ impl<'a> Comparing<'a> {
 
     fn tokenizer(&mut self) -> Result<()> {
         let target = &self.audit.target.checkpoint;
-        // Without a tokenizer of our own there are no prompts either, and that is reported.
-        let Ok(encoder) = Encoder::new(target) else {
-            return Ok(());
-        };
+        let (audit, reported) = (self.audit, &self.server.description);
+        let encoder = Encoder::served(&audit.target, Some(&audit.pair), Some(reported))?;
         let end_token = target.chat.special_tokens.get("eos_token");
         for text in TOKENIZER_PROBES.into_iter().chain(end_token.map(|t| &**t)) {
             let Some(theirs) = self.server.tokenize(text)? else {
@@ -145,6 +146,11 @@ impl<'a> Comparing<'a> {
             return self.findings.push(not_speculating(&cause));
         }
         self.findings.extend(settings::compare(audit, server));
+        self.findings.extend(resolved::compare(audit, server));
+        if reported.family.product().is_some() && !reported.reports_quantisation() {
+            self.leave_open("dtype");
+            self.leave_open("quantisation");
+        }
         match &reported.draft {
             Some(served) => self.model("draft", served, &audit.draft),
             // The layer inside the target is the only one that it can be.

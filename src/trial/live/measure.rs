@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use super::parting::{self, Output, Parting};
+use super::verification::{FIRST_VERIFIED, Verification};
 use super::{Connected, Prompts};
-use crate::engine::live::{Completion, Sampling, Speculation};
+use crate::engine::live::{Request, Sampling, Speculation};
 use crate::error::Result;
 use crate::finding::{Code, Finding};
 use crate::pair::ModeTable;
@@ -34,12 +35,7 @@ pub struct Measuring<'a> {
     /// Requests for which no try was free of it.
     left_out: usize,
     unjudged: Vec<String>,
-}
-
-struct Ask<'a> {
-    ids: &'a [u32],
-    max_new_tokens: usize,
-    sampling: Sampling,
+    verification: Verification<'a>,
 }
 
 impl<'a> Measuring<'a> {
@@ -61,12 +57,14 @@ impl<'a> Measuring<'a> {
             saw_other_traffic: false,
             left_out: 0,
             unjudged: Vec::new(),
+            verification: Verification::new(served, prompts),
         }
     }
 
     /// Known once the first mode has run. The error says why not.
-    pub fn can_run(&self, mode: &ModeTable) -> std::result::Result<(), String> {
+    pub fn can_run(&mut self, mode: &ModeTable) -> std::result::Result<(), String> {
         self.served.can_take(mode.batch())?;
+        self.verification.can_sample(mode)?;
         match mode.batch() == 1 || self.has_counters_by_request {
             true => Ok(()),
             false => Err(
@@ -77,27 +75,42 @@ impl<'a> Measuring<'a> {
         }
     }
 
-    pub fn run(&mut self, mode: &ModeTable, prompts: &[Encoded]) -> Result<Mode> {
+    /// The inner error says why the mode does not count as run.
+    pub fn run(
+        &mut self,
+        mode: &ModeTable,
+        prompts: &[Encoded],
+    ) -> Result<std::result::Result<Mode, String>> {
         // Prompts come again until the last batch is full.
         let filled = prompts.iter().cycle();
-        let asks: Vec<Ask> = (0..)
+        let asks: Vec<Request> = (0..)
             .zip(filled.take(prompts.len().next_multiple_of(mode.batch())))
-            .map(|(seed, prompt)| Ask {
-                ids: &prompt.ids,
-                max_new_tokens: self.prompts.plan.max_new_tokens,
-                sampling: Sampling::of(mode, seed),
+            .map(|(seed, prompt)| Request {
+                lookahead: self.served.tree.depth(),
+                ..Request::new(
+                    &prompt.ids,
+                    self.prompts.plan.max_new_tokens,
+                    Sampling::of(mode, seed),
+                )
             })
             .collect();
         let bar = progress::items(&mode.name().to_string(), asks.len());
         let (mut results, mut counted, mut reach) = (Vec::new(), Vec::new(), 0);
+        let (mut replies, mut unvouched) = (Vec::new(), Vec::new());
         for (batch, prompts) in asks.chunks(mode.batch()).zip(prompts.chunks(mode.batch())) {
             let outputs = self.ask(batch)?;
             let unlooped = self.without_loops(batch, &outputs)?;
             for (index, Encoded { prompt, ids }) in prompts.iter().enumerate() {
                 let (output, speculation) = (&outputs[index], &unlooped[index]);
                 let parting = self.beside_the_baseline(&batch[index], output)?;
-                if parting == Some(Parting::Unjudged) {
-                    self.unjudged.push(prompt.id.clone());
+                let place = replies.len() + index;
+                match parting {
+                    None => unvouched.push((place, FIRST_VERIFIED)),
+                    Some(Parting::NearTie(at)) => {
+                        unvouched.push((place, at.max(FIRST_VERIFIED) + 1))
+                    }
+                    Some(Parting::Unjudged) => self.unjudged.push(prompt.id.clone()),
+                    Some(Parting::None | Parting::Differs) => {}
                 }
                 let bytes: Vec<u8> = output.ids.iter().flat_map(|id| id.to_le_bytes()).collect();
                 results.push(PromptResult {
@@ -118,10 +131,18 @@ impl<'a> Measuring<'a> {
                 reach = reach.max(ids.len() + output.completion.tokens);
             }
             bar.inc(batch.len() as u64);
+            replies.extend(batch.iter().copied().zip(outputs));
+        }
+        if mode.name().is_greedy() {
+            let reply =
+                |(place, from): (usize, usize)| (&replies[place].0, &replies[place].1, from);
+            (self.verification).examine_greedy(unvouched.into_iter().map(reply))?;
+        } else if let Err(reason) = self.verification.examine_sampled(mode, &replies)? {
+            return Ok(Err(reason));
         }
         let sum = Speculation::sum(&counted);
         let rate = |steps: &usize| statistics::rounded(*steps as f64 / sum.steps as f64);
-        Ok(Mode {
+        Ok(Ok(Mode {
             name: mode.name(),
             beyond_draft_positions: self.draft_positions.filter(|limit| *limit < reach),
             acceptance_length: statistics::acceptance_length(
@@ -130,7 +151,7 @@ impl<'a> Measuring<'a> {
             rate_by_depth: sum.reached.iter().map(rate).collect(),
             controls: Vec::new(),
             prompts: results,
-        })
+        }))
     }
 
     /// Present unless the counters so far show the server speculating.
@@ -172,11 +193,12 @@ impl<'a> Measuring<'a> {
         [traffic, unjudged, speculates]
             .into_iter()
             .flatten()
+            .chain(self.verification.findings())
             .collect()
     }
 
     /// Sends the requests together. An output has counters only if they are its own.
-    fn ask(&mut self, batch: &[Ask]) -> Result<Vec<Output>> {
+    fn ask(&mut self, batch: &[Request]) -> Result<Vec<Output>> {
         let server = &self.served.server;
         // A server that is never idle gets one try.
         let mut tries = if self.left_out < MOST_TRIES {
@@ -186,9 +208,7 @@ impl<'a> Measuring<'a> {
         };
         let mut completions = loop {
             let before = server.snapshot()?;
-            let replies = threads::map_requests(batch, |ask| {
-                server.generate(ask.ids, ask.max_new_tokens, ask.sampling)
-            });
+            let replies = threads::map_requests(batch, |ask| server.generate(*ask));
             let mut completions = replies.into_iter().collect::<Result<Vec<_>>>()?;
             self.has_counters_by_request |= completions.iter().any(|c| c.speculation.is_some());
             let window = server.since(&before, &completions)?;
@@ -209,11 +229,14 @@ impl<'a> Measuring<'a> {
             self.has_counters |= completion.speculation.is_some();
             self.total = Speculation::sum([&self.total].into_iter().chain(&completion.speculation));
         }
-        Ok(completions.into_iter().map(|c| self.output(c)).collect())
+        Ok(completions
+            .into_iter()
+            .map(|c| Output::of(c, self.prompts))
+            .collect())
     }
 
     /// Counters cover a whole reply, so one that loops is asked for again, up to its loop.
-    fn without_loops(&mut self, batch: &[Ask], outputs: &[Output]) -> Result<Vec<Speculation>> {
+    fn without_loops(&mut self, batch: &[Request], outputs: &[Output]) -> Result<Vec<Speculation>> {
         let onsets: Vec<_> = outputs.iter().map(|o| looping::onset(&o.ids)).collect();
         let counters = |output: &Output| {
             let speculation = output.completion.speculation.clone();
@@ -222,31 +245,30 @@ impl<'a> Measuring<'a> {
         if onsets.iter().all(Option::is_none) {
             return Ok(outputs.iter().map(counters).collect());
         }
-        let shortened = batch.iter().zip(onsets).map(|(ask, onset)| Ask {
+        let shortened = batch.iter().zip(&onsets).map(|(ask, onset)| Request {
             max_new_tokens: onset.unwrap_or(ask.max_new_tokens),
             ..*ask
         });
         let again = self.ask(&shortened.collect::<Vec<_>>())?;
-        Ok(again.iter().map(counters).collect())
+        // A step that reaches into the loop does not count.
+        let before_the_loop = |(output, onset): (&Output, Option<usize>)| match onset {
+            Some(_) => counters(output).within_the_limit(),
+            None => counters(output),
+        };
+        Ok(again.iter().zip(onsets).map(before_the_loop).collect())
     }
 
     /// Absent with no baseline, or when sampling.
-    fn beside_the_baseline(&mut self, ask: &Ask, ours: &Output) -> Result<Option<Parting>> {
+    fn beside_the_baseline(&mut self, ask: &Request, ours: &Output) -> Result<Option<Parting>> {
         let Some(baseline) = self.baseline.filter(|_| ask.sampling.temperature == 0.0) else {
             return Ok(None);
         };
-        if !self.plain.contains_key(ask.ids) {
-            let plain = (baseline.server).generate(ask.ids, ask.max_new_tokens, ask.sampling)?;
-            self.plain.insert(ask.ids.to_vec(), self.output(plain));
+        if !self.plain.contains_key(ask.prompt) {
+            let plain = (baseline.server).generate(*ask)?;
+            self.plain
+                .insert(ask.prompt.to_vec(), Output::of(plain, self.prompts));
         }
-        parting::between(&baseline.server, ask.ids, &self.plain[ask.ids], ours).map(Some)
-    }
-
-    fn output(&self, completion: Completion) -> Output {
-        let of_text = || self.prompts.encoder.tokenize(&completion.text, false).ok();
-        let mut ids = completion.ids.clone().or_else(of_text).unwrap_or_default();
-        ids.truncate(self.prompts.plan.max_new_tokens);
-        Output { completion, ids }
+        parting::between(&baseline.server, ask.prompt, &self.plain[ask.prompt], ours).map(Some)
     }
 }
 

@@ -2,12 +2,15 @@
 
 mod comparing;
 mod connect;
+mod evidence;
 mod identity;
 mod measure;
 mod parting;
 mod prompts;
+mod resolved;
 mod settings;
 mod summary;
+mod verification;
 
 use std::time::Duration;
 
@@ -15,6 +18,7 @@ pub use connect::Connected;
 pub use prompts::Prompts;
 pub use settings::of_draft_lengths;
 pub use summary::ServerSummary;
+pub use verification::Verification;
 
 use self::measure::Measuring;
 use super::measure::chosen_for;
@@ -58,6 +62,7 @@ pub(super) fn trial(
 
     let prompts = Prompts::new(audit, plan, [&served].into_iter().chain(&baseline))?;
     let encoded = prompts.all()?;
+    findings.extend(prompts.findings());
     let draft_positions = (audit.draft.checkpoint.model.as_ref()).and_then(|m| m.max_positions);
     let asked = super::asked_for(plan, prompts.context_length, draft_positions, findings);
     let mut measuring = Measuring::new(&served, baseline.as_ref(), &prompts, draft_positions);
@@ -65,7 +70,7 @@ pub(super) fn trial(
     trial.baseline = baseline.as_ref().map(|plain| plain.summary.clone());
 
     let default = ModeTable::default();
-    trial.modes.push(measuring.run(&default, &encoded)?);
+    trial.modes.extend(measuring.run(&default, &encoded)?.ok());
     if let Some(idle) = measuring.idle_finding() {
         findings.extend(measuring.findings());
         return Err(Halt::Finding(Box::new(idle)));
@@ -74,13 +79,13 @@ pub(super) fn trial(
         let chosen = (measuring.can_run(mode))
             .and_then(|()| prompts.in_mode(chosen_for(mode, &encoded), mode));
         let reason = match chosen.map(|chosen| measuring.run(mode, &chosen)) {
-            Ok(Ok(measured)) => {
+            Ok(Ok(Ok(measured))) => {
                 trial.modes.push(measured);
                 continue;
             }
             Ok(Err(error)) if error.kind == ErrorKind::Input => served.without_address(&error),
             Ok(Err(error)) => return Err(error.into()),
-            Err(reason) => reason,
+            Ok(Ok(Err(reason))) | Err(reason) => reason,
         };
         let name = mode.name();
         trial.modes_not_run.push(ModeNotRun { name, reason });
@@ -102,28 +107,23 @@ fn blank(audit: &Audit, plan: &Plan, served: &Connected, prompts_used: usize) ->
     }
     let draft = runnable(&audit.target).and(runnable(&audit.draft));
     let controls = draft.map(|draft| artifacts::run(&audit.subject(), draft.model));
+    let floor = (audit.pair.intent.test.floor).unwrap_or_else(|| judge::default_floor(served.tree));
     let unknown = || NOT_REPORTED.to_owned();
     Trial {
         runtime: "live".to_owned(),
         server: Some(served.summary.clone()),
-        baseline: None,
-        device: unknown(),
+        device: served.summary.device.clone().unwrap_or_else(unknown),
         kernel: unknown(),
-        card: None,
-        driver: None,
         dtype: Dtypes {
             target: unknown(),
             draft: unknown(),
             compute: served.summary.dtype.clone().unwrap_or_else(unknown),
         },
-        prompt_set: plan.prompts.summary(prompts_used),
-        max_new_tokens: plan.max_new_tokens,
-        floor: (audit.pair.intent.test.floor).unwrap_or_else(|| judge::default_floor(served.tree)),
-        modes: Vec::new(),
-        modes_not_run: Vec::new(),
-        probe: None,
         artifact_controls: controls.unwrap_or_default(),
-        diagnosis: None,
-        sketch: None,
+        ..Trial::unmeasured(
+            plan.prompts.summary(prompts_used),
+            plan.max_new_tokens,
+            floor,
+        )
     }
 }

@@ -1,11 +1,12 @@
-//! Greedy output against the baseline's. An engine's sums depend on the shape of its batch, so two
-//! sound servers may part, but only where the baseline itself finds both tokens about as likely.
+//! Greedy output against the baseline's. Engines are not batch-invariant, so two sound servers may
+//! differ, but only where the baseline itself finds both tokens about as likely.
 
+use super::Prompts;
 use crate::engine::live::{Completion, Server};
 use crate::error::Result;
 
 /// In logits. Those of bf16 are 0.125 to 0.25 apart, and a token that is wrong is off by several.
-const NEAR_TIE: f64 = 0.5;
+pub const NEAR_TIE: f64 = 0.5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Parting {
@@ -20,6 +21,15 @@ pub enum Parting {
 pub struct Output {
     pub completion: Completion,
     pub ids: Vec<u32>,
+}
+
+impl Output {
+    pub fn of(completion: Completion, prompts: &Prompts) -> Self {
+        let of_text = || prompts.encoder.tokenize(&completion.text, false).ok();
+        let mut ids = completion.ids.clone().or_else(of_text).unwrap_or_default();
+        ids.truncate(prompts.plan.max_new_tokens);
+        Self { completion, ids }
+    }
 }
 
 pub fn between(

@@ -23,6 +23,10 @@ pub struct ServerSummary {
     pub tree: Option<TreeShape>,
     pub dtype: Option<String>,
     pub quantisation: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context_length: Option<usize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub device: Option<String>,
     /// What could not be compared with the pair.
     pub not_reported: Vec<String>,
 }
@@ -43,6 +47,8 @@ impl ServerSummary {
             tree: reported.tree,
             dtype: text(&reported.dtype),
             quantisation: text(&reported.quantisation),
+            context_length: reported.context_length,
+            device: text(&reported.device),
             not_reported: not_reported.into_iter().map(str::to_owned).collect(),
         }
     }

@@ -1,5 +1,7 @@
 //! `bench --server`.
 
+use serde_json::json;
+
 use super::Served;
 use crate::support::engine::{Launch, Quirk};
 
@@ -54,8 +56,8 @@ fn servers_that_are_not_the_pair_and_its_target_get_no_recommendation() {
         ),
         (launch(), launch(), "server::bad-baseline", 3),
         (
-            launch().with(Quirk::Quantised),
-            launch().plain(),
+            launch(),
+            launch().plain().with(Quirk::Quantised),
             "server::bad-baseline",
             3,
         ),
@@ -111,4 +113,47 @@ fn figures_are_recorded_only_if_the_server_is_known_to_be_the_pair() {
         .run("show p")
         .says("8xH200, as stated")
         .says("SGLang 0.5.13");
+}
+
+#[test]
+fn no_timed_prompt_comes_from_a_prefix_cache_or_the_report_says_so() {
+    let served = Served::new();
+    for launch in served.both() {
+        let cached = |baseline| {
+            let run = served.beside(BENCH, launch.clone(), baseline).exits(0);
+            run.pair()["bench"]["conditions"]["cached_prompts"].clone()
+        };
+        assert_eq!(cached(launch.plain()), json!(null));
+        assert_eq!(cached(launch.plain().with(Quirk::IgnoresTheSalt)), true);
+    }
+}
+
+#[test]
+fn counters_of_whole_waves_give_no_interval_where_the_waves_share_prompts() {
+    let served = Served::new();
+    let run = served.beside(BENCH, served.vllm.clone(), served.vllm.plain());
+    let low =
+        |level: usize| &run.pair()["bench"]["levels"][level]["pair"]["acceptance_length"]["low"];
+    assert_eq!([low(0), low(1)], [&json!(2.0), &json!(null)]);
+}
+
+/// The slow stand-in takes a hundred times as long as the other.
+#[test]
+fn a_flag_fails_the_run_of_a_pair_that_is_slower_than_no_draft() {
+    let served = Served::new();
+    let (pair, plain) = (|| served.sglang.clone(), || served.sglang.plain());
+    let command = "bench --max-prompts 10 --repeats 1";
+    let gate = format!("{command} --fail-if-slower");
+    let run = served
+        .beside(command, pair().with(Quirk::Slow), plain())
+        .exits(0);
+    assert_eq!(run.pair()["bench"]["recommendation"], "disable");
+    let run = served
+        .beside(&gate, pair().with(Quirk::Slow), plain())
+        .fails_with("behaviour::slower", &["at concurrency 1, which is slower"]);
+    assert_eq!(run.pair()["bench"]["recommendation"], "disable");
+    served
+        .beside(&gate, pair(), plain().with(Quirk::Slow))
+        .finds(&[])
+        .exits(0);
 }

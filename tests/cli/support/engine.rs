@@ -1,26 +1,24 @@
 //! SGLang and vLLM on the loopback interface: their routes and fields, around a made-up model.
-//!
-//! The next token is a hash of all before it, and verify steps accept `ACCEPTED` in turn.
 
+mod model;
 mod sglang;
 mod vllm;
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::collections::HashSet;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use serde_json::Value;
 use tokenizers::Tokenizer;
 
+use self::model::Output;
 use super::tiny;
 
-/// Over `NEW_TOKENS` this is an acceptance length of exactly 2.
-const ACCEPTED: [usize; 4] = [2, 0, 1, 1];
 pub const NEW_TOKENS: usize = 17;
 pub const KEY: &str = "open-sesame-0123";
-/// Where the output of an engine that `Strays` leaves the plain one.
-const STRAYS_AT: usize = 5;
+const DELAY: Duration = Duration::from_millis(400);
 
 #[derive(Clone)]
 pub struct Launch {
@@ -56,6 +54,24 @@ pub enum Quirk {
     Strays,
     /// Its two likeliest tokens are about as likely.
     Wavers,
+    /// Its second likeliest token is half as likely as the first.
+    Unsure,
+    /// Accepts wrong drafts, and does not report that.
+    Simulates,
+    /// Samples only the prefill's token.
+    VerifiesGreedily,
+    GivesNoLogprobs,
+    /// Gives log probabilities only for its output.
+    ScoresNoPrompt,
+    /// With an end token, which is counted.
+    EndsAfter(usize),
+    /// A setting under SGLang's name for it, and its value.
+    Reports(&'static str, &'static str),
+    ContextOf(usize),
+    /// Its prefix cache is keyed by the tokens alone.
+    IgnoresTheSalt,
+    /// Each output takes `DELAY` longer.
+    Slow,
     /// Someone else's request ends during each of the next so many.
     Shared(usize),
     /// In the middle of its third output.
@@ -74,17 +90,14 @@ struct State {
     requests: Vec<String>,
     outputs: usize,
     totals: Totals,
+    /// The prompts that it has seen, each with its salt.
+    cache: HashSet<String>,
 }
 
 #[derive(Default)]
 struct Totals {
     tokens: usize,
     /// The drafted tokens accepted at each verify step.
-    accepted: Vec<usize>,
-}
-
-struct Output {
-    ids: Vec<u32>,
     accepted: Vec<usize>,
 }
 
@@ -113,6 +126,22 @@ impl Launch {
         self.quirks.contains(&quirk)
     }
 
+    fn setting(&self, name: &str) -> Option<&'static str> {
+        self.quirks.iter().find_map(|quirk| match quirk {
+            Quirk::Reports(key, value) if *key == name => Some(*value),
+            Quirk::Quantised if name == "quantization" => Some("fp8"),
+            _ => None,
+        })
+    }
+
+    fn context_length(&self) -> usize {
+        let length = self.quirks.iter().find_map(|quirk| match quirk {
+            Quirk::ContextOf(length) => Some(*length),
+            _ => None,
+        });
+        length.unwrap_or(512)
+    }
+
     pub fn start(self) -> Engine {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let engine = Engine {
@@ -122,6 +151,7 @@ impl Launch {
                 requests: Vec::new(),
                 outputs: 0,
                 totals: Totals::default(),
+                cache: HashSet::new(),
             })),
         };
         let state = Arc::clone(&engine.state);
@@ -145,66 +175,11 @@ impl Engine {
     }
 }
 
-fn next_token(context: &[u32]) -> u32 {
-    let mut hasher = DefaultHasher::new();
-    context.hash(&mut hasher);
-    (hasher.finish() % 90) as u32
-}
-
-fn ids_in(list: &Value) -> Vec<u32> {
-    serde_json::from_value(list.clone()).unwrap()
-}
-
 impl State {
     fn tokenize(&self, text: &Value) -> Vec<u32> {
         let tokenizer: Tokenizer = tiny::tokenizer().parse().unwrap();
         let encoding = tokenizer.encode(text.as_str().unwrap(), self.launch.has(Quirk::AddsAToken));
         encoding.unwrap().get_ids().to_vec()
-    }
-
-    fn likeliest(&self, prompt: &Value) -> [(u32, f64); 3] {
-        let best = next_token(&ids_in(prompt));
-        let second = if self.launch.has(Quirk::Wavers) {
-            -0.8
-        } else {
-            -4.0
-        };
-        [(best, -0.7), (best + 1, second), (best + 2, -9.0)]
-    }
-
-    fn generate(&mut self, prompt: &Value, new_tokens: &Value) -> Output {
-        let (mut context, mut ids) = (ids_in(prompt), Vec::new());
-        for position in 0..new_tokens.as_u64().unwrap() as usize {
-            let strays = position == STRAYS_AT && self.launch.has(Quirk::Strays);
-            ids.push(next_token(&context) + u32::from(strays));
-            context.extend(ids.last());
-        }
-        let (mut accepted, mut emitted) = (Vec::new(), 1);
-        while emitted < ids.len()
-            && self.launch.method.is_some()
-            && !self.launch.has(Quirk::DraftsNothing)
-        {
-            accepted.push(ACCEPTED[accepted.len() % ACCEPTED.len()]);
-            emitted += accepted[accepted.len() - 1] + 1;
-        }
-        self.outputs += 1;
-        self.totals.tokens += ids.len();
-        self.totals.accepted.extend(&accepted);
-        for quirk in &mut self.launch.quirks {
-            if let Quirk::Shared(left @ 1..) = quirk {
-                *left -= 1;
-                self.totals.tokens += 41;
-                self.totals.accepted.extend([3; 10]);
-            }
-        }
-        Output { ids, accepted }
-    }
-}
-
-impl Output {
-    fn histogram(&self, steps: usize) -> Vec<usize> {
-        let with = |drafts| self.accepted.iter().filter(|n| **n == drafts).count();
-        (0..=steps).map(with).collect()
     }
 }
 
@@ -228,7 +203,11 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> Option<()> {
     };
     let fails = |quirk| state.launch.has(quirk) && state.outputs >= 3;
     let (hangs, dies) = (fails(Quirk::Hangs), fails(Quirk::Dies));
+    let is_slow = state.launch.has(Quirk::Slow) && matches!(reply, Reply::Events(_));
     drop(state);
+    if is_slow {
+        std::thread::sleep(DELAY);
+    }
 
     let (status, text) = match reply {
         Reply::Json(value) => (200, value.to_string()),

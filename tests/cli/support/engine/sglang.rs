@@ -16,7 +16,7 @@ pub fn reply(state: &mut State, route: &str, body: &Value) -> Reply {
     let is_recent = launch.is_from([0, 5, 6]);
     match route {
         "GET /v1/models" => Reply::Json(json!({"object": "list", "data": [
-            {"id": launch.target, "owned_by": "sglang", "root": launch.target, "max_model_len": 512}
+            {"id": launch.target, "owned_by": "sglang", "root": launch.target, "max_model_len": launch.context_length()}
         ]})),
         "GET /get_server_info" => Reply::Json(server_info(launch)),
         "GET /server_info" if is_recent => Reply::Json(server_info(launch)),
@@ -29,27 +29,37 @@ pub fn reply(state: &mut State, route: &str, body: &Value) -> Reply {
             "sglang:generation_tokens_total{{model_name=\"m\"}} {}.0\nsglang:spec_accept_length 9.0\n",
             state.totals.tokens
         )),
-        "POST /generate" if body["return_logprob"] == true => {
-            let top = state
-                .likeliest(&body["input_ids"])
-                .map(|(id, log)| json!([log, id, null]));
-            Reply::Json(
-                json!({"text": "", "meta_info": {"completion_tokens": 1, "output_top_logprobs": [top]}}),
-            )
-        }
+        "POST /generate" if body["return_logprob"] == true => logprobs(launch, body),
         "POST /generate" => {
-            let output = state.generate(
-                &body["input_ids"],
-                &body["sampling_params"]["max_new_tokens"],
-            );
-            Reply::Events(
-                (1..=output.ids.len())
-                    .map(|count| event(launch, &output, count))
-                    .collect(),
-            )
+            let sampling = &body["sampling_params"];
+            let settings = [
+                &sampling["max_new_tokens"],
+                &sampling["temperature"],
+                &body["extra_key"],
+            ];
+            let output = state.generate(&body["input_ids"], settings);
+            let steps = output.steps().into_iter();
+            Reply::Events(steps.map(|step| event(launch, &output, step)).collect())
         }
         _ => Reply::Status(404),
     }
+}
+
+fn logprobs(launch: &Launch, body: &Value) -> Reply {
+    let start = body["logprob_start_len"].as_u64();
+    if launch.has(Quirk::GivesNoLogprobs) || (start.is_some() && launch.has(Quirk::ScoresNoPrompt))
+    {
+        return Reply::Status(400);
+    }
+    let all = launch.likeliest_along(&body["input_ids"]).into_iter();
+    let mut all = Vec::from_iter(all.map(|top| json!(top.map(|(id, log)| json!([log, id, null])))));
+    let of_output = all.pop();
+    let of_input = start.map_or(Vec::new(), |start| {
+        [&[Value::Null], &all[start as usize..]].concat()
+    });
+    Reply::Json(json!({"text": "", "meta_info": {
+        "completion_tokens": 1, "input_top_logprobs": of_input, "output_top_logprobs": [of_output],
+    }}))
 }
 
 fn model_info(launch: &Launch) -> Value {
@@ -70,7 +80,10 @@ fn server_info(launch: &Launch) -> Value {
     };
     json!({
         "version": launch.release, "model_path": launch.target, "revision": launch.revision,
-        "dtype": "auto", "quantization": launch.has(Quirk::Quantised).then_some("fp8"), "max_running_requests": 8,
+        "dtype": launch.setting("dtype").unwrap_or("auto"), "quantization": launch.setting("quantization"),
+        "kv_cache_dtype": launch.setting("kv_cache_dtype").unwrap_or("auto"),
+        "speculative_draft_model_quantization": launch.setting("speculative_draft_model_quantization"),
+        "device": launch.setting("device").unwrap_or("cuda"), "max_running_requests": 8,
         "api_key": KEY, "admin_api_key": KEY, "launch_command": format!("serve --api-key {KEY}"),
         "speculative_algorithm": launch.method,
         "speculative_draft_model_path": speculative(json!(launch.draft)),
@@ -83,16 +96,16 @@ fn server_info(launch: &Launch) -> Value {
     })
 }
 
-fn event(launch: &Launch, output: &Output, count: usize) -> Value {
+fn event(launch: &Launch, output: &Output, step: std::ops::Range<usize>) -> Value {
+    let count = step.end;
     let from = if launch.has(Quirk::StreamsIncrements) {
-        count - 1
+        step.start
     } else {
         0
     };
     let ids = &output.ids[from..count];
     let text: String = ids.iter().map(|id| char::from(b'!' + *id as u8)).collect();
-    let mut event =
-        json!({"text": text, "meta_info": {"completion_tokens": count, "finish_reason": null}});
+    let mut event = json!({"text": text, "meta_info": {"completion_tokens": count, "cached_tokens": output.cached_tokens, "finish_reason": null}});
     if launch.is_from([0, 5, 0]) {
         event["output_ids"] = json!(ids);
     }
@@ -100,7 +113,7 @@ fn event(launch: &Launch, output: &Output, count: usize) -> Value {
         return event;
     }
     let (meta, rounds) = (&mut event["meta_info"], output.accepted.len());
-    meta["finish_reason"] = json!({"type": "length", "length": count});
+    meta["finish_reason"] = json!({"type": output.finish_reason});
     let (accepted, histogram) = (
         json!(output.accepted.iter().sum::<usize>()),
         json!(output.histogram(launch.steps)),

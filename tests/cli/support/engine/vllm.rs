@@ -11,7 +11,7 @@ pub fn reply(state: &mut State, route: &str, body: &Value) -> Reply {
     match route {
         _ if route.starts_with("POST") && body["model"] != SERVED_NAME => Reply::Status(404),
         "GET /v1/models" => Reply::Json(json!({"object": "list", "data": [
-            {"id": SERVED_NAME, "owned_by": "vllm", "root": launch.target, "parent": null, "max_model_len": 512}
+            {"id": SERVED_NAME, "owned_by": "vllm", "root": launch.target, "parent": null, "max_model_len": launch.context_length()}
         ]})),
         "GET /version" => Reply::Json(json!({"version": launch.release})),
         "GET /server_info?config_format=json" if !launch.has(Quirk::HidesConfig) => {
@@ -19,20 +19,31 @@ pub fn reply(state: &mut State, route: &str, body: &Value) -> Reply {
         }
         "GET /metrics" => Reply::Text(metrics(state)),
         "POST /tokenize" => Reply::Json(json!({"tokens": state.tokenize(&body["prompt"])})),
-        "POST /v1/completions" if body["logprobs"].is_u64() => {
-            let top = state
-                .likeliest(&body["prompt"])
-                .map(|(id, log)| (format!("token_id:{id}"), json!(log)));
-            Reply::Json(
-                json!({"choices": [{"text": "", "logprobs": {"top_logprobs": [Map::from_iter(top)]}}]}),
-            )
+        "POST /v1/completions" if body["logprobs"].is_u64() => logprobs(launch, body),
+        "POST /v1/completions" => {
+            let settings = ["max_tokens", "temperature", "cache_salt"].map(|key| &body[key]);
+            Reply::Events(events(launch, &state.generate(&body["prompt"], settings)))
         }
-        "POST /v1/completions" => Reply::Events(events(
-            launch,
-            &state.generate(&body["prompt"], &body["max_tokens"]),
-        )),
         _ => Reply::Status(404),
     }
+}
+
+fn logprobs(launch: &Launch, body: &Value) -> Reply {
+    let scores_the_prompt = body["prompt_logprobs"].is_u64();
+    if launch.has(Quirk::GivesNoLogprobs)
+        || (scores_the_prompt && launch.has(Quirk::ScoresNoPrompt))
+    {
+        return Reply::Status(400);
+    }
+    let mut all = launch.likeliest_along(&body["prompt"]);
+    let of_output = (all.pop().unwrap()).map(|(id, log)| (format!("token_id:{id}"), json!(log)));
+    let by_id = |(id, log): (u32, f64)| (id.to_string(), json!({"logprob": log}));
+    let of_prompt = all.iter().map(|top| Some(Map::from_iter(top.map(by_id))));
+    Reply::Json(json!({"choices": [{
+        "text": "",
+        "logprobs": {"top_logprobs": [Map::from_iter(of_output)]},
+        "prompt_logprobs": scores_the_prompt.then(|| Vec::from_iter([None].into_iter().chain(of_prompt))),
+    }]}))
 }
 
 fn config(launch: &Launch) -> Value {
@@ -40,11 +51,17 @@ fn config(launch: &Launch) -> Value {
         json!({
             "method": method.to_lowercase(), "model": launch.draft, "revision": null,
             "num_speculative_tokens": launch.steps,
+            "quantization": launch.setting("speculative_draft_model_quantization"),
             "rejection_sample_method": if launch.has(Quirk::AcceptsLossily) { "synthetic" } else { "standard" },
         })
     };
     json!({"vllm_config": {
-        "model_config": {"model": launch.target, "revision": launch.revision, "dtype": "torch.bfloat16", "hf_token": super::KEY},
+        "model_config": {
+            "model": launch.target, "revision": launch.revision, "hf_token": super::KEY,
+            "dtype": launch.setting("dtype").unwrap_or("torch.bfloat16"),
+            "quantization": launch.setting("quantization"),
+        },
+        "cache_config": {"cache_dtype": launch.setting("kv_cache_dtype").unwrap_or("auto")},
         "speculative_config": launch.method.map(speculative),
     }})
 }
@@ -74,11 +91,14 @@ fn metrics(State { launch, totals, .. }: &State) -> String {
 }
 
 fn events(launch: &Launch, output: &Output) -> Vec<Value> {
-    let chunk = |(position, id): (usize, &u32)| {
-        let finish = (position + 1 == output.ids.len()).then_some("length");
-        json!({"choices": [{"text": "x", "token_ids": [id], "finish_reason": finish}], "usage": null})
+    let chunk = |step: std::ops::Range<usize>| {
+        let finish = (step.end == output.ids.len()).then_some(output.finish_reason);
+        json!({"choices": [{"text": "x", "token_ids": output.ids[step], "finish_reason": finish}], "usage": null})
     };
-    let mut last = json!({"choices": [], "usage": {"completion_tokens": output.ids.len()}});
+    let mut last = json!({"choices": [], "usage": {
+        "completion_tokens": output.ids.len(),
+        "prompt_tokens_details": {"cached_tokens": output.cached_tokens},
+    }});
     if launch.has(Quirk::CountsByRequest) {
         last["metrics"] = json!({"speculative_decoding": {
             "num_spec_steps": output.accepted.len(),
@@ -87,9 +107,8 @@ fn events(launch: &Launch, output: &Output) -> Vec<Value> {
         }});
     }
     output
-        .ids
-        .iter()
-        .enumerate()
+        .steps()
+        .into_iter()
         .map(chunk)
         .chain([last])
         .collect()
