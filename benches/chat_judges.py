@@ -23,7 +23,8 @@ chat_template_utils.datetime = SimpleNamespace(now=lambda: DATE)
 
 
 def without_an_engine(model: Path) -> Judge:
-    """Does only what both engines do. vLLM says whether a template takes parts."""
+    """Text stays text. vLLM orders a tool's keys, and says whether a template takes parts."""
+    from vllm.entrypoints.openai.chat_completion import protocol
     from vllm.renderers import hf
 
     tokenizer = AutoTokenizer.from_pretrained(model)
@@ -49,6 +50,9 @@ def without_an_engine(model: Path) -> Judge:
         if "reasoning_effort" in request:
             options["enable_thinking"] = True
         request.pop("tool_choice", None)
+        if "tools" in request:
+            tools = map(protocol.ChatCompletionToolsParam.model_validate, request["tools"])
+            request["tools"] = [tool.model_dump() for tool in tools]
         return str(
             tokenizer.apply_chat_template(
                 messages, chat_template=template, **options | request

@@ -1,6 +1,7 @@
 //! Reasons why a prompt may not be the one that the engine would build.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 
 use serde_json::Value;
 
@@ -31,7 +32,7 @@ impl Doubt {
         Self::new(cause, AS_IDS)
     }
 
-    pub fn refused(engine: Product, what: &str) -> Self {
+    pub fn refused(engine: impl Display, what: &str) -> Self {
         let cause = format!("{engine} refuses a request with {what}");
         Self::new(cause, "correct the request, or remove it from the file")
     }
@@ -141,11 +142,9 @@ pub fn about_request(request: &Request, serving: &Serving) -> Vec<Doubt> {
     }
     let calls = || messages().flat_map(|message| message.tool_calls());
     let has_no_name = |tool: &Value| !tool["function"]["name"].is_string();
-    if let Some(engine) = serving.product
-        && options.tools().iter().chain(calls()).any(has_no_name)
-    {
+    if options.tools().iter().chain(calls()).any(has_no_name) {
         let what = "a tool or tool call that has no `function.name`";
-        doubts.push(Doubt::refused(engine, what));
+        doubts.push(Doubt::refused("every engine", what));
     }
     let is_more_than_text = !options.tools().is_empty()
         || !options.reasoning_effort.is_null()

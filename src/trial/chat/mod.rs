@@ -1,23 +1,19 @@
 //! Turns prompts into the ids that an engine would serve: its preparation of a request, the chat
 //! template, then the tokenizer. What cannot be reproduced becomes a finding.
 
+mod call;
 mod class;
-mod content_format;
 mod doubt;
 mod jinja;
-mod printing;
-mod python;
 mod serving;
 mod sglang;
-mod tags;
 mod tokenizer;
 mod vllm;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use serde_json::{Map, Value, json};
-
+use self::call::{Call, Rendered};
 use self::doubt::{Doubt, Doubts};
 use self::jinja::Jinja;
 use self::serving::Serving;
@@ -50,15 +46,6 @@ pub struct Style<'a> {
     pub template: Option<&'a Template>,
     /// The template's own default when absent.
     pub thinking: Option<bool>,
-}
-
-/// A prompt before it is tokenised.
-#[derive(PartialEq)]
-struct Rendered {
-    text: String,
-    add_special_tokens: bool,
-    /// The start of an answer, which SGLang tokenises apart from the rest.
-    opening: String,
 }
 
 /// Why a prompt has no ids.
@@ -282,54 +269,3 @@ pub fn without_a_tokenizer(set: &PromptSet, prompt: &Prompt, cause: &str) -> Box
 
 /// The way out wherever a prompt cannot be reproduced.
 const AS_IDS: &str = "give the prompts as `input_ids`, which the engine's /tokenize makes";
-
-/// One request on its way through a template.
-struct Call<'a> {
-    jinja: &'a Jinja,
-    serving: &'a Serving,
-    request: &'a Request,
-    thinking: Option<bool>,
-    /// What the template is given beside the messages.
-    variables: Map<String, Value>,
-    doubts: &'a mut Vec<Doubt>,
-}
-
-impl Call<'_> {
-    fn set(&mut self, name: &str, value: impl Into<Value>) {
-        self.variables.insert(name.to_owned(), value.into());
-    }
-
-    /// A mode's switch outranks the request's.
-    fn render(&mut self, messages: &[Value]) -> Result<String, String> {
-        if let Some(is_on) = self.thinking {
-            // Qwen's and GLM's name for the switch, and then DeepSeek's and Granite's.
-            self.set("enable_thinking", is_on);
-            self.set("thinking", is_on);
-        }
-        self.jinja.render(messages, &self.variables)
-    }
-}
-
-impl Rendered {
-    fn bare(text: String, add_special_tokens: bool) -> Self {
-        Self {
-            text,
-            add_special_tokens,
-            opening: String::new(),
-        }
-    }
-}
-
-/// A tool around its prepared function, with `defer_loading` where both engines put it.
-fn with_function(given: &Value, mut function: Value) -> Value {
-    const DEFER: &str = "defer_loading";
-    let mut flags = [&given["function"][DEFER], &given[DEFER]].into_iter();
-    if let Some(flag) = flags.find(|flag| !flag.is_null()) {
-        function[DEFER] = flag.clone();
-    }
-    let mut tool = json!({"type": "function", "function": function});
-    if !given[DEFER].is_null() {
-        tool[DEFER] = given[DEFER].clone();
-    }
-    tool
-}

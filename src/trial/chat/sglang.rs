@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
+use super::call::{Call, Rendered, with_function};
 use super::doubt::Doubt;
-use super::{Call, Rendered, with_function};
 use crate::engine::Product;
 use crate::trial::prompts::{Message, Options};
 

@@ -1,10 +1,10 @@
 //! A request as vLLM hands it to the template. With no engine named it is the same, except that text
-//! stays text, and tools and tool calls keep the keys that they were given.
+//! stays text, and messages keep the keys that they were given.
 
 use serde_json::{Map, Value, json};
 
+use super::call::{Call, Rendered, with_function};
 use super::doubt::Doubt;
-use super::{Call, Rendered};
 use crate::engine::Product;
 use crate::trial::prompts::{Message, text_of_part};
 
@@ -76,14 +76,7 @@ fn set_variables(call: &mut Call) {
     let is_withheld =
         options.tool_choice == "none" && serving.flags.has("--exclude-tools-when-tool-choice-none");
     if !options.tools().is_empty() && !is_withheld {
-        let prepare = |given: &Value| match serving.product {
-            Some(_) => tool(given),
-            None => given.clone(),
-        };
-        call.set(
-            "tools",
-            Value::from_iter(options.tools().iter().map(prepare)),
-        );
+        call.set("tools", Value::from_iter(options.tools().iter().map(tool)));
     }
     call.variables.extend(own);
 }
@@ -96,7 +89,7 @@ fn tool(given: &Value) -> Value {
     if !own["strict"].is_null() {
         function["strict"] = own["strict"].clone();
     }
-    super::with_function(given, function)
+    with_function(given, function)
 }
 
 fn prepared(message: &Message, takes_parts: bool, is_named: bool) -> Value {

@@ -3,9 +3,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::serving::Serving;
 use super::tags::{self, Tag};
 use crate::engine::{Product, Version};
+use crate::trial::chat::serving::Serving;
 
 /// SGLang takes any of these words, wherever it stands, for a sign of parts.
 const MEDIA: [&str; 4] = ["image", "audio", "video", "vision"];
@@ -55,13 +55,13 @@ fn statements<'w, 'a>(tags: &'w [Tag<'a>]) -> impl Iterator<Item = &'w [&'a str]
 
 fn loops<'w, 'a>(tags: &'w [Tag<'a>]) -> Vec<Loop<'w, 'a>> {
     let (mut loops, mut macros) = (Vec::new(), Vec::new());
-    for words in statements(tags) {
-        match words {
+    for tag in tags.iter().filter(|tag| tag.is_statement) {
+        match &tag.words[..] {
             ["macro", name, ..] => macros.push(*name),
             ["endmacro"] => drop(macros.pop()),
-            ["for", variable, "in", rest @ ..] => loops.push(Loop {
+            ["for", variable, "in", ..] => loops.push(Loop {
                 variable,
-                over: tags::split(rest, "if")[0],
+                over: tag.loop_source(),
                 in_macro: macros.last().copied(),
             }),
             _ => {}

@@ -1,38 +1,52 @@
-//! What Python's Jinja does, where minijinja would do something else.
+//! Python's methods of strings, lists and dictionaries, where minijinja's differ or are missing.
 
-use minijinja::value::{Kwargs, Tuple, ValueKind, from_args};
-use minijinja::{Environment, Error, ErrorKind, State, Value};
+use std::sync::Arc;
+
+use minijinja::value::{Kwargs, Object, ObjectRepr, Tuple, ValueKind, from_args};
+use minijinja::{Error, State, Value};
 use minijinja_contrib::pycompat;
 
-use super::printing;
+use super::failure;
 
-pub fn install(env: &mut Environment) {
-    minijinja_contrib::add_to_environment(env);
-    env.set_unknown_method_callback(method);
-    env.set_formatter(|output, state, value| {
-        let text = printing::string(state, value)?;
-        Ok(output.write_str(text.as_str().unwrap_or_default())?)
-    });
-    env.add_filter("string", printing::string);
-    env.add_filter("tojson", printing::to_json);
-    // An undefined value is an empty sequence, and `none` is no sequence at all.
-    let has_items = |value: &Value| {
-        use ValueKind::{Iterable, Map, Seq, String, Undefined};
-        matches!(value.kind(), Iterable | Map | Seq | String | Undefined)
-    };
-    env.add_test("iterable", has_items);
-    env.add_test("sequence", has_items);
-    env.add_test("number", |value: &Value| {
-        matches!(value.kind(), ValueKind::Number | ValueKind::Bool)
-    });
+/// A method that is named and not called.
+#[derive(Debug)]
+struct Method;
+
+impl Object for Method {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Plain
+    }
 }
 
-pub fn failure(cause: impl ToString) -> Error {
-    Error::new(ErrorKind::InvalidOperation, cause.to_string())
-}
-
-fn method(state: &mut State, value: &Value, name: &str, args: &[Value]) -> Result<Value, Error> {
+pub fn call(state: &mut State, value: &Value, name: &str, args: &[Value]) -> Result<Value, Error> {
     match (value.as_str(), name) {
+        (_, "python_attribute" | "python_item") => {
+            let (key,): (&str,) = from_args(args)?;
+            let item = value.get_attr(key)?;
+            let is_hidden = name == "python_attribute" || item.is_undefined();
+            Ok(match is_hidden && value.kind() == ValueKind::Map {
+                true => Value::from_object(Method),
+                false => item,
+            })
+        }
+        (Some(text), "strip") if args.is_empty() => Ok(text.trim_matches(is_space).into()),
+        (Some(text), "lstrip") if args.is_empty() => Ok(text.trim_start_matches(is_space).into()),
+        (Some(text), "rstrip") if args.is_empty() => Ok(text.trim_end_matches(is_space).into()),
+        (Some(text), "splitlines") => {
+            let (keeps_ends,): (Option<bool>,) = from_args(args)?;
+            let lines = lines(text, keeps_ends == Some(true));
+            state.consume_fuel(lines.len() as u64)?;
+            Ok(lines.into_iter().map(Value::from).collect())
+        }
+        (Some(text), "title") => {
+            let is_cased = |c: char| c.is_lowercase() || c.is_uppercase();
+            let before = [' '].into_iter().chain(text.chars());
+            let letters = before.zip(text.chars()).map(|(b, c)| match is_cased(b) {
+                true => c.to_lowercase().to_string(),
+                false => c.to_uppercase().to_string(),
+            });
+            Ok(letters.collect::<String>().into())
+        }
         (Some(text), "split" | "rsplit") => split(state, text, name == "rsplit", args),
         (Some(text), "partition" | "rpartition") => {
             let (mark,): (&str,) = from_args(args)?;
@@ -69,6 +83,26 @@ fn method(state: &mut State, value: &Value, name: &str, args: &[Value]) -> Resul
     }
 }
 
+pub fn is_space(character: char) -> bool {
+    character.is_whitespace() || ('\x1c'..='\x1f').contains(&character)
+}
+
+pub fn lines(mut text: &str, keeps_ends: bool) -> Vec<&str> {
+    let is_end =
+        |c| matches!(c, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}');
+    let mut lines = Vec::new();
+    while !text.is_empty() {
+        let (line, rest) = text.split_once(is_end).unwrap_or((text, ""));
+        let rest = text[line.len()..].strip_prefix("\r\n").unwrap_or(rest);
+        lines.push(match keeps_ends {
+            true => &text[..text.len() - rest.len()],
+            false => line,
+        });
+        text = rest;
+    }
+    lines
+}
+
 fn split(state: &State, text: &str, from_the_end: bool, args: &[Value]) -> Result<Value, Error> {
     let (mark, most, named): (Option<&str>, Option<i64>, Kwargs) = from_args(args)?;
     let mark = mark.or(named.get("sep")?);
@@ -84,12 +118,12 @@ fn split(state: &State, text: &str, from_the_end: bool, args: &[Value]) -> Resul
             (Some(mark), false) => rest.split_once(mark),
             (Some(mark), true) => rest.rsplit_once(mark),
             (None, false) => {
-                rest = rest.trim_start();
-                rest.split_once(char::is_whitespace)
+                rest = rest.trim_start_matches(is_space);
+                rest.split_once(is_space)
             }
             (None, true) => {
-                rest = rest.trim_end();
-                rest.rsplit_once(char::is_whitespace)
+                rest = rest.trim_end_matches(is_space);
+                rest.rsplit_once(is_space)
             }
         };
         let Some((before, after)) = cut.filter(|_| Some(pieces.len()) != most) else {

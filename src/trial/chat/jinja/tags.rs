@@ -19,6 +19,19 @@ pub struct Tag<'a> {
     pub words: Vec<&'a str>,
 }
 
+impl<'a> Tag<'a> {
+    /// What a `for` goes through. It is empty for any other tag.
+    pub fn loop_source(&self) -> &[&'a str] {
+        let words = self
+            .words
+            .strip_suffix(&["recursive"])
+            .unwrap_or(&self.words);
+        let is_loop = self.is_statement && words.first() == Some(&"for");
+        let start = words.iter().position(|word| is_loop && *word == "in");
+        start.map_or(&[], |start| split(&words[start + 1..], "if")[0])
+    }
+}
+
 pub fn of(source: &str) -> Vec<Tag<'_>> {
     let (mut tags, mut rest) = (Vec::new(), source);
     while let Some(opening) = OPENING.find(rest) {
@@ -42,6 +55,9 @@ pub fn of(source: &str) -> Vec<Tag<'_>> {
                 _ => {}
             }
             words.push(word);
+        }
+        if is_statement && words == ["raw"] {
+            rest = rest.split_once("endraw").map_or("", |(_, after)| after);
         }
         tags.push(Tag {
             is_statement,

@@ -1,11 +1,40 @@
 //! Values as Python's `str` and `json.dumps` write them.
 
-use std::fmt::Write;
+use std::fmt::{self, Write};
+use std::sync::{Arc, LazyLock};
 
-use minijinja::value::{Kwargs, Rest, Tuple, ValueKind, from_args};
+use minijinja::value::{Kwargs, Object, ObjectRepr, Rest, ValueKind, ValueOrKwargs, from_args};
 use minijinja::{Error, State, Value};
+use regex::{Captures, Regex};
 
-use super::python::failure;
+use super::failure;
+
+/// What Python escapes in a string that it shows, and minijinja does not.
+static UNPRINTABLE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"[\p{C}\p{Z}--\x20]").expect("the pattern is a constant"));
+
+/// A number that Python writes with an exponent, and minijinja's `~` and `join` would write out.
+#[derive(Debug)]
+pub struct Float(pub f64);
+
+impl Float {
+    pub fn value(number: f64) -> Value {
+        match float(number).contains('e') {
+            true => Value::from_object(Self(number)),
+            false => number.into(),
+        }
+    }
+}
+
+impl Object for Float {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Plain
+    }
+
+    fn render(self: &Arc<Self>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&float(self.0))
+    }
+}
 
 /// Python gives up at about a thousand.
 const MOST_DEPTH: usize = 200;
@@ -36,7 +65,12 @@ pub fn string(state: &State, value: &Value) -> Result<Value, Error> {
 }
 
 /// transformers' filter, which unlike Jinja's own escapes no HTML and keeps the order of keys.
-pub fn to_json(state: &State, value: &Value, arguments: Rest<Value>) -> Result<Value, Error> {
+pub fn to_json(
+    state: &State,
+    value: &Value,
+    arguments: Rest<ValueOrKwargs>,
+) -> Result<Value, Error> {
+    let arguments = arguments.into_values();
     let (in_order, named): (&[Value], Kwargs) = from_args(&arguments)?;
     let mut in_order = in_order.iter().cloned();
     let mut argument = |name| {
@@ -101,8 +135,9 @@ impl<'a, 'b, 'c> Printer<'a, 'b, 'c> {
                 return self.container(value, depth);
             }
             (ValueKind::Number, _) if !value.is_integer() => float(f64::try_from(value.clone())?),
+            _ if value.downcast_object_ref::<Float>().is_some() => value.to_string(),
             (ValueKind::Undefined, None) => "Undefined".to_owned(),
-            (_, None) => format!("{value:?}"),
+            (_, None) => shown(value),
             (ValueKind::String, Some(style)) => quoted(&value.to_string(), style.ensure_ascii),
             (ValueKind::None, _) => "null".to_owned(),
             (ValueKind::Bool | ValueKind::Number, _) => value.to_string().to_lowercase(),
@@ -113,7 +148,7 @@ impl<'a, 'b, 'c> Printer<'a, 'b, 'c> {
 
     fn container(&mut self, value: &Value, depth: usize) -> Result<(), Error> {
         let is_map = value.kind() == ValueKind::Map;
-        let is_tuple = self.json.is_none() && value.downcast_object_ref::<Tuple>().is_some();
+        let is_tuple = self.json.is_none() && value.is_tuple();
         let mut items = Vec::new();
         for item in value.try_iter()? {
             self.state.consume_fuel(1)?;
@@ -170,6 +205,15 @@ fn float(number: f64) -> String {
         Some((digits, power)) if !(-4..16).contains(&power) => format!("{digits}e{power:+03}"),
         _ => format!("{number:?}"),
     }
+}
+
+fn shown(value: &Value) -> String {
+    let escape = |found: &Captures| match found[0].chars().next().map_or(0, u32::from) {
+        code @ ..=0xff => format!("\\x{code:02x}"),
+        code @ ..=0xffff => format!("\\u{code:04x}"),
+        code => format!("\\U{code:08x}"),
+    };
+    (UNPRINTABLE.replace_all(&format!("{value:?}"), escape)).into_owned()
 }
 
 fn quoted(text: &str, ensure_ascii: bool) -> String {

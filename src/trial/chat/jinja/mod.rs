@@ -1,13 +1,19 @@
 //! Jinja as transformers sets it up. A template can reach nothing outside it.
 
+mod content_format;
+mod filters;
+mod methods;
+mod printing;
+mod rewrite;
+mod tags;
+
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, ErrorKind};
 use serde_json::{Map, Value};
 
+use self::printing::Float;
 use super::serving::Serving;
-use super::tags::{self, Tag};
-use super::{content_format, python};
 use crate::support::limits::{PROMPT_BYTES, TEMPLATE_BYTES, TEMPLATE_STEPS};
 
 /// Templates that print today's date get this one, so that a run can be repeated.
@@ -28,7 +34,7 @@ impl Jinja {
         let source = source.replace("\r\n", "\n").replace('\r', "\n");
         let tags = tags::of(&source);
         Ok(Self {
-            environment: environment(without_generation(&source, &tags)).map_err(explained)?,
+            environment: environment(rewrite::for_minijinja(&source, &tags)).map_err(explained)?,
             takes_parts: content_format::takes_parts(&source, &tags, serving),
             source,
         })
@@ -44,8 +50,8 @@ impl Jinja {
         variables: &Map<String, Value>,
     ) -> Result<String, String> {
         let absent = ["tools", "documents"].map(|name| (name, minijinja::Value::from(())));
-        let given = (variables.iter()).map(|(name, value)| (&**name, Serde(value).into()));
-        let messages = ("messages", Serde(messages).into());
+        let given = (variables.iter()).map(|(name, value)| (&**name, from_json(value)));
+        let messages = ("messages", messages.iter().map(from_json).collect());
         let context = absent.into_iter().chain(given).chain([messages]);
         let context = std::collections::BTreeMap::from_iter(context);
         let template = self.environment.get_template(NAME);
@@ -67,18 +73,19 @@ fn explained(error: minijinja::Error) -> String {
     }
 }
 
-/// `{% generation %}` only marks text for training, and gives it a scope of its own.
-fn without_generation(source: &str, tags: &[Tag]) -> String {
-    let (mut plain, mut copied) = (String::new(), 0);
-    for tag in tags.iter().filter(|tag| tag.is_statement) {
-        if let [word @ ("generation" | "endgeneration")] = tag.words[..] {
-            let end = word.as_ptr().addr() - source.as_ptr().addr() + word.len();
-            plain += &source[copied..end - "generation".len()];
-            plain += "with";
-            copied = end;
+fn failure(cause: impl ToString) -> minijinja::Error {
+    minijinja::Error::new(ErrorKind::InvalidOperation, cause.to_string())
+}
+
+fn from_json(value: &Value) -> minijinja::Value {
+    match value {
+        Value::Array(items) => items.iter().map(from_json).collect(),
+        Value::Object(fields) => {
+            minijinja::Value::from_pairs(fields.iter().map(|(k, v)| (&**k, from_json(v))))
         }
+        _ if value.is_f64() => Float::value(value.as_f64().unwrap_or_default()),
+        _ => Serde(value).into(),
     }
-    plain + &source[copied..]
 }
 
 fn environment(source: String) -> Result<Environment<'static>, minijinja::Error> {
@@ -86,12 +93,23 @@ fn environment(source: String) -> Result<Environment<'static>, minijinja::Error>
     let mut syntax = SyntaxConfig::builder();
     env.set_syntax(syntax.trim_blocks(true).lstrip_blocks(true).build()?);
     env.set_fuel(Some(TEMPLATE_STEPS.most as u64));
-    python::install(&mut env);
+    env.set_unknown_method_callback(methods::call);
+    filters::install(&mut env);
     env.add_function("raise_exception", |message: minijinja::Value| {
-        Err::<(), _>(python::failure(message))
+        Err::<(), _>(failure(message))
     });
     env.add_function("strftime_now", |format: String| {
-        jiff::fmt::strtime::format(format, DATE.at(0, 0, 0, 0)).map_err(python::failure)
+        // Python's time has no zone, and is written as the C locale writes it.
+        let meanings = [
+            ("%Z", ""),
+            ("%z", ""),
+            ("%c", "%a %b %e %T %Y"),
+            ("%x", "%D"),
+        ];
+        let format = meanings
+            .iter()
+            .fold(format, |f, (from, to)| f.replace(from, to));
+        jiff::fmt::strtime::format(format, DATE.at(0, 0, 0, 0)).map_err(failure)
     });
     env.add_template_owned(NAME, source)?;
     Ok(env)
