@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::format::SCHEMA_VERSION;
-use super::{Record, seal};
+use super::{Record, seal, settings};
 use crate::error::Error;
 use crate::support::digest::Digest;
 use crate::support::limits::RECORD_BYTES;
@@ -112,7 +112,7 @@ impl Stored {
                 format!("it has format {version}, and this draftlock reads up to {SCHEMA_VERSION}");
             return Err(unreadable(cause, "a newer format needs a newer draftlock"));
         }
-        let record = parsed.map_err(|cause| {
+        let mut record = parsed.map_err(|cause| {
             unreadable(
                 impostor::instead_of_json(text.as_bytes(), &cause),
                 RESTORE_IT,
@@ -121,6 +121,7 @@ impl Stored {
         if !seal::is_intact(&text, &record.digest) {
             return Err(Fault::broken(&path, "it was changed after it was written"));
         }
+        settings::hide_secrets(&mut record);
         Ok(Self::new(path, text, record))
     }
 

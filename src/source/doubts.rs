@@ -27,6 +27,10 @@ impl Doubts {
         }
     }
 
+    pub fn raise_for(path: &Path) {
+        cache::write(&mark(path), &[]);
+    }
+
     pub fn raise(&self) {
         self.marks().iter().for_each(|mark| cache::write(mark, &[]));
     }

@@ -81,6 +81,7 @@ impl Repository {
             }
             let _ = fs::remove_file(&partial);
             if std::mem::take(&mut stored) == 0 {
+                self.doubt_the_listing();
                 return Err(wrong_digest(&what));
             }
         }

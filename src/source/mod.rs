@@ -66,8 +66,8 @@ pub struct Source {
     listing: Listing,
     /// Digests that were worked out here, since hashing weights twice is slow.
     hashed: Mutex<BTreeMap<String, Digest>>,
-    /// For a folder, the commit that it is a snapshot of.
-    snapshot_of: OnceLock<Option<(RepoId, String)>>,
+    /// For a snapshot folder, a small file that is not the commit's.
+    altered: OnceLock<Option<String>>,
 }
 
 impl Source {
@@ -77,7 +77,7 @@ impl Source {
             store,
             listing,
             hashed: Mutex::default(),
-            snapshot_of: OnceLock::new(),
+            altered: OnceLock::new(),
         }
     }
 
@@ -89,11 +89,18 @@ impl Source {
     pub fn identity(&self) -> Option<(RepoId, String)> {
         match &self.store {
             Store::Hub(hub) => Some((hub.repo.clone(), hub.commit.clone())),
-            Store::Folder(path) => (self
-                .snapshot_of
-                .get_or_init(|| snapshot::identity(path, &self.listing)))
-            .clone(),
+            Store::Folder(path) => snapshot::place(path).filter(|_| self.altered_file().is_none()),
         }
+    }
+
+    fn altered_file(&self) -> Option<&str> {
+        let Store::Folder(path) = &self.store else {
+            return None;
+        };
+        (self
+            .altered
+            .get_or_init(|| snapshot::altered_file(path, &self.listing)))
+        .as_deref()
     }
 
     /// Whether it is of a repository that is gated or private, or that is not known to be neither.
@@ -207,8 +214,12 @@ impl Source {
         }
     }
 
-    /// The digest that the hub lists, or else the file's SHA-256.
+    /// The digest that the hub lists, or else the file's SHA-256. A damaged snapshot gives none, so
+    /// that it is never recorded.
     pub fn digest(&self, name: &str) -> Result<Digest> {
+        if let Some(altered) = self.altered_file() {
+            return Err(snapshot::damaged(&self.title(altered)));
+        }
         self.require_true_to_its_name(name)?;
         (self.entry(name)?.digest).map_or_else(|| self.hash(name), Ok)
     }
@@ -274,7 +285,7 @@ impl Source {
             && snapshot::place(path).is_some()
             && self.hash(name)? != named
         {
-            return Err(failure::damaged_in_the_cache(&self.title(name)));
+            return Err(snapshot::damaged(&self.title(name)));
         }
         Ok(())
     }

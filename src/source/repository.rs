@@ -11,7 +11,8 @@ use reqwest::blocking::Response;
 use super::body;
 use super::cache::RepoCache;
 use super::client::{Ask, Client};
-use super::failure::{Reading, damaged_in_the_cache, wrong_digest};
+use super::doubts::Doubts;
+use super::failure::{Reading, Unread, damaged_in_the_cache, wrong_digest};
 use super::memo::Memo;
 use super::revision::{Freshness, Resolver};
 use super::{Entry, Listing, folder};
@@ -79,6 +80,7 @@ impl Repository {
         let what = self.what(name);
         let bytes = self.request(name, Ask::Whole, |reply| body::whole(reply, entry, &what))?;
         if !sound(&bytes) {
+            self.doubt_the_listing();
             return Err(wrong_digest(&what));
         }
         if let Some(digest) = &entry.digest {
@@ -94,6 +96,11 @@ impl Repository {
             sound.insert(name.to_owned());
         }
         Ok(sound.contains(name))
+    }
+
+    /// When a reply is at odds with the listing, either may be the wrong one.
+    pub fn doubt_the_listing(&self) {
+        Doubts::raise_for(&self.cache.listing_path(&self.commit));
     }
 
     pub fn note_sound(&self, name: &str) {
@@ -162,7 +169,11 @@ impl Repository {
         let through_hub = || {
             self.client.get(&url, ask, &what, |reply| {
                 addresses().insert(name.to_owned(), reply.url().clone());
-                read(reply)
+                read(reply).inspect_err(|unread| {
+                    if let Unread::Unusable(_) = unread {
+                        self.doubt_the_listing();
+                    }
+                })
             })
         };
         match self.freshness {

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::{Entry, Listing, MOST_BYTES_IN_MEMORY, cache, folder};
+use crate::error::Error;
 use crate::pair::{RepoId, is_commit};
 
 /// The repository and commit that the folder's path names.
@@ -14,13 +15,24 @@ pub fn place(folder: &Path) -> Option<(RepoId, String)> {
     (snapshots == "snapshots" && is_commit(commit)).then(|| (repo, commit.to_owned()))
 }
 
-/// As `place`, unless a small file was edited or damaged. Weights are checked when they are used.
-pub fn identity(folder: &Path, listing: &Listing) -> Option<(RepoId, String)> {
-    let is_sound = |(name, found): (&String, &Entry)| {
+/// A small file that is not what its blob is named after. Weights are checked when they are used.
+pub fn altered_file(folder: &Path, listing: &Listing) -> Option<String> {
+    let is_altered = |(name, found): &(&String, &Entry)| {
         let (path, size) = (folder.join(name), found.size);
         let is_small = size <= MOST_BYTES_IN_MEMORY && !name.ends_with(".safetensors");
         let digest = cache::linked_digest(&path).filter(|_| is_small);
-        folder::is_sound(&path, &Entry { size, digest }).unwrap_or(false)
+        !folder::is_sound(&path, &Entry { size, digest }).unwrap_or(false)
     };
-    place(folder).filter(|_| listing.iter().all(is_sound))
+    place(folder)?;
+    listing
+        .iter()
+        .find(is_altered)
+        .map(|(name, _)| name.clone())
+}
+
+pub fn damaged(file: &str) -> Error {
+    Error::environment(format!(
+        "{file} is damaged or was edited: it does not have the digest that its blob is named after"
+    ))
+    .help("download it again; if the change is meant, put a copy of the file in place of the link")
 }

@@ -84,8 +84,13 @@ fn is_like_a_pair_file(path: &Path) -> bool {
     let is_toml = path
         .extension()
         .is_some_and(|e| e.eq_ignore_ascii_case("toml"));
+    is_toml && names_a_target(path)
+}
+
+/// Or may do so, since it cannot be read.
+fn names_a_target(path: &Path) -> bool {
     let text = || text::decode(&bounded::read(path, PAIR_FILE_BYTES).ok()?).ok();
-    is_toml && path.is_file() && text().is_none_or(|text| NAMES_A_TARGET.is_match(&text))
+    path.is_file() && text().is_none_or(|text| NAMES_A_TARGET.is_match(&text))
 }
 
 impl Search {
@@ -139,11 +144,11 @@ impl Search {
 
     fn look_at_file(&mut self, path: PathBuf, name: &str, is_beside_one: bool, is_in_a_pair: bool) {
         let lower = name.to_lowercase();
+        let mut parts = lower.split('.').map(str::trim);
         // Beside a pair file, such a name is that of a backup.
         let is_misnamed = !is_beside_one
-            && (lower.split('.').next())
-                .is_some_and(|stem| ["pair", "pairs"].contains(&stem.trim()))
-            && !lower.ends_with(".md");
+            && parts.next() == Some("pair")
+            && (parts.any(|part| ["toml", "yaml", "yml"].contains(&part)) || names_a_target(&path));
         let error = match fs::read_link(&path) {
             // Editors and macOS leave hidden files and links.
             _ if name == FILE_NAME || name.starts_with('.') => return,

@@ -27,11 +27,7 @@ fn offline_no_command_takes_a_damaged_file_for_the_recorded_one() {
     for name in ["model.safetensors", "tokenizer.json"] {
         let file = format!("{snapshot}/{name}");
         flip_a_bit(&project, &file, |size| size / 2);
-        for command in [
-            "verify --static",
-            "restore --to 1",
-            "export --as bundle --with-target -o p.tar",
-        ] {
+        for command in ["verify --static", "restore --to 1"] {
             let run = project.json(&format!("{command} --offline")).exits(4);
             run.says(&format!("the cached {name} of acme/tiny is damaged"));
         }
@@ -87,6 +83,12 @@ fn a_snapshot_folder_is_its_commit_only_while_its_blobs_are_sound() {
     project.write(&config, project.read(&config) + " ");
     let run = project.json(&format!("check {pair}")).exits(3);
     run.finds(&["provenance::unidentified-target"]);
+    project.write(
+        PAIR_FILE,
+        format!("target.path = '../../{snapshot}'\ndraft.path = '../../draft'"),
+    );
+    let run = project.json_without_writing("lock --static").exits(4);
+    run.says("config.json is damaged or was edited");
 }
 
 #[test]

@@ -59,6 +59,21 @@ fn wrong_listings_and_parts_do_not_outlast_the_mirrors_fault() {
 }
 
 #[test]
+fn a_listing_that_the_files_contradict_is_asked_for_again() {
+    let project = realistic();
+    let commit = project.hub.publish(TARGET, &target());
+    let check = format!("check --target {TARGET}@{commit} --draft draft");
+    project
+        .hub
+        .falsify(&commit, &target().set("note", "of another commit"));
+    project.hub.behave(Quirk::ErrorPage(200, "config.json"));
+    project.run(&check).exits(4);
+    project.hub.falsify(&commit, &target());
+    project.hub.behave(None);
+    project.run(&check).exits(0);
+}
+
+#[test]
 fn weights_that_were_uploaded_as_zeros_fail_the_pair_online_and_offline() {
     let project = realistic();
     (project.hub).publish(

@@ -69,18 +69,22 @@ fn each_limit_on_the_users_input_holds() {
             ("The tar headers before one of its files", 2, |p| {
                 with_bundle(p, EntryType::GNULongName)
             }),
-            ("Files and folders below `pairs/`, or in a recorded model", 2, |p| {
-                // Each folder has two links to the next, which doubles the paths at every level.
-                for level in 0..17 {
-                    p.write(&format!("tree/{level}/file"), "");
-                    for name in ["a", "b"] {
-                        let link = p.path(&format!("tree/{level}/{name}"));
-                        std::os::unix::fs::symlink(format!("../{}", level + 1), link).unwrap();
+            (
+                "Files and folders below `pairs/`, or in a recorded model",
+                2,
+                |p| {
+                    // Each folder has two links to the next, which doubles the paths at every level.
+                    for level in 0..17 {
+                        p.write(&format!("tree/{level}/file"), "");
+                        for name in ["a", "b"] {
+                            let link = p.path(&format!("tree/{level}/{name}"));
+                            std::os::unix::fs::symlink(format!("../{}", level + 1), link).unwrap();
+                        }
                     }
-                }
-                std::os::unix::fs::symlink("../tree/0", p.path("draft/tree")).unwrap();
-                run(p, "lock --static")
-            }),
+                    std::os::unix::fs::symlink("../tree/0", p.path("draft/tree")).unwrap();
+                    run(p, "lock --static")
+                },
+            ),
             ("`steps`", 1, |p| run(p, "test --steps 1000000000000")),
             ("`topk`", 1, |p| run(p, "test --topk 1000000000000")),
             ("`draft_tokens`", 1, |p| {
