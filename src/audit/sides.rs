@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::Shelf;
 use crate::checkpoint::{Checkpoint, mtp};
-use crate::engine::Product;
+use crate::engine::{Product, sglang, vllm};
 use crate::error::{Error, Result};
-use crate::finding::Side;
+use crate::finding::{Code, Finding, Side};
 use crate::pair::{Method, Pair, Reference};
 use crate::rules::is_alias;
 use crate::source::Source;
@@ -83,6 +83,13 @@ pub fn open(shelf: &Shelf, pair: &mut Pair) -> Result<(Opened, Opened)> {
             };
             return Err(Error::input(message).help("name one with --draft, or under [draft]"));
         }
+        let has_no_mtp = target.has_mtp() == Some(false);
+        if let Some(method) = declared.filter(|_| pair.is_launch_line)
+            && target.has_mtp().is_some()
+            && (!wants_mtp || (method == Method::Eagle && has_no_mtp))
+        {
+            pair.launch_findings.push(missing_flag(method, is_vllm));
+        }
         let mut draft = target.clone();
         draft.checkpoint.defects.clear();
         if wants_mtp && target.has_mtp().is_some() {
@@ -97,4 +104,32 @@ pub fn open(shelf: &Shelf, pair: &mut Pair) -> Result<(Opened, Opened)> {
         draft.checkpoint = draft.checkpoint.into_mtp();
     }
     Ok((target, draft))
+}
+
+/// For a launch line that names a method with a draft of its own, and no draft.
+fn missing_flag(method: Method, is_vllm: bool) -> Finding {
+    let (given, missing) = match is_vllm {
+        true => (
+            format!("the method `{}`", vllm::spelling(method)),
+            format!("the `model` key of {}", vllm::flags::CONFIG),
+        ),
+        false => (
+            format!("`{} {method}`", sglang::flags::ALGORITHM),
+            format!("`{}`", sglang::flags::DRAFT),
+        ),
+    };
+    let outcome = match is_vllm || method == Method::Dflash {
+        true => "the server does not start",
+        false => "SGLang takes the target for its own draft",
+    };
+    let code = match method {
+        Method::Standalone => Code::EngineFlags,
+        Method::Eagle if !is_vllm => Code::NoMtp,
+        _ => Code::PlainModel,
+    };
+    Finding::new(
+        code,
+        format!("{given} needs a draft, and {missing} is missing, so {outcome}"),
+        format!("add {missing}, with the draft's repository or folder"),
+    )
 }

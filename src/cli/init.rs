@@ -5,8 +5,9 @@ use clap::Args;
 use super::flags::{Running, Settings};
 use super::selection::Direct;
 use crate::audit::Audit;
-use crate::engine::launch;
+use crate::engine::launch::{self, Line};
 use crate::error::{Error, Result};
+use crate::finding::Code;
 use crate::outcome::Outcome;
 use crate::pair::{self, Evidence, PairFile, TestTable};
 use crate::report::{About, Event, Reporter};
@@ -39,15 +40,24 @@ impl Init {
         if let Some(prompts) = &self.running.prompts {
             PromptSet::read(prompts)?;
         }
-        let pair = self.direct.pair(&self.settings)?;
-        let mut pair =
-            pair.ok_or_else(|| Error::input("give --target and --draft, or --command"))?;
+        let line = self.direct.line(&self.settings)?;
+        let Line { mut pair, left_out } =
+            line.ok_or_else(|| Error::input("give --target and --draft, or --command"))?;
+        // A pair file has no way to say that a part of it is open.
+        let mut findings = pair.launch_findings.iter();
+        if let Some(open) = findings.find(|finding| finding.code == Code::Unresolved) {
+            let message = format!("no pair file was written: {}", open.message);
+            return Err(Error::input(message).help(&open.help));
+        }
+        pair.launch_findings.extend(left_out);
         pair.intent.evidence = self.evidence.clone();
         let audit = Audit::gather(hub, pair)?;
 
         std::fs::create_dir_all(&folder).map_err(|cause| Error::disk("create", &folder, cause))?;
         let path = self.pair_file(&audit, &folder)?.create_in(&folder)?;
-        let assessment = Outcome::reach(&audit, None, false)?.assessment;
+        let mut assessment = Outcome::reach(&audit, None, false)?.assessment;
+        // Both commits have just been pinned.
+        (assessment.findings).retain(|finding| finding.code != Code::Unpinned);
         let about = About::pair(&path);
         reporter.add(Some(&about), Ok(Event::Created { path, assessment }));
         Ok(())

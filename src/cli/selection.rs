@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::flags::Settings;
 use crate::audit::Audit;
-use crate::engine::launch;
+use crate::engine::launch::{self, Line};
 use crate::error::{Error, Result};
 use crate::pair::{self, Pair, PairFile, Reference};
 use crate::record::History;
@@ -178,12 +178,20 @@ impl PairFiles {
 
 impl Direct {
     pub fn pair(&self, settings: &Settings) -> Result<Option<Pair>> {
+        Ok(self.line(settings)?.map(|line| line.pair))
+    }
+
+    /// The pair, and what a pair file would lack of its launch line.
+    pub fn line(&self, settings: &Settings) -> Result<Option<Line>> {
         let overrides = settings.overrides();
-        let pair = match (&self.command, &self.target) {
+        let Line { pair, left_out } = match (&self.command, &self.target) {
             (Some(line), _) => launch::parse(line)?,
             (None, Some(target)) => {
                 let draft = self.draft.as_ref().map(|draft| reference("--draft", draft));
-                Pair::unnamed(reference("--target", target)?, draft.transpose()?)
+                Line {
+                    pair: Pair::unnamed(reference("--target", target)?, draft.transpose()?),
+                    left_out: Vec::new(),
+                }
             }
             (None, None) => return Ok(None),
         };
@@ -196,7 +204,10 @@ impl Direct {
             );
             return Err(Error::input(message));
         }
-        Ok(Some(pair.with(&overrides)))
+        let mut pair = pair.with(&overrides);
+        let engine = pair.intent.engine.as_ref().filter(|_| pair.is_launch_line);
+        (pair.launch_findings).extend(engine.and_then(launch::assumed_release));
+        Ok(Some(Line { pair, left_out }))
     }
 }
 

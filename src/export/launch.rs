@@ -143,7 +143,7 @@ impl LaunchLine<'_> {
         if self.record.deployment.draft.is_none() {
             return Ok(Assessment::default());
         }
-        let mut pair = launch::parse(line)?;
+        let mut pair = launch::parse(line)?.pair;
         pair.intent.allow.clone_from(&self.record.pair_file.allow);
         if let Some(engine) = &mut pair.intent.engine {
             engine.version =
@@ -216,6 +216,11 @@ impl LaunchLine<'_> {
                         join(names)
                     );
                     left_out(message, "add them where the server is started");
+                }
+                let open = engine.holders_of(|value| value.contains('$'));
+                if !open.is_empty() {
+                    let message = format!("the line has a `$` as plain text in {}", join(open));
+                    left_out(message, "if that stands for a variable, write its value in");
                 }
             }
             Some(other) if !other.args.is_empty() || !other.env.is_empty() => {

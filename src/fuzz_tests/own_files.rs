@@ -41,11 +41,13 @@ fn fuzz_launch_lines() {
         "docker run -e X=1 -v /a:/b --mount type=bind,src=/c,dst=/d vllm/vllm-openai:v0.11.0 \
          --model acme/chat --speculative-config.method mtp --speculative-config.num_speculative_tokens 2",
         "cd x && bash -c 'sglang serve --model-path a/b --speculative-algorithm NEXTN' # `date`",
+        "f() { case $1 in a|b) K=$((2 * 2));; esac; }; for x in a $B; do f $x || break; done\n\
+         if [[ -n ${C:-} ]]; then J=$(cat <<E\n{}\nE\n); fi; vllm serve a/b --spec-model c/d --spec-tokens $K",
         r#"["vllm", "serve", "a/b", "--speculative-config", "{\"model\": \"c/d\"}"]"#,
     ];
     fuzz::run(&samples, |_, bytes| {
         let pair = launch::parse(&String::from_utf8_lossy(bytes));
-        pair.is_ok_and(|pair| pair.is_launch_line)
+        pair.is_ok_and(|line| line.pair.is_launch_line)
     });
 }
 

@@ -1,5 +1,8 @@
 //! Launch lines as operators have them, and the commands that need no pair.
 
+mod scripts;
+mod secrets;
+
 use serde_json::json;
 
 use crate::support::dialects::{deepseek, speculators};
@@ -65,7 +68,7 @@ fn every_form_of_a_line_gives_the_same_pair() {
     for line in lines {
         let run = project
             .launch("check", &line)
-            .finds(&["revision::unpinned"])
+            .finds(&["revision::unpinned", "engine::assumed-release"])
             .exits(0);
         assert_eq!(
             (&run.pair()["name"], &run.pair()["method"]),
@@ -136,12 +139,31 @@ fn a_line_is_never_run_and_what_is_no_pair_is_said_to_be_so() {
 fn with_no_draft_path_the_engine_opens_the_target_again() {
     let project = project();
     let line = |algorithm| format!("sglang serve acme/tiny --speculative-algorithm {algorithm}");
-    project
-        .launch("check", &line("EAGLE"))
-        .fails_with("method::no-mtp", &[]);
-    project
-        .launch("check", &line("EAGLE3"))
-        .fails_with("method::plain-model", &[]);
+    project.launch("check", &line("EAGLE")).fails_with(
+        "method::no-mtp",
+        &["--speculative-draft-model-path` is missing"],
+    );
+    project.launch("check", &line("EAGLE3")).fails_with(
+        "method::plain-model",
+        &["--speculative-draft-model-path` is missing"],
+    );
+    for (line, missing) in [
+        (line("DFLASH"), "--speculative-draft-model-path` is missing"),
+        (
+            line("STANDALONE"),
+            "--speculative-draft-model-path` is missing",
+        ),
+        (
+            "vllm serve acme/tiny --spec-method eagle3 --spec-tokens 2".into(),
+            "`model` key",
+        ),
+        (
+            "vllm serve acme/tiny --spec-method draft_model --spec-tokens 2".into(),
+            "`model` key",
+        ),
+    ] {
+        project.launch("check", &line).exits(1).says(missing);
+    }
     project.hub.publish(TARGET, &deepseek());
     for algorithm in ["EAGLE", "NEXTN"] {
         let run = project.launch("check", &line(algorithm)).exits(0);
@@ -341,7 +363,7 @@ fn init_does_not_change_what_was_typed() {
             .exits(exit);
         project
             .launch(&format!("init {name} {engine}"), &line)
-            .exits(0);
+            .exits(i32::from(exit == 1));
         project.json(&format!("check {name}")).exits(exit);
     }
 }

@@ -1,0 +1,174 @@
+//! Where a command runs: its variables, its folders and the release that is installed there.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use super::shell::assignment;
+use super::{open, release};
+use crate::engine::{Product, Version};
+use crate::support::limits::LAUNCH_LINE_BYTES;
+use crate::support::{bounded, text};
+
+/// Programs that may change a file that they are given.
+const WRITERS: [&str; 8] = ["cp", "mv", "ln", "sed", "yq", "tee", "curl", "wget"];
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Place {
+    pub environment: BTreeMap<String, String>,
+    /// The variables whose defaults were taken.
+    pub defaults: BTreeSet<String>,
+    /// Files of variables that could not be opened, and options that could set more.
+    pub unread: BTreeSet<String>,
+    /// From an image or an install. The last of each engine counts.
+    pub releases: Vec<(Product, Option<Version>)>,
+    /// Where `cd` led.
+    folder: Option<String>,
+    /// Folders that a container is shown: outside, then inside.
+    mounts: Vec<(String, String)>,
+    /// How many containers and other machines lie between here and there.
+    distance: usize,
+    /// Files that the script writes, with their text where that is known.
+    written: BTreeMap<String, Option<String>>,
+}
+
+impl Place {
+    pub fn release(&self, product: Product) -> Option<Version> {
+        self.releases.iter().rfind(|(own, _)| *own == product)?.1
+    }
+
+    fn mounted(&self, path: &str) -> Option<String> {
+        let mapped = self.mounts.iter().filter_map(|(outside, inside)| {
+            let rest = path.strip_prefix(inside.trim_end_matches('/'))?;
+            (rest.is_empty() || rest.starts_with('/'))
+                .then(|| (rest.len(), format!("{outside}{rest}")))
+        });
+        mapped.min().map(|(_, path)| path)
+    }
+
+    fn in_folder(&self, path: &str) -> String {
+        let path = self.mounted(path).unwrap_or_else(|| path.to_owned());
+        let path = match (path.strip_prefix("~/"), std::env::home_dir()) {
+            (Some(rest), Some(home)) => home.join(rest),
+            _ => Path::new(self.folder.as_deref().unwrap_or_default()).join(path),
+        };
+        path.display().to_string()
+    }
+
+    /// The path from here to a model that the engine is given, which may also be a repository.
+    pub fn outside(&self, path: &str) -> String {
+        match self.in_folder(path) {
+            moved if Path::new(&moved).exists() || path.starts_with("~/") => moved,
+            _ => self.mounted(path).unwrap_or_else(|| path.to_owned()),
+        }
+    }
+
+    pub fn enter(&mut self, folder: Option<&String>) {
+        // A script is given as text, so its own folder is taken to be the working one.
+        if let Some(folder) = folder.filter(|folder| !open::is_open(folder)) {
+            self.folder = Some(self.in_folder(folder));
+        }
+    }
+
+    fn key(&self, file: &str) -> String {
+        let path = self.in_folder(file);
+        let parts = Path::new(&path)
+            .components()
+            .filter(|part| part.as_os_str() != ".");
+        parts.collect::<std::path::PathBuf>().display().to_string()
+    }
+
+    /// Only files that an engine or a shell may read are followed.
+    pub fn write(&mut self, file: &str, content: Option<&String>) {
+        if [".yaml", ".yml", ".env", ".sh"]
+            .iter()
+            .any(|end| file.ends_with(end))
+        {
+            self.written.insert(self.key(file), content.cloned());
+        }
+    }
+
+    /// The text of a small file, if it is sure to be the one that is read there.
+    pub fn read(&self, file: &str) -> Option<String> {
+        let is_here = self.distance == 0 || self.mounted(file).is_some();
+        let key = self.key(file);
+        let on_disk = || {
+            let path = Some(Path::new(&key)).filter(|path| is_here && path.is_file())?;
+            let text = text::decode(&bounded::read(path, LAUNCH_LINE_BYTES).ok()?).ok()?;
+            (!open::is_open(&text)).then_some(text)
+        };
+        self.written.get(&key).cloned().unwrap_or_else(on_disk)
+    }
+
+    /// Takes note of what a command installs or overwrites, and says whether it installs an engine.
+    pub fn prepare(&mut self, words: &[String]) -> bool {
+        if words.iter().take(2).any(|word| WRITERS.contains(&&**word)) {
+            words.iter().for_each(|word| self.write(word, None));
+        }
+        let installed = release::installed(words);
+        self.releases.extend_from_slice(&installed);
+        words.iter().take(5).any(|word| word == "install") || !installed.is_empty()
+    }
+
+    /// What a subshell has installed and written outlives it.
+    pub fn keep_changes_of(&mut self, inner: &Self) {
+        if inner.distance == self.distance {
+            self.releases.clone_from(&inner.releases);
+            self.written.clone_from(&inner.written);
+        }
+    }
+
+    /// Goes to another machine, whose files are not these.
+    pub fn go_away(&mut self) {
+        self.distance += 1;
+    }
+
+    /// Goes into a container, which has none of the host's variables or packages. Gives the host.
+    pub fn enter_container(&mut self) -> Self {
+        let host = self.clone();
+        self.environment.clear();
+        self.releases.clear();
+        self.go_away();
+        host
+    }
+
+    /// Takes note of one of a container's options.
+    pub fn container_option(&mut self, option: &str, value: &str, host: &Self) {
+        let field = |names: &[&str]| {
+            let mut fields = value.split(',').filter_map(|field| field.split_once('='));
+            fields
+                .find(|(name, _)| names.contains(name))
+                .map(|(_, path)| path.to_owned())
+        };
+        match option {
+            "-e" | "--env" => self.pass_on(value, host),
+            "--env-file" => match host.read(value) {
+                Some(text) => (text.lines().map(str::trim))
+                    .filter(|line| !line.is_empty() && !line.starts_with('#'))
+                    .for_each(|line| self.pass_on(line, host)),
+                None => drop(self.unread.insert(open::spelled(value))),
+            },
+            "-v" | "--volume" | "--container-mounts" | "--bind" => {
+                for mount in value.split(',') {
+                    let mut parts = mount.split(':').map(str::to_owned);
+                    self.mounts.extend(parts.next().zip(parts.next()));
+                }
+            }
+            "--mount" => self.mounts.extend(field(&["source", "src"]).zip(field(&[
+                "target",
+                "dst",
+                "destination",
+            ]))),
+            _ => {}
+        }
+    }
+
+    /// `NAME=VALUE`, or a name alone for the host's value.
+    fn pass_on(&mut self, variable: &str, host: &Self) {
+        let (name, value) = match assignment(variable) {
+            Some((name, _, value)) => (name, Some(value.to_owned())),
+            None => (variable, host.environment.get(variable).cloned()),
+        };
+        let value = value.unwrap_or_else(|| open::optional(name));
+        self.environment.insert(name.to_owned(), value);
+    }
+}

@@ -1,0 +1,145 @@
+//! Finds the engine in a command, behind whatever starts it, such as `sudo` or `docker run`.
+
+use super::place::Place;
+use super::shell::assignment;
+use super::{open, release};
+use crate::engine::Product;
+use crate::engine::flags::is_flag;
+
+/// These may mention an engine without starting it.
+const BYSTANDERS: &str =
+    "echo printf logger pkill pgrep killall grep sed awk cat curl git pip pip3 which";
+const CONTAINERS: [&str; 3] = ["docker", "podman", "nerdctl"];
+/// These pass their own variables on to a container.
+const SCHEDULERS: [&str; 4] = ["srun", "apptainer", "singularity", "enroot"];
+const SHELLS: [&str; 4] = ["bash", "sh", "zsh", "dash"];
+const STARTS: [&str; 4] = [
+    "sglang serve",
+    "sglang.launch_server",
+    "vllm serve",
+    "vllm.entrypoints",
+];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Invocation {
+    pub product: Product,
+    pub arguments: Vec<String>,
+    pub place: Place,
+}
+
+pub enum Started {
+    Server(Invocation),
+    /// A script, with its arguments.
+    Shell(String, Vec<String>, Place),
+}
+
+fn program_of(word: &str) -> &str {
+    let name = word.rsplit('/').next().unwrap_or(word);
+    name.split('@').next().unwrap_or(name)
+}
+
+/// The engine that `word` starts, and its arguments.
+fn engine<'a>(word: &str, after: &'a [String]) -> Option<(Product, &'a [String])> {
+    match (program_of(word), after) {
+        ("sglang", [serve, rest @ ..]) if serve == "serve" => Some((Product::Sglang, rest)),
+        ("vllm" | "vllm.entrypoints.cli.main", [serve, rest @ ..]) if serve == "serve" => {
+            Some((Product::Vllm, rest))
+        }
+        ("sglang.launch_server" | "-msglang.launch_server", _) => Some((Product::Sglang, after)),
+        ("vllm.entrypoints.openai.api_server", _) => Some((Product::Vllm, after)),
+        _ => None,
+    }
+}
+
+pub fn started(words: &[String], input: Option<&str>, mut place: Place) -> Option<Started> {
+    let server = |(product, arguments): (Product, &[String]), place| {
+        Some(Started::Server(Invocation {
+            product,
+            arguments: arguments.to_vec(),
+            place,
+        }))
+    };
+    // The host, once the words are a container's options.
+    let (mut host, mut after_vllms_image) = (None, None);
+    let (mut is_a_shell, mut is_remote) = (false, false);
+    for (at, word) in words.iter().enumerate() {
+        let (before, after) = (&*words[at.saturating_sub(1)], &words[at + 1..]);
+        let (option, value) = (word.split_once('='))
+            .filter(|_| word.starts_with("--"))
+            .unwrap_or((before, word));
+        if ["--with", "--from"].contains(&option) || word.contains('@') {
+            place
+                .releases
+                .extend(release::of_requirement(value).filter(|(_, v)| v.is_some()));
+        }
+        if let Some(found) = engine(word, after) {
+            return server(found, place);
+        }
+        let is_a_script =
+            is_a_shell && ["-c", "-lc", "-ec", "-xc", "-euc", "-exc"].contains(&before);
+        let spaced = word.split_whitespace().collect::<Vec<_>>().join(" ");
+        let starts_one = spaced.contains(' ') && STARTS.iter().any(|start| spaced.contains(start));
+        let is_a_variable = assignment(word).is_some() && ["-e", "--env"].contains(&before);
+        if is_a_script || (starts_one && !is_a_variable) {
+            // ssh joins its words into one line, and `sh -c` takes the rest for `$0`, `$1` and so on.
+            return Some(match is_remote && !is_a_script {
+                true => Started::Shell(words[at..].join(" "), Vec::new(), place),
+                false => Started::Shell(
+                    value.to_owned(),
+                    after.iter().skip(1).cloned().collect(),
+                    place,
+                ),
+            });
+        }
+        match program_of(word) {
+            name if BYSTANDERS.split(' ').any(|other| other == name) && !is_flag(before) => {
+                return None;
+            }
+            name if CONTAINERS.contains(&name) => host = Some(place.enter_container()),
+            name if SCHEDULERS.contains(&name) => host = Some(place.clone()),
+            name if SHELLS.contains(&name) => is_a_shell = true,
+            "ssh" => {
+                place.go_away();
+                is_remote = true;
+            }
+            _ if words[..at].iter().any(|w| w == "env") && ["-u", "--unset"].contains(&option) => {
+                place.environment.remove(value);
+            }
+            _ => {}
+        }
+        if let Some(host) = &host {
+            place.container_option(option, value, host);
+            let is_an_option = ["--name", "-v", "--volume", "-w", "--workdir", "-e", "--env"];
+            if let Some(image) =
+                release::of_image(value).filter(|_| !is_an_option.contains(&option))
+            {
+                place.releases.push(image);
+                let is_run = words[..at]
+                    .iter()
+                    .any(|word| word == "run" || word == "create");
+                after_vllms_image = (image.0 == Product::Vllm && is_run).then_some(after);
+            } else if after_vllms_image.is_none() && open::without_optional(word).is_empty() {
+                // As in `docker run ${OPTIONS:-}`, which may set variables.
+                let options = open::first(word).filter(|_| !is_flag(before));
+                place.unread.extend(options.map(open::spelled));
+            }
+        }
+        if let Some((name, _, value)) =
+            assignment(word).filter(|_| host.is_none() || !is_flag(before))
+        {
+            place.environment.insert(name.to_owned(), value.to_owned());
+        }
+    }
+    // vLLM's image starts the server itself.
+    match (after_vllms_image, input) {
+        (_, Some(script)) if is_a_shell || is_remote => {
+            Some(Started::Shell(script.to_owned(), Vec::new(), place))
+        }
+        _ if is_a_shell => None,
+        (Some([serve, arguments @ ..]), _) if serve == "serve" => {
+            server((Product::Vllm, arguments), place)
+        }
+        (Some(arguments @ [_, ..]), _) => server((Product::Vllm, arguments), place),
+        _ => None,
+    }
+}

@@ -1,0 +1,331 @@
+//! One simple command: those that change the shell itself, functions, and programs.
+
+use std::collections::BTreeSet;
+
+use super::condition::{self, Status};
+use super::expand::{ARGUMENTS, Expansion, Variable};
+use super::syntax::{self, Node, Simple};
+use super::words::{assignment, is_in_a_name};
+use super::{Flow, Scope, Shell, Way, Ways};
+use crate::engine::flags::is_flag;
+use crate::engine::launch::open;
+use crate::engine::launch::program::{self, Started};
+use crate::support::limits::LAUNCH_NESTING;
+
+type Names = BTreeSet<String>;
+
+const DECLARATIONS: [&str; 6] = ["export", "local", "readonly", "declare", "typeset", "ENV"];
+const PREPARATIONS: &str = "echo printf mkdir ulimit umask module conda apt apt-get sleep chmod";
+/// In the names of files that set up Python or a toolkit, and not the server.
+const TOOL_SETTINGS: [&str; 7] = [
+    "activate",
+    "conda",
+    "bashrc",
+    "profile",
+    "set_env",
+    "setvars",
+    "cargo/env",
+];
+
+impl Scope {
+    pub(super) fn set(&mut self, name: &str, values: Vec<String>, defaults: &Names) {
+        let variable = self.variables.entry(name.to_owned()).or_default();
+        (variable.values, variable.defaults) = (values, defaults.clone());
+        variable.is_exported |= self.exports_all && name != ARGUMENTS;
+    }
+
+    /// `left` is `NAME=` or `NAME+=`. What is appended to an unset variable may have come before.
+    fn assign(&mut self, left: &str, mut values: Vec<String>, is_array: bool, defaults: &Names) {
+        let Some((name, appends, _)) = assignment(left) else {
+            return;
+        };
+        let old = self.variables.get(name).filter(|_| appends);
+        let Variable {
+            values: mut before,
+            defaults: mut all,
+            ..
+        } = old.cloned().unwrap_or_default();
+        match before.first_mut() {
+            Some(first) if !is_array => first.push_str(&values.concat()),
+            _ => before.append(&mut values),
+        }
+        all.extend(defaults.iter().cloned());
+        self.set(name, before, &all);
+    }
+
+    fn assign_word(&mut self, word: &str, defaults: &Names) {
+        if let Some((_, _, value)) = assignment(word) {
+            self.assign(word, vec![value.to_owned()], false, defaults);
+        }
+    }
+
+    fn forget(&mut self, name: &str) {
+        self.set(name, vec![open::variable(name)], &Names::new());
+    }
+
+    /// Until the running function returns.
+    fn hide(&mut self, name: &str) {
+        let outer = self.variables.get(name).cloned();
+        self.hidden.entry(name.to_owned()).or_insert(outer);
+    }
+
+    fn declare(&mut self, command: &str, words: &[String], defaults: &Names) {
+        let has = |letter| {
+            words
+                .iter()
+                .any(|w| w.starts_with('-') && w.contains(letter))
+        };
+        for word in words.iter().filter(|word| !word.starts_with('-')) {
+            let name = assignment(word).map_or(&**word, |(name, ..)| name);
+            if command == "local" {
+                self.hide(name);
+                self.set(name, Vec::new(), defaults);
+            } else if !self.variables.contains_key(name) && command == "export" {
+                self.set(name, vec![open::optional(name)], &Names::new());
+            }
+            self.assign_word(word, defaults);
+            let variable = self.variables.entry(name.to_owned()).or_default();
+            match command {
+                "export" | "ENV" => variable.is_exported = !has('n'),
+                // A reference to another variable, or a sum.
+                _ if has('n') || has('i') => self.forget(name),
+                _ => variable.is_exported |= has('x'),
+            }
+        }
+    }
+
+    fn options(&mut self, words: &[String], defaults: &Names) {
+        for (at, word) in words.iter().enumerate() {
+            let before = &words[at.saturating_sub(1)];
+            match &**word {
+                "--" => return self.set(ARGUMENTS, words[at + 1..].to_vec(), defaults),
+                "allexport" => self.exports_all = before.starts_with('-'),
+                _ if word.starts_with(['-', '+']) && word.contains('a') => {
+                    self.exports_all = word.starts_with('-');
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+impl Shell {
+    pub(super) fn simple(&mut self, mut way: Way, simple: &Simple) -> Ways {
+        let mut expansion = Expansion::new(&mut way.scope.variables);
+        let words = expansion.words(&simple.words)?;
+        let arrays =
+            (simple.arrays.iter()).map(|(left, items)| Ok((left, expansion.words(items)?)));
+        let arrays: Vec<_> = arrays.collect::<Result<_, String>>()?;
+        let input = simple.input.as_ref().map(|word| expansion.text(word));
+        let (input, outputs) = (input.transpose()?, expansion.words(&simple.outputs)?);
+        let (defaults, commands) = (expansion.defaults, expansion.commands);
+        self.spend(expansion.bytes)?;
+
+        let mut ways = vec![way];
+        for script in &commands {
+            ways = self.each(ways, |shell, way| {
+                shell.subshell(way.scope.clone(), way, script)
+            })?;
+        }
+        self.each(ways, |shell, mut way| {
+            for (left, items) in &arrays {
+                if words.first().is_some_and(|word| word == "local") {
+                    way.scope.hide(left.trim_end_matches(['+', '=']));
+                }
+                way.scope.assign(left, items.clone(), true, &defaults);
+            }
+            let content = input.as_ref().filter(|_| words == ["cat"]);
+            for file in &outputs {
+                way.scope.place.write(file, content);
+            }
+            // An assignment fails with the command whose output it takes.
+            way.status = match commands.is_empty() {
+                true => Status::Expected,
+                false => Status::Open(true),
+            };
+            shell.command(way, &words, input.as_deref(), &defaults)
+        })
+    }
+
+    fn command(
+        &mut self,
+        mut way: Way,
+        all: &[String],
+        input: Option<&str>,
+        defaults: &Names,
+    ) -> Ways {
+        let (assigned, words) =
+            all.split_at(all.iter().take_while(|w| assignment(w).is_some()).count());
+        let Some((first, rest)) = words.split_first() else {
+            assigned
+                .iter()
+                .for_each(|word| way.scope.assign_word(word, defaults));
+            return Ok(vec![way]);
+        };
+        if let Some(body) = way.scope.functions.get(first).cloned() {
+            return self.call(way, &body, assigned, rest, defaults);
+        }
+        let scope = &mut way.scope;
+        match &**first {
+            _ if is_flag(first) && !way.started.is_empty() => {
+                return Err(
+                    "a line begins with a flag, so the one before it lacks its backslash".into(),
+                );
+            }
+            command if DECLARATIONS.contains(&command) => scope.declare(command, rest, defaults),
+            "unset" => {
+                (scope.variables).extend(rest.iter().map(|n| (n.clone(), Variable::default())))
+            }
+            "set" => scope.options(rest, defaults),
+            "shift" => {
+                let count = rest
+                    .first()
+                    .and_then(|count| count.parse().ok())
+                    .unwrap_or(1);
+                if let Some(Variable { values, .. }) = scope.variables.get_mut(ARGUMENTS) {
+                    let known = values.iter().take_while(|value| !open::is_open(value));
+                    values.drain(..known.count().min(count));
+                }
+            }
+            "cd" | "pushd" => scope.place.enter(rest.last()),
+            // These give values that are not known to whatever they name.
+            "read" | "mapfile" | "readarray" | "getopts" | "let" | "printf" => {
+                let text = rest.join(" ");
+                let assigns = match &**first {
+                    "let" => {
+                        text.contains("++")
+                            || text.contains("--")
+                            || text.replace("==", "").contains('=')
+                    }
+                    "printf" => text.starts_with("-v"),
+                    _ => true,
+                };
+                let names = text.split(|c| !is_in_a_name(c)).filter(|_| assigns);
+                names.for_each(|name| scope.forget(name));
+                way.status = Status::Open(true);
+            }
+            ":" | "true" | "false" => way.status = Status::Known(first != "false"),
+            "test" => way.status = condition::test(rest, !defaults.is_empty()),
+            "[" | "[[" => {
+                let inside = &rest[..rest.len().saturating_sub(1)];
+                way.status = condition::test(inside, !defaults.is_empty());
+            }
+            "break" => way.flow = Flow::Break,
+            "continue" => way.flow = Flow::Continue,
+            "return" | "exit" => {
+                way.flow = if first == "exit" {
+                    Flow::Exit
+                } else {
+                    Flow::Return
+                };
+                way.status = condition::test(&[rest.concat(), "-eq".into(), "0".into()], false);
+            }
+            "eval" => {
+                let line = [assigned, rest].concat().join(" ");
+                return self.inside(|shell| shell.script(vec![way], &syntax::parse(&line)?));
+            }
+            "source" | "." => return self.source(way, rest.first().map_or("", String::as_str)),
+            // One item of an array.
+            _ if first.contains("]=") || first.contains("]+=") => {
+                scope.forget(first.split('[').next().unwrap_or(first));
+            }
+            _ => return self.program(way, all, input, defaults),
+        }
+        Ok(vec![way])
+    }
+
+    fn call(
+        &mut self,
+        mut way: Way,
+        body: &Node,
+        assigned: &[String],
+        arguments: &[String],
+        defaults: &Names,
+    ) -> Ways {
+        let outer = std::mem::take(&mut way.scope.hidden);
+        way.scope.hide(ARGUMENTS);
+        way.scope.set(ARGUMENTS, arguments.to_vec(), defaults);
+        way.scope.declare("local", assigned, defaults);
+        way.scope.declare("export", assigned, defaults);
+        let back = |mut way: Way| {
+            for (name, hidden) in std::mem::replace(&mut way.scope.hidden, outer.clone()) {
+                match hidden {
+                    Some(variable) => way.scope.variables.insert(name, variable),
+                    None => way.scope.variables.remove(&name),
+                };
+            }
+            way.resumed(&[Flow::Return])
+        };
+        Ok(self.node(way, body)?.into_iter().map(back).collect())
+    }
+
+    fn inside(&mut self, read: impl FnOnce(&mut Self) -> Ways) -> Ways {
+        self.inner_shells += 1;
+        LAUNCH_NESTING.check(self.inner_shells)?;
+        let ways = read(self);
+        self.inner_shells -= 1;
+        ways
+    }
+
+    fn source(&mut self, mut way: Way, file: &str) -> Ways {
+        if TOOL_SETTINGS.iter().any(|name| file.contains(name)) {
+            return Ok(vec![way]);
+        }
+        let Some(text) = way.scope.place.read(file) else {
+            way.scope.place.unread.insert(open::spelled(file));
+            return Ok(vec![way]);
+        };
+        self.spend(text.len())?;
+        let script = syntax::parse(&text).map_err(|cause| format!("{file}: {cause}"))?;
+        let ways = self.inside(|shell| shell.script(vec![way], &script))?;
+        Ok(ways
+            .into_iter()
+            .map(|way| way.resumed(&[Flow::Return]))
+            .collect())
+    }
+
+    pub(super) fn program(
+        &mut self,
+        mut way: Way,
+        words: &[String],
+        input: Option<&str>,
+        defaults: &Names,
+    ) -> Ways {
+        let is_prepared = way.scope.place.prepare(words);
+        let mut place = way.scope.place.clone();
+        place.defaults.extend(defaults.iter().cloned());
+        for (name, variable) in way.scope.variables.iter().filter(|(_, v)| v.is_exported) {
+            place
+                .environment
+                .insert(name.clone(), variable.values.concat());
+            place.defaults.extend(variable.defaults.iter().cloned());
+        }
+        let first = words.first().map_or("", String::as_str);
+        way.status = match is_prepared || PREPARATIONS.split(' ').any(|name| name == first) {
+            true => Status::Expected,
+            false => Status::Open(true),
+        };
+        let mut ways = match program::started(words, input, place) {
+            None => vec![way],
+            Some(Started::Server(server)) => {
+                if !way.started.contains(&server) {
+                    way.started.push(server);
+                }
+                vec![way]
+            }
+            Some(Started::Shell(text, arguments, mut place)) => {
+                let mut inner = Scope::default();
+                let inherited = std::mem::take(&mut place.environment).into_iter();
+                let inherited: Vec<_> = inherited.map(|(name, v)| format!("{name}={v}")).collect();
+                inner.declare("export", &inherited, &place.defaults);
+                inner.set(ARGUMENTS, arguments, &place.defaults);
+                inner.place = place;
+                self.inside(|shell| shell.subshell(inner, way, &syntax::parse(&text)?))?
+            }
+        };
+        if first == "exec" && words.len() > 1 {
+            ways.iter_mut().for_each(|way| way.flow = Flow::Exit);
+        }
+        Ok(ways)
+    }
+}

@@ -1,0 +1,264 @@
+//! Words to the text that a shell would pass on. No variable is known that the script does not set.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::arithmetic;
+use super::syntax::{Node, Script};
+use super::words::{Parameter, Part, Word, assignment};
+use crate::engine::launch::{harmless, open};
+use crate::support::limits::LAUNCH_VARIABLE_BYTES;
+use crate::support::secrets;
+
+/// The arguments of a function or of the script are kept under this name.
+pub const ARGUMENTS: &str = "@";
+
+pub type Variables = BTreeMap<String, Variable>;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Variable {
+    /// Several for an array, and none once it is unset.
+    pub values: Vec<String>,
+    pub is_exported: bool,
+    /// The variables whose defaults went into it, so that the environment may give it another value.
+    pub defaults: BTreeSet<String>,
+}
+
+pub struct Expansion<'a, 'b> {
+    variables: &'a mut Variables,
+    /// As for a variable.
+    pub defaults: BTreeSet<String>,
+    /// The substitutions whose output is not known. One of them may start the server.
+    pub commands: Vec<&'b Script>,
+    pub bytes: usize,
+}
+
+/// Words, the last of which may still be growing.
+#[derive(Default)]
+struct Fields {
+    done: Vec<String>,
+    current: Option<String>,
+}
+
+impl Fields {
+    fn push(&mut self, text: &str, splits: bool) {
+        if !splits {
+            return self.current.get_or_insert_default().push_str(text);
+        }
+        for (place, piece) in text.split(char::is_whitespace).enumerate() {
+            if place > 0 {
+                self.end();
+            }
+            if !piece.is_empty() {
+                self.push(piece, false);
+            }
+        }
+    }
+
+    fn end(&mut self) {
+        self.done.extend(self.current.take());
+    }
+}
+
+impl<'a, 'b> Expansion<'a, 'b> {
+    pub fn new(variables: &'a mut Variables) -> Self {
+        Self {
+            variables,
+            defaults: BTreeSet::new(),
+            commands: Vec::new(),
+            bytes: 0,
+        }
+    }
+
+    pub fn words(&mut self, words: &'b [Word]) -> Result<Vec<String>, String> {
+        let mut fields = Fields::default();
+        for word in words {
+            match word.first() {
+                Some(Part::Text(start, false)) if assignment(start).is_some() => {
+                    fields.push(&self.text(word)?, false)
+                }
+                _ => self.word(word, true, &mut fields)?,
+            }
+            fields.end();
+        }
+        Ok(fields.done)
+    }
+
+    /// As one word, whatever spaces it has.
+    pub fn text(&mut self, word: &'b Word) -> Result<String, String> {
+        let mut fields = Fields::default();
+        self.word(word, false, &mut fields)?;
+        fields.end();
+        Ok(fields.done.join(" "))
+    }
+
+    fn word(&mut self, word: &'b Word, splits: bool, fields: &mut Fields) -> Result<(), String> {
+        for part in word {
+            match part {
+                Part::Text(text, is_quoted) => fields.push(text, splits && !is_quoted),
+                Part::Quoted(inside) if inside.is_empty() => fields.push("", false),
+                Part::Quoted(inside) => self.word(inside, false, fields)?,
+                Part::Parameter(parameter) => self.parameter(parameter, splits, fields)?,
+                Part::Command(script) => fields.push(self.output(script)?.trim_end(), splits),
+                Part::Arithmetic(word) => fields.push(&self.arithmetic(word)?, false),
+            }
+        }
+        Ok(())
+    }
+
+    /// Nothing if the script does not set it.
+    fn values(&mut self, name: &str, index: Option<&str>) -> Option<Vec<String>> {
+        let (name, index) = match name.parse::<usize>() {
+            Ok(number) => (ARGUMENTS, (number.checked_sub(1)?).to_string()),
+            Err(_) if name == "*" || name == "@" => (ARGUMENTS, name.to_owned()),
+            Err(_) => (name, index.unwrap_or("0").to_owned()),
+        };
+        let Some(variable) = self.variables.get(name) else {
+            return match name {
+                "PWD" => Some(vec![".".to_owned()]),
+                "HOME" => Some(vec![std::env::home_dir()?.display().to_string()]),
+                _ => None,
+            };
+        };
+        self.defaults.extend(variable.defaults.iter().cloned());
+        Some(match (&*index, index.parse::<usize>()) {
+            ("@", _) => variable.values.clone(),
+            ("*", _) => vec![variable.values.join(" ")],
+            (_, Ok(at)) => match (variable.values.get(at), variable.values.last()) {
+                // What is open may be any number of words.
+                (None, Some(last)) if open::is_open(last) => vec![open::optional(name)],
+                (value, _) => Vec::from_iter(value.cloned()),
+            },
+            _ => vec![open::variable(name)],
+        })
+    }
+
+    fn parameter(
+        &mut self,
+        parameter: &'b Parameter,
+        splits: bool,
+        fields: &mut Fields,
+    ) -> Result<(), String> {
+        let Parameter {
+            name,
+            index,
+            operator,
+            word,
+        } = parameter;
+        let set = self.values(name, index.as_deref());
+        let is_empty = |values: &[String]| match operator.starts_with(':') {
+            true => values.iter().all(String::is_empty),
+            false => values.is_empty(),
+        };
+        let is_optional = |values: &[String]| {
+            !is_empty(values)
+                && values
+                    .iter()
+                    .all(|v| open::is_open(v) && open::without_optional(v).is_empty())
+        };
+        let is_from_outside = set.as_deref().is_none_or(is_optional);
+        let values = match (operator.trim_start_matches(':'), set) {
+            // An operator that cuts or replaces, which is not read.
+            ("", _) if !word.is_empty() => vec![open::variable(name)],
+            ("-" | "=", _) if is_from_outside && is_blank(word) => vec![open::optional(name)],
+            (sign @ ("-" | "="), set)
+                if is_from_outside || set.as_deref().is_some_and(is_empty) =>
+            {
+                self.defaults.extend(is_from_outside.then(|| name.clone()));
+                if sign == "-" {
+                    return self.word(word, splits, fields);
+                }
+                let values = vec![self.text(word)?];
+                let variable = self.variables.entry(name.clone()).or_default();
+                (variable.values, variable.defaults) = (values.clone(), self.defaults.clone());
+                values
+            }
+            ("+", _) if is_from_outside && !self.is_harmless(word)? => vec![open::optional(name)],
+            ("+", Some(values)) if is_empty(&values) => Vec::new(),
+            ("+", _) => return self.word(word, splits, fields),
+            (_, Some(values)) => values,
+            (_, None) if name == "@" || name == "*" => vec![open::optional(ARGUMENTS)],
+            (_, None) => vec![open::variable(name)],
+        };
+        self.bytes += values.iter().map(|value| value.len() + 1).sum::<usize>();
+        LAUNCH_VARIABLE_BYTES.check(self.bytes)?;
+        if values.is_empty() && name != "@" && index.as_deref() != Some("@") {
+            fields.push("", splits);
+        }
+        for (place, value) in values.iter().enumerate() {
+            if place > 0 {
+                fields.end();
+            }
+            fields.push(value, splits);
+        }
+        Ok(())
+    }
+
+    /// Whether it is all the same if `${KEY:+--api-key $KEY}` or the like is there.
+    fn is_harmless(&mut self, word: &'b Word) -> Result<bool, String> {
+        // Only plain variables, or each level of nesting would be expanded twice.
+        fn is_flat(part: &Part) -> bool {
+            match part {
+                Part::Quoted(inside) => inside.iter().all(is_flat),
+                Part::Parameter(parameter) => parameter.word.is_empty(),
+                other => matches!(other, Part::Text(..)),
+            }
+        }
+        if !word.iter().all(is_flat) {
+            return Ok(false);
+        }
+        let words: Vec<String> = self
+            .text(word)?
+            .split_whitespace()
+            .map(Into::into)
+            .collect();
+        Ok(harmless::without_harmless_flags(&secrets::without_secret_flags(&words).0).is_empty())
+    }
+
+    /// Known only for a command that prints what the script gives it.
+    fn output(&mut self, script: &'b Script) -> Result<String, String> {
+        let Some(Node::Simple(simple)) = script.first() else {
+            self.commands.push(script);
+            return Ok(open::command("..."));
+        };
+        let name = match simple.words.first().map(Vec::as_slice) {
+            Some([Part::Text(name, _)]) => name,
+            _ => "...",
+        };
+        let rest = simple.words.get(1..).unwrap_or_default();
+        let has_an_option = matches!(rest, [first, ..] if matches!(&first[..], [Part::Text(t, _)] if ["-n", "-e"].contains(&&**t)));
+        match (name, rest, &simple.input) {
+            ("pwd", [], _) if script.len() == 1 => Ok(".".to_owned()),
+            ("cat", [], Some(input)) if script.len() == 1 => self.text(input),
+            ("echo", ..) if script.len() == 1 && !has_an_option => Ok(self.words(rest)?.join(" ")),
+            _ => {
+                self.commands.push(script);
+                let more = if rest.is_empty() { "" } else { "..." };
+                Ok(open::command(&format!("{name}{more}")))
+            }
+        }
+    }
+
+    fn arithmetic(&mut self, word: &'b Word) -> Result<String, String> {
+        let text = self.text(word)?;
+        let mut unknown = open::first(&text).map(str::to_owned);
+        let result = arithmetic::evaluate(&text, |name| {
+            let value = self.values(name, None).map(|values| values.concat());
+            let number = value.and_then(|value| value.trim().parse().ok());
+            unknown = unknown
+                .take()
+                .or(number.is_none().then(|| open::variable(name)));
+            number
+        });
+        let known = result.map(|number| number.to_string());
+        Ok(known.or(unknown).unwrap_or_else(|| open::command("...")))
+    }
+}
+
+/// An empty default, as in `${EXTRA:-""}`, leaves the whole value open.
+fn is_blank(word: &Word) -> bool {
+    word.iter().all(|part| match part {
+        Part::Text(text, _) => text.trim().is_empty(),
+        Part::Quoted(inside) => inside.is_empty(),
+        _ => false,
+    })
+}

@@ -1,0 +1,329 @@
+//! Follows a launch script down each of its branches, to the servers that it may start. Nothing in
+//! it is run.
+
+mod arithmetic;
+mod builtins;
+mod condition;
+mod expand;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod words;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+pub use words::assignment;
+
+use self::condition::Status;
+use self::expand::{Expansion, Variable, Variables};
+use self::syntax::{Node, Script};
+use self::words::Word;
+use super::open;
+use super::place::Place;
+use super::program::Invocation;
+use crate::support::limits::LAUNCH_LINE_BYTES;
+use crate::support::text;
+
+const MOST_WAYS: usize = 256;
+/// A step is a command, or 64 bytes of variables that are written out or copied.
+const MOST_STEPS: usize = 200_000;
+const MOST_LEVELS: usize = 96;
+
+/// One way through the script, as far as it has come.
+#[derive(Clone, Default, PartialEq)]
+struct Way {
+    flow: Flow,
+    status: Status,
+    started: Vec<Invocation>,
+    scope: Scope,
+}
+
+/// What ends with a subshell.
+#[derive(Clone, Default, PartialEq)]
+struct Scope {
+    variables: Variables,
+    /// What the running function's own variables hide.
+    hidden: BTreeMap<String, Option<Variable>>,
+    functions: BTreeMap<String, Rc<Node>>,
+    exports_all: bool,
+    place: Place,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Flow {
+    #[default]
+    Running,
+    Break,
+    Continue,
+    Return,
+    Exit,
+}
+
+type Ways = Result<Vec<Way>, String>;
+
+#[derive(Default)]
+struct Shell {
+    steps: usize,
+    level: usize,
+    /// Shells inside this one, and files that it sources.
+    inner_shells: usize,
+}
+
+/// The servers that each way through `text` starts. The way that its defaults take comes first.
+pub fn servers(text: &str) -> Result<Vec<Vec<Invocation>>, String> {
+    LAUNCH_LINE_BYTES.check(text.len())?;
+    let decoded = text::decode(text.as_bytes())?;
+    let text = without_fence(&decoded);
+    // A Dockerfile or a Compose file gives a command as a list.
+    let list = (text.trim().trim_start_matches("CMD")).trim_start_matches("command:");
+    let (mut shell, way) = (Shell::default(), Way::default());
+    let ways = match serde_json::from_str::<Vec<String>>(list) {
+        _ if open::is_open(text) => return Err("it holds a control character".to_owned()),
+        Ok(words) => shell.program(way, &words, None, &BTreeSet::new())?,
+        Err(_) => shell.script(vec![way], &syntax::parse(text)?)?,
+    };
+    Ok(ways.into_iter().map(|way| way.started).collect())
+}
+
+/// A line that is copied from a card's source comes between Markdown's backticks.
+fn without_fence(text: &str) -> &str {
+    let inside = || {
+        let (_, rest) = text.trim().strip_prefix("```")?.split_once('\n')?;
+        rest.strip_suffix("```")
+    };
+    inside().unwrap_or(text)
+}
+
+impl Way {
+    fn with(mut self, status: Status) -> Self {
+        self.status = status;
+        self
+    }
+
+    /// This way once for each outcome that its last command may have had.
+    fn outcomes(self) -> impl Iterator<Item = (bool, Self)> {
+        let outcomes = self.status.outcomes().into_iter();
+        outcomes.map(move |held| (held, self.clone().with(Status::Known(held))))
+    }
+
+    /// Where a loop, a function or a shell has ended, `flows` end with it.
+    fn resumed(mut self, flows: &[Flow]) -> Self {
+        if flows.contains(&self.flow) {
+            self.flow = Flow::Running;
+        }
+        self
+    }
+}
+
+impl Shell {
+    fn spend(&mut self, bytes: usize) -> Result<(), String> {
+        self.steps += 1 + bytes / 64;
+        match self.steps > MOST_STEPS || self.level > MOST_LEVELS {
+            true => Err(format!(
+                "reading it is over the limit of {MOST_STEPS} steps, or never ends"
+            )),
+            false => Ok(()),
+        }
+    }
+
+    /// Takes each way that is still running one step further, and joins those that meet.
+    fn each(&mut self, ways: Vec<Way>, mut step: impl FnMut(&mut Self, Way) -> Ways) -> Ways {
+        let mut all = Vec::new();
+        for way in ways {
+            let further = match way.flow {
+                Flow::Running => step(self, way)?,
+                _ => vec![way],
+            };
+            for way in further {
+                self.spend(16 * all.len())?;
+                let is_idle = way.flow == Flow::Exit && way.started.is_empty() && self.level == 0;
+                if !is_idle && !all.contains(&way) {
+                    all.push(way);
+                }
+            }
+            if all.len() > MOST_WAYS {
+                return Err(format!(
+                    "it is over the limit of {MOST_WAYS} ways through its branches"
+                ));
+            }
+        }
+        Ok(all)
+    }
+
+    fn script(&mut self, ways: Vec<Way>, script: &Script) -> Ways {
+        script.iter().try_fold(ways, |mut ways, node| {
+            // Ways that differ only in how their last command ended are one from here on.
+            ways.iter_mut()
+                .filter(|way| way.flow == Flow::Running)
+                .for_each(|way| way.status = Status::default());
+            let ways = self.each(ways, |_, way| Ok(vec![way]))?;
+            self.each(ways, |shell, way| shell.node(way, node))
+        })
+    }
+
+    fn node(&mut self, mut way: Way, node: &Node) -> Ways {
+        let variables = way.scope.variables.values();
+        self.spend(
+            variables
+                .flat_map(|v| &v.values)
+                .map(String::len)
+                .sum::<usize>()
+                / 16,
+        )?;
+        self.level += 1;
+        let ways = match node {
+            Node::Simple(simple) => self.simple(way, simple),
+            Node::Chain(first, rest) => self.chain(way, first, rest),
+            Node::Not(inner) => {
+                let negated = |way: Way| Way {
+                    status: way.status.negated(),
+                    ..way
+                };
+                Ok(self.node(way, inner)?.into_iter().map(negated).collect())
+            }
+            Node::Group(script) => self.script(vec![way], script),
+            Node::Subshell(script) => self.subshell(way.scope.clone(), way, script),
+            Node::If(arms, otherwise) => self.conditional(way, arms, otherwise),
+            Node::Case(subject, arms) => self.case(way, subject, arms),
+            Node::For(name, items, body) => self.for_loop(way, name, items, body),
+            Node::While(before, body) => self.while_loop(way, before, body),
+            Node::Function(name, body) => {
+                way.scope.functions.insert(name.clone(), Rc::clone(body));
+                Ok(vec![way])
+            }
+        };
+        self.level -= 1;
+        ways
+    }
+
+    /// Runs `script` in `inner`, and comes back to the scope that `way` has.
+    fn subshell(&mut self, inner: Scope, mut way: Way, script: &Script) -> Ways {
+        let outer = std::mem::replace(&mut way.scope, inner);
+        let back = |way: Way| {
+            let mut scope = outer.clone();
+            scope.place.keep_changes_of(&way.scope.place);
+            Way {
+                flow: Flow::Running,
+                scope,
+                ..way
+            }
+        };
+        Ok(self
+            .script(vec![way], script)?
+            .into_iter()
+            .map(back)
+            .collect())
+    }
+
+    fn chain(&mut self, way: Way, first: &Node, rest: &[(bool, Node)]) -> Ways {
+        let ways = self.node(way, first)?;
+        rest.iter().try_fold(ways, |ways, (needs, node)| {
+            self.each(ways, |shell, way| {
+                // `cd` and the like are not expected to fail, unless the script provides for it.
+                if *needs && way.status == Status::Expected {
+                    return shell.node(way, node);
+                }
+                let mut ways = Vec::new();
+                for (held, way) in way.outcomes() {
+                    ways.extend(match held == *needs {
+                        true => shell.node(way, node)?,
+                        false => vec![way],
+                    });
+                }
+                Ok(ways)
+            })
+        })
+    }
+
+    fn conditional(&mut self, way: Way, arms: &[(Script, Script)], otherwise: &Script) -> Ways {
+        let Some(((condition, body), later)) = arms.split_first() else {
+            return self.script(vec![way], otherwise);
+        };
+        let tested = self.script(vec![way], condition)?;
+        self.level += 1;
+        let ways = self.each(tested, |shell, way| {
+            let mut ways = Vec::new();
+            for (held, way) in way.outcomes() {
+                ways.extend(match held {
+                    true => shell.script(vec![way], body)?,
+                    false => shell.conditional(way, later, otherwise)?,
+                });
+            }
+            Ok(ways)
+        });
+        self.level -= 1;
+        ways
+    }
+
+    fn case(&mut self, mut way: Way, subject: &Word, arms: &[(Vec<Word>, Script)]) -> Ways {
+        let mut expansion = Expansion::new(&mut way.scope.variables);
+        let (subject, mut matches) = (expansion.text(subject)?, Vec::new());
+        for (patterns, _) in arms {
+            let patterns = expansion.words(patterns)?;
+            let is_a_default = !expansion.defaults.is_empty();
+            matches.push(condition::matches(&subject, &patterns, is_a_default));
+        }
+        let no_arm = Script::new();
+        let bodies = arms.iter().map(|(_, body)| body).chain([&no_arm]);
+        let mut possible = Vec::new();
+        for (status, body) in matches.into_iter().chain([Status::Known(true)]).zip(bodies) {
+            let outcomes = status.outcomes();
+            possible.extend(outcomes.contains(&true).then_some((!outcomes[0], body)));
+            if outcomes == [true] {
+                break;
+            }
+        }
+        possible.sort_by_key(|(is_unlikely, _)| *is_unlikely);
+        let mut ways = Vec::new();
+        for (_, body) in possible {
+            ways.extend(self.script(vec![way.clone()], body)?);
+        }
+        Ok(ways)
+    }
+
+    fn for_loop(&mut self, mut way: Way, name: &str, items: &[Word], body: &Script) -> Ways {
+        let mut expansion = Expansion::new(&mut way.scope.variables);
+        let (items, defaults) = (expansion.words(items)?, expansion.defaults);
+        let mut ways = vec![way];
+        for item in items {
+            // A pattern or an open value may stand for any number of words.
+            let is_open = open::is_open(&item) || item.contains(['*', '?', '{']);
+            let value = if is_open { open::variable(name) } else { item };
+            ways = self.each(ways, |shell, before| {
+                let mut way = before.clone();
+                way.scope.set(name, vec![value.clone()], &defaults);
+                let mut ways = shell.round(way, body)?;
+                ways.extend(is_open.then_some(before));
+                Ok(ways)
+            })?;
+        }
+        Ok(ways
+            .into_iter()
+            .map(|way| way.resumed(&[Flow::Break]))
+            .collect())
+    }
+
+    /// No round, one, and two where the first starts a server, which shows if the next is another.
+    fn while_loop(&mut self, way: Way, before: &Script, body: &Script) -> Ways {
+        let tested = self.script(vec![way], before)?;
+        let ways = self.each(tested, |shell, way| {
+            let once = shell.round(way.clone(), body)?;
+            let mut ways = shell.each(once, |shell, after| match after.started == way.started {
+                true => Ok(vec![after]),
+                false => shell.round(after, body),
+            })?;
+            ways.insert(0, way);
+            Ok(ways)
+        })?;
+        Ok(ways
+            .into_iter()
+            .map(|way| way.resumed(&[Flow::Break]))
+            .collect())
+    }
+
+    fn round(&mut self, way: Way, body: &Script) -> Ways {
+        let ways = self.script(vec![way], body)?.into_iter();
+        Ok(ways.map(|way| way.resumed(&[Flow::Continue])).collect())
+    }
+}

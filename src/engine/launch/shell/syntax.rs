@@ -1,0 +1,329 @@
+//! The commands and blocks of a shell script. `shlex` will not do, since it knows only quotes.
+
+use std::rc::Rc;
+
+use super::words::{Part, Word, assignment, literal};
+
+/// Brackets, quotes and blocks, one inside another.
+const MOST_LEVELS: usize = 32;
+const CLOSERS: [&str; 8] = ["then", "elif", "else", "fi", "do", "done", "esac", "}"];
+
+pub type Script = Vec<Node>;
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Node {
+    Simple(Simple),
+    /// Commands with `&&` (true) or `||` (false) before each but the first.
+    Chain(Box<Node>, Vec<(bool, Node)>),
+    Not(Box<Node>),
+    Group(Script),
+    /// Its variables end with it, as do those of a background command or a part of a pipeline.
+    Subshell(Script),
+    /// Each condition with what it guards, and what is left for `else`.
+    If(Vec<(Script, Script)>, Script),
+    Case(Word, Vec<(Vec<Word>, Script)>),
+    For(String, Vec<Word>, Script),
+    /// Any loop whose rounds cannot be counted: what is run before each, and its body.
+    While(Script, Script),
+    Function(String, Rc<Node>),
+}
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Simple {
+    pub words: Vec<Word>,
+    /// Each `NAME=` or `NAME+=` with the items in its brackets.
+    pub arrays: Vec<(String, Vec<Word>)>,
+    /// A here-document or a here-string.
+    pub input: Option<Word>,
+    pub outputs: Vec<Word>,
+}
+
+pub struct Parser {
+    pub(super) text: Vec<char>,
+    pub(super) at: usize,
+    level: usize,
+}
+
+pub fn parse(text: &str) -> Result<Script, String> {
+    Parser::new(text, 0).whole()
+}
+
+impl Parser {
+    fn new(text: &str, level: usize) -> Self {
+        Self {
+            text: text.chars().collect(),
+            at: 0,
+            level,
+        }
+    }
+
+    /// For text that was cut out of this one.
+    pub(super) fn inner(&self, text: &str) -> Self {
+        Self::new(text, self.level)
+    }
+
+    pub(super) fn whole(mut self) -> Result<Script, String> {
+        let script = self.script()?;
+        match (self.closer(), self.peek()) {
+            (Some(word), _) => Err(format!("a `{word}` has nothing to close")),
+            (None, Some(mark)) => Err(format!("a `{mark}` has nothing to close")),
+            (None, None) => Ok(script),
+        }
+    }
+
+    pub(super) fn nested<T>(
+        &mut self,
+        read: impl FnOnce(&mut Self) -> Result<T, String>,
+    ) -> Result<T, String> {
+        if self.level == MOST_LEVELS {
+            return Err(format!(
+                "it is over the limit of {MOST_LEVELS} levels of brackets and blocks"
+            ));
+        }
+        self.level += 1;
+        let inside = read(self);
+        self.level -= 1;
+        inside
+    }
+
+    fn is_at_keyword(&self, keyword: &str) -> bool {
+        let after = self.text.get(self.at + keyword.len());
+        self.is_at(keyword) && after.is_none_or(|c| c.is_whitespace() || ";&|()<>".contains(*c))
+    }
+
+    fn keyword(&mut self, keyword: &str) -> bool {
+        self.is_at_keyword(keyword) && self.eat(keyword)
+    }
+
+    fn closer(&self) -> Option<&'static str> {
+        CLOSERS.into_iter().find(|word| self.is_at_keyword(word))
+    }
+
+    fn skip_lines(&mut self) {
+        self.skip_spaces();
+        while self.eat("\n") {
+            self.skip_spaces();
+        }
+    }
+
+    /// Up to a word or a bracket that closes a block.
+    pub(super) fn script(&mut self) -> Result<Script, String> {
+        let mut script = Vec::new();
+        loop {
+            self.skip_lines();
+            let ends_an_arm = self.is_at(";;") || self.is_at(";&");
+            if self.peek().is_none_or(|c| c == ')') || ends_an_arm || self.closer().is_some() {
+                return Ok(script);
+            }
+            if !self.eat(";") {
+                let chain = self.nested(Self::chain)?;
+                script.push(match self.eat("&") {
+                    true => Node::Subshell(vec![chain]),
+                    false => chain,
+                });
+            }
+        }
+    }
+
+    fn until(&mut self, closer: &str) -> Result<Script, String> {
+        let script = self.script()?;
+        match self.keyword(closer) {
+            true => Ok(script),
+            false => Err(format!("a block lacks its `{closer}`")),
+        }
+    }
+
+    fn chain(&mut self) -> Result<Node, String> {
+        let (first, mut rest) = (self.pipeline()?, Vec::new());
+        while let Some(operator) = ["&&", "||"].into_iter().find(|operator| self.eat(operator)) {
+            self.skip_lines();
+            rest.push((operator == "&&", self.pipeline()?));
+        }
+        Ok(match rest.is_empty() {
+            true => first,
+            false => Node::Chain(Box::new(first), rest),
+        })
+    }
+
+    fn pipeline(&mut self) -> Result<Node, String> {
+        let is_negated = self.keyword("!");
+        let mut parts = vec![self.command()?];
+        while !self.is_at("||") && (self.eat("|&") || self.eat("|")) {
+            self.skip_lines();
+            parts.push(self.command()?);
+        }
+        let node = match parts.len() {
+            1 => parts.remove(0),
+            _ => Node::Group(parts.into_iter().map(|p| Node::Subshell(vec![p])).collect()),
+        };
+        Ok(match is_negated {
+            true => Node::Not(Box::new(node)),
+            false => node,
+        })
+    }
+
+    fn command(&mut self) -> Result<Node, String> {
+        self.skip_spaces();
+        let block = if self.eat("((") {
+            Node::Simple(Simple {
+                words: vec![literal("let"), self.arithmetic()?],
+                ..Simple::default()
+            })
+        } else if self.eat("(") {
+            Node::Subshell(self.bracketed()?)
+        } else if self.keyword("{") {
+            Node::Group(self.until("}")?)
+        } else if self.keyword("if") {
+            self.conditional()?
+        } else if self.keyword("case") {
+            self.case()?
+        } else if self.keyword("for") || self.keyword("select") {
+            self.for_loop()?
+        } else if self.keyword("while") || self.keyword("until") {
+            Node::While(self.until("do")?, self.until("done")?)
+        } else if let Some(name) = self.function_name() {
+            self.skip_lines();
+            Node::Function(name, Rc::new(self.nested(Self::command)?))
+        } else {
+            return self.simple().map(Node::Simple);
+        };
+        match self.simple()?.words.is_empty() {
+            true => Ok(block),
+            false => Err("words follow the end of a block, where a shell takes none".to_owned()),
+        }
+    }
+
+    pub(super) fn bracketed(&mut self) -> Result<Script, String> {
+        let script = self.script()?;
+        self.close(')').map(|()| script)
+    }
+
+    fn conditional(&mut self) -> Result<Node, String> {
+        let mut arms = vec![(self.until("then")?, self.script()?)];
+        while self.keyword("elif") {
+            arms.push((self.until("then")?, self.script()?));
+        }
+        self.keyword("else");
+        Ok(Node::If(arms, self.until("fi")?))
+    }
+
+    fn case(&mut self) -> Result<Node, String> {
+        self.skip_spaces();
+        let (subject, mut arms) = (self.word()?, Vec::new());
+        self.skip_lines();
+        self.keyword("in");
+        self.skip_lines();
+        while !self.keyword("esac") {
+            let mut patterns = Vec::new();
+            self.eat("(");
+            while patterns.is_empty() || self.eat("|") {
+                self.skip_spaces();
+                patterns.push(self.word()?);
+                self.skip_spaces();
+            }
+            self.close(')').map_err(|_| "a block lacks its `esac`")?;
+            arms.push((patterns, self.script()?));
+            if self.is_at(";&") || self.is_at(";;&") {
+                return Err(
+                    "a `case` runs on from one arm into the next, which is not read".into(),
+                );
+            }
+            self.eat(";;");
+            self.skip_lines();
+        }
+        Ok(Node::Case(subject, arms))
+    }
+
+    fn for_loop(&mut self) -> Result<Node, String> {
+        self.skip_spaces();
+        if self.is_at("((") {
+            return Ok(Node::While(self.until("do")?, self.until("done")?));
+        }
+        let name = self.name();
+        self.skip_lines();
+        let items = match self.keyword("in") {
+            true => self.simple()?.words,
+            false => vec![self.inner("\"$@\"").word()?],
+        };
+        self.until("do")?;
+        Ok(Node::For(name, items, self.until("done")?))
+    }
+
+    fn function_name(&mut self) -> Option<String> {
+        let (start, is_declared) = (self.at, self.keyword("function"));
+        self.skip_spaces();
+        let name = self.take_while(|c| c.is_ascii_alphanumeric() || "_-:.".contains(c));
+        self.skip_spaces();
+        if !name.is_empty() && (self.eat("()") || self.eat("( )") || is_declared) {
+            return Some(name);
+        }
+        self.at = start;
+        None
+    }
+
+    fn simple(&mut self) -> Result<Simple, String> {
+        let mut simple = Simple::default();
+        self.skip_spaces();
+        // Between these brackets, `&&` and `<` are words.
+        let mut is_a_test = self.is_at_keyword("[[");
+        while let Some(next) = self.peek() {
+            is_a_test &= !self.is_at_keyword("]]");
+            if is_a_test && "&|()<>\n".contains(next) {
+                simple.words.push(literal(&self.take_while(|c| c == next)));
+            } else if self.redirection(&mut simple)? {
+            } else if "\n;&|)".contains(next) {
+                break;
+            } else if next == '(' {
+                return Err("a `(` stands among a command's words; put it in quotes".to_owned());
+            } else {
+                let word = self.word()?;
+                match &word[..] {
+                    [Part::Text(name, false)] if assignment(name).is_some() && self.eat("(") => {
+                        simple.arrays.push((name.clone(), self.items()?));
+                    }
+                    _ => simple.words.push(word),
+                }
+            }
+            self.skip_spaces();
+        }
+        Ok(simple)
+    }
+
+    fn items(&mut self) -> Result<Vec<Word>, String> {
+        let mut items = Vec::new();
+        loop {
+            self.skip_lines();
+            if self.peek().is_none_or(|c| ";&|()<>".contains(c)) {
+                return self.close(')').map(|()| items);
+            }
+            items.push(self.word()?);
+        }
+    }
+
+    fn redirection(&mut self, simple: &mut Simple) -> Result<bool, String> {
+        let start = self.at;
+        self.take_while(|c| c.is_ascii_digit());
+        let mut operators = "<<< <<- << &>> &> >> >& >| <& <> > <".split(' ');
+        let Some(operator) = operators.find(|operator| self.eat(operator)) else {
+            self.at = start;
+            return Ok(false);
+        };
+        // Another command's output, or input, in place of a file.
+        if self.eat("(") {
+            simple.words.push(vec![Part::Command(self.bracketed()?)]);
+            return Ok(true);
+        }
+        self.skip_spaces();
+        if self.eat("<(") || self.eat(">(") {
+            return self.bracketed().map(|_| true);
+        }
+        let word = self.word()?;
+        match operator {
+            "<<<" => simple.input = Some(word),
+            "<<" | "<<-" => simple.input = Some(self.here_document(&word)?),
+            _ if operator.contains('>') => simple.outputs.push(word),
+            _ => {}
+        }
+        Ok(true)
+    }
+}
