@@ -1,32 +1,29 @@
 //! What an operator needs to know to rebuild a pair, as reports and records hold it.
 
+mod files;
+mod mentions;
+mod named;
+
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::files::{
+    FileEntry, Files, TEMPLATE_KEY, holds_a_secret, is_a_file_with_a_secret, is_listed_in_format_1,
+    served_names, statements_of,
+};
+pub use self::named::{Located, NamedFile, named_files, project_of};
 use super::{Audit, Opened};
-use crate::checkpoint::{Role, TOKENIZERS};
+use crate::checkpoint::Role;
 use crate::engine::Effective;
+use crate::engine::launch::as_served;
 use crate::error::Result;
 use crate::finding::Side;
 use crate::pair::{Engine, Method, TreeShape, TreeTable};
 use crate::rules::provenance::{self, Provenance};
 use crate::source::Origin;
-use crate::support::digest::Digest;
 use crate::support::secrets;
-
-/// The audit does not read these, but an engine may.
-const UNREAD_FILES: [&str; 6] = [
-    "adapter_config.json",
-    "added_tokens.json",
-    "merges.txt",
-    "preprocessor_config.json",
-    "processor_config.json",
-    "video_preprocessor_config.json",
-];
-
-pub type Files = BTreeMap<String, FileEntry>;
 
 /// A pair with nothing left open: commits for branches, and values for defaults.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -49,6 +46,9 @@ pub struct Deployment {
     /// The chat template in use.
     pub chat_template: Option<FileOrigin>,
     pub provenance: Provenance,
+    /// What the engine's flags and variables name. Only a record lists them, from format 2 on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub named_files: Option<Vec<NamedFile>>,
 }
 
 /// One side of the pair.
@@ -58,18 +58,12 @@ pub struct ModelEntry {
     pub origin: Origin,
     /// What its card declares, or `the terms in FILE`. Null if it declares none.
     pub license: Option<String>,
-    /// Weights, configs, tokenizer files and card, by name. Only `lock` lists them.
+    /// By name. Only a record lists them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub files: Files,
-}
-
-/// One file of a model.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct FileEntry {
-    pub size: u64,
-    pub digest: Digest,
-    /// Whether the pair's `artifacts/` has a copy, named by the digest's hex digits.
-    pub saved: bool,
+    /// True if `files` has every file that an engine may read. Format 1 lists only some kinds.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub all_files: bool,
 }
 
 /// The tree as it was asked for, and as it runs.
@@ -100,6 +94,7 @@ impl Audit {
             origin: side.source.origin.clone(),
             license: side.licence(),
             files: BTreeMap::new(),
+            all_files: false,
         };
         let alone = Deployment {
             method: None,
@@ -112,6 +107,7 @@ impl Audit {
             tokenizer: target.tokenizer_file.map(from_target),
             chat_template: (target.chat.template.as_ref()).map(|t| from_target(t.file)),
             provenance: Provenance::None,
+            named_files: None,
         };
         if !self.pair.speculates() {
             return alone;
@@ -136,13 +132,24 @@ impl Audit {
     /// With every file listed, for which a folder's weights are hashed.
     pub fn deployment_with_files(&self) -> Result<Deployment> {
         let (mut deployment, intent) = (self.deployment(), &self.pair.intent);
-        deployment.target.files = self
-            .target
-            .file_entries(intent.keeps_copies(Side::Target))?;
-        if let Some(draft) = &mut deployment.draft {
-            draft.files = self.draft.file_entries(intent.keeps_copies(Side::Draft))?;
+        let sides = [(Side::Target, &self.target), (Side::Draft, &self.draft)];
+        let models = [&mut deployment.target]
+            .into_iter()
+            .chain(&mut deployment.draft);
+        for (model, (side, opened)) in models.zip(sides) {
+            model.files = opened.file_entries(intent.copies(side))?;
+            model.all_files = opened.source.is_fully_listed();
         }
+        let named = self.named_files().into_iter().map(|found| found.entry);
+        deployment.named_files = Some(named.collect());
         Ok(deployment)
+    }
+
+    pub fn named_files(&self) -> Vec<Located> {
+        named_files(
+            self.pair.intent.engine.as_ref(),
+            self.pair.folder.as_deref(),
+        )
     }
 }
 
@@ -166,27 +173,52 @@ impl Deployment {
             .for_each(|origin| origin.clone_from(to));
     }
 
+    fn in_each_model(
+        &self,
+        other: &Self,
+        holds: impl Fn(&ModelEntry, &ModelEntry) -> bool,
+    ) -> bool {
+        self.models().count() == other.models().count()
+            && (self.models().zip(other.models()))
+                .all(|((_, ours), (_, theirs))| holds(ours, theirs))
+    }
+
     pub fn has_the_weights_of(&self, other: &Self) -> bool {
-        fn weights(deployment: &Deployment) -> impl Iterator<Item = &Digest> {
-            let files = deployment.models().flat_map(|(_, model)| &model.files);
-            files.filter_map(|(name, file)| {
-                (Role::of(name) == Role::Weights).then_some(&file.digest)
-            })
-        }
-        weights(self).eq(weights(other))
+        self.in_each_model(other, ModelEntry::has_the_weights_of)
     }
 
     /// Whether both sides are the same commits, or folders with the same files.
     pub fn has_the_models_of(&self, other: &Self) -> bool {
-        fn models(deployment: &Deployment) -> impl Iterator<Item = impl PartialEq> {
-            deployment.models().map(|(_, model)| {
-                // A folder is known by its files, since a bundle brings them back elsewhere.
-                let origin = Some(&model.origin).filter(|o| matches!(o, Origin::Hub { .. }));
-                let digests = model.files.iter().map(|(name, file)| (name, &file.digest));
-                (origin, digests.collect::<Vec<_>>())
-            })
-        }
-        models(self).eq(models(other))
+        self.in_each_model(other, |ours, theirs| {
+            // A folder is known by its files, since a bundle brings them back elsewhere.
+            let commits =
+                [ours, theirs].map(|m| Some(&m.origin).filter(|o| matches!(o, Origin::Hub { .. })));
+            commits[0] == commits[1] && ours.has_the_files_of(theirs, |_| true)
+        })
+    }
+
+    fn has_the_named_files_of(&self, other: &Self) -> bool {
+        let both = self.named_files.as_ref().zip(other.named_files.as_ref());
+        both.is_none_or(|(ours, theirs)| {
+            ours.len() == theirs.len()
+                && ours.iter().zip(theirs).all(|(a, b)| a.has_the_files_of(b))
+        })
+    }
+
+    /// Whether the same trial at one tree must give the same figures for both: on the embedded
+    /// runtime, or with `is_live` on the engine too.
+    pub fn drafts_as(&self, other: &Self, is_live: bool) -> bool {
+        let loading =
+            |d: &Self| (d.effective.clone()).map(|e| (e.taps, e.embedding, e.head, e.dtype));
+        let is_loaded_alike = loading(self)
+            .zip(loading(other))
+            .is_none_or(|(a, b)| a == b);
+        self.in_each_model(other, |ours, theirs| {
+            ours.has_the_files_of(theirs, |role| role != Role::Card)
+        }) && self.has_the_named_files_of(other)
+            && is_loaded_alike
+            && (!is_live
+                || self.engine.as_ref().map(as_served) == other.engine.as_ref().map(as_served))
     }
 
     /// Whether an engine would be started in the same way, on the same files.
@@ -195,10 +227,12 @@ impl Deployment {
             (
                 d.method,
                 d.tree.map(|tree| tree.effective),
-                d.engine.clone(),
+                d.engine.as_ref().map(as_served),
             )
         };
-        self.has_the_models_of(other) && settings(self) == settings(other)
+        self.has_the_models_of(other)
+            && self.has_the_named_files_of(other)
+            && settings(self) == settings(other)
     }
 }
 
@@ -216,45 +250,5 @@ impl Opened {
                 .map(|name| format!("the terms in {name}"))
         };
         self.checkpoint.card.licence.clone().or_else(file)
-    }
-
-    /// The files that make up the model, but for the small ones that the audit has read.
-    fn unread_files(&self) -> impl Iterator<Item = String> {
-        let weights = self.checkpoint.tensors.iter().flat_map(|t| t.files());
-        let is_used = |name: &&str| {
-            TOKENIZERS[1..].contains(name) || UNREAD_FILES.contains(name) || name.ends_with(".py")
-        };
-        let others = self.source.top_level_names().filter(is_used);
-        weights.chain(others.map(str::to_owned))
-    }
-
-    /// The names that a record of it would list.
-    pub fn file_names(&self) -> impl Iterator<Item = String> {
-        (self.checkpoint.files.keys().cloned()).chain(self.unread_files())
-    }
-
-    /// A folder's weights are hashed; the hub lists the digests of its own.
-    fn file_entries(&self, keeps_copies: bool) -> Result<Files> {
-        let Self { source, checkpoint } = self;
-        let mut entries = BTreeMap::new();
-        for (name, bytes) in &checkpoint.files {
-            let entry = FileEntry {
-                size: bytes.len() as u64,
-                digest: Digest::sha256(bytes),
-                saved: keeps_copies && checkpoint.artifacts().any(|(saved, _)| saved == name),
-            };
-            entries.insert(name.clone(), entry);
-        }
-        for name in self.unread_files() {
-            if let Some(size) = source.size(&name) {
-                let entry = FileEntry {
-                    size,
-                    digest: source.digest(&name)?,
-                    saved: false,
-                };
-                entries.insert(name, entry);
-            }
-        }
-        Ok(entries)
     }
 }

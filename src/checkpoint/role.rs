@@ -1,9 +1,32 @@
 //! What a model's file is for, by its name.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{CARD, TOKENIZERS, shards, template};
+use super::{CARD, TOKENIZERS};
+
+/// Files and folders that neither engine opens. A folder's name ends in `/`. A record covers all else.
+static UNREAD: LazyLock<Regex> = LazyLock::new(|| {
+    let names = [
+        // Version control, caches, and what editors and systems leave behind.
+        r"\..*|__pycache__/|__MACOSX/|@eaDir/|lost\+found/|thumbs\.db|desktop\.ini|icon\r|#.*#|.*~",
+        r".*[.:](bak|orig|rej|swp|tmp|lock|incomplete|pyc|zone\.identifier)",
+        // What is there for people.
+        r".*\.(md|rst|pdf|html|ipynb|cff|bib|png|jpe?g|gif|svg|webp|bmp|ico|mp4|mov|webm)",
+        r"(licen[cs]e|notice|copying|readme|notes?|todo|changelog|authors)([-_][\w-]*)?(\.txt)?",
+        // What trainers save beside the weights.
+        r"(checkpoint|epoch|global_step)[-_]?\d[^.]*/|(runs|logs|wandb|tensorboard)/|.*\.log|nohup\.out",
+        r"(optimizer|scheduler|scaler|rng_state|random_states|training_(args|state))(_\d+)?\.(bin|pt|pth|pkl)",
+        r"(trainer_state|trainer_log|(all|train|eval)_results)\.jsonl?|events\.out\.tfevents\..*",
+        // The formats of other runtimes.
+        r"(onnx|openvino|coreml|metal|original)/|.*\.mlpackage/",
+        r".*\.(onnx|onnx_data|gguf|h5|msgpack|ot|tflite|mlmodel)",
+    ];
+    Regex::new(&format!("(?is)^({})$", names.join("|"))).expect("the patterns are constants")
+});
 
 /// What a model's file is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -14,25 +37,46 @@ pub enum Role {
     Tokenizer,
     ChatTemplate,
     Code,
+    Other,
     Card,
 }
 
 impl Role {
     pub fn of(name: &str) -> Self {
         let tokenizer_parts = [
-            template::CONFIG,
-            template::SPECIAL_TOKENS,
+            "tokenizer_config.json",
+            "special_tokens_map.json",
             "added_tokens.json",
             "merges.txt",
+            "vocab.txt",
         ];
-        match name {
-            CARD => Self::Card,
-            template::JINJA | template::PROCESSOR => Self::ChatTemplate,
+        match (name, name.rsplit('.').next().unwrap_or_default()) {
+            (CARD, _) => Self::Card,
+            ("chat_template.json", _) | (_, "jinja") => Self::ChatTemplate,
             _ if TOKENIZERS.contains(&name) || tokenizer_parts.contains(&name) => Self::Tokenizer,
-            _ if name.ends_with(".py") => Self::Code,
-            _ if name.ends_with(".json") && !shards::is_index(name) => Self::Config,
-            _ => Self::Weights,
+            (_, "model" | "tiktoken") => Self::Tokenizer,
+            (_, "py") => Self::Code,
+            (_, "safetensors" | "bin" | "pt" | "pth" | "ckpt" | "npy" | "npz" | "tensors") => {
+                Self::Weights
+            }
+            _ if name.ends_with(".index.json") => Self::Weights,
+            (_, "json" | "yaml" | "yml") => Self::Config,
+            _ => Self::Other,
         }
+    }
+
+    /// Whether no engine opens this file of a model, or this folder, whose name then ends in `/`.
+    pub fn is_unread(name: &str) -> bool {
+        let last = name.split_inclusive('/').next_back().unwrap_or(name);
+        name != CARD && UNREAD.is_match(last)
+    }
+
+    /// Whether it is a list of tokens, by the hundred thousand.
+    pub fn is_vocabulary(name: &str) -> bool {
+        Self::of(name) == Self::Tokenizer
+            && name != "tokenizer_config.json"
+            && name != "special_tokens_map.json"
+            && name != "added_tokens.json"
     }
 }
 
@@ -40,6 +84,7 @@ impl std::fmt::Display for Role {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::ChatTemplate => f.write_str("chat template"),
+            Self::Other => f.write_str("other file"),
             other => other.serialize(f),
         }
     }

@@ -14,6 +14,7 @@ use crate::record::artifacts::Artifacts;
 use crate::runtime::DeviceChoice;
 use crate::trial::live::{DEFAULT_TIMEOUT_SECONDS, Servers};
 use crate::trial::{DEFAULT_MAX_NEW_TOKENS, Plan, PromptSet};
+use crate::workflow::Terms;
 
 #[derive(Args)]
 #[command(next_help_heading = "Settings, in place of the pair file's")]
@@ -106,6 +107,20 @@ pub struct ModeFlags {
 }
 
 #[derive(Args)]
+#[command(next_help_heading = "When the pair is recorded")]
+pub struct Recording {
+    /// Pass although acceptance has dropped or cannot be compared, as long as it is above the floor
+    #[arg(long, requires = "reason")]
+    accept_drop: bool,
+    /// Why, to be kept in the record
+    #[arg(long, value_name = "TEXT", value_parser = reason)]
+    pub reason: Option<String>,
+    /// Copy the prompts into artifacts/ and bundles [default: only their digest is kept]
+    #[arg(long)]
+    keep_prompts: bool,
+}
+
+#[derive(Args)]
 #[command(next_help_heading = "General")]
 pub struct Strictness {
     /// Fail on warnings too
@@ -119,6 +134,18 @@ enum Switch {
     On,
     #[value(alias = "false")]
     Off,
+}
+
+impl Recording {
+    pub fn terms<'a>(&'a self, strictness: &Strictness, allowed: &'a [String]) -> Terms<'a> {
+        Terms {
+            reason: self.reason.as_deref(),
+            accepts_a_drop: self.accept_drop,
+            keeps_prompts: self.keep_prompts,
+            deny_warnings: strictness.deny_warnings,
+            allowed,
+        }
+    }
 }
 
 impl ModeFlags {
@@ -210,7 +237,10 @@ impl Testing {
             let message = format!("--prompts differs from the pair file's, {}", file.display());
             return Err(Error::input(message).help("a record follows the pair file; edit that"));
         }
-        Ok(plan)
+        Ok(Plan {
+            prompts: plan.prompts.for_a_record(),
+            ..plan
+        })
     }
 
     /// The record's own prompts and length, since only then can the two trials be paired.
@@ -241,8 +271,8 @@ impl Testing {
                     "record {number} was measured on {}, of which there is no copy",
                     set.name
                 ))
-                .help("give that file with --prompts")
-            })?;
+                .help("give that file with --prompts; `lock --keep-prompts` keeps a copy for later runs")
+            })?.for_a_record();
         }
         if self.running.max_new_tokens.is_none()
             && test.max_new_tokens == record.pair_file.test.max_new_tokens

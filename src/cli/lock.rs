@@ -2,9 +2,9 @@ use std::path::Path;
 
 use clap::Args;
 
-use super::flags::{self, Settings, Strictness, Testing};
+use super::flags::{Recording, Settings, Strictness, Testing};
 use super::selection::{self, PairFiles, Selected};
-use crate::audit::Audit;
+use crate::audit::Shelf;
 use crate::error::{Error, Result};
 use crate::record::Ledger;
 use crate::report::{Event, Reporter};
@@ -21,9 +21,8 @@ pub struct Lock {
     /// Run nothing, and say so in the record
     #[arg(long = "static", conflicts_with = "server")]
     is_static: bool,
-    /// Why, to be kept in the record
-    #[arg(long, value_name = "TEXT", value_parser = flags::reason)]
-    reason: Option<String>,
+    #[command(flatten)]
+    recording: Recording,
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
@@ -50,9 +49,8 @@ impl Lock {
         }
         let plan = (!self.is_static).then(|| self.testing.plan_to_record(&pair));
         let plan = plan.transpose()?;
-        let audit = Audit::gather(hub, pair)?;
-        let (deny_warnings, reason) = (self.strictness.deny_warnings, self.reason.as_deref());
-        let (outcome, locked) = lock(&mut ledger, &audit, plan.as_ref(), deny_warnings, reason)?;
+        let terms = self.recording.terms(&self.strictness, &[]);
+        let (outcome, locked) = lock(&Shelf::new(hub), &mut ledger, pair, plan.as_ref(), &terms)?;
         Ok(Event::judged(outcome, locked))
     }
 }

@@ -5,6 +5,7 @@ use clap::Args;
 use super::selection::{self, PairFiles, Selected};
 use crate::error::Result;
 use crate::pair;
+use crate::record::artifacts::Artifacts;
 use crate::record::{History, LogEntry};
 use crate::report::{Event, Reporter};
 
@@ -22,8 +23,11 @@ pub struct Log {
 impl Log {
     pub fn run(self, reporter: &mut Reporter) -> Result<()> {
         let log = |path: &Path| {
-            let history = History::read(&pair::folder_of(&selection::existing(path)?))?;
-            Ok(Event::Logged(LogEntry::all(&history, self.limit)))
+            let pair_folder = &pair::folder_of(&selection::existing(path)?);
+            let (history, artifacts) = (History::read(pair_folder)?, Artifacts { pair_folder });
+            Ok(Event::Logged(LogEntry::all(
+                &history, &artifacts, self.limit,
+            )))
         };
         for Selected { about, pair } in self.files.select(log)? {
             reporter.add(Some(&about), pair);

@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::flags::{self, Settings, Strictness, Testing};
+use super::flags::{Recording, Settings, Strictness, Testing};
 use super::selection::{self, reference};
 use crate::audit::Shelf;
 use crate::error::{Error, Result};
@@ -11,7 +11,8 @@ use crate::pair::{Evidence, Pair};
 use crate::record::{self, Ledger, Record};
 use crate::report::{Event, Reporter};
 use crate::source::Hub;
-use crate::workflow::upgrade::{Proposal, Request, Terms};
+use crate::workflow::Repeat;
+use crate::workflow::upgrade::{Proposal, Request};
 
 /// Try a new target, draft, engine release or tree, and record it if it passes
 #[derive(Args)]
@@ -44,12 +45,6 @@ pub struct Upgrade {
     /// Add a finding's code to the pair file's [[allow]]; may be repeated
     #[arg(long, value_name = "CODE", requires = "reason")]
     allow: Vec<String>,
-    /// Pass although acceptance has dropped, as long as it is above the floor
-    #[arg(long, requires = "reason")]
-    accept_drop: bool,
-    /// Why, to be kept in the record
-    #[arg(long, value_name = "TEXT", value_parser = flags::reason)]
-    reason: Option<String>,
     /// Go on although both the tree and a checkpoint change
     #[arg(long)]
     together: bool,
@@ -59,6 +54,8 @@ pub struct Upgrade {
     /// Run nothing, and say so in the record
     #[arg(long = "static", conflicts_with = "server")]
     is_static: bool,
+    #[command(flatten)]
+    recording: Recording,
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
@@ -86,21 +83,17 @@ impl Upgrade {
             let message = "an upgrade or restore of this pair is still running, or was cut short";
             return Err(Error::input(message).help("`draftlock lock` finishes it"));
         }
-        let proposal = Proposal::new(&Shelf::new(hub), &ledger, &request)?;
+        let shelf = Shelf::new(hub);
+        let proposal = Proposal::new(&shelf, &ledger, &request)?;
         reporter.announce(proposal.baseline.number, &proposal.changes);
         if !self.together {
             proposal.require_one_experiment(!self.is_static)?;
         }
         let plan = |pair: &Pair, record: &Record| self.testing.plan_like(pair, record);
-        let terms = Terms {
-            repeat: (!self.is_static).then_some(&plan),
-            accepts_a_drop: self.accept_drop,
-            deny_warnings: self.strictness.deny_warnings,
-            dry_run: self.dry_run,
-        };
-        Ok(Event::Upgraded(Box::new(
-            proposal.carry_out(&mut ledger, &terms)?,
-        )))
+        let repeat: Option<Repeat> = (!self.is_static).then_some(&plan);
+        let terms = self.recording.terms(&self.strictness, &self.allow);
+        let upgraded = proposal.carry_out(&shelf, &mut ledger, repeat, &terms, self.dry_run)?;
+        Ok(Event::Upgraded(Box::new(upgraded)))
     }
 
     fn request(&self) -> Result<Request> {
@@ -121,7 +114,7 @@ impl Upgrade {
             // A new draft is meant to be used.
             speculate: (self.disable || self.enable || self.draft.is_some())
                 .then_some(!self.disable),
-            reason: self.reason.clone(),
+            reason: self.recording.reason.clone(),
         })
     }
 }

@@ -237,6 +237,7 @@ reason = "trained here"
             file.allow.push(Allow {
                 code: "tree::capped".into(),
                 reason: "known".into(),
+                mode: None,
             });
         });
         for comment in TEXT.lines().filter_map(|line| line.split_once('#')) {

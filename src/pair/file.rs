@@ -53,7 +53,8 @@ pub struct ModelTable {
     /// A folder, relative to the pair file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
-    /// False keeps its small files out of `artifacts/`, for a model that may not be passed on.
+    /// Whether its small files are copied into `artifacts/` and bundles. When absent they are, unless
+    /// the model is gated or private.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub copies: Option<bool>,
 }
@@ -104,6 +105,9 @@ pub struct TestTable {
 pub struct Allow {
     pub code: String,
     pub reason: String,
+    /// With `record::mode-not-run`, the mode that is accepted, as the finding names it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<String>,
 }
 
 /// The decision to turn speculation off.
@@ -135,9 +139,9 @@ impl ModelTable {
 }
 
 impl PairFile {
-    pub fn keeps_copies(&self, side: Side) -> bool {
+    pub fn copies(&self, side: Side) -> Option<bool> {
         let own = self.draft.as_ref().filter(|_| side == Side::Draft);
-        own.unwrap_or(&self.target).copies != Some(false)
+        own.unwrap_or(&self.target).copies
     }
 }
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Record;
-use crate::audit::{FileEntry, ModelEntry};
+use crate::audit::{FileEntry, ModelEntry, NamedFile, TEMPLATE_KEY};
 use crate::checkpoint::{Role, json_object};
 use crate::engine::Release;
 use crate::pair::{ModelTable, PairFile, TreeTable};
@@ -16,9 +16,6 @@ use crate::support::digest::Digest;
 use crate::support::secrets;
 
 const SPECULATION: &str = "speculation";
-const TEMPLATE_KEY: &str = "chat_template";
-/// Their keys are tokens, by the hundred thousand.
-const VOCABULARIES: [&str; 3] = ["tokenizer.json", "vocab.json", "tekken.json"];
 const MOST_VALUE_CHARACTERS: usize = 120;
 
 /// One thing that differs. A side on which it is absent has null.
@@ -97,6 +94,7 @@ pub fn between(old: &Record, new: &Record, contents: Contents) -> Vec<Change> {
         keyed.push((Part::Pair, difference::between(&idle(old), &idle(new))));
     }
     changes.extend(of_speculation(old, new));
+    changes.extend(of_named_files(old, new));
     for (part, found) in keyed {
         changes.extend(found.into_iter().map(|found| Change::of(part, found)));
     }
@@ -162,10 +160,14 @@ fn of_model(part: Part, old: &ModelEntry, new: &ModelEntry, contents: Contents) 
     let named = |model: &ModelEntry| serde_json::json!({"source": model.origin.in_full(), "license": model.license});
     let sources = difference::between(&named(old), &named(new)).into_iter();
     let mut changes: Vec<Change> = sources.map(|found| Change::of(part, found)).collect();
-    let names: BTreeSet<&String> = old.files.keys().chain(new.files.keys()).collect();
+    let listed = [old.files_beside(new), new.files_beside(old)];
+    let names: BTreeSet<&str> = listed
+        .iter()
+        .flat_map(|files| files.keys().copied())
+        .collect();
     for name in names {
-        let [was, is] = [old, new].map(|model| model.files.get(name));
-        if was.map(|file| &file.digest) == is.map(|file| &file.digest) {
+        let [was, is] = listed.each_ref().map(|files| files.get(name).copied());
+        if was.zip(is).is_some_and(|(was, is)| was.is(is)) {
             continue;
         }
         let role = Role::of(name);
@@ -179,7 +181,7 @@ fn of_model(part: Part, old: &ModelEntry, new: &ModelEntry, contents: Contents) 
             continue;
         }
         let has_keys =
-            role != Role::Weights && name.ends_with(".json") && !VOCABULARIES.contains(&&**name);
+            role != Role::Weights && name.ends_with(".json") && !Role::is_vocabulary(name);
         let objects = has_keys
             .then(both)
             .flatten()
@@ -188,19 +190,62 @@ fn of_model(part: Part, old: &ModelEntry, new: &ModelEntry, contents: Contents) 
         let whole = Change {
             part,
             role: Some(role),
-            file: Some(name.clone()),
+            file: Some(name.to_owned()),
             key: None,
             from: was.map(|file| file.digest.to_string()),
             to: is.map(|file| file.digest.to_string()),
         };
         if keys.is_empty() {
-            changes.push(whole);
+            changes.extend(by_halves(whole, was, is));
         } else {
             changes.extend(keys.into_iter().map(|found| of_key(&whole, found)));
         }
     }
     changes.sort_by_key(|change| change.role);
     changes
+}
+
+/// With no copy to read, a record still tells a tokenizer config's template from its other keys.
+fn by_halves(whole: Change, was: Option<&FileEntry>, is: Option<&FileEntry>) -> Vec<Change> {
+    let halves = [was, is].map(|file| file?.template_and_rest.as_ref());
+    match halves {
+        [Some([old, old_rest]), Some([new, new_rest])] if old != new => {
+            let template = Change {
+                role: Some(Role::ChatTemplate),
+                key: Some(TEMPLATE_KEY.to_owned()),
+                from: Some(old.to_string()),
+                to: Some(new.to_string()),
+                ..whole.clone()
+            };
+            [template]
+                .into_iter()
+                .chain(Some(whole).filter(|_| old_rest != new_rest))
+                .collect()
+        }
+        _ => vec![whole],
+    }
+}
+
+/// A record of format 1 lists none, which is no change.
+fn of_named_files(old: &Record, new: &Record) -> Vec<Change> {
+    let digests = |record: &Record| {
+        let of_one = |NamedFile { setting, files, .. }: &NamedFile| {
+            let entry = |(name, file): (&String, &FileEntry)| {
+                (format!("{name} of {setting}"), file.digest.to_string())
+            };
+            files.iter().map(entry).collect::<Vec<_>>()
+        };
+        let named = record.deployment.named_files.as_ref();
+        named.map(|named| Value::from_iter(named.iter().flat_map(of_one)))
+    };
+    let found = digests(old)
+        .zip(digests(new))
+        .map(|(old, new)| difference::between(&old, &new));
+    found
+        .into_iter()
+        .flatten()
+        .map(|found| Change::of(Part::Engine, found))
+        .collect()
 }
 
 /// The hub and a folder know the same small file by different kinds of digest.

@@ -8,12 +8,13 @@ use crate::audit::Deployment;
 use crate::bench::Benchmark;
 use crate::finding::{Code, Finding, FindingEntry, Verdict};
 use crate::outcome::Outcome;
-use crate::pair::{Pair, PairFile};
+use crate::pair::{Allow, Pair, PairFile};
+use crate::source::Origin;
 use crate::support::digest::Digest;
 use crate::support::secrets::publishable;
 use crate::trial::{Comparison, Trial};
 
-pub const SCHEMA_VERSION: u32 = 1;
+pub const SCHEMA_VERSION: u32 = 2;
 
 /// What was established about a pair at one time. It never changes once written.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -45,6 +46,9 @@ pub struct Record {
     pub deployment: Deployment,
     pub findings: Vec<FindingEntry>,
     pub trial: Option<Trial>,
+    /// How the trial compared with earlier records when it was run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub comparisons: Vec<Comparison>,
     /// From `bench --record`. All else in such a record repeats the one before it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bench: Option<Benchmark>,
@@ -107,6 +111,7 @@ impl Record {
                 sketch: None,
                 ..trial
             }),
+            comparisons: outcome.comparisons.clone(),
             bench: None,
             prompts_saved: false,
             pair_file: settings::as_recorded(&pair.intent, pair.folder.as_deref()),
@@ -152,17 +157,64 @@ impl Record {
         }
     }
 
-    /// The operator's statement was about the weights that were recorded together with it.
-    pub fn had_this_evidence_for_other_weights(
-        &self,
-        pair: &Pair,
-        deployment: &Deployment,
-    ) -> bool {
-        let evidence = settings::as_recorded(&pair.intent, None).evidence;
-        pair.speculates()
-            && evidence.is_some()
-            && evidence == self.pair_file.evidence
-            && !self.deployment.has_the_weights_of(deployment)
+    /// A restore or a benchmark keeps the format of the record that it repeats, as it covers no more.
+    pub fn is_of_format_1(&self) -> bool {
+        self.schema_version == 1
+    }
+
+    pub fn finding(&self, code: Code) -> Option<&FindingEntry> {
+        self.findings
+            .iter()
+            .find(|finding| finding.code == code.id())
+    }
+
+    /// Whether its pair file had this entry.
+    pub fn has_allow(&self, entry: &Allow) -> bool {
+        self.pair_file.allow.iter().any(|old| {
+            (&old.code, &old.mode) == (&entry.code, &entry.mode)
+                && settings::is_recorded_as(&entry.reason, &old.reason)
+        })
+    }
+
+    /// Whether the operator took this record's figure for the baseline, whatever came before.
+    pub fn accepts_a_drop(&self) -> bool {
+        let mut drops = [Code::Drop, Code::LowerBaseline]
+            .into_iter()
+            .filter_map(|code| self.finding(code));
+        drops.any(|drop| drop.allowed.is_some())
+    }
+
+    /// The comparisons that showed the drop which it accepts.
+    pub fn drops(&self) -> impl Iterator<Item = &Comparison> {
+        let is_accepted = self.accepts_a_drop();
+        (self.comparisons.iter()).filter(move |comparison| is_accepted && comparison.is_a_drop())
+    }
+
+    /// The digest of the prompts, if the operator asked for a copy. Format 1 made one unasked.
+    pub fn kept_prompts(&self) -> Option<&Digest> {
+        let trial = self
+            .trial
+            .as_ref()
+            .filter(|_| self.prompts_saved && !self.is_of_format_1());
+        trial.map(|trial| &trial.prompt_set.digest)
+    }
+
+    /// Says that the repository which was at `from` is pinned to `commit`.
+    pub fn repin(&mut self, from: &Origin, commit: &str) {
+        let Origin::Hub { repo, commit: old } = from else {
+            return;
+        };
+        let tables = [&mut self.pair_file.target]
+            .into_iter()
+            .chain(&mut self.pair_file.draft);
+        for table in
+            tables.filter(|t| (t.repo.as_ref(), t.revision.as_ref()) == (Some(repo), Some(old)))
+        {
+            table.revision = Some(commit.to_owned());
+        }
+        let (repo, commit) = (repo.clone(), commit.to_owned());
+        self.deployment
+            .relocate(from, &Origin::Hub { repo, commit });
     }
 
     /// How a later trial compares with this record's.
@@ -176,6 +228,13 @@ impl Record {
     /// Whether `newer` would add nothing. Measured figures differ in their last places between
     /// CPUs, so only a drop beyond the noise counts. A probe adds nothing to generation.
     pub fn covers(&self, newer: &Self) -> bool {
+        if self.schema_version < newer.schema_version {
+            // It covers less, but a static record in its place would lose the measurement.
+            return self.trial.is_some()
+                && newer.trial.is_none()
+                && self.deployment.serves_as(&newer.deployment)
+                && self.pair_file == newer.pair_file;
+        }
         let same_trial = match (&self.trial, &newer.trial) {
             (_, None) => true,
             (None, Some(_)) => false,
@@ -187,6 +246,8 @@ impl Record {
                 .compare(newer.trial.as_ref())
                 .iter()
                 .any(Comparison::is_a_drop)
+            && (self.accepts_a_drop() || !newer.accepts_a_drop())
+            && (self.prompts_saved || !newer.prompts_saved)
             && self.deployment == newer.deployment
             && self.pair_file == newer.pair_file
             && self.audit_codes().eq(newer.audit_codes())
@@ -200,13 +261,26 @@ impl Record {
         })
     }
 
+    /// What it was written in spite of, which holds for as long as it is the newest.
+    pub fn warnings(&self) -> impl Iterator<Item = Finding> {
+        let codes = [Code::UntriedWeights, Code::OldEvidence, Code::LowerBaseline];
+        codes.into_iter().filter_map(|code| {
+            let entry = self.finding(code).filter(|entry| entry.allowed.is_none())?;
+            Some(Finding::new(code, &entry.message, &entry.help))
+        })
+    }
+
     pub(super) fn audit_codes(&self) -> impl Iterator<Item = &str> {
         // Those that depend on the trial or on the record before are no facts about the files.
         let from_trial = |code: Code| {
             code.needs_trial()
                 || matches!(
                     code,
-                    Code::StaleAllow | Code::UntriedWeights | Code::OldEvidence
+                    Code::StaleAllow
+                        | Code::UntriedWeights
+                        | Code::OldEvidence
+                        | Code::OldAllow
+                        | Code::HarmlessChange
                 )
         };
         let codes = self.findings.iter().map(|finding| &*finding.code);

@@ -3,12 +3,13 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::artifacts::Artifacts;
 use super::{History, Restores, changes};
 use crate::bench::Recommendation;
 use crate::pair::{Method, TreeShape};
 use crate::source::Origin;
 use crate::support::threads;
-use crate::trial::{Estimate, Trial};
+use crate::trial::{Comparison, Estimate, Trial};
 
 /// One record, in brief.
 #[derive(Serialize, JsonSchema)]
@@ -26,6 +27,9 @@ pub struct LogEntry {
     pub engine: Option<String>,
     /// Null if nothing was generated.
     pub acceptance_length: Option<Estimate>,
+    /// The drops that were accepted with this record, each with both figures.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub drops: Vec<Comparison>,
     /// Present if the trial was a probe.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agreement: Option<Estimate>,
@@ -41,19 +45,23 @@ pub struct LogEntry {
 
 impl LogEntry {
     /// The newest first.
-    pub fn all(history: &History, limit: Option<usize>) -> Vec<Self> {
+    pub fn all(history: &History, artifacts: &Artifacts, limit: Option<usize>) -> Vec<Self> {
         let indices = (0..history.records.len())
             .rev()
             .take(limit.unwrap_or(usize::MAX));
         threads::map_on_cores(&indices.collect::<Vec<_>>(), |index| {
-            Self::of(history, *index)
+            Self::of(history, artifacts, *index)
         })
     }
 
-    fn of(history: &History, index: usize) -> Self {
+    fn of(history: &History, artifacts: &Artifacts, index: usize) -> Self {
         let record = &history.records[index].record;
         let before = history.records[..index].last();
-        let changes = before.map(|before| changes::between(&before.record, record, &|_, _| None));
+        let changes = before.map(|before| {
+            changes::between(&before.record, record, &|model, name| {
+                artifacts.copy_of(model, name)
+            })
+        });
         let deployment = &record.deployment;
         Self {
             number: record.number,
@@ -67,6 +75,7 @@ impl LogEntry {
             tree: deployment.tree.map(|tree| tree.effective),
             engine: deployment.engine.as_ref().map(ToString::to_string),
             acceptance_length: record.trial.as_ref().and_then(Trial::acceptance_length),
+            drops: record.drops().cloned().collect(),
             agreement: record.trial.as_ref().and_then(Trial::agreement),
             server: (record.trial.as_ref())
                 .and_then(|trial| Some(trial.server.as_ref()?.to_string())),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::bench::Measured;
 use crate::checkpoint::catalogue::Declared;
 use crate::export::Exported;
-use crate::finding::{Explanation, Verdict};
+use crate::finding::{Explanation, Severity, Verdict};
 use crate::outcome::Outcome;
 use crate::pair::{self, RepoId};
 use crate::record::changes::Change;
@@ -25,7 +25,7 @@ pub enum Event {
     },
     Generated {
         generated: Generated,
-        /// Only where findings kept the pair from running.
+        /// Only where findings kept the pair from running, or a prompt was not the engine's.
         verdict: Option<Verdict>,
     },
     Measured {
@@ -86,6 +86,9 @@ impl Event {
             Self::Upgraded(upgraded) => Some(upgraded.outcome.verdict),
             // A restore judges nothing, but it can be refused.
             Self::Restored(restored) => Some(restored.verdict).filter(|v| *v != Verdict::Pass),
+            Self::Created { assessment, .. } => (assessment.findings.iter())
+                .any(|f| f.severity() == Severity::Error && f.allowed.is_none())
+                .then_some(Verdict::Fail),
             Self::Generated { verdict, .. }
             | Self::Measured { verdict, .. }
             | Self::Exported(Exported { verdict, .. }) => *verdict,

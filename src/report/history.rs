@@ -39,6 +39,7 @@ pub fn record(pair: &str, stored: &Stored) -> String {
         Some(trial) => {
             summary.trial(trial);
             summary.row("prompt set", trial.prompt_set.digest.to_string());
+            summary.comparisons(&record.comparisons);
         }
         None if record.deployment.draft.is_none() => {}
         None => summary.row(
@@ -129,6 +130,12 @@ fn table(entries: &[LogEntry]) -> Table {
                 None => format!("{:.2}", length.mean),
             })
             .or((entry.agreement).map(|share| format!("probe {}", percent(share.mean))));
+        let fell = entry.drops.first().map(|drop| {
+            format!(
+                "fell from {:.2} in record {} to {:.2}",
+                drop.before.mean, drop.record, drop.after.mean
+            )
+        });
         rows.push([
             entry.number.to_string(),
             entry
@@ -147,6 +154,7 @@ fn table(entries: &[LogEntry]) -> Table {
             [
                 restores,
                 changed,
+                fell,
                 entry.recommendation.map(|r| r.to_string()),
                 reason,
             ]

@@ -84,6 +84,11 @@ impl Summary {
                 format!("{engine}{}", launch.filter(|_| in_full).collect::<String>()),
             );
         }
+        for named in deployment.named_files.iter().flatten().filter(|_| in_full) {
+            for (name, file) in &named.files {
+                self.row("", format!("  {} {name}  {}", named.setting, file.digest));
+            }
+        }
         if let Some(effective) = &deployment.effective {
             self.effective(effective);
         }
@@ -149,6 +154,16 @@ impl Summary {
                     path.display()
                 ),
             );
+        }
+        let record = &locked.stored.record;
+        let is_a_folder =
+            |(_, model): &(_, &ModelEntry)| matches!(model.origin, Origin::Folder { .. });
+        if locked.is_new
+            && record.number == 1
+            && record.restores.is_none()
+            && let Some((side, _)) = record.deployment.models().filter(is_a_folder).last()
+        {
+            self.row("backup", format!("a record has only the digests of the {side}'s weights; `export --as bundle` keeps them"));
         }
         let verb = if locked.is_new {
             "wrote"

@@ -72,7 +72,7 @@ pub fn event(pair: &str, event: &Event) -> String {
         Event::Generated {
             generated,
             verdict: Some(verdict),
-        } => {
+        } if generated.completions.is_none() => {
             let assessment = &generated.assessment;
             findings(assessment.findings.iter(), &io::stdout())
                 + &last_line(pair, *verdict, assessment)
@@ -213,7 +213,8 @@ fn verified(pair: &str, verified: &Verified) -> String {
     let is_note =
         |finding: &Finding| finding.severity() == Severity::Note && finding.allowed.is_none();
     let is_old = |f: &Finding| {
-        f.code != Code::Disabled && recorded.clone().any(|old| old.code == f.code.id())
+        ![Code::Disabled, Code::HarmlessChange].contains(&f.code)
+            && recorded.clone().any(|old| old.code == f.code.id())
     };
     let (notes, weighty): (Vec<Finding>, Vec<Finding>) =
         assessment.findings.iter().cloned().partition(is_note);
@@ -226,6 +227,16 @@ fn verified(pair: &str, verified: &Verified) -> String {
     let mut name = pair.to_owned();
     if let Some(stored) = record {
         summary.comparisons(&verified.comparisons);
+        for drop in stored.record.drops() {
+            summary.row(
+                "accepted",
+                format!(
+                    "record {} has {}",
+                    stored.record.number,
+                    super::trial::compared(drop)
+                ),
+            );
+        }
         name += &format!(", record {}", stored.record.number);
     }
     let rest = Assessment {

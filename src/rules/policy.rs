@@ -64,6 +64,11 @@ impl Assessment {
             let code = Code::parse(&allow.code);
             let mut matched = false;
             for finding in self.findings.iter_mut().filter(|f| Some(f.code) == code) {
+                // The gate gives each mode its own entry.
+                if finding.code == Code::ModeNotRecorded {
+                    matched |= finding.allowed.as_ref() == Some(&allow.reason);
+                    continue;
+                }
                 matched = true;
                 match finding.code.waiver() {
                     Waiver::No => finding.help += ". `[[allow]]` cannot accept this code",

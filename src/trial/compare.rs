@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::probe::Probe;
-use super::results::{Mode, Trial};
+use super::results::{Mode, PromptResult, Trial};
 use super::statistics::{Estimate, Tally, paired_difference};
 use crate::finding::{Code, Finding};
 use crate::pair::{ModeName, ModeTable};
@@ -41,6 +41,7 @@ impl Comparison {
                 record,
                 before.modes.iter().find(|old| old.name == new.name)?,
                 new,
+                after.is_live(),
             )
         };
         if inputs(before) != inputs(after) {
@@ -57,14 +58,8 @@ impl Comparison {
     }
 
     fn of_probes(record: usize, before: &Probe, after: &Probe) -> Option<Self> {
-        let ids = |probe: &Probe| {
-            probe
-                .prompts
-                .iter()
-                .map(|p| p.id.clone())
-                .collect::<Vec<_>>()
-        };
-        if (&before.transcripts.digest, ids(before)) != (&after.transcripts.digest, ids(after)) {
+        let texts = |probe: &Probe| (probe.transcripts.digest.clone(), probe.prompts.len());
+        if texts(before) != texts(after) {
             return None;
         }
         Some(Self {
@@ -101,25 +96,52 @@ impl Comparison {
                 "one trial was live, and the other on the embedded runtime"
             }
             Some((false, true)) => "the record is of generation, and this run was a probe",
+            Some(_)
+                if before
+                    .is_some_and(|before| before.prompt_set.digest != after.prompt_set.digest) =>
+            {
+                "the prompts are not the record's"
+            }
+            Some(_)
+                if before.is_some_and(|before| before.max_new_tokens != after.max_new_tokens) =>
+            {
+                "the number of new tokens is not the record's"
+            }
             Some(_) => "too few prompts count in both trials",
         }
     }
 
-    fn of(record: usize, before: &Mode, after: &Mode) -> Option<Self> {
+    fn of(record: usize, before: &Mode, after: &Mode, is_live: bool) -> Option<Self> {
         // Ids may repeat, and a tokenizer may make one prompt of two, so they are matched in order.
+        // Where none was dropped, their places are enough, whatever ids a record has kept.
+        let is_whole = before.prompts.len() == after.prompts.len();
         let mut earlier = before.prompts.iter();
         let matched = after.prompts.iter().filter_map(|new| {
             let mut ahead = earlier.clone();
-            let old = ahead.find(|old| old.id == new.id)?;
+            let old = ahead.find(|old| is_whole || old.id == new.id)?;
             earlier = ahead;
             Some((old, new))
         });
         let both: Vec<_> = matched
             .filter(|(old, new)| old.counted.steps > 0 && new.counted.steps > 0)
             .collect();
+        // A live trial of format 1 cut its last step at the token limit, so the other's is cut too.
+        let is_cut = |mode: &Mode| {
+            mode.prompts
+                .iter()
+                .all(|p| p.counted.tokens < p.output_tokens)
+        };
+        let cuts = is_live && (is_cut(before) || is_cut(after));
+        let tally = |prompt: &PromptResult| match cuts {
+            true => Tally {
+                tokens: (prompt.counted.tokens).min(prompt.output_tokens.saturating_sub(1)),
+                ..prompt.counted
+            },
+            false => prompt.counted,
+        };
         let (old, new): (Vec<Tally>, Vec<Tally>) = both
             .iter()
-            .map(|(old, new)| (old.counted, new.counted))
+            .map(|(old, new)| (tally(old), tally(new)))
             .unzip();
         let differing = both
             .iter()

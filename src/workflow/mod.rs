@@ -1,17 +1,23 @@
 //! What is done with a pair's history: locking, the gate, upgrades and restores.
 
 pub mod bench;
+mod lapse;
 pub mod lock;
+mod regression;
 pub mod restore;
+mod terms;
 pub mod upgrade;
 pub mod verify;
 
 use std::path::Path;
 
+pub use terms::Terms;
+
+use crate::audit::{Audit, Shelf};
 use crate::engine::launch;
 use crate::error::Result;
 use crate::pair::Pair;
-use crate::record::Record;
+use crate::record::{Record, Stored};
 use crate::trial::Plan;
 
 /// Gives the plan of a trial that can be compared with the record's.
@@ -20,4 +26,11 @@ pub type Repeat<'a> = &'a (dyn Fn(&Pair, &Record) -> Result<Plan> + Sync);
 /// The pair that `file` would be if it held `bytes`.
 pub fn pair_from(file: &Path, bytes: &[u8]) -> Result<Pair> {
     launch::absorb(Pair::parse(file, bytes)?)
+}
+
+/// The audit of a pair that has this record, if any.
+fn audit(shelf: &Shelf, pair: Pair, stored: Option<&Stored>) -> Result<Audit> {
+    let mut audit = Audit::gather_from(shelf, pair)?;
+    audit.recorded = stored.map(|stored| stored.record.deployment.clone());
+    Ok(audit)
 }

@@ -1,5 +1,7 @@
 //! `export --as bundle` and `restore --from`.
 
+mod contents;
+
 use std::io::Read;
 
 use serde_json::{Value, json};
@@ -142,8 +144,8 @@ fn a_deleted_repository_can_still_be_bundled_from_the_cache() {
     project.run("restore --from p.tar").exits(0);
     project
         .json("verify")
-        .finds(&[])
-        .passes_with("record::offline");
+        .finds(&["record::not-confirmed"])
+        .exits(0);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Frozen samples of each format version, which every later release must open whole.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::Project;
 use crate::support::tiny::{TARGET, eagle3, target};
@@ -104,4 +104,62 @@ fn a_bundle_of_format_1_restores() {
     project.copy("tests/formats/1-bundle.tar", "p.tar");
     project.json("restore --from p.tar").finds(&[]).exits(0);
     project.json("verify --rerun").exits(0);
+}
+
+/// A pair whose models have files that format 1 does not list, and whose flags name others.
+fn with_other_files() -> Project {
+    let target = target()
+        .with_file("extras/table.dat", "x")
+        .with_file("merges.txt", "#version: 0.2\n");
+    let draft = eagle3()
+        .without("README.md")
+        .with_file("mask_embedding.pt", "x")
+        .with_file("more/notes.yaml", "a: 1\n");
+    let project = Project::with_pair(&target, &draft);
+    project.write("tools.py", "VERSION = 1\n");
+    project.add_to_pair_file(
+        "[engine]\nname = 'vllm'\nversion = '0.35.0'\n\
+         args = ['--tool-parser-plugin', 'tools.py', '--reasoning-parser-plugin', 'absent/reasons.py']\n\
+         [tree]\nsteps = 3\n[evidence]\nurl = 'https://example.com/ours'",
+    );
+    project
+}
+
+#[test]
+fn a_record_of_format_1_verifies_with_a_note_until_lock_covers_the_rest() {
+    let project = with_other_files();
+    project.copy("tests/formats/1-other-files", "pairs/p");
+    let run = project
+        .json("verify --deny-warnings")
+        .finds(&[])
+        .passes_with("record::older-format");
+    run.says("the target's extras/table.dat, the draft's mask_embedding.pt")
+        .says("tools.py of --tool-parser-plugin");
+    project.write("draft/generation_config.json", "{}");
+    project
+        .json("verify")
+        .fails_with("record::files-differ", &["extra generation_config.json"]);
+    project.remove("draft/generation_config.json");
+
+    project.json_without_writing("lock --static").exits(0);
+    project
+        .json("lock")
+        .finds(&["record::not-covered"])
+        .exits(0);
+    assert_eq!(project.record(2)["schema_version"], 2);
+    assert_eq!(
+        project.json("log").pair()["history"][0]["changed"],
+        json!([])
+    );
+    assert!(
+        !project
+            .json("verify")
+            .exits(0)
+            .stdout
+            .contains("record::older-format")
+    );
+    project.write("draft/mask_embedding.pt", "y");
+    project
+        .json("verify")
+        .fails_with("record::files-differ", &["mask_embedding.pt"]);
 }

@@ -56,7 +56,7 @@ fn it_brings_back_models_flags_tree_and_prompts_together() {
     let engine = "[engine]\nname = 'sglang'\nversion = '0.5.13'\nargs = ['--tp', '2']";
     project.add_to_pair_file(&format!("{engine}\n[test]\nprompts = 'mine.txt'"));
     project.write("pairs/p/mine.txt", PROMPTS);
-    project.run("lock").exits(0);
+    project.run("lock --keep-prompts").exits(0);
     let line = project.run("export --as sglang").exits(0).stdout;
 
     project.save("new", &retrained(1));

@@ -1,5 +1,8 @@
 //! `upgrade`, and the `diff` and `log` of what it wrote.
 
+mod lapses;
+mod regressions;
+
 use serde_json::json;
 
 use crate::support::tiny::{TARGET, eagle3, retrained, sibling, standalone, target, weakened};
@@ -212,7 +215,7 @@ fn with_no_flag_it_takes_what_was_changed_by_hand() {
         .says("`draftlock lock` writes the first");
     project.write("mine.txt", crate::verify::PROMPTS);
     project
-        .run("lock --prompts mine.txt --max-new-tokens 40")
+        .run("lock --prompts mine.txt --max-new-tokens 40 --keep-prompts")
         .exits(0);
     project.remove("mine.txt");
     project.json_without_writing("upgrade").exits(0);
@@ -303,22 +306,6 @@ fn a_static_change_of_tree_does_not_excuse_the_next_checkpoint() {
     project
         .json("upgrade --draft weak")
         .fails_with("behaviour::drop", &["record 3"]);
-}
-
-#[test]
-fn lock_warns_of_what_an_upgrade_would_refuse() {
-    let project = Project::with_draft(&eagle3());
-    project.add_to_pair_file("[evidence]\nurl = 'https://example.com/first'");
-    project.run("lock").exits(0);
-    project.save("draft", &weakened());
-    project
-        .json_without_writing("lock --deny-warnings")
-        .exits(1);
-    project
-        .json("lock")
-        .finds(&["provenance::old-evidence", "behaviour::lower-baseline"])
-        .exits(0);
-    project.json_without_writing("lock").finds(&[]).exits(0);
 }
 
 #[test]

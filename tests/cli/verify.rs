@@ -1,5 +1,7 @@
 //! The gate.
 
+pub mod coverage;
+
 use std::process::Command;
 
 use serde_json::json;
@@ -23,7 +25,7 @@ fn fails(code: &str, words: &[&str], break_it: impl FnOnce(&Project)) {
     let project = Project::with_draft(&eagle3());
     project.write("pairs/p/prompts.txt", PROMPTS);
     project.add_to_pair_file("[tree]\nsteps = 3\n[test]\nprompts = 'prompts.txt'");
-    project.run("lock").exits(0);
+    project.run("lock --keep-prompts").exits(0);
     project.json("verify").finds(&[]).exits(0);
     break_it(&project);
     project
@@ -191,12 +193,12 @@ fn an_edited_removed_or_reordered_record_is_named() {
     project.json("verify --static").exits(0);
     project.write(
         &record_file(4),
-        r#"{"schema_version": 2, "entirely": "new"}"#,
+        r#"{"schema_version": 3, "entirely": "new"}"#,
     );
     project
         .json("verify --static")
         .exits(2)
-        .says("it has format 2")
+        .says("it has format 3")
         .says("newer draftlock");
 }
 
@@ -247,6 +249,8 @@ fn a_static_record_and_a_mode_that_did_not_run_are_unproven() {
 
     project
         .add_to_pair_file("[[allow]]\ncode = 'record::mode-not-run'\nreason = 'seen on staging'");
+    project.run("verify").exits(3);
+    project.add_to_pair_file("[[allow]]\ncode = 'record::mode-not-run'\nreason = 'that one too'");
     project
         .run("verify")
         .exits(0)
@@ -254,7 +258,7 @@ fn a_static_record_and_a_mode_that_did_not_run_are_unproven() {
     project.run("upgrade").exits(0);
     project
         .json("verify")
-        .finds(&["policy::stale-allow"])
+        .finds(&["policy::stale-allow"; 2])
         .exits(0);
     project.edit(PAIR_FILE, "0.9", "9");
     project.run("verify").exits(2).says("`top_p` must be");
@@ -300,7 +304,7 @@ fn a_rerun_fails_on_a_drop_and_not_on_noise() {
         let project = Project::with_draft(&eagle3());
         project.write("mine.txt", PROMPTS);
         project
-            .run("lock --prompts mine.txt --max-new-tokens 40")
+            .run("lock --prompts mine.txt --max-new-tokens 40 --keep-prompts")
             .exits(0);
         project.remove("mine.txt");
         forge(&project, |record| {
@@ -333,7 +337,7 @@ fn a_rerun_fails_on_a_drop_and_not_on_noise() {
         .fails_with("behaviour::drop", &["record 1"]);
     dropped.write("mine.txt", PROMPTS);
     dropped
-        .run("lock --prompts mine.txt --max-new-tokens 40")
+        .run("lock --prompts mine.txt --max-new-tokens 40 --accept-drop --reason runtime")
         .says("0002.json");
     dropped.json("verify --rerun").exits(0);
 }
@@ -343,14 +347,20 @@ fn todays_rules_are_applied_to_an_old_record() {
     let project = Project::locked("--static");
     project.add_to_pair_file("[engine]\nname = 'sglang'");
     project.remove("pairs/p/records");
+    project.remove("pairs/p/head");
     project.run("lock --static").exits(0);
     forge(&project, |record| {
         record["effective"]["release"] = json!("0.5.12")
     });
+    project.json("verify --static").finds(&[]).exits(0);
+    project.write("pairs/p/head", "");
+    forge(&project, |record| {
+        record["effective"]["worker"] = json!("V1")
+    });
     project
         .json("verify --static")
         .passes_with("record::settings-differ")
-        .says("from 0.5.12");
+        .says("from V1");
 
     // As if an older draftlock had not known that these flags lose accuracy.
     let lossy = ["--speculative-accept-threshold-acc", "0.5"];
@@ -373,6 +383,7 @@ fn every_pair_is_judged_in_one_run_and_a_shared_model_is_asked_for_once() {
         }
     }
     project.remove("pairs/a/records");
+    project.remove("pairs/a/head");
     let copy = project.list("pairs/c/artifacts").remove(0);
     project.write(&format!("pairs/c/artifacts/{copy}"), "{}");
     project.hub.act_like_the_real_one();

@@ -10,11 +10,11 @@ use serde::Deserialize;
 use tempfile::TempDir;
 
 use super::archive::{Archive, Entry, is_overrun};
-use super::{MANIFEST, Manifest, PROMPTS, RECORD, SCHEMA_VERSION};
+use super::{MANIFEST, Manifest, Owner, PROMPTS, RECORD, SCHEMA_VERSION};
 use crate::error::{Error, Result};
 use crate::finding::Side;
 use crate::record::stored::RESTORE_IT;
-use crate::record::{Fault, Stored};
+use crate::record::{Fault, Record, Stored};
 use crate::source::is_inside;
 use crate::support::digest::Digest;
 use crate::support::limits::RECORD_BYTES;
@@ -68,16 +68,10 @@ impl Bundle {
         for (_, model) in stored.record.deployment.models() {
             (model.origin.reference(Path::new(".")))
                 .map_err(|error| damaged(path, error.message))?;
-            if let Some(name) = model
-                .files
-                .keys()
-                .find(|name| !is_inside(name) || name.contains('\\'))
-            {
-                return Err(damaged(
-                    path,
-                    format!("its record lists `{name}`, which is outside a model's folder"),
-                ));
-            }
+        }
+        if let Some(name) = name_outside(&stored.record) {
+            let cause = format!("its record lists `{name}`, which is outside a model's folder");
+            return Err(damaged(path, cause));
         }
         Ok(Self {
             path: path.to_owned(),
@@ -168,10 +162,27 @@ impl Unpacked {
         fs::read(self.files.get(PROMPTS)?).ok()
     }
 
+    pub fn has_named(&self, index: usize) -> bool {
+        let prefix = Owner::Named(index).prefix();
+        self.files.keys().any(|entry| entry.starts_with(&prefix))
+    }
+
+    pub fn read_named(&self, index: usize, name: &str) -> Option<Vec<u8>> {
+        fs::read(self.files.get(&(Owner::Named(index).prefix() + name))?).ok()
+    }
+
     /// Moves every file of one side into `folder`.
     pub fn move_to(&self, side: Side, folder: &Path) -> Result<()> {
+        self.move_all(Owner::Model(side), folder)
+    }
+
+    pub fn move_named(&self, index: usize, folder: &Path) -> Result<()> {
+        self.move_all(Owner::Named(index), folder)
+    }
+
+    fn move_all(&self, owner: Owner, folder: &Path) -> Result<()> {
         for (entry, scratch) in &self.files {
-            if let Some(name) = entry.strip_prefix(&format!("{side}/")) {
+            if let Some(name) = entry.strip_prefix(&owner.prefix()) {
                 let path = folder.join(name);
                 atomic::rename(scratch, &path)
                     .map_err(|cause| Error::disk("write", &path, cause))?;
@@ -194,6 +205,17 @@ impl<R: Read> Read for Copying<R> {
         (self.to.write_all(&buffer[..count])).inspect_err(|_| self.write_failed = true)?;
         Ok(count)
     }
+}
+
+fn name_outside(record: &Record) -> Option<&String> {
+    let of_models = record
+        .deployment
+        .models()
+        .flat_map(|(_, model)| model.files.keys());
+    let named = record.deployment.named_files.iter().flatten();
+    let mut names =
+        of_models.chain(named.flat_map(|named| named.files.keys().chain([&named.name])));
+    names.find(|name| !is_inside(name) || name.contains('\\'))
 }
 
 fn archive(path: &Path) -> Result<Archive> {

@@ -151,14 +151,18 @@ fn sections(pair: &PairReport) -> Vec<Section> {
         facts.row("changed", format!("{part}: {change}"));
     }
     facts.comparisons(&pair.comparisons);
+    if let Some(record) = record.filter(|_| pair.comparisons.is_empty()) {
+        facts.comparisons(&record.comparisons);
+    }
     for skipped in &pair.skipped {
         facts.row("not run", format!("{}: {}", skipped.rule, skipped.reason));
     }
 
-    // A benchmark's record repeats an earlier trial, which is not what was run now.
+    // A benchmark's record repeats an earlier trial, which is not what was run now. Where the gate
+    // did not pass, the record's figures may be of other files.
     let recorded = record
         .and_then(|record| record.trial.as_ref())
-        .filter(|_| pair.bench.is_none());
+        .filter(|_| pair.bench.is_none() && pair.verdict.is_none_or(|v| v == Verdict::Pass));
     let mut sections = Vec::from_iter(pair.trial.as_ref().or(recorded).map(trial));
     sections.extend(pair.measurement());
     sections.extend(pair.history.as_deref().map(history::section));

@@ -38,8 +38,19 @@ pub fn from_bundle(restore: Restore, bundle: &Bundle) -> Result<Restoration> {
         }
     }
     let placed = record.clone();
-    restore.conclude(record, findings, |ledger| {
+    restore.conclude(record, findings, Some(&unpacked), |ledger| {
         save_copies(&unpacked, &placed, &ledger.folder)?;
+        if !to_place.is_empty()
+            || placed
+                .deployment
+                .named_files
+                .iter()
+                .any(|named| !named.is_empty())
+        {
+            let ignore = Restored::of(&ledger.folder).folder.join(".gitignore");
+            atomic::replace(&ignore, b"*\n")
+                .map_err(|cause| Error::disk("write", &ignore, cause))?;
+        }
         let models = placed
             .deployment
             .models()
@@ -111,13 +122,17 @@ fn save_copies(unpacked: &Unpacked, record: &Record, pair_folder: &Path) -> Resu
         let saved = model.files.iter().filter(|(_, file)| file.saved);
         saved.filter_map(move |(name, _)| unpacked.read(side, name))
     });
-    (copies.chain(unpacked.prompts())).try_for_each(|bytes| Artifacts { pair_folder }.save(&bytes))
+    let named = record.deployment.named_files.iter().flatten().enumerate();
+    let templates = named.flat_map(|(index, named)| {
+        let saved = named.files.iter().filter(|(_, file)| file.saved);
+        saved.filter_map(move |(name, _)| unpacked.read_named(index, name))
+    });
+    (copies.chain(templates).chain(unpacked.prompts()))
+        .try_for_each(|bytes| Artifacts { pair_folder }.save(&bytes))
 }
 
 fn place(unpacked: &Unpacked, side: Side, model: &ModelEntry, pair_folder: &Path) -> Result<()> {
     let restored = Restored::of(pair_folder);
-    let ignore = restored.folder.join(".gitignore");
-    atomic::replace(&ignore, b"*\n").map_err(|cause| Error::disk("write", &ignore, cause))?;
     match (model.origin.reference(pair_folder)?, &model.origin) {
         (Reference::Hub { repo, .. }, Origin::Hub { commit, .. }) => {
             unpacked.move_to(side, &restored.snapshot(&repo, commit))?;

@@ -1,17 +1,19 @@
 //! Brings an earlier pair back whole: target, draft, tokenizer, engine flags and tree.
 
 mod from_bundle;
+mod named_files;
 mod pair_file;
 
 pub use from_bundle::from_bundle;
 
-use crate::audit::{ModelEntry, Shelf};
+use crate::audit::{ModelEntry, NamedFile, Shelf, holds_a_secret};
 use crate::engine::Product;
 use crate::error::{Error, Result};
 use crate::export::launch::LaunchLine;
 use crate::finding::{Code, Finding, Side, Verdict};
-use crate::pair::{PairFile, edit};
+use crate::pair::{Engine, PairFile, edit};
 use crate::record::artifacts::Artifacts;
+use crate::record::bundle::Unpacked;
 use crate::record::changes::{self, Change};
 use crate::record::holdings::Holding;
 use crate::record::{Ledger, Locked, Record, settings};
@@ -46,13 +48,20 @@ impl Restore<'_> {
             Some(number) => history.get(Some(number))?,
             // Repeating a restore that was cut short must not go a step further.
             None if was_cut_short || !self.serves(&newest.record) => newest,
-            None => history.previous().ok_or_else(|| {
-                Error::input(format!(
-                    "there is no earlier pair than that of record {}, but for any that a restore has abandoned",
-                    newest.record.number
-                ))
-                .help("`draftlock log` lists the records, and `--to N` brings back any of them")
-            })?,
+            None => match history.previous() {
+                Some(previous) => previous,
+                // The refusal then says which files have changed, and how to get them back.
+                None if self.has_lost_files(&newest.record)? => newest,
+                None => {
+                    let message = format!(
+                        "there is no earlier pair than that of record {}, but for any that a restore has abandoned",
+                        newest.record.number
+                    );
+                    let help =
+                        "`draftlock log` lists the records, and `--to N` brings back any of them";
+                    return Err(Error::input(message).help(help));
+                }
+            },
         };
         let record = chosen.record.restored(false);
 
@@ -71,16 +80,24 @@ impl Restore<'_> {
                 None => {}
             }
         }
-        self.conclude(record, findings, |_| Ok(()))
+        self.conclude(record, findings, None, |_| Ok(()))
     }
 
     /// Unless `findings` forbid it, calls `prepare` and then writes the record and the pair file.
     fn conclude(
         mut self,
         mut record: Record,
-        findings: Vec<Finding>,
+        mut findings: Vec<Finding>,
+        bundle: Option<&Unpacked>,
         prepare: impl FnOnce(&Ledger) -> Result<()>,
     ) -> Result<Restoration> {
+        let folder = self.ledger.folder.clone();
+        let artifacts = Artifacts {
+            pair_folder: &folder,
+        };
+        let engine = self.engine_of(&record);
+        let replacements =
+            named_files::replacements(&record, engine.as_ref(), &artifacts, bundle, &mut findings);
         let mut restoration = Restoration {
             assessment: Assessment {
                 findings,
@@ -96,18 +113,27 @@ impl Restore<'_> {
             return Ok(restoration);
         }
         prepare(&self.ledger)?;
-        let (folder, findings) = (
-            self.ledger.folder.clone(),
-            &mut restoration.assessment.findings,
-        );
-        let artifacts = Artifacts {
-            pair_folder: &folder,
-        };
+        let findings = &mut restoration.assessment.findings;
         self.put_back_copies(&mut record, &artifacts)?;
-        let wanted = pair_file::settings_for(self.present(), &record, &artifacts, findings)?;
+        let newest = self.ledger.history.newest().map(|stored| &stored.record);
+        let keeps_the_weights =
+            newest.is_some_and(|n| n.deployment.has_the_weights_of(&record.deployment));
+        let mut wanted = pair_file::settings_for(
+            self.present(),
+            &record,
+            keeps_the_weights,
+            &artifacts,
+            findings,
+        )?;
+        if let Some(engine) = &mut wanted.engine {
+            for replacement in &replacements {
+                replacement.carry_out(engine, &artifacts, bundle)?;
+                record.deployment.engine = Some(engine.publishable());
+            }
+            findings.extend(settings::left_out_of(engine, "the pair file"));
+        }
         record.pair_file = settings::as_recorded(&wanted, Some(&folder));
 
-        let newest = self.ledger.history.newest().map(|stored| &stored.record);
         let present = self.present();
         let is_as_recorded = newest
             .zip(present.as_ref())
@@ -121,8 +147,7 @@ impl Restore<'_> {
         let is_done = is_as_recorded
             && newest.is_some_and(|newest| newest.covers(&record) && record.covers(newest));
         if let Some(newest) = newest {
-            let contents =
-                |model: &ModelEntry, name: &str| artifacts.read(&model.files.get(name)?.digest);
+            let contents = |model: &ModelEntry, name: &str| artifacts.copy_of(model, name);
             restoration.changes = changes::between(newest, &record, &contents);
         }
         let engine = record.deployment.engine.as_ref();
@@ -179,13 +204,39 @@ impl Restore<'_> {
         PairFile::parse(&self.ledger.file, self.ledger.pair_bytes.as_ref()?).ok()
     }
 
+    /// The record's engine, with the paths that only the pair file has.
+    fn engine_of(&self, record: &Record) -> Option<Engine> {
+        let present = self.present().unwrap_or_default();
+        settings::with_local_values(&record.pair_file, &present).engine
+    }
+
+    fn has_lost_files(&self, record: &Record) -> Result<bool> {
+        let faults =
+            (record.deployment.models()).map(|(side, model)| self.holding(side, model).fault());
+        Ok(faults
+            .collect::<Result<Vec<_>>>()?
+            .iter()
+            .any(Option::is_some))
+    }
+
     /// Whether the pair file still starts what `record` does.
     fn serves(&self, record: &Record) -> bool {
-        self.present().is_some_and(|present| {
-            let differences =
-                settings::disagreements(&record.pair_file, &present, &self.ledger.folder);
-            !(differences.iter()).any(|d| SERVED.iter().any(|key| d.key.starts_with(key)))
-        })
+        let recorded = record.deployment.named_files.as_deref().unwrap_or_default();
+        let today =
+            crate::audit::named_files(self.engine_of(record).as_ref(), Some(&self.ledger.folder));
+        let was_edited = |named: &NamedFile| {
+            let found = named
+                .among(recorded, &today)
+                .filter(|found| found.path.is_some());
+            !named.files.is_empty()
+                && found.is_some_and(|found| !found.entry.has_the_files_of(named))
+        };
+        !recorded.iter().any(was_edited)
+            && self.present().is_some_and(|present| {
+                let differences =
+                    settings::disagreements(&record.pair_file, &present, &self.ledger.folder);
+                !(differences.iter()).any(|d| SERVED.iter().any(|key| d.key.starts_with(key)))
+            })
     }
 
     /// A copy that is lost for good is no longer called saved.
@@ -198,11 +249,17 @@ impl Restore<'_> {
             let recorded = model.clone();
             for (name, file) in model.files.iter_mut().filter(|(_, file)| file.saved) {
                 let bytes = artifacts.read_or_fetch(self.shelf, &recorded, name);
+                // Format 1 kept a copy even of such a file.
+                let bytes = bytes.filter(|bytes| !holds_a_secret(name, bytes));
                 file.saved = bytes
                     .map(|bytes| artifacts.save(&bytes))
                     .transpose()?
                     .is_some();
             }
+        }
+        let named = deployment.named_files.iter_mut().flatten();
+        for file in named.flat_map(|named| named.files.values_mut()) {
+            file.saved &= artifacts.read(&file.digest).is_some();
         }
         record.prompts_saved &= artifacts.prompts(record).is_some();
         Ok(())

@@ -4,42 +4,48 @@ use std::path::Path;
 
 use crate::error::{Error, Result};
 use crate::finding::{Code, Finding};
-use crate::pair::{ModelTable, PairFile};
+use crate::pair::{Allow, ModelTable, PairFile};
 use crate::record::artifacts::Artifacts;
 use crate::record::{Record, settings};
 use crate::source::{Origin, is_inside};
 use crate::support::atomic;
-use crate::trial::PromptSet;
+use crate::trial::{PromptSet, PromptSummary};
 
 pub fn settings_for(
     present: Option<PairFile>,
     record: &Record,
+    keeps_the_weights: bool,
     artifacts: &Artifacts,
     findings: &mut Vec<Finding>,
 ) -> Result<PairFile> {
     let mut wanted = record.pair_file.clone();
     if let Some(present) = present {
         wanted = settings::with_local_values(&wanted, &present);
-        // What production asks of a record is not rolled back.
-        let is_of_the_gate = |code: &str| Code::parse(code).is_some_and(Code::needs_record);
-        wanted.allow.retain(|allow| !is_of_the_gate(&allow.code));
-        wanted.allow.extend(
-            present
+        // What production asks of a record is not rolled back, but a waiver stays with its weights.
+        if keeps_the_weights {
+            let is_of_the_gate =
+                |allow: &Allow| Code::parse(&allow.code).is_some_and(Code::needs_record);
+            wanted.allow.retain(|allow| !is_of_the_gate(allow));
+            wanted
                 .allow
-                .into_iter()
-                .filter(|allow| is_of_the_gate(&allow.code)),
-        );
+                .extend(present.allow.into_iter().filter(is_of_the_gate));
+        }
         wanted.mode = present.mode;
     }
     pin(&mut wanted.target, &record.deployment.target.origin);
     if let Some((table, draft)) = wanted.draft.as_mut().zip(record.deployment.draft.as_ref()) {
         pin(table, &draft.origin);
     }
-    if let Some(path) = &mut wanted.test.prompts {
-        put_back_prompts(path, record, artifacts)?;
+    if let Some(path) = &mut wanted.test.prompts
+        && !put_back_prompts(path, record, artifacts)?
+    {
+        let message = format!(
+            "{path} does not hold the recorded prompts and no copy was kept, so the pair file no longer names it"
+        );
+        let help = "give the recorded prompts with --prompts when the pair is next measured";
+        findings.push(Finding::new(Code::LeftOut, message, help));
+        wanted.test.prompts = None;
     }
-    findings
-        .extend((wanted.engine.as_ref()).and_then(|e| settings::left_out_of(e, "the pair file")));
     Ok(wanted)
 }
 
@@ -54,21 +60,26 @@ fn pin(table: &mut ModelTable, origin: &Origin) {
     };
 }
 
-/// Where the file at `path` has changed since, the recorded prompts get a file of their own.
-fn put_back_prompts(path: &mut String, record: &Record, artifacts: &Artifacts) -> Result<()> {
-    let Some(recorded) = artifacts.prompts(record) else {
-        return Ok(());
+/// Where the file at `path` has changed since, the recorded prompts get a file of their own. False
+/// if they cannot be had.
+fn put_back_prompts(path: &mut String, record: &Record, artifacts: &Artifacts) -> Result<bool> {
+    let folder = artifacts.pair_folder;
+    let is_there = |set: &PromptSummary| {
+        PromptSet::read(&folder.join(&*path)).is_ok_and(|own| own.digest() == set.digest)
     };
-    let (folder, digest) = (artifacts.pair_folder, recorded.digest());
-    if !PromptSet::read(&folder.join(&*path)).is_ok_and(|present| present.digest() == digest) {
-        let name = Path::new(&recorded.name)
-            .file_name()
-            .and_then(|name| name.to_str());
-        let name = name.filter(|name| is_inside(name)).unwrap_or("prompts");
-        *path = format!("prompts-{:.12}/{name}", digest.hex());
-        let file = folder.join(&*path);
-        atomic::replace(&file, recorded.text.as_bytes())
-            .map_err(|cause| Error::disk("write", &file, cause))?;
+    if record.trial.iter().all(|trial| is_there(&trial.prompt_set)) {
+        return Ok(true);
     }
-    Ok(())
+    let Some(recorded) = artifacts.prompts(record) else {
+        return Ok(false);
+    };
+    let name = Path::new(&recorded.name)
+        .file_name()
+        .and_then(|name| name.to_str());
+    let name = name.filter(|name| is_inside(name)).unwrap_or("prompts");
+    *path = format!("prompts-{:.12}/{name}", recorded.digest().hex());
+    let file = folder.join(&*path);
+    atomic::replace(&file, recorded.text.as_bytes())
+        .map_err(|cause| Error::disk("write", &file, cause))?;
+    Ok(true)
 }

@@ -4,17 +4,15 @@ mod request;
 
 pub use request::{Request, pinned};
 
-use super::{Repeat, pair_from};
+use super::{Repeat, Terms, lapse, pair_from};
 use crate::audit::{Audit, ModelEntry, Shelf};
-use crate::checkpoint::Role;
 use crate::error::{Error, Result};
-use crate::finding::{Code, Finding, Verdict};
+use crate::finding::Verdict;
 use crate::outcome::Outcome;
 use crate::pair::{PairFile, edit};
 use crate::record::artifacts::Artifacts;
-use crate::record::changes::{self, Change, Part};
+use crate::record::changes::{self, Change};
 use crate::record::{Ledger, Locked, Record, settings};
-use crate::trial::Comparison;
 
 const ACTION: &str = "upgrade";
 
@@ -27,15 +25,6 @@ pub struct Proposal {
     pub changes: Vec<Change>,
     pair_bytes: Vec<u8>,
     audit: Audit,
-    reason: Option<String>,
-}
-
-pub struct Terms<'a> {
-    /// Absent if nothing is to be run.
-    pub repeat: Option<Repeat<'a>>,
-    pub accepts_a_drop: bool,
-    pub deny_warnings: bool,
-    pub dry_run: bool,
 }
 
 pub struct Upgraded {
@@ -77,8 +66,7 @@ impl Proposal {
         let alike = |record: &Record| !pair.speculates() || record.deployment.draft.is_some();
         let baseline = ledger.history.last_with(alike).unwrap_or(newest).clone();
         let mut proposal = Self {
-            audit: Audit::gather_from(shelf, pair)?,
-            reason: request.reason.clone(),
+            audit: super::audit(shelf, pair, ledger.history.newest())?,
             changes: Vec::new(),
             measured: ledger
                 .history
@@ -93,9 +81,7 @@ impl Proposal {
             proposal.audit.deployment_with_files()?,
         );
         if request.evidence.is_none()
-            && proposal
-                .baseline
-                .had_this_evidence_for_other_weights(pair, &deployment)
+            && lapse::evidence(&ledger.history, pair, &deployment).is_some()
         {
             settings.evidence = None;
             (proposal.audit.pair, proposal.pair_bytes) = pair_with(&settings)?;
@@ -122,49 +108,24 @@ impl Proposal {
         Ok(())
     }
 
-    pub fn carry_out(self, ledger: &mut Ledger, terms: &Terms) -> Result<Upgraded> {
+    /// With no `repeat`, nothing is run.
+    pub fn carry_out(
+        self,
+        shelf: &Shelf,
+        ledger: &mut Ledger,
+        repeat: Option<Repeat>,
+        terms: &Terms,
+        dry_run: bool,
+    ) -> Result<Upgraded> {
         let (pair, old) = (&self.audit.pair, &self.baseline);
         let measured = self.measured.as_ref().unwrap_or(old);
-        let repeat = terms.repeat.filter(|_| pair.speculates());
+        let repeat = repeat.filter(|_| pair.speculates());
         let plan = repeat.map(|plan| plan(pair, measured)).transpose()?;
-        let mut outcome =
-            Outcome::reach_with_files(&self.audit, plan.as_ref(), terms.deny_warnings)?;
-        let comparisons = measured.compare(outcome.trial.as_ref());
-
-        if let (Some(before), Some(after), []) = (&measured.trial, &outcome.trial, &comparisons[..])
-        {
-            (outcome.assessment).skip("comparison", Comparison::why_none(Some(before), after));
-        }
-        let findings = &mut outcome.assessment.findings;
-        // Another tree has another acceptance length, whatever the draft is worth.
-        if !self.has_another_tree_than(measured) {
-            let help = "if the new pair is still the one to serve, add --accept-drop and --reason";
-            let drops = comparisons.iter().filter_map(|c| c.as_finding(help));
-            let allowed = self.reason.as_ref().filter(|_| terms.accepts_a_drop);
-            findings.extend(drops.map(|drop| Finding {
-                allowed: allowed.cloned(),
-                ..drop
-            }));
-        }
-        if pair.speculates()
-            && plan.is_none()
-            && self.changes_weights(Part::Target)
-            && !self.changes_weights(Part::Draft)
-        {
-            let message = "the target's weights change under the same draft, and nothing was run";
-            let help =
-                "a card that names the repository says nothing of these weights; measure the pair";
-            findings.push(Finding::new(Code::UntriedWeights, message, help));
-        }
-        outcome.verdict = outcome.assessment.verdict(terms.deny_warnings);
+        let outcome = terms.judge(shelf, ledger, &self.audit, plan.as_ref())?;
 
         let mut locked = None;
-        if outcome.verdict == Verdict::Pass && !terms.dry_run {
-            let mut record = Record::new(ACTION, pair, &outcome).because(self.reason.as_deref());
-            Artifacts {
-                pair_folder: &ledger.folder,
-            }
-            .save_for(&mut record, &self.audit, plan.as_ref())?;
+        if outcome.verdict == Verdict::Pass && !dry_run {
+            let record = terms.record(ACTION, ledger, &self.audit, plan.as_ref(), &outcome)?;
             let is_in_the_file = ledger.pair_bytes.as_ref() == Some(&self.pair_bytes);
             locked = Some(
                 match is_in_the_file && ledger.history.get(None)?.record.covers(&record) {
@@ -182,11 +143,8 @@ impl Proposal {
         Ok(Upgraded {
             baseline: old.number,
             changes: self.changes,
-            dry_run: terms.dry_run,
-            outcome: Outcome {
-                comparisons,
-                ..outcome
-            },
+            dry_run,
+            outcome,
             locked,
         })
     }
@@ -213,10 +171,5 @@ impl Proposal {
         let old = record.deployment.tree;
         self.audit.pair.speculates()
             && old.is_some_and(|old| old.effective != self.audit.effective_tree())
-    }
-
-    fn changes_weights(&self, part: Part) -> bool {
-        (self.changes.iter())
-            .any(|change| change.part == part && change.role == Some(Role::Weights))
     }
 }

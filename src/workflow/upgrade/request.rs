@@ -32,7 +32,10 @@ impl Request {
     ) -> Result<PairFile> {
         let table = |reference: &Reference, old: Option<&ModelTable>| {
             let origin = &shelf.source(reference, Some(folder))?.origin;
-            let copies = old.and_then(|old| old.copies);
+            // Leave to copy one repository's files is none to copy another's.
+            let is_the_same = |old: &&ModelTable| matches!(origin, Origin::Hub { repo, .. } if old.repo.as_ref() == Some(repo));
+            let copies =
+                old.and_then(|old| old.copies.filter(|copies| !copies || is_the_same(&old)));
             pinned(reference, origin, folder).map(|table| ModelTable { copies, ..table })
         };
         if let Some(target) = &self.target {
@@ -49,7 +52,11 @@ impl Request {
             let (code, reason) = (code.clone(), reason.clone());
             match settings.allow.iter_mut().find(|allow| allow.code == code) {
                 Some(allow) => allow.reason = reason,
-                None => settings.allow.push(Allow { code, reason }),
+                None => settings.allow.push(Allow {
+                    code,
+                    reason,
+                    mode: None,
+                }),
             }
         }
         if let Some(speculate) = self.speculate {

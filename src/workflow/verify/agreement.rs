@@ -107,16 +107,19 @@ pub fn of_saved_files(shelf: &Shelf, folder: &Path, pair: &Pair, record: &Record
         true => "was changed",
         false => "is missing",
     };
-    for (side, model) in record.deployment.models() {
-        let saved = model.files.iter().filter(|(_, file)| file.saved);
+    let models =
+        (record.deployment.models()).map(|(side, model)| (format!("the {side}'s "), &model.files));
+    let named = record.deployment.named_files.iter().flatten();
+    for (owner, files) in models.chain(named.map(|named| (String::new(), &named.files))) {
+        let saved = files.iter().filter(|(_, file)| file.saved);
         let is_sound = |digest| {
             fs::read(artifacts.path(digest)).is_ok_and(|copy| shelf.has_digest(&copy, digest))
+                || artifacts.read(digest).is_some()
         };
         let lost = saved.filter(|&(_, file)| !is_sound(&file.digest));
         findings.extend(lost.map(|(name, file)| {
             let (hex, state) = (file.digest.hex(), state(&file.digest));
-            let message =
-                format!("the saved copy of the {side}'s {name}, artifacts/{hex}, {state}");
+            let message = format!("the saved copy of {owner}{name}, artifacts/{hex}, {state}");
             let help = format!(
                 "{FROM_VERSION_CONTROL}, or run `draftlock lock` again, which puts it back"
             );
@@ -163,22 +166,8 @@ pub fn of_evidence(pair: &Pair, record: &Record, accepts_static: bool) -> Vec<Fi
         let help = "`draftlock upgrade` measures it; `verify --static` accepts the audit alone";
         findings.push(Finding::new(Code::StaticRecord, message, help));
     }
-    for (index, mode) in pair.intent.mode.iter().enumerate() {
-        if !record
-            .trial
-            .as_ref()
-            .is_some_and(|trial| trial.has_run(mode))
-        {
-            let message = format!(
-                "production uses {}, which record {number} did not evaluate",
-                mode.name()
-            );
-            let help = "`draftlock lock` measures it; if it cannot be run here, measure it on the \
-                        engine and accept this code with `[[allow]]`";
-            let label = pair.label(&["mode", &index.to_string()], "listed here");
-            findings.push(Finding::new(Code::ModeNotRecorded, message, help).at(label));
-        }
-    }
+    findings.extend(super::modes::not_recorded(pair, record));
+    findings.extend(record.warnings());
     findings
 }
 
@@ -198,17 +187,28 @@ pub fn of_models(
             model,
         };
         let label = |text| pair.label(&[&side.to_string()], text);
-        match (holding.fault(), &model.origin, holding.place()?) {
-            (Err(error), ..) => answered = Err(error),
-            (Ok(Some(fault)), ..) => findings.push(fault.at(label("this model"))),
-            (_, Origin::Folder { .. }, _) => {}
-            (_, _, Reference::Folder { .. }) => {
-                unasked.push(format!("the {side} is the copy that a bundle restored"))
+        let place = holding.place()?;
+        match holding.examine(&place) {
+            Err(error) => {
+                answered = Err(error);
+                continue;
             }
+            Ok(Some(fault)) if fault.code != Code::HarmlessChange => {
+                findings.push(fault.at(label("this model")));
+                continue;
+            }
+            Ok(note) => findings.extend(note),
+        }
+        match (&model.origin, place) {
+            (Origin::Folder { .. }, _) => {}
+            (_, Reference::Folder { .. }) => match on_the_hub(&holding) {
+                Some(found) => findings.extend(found.map(|fault| fault.at(label("this model")))),
+                None => unasked.push(format!("the {side} is the copy that a bundle restored")),
+            },
             _ if shelf.hub.is_offline() => {
                 unasked.push(format!("the {side} was compared with the cache"))
             }
-            (_, Origin::Hub { commit, .. }, Reference::Hub { repo, .. }) => {
+            (Origin::Hub { commit, .. }, Reference::Hub { repo, .. }) => {
                 if let Some(tip) = shelf.tip(&repo).filter(|tip| tip != commit) {
                     let message = format!(
                         "the {side} is pinned to {commit:.7}, and `main` of {repo} is at {tip:.7}"
@@ -232,6 +232,23 @@ pub fn of_models(
     answered
 }
 
+/// What the hub says of a repository whose copy a bundle restored. Absent if it cannot be asked, which
+/// is what a bundle is for.
+fn on_the_hub(holding: &Holding) -> Option<Option<Finding>> {
+    let reference = holding.model.origin.reference(holding.pair_folder).ok();
+    let found = holding
+        .examine(&reference.filter(|_| !holding.shelf.hub.is_offline())?)
+        .ok()?;
+    Some(found.map(|fault| match fault.code {
+        Code::Gone => {
+            let message = format!("{}; only the copy that a bundle restored is left", fault.message);
+            let help = "start the server from that copy, with the line that `export` gives; git does not carry it";
+            Finding::new(Code::NotConfirmed, message, help)
+        }
+        _ => fault,
+    }))
+}
+
 /// The same files and flags may mean something else to a later draftlock, or to the newest engine.
 pub fn of_effective_settings(today: &Deployment, stored: &Stored) -> Option<Finding> {
     let settings = |d: &Deployment| serde_json::json!({"method": d.method, "taps": d.taps, "tree": d.tree, "effective": d.effective});
@@ -240,6 +257,8 @@ pub fn of_effective_settings(today: &Deployment, stored: &Stored) -> Option<Find
     let moved: Vec<_> = differences
         .iter()
         .filter(|d| d.from.is_some() && d.to.is_some())
+        // A newer release that does the same is no change, and the pair file has the revisions.
+        .filter(|d| d.key != "effective.release" && !d.key.starts_with("effective.revision"))
         .collect();
     (!moved.is_empty()).then(|| {
         let message = format!(

@@ -1,6 +1,8 @@
 //! The gate: the pair file, the repositories, the saved files and the newest record still agree.
 
 mod agreement;
+mod coverage;
+mod modes;
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -9,10 +11,11 @@ use super::Repeat;
 use crate::audit::{Audit, Shelf};
 use crate::error::{Error, Result};
 use crate::finding::{Code, Finding, Verdict};
+use crate::outcome::assess;
 use crate::pair::Pair;
-use crate::record::{Fault, History, Stored};
+use crate::record::{Fault, History, Stored, settings};
+use crate::rules::Assessment;
 use crate::rules::policy::Policy;
-use crate::rules::{self, Assessment};
 use crate::source::Hub;
 use crate::support::threads;
 use crate::trial::{self, Comparison, Trial};
@@ -86,7 +89,20 @@ impl Gate<'_> {
         };
         let mut error = None;
         if let Some(stored) = &record {
-            findings.extend(agreement::of_pair_file(file, pair, stored));
+            let stored =
+                &coverage::at_the_pinned_commits(shelf, folder, pair, stored, &mut findings);
+            let parted = agreement::of_pair_file(file, pair, stored);
+            if parted.is_none() {
+                findings.extend(settings::harmless_change(&stored.record, pair));
+                findings.extend(coverage::of_named_files(folder, pair, &stored.record));
+            }
+            findings.extend(parted);
+            findings.extend(coverage::of_an_older_format(
+                shelf,
+                folder,
+                pair,
+                &stored.record,
+            ));
             findings.extend(agreement::of_saved_files(
                 shelf,
                 folder,
@@ -102,12 +118,13 @@ impl Gate<'_> {
         }
 
         let mut assessment = Assessment::default();
-        match error
-            .clone()
-            .map_or_else(|| Audit::gather_from(shelf, pair.clone()), Err)
-        {
-            Ok(audit) => {
-                assessment = rules::run(&audit.subject());
+        let audited = || {
+            let audit = super::audit(shelf, pair.clone(), record.as_ref())?;
+            Ok((assess(&audit)?, audit))
+        };
+        match error.clone().map_or_else(audited, Err) {
+            Ok((found, audit)) => {
+                assessment = found;
                 // The gate has its own, stricter word for this.
                 assessment
                     .findings
@@ -161,7 +178,7 @@ impl Gate<'_> {
                 trial = trial::run(&audit, &plan(pair, record)?, &mut assessment)?;
                 comparisons = record.compare(trial.as_ref());
                 let help = "the files are the recorded ones, so the runtime or the machine has \
-                            changed; `lock` records the new figure";
+                            changed; `lock --accept-drop --reason` records the new figure";
                 (assessment.findings).extend(comparisons.iter().filter_map(|c| c.as_finding(help)));
                 if let Some(trial) = trial.as_ref().filter(|_| comparisons.is_empty()) {
                     assessment.skip("comparison", Comparison::why_none(recorded, trial));
