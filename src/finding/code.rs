@@ -125,8 +125,8 @@ codes! {
     NewerCommit "provenance::newer-commit" Note Yes,
     OperatorStatement "provenance::operator-statement" Note Yes,
 
+    NotANumber "values::not-finite" Error Yes,
     UnlikeEmbedding "values::unlike-embedding" Warning Yes,
-    NotANumber "values::not-finite" Warning Yes,
     AllZero "values::all-zero" Warning Yes,
     NotSampled "values::not-sampled" Note Yes,
 
@@ -180,7 +180,10 @@ codes! {
     OtherTraffic "server::other-traffic" Note Yes,
 
     NotFinite "behaviour::not-finite" Error No,
+    DamagedWeights "behaviour::damaged-weights" Error Yes,
+    Overflow "behaviour::float16-overflow" Error Yes,
     OutputDiffers "behaviour::output-differs" Error No,
+    Mend "behaviour::mend" Error Yes,
     LikeControl "behaviour::like-control" Error No,
     BelowFloor "behaviour::below-floor" Error Yes,
     WeakMode "behaviour::weak-mode" Error Yes,
@@ -191,7 +194,7 @@ codes! {
     OtherPrompt "behaviour::other-prompt" Unproven Yes,
     TooLittleOutput "behaviour::too-little-output" Unproven No,
     FloorNotMeasured "behaviour::floor-not-measured" Unproven Yes,
-    Mend "behaviour::mend" Warning Yes,
+    ZeroWeights "behaviour::zero-weights" Warning Yes,
     LowerBaseline "behaviour::lower-baseline" Warning No,
     NoMend "behaviour::no-mend" Note Yes,
     Probe "behaviour::probe" Note Yes,

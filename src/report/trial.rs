@@ -39,6 +39,13 @@ impl Summary {
         for mode in &trial.modes_not_run {
             self.row("not run", format!("{}: {}", mode.name, mode.reason));
         }
+        if let Some(weights) = trial.weights.as_ref().filter(|w| w.faults.is_empty()) {
+            let tensors = count(weights.tensors, "tensor");
+            self.row("weights", format!("no damage in any value of {tensors}"));
+        }
+        if let Some(result) = trial.diagnosis.as_ref().and_then(|d| d.nothing_helps()) {
+            self.row("search", result);
+        }
         let names = |rejected: bool| {
             let controls = trial.artifact_controls.iter();
             join(controls.filter(|c| c.rejected == rejected).map(|c| &c.name))

@@ -1,5 +1,5 @@
-//! Sampled rows look like trained weights, and a shipped embedding is the target's. A sample is
-//! little evidence, so these only warn.
+//! Sampled rows look like trained weights, and a shipped embedding is the target's. One NaN is
+//! damage. For the rest a sample is little evidence, so they only warn.
 
 use super::{Skip, Subject};
 use crate::finding::{Code, Finding};
@@ -39,7 +39,7 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
                 join(&names).replace(", ", "`, `")
             );
             let help =
-                "the export probably went wrong; `draftlock test` shows whether the draft works";
+                "the export went wrong, or a copy did; `draftlock test` examines every weight";
             findings.push(Finding::new(code, message, help).at(label(first)));
         }
     };

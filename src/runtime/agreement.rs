@@ -24,19 +24,42 @@ pub fn hits(
         .iter()
         .enumerate()
     {
-        let mut guesses = Vec::new();
-        for (first, rows) in chunks(states.dim(0)?, SCORED_ROWS) {
-            guesses.extend(draft.guess(&states.narrow(0, first, rows)?, 1)?);
-        }
+        let guesses = likeliest_rows(draft, states, 1)?;
         let pairs = guesses.iter().zip(&reading.choices[skipped..]);
-        hits.push(
-            pairs
-                .map(|(guess, choice)| guess[0].token == *choice)
-                .collect(),
-        );
+        let is_right = |(rows, choice): (&Vec<usize>, &u32)| draft.target_ids[rows[0]] == *choice;
+        hits.push(pairs.map(is_right).collect());
     }
     hits.resize(depth, Vec::new());
     Ok(hits)
+}
+
+/// For each guess at this depth, the `count` likeliest rows of the draft's head, the best first.
+pub fn rankings(
+    draft: &Draft,
+    reading: &Reading,
+    taps: &[usize],
+    depth: usize,
+    count: usize,
+) -> Result<Vec<Vec<usize>>> {
+    let transcript = reading.transcript(taps)?;
+    match states(draft, &transcript, reading.text.prompt_length, depth)?.get(depth - 1) {
+        Some(states) => likeliest_rows(draft, states, count),
+        None => Ok(Vec::new()),
+    }
+}
+
+fn likeliest_rows(draft: &Draft, states: &Tensor, count: usize) -> Result<Vec<Vec<usize>>> {
+    let mut rankings = Vec::new();
+    for (first, rows) in chunks(states.dim(0)?, SCORED_ROWS) {
+        let logits = draft.logits(&states.narrow(0, first, rows)?)?;
+        let ranked = draft.on.top_k(&logits, count.min(logits.dim(1)?))?;
+        rankings.extend(
+            ranked
+                .iter()
+                .map(|best| best.iter().map(|e| e.index).collect()),
+        );
+    }
+    Ok(rankings)
 }
 
 /// For each depth that the text is long enough for, the draft's state in the chain from each token

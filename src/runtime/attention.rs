@@ -8,13 +8,16 @@ use super::weights::{Matrix, RmsNorm, Weights};
 use crate::checkpoint::Block;
 use crate::error::Result;
 
+#[derive(Clone)]
 pub struct Attention {
     heads: Heads,
     window: Option<usize>,
     /// For queries, keys and values.
     projections: [Matrix; 3],
     /// For each head of the queries and of the keys.
-    norms: Option<[RmsNorm; 2]>,
+    pub norms: Option<[RmsNorm; 2]>,
+    /// Whether the two values that RoPE turns together are neighbours in the projections.
+    pub is_interleaved: bool,
     output: Matrix,
 }
 
@@ -34,6 +37,7 @@ impl Attention {
                 true => Some([norm("q")?, norm("k")?]),
                 false => None,
             },
+            is_interleaved: false,
             output: weights.linear(&format!("{prefix}o_proj"), block.output_bias)?,
         })
     }
@@ -49,6 +53,13 @@ impl Attention {
         let on = self.output.on;
         let [mut queries, mut keys, values] =
             Matrix::forward_each(self.projections.each_ref(), inputs)?;
+        if self.is_interleaved {
+            let in_halves = |heads: &Tensor| {
+                let pairs = heads.reshape(((), self.heads.size / 2, 2))?;
+                pairs.transpose(1, 2)?.reshape(heads.shape())
+            };
+            (queries, keys) = (in_halves(&queries)?, in_halves(&keys)?);
+        }
         if let Some([query_norm, key_norm]) = &self.norms {
             (queries, keys) = (query_norm.forward(&queries)?, key_norm.forward(&keys)?);
         }

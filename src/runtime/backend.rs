@@ -42,6 +42,10 @@ pub trait Backend: std::fmt::Debug + Send + Sync {
         sight: Sight,
     ) -> Result<Tensor>;
 
+    /// The largest magnitude.
+    fn peak(&self, values: &Tensor) -> Result<f32> {
+        Ok(values.abs()?.max_all()?.to_scalar()?)
+    }
     /// The `count` likeliest entries of each row, the best first.
     fn top_k(&self, logits: &Tensor, count: usize) -> Result<Vec<Vec<Ranked>>>;
     fn build(&self, requests: &[Candidates], shape: TreeShape) -> Result<Trees>;

@@ -102,6 +102,12 @@ impl Backend for Cpu {
         })
     }
 
+    fn peak(&self, values: &Tensor) -> Result<f32> {
+        let magnitude = |value: &f32| value.abs().to_bits();
+        let largest = lend([values], |[values]| values.iter().map(magnitude).max())?;
+        Ok(f32::from_bits(largest.unwrap_or(0)))
+    }
+
     fn top_k(&self, logits: &Tensor, count: usize) -> Result<Vec<Vec<Ranked>>> {
         let width = logits.dim(1)?;
         lend([logits], |[logits]| {

@@ -10,6 +10,7 @@ use super::weights::{RmsNorm, Weights};
 use crate::checkpoint::Block;
 use crate::error::Result;
 
+#[derive(Clone)]
 pub struct Layer {
     on: On,
     /// An EAGLE head's first layer has none.
@@ -36,6 +37,20 @@ impl Layer {
             mlp_norm: norm("post_attention_layernorm")?,
             mlp: FeedForward::load(weights, &format!("{prefix}mlp."), block, index)?,
         })
+    }
+
+    pub fn set_norm_epsilon(&mut self, epsilon: f32) {
+        let of_heads = self.attention.norms.iter_mut().flatten();
+        for norm in of_heads
+            .chain(&mut self.input_norm)
+            .chain([&mut self.mlp_norm])
+        {
+            norm.epsilon = epsilon;
+        }
+    }
+
+    pub fn interleave_rope(&mut self) {
+        self.attention.is_interleaved = true;
     }
 
     pub fn normalise(&self, stream: &Tensor) -> Result<Tensor> {

@@ -46,9 +46,8 @@ impl Need {
         Self((OVERHEAD_BYTES + models.iter().map(one_model).sum::<f64>()) as u64)
     }
 
-    /// The target's largest layer, or its output head, beside the draft and the states that
-    /// are kept for `rows` tokens at `kept_layers` layers.
-    pub fn to_probe(target: &Runnable, draft: &Runnable, rows: usize, kept_layers: usize) -> Self {
+    /// The target's largest layer, or its output head, beside the draft.
+    pub fn to_probe(target: &Runnable, draft: &Runnable) -> Self {
         let layers = weights_by_layer(target)
             .into_iter()
             .filter(|(layer, _)| layer.is_some());
@@ -61,12 +60,13 @@ impl Need {
             .map(|(_, bytes)| bytes)
             .chain(tensors)
             .fold(0.0, f64::max);
-        let states = VALUE_BYTES * rows as f64 * ((kept_layers + 2) * target.model.hidden) as f64;
         let draft_weights: f64 = weights_by_layer(draft).values().sum();
-        Self(
-            (OVERHEAD_BYTES + largest + draft_weights + states + scratch(target, SCORED_ROWS))
-                as u64,
-        )
+        Self((OVERHEAD_BYTES + largest + draft_weights + scratch(target, SCORED_ROWS)) as u64)
+    }
+
+    /// With room for this many more of the target's hidden states.
+    pub fn and_states(self, target: &Runnable, states: usize) -> Self {
+        Self(self.0 + (VALUE_BYTES * states as f64 * target.model.hidden as f64) as u64)
     }
 
     /// Both figures in words, if there is too little.

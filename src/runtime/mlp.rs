@@ -7,17 +7,20 @@ use super::weights::{Matrix, Weights};
 use crate::checkpoint::{Block, Experts};
 use crate::error::Result;
 
+#[derive(Clone)]
 pub enum FeedForward {
     Dense(Box<Mlp>),
     Routed(Mixture),
 }
 
+#[derive(Clone)]
 pub struct Mlp {
     gate: Matrix,
     up: Matrix,
     down: Matrix,
 }
 
+#[derive(Clone)]
 pub struct Mixture {
     router: Matrix,
     experts: Vec<Mlp>,

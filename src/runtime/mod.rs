@@ -10,6 +10,7 @@ mod decoding;
 mod draft;
 #[cfg(any(test, feature = "cuda"))]
 mod gpu;
+pub mod inspection;
 mod kernels;
 mod layer;
 pub mod memory;
@@ -35,7 +36,7 @@ use candle_core::Tensor;
 pub use backend::{DeviceChoice, On};
 pub use decoder::Decoder;
 pub use decoding::{Decoding, Generation, Request, Stop};
-pub use draft::{Draft, TokenReading, Variation};
+pub use draft::{Draft, Variation};
 pub use kernels::crew::threads;
 pub use kernels::sample::Sampler;
 pub use pace::{Length, Pace, chain};

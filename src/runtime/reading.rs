@@ -25,6 +25,7 @@ pub struct Text {
     pub prompt_length: usize,
 }
 
+#[derive(Clone)]
 pub struct Reading {
     pub text: Text,
     /// The target's own next token, after each token of the answer.
@@ -87,8 +88,12 @@ impl Decoder {
 
 impl Opened<'_> {
     /// As `Decoder::read`, with one layer in memory at a time: all the texts go through it, and
-    /// then it is dropped.
-    pub fn stream(&self, texts: &[Text], layers: &[usize]) -> Result<Vec<Reading>> {
+    /// then it is dropped. `layers` gives those to keep for a text, by its number.
+    pub fn stream<'l>(
+        &self,
+        texts: &[Text],
+        layers: impl Fn(usize) -> &'l [usize],
+    ) -> Result<Vec<Reading>> {
         let (weights, model, block) = (&self.weights, self.runnable.model, self.runnable.block);
         let embed = |text: &Text| {
             weights
@@ -98,8 +103,8 @@ impl Opened<'_> {
         let mut streams: Vec<Tensor> = texts.iter().map(embed).collect::<Result<_>>()?;
         let mut tapped = vec![Vec::new(); texts.len()];
         let mut keep = |index: usize, streams: &[Tensor]| {
-            for (tapped, stream) in tapped.iter_mut().zip(streams) {
-                tapped.extend(layers.contains(&index).then(|| stream.clone()));
+            for (number, (tapped, stream)) in tapped.iter_mut().zip(streams).enumerate() {
+                tapped.extend(layers(number).contains(&index).then(|| stream.clone()));
             }
         };
 
@@ -134,10 +139,20 @@ impl Opened<'_> {
         keep(model.layers, &streams);
 
         let ends = Ends::load(weights, model, block)?;
-        let finish = |((text, stream), tapped): ((&Text, Tensor), Vec<Tensor>)| {
+        let finish = |(number, (stream, tapped)): (usize, (Tensor, Vec<Tensor>))| {
             let states = ends.norm.forward(&stream)?;
-            Reading::new(&ends, text, layers, Pass { states, tapped })
+            Reading::new(
+                &ends,
+                &texts[number],
+                layers(number),
+                Pass { states, tapped },
+            )
         };
-        texts.iter().zip(streams).zip(tapped).map(finish).collect()
+        streams
+            .into_iter()
+            .zip(tapped)
+            .enumerate()
+            .map(finish)
+            .collect()
     }
 }

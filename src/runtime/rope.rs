@@ -13,7 +13,7 @@ use crate::error::Result;
 pub struct Rope {
     on: On,
     head_size: usize,
-    scaling: Option<RopeScaling>,
+    pub scaling: Option<RopeScaling>,
     pub base: f64,
     frequencies: Vec<f32>,
 }
@@ -23,24 +23,26 @@ impl Rope {
         let unset = Self {
             on,
             head_size: block.head_dim,
-            scaling: block.rope_scaling,
+            scaling: None,
             base: 0.0,
             frequencies: Vec::new(),
         };
-        unset.with_base(block.rope_theta)
+        unset.with(block.rope_theta, block.rope_scaling)
     }
 
-    pub fn with_base(&self, base: f64) -> Self {
-        let frequencies = (0..self.head_size / 2).map(|pair| self.frequency(base, pair) as f32);
-        Self {
+    pub fn with(&self, base: f64, scaling: Option<RopeScaling>) -> Self {
+        let mut rope = Self {
             base,
-            frequencies: frequencies.collect(),
-            ..*self
-        }
+            scaling,
+            ..self.clone()
+        };
+        let frequencies = (0..self.head_size / 2).map(|pair| rope.frequency(pair) as f32);
+        rope.frequencies = frequencies.collect();
+        rope
     }
 
-    fn frequency(&self, base: f64, pair: usize) -> f64 {
-        let size = self.head_size as f64;
+    fn frequency(&self, pair: usize) -> f64 {
+        let (base, size) = (self.base, self.head_size as f64);
         let plain = base.powf(-2.0 * pair as f64 / size);
         let (factor, slowed) = match self.scaling {
             None => return plain,

@@ -7,6 +7,7 @@ use safetensors::Dtype;
 use super::backend::On;
 use super::decoder::{Decoder, Ends};
 use super::draft::Draft;
+use super::inspection::Inspection;
 use super::kernels::matmul::Precision;
 use super::weights::{self, Weights};
 use crate::checkpoint::{Block, Checkpoint, Model, RopeScaling, Tensors, layout};
@@ -25,6 +26,10 @@ pub struct Runnable<'a> {
     dtypes: Vec<Dtype>,
     /// The layers of a target whose inputs its draft reads.
     pub taps: Vec<usize>,
+    /// Whether a head gets its target's embedding, even if it ships one.
+    pub borrows_embedding: bool,
+    /// The same for the output head.
+    pub borrows_head: bool,
 }
 
 /// A checkpoint whose weights are on disk.
@@ -87,6 +92,8 @@ impl<'a> Runnable<'a> {
             tensors,
             dtypes,
             taps: Vec::new(),
+            borrows_embedding: false,
+            borrows_head: false,
         })
     }
 
@@ -133,7 +140,13 @@ impl<'a> Runnable<'a> {
     }
 }
 
-impl Opened<'_> {
+impl<'a> Opened<'a> {
+    /// Has `inspection` examine every tensor that is loaded from now on.
+    pub fn inspected_by(mut self, inspection: &'a Inspection) -> Self {
+        self.weights.inspection = Some(inspection);
+        self
+    }
+
     pub fn load_target(&self) -> Result<Decoder> {
         let Runnable {
             model, block, taps, ..
@@ -147,12 +160,6 @@ impl Opened<'_> {
     }
 
     pub fn load_draft(&self, target: &Ends) -> Result<Draft> {
-        let Runnable {
-            model,
-            block,
-            checkpoint,
-            ..
-        } = self.runnable;
-        Draft::load(&self.weights, model, block, &checkpoint.token_map, target)
+        Draft::load(&self.weights, self.runnable, target)
     }
 }

@@ -11,6 +11,7 @@ use memmap2::{Mmap, MmapOptions};
 use safetensors::Dtype;
 
 use super::backend::On;
+use super::inspection::{Gauge, Inspection};
 use super::kernels::matmul::{Precision, Stored};
 use crate::checkpoint::Tensors;
 use crate::error::{Error, Result};
@@ -34,6 +35,7 @@ pub struct Weights<'a> {
     /// Whole files, where they are mapped: a model with experts has more tensors than a process
     /// may have maps.
     maps: BTreeMap<usize, Arc<Mmap>>,
+    pub inspection: Option<&'a Inspection>,
 }
 
 impl<'a> Weights<'a> {
@@ -49,6 +51,7 @@ impl<'a> Weights<'a> {
                 .map(|(shard, name)| Ok((shard, source.fetch(name)?)))
                 .collect::<Result<_>>()?,
             maps: BTreeMap::new(),
+            inspection: None,
         })
     }
 
@@ -59,6 +62,13 @@ impl<'a> Weights<'a> {
             maps: maps.collect::<Result<_>>()?,
             ..self.clone()
         })
+    }
+
+    pub fn uninspected(&self) -> Self {
+        Self {
+            inspection: None,
+            ..self.clone()
+        }
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -77,12 +87,15 @@ impl<'a> Weights<'a> {
             ),
         };
         map.get(bytes.clone()).ok_or_else(changed)?;
-        Ok(Table {
+        let mut table = Table {
             map,
             bytes,
             precision: precision(info.dtype).ok_or_else(changed)?,
             columns: *info.shape.last().ok_or_else(changed)?,
-        })
+            gauge: None,
+        };
+        table.gauge = (self.inspection).and_then(|own| own.examine(name, &info.shape, &table));
+        Ok(table)
     }
 
     pub fn place(&self, table: Table) -> Result<Matrix> {
@@ -104,9 +117,11 @@ impl<'a> Weights<'a> {
     }
 
     pub fn norm(&self, name: &str, epsilon: f32) -> Result<RmsNorm> {
+        let table = self.table(name)?;
         Ok(RmsNorm {
             on: self.on,
-            scale: self.table(name)?.rows(self.on, &[0])?,
+            scale: table.rows(self.on, &[0])?,
+            gauge: table.gauge,
             epsilon,
         })
     }
@@ -138,6 +153,7 @@ pub struct Table {
     bytes: Range<usize>,
     precision: Precision,
     columns: usize,
+    gauge: Option<Gauge>,
 }
 
 impl Table {
@@ -210,6 +226,10 @@ impl Matrix {
                     .on
                     .add(product, &bias.broadcast_as(product.shape())?)?;
             }
+            if let Some(gauge) = &layer.table.gauge {
+                gauge.note(layer.on, inputs)?;
+                gauge.note(layer.on, product)?;
+            }
         }
         Ok(products.try_into().expect("each layer gives a product"))
     }
@@ -219,7 +239,8 @@ impl Matrix {
 pub struct RmsNorm {
     on: On,
     scale: Tensor,
-    epsilon: f32,
+    pub epsilon: f32,
+    gauge: Option<Gauge>,
 }
 
 impl RmsNorm {
@@ -227,11 +248,14 @@ impl RmsNorm {
     pub fn unscaled(&self, width: usize) -> Result<Self> {
         Ok(Self {
             scale: Tensor::from_vec(vec![1f32; width], (1, width), self.on.device())?,
-            ..*self
+            ..self.clone()
         })
     }
 
     pub fn forward(&self, inputs: &Tensor) -> Result<Tensor> {
+        if let Some(gauge) = &self.gauge {
+            gauge.note(self.on, inputs)?;
+        }
         self.on.normalise(inputs, &self.scale, self.epsilon)
     }
 }

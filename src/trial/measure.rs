@@ -1,17 +1,19 @@
 //! One trial from start to end: generation in each mode, or a probe where the target does not fit.
 
-use super::diagnosis::{self, Examination, Read};
+use super::diagnosis::{self, Examination, Read, Texts};
 use super::probe::{Guesser, Probe};
 use super::prompts::PromptSet;
 use super::results::{Dtypes, ModeNotRun, Trial};
 use super::setup::{Encoded, Halt, Setup, distinct, longest};
 use super::sketch::Sketch;
 use super::smoke::{self, Smoke};
+use super::weights::{Inspector, WeightCheck};
 use super::{DEFAULT_MAX_NEW_TOKENS, artifacts, judge};
 use crate::audit::Audit;
+use crate::finding::Side;
 use crate::pair::{ModeTable, TreeShape};
 use crate::runtime::memory::Need;
-use crate::runtime::{Draft, Runnable, Text};
+use crate::runtime::{Draft, Reading, Runnable, Text};
 use crate::support::{progress, text};
 
 /// A target fits if it can take this many prompts of this length.
@@ -23,39 +25,69 @@ struct Measuring<'a> {
     audit: &'a Audit,
     setup: &'a Setup<'a>,
     draft: &'a Runnable<'a>,
+    /// Of the target, and of the draft.
+    inspectors: [Inspector<'a>; 2],
     tree: TreeShape,
     /// Each once, the default first.
     modes: Vec<ModeTable>,
 }
 
 pub fn trial<'a>(audit: &'a Audit, setup: &'a Setup<'a>, asked: ModeTable) -> Result<Trial, Halt> {
-    let (draft, tree) = setup.speculation();
-    let measuring = Measuring {
-        audit,
-        setup,
-        draft,
-        tree: *tree,
-        modes: super::modes(audit, asked),
-    };
-    let least = setup.need(
-        SMALL_WORKLOAD.0,
-        1,
-        SMALL_WORKLOAD.1,
-        DEFAULT_MAX_NEW_TOKENS,
-    );
-    match least.shortfall(setup.plan.on)? {
-        Some(figures) => {
-            progress::log(&format!("generation {figures}, so this is a probe"));
-            measuring.probe("the target does not fit in memory")
+    let draft = &setup.speculation().0;
+    let mut trial = Measuring::new(audit, setup, draft, asked).run()?;
+
+    // Engines differ on whose embedding a head gets, and with none named it may have the better one.
+    let fix = (trial.diagnosis.as_mut()).and_then(|diagnosis| {
+        let has_no_engine = audit.pair.intent.engine.is_none();
+        diagnosis
+            .mend
+            .take_if(|fix| has_no_engine && fix.changes_the_embedding)
+    });
+    if fix.is_some() {
+        let mut borrowing = draft.clone();
+        borrowing.borrows_embedding = true;
+        trial = Measuring::new(audit, setup, &borrowing, asked).run()?;
+        if let Some(diagnosis) = &mut trial.diagnosis {
+            diagnosis.one_engine = fix;
         }
-        None => match &setup.plan.probe {
-            Some(reason) => measuring.probe(reason),
-            None => measuring.generate(),
-        },
     }
+    Ok(trial)
 }
 
-impl Measuring<'_> {
+impl<'a> Measuring<'a> {
+    fn new(
+        audit: &'a Audit,
+        setup: &'a Setup<'a>,
+        draft: &'a Runnable<'a>,
+        asked: ModeTable,
+    ) -> Self {
+        Self {
+            audit,
+            setup,
+            draft,
+            inspectors: [
+                Inspector::new(audit, Side::Target, &setup.target),
+                Inspector::new(audit, Side::Draft, draft),
+            ],
+            tree: setup.speculation().1,
+            modes: super::modes(audit, asked),
+        }
+    }
+
+    fn run(&self) -> Result<Trial, Halt> {
+        let (setup, (prompts, tokens)) = (self.setup, SMALL_WORKLOAD);
+        let least = setup.need(prompts, 1, tokens, DEFAULT_MAX_NEW_TOKENS);
+        let least = least.and_states(&setup.target, prompts * tokens * self.layers().len());
+        match (least.shortfall(setup.plan.on)?, &setup.plan.probe) {
+            (Some(figures), _) => {
+                progress::log(&format!("generation {figures}, so this is a probe"));
+                self.probe("the target does not fit in memory")
+            }
+            (None, Some(reason)) => self.probe(reason),
+            (None, None) => self.generate(),
+        }
+    }
+
     fn generate(&self) -> Result<Trial, Halt> {
         let (setup, on) = (self.setup, self.setup.plan.on);
         let prompts = distinct(setup.prompts()?);
@@ -80,8 +112,20 @@ impl Measuring<'_> {
             }
         }
 
-        let target = setup.target.open(on)?.load_target()?;
-        let draft = self.draft.open(on)?.load_draft(&target.ends)?;
+        let [of_target, of_draft] = &self.inspectors;
+        let target = setup
+            .target
+            .open(on)?
+            .inspected_by(&of_target.inspection)
+            .load_target()?;
+        let draft = self
+            .draft
+            .open(on)?
+            .inspected_by(&of_draft.inspection)
+            .load_draft(&target.ends)?;
+        self.inspectors
+            .iter()
+            .try_for_each(Inspector::require_finite)?;
         let mut smoke = Smoke::new(
             &target,
             &draft,
@@ -100,8 +144,14 @@ impl Measuring<'_> {
         }
 
         let read = |texts: &[Text], layers: &[usize]| target.read(texts, layers);
-        if let Some(examination) = self.examination(&trial, &draft, &read) {
-            trial.diagnosis = examination.of_texts(first_texts.unwrap_or_default())?;
+        trial.weights = Some(WeightCheck::of(&self.inspectors));
+        if let Some(texts) = Texts::new(setup, &first_texts.unwrap_or_default()) {
+            let choosing = read(&texts.choosing, &self.layers())?;
+            let examination = Examination {
+                writer: Some(&target),
+                ..self.examination(&trial, &draft, &read)
+            };
+            trial.diagnosis = Some(examination.run(&texts, &choosing)?);
         }
         Ok(trial)
     }
@@ -120,7 +170,7 @@ impl Measuring<'_> {
         } else {
             &built_in
         };
-        let (prompts, texts): (Vec<_>, Vec<Text>) = setup
+        let (prompts, mut texts): (Vec<_>, Vec<Text>) = setup
             .transcripts(set, setup.encoder.style(None), setup.stop.max_new_tokens)?
             .into_iter()
             .unzip();
@@ -133,16 +183,41 @@ impl Measuring<'_> {
             );
         }
 
-        // What a diagnosis needs is kept on the way, since a second pass would cost as much again.
-        let layers = diagnosis::layers_to_keep(setup);
-        let rows = texts.iter().map(|text| text.tokens.len()).sum();
-        Need::to_probe(&setup.target, self.draft, rows, layers.len()).require(on)?;
-        let target = setup.target.open(on)?;
-        let readings = target.stream(&texts, &layers)?;
+        // What the search needs is kept on the way, since a second pass would cost as much again.
+        let (searched, layers, taps) =
+            (Texts::new(setup, &texts), self.layers(), &setup.target.taps);
+        let rows: usize = texts.iter().map(|text| text.tokens.len()).sum();
+        let mut places = Vec::new();
+        for text in searched.iter().flat_map(|searched| &searched.choosing) {
+            places.push(texts.iter().position(|own| own == text).unwrap_or_else(|| {
+                texts.push(text.clone());
+                texts.len() - 1
+            }));
+        }
+        let for_the_search = searched
+            .as_ref()
+            .map_or(0, |texts| texts.states(layers.len(), taps.len()));
+        Need::to_probe(&setup.target, self.draft)
+            .and_states(&setup.target, rows * (taps.len() + 2) + for_the_search)
+            .require(on)?;
+
+        let [of_target, of_draft] = &self.inspectors;
+        let target = setup.target.open(on)?.inspected_by(&of_target.inspection);
+        let readings = target.stream(
+            &texts,
+            |at| if places.contains(&at) { &layers } else { taps },
+        )?;
+        let draft = self
+            .draft
+            .open(on)?
+            .inspected_by(&of_draft.inspection)
+            .load_draft(&target.load_ends()?)?;
+        self.inspectors
+            .iter()
+            .try_for_each(Inspector::require_finite)?;
         if readings.iter().any(|reading| !reading.finite) {
             return Err(Halt::not_finite());
         }
-        let draft = self.draft.open(on)?.load_draft(&target.load_ends()?)?;
         let guesser = Guesser {
             draft: &draft,
             taps: &setup.target.taps,
@@ -157,33 +232,41 @@ impl Measuring<'_> {
                 guesser,
                 self.tree.depth(),
                 (set, &prompts),
-                &readings,
+                &readings[..prompts.len()],
                 reason,
             )?),
             ..self.blank(if has_answers { prompts.len() } else { 0 })
         };
 
-        let read = |texts: &[Text], layers: &[usize]| target.stream(texts, layers);
-        if let Some(examination) = self.examination(&trial, &draft, &read) {
-            trial.diagnosis = examination.of_readings(readings)?;
+        let read = |texts: &[Text], layers: &[usize]| target.stream(texts, |_| layers);
+        trial.weights = Some(WeightCheck::of(&self.inspectors));
+        if let Some(texts) = &searched {
+            let choosing: Vec<Reading> = places.iter().map(|at| readings[*at].clone()).collect();
+            trial.diagnosis = Some(
+                self.examination(&trial, &draft, &read)
+                    .run(texts, &choosing)?,
+            );
         }
         Ok(trial)
     }
 
-    /// Present if the trial found the pair weak, or a diagnosis was asked for.
+    fn layers(&self) -> Vec<usize> {
+        diagnosis::layers_to_keep(self.setup)
+    }
+
     fn examination<'e>(
         &'e self,
         trial: &Trial,
         draft: &'e Draft,
         read: Read<'e>,
-    ) -> Option<Examination<'e>> {
-        let is_weak = judge::finds_it_weak(trial, &self.audit.pair);
-        (is_weak || self.setup.plan.diagnose).then_some(Examination {
+    ) -> Examination<'e> {
+        Examination {
             setup: self.setup,
             draft,
             read,
-            is_weak,
-        })
+            writer: None,
+            is_weak: judge::finds_it_weak(trial, &self.audit.pair),
+        }
     }
 
     /// All but the measurements.
@@ -192,10 +275,10 @@ impl Measuring<'_> {
         let (machine, dtype) = (plan.on.machine(), |model: &Runnable| {
             text::join(model.dtypes())
         });
+        let floor =
+            (self.audit.pair.intent.test.floor).unwrap_or_else(|| judge::default_floor(self.tree));
         Trial {
             runtime: "embedded".to_owned(),
-            server: None,
-            baseline: None,
             device: machine.device,
             kernel: machine.kernel,
             card: machine.card,
@@ -208,16 +291,12 @@ impl Measuring<'_> {
                     false => "F32".to_owned(),
                 },
             },
-            prompt_set: plan.prompts.summary(prompts_used),
-            max_new_tokens: plan.max_new_tokens,
-            floor: (self.audit.pair.intent.test.floor)
-                .unwrap_or_else(|| judge::default_floor(self.tree)),
-            modes: Vec::new(),
-            modes_not_run: Vec::new(),
-            probe: None,
             artifact_controls: artifacts::run(&self.audit.subject(), self.draft.model),
-            diagnosis: None,
-            sketch: None,
+            ..Trial::unmeasured(
+                plan.prompts.summary(prompts_used),
+                plan.max_new_tokens,
+                floor,
+            )
         }
     }
 }

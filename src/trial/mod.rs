@@ -19,6 +19,7 @@ pub mod setup;
 pub mod sketch;
 mod smoke;
 pub mod statistics;
+mod weights;
 
 pub use compare::Comparison;
 pub use judge::findings;
@@ -32,7 +33,7 @@ use self::setup::{Halt, Setup};
 use crate::audit::Audit;
 use crate::error::Result;
 use crate::finding::{Code, Finding};
-use crate::pair::ModeTable;
+use crate::pair::{ModeTable, Pair};
 use crate::rules::Assessment;
 use crate::runtime::On;
 
@@ -52,6 +53,7 @@ pub struct Plan {
     pub long_prompt: bool,
     /// Why to probe even a target that fits.
     pub probe: Option<String>,
+    /// Whether the search for a fix runs every variant on every text, and lists them.
     pub diagnose: bool,
     /// Present if a live engine takes the place of the embedded runtime.
     pub servers: Option<Servers>,
@@ -72,7 +74,9 @@ pub fn run(audit: &Audit, plan: &Plan, assessment: &mut Assessment) -> Result<Op
         None => Setup::for_pair(audit, plan).and_then(|setup| {
             let positions = setup.target.positions();
             let asked = asked_for(plan, positions, setup.draft_positions(), findings);
-            Ok(Some((asked, measure::trial(audit, &setup, asked)?)))
+            let trial = measure::trial(audit, &setup, asked);
+            findings.extend(setup.findings());
+            Ok(Some((asked, trial?)))
         }),
     };
     match outcome {
@@ -82,6 +86,7 @@ pub fn run(audit: &Audit, plan: &Plan, assessment: &mut Assessment) -> Result<Op
         }
         Ok(Some((asked, trial))) => {
             findings.extend(judge::findings(&trial, &audit.pair));
+            findings.extend(of_the_search(&trial, plan, &audit.pair, findings));
             if asked != ModeTable::default() && !trial.has_run(&asked) {
                 let message = format!("the flags ask for {}", judge::why_not_run(&trial, &asked));
                 let help = match plan.servers {
@@ -98,6 +103,24 @@ pub fn run(audit: &Audit, plan: &Plan, assessment: &mut Assessment) -> Result<Op
             Ok(None)
         }
         Err(Halt::Error(error)) => Err(error),
+    }
+}
+
+/// What this run has to say of a search that found no fix, or could not be made.
+fn of_the_search(trial: &Trial, plan: &Plan, pair: &Pair, said: &[Finding]) -> Option<Finding> {
+    let is_weak = judge::finds_it_weak(trial, pair);
+    let is_open = said.iter().any(|f| f.code == Code::TooLittleOutput);
+    match &trial.diagnosis {
+        Some(diagnosis) => diagnosis
+            .no_fix(plan.diagnose)
+            .filter(|_| is_weak || plan.diagnose),
+        None if trial.is_live() || is_weak || is_open => None,
+        None => Some(Finding::new(
+            Code::TooLittleOutput,
+            "too few prompts gave an answer to search for a better way to read the draft, and the \
+             target cannot read the built-in transcripts",
+            "give at least four short prompts that the target answers at length",
+        )),
     }
 }
 

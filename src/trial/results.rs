@@ -8,6 +8,7 @@ use super::live::ServerSummary;
 use super::probe::Probe;
 use super::sketch::Sketch;
 use super::statistics::{Estimate, Tally};
+use super::weights::WeightCheck;
 use crate::pair::{ModeName, ModeTable};
 use crate::support::digest::Digest;
 
@@ -44,6 +45,9 @@ pub struct Trial {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub probe: Option<Probe>,
     pub artifact_controls: Vec<ArtifactControl>,
+    /// Absent for a live trial, which has no access to the weights.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub weights: Option<WeightCheck>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diagnosis: Option<Diagnosis>,
     #[serde(skip)]
@@ -156,6 +160,7 @@ impl Trial {
             modes_not_run: Vec::new(),
             probe: None,
             artifact_controls: Vec::new(),
+            weights: None,
             diagnosis: None,
             sketch: None,
         }

@@ -1,8 +1,52 @@
 //! The pair as the named engine loads it, where that is not what the files alone would give.
 
 use crate::audit::Audit;
+use crate::finding::Side;
 use crate::runtime::Runnable;
 
-pub fn configure(audit: &Audit, target: &mut Runnable, _draft: &mut Runnable) {
-    target.taps = audit.taps().into_iter().map(|tap| tap as usize).collect();
+pub fn configure(audit: &Audit, target: &mut Runnable, draft: &mut Runnable) {
+    let mut taps = audit.taps();
+    if let Some(effective) = audit.on_the_engine() {
+        draft.borrows_embedding = effective.embedding == Side::Target;
+        draft.borrows_head = effective.head == Side::Target;
+        // With another number of them the engine does not start, which the audit has said.
+        if effective.taps.len() == taps.len() {
+            taps = effective.taps;
+        }
+    }
+    target.taps = taps.into_iter().map(|tap| tap as usize).collect();
+}
+
+/// Whether a side will run in float16, whose largest value is 65,504.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Float16 {
+    No,
+    OnTheEngine,
+    /// No engine is named, and one that is given no `--dtype` follows the target's config.
+    ByDefault,
+}
+
+impl Float16 {
+    pub fn of(audit: &Audit, side: Side) -> Self {
+        let (dtype, because) = match audit.on_the_engine() {
+            Some(effective) if side == Side::Draft => (effective.dtype.draft, Self::OnTheEngine),
+            Some(effective) => (effective.dtype.target, Self::OnTheEngine),
+            None => (configured_dtype(audit).unwrap_or_default(), Self::ByDefault),
+        };
+        if dtype.ends_with("float16") && !dtype.ends_with("bfloat16") {
+            because
+        } else {
+            Self::No
+        }
+    }
+}
+
+fn configured_dtype(audit: &Audit) -> Option<String> {
+    let sizes = &audit.target.checkpoint.model.as_ref()?.sizes;
+    Some(
+        sizes
+            .text("dtype")
+            .or(sizes.text("torch_dtype"))?
+            .to_owned(),
+    )
 }

@@ -95,9 +95,46 @@ pub fn quotient(units: &[[f64; 2]]) -> Option<Estimate> {
 
 /// How much longer `first` accepts than `second`, on the same prompts in the same order.
 pub fn paired_difference(first: &[Tally], second: &[Tally]) -> Option<Estimate> {
+    let (lead, residuals) = difference(first, second);
+    estimate(lead, &residuals)
+}
+
+/// The one-sided p-value of a paired t-test: how often `first` would lead by as much through the
+/// choice of prompts alone, if it were no better than `second`.
+pub fn chance_of_a_lead(first: &[Tally], second: &[Tally]) -> f64 {
+    let (lead, residuals) = difference(first, second);
+    if residuals.len() < 2 || lead.is_nan() || lead <= 0.0 {
+        return 1.0;
+    }
+    student_tail(lead / standard_error(&residuals), residuals.len() - 1)
+}
+
+/// The share of Student's distribution above `t`, by its finite series in the angle.
+pub fn student_tail(t: f64, freedom: usize) -> f64 {
+    let angle = (t / (freedom as f64).sqrt()).atan();
+    let odd = freedom % 2;
+    let (mut term, mut sum) = (angle.cos().powi(odd as i32), 0.0);
+    for power in (odd..freedom.saturating_sub(1)).step_by(2) {
+        sum += term;
+        term *= angle.cos().powi(2) * (power + 1) as f64 / (power + 2) as f64;
+    }
+    let within = match odd {
+        1 => (angle + angle.sin() * sum) / std::f64::consts::FRAC_PI_2,
+        _ => angle.sin() * sum,
+    };
+    (1.0 - within) / 2.0
+}
+
+fn difference(first: &[Tally], second: &[Tally]) -> (f64, Vec<f64>) {
     let ((a, a_residuals), (b, b_residuals)) = (ratio(&parts(first)), ratio(&parts(second)));
     let residuals = a_residuals.iter().zip(b_residuals).map(|(a, b)| a - b);
-    estimate(a - b, &residuals.collect::<Vec<_>>())
+    (a - b, residuals.collect())
+}
+
+fn standard_error(residuals: &[f64]) -> f64 {
+    let squares: f64 = residuals.iter().map(|residual| residual * residual).sum();
+    let count = residuals.len() as f64;
+    (squares * count / (count - 1.0)).sqrt()
 }
 
 /// To four places, which keeps records readable.
@@ -126,8 +163,7 @@ fn estimate(mean: f64, residuals: &[f64]) -> Option<Estimate> {
         .get(freedom.checked_sub(1)?)
         .copied()
         .unwrap_or(series);
-    let squares: f64 = residuals.iter().map(|residual| residual * residual).sum();
-    let margin = t * (squares * (n + 1.0) / n).sqrt();
+    let margin = t * standard_error(residuals);
     mean.is_finite().then(|| Estimate {
         mean: rounded(mean),
         low: rounded(mean - margin),
@@ -168,6 +204,15 @@ mod tests {
         let difference = paired_difference(&tallies(&[15, 25, 35]), &tallies(&[10, 20, 30]));
         let Estimate { mean, low, high } = difference.unwrap();
         assert_eq!((mean, low, high), (0.5, 0.5, 0.5));
+    }
+
+    #[test]
+    fn the_tail_of_students_distribution_is_that_of_the_tables() {
+        for (freedom, t) in (1..).zip(STUDENT_T) {
+            assert!((student_tail(t, freedom) - 0.025).abs() < 1e-4, "{freedom}");
+        }
+        assert!((student_tail(3.551, 40) - 0.0005).abs() < 1e-5);
+        assert_eq!(chance_of_a_lead(&tallies(&[1, 2]), &tallies(&[1, 2])), 1.0);
     }
 
     #[test]

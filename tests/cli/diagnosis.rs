@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::support::Project;
+use crate::probe::with_transcripts;
 use crate::support::model::{Model, Tensor};
 use crate::support::tiny::{DRAFT_VOCAB, VOCAB, WIDTH, eagle, eagle3, target};
+use crate::support::{Project, Run};
 
-fn diagnosis(draft: &Model, flags: &str) -> Value {
-    let run = Project::with_draft(draft).json(&format!("test {flags}"));
-    run.pair()["trial"]["diagnosis"].clone()
+fn fix(run: &Run) -> &Value {
+    &run.pair()["trial"]["diagnosis"]["mend"]
 }
 
 #[test]
@@ -29,39 +29,124 @@ fn a_head_that_is_not_in_the_order_of_its_map_is_told_so() {
 }
 
 #[test]
-fn an_embedding_that_is_not_the_targets_is_found() {
+fn a_draft_runs_with_the_embedding_that_its_engine_gives_it() {
     let mut rng = fastrand::Rng::with_seed(4);
-    let random = Tensor::new(
-        &[VOCAB, WIDTH],
-        std::iter::repeat_with(|| rng.f32() * 4.0 - 2.0),
-    );
+    let untrained = std::iter::repeat_with(|| rng.f32() * 4.0 - 2.0);
     // Half from the token and half from the state, so that the embedding matters.
     let both = |cell: usize| 0.5 * f32::from(cell % (2 * WIDTH) == cell / (2 * WIDTH));
-    let draft = eagle().changing("fc.weight", |fc| {
-        (fc.iter_mut().enumerate()).for_each(|(cell, value)| *value = 0.1 * *value + both(cell));
-    });
-    let found = diagnosis(&draft.with_tensor("embed_tokens.weight", random), "");
-    assert_eq!(found["mend"]["change"], "the target's embedding", "{found}");
+    let draft = eagle()
+        .changing("fc.weight", |fc| {
+            (fc.iter_mut().enumerate())
+                .for_each(|(cell, value)| *value = 0.4 * *value + both(cell));
+        })
+        .with_tensor(
+            "embed_tokens.weight",
+            Tensor::new(&[VOCAB, WIDTH], untrained),
+        )
+        .of_class("LlamaForCausalLMEagle");
+    let on_sglang = Project::with_draft(&draft)
+        .json("test --engine sglang@1.0.1")
+        .exits(0);
+    assert!(on_sglang.pair()["trial"]["diagnosis"]["one_engine"].is_null());
+
+    let anywhere = Project::with_draft(&draft)
+        .json("test")
+        .passes_with("engine::not-portable");
+    assert_eq!(
+        anywhere.says("vLLM uses the draft's own").mode(),
+        on_sglang.mode()
+    );
+
+    let without_a_bias = draft.without("fc.bias").set("bias", false);
+    let on_vllm = Project::with_draft(&without_a_bias).json("test --engine vllm@0.35.0");
+    assert_eq!(fix(&on_vllm.exits(1))["change"], "the target's embedding");
 }
 
 #[test]
-fn a_sound_pair_is_diagnosed_only_when_asked_and_neither_it_nor_a_dead_one_gets_a_mend() {
-    assert_eq!(diagnosis(&eagle3(), ""), Value::Null);
-    let run = Project::with_draft(&eagle3())
-        .json("test --diagnose")
-        .finds(&[]);
-    run.passes_with("behaviour::no-mend").says("clearly helps");
+fn a_weakened_draft_fails_with_its_fix_under_every_command_that_runs_it() {
+    let shifted = eagle3()
+        .changing("d2t", |d2t| d2t[52..130].fill(1.0))
+        .changing("t2d", |t2d| t2d.swap(52, 130));
+    let (generated, probed) = (
+        Project::with_draft(&shifted),
+        with_transcripts(&target(), &shifted),
+    );
+    for (project, command) in [
+        (&generated, "test"),
+        (&generated, "lock"),
+        (&probed, "test --probe"),
+    ] {
+        let run = project.json_without_writing(command);
+        run.fails_with(
+            "behaviour::mend",
+            &["`d2t` shifted by -1 from about entry 5"],
+        );
+    }
+    let project = Project::locked("");
+    project.save("other", &shifted);
+    project
+        .json_without_writing("upgrade --draft other")
+        .exits(1)
+        .says("behaviour::mend");
+}
+
+#[test]
+fn taps_that_are_neither_the_usual_ones_nor_near_the_present_ones_are_found() {
+    // Layer 0 adds a large vector to the residual stream, and layer 6 takes it away.
+    let mut rng = fastrand::Rng::with_seed(8);
+    let signs = std::iter::repeat_with(|| if rng.bool() { 4.0 } else { -4.0 });
+    let signs: Vec<f32> = signs.take(WIDTH).collect();
+    let with_biases = |model: Model, layer: usize| {
+        let bias = |module: &str| format!("model.layers.{layer}.mlp.{module}_proj.bias");
+        let share = f32::from(layer == 0) - f32::from(layer == 6);
+        let inner = Tensor::filled(&[96], 0.0);
+        (model
+            .with_tensor(&bias("gate"), inner.clone())
+            .with_tensor(&bias("up"), inner))
+        .with_tensor(
+            &bias("down"),
+            Tensor::new(&[WIDTH], signs.iter().map(|sign| share * sign)),
+        )
+    };
+    let target = (0..8).fold(target().set("mlp_bias", true), with_biases);
+    let key = "eagle_aux_hidden_state_layer_ids";
+    let reads_its_last_tap = eagle3().set(key, [1, 2, 3]).changing("fc.weight", |fc| {
+        fc.chunks_mut(3 * WIDTH)
+            .for_each(|row| row.rotate_left(WIDTH))
+    });
+    let run = Project::with_pair(&target, &reads_its_last_tap)
+        .json("test")
+        .exits(1);
+    let taps = &fix(&run)["settings"][key];
+    assert_eq!(taps[2], 7, "{}", fix(&run));
+    Project::with_pair(&target, &reads_its_last_tap.set(key, taps.clone()))
+        .json("test")
+        .exits(0);
+}
+
+#[test]
+fn a_sound_pair_gets_no_fix_and_a_dead_one_no_guess_at_its_cause() {
+    let project = Project::with_draft(&eagle3());
+    project
+        .run("test")
+        .exits(0)
+        .says("other ways to read the draft clearly helps");
+    let run = project.json("test --diagnose").finds(&[]);
+    run.passes_with("behaviour::no-mend")
+        .says("These were tried: taps");
 
     let run = Project::with_draft(&eagle3().with_shuffled_head()).json("test");
-    let run = run.exits(1).says("probably belong to another target");
+    let run = run.exits(1).says("does not show the cause");
     let found = &run.pair()["trial"]["diagnosis"];
-    assert!(found["mend"].is_null());
+    assert!(found["mend"].is_null() && !run.stdout.contains("another target"));
     for cause in [
         "taps 1, 3, 4",
         "the taps in the order 5, 4, 2",
+        "each tap at every other layer",
         "`norm_output` on",
         "`d2t` ignored",
         "a RoPE base of 500000",
+        "a norm epsilon of 1e-5",
         "no chat template",
     ] {
         assert!(
@@ -79,5 +164,5 @@ fn a_target_too_short_for_the_built_in_transcripts_still_gets_its_verdict() {
     );
     project.write("few.txt", "a\nb\nc\nd\ne\nf\ng\nh\n");
     let run = project.json("test --prompts few.txt");
-    assert!(run.exits(1).says("behaviour::like-control").pair()["trial"]["diagnosis"].is_null());
+    assert!(fix(&run.exits(1).says("behaviour::like-control")).is_null());
 }

@@ -34,3 +34,4 @@ mod torch_files;
 mod trial;
 mod upgrade;
 mod verify;
+mod weights;

@@ -9,7 +9,7 @@ use crate::support::tiny::{self, WIDTH, eagle3, target};
 use crate::support::{PAIR_FILE, Project, Run, column};
 
 /// The tiny drafts can follow only the target's own text, so that is what the transcripts are.
-fn with_transcripts(target: &Model, draft: &Model) -> Project {
+pub fn with_transcripts(target: &Model, draft: &Model) -> Project {
     let writer = Project::with_draft(&eagle3())
         .json("generate --no-draft")
         .exits(0);

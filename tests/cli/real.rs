@@ -120,48 +120,39 @@ fn a_shuffled_head_passes_check_and_fails_test() {
     run_with("check", TARGET, &draft).finds(&[]).exits(0);
     let run = run_with("test --max-new-tokens 16", TARGET, &draft).exits(1);
     run.finds(&["behaviour::like-control", "behaviour::below-floor"])
-        .says("probably belong to another target");
+        .says("does not show the cause");
 }
 
 #[test]
-fn wrong_taps_fail_and_the_mend_that_is_named_restores_agreement() {
+fn wrong_taps_that_clear_the_floor_fail_and_the_fix_that_is_named_restores_the_draft() {
     let key = "eagle_aux_hidden_state_layer_ids";
-    let generated = (eagle3().set(key, [1, 2, 3]), "test --max-new-tokens 24");
+    let generated = (eagle3().set(key, [4, 12, 20]), "test");
     let probed = (
         eagle3()
-            .set(key, [27, 28, 29])
-            .set("eagle_config", json!({ key: [26, 27, 28] })),
+            .set(key, [2, 8, 14])
+            .set("eagle_config", json!({ key: [1, 7, 13] })),
         "test --probe",
     );
     for (mut draft, command) in [generated, probed] {
         let run = run_with(command, TARGET, &draft)
-            .exits(1)
-            .says("with taps 2, 15, 27 agreement rises");
-        let mend = &run.pair()["trial"]["diagnosis"]["mend"];
-        for (key, value) in mend["settings"].as_object().unwrap() {
+            .fails_with("behaviour::mend", &["with taps 2, 15, 27 agreement rises"]);
+        let fix = &run.pair()["trial"]["diagnosis"]["mend"];
+        for (key, value) in fix["settings"].as_object().unwrap() {
             *(key.split('.')).fold(&mut draft.config, |section, key| &mut section[key]) =
                 value.clone();
         }
-
-        let mended = run_with(&format!("{command} --diagnose"), TARGET, &draft)
-            .finds(&[])
-            .exits(0);
-        let diagnosis = &mended.pair()["trial"]["diagnosis"];
-        assert!(
-            diagnosis["mend"].is_null() && diagnosis["agreement"].as_f64() > Some(0.45),
-            "{diagnosis}"
-        );
+        run_with(command, TARGET, &draft).finds(&[]).exits(0);
     }
 }
 
 #[test]
-fn taps_that_were_trained_in_another_order_are_found() {
-    let draft = eagle3().changing("fc.weight", |fc| {
+fn two_faults_are_found_together() {
+    let draft = eagle3().set("rope_theta", 100).changing("fc.weight", |fc| {
         fc.chunks_mut(3 * 576).for_each(|row| row.rotate_left(576))
     });
     run_with("test --probe", TARGET, &draft)
         .exits(1)
-        .says("with the taps in the order 15, 27, 2 agreement rises");
+        .says("with the taps in the order 15, 27, 2 and a RoPE base of 100000 agreement rises");
 }
 
 #[test]

@@ -97,7 +97,11 @@ fn looping_output_is_not_acceptance() {
     assert_eq!(generated.results("accepted"), [json!([3, 3])]);
     let run = project
         .json("test")
-        .finds(&["behaviour::too-little-output"])
+        .finds(&[
+            "behaviour::too-little-output",
+            "behaviour::zero-weights",
+            "behaviour::zero-weights",
+        ])
         .exits(3);
     assert!(run.says("behaviour::looping").mode()["acceptance_length"].is_null());
 }
@@ -123,8 +127,7 @@ fn weights_that_are_not_numbers_fail() {
     let project = Project::with_draft(&eagle3().changing("norm.weight", poison));
     project
         .json("test --topk 2 --draft-tokens 6")
-        .finds(&DEAD)
-        .exits(1);
+        .fails_with("behaviour::not-finite", &["draft's `norm.weight`"]);
 }
 
 #[test]

@@ -1,21 +1,18 @@
 //! A draft from its tensors.
 
 use super::{Draft, Eagle3, Intake};
-use crate::checkpoint::{Block, Kind, Model, Names, Norm, TapHead, TokenMap};
+use crate::checkpoint::{Block, Kind, Names, Norm, TapHead};
 use crate::error::Result;
 use crate::runtime::decoder::Ends;
 use crate::runtime::layer::Layer;
 use crate::runtime::rope::Rope;
+use crate::runtime::runnable::Runnable;
 use crate::runtime::weights::Weights;
 
 impl Draft {
-    pub fn load(
-        weights: &Weights,
-        model: &Model,
-        block: &Block,
-        token_map: &TokenMap,
-        target: &Ends,
-    ) -> Result<Self> {
+    pub fn load(weights: &Weights, runnable: &Runnable, target: &Ends) -> Result<Self> {
+        let Runnable { model, block, .. } = runnable;
+        let token_map = &runnable.checkpoint.token_map;
         let names = &model.names;
         let norm = |name: String| weights.norm(&format!("{name}.weight"), block.norm_epsilon);
         let stack = |layers: usize, first_norm: bool| -> Result<Vec<Layer>> {
@@ -31,6 +28,8 @@ impl Draft {
             (0..layers).map(layer).collect()
         };
         let mut head = target.head.clone();
+        let could_borrow = model.is_head() && target.embedding.stored().columns == model.hidden;
+        let borrows_head = could_borrow && runnable.borrows_head;
         let (intake, layers, last_norm) = match &model.kind {
             Kind::Language => {
                 let own = weights.table(&model.output_head())?;
@@ -47,7 +46,7 @@ impl Draft {
                 (Intake::Eagle { fc }, stack(model.layers, false)?, None)
             }
             Kind::Eagle3(eagle3) => {
-                if weights.has(Names::HEAD) {
+                if weights.has(Names::HEAD) && !borrows_head {
                     head = weights.place(weights.table(Names::HEAD)?)?;
                 }
                 let intake = Intake::Eagle3(Eagle3::load(weights, names, block, eagle3)?);
@@ -72,16 +71,25 @@ impl Draft {
         };
 
         let is_mtp = matches!(model.kind, Kind::Mtp(_));
-        let own_embedding =
-            (weights.has(&names.embedding()) && !is_mtp).then(|| weights.table(&names.embedding()));
-        let own_embedding = own_embedding.transpose()?;
-        let could_borrow = model.is_head() && target.embedding.stored().columns == model.hidden;
+        let (ships_one, name) = (
+            weights.has(&names.embedding()) && !is_mtp,
+            names.embedding(),
+        );
+        let targets = target.embedding.clone();
+        let (embedding, other_embedding) = if !ships_one {
+            (targets, None)
+        } else if could_borrow && runnable.borrows_embedding {
+            // Damage in one that the engine does not load is no fault of the pair.
+            (targets, Some(weights.uninspected().table(&name)?))
+        } else {
+            (weights.table(&name)?, could_borrow.then_some(targets))
+        };
         Ok(Self {
             on: weights.on,
-            targets_embedding: (could_borrow && own_embedding.is_some())
-                .then(|| target.embedding.clone()),
-            embedding: own_embedding.unwrap_or_else(|| target.embedding.clone()),
+            embedding,
+            other_embedding,
             intake,
+            swaps_inputs: false,
             rope: Rope::new(weights.on, block),
             layers: layers.into(),
             norm: last_norm.map(norm).transpose()?,
@@ -89,7 +97,10 @@ impl Draft {
                 || model
                     .eagle3()
                     .is_some_and(|head| head.switch(Norm::Output).is_some()),
-            target_ids: match token_map.target_ids().filter(|_| model.eagle3().is_some()) {
+            target_ids: match token_map
+                .target_ids()
+                .filter(|ids| model.eagle3().is_some() && ids.len() == head.table.height())
+            {
                 Some(ids) => ids.into_iter().map(|id| id as u32).collect(),
                 None => (0..head.table.height() as u32).collect(),
             },

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use candle_core::Tensor;
 
-pub use variation::{TokenReading, Variation};
+pub use variation::Variation;
 
 use super::backend::On;
 use super::cache::{KvCache, Segment};
@@ -22,9 +22,11 @@ use crate::error::Result;
 pub struct Draft {
     pub on: On,
     embedding: Table,
-    /// Present where the draft has an embedding of its own that this one could stand in for.
-    targets_embedding: Option<Table>,
+    /// Where a head ships an embedding and could borrow its target's: the one that is not in use.
+    other_embedding: Option<Table>,
     intake: Intake,
+    /// Whether the embedding and the state are joined in the other order than the method's.
+    swaps_inputs: bool,
     rope: Rope,
     layers: Arc<[Layer]>,
     /// Before the output head.
@@ -33,7 +35,7 @@ pub struct Draft {
     passes_on_normed: bool,
     head: Matrix,
     /// The target id that each row of the head stands for.
-    target_ids: Arc<[u32]>,
+    pub target_ids: Arc<[u32]>,
 }
 
 /// How a token's embedding and the state before it become the input of the first layer.
@@ -109,9 +111,13 @@ impl Draft {
     ) -> Result<Tensor> {
         let angles = self.rope.angles(batch)?;
         let embedded = self.embedding.rows(self.on, tokens)?;
+        let joined = |mut both: [&Tensor; 2]| {
+            both.rotate_left(self.swaps_inputs.into());
+            Tensor::cat(&both, 1)
+        };
         let (mut stream, layers_done) = match &self.intake {
             Intake::Standalone => (embedded, 0),
-            Intake::Eagle { fc } => (fc.forward(&Tensor::cat(&[&embedded, states], 1)?)?, 0),
+            Intake::Eagle { fc } => (fc.forward(&joined([&embedded, states])?)?, 0),
             Intake::Mtp {
                 token_norm,
                 state_norm,
@@ -123,11 +129,11 @@ impl Draft {
                     Tensor::from_iter(positions.map(|at| f32::from(*at > 0)), self.on.device())?;
                 let embedded = embedded.broadcast_mul(&kept.unsqueeze(1)?)?;
                 let both = [state_norm.forward(states)?, token_norm.forward(&embedded)?];
-                (projection.forward(&Tensor::cat(&both, 1)?)?, 0)
+                (projection.forward(&joined(both.each_ref())?)?, 0)
             }
             Intake::Eagle3(head) => {
                 let (first, normed) = (&self.layers[0], head.hidden_norm.forward(states)?);
-                let input = Tensor::cat(&[&first.normalise(&embedded)?, &normed], 1)?;
+                let input = joined([&first.normalise(&embedded)?, &normed])?;
                 let residual = if head.norm_before_residual {
                     &normed
                 } else {
@@ -177,11 +183,7 @@ impl Draft {
         }
     }
 
-    /// The `count` likeliest next tokens for each row of `states`, the best first.
-    pub fn guess(&self, states: &Tensor, count: usize) -> Result<Vec<Vec<Guess>>> {
-        self.best_of(&self.logits(states)?, count)
-    }
-
+    /// The `count` likeliest next tokens for each row of `logits`, the best first.
     pub fn best_of(&self, logits: &Tensor, count: usize) -> Result<Vec<Vec<Guess>>> {
         let rows = self.on.top_k(logits, count)?.into_iter();
         let guesses = rows.map(|best| {

@@ -1,25 +1,33 @@
 //! The same weights, read another way: to break a draft on purpose, or to find how it was meant.
 
 use super::{Draft, Intake};
-use crate::checkpoint::Norm;
+use crate::checkpoint::{Norm, RopeScaling};
 use crate::error::Result;
+use crate::runtime::layer::Layer;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug)]
 pub enum Variation {
     /// The switch the other way, for a head with this many taps. A norm that it lacks gets no scale.
     Toggled(Norm, usize),
     RopeBase(f64),
-    Tokens(TokenReading),
-    TargetsEmbedding,
+    RopeScaling(Option<RopeScaling>),
+    /// RoPE turns neighbouring values of a head, as in GGUF, and not its two halves.
+    InterleavedRope,
+    NormEpsilon(f32),
+    /// The token's embedding and the target's state change places.
+    SwappedInputs,
+    /// The target's in place of the draft's own, or the other way round.
+    OtherEmbedding,
 }
 
-/// What a row of the output head stands for, other than its number plus its entry in `d2t`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum TokenReading {
-    EntryAlone,
-    NumberAlone,
-    /// The same tokens, in the ascending order that `t2d` implies.
-    Ascending,
+impl Variation {
+    /// Whether both give a value to one setting.
+    pub fn excludes(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Toggled(ours, _), Self::Toggled(theirs, _)) => ours == theirs,
+            _ => std::mem::discriminant(&self) == std::mem::discriminant(&other),
+        }
+    }
 }
 
 impl Draft {
@@ -33,7 +41,7 @@ impl Draft {
         }
     }
 
-    /// Absent if it does not apply to this draft, or would change nothing.
+    /// Absent if it does not apply to this draft.
     pub fn varied(&self, variation: Variation) -> Result<Option<Self>> {
         let mut varied = self.clone();
         match (variation, &mut varied.intake) {
@@ -50,38 +58,44 @@ impl Draft {
                     }
                 }
             }
-            (Variation::RopeBase(base), _) if base != self.rope.base => {
-                varied.rope = self.rope.with_base(base);
+            (Variation::Toggled(..), _) | (Variation::SwappedInputs, Intake::Standalone) => {
+                return Ok(None);
             }
-            (Variation::Tokens(reading), Intake::Eagle3(_)) => {
-                varied.target_ids = reading.of(&self.target_ids).into();
-                if varied.target_ids == self.target_ids {
-                    return Ok(None);
+            (Variation::RopeBase(base), _) => varied.rope = self.rope.with(base, self.rope.scaling),
+            (Variation::RopeScaling(scaling), _) => {
+                varied.rope = self.rope.with(self.rope.base, scaling);
+            }
+            (Variation::InterleavedRope, _) => varied.change_layers(Layer::interleave_rope),
+            (Variation::NormEpsilon(epsilon), intake) => {
+                let own = match intake {
+                    Intake::Standalone | Intake::Eagle { .. } => Vec::new(),
+                    Intake::Eagle3(head) => (head.tap_norms.iter_mut())
+                        .chain(&mut head.norm_before_fc)
+                        .chain([&mut head.hidden_norm])
+                        .collect(),
+                    Intake::Mtp {
+                        token_norm,
+                        state_norm,
+                        ..
+                    } => vec![token_norm, state_norm],
+                };
+                for norm in own.into_iter().chain(&mut varied.norm) {
+                    norm.epsilon = epsilon;
                 }
+                varied.change_layers(|layer| layer.set_norm_epsilon(epsilon));
             }
-            (Variation::TargetsEmbedding, _) => match varied.targets_embedding.take() {
+            (Variation::SwappedInputs, _) => varied.swaps_inputs ^= true,
+            (Variation::OtherEmbedding, _) => match varied.other_embedding.take() {
                 Some(embedding) => varied.embedding = embedding,
                 None => return Ok(None),
             },
-            _ => return Ok(None),
         }
         Ok(Some(varied))
     }
-}
 
-impl TokenReading {
-    fn of(self, target_ids: &[u32]) -> Vec<u32> {
-        let numbered = (0..).zip(target_ids);
-        match self {
-            Self::EntryAlone => numbered
-                .map(|(number, id)| id.wrapping_sub(number))
-                .collect(),
-            Self::NumberAlone => numbered.map(|(number, _)| number).collect(),
-            Self::Ascending => {
-                let mut ids = target_ids.to_vec();
-                ids.sort_unstable();
-                ids
-            }
-        }
+    fn change_layers(&mut self, change: impl Fn(&mut Layer)) {
+        let mut layers = self.layers.to_vec();
+        layers.iter_mut().for_each(change);
+        self.layers = layers.into();
     }
 }

@@ -1,6 +1,7 @@
 //! CPU kernels, on plain slices. The tree kernels take a batch and give SGLang's outputs.
 
 pub mod attention;
+pub mod census;
 pub mod compact;
 pub mod crew;
 pub mod instructions;

@@ -112,9 +112,8 @@ fn first_steps_match(method: &str) {
             .forward(&tokens, &states, &mut [cache.causal(ids.len())])
             .unwrap();
         step.layer_output.assert_is(&last_row(&states));
-        let guesses = draft
-            .guess(&states.narrow(0, ids.len() - 1, 1).unwrap(), 8)
-            .unwrap();
+        let logits = draft.logits(&states.narrow(0, ids.len() - 1, 1).unwrap());
+        let guesses = draft.best_of(&logits.unwrap(), 8).unwrap();
         for (rank, guess) in guesses[0].iter().enumerate() {
             assert_eq!(guess.token, step.top8_ids[rank]);
             assert!((guess.probability.ln() - step.top8_logprobs[rank]).abs() < 1e-3);
@@ -185,7 +184,7 @@ fn real_agreement_is_the_golden_one_streamed_and_in_memory() {
     let (opened, taps) = (runnable.open(&Cpu).unwrap(), &runnable.taps);
 
     let [in_memory, streamed] =
-        [target.read(&texts, taps), opened.stream(&texts, taps)].map(|readings| {
+        [target.read(&texts, taps), opened.stream(&texts, |_| taps)].map(|readings| {
             let figures = readings.unwrap().into_iter().map(|reading| {
                 let transcript = reading.transcript(taps).unwrap();
                 let hits = agreement::hits(&draft, &reading, &transcript, 3).unwrap();

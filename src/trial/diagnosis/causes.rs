@@ -2,258 +2,159 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::checkpoint::{Norm, TapHead, TapList};
-use crate::runtime::{Runnable, TokenReading, Variation};
-use crate::support::text::join;
-use crate::trial::chat::Style;
-use crate::trial::prompts::Content;
-use crate::trial::setup::Setup;
+use crate::checkpoint::{Kind, Norm, TapHead};
+use crate::runtime::{Runnable, Variation};
 
 const USUAL_ROPE_BASES: [f64; 3] = [1e4, 5e5, 1e6];
+const USUAL_NORM_EPSILONS: [f32; 2] = [1e-5, 1e-6];
 
-pub struct Cause<T> {
+/// An edit, in words and as data.
+#[derive(Clone)]
+pub struct Change {
     /// What follows "with".
-    pub change: String,
-    pub trial: T,
-    /// The depth at which it first shows.
-    pub depth: usize,
+    pub name: String,
     /// The keys of the draft's config that make the change, with their values.
     pub settings: Map<String, Value>,
     pub help: String,
 }
 
-/// How the draft is read: the taps that it is given, and what is varied in it.
-pub type DraftSide = (Vec<usize>, Option<Variation>);
+pub struct Cause {
+    pub variation: Variation,
+    /// The depth at which it first shows.
+    pub depth: usize,
+    pub change: Change,
+}
 
-fn cause<T>(change: impl Into<String>, trial: T, help: impl Into<String>) -> Cause<T> {
-    Cause {
-        change: change.into(),
-        trial,
-        depth: 1,
-        settings: Map::new(),
-        help: help.into(),
+impl Change {
+    pub fn new(name: impl Into<String>, help: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            settings: Map::new(),
+            help: help.into(),
+        }
+    }
+
+    pub fn in_config(name: String, settings: &[(&str, Value)]) -> Self {
+        let edit = |(key, value): &(&str, Value)| {
+            format!("`{key}` to {}", value.to_string().replace(',', ", "))
+        };
+        let edits: Vec<String> = settings.iter().map(edit).collect();
+        let help = format!("set {} in the draft's config.json", edits.join(" and "));
+        let owned = |(key, value): &(&str, Value)| ((*key).to_owned(), value.clone());
+        Self {
+            settings: settings.iter().map(owned).collect(),
+            ..Self::new(name, help)
+        }
+    }
+
+    fn by(self, variation: Variation) -> Cause {
+        Cause {
+            variation,
+            depth: 1,
+            change: self,
+        }
     }
 }
 
-fn set_in_config<T>(change: String, trial: T, settings: &[(&str, Value)]) -> Cause<T> {
-    let edit = |(key, value): &(&str, Value)| {
-        format!("`{key}` to {}", value.to_string().replace(',', ", "))
-    };
-    let edits: Vec<String> = settings.iter().map(edit).collect();
-    Cause {
-        settings: (settings
-            .iter()
-            .map(|(key, value)| ((*key).to_owned(), value.clone())))
-        .collect(),
-        ..cause(
-            change,
-            trial,
-            format!("set {} in the draft's config.json", edits.join(" and ")),
-        )
-    }
-}
-
-/// The likeliest first.
-pub fn in_the_draft(target: &Runnable, draft: &Runnable) -> Vec<Cause<DraftSide>> {
-    let varied = |variation| (target.taps.clone(), Some(variation));
+/// All but taps and the token map, the likeliest first.
+pub fn in_the_draft(target: &Runnable, draft: &Runnable) -> Vec<Cause> {
     let mut causes = Vec::new();
-    if let Some(head) = draft.model.eagle3() {
-        causes.extend(other_taps(target, draft, head));
-        causes.extend(other_orders(&target.taps));
-        for norm in [
+    if let Some(head) = draft.model.eagle3().filter(|_| !target.taps.is_empty()) {
+        let norms = [
             Norm::BeforeResidual,
             Norm::BeforeFc,
             Norm::PerTap,
             Norm::Output,
-        ] {
-            causes.push(toggled(
-                head,
-                norm,
-                varied(Variation::Toggled(norm, target.taps.len())),
-            ));
-        }
-        for (reading, change, mend) in [
-            (
-                TokenReading::Ascending,
-                "the tokens of `d2t` in ascending order",
-                "build it again from `t2d`",
-            ),
-            (
-                TokenReading::EntryAlone,
-                "`d2t` read as target ids",
-                "subtract each entry's index from it",
-            ),
-            (
-                TokenReading::NumberAlone,
-                "`d2t` ignored",
-                "the head's rows are the first target ids, so make every entry 0",
-            ),
-        ] {
-            causes.push(cause(
-                change,
-                varied(Variation::Tokens(reading)),
-                format!("engines read `d2t` as offsets; {mend}"),
-            ));
-        }
+        ];
+        causes.extend(norms.map(|norm| toggled(head, norm, target.taps.len())));
     }
-    causes.push(cause(
-        "the target's embedding",
-        varied(Variation::TargetsEmbedding),
-        format!(
-            "remove `{}` from the draft's weights, so that it borrows the target's",
-            draft.model.names.embedding()
-        ),
-    ));
-
-    let mut bases = vec![target.block.rope_theta];
-    bases.extend(
-        USUAL_ROPE_BASES
-            .iter()
-            .filter(|base| **base != target.block.rope_theta),
-    );
-    let sizes = &draft.model.sizes;
-    let nested = sizes
-        .section("rope_parameters")
-        .filter(|rope| rope.get("rope_theta").is_some());
-    let key = nested.as_ref().unwrap_or(sizes).path_to("rope_theta");
-    for base in bases {
-        causes.push(set_in_config(
-            format!("a RoPE base of {base}"),
-            varied(Variation::RopeBase(base)),
-            &[(&key, json!(base))],
-        ));
-    }
-    causes
-}
-
-/// The usual taps, the neighbours of those and of the present ones, and an even spread.
-fn other_taps(target: &Runnable, draft: &Runnable, head: &TapHead) -> Vec<Cause<DraftSide>> {
-    let layers = target.model.layers;
-    let (present, usual) = (head.taps(layers), head.default_taps.on(layers));
-    let shifted = |taps: &[i64], by: i64| taps.iter().map(|tap| tap + by).collect::<Vec<_>>();
-    let spread = (1..=present.len()).map(|part| (part * layers / (present.len() + 1)) as i64);
-    let mut candidates = Vec::from([0, -1, 1].map(|by| shifted(&usual, by)));
-    candidates.extend([-1, 1, -2, 2].map(|by| shifted(&present, by)));
-    candidates.push(spread.collect());
-
-    // Engines read different keys, so all that the config has must change, or else each gets its own.
-    let mut keys: Vec<_> = head
-        .tap_lists
-        .iter()
-        .map(|list| (list.key, list.names_outputs))
-        .collect();
-    if keys.is_empty() {
-        let is_speculators = !draft.model.sizes.is_root();
-        keys.push((TapList::TOP, false));
-        keys.extend((!is_speculators).then_some((TapList::NESTED, true)));
-    }
-    let mut causes = Vec::new();
-    for (index, taps) in candidates.iter().enumerate() {
-        let is_possible = taps.len() == present.len()
-            && taps.is_sorted_by(|a, b| a < b)
-            && taps.iter().all(|tap| (0..layers as i64).contains(tap));
-        if is_possible && *taps != present && !candidates[..index].contains(taps) {
-            let trial = (taps.iter().map(|tap| *tap as usize).collect(), None);
-            let written = |(key, names_outputs): &(&'static str, bool)| {
-                (*key, json!(shifted(taps, -i64::from(*names_outputs))))
-            };
-            let settings: Vec<_> = keys.iter().map(written).collect();
-            let mut cause = set_in_config(format!("taps {}", join(taps)), trial, &settings);
-            if let Some((key, _)) = keys.iter().find(|(_, names_outputs)| *names_outputs) {
-                cause.help +=
-                    &format!("; `{key}` names layers' outputs, each one less than its tap");
-            }
-            causes.push(cause);
-        }
-    }
-    causes
-}
-
-/// Every rotation, forwards and backwards, which for three taps is every order.
-fn other_orders(taps: &[usize]) -> Vec<Cause<DraftSide>> {
-    let mut orders = vec![taps.to_vec()];
-    for mut order in [taps.iter().rev().copied().collect(), taps.to_vec()] {
-        for _ in taps {
-            if !orders.contains(&order) {
-                orders.push(order.clone());
-            }
-            order.rotate_left(1);
-        }
-    }
-    let reordered = |order: Vec<usize>| {
-        let help = format!(
-            "engines give taps in ascending order; the blocks of columns of `fc.weight` are for \
-             taps {}, so put them in ascending order",
-            join(&order)
-        );
-        cause(
-            format!("the taps in the order {}", join(&order)),
-            (order, None),
-            help,
-        )
+    let embedding = if draft.borrows_embedding {
+        let help = "this engine gives the draft the target's embedding; serve it with vLLM, which \
+                    keeps the draft's own, or train it with the target's";
+        Change::new("the draft's own embedding", help)
+    } else {
+        let name = draft.model.names.embedding();
+        let help =
+            format!("remove `{name}` from the draft's weights, so that it borrows the target's");
+        Change::new("the target's embedding", help)
     };
-    orders.into_iter().skip(1).map(reordered).collect()
+    causes.push(embedding.by(Variation::OtherEmbedding));
+    causes.extend(in_rope(target, draft));
+
+    let key = draft.model.sizes.path_to("rms_norm_eps");
+    for epsilon in others(
+        draft.block.norm_epsilon,
+        target.block.norm_epsilon,
+        &USUAL_NORM_EPSILONS,
+    ) {
+        // By way of its text, so that 1e-5 is not written as the float32 nearest to it.
+        let value = json!(epsilon.to_string().parse::<f64>().ok());
+        let change = Change::in_config(format!("a norm epsilon of {epsilon:e}"), &[(&key, value)]);
+        causes.push(change.by(Variation::NormEpsilon(epsilon)));
+    }
+
+    let readers = match draft.model.kind {
+        Kind::Eagle3(_) => "the first layer's `q_proj`, `k_proj` and `v_proj`".to_owned(),
+        _ => format!("`{}`", draft.model.intake()),
+    };
+    let help = format!("exchange the two halves of the columns of {readers}");
+    let name = "the embedding and the hidden state in the other order";
+    causes.push(Change::new(name, help).by(Variation::SwappedInputs));
+    causes
 }
 
-fn toggled(head: &TapHead, norm: Norm, trial: DraftSide) -> Cause<DraftSide> {
+fn in_rope(target: &Runnable, draft: &Runnable) -> Vec<Cause> {
+    let (ours, theirs, sizes) = (draft.block, target.block, &draft.model.sizes);
+    let nested = sizes.section("rope_parameters");
+    let nested = nested.filter(|rope| rope.get("rope_theta").is_some());
+    let key = nested.as_ref().unwrap_or(sizes).path_to("rope_theta");
+    let with_base = |base: f64| {
+        Change::in_config(format!("a RoPE base of {base}"), &[(&key, json!(base))])
+            .by(Variation::RopeBase(base))
+    };
+    let bases = others(ours.rope_theta, theirs.rope_theta, &USUAL_ROPE_BASES);
+    let mut causes: Vec<Cause> = bases.into_iter().map(with_base).collect();
+
+    if ours.rope_scaling.is_some() {
+        let help = "remove the RoPE scaling from the draft's config.json";
+        causes.push(Change::new("no RoPE scaling", help).by(Variation::RopeScaling(None)));
+    }
+    if theirs.rope_scaling.is_some() {
+        let help = "copy the RoPE scaling of the target's config.json to the draft's";
+        let variation = Variation::RopeScaling(theirs.rope_scaling);
+        causes.push(Change::new("the target's RoPE scaling", help).by(variation));
+    }
+    let help = "the rows of `q_proj` and `k_proj` are in GGUF's order; in each attention head, \
+                put the even rows first and then the odd ones";
+    causes.push(Change::new("interleaved RoPE", help).by(Variation::InterleavedRope));
+    causes
+}
+
+/// The target's value and the usual ones, each once, but for the draft's own.
+fn others<T: Copy + PartialEq>(own: T, targets: T, usual: &[T]) -> Vec<T> {
+    let usual = usual.iter().copied().filter(|value| *value != targets);
+    [targets]
+        .into_iter()
+        .chain(usual)
+        .filter(|value| *value != own)
+        .collect()
+}
+
+fn toggled(head: &TapHead, norm: Norm, taps: usize) -> Cause {
     let present = head.switch(norm);
     let name = present.map_or(norm.usual_key(), |switch| switch.key);
     let key = match present {
         Some(switch) if !switch.at_top => format!("eagle_config.{name}"),
         _ => name.to_owned(),
     };
-    let change = format!("`{name}` {}", if present.is_some() { "off" } else { "on" });
-    let mut cause = set_in_config(change, trial, &[(&key, json!(present.is_none()))]);
+    let name = format!("`{name}` {}", if present.is_some() { "off" } else { "on" });
+    let change = Change::in_config(name, &[(&key, json!(present.is_none()))]);
+    let mut cause = change.by(Variation::Toggled(norm, taps));
     match (norm, present) {
         (Norm::Output, _) => cause.depth = 2,
         (Norm::BeforeResidual, _) => {}
-        (_, Some(_)) => cause.help += ", and remove that norm's weights",
-        (_, None) => cause.help += ", and export that norm's weights, which are missing",
+        (_, Some(_)) => cause.change.help += ", and remove that norm's weights",
+        (_, None) => cause.change.help += ", and export that norm's weights, which are missing",
     }
     cause
-}
-
-/// `sample` is any prompt of messages.
-pub fn in_the_template<'a>(
-    setup: &Setup<'a>,
-    draft: &Runnable<'a>,
-    sample: &Content,
-) -> Vec<Cause<Style<'a>>> {
-    let (encoder, mut causes) = (&setup.encoder, Vec::new());
-    let with_template = |template| Style {
-        template,
-        thinking: None,
-    };
-    if let Some(template) = &draft.checkpoint.chat.template {
-        let help = format!(
-            "serve with the template in the draft's {}, or train the draft on the target's",
-            template.file
-        );
-        causes.push(cause(
-            "the draft's chat template",
-            with_template(Some(template)),
-            help,
-        ));
-    }
-    for (word, is_on) in [("off", false), ("on", true)] {
-        let help = format!(
-            "serve with `enable_thinking` {is_on}, or use a draft that was trained for both"
-        );
-        causes.push(cause(
-            format!("thinking {word}"),
-            encoder.style(Some(is_on)),
-            help,
-        ));
-    }
-    let help = "the target's chat template may be damaged, or the draft was trained on bare text";
-    causes.push(cause("no chat template", with_template(None), help));
-
-    let mut seen = vec![encoder.encode(sample, encoder.style(None))];
-    causes.retain(|cause| {
-        let ids = encoder.encode(sample, cause.trial);
-        let is_new = ids.is_ok() && !seen.contains(&ids);
-        seen.push(ids);
-        is_new
-    });
-    causes
 }

@@ -69,7 +69,14 @@ pub fn findings(trial: &Trial, pair: &Pair) -> Vec<Finding> {
         findings.extend(in_the_first);
     }
     findings.extend(trial.probe.iter().flat_map(|probe| of_probe(probe, pair)));
-    findings.extend(trial.diagnosis.iter().map(|diagnosis| diagnosis.finding()));
+    findings.extend(
+        trial
+            .diagnosis
+            .iter()
+            .flat_map(|diagnosis| diagnosis.findings()),
+    );
+    let faults = trial.weights.iter().flat_map(|weights| &weights.faults);
+    findings.extend(faults.map(|fault| fault.finding()));
     for (index, mode) in pair.intent.mode.iter().enumerate() {
         if !trial.has_run(mode) {
             let message = format!("production uses {}", why_not_run(trial, mode));

@@ -1,0 +1,289 @@
+//! Climbs from the draft as it is to the best way to read it, one change at a time. It sees only the
+//! texts that choose, so nothing here is evidence.
+
+use std::collections::HashMap;
+
+use super::causes::{Cause, Change};
+use super::taps::{self, Taps};
+use super::token_map::{self, Guess, Remap, TokenMap};
+use crate::error::Result;
+use crate::runtime::{Draft, Reading, Variation, agreement};
+use crate::support::progress;
+use crate::trial::statistics::Tally;
+
+/// A guess earns something if the target's token is among this many.
+const RANKS: usize = 8;
+/// What a change must add to the score. Among a hundred harmless ones the best adds about 0.01.
+const LEAST_FIRST_GAIN: f64 = 0.02;
+const LEAST_LATER_GAIN: f64 = 0.005;
+/// A plainer way is preferred to the best one, if it scores only this much less.
+const NEARLY_AS_GOOD: f64 = 0.012;
+const MOST_CHANGES: usize = 8;
+/// Successive halving: on this many texts, all but this many of the candidates are dropped.
+const CUTS: [(usize, usize); 2] = [(2, 24), (4, 6)];
+
+/// One way to run the draft.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Variant {
+    pub taps: Vec<usize>,
+    /// Places in `Search::causes`, ascending.
+    causes: Vec<usize>,
+}
+
+/// A variant and the reading of its token map, with the depth at which they are to be judged.
+#[derive(Clone)]
+pub struct Candidate {
+    pub variant: Variant,
+    remap: Remap,
+    pub depth: usize,
+}
+
+pub struct Search<'a> {
+    pub draft: &'a Draft,
+    pub taps: Taps<'a>,
+    pub causes: Vec<Cause>,
+    pub token_map: TokenMap<'a>,
+    pub readings: &'a [Reading],
+    /// Whether every variant gets every text.
+    pub is_thorough: bool,
+    /// For each variant and depth, those on the first so many texts.
+    pub guesses: HashMap<(Variant, usize), Vec<Vec<Guess>>>,
+}
+
+impl Search<'_> {
+    pub fn as_it_is(&self, depth: usize) -> Candidate {
+        Candidate {
+            variant: Variant {
+                taps: self.taps.present.to_vec(),
+                causes: Vec::new(),
+            },
+            remap: Remap::Unchanged,
+            depth,
+        }
+    }
+
+    /// What is worth confirming, the fullest first: none, one, or one for each depth.
+    pub fn run(&mut self) -> Result<Vec<Candidate>> {
+        let start = self.as_it_is(1).variant;
+        let (mut best, all) = (start.clone(), self.readings.len());
+        for _ in 0..MOST_CHANGES {
+            let least = if best == start {
+                LEAST_FIRST_GAIN
+            } else {
+                LEAST_LATER_GAIN
+            };
+            let to_beat = self.score(&best, 1, all)?.0 + least;
+            match self.best_of(self.neighbours(&best))? {
+                Some((score, next)) if score >= to_beat => best = next,
+                _ => break,
+            }
+        }
+        let best = self.plainest(best)?;
+
+        let mut candidates = Vec::new();
+        for deeper in self.with_each_cause(&best, 2) {
+            let (score, remap) = self.score(&deeper, 2, all)?;
+            if score >= self.score(&best, 2, all)?.0 + LEAST_FIRST_GAIN {
+                candidates.push(Candidate {
+                    variant: deeper,
+                    remap,
+                    depth: 2,
+                });
+            }
+        }
+        let remap = self.score(&best, 1, all)?.1;
+        if best != start || remap != Remap::Unchanged {
+            candidates.push(Candidate {
+                variant: best,
+                remap,
+                depth: 1,
+            });
+        }
+        Ok(candidates)
+    }
+
+    /// For each text, the first guesses that are right.
+    pub fn tallies(&self, candidate: &Candidate, readings: &[Reading]) -> Result<Vec<Tally>> {
+        let draft = varied(self.draft, &self.causes, &candidate.variant)?;
+        let tally = |reading| {
+            let guesses = guesses(&draft, &candidate.variant, reading, candidate.depth)?;
+            let is_right = |guess| self.token_map.rank(guess, &candidate.remap) == Some(0);
+            Ok(Tally::of_guesses(
+                &guesses.iter().map(is_right).collect::<Vec<_>>(),
+            ))
+        };
+        readings.iter().map(tally).collect()
+    }
+
+    /// The edits that would make the draft run as `candidate`.
+    pub fn changes(&self, candidate: &Candidate) -> Vec<Change> {
+        let mut changes = self.taps.changes_to(&candidate.variant.taps);
+        changes.extend(
+            candidate
+                .variant
+                .causes
+                .iter()
+                .map(|at| self.causes[*at].change.clone()),
+        );
+        let remap = self.token_map.describe(&candidate.remap);
+        changes.extend(remap.map(|(name, help)| Change::new(name, help)));
+        changes
+    }
+
+    pub fn changes_the_embedding(&self, candidate: &Candidate) -> bool {
+        let mut variations = candidate
+            .variant
+            .causes
+            .iter()
+            .map(|at| self.causes[*at].variation);
+        variations.any(|variation| matches!(variation, Variation::OtherEmbedding))
+    }
+
+    /// The single changes that every search tries, by name.
+    pub fn tried(&self, has_a_token_map: bool) -> Vec<String> {
+        let likely = self.taps.likely_for(self.taps.present);
+        let last_change = |list: &Vec<usize>| Some(self.taps.changes_to(list).pop()?.name);
+        let mut tried: Vec<String> = likely.iter().filter_map(last_change).collect();
+        tried.extend((!likely.is_empty()).then(|| taps::EVERY_LAYER.to_owned()));
+        tried.extend(self.causes.iter().map(|cause| cause.change.name.clone()));
+        tried.extend(
+            token_map::TRIED
+                .into_iter()
+                .filter(|_| has_a_token_map)
+                .map(str::to_owned),
+        );
+        tried
+    }
+
+    /// How many other variants have been run.
+    pub fn variants(&self) -> usize {
+        self.guesses.keys().filter(|(_, depth)| *depth == 1).count() - 1
+    }
+
+    /// The likeliest first.
+    fn neighbours(&self, variant: &Variant) -> Vec<Variant> {
+        let with_taps = |taps| Variant {
+            taps,
+            ..variant.clone()
+        };
+        let likely = self.taps.likely_for(&variant.taps);
+        let mut others = self.taps.one_step_from(&variant.taps);
+        others.retain(|list| !likely.contains(list));
+        (likely.into_iter().map(with_taps))
+            .chain(self.with_each_cause(variant, 1))
+            .chain(others.into_iter().map(with_taps))
+            .collect()
+    }
+
+    fn with_each_cause(&self, variant: &Variant, depth: usize) -> Vec<Variant> {
+        let is_new = |at: &usize| self.causes[*at].depth == depth && !variant.causes.contains(at);
+        let new = (0..self.causes.len()).filter(is_new);
+        new.map(|cause| self.with_cause(variant, cause)).collect()
+    }
+
+    /// In place of any that gives the same setting another value.
+    fn with_cause(&self, variant: &Variant, cause: usize) -> Variant {
+        let (mut varied, variation) = (variant.clone(), self.causes[cause].variation);
+        (varied.causes).retain(|at| !self.causes[*at].variation.excludes(variation));
+        varied.causes.push(cause);
+        varied.causes.sort_unstable();
+        varied
+    }
+
+    fn best_of(&mut self, mut variants: Vec<Variant>) -> Result<Option<(f64, Variant)>> {
+        let cuts = CUTS.into_iter().filter(|_| !self.is_thorough);
+        let (cuts, mut best): (Vec<_>, _) = (cuts.collect(), None);
+        for (texts, kept) in cuts.into_iter().chain([(self.readings.len(), 1)]) {
+            let (bar, mut scored) = (
+                progress::items("looking for a fix", variants.len()),
+                Vec::new(),
+            );
+            for variant in variants {
+                scored.push((self.score(&variant, 1, texts)?.0, variant));
+                bar.inc(1);
+            }
+            scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+            best = scored.first().cloned();
+            variants = scored
+                .into_iter()
+                .take(kept)
+                .map(|(_, variant)| variant)
+                .collect();
+        }
+        Ok(best)
+    }
+
+    /// Undoes what the climb owes to noise, and takes the likelier value of a setting where that will do.
+    fn plainest(&mut self, mut best: Variant) -> Result<Variant> {
+        let all = self.readings.len();
+        let enough = self.score(&best, 1, all)?.0 - NEARLY_AS_GOOD;
+        'simplifying: loop {
+            let with_taps = self.taps.plainer_than(&best.taps).into_iter();
+            let mut plainer: Vec<Variant> = with_taps
+                .map(|taps| Variant {
+                    taps,
+                    ..best.clone()
+                })
+                .collect();
+            for place in 0..best.causes.len() {
+                let mut without = best.clone();
+                let cause = without.causes.remove(place);
+                plainer.push(without);
+                let is_rival = |other: &usize| {
+                    self.causes[*other]
+                        .variation
+                        .excludes(self.causes[cause].variation)
+                };
+                plainer.extend(
+                    (0..cause)
+                        .filter(is_rival)
+                        .map(|likelier| self.with_cause(&best, likelier)),
+                );
+            }
+            for variant in plainer {
+                if self.score(&variant, 1, all)?.0 >= enough {
+                    best = variant;
+                    continue 'simplifying;
+                }
+            }
+            return Ok(best);
+        }
+    }
+
+    /// On the first `texts` readings, with the token map that suits it best.
+    fn score(&mut self, variant: &Variant, depth: usize, texts: usize) -> Result<(f64, Remap)> {
+        let known = self.guesses.entry((variant.clone(), depth)).or_default();
+        let texts = texts.min(self.readings.len());
+        if known.len() < texts {
+            let draft = varied(self.draft, &self.causes, variant)?;
+            for reading in &self.readings[known.len()..texts] {
+                known.push(guesses(&draft, variant, reading, depth)?);
+            }
+        }
+        let guesses: Vec<&Guess> = known[..texts].iter().flatten().collect();
+        let remap = self.token_map.best_for(&guesses);
+        Ok((self.token_map.score(&guesses, &remap), remap))
+    }
+}
+
+fn varied(draft: &Draft, causes: &[Cause], variant: &Variant) -> Result<Draft> {
+    variant.causes.iter().try_fold(draft.clone(), |draft, at| {
+        Ok(draft.varied(causes[*at].variation)?.unwrap_or(draft))
+    })
+}
+
+fn guesses(
+    draft: &Draft,
+    variant: &Variant,
+    reading: &Reading,
+    depth: usize,
+) -> Result<Vec<Guess>> {
+    let rankings = agreement::rankings(draft, reading, &variant.taps, depth, RANKS)?;
+    let both = rankings.into_iter().zip(&reading.choices[depth - 1..]);
+    Ok(both
+        .map(|(rows, choice)| Guess {
+            rows,
+            choice: *choice,
+        })
+        .collect())
+}

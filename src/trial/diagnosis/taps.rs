@@ -1,0 +1,177 @@
+//! Other taps for an EAGLE3 head: which to try, and the edit that would give them.
+
+use serde_json::json;
+
+use super::causes::Change;
+use crate::checkpoint::{TapHead, TapList};
+use crate::runtime::Runnable;
+use crate::support::text::join;
+
+pub const EVERY_LAYER: &str = "each tap at every other layer";
+
+/// A list of taps is in the order of the blocks of `fc`. Engines give only ascending ones.
+pub struct Taps<'a> {
+    pub present: &'a [usize],
+    head: Option<&'a TapHead>,
+    layers: usize,
+    is_speculators: bool,
+}
+
+impl<'a> Taps<'a> {
+    pub fn new(target: &'a Runnable, draft: &'a Runnable) -> Self {
+        Self {
+            present: &target.taps,
+            head: draft.model.eagle3().filter(|_| !target.taps.is_empty()),
+            layers: target.model.layers,
+            is_speculators: !draft.model.sizes.is_root(),
+        }
+    }
+
+    /// The layers whose inputs any list would need. They ascend.
+    pub fn layers_to_keep(&self) -> Vec<usize> {
+        match self.head {
+            Some(_) => (0..=self.layers).collect(),
+            None => self.present.to_vec(),
+        }
+    }
+
+    /// The usual taps, the neighbours of those and of `taps`, and an even spread, each in the order
+    /// of `taps`; then `taps` and the usual ones in every other order.
+    pub fn likely_for(&self, taps: &[usize]) -> Vec<Vec<usize>> {
+        let usual = self.usual().unwrap_or_else(|| ascending(taps));
+        let shifted = |taps: &[usize], by| -> Option<Vec<usize>> {
+            taps.iter().map(|tap| tap.checked_add_signed(by)).collect()
+        };
+        let spread = (1..=taps.len()).map(|part| part * self.layers / (taps.len() + 1));
+        let sets = ([0, -1, 1].into_iter().flat_map(|by| shifted(&usual, by)))
+            .chain([-1, 1, -2, 2].into_iter().flat_map(|by| shifted(taps, by)))
+            .chain([spread.collect()]);
+        let in_order = sets.map(|set| in_the_order_of(taps, &set));
+        let mut likely = Vec::new();
+        for list in in_order.chain(orders(taps)).chain(orders(&usual)) {
+            if list != taps && self.is_possible(&list) && !likely.contains(&list) {
+                likely.push(list);
+            }
+        }
+        likely
+    }
+
+    /// Each list that differs from `taps` in one place.
+    pub fn one_step_from(&self, taps: &[usize]) -> Vec<Vec<usize>> {
+        let moves = (0..taps.len())
+            .flat_map(|place| (0..self.layers).map(move |layer| with_tap(taps, place, layer)));
+        moves
+            .filter(|list| list != taps && self.is_possible(list))
+            .collect()
+    }
+
+    /// Lists that are plainer than `taps` and may do as well, the plainest first.
+    pub fn plainer_than(&self, taps: &[usize]) -> Vec<Vec<usize>> {
+        let known: Vec<Vec<usize>> = [self.present.to_vec()]
+            .into_iter()
+            .chain(self.usual())
+            .collect();
+        let mut plainer = known.clone();
+        plainer.extend(known.iter().map(|set| in_the_order_of(taps, set)));
+        if let Some(place) = plainer.iter().position(|list| list == taps) {
+            plainer.truncate(place);
+            return plainer;
+        }
+        let present = in_the_order_of(taps, self.present);
+        plainer.extend((0..taps.len()).map(|place| with_tap(taps, place, present[place])));
+        plainer.retain(|list| list != taps && self.is_possible(list));
+        plainer
+    }
+
+    /// What takes the draft from the present taps to these: other layers, another order, or both.
+    pub fn changes_to(&self, taps: &[usize]) -> Vec<Change> {
+        let (layers, mut changes) = (ascending(taps), Vec::new());
+        if layers != self.present {
+            changes.push(self.other_layers(&layers));
+        }
+        if layers != taps {
+            let order = join(taps);
+            changes.push(Change::new(
+                format!("the taps in the order {order}"),
+                format!(
+                    "engines give taps in ascending order; the blocks of columns of `fc.weight` \
+                     are for taps {order}, so put them in ascending order"
+                ),
+            ));
+        }
+        changes
+    }
+
+    fn other_layers(&self, taps: &[usize]) -> Change {
+        // Engines read different keys, so all that the config has must change, or else each gets its own.
+        let lists = self.head.iter().flat_map(|head| &head.tap_lists);
+        let mut keys: Vec<_> = lists.map(|list| (list.key, list.names_outputs)).collect();
+        if keys.is_empty() {
+            keys.push((TapList::TOP, false));
+            keys.extend((!self.is_speculators).then_some((TapList::NESTED, true)));
+        }
+        let written = |(key, names_outputs): &(&'static str, bool)| {
+            let ids = taps
+                .iter()
+                .map(|tap| *tap as i64 - i64::from(*names_outputs));
+            (*key, json!(ids.collect::<Vec<_>>()))
+        };
+        let settings: Vec<_> = keys.iter().map(written).collect();
+        let mut change = Change::in_config(format!("taps {}", join(taps)), &settings);
+        if let Some((key, _)) = keys.iter().find(|(_, names_outputs)| *names_outputs) {
+            change.help += &format!("; `{key}` names layers' outputs, each one less than its tap");
+        }
+        change
+    }
+
+    fn usual(&self) -> Option<Vec<usize>> {
+        let usual = self.head?.default_taps.on(self.layers).into_iter();
+        let usual: Vec<usize> = usual.filter_map(|tap| tap.try_into().ok()).collect();
+        self.is_possible(&usual).then(|| ascending(&usual))
+    }
+
+    fn is_possible(&self, taps: &[usize]) -> bool {
+        self.head.is_some()
+            && taps.len() == self.present.len()
+            && ascending(taps).is_sorted_by(|a, b| a < b)
+            && (taps.iter()).all(|tap| *tap < self.layers || self.present.contains(tap))
+    }
+}
+
+fn ascending(taps: &[usize]) -> Vec<usize> {
+    let mut ascending = taps.to_vec();
+    ascending.sort_unstable();
+    ascending
+}
+
+fn with_tap(taps: &[usize], place: usize, layer: usize) -> Vec<usize> {
+    let mut list = taps.to_vec();
+    list[place] = layer;
+    list
+}
+
+/// `layers`, with their lowest where `model` has its lowest, and so on.
+fn in_the_order_of(model: &[usize], layers: &[usize]) -> Vec<usize> {
+    let layers = ascending(layers);
+    let rank = |tap: &usize| model.iter().filter(|other| *other < tap).count();
+    model.iter().map(|tap| layers[rank(tap)]).collect()
+}
+
+/// Every rotation, forwards and backwards, and every exchange of two: for three taps, every order.
+fn orders(taps: &[usize]) -> Vec<Vec<usize>> {
+    let mut orders = Vec::new();
+    for mut order in [taps.iter().rev().copied().collect(), taps.to_vec()] {
+        for _ in taps {
+            orders.push(order.clone());
+            order.rotate_left(1);
+        }
+    }
+    for (first, second) in (0..taps.len()).flat_map(|a| (0..a).map(move |b| (a, b))) {
+        orders.push(with_tap(
+            &with_tap(taps, first, taps[second]),
+            second,
+            taps[first],
+        ));
+    }
+    orders
+}
