@@ -30,6 +30,8 @@ pub struct Runnable<'a> {
     pub borrows_embedding: bool,
     /// The same for the output head.
     pub borrows_head: bool,
+    /// Whether a head's `fc` is built with no bias, even if it ships one.
+    pub drops_fc_bias: bool,
 }
 
 /// A checkpoint whose weights are on disk.
@@ -94,6 +96,7 @@ impl<'a> Runnable<'a> {
             taps: Vec::new(),
             borrows_embedding: false,
             borrows_head: false,
+            drops_fc_bias: false,
         })
     }
 

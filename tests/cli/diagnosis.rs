@@ -63,6 +63,19 @@ fn a_draft_runs_with_the_embedding_that_its_engine_gives_it() {
 }
 
 #[test]
+fn a_head_runs_without_its_bias_on_the_engine_that_drops_it() {
+    // This bias ruins the head, so only an engine that drops it accepts much.
+    let draft = eagle()
+        .of_class("LlamaForCausalLMEagle")
+        .with_tensor("fc.bias", Tensor::filled(&[WIDTH], 8.0));
+    let acceptance = |flags: &str| {
+        let run = Project::with_draft(&draft).json(&format!("test --engine {flags}"));
+        run.mode()["acceptance_length"]["mean"].as_f64().unwrap()
+    };
+    assert!(acceptance("sglang@1.0.1") < 1.3 && acceptance("vllm@0.35.0") > 1.5);
+}
+
+#[test]
 fn a_weakened_draft_fails_with_its_fix_under_every_command_that_runs_it() {
     let shifted = eagle3()
         .changing("d2t", |d2t| d2t[52..130].fill(1.0))

@@ -98,6 +98,9 @@ fn a_probe_never_stands_in_for_what_only_generation_shows() {
     project
         .json("lock --probe")
         .finds(&["behaviour::lower-baseline"])
+        .exits(3);
+    project
+        .json("lock --probe --accept-drop --reason smaller")
         .exits(0);
     project
         .json("verify --rerun")

@@ -29,6 +29,7 @@ impl Draft {
         };
         let mut head = target.head.clone();
         let could_borrow = model.is_head() && target.embedding.stored().columns == model.hidden;
+        let keeps_bias = !runnable.drops_fc_bias;
         let borrows_head = could_borrow && runnable.borrows_head;
         let (intake, layers, last_norm) = match &model.kind {
             Kind::Language => {
@@ -42,14 +43,15 @@ impl Draft {
                 )
             }
             Kind::Eagle(eagle) => {
-                let fc = weights.linear(&names.top("fc"), eagle.fc_bias)?;
+                let fc = weights.linear(&names.top("fc"), eagle.fc_bias && keeps_bias)?;
                 (Intake::Eagle { fc }, stack(model.layers, false)?, None)
             }
             Kind::Eagle3(eagle3) => {
                 if weights.has(Names::HEAD) && !borrows_head {
                     head = weights.place(weights.table(Names::HEAD)?)?;
                 }
-                let intake = Intake::Eagle3(Eagle3::load(weights, names, block, eagle3)?);
+                let intake =
+                    Intake::Eagle3(Eagle3::load(weights, names, block, eagle3, keeps_bias)?);
                 (intake, stack(eagle3.layers, true)?, Some(names.top("norm")))
             }
             Kind::Mtp(mtp) => {
@@ -110,7 +112,13 @@ impl Draft {
 }
 
 impl Eagle3 {
-    fn load(weights: &Weights, names: &Names, block: &Block, head: &TapHead) -> Result<Self> {
+    fn load(
+        weights: &Weights,
+        names: &Names,
+        block: &Block,
+        head: &TapHead,
+        keeps_bias: bool,
+    ) -> Result<Self> {
         let norm = |name: String| weights.norm(&name, block.norm_epsilon);
         let tap_norms = head.switch(Norm::PerTap).into_iter().flat_map(|switch| {
             (0..head.tap_count()).map(|tap| norm(names.top(&switch.tap_norm(tap))))
@@ -121,7 +129,7 @@ impl Eagle3 {
                 .map(|_| norm(names.top("input_norm.weight")))
                 .transpose()?,
             tap_norms: tap_norms.collect::<Result<_>>()?,
-            fc: weights.linear(&names.top("fc"), head.fc_bias)?,
+            fc: weights.linear(&names.top("fc"), head.fc_bias && keeps_bias)?,
             hidden_norm: norm(names.in_layer(0, "hidden_norm.weight"))?,
             norm_before_residual: head.switch(Norm::BeforeResidual).is_some(),
         })
