@@ -60,48 +60,80 @@ pub fn waivers(
 ) -> Vec<Finding> {
     let lapsed = |(index, allow): (usize, &Allow)| {
         let code = Code::parse(&allow.code).filter(|_| !restated.contains(&allow.code))?;
-        let earlier = with_a_draft(history).filter(|record| record.has_allow(allow));
-        let number = earlier.clone().next_back()?.number;
-        let fits = |record: &Record| record.deployment.has_the_weights_of(&outcome.deployment);
-        let is_of_the_weights = code == Code::ModeNotRecorded
-            || !OF_THE_SETTINGS
-                .iter()
-                .any(|family| allow.code.starts_with(family));
-        let findings = outcome.assessment.findings.iter();
-        let mut accepted = findings.filter(|f| f.code == code && f.allowed.is_some());
-        let is_in_use = match code {
-            Code::ModeNotRecorded => (pair.intent.mode.iter())
-                .any(|mode| !outcome.trial.iter().any(|trial| trial.has_run(mode))),
-            _ => accepted.clone().next().is_some(),
-        };
-        let message = if is_in_use && is_of_the_weights && !earlier.clone().any(fits) {
-            format!(
-                "the `[[allow]]` for `{}` was given for the weights of record {number}, which have changed",
-                allow.code
-            )
-        } else {
-            let is_seen =
-                |f: &Finding| earlier.clone().any(|r| has_seen(r, f, &outcome.deployment));
-            let new = accepted.find(|finding| !is_seen(finding))?;
-            format!(
-                "the `[[allow]]` for `{}` was given in record {number}, which does not have this finding: {}",
-                allow.code, new.message
-            )
-        };
+        let why = why_it_lapses(code, &given_for(history, allow), pair, outcome)?;
+        let message = format!("the `[[allow]]` for `{}` was given for {why}", allow.code);
         let help = format!(
-            "if it still holds, write a new `reason`, or run `draftlock upgrade --allow {} --reason TEXT`",
+            "if it still holds, give it again with `draftlock upgrade --allow {} --reason TEXT`",
             allow.code
         );
         let label = pair.label(&["allow", &index.to_string(), "reason"], "as it was");
         Some(Finding::new(Code::OldAllow, message, help).at(label))
     };
-    let in_force = pair
-        .intent
-        .allow
-        .iter()
-        .enumerate()
-        .filter(|_| pair.speculates());
-    in_force.filter_map(lapsed).collect()
+    let entries = pair.intent.allow.iter().enumerate();
+    entries
+        .filter(|_| pair.speculates())
+        .filter_map(lapsed)
+        .collect()
+}
+
+/// The records that have this entry. One for a mode is written after the record that it is for.
+fn given_for<'a>(history: &'a History, allow: &Allow) -> Vec<&'a Record> {
+    let mut records: Vec<&Record> = with_a_draft(history)
+        .filter(|r| r.has_allow(allow))
+        .collect();
+    if allow.code == Code::ModeNotRecorded.id()
+        && let Some(newest) = with_a_draft(history).next_back()
+        && newest
+            .pair_file
+            .allow
+            .iter()
+            .all(|old| old.code != allow.code)
+    {
+        records.push(newest);
+    }
+    records
+}
+
+fn why_it_lapses(
+    code: Code,
+    given_for: &[&Record],
+    pair: &Pair,
+    outcome: &Outcome,
+) -> Option<String> {
+    let (number, now) = (given_for.last()?.number, &outcome.deployment);
+    let findings = outcome.assessment.findings.iter();
+    let accepted: Vec<&Finding> = findings
+        .filter(|f| f.code == code && f.allowed.is_some())
+        .collect();
+    let has_run = |mode| outcome.trial.iter().any(|trial| trial.has_run(mode));
+    let vouches_for_weights = match code {
+        Code::ModeNotRecorded => !pair.intent.mode.iter().all(has_run),
+        _ => {
+            !accepted.is_empty()
+                && !OF_THE_SETTINGS
+                    .iter()
+                    .any(|family| code.id().starts_with(family))
+        }
+    };
+    if vouches_for_weights
+        && !given_for
+            .iter()
+            .any(|r| r.deployment.has_the_weights_of(now))
+    {
+        return Some(format!(
+            "the weights of record {number}, which have changed"
+        ));
+    }
+    let is_new = |finding: &&Finding| {
+        !given_for
+            .iter()
+            .any(|record| has_seen(record, finding, now))
+    };
+    let new = accepted.into_iter().find(is_new)?;
+    Some(format!(
+        "record {number}, which does not have this finding: {}",
+        new.message
+    ))
 }
 
 fn has_seen(record: &Record, finding: &Finding, now: &Deployment) -> bool {

@@ -16,11 +16,15 @@ const TAKES_A_PATH: &str = "path paths file files dir folder config template plu
 const SECRET: &str = "key keys keyfile cert certs certfile ssl tls ca secret password credential \
     credentials kubeconfig netrc auth";
 /// A word of a setting for a place that is the machine's, or for what is no place.
-const NO_INPUT: &str = "root home ld cuda rocm tmp tmpdir uds socket ipc rpc url endpoint name \
+const NO_INPUT: &str = "root home ld tmp tmpdir uds socket ipc rpc url endpoint name \
     download allowed patterns";
-/// A word of a setting for a place that the engine writes to, unless it is that feature's config.
-const OUTPUT: &str = "cache storage offload log logs dump coredump export save output out trace \
+/// A word of a setting for a place that the engine writes to or is installed in.
+const OUTPUT: &str = "cuda rocm cache storage offload log logs dump coredump export save output out trace \
     profile profiler recorder collect estimate metrics multiproc snapshot work pid ple";
+/// With one of these beside it, the setting is an input after all, as in `--cuda-graph-config`.
+const INPUT: &str = "config template scale scales quant";
+/// Another variable may name a folder of any size for the script's own use, as `MODEL_DIR` does.
+const ENGINE_VARIABLES: [&str; 4] = ["VLLM_", "SGLANG_", "LMCACHE_", "PYTHONPATH"];
 const EXTENSIONS: &str =
     "json jsonl yaml yml toml jinja jinja2 j2 tmpl txt py pt pth bin safetensors";
 const SECRET_EXTENSIONS: &str = "pem key crt p12 pfx";
@@ -58,12 +62,15 @@ pub fn of_engine(engine: &Engine) -> Vec<Mention> {
             collect(&flag, key, &Value::from(value), &mut found);
         }
     }
-    for (name, value) in engine.env.iter().filter(|(name, _)| *name != "PATH") {
+    for (name, value) in &engine.env {
         let parts = match name.ends_with("PATH") && !value.contains("://") {
             true => value.split(':').collect(),
             false => vec![value.as_str()],
         };
+        let first = found.len();
         collect(name, name, &Value::from(parts), &mut found);
+        let is_the_engines = ENGINE_VARIABLES.iter().any(|start| name.starts_with(start));
+        (found[first..].iter_mut()).for_each(|mention| mention.takes_a_path &= is_the_engines);
     }
     found
 }
@@ -91,7 +98,7 @@ fn collect(setting: &str, key: &str, value: &Value, found: &mut Vec<Mention>) {
     if is_among(SECRET)
         || is_a_token
         || is_among(NO_INPUT)
-        || (is_among(OUTPUT) && !words.contains(&"config"))
+        || (is_among(OUTPUT) && !is_among(INPUT))
     {
         return;
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Restoration, Restore, not_confirmed};
-use crate::audit::{ModelEntry, Shelf};
+use crate::audit::{ModelEntry, Shelf, holds_a_secret};
 use crate::error::{Error, Result};
 use crate::finding::{Code, Finding, Side};
 use crate::pair::{RESTORED_FOLDER, Reference};
@@ -120,7 +120,11 @@ fn own_folder(model: &ModelEntry) -> Origin {
 fn save_copies(unpacked: &Unpacked, record: &Record, pair_folder: &Path) -> Result<()> {
     let copies = record.deployment.models().flat_map(|(side, model)| {
         let saved = model.files.iter().filter(|(_, file)| file.saved);
-        saved.filter_map(move |(name, _)| unpacked.read(side, name))
+        saved.filter_map(move |(name, _)| {
+            unpacked
+                .read(side, name)
+                .filter(|bytes| !holds_a_secret(name, bytes))
+        })
     });
     let named = record.deployment.named_files.iter().flatten().enumerate();
     let templates = named.flat_map(|(index, named)| {

@@ -49,15 +49,18 @@ impl Request {
 
         let reason = self.reason.clone().unwrap_or_default();
         for code in &self.allow {
-            let (code, reason) = (code.clone(), reason.clone());
-            match settings.allow.iter_mut().find(|allow| allow.code == code) {
-                Some(allow) => allow.reason = reason,
-                None => settings.allow.push(Allow {
-                    code,
-                    reason,
+            if settings.allow.iter().all(|allow| allow.code != *code) {
+                settings.allow.push(Allow {
+                    code: code.clone(),
+                    reason: reason.clone(),
                     mode: None,
-                }),
+                });
             }
+            let entries = settings
+                .allow
+                .iter_mut()
+                .filter(|allow| allow.code == *code);
+            entries.for_each(|allow| allow.reason.clone_from(&reason));
         }
         if let Some(speculate) = self.speculate {
             settings.disabled = (!speculate).then_some(Disabled { reason });

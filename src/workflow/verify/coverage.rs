@@ -101,7 +101,14 @@ pub fn of_an_older_format(
             message += ", or search for a better way to read the draft";
         }
     }
-    let help = "`draftlock lock` writes a record that covers them";
+    if let Some(trial) = record.trial.as_ref().filter(|_| record.prompts_saved) {
+        message += &format!(
+            "; and its prompts were copied to artifacts/{}",
+            trial.prompt_set.digest.hex()
+        );
+    }
+    let help =
+        "`draftlock lock` writes a record that covers them, and that needs no copy of the prompts";
     Some(Finding::new(Code::OlderFormat, message, help))
 }
 

@@ -108,6 +108,28 @@ fn a_waiver_accepts_one_mode_and_lapses_with_the_weights() {
 }
 
 #[test]
+fn a_waiver_that_was_written_after_the_record_is_for_that_records_weights() {
+    let project = Project::locked("--static");
+    project.add_to_pair_file("[[mode]]\nbatch_size = 8");
+    allow(&project, "record::mode-not-run", "");
+    project.save("new", &retrained(1));
+    let upgrade = "upgrade --static --draft new";
+    project
+        .json_without_writing(upgrade)
+        .says(OLD_ALLOW)
+        .exits(3);
+    project
+        .run(&format!(
+            "{upgrade} --allow record::mode-not-run --reason again"
+        ))
+        .exits(0);
+    project
+        .run("verify --static")
+        .exits(0)
+        .says("accepted: again");
+}
+
+#[test]
 fn a_restore_does_not_bring_a_later_drafts_waiver_back_with_it() {
     let project = Project::locked("--static");
     project.save("new", &retrained(1));

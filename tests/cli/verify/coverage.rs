@@ -167,7 +167,7 @@ fn keys_outputs_and_built_in_names_are_not_hashed() {
     let project = on_vllm(
         "args = ['--ssl-keyfile', 'tls/server', '--ssl-certfile', 'tls/chain', '--download-dir', 'tls', \
          '--generation-config', 'auto', '--served-model-name', 'tls/server']\n\
-         env = { HF_TOKEN_PATH = 'tls/server', VLLM_CACHE_ROOT = 'tls', MY_IDENTITY = 'tls/id' }",
+         env = { HF_TOKEN_PATH = 'tls/server', VLLM_CACHE_ROOT = 'tls', MODEL_DIR = 'tls', MY_IDENTITY = 'tls/id' }",
     );
     project.write("tls/server", "x");
     project.write("tls/chain", "x");
