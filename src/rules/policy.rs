@@ -3,6 +3,7 @@
 use super::Assessment;
 use crate::finding::{Code, Finding, Severity, Verdict, Waiver};
 use crate::pair::Pair;
+use crate::support::secrets::redact;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Policy {
@@ -66,7 +67,7 @@ impl Assessment {
             for finding in self.findings.iter_mut().filter(|f| Some(f.code) == code) {
                 // The gate gives each mode its own entry.
                 if finding.code == Code::ModeNotRecorded {
-                    matched |= finding.allowed.as_ref() == Some(&allow.reason);
+                    matched |= finding.allowed == Some(redact(&allow.reason));
                     continue;
                 }
                 matched = true;
@@ -77,7 +78,7 @@ impl Assessment {
                                         is measured: run `draftlock test`"
                             .to_owned();
                     }
-                    _ => finding.allowed = Some(allow.reason.clone()),
+                    _ => finding.allowed = Some(redact(&allow.reason)),
                 }
             }
             // An entry is not stale just because its rule did not get to run.

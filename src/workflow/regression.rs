@@ -8,6 +8,7 @@ use crate::pair::{TreeShape, TreeTable};
 use crate::record::artifacts::Artifacts;
 use crate::record::{Ledger, Record};
 use crate::rules::Assessment;
+use crate::support::secrets;
 use crate::trial::{self, Comparison, Plan, Trial};
 
 const ACCEPT: &str = "if the new pair is still the one to serve, add --accept-drop and --reason";
@@ -61,7 +62,7 @@ impl Regression<'_> {
         }
         let drops = comparisons.iter().filter_map(|c| c.as_finding(ACCEPT));
         findings.extend(drops.map(|drop| Finding {
-            allowed: self.accepted.map(str::to_owned),
+            allowed: self.accepted.map(secrets::redact),
             ..drop
         }));
         if comparisons.is_empty() {
@@ -131,7 +132,7 @@ impl Regression<'_> {
             before.max_new_tokens
         );
         Finding {
-            allowed: self.accepted.map(str::to_owned),
+            allowed: self.accepted.map(secrets::redact),
             ..Finding::new(Code::LowerBaseline, message, help)
         }
     }

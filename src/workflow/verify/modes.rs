@@ -3,6 +3,7 @@
 use crate::finding::{Code, Finding};
 use crate::pair::{Allow, ModeTable, Pair};
 use crate::record::Record;
+use crate::support::secrets;
 
 pub fn not_recorded(pair: &Pair, record: &Record) -> Vec<Finding> {
     let entries = pair.intent.allow.iter();
@@ -45,5 +46,5 @@ fn take_an_entry(unused: &mut Vec<&Allow>, mode: &ModeTable, record: &Record) ->
     if !(record.is_of_format_1() && record.has_allow(allow)) {
         unused.remove(index);
     }
-    Some(allow.reason.clone())
+    Some(secrets::redact(&allow.reason))
 }
