@@ -170,7 +170,7 @@ fn secrets_stay_in_the_pair_file_and_out_of_all_else() {
     project
         .run("restore")
         .exits(0)
-        .says("lacks the folder or secret in --api-key, --download-dir, HF_TOKEN");
+        .says("lacks the folder or value in --download-dir");
     project
         .json("verify --static")
         .passes_with("record::left-out");
