@@ -9,6 +9,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::support::secrets;
+
 pub use code::{Code, Waiver};
 pub use explanation::Explanation;
 pub use label::{Document, Label, Location, Side};
@@ -60,11 +62,12 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// Rules quote flags' values, so any secret in the words is left out here.
     pub fn new(code: Code, message: impl Into<String>, help: impl Into<String>) -> Self {
         Self {
             code,
-            message: message.into(),
-            help: help.into(),
+            message: secrets::redact(&message.into()),
+            help: secrets::redact(&help.into()),
             labels: Vec::new(),
             allowed: None,
         }
