@@ -20,14 +20,22 @@ from transformers import CONFIG_MAPPING, PreTrainedConfig
 
 FAMILIES = Path(__file__).parent.parent / "src/checkpoint/dialect/families.rs"
 OWN_CLASSES = re.compile(r"(vllm/transformers_utils|sglang/srt)/configs/.*\.py")
-NAMES = {bool: "bool", int: "int", float: "float", str: "str", list: "list", type(None): "null"}
+NAMES = {
+    bool: "bool",
+    int: "int",
+    float: "float",
+    str: "str",
+    list: "list",
+    type(None): "null",
+}
 # No rule reads the other keys' defaults.
 DEFAULTS = {
     "head_dim",
+    "hidden_size",
     "max_position_embeddings",
-    "num_attention_heads",
     "num_key_value_heads",
     "rms_norm_eps",
+    "vocab_size",
 }
 
 

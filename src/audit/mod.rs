@@ -111,7 +111,7 @@ impl Audit {
 
     /// What the named engine will use, if we know that engine and both layouts.
     pub fn on_the_engine(&self) -> Option<Effective> {
-        let release = Release::of(self.pair.intent.engine.as_ref()?).ok()?;
+        let release = Release::named_by(&self.pair)?;
         let models = Models::new(&self.pair, &self.target.checkpoint, &self.draft.checkpoint)?;
         Some(release.effective(models))
     }

@@ -124,6 +124,11 @@ impl Release {
         })
     }
 
+    /// That of the pair's engine, if there are rules for it.
+    pub fn named_by(pair: &Pair) -> Option<Self> {
+        Self::of(pair.intent.engine.as_ref()?).ok()
+    }
+
     /// Absent where the newest is only assumed.
     pub fn stated(engine: &Engine) -> Option<&str> {
         engine.version.as_deref().filter(|text| *text != "latest")

@@ -3,6 +3,7 @@
 
 use std::collections::HashSet;
 
+use super::quantisation::unknown_scheme;
 use super::{Skip, Subject, model_of, outline, tensors_of};
 use crate::checkpoint::layout::{self, Expected};
 use crate::checkpoint::quantisation::{is_companion, is_float, is_packed};
@@ -81,23 +82,6 @@ pub fn check_side(checkpoint: &Checkpoint, findings: &mut Vec<Finding>) -> Resul
     }
     findings.extend(inventory.layer_count());
     Ok(())
-}
-
-/// For a scheme that no engine is known to have, or that stores the weight `opaque` in its own way.
-fn unknown_scheme(checkpoint: &Checkpoint, opaque: Option<&str>) -> Option<Finding> {
-    let quantisation = checkpoint.quantisation.as_ref()?;
-    let (side, scheme) = (checkpoint.side, &quantisation.scheme);
-    let unknown = match opaque {
-        Some(weight) => {
-            format!("whose way of storing `{weight}` and its like draftlock does not know")
-        }
-        // The target's own MTP layer has been spoken for.
-        None if quantisation.is_known() || checkpoint.is_inside_a_model => return None,
-        None => "which draftlock does not know".to_owned(),
-    };
-    let message = format!("the {side} is quantised with `{scheme:.40}`, {unknown}");
-    let help = "test the pair on its engine with `--server`, and accept this code with `[[allow]]`";
-    Some(Finding::new(Code::UnknownQuantisation, message, help).at(quantisation.label(None)))
 }
 
 struct Inventory<'a> {

@@ -2,7 +2,7 @@
 
 use super::{Skip, Subject};
 use crate::checkpoint::{Checkpoint, TOKENIZER, Vocabulary};
-use crate::engine::vllm;
+use crate::engine::{Release, vllm};
 use crate::finding::{Code, Finding};
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
@@ -24,8 +24,10 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         findings.extend(difference(ours, theirs));
     }
 
+    let release = Release::named_by(subject.pair);
+    let is_given_one = release.is_some_and(|release| release.flags.has("--chat-template"));
     match (&target.chat.template, &draft.chat.template) {
-        (None, _) if target.vocabulary.is_some() && target.defects.is_empty() => {
+        (None, _) if target.vocabulary.is_some() && target.defects.is_empty() && !is_given_one => {
             findings.push(Finding::new(
                 Code::NoTemplate,
                 "the target has no chat template, so prompts are sent as plain text",

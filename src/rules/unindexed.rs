@@ -29,7 +29,7 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         let help = format!("add each tensor of {files} to the `weight_map` of {index}");
         Finding::new(Code::NoMtp, message, help)
     };
-    let named = (subject.pair.intent.engine.as_ref()).and_then(|engine| Release::of(engine).ok());
+    let named = Release::named_by(subject.pair);
     findings.extend(match named {
         Some(release) => (!loads(&release)).then(|| fault(&format!("{release} does not"))),
         None if loads(&Product::Sglang.newest()) => Some(not_portable(fault("vLLM does not"))),

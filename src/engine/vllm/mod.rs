@@ -90,11 +90,7 @@ pub(super) fn effective(release: &Release, models: Models) -> Effective {
 /// Whether the pair's engine translates a STANDALONE draft's token ids into the target's.
 pub fn maps_token_ids(pair: &Pair) -> bool {
     const KEY: &str = "use_heterogeneous_vocab";
-    let release = pair
-        .intent
-        .engine
-        .as_ref()
-        .and_then(|engine| Release::of(engine).ok());
+    let release = Release::named_by(pair);
     release.is_some_and(|release| {
         release.can("key", KEY)
             && flags::config(&release.flags)

@@ -177,7 +177,8 @@ impl<'a> Case<'a> {
             false => (
                 Code::EngineIgnores,
                 format!("{what}, which the head lacks, so its trained `{unused}` is left unused"),
-                "add each such norm under that name to a copy of the draft, or use the other engine",
+                "add each such norm under that name to a copy of the draft, or use the \
+                 other engine",
             ),
         };
         self.report(code, what, help).at(label);

@@ -55,6 +55,7 @@ pub fn check(case: &mut Case) {
         if !has_its_own_class {
             config.model_type(root);
         }
+        config.architectures(root);
         config.dtype(root);
         config.types();
         config.counts();
@@ -135,6 +136,19 @@ impl Config<'_, '_> {
                 (root, "model_type"),
                 "it has no `model_type`".to_owned(),
                 help,
+            );
+        }
+    }
+
+    /// vLLM takes a whole model's class from its family. A head's class has a rule of its own.
+    fn architectures(&mut self, root: &Section) {
+        let is_needed = self.case.release.product == Product::Sglang && !self.model.is_head();
+        if is_needed && self.files.architecture().is_none() {
+            let why = "it has no list of `architectures`".to_owned();
+            self.refuses(
+                (root, "architectures"),
+                why,
+                "list the model's class there, as in [\"LlamaForCausalLM\"]",
             );
         }
     }
@@ -255,8 +269,8 @@ impl Config<'_, '_> {
         }
     }
 
-    /// The head size and the number of key-value heads that the weights were made for.
-    fn stored_sizes(&self) -> [(&'static str, Option<usize>); 2] {
+    /// The sizes that a config may leave out, as the weights have them.
+    fn stored_sizes(&self) -> [(&'static str, Option<usize>); 4] {
         let (model, sizes) = (self.model, &self.model.sizes);
         let axis = |name: &str, axis: usize| {
             let name = model.names.in_layer(0, &format!("self_attn.{name}.weight"));
@@ -275,7 +289,12 @@ impl Config<'_, '_> {
                 (head_dim, per(axis("k_proj", 0), head_dim))
             }
         };
-        [("head_dim", head_dim), ("num_key_value_heads", kv_heads)]
+        [
+            ("head_dim", head_dim),
+            ("num_key_value_heads", kv_heads),
+            ("hidden_size", Some(model.hidden)),
+            ("vocab_size", Some(model.vocab)),
+        ]
     }
 
     fn activation(&mut self) {

@@ -19,6 +19,8 @@ use crate::finding::{Code, Finding, Label, Severity};
 use crate::support::text;
 
 const UNTRIED: &str = "try the pair on that engine, and accept this code with `[[allow]]`";
+/// In tokens. A limit on the draft is a fair trade on long prompts, and under this one it is none.
+const SHORTEST_CHAT: usize = 128;
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
     let models = Models::new(subject.pair, subject.target, subject.draft);

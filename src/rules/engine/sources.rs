@@ -76,6 +76,19 @@ fn swapping_flags(case: &mut Case) {
             );
         }
     }
+    for flag in ["--config-format", "--load-format"] {
+        if case.flags.text(flag) == Some("mistral") {
+            let what = format!(
+                "reads Mistral's own copy of the model with `{flag} mistral`, and the audit \
+                 read the one for transformers"
+            );
+            case.report(
+                Code::EngineAmbiguous,
+                what,
+                "nothing to do if both are as they were published",
+            );
+        }
+    }
     for flag in ["--load-format", "--speculative-draft-load-format"] {
         if let Some(format) = case
             .flags
@@ -100,8 +113,7 @@ fn tokenizer(case: &mut Case) {
         );
     }
     if case.flags.has("--chat-template") {
-        let what = "uses `--chat-template` in place of the target's, which is the one that \
-                    `test` runs";
+        let what = "uses `--chat-template` in place of the target's";
         let help = "check that the draft was trained on prompts like those";
         case.report(Code::EngineAmbiguous, what, help);
     }
@@ -136,7 +148,8 @@ fn revisions(case: &mut Case) {
             && Some(revision) != audited.as_deref()
         {
             let what = format!(
-                "takes the {}'s {part} from `{revision}` with `{setting}`, and the audit read {commit}",
+                "takes the {}'s {part} from `{revision}` with `{setting}`, and the audit \
+                 read {commit}",
                 files.side
             );
             case.report(

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{SGLANG, VLLM, args, assert_codes, check_with};
 use crate::support::Project;
-use crate::support::dialects::{deepseek, qwen3_5, qwen3_head, speculators};
+use crate::support::dialects::{qwen3_5, qwen3_head, speculators};
 use crate::support::model::Model;
 use crate::support::tiny::{TARGET, WIDTH, eagle3, standalone, target};
 
@@ -88,6 +88,8 @@ fn what_is_refused_depends_on_the_release_and_the_class() {
         (&remote, VLLM, "", "config"),
         (&remote, VLLM, "--trust-remote-code", ""),
         (&speculators(), VLLM, "", ""),
+        (&standalone().unset("architectures"), SGLANG, "", "config"),
+        (&standalone().unset("architectures"), VLLM, "", ""),
         (&ntk, VLLM, "", ""),
         (&ntk, SGLANG, "", "config"),
         (&twice, VLLM, "", "config"),
@@ -115,8 +117,10 @@ fn an_absent_size_gets_its_familys_default() {
         "engine::config",
         &["`head_dim` for 128", "set `head_dim` to 16"],
     );
-    on_vllm(&deepseek().set("num_attention_heads", 4.0), &eagle3())
-        .fails_with("engine::config", &["target's config"]);
+    on_vllm(&target().set("model_type", "gemma2"), &eagle3()).fails_with(
+        "engine::config",
+        &["`head_dim` for 256", "the target's weights have 16"],
+    );
 
     let mut ungrouped = standalone()
         .set("model_type", "mistral")
@@ -135,6 +139,9 @@ fn an_absent_size_gets_its_familys_default() {
     on_vllm(&target(), &ungrouped)
         .fails_with("engine::config", &["`num_key_value_heads` for 8", "have 4"]);
     on_vllm(&target(), &ungrouped.set("model_type", "llama")).finds(&[]);
+
+    on_vllm(&target().unset("vocab_size"), &eagle3())
+        .fails_with("engine::config", &["`vocab_size` for 32000", "have 320"]);
 
     // Weights that were made for the default are sound.
     let shapes: [(&str, &[usize]); 6] = [

@@ -82,6 +82,19 @@ fn keys_of_the_speculative_config() {
 }
 
 #[test]
+fn the_old_runner_stops_drafting_at_the_drafts_own_length() {
+    let project = Project::with_draft(&eagle3());
+    for (engine, length, expected) in [
+        ("vllm@0.21.0", 8, "weakened"),
+        ("vllm@0.21.0", 256, "short-context"),
+        (VLLM, 8, ""),
+    ] {
+        let flags = args(&format!("-sc.max_model_len {length}"));
+        assert_codes(&check_with(&project, engine, &flags), expected);
+    }
+}
+
+#[test]
 fn a_window_on_the_draft() {
     let windowed = eagle3()
         .set("layer_types", ["sliding_attention"])

@@ -49,11 +49,13 @@ fn embedding(case: &mut Case) {
             let (code, help) = match likeness.cosine >= LEAST_KINSHIP {
                 true => (
                     Code::EngineWrongSide,
-                    "if the head was trained with its own embedding, serve it with vLLM, which keeps that",
+                    "if the head was trained with its own embedding, serve it with vLLM, \
+                     which keeps that",
                 ),
                 false => (
                     Code::EngineAmbiguous,
-                    "that is right if the head was trained with the target's, which `draftlock test` shows; else serve it with vLLM",
+                    "that is right if the head was trained with the target's, which `draftlock \
+                     test` shows; else serve it with vLLM",
                 ),
             };
             case.report(code, what, help).at(label);

@@ -1,6 +1,6 @@
 //! A window that a flag puts on the draft leaves it enough of the context.
 
-use super::super::Case;
+use super::super::{Case, SHORTEST_CHAT};
 use crate::engine::sglang::releases;
 use crate::finding::Code;
 use crate::pair::Method;
@@ -9,8 +9,6 @@ const FLAGS: [&str; 2] = [
     "--speculative-draft-window-size",
     "--speculative-dflash-draft-window-size",
 ];
-/// A window is a fair trade on long prompts. One under this cuts into the shortest chat.
-const LEAST_USEFUL: usize = 128;
 
 pub fn check(case: &mut Case) {
     let draft = case.models.draft;
@@ -36,9 +34,10 @@ pub fn check(case: &mut Case) {
         return;
     }
     let what = format!(
-        "lets the draft see only its last {window} positions with `{flag}`, and it was trained on more"
+        "lets the draft see only its last {window} positions with `{flag}`, and it was \
+         trained on more"
     );
-    match window < LEAST_USEFUL {
+    match window < SHORTEST_CHAT {
         true => case.report(Code::EngineWeakens, what, "remove that flag"),
         false => case.report(
             Code::EngineShortContext,

@@ -2,17 +2,14 @@
 
 use super::super::{Case, use_a_release_after, use_a_release_in};
 use crate::checkpoint::{Dflash, Eagle, Kind, Mtp, MtpStyle, Names, TapHead, TapList};
-use crate::engine::vllm::{self, flags, releases};
+use crate::engine::vllm::{self, releases};
 use crate::finding::Code;
 use crate::support::text::join;
 
 pub fn check(case: &mut Case) {
     match &case.models.draft.kind {
         Kind::Language => {
-            let is_mapped = flags::config(case.flags)
-                .get("use_heterogeneous_vocab")
-                .is_some_and(|on| on == true);
-            if !is_mapped {
+            if !vllm::maps_token_ids(case.models.pair) {
                 case.check_equal_vocab();
             }
         }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::super::Case;
+use super::super::{Case, SHORTEST_CHAT};
 use crate::checkpoint::{Kind, Model};
 use crate::engine::vllm::flags;
 use crate::finding::Code;
@@ -23,6 +23,9 @@ pub fn check(case: &mut Case) {
         logit_scale(case);
     }
     let config = flags::config(case.flags);
+    if let Some(length) = config.get("max_model_len").and_then(Value::as_u64) {
+        drafting_limit(case, length as usize);
+    }
     if let Some(ranges) = config
         .get(SCHEDULE)
         .filter(|_| case.release.can("key", SCHEDULE))
@@ -45,16 +48,40 @@ pub fn check(case: &mut Case) {
     }
 }
 
+/// Another rule gives the warning for a STANDALONE draft, whose limit every runner keeps.
+fn drafting_limit(case: &mut Case, length: usize) {
+    if case.effective.worker != "V1"
+        || case
+            .effective
+            .context_length
+            .is_some_and(|served| served <= length)
+    {
+        return;
+    }
+    let code = match length < SHORTEST_CHAT {
+        true => Code::EngineWeakens,
+        false if case.models.draft.is_head() => Code::EngineShortContext,
+        false => return,
+    };
+    let what = format!(
+        "stops drafting for the whole batch once a sequence passes the draft's \
+         `max_model_len`, {length}"
+    );
+    case.report(code, what, "remove that key");
+}
+
 fn llama_layer(case: &mut Case) {
     let sizes = &case.models.draft.sizes;
     let is_off = |key: &str| sizes.get(key).is_some_and(|on| on == false);
     if is_off("is_causal") {
-        let what = "builds an encoder's attention, which keeps no context, since the draft's `is_causal` is false";
+        let what = "builds an encoder's attention, which keeps no context, since the draft's \
+                    `is_causal` is false";
         case.report(Code::EngineWeakens, what, "remove that key")
             .at(sizes.label("is_causal", "here"));
     }
     if is_off("rope_is_neox_style") {
-        let what = "does not read `rope_is_neox_style`, so it rotates other pairs of values than the head was trained on";
+        let what = "does not read `rope_is_neox_style`, so it rotates other pairs of values \
+                    than the head was trained on";
         case.report(Code::EngineIgnores, what, "serve this head with SGLang")
             .at(sizes.label("rope_is_neox_style", "here"));
     }
