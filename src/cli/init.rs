@@ -12,6 +12,7 @@ use crate::outcome::Outcome;
 use crate::pair::{self, Evidence, PairFile, TestTable};
 use crate::report::{About, Event, Reporter};
 use crate::source::Hub;
+use crate::support::secrets;
 use crate::trial::PromptSet;
 use crate::workflow::upgrade::pinned;
 
@@ -50,7 +51,9 @@ impl Init {
             return Err(Error::input(message).help(&open.help));
         }
         pair.launch_findings.extend(left_out);
-        pair.intent.evidence = self.evidence.clone();
+        pair.intent.evidence = self.evidence.as_ref().map(|evidence| Evidence {
+            url: secrets::redact_value("url", &evidence.url),
+        });
         let audit = Audit::gather(hub, pair)?;
 
         std::fs::create_dir_all(&folder).map_err(|cause| Error::disk("create", &folder, cause))?;

@@ -26,11 +26,12 @@ const PLACEHOLDERS: [&str; 12] = [
 /// Stars out the secrets of a pair file, keeping byte offsets so that spans still point at the
 /// right place.
 pub fn mask(text: &str) -> String {
-    let found = structure::in_document(KeyPath::default(), text, 0);
-    replace(text, found, |secret| {
-        let lines = secret.split('\n').map(|line| "*".repeat(line.len()));
-        lines.collect::<Vec<_>>().join("\n")
-    })
+    starred(text, structure::in_document(KeyPath::default(), text, 0))
+}
+
+/// The same for a few lines of any other file.
+pub fn mask_excerpt(text: &str) -> String {
+    starred(text, text::find(text, Kind::Prose))
 }
 
 /// A message, a reason or a whole file without its secrets.
@@ -91,6 +92,13 @@ pub fn without_secret_flags(arguments: &[String]) -> (Vec<String>, Vec<String>) 
         }
     }
     (kept, left_out)
+}
+
+fn starred(text: &str, secrets: Vec<Range<usize>>) -> String {
+    replace(text, secrets, |secret| {
+        let lines = secret.split('\n').map(|line| "*".repeat(line.len()));
+        lines.collect::<Vec<_>>().join("\n")
+    })
 }
 
 fn redacted(text: &str, secrets: Vec<Range<usize>>) -> String {

@@ -140,7 +140,12 @@ impl Place {
                 .map(|(_, path)| path.to_owned())
         };
         match option {
+            // To a scheduler, `-e` names a log.
+            "-e" if self.distance == host.distance => {}
             "-e" | "--env" => self.pass_on(value, host),
+            "--export" => (value.split(','))
+                .filter(|variable| assignment(variable).is_some())
+                .for_each(|variable| self.pass_on(variable, host)),
             "--env-file" => match host.read(value) {
                 Some(text) => (text.lines().map(str::trim))
                     .filter(|line| !line.is_empty() && !line.starts_with('#'))

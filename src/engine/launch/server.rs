@@ -49,6 +49,10 @@ impl Server {
         let typed = server.settled(&invocation.arguments)?;
         refuse_slips(invocation, &secrets::without_secret_flags(&typed).0)?;
         let with_config = config::written_out(*product, &typed, place).map_err(fault)?;
+        if with_config.is_some() {
+            let file = format!("the {} file, whose flags it has instead", config::FLAG);
+            server.left_out.push(file);
+        }
         server.engine.args = with_config.unwrap_or(typed);
         for (name, value) in &place.environment {
             server.take_variable(name, value);

@@ -17,9 +17,9 @@ const SECRET_FLAGS: [(&str, &str); 4] = [
 const OF_THE_ENGINE: &str = "sglang sgl vllm overrides override speculative sc generation sampling \
     template compilation cc processor reasoning pooler structured attention";
 
-const SECRETS: &str = "passphrase pwd pw credential credentials creds authorization cookie \
+const SECRETS: &str = "hmac pwd pw credential credentials creds authorization cookie \
     cookies dsn jwt sas bearer webhook requirepass masterauth";
-const SECRET_ENDINGS: [&str; 5] = ["password", "passwords", "passwd", "secret", "secrets"];
+const IN_SECRETS: [&str; 5] = ["password", "passwd", "passphrase", "passcode", "secret"];
 /// These mean something else before another word, as in `pass_config`.
 const SECRETS_IF_LAST: &str = "pass auth authentication pat sig signature";
 const KEYS: [&str; 4] = ["key", "keys", "token", "tokens"];
@@ -112,12 +112,8 @@ fn is_a_secret_flag(name: &str) -> bool {
 fn purpose(words: &[String]) -> Option<Purpose> {
     let has = |list: &str| words.iter().any(|word| is_in(list, word));
     let last = words.last().map_or("", String::as_str);
-    let is_secret = |word: &String| {
-        is_in(SECRETS, word) || SECRET_ENDINGS.iter().any(|end| word.ends_with(end))
-    };
-    if is_in(ABOUT, last) && !has("webhook") {
-        return None;
-    }
+    let is_secret =
+        |word: &String| is_in(SECRETS, word) || IN_SECRETS.iter().any(|part| word.contains(part));
     let is_access_key = |(at, word): (usize, &String)| {
         let before = KEYS.iter().find_map(|key| word.strip_suffix(key));
         before.is_some_and(|before| match before {
@@ -127,6 +123,11 @@ fn purpose(words: &[String]) -> Option<Purpose> {
     };
     let ends_in_a_secret = is_in(SECRETS_IF_LAST, last) && !has(OF_A_COMPILER);
     let has_a_secret = words.iter().any(is_secret) || words.iter().enumerate().any(is_access_key);
+    // A webhook's address is its key, and a map of keys holds them.
+    if is_in(ABOUT, last) && !(has_a_secret && has("webhook map")) {
+        return None;
+    }
+    let ends_in_a_key = |word: &String| KEYS.iter().any(|key| word.ends_with(key));
     Some(if has_a_secret || ends_in_a_secret {
         Purpose::Secret
     } else if words.iter().any(|word| KEYS.contains(&&**word)) {
@@ -134,7 +135,9 @@ fn purpose(words: &[String]) -> Option<Purpose> {
             true => Purpose::Doubtful,
             false => Purpose::Likely,
         }
-    } else if has("header headers auth") {
+    } else if last == "headers" && has("otlp") {
+        Purpose::Likely
+    } else if has("header headers auth") || words.iter().any(ends_in_a_key) {
         Purpose::Doubtful
     } else {
         Purpose::Setting
@@ -179,8 +182,10 @@ pub fn is_no_word(value: &str) -> bool {
         && value.contains(|c: char| c.is_ascii_alphabetic())
 }
 
-/// Whether it has a long run of letters and digits, as a generated key has and a name has not.
+/// Whether it has a long run of letters and digits, as a generated key has and a name has not, or
+/// is a UUID.
 pub fn is_generated(value: &str) -> bool {
+    let is_a_uuid = value.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
     let mut runs = value.split(|c: char| !c.is_ascii_alphanumeric() && c != '+');
-    runs.any(|run| run.len() >= 16 && is_no_word(run))
+    is_a_uuid || runs.any(|run| run.len() >= 16 && is_no_word(run))
 }

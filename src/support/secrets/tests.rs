@@ -119,7 +119,7 @@ fn settings_are_kept_whatever_their_names_have() {
 #[test]
 fn a_variable_is_a_secret_by_what_it_is_for() {
     for name in "SECRET_KEY_BASE HF_TOKEN_2 GITHUB_PAT REDIS_PASS MYSQL_PWD S3_ACCESS_KEY_ID \
-                 PGPASSWORD VLLM_API_KEY SGLANG_ADMIN_API_KEY MY_KEYS NGROK_AUTHTOKEN"
+                 PGPASSWORD VLLM_API_KEY SGLANG_ADMIN_API_KEY MY_KEYS API_KEY_MAP OTEL_EXPORTER_OTLP_HEADERS NGROK_AUTHTOKEN"
         .split(' ')
     {
         assert_eq!(redact_value(name, "s3cret"), REDACTED, "{name}");
@@ -189,6 +189,7 @@ fn a_file_holds_a_secret_only_if_it_is_a_real_one() {
     ] {
         assert!(holds_a_secret(text), "{text}");
         assert!(!holds_a_secret(&redact(text)), "{text}");
+        assert!(!holds_a_secret(&mask_excerpt(text)), "{text}");
     }
 }
 

@@ -107,8 +107,14 @@ fn arithmetic_and_the_scripts_own_files_are_read() {
         );
     }
     project.write("site.env", "# ours\nSGLANG_SIMULATE_ACC_LEN=3\n");
-    let line = format!("docker run --env-file site.env lmsysorg/sglang {SERVE}");
-    (project.launch("check", &line)).fails_with("engine::simulated", &[]);
+    for start in [
+        "docker run --env-file site.env lmsysorg/sglang",
+        "set -a; . ./site.env; set +a;",
+        "srun -e $LOG --export=ALL,SGLANG_SIMULATE_ACC_LEN=3",
+    ] {
+        let run = project.launch("check", &format!("{start} {SERVE}"));
+        run.fails_with("engine::simulated", &[]);
+    }
 }
 
 #[test]

@@ -104,11 +104,10 @@ fn a_record_that_was_redacted_the_earlier_way_verifies_and_shows_no_secret() {
     );
     project.run("lock --static").exits(0);
     let mut record = project.record(1);
-    for holder in ["pair_file", "deployment"] {
-        let engine = &mut record[holder]["engine"];
-        engine["args"][1] = json!(r#"{"rows_per_token": REDACTED, "db_pass": "s3cret"}"#);
-        engine["env"]["SGLANG_SIMULATE_ACC_TOKEN_MODE"] = json!("REDACTED");
-    }
+    let mut engine = record["engine"].clone();
+    engine["args"][1] = json!(r#"{"rows_per_token": REDACTED, "db_pass": "s3cret"}"#);
+    engine["env"]["SGLANG_SIMULATE_ACC_TOKEN_MODE"] = json!("REDACTED");
+    (record["pair_file"]["engine"], record["engine"]) = (engine.clone(), engine);
     project.write(&record_file(1), resealed(record));
     project.remove("pairs/p/records/head");
     for command in [

@@ -16,16 +16,9 @@ type Names = BTreeSet<String>;
 
 const DECLARATIONS: [&str; 6] = ["export", "local", "readonly", "declare", "typeset", "ENV"];
 const PREPARATIONS: &str = "echo printf mkdir ulimit umask module conda apt apt-get sleep chmod";
-/// In the names of files that set up Python or a toolkit, and not the server.
-const TOOL_SETTINGS: [&str; 7] = [
-    "activate",
-    "conda",
-    "bashrc",
-    "profile",
-    "set_env",
-    "setvars",
-    "cargo/env",
-];
+/// The ends of the paths of files that set up Python or a toolkit, and not the server.
+const TOOL_SETTINGS: &str = "/activate /conda.sh /mamba.sh /modules.sh /.bashrc /.bash_profile \
+    /.profile /etc/profile /set_env.sh /setvars.sh /.cargo/env /.local/bin/env";
 
 impl Scope {
     pub(super) fn set(&mut self, name: &str, values: Vec<String>, defaults: &Names) {
@@ -34,7 +27,7 @@ impl Scope {
         variable.is_exported |= self.exports_all && name != ARGUMENTS;
     }
 
-    /// `left` is `NAME=` or `NAME+=`. What is appended to an unset variable may have come before.
+    /// `left` begins with `NAME=` or `NAME+=`.
     fn assign(&mut self, left: &str, mut values: Vec<String>, is_array: bool, defaults: &Names) {
         let Some((name, appends, _)) = assignment(left) else {
             return;
@@ -268,7 +261,7 @@ impl Shell {
     }
 
     fn source(&mut self, mut way: Way, file: &str) -> Ways {
-        if TOOL_SETTINGS.iter().any(|name| file.contains(name)) {
+        if file == "activate" || TOOL_SETTINGS.split(' ').any(|end| file.ends_with(end)) {
             return Ok(vec![way]);
         }
         let Some(text) = way.scope.place.read(file) else {
@@ -291,7 +284,8 @@ impl Shell {
         input: Option<&str>,
         defaults: &Names,
     ) -> Ways {
-        let is_prepared = way.scope.place.prepare(words);
+        let first = words.first().map_or("", String::as_str);
+        let is_prepared = first != "echo" && way.scope.place.prepare(words);
         let mut place = way.scope.place.clone();
         place.defaults.extend(defaults.iter().cloned());
         for (name, variable) in way.scope.variables.iter().filter(|(_, v)| v.is_exported) {
@@ -300,7 +294,6 @@ impl Shell {
                 .insert(name.clone(), variable.values.concat());
             place.defaults.extend(variable.defaults.iter().cloned());
         }
-        let first = words.first().map_or("", String::as_str);
         way.status = match is_prepared || PREPARATIONS.split(' ').any(|name| name == first) {
             true => Status::Expected,
             false => Status::Open(true),

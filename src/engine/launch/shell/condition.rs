@@ -40,8 +40,10 @@ impl Status {
 /// The arguments of `test`, or what is between its brackets.
 pub fn test(words: &[String], is_a_default: bool) -> Status {
     let is_certain = !is_a_default && !words.iter().any(|word| open::is_open(word));
-    let likely: Vec<String> = words.iter().map(|w| open::without_optional(w)).collect();
-    let likely: Vec<&str> = likely.iter().map(String::as_str).collect();
+    // A variable that the script does not set is most likely not set.
+    let likely: Vec<&str> = (words.iter())
+        .map(|word| if open::is_open(word) { "" } else { word })
+        .collect();
     let order = |a: &str, b: &str| Some(a.parse::<i64>().ok()?.cmp(&b.parse().ok()?));
     let negations = likely.iter().take_while(|word| **word == "!").count();
     let held = match likely[negations..] {

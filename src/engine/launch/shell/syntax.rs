@@ -187,7 +187,8 @@ impl Parser {
         } else {
             return self.simple().map(Node::Simple);
         };
-        match self.simple()?.words.is_empty() {
+        self.skip_spaces();
+        match self.closer().is_some() || self.simple()?.words.is_empty() {
             true => Ok(block),
             false => Err("words follow the end of a block, where a shell takes none".to_owned()),
         }

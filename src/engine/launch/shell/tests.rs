@@ -74,6 +74,10 @@ fn each_branch_that_can_be_taken_is_followed() {
             "M=2; if [[ $M -gt 1 ]]; then D=a; else D=b; fi; S $D",
             &["a"],
         ),
+        (
+            "if [ -n \"$X\" ]; then D=a; else D=b; fi; S $D",
+            &["b", "a"],
+        ),
         ("D=a; [[ -n $X && $Y > 1 ]] && D=b; S $D", &["a", "b"]),
         (
             "M=y; case $M in x) D=a;; y|z) D=b;; *) D=c;; esac; S $D",
