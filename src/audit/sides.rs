@@ -28,7 +28,8 @@ impl Opened {
             .as_ref()
             .filter(|model| !model.is_head())?;
         let mut names = self.checkpoint.tensors.as_ref()?.by_name.keys();
-        Some(mtp::promised(model).1 > 0 || names.any(|name| mtp::owns(model, name)))
+        let is_promised = mtp::promised(model).1 > 0 || self.checkpoint.unindexed_mtp.is_some();
+        Some(is_promised || names.any(|name| mtp::owns(model, name)))
     }
 }
 

@@ -51,3 +51,43 @@ pub fn without_harmless_flags(arguments: &[String]) -> Vec<String> {
     let groups = arguments.chunk_by(|_, next| !is_flag(next));
     groups.flat_map(kept).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::engine::Product;
+    use crate::support::secrets;
+
+    fn known_flags() -> BTreeSet<&'static str> {
+        let tables = [Product::Sglang, Product::Vllm].map(Product::known_flags);
+        tables.into_iter().flatten().map(|row| row.0).collect()
+    }
+
+    #[test]
+    fn every_harmless_flag_is_one_that_an_engine_has() {
+        let known = known_flags();
+        let listed = FLAGS.split(' ').chain(SWITCHES.split(' '));
+        let unknown = listed.filter(|flag| !known.contains(&*flag.replace("--no-", "--")));
+        assert_eq!(unknown.collect::<Vec<_>>(), [""; 0]);
+    }
+
+    #[test]
+    fn of_all_the_engines_flags_only_those_for_credentials_are_secrets() {
+        let is_secret = |flag: &&str| {
+            let arguments = [(*flag).to_owned(), "2048".to_owned()];
+            secrets::redact_arguments(&arguments) != arguments
+        };
+        let secret: Vec<&str> = known_flags().into_iter().filter(is_secret).collect();
+        assert_eq!(
+            secret,
+            [
+                "--admin-api-key",
+                "--api-key",
+                "--hf-token",
+                "--ssl-keyfile-password"
+            ]
+        );
+    }
+}

@@ -109,7 +109,7 @@ fn a_record_that_was_redacted_the_earlier_way_verifies_and_shows_no_secret() {
     engine["env"]["SGLANG_SIMULATE_ACC_TOKEN_MODE"] = json!("REDACTED");
     (record["pair_file"]["engine"], record["engine"]) = (engine.clone(), engine);
     project.write(&record_file(1), resealed(record));
-    project.remove("pairs/p/records/head");
+    project.remove("pairs/p/head");
     for command in [
         "verify --static",
         "show",

@@ -1,106 +1,21 @@
 //! One simple command: those that change the shell itself, functions, and programs.
 
-use std::collections::BTreeSet;
-
 use super::condition::{self, Status};
 use super::expand::{ARGUMENTS, Expansion, Variable};
+use super::scope::{Names, Scope};
 use super::syntax::{self, Node, Simple};
 use super::words::{assignment, is_in_a_name};
-use super::{Flow, Scope, Shell, Way, Ways};
+use super::{Flow, Shell, Way, Ways, resumed};
 use crate::engine::flags::is_flag;
 use crate::engine::launch::open;
 use crate::engine::launch::program::{self, Started};
 use crate::support::limits::LAUNCH_NESTING;
-
-type Names = BTreeSet<String>;
 
 const DECLARATIONS: [&str; 6] = ["export", "local", "readonly", "declare", "typeset", "ENV"];
 const PREPARATIONS: &str = "echo printf mkdir ulimit umask module conda apt apt-get sleep chmod";
 /// The ends of the paths of files that set up Python or a toolkit, and not the server.
 const TOOL_SETTINGS: &str = "/activate /conda.sh /mamba.sh /modules.sh /.bashrc /.bash_profile \
     /.profile /etc/profile /set_env.sh /setvars.sh /.cargo/env /.local/bin/env";
-
-impl Scope {
-    pub(super) fn set(&mut self, name: &str, values: Vec<String>, defaults: &Names) {
-        let variable = self.variables.entry(name.to_owned()).or_default();
-        (variable.values, variable.defaults) = (values, defaults.clone());
-        variable.is_exported |= self.exports_all && name != ARGUMENTS;
-    }
-
-    /// `left` begins with `NAME=` or `NAME+=`.
-    fn assign(&mut self, left: &str, mut values: Vec<String>, is_array: bool, defaults: &Names) {
-        let Some((name, appends, _)) = assignment(left) else {
-            return;
-        };
-        let old = self.variables.get(name).filter(|_| appends);
-        let Variable {
-            values: mut before,
-            defaults: mut all,
-            ..
-        } = old.cloned().unwrap_or_default();
-        match before.first_mut() {
-            Some(first) if !is_array => first.push_str(&values.concat()),
-            _ => before.append(&mut values),
-        }
-        all.extend(defaults.iter().cloned());
-        self.set(name, before, &all);
-    }
-
-    fn assign_word(&mut self, word: &str, defaults: &Names) {
-        if let Some((_, _, value)) = assignment(word) {
-            self.assign(word, vec![value.to_owned()], false, defaults);
-        }
-    }
-
-    fn forget(&mut self, name: &str) {
-        self.set(name, vec![open::variable(name)], &Names::new());
-    }
-
-    /// Until the running function returns.
-    fn hide(&mut self, name: &str) {
-        let outer = self.variables.get(name).cloned();
-        self.hidden.entry(name.to_owned()).or_insert(outer);
-    }
-
-    fn declare(&mut self, command: &str, words: &[String], defaults: &Names) {
-        let has = |letter| {
-            words
-                .iter()
-                .any(|w| w.starts_with('-') && w.contains(letter))
-        };
-        for word in words.iter().filter(|word| !word.starts_with('-')) {
-            let name = assignment(word).map_or(&**word, |(name, ..)| name);
-            if command == "local" {
-                self.hide(name);
-                self.set(name, Vec::new(), defaults);
-            } else if !self.variables.contains_key(name) && command == "export" {
-                self.set(name, vec![open::optional(name)], &Names::new());
-            }
-            self.assign_word(word, defaults);
-            let variable = self.variables.entry(name.to_owned()).or_default();
-            match command {
-                "export" | "ENV" => variable.is_exported = !has('n'),
-                // A reference to another variable, or a sum.
-                _ if has('n') || has('i') => self.forget(name),
-                _ => variable.is_exported |= has('x'),
-            }
-        }
-    }
-
-    fn options(&mut self, words: &[String], defaults: &Names) {
-        for (at, word) in words.iter().enumerate() {
-            let before = &words[at.saturating_sub(1)];
-            match &**word {
-                "--" => return self.set(ARGUMENTS, words[at + 1..].to_vec(), defaults),
-                "allexport" => self.exports_all = before.starts_with('-'),
-                _ if word.starts_with(['-', '+']) && word.contains('a') => {
-                    self.exports_all = word.starts_with('-');
-                }
-                _ => {}
-            }
-        }
-    }
-}
 
 impl Shell {
     pub(super) fn simple(&mut self, mut way: Way, simple: &Simple) -> Ways {
@@ -247,9 +162,10 @@ impl Shell {
                     None => way.scope.variables.remove(&name),
                 };
             }
-            way.resumed(&[Flow::Return])
+            way
         };
-        Ok(self.node(way, body)?.into_iter().map(back).collect())
+        let ways = resumed(self.node(way, body)?, Flow::Return);
+        Ok(ways.into_iter().map(back).collect())
     }
 
     fn inside(&mut self, read: impl FnOnce(&mut Self) -> Ways) -> Ways {
@@ -271,10 +187,7 @@ impl Shell {
         self.spend(text.len())?;
         let script = syntax::parse(&text).map_err(|cause| format!("{file}: {cause}"))?;
         let ways = self.inside(|shell| shell.script(vec![way], &script))?;
-        Ok(ways
-            .into_iter()
-            .map(|way| way.resumed(&[Flow::Return]))
-            .collect())
+        Ok(resumed(ways, Flow::Return))
     }
 
     pub(super) fn program(

@@ -5,22 +5,23 @@ mod arithmetic;
 mod builtins;
 mod condition;
 mod expand;
+mod scope;
 mod syntax;
 #[cfg(test)]
 mod tests;
 mod words;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 pub use words::assignment;
 
 use self::condition::Status;
-use self::expand::{Expansion, Variable, Variables};
+use self::expand::Expansion;
+use self::scope::Scope;
 use self::syntax::{Node, Script};
 use self::words::Word;
 use super::open;
-use super::place::Place;
 use super::program::Invocation;
 use crate::support::limits::LAUNCH_LINE_BYTES;
 use crate::support::text;
@@ -37,17 +38,6 @@ struct Way {
     status: Status,
     started: Vec<Invocation>,
     scope: Scope,
-}
-
-/// What ends with a subshell.
-#[derive(Clone, Default, PartialEq)]
-struct Scope {
-    variables: Variables,
-    /// What the running function's own variables hide.
-    hidden: BTreeMap<String, Option<Variable>>,
-    functions: BTreeMap<String, Rc<Node>>,
-    exports_all: bool,
-    place: Place,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -105,14 +95,6 @@ impl Way {
     fn outcomes(self) -> impl Iterator<Item = (bool, Self)> {
         let outcomes = self.status.outcomes().into_iter();
         outcomes.map(move |held| (held, self.clone().with(Status::Known(held))))
-    }
-
-    /// Where a loop, a function or a shell has ended, `flows` end with it.
-    fn resumed(mut self, flows: &[Flow]) -> Self {
-        if flows.contains(&self.flow) {
-            self.flow = Flow::Running;
-        }
-        self
     }
 }
 
@@ -298,10 +280,7 @@ impl Shell {
                 Ok(ways)
             })?;
         }
-        Ok(ways
-            .into_iter()
-            .map(|way| way.resumed(&[Flow::Break]))
-            .collect())
+        Ok(resumed(ways, Flow::Break))
     }
 
     /// No round, one, and two where the first starts a server, which shows if the next is another.
@@ -316,14 +295,18 @@ impl Shell {
             ways.insert(0, way);
             Ok(ways)
         })?;
-        Ok(ways
-            .into_iter()
-            .map(|way| way.resumed(&[Flow::Break]))
-            .collect())
+        Ok(resumed(ways, Flow::Break))
     }
 
     fn round(&mut self, way: Way, body: &Script) -> Ways {
-        let ways = self.script(vec![way], body)?.into_iter();
-        Ok(ways.map(|way| way.resumed(&[Flow::Continue])).collect())
+        Ok(resumed(self.script(vec![way], body)?, Flow::Continue))
     }
+}
+
+/// Where a round, a loop or a function has ended, the ways that left it by `flow` run on.
+fn resumed(mut ways: Vec<Way>, flow: Flow) -> Vec<Way> {
+    for way in ways.iter_mut().filter(|way| way.flow == flow) {
+        way.flow = Flow::Running;
+    }
+    ways
 }
