@@ -9,7 +9,7 @@ const FLAGS: &str = "--host --port --uds --root-path --ssl-keyfile --ssl-certfil
     --data-parallel-rpc-port --log-level --log-level-http --uvicorn-log-level --log-requests-level \
     --max-log-len --decode-log-interval --otlp-traces-endpoint";
 const SWITCHES: &str = "--enable-metrics --log-requests --enable-log-requests \
-    --no-enable-log-requests --disable-log-requests --disable-log-stats --disable-uvicorn-access-log";
+    --no-enable-log-requests --disable-log-stats --disable-uvicorn-access-log";
 const VARIABLES: &str = "VLLM_PORT VLLM_HOST_IP SGLANG_PORT SGLANG_HOST_IP MASTER_ADDR MASTER_PORT \
     VLLM_LOGGING_LEVEL VLLM_CONFIGURE_LOGGING NCCL_DEBUG TRANSFORMERS_VERBOSITY PYTHONUNBUFFERED \
     NO_COLOR VLLM_NO_USAGE_STATS DO_NOT_TRACK HF_HUB_DISABLE_TELEMETRY HF_HUB_DISABLE_PROGRESS_BARS";

@@ -124,7 +124,7 @@ fn purpose(words: &[String]) -> Option<Purpose> {
     let ends_in_a_secret = is_in(SECRETS_IF_LAST, last) && !has(OF_A_COMPILER);
     let has_a_secret = words.iter().any(is_secret) || words.iter().enumerate().any(is_access_key);
     // A webhook's address is its key, and a map of keys holds them.
-    if is_in(ABOUT, last) && !(has_a_secret && has("webhook map")) {
+    if (is_in(ABOUT, last) && !(has_a_secret && has("webhook map"))) || has("allow") {
         return None;
     }
     let ends_in_a_key = |word: &String| KEYS.iter().any(|key| word.ends_with(key));

@@ -205,7 +205,8 @@ impl Reader<'_> {
             (false, false) => ",}]\n{[:= \t\"'",
             (false, true) if is_outermost => "\n",
             (false, true) => ",}]\n",
-            (true, _) => ",}]\n#\"'",
+            (true, _) if self.text[self.at..].starts_with('-') => ",}]\n#\"'",
+            (true, _) => ",}]\n#\"'={",
         };
         let rest = &self.text[self.at..];
         let first = rest.chars().next().map_or(0, char::len_utf8);

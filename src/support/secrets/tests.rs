@@ -172,7 +172,7 @@ fn a_sentence_is_kept_unless_it_holds_a_credential() {
 }
 
 #[test]
-fn a_file_holds_a_secret_only_if_it_is_a_real_one() {
+fn a_file_holds_a_secret_unless_it_is_only_an_example() {
     for text in [
         r#"{"eos_token": "</s>", "token": null, "password": 31, "pad_token": "end0ftext"}"#,
         r#"OpenAI(api_key="EMPTY", token=token, auth=self.auth, password=db_password)"#,
