@@ -18,7 +18,7 @@ from transformers.utils import chat_template_utils
 Judge = Callable[[str], Callable[[Json], str]]
 
 # draftlock gives templates this date, so that a run can be repeated.
-DATE = datetime(2025, 1, 1)  # noqa: DTZ001 - transformers' own has no zone
+DATE = datetime(2025, 1, 1)
 chat_template_utils.datetime = SimpleNamespace(now=lambda: DATE)
 
 
@@ -51,7 +51,9 @@ def without_an_engine(model: Path) -> Judge:
             options["enable_thinking"] = True
         request.pop("tool_choice", None)
         if "tools" in request:
-            tools = map(protocol.ChatCompletionToolsParam.model_validate, request["tools"])
+            tools = map(
+                protocol.ChatCompletionToolsParam.model_validate, request["tools"]
+            )
             request["tools"] = [tool.model_dump() for tool in tools]
         return str(
             tokenizer.apply_chat_template(

@@ -1,14 +1,51 @@
 //! `generate`: the draft changes the speed and never the output.
 
+mod requests;
+mod templates;
+mod tokenizers;
+
 use safetensors::Dtype;
 use serde_json::{Value, json};
 
-use crate::support::Project;
 use crate::support::model::Model;
 use crate::support::tiny::{self, BOS, eagle3, target};
+use crate::support::{Project, Run};
+
+const OTHER_PROMPT: &str = "behaviour::other-prompt";
 
 fn ids(value: &Value) -> Vec<u32> {
     serde_json::from_value(value.clone()).unwrap()
+}
+
+/// A pair on `engine`, a name and maybe a version, or on none if that is empty.
+fn on_engine(target: &Model, engine: &str, args: &[&str]) -> Project {
+    let project = Project::with_pair(target, &eagle3());
+    let (name, version) = engine.split_once('@').unwrap_or((engine, "latest"));
+    if !engine.is_empty() {
+        let args = json!(args);
+        project.add_to_pair_file(&format!(
+            "[engine]\nname = \"{name}\"\nversion = \"{version}\"\nargs = {args}"
+        ));
+    }
+    project
+}
+
+/// The smallest model, for tests that read only its prompts.
+fn with_template(template: &str) -> Model {
+    tiny::standalone().with_file("chat_template.jinja", template)
+}
+
+fn ask(project: &Project, entries: &[Value]) -> Run {
+    let lines = entries.iter().map(|entry| format!("{entry}\n"));
+    project.write("p.jsonl", lines.collect::<String>());
+    project.json("generate --no-draft --max-new-tokens 2 --prompts p.jsonl")
+}
+
+/// The text of each prompt, where the tokenizer is the tiny models' own.
+fn prompts(run: &Run) -> Vec<String> {
+    let tokenizer: ::tokenizers::Tokenizer = tiny::tokenizer().parse().unwrap();
+    let text = |prompt: &Value| tokenizer.decode(&ids(prompt), false).unwrap();
+    run.results("prompt_ids").iter().map(text).collect()
 }
 
 #[test]

@@ -75,19 +75,28 @@ impl Class {
     pub fn default_tokens(&self) -> &'static [(&'static str, &'static str)] {
         const END: &str = "<|endoftext|>";
         match self {
-            Self::Llama => &[("bos_token", "<s>"), ("eos_token", "</s>")],
-            Self::Gemma => &[("bos_token", "<bos>"), ("eos_token", "<eos>")],
-            Self::Gpt2 => &[("bos_token", END), ("eos_token", END)],
-            Self::Qwen2 | Self::Qwen3_5 => &[("eos_token", END)],
+            Self::Llama => &[
+                ("bos_token", "<s>"),
+                ("eos_token", "</s>"),
+                ("unk_token", "<unk>"),
+            ],
+            Self::Gemma => &[
+                ("bos_token", "<bos>"),
+                ("eos_token", "<eos>"),
+                ("unk_token", "<unk>"),
+                ("pad_token", "<pad>"),
+                ("mask_token", "<mask>"),
+            ],
+            Self::Gpt2 => &[("bos_token", END), ("eos_token", END), ("unk_token", END)],
+            Self::Qwen2 | Self::Qwen3_5 => {
+                &[("eos_token", END), ("unk_token", END), ("pad_token", END)]
+            }
         }
     }
 
-    pub fn rebuild(
-        self,
-        tokenizer: &mut Tokenizer,
-        chat: &Chat,
-        serving: &Serving,
-    ) -> tokenizers::Result<()> {
+    /// SGLang keeps the file's rules where they are of another kind than the class's, and so does this.
+    /// It gives back whether it did.
+    pub fn rebuild(self, tokenizer: &mut Tokenizer, chat: &Chat) -> tokenizers::Result<bool> {
         let byte_fallback = matches!(self, Self::Llama | Self::Gemma);
         if let ModelWrapper::BPE(saved) = tokenizer.get_model()
             && (saved.ignore_merges || saved.byte_fallback != byte_fallback)
@@ -96,17 +105,22 @@ impl Class {
             (model.ignore_merges, model.byte_fallback) = (false, byte_fallback);
             tokenizer.with_model(model);
         }
+        let [_, splitter] = self.rules(chat);
+        let own: PreTokenizerWrapper = serde_json::from_str(&splitter.to_string())?;
+        let saved = tokenizer.get_pre_tokenizer();
+        let is_other_kind = saved.is_some_and(|saved| discriminant(saved) != discriminant(&own));
+        if !is_other_kind {
+            self.impose(tokenizer, chat)?;
+        }
+        Ok(is_other_kind)
+    }
+
+    pub fn impose(self, tokenizer: &mut Tokenizer, chat: &Chat) -> tokenizers::Result<()> {
         let [normalizer, splitter] = self.rules(chat).map(|rule| rule.to_string());
         let splitter: PreTokenizerWrapper = serde_json::from_str(&splitter)?;
-        // SGLang puts the file's rules back if they are of another kind. With no engine named, so do we.
-        let saved = tokenizer.get_pre_tokenizer();
-        let is_other_kind = saved.is_some_and(|s| discriminant(s) != discriminant(&splitter));
-        if !is_other_kind || serving.product == Some(Product::Vllm) {
-            let normalizer: Option<NormalizerWrapper> = serde_json::from_str(&normalizer)?;
-            tokenizer.with_pre_tokenizer(Some(splitter));
-            tokenizer.with_normalizer(normalizer)?;
-        }
-        Ok(())
+        let normalizer: Option<NormalizerWrapper> = serde_json::from_str(&normalizer)?;
+        tokenizer.with_pre_tokenizer(Some(splitter));
+        tokenizer.with_normalizer(normalizer).map(drop)
     }
 
     /// The normaliser and the pre-tokenizer, as tokenizer.json would have them.
@@ -116,7 +130,10 @@ impl Class {
             json!({"type": "ByteLevel", "add_prefix_space": prefix_space == Some(true),
                    "trim_offsets": true, "use_regex": use_regex})
         };
-        let split = |pattern: Value, behavior: &str| json!({"type": "Split", "pattern": pattern, "behavior": behavior, "invert": false});
+        let split = |pattern: Value, behavior: &str| {
+            json!({"type": "Split", "pattern": pattern,
+                   "behavior": behavior, "invert": false})
+        };
         let qwen = |letters: &str| {
             let words = format!(r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?[{letters}]+");
             let rest = format!(r"\p{{N}}| ?[^\s{letters}\p{{N}}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+");

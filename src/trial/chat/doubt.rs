@@ -68,9 +68,10 @@ impl Doubts {
     pub fn findings(&self) -> Vec<Finding> {
         let finding = |(doubt, ids): (&Doubt, &BTreeSet<String>)| {
             let message = format!(
-                "{} of {} may not be what the engine would build ({}): {}",
+                "{} of {} ({} {}) may not be what the engine would build: {}",
                 text::count(ids.len(), "prompt"),
                 self.set.as_deref().unwrap_or_default(),
+                if ids.len() == 1 { "id" } else { "ids" },
                 text::some_of(&Vec::from_iter(ids)),
                 doubt.cause
             );
@@ -151,10 +152,10 @@ pub fn about_request(request: &Request, serving: &Serving) -> Vec<Doubt> {
         || options.continue_final_message == Some(true)
         || calls().next().is_some()
         || messages().any(|m| m.reasoning().is_some() || ["developer", "tool"].contains(&&*m.role));
-    if is_more_than_text && let Some(older) = serving.older_release() {
+    if is_more_than_text && let Some(engine) = &serving.unfollowed {
         doubts.push(Doubt::left_to_the_engine(format!(
-            "{older} prepares tools, reasoning and continued answers in another way than the \
-             release that is followed here"
+            "{engine} prepares tools, reasoning and continued answers in a way that is not \
+             reproduced here"
         )));
     }
     doubts

@@ -63,24 +63,14 @@ impl<'a> Encoder<'a> {
         server: Option<&Description>,
     ) -> Result<Self, Error> {
         let serving = Serving::read(target, pair, server)?;
-        Ok(Self::with(&target.checkpoint, serving))
-    }
-
-    pub fn new(target: &'a Checkpoint) -> Result<Self, String> {
-        let encoder = Self::with(target, Serving::default());
-        encoder.tokenizer.as_ref()?;
-        Ok(encoder)
-    }
-
-    fn with(target: &'a Checkpoint, serving: Serving) -> Self {
-        Self {
-            target,
-            tokenizer: Tokenizer::load(target, &serving),
+        Ok(Self {
+            target: &target.checkpoint,
+            tokenizer: Tokenizer::load(&target.checkpoint, &serving),
             serving,
             positions: None,
             compiled: Mutex::default(),
             doubts: Mutex::default(),
-        }
+        })
     }
 
     pub fn within(self, positions: Option<usize>) -> Self {
@@ -153,7 +143,7 @@ impl<'a> Encoder<'a> {
         self.tokenizer.as_ref()?.encode(text, add_special_tokens)
     }
 
-    /// The first `count` tokens of `text`, however long it is.
+    /// The first `count` tokens of an answer, however long it is.
     pub fn first_tokens(&self, text: &str, count: usize) -> Result<Vec<u32>, String> {
         self.tokenizer.as_ref()?.first(text, count)
     }

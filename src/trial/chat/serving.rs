@@ -1,25 +1,27 @@
 //! What the engine, its flags and the target's files settle for every prompt.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::{Map, Value};
 
 use super::doubt::Doubt;
-use crate::audit::Opened;
+use crate::audit::{Opened, named_files};
 use crate::checkpoint::{Chat, Checkpoint, Template};
 use crate::engine::live::Description;
 use crate::engine::{Flags, Product, Version};
 use crate::error::Result;
-use crate::pair::Pair;
-use crate::support::limits::TEMPLATE_BYTES;
-use crate::support::{bounded, text};
+use crate::pair::{Engine, Pair};
 use crate::trial::prompts::Request;
 
 const TEMPLATE_FLAG: &str = "--chat-template";
+pub const DEFAULTS_FLAG: &str = "--default-chat-template-kwargs";
 
 /// From these releases on, tools and reasoning are prepared as they are here.
 const VLLM_FOLLOWED: Version = Version(0, 27, 0);
 const SGLANG_FOLLOWED: Version = Version(1, 0, 1);
+
+/// The starts of model types whose requests SGLang adjusts in code.
+const ADJUSTED_ON_SGLANG: [&str; 3] = ["qwen4", "minimax_m3", "gigachat4"];
 
 /// Parts of the names of the classes whose chats an engine formats in code.
 const IN_CODE_ON_VLLM: [&str; 8] = [
@@ -46,6 +48,8 @@ pub struct Serving {
     pub chat: Chat,
     /// The one that the flags give.
     template: Option<Template>,
+    /// The engine, if only plain conversations are prepared here as it prepares them.
+    pub unfollowed: Option<String>,
     /// They hold for every chat.
     pub doubts: Vec<Doubt>,
 }
@@ -71,7 +75,7 @@ impl Serving {
             flags,
             ..Self::default()
         };
-        match serving.given_template(pair.and_then(|pair| pair.folder.as_deref())) {
+        match serving.given_template(pair) {
             Ok(template) => serving.template = template,
             Err(doubt) => serving.doubts.push(doubt),
         }
@@ -80,14 +84,9 @@ impl Serving {
                 "{who} this model's chats in code, and not with a Jinja template"
             )));
         }
-        if let Some(engine) = engine.filter(|_| named.is_none())
-            && engine.args.iter().any(|word| word.contains("template"))
-        {
-            serving.doubts.push(Doubt::left_to_the_engine(format!(
-                "the template flags of {} are not read",
-                engine.name
-            )));
-        }
+        serving.unfollowed = serving.unfollowed(&target.checkpoint);
+        let unread = pair.and_then(|pair| serving.unread_setting(pair));
+        serving.doubts.extend(unread);
         Ok(serving)
     }
 
@@ -96,11 +95,39 @@ impl Serving {
         self.product == Some(product) && self.version.is_some_and(|ours| ours < version)
     }
 
-    pub fn older_release(&self) -> Option<String> {
+    fn unfollowed(&self, target: &Checkpoint) -> Option<String> {
+        let model_type = (target.config.as_ref()).and_then(|config| config.text("model_type"));
+        let is_adjusted = |start: &&str| model_type.is_some_and(|name| name.starts_with(start));
+        if self.product == Some(Product::Sglang) && ADJUSTED_ON_SGLANG.iter().any(is_adjusted) {
+            return Some("for this model, SGLang".to_owned());
+        }
         let (product, version) = self.product.zip(self.version)?;
         (self.is_before(Product::Vllm, VLLM_FOLLOWED)
             || self.is_before(Product::Sglang, SGLANG_FOLLOWED))
         .then(|| format!("{product} {version}"))
+    }
+
+    fn unread_setting(&self, pair: &Pair) -> Option<Doubt> {
+        let engine = pair.intent.engine.as_ref()?;
+        let is_no_object = |text: &str| serde_json::from_str::<Map<String, Value>>(text).is_err();
+        let config = (self.flags.text("--config")).and_then(|path| text_of(pair, "--config", path));
+        if self.flags.text(DEFAULTS_FLAG).is_some_and(is_no_object) {
+            Some(Doubt::new(
+                format!("`{DEFAULTS_FLAG}` is no JSON object"),
+                "write its value out as JSON in `[engine] args`",
+            ))
+        } else if config.is_some_and(|text| text.replace('_', "-").contains("chat-template")) {
+            Some(Doubt::new(
+                "the file that `--config` names has settings for the chat template",
+                "move them to `[engine] args`",
+            ))
+        } else {
+            let has_flags = engine.args.iter().any(|word| word.contains("template"));
+            (has_flags && Product::named(&engine.name).is_none()).then(|| {
+                let cause = format!("the template flags of {} are not read", engine.name);
+                Doubt::left_to_the_engine(cause)
+            })
+        }
     }
 
     pub fn template<'a>(
@@ -139,10 +166,7 @@ impl Serving {
         object
     }
 
-    fn given_template(
-        &self,
-        folder: Option<&Path>,
-    ) -> std::result::Result<Option<Template>, Doubt> {
+    fn given_template(&self, pair: Option<&Pair>) -> std::result::Result<Option<Template>, Doubt> {
         let is_sglang = self.product == Some(Product::Sglang);
         let Some(given) = self.flags.text(TEMPLATE_FLAG) else {
             let Some(name) = self.flags.text("--hf-chat-template-name") else {
@@ -161,14 +185,17 @@ impl Serving {
                 "`{TEMPLATE_FLAG}` names a format that SGLang applies in code"
             )));
         }
-        let source = match read_template(given, folder) {
-            Ok(source) if is_sglang => source.trim_matches('\n').replace("\\n", "\n"),
-            Ok(source) => source,
-            Err(_) if !is_sglang && given.contains(['{', '}', '\n']) => given.to_owned(),
-            Err(cause) => {
+        let source = match pair.and_then(|pair| text_of(pair, TEMPLATE_FLAG, given)) {
+            Some(source) if is_sglang => source.trim_matches('\n').replace("\\n", "\n"),
+            Some(source) => source,
+            // A path with a variable in it is no template.
+            None if !is_sglang && (given.contains("{{") || given.contains("{%")) => {
+                given.to_owned()
+            }
+            None => {
                 let name = Path::new(given).file_name().unwrap_or_default().display();
                 return Err(Doubt::new(
-                    format!("{name}, which `{TEMPLATE_FLAG}` names, cannot be read here: {cause}"),
+                    format!("{name}, which `{TEMPLATE_FLAG}` names, cannot be read here as UTF-8"),
                     "put the file at that path, or keep a copy beside the pair file and name that",
                 ));
             }
@@ -216,11 +243,13 @@ impl Serving {
     }
 }
 
-/// A relative path is looked for beside the pair file, above `pairs/`, and in the working folder.
-fn read_template(given: &str, pair_folder: Option<&Path>) -> std::result::Result<String, String> {
-    let above = pair_folder.map(|folder| folder.join("../.."));
-    let folders = pair_folder.map(Path::to_owned).into_iter().chain(above);
-    let found = folders.map(|f| f.join(given)).find(|path| path.is_file());
-    let bytes = bounded::read(&found.unwrap_or(PathBuf::from(given)), TEMPLATE_BYTES);
-    text::decode_in_place(bytes.map_err(|cause| cause.to_string())?)
+/// The text of the file that one flag names, found as a record finds it.
+fn text_of(pair: &Pair, flag: &str, path: &str) -> Option<String> {
+    let alone = Engine {
+        args: vec![flag.to_owned(), path.to_owned()],
+        env: Default::default(),
+        ..pair.intent.engine.clone()?
+    };
+    let mut found = named_files(Some(&alone), pair.folder.as_deref()).into_iter();
+    found.next()?.text
 }

@@ -4,6 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::call::{Call, Rendered, with_function};
 use super::doubt::Doubt;
+use super::serving::DEFAULTS_FLAG;
 use crate::engine::Product;
 use crate::trial::prompts::{Message, Options};
 
@@ -70,7 +71,7 @@ fn set_variables(call: &mut Call) {
         }
         call.set("reasoning_effort", effort);
     }
-    let defaults = call.serving.object("--default-chat-template-kwargs");
+    let defaults = call.serving.object(DEFAULTS_FLAG);
     call.variables.extend(defaults.into_iter().chain(own));
 
     let jinja = call.jinja;
@@ -83,12 +84,12 @@ fn set_variables(call: &mut Call) {
         call.variables.entry("low_effort").or_insert(true.into());
     }
     // What SGLang does with these depends on the model's reasoning parser.
-    let has_parser = call.serving.flags.has("--reasoning-parser");
-    if has_parser && !options.response_format.is_null() && jinja.mentions("response_format") {
+    let parser = call.serving.flags.text("--reasoning-parser");
+    if parser.is_some() && !options.response_format.is_null() && jinja.mentions("response_format") {
         let cause = "SGLang may give `response_format` to this template";
         call.doubts.push(Doubt::left_to_the_engine(cause));
     }
-    if has_parser && jinja.mentions("reasoning_effort") && jinja.mentions("no_think") {
+    if parser == Some("hunyuan") && jinja.mentions("reasoning_effort") {
         let cause = "SGLang chooses this template's `reasoning_effort` in code";
         call.doubts.push(Doubt::left_to_the_engine(cause));
     }

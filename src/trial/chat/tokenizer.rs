@@ -19,10 +19,12 @@ const SEAM_TOKENS: usize = 64;
 
 pub struct Tokenizer {
     inner: tokenizers::Tokenizer,
+    /// With the file's own rules, where vLLM replaces them. The model writes its answers by these.
+    as_trained: Option<tokenizers::Tokenizer>,
     /// By the names that templates use, such as `bos_token`.
     pub special_tokens: BTreeMap<String, String>,
-    /// Whether bare text gets BOS, where SGLang overrules the file.
-    adds_bos: Option<bool>,
+    /// Whether SGLang starts bare text with BOS, whatever the file says.
+    adds_bos: bool,
     pub doubt: Option<Doubt>,
 }
 
@@ -37,20 +39,24 @@ impl Tokenizer {
                 (special_tokens.entry((*name).to_owned())).or_insert((*token).to_owned());
             }
         }
-        let inner = contained(|| {
+        let (inner, as_trained) = contained(|| {
             let mut inner = tokenizers::Tokenizer::from_bytes(&file.document.text)?;
             // Settings left over from training would cut or pad the prompt.
             inner.with_padding(None).with_truncation(None)?;
+            let mut kept_its_rules = false;
             if let Some(class) = class {
                 // The class takes its added tokens from the config alone, if that lists any.
                 if chat.setting("added_tokens_decoder").is_object() {
                     inner.with_added_vocabulary(AddedVocabulary::new());
                 }
-                class.rebuild(&mut inner, chat, serving)?;
+                kept_its_rules = class.rebuild(&mut inner, chat)?;
             }
             add_tokens(&mut inner, target, serving, &special_tokens)?;
             inner.set_encode_special_tokens(chat.setting("split_special_tokens") == true);
-            Ok(inner)
+            let class = class.filter(|_| kept_its_rules && serving.product == Some(Product::Vllm));
+            let as_trained = class.map(|_| inner.clone());
+            class.map_or(Ok(()), |class| class.impose(&mut inner, chat))?;
+            Ok((inner, as_trained))
         })
         .map_err(|cause| format!("the target's {TOKENIZER} cannot be loaded: {cause}"))?;
 
@@ -64,9 +70,11 @@ impl Tokenizer {
         let has_bos_switch = has_bos_switch.iter().any(|name| declared.starts_with(name));
         Ok(Self {
             inner,
+            as_trained,
             special_tokens,
-            adds_bos: (has_bos_switch && serving.product == Some(Product::Sglang))
-                .then(|| chat.setting("add_bos_token") != false),
+            adds_bos: has_bos_switch
+                && serving.product == Some(Product::Sglang)
+                && chat.setting("add_bos_token") != false,
             doubt: doubt(target, serving),
         })
     }
@@ -76,14 +84,10 @@ impl Tokenizer {
     }
 
     pub fn encode(&self, text: &str, add_special_tokens: bool) -> Result<Vec<u32>, String> {
-        let adds_bos = self.adds_bos.filter(|_| add_special_tokens);
-        let by_the_file = add_special_tokens && adds_bos.is_none();
-        let encoding = contained(|| self.inner.encode_fast(text, by_the_file))
-            .map_err(|cause| format!("the target's tokenizer failed: {cause}"))?;
-        let bos = self
-            .special_id("bos_token")
-            .filter(|_| adds_bos == Some(true));
-        Ok(bos.iter().chain(encoding.get_ids()).copied().collect())
+        let adds_bos = self.adds_bos && add_special_tokens;
+        let ids = encode(&self.inner, text, add_special_tokens && !adds_bos)?;
+        let bos = self.special_id("bos_token").filter(|_| adds_bos);
+        Ok(bos.into_iter().chain(ids).collect())
     }
 
     /// Whether `text` surely has more than `most` tokens. It reads no further than it must, since
@@ -94,7 +98,8 @@ impl Tokenizer {
 
     pub fn first(&self, text: &str, count: usize) -> Result<Vec<u32>, String> {
         let length = self.length_beyond(text, count)?.unwrap_or(text.len());
-        let mut ids = self.encode(&text[..length], false)?;
+        let tokenizer = self.as_trained.as_ref().unwrap_or(&self.inner);
+        let mut ids = encode(tokenizer, &text[..length], false)?;
         ids.truncate(count);
         Ok(ids)
     }
@@ -115,6 +120,17 @@ impl Tokenizer {
 
     pub fn decode(&self, ids: &[u32]) -> String {
         contained(|| self.inner.decode(ids, true)).unwrap_or_default()
+    }
+}
+
+fn encode(
+    tokenizer: &tokenizers::Tokenizer,
+    text: &str,
+    add_special_tokens: bool,
+) -> Result<Vec<u32>, String> {
+    match contained(|| tokenizer.encode_fast(text, add_special_tokens)) {
+        Ok(encoding) => Ok(encoding.get_ids().to_vec()),
+        Err(cause) => Err(format!("the target's tokenizer failed: {cause}")),
     }
 }
 

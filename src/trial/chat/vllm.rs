@@ -5,6 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::call::{Call, Rendered, with_function};
 use super::doubt::Doubt;
+use super::serving::DEFAULTS_FLAG;
 use crate::engine::Product;
 use crate::trial::prompts::{Message, text_of_part};
 
@@ -71,8 +72,7 @@ fn set_variables(call: &mut Call) {
     if serving.product.is_some() {
         own.retain(|_, value| !value.is_null() && value != "auto");
     }
-    call.variables
-        .extend(serving.object("--default-chat-template-kwargs"));
+    call.variables.extend(serving.object(DEFAULTS_FLAG));
     let is_withheld =
         options.tool_choice == "none" && serving.flags.has("--exclude-tools-when-tool-choice-none");
     if !options.tools().is_empty() && !is_withheld {

@@ -1,7 +1,7 @@
 //! Whether an engine takes a template to want content as a list of parts. Each looks for a loop over
 //! a message's content, in its own way.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::tags::{self, Tag};
 use crate::engine::{Product, Version};
@@ -40,7 +40,11 @@ pub fn takes_parts(source: &str, tags: &[Tag], serving: &Serving) -> bool {
     let is_list = |each: &&Loop| path_of(each.over).is_some_and(|path| lists.contains(&path));
     let messages = loops.iter().filter(is_list).map(|l| l.variable).collect();
     let is_content = |words: &[&str]| is_content_of(words, &messages);
-    let parameters = content_parameters(tags, is_content);
+    let given_content = tags::arguments(tags)
+        .into_iter()
+        .filter(|a| is_content(a.value));
+    let parameters = given_content.filter_map(|a| Some((a.owner, *a.parameter.first()?)));
+    let parameters = BTreeSet::from_iter(parameters);
     loops.iter().any(|each| match (each.over, each.in_macro) {
         _ if is_content(each.over) => true,
         ([name], Some(owner)) if sees(VLLM_SEES_MACROS) => parameters.contains(&(owner, *name)),
@@ -96,39 +100,6 @@ fn message_lists(tags: &[Tag], sees_namespaces: bool) -> BTreeSet<String> {
         }
     }
     lists
-}
-
-/// Each macro's name with each parameter for which some call gives a message's content.
-fn content_parameters<'a>(
-    tags: &[Tag<'a>],
-    is_content: impl Fn(&[&str]) -> bool,
-) -> BTreeSet<(&'a str, &'a str)> {
-    let mut macros = BTreeMap::new();
-    for words in statements(tags) {
-        if let ["macro", name, "(", parameters @ .., ")"] = words {
-            macros.insert(*name, tags::split(parameters, ","));
-        }
-    }
-    let mut found = BTreeSet::new();
-    for words in tags.iter().map(|tag| &tag.words) {
-        let calls = words.iter().enumerate();
-        let calls = calls.filter_map(|(place, name)| Some((place, *name, macros.get(name)?)));
-        for (place, name, parameters) in calls.take(MOST_ROUNDS) {
-            let call = &words[place + 1..];
-            let Some(["(", arguments @ .., ")"]) = tags::closing(call).map(|end| &call[..=end])
-            else {
-                continue;
-            };
-            for (number, argument) in tags::split(arguments, ",").into_iter().enumerate() {
-                let (parameter, value) = match argument {
-                    [key, "=", value @ ..] => (Some(key), value),
-                    value => (parameters.get(number).and_then(|p| p.first()), value),
-                };
-                found.extend(parameter.filter(|_| is_content(value)).map(|p| (name, *p)));
-            }
-        }
-    }
-    found
 }
 
 /// `message.content` for that, for `message['content']`, and for either sliced or filtered.

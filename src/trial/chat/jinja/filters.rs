@@ -35,6 +35,16 @@ pub fn install(env: &mut Environment) {
         false => Ok(value),
     });
     env.add_function("python_sum", sum);
+    env.add_function("python_hidden", |value: Value| match value.is_undefined() {
+        true => Value::from_object(Hidden),
+        false => value,
+    });
+    env.add_function("python_shown", |value: Value| {
+        match value.downcast_object_ref::<Hidden>() {
+            Some(_) => Value::UNDEFINED,
+            None => value,
+        }
+    });
     install_generators(env);
 
     // An undefined value is an empty sequence, and `none` is no sequence at all.
@@ -51,6 +61,12 @@ pub fn install(env: &mut Environment) {
         (value.is_number() && !value.is_integer()) || value.downcast_object_ref::<Float>().is_some()
     });
 }
+
+/// An undefined value on its way into a macro.
+#[derive(Debug)]
+struct Hidden;
+
+impl Object for Hidden {}
 
 /// What Python's `select` and its like give: it is true even when it is empty.
 #[derive(Debug)]
@@ -86,7 +102,9 @@ fn install_generators(env: &mut Environment) {
 }
 
 fn text(state: &State, value: &Value) -> Result<String, Error> {
-    Ok(printing::string(state, value)?.to_string())
+    let text = printing::string(state, value)?.to_string();
+    state.consume_fuel(text.len() as u64 / 64)?;
+    Ok(text)
 }
 
 fn number(value: &Value) -> Option<f64> {

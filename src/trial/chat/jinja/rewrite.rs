@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::tags::{self, Tag};
+use super::tags::{self, Argument, Tag};
 
 /// A dictionary's methods. `x.items` is the method even where there is such a key, and `x['items']`
 /// is the method where there is none; a JSON schema has `items`.
@@ -15,6 +15,9 @@ const METHODS: [&str; 3] = ["items", "keys", "values"];
 const AROUND_A_SUM: [&str; 15] = [
     ",", ":", "=", "==", "!=", "<", ">", "<=", ">=", "if", "else", "and", "or", "not", "in",
 ];
+
+/// minijinja refuses a deeper expression.
+const MOST_BRACKETS: usize = 200;
 
 static ESCAPE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?s)\\(?:U(\w{8})|.)").expect("the pattern is a constant"));
@@ -56,6 +59,7 @@ pub fn for_minijinja(source: &str, tags: &[Tag]) -> String {
             edits.after(last, ")|python_iterable");
         }
     }
+    edits.defaults(tags);
     edits.applied()
 }
 
@@ -83,7 +87,7 @@ impl Edits<'_> {
         let is_operand = |word: &str| {
             !AROUND_A_SUM.contains(&word)
                 && !namespaces.contains(word)
-                && word.ends_with(|c: char| c.is_alphanumeric() || "_])".contains(c))
+                && word.ends_with(|c: char| c.is_alphanumeric() || "_])}".contains(c))
         };
         for start in 0..words.len() {
             match words[start..] {
@@ -103,6 +107,38 @@ impl Edits<'_> {
         }
     }
 
+    /// A parameter that is given an undefined value does not take its default, so such a value is
+    /// hidden on its way into the macro.
+    fn defaults(&mut self, tags: &[Tag]) {
+        let mut hidden = BTreeSet::new();
+        for Argument {
+            owner,
+            parameter,
+            value,
+        } in tags::arguments(tags)
+        {
+            // A sum is never undefined, and has edits of its own at the same places.
+            let is_a_lookup = !value.contains(&"+");
+            if let ([name, "=", ..], [first, ..], [.., last]) = (parameter, value, value)
+                && is_a_lookup
+            {
+                self.before(first, "python_hidden(");
+                self.after(last, ")");
+                hidden.insert((owner, *name));
+            }
+        }
+        for tag in tags {
+            if let (Some((owner, _)), [.., last]) = (tag.definition(), &tag.words[..]) {
+                let own = hidden
+                    .range((owner, "")..)
+                    .take_while(|(of, _)| *of == owner);
+                for (_, name) in own {
+                    self.after(last, &format!(" %}}{{% set {name} = python_shown({name})"));
+                }
+            }
+        }
+    }
+
     /// Text that is added to what `|safe` gives is escaped as HTML, so each sum becomes a call.
     fn sums(&mut self, words: &[&str]) {
         // Where the stretch that may be a sum starts, within each open bracket.
@@ -111,6 +147,9 @@ impl Edits<'_> {
             let closes = [")", "]", "}"].contains(word);
             if ["(", "[", "{"].contains(word) {
                 starts.push(place + 1);
+                if starts.len() > MOST_BRACKETS {
+                    return;
+                }
             } else if (closes || AROUND_A_SUM.contains(word))
                 && let Some(start) = starts.pop()
             {

@@ -1,5 +1,6 @@
 //! Cuts a template's tags into words. minijinja keeps its own syntax tree private.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -12,6 +13,9 @@ static WORD: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is a constant")
 });
 
+/// No real template calls macros this often in one tag.
+const MOST_CALLS: usize = 64;
+
 pub struct Tag<'a> {
     /// Whether it is `{% ... %}`, and not `{{ ... }}`.
     pub is_statement: bool,
@@ -19,7 +23,23 @@ pub struct Tag<'a> {
     pub words: Vec<&'a str>,
 }
 
+/// What one call of a macro gives for one of its parameters.
+pub struct Argument<'w, 'a> {
+    pub owner: &'a str,
+    /// Its name, and then `=` and its default if it has one.
+    pub parameter: &'w [&'a str],
+    pub value: &'w [&'a str],
+}
+
 impl<'a> Tag<'a> {
+    /// The name and the parameters of the macro that it opens.
+    pub fn definition(&self) -> Option<(&'a str, Vec<&[&'a str]>)> {
+        match &self.words[..] {
+            ["macro", name, "(", parameters @ .., ")"] => Some((name, split(parameters, ","))),
+            _ => None,
+        }
+    }
+
     /// What a `for` goes through. It is empty for any other tag.
     pub fn loop_source(&self) -> &[&'a str] {
         let words = self
@@ -65,6 +85,35 @@ pub fn of(source: &str) -> Vec<Tag<'_>> {
         });
     }
     tags
+}
+
+pub fn arguments<'w, 'a>(tags: &'w [Tag<'a>]) -> Vec<Argument<'w, 'a>> {
+    let macros = BTreeMap::from_iter(tags.iter().filter_map(Tag::definition));
+    let mut found = Vec::new();
+    for tag in tags.iter().filter(|tag| tag.definition().is_none()) {
+        let calls = tag.words.iter().enumerate();
+        let calls = calls.filter_map(|(place, name)| Some((place, *name, macros.get(name)?)));
+        for (place, owner, parameters) in calls.take(MOST_CALLS) {
+            let call = &tag.words[place + 1..];
+            let Some(["(", given @ .., ")"]) = closing(call).map(|end| &call[..=end]) else {
+                continue;
+            };
+            for (number, argument) in split(given, ",").into_iter().enumerate() {
+                let (parameter, value) = match argument {
+                    [key, "=", value @ ..] => {
+                        (parameters.iter().find(|p| p.first() == Some(key)), value)
+                    }
+                    value => (parameters.get(number), value),
+                };
+                found.extend(parameter.map(|parameter| Argument {
+                    owner,
+                    parameter,
+                    value,
+                }));
+            }
+        }
+    }
+    found
 }
 
 /// The place of the bracket that closes the one with which `words` begins.
