@@ -97,7 +97,11 @@ impl Export {
             Kind::InToto => Exported::text(in_toto::document(name, stored()?)),
             Kind::Bundle => {
                 match Packing::gather(&shelf, name, &ledger.folder, stored()?, self.with_target)? {
-                    Ok(packing) => self.write_bundle(&packing)?,
+                    Ok(packing) => {
+                        let mut exported = self.write_bundle(&packing)?;
+                        exported.assessment.findings.extend(packing.warnings);
+                        exported
+                    }
                     Err(finding) => Exported::refused(vec![finding]),
                 }
             }

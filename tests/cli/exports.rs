@@ -30,8 +30,12 @@ fn assert_round_trip(project: &Project, engine: &str) {
         .run(&format!("export --as {engine}"))
         .exits(0)
         .stdout;
+    let release = if engine == "vllm" { "0.35.0" } else { "1.0.1" };
     let (checked, record) = (
-        project.launch("check", &line).finds(&[]).exits(0),
+        project
+            .launch(&format!("check --engine {engine}@{release}"), &line)
+            .finds(&[])
+            .exits(0),
         project.record(1),
     );
     for key in [

@@ -193,7 +193,7 @@ fn a_history_that_was_tampered_with_is_refused_and_left_alone() {
         (first[..200].to_owned(), "0001.json: it is cut short"),
         (other.read(FIRST), "0002.json: the record before it"),
         (
-            first.replace("\"schema_version\": 1", "\"schema_version\": 2"),
+            first.replace("\"schema_version\": 2", "\"schema_version\": 3"),
             "newer draftlock",
         ),
     ] {

@@ -85,8 +85,8 @@ fn row(report: &Report, pair: &PairReport) -> String {
 
 /// Whose figure it is, and what it was before.
 fn acceptance(report: &Report, pair: &PairReport) -> Option<String> {
-    let (figure, comparisons) = match &pair.trial {
-        Some(trial) => (trial.headline()?, &pair.comparisons),
+    let (figure, accepted_drop) = match &pair.trial {
+        Some(trial) => (trial.headline()?, None),
         None => {
             let record = pair.record.as_ref()?;
             let figure = record.trial.as_ref()?.headline()?;
@@ -98,11 +98,11 @@ fn acceptance(report: &Report, pair: &PairReport) -> Option<String> {
             }
             (
                 format!("{figure} in record {}", record.number),
-                &pair.comparisons,
+                record.drops().next(),
             )
         }
     };
-    let Some(first) = comparisons.first() else {
+    let Some(first) = pair.comparisons.first().or(accepted_drop) else {
         return Some(figure);
     };
     let before = match first.is_of_probes() {

@@ -48,6 +48,21 @@ fn each_limit_on_the_users_input_holds() {
                     |line: String, _| format!("bash -c {}", shlex::try_quote(&line).unwrap());
                 with_line(p, &(0..4).fold("vllm serve acme/tiny".to_owned(), wrap))
             }),
+            ("Its brackets and blocks, one inside another", 2, |p| {
+                with_line(p, &"$(".repeat(100))
+            }),
+            ("Ways through its branches", 2, |p| {
+                with_line(
+                    p,
+                    &String::from_iter((0..20).map(|n| format!("x && A{n}=1\n"))),
+                )
+            }),
+            ("Steps in following it", 2, |p| {
+                with_line(
+                    p,
+                    &("for a in 1 2 3 4 5 6 7 8; do ".repeat(9) + ":" + &"; done".repeat(9)),
+                )
+            }),
             ("A prompt file", 2, |p| {
                 inflate(p, "prompts");
                 run(p, "test --prompts prompts")
