@@ -1,13 +1,17 @@
 //! Lets one miette diagnostic point into several files. miette knows of one source, so the lines
 //! around each label are laid end to end, and each stretch keeps its own name and line numbers.
 
+use std::ops::Range;
+
 use miette::{LabeledSpan, MietteError, MietteSpanContents, SourceCode, SourceSpan, SpanContents};
 
 use crate::finding::Label;
+use crate::support::secrets;
 use crate::support::text::printable;
 
 /// Bytes kept on each side of a label. A minified file has megabytes on one line.
 const MARGIN: usize = 60;
+const MASKED_MARGIN: usize = 16 << 10;
 
 #[derive(Debug, Default)]
 pub struct Excerpts(Vec<Excerpt>);
@@ -41,7 +45,7 @@ impl Excerpts {
 
 impl Excerpt {
     fn new(label: &Label, offset: usize) -> Self {
-        let (source, span) = (&label.document.text, &label.span);
+        let (source, span) = &masked_around(label);
         let mut before = source[..span.start].rsplitn(3, '\n');
         let mut after = source[span.end..].splitn(3, '\n');
         let (lead, rest) = (before.next().unwrap_or(""), after.next().unwrap_or(""));
@@ -64,6 +68,22 @@ impl Excerpt {
             label: LabeledSpan::new_with_span(Some(printable(&label.text)), place),
         }
     }
+}
+
+/// The text around the label without its secrets, and the label's place in that. It is masked before
+/// its lines are cut, since a part of a secret cannot be recognised.
+fn masked_around(label: &Label) -> (String, Range<usize>) {
+    let (text, Range { start, end }) = (&label.document.text, label.span.clone());
+    let line_above = text[..start]
+        .rmatch_indices('\n')
+        .nth(1)
+        .map_or(0, |(at, _)| at);
+    let from = text.floor_char_boundary(line_above.max(start.saturating_sub(MASKED_MARGIN)));
+    let to = text.ceil_char_boundary(end + MASKED_MARGIN);
+    (
+        secrets::mask_excerpt(&text[from..to]),
+        start - from..end - from,
+    )
 }
 
 fn head(line: &str, most: usize) -> String {

@@ -254,3 +254,14 @@ fn a_usage_error_comes_in_the_format_that_was_asked_for_and_repeats_no_secret() 
         .exits(0)
         .says("Usage:");
 }
+
+#[test]
+fn an_excerpt_of_a_config_shows_no_part_of_a_token() {
+    let project = Project::with_draft(&eagle3().set("hidden_size", 32));
+    let key = r#""hidden_size": 32"#;
+    let token =
+        r#""note": "fetched for this run with the token hf_ZyXwVuTsRqPoNmLkJiHgFeDcBa01234567""#;
+    project.edit("draft/config.json", key, &format!("{key}, {token}"));
+    let run = project.run("check").exits(1).says("with the token ***");
+    assert!(!run.stdout.contains("hf_Z"), "{}", run.stdout);
+}
