@@ -14,6 +14,7 @@ mod shares;
 mod simulation;
 mod sweep;
 mod trees;
+mod view;
 mod workload;
 
 pub use adaptive::{Adaptive, AdaptiveOptions};

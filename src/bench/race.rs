@@ -1,5 +1,7 @@
 //! Runs contenders in turn on the same waves, so that a machine's drift falls on all alike.
 
+use std::collections::BTreeSet;
+
 use super::Attempt;
 use super::results::{Memory, Phases};
 use super::workload::{Course, Wave};
@@ -95,6 +97,13 @@ impl Runs {
 
     pub fn replies(&self) -> impl Iterator<Item = &Reply> {
         self.all().flat_map(|run| &run.replies)
+    }
+
+    /// The first reply to each prompt.
+    pub fn distinct(&self) -> impl Iterator<Item = &Reply> {
+        let mut seen = BTreeSet::new();
+        self.replies()
+            .filter(move |reply| seen.insert(reply.prompt))
     }
 }
 

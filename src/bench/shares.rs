@@ -27,6 +27,11 @@ impl Reply {
 }
 
 impl Run {
+    pub fn tokens(&self) -> Vec<f64> {
+        let replies = self.replies.iter();
+        replies.map(|reply| reply.tokens as f64).collect()
+    }
+
     /// Each request's share of the wave's time.
     pub fn shares(&self, split: Split) -> Vec<f64> {
         let decoding = self.seconds - self.prefill_seconds();

@@ -59,10 +59,13 @@ impl Bench {
         file: Option<&Path>,
         options: &Options,
     ) -> Result<Event> {
-        let plan = Plan {
+        let mut plan = Plan {
             servers: self.serving.servers()?,
             ..self.measuring.plan(&pair)?
         };
+        if self.record {
+            plan.prompts = plan.prompts.for_a_record();
+        }
         if self.no_draft {
             let target =
                 Shelf::new(hub).open(Side::Target, &pair.target, pair.folder.as_deref())?;

@@ -88,9 +88,8 @@ fn its_acceptance_length_is_that_of_generation() {
 
 #[test]
 fn a_prompt_that_is_repeated_to_fill_a_wave_counts_once() {
-    let project = Project::with_draft(&standalone());
-    project.write("p.txt", "a\nbb\nc\nd\ne\nf\ng\n");
-    let command = "bench --prompts p.txt --max-new-tokens 10 --repeats 1 --concurrency 1,3";
+    let project = Project::with_draft(&eagle3());
+    let command = "bench --max-prompts 7 --max-new-tokens 16 --repeats 1 --concurrency 1,3";
     let run = project.json(command).exits(0);
     let [alone, together] = [0, 1].map(|level| &levels(&run)[level]["pair"]["acceptance_length"]);
     assert!(alone["low"].as_f64() < alone["high"].as_f64());

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::Served;
+use crate::support::column;
 use crate::support::engine::{Launch, Quirk};
 
 const BENCH: &str = "bench --max-prompts 6 --repeats 1 --concurrency 1,3";
@@ -156,4 +157,24 @@ fn a_flag_fails_the_run_of_a_pair_that_is_slower_than_no_draft() {
         .beside(&gate, pair(), plain().with(Quirk::Slow))
         .finds(&[])
         .exits(0);
+}
+
+#[test]
+fn a_record_keeps_no_category_that_could_be_a_customers_text() {
+    let served = Served::new();
+    let line = |(number, category)| {
+        json!({"prompt": format!("q{number}"), "category": category}).to_string() + "\n"
+    };
+    let lines = ["code", "Ada <ada@example.com>"]
+        .into_iter()
+        .enumerate()
+        .map(line);
+    served.project.write("log.jsonl", lines.collect::<String>());
+    served.project.run("lock --static").exits(0);
+    let command = "bench --prompts log.jsonl --repeats 1 --record";
+    served
+        .beside(command, served.sglang.clone(), served.sglang.plain())
+        .exits(0);
+    let categories = &served.project.record(2)["bench"]["levels"][0]["categories"];
+    assert_eq!(column(categories, "name"), ["code", "uncategorised"]);
 }
