@@ -23,7 +23,8 @@ pub struct Trial {
     /// The plain server with which a live trial's output was compared.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<ServerSummary>,
-    /// `cpu` or `cuda`. A live trial has `not reported` here, for the kernel and for dtypes.
+    /// `cpu` or `cuda`. A live trial has what its server reports, or `not reported`, here, for the
+    /// kernel and for dtypes.
     pub device: String,
     /// The matrix kernel: `avx512`, `avx2`, `portable` or `cublas`.
     pub kernel: String,

@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use crate::probe::with_transcripts;
 use crate::support::model::{Model, Tensor};
 use crate::support::tiny::{DRAFT_VOCAB, VOCAB, WIDTH, eagle, eagle3, target};
 use crate::support::{Project, Run};
@@ -31,13 +30,12 @@ fn a_head_that_is_not_in_the_order_of_its_map_is_told_so() {
 #[test]
 fn a_draft_runs_with_the_embedding_that_its_engine_gives_it() {
     let mut rng = fastrand::Rng::with_seed(4);
-    let untrained = std::iter::repeat_with(|| rng.f32() * 4.0 - 2.0);
-    // Half from the token and half from the state, so that the embedding matters.
+    let untrained = std::iter::repeat_with(|| rng.f32() * 64.0 - 32.0);
+    // From the token as well as the state, so that the embedding matters.
     let both = |cell: usize| 0.5 * f32::from(cell % (2 * WIDTH) == cell / (2 * WIDTH));
     let draft = eagle()
         .changing("fc.weight", |fc| {
-            (fc.iter_mut().enumerate())
-                .for_each(|(cell, value)| *value = 0.4 * *value + both(cell));
+            (fc.iter_mut().enumerate()).for_each(|(cell, value)| *value += both(cell));
         })
         .with_tensor(
             "embed_tokens.weight",
@@ -80,38 +78,40 @@ fn a_weakened_draft_fails_with_its_fix_under_every_command_that_runs_it() {
     let shifted = eagle3()
         .changing("d2t", |d2t| d2t[52..130].fill(1.0))
         .changing("t2d", |t2d| t2d.swap(52, 130));
-    let (generated, probed) = (
-        Project::with_draft(&shifted),
-        with_transcripts(&target(), &shifted),
+    let project = Project::with_draft(&shifted);
+    let along_the_ring = |first: usize| {
+        let answer: Vec<usize> = (first + 1..first + 40).map(|id| id % WIDTH).collect();
+        format!("{}\n", json!({"input_ids": [first], "output_ids": answer}))
+    };
+    project.write(
+        "texts.jsonl",
+        (26..42).map(along_the_ring).collect::<String>(),
     );
-    for (project, command) in [
-        (&generated, "test"),
-        (&generated, "lock"),
-        (&probed, "test --probe"),
-    ] {
-        let run = project.json_without_writing(command);
-        run.fails_with(
-            "behaviour::mend",
-            &["`d2t` shifted by -1 from about entry 5"],
-        );
+    for command in ["test", "lock", "test --probe"] {
+        project
+            .json_without_writing(&format!("{command} --prompts texts.jsonl"))
+            .fails_with(
+                "behaviour::mend",
+                &["`d2t` shifted by -1 from about entry 52"],
+            );
     }
-    let project = Project::locked("");
+
     project.save("other", &shifted);
-    project
-        .json_without_writing("upgrade --draft other")
-        .exits(1)
-        .says("behaviour::mend");
+    project.save("draft", &eagle3());
+    project.run("lock --prompts texts.jsonl").exits(0);
+    let run = project.json_without_writing("upgrade --draft other --prompts texts.jsonl");
+    run.exits(1).says("behaviour::mend");
 }
 
 #[test]
 fn taps_that_are_neither_the_usual_ones_nor_near_the_present_ones_are_found() {
-    // Layer 0 adds a large vector to the residual stream, and layer 6 takes it away.
+    // Every embedding has a large vector added to it, which layer 6 takes away.
     let mut rng = fastrand::Rng::with_seed(8);
     let signs = std::iter::repeat_with(|| if rng.bool() { 4.0 } else { -4.0 });
     let signs: Vec<f32> = signs.take(WIDTH).collect();
     let with_biases = |model: Model, layer: usize| {
         let bias = |module: &str| format!("model.layers.{layer}.mlp.{module}_proj.bias");
-        let share = f32::from(layer == 0) - f32::from(layer == 6);
+        let share = -f32::from(layer == 6);
         let inner = Tensor::filled(&[96], 0.0);
         (model
             .with_tensor(&bias("gate"), inner.clone())
@@ -122,6 +122,9 @@ fn taps_that_are_neither_the_usual_ones_nor_near_the_present_ones_are_found() {
         )
     };
     let target = (0..8).fold(target().set("mlp_bias", true), with_biases);
+    let target = target.changing("model.embed_tokens.weight", |values| {
+        (values.iter_mut().zip(signs.iter().cycle())).for_each(|(value, sign)| *value += sign);
+    });
     let key = "eagle_aux_hidden_state_layer_ids";
     let reads_its_last_tap = eagle3().set(key, [1, 2, 3]).changing("fc.weight", |fc| {
         fc.chunks_mut(3 * WIDTH)

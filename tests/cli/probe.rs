@@ -199,10 +199,10 @@ fn a_target_that_does_not_fit_is_probed_without_being_asked() {
     let line = |first: u32| {
         format!(
             "{}\n",
-            json!({"input_ids": [first], "output_ids": (first + 1..first + 17).collect::<Vec<_>>()})
+            json!({"input_ids": [first], "output_ids": (first + 1..first + 5).collect::<Vec<_>>()})
         )
     };
-    project.write("texts.jsonl", [0, 70, 140].map(line).concat());
+    project.write("texts.jsonl", (0..16).map(line).collect::<String>());
 
     let mut shell = Command::new("/bin/sh");
     shell.args([
@@ -225,7 +225,7 @@ fn a_target_that_does_not_fit_is_probed_without_being_asked() {
         .says("does not fit in memory");
     assert_eq!(
         run.pair()["trial"]["probe"]["positions"],
-        48,
+        64,
         "{}",
         run.stdout
     );

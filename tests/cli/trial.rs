@@ -167,11 +167,13 @@ fn what_the_runtime_cannot_run_is_unproven_and_named() {
     ] {
         let project = Project::with_pair(&target().set(key, value), &eagle3());
         project.json("check").exits(0);
-        project
-            .json("test")
-            .finds(&["behaviour::cannot-run"])
-            .exits(3)
-            .says(named);
+        let run = project.json("test").exits(3);
+        let finding = &run.report["findings"][0];
+        assert_eq!(finding["code"], "behaviour::cannot-run");
+        assert!(
+            finding["message"].as_str().unwrap().contains(named),
+            "{finding}"
+        );
     }
 }
 
