@@ -145,10 +145,15 @@ impl Reader {
                 return self.error(&[], conflict).help(help);
             }
             let place = cause.span().filter(|span| span.end > 0);
+            let is_secret = (place.clone())
+                .is_some_and(|span| source.get(span.clone()) != self.document.text.get(span));
             let label = place.map(|span| Label::new(&self.document, span, "here"));
-            let error = self
-                .error(&[], super::slips::in_plain_words(cause.message()))
-                .at(label);
+            let message = super::slips::in_plain_words(cause.message());
+            let error = match is_secret {
+                true => self.error(&[], super::slips::without_the_value(&message)),
+                false => self.error(&[], message),
+            };
+            let error = error.at(label);
             match super::slips::advice(cause.message()) {
                 Some(advice) => error.help(advice),
                 None => error,

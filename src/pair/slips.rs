@@ -17,6 +17,17 @@ pub fn in_plain_words(message: &str) -> String {
     }
 }
 
+/// For serde's "invalid type: integer `1`, expected a string", where the value is a secret.
+pub fn without_the_value(message: &str) -> String {
+    match message
+        .rsplit_once(", expected ")
+        .filter(|_| message.starts_with("invalid "))
+    {
+        Some((_, expected)) => format!("invalid value, expected {expected}"),
+        None => message.to_owned(),
+    }
+}
+
 /// For serde's "unknown field `a`, expected one of `b`, `c`".
 pub fn advice(message: &str) -> Option<String> {
     let mut quoted = message

@@ -181,3 +181,11 @@ fn a_slip_is_answered_with_what_was_meant() {
     project.add_to_pair_file("[tree]\ntop_k = 1");
     project.run("check p").exits(2).says("did you mean `topk`?");
 }
+
+#[test]
+fn a_secret_that_lacks_its_quotes_is_not_repeated() {
+    let project = Project::with_draft(&eagle3());
+    project.add_to_pair_file("[engine]\nname = 'vllm'\nenv = { VLLM_API_KEY = 907_211_584_366 }");
+    let run = project.json("check").exits(2).says("expected a string");
+    assert!(!format!("{run:?}").contains("584"), "{run:?}");
+}

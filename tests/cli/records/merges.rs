@@ -101,8 +101,9 @@ fn a_pair_file_that_is_a_link_stays_one() {
 #[test]
 fn no_pair_file_is_written_or_read_past_its_limit() {
     let project = Project::with_draft(&eagle3());
-    let room = (64 << 10) - project.read(PAIR_FILE).len() - 8;
-    project.add_to_pair_file(&"#".repeat(room));
+    project.add_to_pair_file("[evidence]\nurl = \"https://example.com/+\"");
+    let room = (64 << 10) - project.read(PAIR_FILE).len();
+    project.edit(PAIR_FILE, "+", &"a/".repeat(room / 2));
     project.run("lock --static").exits(0);
     project
         .json_without_writing("upgrade --static --steps 2")
