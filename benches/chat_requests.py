@@ -91,7 +91,8 @@ REQUESTS: dict[str, Json] = {
         "messages": [
             SYSTEM,
             QUESTION,
-            calling(FORECAST, NESTED) | {"reasoning_content": "I must look."},
+            calling(FORECAST, NESTED | {"index": 1})
+            | {"reasoning_content": "I must look."},
             result(1, parts("21", "dry")),
             result(2, "None") | {"name": "search"},
             answer("It is."),

@@ -148,6 +148,7 @@ fn content(message: &Message, takes_parts: bool, is_named: bool) -> Value {
             part["text"] != ""
         });
     }
+    parts.retain(|part| takes_parts || part["text"] != "");
     match takes_parts && message.role != "tool" && (is_named || message.content.is_array()) {
         true => parts.into(),
         false => joined(&parts).into(),
@@ -180,11 +181,18 @@ fn tool_call(given: &Value, is_named: bool) -> Value {
     };
     let mut call = given.clone();
     if is_named {
-        let function = json!({"arguments": null, "name": given["function"]["name"]});
-        call = json!({"id": given["id"], "function": function, "type": "function"});
+        call = in_order(given, &["id", "function", "type"]);
+        call["function"] = in_order(&given["function"], &["arguments", "name"]);
     }
     call["function"]["arguments"] = arguments.into();
     call
+}
+
+/// vLLM puts the keys that it knows first.
+fn in_order(object: &Value, first: &[&str]) -> Value {
+    let mut ordered = Map::from_iter(first.iter().map(|key| ((*key).to_owned(), Value::Null)));
+    ordered.extend(object.as_object().cloned().unwrap_or_default());
+    ordered.into()
 }
 
 /// For a template that does not know the role. It may take only one system message, and only first.

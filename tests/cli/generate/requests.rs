@@ -53,6 +53,23 @@ fn a_tool_calls_arguments_are_parsed_and_its_null_content_is_filled() {
 }
 
 #[test]
+fn an_empty_part_and_a_streamed_calls_index_fare_as_on_each_engine() {
+    let mut entry = calling("{}");
+    entry["messages"][0]["content"] = two_parts();
+    entry["messages"][0]["content"][0]["text"] = json!("");
+    entry["messages"][1]["tool_calls"][0]["index"] = json!(0);
+    assert_prompts(
+        "{{ messages[0].content }}|{{ messages[1].tool_calls[0] | join(',') }}",
+        entry,
+        [
+            "b|id,type,function,index",
+            "b|id,function,type,index",
+            " b|id,index,type,function",
+        ],
+    );
+}
+
+#[test]
 fn text_parts_are_joined_unless_the_engine_sees_a_loop_over_them() {
     let entry = || json!({"messages": [user(two_parts()), user("c")]});
     assert_prompts(
