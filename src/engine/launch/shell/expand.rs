@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::arithmetic;
 use super::syntax::{Node, Script};
-use super::words::{Parameter, Part, Word, assignment};
+use super::words::{Parameter, Part, Word, assignment, literal};
 use crate::engine::launch::{harmless, open};
 use crate::support::limits::LAUNCH_VARIABLE_BYTES;
 use crate::support::secrets;
@@ -225,7 +225,8 @@ impl<'a, 'b> Expansion<'a, 'b> {
             _ => "...",
         };
         let rest = simple.words.get(1..).unwrap_or_default();
-        let has_an_option = matches!(rest, [first, ..] if matches!(&first[..], [Part::Text(t, _)] if ["-n", "-e"].contains(&&**t)));
+        let is_an_option = |word: &Word| ["-n", "-e"].map(literal).contains(word);
+        let has_an_option = rest.first().is_some_and(is_an_option);
         match (name, rest, &simple.input) {
             ("pwd", [], _) if script.len() == 1 => Ok(".".to_owned()),
             ("cat", [], Some(input)) if script.len() == 1 => self.text(input),
