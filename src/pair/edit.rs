@@ -5,7 +5,8 @@ use std::path::Path;
 use toml_edit::{ArrayOfTables, DocumentMut, Item, RawString, Table, TableLike, Value};
 
 use super::PairFile;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::support::limits::PAIR_FILE_BYTES;
 use crate::support::text::{self, BYTE_ORDER_MARK};
 
 /// The text of `file`, which holds `bytes`, with the settings of `wanted`.
@@ -20,6 +21,13 @@ pub fn rewrite(file: &Path, bytes: &[u8], wanted: &PairFile) -> Result<Vec<u8>> 
     merge(document.as_table_mut(), was.as_table(), is.as_table());
 
     let mut edited = document.to_string();
+    // Making room must not cost the user's comments.
+    (PAIR_FILE_BYTES.check(edited.len())).map_err(|cause| {
+        Error::input(format!(
+            "{} cannot take this change: {cause}",
+            file.display()
+        ))
+    })?;
     // The values matter more than the layout, should an odd one defeat the merge.
     if PairFile::parse(file, edited.as_bytes()).ok().as_ref() != Some(wanted) {
         edited = fresh(wanted);

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::support::Project;
 use crate::support::tiny::{TARGET, eagle3, target};
+use crate::support::{Project, repository_path};
 
 fn project_with(sample: &str) -> Project {
     let project = Project::with_draft(&eagle3());
@@ -162,4 +162,47 @@ fn a_record_of_format_1_verifies_with_a_note_until_lock_covers_the_rest() {
     project
         .json("verify")
         .fails_with("record::files-differ", &["mask_embedding.pt"]);
+}
+
+/// The models of the samples of format 2, which are both folders. The bundle has the draft.
+fn with_folders() -> Project {
+    let project = Project::empty();
+    project.save("target", &target());
+    let bundle = std::fs::File::open(repository_path("tests/formats/2-bundle.tar")).unwrap();
+    tar::Archive::new(bundle).unpack(project.path("")).unwrap();
+    project.write("tools.py", "VERSION = 1\n");
+    project
+}
+
+#[test]
+fn a_history_of_format_2_opens_whole_and_verifies() {
+    let project = with_folders();
+    project.copy("tests/formats/2", "pairs/p");
+    for (number, part) in [
+        (1, "/named_files/0/files/tools.py"),
+        (2, "/comparisons/0/before"),
+    ] {
+        let shown = project.json(&format!("show p {number}")).exits(0);
+        assert_eq!(shown.pair()["record"], project.record(number));
+        assert!(shown.pair()["record"].pointer(part).is_some(), "{part}");
+    }
+    project
+        .run("verify --deny-warnings")
+        .exits(0)
+        .says("in record 1");
+    project.write("tools.py", "VERSION = 2\n");
+    project
+        .json("verify")
+        .fails_with("record::files-differ", &["tools.py"]);
+}
+
+#[test]
+fn a_bundle_with_a_record_of_format_2_restores() {
+    let project = with_folders();
+    ["draft", "tools.py"]
+        .iter()
+        .for_each(|path| project.remove(path));
+    project.copy("tests/formats/2-bundle.tar", "p.tar");
+    project.json("restore --from p.tar").finds(&[]).exits(0);
+    project.json("verify --deny-warnings").exits(0);
 }

@@ -287,7 +287,10 @@ fn a_static_upgrade_does_not_let_a_later_one_escape_comparison() {
     let project = Project::locked("");
     project.save("draft", &weakened());
     project.run("upgrade --static").exits(0);
-    project.json("verify").finds(&["record::static"]).exits(3);
+    project
+        .json("verify")
+        .finds(&["record::static", "provenance::untried-weights"])
+        .exits(3);
     project
         .json_without_writing("upgrade")
         .fails_with("behaviour::drop", &["record 1"]);

@@ -39,7 +39,12 @@ impl Packing {
         with_target: bool,
     ) -> Result<std::result::Result<Self, Finding>> {
         let (record, artifacts) = (&stored.record, Artifacts { pair_folder });
-        if record.is_of_format_1() && secrets::holds_a_secret(&stored.text) {
+        // Format 1 kept some secrets. They are hidden when it is read, but a bundle has its very text.
+        let was_hidden = || {
+            serde_json::from_str::<Record>(&stored.text)
+                .is_ok_and(|raw| raw.pair_file != record.pair_file)
+        };
+        if record.is_of_format_1() && (secrets::holds_a_secret(&stored.text) || was_hidden()) {
             let message = format!(
                 "record {} holds a key or password, which no bundle may",
                 record.number
