@@ -141,3 +141,12 @@ fn going_back_to_a_weaker_record_makes_it_the_baseline() {
     assert!(project.read(PAIR_FILE).contains("../../draft"));
     project.json_without_writing("lock").finds(&[]).exits(0);
 }
+
+#[test]
+fn an_embedded_trial_does_not_replace_the_live_baseline_of_another_pair() {
+    let project = Project::with_draft(&eagle3());
+    project.copy("tests/formats/1-measured/records", "pairs/p/records");
+    let run = project.json_without_writing("lock").exits(3);
+    run.finds(&["behaviour::lower-baseline"])
+        .says("one trial was live");
+}
