@@ -166,6 +166,8 @@ fn what_the_runtime_cannot_run_is_unproven_and_named() {
         ("model_type", json!("granite"), "granite"),
     ] {
         let project = Project::with_pair(&target().set(key, value), &eagle3());
+        // The engines refuse some of these too.
+        project.add_to_pair_file("[[allow]]\ncode = 'engine::config'\nreason = 'a fork'");
         project.json("check").exits(0);
         let run = project.json("test").exits(3);
         let finding = &run.report["findings"][0];

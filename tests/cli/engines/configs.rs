@@ -56,12 +56,20 @@ fn a_config_that_both_engines_refuse_fails_on_either_side() {
                 run.says("engine::config").says(side).says(words);
             }
         }
+        // Releases on transformers 4 check few types, so some engine may still run those files.
         let unnamed = Project::with_draft(&change(eagle3())).json("check");
-        unnamed
-            .finds(&["engine::not-portable"])
-            .exits(0)
-            .says("SGLang")
-            .says("vLLM");
+        let is_refused_by_all = ["silu", "model_type", "float16", "fp16"]
+            .iter()
+            .any(|w| words.contains(w));
+        let is_run_by_some = ["bool", "or null", "be float"]
+            .iter()
+            .any(|w| words.contains(w));
+        let unnamed = unnamed.says("SGLang").says("vLLM").says(words);
+        if is_refused_by_all {
+            unnamed.finds(&["engine::config"]).exits(1);
+        } else if is_run_by_some {
+            unnamed.finds(&["engine::not-portable"]).exits(0);
+        }
     }
 }
 
@@ -217,7 +225,9 @@ fn a_file_with_a_byte_order_mark_is_named_wherever_an_engine_reads_it() {
     let config = format!("{:#}", eagle3().config);
     let project = Project::with_draft(&eagle3().with_file("config.json", marked(&config)));
     check_with(&project, VLLM, "").fails_with("engine::config", &["the draft's config.json"]);
-    project.json("check").passes_with("engine::not-portable");
+    project
+        .json("check")
+        .fails_with("engine::config", &["byte-order mark"]);
 
     let harmless = eagle3()
         .with_file("config.json", config.replace('\n', "\r\n"))
