@@ -141,7 +141,9 @@ impl Audit {
             model.all_files = opened.source.is_fully_listed();
         }
         let named = self.named_files().into_iter().map(|found| found.entry);
-        deployment.named_files = Some(named.collect());
+        let models = [&self.target.checkpoint, &self.draft.checkpoint];
+        let code = (intent.engine.iter()).flat_map(|engine| named::code_elsewhere(engine, models));
+        deployment.named_files = Some(named.chain(code).collect());
         Ok(deployment)
     }
 

@@ -1,5 +1,6 @@
 //! The files and folders that an engine's flags and variables name.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
@@ -10,17 +11,20 @@ use super::files::{
     FileEntry, Files, MOST_SMALL_FILE_BYTES, is_a_file_with_a_secret, served_names,
 };
 use super::mentions::{self, Mention};
+use crate::checkpoint::{Checkpoint, json_object};
 use crate::error::{Error, Result};
 use crate::finding::{Code, Finding};
 use crate::pair::{Engine, PAIRS_FOLDER, Reference};
-use crate::source::Hub;
+use crate::source::{Hub, is_inside};
 use crate::support::digest::Digest;
 use crate::support::secrets;
+
+const AUTO_MAP: &str = "auto_map";
 
 /// A file or folder that the engine is told to read.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NamedFile {
-    /// The flag or variable.
+    /// The flag or variable, or `auto_map` for another repository's code.
     pub setting: String,
     /// The last part of its path.
     pub name: String,
@@ -62,8 +66,12 @@ impl NamedFile {
     }
 
     pub fn not_covered(&self, why: &str) -> Finding {
-        let help = "keep it in the repository, and name it by its path from the folder that holds \
-                    pairs/; then run `draftlock lock`";
+        let help = match self.setting == AUTO_MAP {
+            true => "copy that code into the model, and name it there without the repository",
+            false => {
+                "keep it in the repository, and name it by its path from the folder that holds pairs/; then run `draftlock lock`"
+            }
+        };
         let message = format!("{self} {why}, so a change to it would pass the gate");
         Finding::new(Code::NotCovered, message, help)
     }
@@ -116,6 +124,32 @@ pub fn named_files(engine: Option<&Engine>, pair_folder: Option<&Path>) -> Vec<L
     let inner: Vec<Mention> = inner.flat_map(mentions::of_config).collect();
     found.extend(inner.iter().filter_map(locate));
     found
+}
+
+/// The other repositories whose code a model's configs name, as `owner/name--module.Class`. An engine
+/// takes that code from the default branch, whatever the pair pins, so no record can cover it.
+pub(super) fn code_elsewhere(engine: &Engine, models: [&Checkpoint; 2]) -> Vec<NamedFile> {
+    let trusts = |word: &String| word.replace('_', "-").starts_with("--trust-remote");
+    let files = models.into_iter().flat_map(|model| &model.files);
+    let configs =
+        files.filter(|(name, _)| name.ends_with("config.json") && engine.args.iter().any(trusts));
+    let maps = configs.filter_map(|(_, bytes)| json_object(bytes)?.shift_remove(AUTO_MAP));
+    let mut repos = BTreeSet::new();
+    for map in maps.map(|map| map.to_string()) {
+        let classes = map.split('"').filter_map(|class| class.split_once("--"));
+        repos.extend(classes.map(|(repo, _)| repo.to_owned()));
+    }
+    let entry = |name| NamedFile {
+        setting: AUTO_MAP.to_owned(),
+        name,
+        files: Files::new(),
+        redacted: false,
+    };
+    repos
+        .into_iter()
+        .filter(|repo| is_inside(repo))
+        .map(entry)
+        .collect()
 }
 
 fn locate<'a>(mention: &Mention, places: impl Iterator<Item = &'a PathBuf>) -> Option<Located> {

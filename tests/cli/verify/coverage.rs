@@ -163,6 +163,17 @@ fn a_named_file_that_cannot_be_read_is_said_not_to_be_covered() {
 }
 
 #[test]
+fn code_from_another_repository_is_said_not_to_be_covered() {
+    let project = on_vllm("args = ['--trust-remote-code']");
+    let classes = json!({"AutoModel": "acme/shared--modeling.Head"});
+    project.save("draft", &eagle3().set("auto_map", classes));
+    for command in ["lock --static", "verify --static"] {
+        let run = project.json(command).passes_with("record::not-covered");
+        run.says("acme/shared, which auto_map names");
+    }
+}
+
+#[test]
 fn keys_outputs_and_built_in_names_are_not_hashed() {
     let project = on_vllm(
         "args = ['--ssl-keyfile', 'tls/server', '--ssl-certfile', 'tls/chain', '--download-dir', 'tls', \
