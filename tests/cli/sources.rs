@@ -174,7 +174,7 @@ fn the_same_weights_with_other_ids_or_settings_are_not_a_copy() {
 }
 
 #[test]
-fn sampled_rows_warn_and_never_fail() {
+fn sampled_rows_warn_and_fail_only_when_they_are_not_finite() {
     let sampled = |draft: Model| check(&[(TARGET, target()), ("a/b", draft)]).exits(0);
     let embedding = |change: fn(&mut Vec<f32>)| {
         with_embedding(eagle3()).changing("embed_tokens.weight", change)
@@ -188,7 +188,12 @@ fn sampled_rows_warn_and_never_fail() {
     }))
     .finds(&["values::unlike-embedding"])
     .says("relative");
-    sampled(embedding(|values| values.fill(f32::NAN))).finds(&["values::not-finite"]);
+    check(&[
+        (TARGET, target()),
+        ("a/b", embedding(|values| values.fill(f32::NAN))),
+    ])
+    .finds(&["values::not-finite"])
+    .exits(1);
     sampled(eagle3().changing("fc.weight", |values| values.fill(0.0))).finds(&["values::all-zero"]);
 }
 

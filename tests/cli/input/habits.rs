@@ -41,7 +41,8 @@ fn a_config_is_read_as_python_writes_it() {
         "time_step_limit": [-Infinity, Infinity]"#;
     project.edit("draft/config.json", r#""hidden_size": 64"#, keys);
     project.edit("draft/config.json", "320", "3.2e2");
-    assert_eq!(project.json("check").report, expected);
+    let run = project.json("check").exits(0).says("engine::not-portable");
+    assert_eq!(run.pair()["taps"], expected["pairs"][0]["taps"]);
 }
 
 #[test]
@@ -172,8 +173,8 @@ fn a_slip_is_answered_with_what_was_meant() {
         ("check --engine sglang==0.5.13", 0, "release 0.5.13"),
         (
             "init q --target acme/tiny --draft ./pairs",
-            0,
-            "next: mend the errors",
+            1,
+            "the errors above",
         ),
     ] {
         project.run(arguments).exits(exit).says(words);

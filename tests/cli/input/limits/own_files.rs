@@ -3,6 +3,7 @@
 use tar::{EntryType, Header};
 
 use super::{capped, check_inflated, check_with, hold_to_the_manual, inflate, run};
+use crate::support::tiny::{TARGET, eagle3, target};
 use crate::support::{PAIR_FILE, Project, Run, record_file};
 
 fn with_line(project: &Project, line: &str) -> Run {
@@ -118,13 +119,12 @@ fn each_limit_on_the_users_input_holds() {
 
 #[test]
 fn a_record_that_could_not_be_read_back_is_not_written() {
-    let project = Project::locked("--static");
-    let entry = format!(r#"{{"prompt": "Hi", "id": "{}"}}"#, "i".repeat(14 << 20));
-    let entries = (0..5).map(|number| entry.replacen("Hi", &format!("Hi {number}"), 1));
-    project.write("prompts", Vec::from_iter(entries).join("\n"));
-    let refused = run(&project, "lock --prompts prompts").exits(2);
-    refused.says("0002.json was not written: it is over the limit of 64 MiB");
-    assert_eq!(project.list("pairs/p/records"), ["0001.json"]);
+    // Each of these marks takes two bytes in a card, and six in a record.
+    let card = format!("{TARGET}\nlicense: {}", "\u{61c}".repeat(6 << 20));
+    let project = Project::with_pair(&target().with_card(&card), &eagle3().with_card(&card));
+    let refused = run(&project, "lock --static").exits(2);
+    refused.says("0001.json was not written: it is over the limit of 64 MiB");
+    assert!(project.list("pairs/p/records").is_empty());
 }
 
 #[test]
