@@ -178,3 +178,19 @@ fn a_record_keeps_no_category_that_could_be_a_customers_text() {
     let categories = &served.project.record(2)["bench"]["levels"][0]["categories"];
     assert_eq!(column(categories, "name"), ["code", "uncategorised"]);
 }
+
+#[test]
+fn prompts_that_may_not_be_the_engines_get_no_pass_and_no_advice() {
+    let served = Served::new();
+    let line =
+        |number| json!({"prompt": format!("question {number}"), "system": "x"}).to_string() + "\n";
+    served
+        .project
+        .write("p.jsonl", (0..16).map(line).collect::<String>());
+    for command in ["test", "bench"] {
+        let command = format!("{command} --prompts p.jsonl");
+        let run = served.beside(&command, served.vllm.clone(), served.vllm.plain());
+        let run = run.finds(&["behaviour::other-prompt"]).exits(3);
+        assert_eq!(run.pair().get("bench"), None);
+    }
+}
