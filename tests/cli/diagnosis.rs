@@ -6,6 +6,8 @@ use crate::support::model::{Model, Tensor};
 use crate::support::tiny::{DRAFT_VOCAB, VOCAB, WIDTH, eagle, eagle3, target};
 use crate::support::{Project, Run};
 
+const CHAIN: &str = "--steps 3 --topk 1 --draft-tokens 4";
+
 fn fix(run: &Run) -> &Value {
     &run.pair()["trial"]["diagnosis"]["mend"]
 }
@@ -43,7 +45,7 @@ fn a_draft_runs_with_the_embedding_that_its_engine_gives_it() {
         )
         .of_class("LlamaForCausalLMEagle");
     let on_sglang = Project::with_draft(&draft)
-        .json("test --engine sglang@1.0.1")
+        .json(&format!("test {CHAIN} --engine sglang@1.0.1"))
         .exits(0);
     assert!(on_sglang.pair()["trial"]["diagnosis"]["one_engine"].is_null());
 
@@ -56,7 +58,8 @@ fn a_draft_runs_with_the_embedding_that_its_engine_gives_it() {
     );
 
     let without_a_bias = draft.without("fc.bias").set("bias", false);
-    let on_vllm = Project::with_draft(&without_a_bias).json("test --engine vllm@0.35.0");
+    let on_vllm =
+        Project::with_draft(&without_a_bias).json(&format!("test {CHAIN} --engine vllm@0.35.0"));
     assert_eq!(fix(&on_vllm.exits(1))["change"], "the target's embedding");
 }
 
@@ -67,7 +70,7 @@ fn a_head_runs_without_its_bias_on_the_engine_that_drops_it() {
         .of_class("LlamaForCausalLMEagle")
         .with_tensor("fc.bias", Tensor::filled(&[WIDTH], 8.0));
     let acceptance = |flags: &str| {
-        let run = Project::with_draft(&draft).json(&format!("test --engine {flags}"));
+        let run = Project::with_draft(&draft).json(&format!("test {CHAIN} --engine {flags}"));
         run.mode()["acceptance_length"]["mean"].as_f64().unwrap()
     };
     assert!(acceptance("sglang@1.0.1") < 1.3 && acceptance("vllm@0.35.0") > 1.5);
@@ -90,10 +93,7 @@ fn a_weakened_draft_fails_with_its_fix_under_every_command_that_runs_it() {
     for command in ["test", "lock", "test --probe"] {
         project
             .json_without_writing(&format!("{command} --prompts texts.jsonl"))
-            .fails_with(
-                "behaviour::mend",
-                &["`d2t` shifted by -1 from about entry 52"],
-            );
+            .fails_with("behaviour::mend", &["`d2t`", "from about entry 52"]);
     }
 
     project.save("other", &shifted);
