@@ -37,12 +37,19 @@ fn encodings_and_line_endings_change_nothing() {
 fn a_config_is_read_as_python_writes_it() {
     let project = Project::with_draft(&eagle3());
     let expected = project.json("check").exits(0).report;
-    let keys = r#""hidden_size": 64.0, "rope_theta": 1e4, "head_dim": null, "loss": NaN,
+    let keys = r#""hidden_size": 64, "rope_theta": 1e4, "head_dim": null, "loss": NaN,
         "time_step_limit": [-Infinity, Infinity]"#;
     project.edit("draft/config.json", r#""hidden_size": 64"#, keys);
-    project.edit("draft/config.json", "320", "3.2e2");
-    let run = project.json("check").exits(0).says("engine::not-portable");
-    assert_eq!(run.pair()["taps"], expected["pairs"][0]["taps"]);
+    assert_eq!(project.json("check").report, expected);
+    // No engine takes a float for a size.
+    project.edit(
+        "draft/config.json",
+        r#""hidden_size": 64"#,
+        r#""hidden_size": 64.0"#,
+    );
+    project
+        .json("check")
+        .fails_with("engine::config", &["hidden_size"]);
 }
 
 #[test]
