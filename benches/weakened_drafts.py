@@ -1,8 +1,8 @@
 """Whether a default `test` fails weakened copies of the trained drafts, and passes the sound ones.
 
-    python3 benches/weakened_drafts.py faults [WORD]...   # those with WORD in their name
-    python3 benches/weakened_drafts.py sound [--sets 20]
-    python3 benches/weakened_drafts.py time OLD_PROGRAM
+python3 benches/weakened_drafts.py faults [WORD]...   # those with WORD in their name
+python3 benches/weakened_drafts.py sound [--sets 20]
+python3 benches/weakened_drafts.py time OLD_PROGRAM
 """
 
 import argparse
@@ -76,7 +76,9 @@ class Draft:
         if order := re.search(r"in the order (\d+), (\d+), (\d+)", fix["change"]):
             taps = [int(tap) for tap in order.groups()]
             self.reorder("fc.weight", HIDDEN, [taps.index(tap) for tap in sorted(taps)])
-        if shift := re.search(r"by ([+-]\d+)(?: from about entry (\d+))?", fix["change"]):
+        if shift := re.search(
+            r"by ([+-]\d+)(?: from about entry (\d+))?", fix["change"]
+        ):
             self.shift_map(int(shift[1]), int(shift[2] or 0))
         if "interleaved" in fix["change"]:
             self.interleave([*range(0, HEAD_SIZE, 2), *range(1, HEAD_SIZE, 2)])
@@ -128,7 +130,10 @@ ON_A_CHAIN: dict[str, list[Fault]] = {
     "norm epsilon 1": [setting("rms_norm_eps", 1.0)],
     "d2t plus 1": [lambda draft: draft.shift_map(1)],
     "d2t plus 1 from entry 1024": [lambda draft: draft.shift_map(1, 1024)],
-    "d2t plus 1 and taps 2, 8, 14": [lambda d: d.shift_map(1), setting(TAPS, [2, 8, 14])],
+    "d2t plus 1 and taps 2, 8, 14": [
+        lambda d: d.shift_map(1),
+        setting(TAPS, [2, 8, 14]),
+    ],
     "q and k interleaved": [as_in_gguf],
     "EAGLE: halves of fc swapped": [lambda d: d.reorder("fc.weight", HIDDEN, [1, 0])],
 }
@@ -152,14 +157,19 @@ def faults(program: Path, scratch: Path, words: list[str]) -> bool:
                 draft.apply(fix)
                 change = fix["change"]
                 restored = ", ".join(draft.test(program, WAYS[way])[:2])
-            print(f"| {name} | {way} | {verdict} | {figure} | {change} | {restored} |", flush=True)
+            print(
+                f"| {name} | {way} | {verdict} | {figure} | {change} | {restored} |",
+                flush=True,
+            )
             is_fixed = verdict == "fail" and restored.startswith("pass")
             all_held &= is_fixed or name not in IN_EVERY_WAY
     return all_held
 
 
 def sound(program: Path, scratch: Path, sets: int) -> bool:
-    prompts = [task.format(topic) for task in TASKS.split("|") for topic in TOPICS.split("|")]
+    prompts = [
+        task.format(topic) for task in TASKS.split("|") for topic in TOPICS.split("|")
+    ]
     all_held = True
     for method in ("eagle3", "eagle"):
         draft, results = Draft(scratch / method, method), []
@@ -167,7 +177,9 @@ def sound(program: Path, scratch: Path, sets: int) -> bool:
             file = scratch / "prompts.txt"
             file.write_text("\n".join(random.Random(seed).sample(prompts, 16)))
             verdict, figure, fix = draft.test(program, [f"--prompts={file}"])
-            print(f"{method}, seed {seed}: {verdict} at {figure}", fix or "", flush=True)
+            print(
+                f"{method}, seed {seed}: {verdict} at {figure}", fix or "", flush=True
+            )
             results.append(verdict == "pass")
         print(f"{method}: {sum(results)} of {sets} pass")
         all_held &= all(results)
@@ -176,11 +188,15 @@ def sound(program: Path, scratch: Path, sets: int) -> bool:
 
 def time_against(program: Path, old: Path) -> bool:
     arguments = ["test", str(ROOT / "pairs/smollm2-eagle3")]
-    rounds = [[draftlock(p, arguments).seconds for p in (old, program)] for _ in range(5)]
+    rounds = [
+        [draftlock(p, arguments).seconds for p in (old, program)] for _ in range(5)
+    ]
     ratios = [new / before for before, new in rounds]
     for before, new in rounds:
         print(f"{before:.1f} s, then {new:.1f} s")
-    print(f"ratio {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})")
+    print(
+        f"ratio {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+    )
     return True
 
 
