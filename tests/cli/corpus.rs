@@ -79,7 +79,9 @@ fn every_pair_comes_out_right() {
         std::env::var_os("DRAFTLOCK_SHARED").map_or(repository_path("../shared"), PathBuf::from);
     let corpus = shared.join("corpus");
     if !corpus.is_dir() {
-        return eprintln!("skipped: there is no {}", corpus.display());
+        // The harness would swallow what `eprintln!` writes.
+        let notice = format!("skipped the corpus: there is no {}\n", corpus.display());
+        return std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
     }
     let cases = Vec::<Case>::deserialize(read(corpus.join("pairs.json"))).unwrap();
     let project = Project::empty();

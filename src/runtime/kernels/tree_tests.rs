@@ -21,7 +21,9 @@ fn upstream_vectors() -> Option<Value> {
     let folder = std::env::var_os("DRAFTLOCK_SHARED").map_or(beside, PathBuf::from);
     let path = folder.join("contracts/sglang-tree-vectors.json");
     let Ok(text) = std::fs::read_to_string(&path) else {
-        eprintln!("skipped: there is no {}", path.display());
+        // The harness would swallow what `eprintln!` writes.
+        let notice = format!("skipped SGLang's vectors: there is no {}\n", path.display());
+        std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
         return None;
     };
     Some(serde_json::from_str(&text).unwrap())
