@@ -52,6 +52,7 @@ pub struct Measured {
     pub measurement: Option<Measurement>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a run makes one")]
 pub enum Measurement {
     Benchmark(Benchmark),
     Sweep(Sweep),
