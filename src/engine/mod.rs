@@ -1,6 +1,7 @@
 //! A module per serving engine: from flags and files to the settings that a release will use.
 //! What changed when is in each engine's `releases.rs` and its tables, and nowhere else.
 
+pub mod chat;
 mod effective;
 mod flags;
 mod known_flags;

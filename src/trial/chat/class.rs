@@ -8,9 +8,8 @@ use tokenizers::{ModelWrapper, NormalizerWrapper, PreTokenizerWrapper, Tokenizer
 
 use super::serving::Serving;
 use crate::checkpoint::{Chat, Checkpoint};
-use crate::engine::{Product, Version};
-
-const SGLANG_ON_TRANSFORMERS_5: Version = Version(0, 5, 10);
+use crate::engine::Product;
+use crate::engine::chat::SGLANG_ON_TRANSFORMERS_5;
 
 /// The starts of model types for which transformers loads the file as it is, whatever class it names.
 const AS_SAVED: [&str; 16] = [
@@ -43,7 +42,7 @@ pub enum Class {
 
 impl Class {
     pub fn of(target: &Checkpoint, serving: &Serving) -> Option<Self> {
-        if serving.is_before(Product::Sglang, SGLANG_ON_TRANSFORMERS_5) {
+        if serving.is_before(SGLANG_ON_TRANSFORMERS_5) {
             return None;
         }
         let in_config = |key| target.config.as_ref().and_then(|config| config.text(key));

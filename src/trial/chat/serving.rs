@@ -7,6 +7,10 @@ use serde_json::{Map, Value};
 use super::doubt::Doubt;
 use crate::audit::{Opened, named_files};
 use crate::checkpoint::{Chat, Checkpoint, Template};
+use crate::engine::chat::{
+    ADJUSTED_ON_SGLANG, IN_CODE_ON_SGLANG, IN_CODE_ON_VLLM, SGLANG_AS_TODAY,
+    SGLANG_PARSERS_IN_CODE, Since, VLLM_AS_TODAY,
+};
 use crate::engine::live::Description;
 use crate::engine::{Flags, Product, Version};
 use crate::error::Result;
@@ -15,28 +19,6 @@ use crate::trial::prompts::Request;
 
 const TEMPLATE_FLAG: &str = "--chat-template";
 pub const DEFAULTS_FLAG: &str = "--default-chat-template-kwargs";
-
-/// From these releases on, tools and reasoning are prepared as they are here.
-const VLLM_FOLLOWED: Version = Version(0, 27, 0);
-const SGLANG_FOLLOWED: Version = Version(1, 0, 1);
-
-/// The starts of model types whose requests SGLang adjusts in code.
-const ADJUSTED_ON_SGLANG: [&str; 3] = ["qwen4", "minimax_m3", "gigachat4"];
-
-/// Parts of the names of the classes whose chats an engine formats in code.
-const IN_CODE_ON_VLLM: [&str; 8] = [
-    "DeepseekV32",
-    "DeepseekV4",
-    "KimiK3",
-    "Inkling",
-    "GptOss",
-    "HYV4VL",
-    "MoonshotKimia",
-    "Alpamayo2Super",
-];
-const IN_CODE_ON_SGLANG: [&str; 5] = ["DeepseekV4", "KimiK3", "Inkling", "ErgoFor", "Ernie5_5"];
-/// These make SGLang format any model's chats in code.
-const SGLANG_PARSERS_IN_CODE: [&str; 4] = ["deepseekv32", "deepseekv4", "deepseekv41", "kimi_k3"];
 
 #[derive(Default)]
 pub struct Serving {
@@ -90,8 +72,8 @@ impl Serving {
         Ok(serving)
     }
 
-    /// Whether the engine is this one, at a release before `version`.
-    pub fn is_before(&self, product: Product, version: Version) -> bool {
+    /// Whether the engine is that one, at an earlier release.
+    pub fn is_before(&self, Since(product, version): Since) -> bool {
         self.product == Some(product) && self.version.is_some_and(|ours| ours < version)
     }
 
@@ -102,9 +84,8 @@ impl Serving {
             return Some("for this model, SGLang".to_owned());
         }
         let (product, version) = self.product.zip(self.version)?;
-        (self.is_before(Product::Vllm, VLLM_FOLLOWED)
-            || self.is_before(Product::Sglang, SGLANG_FOLLOWED))
-        .then(|| format!("{product} {version}"))
+        (self.is_before(VLLM_AS_TODAY) || self.is_before(SGLANG_AS_TODAY))
+            .then(|| format!("{product} {version}"))
     }
 
     fn unread_setting(&self, pair: &Pair) -> Option<Doubt> {

@@ -35,8 +35,9 @@ pub fn render(call: &mut Call) -> Result<Rendered, String> {
         call.doubts.push(Doubt::refused(Product::Vllm, what));
     }
     let is_refused = |call: &Value| {
-        !(call["id"].is_string() && call["type"] == "function")
-            || !call["function"]["arguments"].is_string()
+        !(call["id"].is_string()
+            && call["type"] == "function"
+            && call["function"]["arguments"].is_string())
     };
     if is_named && (request.messages.iter().flat_map(Message::tool_calls)).any(is_refused) {
         let what = "a tool call that lacks its `id`, its `type`, or `arguments` as a string";

@@ -4,15 +4,14 @@
 use std::collections::BTreeSet;
 
 use super::tags::{self, Tag};
-use crate::engine::{Product, Version};
+use crate::engine::Product;
+use crate::engine::chat::{
+    SGLANG_READS_MEDIA, VLLM_SEES_CONTENT, VLLM_SEES_MACROS, VLLM_SEES_NAMESPACES,
+};
 use crate::trial::chat::serving::Serving;
 
 /// SGLang takes any of these words, wherever it stands, for a sign of parts.
 const MEDIA: [&str; 4] = ["image", "audio", "video", "vision"];
-const SGLANG_READS_MEDIA: Version = Version(0, 5, 3);
-const VLLM_SEES_CONTENT: Version = Version(0, 22, 0);
-const VLLM_SEES_MACROS: Version = Version(0, 30, 0);
-const VLLM_SEES_NAMESPACES: Version = Version(0, 33, 0);
 /// No real template nests an expression, or renames its messages, this often.
 const MOST_ROUNDS: usize = 32;
 
@@ -29,13 +28,13 @@ pub fn takes_parts(source: &str, tags: &[Tag], serving: &Serving) -> bool {
         (path.strip_suffix(".content")).is_some_and(|name| names.contains(name))
     };
     if serving.product == Some(Product::Sglang) {
-        let reads_media = !serving.is_before(Product::Sglang, SGLANG_READS_MEDIA);
+        let reads_media = !serving.is_before(SGLANG_READS_MEDIA);
         let names = ["message", "msg", "m"].into();
         return (reads_media && MEDIA.iter().any(|word| source.contains(word)))
             || loops.iter().any(|each| is_content_of(each.over, &names));
     }
 
-    let sees = |since| !serving.is_before(Product::Vllm, since);
+    let sees = |since| !serving.is_before(since);
     let lists = message_lists(tags, sees(VLLM_SEES_NAMESPACES));
     let is_list = |each: &&Loop| path_of(each.over).is_some_and(|path| lists.contains(&path));
     let messages = loops.iter().filter(is_list).map(|l| l.variable).collect();
