@@ -194,6 +194,7 @@ codes! {
     OtherPrompt "behaviour::other-prompt" Unproven Yes,
     TooLittleOutput "behaviour::too-little-output" Unproven No,
     FloorNotMeasured "behaviour::floor-not-measured" Unproven Yes,
+    NearFloor "behaviour::near-floor" Warning Yes,
     ZeroWeights "behaviour::zero-weights" Warning Yes,
     LowerBaseline "behaviour::lower-baseline" Warning No,
     NoMend "behaviour::no-mend" Note Yes,

@@ -16,6 +16,8 @@ const FLOOR_AGREEMENT: f64 = 1.0 / 3.0;
 const MOST_FLOOR_AGREEMENT: f64 = 0.5;
 /// In tokens for each step.
 const LEAST_LEAD_OVER_CONTROL: f64 = 0.1;
+/// How far under the default floor the choice of prompts may put a draft that reaches it.
+const MOST_CHANCE_SHORTFALL: f64 = 0.1;
 const LEAST_PROMPTS: usize = 3;
 const LEAST_STEPS: usize = 24;
 /// With fewer prompts, an interval that leaves a question open says more of the prompts than of
@@ -169,7 +171,9 @@ fn in_a_further_mode(mode: &Mode, floor: f64, pair: &Pair) -> Option<Finding> {
     let finding = acceptance(mode, floor, pair).into_iter().next()?;
     let message = format!("with {}: {}", mode.name, finding.message);
     let help = match mode.beyond_draft_positions {
-        _ if finding.code == Code::TooLittleOutput => return Some(Finding { message, ..finding }),
+        _ if matches!(finding.code, Code::TooLittleOutput | Code::NearFloor) => {
+            return Some(Finding { message, ..finding });
+        }
         Some(limit) => format!(
             "these prompts go beyond the draft's {limit} positions; serve them without speculation, \
              or use a draft that was trained on longer texts"
@@ -218,11 +222,21 @@ fn acceptance(mode: &Mode, floor: f64, pair: &Pair) -> Vec<Finding> {
         findings.push(Finding::new(Code::LikeControl, message, LIKE_CONTROL_HELP));
     }
     let is_doubtful = length.high >= floor && prompts < PROMPTS_TO_BLAME_THE_PAIR;
+    // The default floor is a rule of thumb, and one in the pair file is a demand.
+    let may_be_chance = pair.intent.test.floor.is_none()
+        && length.high >= floor
+        && length.mean >= floor - MOST_CHANCE_SHORTFALL;
     if length.mean < floor && is_doubtful {
         if findings.is_empty() {
             let why = format!("that is too few to tell {length} from the floor of {floor:.2}");
             findings.push(too_little(why));
         }
+    } else if length.mean < floor && may_be_chance {
+        let message = format!(
+            "the acceptance length is {length}, which cannot be told from the floor of {floor:.2}"
+        );
+        let help = "`draftlock bench` shows whether the pair is faster than no draft";
+        findings.push(Finding::new(Code::NearFloor, message, help));
     } else if length.mean < floor {
         let message = format!("the acceptance length is {length}, under the floor of {floor:.2}");
         let help = "the draft is weak on these prompts, or was trained for other weights or taps; \
@@ -293,7 +307,9 @@ mod tests {
             (8, good, unsure, Some(Code::LikeControl)),
             (3, good, slight, Some(Code::LikeControl)),
             (7, near, clear, Some(Code::TooLittleOutput)),
-            (8, near, clear, Some(Code::BelowFloor)),
+            (8, near, clear, Some(Code::NearFloor)),
+            (8, [1.1, 1.35, 1.6], clear, Some(Code::BelowFloor)),
+            (8, [1.43, 1.45, 1.47], clear, Some(Code::BelowFloor)),
             (3, low, clear, Some(Code::BelowFloor)),
         ] {
             let findings = acceptance(&mode(prompts, length, lead), 1.48, &pair);
@@ -304,6 +320,14 @@ mod tests {
                 "{prompts} {length:?} {lead:?}"
             );
         }
+    }
+
+    #[test]
+    fn a_floor_in_the_pair_file_is_held_to_the_letter() {
+        let mut pair = Pair::unnamed(Reference::parse("acme/model").unwrap(), None);
+        pair.intent.test.floor = Some(1.48);
+        let findings = acceptance(&mode(8, [1.3, 1.47, 1.6], [0.2, 0.4, 0.6]), 1.48, &pair);
+        assert_eq!(findings[0].code, Code::BelowFloor);
     }
 
     #[test]
