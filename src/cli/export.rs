@@ -1,3 +1,4 @@
+use std::fs;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
@@ -12,7 +13,7 @@ use crate::export::{Exported, cyclonedx, in_toto};
 use crate::finding::{Code, Finding};
 use crate::outcome::Outcome;
 use crate::pair::{self, Engine, PairFile};
-use crate::record::bundle::Packing;
+use crate::record::bundle::{Bundle, Packing};
 use crate::record::{Ledger, Record, settings};
 use crate::report::{self, Event, Reporter};
 use crate::source::Hub;
@@ -90,6 +91,9 @@ impl Export {
         let stored = || ledger.history.get(self.record);
         let local =
             (ledger.pair_bytes.as_ref()).and_then(|bytes| PairFile::parse(file, bytes).ok());
+        if let Some(path) = &self.output {
+            self.require_of_this_pair(path, &shelf, &ledger, local.as_ref())?;
+        }
         let mut exported = match self.kind {
             Kind::Sglang => self.launch_line(&shelf, &ledger, local.as_ref(), Product::Sglang)?,
             Kind::Vllm => self.launch_line(&shelf, &ledger, local.as_ref(), Product::Vllm)?,
@@ -130,6 +134,55 @@ impl Export {
             exported.written = Some(path.clone());
         }
         Ok(exported)
+    }
+
+    /// A line that was written by hand looks like ours, and another pair's bundle may be the only
+    /// copy of its weights.
+    fn require_of_this_pair(
+        &self,
+        path: &Path,
+        shelf: &Shelf,
+        ledger: &Ledger,
+        local: Option<&PairFile>,
+    ) -> Result<()> {
+        if atomic::is_a_stream(path) {
+            return Ok(());
+        }
+        let mut records = ledger.history.records.iter();
+        let is_own = match self.kind {
+            Kind::Cyclonedx | Kind::InToto => true,
+            Kind::Bundle => Bundle::open(path)
+                .ok()
+                .is_none_or(|old| records.any(|own| own.file_digest == old.stored.file_digest)),
+            Kind::Sglang | Kind::Vllm => {
+                let old = fs::read_to_string(path).unwrap_or_default();
+                let is_line_of = |record, product| {
+                    let line = LaunchLine {
+                        pair_folder: &ledger.folder,
+                        version: None,
+                        shelf,
+                        record,
+                        local,
+                        product,
+                    };
+                    matches!(line.write(&mut Vec::new()), Ok(Some(line)) if line == old.trim())
+                };
+                old.trim().is_empty()
+                    || records.any(|own| {
+                        [Product::Sglang, Product::Vllm]
+                            .into_iter()
+                            .any(|p| is_line_of(&own.record, p))
+                    })
+            }
+        };
+        if is_own {
+            return Ok(());
+        }
+        let message = format!(
+            "{} exists, and is not an export of one of this pair's records",
+            path.display()
+        );
+        Err(Error::input(message).help("name another file, or delete that one first"))
     }
 
     fn launch_line(

@@ -11,7 +11,7 @@ use super::{Fault, Record, Stored};
 use crate::error::{Error, Result};
 use crate::pair::RECORDS_FOLDER;
 use crate::support::limits::RECORD_BYTES;
-use crate::support::{bounded, threads};
+use crate::support::{bounded, progress, text, threads};
 
 /// Fewer records than this are read sooner than a thread is started.
 const RECORDS_TO_A_JOB: usize = 16;
@@ -41,6 +41,13 @@ impl History {
                  start a new history on purpose, delete `head` too"
             );
             return Err(Fault::broken(&history.path(1), cause));
+        }
+        if let Some(last) = numbers.last().filter(|_| head.is_none()) {
+            progress::log(&text::printable(&format!(
+                "{} has no `head`, so nothing shows that record {last} is the newest. If later \
+                 records were lost with it, restore them from version control",
+                pair_folder.display()
+            )));
         }
         let highest = numbers
             .last()

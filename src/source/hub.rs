@@ -32,9 +32,18 @@ impl Hub {
 
     /// The same hub, which is asked whether it still has each commit, however well that is cached.
     pub fn confirming(&self) -> Self {
+        self.with(Freshness::Confirmed)
+    }
+
+    /// The same hub, which is asked for each listing again, lest a wrong one be recorded.
+    pub fn for_recording(&self) -> Self {
+        self.with(Freshness::Renewed)
+    }
+
+    fn with(&self, freshness: Freshness) -> Self {
         Self {
             client: Arc::clone(&self.client),
-            freshness: Freshness::Confirmed,
+            freshness,
         }
     }
 

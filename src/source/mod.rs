@@ -149,8 +149,9 @@ impl Source {
     /// Every file, in subfolders too, in order. `skip` is asked about each file, and about each
     /// folder on the way to it, whose name then ends in `/`.
     pub fn names(&self, skip: impl Fn(&str) -> bool) -> Result<Vec<String>> {
-        if let Store::Folder(path) = &self.store {
-            return folder::walk(path, &skip);
+        match &self.store {
+            Store::Folder(path) => return folder::walk(path, &skip),
+            Store::Hub(hub) => hub.require_nothing_added(&self.listing, &skip)?,
         }
         let is_kept = |name: &&String| {
             let mut folders = name.match_indices('/').map(|(at, _)| &name[..=at]);

@@ -18,6 +18,7 @@ use super::revision::{Freshness, Resolver};
 use super::{Entry, Listing, folder};
 use crate::error::{Error, Result};
 use crate::pair::RepoId;
+use crate::support::text;
 
 pub struct Repository {
     pub repo: RepoId,
@@ -117,6 +118,30 @@ impl Repository {
         }
     }
 
+    /// Offline, an engine loads whatever lies in the snapshot's folder.
+    pub fn require_nothing_added(
+        &self,
+        listing: &Listing,
+        skip: &dyn Fn(&str) -> bool,
+    ) -> Result<()> {
+        let snapshot = self.cache.file(&self.commit, "");
+        if !self.client.settings.offline || !snapshot.is_dir() {
+            return Ok(());
+        }
+        let mut added = folder::walk(&snapshot, skip)?;
+        added.retain(|name| !listing.contains_key(name) && !name.contains(".partial"));
+        if added.is_empty() {
+            return Ok(());
+        }
+        let message = format!(
+            "the cached {}@{:.7} has files that are not of that commit: {}",
+            self.repo,
+            self.commit,
+            text::some_of(&added)
+        );
+        Err(Error::environment(message).help(format!("remove them from {}", snapshot.display())))
+    }
+
     /// Fails if only a download could give the file's digest.
     pub fn require_digest(&self, name: &str, entry: &Entry) -> Result<()> {
         if entry.digest.is_none() && self.cache.whole_file(&self.commit, name, entry).is_none() {
@@ -177,7 +202,7 @@ impl Repository {
             })
         };
         match self.freshness {
-            Freshness::Confirmed | Freshness::Current => through_hub(),
+            Freshness::Confirmed | Freshness::Renewed | Freshness::Current => through_hub(),
             Freshness::Remembered => {
                 (self.memo(&format!("file {} {name}", self.commit))).unless_refused(through_hub)
             }

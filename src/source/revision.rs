@@ -11,6 +11,8 @@ use crate::pair::{RepoId, is_commit, is_short_commit};
 pub enum Freshness {
     /// The hub is asked even about a commit that is cached, since it may have been deleted.
     Confirmed,
+    /// As `Confirmed`, but a cached commit will do if the hub does not answer for it.
+    Renewed,
     /// The hub is asked about whatever can change.
     Current,
     /// Its answers of the last day will do, refusals too.
@@ -35,7 +37,8 @@ pub struct Resolver<'a> {
 
 impl Resolver<'_> {
     pub fn resolve(&self, freshness: Freshness) -> Result<Resolved> {
-        let must_ask = freshness == Freshness::Confirmed && !self.client.settings.offline;
+        let must_ask = matches!(freshness, Freshness::Confirmed | Freshness::Renewed)
+            && !self.client.settings.offline;
         if !must_ask && let Some(resolved) = self.cached() {
             return Ok(resolved);
         }
@@ -43,6 +46,9 @@ impl Resolver<'_> {
         let memo = Memo::new(self.cache, &self.client.settings, &question);
         let resolved = match freshness {
             Freshness::Confirmed | Freshness::Current => self.ask(freshness)?,
+            Freshness::Renewed => {
+                (self.ask(Freshness::Confirmed)).or_else(|e| self.cached().ok_or(e))?
+            }
             Freshness::Remembered => match self.remembered(&memo) {
                 Some(resolved) => return Ok(resolved),
                 None => memo.unless_refused(|| self.ask(freshness))?,

@@ -54,8 +54,8 @@ impl Output {
                     r#"\{\s*"\$schema": "[^"]*sarif[^{]*\{\s*"tool": \{\s*"driver": \{\s*"name": "draftlock""#,
                     r#"<\?xml[^>]*>\s*<testsuites name="draftlock "#,
                     r"::(error|warning|notice) [^\n]*title=|((pass|fail|unproven): [^\n]*\n)+\z",
-                    r"## draftlock [a-z]*(: [^\n]*)?\r?\n",
-                    r"(?s)<!doctype html>.*<title>draftlock ",
+                    r"## draftlock ([a-z]+: (pass|fail|unproven|stopped with exit code [0-9])|bench|sweep|log)\r?\n",
+                    r#"(?s)<!doctype html>.*"default-src 'none'[^>]*>\s*<title>draftlock "#,
                 ],
             ),
             // One line and no more: a script with anything else in it is somebody's work.

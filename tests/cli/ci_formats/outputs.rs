@@ -3,6 +3,7 @@
 use std::os::unix::fs::symlink;
 
 use crate::support::Project;
+use crate::support::tiny::retrained;
 
 #[test]
 fn nothing_is_written_over_or_among_a_users_files() {
@@ -91,4 +92,39 @@ fn an_output_replaces_an_earlier_one_of_its_own_kind_only() {
     ] {
         project.run(twice).exits(2).says("twice");
     }
+}
+
+#[test]
+fn a_file_that_only_looks_like_this_pairs_output_is_kept() {
+    let (project, other) = (
+        Project::locked("--static"),
+        Project::with_draft(&retrained(2)),
+    );
+    other.run("lock --static").exits(0);
+    other.run("export --as bundle -o tar").exits(0);
+    project.write("tar", &other.contents("tar")["tar"]);
+    project.write("line", "vllm serve acme/tiny --port 9000\n");
+    project.write("notes", "## draftlock verify\n\nRun it before a release.\n");
+    let before = project.contents(".");
+    for command in [
+        "export --as bundle -o tar",
+        "export --as vllm -o line",
+        "check --report markdown=notes",
+    ] {
+        project.run(command).exits(2).says("exists, and is not");
+    }
+    assert!(project.contents(".") == before);
+
+    for command in [
+        "export --as vllm -o own",
+        "upgrade --static --steps 2",
+        "export --as vllm -o own",
+    ] {
+        project.run(command).exits(0);
+    }
+    assert!(
+        project
+            .read("own")
+            .contains(r#""num_speculative_tokens":2"#)
+    );
 }

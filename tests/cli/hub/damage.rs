@@ -105,3 +105,17 @@ fn what_needs_no_weights_needs_no_cache() {
     }
     project.run("test").exits(4).says("cannot write");
 }
+
+#[test]
+fn offline_a_file_that_was_added_to_a_snapshot_stops_the_gate() {
+    let project = Project::locked("--static");
+    let commit = project.list(&format!("{REPO}/snapshots")).remove(0);
+    project.write(&format!("{REPO}/snapshots/{commit}/.DS_Store"), "");
+    project.run("verify --static --offline").exits(0);
+    project.write(
+        &format!("{REPO}/snapshots/{commit}/adapter_config.json"),
+        "{}",
+    );
+    let run = project.run("verify --static --offline").exits(4);
+    run.says("not of that commit: adapter_config.json");
+}

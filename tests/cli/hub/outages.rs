@@ -125,3 +125,15 @@ fn a_later_run_resumes_a_download_and_holds_the_whole_to_its_digest() {
         assert_eq!(finish(quirk), sent);
     }
 }
+
+#[test]
+fn a_record_is_of_the_hubs_present_listing_or_else_of_the_cached_one() {
+    let project = Project::with_pair(&target().with_file("extra.py", "A = 1"), &eagle3());
+    project.hub.behave(Quirk::Omits(".py"));
+    project.run("check").exits(0);
+    project.hub.behave(None);
+    project.run("lock --static").exits(0);
+    assert_eq!(project.record(1)["target"]["files"]["extra.py"]["size"], 5);
+    project.hub.stop();
+    project.run("upgrade --static --steps 2").exits(0);
+}

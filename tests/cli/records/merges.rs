@@ -115,3 +115,16 @@ fn no_pair_file_is_written_or_read_past_its_limit() {
         .exits(2)
         .says("limit of 64 KiB");
 }
+
+#[test]
+fn records_with_no_head_are_not_taken_for_a_whole_history_in_silence() {
+    let project = Project::locked("--static");
+    project.remove(HEAD);
+    for command in ["verify --static", "lock --static"] {
+        project
+            .run(command)
+            .exits(0)
+            .says("nothing shows that record 1 is the newest");
+    }
+    assert_eq!(project.run("verify --static").exits(0).stderr, "");
+}
