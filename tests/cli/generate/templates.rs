@@ -7,7 +7,8 @@ use crate::support::model::Model;
 use crate::support::tiny;
 
 /// Each with what transformers 5.25 makes of it.
-const RENDERINGS: [(&str, &str); 25] = [
+const RENDERINGS: [(&str, &str); 26] = [
+    ("{{ lipsum is defined }}", "True"),
     ("{{ bos_token }}{{ messages[0].content.strip() }}", "<s><é>"),
     ("\n  {% if tools is none %}\r\nx\r\n  {% endif %}\n", "x\n"),
     (

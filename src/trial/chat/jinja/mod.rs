@@ -95,6 +95,10 @@ fn environment(source: String) -> Result<Environment<'static>, minijinja::Error>
     env.set_fuel(Some(TEMPLATE_STEPS.most as u64));
     env.set_unknown_method_callback(methods::call);
     filters::install(&mut env);
+    // Templates ask whether it is defined, to tell Python's Jinja from other ones.
+    env.add_function("lipsum", || {
+        Err::<(), _>(failure("`lipsum` gives random text"))
+    });
     env.add_function("raise_exception", |message: minijinja::Value| {
         Err::<(), _>(failure(message))
     });
