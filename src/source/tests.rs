@@ -21,11 +21,12 @@ fn a_server_that_ignores_ranges_is_told_from_one_that_fails_and_is_asked_once() 
         timeout: Duration::from_secs(30),
     });
     std::thread::spawn(move || {
-        for (body, stream) in ["an error page", "weights"].iter().zip(listener.incoming()) {
+        let replies = [(400, "an error page"), (200, "weights")];
+        for ((status, body), stream) in replies.iter().zip(listener.incoming()) {
             let mut stream = stream.unwrap();
             (BufReader::new(&stream).lines()).find(|line| line.as_ref().unwrap().is_empty());
             let head = format!("Connection: close\r\nContent-Length: {}", body.len());
-            let _ = write!(stream, "HTTP/1.1 200 OK\r\n{head}\r\n\r\n{body}");
+            let _ = write!(stream, "HTTP/1.1 {status} -\r\n{head}\r\n\r\n{body}");
         }
     });
     let (repo, commit) = (RepoId::parse("acme/tiny").unwrap(), "a".repeat(40));
