@@ -1,18 +1,37 @@
 //! The flags and variables that are known not to change what a server serves.
 
+use serde_json::Value;
+
 use crate::engine::flags::is_flag;
+use crate::engine::{Flags, Product};
 use crate::pair::Engine;
 
 /// Where it listens and what it logs. Each takes one value.
 const FLAGS: &str = "--host --port --uds --root-path --ssl-keyfile --ssl-certfile --ssl-ca-certs \
     --dist-init-addr --nccl-port --master-addr --master-port --node-rank --data-parallel-address \
     --data-parallel-rpc-port --log-level --log-level-http --uvicorn-log-level --log-requests-level \
-    --max-log-len --decode-log-interval --otlp-traces-endpoint";
+    --max-log-len --decode-log-interval --otlp-traces-endpoint --nccl-init-addr \
+    --disaggregation-bootstrap-port --encoder-bootstrap-port --engine-info-bootstrap-port \
+    --data-parallel-supervisor-port --grpc-port --grpc-http-sidecar-port --smg-http-sidecar-port \
+    --ssl-cert-reqs --ssl-ciphers --log-config-file --log-requests-format";
 const SWITCHES: &str = "--enable-metrics --log-requests --enable-log-requests \
-    --no-enable-log-requests --disable-log-stats --disable-uvicorn-access-log";
+    --no-enable-log-requests --disable-log-stats --disable-uvicorn-access-log \
+    --enable-log-outputs --log-error-stack --enable-ssl-refresh";
 const VARIABLES: &str = "VLLM_PORT VLLM_HOST_IP SGLANG_PORT SGLANG_HOST_IP MASTER_ADDR MASTER_PORT \
+    VLLM_DP_MASTER_IP VLLM_DP_MASTER_PORT VLLM_NIXL_SIDE_CHANNEL_HOST VLLM_NIXL_SIDE_CHANNEL_PORT \
     VLLM_LOGGING_LEVEL VLLM_CONFIGURE_LOGGING NCCL_DEBUG TRANSFORMERS_VERBOSITY PYTHONUNBUFFERED \
     NO_COLOR VLLM_NO_USAGE_STATS DO_NOT_TRACK HF_HUB_DISABLE_TELEMETRY HF_HUB_DISABLE_PROGRESS_BARS";
+
+/// Other names of one setting, among the flags that no rule reads.
+const ALIASES: &[&str] = &[
+    "--expert-parallel-size --ep-size --ep",
+    "--data-parallel-size --dp-size --dp -dp",
+    "--pipeline-parallel-size --pp-size --pp -pp",
+    "--attention-context-parallel-size --attn-cp-size",
+    "--moe-data-parallel-size --moe-dp-size",
+    "--decode-context-parallel-size --dcp-size -dcp",
+    "--compilation-config -cc",
+];
 
 /// Whether `list`, of flags with spaces between them, has the one that `word` begins with.
 pub fn lists(list: &str, word: &str) -> bool {
@@ -29,12 +48,51 @@ pub fn is_a_harmless_variable(name: &str) -> bool {
     VARIABLES.split(' ').any(|listed| listed == name)
 }
 
-/// Only what bears on what is served: no secret, address or log setting.
+/// Only what bears on what is served: no secret, address or log setting, and in one spelling.
 pub fn as_served(engine: &Engine) -> Engine {
     let (mut served, _) = engine.without_secrets();
     served.env.retain(|name, _| !is_a_harmless_variable(name));
     served.args = without_harmless_flags(&served.args);
+    if let Some(product) = Product::named(&served.name) {
+        served.args = in_one_spelling(product, &served.args);
+    }
     served
+}
+
+/// With the flags sorted, each apart from its value, and JSON without white space.
+fn in_one_spelling(product: Product, arguments: &[String]) -> Vec<String> {
+    let compact = |value: &str| match serde_json::from_str(value) {
+        Ok(json @ (Value::Object(_) | Value::Array(_))) => json.to_string(),
+        _ => value.to_owned(),
+    };
+    let groups = arguments.chunk_by(|_, next| !is_flag(next));
+    let mut groups: Vec<_> = groups
+        .map(|group| (setting_of(product, group), group))
+        .collect();
+    // Flags of one setting keep their order, since the last wins. A short flag that is not known
+    // may be of any setting, as may the rest of a string that has several.
+    let is_plain = |(setting, group): &(String, &[String])| {
+        !is_flag(&group[0]) || (setting.starts_with("--") && !group[0].contains(" -"))
+    };
+    if groups.iter().all(is_plain) {
+        groups.sort_by(|a, b| a.0.cmp(&b.0));
+    }
+    let words = groups.iter().flat_map(|(_, group)| *group);
+    let apart = words.flat_map(|word| word.splitn(1 + usize::from(is_flag(word)), ['=', ' ']));
+    apart.map(compact).collect()
+}
+
+/// The same for a flag, its other names, its opposite and its dotted keys. Empty for the model.
+fn setting_of(product: Product, group: &[String]) -> String {
+    let flags = Flags::parse(product, &group[..1], &Default::default());
+    let name = flags.given.first().map_or("", |(name, _)| name);
+    let name = name
+        .split('.')
+        .next()
+        .unwrap_or(name)
+        .replace("--no-", "--");
+    let aliases = ALIASES.iter().find(|names| lists(names, &name));
+    aliases.map_or(name, |names| (*names).to_owned())
 }
 
 pub fn without_harmless_flags(arguments: &[String]) -> Vec<String> {

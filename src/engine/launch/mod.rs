@@ -9,6 +9,7 @@ mod program;
 mod release;
 mod server;
 mod shell;
+mod wrappers;
 mod write;
 
 pub use harmless::as_served;

@@ -17,7 +17,7 @@ pub struct Place {
     pub environment: BTreeMap<String, String>,
     /// The variables whose defaults were taken.
     pub defaults: BTreeSet<String>,
-    /// Files of variables that could not be opened, and options that could set more.
+    /// Files that could not be opened, and programs and options that could give the server more.
     pub unread: BTreeSet<String>,
     /// From an image or an install. The last of each engine counts.
     pub releases: Vec<(Product, Option<Version>)>,
@@ -122,17 +122,15 @@ impl Place {
         self.distance += 1;
     }
 
-    /// Goes into a container, which has none of the host's variables or packages. Gives the host.
-    pub fn enter_container(&mut self) -> Self {
-        let host = self.clone();
+    /// Goes into a container, which has none of the host's variables or packages.
+    pub fn enter_container(&mut self) {
         self.environment.clear();
         self.releases.clear();
         self.go_away();
-        host
     }
 
-    /// Takes note of one of a container's options.
-    pub fn container_option(&mut self, option: &str, value: &str, host: &Self) {
+    /// Takes note of a container's option, if it shows the container a folder.
+    pub fn mount(&mut self, option: &str, value: &str) {
         let field = |names: &[&str]| {
             let mut fields = value.split(',').filter_map(|field| field.split_once('='));
             fields
@@ -140,18 +138,6 @@ impl Place {
                 .map(|(_, path)| path.to_owned())
         };
         match option {
-            // To a scheduler, `-e` names a log.
-            "-e" if self.distance == host.distance => {}
-            "-e" | "--env" => self.pass_on(value, host),
-            "--export" => (value.split(','))
-                .filter(|variable| assignment(variable).is_some())
-                .for_each(|variable| self.pass_on(variable, host)),
-            "--env-file" => match host.read(value) {
-                Some(text) => (text.lines().map(str::trim))
-                    .filter(|line| !line.is_empty() && !line.starts_with('#'))
-                    .for_each(|line| self.pass_on(line, host)),
-                None => drop(self.unread.insert(open::spelled(value))),
-            },
             "-v" | "--volume" | "--container-mounts" | "--bind" => {
                 for mount in value.split(',') {
                     let mut parts = mount.split(':').map(str::to_owned);
@@ -167,8 +153,34 @@ impl Place {
         }
     }
 
+    /// A file of variables. Docker takes its values literally, where other programs take out quotes
+    /// and comments, and expand variables.
+    pub fn pass_on_file(&mut self, file: &str, host: &Self, is_literal: bool) {
+        let Some(text) = host.read(file) else {
+            self.unread.insert(open::spelled(file));
+            return;
+        };
+        let lines = text.lines().map(str::trim);
+        for line in lines.filter(|line| !line.is_empty() && !line.starts_with('#')) {
+            let line = line.trim_start_matches("export ").trim_start();
+            match assignment(line) {
+                Some((name, _, value)) if !is_literal => {
+                    let value = match value.trim_matches(['"', '\'']) {
+                        value if value.contains(['$', '#', '\\', '`']) => open::optional(name),
+                        value => value.to_owned(),
+                    };
+                    self.environment.insert(name.to_owned(), value);
+                }
+                None if line.contains([' ', '=', ':']) => {
+                    drop(self.unread.insert(open::spelled(file)))
+                }
+                _ => self.pass_on(line, host),
+            }
+        }
+    }
+
     /// `NAME=VALUE`, or a name alone for the host's value.
-    fn pass_on(&mut self, variable: &str, host: &Self) {
+    pub fn pass_on(&mut self, variable: &str, host: &Self) {
         let (name, value) = match assignment(variable) {
             Some((name, _, value)) => (name, Some(value.to_owned())),
             None => (variable, host.environment.get(variable).cloned()),

@@ -1,17 +1,15 @@
 //! Finds the engine in a command, behind whatever starts it, such as `sudo` or `docker run`.
 
 use super::place::Place;
+use super::release;
 use super::shell::assignment;
-use super::{open, release};
+use super::wrappers::Wrappers;
 use crate::engine::Product;
 use crate::engine::flags::is_flag;
 
 /// These may mention an engine without starting it.
 const BYSTANDERS: &str =
     "echo printf logger pkill pgrep killall grep sed awk cat curl git pip pip3 which";
-const CONTAINERS: [&str; 3] = ["docker", "podman", "nerdctl"];
-/// These pass their own variables on to a container.
-const SCHEDULERS: [&str; 4] = ["srun", "apptainer", "singularity", "enroot"];
 const SHELLS: [&str; 4] = ["bash", "sh", "zsh", "dash"];
 const STARTS: [&str; 4] = [
     "sglang serve",
@@ -33,7 +31,7 @@ pub enum Started {
     Shell(String, Vec<String>, Place),
 }
 
-fn program_of(word: &str) -> &str {
+pub fn program_of(word: &str) -> &str {
     let name = word.rsplit('/').next().unwrap_or(word);
     name.split('@').next().unwrap_or(name)
 }
@@ -53,15 +51,20 @@ fn engine<'a>(word: &str, after: &'a [String]) -> Option<(Product, &'a [String])
 
 pub fn started(words: &[String], input: Option<&str>, mut place: Place) -> Option<Started> {
     let server = |(product, arguments): (Product, &[String]), place| {
-        Some(Started::Server(Invocation {
-            product,
-            arguments: arguments.to_vec(),
-            place,
-        }))
+        let only_prints = |word: &String| {
+            ["-h", "--help", "--version"].contains(&word.split('=').next().unwrap_or(word))
+        };
+        (!arguments.iter().any(only_prints)).then(|| {
+            Started::Server(Invocation {
+                product,
+                arguments: arguments.to_vec(),
+                place,
+            })
+        })
     };
-    // The host, once the words are a container's options.
-    let (mut host, mut after_vllms_image) = (None, None);
-    let (mut is_a_shell, mut is_remote) = (false, false);
+    let (mut wrappers, mut is_a_shell) = (Wrappers::default(), false);
+    // The words that follow it, and the place as it was there.
+    let mut vllms_image = None;
     for (at, word) in words.iter().enumerate() {
         let (before, after) = (&*words[at.saturating_sub(1)], &words[at + 1..]);
         let (option, value) = (word.split_once('='))
@@ -82,7 +85,7 @@ pub fn started(words: &[String], input: Option<&str>, mut place: Place) -> Optio
         let is_a_variable = assignment(word).is_some() && ["-e", "--env"].contains(&before);
         if is_a_script || (starts_one && !is_a_variable) {
             // ssh joins its words into one line, and `sh -c` takes the rest for `$0`, `$1` and so on.
-            return Some(match is_remote && !is_a_script {
+            return Some(match wrappers.is_remote && !is_a_script {
                 true => Started::Shell(words[at..].join(" "), Vec::new(), place),
                 false => Started::Shell(
                     value.to_owned(),
@@ -95,51 +98,29 @@ pub fn started(words: &[String], input: Option<&str>, mut place: Place) -> Optio
             name if BYSTANDERS.split(' ').any(|other| other == name) && !is_flag(before) => {
                 return None;
             }
-            name if CONTAINERS.contains(&name) => host = Some(place.enter_container()),
-            name if SCHEDULERS.contains(&name) => host = Some(place.clone()),
-            name if SHELLS.contains(&name) => is_a_shell = true,
-            "ssh" => {
-                place.go_away();
-                is_remote = true;
-            }
-            _ if words[..at].iter().any(|w| w == "env") && ["-u", "--unset"].contains(&option) => {
-                place.environment.remove(value);
-            }
-            _ => {}
+            name => is_a_shell |= SHELLS.contains(&name),
         }
-        if let Some(host) = &host {
-            place.container_option(option, value, host);
-            let is_an_option = ["--name", "-v", "--volume", "-w", "--workdir", "-e", "--env"];
-            if let Some(image) =
-                release::of_image(value).filter(|_| !is_an_option.contains(&option))
-            {
-                place.releases.push(image);
-                let is_run = words[..at]
-                    .iter()
-                    .any(|word| word == "run" || word == "create");
-                after_vllms_image = (image.0 == Product::Vllm && is_run).then_some(after);
-            } else if after_vllms_image.is_none() && open::without_optional(word).is_empty() {
-                // As in `docker run ${OPTIONS:-}`, which may set variables.
-                let options = open::first(word).filter(|_| !is_flag(before));
-                place.unread.extend(options.map(open::spelled));
-            }
-        }
-        if let Some((name, _, value)) =
-            assignment(word).filter(|_| host.is_none() || !is_flag(before))
+        wrappers.take(word, after, &mut place);
+        let is_an_option = ["--name", "-v", "--volume", "-w", "--workdir", "-e", "--env"];
+        if let Some(image) = release::of_image(value)
+            .filter(|_| wrappers.may_name_an_image && !is_an_option.contains(&option))
         {
-            place.environment.insert(name.to_owned(), value.to_owned());
+            place.releases.push(image);
+            let is_run = option != "--image"
+                && (words[..at].iter()).any(|word| word == "run" || word == "create");
+            vllms_image = (image.0 == Product::Vllm && is_run).then(|| (after, place.clone()));
         }
     }
     // vLLM's image starts the server itself.
-    match (after_vllms_image, input) {
-        (_, Some(script)) if is_a_shell || is_remote => {
+    match (vllms_image, input) {
+        (_, Some(script)) if is_a_shell || wrappers.is_remote => {
             Some(Started::Shell(script.to_owned(), Vec::new(), place))
         }
         _ if is_a_shell => None,
-        (Some([serve, arguments @ ..]), _) if serve == "serve" => {
+        (Some(([serve, arguments @ ..], place)), _) if serve == "serve" => {
             server((Product::Vllm, arguments), place)
         }
-        (Some(arguments @ [_, ..]), _) => server((Product::Vllm, arguments), place),
+        (Some((arguments @ [_, ..], place)), _) => server((Product::Vllm, arguments), place),
         _ => None,
     }
 }

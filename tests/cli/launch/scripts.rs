@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::project;
-use crate::support::PAIR_FILE;
+use crate::support::tiny::eagle3;
+use crate::support::{PAIR_FILE, Project};
 
 const SERVE: &str = "sglang serve acme/tiny --speculative-algorithm EAGLE3 \
                      --speculative-draft-model-path 'my drafts/head'";
@@ -188,4 +189,98 @@ fn init_keeps_what_an_engine_reads_and_names_the_rest() {
     run.fails_with("engine::lossy", &[]);
     let run = project.launch("init r", &format!("{SERVE} --tp 1 oops"));
     run.exits(2).says("`oops` belongs to no flag");
+}
+
+#[test]
+fn a_variable_reaches_the_server_in_each_wrappers_spelling() {
+    let project = project();
+    project.write("site.env", "export SGLANG_SIMULATE_ACC_LEN=\"2\"\n");
+    for start in [
+        "podman run --rm -dite {} lmsysorg/sglang",
+        "sudo -E docker run -ie{} lmsysorg/sglang",
+        "docker exec -e={} box",
+        "nohup uv run --frozen --env-file=site.env",
+        "#!/bin/sh\n#SBATCH -N 1 --export \"ALL,{}\" # for now\nsrun",
+        "export APPTAINERENV_{}; singularity exec --nv a.sif",
+        "apptainer run --env A=1,{} a.sif",
+        "systemd-run --user -E {}",
+        "kubectl run a --image lmsysorg/sglang --env {} --",
+        "mpirun -np 1 -x {}",
+        "builtin export {};",
+    ] {
+        let start = start.replace("{}", "SGLANG_SIMULATE_ACC_LEN=2");
+        let run = project.launch("check", &format!("{start} {SERVE}"));
+        run.fails_with("engine::simulated", &[]);
+    }
+}
+
+#[test]
+fn what_is_not_understood_before_the_server_is_unproven() {
+    let project = project();
+    for (start, named) in [
+        ("nohup ./with-env.sh", "`./with-env.sh`"),
+        ("timeout 1h direnv exec .", "`direnv`"),
+        ("docker run --rm lmsysorg/sglang /init.sh", "`/init.sh`"),
+        (
+            "docker run --entrypoint /init.sh lmsysorg/sglang",
+            "--entrypoint",
+        ),
+        ("docker compose run server", "`docker compose`"),
+        (
+            "ray job submit --runtime-env a.yaml --",
+            "`ray --runtime-env`",
+        ),
+        (
+            "systemd-run -p EnvironmentFile=/etc/site",
+            "`systemd-run -p`",
+        ),
+        ("#PBS -v SGLANG_SIMULATE_ACC_LEN=2\n", "`#PBS`"),
+        ("srun $OPTIONS", "`$OPTIONS`"),
+        ("cat more | sudo xargs -r", "`xargs`"),
+        ("V=$(vault env); eval \"$V\";", "`$(vault...)`"),
+        ("while read -r L; do eval \"$L\"; done < site;", "`$L`"),
+        ("declare -n R=A; A=; R=--x;", "`declare -n R`"),
+    ] {
+        let run = project.launch("check", &format!("{start} {SERVE}"));
+        run.exits(3).says("engine::unresolved").says(named);
+    }
+}
+
+#[test]
+fn ordinary_wrappers_hooks_and_a_call_for_help_are_no_alarm() {
+    let project = project();
+    for start in [
+        "sudo -u app -E nohup nice -n 5 timeout -k 9 2h taskset -c 0-7 numactl -N0 --membind 0",
+        "exec env -u A B=1 stdbuf -oL uv run --no-sync --python 3.12",
+        "docker run -itd --rm --gpus all --shm-size 32g -p 80:80 --ipc=host -w /opt/conda \
+         --ulimit memlock=-1 --name $NAME -e HF_HOME $IMAGE",
+        "#SBATCH --export=ALL\n##SBATCH --export=SGLANG_SIMULATE_ACC_LEN=2\nsrun -N1 -e log --exclusive",
+        "ssh -tt -p 22 me@box conda run --no-capture-output -n serving",
+        "eval \"$(\"$HOME/conda/bin/conda\" 'shell.bash' hook)\"; eval \"$(pyenv init -)\";",
+        "$PYTHON -u -m sglang.launch_server -h | head; vllm serve --help=all; sglang serve --version;",
+    ] {
+        let run = project.launch("check --engine sglang@1.0.1", &format!("{start} {SERVE}"));
+        run.finds(&["revision::unpinned"]).exits(0);
+    }
+}
+
+#[test]
+fn another_spelling_of_the_same_flags_is_no_drift() {
+    let project = Project::with_draft(&eagle3());
+    let (first, second) = ("'--random-seed', '1'", "'--random-seed', '2'");
+    let json = r#"'--model-loader-extra-config', '{"a":"b c"}'"#;
+    let locked = format!("{first}, {second}, {json}");
+    project.add_to_pair_file(&format!("[engine]\nname = 'sglang'\nargs = [{locked}]"));
+    project.run("lock --static").exits(0);
+    for (changed, exit) in [
+        (format!("{first}, {json}, '--random-seed=2'"), 0),
+        (locked.replace(':', " : "), 0),
+        (format!("'--nccl-init-addr', 'a:1', {locked}"), 0),
+        (format!("{second}, {first}, {json}"), 1),
+        (locked.replace("b c", "bc"), 1),
+    ] {
+        project.edit(PAIR_FILE, &locked, &changed);
+        project.run("verify --static").exits(exit);
+        project.edit(PAIR_FILE, &changed, &locked);
+    }
 }

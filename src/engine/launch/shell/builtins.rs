@@ -7,8 +7,8 @@ use super::syntax::{self, Node, Simple};
 use super::words::{assignment, is_in_a_name};
 use super::{Flow, Shell, Way, Ways, resumed};
 use crate::engine::flags::is_flag;
-use crate::engine::launch::open;
 use crate::engine::launch::program::{self, Started};
+use crate::engine::launch::{open, wrappers};
 use crate::support::limits::LAUNCH_NESTING;
 
 const DECLARATIONS: [&str; 6] = ["export", "local", "readonly", "declare", "typeset", "ENV"];
@@ -16,6 +16,11 @@ const PREPARATIONS: &str = "echo printf mkdir ulimit umask module conda apt apt-
 /// The ends of the paths of files that set up Python or a toolkit, and not the server.
 const TOOL_SETTINGS: &str = "/activate /conda.sh /mamba.sh /modules.sh /.bashrc /.bash_profile \
     /.profile /etc/profile /set_env.sh /setvars.sh /.cargo/env /.local/bin/env";
+
+fn changes_the_shell(command: &str) -> bool {
+    DECLARATIONS.contains(&command)
+        || ["source", ".", "eval", "set", "unset", "cd"].contains(&command)
+}
 
 impl Shell {
     pub(super) fn simple(&mut self, mut way: Way, simple: &Simple) -> Ways {
@@ -81,6 +86,23 @@ impl Shell {
                 );
             }
             command if DECLARATIONS.contains(&command) => scope.declare(command, rest, defaults),
+            "builtin" | "command" if rest.first().is_some_and(|next| changes_the_shell(next)) => {
+                return self.command(way, &[assigned, rest].concat(), input, defaults);
+            }
+            "alias" if wrappers::sets_a_variable(&rest.concat()) => {
+                scope.place.unread.insert(first.clone());
+            }
+            // A whole command or an assignment that is not known, as `eval "$(...)"` runs.
+            _ if open::first(first).is_some_and(|mark| {
+                (mark == first && rest.is_empty()) || first.starts_with(&format!("{mark}="))
+            }) =>
+            {
+                scope
+                    .place
+                    .unread
+                    .extend(open::first(first).map(open::spelled));
+                way.status = Status::Open(true);
+            }
             "unset" => {
                 (scope.variables).extend(rest.iter().map(|n| (n.clone(), Variable::default())))
             }
@@ -177,7 +199,9 @@ impl Shell {
     }
 
     fn source(&mut self, mut way: Way, file: &str) -> Ways {
-        if file == "activate" || TOOL_SETTINGS.split(' ').any(|end| file.ends_with(end)) {
+        if ["", "activate"].contains(&file)
+            || TOOL_SETTINGS.split(' ').any(|end| file.ends_with(end))
+        {
             return Ok(vec![way]);
         }
         let Some(text) = way.scope.place.read(file) else {

@@ -12,6 +12,22 @@ use crate::support::secrets;
 /// The arguments of a function or of the script are kept under this name.
 pub const ARGUMENTS: &str = "@";
 
+/// Parts of the commands that print the shell code for a package manager, and none for the server.
+const TOOL_HOOKS: [&str; 12] = [
+    " shell.bash ",
+    " shell.zsh ",
+    " shell.posix ",
+    " shell hook ",
+    "pixi shell-hook ",
+    "pyenv init ",
+    "pyenv virtualenv-init ",
+    "brew shellenv ",
+    "mise activate ",
+    "spack load ",
+    "modulecmd bash ",
+    "ssh-agent ",
+];
+
 pub type Variables = BTreeMap<String, Variable>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -228,6 +244,7 @@ impl<'a, 'b> Expansion<'a, 'b> {
         let is_an_option = |word: &Word| ["-n", "-e"].map(literal).contains(word);
         let has_an_option = rest.first().is_some_and(is_an_option);
         match (name, rest, &simple.input) {
+            _ if script.len() == 1 && is_a_tool_hook(&simple.words) => Ok(String::new()),
             ("pwd", [], _) if script.len() == 1 => Ok(".".to_owned()),
             ("cat", [], Some(input)) if script.len() == 1 => self.text(input),
             ("echo", ..) if script.len() == 1 && !has_an_option => Ok(self.words(rest)?.join(" ")),
@@ -253,6 +270,18 @@ impl<'a, 'b> Expansion<'a, 'b> {
         let known = result.map(|number| number.to_string());
         Ok(known.or(unknown).unwrap_or_else(|| open::command("...")))
     }
+}
+
+fn is_a_tool_hook(words: &[Word]) -> bool {
+    fn end(word: &Word) -> &str {
+        match word.last() {
+            Some(Part::Text(text, _)) => text,
+            Some(Part::Quoted(inside)) => end(inside),
+            _ => "",
+        }
+    }
+    let command: String = words.iter().flat_map(|word| [end(word), " "]).collect();
+    TOOL_HOOKS.iter().any(|hook| command.contains(hook))
 }
 
 /// An empty default, as in `${EXTRA:-""}`, leaves the whole value open.

@@ -4,6 +4,7 @@
 mod arithmetic;
 mod builtins;
 mod condition;
+mod directives;
 mod expand;
 mod scope;
 mod syntax;
@@ -67,7 +68,11 @@ pub fn servers(text: &str) -> Result<Vec<Vec<Invocation>>, String> {
     let text = without_fence(&decoded);
     // A Dockerfile or a Compose file gives a command as a list.
     let list = (text.trim().trim_start_matches("CMD")).trim_start_matches("command:");
-    let (mut shell, way) = (Shell::default(), Way::default());
+    let mut shell = Shell::default();
+    let way = Way {
+        scope: directives::first_scope(text),
+        ..Way::default()
+    };
     let ways = match serde_json::from_str::<Vec<String>>(list) {
         _ if open::is_open(text) => return Err("it holds a control character".to_owned()),
         Ok(words) => shell.program(way, &words, None, &BTreeSet::new())?,

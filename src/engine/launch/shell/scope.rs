@@ -88,8 +88,15 @@ impl Scope {
             let variable = self.variables.entry(name.to_owned()).or_default();
             match command {
                 "export" | "ENV" => variable.is_exported = !has('n'),
-                // A reference to another variable, or a sum.
-                _ if has('n') || has('i') => self.forget(name),
+                // A reference, through which any later line may change another variable.
+                _ if has('n') => {
+                    self.forget(name);
+                    self.place
+                        .unread
+                        .insert(open::spelled(&format!("{command} -n {name}")));
+                }
+                // A sum.
+                _ if has('i') => self.forget(name),
                 _ => variable.is_exported |= has('x'),
             }
         }

@@ -1,0 +1,29 @@
+//! The comments at the head of a batch script, which its scheduler reads as options.
+
+use super::scope::{Names, Scope};
+use crate::engine::launch::wrappers;
+
+const MARKS: [&str; 5] = ["#SBATCH", "#PBS", "#BSUB", "#$", "#!"];
+
+/// The scope that the script starts in.
+pub fn first_scope(text: &str) -> Scope {
+    let mut scope = Scope::default();
+    for line in text.lines() {
+        let line = line.split(" #").next().unwrap_or(line).trim_start();
+        let Some(mark) = MARKS.into_iter().find(|mark| line.starts_with(mark)) else {
+            continue;
+        };
+        let line = line
+            .replace(['"', '\''], "")
+            .replace("--export ", "--export=");
+        for word in line.split_whitespace() {
+            if let Some(list) = word.strip_prefix("--export=") {
+                let variables: Vec<_> = wrappers::listed(list).map(str::to_owned).collect();
+                scope.declare("export", &variables, &Names::new());
+            } else if word.starts_with("--export") || wrappers::sets_a_variable(word) {
+                scope.place.unread.insert(mark.to_owned());
+            }
+        }
+    }
+    scope
+}

@@ -1,0 +1,202 @@
+//! The words before an engine in a command. A program or an option that is not known, and that
+//! could give the server flags or variables, is noted as unread.
+
+mod known;
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use self::known::{Kind, Wrapper, has};
+use super::open;
+use super::place::Place;
+use super::program::program_of;
+use super::shell::assignment;
+use crate::support::secrets;
+
+/// Options that bring settings of their own, though their names do not say so.
+const OPAQUE: &str = "--overrides --rcfile --init-file --rc --multi-prog";
+/// Variables that make a wrapper or a shell set more.
+const SOURCES: &str = "UV_ENV_FILE BASH_ENV";
+
+/// Whether `text` sets one of an engine's variables, or names a file of them to systemd.
+pub fn sets_a_variable(text: &str) -> bool {
+    static SETTING: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"((SGLANG|SGL|VLLM)_\w+|HF_ENDPOINT|EnvironmentFile)=")
+            .expect("the pattern is a constant")
+    });
+    SETTING.is_match(text)
+}
+
+/// The variables of a list such as Slurm's `ALL,NAME=VALUE,OTHER`.
+pub fn listed(list: &str) -> impl Iterator<Item = &str> {
+    // A piece that begins with a digit is the rest of a value, such as a list of GPUs.
+    let is_one = |item: &&str| !has("ALL NONE NIL", item) && !item.starts_with(char::is_numeric);
+    list.split(',')
+        .filter(|item| !item.is_empty())
+        .filter(is_one)
+}
+
+#[derive(Default)]
+pub struct Wrappers {
+    /// The one whose words these are, by its name.
+    current: Option<(String, &'static Wrapper)>,
+    /// The words are those of a program that is not known.
+    is_lost: bool,
+    needs_a_subcommand: bool,
+    operands: usize,
+    /// An option whose value is the next word.
+    option: Option<String>,
+    /// Where the current one was started.
+    host: Place,
+    pub may_name_an_image: bool,
+    pub is_remote: bool,
+}
+
+impl Wrappers {
+    pub fn take(&mut self, word: &str, after: &[String], place: &mut Place) {
+        let pending = self.option.take();
+        if word.starts_with('-') && !self.is_lost {
+            return self.take_option(word, place);
+        } else if let Some(option) = pending {
+            return self.take_value(&option, word, place);
+        } else if let Some((name, _, value)) = assignment(word) {
+            place.environment.insert(name.to_owned(), value.to_owned());
+            return;
+        }
+        match &self.current {
+            // As in `docker run ${OPTIONS:-}`.
+            _ if open::is_open(word)
+                && open::without_optional(word).is_empty()
+                && !is_python(after) =>
+            {
+                place.unread.insert(open::spelled(word));
+            }
+            Some((_, wrapper)) if has(wrapper.subcommands, word) => self.needs_a_subcommand = false,
+            Some((name, _)) if self.needs_a_subcommand => {
+                let name = format!("{name} {}", shown(word));
+                self.lose(name, place);
+            }
+            Some(_) if self.operands > 0 => self.operands -= 1,
+            _ if open::is_open(word) && is_python(after) => self.enter("python", place),
+            _ => self.enter(word, place),
+        }
+    }
+
+    fn lose(&mut self, name: String, place: &mut Place) {
+        if !self.is_lost {
+            place.unread.insert(name);
+        }
+        (self.current, self.is_lost) = (None, true);
+    }
+
+    fn enter(&mut self, word: &str, place: &mut Place) {
+        let name = program_of(word);
+        let Some(wrapper) = known::named(name) else {
+            return self.lose(shown(word), place);
+        };
+        self.host = place.clone();
+        let sources = SOURCES
+            .split(' ')
+            .filter(|name| self.host.environment.contains_key(*name));
+        place.unread.extend(sources.map(|name| format!("${name}")));
+        match wrapper.kind {
+            Kind::Container => place.enter_container(),
+            Kind::Remote => place.go_away(),
+            Kind::Plain | Kind::Scheduler => {}
+        }
+        // Apptainer takes both beginnings, and prefers its own.
+        for start in ["SINGULARITYENV_", "APPTAINERENV_"] {
+            let given = (self.host.environment.iter())
+                .filter(|_| has(wrapper.names, "apptainer"))
+                .filter_map(|(name, value)| {
+                    Some((name.strip_prefix(start)?.to_owned(), value.clone()))
+                });
+            place.environment.extend(given);
+        }
+        self.may_name_an_image |= matches!(wrapper.kind, Kind::Container | Kind::Scheduler);
+        self.is_remote |= wrapper.kind == Kind::Remote;
+        self.needs_a_subcommand = !wrapper.subcommands.is_empty();
+        (self.operands, self.is_lost) = (wrapper.operands, false);
+        self.current = Some((name.to_owned(), wrapper));
+    }
+
+    fn take_option(&mut self, word: &str, place: &mut Place) {
+        let Some((_, wrapper)) = self.current.as_ref().filter(|_| word != "--") else {
+            return;
+        };
+        let (option, value) = if word.starts_with("--") || !wrapper.joins_options {
+            let joined = word.split_once('=');
+            let (option, value) = joined.map_or((word, None), |(name, value)| (name, Some(value)));
+            (option.to_owned(), value)
+        } else {
+            // In `-ite NAME` or `-eNAME`, the first letter that is no switch has the value.
+            let is_a_switch = |letter| has(wrapper.switches, &format!("-{letter}"));
+            let mut rest = word[1..].trim_start_matches(is_a_switch).chars();
+            let Some(letter) = rest.next() else { return };
+            let value = Some(rest.as_str()).filter(|value| !value.is_empty());
+            (
+                format!("-{letter}"),
+                value.map(|value| value.trim_start_matches('=')),
+            )
+        };
+        match value {
+            _ if has(wrapper.switches, &option) => {}
+            Some(value) => self.take_value(&option, value, place),
+            None => self.option = Some(option),
+        }
+    }
+
+    fn take_value(&mut self, option: &str, value: &str, place: &mut Place) {
+        let Some((name, wrapper)) = &self.current else {
+            return;
+        };
+        let is_a_program = |word| known::named(word).is_some() || ["", "vllm"].contains(&word);
+        let is_understood = match option {
+            _ if has(wrapper.variable, option) => {
+                place.pass_on(value, &self.host);
+                true
+            }
+            _ if has(wrapper.variables, option) => {
+                listed(value).for_each(|variable| place.pass_on(variable, &self.host));
+                true
+            }
+            "--env-file" => {
+                place.pass_on_file(value, &self.host, wrapper.kind == Kind::Container);
+                // uv leaves a variable that is already set as it is.
+                if name.starts_with("uv") {
+                    place.environment.extend(self.host.environment.clone());
+                }
+                true
+            }
+            "-u" | "--unset" if name == "env" => {
+                place.environment.remove(value);
+                true
+            }
+            "--entrypoint" => is_a_program(program_of(value)),
+            _ => {
+                if wrapper.kind != Kind::Plain {
+                    place.mount(option, value);
+                }
+                let is_about_variables = option.contains("env") || option.contains("export");
+                !(is_about_variables || has(OPAQUE, option) || sets_a_variable(value))
+            }
+        };
+        if !is_understood {
+            place
+                .unread
+                .insert(open::spelled(&format!("{name} {option}")));
+        }
+    }
+}
+
+/// Whether a program that has these arguments is Python, whatever it is called.
+fn is_python(arguments: &[String]) -> bool {
+    let mut options = arguments.iter().take_while(|word| word.starts_with('-'));
+    options.any(|word| word == "-m" || word == "-msglang.launch_server")
+}
+
+fn shown(word: &str) -> String {
+    let first = word.split_whitespace().next().unwrap_or(word);
+    secrets::redact(&open::spelled(first))
+}
