@@ -30,6 +30,9 @@ const ALIASES: &[&str] = &[
     "--attention-context-parallel-size --attn-cp-size",
     "--moe-data-parallel-size --moe-dp-size",
     "--decode-context-parallel-size --dcp-size -dcp",
+    "--attention-data-parallel-size --attn-dp-size",
+    "--cuda-graph-prefill-max-context --context-bucket",
+    "--hisparse-config --hierarchical-sparse-attention-extra-config",
     "--compilation-config -cc",
 ];
 

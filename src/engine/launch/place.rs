@@ -172,7 +172,7 @@ impl Place {
                     self.environment.insert(name.to_owned(), value);
                 }
                 None if line.contains([' ', '=', ':']) => {
-                    drop(self.unread.insert(open::spelled(file)))
+                    self.unread.insert(open::spelled(file));
                 }
                 _ => self.pass_on(line, host),
             }

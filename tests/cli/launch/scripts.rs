@@ -239,6 +239,7 @@ fn what_is_not_understood_before_the_server_is_unproven() {
         ("cat more | sudo xargs -r", "`xargs`"),
         ("V=$(vault env); eval \"$V\";", "`$(vault...)`"),
         ("while read -r L; do eval \"$L\"; done < site;", "`$L`"),
+        ("eval \"$(grep ssh-agent site)\";", "`$(grep...)`"),
         ("declare -n R=A; A=; R=--x;", "`declare -n R`"),
     ] {
         let run = project.launch("check", &format!("{start} {SERVE}"));

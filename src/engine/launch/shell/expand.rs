@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::arithmetic;
 use super::syntax::{Node, Script};
 use super::words::{Parameter, Part, Word, assignment, literal};
+use crate::engine::launch::program::program_of;
 use crate::engine::launch::{harmless, open};
 use crate::support::limits::LAUNCH_VARIABLE_BYTES;
 use crate::support::secrets;
@@ -12,7 +13,8 @@ use crate::support::secrets;
 /// The arguments of a function or of the script are kept under this name.
 pub const ARGUMENTS: &str = "@";
 
-/// Parts of the commands that print the shell code for a package manager, and none for the server.
+/// The beginnings of the commands that print shell code for a tool, and none for the server. One
+/// that begins with a space follows any program, since conda is often named by a variable.
 const TOOL_HOOKS: [&str; 12] = [
     " shell.bash ",
     " shell.zsh ",
@@ -281,7 +283,10 @@ fn is_a_tool_hook(words: &[Word]) -> bool {
         }
     }
     let command: String = words.iter().flat_map(|word| [end(word), " "]).collect();
-    TOOL_HOOKS.iter().any(|hook| command.contains(hook))
+    let command = command.trim_start_matches(|c| c != ' ');
+    let program = words.first().map_or("", |word| program_of(end(word)));
+    let commands = [command.to_owned(), format!("{program}{command}")];
+    (TOOL_HOOKS.iter()).any(|hook| commands.iter().any(|command| command.starts_with(hook)))
 }
 
 /// An empty default, as in `${EXTRA:-""}`, leaves the whole value open.
