@@ -28,6 +28,19 @@ static UNREAD: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("(?is)^({})$", names.join("|"))).expect("the patterns are constants")
 });
 
+/// Training and evaluation data, which may be customers' traffic.
+static DATA_SET: LazyLock<Regex> = LazyLock::new(|| {
+    let names = [
+        r".*\.(jsonl|ndjson|parquet|arrow|feather|csv|tsv|tfrecords?|sqlite3?)(\.(gz|zst|bz2|xz))?",
+        r"(.*[-_])?(train|training|eval|test|val|valid|validation)([-_]?(data|set))?\.(json|txt)",
+        r"(.*[-_])?(data|dataset|conversations|traffic|requests|sharegpt.*)\.(json|txt)",
+        r"(.*[-_])?datasets?/|(train|training|eval)[-_]?data/",
+    ];
+    Regex::new(&format!("(?is)^({})$", names.join("|"))).expect("the patterns are constants")
+});
+/// Some tokenizers and kernels keep their tables in a data set's format.
+const IN_A_TABLES_NAME: [&str; 5] = ["tokenizer", "vocab", "merges", "tuned", "config"];
+
 /// What a model's file is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -68,7 +81,8 @@ impl Role {
     /// Whether no engine opens this file of a model, or this folder, whose name then ends in `/`.
     pub fn is_unread(name: &str) -> bool {
         let last = name.split_inclusive('/').next_back().unwrap_or(name);
-        name != CARD && UNREAD.is_match(last)
+        let is_a_table = IN_A_TABLES_NAME.iter().any(|word| last.contains(word));
+        name != CARD && (UNREAD.is_match(last) || (DATA_SET.is_match(last) && !is_a_table))
     }
 
     /// Whether it is a list of tokens, by the hundred thousand.

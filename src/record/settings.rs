@@ -91,6 +91,22 @@ fn comparable(recorded: &Engine, own: &Engine, reduce: fn(&Engine) -> Engine) ->
     [reduce(recorded), reduce(&present)]
 }
 
+/// The flags and variables of `own` with a setting for which `recorded` has only a placeholder.
+pub fn recorded_as_placeholders(recorded: &Engine, own: &Engine) -> Vec<String> {
+    let (today, mut at_first) = (own.publishable(), first_release::engine(own));
+    let hides_more =
+        |old: &str, new: &str| old.matches(REDACTED).count() > new.matches(REDACTED).count();
+    for (old, new) in at_first.args.iter_mut().zip(&today.args) {
+        if !(hides_more(old, new) && recorded.args.contains(old)) {
+            *old = new.replace(REDACTED, "");
+        }
+    }
+    (at_first.env).retain(|name, old| {
+        hides_more(old, &today.env[name]) && recorded.env.get(name) == Some(&*old)
+    });
+    at_first.holders_of(|value| value.contains(REDACTED))
+}
+
 /// Where the pair file is at odds with a record's. `[[allow]]` and `[[mode]]` are left out: they say
 /// what is asked of a record, and not what was deployed or tested.
 pub fn disagreements(recorded: &PairFile, settings: &PairFile, folder: &Path) -> Vec<Difference> {

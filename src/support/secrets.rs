@@ -1,5 +1,6 @@
 //! Keeps tokens and keys out of everything that is printed or stored, and paths out of records.
 
+mod files;
 mod folders;
 mod purpose;
 mod structure;
@@ -9,19 +10,15 @@ mod text;
 
 use std::ops::Range;
 
+pub use files::{SettingsFile, holds_a_secret};
 pub use folders::{lacks_folders, with_folders_hashed, without_folders};
 
-use self::purpose::{KeyPath, is_no_word};
+use self::purpose::KeyPath;
 use self::structure::Arguments;
 use self::text::Kind;
 
 /// Stands for a secret, and does not give away its length.
 pub const REDACTED: &str = "REDACTED";
-
-/// What cards and examples write where the reader's own secret goes.
-const PLACEHOLDERS: [&str; 12] = [
-    "your", "xxxx", "example", "dummy", "abc123", "...", "****", "<", "$", "{", "(", "[",
-];
 
 /// Stars out the secrets of a pair file, keeping byte offsets so that spans still point at the
 /// right place.
@@ -41,7 +38,10 @@ pub fn redact(text: &str) -> String {
 
 /// The value of the variable or key `name` without its secrets.
 pub fn redact_value(name: &str, value: &str) -> String {
-    redacted(value, structure::in_value(KeyPath::of(name), value, 0))
+    redacted(
+        value,
+        structure::in_value(KeyPath::of_variable_or_key(name), value, 0),
+    )
 }
 
 /// Redacts a list of command-line arguments, where a secret follows its flag.
@@ -54,21 +54,6 @@ pub fn redact_arguments(arguments: &[String]) -> Vec<String> {
 /// A message or a reason that is fit for a record.
 pub fn publishable(text: &str) -> String {
     folders::prose_without_folders(&redact(text))
-}
-
-/// Whether a file that is about to be copied holds a real secret, and not just an example of one.
-pub fn holds_a_secret(text: &str) -> bool {
-    text::find(text, Kind::Prose).into_iter().any(|span| {
-        let value = &text[span];
-        let lower_case = value.to_lowercase();
-        let is_code = value.contains(['_', '.']) && !is_no_word(value) && !value.starts_with("hf_");
-        let is_a_word = ["password", "secret", "token", "key", "pass", "redacted"]
-            .iter()
-            .any(|word| lower_case.ends_with(word));
-        value.len() >= 6
-            && value.starts_with(|c| !" ,=".contains(c))
-            && !(is_code || is_a_word || PLACEHOLDERS.iter().any(|p| lower_case.contains(p)))
-    })
 }
 
 /// Redacts the arguments, and leaves out each flag whose values are secrets and nothing else.

@@ -18,7 +18,8 @@ use crate::finding::{Document, Side};
 use crate::pair::{FILE_NAME, RECORDS_FOLDER, RESTORED_FOLDER};
 use crate::source::Source;
 use crate::support::digest::Digest;
-use crate::support::{secrets, text};
+use crate::support::secrets::{self, SettingsFile};
+use crate::support::text;
 
 /// The hub knows a larger file by its SHA-256.
 pub const MOST_SMALL_FILE_BYTES: u64 = 10 << 20;
@@ -118,7 +119,10 @@ pub fn statements_of(card: &[u8]) -> Digest {
 pub fn holds_a_secret(name: &str, bytes: &[u8]) -> bool {
     !Role::is_vocabulary(name)
         && Role::of(name) != Role::Weights
-        && text::decode(bytes).is_ok_and(|text| secrets::holds_a_secret(&text))
+        && text::decode(bytes).is_ok_and(|text| match SettingsFile::is_the_name_of_one(name) {
+            true => SettingsFile::read(&text).surely_holds_a_secret,
+            false => secrets::holds_a_secret(&text),
+        })
 }
 
 pub fn is_a_file_with_a_secret(name: &str, path: &Path) -> bool {

@@ -25,8 +25,11 @@ const OUTPUT: &str = "cuda rocm cache storage offload log logs dump coredump exp
 const INPUT: &str = "config template scale scales quant";
 /// Another variable may name a folder of any size for the script's own use, as `MODEL_DIR` does.
 const ENGINE_VARIABLES: [&str; 4] = ["VLLM_", "SGLANG_", "LMCACHE_", "PYTHONPATH"];
+/// These name what the server loads, whatever the words of their names say.
+const INPUT_VARIABLES: &str =
+    "LD_PRELOAD LD_AUDIT TIKTOKEN_ENCODINGS_BASE VLLM_LORA_RESOLVER_CACHE_DIR";
 const EXTENSIONS: &str =
-    "json jsonl yaml yml toml jinja jinja2 j2 tmpl txt py pt pth bin safetensors";
+    "json jsonl yaml yml toml jinja jinja2 j2 tmpl txt py pt pth bin safetensors so";
 const SECRET_EXTENSIONS: &str = "pem key crt p12 pfx";
 
 pub struct Mention {
@@ -63,6 +66,16 @@ pub fn of_engine(engine: &Engine) -> Vec<Mention> {
         }
     }
     for (name, value) in &engine.env {
+        if has(INPUT_VARIABLES, name) {
+            let is_a_list = name.starts_with("LD_");
+            let paths = value.split(|c| is_a_list && (c == ':' || c == ' '));
+            found.extend(paths.filter(|path| !path.is_empty()).map(|path| Mention {
+                setting: name.clone(),
+                value: path.to_owned(),
+                takes_a_path: true,
+            }));
+            continue;
+        }
         let parts = match name.ends_with("PATH") && !value.contains("://") {
             true => value.split(':').collect(),
             false => vec![value.as_str()],

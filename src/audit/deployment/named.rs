@@ -17,7 +17,8 @@ use crate::finding::{Code, Finding};
 use crate::pair::{Engine, PAIRS_FOLDER, Reference};
 use crate::source::{Hub, is_inside};
 use crate::support::digest::Digest;
-use crate::support::secrets;
+use crate::support::secrets::{self, SettingsFile};
+use crate::support::text;
 
 const AUTO_MAP: &str = "auto_map";
 
@@ -31,7 +32,7 @@ pub struct NamedFile {
     /// By their paths, which begin with `name`. Empty if it could not be read, and so is not covered.
     /// A small text file is hashed with LF for CRLF, as Python reads it.
     pub files: Files,
-    /// True if it holds a secret, so that it is never copied. A single file is hashed without it.
+    /// True if it holds a secret, so that it is never copied. A settings file is hashed without it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub redacted: bool,
 }
@@ -204,6 +205,16 @@ impl Located {
         )
     }
 
+    /// Only in these may a secret change unseen. In a template or in code, every word counts.
+    fn holds_settings(&self) -> bool {
+        let NamedFile { setting, name, .. } = &self.entry;
+        let setting = setting.to_lowercase();
+        let is_a_config = ["--config", "config_file", "config_path"]
+            .iter()
+            .any(|end| setting.ends_with(end));
+        is_a_config || (SettingsFile::is_the_name_of_one(name) && !setting.contains("template"))
+    }
+
     fn hash(&mut self, path: &Path) -> Result<Files> {
         let name = self.entry.name.clone();
         if path.is_dir() {
@@ -225,18 +236,32 @@ impl Located {
         }
         let unreadable = |cause| Error::unreadable(path, cause);
         let size = path.metadata().map_err(unreadable)?.len();
-        let text = (size <= MOST_SMALL_FILE_BYTES).then(|| fs::read_to_string(path).ok());
-        let Some(mut text) = text.flatten().filter(|text| !text.contains('\0')) else {
+        let bytes = (size <= MOST_SMALL_FILE_BYTES)
+            .then(|| fs::read(path).ok())
+            .flatten();
+        let text = bytes
+            .as_deref()
+            .and_then(|bytes| str::from_utf8(bytes).ok());
+        let Some(text) = text.filter(|text| !text.contains('\0')) else {
+            if let Some(bytes) = bytes.as_deref().filter(|_| self.holds_settings()) {
+                let text =
+                    text::decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into());
+                self.entry.redacted = SettingsFile::read(&text).may_hold_a_secret;
+            }
             let digest = File::open(path).and_then(Digest::sha256_of);
             return Ok([(name, FileEntry::new(size, digest.map_err(unreadable)?))].into());
         };
-        text = text.replace("\r\n", "\n");
-        self.entry.redacted = secrets::holds_a_secret(&text);
-        let hashed = if self.entry.redacted {
-            secrets::redact(&text)
-        } else {
-            text.clone()
+        let text = text.replace("\r\n", "\n");
+        let settings = self.holds_settings().then(|| SettingsFile::read(&text));
+        self.entry.redacted = match &settings {
+            Some(settings) => settings.may_hold_a_secret,
+            None => secrets::holds_a_secret(&text),
         };
+        let without_secrets = settings.and_then(|settings| settings.without_secrets);
+        let hashed = without_secrets
+            .as_ref()
+            .filter(|_| self.entry.redacted)
+            .unwrap_or(&text);
         let entry = FileEntry {
             // Other kinds of file may hold traffic or keys that no rule can tell.
             saved: self.entry.setting.ends_with("template") && !self.entry.redacted,

@@ -14,23 +14,34 @@ const SECRET_FLAGS: [(&str, &str); 4] = [
     ("--ssl-keyfile-password", "--ssl-keyfile-"),
 ];
 /// In names that hold a model's or an engine's own settings.
-const OF_THE_ENGINE: &str = "sglang sgl vllm overrides override speculative sc generation sampling \
+const OF_THE_ENGINE: &str = "overrides override speculative sc generation sampling \
     template compilation cc processor reasoning pooler structured attention";
 
 const SECRETS: &str = "hmac pwd pw credential credentials creds authorization cookie \
-    cookies dsn jwt sas bearer webhook requirepass masterauth";
+    cookies dsn jwt sas bearer webhook requirepass masterauth psk";
 const IN_SECRETS: [&str; 5] = ["password", "passwd", "passphrase", "passcode", "secret"];
 /// These mean something else before another word, as in `pass_config`.
 const SECRETS_IF_LAST: &str = "pass auth authentication pat sig signature";
+/// Before "pass" in one word. Any other such word is a password's name, as `SSHPASS` is.
+const NO_PASSWORD: &str = "by com over sur multi single one two low high band pre post sub";
+/// After a name, to tell one secret from another.
+const VARIANTS: &str = "value val str string data hex b base prod production staging dev test \
+    old current previous primary secondary backup ro rw read write";
+/// Before the last word of a variable that ends in "token" or "key" and is a setting. They cover all
+/// that vLLM and SGLang have: `..._PER_TOKEN` and `SGLANG_LOG_DECODE_GRAPH_KEY`.
+const OF_A_PLAIN_VARIABLE: &str = "per graph max min num bos eos pad unk";
 const KEYS: [&str; 4] = ["key", "keys", "token", "tokens"];
 /// Before "key" or "token".
 const OF_ACCESS: &str = "api access auth private admin master account hf hub session refresh \
     security license licence encryption signing watermark client subscription app ssh";
 /// Anywhere in a name that has "key" or "token".
 const OF_A_MODEL: &str = "per max min num new next first inter draft spec special added bos eos \
-    pad unk sep cls mask start end stop image video audio think thinking total prompt cache routing \
-    sort partition public lookup";
-const OF_A_COMPILER: &str = "custom grad inductor forward";
+    pad unk sep cls mask start end stop image video audio think thinking total prompt";
+/// Anywhere in a name whose "key" is that of a table.
+const OF_A_TABLE: &str = "cache routing sort partition public lookup weight weights dict tensor \
+    layer module param input output text label";
+const OF_A_COMPILER: &str = "custom grad inductor forward backward fusion fuse compile compiler \
+    graph optimization quant first second last single multi two";
 /// A name that ends so says something about a secret, and is not one.
 const ABOUT: &str = "file path dir folder mode type scheme method name names prefix policy provider \
     region endpoint url uri host port timeout ttl expiry length len size count limit map ids format \
@@ -53,11 +64,23 @@ pub struct KeyPath {
     pub purpose: Purpose,
     is_of_the_engine: bool,
     is_of_a_watermark: bool,
+    holds_variables: bool,
+    is_a_user: bool,
 }
 
 impl KeyPath {
     pub fn of(name: &str) -> Self {
         Self::default().join(name)
+    }
+
+    /// A name in capitals is a variable's.
+    pub fn of_variable_or_key(name: &str) -> Self {
+        let holds_variables = !name.contains(|c: char| c.is_ascii_lowercase());
+        let outer = Self {
+            holds_variables,
+            ..Self::default()
+        };
+        outer.join(name)
     }
 
     /// `name` may have several levels, with dots between them.
@@ -66,11 +89,19 @@ impl KeyPath {
     }
 
     fn step(self, name: &str) -> Self {
-        let words = words(name);
+        let mut words = words(name);
+        while words.len() > 1 && words.last().is_some_and(|last| is_in(VARIANTS, last)) {
+            words.pop();
+        }
+        let last = words.last().map_or("", String::as_str);
         let has = |list: &str| words.iter().any(|word| is_in(list, word));
         let is_of_the_engine = self.is_of_the_engine || has(OF_THE_ENGINE);
         let own = match purpose(&words) {
             _ if is_a_secret_flag(name) => Some(Purpose::Secret),
+            Some(_) if self.holds_variables && is_a_key_variable(&words) => Some(Purpose::Secret),
+            Some(Purpose::Secret) if self.is_of_the_engine && is_in("pass sig signature", last) => {
+                Some(Purpose::Doubtful)
+            }
             Some(Purpose::Likely) if self.is_of_a_watermark => Some(Purpose::Secret),
             Some(Purpose::Likely) if is_of_the_engine => Some(Purpose::Doubtful),
             own => own,
@@ -83,6 +114,8 @@ impl KeyPath {
             purpose: own.map_or(Purpose::Setting, |own| own.max(inherited)),
             is_of_the_engine,
             is_of_a_watermark: self.is_of_a_watermark || has("watermark watermarking"),
+            holds_variables: name == "env",
+            is_a_user: name == "-u" || is_in("user username userinfo login account", last),
         }
     }
 
@@ -95,12 +128,37 @@ impl KeyPath {
         );
         match self.purpose {
             _ if value.is_empty() || is_a_switch => false,
+            _ if self.is_a_user && is_a_login(value) => true,
             Purpose::Setting => false,
             Purpose::Doubtful => is_generated(value),
             Purpose::Likely => !is_a_number(value) && !is_a_models_token(value),
             Purpose::Secret => true,
         }
     }
+}
+
+/// `name:password`, and neither a URL nor the `uid:gid` of a container.
+pub fn is_a_login(value: &str) -> bool {
+    value.split_once(':').is_some_and(|(user, password)| {
+        let is_a_name = user
+            .chars()
+            .all(|c| c.is_alphanumeric() || "_.@-".contains(c));
+        is_a_name
+            && !password.starts_with("//")
+            && password.parse::<u16>().is_err()
+            && !password.is_empty()
+    })
+}
+
+fn is_a_key_variable(words: &[String]) -> bool {
+    let mut from_the_end = words.iter().rev();
+    let is_a_key = from_the_end
+        .next()
+        .is_some_and(|last| last.ends_with("key") || last.ends_with("token"));
+    is_a_key
+        && !from_the_end
+            .next()
+            .is_some_and(|word| is_in(OF_A_PLAIN_VARIABLE, word))
 }
 
 fn is_a_secret_flag(name: &str) -> bool {
@@ -121,7 +179,10 @@ fn purpose(words: &[String]) -> Option<Purpose> {
             joined => is_in(OF_ACCESS, joined) || joined == "secret",
         })
     };
-    let ends_in_a_secret = is_in(SECRETS_IF_LAST, last) && !has(OF_A_COMPILER);
+    let is_a_password = last
+        .strip_suffix("pass")
+        .is_some_and(|start| !is_in(NO_PASSWORD, start));
+    let ends_in_a_secret = (is_a_password || is_in(SECRETS_IF_LAST, last)) && !has(OF_A_COMPILER);
     let has_a_secret = words.iter().any(is_secret) || words.iter().enumerate().any(is_access_key);
     // A webhook's address is its key, and a map of keys holds them.
     if (is_in(ABOUT, last) && !(has_a_secret && has("webhook map"))) || has("allow") {
@@ -130,8 +191,8 @@ fn purpose(words: &[String]) -> Option<Purpose> {
     let ends_in_a_key = |word: &String| KEYS.iter().any(|key| word.ends_with(key));
     Some(if has_a_secret || ends_in_a_secret {
         Purpose::Secret
-    } else if words.iter().any(|word| KEYS.contains(&&**word)) {
-        match has(OF_A_MODEL) {
+    } else if KEYS.contains(&last) {
+        match has(OF_A_MODEL) || (last.starts_with("key") && has(OF_A_TABLE)) {
             true => Purpose::Doubtful,
             false => Purpose::Likely,
         }
@@ -166,7 +227,7 @@ fn is_in(list: &str, word: &str) -> bool {
 fn is_a_number(value: &str) -> bool {
     value.split([',', ' ']).all(|part| {
         let digits = part.trim_end_matches(['k', 'K', 'm', 'M', 'i']);
-        part.is_empty() || (digits.len() <= 10 && digits.parse::<f64>().is_ok())
+        part.is_empty() || (digits.len() <= 7 && digits.parse::<f64>().is_ok())
     })
 }
 

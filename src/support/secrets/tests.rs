@@ -208,6 +208,72 @@ fn a_setting_hides_its_folders_and_still_changes_with_them() {
     }
 }
 
+#[test]
+fn a_key_variable_or_a_login_is_hidden_however_plain_it_looks() {
+    for (name, value) in [
+        ("VLLM_PROXY_TOKEN", "s3cret"),
+        ("PROMPT_STORE_KEY", "s3cret"),
+        ("QUEUE_TOKEN_PROD", "s3cret"),
+        ("LDAPPASS", "s3cret"),
+        ("LINK_PSK", "s3cret"),
+        ("ALL_PROXY", "me:s3cret@gateway:1080"),
+        ("STORE_USER", "me:s3cret"),
+        ("FETCH", "-s --user me:s3cret"),
+        ("STORE", "redis://me:99/s3cret@store.example.com"),
+        ("STORE", "amqp://me:a\"s3cret@queue"),
+        ("STORE", "Uid=a;Pwd={a}};s3cret};Pool=2"),
+        ("EXTRA", "Cookie: a=1; b=2, id=s3cret"),
+        (
+            "ALERTS",
+            "https://example.com/api/webhooks/1/s3cretAbCdEfGh12345",
+        ),
+    ] {
+        let once = redact_value(name, value);
+        assert!(!once.contains("s3cret"), "{name}={once}");
+        assert_eq!(redact_value(name, &once), once);
+    }
+    for (name, value) in [
+        ("SGLANG_UNIBOOST_ALPHA_US_PER_TOKEN", "0.25"),
+        ("SGLANG_MAX_THINK_TOKENS", "16777216"),
+        ("TOKEN_ROUTER", "greedy"),
+        ("CACHE_BYPASS", "reads"),
+        ("RUN_USER", "1000:1000"),
+        ("IMAGE", "vllm:v1@sha256:12ab34"),
+        (
+            "EXTRA",
+            r#"{"key_layout": "a", "tensor_key": "b", "fuse_pass": "c"}"#,
+        ),
+    ] {
+        assert_eq!(redact_value(name, value), value);
+    }
+}
+
+#[test]
+fn a_settings_file_holds_a_secret_by_its_keys() {
+    for text in [
+        "api-key:\n- opensesame\nseed: 1",
+        "api_key: |\n  opensesame\nseed: 1",
+        "seed = 1\n[store]\npassword = 'opensesame'",
+        r#"{"seed": 1, "store": {"password": "opensesame"}}"#,
+        "seed=1\nexport STORE_TOKEN=opensesame",
+    ] {
+        let read = |from, to| SettingsFile::read(&text.replace(from, to));
+        let file = SettingsFile::read(text);
+        assert!(
+            file.may_hold_a_secret && file.surely_holds_a_secret,
+            "{text}"
+        );
+        assert_eq!(read("open", "shut").without_secrets, file.without_secrets);
+        assert_ne!(read("1", "2").without_secrets, file.without_secrets);
+    }
+    for text in [
+        "api-key: ${KEY}\nmax-tokens: 4",
+        r#"{"password": 31, "eos_token": "end"}"#,
+    ] {
+        assert!(!SettingsFile::read(text).may_hold_a_secret, "{text}");
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 3000, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Default::default()

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::purpose::{KeyPath, Purpose, is_generated, is_no_word};
+use super::purpose::{KeyPath, Purpose, is_a_login, is_generated, is_no_word};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -34,11 +34,32 @@ static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
 static SCHEMES: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?-u:\b)(?i-u:bearer|basic) +([A-Za-z0-9_.~+/=-]+)"));
 
+/// The path of a webhook or a bot, which is its key.
+static HOOKS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?:[/.](?:web)?hooks?[A-Za-z0-9.-]*/|/bot[0-9]+:)([A-Za-z0-9_/@=-]+)")
+});
+
+/// `user:password@host`, with no scheme before it.
+static BARE_LOGINS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"(?:^|[ \t\n"'=,])([A-Za-z0-9_.%-]*:[^ \t\n"'/:][^ \t\n",]*)@([A-Za-z0-9_.:(-]+)"#)
+});
+
+/// A host with a domain or a port, which no revision, release or image digest looks like.
+static HOST: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^(?:[A-Za-z0-9.-]+(?:\.[a-z]{2,}|:[0-9]{2,5})(?:$|[^A-Za-z0-9])|(?:[0-9]+\.){3}[0-9]|(?:tcp|unix)\()",
+    )
+});
+
+/// As curl takes a login.
+static USER_FLAGS: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?:^|[ "'])(?:-[uU] *|--(?:proxy-)?user[ =]+)["']?([^ \t\n"']+)"#));
+
 /// A name that might be a secret's, and what stands between it and its value.
 static NAMES: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"([A-Za-z0-9_.-]*",
-        r"(?i-u:key|token|secret|pass|pw|auth|cred|sig|jwt|cookie|dsn|pat|sas|webhook)",
+        r"(?i-u:key|token|secret|pass|pw|auth|cred|sig|jwt|cookie|dsn|pat|sas|psk|webhook)",
         r#"[A-Za-z0-9_.-]*)\\?["']?( *= *| *:[ \t]*(?:\r?\n *- +)?| +(?:is +)?)"#,
     ))
 });
@@ -49,6 +70,15 @@ static NEXT_SETTING: LazyLock<Regex> =
 
 pub fn find(text: &str, kind: Kind) -> Vec<Range<usize>> {
     let mut found = by_shape(text);
+    for captures in BARE_LOGINS.captures_iter(text) {
+        let (login, host) = (&captures[1], &captures[2]);
+        let is_a_name = host.chars().all(|c| c.is_ascii_lowercase() || c == '-');
+        let is_one =
+            HOST.is_match(host) || (kind == Kind::Value && is_a_name && !login.contains('/'));
+        if is_one && !login.starts_with("mailto:") && !login.contains("://") {
+            found.extend(captures.get(1).map(|login| login.range()));
+        }
+    }
     let mut from = 0;
     while let Some(captures) = NAMES.captures_at(text, from) {
         from = captures.get_match().end();
@@ -65,7 +95,19 @@ pub fn by_shape(text: &str) -> Vec<Range<usize>> {
     let after_a_scheme = (SCHEMES.captures_iter(text))
         .filter_map(|captures| captures.get(1))
         .filter(|word| is_generated(word.as_str()) || is_base64(word.as_str()));
-    let keys = SHAPES.find_iter(text).chain(after_a_scheme);
+    let hooks = (HOOKS
+        .captures_iter(text)
+        .filter_map(|captures| captures.get(1)))
+    .filter(|path| is_generated(path.as_str()));
+    let users = (USER_FLAGS
+        .captures_iter(text)
+        .filter_map(|captures| captures.get(1)))
+    .filter(|user| is_a_login(user.as_str()));
+    let keys = SHAPES
+        .find_iter(text)
+        .chain(after_a_scheme)
+        .chain(hooks)
+        .chain(users);
     let logins = text
         .match_indices("://")
         .filter_map(|(at, _)| login(text, at));
@@ -82,11 +124,24 @@ fn is_base64(word: &str) -> bool {
 /// The user and password of the URL whose `://` is at `at`. A password may hold `/` and `@`.
 fn login(text: &str, at: usize) -> Option<Range<usize>> {
     let rest = text[at + 3..].split("://").next()?;
-    let url = rest.split([' ', '\t', '\n', '"', '\'']).next()?;
+    let word = rest.split([' ', '\t', '\n']).next()?;
+    // A quote in the midst of a word is part of a password.
+    let mut quotes = word.match_indices(['"', '\'']).map(|(at, _)| at);
+    let closing = quotes.find(|at| {
+        word[at + 1..]
+            .chars()
+            .next()
+            .is_none_or(|c| ",:;)]}>\"'\r".contains(c))
+    });
+    let url = &word[..closing.unwrap_or(word.len())];
+    let has_a_later_host = url
+        .rsplit_once('@')
+        .is_some_and(|(_, host)| HOST.is_match(host));
     let authority = url.split(['/', '?', '#']).next()?;
     let is_a_port = |digits: &str| digits.parse::<u16>().is_ok();
     let has_a_password = authority.split_once(':').is_some_and(|(user, after)| {
-        !user.contains(['@', '[']) && (user.is_empty() || !is_a_port(after))
+        !user.contains(['@', '['])
+            && (user.is_empty() || !is_a_port(after) || (has_a_later_host && !user.contains('.')))
     });
     // Before these hosts stands a container's name, or git's own user.
     let names_no_login = ["abfs", "abfss", "wasb", "wasbs", "ssh"]
@@ -112,7 +167,16 @@ fn named_value(
         return None;
     }
     let sign = between.trim().chars().next().filter(|c| "=:".contains(*c));
-    let (span, is_quoted) = extent(text, start, sign, kind);
+    let (mut span, is_quoted) = extent(text, start, sign, kind);
+    if name.eq_ignore_ascii_case("cookie") && sign == Some(':') && !is_quoted {
+        let line = text[start..]
+            .split(['"', '\'', '\n'])
+            .next()
+            .unwrap_or_default();
+        if line.contains('=') {
+            span.end = span.end.max(start + line.len());
+        }
+    }
     let value = &text[span.clone()];
     let is_given = sign.is_some() || name.starts_with("--");
     let is_certain = path.purpose == Purpose::Secret;
@@ -151,6 +215,10 @@ fn extent(text: &str, start: usize, sign: Option<char>, kind: Kind) -> (Range<us
     let start = start + scheme.map_or(0, |scheme| scheme.len());
     let rest = &text[start..];
     let length = match (kind, sign) {
+        // ODBC puts a value in braces, and doubles a closing brace in it.
+        (Kind::Value, Some('=')) if rest.starts_with('{') => {
+            rest.replace("}}", "  ").find('}').map(|at| at + 1)
+        }
         (Kind::Value, Some('=')) => NEXT_SETTING.find(rest).map(|next| next.start()),
         (Kind::Value, Some(_)) => rest.find(['"', '\'', '\n', ',', '}']),
         _ => rest.find(|c: char| c.is_whitespace() || "\"'`&;,})\\".contains(c)),

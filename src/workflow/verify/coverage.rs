@@ -6,9 +6,9 @@ use crate::audit::{NamedFile, Shelf, named_files, served_names};
 use crate::finding::{Code, Finding};
 use crate::pair::{Pair, Reference};
 use crate::record::holdings::Holding;
-use crate::record::{Record, Stored};
+use crate::record::{Record, Stored, settings};
 use crate::source::Origin;
-use crate::support::text::some_of;
+use crate::support::text::{join, some_of};
 
 /// The files that the engine's settings name, against the recorded ones.
 pub fn of_named_files(folder: &Path, pair: &Pair, record: &Record) -> Vec<Finding> {
@@ -94,6 +94,18 @@ pub fn of_an_older_format(
     );
     if !unlisted.is_empty() {
         message += &format!(": here {}", some_of(&unlisted));
+    }
+    let engines = record
+        .pair_file
+        .engine
+        .as_ref()
+        .zip(pair.intent.engine.as_ref());
+    let hidden = engines.map(|(recorded, own)| settings::recorded_as_placeholders(recorded, own));
+    if let Some(names) = hidden.filter(|names| !names.is_empty()) {
+        message += &format!(
+            "; it has only a placeholder for a setting in {}, and cannot show a change to that",
+            join(names)
+        );
     }
     if let Some(trial) = record.trial.as_ref().filter(|trial| !trial.is_live()) {
         message += "; its trial did not examine every weight";

@@ -153,3 +153,43 @@ fn a_reason_is_recorded_as_typed_but_for_a_credential() {
         reason.replace("s3cret", "REDACTED")
     );
 }
+
+fn with_a_file(engine: &str, name: &str, text: &str) -> Project {
+    let project = Project::with_draft(&eagle3());
+    project.write(name, text);
+    project.add_to_pair_file(&format!(
+        "[engine]\nname = 'sglang'\nversion = '1.0.1'\n{engine}"
+    ));
+    project.run("lock --static").exits(0);
+    project
+}
+
+#[test]
+fn a_settings_file_with_a_plain_password_stays_out_of_a_bundle() {
+    let text = "chunk_size: 256\nstore:\n  password: >-\n    opensesame\n";
+    let project = with_a_file(
+        "env = { LMCACHE_CONFIG_FILE = 'cache.yml' }",
+        "cache.yml",
+        text,
+    );
+    (project.json("verify --static")).exits(0);
+    assert_eq!(project.record(1)["named_files"][0]["redacted"], true);
+    project.edit("cache.yml", "opensesame", "another");
+    project.json("verify --static").exits(0);
+    project.edit("cache.yml", "256", "128");
+    project
+        .json("verify --static")
+        .exits(1)
+        .says("record::files-differ");
+}
+
+#[test]
+fn every_word_of_code_counts_even_beside_a_secret() {
+    let text = "password = \"hunter22x\"\n";
+    let project = with_a_file("env = { LD_PRELOAD = './hook.so' }", "hook.so", text);
+    project.edit("hook.so", "22", "33");
+    project
+        .json("verify --static")
+        .exits(1)
+        .says("record::files-differ");
+}
