@@ -21,6 +21,7 @@ static UNREAD: LazyLock<Regex> = LazyLock::new(|| {
         r"(checkpoint|epoch|global_step)[-_]?\d[^.]*/|(runs|logs|wandb|tensorboard)/|.*\.log|nohup\.out",
         r"(optimizer|scheduler|scaler|rng_state|random_states|training_(args|state))(_\d+)?\.(bin|pt|pth|pkl)",
         r"(trainer_state|trainer_log|(all|train|eval)_results)\.jsonl?|events\.out\.tfevents\..*",
+        r".*\.(sh|bash|slurm|sbatch)",
         // The formats of other runtimes.
         r"(onnx|openvino|coreml|metal|original)/|.*\.mlpackage/",
         r".*\.(onnx|onnx_data|gguf|h5|msgpack|ot|tflite|mlmodel)",
@@ -33,7 +34,7 @@ static DATA_SET: LazyLock<Regex> = LazyLock::new(|| {
     let names = [
         r".*\.(jsonl|ndjson|parquet|arrow|feather|csv|tsv|tfrecords?|sqlite3?)(\.(gz|zst|bz2|xz))?",
         r"(.*[-_])?(train|training|eval|test|val|valid|validation)([-_]?(data|set))?\.(json|txt)",
-        r"(.*[-_])?(data|dataset|conversations|traffic|requests|sharegpt.*)\.(json|txt)",
+        r"(.*[-_])?(dataset|conversations|traffic|requests|sharegpt.*)\.(json|txt)",
         r"(.*[-_])?datasets?/|(train|training|eval)[-_]?data/",
     ];
     Regex::new(&format!("(?is)^({})$", names.join("|"))).expect("the patterns are constants")

@@ -252,3 +252,20 @@ pub fn left_out_of(engine: &Engine, holder: &str) -> Option<Finding> {
         Finding::new(Code::LeftOut, message, help)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_setting_that_was_taken_for_a_secret_is_named_and_a_secret_is_not() {
+        let own: Engine = toml::from_str(
+            "name = 'vllm'\nargs = ['--api-key', 'a', '--hf-overrides', '{\"rows_per_token\": 4}']\n\
+             env = { HF_TOKEN = 'b', TOKEN_ORDER = 'sorted' }",
+        )
+        .unwrap();
+        let names = recorded_as_placeholders(&first_release::engine(&own), &own);
+        assert_eq!(names, ["--hf-overrides", "TOKEN_ORDER"]);
+        assert!(recorded_as_placeholders(&own.publishable(), &own).is_empty());
+    }
+}

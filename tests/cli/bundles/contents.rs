@@ -196,3 +196,20 @@ fn a_gated_repository_is_copied_only_with_the_target_that_was_asked_for() {
     run("export --as bundle -o p.tar --with-target");
     assert!(holds_the_tokenizer("p.tar"));
 }
+
+#[test]
+fn data_sets_and_training_scripts_beside_a_draft_are_not_passed_on() {
+    let project = Project::with_draft(&eagle3());
+    for name in [
+        "data/part-0.parquet",
+        "chats.csv",
+        "sharegpt_v3.json",
+        "run.sh",
+    ] {
+        project.write(&format!("draft/{name}"), "jo@example.com");
+    }
+    project.write("draft/tokenizer.jsonl", "a table of tokens");
+    project.run("lock --static").exits(0);
+    let all = shared(&project, "");
+    assert!(!all.contains("jo@example.com") && all.contains("a table of tokens"));
+}
