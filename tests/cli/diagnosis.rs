@@ -57,23 +57,23 @@ fn a_draft_runs_with_the_embedding_that_its_engine_gives_it() {
         on_sglang.mode()
     );
 
-    let without_a_bias = draft.without("fc.bias").set("bias", false);
+    let for_vllm = draft.of_class("LlamaForCausalLM");
     let on_vllm =
-        Project::with_draft(&without_a_bias).json(&format!("test {CHAIN} --engine vllm@0.35.0"));
+        Project::with_draft(&for_vllm).json(&format!("test {CHAIN} --engine vllm@0.35.0"));
     assert_eq!(fix(&on_vllm.exits(1))["change"], "the target's embedding");
 }
 
 #[test]
 fn a_head_runs_without_its_bias_on_the_engine_that_drops_it() {
     // This bias ruins the head, so only an engine that drops it accepts much.
-    let draft = eagle()
-        .of_class("LlamaForCausalLMEagle")
-        .with_tensor("fc.bias", Tensor::filled(&[WIDTH], 8.0));
-    let acceptance = |flags: &str| {
-        let run = Project::with_draft(&draft).json(&format!("test {CHAIN} --engine {flags}"));
+    let draft = eagle().with_tensor("fc.bias", Tensor::filled(&[WIDTH], 8.0));
+    let acceptance = |engine: &str, class| {
+        let run = Project::with_draft(&draft.clone().of_class(class))
+            .json(&format!("test {CHAIN} --engine {engine}"));
         run.mode()["acceptance_length"]["mean"].as_f64().unwrap()
     };
-    assert!(acceptance("sglang@1.0.1") < 1.3 && acceptance("vllm@0.35.0") > 1.5);
+    assert!(acceptance("sglang@1.0.1", "LlamaForCausalLMEagle") < 1.3);
+    assert!(acceptance("vllm@0.35.0", "LlamaForCausalLM") > 1.5);
 }
 
 #[test]
@@ -93,7 +93,7 @@ fn a_weakened_draft_fails_with_its_fix_under_every_command_that_runs_it() {
     for command in ["test", "lock", "test --probe"] {
         project
             .json_without_writing(&format!("{command} --prompts texts.jsonl"))
-            .fails_with("behaviour::mend", &["`d2t`", "from about entry 52"]);
+            .fails_with("behaviour::mend", &["`d2t`", "agreement rises"]);
     }
 
     project.save("other", &shifted);

@@ -63,11 +63,7 @@ impl PromptSet {
         let text = TRANSCRIPTS.replace("\r\n", "\n");
         let mut set =
             Self::parse(TRANSCRIPTS_NAME, text, true).expect("the built-in set is tested");
-        for prompt in &mut set.prompts {
-            if let Content::Chat(request) = &mut prompt.content {
-                request.is_plain_text = true;
-            }
-        }
+        take_as_plain_text(&mut set.prompts, true);
         set
     }
 
@@ -110,9 +106,11 @@ impl PromptSet {
     }
 
     fn parse(name: &str, mut text: String, is_json: bool) -> std::result::Result<Self, String> {
-        let parsed = file::parse(&text, is_json)?;
+        let mut parsed = file::parse(&text, is_json)?;
         if parsed.has_conversations {
             drop(text);
+            // The text that is kept has only messages, and must give the same prompts back.
+            take_as_plain_text(&mut parsed.prompts, false);
             text = parsed.prompts.iter().map(Prompt::to_line).collect();
         }
         Ok(Self {
@@ -136,6 +134,14 @@ impl PromptSet {
 
     pub fn digest(&self) -> Digest {
         Digest::sha256(self.text.as_bytes())
+    }
+}
+
+fn take_as_plain_text(prompts: &mut [Prompt], is_plain_text: bool) {
+    for prompt in prompts {
+        if let Content::Chat(request) = &mut prompt.content {
+            request.is_plain_text = is_plain_text;
+        }
     }
 }
 
