@@ -187,6 +187,9 @@ impl Dialect for LlamaCpp {
             "temperature": 0,
             "n_probs": LIKELIEST_TOKENS,
             "cache_prompt": true,
+            // A token that is a part of a character gets an error, or no probabilities. Those that
+            // it gives are from before the grammar.
+            "grammar": r#"root ::= "a""#,
         });
         let reply: Event = http.post(COMPLETION, &body)?;
         let first = reply.completion_probabilities.into_iter().take(1);
