@@ -210,7 +210,23 @@ impl<'a> TokenMap<'a> {
         }
         let longer = [0..self.ids.len(), best.start..self.ids.len(), 0..best.end];
         let is_as_good = |rows: &Range<usize>| gain(rows) >= most - NEARLY_AS_GOOD;
-        longer.into_iter().find(is_as_good).unwrap_or(best)
+        self.without_duplicates(shift, longer.into_iter().find(is_as_good).unwrap_or(best))
+    }
+
+    /// Draws each end in until its row would not get the token of a row that stays.
+    fn without_duplicates(&self, shift: Shift, mut rows: Range<usize>) -> Range<usize> {
+        let is_taken = |row: usize, rows: &Range<usize>| {
+            let id = u32::try_from(self.shifted(row, shift)).ok();
+            let holder = id.and_then(|id| self.rows.get(&id));
+            matches!(shift, Shift::Ids(_)) && holder.is_some_and(|holder| !rows.contains(holder))
+        };
+        while !rows.is_empty() && is_taken(rows.start, &rows) {
+            rows.start += 1;
+        }
+        while !rows.is_empty() && is_taken(rows.end - 1, &rows) {
+            rows.end -= 1;
+        }
+        rows
     }
 }
 
@@ -231,6 +247,13 @@ mod tests {
         };
         let guesses: Vec<Guess> = (0..299).step_by(5).map(guess).collect();
         TokenMap::new(&ids, true).best_for(&guesses.iter().collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn a_shifted_stretch_gives_no_two_rows_one_token() {
+        let map = TokenMap::new(&[0, 1, 2, 4, 5, 6], true);
+        assert_eq!(map.without_duplicates(Shift::Ids(-1), 1..6), 3..6);
+        assert_eq!(map.without_duplicates(Shift::Ids(1), 0..5), 0..3);
     }
 
     #[test]
