@@ -4,7 +4,7 @@ use std::env::var_os;
 use std::path::PathBuf;
 use std::process::Command;
 
-const SOURCE: &str = "src/runtime/gpu/kernels.cu";
+const SOURCE: &str = "src/runtime/backend/cuda/kernels.cu";
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");

@@ -1,6 +1,6 @@
 //! From the facts about a pair to its verdict: the rules, perhaps a trial, and the policy.
 
-use crate::audit::{Audit, Deployment};
+use crate::audit::{Audit, ResolvedPair};
 use crate::error::Result;
 use crate::finding::{Code, Finding, Verdict};
 use crate::rules::policy::Policy;
@@ -9,7 +9,7 @@ use crate::support::text::join;
 use crate::trial::{self, Comparison, Plan, Trial};
 
 pub struct Outcome {
-    pub deployment: Deployment,
+    pub deployment: ResolvedPair,
     pub assessment: Assessment,
     pub trial: Option<Trial>,
     /// With an earlier trial, where a record has one.
@@ -25,7 +25,7 @@ impl Outcome {
 
     fn of(
         audit: &Audit,
-        deployment: Deployment,
+        deployment: ResolvedPair,
         plan: Option<&Plan>,
         deny_warnings: bool,
     ) -> Result<Self> {

@@ -1,12 +1,12 @@
 //! Gathers the facts about a pair that the rules need: headers, small files and a few rows.
 
-mod deployment;
-mod shelf;
-mod sides;
+mod checkpoint_cache;
+mod resolve;
+mod resolved_pair;
 
-pub use deployment::*;
-pub use shelf::Shelf;
-pub use sides::Opened;
+pub use checkpoint_cache::CheckpointCache;
+pub use resolve::Opened;
+pub use resolved_pair::*;
 
 use crate::checkpoint::drift::{self, Drift};
 use crate::checkpoint::lineage::{self, Kinship};
@@ -25,7 +25,7 @@ pub struct Audit {
     /// The target again while speculation is off.
     pub draft: Opened,
     /// What the pair's newest record holds, once the two have been compared.
-    pub recorded: Option<Deployment>,
+    pub recorded: Option<ResolvedPair>,
     lineage: Vec<(Claim, Kinship)>,
     samples: Samples,
     drifts: Vec<Drift>,
@@ -33,11 +33,11 @@ pub struct Audit {
 
 impl Audit {
     pub fn gather(hub: &Hub, pair: Pair) -> Result<Self> {
-        Self::gather_from(&Shelf::new(hub), pair)
+        Self::gather_from(&CheckpointCache::new(hub), pair)
     }
 
-    pub fn gather_from(shelf: &Shelf, mut pair: Pair) -> Result<Self> {
-        let (hub, (target, draft)) = (shelf.hub, sides::open(shelf, &mut pair)?);
+    pub fn gather_from(checkpoints: &CheckpointCache, mut pair: Pair) -> Result<Self> {
+        let (hub, (target, draft)) = (checkpoints.hub, resolve::open(checkpoints, &mut pair)?);
         let (ours, theirs) = (&target.checkpoint, &draft.checkpoint);
         // The card of an ordinary model names its own parent, not a target.
         let needs_a_source =
@@ -58,7 +58,7 @@ impl Audit {
     }
 
     /// Notes how each side that follows a branch has changed since it was recorded.
-    pub fn compare_with(&mut self, hub: &Hub, recorded: &Deployment) -> Result<()> {
+    pub fn compare_with(&mut self, hub: &Hub, recorded: &ResolvedPair) -> Result<()> {
         self.recorded = Some(recorded.clone());
         let sides = [
             (

@@ -13,8 +13,8 @@ use crate::finding::{Code, Finding};
 use crate::pair::TreeShape;
 use crate::runtime::plain::{self, Plain};
 use crate::runtime::{
-    Decoder, Decoding, Draft, Drafter, Generation, Length, Live, Request, Runnable, chain, peak,
-    speculate,
+    Decoder, Decoding, Draft, Drafter, Generation, Length, Request, Runnable, TargetVerifier,
+    chain, peak, speculate,
 };
 use crate::support::text::{join, some_of};
 use crate::trial::setup::{Halt, Setup, longest, sampler};
@@ -195,7 +195,7 @@ impl Way<'_> {
             drafter.pace.length = Length::Known(&known);
         }
         let generations = speculate::decode(
-            &Live { target, sampler },
+            &TargetVerifier { target, sampler },
             &drafter,
             &requests,
             &stop,

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sysinfo::{CpuRefreshKind, System};
 
-use crate::runtime::{self, On};
+use crate::runtime::{self, BackendRef};
 use crate::support::text::count;
 
 /// The machine that was measured.
@@ -30,7 +30,7 @@ pub struct Hardware {
 }
 
 impl Hardware {
-    pub fn of(on: On) -> Self {
+    pub fn of(on: BackendRef) -> Self {
         let (machine, mut system) = (on.machine(), System::new());
         system.refresh_cpu_list(CpuRefreshKind::nothing());
         system.refresh_memory();

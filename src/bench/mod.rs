@@ -25,7 +25,7 @@ pub use trees::Variations;
 
 use self::embedded::Rig;
 use self::workload::Workload;
-use crate::audit::{Audit, Deployment, Opened};
+use crate::audit::{Audit, Opened, ResolvedPair};
 use crate::error::Result;
 use crate::finding::{Code, Finding, Severity, Verdict};
 use crate::rules::policy::Policy;
@@ -47,7 +47,7 @@ pub struct Options {
 pub struct Measured {
     pub assessment: Assessment,
     /// Absent where the target is compared with itself.
-    pub deployment: Option<Deployment>,
+    pub deployment: Option<ResolvedPair>,
     /// Absent if the findings kept anything from being measured.
     pub measurement: Option<Measurement>,
 }
@@ -135,7 +135,7 @@ impl Measured {
 
     fn new(
         mut assessment: Assessment,
-        deployment: Option<Deployment>,
+        deployment: Option<ResolvedPair>,
         can_run: bool,
         measure: impl FnOnce(&mut Assessment) -> Attempt<Option<Measurement>>,
     ) -> Result<Self> {

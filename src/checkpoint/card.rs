@@ -10,8 +10,8 @@ use serde_saphyr::budget::BudgetBreach;
 use super::claim::{Claim, Witness};
 use super::prose;
 use crate::finding::{Document, Label};
-use crate::support::impostor;
 use crate::support::limits::{YAML_ALIASES, YAML_NESTING, YAML_NODES};
+use crate::support::sniff;
 
 const MOST_NAMES: usize = 16;
 
@@ -98,7 +98,7 @@ impl Card {
             document: Some(Arc::clone(&document)),
             ..Self::default()
         };
-        if let Some(what) = impostor::certain(document.text.as_bytes()) {
+        if let Some(what) = sniff::certain(document.text.as_bytes()) {
             card.fault = Some(what.to_owned());
         }
         let yaml = front_matter(&document.text).unwrap_or_default();

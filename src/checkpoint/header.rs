@@ -12,8 +12,8 @@ use crate::error::Error;
 use crate::finding::Finding;
 use crate::source::Source;
 use crate::support::bounded::JsonExtent;
-use crate::support::impostor::{self, UNFINISHED};
 use crate::support::limits::{ALL_HEADER_BYTES, AXES, HEADER_BYTES, NAME_BYTES, TENSORS};
+use crate::support::sniff::{self, UNFINISHED};
 use crate::support::threads;
 
 /// The first read is a guess at the header's length, which is enough for about 130 tensors.
@@ -67,7 +67,7 @@ fn json_in(opening: &[u8], size: u64) -> Result<&[u8], String> {
     };
     let length = u64::from_le_bytes(*prefix);
     if length == 0 || !HEADER_BYTES.allows(length) {
-        return Err(match (impostor::likely(opening), rest) {
+        return Err(match (sniff::likely(opening), rest) {
             (Some(what), _) => what.to_owned(),
             (None, [b'{', ..]) if length > 0 => HEADER_BYTES.refusal(),
             (None, _) => "it is not a safetensors file".to_owned(),

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use crate::finding::{Code, Document, Finding, Label};
 use crate::support::limits::{LARGEST_COUNT, LAYERS};
-use crate::support::{bounded, impostor};
+use crate::support::{bounded, sniff};
 
 static STRING_OR_NON_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#""(?:[^"\\]|\\.)*"|(-?Infinity|NaN)"#).expect("the pattern is a constant")
@@ -32,7 +32,7 @@ pub struct Section {
 impl JsonFile {
     pub fn parse(mut document: Document) -> Result<Self, Finding> {
         if let Err(cause) = bounded::check_json(&document.text) {
-            let cause = impostor::likely(document.text.as_bytes()).unwrap_or(&cause);
+            let cause = sniff::likely(document.text.as_bytes()).unwrap_or(&cause);
             return Err(super::damaged(document.side, &document.file, cause));
         }
         let mut parsed = serde_json::from_str::<Value>(&document.text);
@@ -43,7 +43,7 @@ impl JsonFile {
         let document = Arc::new(document);
         match parsed {
             Ok(Value::Object(keys)) if keys.len() == 1 && keys.contains_key("error") => {
-                Err(damaged_json(&document, impostor::ERROR_REPLY, 0))
+                Err(damaged_json(&document, sniff::ERROR_REPLY, 0))
             }
             Ok(value) if value.is_object() => Ok(Self { document, value }),
             Ok(_) => Err(damaged_json(&document, "it is not an object", 0)),
@@ -51,7 +51,7 @@ impl JsonFile {
                 let lines = document.text.split_inclusive('\n');
                 let before = lines.take(cause.line().saturating_sub(1));
                 let offset = before.map(str::len).sum::<usize>() + cause.column().saturating_sub(1);
-                let cause = impostor::instead_of_json(document.text.as_bytes(), &cause);
+                let cause = sniff::instead_of_json(document.text.as_bytes(), &cause);
                 Err(damaged_json(&document, &cause, offset))
             }
         }

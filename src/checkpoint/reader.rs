@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::finding::{Code, Document, Finding, Side};
 use crate::source::Source;
 use crate::support::limits::{self, Limit};
-use crate::support::{impostor, text, threads};
+use crate::support::{sniff, text, threads};
 
 /// Why a part of a checkpoint cannot be read: its own fault, or the environment's.
 pub enum Fault {
@@ -119,9 +119,9 @@ fn limit_of(name: &str) -> Limit {
 
 fn why_not_text(bytes: &[u8], cause: String) -> String {
     let ends_in_a_character = str::from_utf8(bytes).is_err_and(|e| e.error_len().is_none());
-    match impostor::likely(bytes) {
+    match sniff::likely(bytes) {
         Some(what) => what.to_owned(),
-        None if ends_in_a_character || bytes.ends_with(&[0; 8]) => impostor::UNFINISHED.to_owned(),
+        None if ends_in_a_character || bytes.ends_with(&[0; 8]) => sniff::UNFINISHED.to_owned(),
         None => cause,
     }
 }

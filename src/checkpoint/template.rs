@@ -9,7 +9,7 @@ use super::{Checkpoint, Reader, damaged};
 use crate::error::{self, Error};
 use crate::finding::{Document, Finding};
 use crate::source::Source;
-use crate::support::impostor;
+use crate::support::sniff;
 
 pub const CONFIG: &str = "tokenizer_config.json";
 pub const JINJA: &str = "chat_template.jinja";
@@ -144,8 +144,8 @@ impl Reader<'_> {
         };
         let is_blank = text.trim().is_empty();
         let impostor = match is_blank || text.contains("{%") || text.contains("{{") {
-            true => impostor::certain(text.as_bytes()),
-            false => impostor::likely(text.as_bytes()),
+            true => sniff::certain(text.as_bytes()),
+            false => sniff::likely(text.as_bytes()),
         };
         match impostor {
             Some(what) => Err(damaged(self.side, name, what)),

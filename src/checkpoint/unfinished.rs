@@ -2,7 +2,7 @@
 
 use super::Reader;
 use crate::finding::{Code, Finding, Side};
-use crate::support::impostor::UNFINISHED;
+use crate::support::sniff::UNFINISHED;
 
 /// Browsers and download tools add these to a file's name until it is whole.
 const ENDINGS: [&str; 6] = [

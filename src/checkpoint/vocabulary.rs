@@ -9,8 +9,8 @@ use serde_json::value::RawValue;
 use super::damaged;
 use crate::finding::{Document, Finding, Label};
 use crate::support::bounded::JsonExtent;
-use crate::support::impostor;
 use crate::support::limits::TOKENS;
+use crate::support::sniff;
 
 #[derive(Clone, Debug)]
 pub struct Vocabulary {
@@ -42,7 +42,7 @@ struct AddedToken {
 
 impl Vocabulary {
     pub fn parse(document: Document) -> Result<Self, Finding> {
-        let invalid = |cause| impostor::instead_of_json(document.text.as_bytes(), &cause);
+        let invalid = |cause| sniff::instead_of_json(document.text.as_bytes(), &cause);
         let read = || {
             let file: TokenizerFile = serde_json::from_str(&document.text).map_err(invalid)?;
             let vocab = file.model.vocab.get();

@@ -5,7 +5,7 @@ use clap::Args;
 use super::flags::Serving;
 use super::measuring::Measuring;
 use super::selection::{Selected, Selection};
-use crate::audit::{Audit, Shelf};
+use crate::audit::{Audit, CheckpointCache};
 use crate::bench::{self, Measurement, Options};
 use crate::error::Result;
 use crate::finding::Side;
@@ -67,8 +67,11 @@ impl Bench {
             plan.prompts = plan.prompts.for_a_record();
         }
         if self.no_draft {
-            let target =
-                Shelf::new(hub).open(Side::Target, &pair.target, pair.folder.as_deref())?;
+            let target = CheckpointCache::new(hub).open(
+                Side::Target,
+                &pair.target,
+                pair.folder.as_deref(),
+            )?;
             return Ok(self.measuring.event(
                 &pair,
                 bench::bench_alone(&target, &plan, options)?,

@@ -3,7 +3,7 @@ use std::path::Path;
 use clap::Args;
 
 use super::selection::{self, PairFiles, Selected};
-use crate::audit::Shelf;
+use crate::audit::CheckpointCache;
 use crate::error::{Error, Result};
 use crate::pair;
 use crate::record::artifacts::Artifacts;
@@ -53,10 +53,10 @@ impl Diff {
             );
         }
         let from = &history.get(self.from.or(Some(to.number - 1)))?.record;
-        let (shelf, artifacts) = (Shelf::new(hub), Artifacts { pair_folder });
+        let (checkpoints, artifacts) = (CheckpointCache::new(hub), Artifacts { pair_folder });
         Ok(Event::Compared(Box::new(Compared {
             changes: changes::between(from, to, &|model, name| {
-                artifacts.read_or_fetch(&shelf, model, name)
+                artifacts.read_or_fetch(&checkpoints, model, name)
             }),
             comparisons: from.compare(to.trial.as_ref()),
             from: from.clone(),

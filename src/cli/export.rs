@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 
 use super::selection;
-use crate::audit::{Audit, Shelf};
-use crate::engine::Product;
+use crate::audit::{Audit, CheckpointCache};
+use crate::engine::EngineId;
 use crate::error::{Error, Result};
 use crate::export::launch::LaunchLine;
 use crate::export::{Exported, cyclonedx, in_toto};
 use crate::finding::{Code, Finding};
 use crate::outcome::Outcome;
-use crate::pair::{self, Engine, PairFile};
+use crate::pair::{self, EngineTable, PairFile};
 use crate::record::bundle::{Bundle, Packing};
 use crate::record::{Ledger, Record, settings};
 use crate::report::{self, Event, Reporter};
@@ -41,7 +41,7 @@ pub struct Export {
     with_target: bool,
     /// The release that a launch line is checked for [default: the pair's, or the newest known]
     #[arg(long, value_name = "NAME@VERSION")]
-    engine: Option<Engine>,
+    engine: Option<EngineTable>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -87,20 +87,30 @@ impl Export {
     }
 
     fn export(&self, hub: &Hub, name: &str, file: &Path) -> Result<Exported> {
-        let (shelf, ledger) = (Shelf::new(hub), Ledger::look_at(file)?);
+        let (checkpoints, ledger) = (CheckpointCache::new(hub), Ledger::look_at(file)?);
         let stored = || ledger.history.get(self.record);
         let local =
             (ledger.pair_bytes.as_ref()).and_then(|bytes| PairFile::parse(file, bytes).ok());
         if let Some(path) = &self.output {
-            self.require_of_this_pair(path, &shelf, &ledger, local.as_ref())?;
+            self.require_of_this_pair(path, &checkpoints, &ledger, local.as_ref())?;
         }
         let mut exported = match self.kind {
-            Kind::Sglang => self.launch_line(&shelf, &ledger, local.as_ref(), Product::Sglang)?,
-            Kind::Vllm => self.launch_line(&shelf, &ledger, local.as_ref(), Product::Vllm)?,
+            Kind::Sglang => {
+                self.launch_line(&checkpoints, &ledger, local.as_ref(), EngineId::Sglang)?
+            }
+            Kind::Vllm => {
+                self.launch_line(&checkpoints, &ledger, local.as_ref(), EngineId::Vllm)?
+            }
             Kind::Cyclonedx => Exported::text(cyclonedx::document(name, stored()?)),
             Kind::InToto => Exported::text(in_toto::document(name, stored()?)),
             Kind::Bundle => {
-                match Packing::gather(&shelf, name, &ledger.folder, stored()?, self.with_target)? {
+                match Packing::gather(
+                    &checkpoints,
+                    name,
+                    &ledger.folder,
+                    stored()?,
+                    self.with_target,
+                )? {
                     Ok(packing) => {
                         let mut exported = self.write_bundle(&packing)?;
                         exported.assessment.findings.extend(packing.warnings);
@@ -141,7 +151,7 @@ impl Export {
     fn require_of_this_pair(
         &self,
         path: &Path,
-        shelf: &Shelf,
+        checkpoints: &CheckpointCache,
         ledger: &Ledger,
         local: Option<&PairFile>,
     ) -> Result<()> {
@@ -160,7 +170,7 @@ impl Export {
                     let line = LaunchLine {
                         pair_folder: &ledger.folder,
                         version: None,
-                        shelf,
+                        checkpoints,
                         record,
                         local,
                         product,
@@ -169,7 +179,7 @@ impl Export {
                 };
                 old.trim().is_empty()
                     || records.any(|own| {
-                        [Product::Sglang, Product::Vllm]
+                        [EngineId::Sglang, EngineId::Vllm]
                             .into_iter()
                             .any(|p| is_line_of(&own.record, p))
                     })
@@ -187,15 +197,15 @@ impl Export {
 
     fn launch_line(
         &self,
-        shelf: &Shelf,
+        checkpoints: &CheckpointCache,
         ledger: &Ledger,
         local: Option<&PairFile>,
-        product: Product,
+        product: EngineId,
     ) -> Result<Exported> {
         if let Some(other) = self
             .engine
             .as_ref()
-            .filter(|e| Product::named(&e.name) != Some(product))
+            .filter(|e| EngineId::named(&e.name) != Some(product))
         {
             return Err(Error::input(format!(
                 "--as names {product}, and --engine names {}",
@@ -206,7 +216,7 @@ impl Export {
         let record = match self.record.is_none() && ledger.history.records.is_empty() {
             false => &ledger.history.get(self.record)?.record,
             true => {
-                let audit = Audit::gather_from(shelf, selection::load(&ledger.file)?)?;
+                let audit = Audit::gather_from(checkpoints, selection::load(&ledger.file)?)?;
                 let outcome = Outcome::reach(&audit, None, false)?;
                 if outcome.verdict == crate::finding::Verdict::Fail {
                     return Ok(Exported::refused(outcome.assessment.findings));
@@ -221,7 +231,7 @@ impl Export {
                 .engine
                 .as_ref()
                 .and_then(|engine| engine.version.clone()),
-            shelf,
+            checkpoints,
             record,
             local,
             product,

@@ -8,7 +8,7 @@ use clap::{Args, ValueEnum};
 
 use crate::engine::live::Address;
 use crate::error::{Error, Result};
-use crate::pair::{Engine, MOST_NEW_TOKENS, Method, ModeTable, Overrides, Pair, TreeTable};
+use crate::pair::{EngineTable, MOST_NEW_TOKENS, Method, ModeTable, Overrides, Pair, TreeTable};
 use crate::record::Record;
 use crate::record::artifacts::Artifacts;
 use crate::runtime::DeviceChoice;
@@ -24,7 +24,7 @@ pub struct Settings {
     method: Option<Method>,
     /// sglang or vllm, with its release [default: none; with no release, the newest known]
     #[arg(long, value_name = "NAME[@VERSION]")]
-    engine: Option<Engine>,
+    engine: Option<EngineTable>,
     /// Draft passes in a round [default: 3]
     #[arg(long, value_name = "N")]
     steps: Option<usize>,

@@ -2,7 +2,7 @@ use clap::Args;
 
 use super::flags::{ModeFlags, Running};
 use super::selection::{Selected, Selection};
-use crate::audit::{Audit, Shelf};
+use crate::audit::{Audit, CheckpointCache};
 use crate::error::Result;
 use crate::finding::{Code, Side, Verdict};
 use crate::pair::Pair;
@@ -52,8 +52,11 @@ impl Generate {
         }
         let mut generated = match self.no_draft || !pair.speculates() {
             true => {
-                let target =
-                    Shelf::new(hub).open(Side::Target, &pair.target, pair.folder.as_deref())?;
+                let target = CheckpointCache::new(hub).open(
+                    Side::Target,
+                    &pair.target,
+                    pair.folder.as_deref(),
+                )?;
                 generate::without_draft(pair, &target, &plan, self.seed)?
             }
             false => generate::with_draft(&Audit::gather(hub, pair.clone())?, &plan, self.seed)?,

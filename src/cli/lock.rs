@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::flags::{Recording, Settings, Strictness, Testing};
 use super::selection::{self, PairFiles, Selected};
-use crate::audit::Shelf;
+use crate::audit::CheckpointCache;
 use crate::error::{Error, Result};
 use crate::record::Ledger;
 use crate::report::{Event, Reporter};
@@ -50,7 +50,13 @@ impl Lock {
         let plan = (!self.is_static).then(|| self.testing.plan_to_record(&pair));
         let plan = plan.transpose()?;
         let terms = self.recording.terms(&self.strictness, &[]);
-        let (outcome, locked) = lock(&Shelf::new(hub), &mut ledger, pair, plan.as_ref(), &terms)?;
+        let (outcome, locked) = lock(
+            &CheckpointCache::new(hub),
+            &mut ledger,
+            pair,
+            plan.as_ref(),
+            &terms,
+        )?;
         Ok(Event::judged(outcome, locked))
     }
 }

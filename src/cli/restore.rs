@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::{flags, selection};
-use crate::audit::Shelf;
+use crate::audit::CheckpointCache;
 use crate::error::{Error, Result};
 use crate::pair::{self, FILE_NAME};
 use crate::record::Ledger;
@@ -74,7 +74,7 @@ impl Restore {
     fn restore(&self, hub: &Hub, file: &Path, bundle: Option<&Bundle>) -> Result<Restoration> {
         let hub = hub.confirming();
         let restore = restore::Restore {
-            shelf: &Shelf::new(&hub),
+            checkpoints: &CheckpointCache::new(&hub),
             ledger: Ledger::open(file)?,
             reason: self.reason.as_deref(),
         };

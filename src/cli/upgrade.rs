@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::flags::{Recording, Settings, Strictness, Testing};
 use super::selection::{self, reference};
-use crate::audit::Shelf;
+use crate::audit::CheckpointCache;
 use crate::error::{Error, Result};
 use crate::finding::Code;
 use crate::pair::{Evidence, Pair};
@@ -83,8 +83,8 @@ impl Upgrade {
             let message = "an upgrade or restore of this pair is still running, or was cut short";
             return Err(Error::input(message).help("`draftlock lock` finishes it"));
         }
-        let shelf = Shelf::new(hub);
-        let proposal = Proposal::new(&shelf, &ledger, &request)?;
+        let checkpoints = CheckpointCache::new(hub);
+        let proposal = Proposal::new(&checkpoints, &ledger, &request)?;
         reporter.announce(proposal.baseline.number, &proposal.changes);
         if !self.together {
             proposal.require_one_experiment(!self.is_static)?;
@@ -92,7 +92,8 @@ impl Upgrade {
         let plan = |pair: &Pair, record: &Record| self.testing.plan_like(pair, record);
         let repeat: Option<Repeat> = (!self.is_static).then_some(&plan);
         let terms = self.recording.terms(&self.strictness, &self.allow);
-        let upgraded = proposal.carry_out(&shelf, &mut ledger, repeat, &terms, self.dry_run)?;
+        let upgraded =
+            proposal.carry_out(&checkpoints, &mut ledger, repeat, &terms, self.dry_run)?;
         Ok(Event::Upgraded(Box::new(upgraded)))
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
-use super::Product;
+use super::EngineId;
 
 #[derive(Clone, Debug, Default)]
 pub struct Flags {
@@ -19,7 +19,7 @@ pub struct Flags {
 pub type Spellings = &'static [&'static [&'static str]];
 
 impl Flags {
-    pub fn parse(product: Product, arguments: &[String], env: &BTreeMap<String, String>) -> Self {
+    pub fn parse(product: EngineId, arguments: &[String], env: &BTreeMap<String, String>) -> Self {
         let mut flags = Self {
             env: env.clone(),
             ..Self::default()
@@ -108,7 +108,7 @@ pub fn is_flag(word: &str) -> bool {
 }
 
 /// argparse also takes any unambiguous beginning of a flag, such as `--speculative-algo`.
-fn usual_name(product: Product, typed: &str) -> String {
+fn usual_name(product: EngineId, typed: &str) -> String {
     if let Some((flag, key)) = typed.split_once('.') {
         return format!("{}.{key}", usual_name(product, flag));
     }

@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use super::{Product, Span, Version};
+use super::{EngineId, Span, Version};
 
 type Table = LazyLock<Vec<(&'static str, Span)>>;
 
@@ -18,7 +18,7 @@ fn parse(table: &'static str) -> Vec<(&'static str, Span)> {
     table.lines().filter_map(row).collect()
 }
 
-impl Product {
+impl EngineId {
     pub fn known_flags(self) -> &'static [(&'static str, Span)] {
         match self {
             Self::Sglang => &SGLANG,

@@ -22,10 +22,10 @@ use self::effective::stated_dtype;
 use self::flags::Spellings;
 use self::release::Capabilities;
 use crate::checkpoint::{Checkpoint, Model};
-use crate::pair::{Engine, Pair, Reference};
+use crate::pair::{EngineTable, Pair, Reference};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Product {
+pub enum EngineId {
     Sglang,
     Vllm,
 }
@@ -33,7 +33,7 @@ pub enum Product {
 /// One release of an engine, started with these flags.
 #[derive(Clone, Debug)]
 pub struct Release {
-    pub product: Product,
+    pub product: EngineId,
     /// As named; it may be newer than any that we know.
     pub version: Version,
     pub flags: Flags,
@@ -49,7 +49,7 @@ pub struct Models<'a> {
     pub draft: &'a Model,
 }
 
-impl Product {
+impl EngineId {
     pub const ALL: [Self; 2] = [Self::Sglang, Self::Vllm];
 
     pub fn named(name: &str) -> Option<Self> {
@@ -97,7 +97,7 @@ impl Product {
     }
 }
 
-impl fmt::Display for Product {
+impl fmt::Display for EngineId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Sglang => "SGLang",
@@ -108,8 +108,8 @@ impl fmt::Display for Product {
 
 impl Release {
     /// The error says why there are no rules for this engine.
-    pub fn of(engine: &Engine) -> Result<Self, String> {
-        let product = Product::named(&engine.name).ok_or("it knows SGLang and vLLM")?;
+    pub fn of(engine: &EngineTable) -> Result<Self, String> {
+        let product = EngineId::named(&engine.name).ok_or("it knows SGLang and vLLM")?;
         let (oldest, newest) = product.known_releases();
         let version = match Self::stated(engine) {
             None => newest,
@@ -131,7 +131,7 @@ impl Release {
     }
 
     /// Absent where the newest is only assumed.
-    pub fn stated(engine: &Engine) -> Option<&str> {
+    pub fn stated(engine: &EngineTable) -> Option<&str> {
         engine.version.as_deref().filter(|text| *text != "latest")
     }
 
@@ -142,8 +142,8 @@ impl Release {
     /// Whether its transformers holds each key of a config to a type.
     pub fn checks_config_types(&self) -> bool {
         self.has(match self.product {
-            Product::Sglang => sglang::releases::STRICT_CONFIGS,
-            Product::Vllm => vllm::releases::STRICT_CONFIGS,
+            EngineId::Sglang => sglang::releases::STRICT_CONFIGS,
+            EngineId::Vllm => vllm::releases::STRICT_CONFIGS,
         })
     }
 
@@ -163,16 +163,16 @@ impl Release {
 
     pub fn effective(&self, models: Models) -> Effective {
         match self.product {
-            Product::Sglang => sglang::effective(self, models),
-            Product::Vllm => vllm::effective(self, models),
+            EngineId::Sglang => sglang::effective(self, models),
+            EngineId::Vllm => vllm::effective(self, models),
         }
     }
 
     /// Which workers the release has, and which of them it prefers.
     pub fn workers(&self) -> &'static str {
         let table: &[(Span, &str)] = match self.product {
-            Product::Sglang => &sglang::releases::WORKERS,
-            Product::Vllm => &vllm::releases::RUNNERS,
+            EngineId::Sglang => &sglang::releases::WORKERS,
+            EngineId::Vllm => &vllm::releases::RUNNERS,
         };
         let mut current = table.iter().filter(|(span, _)| self.has(*span));
         current

@@ -80,7 +80,7 @@ impl Capabilities {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::engine::Product;
+    use crate::engine::EngineId;
 
     #[test]
     fn a_version_is_read_from_the_ways_that_it_is_written() {
@@ -99,7 +99,7 @@ mod tests {
 
     #[test]
     fn every_row_of_the_tables_starts_at_a_release_that_we_know() {
-        for product in [Product::Sglang, Product::Vllm] {
+        for product in [EngineId::Sglang, EngineId::Vllm] {
             let (table, (oldest, newest)) = (product.capabilities(), product.known_releases());
             for line in table.0.lines().skip(1) {
                 let columns: Vec<&str> = line.split('\t').collect();

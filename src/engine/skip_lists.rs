@@ -1,13 +1,13 @@
 //! How each release reads each scheme's list of unquantised modules.
 
 use super::sglang::{flags::FP8_SKIP_LIST, releases};
-use super::{Product, Release};
+use super::{EngineId, Release};
 use crate::checkpoint::quantisation::Quantisation;
 use crate::checkpoint::skip_list::{Entry, Patterns, Plain, Reading, SkipList};
 
 impl Release {
     pub fn skip_list<'a>(&self, quantisation: &'a Quantisation) -> SkipList<'a> {
-        let sglang_has = |span| self.product == Product::Sglang && self.has(span);
+        let sglang_has = |span| self.product == EngineId::Sglang && self.has(span);
         let scheme = &*quantisation.scheme;
         let (keys, patterns): (&[&str], _) = match scheme {
             "fp8" if sglang_has(releases::FP8_READS_ONE_KEY) => {

@@ -3,25 +3,25 @@
 use std::path::Path;
 
 use super::Exported;
-use crate::audit::{Audit, ModelEntry, Shelf};
-use crate::engine::Product;
+use crate::audit::{Audit, CheckpointCache, ModelEntry};
+use crate::engine::EngineId;
 use crate::engine::launch::{self, Launch, Served, Speculation};
 use crate::error::{ErrorKind, Result};
 use crate::finding::{Code, Finding, Severity, Side, Verdict};
-use crate::pair::{Engine, PairFile, Reference};
-use crate::record::holdings::Holding;
+use crate::pair::{EngineTable, PairFile, Reference};
+use crate::record::availability::Holding;
 use crate::record::{Record, settings};
 use crate::rules::policy::Policy;
 use crate::rules::{self, Assessment};
 use crate::support::text::join;
 
 pub struct LaunchLine<'a> {
-    pub shelf: &'a Shelf<'a>,
+    pub checkpoints: &'a CheckpointCache<'a>,
     pub pair_folder: &'a Path,
     pub record: &'a Record,
     /// The pair file, for the paths that a record does not keep.
     pub local: Option<&'a PairFile>,
-    pub product: Product,
+    pub product: EngineId,
     /// A release in place of the recorded one.
     pub version: Option<String>,
 }
@@ -149,7 +149,7 @@ impl LaunchLine<'_> {
             engine.version =
                 (self.version.clone()).or(self.own_engine().and_then(|own| own.version.clone()));
         }
-        let audit = Audit::gather_from(self.shelf, pair)?;
+        let audit = Audit::gather_from(self.checkpoints, pair)?;
         let mut assessment = rules::run(&audit.subject());
         assessment.judge(&audit.pair, Policy::default());
         (assessment.findings).retain(|finding| finding.code.id().starts_with("engine::"));
@@ -160,14 +160,14 @@ impl LaunchLine<'_> {
     }
 
     /// The recorded engine, if the line is for that one.
-    fn own_engine(&self) -> Option<&Engine> {
+    fn own_engine(&self) -> Option<&EngineTable> {
         let engine = self.record.deployment.engine.as_ref();
-        engine.filter(|engine| Product::named(&engine.name) == Some(self.product))
+        engine.filter(|engine| EngineId::named(&engine.name) == Some(self.product))
     }
 
     fn holding<'a>(&'a self, side: Side, model: &'a ModelEntry) -> Holding<'a> {
         Holding {
-            shelf: self.shelf,
+            checkpoints: self.checkpoints,
             pair_folder: self.pair_folder,
             side,
             model,
@@ -192,7 +192,7 @@ impl LaunchLine<'_> {
     }
 
     /// The arguments and variables that go on the line, where no secret ever does.
-    fn engine(&self, findings: &mut Vec<Finding>) -> Engine {
+    fn engine(&self, findings: &mut Vec<Finding>) -> EngineTable {
         let mut left_out =
             |message: String, help| findings.push(Finding::new(Code::LeftOut, message, help));
         let recorded = &self.record.pair_file;
@@ -200,7 +200,7 @@ impl LaunchLine<'_> {
             || recorded.clone(),
             |local| settings::with_local_values(recorded, local),
         );
-        let mut engine = Engine {
+        let mut engine = EngineTable {
             name: self.product.to_string().to_lowercase(),
             version: None,
             args: Vec::new(),

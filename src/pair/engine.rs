@@ -10,7 +10,7 @@ use crate::support::secrets;
 /// The serving engine that the pair is meant for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Engine {
+pub struct EngineTable {
     /// `sglang` or `vllm`; any other is recorded and not audited.
     pub name: String,
     /// The newest release that draftlock knows, when absent.
@@ -24,7 +24,7 @@ pub struct Engine {
     pub env: BTreeMap<String, String>,
 }
 
-impl Engine {
+impl EngineTable {
     /// With a placeholder for each secret.
     pub fn redacted(&self) -> Self {
         let variable =
@@ -70,7 +70,7 @@ impl Engine {
     }
 }
 
-impl std::str::FromStr for Engine {
+impl std::str::FromStr for EngineTable {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -90,7 +90,7 @@ impl std::str::FromStr for Engine {
     }
 }
 
-impl std::fmt::Display for Engine {
+impl std::fmt::Display for EngineTable {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match &self.version {
             Some(version) => write!(f, "{} {version}", self.name),

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Engine, Method, ModeTable, TreeShape};
+use super::{EngineTable, Method, ModeTable, TreeShape};
 use crate::finding::Side;
 
 pub const SCHEMA_VERSION: u32 = 1;
@@ -23,7 +23,7 @@ pub struct PairFile {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub draft: Option<ModelTable>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub engine: Option<Engine>,
+    pub engine: Option<EngineTable>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub tree: TreeTable,
     #[serde(skip_serializing_if = "Option::is_none")]

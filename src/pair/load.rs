@@ -18,7 +18,7 @@ use super::{MOST_NEW_TOKENS, RESTORED_FOLDER, relative_path};
 use crate::error::{Error, Result};
 use crate::finding::{Document, Label, Side};
 use crate::support::limits::PAIR_FILE_BYTES;
-use crate::support::{bounded, impostor, secrets, text};
+use crate::support::{bounded, secrets, sniff, text};
 
 /// The pair file that `path` stands for: a folder, the file itself, or a name under `pairs/`.
 pub fn locate(path: &Path) -> PathBuf {
@@ -99,7 +99,7 @@ struct Reader {
 impl Reader {
     fn read(file: &Path, bytes: &[u8]) -> Result<(Self, PairFile)> {
         (PAIR_FILE_BYTES.check(bytes.len())).map_err(|cause| Error::unreadable(file, cause))?;
-        if let Some(what) = impostor::certain(bytes) {
+        if let Some(what) = sniff::certain(bytes) {
             return Err(Error::unreadable(file, what));
         }
         let source = text::decode(bytes).map_err(|cause| Error::unreadable(file, cause))?;
@@ -148,13 +148,13 @@ impl Reader {
             let is_secret = (place.clone())
                 .is_some_and(|span| source.get(span.clone()) != self.document.text.get(span));
             let label = place.map(|span| Label::new(&self.document, span, "here"));
-            let message = super::slips::in_plain_words(cause.message());
+            let message = super::parse_hints::in_plain_words(cause.message());
             let error = match is_secret {
-                true => self.error(&[], super::slips::without_the_value(&message)),
+                true => self.error(&[], super::parse_hints::without_the_value(&message)),
                 false => self.error(&[], message),
             };
             let error = error.at(label);
-            match super::slips::advice(cause.message()) {
+            match super::parse_hints::advice(cause.message()) {
                 Some(advice) => error.help(advice),
                 None => error,
             }

@@ -7,8 +7,8 @@ mod file;
 mod load;
 mod method;
 mod mode;
+mod parse_hints;
 mod reference;
-mod slips;
 mod tree;
 
 use std::path::{Path, PathBuf};
@@ -17,7 +17,7 @@ use std::sync::Arc;
 use toml::de::{DeTable, DeValue};
 
 pub use create::{folder_for, new_folder};
-pub use engine::Engine;
+pub use engine::EngineTable;
 pub use file::{Allow, Disabled, Evidence, ModelTable, PairFile, TestTable, TreeTable};
 pub use load::{discover, folder_of, locate, name_of, require_spare};
 pub use method::Method;
@@ -55,7 +55,7 @@ pub struct Pair {
 #[derive(Clone, Debug, Default)]
 pub struct Overrides {
     pub method: Option<Method>,
-    pub engine: Option<Engine>,
+    pub engine: Option<EngineTable>,
     pub tree: TreeTable,
 }
 
@@ -112,7 +112,7 @@ impl PairFile {
             .engine
             .clone()
             .map(|flag| match intent.engine.clone() {
-                Some(named) if named.name.eq_ignore_ascii_case(&flag.name) => Engine {
+                Some(named) if named.name.eq_ignore_ascii_case(&flag.name) => EngineTable {
                     version: flag.version.or(named.version.clone()),
                     ..named
                 },

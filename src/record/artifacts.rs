@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use super::Record;
-use crate::audit::{Audit, FileEntry, ModelEntry, NamedFile, Shelf};
+use crate::audit::{Audit, CheckpointCache, FileEntry, ModelEntry, NamedFile};
 use crate::error::{Error, Result};
 use crate::support::digest::Digest;
 use crate::support::{atomic, secrets};
@@ -125,11 +125,18 @@ impl Artifacts<'_> {
     }
 
     /// A small file of a recorded model: the copy, or else the model's own if that is still the same.
-    pub fn read_or_fetch(&self, shelf: &Shelf, model: &ModelEntry, name: &str) -> Option<Vec<u8>> {
+    pub fn read_or_fetch(
+        &self,
+        checkpoints: &CheckpointCache,
+        model: &ModelEntry,
+        name: &str,
+    ) -> Option<Vec<u8>> {
         let FileEntry { size, digest, .. } = model.files.get(name)?;
         self.read(digest).or_else(|| {
             let reference = model.origin.reference(self.pair_folder).ok()?;
-            let source = shelf.source(&reference, Some(self.pair_folder)).ok()?;
+            let source = checkpoints
+                .source(&reference, Some(self.pair_folder))
+                .ok()?;
             source.size(name).filter(|found| found == size)?;
             let bytes = source.read(name).ok()?;
             digest.matches(*size, &bytes[..]).ok()?.then_some(bytes)

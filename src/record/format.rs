@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{seal, settings};
-use crate::audit::Deployment;
+use crate::audit::ResolvedPair;
 use crate::bench::Benchmark;
 use crate::finding::{Code, Finding, FindingEntry, Verdict};
 use crate::outcome::Outcome;
@@ -43,7 +43,7 @@ pub struct Record {
     #[serde(rename = "static")]
     pub is_static: bool,
     #[serde(flatten)]
-    pub deployment: Deployment,
+    pub deployment: ResolvedPair,
     pub findings: Vec<FindingEntry>,
     pub trial: Option<Trial>,
     /// How the trial compared with earlier records when it was run.

@@ -1,12 +1,12 @@
 //! Records: what was established about a pair, kept beside its pair file.
 
 pub mod artifacts;
+pub mod availability;
 pub mod bundle;
 pub mod changes;
 mod format;
 mod head;
 mod history;
-pub mod holdings;
 mod ledger;
 mod log;
 mod seal;

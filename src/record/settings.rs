@@ -7,7 +7,9 @@ use std::path::Path;
 use super::Record;
 use crate::engine::launch;
 use crate::finding::{Code, Finding};
-use crate::pair::{Engine, ModelTable, Pair, PairFile, check_revision, parse_hub, relative_path};
+use crate::pair::{
+    EngineTable, ModelTable, Pair, PairFile, check_revision, parse_hub, relative_path,
+};
 use crate::support::difference::{self, Difference};
 use crate::support::secrets::{self, REDACTED, publishable};
 use crate::support::text::{join, some_of};
@@ -29,7 +31,7 @@ pub fn as_recorded(settings: &PairFile, folder: Option<&Path>) -> PairFile {
         spell_plainly(table);
     }
     file.test.prompts.iter_mut().for_each(relative);
-    file.engine = file.engine.as_ref().map(Engine::publishable);
+    file.engine = file.engine.as_ref().map(EngineTable::publishable);
     if let Some(evidence) = &mut file.evidence {
         evidence.url = secrets::redact_value("url", &evidence.url);
     }
@@ -81,7 +83,11 @@ pub fn is_recorded_as(typed: &str, recorded: &str) -> bool {
 
 /// The record's engine and the pair file's, each as `reduce` leaves it. A setting for which the
 /// record has only a placeholder cannot be seen to change.
-fn comparable(recorded: &Engine, own: &Engine, reduce: fn(&Engine) -> Engine) -> [Engine; 2] {
+fn comparable(
+    recorded: &EngineTable,
+    own: &EngineTable,
+    reduce: fn(&EngineTable) -> EngineTable,
+) -> [EngineTable; 2] {
     let (mut present, at_first) = (own.publishable(), first_release::engine(own));
     if reduce(recorded).args == reduce(&at_first).args {
         present.args = at_first.args;
@@ -92,7 +98,7 @@ fn comparable(recorded: &Engine, own: &Engine, reduce: fn(&Engine) -> Engine) ->
 }
 
 /// The flags and variables of `own` with a setting for which `recorded` has only a placeholder.
-pub fn recorded_as_placeholders(recorded: &Engine, own: &Engine) -> Vec<String> {
+pub fn recorded_as_placeholders(recorded: &EngineTable, own: &EngineTable) -> Vec<String> {
     let (today, mut at_first) = (own.publishable(), first_release::engine(own));
     let hides_more =
         |old: &str, new: &str| old.matches(REDACTED).count() > new.matches(REDACTED).count();
@@ -140,12 +146,12 @@ pub fn disagreements(recorded: &PairFile, settings: &PairFile, folder: &Path) ->
 
 /// While the arguments hold a key, no change to them is taken for harmless: another address or log
 /// setting changes where that key is exposed.
-fn has_a_key_in_clear(engine: &Engine) -> bool {
+fn has_a_key_in_clear(engine: &EngineTable) -> bool {
     !secrets::without_secret_flags(&engine.args).1.is_empty()
         && engine.args != engine.redacted().args
 }
 
-fn without_secrets(engine: &Engine) -> Engine {
+fn without_secrets(engine: &EngineTable) -> EngineTable {
     engine.without_secrets().0
 }
 
@@ -192,7 +198,7 @@ pub fn with_local_values(recorded: &PairFile, local: &PairFile) -> PairFile {
 }
 
 /// `twin` is `local` as a record would hold it.
-fn put_back(engine: &mut Engine, local: &Engine, twin: &Engine) {
+fn put_back(engine: &mut EngineTable, local: &EngineTable, twin: &EngineTable) {
     let flag_before = |words: &[String], at: usize| at.checked_sub(1).map(|at| words[at].clone());
     let written = engine.args.clone();
     let mut unused: Vec<usize> = (0..twin.args.len()).collect();
@@ -215,7 +221,7 @@ fn put_back(engine: &mut Engine, local: &Engine, twin: &Engine) {
 
 /// Whether `old` has a secret or a folder that `new` lacks, and that no record could give back.
 pub fn loses_local_values(old: &PairFile, new: &PairFile) -> bool {
-    fn values(engine: &Engine) -> impl Iterator<Item = &String> {
+    fn values(engine: &EngineTable) -> impl Iterator<Item = &String> {
         engine.args.iter().chain(engine.env.values())
     }
     old.engine.as_ref().is_some_and(|engine| {
@@ -229,7 +235,7 @@ pub fn loses_local_values(old: &PairFile, new: &PairFile) -> bool {
 
 /// Names the arguments and variables of `engine` that still lack a folder, or a setting that the
 /// first release took for a secret. A secret is not missed: its place is the server's environment.
-pub fn left_out_of(engine: &Engine, holder: &str) -> Option<Finding> {
+pub fn left_out_of(engine: &EngineTable, holder: &str) -> Option<Finding> {
     // Too long for a count, so that it is a secret wherever one is likely.
     const ANY_VALUE: &str = "123456789012";
     let mut filled = engine.clone();
@@ -259,7 +265,7 @@ mod tests {
 
     #[test]
     fn a_setting_that_was_taken_for_a_secret_is_named_and_a_secret_is_not() {
-        let own: Engine = toml::from_str(
+        let own: EngineTable = toml::from_str(
             "name = 'vllm'\nargs = ['--api-key', 'a', '--hf-overrides', '{\"rows_per_token\": 4}']\n\
              env = { HF_TOKEN = 'b', TOKEN_ORDER = 'sorted' }",
         )

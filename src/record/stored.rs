@@ -9,7 +9,7 @@ use super::{Record, seal, settings};
 use crate::error::Error;
 use crate::support::digest::Digest;
 use crate::support::limits::RECORD_BYTES;
-use crate::support::{bounded, impostor, text};
+use crate::support::{bounded, sniff, text};
 
 pub const RESTORE_IT: &str = "records are never edited or removed; restore it from version control";
 
@@ -113,10 +113,7 @@ impl Stored {
             return Err(unreadable(cause, "a newer format needs a newer draftlock"));
         }
         let mut record = parsed.map_err(|cause| {
-            unreadable(
-                impostor::instead_of_json(text.as_bytes(), &cause),
-                RESTORE_IT,
-            )
+            unreadable(sniff::instead_of_json(text.as_bytes(), &cause), RESTORE_IT)
         })?;
         if !seal::is_intact(&text, &record.digest) {
             return Err(Fault::broken(&path, "it was changed after it was written"));

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::section::Section;
 use super::{About, Event, Exit, benchmark, comparison};
-use crate::audit::Deployment;
+use crate::audit::ResolvedPair;
 use crate::bench::{Benchmark, Measurement, Sweep};
 use crate::checkpoint::catalogue::Declared;
 use crate::error::{Error, ErrorKind};
@@ -68,7 +68,7 @@ pub(super) struct PairReport {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) verdict: Option<Verdict>,
     #[serde(flatten)]
-    pub(super) deployment: Option<Deployment>,
+    pub(super) deployment: Option<ResolvedPair>,
     /// Rules that could not run.
     pub(super) skipped: Vec<Skipped>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -1,6 +1,6 @@
 //! A pair as a few aligned lines, the same after a run and from a record.
 
-use crate::audit::{Deployment, ModelEntry};
+use crate::audit::{ModelEntry, ResolvedPair};
 use crate::engine::Effective;
 use crate::record::Locked;
 use crate::rules::provenance::{Provenance, Relation};
@@ -32,7 +32,7 @@ impl Summary {
     }
 
     /// `in_full` gives whole commits and every file's digest.
-    pub fn deployment(&mut self, deployment: &Deployment, in_full: bool) {
+    pub fn deployment(&mut self, deployment: &ResolvedPair, in_full: bool) {
         self.model("target", &deployment.target, in_full);
         let (Some(draft), Some(tree)) = (&deployment.draft, deployment.tree) else {
             self.row("draft", "none: speculation is off");
@@ -72,7 +72,7 @@ impl Summary {
         );
     }
 
-    fn engine(&mut self, deployment: &Deployment, in_full: bool) {
+    fn engine(&mut self, deployment: &ResolvedPair, in_full: bool) {
         if let Some(engine) = &deployment.engine {
             let variables = engine
                 .env

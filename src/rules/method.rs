@@ -2,7 +2,7 @@
 
 use super::{Skip, Subject, model_of, tensors_of};
 use crate::checkpoint::{Checkpoint, Kind, Model, Tensors};
-use crate::engine::{Product, vllm};
+use crate::engine::{EngineId, vllm};
 use crate::finding::{Code, Finding, Label};
 use crate::pair::{Method, Pair};
 
@@ -20,11 +20,11 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     }
     let (because, label) = evidence(draft, tensors_of(subject.draft)?);
     let engine = subject.pair.intent.engine.as_ref();
-    let mend = match engine.and_then(|engine| Product::named(&engine.name)) {
-        Some(Product::Sglang) => {
+    let mend = match engine.and_then(|engine| EngineId::named(&engine.name)) {
+        Some(EngineId::Sglang) => {
             format!("use `--speculative-algorithm {shown}` (`--method {shown}` here)")
         }
-        Some(Product::Vllm) => format!(
+        Some(EngineId::Vllm) => format!(
             "use `\"method\": \"{}\"` (`--method {shown}` here)",
             vllm::spelling(shown)
         ),
@@ -57,7 +57,7 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
 /// To SGLang, NEXTN is another name for EAGLE.
 pub fn is_alias(pair: &Pair, one: Method, other: Method) -> bool {
     let engine = pair.intent.engine.as_ref();
-    engine.and_then(|engine| Product::named(&engine.name)) == Some(Product::Sglang)
+    engine.and_then(|engine| EngineId::named(&engine.name)) == Some(EngineId::Sglang)
         && [one, other]
             .iter()
             .all(|method| matches!(method, Method::Eagle | Method::Nextn))

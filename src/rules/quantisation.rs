@@ -4,7 +4,7 @@
 use super::{Skip, Subject, not_portable};
 use crate::checkpoint::quantisation::{Quantisation, is_companion, is_float};
 use crate::checkpoint::{Checkpoint, families};
-use crate::engine::{Product, Release};
+use crate::engine::{EngineId, Release};
 use crate::finding::{Code, Finding};
 use crate::support::text::some_of;
 
@@ -18,11 +18,11 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     let floats = FloatModules::of(subject.draft)
         .filter(|_| is_a_head && subject.pair.intent.engine.is_none());
     let Some(floats) = floats else { return Ok(()) };
-    let on = |product: Product| {
+    let on = |product: EngineId| {
         let release = product.newest();
         floats.finding(Code::UnlistedModules, &release, &floats.unlisted(&release))
     };
-    findings.extend(match Product::ALL.map(on) {
+    findings.extend(match EngineId::ALL.map(on) {
         [Some(_), Some(finding)] => Some(Finding {
             message: format!("{}, and so does SGLang", finding.message),
             ..finding

@@ -2,7 +2,7 @@
 
 use super::{Skip, Subject, not_portable};
 use crate::engine::sglang::releases::UNINDEXED_MTP;
-use crate::engine::{Product, Release};
+use crate::engine::{EngineId, Release};
 use crate::finding::{Code, Finding};
 use crate::support::text::join;
 
@@ -18,7 +18,7 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     let loads = |release: &Release| {
         let is_spared =
             |(class, span): &(&str, _)| draft.architecture() == Some(class) && release.has(*span);
-        release.product == Product::Sglang
+        release.product == EngineId::Sglang
             && unindexed.files == ["mtp.safetensors"]
             && UNINDEXED_MTP.iter().any(is_spared)
     };
@@ -32,7 +32,7 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     let named = Release::named_by(subject.pair);
     findings.extend(match named {
         Some(release) => (!loads(&release)).then(|| fault(&format!("{release} does not"))),
-        None if loads(&Product::Sglang.newest()) => Some(not_portable(fault("vLLM does not"))),
+        None if loads(&EngineId::Sglang.newest()) => Some(not_portable(fault("vLLM does not"))),
         None => Some(fault("engines do not")),
     });
     Ok(())

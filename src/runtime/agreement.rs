@@ -5,11 +5,11 @@
 
 use candle_core::Tensor;
 
-use super::cache::Segment;
 use super::chunks;
+use super::decode::verifier::Transcript;
 use super::draft::Draft;
 use super::reading::{Reading, SCORED_ROWS};
-use super::verifier::Transcript;
+use super::state::Segment;
 use crate::error::Result;
 
 /// For each depth, whether each guess was right. `transcript` has the features that the draft gets.

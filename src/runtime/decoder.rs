@@ -2,24 +2,24 @@
 
 use candle_core::Tensor;
 
-use super::backend::On;
-use super::cache::{KvCache, Segment};
-use super::layer::Layer;
-use super::rope::Rope;
-use super::weights::{Matrix, RmsNorm, Table, Weights};
+use super::backend::BackendRef;
+use super::layers::Layer;
+use super::layers::rope::Rope;
+use super::state::{KvCache, Segment};
+use super::weights::{Linear, RmsNorm, Weight, WeightStore};
 use super::{CHUNK_ROWS, chunks};
 use crate::checkpoint::{Block, Model};
 use crate::error::Result;
 
 /// What comes before a model's layers and after them. A draft may borrow these.
 pub struct Ends {
-    pub embedding: Table,
+    pub embedding: Weight,
     pub norm: RmsNorm,
-    pub head: Matrix,
+    pub head: Linear,
 }
 
 pub struct Decoder {
-    pub on: On,
+    pub on: BackendRef,
     pub ends: Ends,
     rope: Rope,
     layers: Vec<Layer>,
@@ -36,10 +36,10 @@ pub struct Pass {
 }
 
 impl Ends {
-    pub fn load(weights: &Weights, model: &Model, block: &Block) -> Result<Self> {
+    pub fn load(weights: &WeightStore, model: &Model, block: &Block) -> Result<Self> {
         Ok(Self {
-            head: weights.place(weights.table(&model.output_head())?)?,
-            embedding: weights.table(&model.names.embedding())?,
+            head: weights.place(weights.weight(&model.output_head())?)?,
+            embedding: weights.weight(&model.names.embedding())?,
             norm: weights.norm(&model.names.top("norm.weight"), block.norm_epsilon)?,
         })
     }
@@ -56,7 +56,12 @@ impl Pass {
 }
 
 impl Decoder {
-    pub fn load(weights: &Weights, model: &Model, block: &Block, taps: Vec<usize>) -> Result<Self> {
+    pub fn load(
+        weights: &WeightStore,
+        model: &Model,
+        block: &Block,
+        taps: Vec<usize>,
+    ) -> Result<Self> {
         let layer = |index| {
             Layer::load(
                 weights,

@@ -6,7 +6,7 @@ use indicatif::HumanBytes;
 use sysinfo::{Process, ProcessesToUpdate, System};
 
 use super::reading::SCORED_ROWS;
-use super::{CHUNK_ROWS, On, Runnable};
+use super::{BackendRef, CHUNK_ROWS, Runnable};
 use crate::error::{Error, Result};
 
 /// The tokenizer, thread stacks and the allocator's slack.
@@ -70,7 +70,7 @@ impl Need {
     }
 
     /// Both figures in words, if there is too little.
-    pub fn shortfall(&self, on: On) -> Result<Option<String>> {
+    pub fn shortfall(&self, on: BackendRef) -> Result<Option<String>> {
         let (available, place) = match on.free_memory()? {
             Some(bytes) => (Some(bytes), " on the GPU"),
             None => (available_on_the_host(), ""),
@@ -87,7 +87,7 @@ impl Need {
     }
 
     /// Fails, before anything is downloaded or loaded, if the run would not fit.
-    pub fn require(&self, on: On) -> Result<()> {
+    pub fn require(&self, on: BackendRef) -> Result<()> {
         let help = "this says nothing about the pair; use a larger machine, or `check`, which loads no weights";
         self.shortfall(on)?.map_or(Ok(()), |figures| {
             Err(Error::environment(format!("too little memory: this run {figures}")).help(help))

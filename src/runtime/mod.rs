@@ -1,31 +1,16 @@
 //! The embedded runtime: one decoder driven by config, the drafts, the tree and the kernels.
 
 pub mod agreement;
-mod attention;
 mod backend;
-mod cache;
-mod cpu;
+mod decode;
 mod decoder;
-mod decoding;
 mod draft;
-#[cfg(any(test, feature = "cuda"))]
-mod gpu;
-pub mod inspection;
-mod kernels;
-mod layer;
+mod layers;
 pub mod memory;
-mod mlp;
-mod pace;
 pub mod peak;
-pub mod plain;
-pub mod predictor;
-mod propose;
 mod reading;
-mod rope;
 mod runnable;
-pub mod speculate;
-mod trace;
-mod verifier;
+mod state;
 mod weights;
 
 #[cfg(test)]
@@ -33,19 +18,21 @@ mod tests;
 
 use candle_core::Tensor;
 
-pub use backend::{DeviceChoice, On};
+pub use backend::BackendRef;
+pub use backend::cpu::thread_pool::threads;
+pub use backend::device::DeviceChoice;
+pub use backend::sample::Sampler;
+pub use decode::draft_length::{DraftLengthPolicy, Length, chain};
+pub use decode::propose::Drafter;
+pub use decode::speculate::speculate;
+pub use decode::trace::{Trace, trace};
+pub use decode::verifier::{Replay, TargetVerifier, Transcript};
+pub use decode::{Decoding, Generation, Request, Stop, plain, predictor, speculate};
 pub use decoder::Decoder;
-pub use decoding::{Decoding, Generation, Request, Stop};
 pub use draft::{Draft, Variation};
-pub use kernels::crew::threads;
-pub use kernels::sample::Sampler;
-pub use pace::{Length, Pace, chain};
-pub use propose::Drafter;
 pub use reading::{Reading, Text};
 pub use runnable::Runnable;
-pub use speculate::speculate;
-pub use trace::{Trace, trace};
-pub use verifier::{Live, Replay, Transcript};
+pub use weights::inspection;
 
 use crate::error::Result;
 

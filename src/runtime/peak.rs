@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use peakmem_alloc::{INSTRUMENTED_SYSTEM, PeakMemAlloc, PeakMemAllocTrait};
 
-use super::backend::On;
+use super::backend::BackendRef;
 use crate::error::Result;
 
 /// Resident memory would not do: it counts what the allocator keeps from an earlier run.
@@ -17,7 +17,7 @@ static HEAP: &PeakMemAlloc<System> = &INSTRUMENTED_SYSTEM;
 const SAMPLE_EVERY: Duration = Duration::from_millis(1);
 
 /// Exact on the host. A GPU is sampled, which slows the work and can miss a short peak.
-pub fn during(on: On, work: impl FnOnce() -> Result<()>) -> Result<u64> {
+pub fn during(on: BackendRef, work: impl FnOnce() -> Result<()>) -> Result<u64> {
     let Some(free) = on.free_memory()? else {
         HEAP.reset_peak_memory();
         return work().map(|()| HEAP.get_peak_memory() as u64);

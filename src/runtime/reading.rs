@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use candle_core::Tensor;
 
-use super::cache::KvCache;
+use super::decode::choose;
+use super::decode::verifier::Transcript;
 use super::decoder::{Decoder, Ends, Pass};
-use super::decoding::choose;
-use super::layer::Layer;
-use super::rope::Rope;
+use super::layers::Layer;
+use super::layers::rope::Rope;
 use super::runnable::Opened;
-use super::verifier::Transcript;
+use super::state::KvCache;
 use super::{CHUNK_ROWS, chunks};
 use crate::error::Result;
 use crate::support::progress;
@@ -97,7 +97,7 @@ impl Opened<'_> {
         let (weights, model, block) = (&self.weights, self.runnable.model, self.runnable.block);
         let embed = |text: &Text| {
             weights
-                .table(&model.names.embedding())?
+                .weight(&model.names.embedding())?
                 .rows(weights.on, &text.tokens)
         };
         let mut streams: Vec<Tensor> = texts.iter().map(embed).collect::<Result<_>>()?;

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use safetensors::Dtype;
 
-use super::backend::On;
+use super::backend::BackendRef;
+use super::backend::cpu::matmul::Precision;
 use super::decoder::{Decoder, Ends};
 use super::draft::Draft;
-use super::inspection::Inspection;
-use super::kernels::matmul::Precision;
-use super::weights::{self, Weights};
+use super::weights::inspection::Inspection;
+use super::weights::{self, WeightStore};
 use crate::checkpoint::{Block, Checkpoint, Model, RopeScaling, Tensors, layout};
 use crate::error::Result;
 use crate::source::Source;
@@ -37,7 +37,7 @@ pub struct Runnable<'a> {
 /// A checkpoint whose weights are on disk.
 pub struct Opened<'a> {
     pub(super) runnable: &'a Runnable<'a>,
-    pub(super) weights: Weights<'a>,
+    pub(super) weights: WeightStore<'a>,
 }
 
 impl<'a> Runnable<'a> {
@@ -53,7 +53,7 @@ impl<'a> Runnable<'a> {
         let (Some(block), []) = (&model.block, &model.unsupported[..]) else {
             return Err(format!("the {side} has {}", text::join(&model.unsupported)));
         };
-        // Weights are used where they lie, so each has to lie in order.
+        // WeightStore are used where they lie, so each has to lie in order.
         if let Some((name, _)) = tensors.by_name.iter().find(|(_, info)| info.is_scattered()) {
             return Err(format!(
                 "the {side}'s `{name}` was saved as a view that is not contiguous"
@@ -120,7 +120,7 @@ impl<'a> Runnable<'a> {
     }
 
     /// Whether the device multiplies in the weights' own precision, and not in `f32`.
-    pub fn is_rounded(&self, on: On) -> bool {
+    pub fn is_rounded(&self, on: BackendRef) -> bool {
         let mut precisions = self.dtypes.iter().copied().flat_map(weights::precision);
         precisions.any(|precision| on.rounding(precision) > on.rounding(Precision::F32))
     }
@@ -135,10 +135,10 @@ impl<'a> Runnable<'a> {
     }
 
     /// Downloads what is not yet on disk.
-    pub fn open(&self, on: On) -> Result<Opened<'_>> {
+    pub fn open(&self, on: BackendRef) -> Result<Opened<'_>> {
         Ok(Opened {
             runnable: self,
-            weights: Weights::fetch(on, self.source, self.tensors)?,
+            weights: WeightStore::fetch(on, self.source, self.tensors)?,
         })
     }
 }

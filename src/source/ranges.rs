@@ -9,7 +9,7 @@ use super::memo::{Answer, Memo};
 use super::repository::Repository;
 use super::{Entry, MOST_BYTES_IN_MEMORY, folder};
 use crate::error::Result;
-use crate::support::impostor;
+use crate::support::sniff;
 
 /// From a server that ignores Range, only the start of a file is worth reading up to.
 const MOST_SKIPPED_BYTES: u64 = 1 << 20;
@@ -114,5 +114,5 @@ fn is_suspect(range: &Range<u64>, bytes: &[u8]) -> bool {
     // A safetensors file opens with a length of under 4 GiB, whose low bytes may look like text.
     let is_a_length = (bytes.first_chunk().copied().map(u64::from_le_bytes))
         .is_some_and(|length| (1..1 << 32).contains(&length));
-    range.start == 0 && !is_a_length && impostor::likely(bytes).is_some()
+    range.start == 0 && !is_a_length && sniff::likely(bytes).is_some()
 }

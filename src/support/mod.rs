@@ -7,11 +7,11 @@ pub mod difference;
 pub mod digest;
 #[cfg(test)]
 pub mod fuzz;
-pub mod impostor;
 pub mod interrupt;
 pub mod limits;
 pub mod output;
 pub mod progress;
 pub mod secrets;
+pub mod sniff;
 pub mod text;
 pub mod threads;

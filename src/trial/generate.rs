@@ -10,7 +10,7 @@ use crate::audit::{Audit, Opened};
 use crate::error::{Error, Result};
 use crate::pair::{Pair, TreeShape};
 use crate::rules::{self, Assessment};
-use crate::runtime::{Decoding, Generation, Live, Request, Runnable, plain, speculate};
+use crate::runtime::{Decoding, Generation, Request, Runnable, TargetVerifier, plain, speculate};
 use crate::support::progress;
 
 /// What one prompt gave.
@@ -96,7 +96,7 @@ fn complete(setup: &Setup, seed: u64) -> std::result::Result<Vec<Completion>, Ha
             return Ok(results.map(|plain| plain.generation).collect());
         };
         let results = speculate(
-            &Live {
+            &TargetVerifier {
                 target: &target,
                 sampler,
             },

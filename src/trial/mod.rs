@@ -35,7 +35,7 @@ use crate::error::Result;
 use crate::finding::{Code, Finding};
 use crate::pair::{ModeTable, Pair};
 use crate::rules::Assessment;
-use crate::runtime::On;
+use crate::runtime::BackendRef;
 
 pub const DEFAULT_MAX_NEW_TOKENS: usize = 48;
 const RULE: &str = "behaviour";
@@ -44,7 +44,7 @@ const OVERSHOOT_TOKENS: usize = 64;
 
 #[derive(Clone, Debug)]
 pub struct Plan {
-    pub on: On,
+    pub on: BackendRef,
     pub prompts: PromptSet,
     pub max_new_tokens: usize,
     /// The one that flags ask for. A trial runs it beside the default and the pair file's.

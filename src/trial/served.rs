@@ -1,7 +1,7 @@
 //! The pair as the named engine loads it, where that is not what the files alone would give.
 
 use crate::audit::Audit;
-use crate::engine::Product;
+use crate::engine::EngineId;
 use crate::finding::Side;
 use crate::runtime::Runnable;
 
@@ -11,7 +11,7 @@ pub fn configure(audit: &Audit, target: &mut Runnable, draft: &mut Runnable) {
         draft.borrows_embedding = effective.embedding == Side::Target;
         draft.borrows_head = effective.head == Side::Target;
         let engine = audit.pair.intent.engine.as_ref();
-        draft.drops_fc_bias = engine.and_then(|e| Product::named(&e.name)) == Some(Product::Vllm);
+        draft.drops_fc_bias = engine.and_then(|e| EngineId::named(&e.name)) == Some(EngineId::Vllm);
         // With another number of them the engine does not start, which the audit has said.
         if effective.taps.len() == taps.len() {
             taps = effective.taps;

@@ -10,7 +10,7 @@ use super::statistics::{self, Tally};
 use crate::pair::{ModeTable, TreeShape};
 use crate::runtime::plain::{self, Plain};
 use crate::runtime::{
-    Decoder, Decoding, Draft, Generation, Live, Replay, Request, Stop, Text, speculate,
+    Decoder, Decoding, Draft, Generation, Replay, Request, Stop, TargetVerifier, Text, speculate,
 };
 use crate::support::digest::Digest;
 use crate::support::progress;
@@ -148,7 +148,7 @@ impl<'a> Smoke<'a> {
             max_new_tokens: self.stop.max_new_tokens + self.tree.depth(),
             ..self.stop.clone()
         };
-        let live = Live {
+        let live = TargetVerifier {
             target: self.target,
             sampler: sampler(mode),
         };

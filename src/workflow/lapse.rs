@@ -1,6 +1,6 @@
 //! Evidence, waivers and measurements are about the models that they were recorded with.
 
-use crate::audit::Deployment;
+use crate::audit::ResolvedPair;
 use crate::finding::{Code, Finding, Side};
 use crate::outcome::Outcome;
 use crate::pair::{Allow, Pair};
@@ -18,7 +18,7 @@ fn with_a_draft(history: &History) -> impl DoubleEndedIterator<Item = &Record> +
 
 /// The record of other weights for which the pair's `[evidence]` was given, unless it has been
 /// stated for these too.
-pub fn evidence<'a>(history: &'a History, pair: &Pair, now: &Deployment) -> Option<&'a Record> {
+pub fn evidence<'a>(history: &'a History, pair: &Pair, now: &ResolvedPair) -> Option<&'a Record> {
     let stated = settings::as_recorded(&pair.intent, None).evidence;
     let mut with_it = with_a_draft(history).filter(|record| {
         pair.speculates() && stated.is_some() && record.pair_file.evidence == stated
@@ -33,7 +33,7 @@ pub fn evidence<'a>(history: &'a History, pair: &Pair, now: &Deployment) -> Opti
 }
 
 /// Where the pair's provenance rests on evidence that has lapsed.
-pub fn old_evidence(history: &History, pair: &Pair, now: &Deployment) -> Option<[Finding; 2]> {
+pub fn old_evidence(history: &History, pair: &Pair, now: &ResolvedPair) -> Option<[Finding; 2]> {
     let rests_on_it = matches!(now.provenance, Provenance::Operator { .. });
     let number = evidence(history, pair, now).filter(|_| rests_on_it)?.number;
     let message =
@@ -136,7 +136,7 @@ fn why_it_lapses(
     ))
 }
 
-fn has_seen(record: &Record, finding: &Finding, now: &Deployment) -> bool {
+fn has_seen(record: &Record, finding: &Finding, now: &ResolvedPair) -> bool {
     let code = finding.code;
     // A later release may word a finding about the same pair differently.
     let is_the_same_pair = record.deployment.serves_as(now) && !code.needs_trial();
@@ -149,7 +149,7 @@ fn has_seen(record: &Record, finding: &Finding, now: &Deployment) -> bool {
 }
 
 /// A message without what changes although the fault does not: commits, releases and measured figures.
-fn gist(code: Code, message: &str, deployment: &Deployment) -> String {
+fn gist(code: Code, message: &str, deployment: &ResolvedPair) -> String {
     match code {
         Code::WeakMode => message.split(": ").next().unwrap_or(message).to_owned(),
         _ if code.needs_trial() => String::new(),
@@ -167,7 +167,7 @@ fn gist(code: Code, message: &str, deployment: &Deployment) -> String {
 }
 
 /// For a static record: what has changed since the pair was last run, or first audited.
-pub fn untried(history: &History, now: &Deployment) -> Option<Finding> {
+pub fn untried(history: &History, now: &ResolvedPair) -> Option<Finding> {
     let draft = now.draft.as_ref()?;
     let has_this_draft =
         |record: &Record| (record.deployment.draft.iter()).any(|old| old.has_the_weights_of(draft));

@@ -1,7 +1,7 @@
 //! Records a pair as its pair file has it, on the same terms as an upgrade.
 
 use super::{Terms, lapse};
-use crate::audit::Shelf;
+use crate::audit::CheckpointCache;
 use crate::error::Result;
 use crate::finding::Verdict;
 use crate::outcome::Outcome;
@@ -11,14 +11,14 @@ use crate::trial::Plan;
 
 /// The record is absent unless the pair passed.
 pub fn lock(
-    shelf: &Shelf,
+    checkpoints: &CheckpointCache,
     ledger: &mut Ledger,
     pair: Pair,
     plan: Option<&Plan>,
     terms: &Terms,
 ) -> Result<(Outcome, Option<Locked>)> {
-    let audit = super::audit(shelf, pair, ledger.history.newest())?;
-    let mut outcome = terms.judge(shelf, ledger, &audit, plan)?;
+    let audit = super::audit(checkpoints, pair, ledger.history.newest())?;
+    let mut outcome = terms.judge(checkpoints, ledger, &audit, plan)?;
     let lapsed = lapse::old_evidence(&ledger.history, &audit.pair, &outcome.deployment);
     outcome
         .assessment

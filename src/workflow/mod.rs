@@ -13,7 +13,7 @@ use std::path::Path;
 
 pub use terms::Terms;
 
-use crate::audit::{Audit, Shelf};
+use crate::audit::{Audit, CheckpointCache};
 use crate::engine::launch;
 use crate::error::Result;
 use crate::pair::Pair;
@@ -29,8 +29,8 @@ pub fn pair_from(file: &Path, bytes: &[u8]) -> Result<Pair> {
 }
 
 /// The audit of a pair that has this record, if any.
-fn audit(shelf: &Shelf, pair: Pair, stored: Option<&Stored>) -> Result<Audit> {
-    let mut audit = Audit::gather_from(shelf, pair)?;
+fn audit(checkpoints: &CheckpointCache, pair: Pair, stored: Option<&Stored>) -> Result<Audit> {
+    let mut audit = Audit::gather_from(checkpoints, pair)?;
     audit.recorded = stored.map(|stored| stored.record.deployment.clone());
     Ok(audit)
 }

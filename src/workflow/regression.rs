@@ -1,6 +1,6 @@
 //! Holds a pair that is about to be recorded to what its history has measured.
 
-use crate::audit::{Audit, Deployment, Shelf};
+use crate::audit::{Audit, CheckpointCache, ResolvedPair};
 use crate::error::Result;
 use crate::finding::{Code, Finding};
 use crate::outcome::Outcome;
@@ -14,7 +14,7 @@ use crate::trial::{self, Comparison, Plan, Trial};
 const ACCEPT: &str = "if the new pair is still the one to serve, add --accept-drop and --reason";
 
 pub struct Regression<'a> {
-    pub shelf: &'a Shelf<'a>,
+    pub checkpoints: &'a CheckpointCache<'a>,
     pub ledger: &'a Ledger,
     pub audit: &'a Audit,
     pub plan: &'a Plan,
@@ -33,7 +33,7 @@ impl Regression<'_> {
             return Ok(());
         };
         let (deployment, is_live) = (&outcome.deployment, before.is_live() || trial.is_live());
-        let is_the_latest = |other: &Deployment| other.drafts_as(&latest.deployment, is_live);
+        let is_the_latest = |other: &ResolvedPair| other.drafts_as(&latest.deployment, is_live);
         let is_comparable = |(record, _): &Baseline| {
             tree_of(&record.deployment) == tree_of(deployment)
                 && !record.compare(Some(trial)).is_empty()
@@ -105,7 +105,7 @@ impl Regression<'_> {
         };
         let mut pair = self.audit.pair.clone();
         pair.intent.tree = TreeTable::default().or(tree);
-        let audit = Audit::gather_from(self.shelf, pair)?;
+        let audit = Audit::gather_from(self.checkpoints, pair)?;
         if audit.effective_tree() != tree {
             return Ok(None);
         }
@@ -175,6 +175,6 @@ fn other_prompts(record: &Record, before: &Trial, after: &Trial) -> Option<Findi
     })
 }
 
-fn tree_of(deployment: &Deployment) -> Option<TreeShape> {
+fn tree_of(deployment: &ResolvedPair) -> Option<TreeShape> {
     deployment.tree.map(|tree| tree.effective)
 }

@@ -2,7 +2,7 @@
 
 use super::lapse;
 use super::regression::Regression;
-use crate::audit::{Audit, Shelf};
+use crate::audit::{Audit, CheckpointCache};
 use crate::error::Result;
 use crate::outcome::Outcome;
 use crate::record::artifacts::Artifacts;
@@ -22,7 +22,7 @@ impl Terms<'_> {
     /// Tests the pair, and holds it to its history.
     pub(super) fn judge(
         &self,
-        shelf: &Shelf,
+        checkpoints: &CheckpointCache,
         ledger: &Ledger,
         audit: &Audit,
         plan: Option<&Plan>,
@@ -35,7 +35,7 @@ impl Terms<'_> {
             Some(plan) => {
                 let accepted = self.reason.filter(|_| self.accepts_a_drop);
                 Regression {
-                    shelf,
+                    checkpoints,
                     ledger,
                     audit,
                     plan,

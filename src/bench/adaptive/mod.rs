@@ -14,7 +14,7 @@ use super::race::{Contender, heat, race};
 use super::results::Entry;
 use super::{Attempt, Figure, Options, advice};
 use crate::audit::Audit;
-use crate::runtime::{Drafter, Length, Pace, chain};
+use crate::runtime::{DraftLengthPolicy, Drafter, Length, chain};
 use crate::trial::statistics::{self, Tally};
 use crate::trial::{Estimate, PromptSet};
 
@@ -72,7 +72,7 @@ pub fn compare<'a>(
     let reaches: Vec<&[usize]> = traces.iter().map(|trace| &trace.reaches[..]).collect();
 
     let paced = |length, threshold| Drafter {
-        pace: Pace { length, threshold },
+        pace: DraftLengthPolicy { length, threshold },
         ..Drafter::new(rig.draft(), chain(longest))
     };
     let predicted = Length::Predicted(&predictor, &rig.target.ends.embedding);

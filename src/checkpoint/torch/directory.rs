@@ -7,7 +7,7 @@ use super::cursor::Cursor;
 use super::entry::{self, Entry};
 use super::{File, Flaw, Parsed, at_most, quoted};
 use crate::support::limits::{NAME_BYTES, ZIP_DIRECTORY_BYTES, ZIP_ENTRIES};
-use crate::support::{impostor, threads};
+use crate::support::{sniff, threads};
 
 /// Holds the whole directory of a draft head.
 const TAIL_BYTES: u64 = 4096;
@@ -77,7 +77,7 @@ fn require_zip(start: &[u8]) -> Parsed<()> {
             "it is a bare pickle, the legacy format from before torch 1.6",
         )),
         _ => Err(Flaw::damaged(
-            impostor::likely(start).unwrap_or("it is not a file that torch saved"),
+            sniff::likely(start).unwrap_or("it is not a file that torch saved"),
         )),
     }
 }
@@ -117,12 +117,8 @@ impl<'a> Tail<'a> {
 
     /// The directory's entry count, size and offset.
     fn directory_place(&self) -> Parsed<[u64; 3]> {
-        let cut_short = || {
-            Flaw::damaged(format!(
-                "{}: no zip directory ends it",
-                impostor::UNFINISHED
-            ))
-        };
+        let cut_short =
+            || Flaw::damaged(format!("{}: no zip directory ends it", sniff::UNFINISHED));
         let (locator, end) = self.end_record().ok_or_else(cut_short)?;
         if !locator.starts_with(b"PK\x06\x07") {
             let mut end = Cursor::new(end, PART);

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::place::Place;
-use crate::engine::Product;
+use crate::engine::EngineId;
 use crate::engine::flags::is_flag;
 use crate::support::limits::{YAML_ALIASES, YAML_NESTING, YAML_NODES};
 
@@ -12,7 +12,7 @@ pub const FLAG: &str = "--config";
 /// The arguments with the file's flags in place of its name. They come first, so that the line's
 /// own win. Nothing if no file is named, or it cannot be opened.
 pub fn written_out(
-    product: Product,
+    product: EngineId,
     arguments: &[String],
     place: &Place,
 ) -> Result<Option<Vec<String>>, String> {
@@ -52,7 +52,7 @@ pub fn written_out(
     Ok(Some([model, &flags.collect::<Vec<_>>(), own].concat()))
 }
 
-fn flag(product: Product, key: &str, value: &Value) -> Vec<String> {
+fn flag(product: EngineId, key: &str, value: &Value) -> Vec<String> {
     let text = |value: &Value| match value {
         Value::String(text) => text.clone(),
         Value::Null => "None".to_owned(),
@@ -62,7 +62,7 @@ fn flag(product: Product, key: &str, value: &Value) -> Vec<String> {
     match value {
         Value::Bool(true) => vec![name],
         // vLLM's switches that begin so have no opposite.
-        Value::Bool(false) if product == Product::Vllm && !key.starts_with("disable") => {
+        Value::Bool(false) if product == EngineId::Vllm && !key.starts_with("disable") => {
             vec![format!("--no-{key}")]
         }
         Value::Bool(false) => Vec::new(),

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use crate::engine::flags::is_flag;
-use crate::engine::{Flags, Product};
-use crate::pair::Engine;
+use crate::engine::{EngineId, Flags};
+use crate::pair::EngineTable;
 
 /// Where it listens and what it logs. Each takes one value.
 const FLAGS: &str = "--host --port --uds --root-path --ssl-keyfile --ssl-certfile --ssl-ca-certs \
@@ -52,18 +52,18 @@ pub fn is_a_harmless_variable(name: &str) -> bool {
 }
 
 /// Only what bears on what is served: no secret, address or log setting, and in one spelling.
-pub fn as_served(engine: &Engine) -> Engine {
+pub fn as_served(engine: &EngineTable) -> EngineTable {
     let (mut served, _) = engine.without_secrets();
     served.env.retain(|name, _| !is_a_harmless_variable(name));
     served.args = without_harmless_flags(&served.args);
-    if let Some(product) = Product::named(&served.name) {
+    if let Some(product) = EngineId::named(&served.name) {
         served.args = in_one_spelling(product, &served.args);
     }
     served
 }
 
 /// With the flags sorted, each apart from its value, and JSON without white space.
-fn in_one_spelling(product: Product, arguments: &[String]) -> Vec<String> {
+fn in_one_spelling(product: EngineId, arguments: &[String]) -> Vec<String> {
     let compact = |value: &str| match serde_json::from_str(value) {
         Ok(json @ (Value::Object(_) | Value::Array(_))) => json.to_string(),
         _ => value.to_owned(),
@@ -86,7 +86,7 @@ fn in_one_spelling(product: Product, arguments: &[String]) -> Vec<String> {
 }
 
 /// The same for a flag, its other names, its opposite and its dotted keys. Empty for the model.
-fn setting_of(product: Product, group: &[String]) -> String {
+fn setting_of(product: EngineId, group: &[String]) -> String {
     let flags = Flags::parse(product, &group[..1], &Default::default());
     let name = flags.given.first().map_or("", |(name, _)| name);
     let name = name
@@ -118,11 +118,11 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
-    use crate::engine::Product;
+    use crate::engine::EngineId;
     use crate::support::secrets;
 
     fn known_flags() -> BTreeSet<&'static str> {
-        let tables = [Product::Sglang, Product::Vllm].map(Product::known_flags);
+        let tables = [EngineId::Sglang, EngineId::Vllm].map(EngineId::known_flags);
         tables.into_iter().flatten().map(|row| row.0).collect()
     }
 

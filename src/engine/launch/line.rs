@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use super::program::Invocation;
 use super::server::{Server, decisive_settings, fault};
 use super::{absorb, config, named, open, shell};
-use crate::engine::{Product, sglang};
+use crate::engine::{EngineId, sglang};
 use crate::error::{Error, Result};
 use crate::finding::{Code, Finding};
-use crate::pair::{Engine, Method, Pair, Reference, check_revision};
+use crate::pair::{EngineTable, Method, Pair, Reference, check_revision};
 use crate::support::text::join;
 
 pub struct Line {
@@ -38,7 +38,7 @@ pub fn parse(text: &str) -> Result<Line> {
         candidates.extend(read);
     }
     let (varying, all) = (differences(&candidates), candidates.iter().flatten());
-    let engines: Vec<Engine> = all.clone().map(|one| one.server.engine.clone()).collect();
+    let engines: Vec<EngineTable> = all.clone().map(|one| one.server.engine.clone()).collect();
     let open: BTreeSet<String> = all.flat_map(|one| one.server.open.clone()).collect();
     let chosen = candidates.iter().position(Result::is_ok).unwrap_or(0);
     let Candidate {
@@ -92,8 +92,8 @@ fn may_add<'a>(open: impl IntoIterator<Item = &'a String>) -> String {
 }
 
 /// The warning for a line whose release is not stated, by itself or by `--engine`.
-pub fn assumed_release(engine: &Engine) -> Option<Finding> {
-    let product = Product::named(&engine.name)?;
+pub fn assumed_release(engine: &EngineTable) -> Option<Finding> {
+    let product = EngineId::named(&engine.name)?;
     let (name, (_, newest)) = (&engine.name, product.known_releases());
     matches!(engine.version.as_deref(), None | Some("latest")).then(|| {
         Finding::new(
@@ -191,10 +191,10 @@ fn pair_of(invocation: &Invocation, server: &Server) -> Result<Pair> {
     let may_have_more = !server.open.is_empty() || server.has_an_unread_config();
     match product {
         _ if named.speculates => {}
-        Product::Sglang => return Err(lacks(&format!("it has no {}", sglang::flags::ALGORITHM))),
-        Product::Vllm if may_have_more => return Err(lacks("it names no speculative method")),
+        EngineId::Sglang => return Err(lacks(&format!("it has no {}", sglang::flags::ALGORITHM))),
+        EngineId::Vllm if may_have_more => return Err(lacks("it names no speculative method")),
         // The model may be a speculator, which names its own target.
-        Product::Vllm => {}
+        EngineId::Vllm => {}
     }
     let needs_a_draft = named
         .method
@@ -224,7 +224,7 @@ fn pair_of(invocation: &Invocation, server: &Server) -> Result<Pair> {
     };
     let target = (named.target.as_ref()).ok_or_else(|| lacks("it names no model"))?;
     // vLLM opens the target's repository again for its MTP layer, perhaps at another revision.
-    let is_elsewhere = *product == Product::Vllm
+    let is_elsewhere = *product == EngineId::Vllm
         && named.draft_revision.is_some()
         && named.draft_revision != named.revision;
     let draft = named

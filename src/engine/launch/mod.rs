@@ -16,9 +16,9 @@ pub use harmless::as_served;
 pub use line::{Line, assumed_release, parse};
 pub use write::{Launch, Served, Speculation};
 
-use super::{Flags, Product, sglang, vllm};
+use super::{EngineId, Flags, sglang, vllm};
 use crate::error::{Error, Result};
-use crate::pair::{Engine, Method, Pair, PairFile, TreeTable};
+use crate::pair::{EngineTable, Method, Pair, PairFile, TreeTable};
 
 /// What an engine's flags say of the pair.
 pub struct Named {
@@ -51,29 +51,29 @@ impl Named {
 }
 
 /// Nothing for an engine that we do not know.
-pub fn named(engine: &Engine) -> std::result::Result<Option<Named>, String> {
+pub fn named(engine: &EngineTable) -> std::result::Result<Option<Named>, String> {
     let read = |product| {
         let flags = Flags::parse(product, &engine.args, &engine.env);
         match product {
-            Product::Sglang => sglang::flags::named(&flags),
-            Product::Vllm => vllm::flags::named(&flags),
+            EngineId::Sglang => sglang::flags::named(&flags),
+            EngineId::Vllm => vllm::flags::named(&flags),
         }
     };
-    Product::named(&engine.name).map(read).transpose()
+    EngineId::named(&engine.name).map(read).transpose()
 }
 
 /// The engine with only those arguments that say nothing of the pair.
-pub fn without_the_pair(engine: &Engine) -> Engine {
+pub fn without_the_pair(engine: &EngineTable) -> EngineTable {
     let named = named(engine).ok().flatten();
-    Engine {
+    EngineTable {
         args: named.map_or_else(|| engine.args.clone(), |named| named.rest),
         ..engine.clone()
     }
 }
 
 /// Whether the engine's arguments name a method, be it one that we know or not.
-pub fn has_a_method(engine: &Engine) -> bool {
-    Product::named(&engine.name).is_some_and(|product| {
+pub fn has_a_method(engine: &EngineTable) -> bool {
+    EngineId::named(&engine.name).is_some_and(|product| {
         let flags = Flags::parse(product, &engine.args, &engine.env);
         flags.has(sglang::flags::ALGORITHM) || vllm::flags::config(&flags).contains_key("method")
     })

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::shell::assignment;
 use super::{open, release};
-use crate::engine::{Product, Version};
+use crate::engine::{EngineId, Version};
 use crate::support::limits::LAUNCH_LINE_BYTES;
 use crate::support::{bounded, text};
 
@@ -20,7 +20,7 @@ pub struct Place {
     /// Files that could not be opened, and programs and options that could give the server more.
     pub unread: BTreeSet<String>,
     /// From an image or an install. The last of each engine counts.
-    pub releases: Vec<(Product, Option<Version>)>,
+    pub releases: Vec<(EngineId, Option<Version>)>,
     /// Where `cd` led.
     folder: Option<String>,
     /// Folders that a container is shown: outside, then inside.
@@ -32,7 +32,7 @@ pub struct Place {
 }
 
 impl Place {
-    pub fn release(&self, product: Product) -> Option<Version> {
+    pub fn release(&self, product: EngineId) -> Option<Version> {
         self.releases.iter().rfind(|(own, _)| *own == product)?.1
     }
 

@@ -4,7 +4,7 @@ use super::place::Place;
 use super::release;
 use super::shell::assignment;
 use super::wrappers::Wrappers;
-use crate::engine::Product;
+use crate::engine::EngineId;
 use crate::engine::flags::is_flag;
 
 /// These may mention an engine without starting it.
@@ -20,7 +20,7 @@ const STARTS: [&str; 4] = [
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Invocation {
-    pub product: Product,
+    pub product: EngineId,
     pub arguments: Vec<String>,
     pub place: Place,
 }
@@ -37,20 +37,20 @@ pub fn program_of(word: &str) -> &str {
 }
 
 /// The engine that `word` starts, and its arguments.
-fn engine<'a>(word: &str, after: &'a [String]) -> Option<(Product, &'a [String])> {
+fn engine<'a>(word: &str, after: &'a [String]) -> Option<(EngineId, &'a [String])> {
     match (program_of(word), after) {
-        ("sglang", [serve, rest @ ..]) if serve == "serve" => Some((Product::Sglang, rest)),
+        ("sglang", [serve, rest @ ..]) if serve == "serve" => Some((EngineId::Sglang, rest)),
         ("vllm" | "vllm.entrypoints.cli.main", [serve, rest @ ..]) if serve == "serve" => {
-            Some((Product::Vllm, rest))
+            Some((EngineId::Vllm, rest))
         }
-        ("sglang.launch_server" | "-msglang.launch_server", _) => Some((Product::Sglang, after)),
-        ("vllm.entrypoints.openai.api_server", _) => Some((Product::Vllm, after)),
+        ("sglang.launch_server" | "-msglang.launch_server", _) => Some((EngineId::Sglang, after)),
+        ("vllm.entrypoints.openai.api_server", _) => Some((EngineId::Vllm, after)),
         _ => None,
     }
 }
 
 pub fn started(words: &[String], input: Option<&str>, mut place: Place) -> Option<Started> {
-    let server = |(product, arguments): (Product, &[String]), place| {
+    let server = |(product, arguments): (EngineId, &[String]), place| {
         let only_prints = |word: &String| {
             ["-h", "--help", "--version"].contains(&word.split('=').next().unwrap_or(word))
         };
@@ -108,7 +108,7 @@ pub fn started(words: &[String], input: Option<&str>, mut place: Place) -> Optio
             place.releases.push(image);
             let is_run = option != "--image"
                 && (words[..at].iter()).any(|word| word == "run" || word == "create");
-            vllms_image = (image.0 == Product::Vllm && is_run).then(|| (after, place.clone()));
+            vllms_image = (image.0 == EngineId::Vllm && is_run).then(|| (after, place.clone()));
         }
     }
     // vLLM's image starts the server itself.
@@ -118,9 +118,9 @@ pub fn started(words: &[String], input: Option<&str>, mut place: Place) -> Optio
         }
         _ if is_a_shell => None,
         (Some(([serve, arguments @ ..], place)), _) if serve == "serve" => {
-            server((Product::Vllm, arguments), place)
+            server((EngineId::Vllm, arguments), place)
         }
-        (Some((arguments @ [_, ..], place)), _) => server((Product::Vllm, arguments), place),
+        (Some((arguments @ [_, ..], place)), _) => server((EngineId::Vllm, arguments), place),
         _ => None,
     }
 }

@@ -1,9 +1,9 @@
 //! An engine's release, from the tag of an image or from a pinned install.
 
-use crate::engine::{Product, Version};
+use crate::engine::{EngineId, Version};
 
 /// The engine that `word` is an image of, and the release if its tag is one.
-pub fn of_image(word: &str) -> Option<(Product, Option<Version>)> {
+pub fn of_image(word: &str) -> Option<(EngineId, Option<Version>)> {
     let reference = word.split('@').next()?;
     let (owner, last) = reference.rsplit_once(['/', '#']).unwrap_or(("", reference));
     let (name, tag) = last.split_once(':').unwrap_or((last, ""));
@@ -13,8 +13,8 @@ pub fn of_image(word: &str) -> Option<(Product, Option<Version>)> {
         .trim_start_matches(['-', '_']);
     let product = match own_name {
         _ if owner.is_empty() && tag.is_empty() => return None,
-        "sglang" => Product::Sglang,
-        _ if own_name == "vllm" || own_name.contains("vllm-openai") => Product::Vllm,
+        "sglang" => EngineId::Sglang,
+        _ if own_name == "vllm" || own_name.contains("vllm-openai") => EngineId::Vllm,
         _ => return None,
     };
     // Other publishers number their images in their own ways, as NVIDIA does by the month.
@@ -31,7 +31,7 @@ pub fn of_image(word: &str) -> Option<(Product, Option<Version>)> {
 
 /// The engine that a requirement such as `sglang[all]==0.5.9` or a wheel's name is of, and the
 /// release if it is pinned to one.
-pub fn of_requirement(word: &str) -> Option<(Product, Option<Version>)> {
+pub fn of_requirement(word: &str) -> Option<(EngineId, Option<Version>)> {
     let last = word.rsplit('/').next()?;
     let (name, rest) = last.split_at(
         last.find(|c: char| !c.is_alphabetic())
@@ -45,11 +45,11 @@ pub fn of_requirement(word: &str) -> Option<(Product, Option<Version>)> {
         Some(_) => return None,
     };
     let version = Version::parse(pinned).filter(|_| !pinned.contains('*'));
-    Some((Product::named(name)?, version))
+    Some((EngineId::named(name)?, version))
 }
 
 /// The engines that a command of pip, uv or conda installs.
-pub fn installed(words: &[String]) -> Vec<(Product, Option<Version>)> {
+pub fn installed(words: &[String]) -> Vec<(EngineId, Option<Version>)> {
     let is_an_installer = |word: &str| {
         let name = word.rsplit('/').next().unwrap_or(word);
         name.starts_with("pip") || ["uv", "tool", "poetry", "conda", "mamba"].contains(&name)

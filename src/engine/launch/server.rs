@@ -5,7 +5,7 @@ use super::{config, harmless, open};
 use crate::engine::Flags;
 use crate::engine::flags::is_flag;
 use crate::error::{Error, Result};
-use crate::pair::Engine;
+use crate::pair::EngineTable;
 use crate::support::secrets::{self, REDACTED};
 
 /// No rule reads these, so their values may stay open, as may an address or a log setting.
@@ -19,7 +19,7 @@ const OF_LIBRARIES: &str = "HF_ HUGGINGFACE_ TRANSFORMERS_ TOKENIZERS_ MODELSCOP
     ROCR_ AITER_ ASCEND_ HCCL_ XLA_ NVSHMEM_ UCX_ MC_ MOONCAKE_ LMCACHE_ RUNAI_ RAY_ LD_";
 
 pub struct Server {
-    pub engine: Engine,
+    pub engine: EngineTable,
     /// What could give it more flags or variables.
     pub open: Vec<String>,
     /// The flags and variables whose secrets are left out.
@@ -36,7 +36,7 @@ impl Server {
     pub fn of(invocation: &Invocation) -> Result<Self> {
         let Invocation { product, place, .. } = invocation;
         let mut server = Self {
-            engine: Engine {
+            engine: EngineTable {
                 name: product.to_string().to_lowercase(),
                 version: place.release(*product).map(|version| version.to_string()),
                 args: Vec::new(),
@@ -134,7 +134,7 @@ fn is_decisive(name: &str) -> bool {
 }
 
 /// Only what could change the verdict, as flags with their values and as variables.
-pub fn decisive_settings(engine: &Engine) -> Vec<(String, String)> {
+pub fn decisive_settings(engine: &EngineTable) -> Vec<(String, String)> {
     let served = harmless::as_served(engine);
     let groups = served.args.chunk_by(|_, next| !is_flag(next));
     let flags = groups

@@ -7,13 +7,13 @@ use serde_json::{Map, Value};
 use super::without_the_pair;
 use crate::engine::sglang::flags as sglang;
 use crate::engine::vllm::flags::{self as vllm, CONFIG, TOKENS};
-use crate::engine::{self, Flags, Product};
-use crate::pair::{Engine, Method, TreeShape};
+use crate::engine::{self, EngineId, Flags};
+use crate::pair::{EngineTable, Method, TreeShape};
 
 pub struct Launch {
-    pub product: Product,
+    pub product: EngineId,
     /// Its further arguments and its variables.
-    pub engine: Engine,
+    pub engine: EngineTable,
     pub target: Served,
     pub speculation: Option<Speculation>,
 }
@@ -41,8 +41,8 @@ impl Launch {
             &self.engine.env,
         );
         let words = match self.product {
-            Product::Sglang => self.for_sglang(&flags),
-            Product::Vllm => self.for_vllm(&flags)?,
+            EngineId::Sglang => self.for_sglang(&flags),
+            EngineId::Vllm => self.for_vllm(&flags)?,
         };
         let variables = self.engine.env.iter().map(|(name, value)| {
             let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '_';

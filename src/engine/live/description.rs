@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::Product;
+use crate::engine::EngineId;
 use crate::pair::{Method, TreeShape};
 
 /// A serving engine.
@@ -69,10 +69,10 @@ pub struct Sizes {
 
 impl Family {
     /// Absent for an engine whose releases the audit has no rules for.
-    pub fn product(self) -> Option<Product> {
+    pub fn product(self) -> Option<EngineId> {
         match self {
-            Self::Sglang => Some(Product::Sglang),
-            Self::Vllm => Some(Product::Vllm),
+            Self::Sglang => Some(EngineId::Sglang),
+            Self::Vllm => Some(EngineId::Vllm),
             Self::LlamaCpp => None,
         }
     }

@@ -12,7 +12,7 @@ use super::{
     Snapshot, Tokens, last_places,
 };
 use crate::engine::effective::dtype_in_full;
-use crate::engine::{Product, Version};
+use crate::engine::{EngineId, Version};
 use crate::error::Result;
 use crate::pair::TreeShape;
 
@@ -228,7 +228,7 @@ impl ServerInfo {
 
     fn greedy_device(&self) -> Option<&str> {
         let version = self.version.as_deref().and_then(Version::parse)?;
-        let is_known = version <= Product::Sglang.known_releases().1;
+        let is_known = version <= EngineId::Sglang.known_releases().1;
         let shares_eagles_verifier =
             ["EAGLE", "EAGLE3", "STANDALONE"].contains(&self.speculative_algorithm.as_deref()?);
         (self.device.as_deref())

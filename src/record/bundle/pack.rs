@@ -8,12 +8,14 @@ use std::path::{Path, PathBuf};
 use tar::{Builder, Header};
 
 use super::{MANIFEST, Manifest, Member, Owner, PROMPTS, RECORD, SCHEMA_VERSION};
-use crate::audit::{Located, Shelf, holds_a_secret, is_a_file_with_a_secret, named_files};
+use crate::audit::{
+    CheckpointCache, Located, holds_a_secret, is_a_file_with_a_secret, named_files,
+};
 use crate::error::{Error, Result};
 use crate::finding::{Code, Finding, Side};
 use crate::pair::Pair;
 use crate::record::artifacts::Artifacts;
-use crate::record::holdings::Holding;
+use crate::record::availability::Holding;
 use crate::record::{Record, Stored, Tool, settings};
 use crate::support::{progress, secrets};
 
@@ -32,7 +34,7 @@ enum Content {
 impl Packing {
     /// The finding names what can no longer be had.
     pub fn gather(
-        shelf: &Shelf,
+        checkpoints: &CheckpointCache,
         name: &str,
         pair_folder: &Path,
         stored: &Stored,
@@ -65,7 +67,7 @@ impl Packing {
             Pair::load(pair_folder).map_or_else(|_| record.pair_file.clone(), |pair| pair.intent);
         let holdings: Vec<Holding> = (record.deployment.models())
             .map(|(side, model)| Holding {
-                shelf,
+                checkpoints,
                 pair_folder,
                 side,
                 model,
@@ -165,13 +167,13 @@ impl Packing {
 /// `copies = false` keeps a draft out of git, and not out of the bundle that is made to hold it.
 fn may_be_passed_on(holding: &Holding, copies: Option<bool>) -> bool {
     let Holding {
-        shelf,
+        checkpoints,
         pair_folder,
         side,
         model,
     } = *holding;
     let opened = || {
-        shelf.open(
+        checkpoints.open(
             side,
             &model.origin.reference(pair_folder)?,
             Some(pair_folder),
@@ -210,7 +212,7 @@ fn of_model(
         return Ok(Ok(Content::Bytes(bytes)));
     }
     let place = holding.place()?;
-    let source = holding.shelf.source(&place, None);
+    let source = holding.checkpoints.source(&place, None);
     let is_there = (source.clone()).and_then(|source| source.has(name, file.size, &file.digest));
     if !matches!(is_there, Ok(true))
         && let Some(finding) = holding.examine(&place)?

@@ -18,7 +18,7 @@ use crate::record::{Fault, Record, Stored};
 use crate::source::is_inside;
 use crate::support::digest::Digest;
 use crate::support::limits::RECORD_BYTES;
-use crate::support::{atomic, bounded, impostor, interrupt, progress, text};
+use crate::support::{atomic, bounded, interrupt, progress, sniff, text};
 
 const EXPORT_AGAIN: &str = "the bundle is damaged or was altered; copy or export it again";
 
@@ -239,9 +239,9 @@ fn document(path: &Path, entry: Option<io::Result<Entry>>, name: &str) -> Result
 fn no_bundle(path: &Path) -> Error {
     let mut start = Vec::new();
     let _ = File::open(path).and_then(|file| file.take(64).read_to_end(&mut start));
-    let cause = match impostor::likely(&start) {
+    let cause = match sniff::likely(&start) {
         Some(what) => what.to_owned(),
-        None if start.starts_with(MANIFEST.as_bytes()) => impostor::UNFINISHED.to_owned(),
+        None if start.starts_with(MANIFEST.as_bytes()) => sniff::UNFINISHED.to_owned(),
         None => format!("it is no bundle, which is a tar archive that begins with {MANIFEST}"),
     };
     Error::unreadable(path, cause)

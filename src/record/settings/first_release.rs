@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use crate::pair::Engine;
+use crate::pair::EngineTable;
 use crate::support::secrets::{REDACTED, with_folders_hashed};
 
 /// A flag, variable or query parameter whose value is a secret. `--draft-tokens` is not one.
@@ -54,7 +54,7 @@ pub fn redact(text: &str) -> String {
 }
 
 /// As such a record is read today: without the secrets that it did keep.
-pub fn engine(engine: &Engine) -> Engine {
+pub fn engine(engine: &EngineTable) -> EngineTable {
     let mut after_secret_flag = false;
     let argument = |word: &String| {
         if after_secret_flag && !word.starts_with("--") {
@@ -72,7 +72,7 @@ pub fn engine(engine: &Engine) -> Engine {
         };
         (name.clone(), value)
     };
-    let written = Engine {
+    let written = EngineTable {
         args: engine.args.iter().map(argument).collect(),
         env: engine.env.iter().map(variable).collect(),
         ..engine.clone()

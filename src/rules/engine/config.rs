@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Case, rope};
 use crate::checkpoint::quantisation::is_float;
 use crate::checkpoint::{Checkpoint, ConfigClass, Model, Section};
-use crate::engine::Product;
+use crate::engine::EngineId;
 use crate::engine::sglang::flags::OVERRIDES;
 use crate::finding::{Code, Side};
 use crate::pair::Reference;
@@ -94,9 +94,9 @@ impl Config<'_, '_> {
         help: impl Into<String>,
     ) {
         let flag = match self.case.release.product {
-            Product::Sglang => OVERRIDES,
-            Product::Vllm if self.files.side == Side::Target => "--hf-overrides",
-            Product::Vllm => "",
+            EngineId::Sglang => OVERRIDES,
+            EngineId::Vllm if self.files.side == Side::Target => "--hf-overrides",
+            EngineId::Vllm => "",
         };
         let mut given = self
             .case
@@ -142,7 +142,7 @@ impl Config<'_, '_> {
 
     /// vLLM takes a whole model's class from its family. A head's class has a rule of its own.
     fn architectures(&mut self, root: &Section) {
-        let is_needed = self.case.release.product == Product::Sglang && !self.model.is_head();
+        let is_needed = self.case.release.product == EngineId::Sglang && !self.model.is_head();
         if is_needed && self.files.architecture().is_none() {
             let why = "it has no list of `architectures`".to_owned();
             self.refuses(

@@ -1,7 +1,7 @@
 //! The release has every flag that it is given.
 
 use super::{Case, use_a_release_in};
-use crate::engine::Product;
+use crate::engine::EngineId;
 use crate::engine::sglang::releases::SUCCESSORS;
 use crate::finding::Code;
 use crate::support::text::{nearest, some_of};
@@ -61,7 +61,7 @@ fn flag(case: &mut Case, name: &str) {
                 None => "remove it; or, if a plugin or a fork adds it, allow this code".to_owned(),
             };
             // A slip in one of these leaves the audit with another tree or draft than was meant.
-            let code = match product == Product::Sglang && name.starts_with("--speculative-") {
+            let code = match product == EngineId::Sglang && name.starts_with("--speculative-") {
                 true => Code::EngineFlags,
                 false => Code::UnknownFlag,
             };

@@ -14,7 +14,7 @@ use std::fmt::Display;
 
 use super::{Skip, Subject};
 use crate::checkpoint::{Checkpoint, Model, Section};
-use crate::engine::{Effective, Flags, Models, Product, Release, Span};
+use crate::engine::{Effective, EngineId, Flags, Models, Release, Span};
 use crate::finding::{Code, Finding, Label, Severity};
 use crate::support::text;
 
@@ -91,8 +91,8 @@ fn every_rule(case: &mut Case) {
     sources::check(case);
     config::check(case);
     match case.release.product {
-        Product::Sglang => sglang::check(case),
-        Product::Vllm => vllm::check(case),
+        EngineId::Sglang => sglang::check(case),
+        EngineId::Vllm => vllm::check(case),
     }
 }
 

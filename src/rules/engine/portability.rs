@@ -2,7 +2,7 @@
 //! One that every known release of every engine has is the pair's.
 
 use super::{Case, config, judge, sglang, without_release};
-use crate::engine::{Models, Product, Release};
+use crate::engine::{EngineId, Models, Release};
 use crate::finding::{Code, Finding, Severity};
 use crate::rules::Subject;
 
@@ -13,7 +13,7 @@ pub fn check(subject: &Subject, models: Models, earlier: &[Finding]) -> Vec<Find
         found
     };
     let mut faults: Vec<((Code, String), Finding)> = Vec::new();
-    for release in Product::ALL.map(Product::newest) {
+    for release in EngineId::ALL.map(EngineId::newest) {
         for fault in errors_on(&release) {
             let what = without_release(&fault, &release);
             match faults.iter_mut().find(|(other, _)| *other == what) {
@@ -29,7 +29,7 @@ pub fn check(subject: &Subject, models: Models, earlier: &[Finding]) -> Vec<Find
         .flatten();
     let has_code = configs.any(|config| config.get("auto_map").is_some());
     let is_everywhere = |what: &(Code, String)| {
-        let mut releases = Product::ALL.into_iter().flat_map(|product| {
+        let mut releases = EngineId::ALL.into_iter().flat_map(|product| {
             let release = move |version| Release {
                 version,
                 ..product.newest()
@@ -52,7 +52,7 @@ fn rules(case: &mut Case) {
         return;
     }
     config::check(case);
-    if case.release.product == Product::Sglang {
+    if case.release.product == EngineId::Sglang {
         sglang::tied_head(case);
     }
 }

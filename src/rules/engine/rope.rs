@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::config::Config;
 use crate::checkpoint::{ConfigClass, Section};
-use crate::engine::Product;
+use crate::engine::EngineId;
 use crate::finding::Code;
 
 /// The types that both engines have, each with the keys that it cannot do without.
@@ -50,7 +50,7 @@ pub(super) fn check(config: &mut Config) {
 
 fn kind(config: &mut Config, key: &str, rope: &Section) {
     let (model, place) = (config.model, (&config.model.sizes, key));
-    let is_vllm = config.case.release.product == Product::Vllm;
+    let is_vllm = config.case.release.product == EngineId::Vllm;
     let (new, old) = (rope.text("rope_type"), rope.text("type"));
     let Some(kind) = new.or(old) else { return };
     if let Some(old) = old.filter(|old| is_vllm && ![kind, "su", "mrope"].contains(old)) {

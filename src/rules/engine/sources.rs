@@ -1,7 +1,7 @@
 //! The files that the engine will load are the ones that were audited.
 
 use super::{Case, UNTRIED};
-use crate::engine::{Product, vllm};
+use crate::engine::{EngineId, vllm};
 use crate::finding::Code;
 use crate::pair::Reference;
 use crate::source::Origin;
@@ -14,14 +14,14 @@ const SWAPPING_FLAGS: [(&str, &str); 4] = [
     ("--decrypted-draft-config-file", "the draft's config"),
     ("--model-class-overrides", "its model classes"),
 ];
-const SWAPPING_VARIABLES: [(Product, &str, &str); 2] = [
+const SWAPPING_VARIABLES: [(EngineId, &str, &str); 2] = [
     (
-        Product::Vllm,
+        EngineId::Vllm,
         "VLLM_MODEL_REDIRECT_PATH",
         "may load other models than the named ones",
     ),
     (
-        Product::Sglang,
+        EngineId::Sglang,
         "SGLANG_EXTERNAL_MODEL_PACKAGE",
         "may build the models with other classes than its own",
     ),

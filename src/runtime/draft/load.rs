@@ -1,16 +1,16 @@
 //! A draft from its tensors.
 
-use super::{Draft, Eagle3, Intake};
+use super::{Draft, Eagle3, InputProjection};
 use crate::checkpoint::{Block, Kind, Names, Norm, TapHead};
 use crate::error::Result;
 use crate::runtime::decoder::Ends;
-use crate::runtime::layer::Layer;
-use crate::runtime::rope::Rope;
+use crate::runtime::layers::Layer;
+use crate::runtime::layers::rope::Rope;
 use crate::runtime::runnable::Runnable;
-use crate::runtime::weights::Weights;
+use crate::runtime::weights::WeightStore;
 
 impl Draft {
-    pub fn load(weights: &Weights, runnable: &Runnable, target: &Ends) -> Result<Self> {
+    pub fn load(weights: &WeightStore, runnable: &Runnable, target: &Ends) -> Result<Self> {
         let Runnable { model, block, .. } = runnable;
         let token_map = &runnable.checkpoint.token_map;
         let names = &model.names;
@@ -33,30 +33,35 @@ impl Draft {
         let borrows_head = could_borrow && runnable.borrows_head;
         let (intake, layers, last_norm) = match &model.kind {
             Kind::Language => {
-                let own = weights.table(&model.output_head())?;
+                let own = weights.weight(&model.output_head())?;
                 // Its padding may go beyond the target's, and must not be proposed.
-                head = weights.place(own.part(0, head.table.height()))?;
+                head = weights.place(own.part(0, head.weight.height()))?;
                 (
-                    Intake::Standalone,
+                    InputProjection::Standalone,
                     stack(model.layers, true)?,
                     Some(names.top("norm")),
                 )
             }
             Kind::Eagle(eagle) => {
                 let fc = weights.linear(&names.top("fc"), eagle.fc_bias && keeps_bias)?;
-                (Intake::Eagle { fc }, stack(model.layers, false)?, None)
+                (
+                    InputProjection::Eagle { fc },
+                    stack(model.layers, false)?,
+                    None,
+                )
             }
             Kind::Eagle3(eagle3) => {
                 if weights.has(Names::HEAD) && !borrows_head {
-                    head = weights.place(weights.table(Names::HEAD)?)?;
+                    head = weights.place(weights.weight(Names::HEAD)?)?;
                 }
-                let intake =
-                    Intake::Eagle3(Eagle3::load(weights, names, block, eagle3, keeps_bias)?);
+                let intake = InputProjection::Eagle3(Eagle3::load(
+                    weights, names, block, eagle3, keeps_bias,
+                )?);
                 (intake, stack(eagle3.layers, true)?, Some(names.top("norm")))
             }
             Kind::Mtp(mtp) => {
                 let [token, state, last] = mtp.norms().map(|name| format!("{}{name}", mtp.prefix));
-                let intake = Intake::Mtp {
+                let intake = InputProjection::Mtp {
                     token_norm: norm(token)?,
                     state_norm: norm(state)?,
                     projection: weights.linear(&mtp.projection(), false)?,
@@ -82,9 +87,9 @@ impl Draft {
             (targets, None)
         } else if could_borrow && runnable.borrows_embedding {
             // Damage in one that the engine does not load is no fault of the pair.
-            (targets, Some(weights.uninspected().table(&name)?))
+            (targets, Some(weights.uninspected().weight(&name)?))
         } else {
-            (weights.table(&name)?, could_borrow.then_some(targets))
+            (weights.weight(&name)?, could_borrow.then_some(targets))
         };
         Ok(Self {
             on: weights.on,
@@ -101,10 +106,10 @@ impl Draft {
                     .is_some_and(|head| head.switch(Norm::Output).is_some()),
             target_ids: match token_map
                 .target_ids()
-                .filter(|ids| model.eagle3().is_some() && ids.len() == head.table.height())
+                .filter(|ids| model.eagle3().is_some() && ids.len() == head.weight.height())
             {
                 Some(ids) => ids.into_iter().map(|id| id as u32).collect(),
-                None => (0..head.table.height() as u32).collect(),
+                None => (0..head.weight.height() as u32).collect(),
             },
             head,
         })
@@ -113,7 +118,7 @@ impl Draft {
 
 impl Eagle3 {
     fn load(
-        weights: &Weights,
+        weights: &WeightStore,
         names: &Names,
         block: &Block,
         head: &TapHead,

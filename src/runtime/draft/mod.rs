@@ -9,22 +9,22 @@ use candle_core::Tensor;
 
 pub use variation::Variation;
 
-use super::backend::On;
-use super::cache::{KvCache, Segment};
-use super::layer::Layer;
-use super::rope::Rope;
-use super::weights::{Matrix, RmsNorm, Table};
+use super::backend::BackendRef;
+use super::layers::Layer;
+use super::layers::rope::Rope;
+use super::state::{KvCache, Segment};
+use super::weights::{Linear, RmsNorm, Weight};
 use super::{CHUNK_ROWS, chunks};
 use crate::error::Result;
 
 /// Cheap to clone: the weights are shared.
 #[derive(Clone)]
 pub struct Draft {
-    pub on: On,
-    embedding: Table,
+    pub on: BackendRef,
+    embedding: Weight,
     /// Where a head ships an embedding and could borrow its target's: the one that is not in use.
-    other_embedding: Option<Table>,
-    intake: Intake,
+    other_embedding: Option<Weight>,
+    intake: InputProjection,
     /// Whether the embedding and the state are joined in the other order than the method's.
     swaps_inputs: bool,
     rope: Rope,
@@ -33,24 +33,24 @@ pub struct Draft {
     norm: Option<RmsNorm>,
     /// Whether the state that goes on to the next step has been through `norm`.
     passes_on_normed: bool,
-    head: Matrix,
+    head: Linear,
     /// The target id that each row of the head stands for.
     pub target_ids: Arc<[u32]>,
 }
 
 /// How a token's embedding and the state before it become the input of the first layer.
 #[derive(Clone)]
-enum Intake {
+enum InputProjection {
     /// An ordinary model reads no state.
     Standalone,
     Eagle {
-        fc: Matrix,
+        fc: Linear,
     },
     Eagle3(Eagle3),
     Mtp {
         token_norm: RmsNorm,
         state_norm: RmsNorm,
-        projection: Matrix,
+        projection: Linear,
     },
 }
 
@@ -60,7 +60,7 @@ struct Eagle3 {
     norm_before_fc: Option<RmsNorm>,
     /// One for each tap, or none.
     tap_norms: Vec<RmsNorm>,
-    fc: Matrix,
+    fc: Linear,
     hidden_norm: RmsNorm,
     norm_before_residual: bool,
 }
@@ -75,7 +75,7 @@ pub struct Guess {
 impl Draft {
     /// A head pairs the target's state at each position with the token after it.
     pub fn reads_features(&self) -> bool {
-        !matches!(self.intake, Intake::Standalone)
+        !matches!(self.intake, InputProjection::Standalone)
     }
 
     pub fn new_cache(&self) -> KvCache {
@@ -84,7 +84,7 @@ impl Draft {
 
     /// Turns the target's features into states of the draft's own width.
     pub fn states_from(&self, features: &Tensor) -> Result<Tensor> {
-        let Intake::Eagle3(head) = &self.intake else {
+        let InputProjection::Eagle3(head) = &self.intake else {
             return Ok(features.clone());
         };
         let mut taps = match &head.norm_before_fc {
@@ -116,9 +116,9 @@ impl Draft {
             Tensor::cat(&both, 1)
         };
         let (mut stream, layers_done) = match &self.intake {
-            Intake::Standalone => (embedded, 0),
-            Intake::Eagle { fc } => (fc.forward(&joined([&embedded, states])?)?, 0),
-            Intake::Mtp {
+            InputProjection::Standalone => (embedded, 0),
+            InputProjection::Eagle { fc } => (fc.forward(&joined([&embedded, states])?)?, 0),
+            InputProjection::Mtp {
                 token_norm,
                 state_norm,
                 projection,
@@ -131,7 +131,7 @@ impl Draft {
                 let both = [state_norm.forward(states)?, token_norm.forward(&embedded)?];
                 (projection.forward(&joined(both.each_ref())?)?, 0)
             }
-            Intake::Eagle3(head) => {
+            InputProjection::Eagle3(head) => {
                 let (first, normed) = (&self.layers[0], head.hidden_norm.forward(states)?);
                 let input = joined([&first.normalise(&embedded)?, &normed])?;
                 let residual = if head.norm_before_residual {

@@ -1,9 +1,9 @@
 //! The same weights, read another way: to break a draft on purpose, or to find how it was meant.
 
-use super::{Draft, Intake};
+use super::{Draft, InputProjection};
 use crate::checkpoint::{Norm, RopeScaling};
 use crate::error::Result;
-use crate::runtime::layer::Layer;
+use crate::runtime::layers::Layer;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Variation {
@@ -45,8 +45,8 @@ impl Draft {
     pub fn varied(&self, variation: Variation) -> Result<Option<Self>> {
         let mut varied = self.clone();
         match (variation, &mut varied.intake) {
-            (Variation::Toggled(norm, taps), Intake::Eagle3(head)) => {
-                let width = head.fc.table.stored().columns;
+            (Variation::Toggled(norm, taps), InputProjection::Eagle3(head)) => {
+                let width = head.fc.weight.stored().columns;
                 match norm {
                     Norm::BeforeResidual => head.norm_before_residual ^= true,
                     Norm::Output => varied.passes_on_normed ^= true,
@@ -58,7 +58,8 @@ impl Draft {
                     }
                 }
             }
-            (Variation::Toggled(..), _) | (Variation::SwappedInputs, Intake::Standalone) => {
+            (Variation::Toggled(..), _)
+            | (Variation::SwappedInputs, InputProjection::Standalone) => {
                 return Ok(None);
             }
             (Variation::RopeBase(base), _) => varied.rope = self.rope.with(base, self.rope.scaling),
@@ -68,12 +69,12 @@ impl Draft {
             (Variation::InterleavedRope, _) => varied.change_layers(Layer::interleave_rope),
             (Variation::NormEpsilon(epsilon), intake) => {
                 let own = match intake {
-                    Intake::Standalone | Intake::Eagle { .. } => Vec::new(),
-                    Intake::Eagle3(head) => (head.tap_norms.iter_mut())
+                    InputProjection::Standalone | InputProjection::Eagle { .. } => Vec::new(),
+                    InputProjection::Eagle3(head) => (head.tap_norms.iter_mut())
                         .chain(&mut head.norm_before_fc)
                         .chain([&mut head.hidden_norm])
                         .collect(),
-                    Intake::Mtp {
+                    InputProjection::Mtp {
                         token_norm,
                         state_norm,
                         ..

@@ -8,8 +8,8 @@ use serde::Deserialize;
 
 use super::{SHIMMED, load, repository_path, runnables, seeded};
 use crate::audit::Audit;
-use crate::runtime::cpu::Cpu;
-use crate::runtime::{On, Text, Transcript, agreement};
+use crate::runtime::backend::cpu::Cpu;
+use crate::runtime::{BackendRef, Text, Transcript, agreement};
 
 #[derive(Deserialize)]
 pub struct Cases {
@@ -66,7 +66,7 @@ fn expected(name: &str) -> (Vec<u32>, HashMap<String, Tensor>) {
 
 /// The references are in `f32`. A GPU rounds each product to the weights' precision, and these small
 /// models magnify that at a few logits, so there the mean is what is held close.
-fn assert_close(name: &str, audit: &Audit, on: On, logits: &Tensor, expected: &Tensor) {
+fn assert_close(name: &str, audit: &Audit, on: BackendRef, logits: &Tensor, expected: &Tensor) {
     let errors = (logits - expected)
         .unwrap()
         .abs()

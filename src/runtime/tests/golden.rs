@@ -9,10 +9,10 @@ use serde_json::Value;
 
 use super::{audit_of, load, repository_path, runnables, stop_after};
 use crate::pair::{Pair, TreeShape};
-use crate::runtime::cpu::Cpu;
-use crate::runtime::kernels::tree::{self, Trees};
-use crate::runtime::propose::Drafter;
-use crate::runtime::{Live, Replay, Request, Text, agreement, speculate};
+use crate::runtime::backend::cpu::Cpu;
+use crate::runtime::backend::tree::{self, Trees};
+use crate::runtime::decode::propose::Drafter;
+use crate::runtime::{Replay, Request, TargetVerifier, Text, agreement, speculate};
 
 #[derive(Deserialize)]
 struct FirstStep {
@@ -120,7 +120,7 @@ fn first_steps_match(method: &str) {
         }
 
         let (live, requests) = (
-            Live {
+            TargetVerifier {
                 target: &target,
                 sampler: None,
             },

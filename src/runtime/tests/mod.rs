@@ -8,14 +8,14 @@ mod pace;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use super::gpu::host;
-use super::{Decoder, Draft, On, Runnable, Stop};
+use super::backend::cuda::host;
+use super::{BackendRef, Decoder, Draft, Runnable, Stop};
 use crate::audit::Audit;
 use crate::pair::{Pair, Reference};
 use crate::source::Hub;
 
 /// The GPU backend, with the host for a card.
-static SHIMMED: LazyLock<On> = LazyLock::new(|| host::compile(host::SOURCE, &[1, 4]));
+static SHIMMED: LazyLock<BackendRef> = LazyLock::new(|| host::compile(host::SOURCE, &[1, 4]));
 
 fn repository_path(path: &str) -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -41,7 +41,7 @@ fn runnables(audit: &Audit) -> [Runnable<'_>; 2] {
     [target, draft]
 }
 
-fn load(audit: &Audit, on: On) -> (Decoder, Draft) {
+fn load(audit: &Audit, on: BackendRef) -> (Decoder, Draft) {
     let [target, draft] = runnables(audit);
     let target = target.open(on).unwrap().load_target().unwrap();
     let draft = draft.open(on).unwrap().load_draft(&target.ends).unwrap();

@@ -8,13 +8,13 @@ use super::families::Cases;
 use super::{SHIMMED, load, runnables, seeded, stop_after};
 use crate::error::Result;
 use crate::pair::TreeShape;
-use crate::runtime::cpu::Cpu;
-use crate::runtime::decoding::toss;
-use crate::runtime::kernels::tree::Trees;
-use crate::runtime::kernels::verify::Verified;
-use crate::runtime::verifier::{LiveSequence, Verifier};
+use crate::runtime::backend::cpu::Cpu;
+use crate::runtime::backend::tree::Trees;
+use crate::runtime::backend::verify::Verified;
+use crate::runtime::decode::toss;
+use crate::runtime::decode::verifier::{TargetSequence, Verifier};
 use crate::runtime::{
-    Decoder, Decoding, Draft, Live, Replay, Request, Sampler, Stop, plain, speculate,
+    Decoder, Decoding, Draft, Replay, Request, Sampler, Stop, TargetVerifier, plain, speculate,
 };
 
 const CHAIN: TreeShape = shape(3, 1, 4);
@@ -72,7 +72,7 @@ fn a_batch_gives_each_prompt_what_it_gets_alone_and_greedy_output_is_the_targets
             sampler: None,
         };
         for (tree, sampler) in [(CHAIN, None), (TREE, None), (TREE, Some(SAMPLER))] {
-            let live = Live {
+            let live = TargetVerifier {
                 target: &target,
                 sampler,
             };
@@ -105,7 +105,7 @@ fn the_gpu_backend_decodes_as_the_cpu_does_in_full_precision() {
         let [cpu, gpu] = [&Cpu, *SHIMMED].map(|on| {
             let (target, draft) = load(&audit, on);
             run(
-                &Live {
+                &TargetVerifier {
                     target: &target,
                     sampler,
                 },
@@ -125,7 +125,7 @@ fn a_replay_of_sampled_output_accepts_what_the_live_run_did() {
     let prompts = unequal_prompts();
     let requests = Request::all(prompts.iter().map(Vec::as_slice), 0);
     let (target, draft) = load(&seeded("targets/qwen3", Some("targets/qwen3")), &Cpu);
-    let live = Live {
+    let live = TargetVerifier {
         target: &target,
         sampler: Some(SAMPLER),
     };
@@ -146,18 +146,18 @@ fn a_replay_of_sampled_output_accepts_what_the_live_run_did() {
 }
 
 /// SGLang's `--speculative-accept-threshold-acc`: under 1, drafted tokens are taken too readily.
-struct Lenient<'a>(Live<'a>, f32);
+struct Lenient<'a>(TargetVerifier<'a>, f32);
 
 impl Verifier for Lenient<'_> {
-    type Sequence = LiveSequence;
+    type Sequence = TargetSequence;
 
-    fn prefill(&self, number: usize, request: Request) -> Result<(LiveSequence, u32, Tensor)> {
+    fn prefill(&self, number: usize, request: Request) -> Result<(TargetSequence, u32, Tensor)> {
         self.0.prefill(number, request)
     }
 
     fn verify(
         &self,
-        batch: &mut [&mut LiveSequence],
+        batch: &mut [&mut TargetSequence],
         trees: &Trees,
         steps: usize,
     ) -> Result<(Verified, Vec<Tensor>)> {
@@ -237,7 +237,7 @@ fn sampled_output_has_the_targets_distribution_unless_the_verifier_is_lossy() {
     // A draft that is often right, so that acceptance and rejection both matter.
     let (target, draft) = load(&seeded("targets/llama2", Some("targets/llama2")), &Cpu);
     let exact = exact(&target, &prompt, stop.max_new_tokens);
-    let live = || Live {
+    let live = || TargetVerifier {
         target: &target,
         sampler: Some(SAMPLER),
     };

@@ -1,10 +1,11 @@
 //! Adaptive lengths and traces, against plain decoding and against each other.
 
 use super::{load, seeded, stop_after};
-use crate::runtime::cpu::Cpu;
-use crate::runtime::predictor::{Examples, Predictor};
+use crate::runtime::backend::cpu::Cpu;
+use crate::runtime::decode::predictor::{Examples, Predictor};
 use crate::runtime::{
-    Decoding, Drafter, Length, Live, Pace, Request, chain, plain, speculate, trace,
+    Decoding, DraftLengthPolicy, Drafter, Length, Request, TargetVerifier, chain, plain, speculate,
+    trace,
 };
 
 const LONGEST: usize = 4;
@@ -43,10 +44,10 @@ fn every_pace_gives_plain_output_and_the_oracle_wastes_no_token() {
         let expected = plain::decode(&target, &requests, &greedy).unwrap();
         let decode = |length, threshold, batch: usize| {
             let drafter = Drafter {
-                pace: Pace { length, threshold },
+                pace: DraftLengthPolicy { length, threshold },
                 ..Drafter::new(&draft, chain(LONGEST))
             };
-            let live = Live {
+            let live = TargetVerifier {
                 target: &target,
                 sampler: None,
             };

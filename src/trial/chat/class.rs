@@ -8,7 +8,7 @@ use tokenizers::{ModelWrapper, NormalizerWrapper, PreTokenizerWrapper, Tokenizer
 
 use super::serving::Serving;
 use crate::checkpoint::{Chat, Checkpoint};
-use crate::engine::Product;
+use crate::engine::EngineId;
 use crate::engine::chat::SGLANG_ON_TRANSFORMERS_5;
 
 /// The starts of model types for which transformers loads the file as it is, whatever class it names.
@@ -53,7 +53,7 @@ impl Class {
             || ["nemotron", "phimoe"].contains(&model_type);
         let class = match declared.map(|name| name.trim_end_matches("Fast")) {
             // SGLang goes on to try the class that is named.
-            _ if is_as_saved && serving.product != Some(Product::Sglang) => return None,
+            _ if is_as_saved && serving.product != Some(EngineId::Sglang) => return None,
             _ if model_type.starts_with("qwen3_5") => Self::Qwen3_5,
             _ if model_type == "qwen2" => Self::Qwen2,
             Some("LlamaTokenizer") => Self::Llama,

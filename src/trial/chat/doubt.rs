@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::AS_IDS;
 use super::serving::Serving;
-use crate::engine::Product;
+use crate::engine::EngineId;
 use crate::finding::{Code, Finding};
 use crate::support::text;
 use crate::trial::prompts::{Options, Prompt, PromptSet, Request};
@@ -82,14 +82,14 @@ impl Doubts {
 }
 
 /// Fields that change the prompt where they are sent, and are not reproduced here.
-pub fn about_fields(options: &Options, engine: Option<Product>) -> impl Iterator<Item = Doubt> {
+pub fn about_fields(options: &Options, engine: Option<EngineId>) -> impl Iterator<Item = Doubt> {
     let is_given = |field: &Value| !field.is_null() && field != "";
     let has_own_template = options.chat_template_kwargs.iter().flatten();
     let has_own_template = is_given(&options.chat_template)
         || (has_own_template.clone()).any(|(name, _)| name == "chat_template");
     let (may_be_vllm, may_be_sglang) = (
-        engine != Some(Product::Sglang),
-        engine != Some(Product::Vllm),
+        engine != Some(EngineId::Sglang),
+        engine != Some(EngineId::Vllm),
     );
     let is_truncated = may_be_vllm && is_given(&options.truncate_prompt_tokens);
     let as_effort = "use `reasoning_effort` or `chat_template_kwargs` in its place";

@@ -21,7 +21,7 @@ use self::tokenizer::Tokenizer;
 use super::prompts::{Content, Prompt, PromptSet, Request};
 use crate::audit::Opened;
 use crate::checkpoint::{Checkpoint, TOKENIZER, Template};
-use crate::engine::Product;
+use crate::engine::EngineId;
 use crate::engine::live::Description;
 use crate::error::Error;
 use crate::finding::{Code, Finding};
@@ -228,7 +228,7 @@ impl<'a> Encoder<'a> {
                 doubts,
             };
             match serving.product {
-                Some(Product::Sglang) => sglang::render(&mut call),
+                Some(EngineId::Sglang) => sglang::render(&mut call),
                 _ => vllm::render(&mut call),
             }
         };

@@ -12,9 +12,9 @@ use crate::engine::chat::{
     SGLANG_PARSERS_IN_CODE, Since, VLLM_AS_TODAY,
 };
 use crate::engine::live::Description;
-use crate::engine::{Flags, Product, Version};
+use crate::engine::{EngineId, Flags, Version};
 use crate::error::Result;
-use crate::pair::{Engine, Pair};
+use crate::pair::{EngineTable, Pair};
 use crate::trial::prompts::Request;
 
 const TEMPLATE_FLAG: &str = "--chat-template";
@@ -23,7 +23,7 @@ pub const DEFAULTS_FLAG: &str = "--default-chat-template-kwargs";
 #[derive(Default)]
 pub struct Serving {
     /// With none, the request is prepared only as far as both engines agree.
-    pub product: Option<Product>,
+    pub product: Option<EngineId>,
     /// The newest when absent.
     version: Option<Version>,
     pub flags: Flags,
@@ -43,7 +43,7 @@ impl Serving {
         server: Option<&Description>,
     ) -> Result<Self> {
         let engine = pair.and_then(|pair| pair.intent.engine.as_ref());
-        let named = engine.and_then(|engine| Product::named(&engine.name));
+        let named = engine.and_then(|engine| EngineId::named(&engine.name));
         let product = named.or(server.and_then(|server| server.family.product()));
         let release = (engine.filter(|_| named.is_some())).and_then(|e| e.version.as_deref());
         let release = release.or(server.and_then(|server| server.release.as_deref()));
@@ -80,7 +80,7 @@ impl Serving {
     fn unfollowed(&self, target: &Checkpoint) -> Option<String> {
         let model_type = (target.config.as_ref()).and_then(|config| config.text("model_type"));
         let is_adjusted = |start: &&str| model_type.is_some_and(|name| name.starts_with(start));
-        if self.product == Some(Product::Sglang) && ADJUSTED_ON_SGLANG.iter().any(is_adjusted) {
+        if self.product == Some(EngineId::Sglang) && ADJUSTED_ON_SGLANG.iter().any(is_adjusted) {
             return Some("for this model, SGLang".to_owned());
         }
         let (product, version) = self.product.zip(self.version)?;
@@ -104,7 +104,7 @@ impl Serving {
             ))
         } else {
             let has_flags = engine.args.iter().any(|word| word.contains("template"));
-            (has_flags && Product::named(&engine.name).is_none()).then(|| {
+            (has_flags && EngineId::named(&engine.name).is_none()).then(|| {
                 let cause = format!("the template flags of {} are not read", engine.name);
                 Doubt::left_to_the_engine(cause)
             })
@@ -118,12 +118,12 @@ impl Serving {
     ) -> Option<&'a Template> {
         let chat = &self.chat;
         let chosen = match self.product {
-            Some(Product::Sglang) => {
+            Some(EngineId::Sglang) => {
                 let first = chat.named.first().map(|(_, template)| template);
                 chat.processor.as_ref().or(first)
             }
             _ if !request.options.tools().is_empty() => chat.named("tool_use"),
-            Some(Product::Vllm) => chat.processor.as_ref(),
+            Some(EngineId::Vllm) => chat.processor.as_ref(),
             None => None,
         };
         (self.template.as_ref().or(chosen))
@@ -148,7 +148,7 @@ impl Serving {
     }
 
     fn given_template(&self, pair: Option<&Pair>) -> std::result::Result<Option<Template>, Doubt> {
-        let is_sglang = self.product == Some(Product::Sglang);
+        let is_sglang = self.product == Some(EngineId::Sglang);
         let Some(given) = self.flags.text(TEMPLATE_FLAG) else {
             let Some(name) = self.flags.text("--hf-chat-template-name") else {
                 return Ok(None);
@@ -216,8 +216,8 @@ impl Serving {
             || has_tekken
             || mode == "mistral";
         match self.product {
-            Some(product @ Product::Vllm) => on_vllm.then(|| format!("{product} formats")),
-            Some(product @ Product::Sglang) => on_sglang.then(|| format!("{product} formats")),
+            Some(product @ EngineId::Vllm) => on_vllm.then(|| format!("{product} formats")),
+            Some(product @ EngineId::Sglang) => on_sglang.then(|| format!("{product} formats")),
             None => ((on_vllm && on_sglang) || ((on_vllm || on_sglang) && !has_template))
                 .then(|| "engines format".to_owned()),
         }
@@ -226,7 +226,7 @@ impl Serving {
 
 /// The text of the file that one flag names, found as a record finds it.
 fn text_of(pair: &Pair, flag: &str, path: &str) -> Option<String> {
-    let alone = Engine {
+    let alone = EngineTable {
         args: vec![flag.to_owned(), path.to_owned()],
         env: Default::default(),
         ..pair.intent.engine.clone()?

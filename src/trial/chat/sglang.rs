@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::call::{Call, Rendered, with_function};
 use super::doubt::Doubt;
 use super::serving::DEFAULTS_FLAG;
-use crate::engine::Product;
+use crate::engine::EngineId;
 use crate::trial::prompts::{Message, Options};
 
 const ROLES: [&str; 8] = [
@@ -121,7 +121,7 @@ fn prepared(message: &Message, takes_parts: bool, doubts: &mut Vec<Doubt>) -> Va
     let role = message.role.to_lowercase();
     if !ROLES.contains(&&*role) {
         doubts.push(Doubt::refused(
-            Product::Sglang,
+            EngineId::Sglang,
             "a role that it does not know",
         ));
     }
@@ -179,7 +179,7 @@ fn tool_call(given: &Value, doubts: &mut Vec<Doubt>) -> Value {
         let parsed = serde_json::from_str::<Map<String, Value>>(text);
         if parsed.is_err() {
             let what = "a tool call whose `arguments` are no JSON object";
-            doubts.push(Doubt::refused(Product::Sglang, what));
+            doubts.push(Doubt::refused(EngineId::Sglang, what));
         }
         arguments = parsed.unwrap_or_default().into();
     }

@@ -9,7 +9,7 @@ use super::class::Class;
 use super::doubt::Doubt;
 use super::serving::Serving;
 use crate::checkpoint::{Checkpoint, TOKENIZER};
-use crate::engine::Product;
+use crate::engine::EngineId;
 use crate::support::contain;
 
 /// Long text is measured in pieces of this many bytes.
@@ -53,7 +53,7 @@ impl Tokenizer {
             }
             add_tokens(&mut inner, target, serving, &special_tokens)?;
             inner.set_encode_special_tokens(chat.setting("split_special_tokens") == true);
-            let class = class.filter(|_| kept_its_rules && serving.product == Some(Product::Vllm));
+            let class = class.filter(|_| kept_its_rules && serving.product == Some(EngineId::Vllm));
             let as_trained = class.map(|_| inner.clone());
             class.map_or(Ok(()), |class| class.impose(&mut inner, chat))?;
             Ok((inner, as_trained))
@@ -73,7 +73,7 @@ impl Tokenizer {
             as_trained,
             special_tokens,
             adds_bos: has_bos_switch
-                && serving.product == Some(Product::Sglang)
+                && serving.product == Some(EngineId::Sglang)
                 && chat.setting("add_bos_token") != false,
             doubt: doubt(target, serving),
         })

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use super::call::{Call, Rendered, with_function};
 use super::doubt::Doubt;
 use super::serving::DEFAULTS_FLAG;
-use crate::engine::Product;
+use crate::engine::EngineId;
 use crate::trial::prompts::{Message, text_of_part};
 
 /// transformers marks the end of an answer that is to be continued, and cuts the prompt there.
@@ -32,7 +32,7 @@ pub fn render(call: &mut Call) -> Result<Rendered, String> {
     let continues = options.continue_final_message == Some(true);
     if is_named && continues && options.add_generation_prompt != Some(false) {
         let what = "`continue_final_message` unless `add_generation_prompt` is false";
-        call.doubts.push(Doubt::refused(Product::Vllm, what));
+        call.doubts.push(Doubt::refused(EngineId::Vllm, what));
     }
     let is_refused = |call: &Value| {
         !(call["id"].is_string()
@@ -41,7 +41,7 @@ pub fn render(call: &mut Call) -> Result<Rendered, String> {
     };
     if is_named && (request.messages.iter().flat_map(Message::tool_calls)).any(is_refused) {
         let what = "a tool call that lacks its `id`, its `type`, or `arguments` as a string";
-        call.doubts.push(Doubt::refused(Product::Vllm, what));
+        call.doubts.push(Doubt::refused(EngineId::Vllm, what));
     }
     set_variables(call);
     let wants_header = !continues && options.add_generation_prompt != Some(false);

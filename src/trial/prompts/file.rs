@@ -7,8 +7,8 @@ use serde_json::value::RawValue;
 use super::entry::{Entry, within_entry};
 use super::{Content, Prompt};
 use crate::support::bounded::{JsonExtent, check_json};
-use crate::support::impostor;
 use crate::support::limits::{PROMPT_BYTES, PROMPTS};
+use crate::support::sniff;
 use crate::support::text::BYTE_ORDER_MARK;
 
 pub struct Parsed {
@@ -31,8 +31,8 @@ pub fn is_json(name: &str, text: &str) -> bool {
 pub fn parse(text: &str, is_json: bool) -> Result<Parsed, String> {
     let impostor = match is_json {
         true if text.trim().is_empty() || text.trim_start().starts_with('{') => None,
-        true => impostor::likely(text.as_bytes()),
-        false => impostor::certain(text.as_bytes()),
+        true => sniff::likely(text.as_bytes()),
+        false => sniff::certain(text.as_bytes()),
     };
     if let Some(what) = impostor {
         return Err(what.to_owned());
@@ -118,6 +118,6 @@ fn objects(text: &str) -> Result<Vec<(usize, &str)>, String> {
 fn items(text: &str) -> Result<Vec<(usize, &str)>, String> {
     PROMPTS.check(JsonExtent::of(text.as_bytes()).items)?;
     let items: Vec<&RawValue> = serde_json::from_str(text)
-        .map_err(|cause| impostor::instead_of_json(text.as_bytes(), &cause))?;
+        .map_err(|cause| sniff::instead_of_json(text.as_bytes(), &cause))?;
     Ok((1..).zip(items.into_iter().map(RawValue::get)).collect())
 }

@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use super::{Restoration, Restore, not_confirmed};
-use crate::audit::{ModelEntry, Shelf, holds_a_secret};
+use crate::audit::{CheckpointCache, ModelEntry, holds_a_secret};
 use crate::error::{Error, Result};
 use crate::finding::{Code, Finding, Side};
 use crate::pair::{RESTORED_FOLDER, Reference};
 use crate::record::Record;
 use crate::record::artifacts::Artifacts;
+use crate::record::availability::Holding;
 use crate::record::bundle::{Bundle, Unpacked};
-use crate::record::holdings::Holding;
 use crate::source::{Origin, Restored};
 use crate::support::atomic;
 use crate::support::digest::Digest;
@@ -20,10 +20,10 @@ pub fn from_bundle(restore: Restore, bundle: &Bundle) -> Result<Restoration> {
     let (original, mut record) = (&bundle.stored.record, bundle.stored.record.restored(true));
     let (mut findings, mut to_place) = (Vec::new(), Vec::new());
     // A folder may be looked at again after it is filled, so what is seen now is not kept.
-    let shelf = Shelf::new(restore.shelf.hub);
+    let checkpoints = CheckpointCache::new(restore.checkpoints.hub);
     for (side, model) in original.deployment.models() {
         let holding = Holding {
-            shelf: &shelf,
+            checkpoints: &checkpoints,
             ..restore.holding(side, model)
         };
         if !bundle.manifest.weights.contains(&side) {
@@ -73,9 +73,9 @@ fn without_weights(holding: &Holding) -> Option<Finding> {
             &format!("the bundle lacks its weights, and {why}"),
         ))
     };
-    let hub = holding.shelf.hub.offline();
+    let hub = holding.checkpoints.hub.offline();
     let cached = Holding {
-        shelf: &Shelf::new(&hub),
+        checkpoints: &CheckpointCache::new(&hub),
         ..*holding
     };
     if !is_a_folder && cached.is_at_hand() && matches!(cached.fault(), Ok(None)) {
@@ -91,7 +91,9 @@ fn without_weights(holding: &Holding) -> Option<Finding> {
                 .to_owned(),
             ..fault
         }),
-        Ok(None) if !is_a_folder && holding.shelf.hub.is_offline() => unsure("they are not cached"),
+        Ok(None) if !is_a_folder && holding.checkpoints.hub.is_offline() => {
+            unsure("they are not cached")
+        }
         Ok(fault) => fault,
         Err(_) => unsure("the hub cannot be asked"),
     }

@@ -6,16 +6,16 @@ mod pair_file;
 
 pub use from_bundle::from_bundle;
 
-use crate::audit::{ModelEntry, NamedFile, Shelf, holds_a_secret};
-use crate::engine::Product;
+use crate::audit::{CheckpointCache, ModelEntry, NamedFile, holds_a_secret};
+use crate::engine::EngineId;
 use crate::error::{Error, Result};
 use crate::export::launch::LaunchLine;
 use crate::finding::{Code, Finding, Side, Verdict};
-use crate::pair::{Engine, PairFile, edit};
+use crate::pair::{EngineTable, PairFile, edit};
 use crate::record::artifacts::Artifacts;
+use crate::record::availability::Holding;
 use crate::record::bundle::Unpacked;
 use crate::record::changes::{self, Change};
-use crate::record::holdings::Holding;
 use crate::record::{Ledger, Locked, Record, settings};
 use crate::rules::Assessment;
 
@@ -23,7 +23,7 @@ use crate::rules::Assessment;
 const SERVED: [&str; 6] = ["method", "target", "draft", "engine", "tree", "disabled"];
 
 pub struct Restore<'a> {
-    pub shelf: &'a Shelf<'a>,
+    pub checkpoints: &'a CheckpointCache<'a>,
     pub ledger: Ledger,
     pub reason: Option<&'a str>,
 }
@@ -70,7 +70,7 @@ impl Restore<'_> {
             let holding = self.holding(side, model);
             match holding.fault()? {
                 Some(fault) => findings.push(fault),
-                None if self.shelf.hub.is_offline() && !holding.is_at_hand() => {
+                None if self.checkpoints.hub.is_offline() && !holding.is_at_hand() => {
                     findings.push(not_confirmed(
                         side,
                         model,
@@ -152,13 +152,13 @@ impl Restore<'_> {
         }
         let engine = record.deployment.engine.as_ref();
         let line = LaunchLine {
-            shelf: self.shelf,
+            checkpoints: self.checkpoints,
             pair_folder: &folder,
             record: &record,
             local: Some(&wanted),
             product: engine
-                .and_then(|engine| Product::named(&engine.name))
-                .unwrap_or(Product::Sglang),
+                .and_then(|engine| EngineId::named(&engine.name))
+                .unwrap_or(EngineId::Sglang),
             version: None,
         };
         let mut of_the_line = Vec::new();
@@ -192,7 +192,7 @@ impl Restore<'_> {
 
     fn holding<'a>(&'a self, side: Side, model: &'a ModelEntry) -> Holding<'a> {
         Holding {
-            shelf: self.shelf,
+            checkpoints: self.checkpoints,
             pair_folder: &self.ledger.folder,
             side,
             model,
@@ -205,7 +205,7 @@ impl Restore<'_> {
     }
 
     /// The record's engine, with the paths that only the pair file has.
-    fn engine_of(&self, record: &Record) -> Option<Engine> {
+    fn engine_of(&self, record: &Record) -> Option<EngineTable> {
         let present = self.present().unwrap_or_default();
         settings::with_local_values(&record.pair_file, &present).engine
     }
@@ -248,7 +248,7 @@ impl Restore<'_> {
         {
             let recorded = model.clone();
             for (name, file) in model.files.iter_mut().filter(|(_, file)| file.saved) {
-                let bytes = artifacts.read_or_fetch(self.shelf, &recorded, name);
+                let bytes = artifacts.read_or_fetch(self.checkpoints, &recorded, name);
                 // Format 1 kept a copy even of such a file.
                 let bytes = bytes.filter(|bytes| !holds_a_secret(name, bytes));
                 file.saved = bytes

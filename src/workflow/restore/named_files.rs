@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::audit::{NamedFile, named_files, project_of};
 use crate::error::{Error, Result};
 use crate::finding::{Code, Finding};
-use crate::pair::{Engine, RESTORED_FOLDER};
+use crate::pair::{EngineTable, RESTORED_FOLDER};
 use crate::record::Record;
 use crate::record::artifacts::Artifacts;
 use crate::record::bundle::Unpacked;
@@ -23,7 +23,7 @@ pub struct Replacement {
 /// Adds a finding for each that has parted from the record and cannot be put back.
 pub fn replacements(
     record: &Record,
-    engine: Option<&Engine>,
+    engine: Option<&EngineTable>,
     artifacts: &Artifacts,
     bundle: Option<&Unpacked>,
     findings: &mut Vec<Finding>,
@@ -75,7 +75,7 @@ impl Replacement {
     /// Writes the copy into the pair's folder, and points `engine` at it. The user's own file stays.
     pub fn carry_out(
         &self,
-        engine: &mut Engine,
+        engine: &mut EngineTable,
         artifacts: &Artifacts,
         bundle: Option<&Unpacked>,
     ) -> Result<()> {

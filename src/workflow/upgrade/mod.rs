@@ -5,7 +5,7 @@ mod request;
 pub use request::{Request, pinned};
 
 use super::{Repeat, Terms, lapse, pair_from};
-use crate::audit::{Audit, ModelEntry, Shelf};
+use crate::audit::{Audit, CheckpointCache, ModelEntry};
 use crate::error::{Error, Result};
 use crate::finding::Verdict;
 use crate::outcome::Outcome;
@@ -37,7 +37,7 @@ pub struct Upgraded {
 }
 
 impl Proposal {
-    pub fn new(shelf: &Shelf, ledger: &Ledger, request: &Request) -> Result<Self> {
+    pub fn new(checkpoints: &CheckpointCache, ledger: &Ledger, request: &Request) -> Result<Self> {
         let (file, folder, present) = (&ledger.file, &ledger.folder, ledger.require_pair_file()?);
         let mut settings = PairFile::parse(file, present)?;
         let newest = &ledger.history.get(None)?.record;
@@ -58,15 +58,15 @@ impl Proposal {
         {
             settings.tree = settings.tree.or(tree.effective);
         }
-        let settings = request.applied_to(settings, shelf, folder)?;
+        let settings = request.applied_to(settings, checkpoints, folder)?;
         let pinning = request::pinning(&pair_with(&settings)?.0);
-        let mut settings = pinning.applied_to(settings, shelf, folder)?;
+        let mut settings = pinning.applied_to(settings, checkpoints, folder)?;
 
         let (pair, pair_bytes) = pair_with(&settings)?;
         let alike = |record: &Record| !pair.speculates() || record.deployment.draft.is_some();
         let baseline = ledger.history.last_with(alike).unwrap_or(newest).clone();
         let mut proposal = Self {
-            audit: super::audit(shelf, pair, ledger.history.newest())?,
+            audit: super::audit(checkpoints, pair, ledger.history.newest())?,
             changes: Vec::new(),
             measured: ledger
                 .history
@@ -75,7 +75,7 @@ impl Proposal {
             baseline,
             pair_bytes,
         };
-        proposal.compare(shelf, ledger)?;
+        proposal.compare(checkpoints, ledger)?;
         let (pair, deployment) = (
             &proposal.audit.pair,
             proposal.audit.deployment_with_files()?,
@@ -85,7 +85,7 @@ impl Proposal {
         {
             settings.evidence = None;
             (proposal.audit.pair, proposal.pair_bytes) = pair_with(&settings)?;
-            proposal.compare(shelf, ledger)?;
+            proposal.compare(checkpoints, ledger)?;
         }
         Ok(proposal)
     }
@@ -111,7 +111,7 @@ impl Proposal {
     /// With no `repeat`, nothing is run.
     pub fn carry_out(
         self,
-        shelf: &Shelf,
+        checkpoints: &CheckpointCache,
         ledger: &mut Ledger,
         repeat: Option<Repeat>,
         terms: &Terms,
@@ -121,7 +121,7 @@ impl Proposal {
         let measured = self.measured.as_ref().unwrap_or(old);
         let repeat = repeat.filter(|_| pair.speculates());
         let plan = repeat.map(|plan| plan(pair, measured)).transpose()?;
-        let outcome = terms.judge(shelf, ledger, &self.audit, plan.as_ref())?;
+        let outcome = terms.judge(checkpoints, ledger, &self.audit, plan.as_ref())?;
 
         let mut locked = None;
         if outcome.verdict == Verdict::Pass && !dry_run {
@@ -149,7 +149,7 @@ impl Proposal {
         })
     }
 
-    fn compare(&mut self, shelf: &Shelf, ledger: &Ledger) -> Result<()> {
+    fn compare(&mut self, checkpoints: &CheckpointCache, ledger: &Ledger) -> Result<()> {
         let outcome = Outcome::reach_with_files(&self.audit, None, false)?;
         let artifacts = Artifacts {
             pair_folder: &ledger.folder,
@@ -158,7 +158,8 @@ impl Proposal {
             Record::new(ACTION, &self.audit.pair, &outcome),
             ledger.history.get(None)?,
         );
-        let contents = |model: &ModelEntry, name: &str| artifacts.read_or_fetch(shelf, model, name);
+        let contents =
+            |model: &ModelEntry, name: &str| artifacts.read_or_fetch(checkpoints, model, name);
         self.changes = changes::between(&self.baseline, &proposed, &contents);
         if self.baseline.number != newest.record.number {
             self.changes

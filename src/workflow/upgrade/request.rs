@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::audit::Shelf;
+use crate::audit::CheckpointCache;
 use crate::engine::launch;
 use crate::error::Result;
 use crate::pair::{
@@ -27,11 +27,11 @@ impl Request {
     pub fn applied_to(
         &self,
         mut settings: PairFile,
-        shelf: &Shelf,
+        checkpoints: &CheckpointCache,
         folder: &Path,
     ) -> Result<PairFile> {
         let table = |reference: &Reference, old: Option<&ModelTable>| {
-            let origin = &shelf.source(reference, Some(folder))?.origin;
+            let origin = &checkpoints.source(reference, Some(folder))?.origin;
             // Leave to copy one repository's files is none to copy another's.
             let is_the_same = |old: &&ModelTable| matches!(origin, Origin::Hub { repo, .. } if old.repo.as_ref() == Some(repo));
             let copies =

@@ -4,12 +4,12 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::audit::{Deployment, Shelf};
+use crate::audit::{CheckpointCache, ResolvedPair};
 use crate::error::Result;
 use crate::finding::{Code, Document, Finding, Label, Side};
 use crate::pair::{Pair, Reference};
 use crate::record::artifacts::Artifacts;
-use crate::record::holdings::Holding;
+use crate::record::availability::Holding;
 use crate::record::{self, Record, Stored, settings};
 use crate::source::Origin;
 use crate::support::difference;
@@ -96,7 +96,12 @@ pub fn placeholders(pair: &Pair) -> Option<Finding> {
     Some(finding.at(pair.label(&["engine"], "here")))
 }
 
-pub fn of_saved_files(shelf: &Shelf, folder: &Path, pair: &Pair, record: &Record) -> Vec<Finding> {
+pub fn of_saved_files(
+    checkpoints: &CheckpointCache,
+    folder: &Path,
+    pair: &Pair,
+    record: &Record,
+) -> Vec<Finding> {
     let (artifacts, mut findings) = (
         Artifacts {
             pair_folder: folder,
@@ -113,7 +118,7 @@ pub fn of_saved_files(shelf: &Shelf, folder: &Path, pair: &Pair, record: &Record
     for (owner, files) in models.chain(named.map(|named| (String::new(), &named.files))) {
         let saved = files.iter().filter(|(_, file)| file.saved);
         let is_sound = |digest| {
-            fs::read(artifacts.path(digest)).is_ok_and(|copy| shelf.has_digest(&copy, digest))
+            fs::read(artifacts.path(digest)).is_ok_and(|copy| checkpoints.has_digest(&copy, digest))
                 || artifacts.read(digest).is_some()
         };
         let lost = saved.filter(|&(_, file)| !is_sound(&file.digest));
@@ -172,7 +177,7 @@ pub fn of_evidence(pair: &Pair, record: &Record, accepts_static: bool) -> Vec<Fi
 }
 
 pub fn of_models(
-    shelf: &Shelf,
+    checkpoints: &CheckpointCache,
     pair_folder: &Path,
     pair: &Pair,
     record: &Record,
@@ -181,7 +186,7 @@ pub fn of_models(
     let (mut unasked, mut answered) = (Vec::new(), Ok(()));
     for (side, model) in record.deployment.models() {
         let holding = Holding {
-            shelf,
+            checkpoints,
             pair_folder,
             side,
             model,
@@ -205,11 +210,11 @@ pub fn of_models(
                 Some(found) => findings.extend(found.map(|fault| fault.at(label("this model")))),
                 None => unasked.push(format!("the {side} is the copy that a bundle restored")),
             },
-            _ if shelf.hub.is_offline() => {
+            _ if checkpoints.hub.is_offline() => {
                 unasked.push(format!("the {side} was compared with the cache"))
             }
             (Origin::Hub { commit, .. }, Reference::Hub { repo, .. }) => {
-                if let Some(tip) = shelf.tip(&repo).filter(|tip| tip != commit) {
+                if let Some(tip) = checkpoints.tip(&repo).filter(|tip| tip != commit) {
                     let message = format!(
                         "the {side} is pinned to {commit:.7}, and `main` of {repo} is at {tip:.7}"
                     );
@@ -237,7 +242,7 @@ pub fn of_models(
 fn on_the_hub(holding: &Holding) -> Option<Option<Finding>> {
     let reference = holding.model.origin.reference(holding.pair_folder).ok();
     let found = holding
-        .examine(&reference.filter(|_| !holding.shelf.hub.is_offline())?)
+        .examine(&reference.filter(|_| !holding.checkpoints.hub.is_offline())?)
         .ok()?;
     Some(found.map(|fault| match fault.code {
         Code::Gone => {
@@ -250,8 +255,8 @@ fn on_the_hub(holding: &Holding) -> Option<Option<Finding>> {
 }
 
 /// The same files and flags may mean something else to a later draftlock, or to the newest engine.
-pub fn of_effective_settings(today: &Deployment, stored: &Stored) -> Option<Finding> {
-    let settings = |d: &Deployment| serde_json::json!({"method": d.method, "taps": d.taps, "tree": d.tree, "effective": d.effective});
+pub fn of_effective_settings(today: &ResolvedPair, stored: &Stored) -> Option<Finding> {
+    let settings = |d: &ResolvedPair| serde_json::json!({"method": d.method, "taps": d.taps, "tree": d.tree, "effective": d.effective});
     let differences = difference::between(&settings(&stored.record.deployment), &settings(today));
     // A setting that only one of the two releases knows has not moved.
     let moved: Vec<_> = differences

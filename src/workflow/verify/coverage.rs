@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use crate::audit::{NamedFile, Shelf, named_files, served_names};
+use crate::audit::{CheckpointCache, NamedFile, named_files, served_names};
 use crate::finding::{Code, Finding};
 use crate::pair::{Pair, Reference};
-use crate::record::holdings::Holding;
+use crate::record::availability::Holding;
 use crate::record::{Record, Stored, settings};
 use crate::source::Origin;
 use crate::support::text::{join, some_of};
@@ -65,7 +65,7 @@ pub fn of_named_files(folder: &Path, pair: &Pair, record: &Record) -> Vec<Findin
 
 /// Says what a record of format 1 leaves out.
 pub fn of_an_older_format(
-    shelf: &Shelf,
+    checkpoints: &CheckpointCache,
     folder: &Path,
     pair: &Pair,
     record: &Record,
@@ -76,7 +76,8 @@ pub fn of_an_older_format(
     let mut unlisted = Vec::new();
     for (side, model) in record.deployment.models() {
         let reference = model.origin.reference(folder);
-        let names = reference.and_then(|model| served_names(&*shelf.source(&model, Some(folder))?));
+        let names =
+            reference.and_then(|model| served_names(&*checkpoints.source(&model, Some(folder))?));
         let names = names.unwrap_or_default().into_iter();
         let names = names.filter(|name| !model.files.contains_key(name));
         unlisted.extend(names.map(|name| format!("the {side}'s {name}")));
@@ -127,7 +128,7 @@ pub fn of_an_older_format(
 /// The record as it would be at the commits that the pair file now pins, where those have the
 /// recorded files but for the wording of a card.
 pub fn at_the_pinned_commits(
-    shelf: &Shelf,
+    checkpoints: &CheckpointCache,
     pair_folder: &Path,
     pair: &Pair,
     stored: &Stored,
@@ -153,7 +154,7 @@ pub fn at_the_pinned_commits(
             && new != commit
             && !place.follows_a_branch();
         let holding = Holding {
-            shelf,
+            checkpoints,
             pair_folder,
             side,
             model,

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::Repeat;
-use crate::audit::{Audit, Shelf};
+use crate::audit::{Audit, CheckpointCache};
 use crate::error::{Error, Result};
 use crate::finding::{Code, Finding, Verdict};
 use crate::outcome::assess;
@@ -53,8 +53,8 @@ impl Gate<'_> {
         let hub = self.hub.confirming();
         let mut results = Vec::new();
         for batch in batches(pairs) {
-            let shelf = Shelf::new(&hub);
-            let examine = |index: &usize| self.examine(&shelf, pairs[*index]);
+            let checkpoints = CheckpointCache::new(&hub);
+            let examine = |index: &usize| self.examine(&checkpoints, pairs[*index]);
             let examined = match hub.is_offline() {
                 true => threads::map_on_cores(&batch, examine),
                 false => threads::map(&batch, examine),
@@ -63,7 +63,7 @@ impl Gate<'_> {
             for (index, examined) in batch.into_iter().zip(examined) {
                 results.push((
                     index,
-                    examined.and_then(|found| self.conclude(&shelf, pairs[index].1, found)),
+                    examined.and_then(|found| self.conclude(&checkpoints, pairs[index].1, found)),
                 ));
             }
         }
@@ -71,7 +71,11 @@ impl Gate<'_> {
         results.into_iter().map(|(_, result)| result).collect()
     }
 
-    fn examine(&self, shelf: &Shelf, (file, pair): (&Path, &Pair)) -> Result<Examined> {
+    fn examine(
+        &self,
+        checkpoints: &CheckpointCache,
+        (file, pair): (&Path, &Pair),
+    ) -> Result<Examined> {
         let folder = &crate::pair::folder_of(file);
         let mut findings = agreement::unpinned(pair);
         findings.extend(agreement::placeholders(pair));
@@ -90,7 +94,7 @@ impl Gate<'_> {
         let mut error = None;
         if let Some(stored) = &record {
             let stored =
-                &coverage::at_the_pinned_commits(shelf, folder, pair, stored, &mut findings);
+                &coverage::at_the_pinned_commits(checkpoints, folder, pair, stored, &mut findings);
             let parted = agreement::of_pair_file(file, pair, stored);
             if parted.is_none() {
                 findings.extend(settings::harmless_change(&stored.record, pair));
@@ -98,13 +102,13 @@ impl Gate<'_> {
             }
             findings.extend(parted);
             findings.extend(coverage::of_an_older_format(
-                shelf,
+                checkpoints,
                 folder,
                 pair,
                 &stored.record,
             ));
             findings.extend(agreement::of_saved_files(
-                shelf,
+                checkpoints,
                 folder,
                 pair,
                 &stored.record,
@@ -114,12 +118,13 @@ impl Gate<'_> {
                 &stored.record,
                 self.accepts_static,
             ));
-            error = agreement::of_models(shelf, folder, pair, &stored.record, &mut findings).err();
+            error = agreement::of_models(checkpoints, folder, pair, &stored.record, &mut findings)
+                .err();
         }
 
         let mut assessment = Assessment::default();
         let audited = || {
-            let audit = super::audit(shelf, pair.clone(), record.as_ref())?;
+            let audit = super::audit(checkpoints, pair.clone(), record.as_ref())?;
             Ok((assess(&audit)?, audit))
         };
         match error.clone().map_or_else(audited, Err) {
@@ -155,7 +160,12 @@ impl Gate<'_> {
         })
     }
 
-    fn conclude(&self, shelf: &Shelf, pair: &Pair, examined: Examined) -> Result<Verified> {
+    fn conclude(
+        &self,
+        checkpoints: &CheckpointCache,
+        pair: &Pair,
+        examined: Examined,
+    ) -> Result<Verified> {
         let Examined {
             mut assessment,
             record,
@@ -174,7 +184,7 @@ impl Gate<'_> {
                 assessment.skip("behaviour", "the gate failed, so nothing was run");
             }
             Some((plan, Stored { record, .. })) => {
-                let audit = Audit::gather_from(shelf, pair.clone())?;
+                let audit = Audit::gather_from(checkpoints, pair.clone())?;
                 trial = trial::run(&audit, &plan(pair, record)?, &mut assessment)?;
                 comparisons = record.compare(trial.as_ref());
                 let help = "the files are the recorded ones, so the runtime or the machine has \

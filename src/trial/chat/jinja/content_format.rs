@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::tags::{self, Tag};
-use crate::engine::Product;
+use crate::engine::EngineId;
 use crate::engine::chat::{
     SGLANG_READS_MEDIA, VLLM_SEES_CONTENT, VLLM_SEES_MACROS, VLLM_SEES_NAMESPACES,
 };
@@ -27,7 +27,7 @@ pub fn takes_parts(source: &str, tags: &[Tag], serving: &Serving) -> bool {
         let path = path_of(words).unwrap_or_default();
         (path.strip_suffix(".content")).is_some_and(|name| names.contains(name))
     };
-    if serving.product == Some(Product::Sglang) {
+    if serving.product == Some(EngineId::Sglang) {
         let reads_media = !serving.is_before(SGLANG_READS_MEDIA);
         let names = ["message", "msg", "m"].into();
         return (reads_media && MEDIA.iter().any(|word| source.contains(word)))

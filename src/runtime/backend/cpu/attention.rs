@@ -1,0 +1,309 @@
+//! Masked, grouped-query attention.
+//!
+//! A row reads the slots that it may see in ascending order and skips the rest. A tree node thus
+//! sums exactly what the same token would in plain decoding, in the same order.
+
+#![allow(unsafe_code)]
+
+use super::instructions::{Instructions, Set};
+use super::lanes::{Lanes, Portable};
+use super::thread_pool;
+use super::vector::{exp, peak, sum_by};
+use crate::runtime::backend::mask::Mask;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Heads {
+    pub queries: usize,
+    pub keys: usize,
+    pub size: usize,
+}
+
+/// One row's query heads that share a key head.
+struct Task<'a> {
+    queries: &'a [f32],
+    out: &'a mut [f32],
+    row: usize,
+    key_head: usize,
+}
+
+/// What every task reads.
+#[derive(Clone, Copy)]
+struct Cache<'a> {
+    heads: Heads,
+    keys: &'a [f32],
+    values: &'a [f32],
+    mask: Mask<'a>,
+}
+
+pub fn attend(
+    with: Instructions,
+    heads: Heads,
+    queries: &[f32],
+    [keys, values]: [&[f32]; 2],
+    mask: Mask,
+) -> Vec<f32> {
+    let group_width = heads.queries / heads.keys * heads.size;
+    assert!(keys.len() == mask.slots * heads.keys * heads.size && values.len() == keys.len());
+    assert!(queries.len() == mask.rows * heads.keys * group_width && mask.rows <= mask.slots);
+
+    let mut mixed = vec![0.0; queries.len()];
+    let groups = mixed
+        .chunks_mut(group_width)
+        .zip(queries.chunks(group_width));
+    let tasks = groups.enumerate().map(|(index, (out, queries))| Task {
+        queries,
+        out,
+        row: index / heads.keys,
+        key_head: index % heads.keys,
+    });
+    // One key head's slots then stay in a core's cache from row to row.
+    let mut tasks: Vec<Task> = tasks.collect();
+    tasks.sort_by_key(|task| task.key_head);
+    let cache = Cache {
+        heads,
+        keys,
+        values,
+        mask,
+    };
+    // SAFETY: an `Instructions` is only made for a set that the CPU has, and the sizes were just checked.
+    thread_pool::for_each(&mut tasks, |task| unsafe {
+        match with.set() {
+            #[cfg(target_arch = "x86_64")]
+            Set::Avx512 => avx512(task, cache),
+            #[cfg(target_arch = "x86_64")]
+            Set::Avx2 => avx2(task, cache),
+            Set::Portable => by_heads::<Portable>(task, cache),
+        }
+    });
+    mixed
+}
+
+/// # Safety
+///
+/// Here and below: the CPU must have the instructions, and the cache every slot of its `mask`.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512f,avx2,fma")]
+unsafe fn avx512(task: &mut Task, cache: Cache) {
+    // SAFETY: the caller's promise is passed on.
+    unsafe { by_heads::<std::arch::x86_64::__m512>(task, cache) }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,fma")]
+unsafe fn avx2(task: &mut Task, cache: Cache) {
+    // SAFETY: the caller's promise is passed on.
+    unsafe { by_heads::<std::arch::x86_64::__m256>(task, cache) }
+}
+
+/// Takes the heads three at a time, so that each key and value that is loaded serves several.
+#[inline(always)]
+unsafe fn by_heads<L: Lanes>(task: &mut Task, cache: Cache) {
+    let Heads { keys, size, .. } = cache.heads;
+    let mut starts = cache.mask.of(task.row);
+    for slot in &mut starts {
+        *slot = (*slot * keys + task.key_head) * size;
+    }
+    for (out, queries) in task
+        .out
+        .chunks_mut(3 * size)
+        .zip(task.queries.chunks(3 * size))
+    {
+        // SAFETY: the caller's promise is passed on.
+        unsafe {
+            match queries.len() / size {
+                1 => heads::<L, 1>(out, queries, cache, &starts),
+                2 => heads::<L, 2>(out, queries, cache, &starts),
+                _ => heads::<L, 3>(out, queries, cache, &starts),
+            }
+        }
+    }
+}
+
+/// `starts` has where this key head's values begin, in each slot that the row sees.
+#[inline(always)]
+#[allow(
+    clippy::needless_range_loop,
+    reason = "the loops are unrolled into registers"
+)]
+unsafe fn heads<L: Lanes, const H: usize>(
+    out: &mut [f32],
+    queries: &[f32],
+    cache: Cache,
+    starts: &[usize],
+) {
+    let (size, seen) = (cache.heads.size, starts.len());
+    let (stride, scale) = (seen.next_multiple_of(4), (size as f32).sqrt().recip());
+    let mut weights = vec![0.0; H * stride];
+
+    for first in (0..seen).step_by(4) {
+        // Past the last slot it is taken again, and those scores are dropped.
+        let mut keys = [&[][..]; 4];
+        for k in 0..4 {
+            keys[k] = &cache.keys[starts[(first + k).min(seen - 1)]..][..size];
+        }
+        // SAFETY: the caller promises the instructions, and each load ends inside a head of `size`.
+        unsafe {
+            let (mut sums, mut column) = ([[L::zero(); 4]; H], 0);
+            while column + L::COUNT <= size {
+                for k in 0..4 {
+                    let key = L::load(keys[k].as_ptr().add(column));
+                    for h in 0..H {
+                        let query = L::load(queries.as_ptr().add(h * size + column));
+                        sums[h][k] = sums[h][k].add_product(query, key);
+                    }
+                }
+                column += L::COUNT;
+            }
+            for h in 0..H {
+                weights[h * stride + first..][..4].copy_from_slice(&L::sums(sums[h]));
+            }
+        }
+    }
+    let whole = size - size % L::COUNT;
+    for (scores, query) in weights
+        .chunks_exact_mut(stride)
+        .zip(queries.chunks_exact(size))
+    {
+        for column in whole..size {
+            for (score, start) in scores.iter_mut().zip(starts) {
+                *score += query[column] * cache.keys[start + column];
+            }
+        }
+        softmax(&mut scores[..seen], scale);
+    }
+
+    // SAFETY: the caller's promise is passed on.
+    unsafe {
+        let done = mix::<L, H, 4>(out, 0, cache, starts, &weights);
+        mix::<L, H, 1>(out, done, cache, starts, &weights);
+    }
+    for (out, weights) in out.chunks_exact_mut(size).zip(weights.chunks_exact(stride)) {
+        for column in whole..size {
+            let terms = weights.iter().zip(starts);
+            out[column] = terms
+                .map(|(weight, start)| weight * cache.values[start + column])
+                .sum();
+        }
+    }
+}
+
+#[inline(always)]
+fn softmax(scores: &mut [f32], scale: f32) {
+    let highest = peak(scores);
+    for score in &mut *scores {
+        *score = exp((*score - highest) * scale);
+    }
+    let share = sum_by(scores, |weight| weight).recip();
+    for weight in scores {
+        *weight *= share;
+    }
+}
+
+/// Fills each head of `out` from `done` on, `V` vectors at a time. Returns how far it got.
+#[inline(always)]
+#[allow(
+    clippy::needless_range_loop,
+    reason = "the loops are unrolled into registers"
+)]
+unsafe fn mix<L: Lanes, const H: usize, const V: usize>(
+    out: &mut [f32],
+    mut done: usize,
+    cache: Cache,
+    starts: &[usize],
+    weights: &[f32],
+) -> usize {
+    let (size, stride) = (cache.heads.size, weights.len() / H);
+    while done + V * L::COUNT <= size {
+        // SAFETY: the caller promises the instructions and the slots, and each load and store ends
+        // inside a head of `size`.
+        unsafe {
+            let mut sums = [[L::zero(); V]; H];
+            for (slot, start) in starts.iter().enumerate() {
+                for h in 0..H {
+                    let weight = L::splat(weights[h * stride + slot]);
+                    for v in 0..V {
+                        let value = L::load(cache.values.as_ptr().add(start + done + v * L::COUNT));
+                        sums[h][v] = sums[h][v].add_product(weight, value);
+                    }
+                }
+            }
+            for h in 0..H {
+                for v in 0..V {
+                    sums[h][v].store(out.as_mut_ptr().add(h * size + done + v * L::COUNT));
+                }
+            }
+        }
+        done += V * L::COUNT;
+    }
+    done
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_instruction_set_gives_the_definitions_result() {
+        let mut rng = fastrand::Rng::with_seed(6);
+        for _ in 0..200 {
+            let (keys, rows, earlier) = (rng.usize(1..3), rng.usize(1..5), rng.usize(..40));
+            let heads = Heads {
+                queries: keys * rng.usize(1..8),
+                keys,
+                size: 2 * rng.usize(1..70),
+            };
+            let (size, slots) = (heads.size, earlier + rows);
+            let mask: Vec<bool> = (0..rows * slots)
+                .map(|at| at % slots == earlier + at / slots || rng.bool())
+                .collect();
+            let mask = Mask {
+                rows,
+                slots,
+                mask: rng.bool().then_some(&mask),
+                window: rng.bool().then_some(5),
+            };
+            let [q, k, v] = [rows * heads.queries, slots * keys, slots * keys].map(|count| {
+                (0..count * size)
+                    .map(|_| 4.0 * rng.f32() - 2.0)
+                    .collect::<Vec<_>>()
+            });
+
+            let mut expected = Vec::new();
+            for (index, query) in q.chunks(size).enumerate() {
+                let key_head = index % heads.queries / (heads.queries / keys);
+                let starts = mask
+                    .of(index / heads.queries)
+                    .into_iter()
+                    .map(|slot| (slot * keys + key_head) * size);
+                let score = |start: usize| {
+                    query
+                        .iter()
+                        .zip(&k[start..])
+                        .map(|(q, k)| f64::from(q * k))
+                        .sum::<f64>()
+                };
+                let weights: Vec<_> = starts
+                    .map(|start| (start, (score(start) / (size as f64).sqrt()).exp()))
+                    .collect();
+                let total: f64 = weights.iter().map(|(_, weight)| weight).sum();
+                expected.extend((0..size).map(|at| {
+                    weights
+                        .iter()
+                        .map(|(start, w)| w / total * f64::from(v[start + at]))
+                        .sum::<f64>()
+                }));
+            }
+            for with in Instructions::available() {
+                for (value, expected) in attend(with, heads, &q, [&k, &v], mask)
+                    .iter()
+                    .zip(&expected)
+                {
+                    assert!(
+                        (f64::from(*value) - expected).abs() < 1e-5,
+                        "{with:?} {heads:?}"
+                    );
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! Arithmetic on rows, written so that the compiler can use vectors without reordering anything.
+
+use super::instructions::vectorised;
+use super::thread_pool;
+
+const LANES: usize = 16;
+/// Less work than this is not worth another thread.
+const TASK_VALUES: usize = 1 << 14;
+
+/// Folds `LANES` running values into one.
+#[inline(always)]
+fn fold(lanes: [f32; LANES], combine: impl Fn(f32, f32) -> f32) -> f32 {
+    let eight: [f32; 8] = std::array::from_fn(|i| combine(lanes[i], lanes[i + 8]));
+    let four: [f32; 4] = std::array::from_fn(|i| combine(eight[i], eight[i + 4]));
+    combine(combine(four[0], four[2]), combine(four[1], four[3]))
+}
+
+#[inline(always)]
+pub fn sum_by(values: &[f32], term: impl Fn(f32) -> f32) -> f32 {
+    let (chunks, rest) = values.as_chunks::<LANES>();
+    let mut sums = [0.0; LANES];
+    for chunk in chunks {
+        for lane in 0..LANES {
+            sums[lane] += term(chunk[lane]);
+        }
+    }
+    (rest.iter()).fold(fold(sums, |a, b| a + b), |sum, value| sum + term(*value))
+}
+
+/// The highest value that is a number.
+#[inline(always)]
+pub fn peak(values: &[f32]) -> f32 {
+    let higher = |a: f32, b: f32| if b > a { b } else { a };
+    let (chunks, rest) = values.as_chunks::<LANES>();
+    let mut peaks = [f32::NEG_INFINITY; LANES];
+    for chunk in chunks {
+        for lane in 0..LANES {
+            peaks[lane] = higher(peaks[lane], chunk[lane]);
+        }
+    }
+    rest.iter().copied().fold(fold(peaks, higher), higher)
+}
+
+/// Within 3e-7 of the true value from -87 to 88, and constant beyond. Unlike the library's, it has no call
+/// and no branch.
+#[inline(always)]
+pub fn exp(x: f32) -> f32 {
+    // Adding this leaves a number's nearest integer in the low bits.
+    const ROUNDER: f32 = (3 << 22) as f32;
+    // The first part has few enough bits for its product with that integer to be exact.
+    const LN_2: [f32; 2] = [
+        355.0 / 512.0,
+        (std::f64::consts::LN_2 - 355.0 / 512.0) as f32,
+    ];
+    let x = x.clamp(-87.0, 88.0);
+    let shifted = x * std::f32::consts::LOG2_E + ROUNDER;
+    let twos = shifted - ROUNDER;
+    let r = x - twos * LN_2[0] - twos * LN_2[1];
+    let tail = 1.0 / 24.0 + r * (1.0 / 120.0 + r * (1.0 / 720.0));
+    let series = 1.0 + r * (1.0 + r * (0.5 + r * (1.0 / 6.0 + r * tail)));
+    series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
+}
+
+/// Applies `kernel` to each group of `width` values and its number, and a place for its result.
+#[inline(always)]
+fn map_groups(
+    values: &[f32],
+    width: usize,
+    kernel: impl Fn(usize, &[f32], &mut [f32]) + Sync,
+) -> Vec<f32> {
+    let groups = TASK_VALUES.div_ceil(width);
+    let mut result = vec![0.0; values.len()];
+    let tasks = result
+        .chunks_mut(groups * width)
+        .zip(values.chunks(groups * width));
+    thread_pool::for_each(
+        &mut tasks.enumerate().collect::<Vec<_>>(),
+        |(task, (out, values))| {
+            vectorised(
+                #[inline(always)]
+                || {
+                    for (index, (out, group)) in
+                        out.chunks_mut(width).zip(values.chunks(width)).enumerate()
+                    {
+                        kernel(*task * groups + index, group, out);
+                    }
+                },
+            );
+        },
+    );
+    result
+}
+
+#[inline(always)]
+fn map_pairs(a: &[f32], b: &[f32], combine: impl Fn(f32, f32) -> f32 + Sync) -> Vec<f32> {
+    map_groups(
+        a,
+        TASK_VALUES,
+        #[inline(always)]
+        |group, a, out| {
+            for ((out, a), b) in out.iter_mut().zip(a).zip(&b[group * TASK_VALUES..]) {
+                *out = combine(*a, *b);
+            }
+        },
+    )
+}
+
+pub fn add(a: &[f32], b: &[f32]) -> Vec<f32> {
+    map_pairs(
+        a,
+        b,
+        #[inline(always)]
+        |a, b| a + b,
+    )
+}
+
+pub fn swiglu(gate: &[f32], up: &[f32]) -> Vec<f32> {
+    map_pairs(
+        gate,
+        up,
+        #[inline(always)]
+        |gate, up| gate / (1.0 + exp(-gate)) * up,
+    )
+}
+
+/// RMS norm of each group of `scale.len()` values.
+pub fn normalise(values: &[f32], scale: &[f32], epsilon: f32) -> Vec<f32> {
+    map_groups(
+        values,
+        scale.len(),
+        #[inline(always)]
+        |_, group, out| {
+            let factor = (sum_by(
+                group,
+                #[inline(always)]
+                |value| value * value,
+            ) / group.len() as f32
+                + epsilon)
+                .sqrt()
+                .recip();
+            for ((out, value), scale) in out.iter_mut().zip(group).zip(scale) {
+                *out = value * factor * scale;
+            }
+        },
+    )
+}
+
+/// Rotates the first `rotary_size` values of every head, pairing each in their first half with one
+/// in their second. A row of `angles` has the cosines and then the sines.
+pub fn rotate(values: &[f32], angles: &[f32], rotary_size: usize, head_size: usize) -> Vec<f32> {
+    let (row_size, half) = (values.len() / (angles.len() / rotary_size), rotary_size / 2);
+    map_groups(
+        values,
+        row_size,
+        #[inline(always)]
+        |row, heads, out| {
+            let (cos, sin) = angles[row * rotary_size..][..2 * half].split_at(half);
+            for (out, head) in out
+                .chunks_exact_mut(head_size)
+                .zip(heads.chunks_exact(head_size))
+            {
+                let (a, b) = head[..2 * half].split_at(half);
+                let (out_a, out_b) = out[..2 * half].split_at_mut(half);
+                for i in 0..half {
+                    out_a[i] = a[i] * cos[i] - b[i] * sin[i];
+                    out_b[i] = b[i] * cos[i] + a[i] * sin[i];
+                }
+                if rotary_size < head_size {
+                    out[rotary_size..].copy_from_slice(&head[rotary_size..]);
+                }
+            }
+        },
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn exp_is_the_librarys_and_keeps_nan() {
+        for x in (-87_000..88_000).map(|step| step as f32 / 1000.0) {
+            let error = f64::from(exp(x)) / f64::from(x).exp() - 1.0;
+            assert!(error.abs() < 3e-7, "{x}: {error}");
+        }
+        assert!(exp(0.0) == 1.0 && exp(f32::NEG_INFINITY) < 1e-37 && exp(f32::NAN).is_nan());
+    }
+}

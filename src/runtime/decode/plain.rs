@@ -1,0 +1,85 @@
+//! Decoding with the target alone: no tree, no mask and no compaction.
+
+use std::time::Instant;
+
+use candle_core::Tensor;
+use fastrand::Rng;
+
+use super::{Decoding, Generation, Request, choose, toss};
+use crate::error::Result;
+use crate::runtime::decoder::Decoder;
+use crate::runtime::state::{KvCache, Segment};
+
+#[derive(Clone, Debug)]
+pub struct Plain {
+    pub generation: Generation,
+    /// For each output token, whether rounding alone could have given another.
+    pub near_ties: Vec<bool>,
+    /// Whether every logit was a number.
+    pub finite: bool,
+}
+
+struct Sequence {
+    cache: KvCache,
+    rng: Rng,
+    plain: Plain,
+}
+
+/// The prompts are decoded together, since reading the weights is most of a step's cost.
+pub fn decode(target: &Decoder, requests: &[Request], decoding: &Decoding) -> Result<Vec<Plain>> {
+    let emit = |sequences: &mut [&mut Sequence], logits: &Tensor| -> Result<()> {
+        let coins = toss(sequences.iter_mut().map(|sequence| &mut sequence.rng), 1);
+        let choices = choose(
+            &target.ends.head,
+            logits,
+            decoding.sampler.zip(Some(&coins)),
+        )?;
+        for (Sequence { plain, .. }, choice) in sequences.iter_mut().zip(choices) {
+            plain.generation.output_ids.push(choice.token);
+            plain.near_ties.push(choice.is_near_tie);
+            plain.finite &= choice.finite;
+        }
+        Ok(())
+    };
+
+    let (arrived, mut sequences) = (Instant::now(), Vec::new());
+    for request in requests {
+        let started = Instant::now();
+        let mut sequence = Sequence {
+            cache: target.new_cache(),
+            rng: Rng::with_seed(request.seed),
+            plain: Plain {
+                generation: Generation::default(),
+                near_ties: Vec::new(),
+                finite: true,
+            },
+        };
+        let (logits, _) = target.prefill(request.prompt, &mut sequence.cache, &[])?;
+        emit(&mut [&mut sequence], &logits)?;
+        sequence.plain.generation.prefill_seconds = started.elapsed().as_secs_f64();
+        sequence.plain.generation.first_token_seconds = arrived.elapsed().as_secs_f64();
+        sequences.push(sequence);
+    }
+
+    let started = Instant::now();
+    let mut running: Vec<&mut Sequence> = sequences.iter_mut().collect();
+    loop {
+        running.retain_mut(|Sequence { plain, .. }| {
+            plain.generation.decode_seconds = started.elapsed().as_secs_f64();
+            !decoding.stop.is_reached(&plain.generation.output_ids)
+        });
+        if running.is_empty() {
+            return Ok(sequences
+                .into_iter()
+                .map(|sequence| sequence.plain)
+                .collect());
+        }
+        let last_tokens = running
+            .iter()
+            .flat_map(|s| s.plain.generation.output_ids.last());
+        let tokens: Vec<u32> = last_tokens.copied().collect();
+        let mut batch: Vec<Segment> = running.iter_mut().map(|s| s.cache.causal(1)).collect();
+        let states = target.forward(&tokens, &mut batch)?.states;
+        emit(&mut running, &target.ends.head.forward(&states)?)?;
+    }
+}

@@ -1,0 +1,87 @@
+//! How far a chain would be accepted from every position of the target's own output.
+
+use candle_core::Tensor;
+
+use super::draft_length::chain;
+use super::predictor::Predictor;
+use super::propose::{Drafter, Drafting};
+use super::{Decoding, Request, Stop};
+use crate::error::Result;
+use crate::runtime::decoder::Decoder;
+use crate::runtime::draft::Draft;
+use crate::runtime::{pick_rows, plain};
+
+/// One entry for each output token after which a round could start.
+pub struct Trace {
+    /// The length of the common prefix of the longest chain and the target's continuation.
+    pub reaches: Vec<usize>,
+    /// What a length predictor would read there.
+    pub inputs: Tensor,
+}
+
+struct Tracing {
+    output: Vec<u32>,
+    /// A row for each output token, from the pass that read it.
+    features: Tensor,
+    drafting: Drafting,
+    positions: usize,
+    trace: Trace,
+}
+
+/// Decodes the requests greedily, as one batch.
+pub fn trace(
+    target: &Decoder,
+    draft: &Draft,
+    longest: usize,
+    requests: &[Request],
+    stop: &Stop,
+) -> Result<Vec<Trace>> {
+    // The last rounds need to know the text one chain beyond the limit.
+    let greedy = Decoding {
+        stop: Stop {
+            max_new_tokens: stop.max_new_tokens + longest,
+            ..stop.clone()
+        },
+        sampler: None,
+    };
+    let (drafter, mut all) = (Drafter::new(draft, chain(longest)), Vec::new());
+    for (Request { prompt, .. }, plain) in
+        (requests.iter()).zip(plain::decode(target, requests, &greedy)?)
+    {
+        let output = plain.generation.output_ids;
+        let positions = output.len().min(stop.max_new_tokens) - 1;
+        let text = [prompt, &output[..=positions]].concat();
+        let pass = target.take_in(&text, &mut target.new_cache(), &target.taps)?;
+        let features = pass.features()?;
+        let rows: Vec<usize> = (prompt.len() - 1..).take(positions).collect();
+        let states = pick_rows(&pass.states, &rows)?;
+        all.push(Tracing {
+            drafting: drafter.start(prompt, &features, output[0])?,
+            features: features.narrow(0, prompt.len(), positions + 1)?,
+            trace: Trace {
+                reaches: Vec::new(),
+                inputs: Predictor::inputs(&target.ends.embedding, &output[..positions], &states)?,
+            },
+            positions,
+            output,
+        });
+    }
+
+    let mut running: Vec<&mut Tracing> = all.iter_mut().collect();
+    for at in 0.. {
+        running.retain(|tracing| at < tracing.positions);
+        if running.is_empty() {
+            break;
+        }
+        let mut batch: Vec<&mut Drafting> = running.iter_mut().map(|t| &mut t.drafting).collect();
+        let seeds = drafter.extend(&mut batch)?;
+        let (chains, _) = drafter.propose(Some(seeds), drafter.shape, &mut batch)?;
+        for (tracing, drafted) in running.iter_mut().zip(chains) {
+            let both = drafted.tokens.iter().zip(&tracing.output[at + 1..]);
+            (tracing.trace.reaches).push(both.take_while(|(ours, its)| ours == its).count());
+            let features = tracing.features.narrow(0, at, 1)?;
+            (tracing.drafting).accept(vec![tracing.output[at + 1]], features);
+        }
+    }
+    Ok(all.into_iter().map(|tracing| tracing.trace).collect())
+}

@@ -1,0 +1,75 @@
+//! What a run learns of each tensor that it loads: its values, and the activations that pass it.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use candle_core::Tensor;
+
+use super::Weight;
+use crate::error::Result;
+use crate::runtime::backend::BackendRef;
+pub use crate::runtime::backend::cpu::census::Census;
+
+/// A tensor is examined when it is first loaded, so a streamed target is read from disk only once.
+#[derive(Default)]
+pub struct Inspection {
+    /// Whether to note the largest activations, which makes a GPU wait after every product.
+    watches_activations: bool,
+    tensors: Mutex<BTreeMap<String, Inspected>>,
+}
+
+#[derive(Clone)]
+pub struct Inspected {
+    /// One for each expert where they are stored together, and otherwise one.
+    pub matrices: Vec<Census>,
+    pub activations: Gauge,
+}
+
+/// The largest magnitude that has gone into a layer or come out of it.
+#[derive(Clone, Default)]
+pub struct Gauge(Arc<AtomicU32>);
+
+impl Inspection {
+    pub fn new(watches_activations: bool) -> Self {
+        Self {
+            watches_activations,
+            ..Self::default()
+        }
+    }
+
+    /// Gives the gauge for the tensor's layer, if activations are watched.
+    pub(super) fn examine(&self, name: &str, shape: &[usize], weight: &Weight) -> Option<Gauge> {
+        let mut tensors = self.tensors.lock().unwrap_or_else(PoisonError::into_inner);
+        let inspected = tensors.entry(name.to_owned()).or_insert_with(|| {
+            let (count, rows) = match shape {
+                [experts, rows, _] => (*experts, *rows),
+                _ => (1, weight.height()),
+            };
+            let census = |number| Census::of(weight.part(number * rows, rows).stored());
+            Inspected {
+                matrices: (0..count).map(census).collect(),
+                activations: Gauge::default(),
+            }
+        });
+        (self.watches_activations).then(|| inspected.activations.clone())
+    }
+
+    /// Those that have been loaded, by name.
+    pub fn tensors(&self) -> BTreeMap<String, Inspected> {
+        let tensors = self.tensors.lock().unwrap_or_else(PoisonError::into_inner);
+        tensors.clone()
+    }
+}
+
+impl Gauge {
+    pub(super) fn note(&self, on: BackendRef, activations: &Tensor) -> Result<()> {
+        self.0.fetch_max(on.peak(activations)?.to_bits(), Relaxed);
+        Ok(())
+    }
+
+    pub fn peak(&self) -> f32 {
+        f32::from_bits(self.0.load(Relaxed))
+    }
+}
