@@ -12,6 +12,7 @@ mod export;
 mod finding;
 mod outcome;
 mod pair;
+mod provenance;
 mod record;
 mod report;
 mod rules;

@@ -8,13 +8,13 @@ pub use checkpoint_cache::CheckpointCache;
 pub use resolve::Opened;
 pub use resolved_pair::*;
 
-use crate::checkpoint::drift::{self, Drift};
-use crate::checkpoint::lineage::{self, Kinship};
 use crate::checkpoint::samples::Samples;
 use crate::checkpoint::{Claim, Kind, Model};
 use crate::engine::{Effective, Models, Release};
 use crate::error::Result;
 use crate::pair::{Method, Pair, Reference, TreeShape};
+use crate::provenance::drift::{self, Drift};
+use crate::provenance::lineage::{self, Kinship};
 use crate::rules::Subject;
 use crate::source::{Hub, Origin};
 use crate::support::threads;

@@ -128,7 +128,7 @@ impl Card {
         card
     }
 
-    /// The target that the text names. A text that seems to name several unlike models names none.
+    /// The models that the text seems to name as the target.
     pub fn in_prose(&self) -> Vec<Claim> {
         let Some(document) = &self.document else {
             return Vec::new();
@@ -137,16 +137,6 @@ impl Card {
         let spans = prose::targets(&document.text).into_iter();
         let mut claims: Vec<Claim> = spans.take(MOST_NAMES).map(named).collect();
         claims.dedup_by(|one, other| one.name == other.name);
-        let repos: Vec<_> = claims
-            .iter()
-            .filter_map(|claim| claim.repo.as_ref())
-            .collect();
-        if !repos
-            .iter()
-            .all(|repo| super::likeness::look_alike(repo, repos[0]))
-        {
-            claims.clear();
-        }
         claims
     }
 }

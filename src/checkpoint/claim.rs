@@ -1,6 +1,5 @@
-//! The statements that tie a draft to a target, from every source that we read.
+//! A statement that ties a draft to a target, and who makes it.
 
-use super::{CONFIG, Checkpoint, Kind, catalogue};
 use crate::finding::Label;
 use crate::pair::{RepoId, parse_hub};
 
@@ -42,7 +41,7 @@ impl std::fmt::Display for Witness {
 }
 
 impl Claim {
-    pub(super) fn new(name: &str, witness: Witness, label: Option<Label>) -> Self {
+    pub fn new(name: &str, witness: Witness, label: Option<Label>) -> Self {
         let is_folder = |repo: &RepoId| {
             repo.owner
                 .split('_')
@@ -66,48 +65,5 @@ impl Claim {
             witness,
             label,
         }
-    }
-}
-
-impl Checkpoint {
-    /// The models that this draft is said to be for, by anything firmer than its card's text.
-    pub fn claims(&self) -> Vec<Claim> {
-        if self.is_inside_a_model {
-            let host =
-                |(repo, commit)| Claim::new(&format!("{repo}@{commit}"), Witness::Host, None);
-            return self.identity.clone().map(host).into_iter().collect();
-        }
-        let stated = self.in_catalogue().into_iter().filter(|entry| entry.stated);
-        let declared =
-            stated.map(|entry| Claim::new(entry.target, Witness::Catalogue(entry.source), None));
-        let mut claims = self.card.base_models.clone();
-        claims.extend(self.verifier().into_iter().chain(declared));
-        claims
-    }
-
-    pub fn in_catalogue(&self) -> Vec<catalogue::Declared> {
-        (self.identity.as_ref()).map_or_else(Vec::new, |(repo, _)| catalogue::for_draft(repo))
-    }
-
-    /// The target that a config in the speculators format names.
-    pub fn verifier(&self) -> Option<Claim> {
-        let verifier = self
-            .config
-            .as_ref()?
-            .section("speculators_config")?
-            .section("verifier")?;
-        let label = verifier.label("name_or_path", "named here");
-        Some(Claim::new(
-            verifier.text("name_or_path")?,
-            Witness::File(CONFIG.to_owned()),
-            label,
-        ))
-    }
-
-    pub fn is_compiled(&self) -> bool {
-        matches!(
-            self.model.as_ref().map(|model| &model.kind),
-            Some(Kind::Compiled(_))
-        )
     }
 }

@@ -1,7 +1,7 @@
 //! The parsers of a model's files, on changed copies of sound ones.
 
 use super::card::Card;
-use super::header;
+use super::container::safetensors;
 use crate::finding::{Document, Side};
 use crate::support::fuzz::{self, fixture};
 
@@ -15,9 +15,9 @@ fn fuzz_safetensors_headers() {
     fuzz::run(&parts.map(|(json, _)| json), |sample, json| {
         let size = (8 + json.len() + parts[sample].1.len()) as u64;
         // With no length before it, its own first bytes are taken for one.
-        assert!(header::list(json, size, 0).is_err());
+        assert!(safetensors::list(json, size, 0).is_err());
         let opening = [&(json.len() as u64).to_le_bytes(), json].concat();
-        let listing = header::list(&opening, size, 0);
+        let listing = safetensors::list(&opening, size, 0);
         for (_, info) in listing.iter().flatten() {
             assert!(info.bytes.start >= opening.len() as u64 && info.bytes.end <= size);
             let bits = info.shape.iter().product::<usize>() * info.dtype.bitsize();

@@ -8,6 +8,7 @@ use regex::{Captures, Regex};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use super::fault::damaged;
 use crate::finding::{Code, Document, Finding, Label};
 use crate::support::limits::{LARGEST_COUNT, LAYERS};
 use crate::support::{bounded, sniff};
@@ -33,7 +34,7 @@ impl JsonFile {
     pub fn parse(mut document: Document) -> Result<Self, Finding> {
         if let Err(cause) = bounded::check_json(&document.text) {
             let cause = sniff::likely(document.text.as_bytes()).unwrap_or(&cause);
-            return Err(super::damaged(document.side, &document.file, cause));
+            return Err(damaged(document.side, &document.file, cause));
         }
         let mut parsed = serde_json::from_str::<Value>(&document.text);
         if parsed.is_err() {
@@ -84,7 +85,7 @@ fn without_non_numbers(text: &str) -> String {
 
 fn damaged_json(document: &Arc<Document>, cause: &str, offset: usize) -> Finding {
     let label = Label::new(document, offset..offset + 1, "not valid here");
-    super::damaged(document.side, &document.file, cause).at(label)
+    damaged(document.side, &document.file, cause).at(label)
 }
 
 impl Section {

@@ -4,60 +4,36 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::card::Card;
+use super::fault::damaged;
+use super::file_names::{CARD, TOKENIZER, is_index};
 use super::json::{JsonFile, Section};
-use super::{CARD, TOKENIZER, damaged, header, shards};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::finding::{Code, Document, Finding, Side};
 use crate::source::Source;
 use crate::support::limits::{self, Limit};
 use crate::support::{sniff, text, threads};
 
-/// Why a part of a checkpoint cannot be read: its own fault, or the environment's.
-pub enum Fault {
-    Checkpoint(Finding),
-    Environment(Error),
-}
-
-impl From<Finding> for Fault {
-    fn from(finding: Finding) -> Self {
-        Self::Checkpoint(finding)
-    }
-}
-
-impl From<Error> for Fault {
-    fn from(error: Error) -> Self {
-        Self::Environment(error)
-    }
-}
-
 pub struct Reader<'a> {
     pub side: Side,
     pub source: &'a Source,
     pub files: BTreeMap<String, Arc<[u8]>>,
-    pub(super) headers: header::Prefetched,
 }
 
 impl<'a> Reader<'a> {
-    /// Fetches those of `names` that the source has. Whoever asks for the shard index will want
-    /// the headers next, so they are fetched in the same round trips.
+    /// Fetches those of `names` that the source has.
     pub fn new(side: Side, source: &'a Source, names: &[&str]) -> Result<Self> {
         let is_small = |name: &&str| {
             source
                 .size(name)
                 .is_some_and(|size| limit_of(name).allows(size))
         };
-        let wants_headers = names.contains(&shards::index(source)) && !source.is_folder();
         let names: Vec<&str> = names.iter().copied().filter(is_small).collect();
         let read = |name: &&str| Ok(((*name).to_owned(), source.read(name)?.into()));
-        let (headers, files) = threads::both(
-            || wants_headers.then(|| header::prefetch(source)),
-            || threads::map(&names, read),
-        );
+        let files = threads::map(&names, read);
         Ok(Self {
             side,
             source,
             files: files.into_iter().collect::<Result<_>>()?,
-            headers: headers.unwrap_or_default(),
         })
     }
 
@@ -112,7 +88,7 @@ fn limit_of(name: &str) -> Limit {
     match name {
         CARD => limits::CARD_BYTES,
         TOKENIZER => limits::TOKENIZER_BYTES,
-        _ if shards::is_index(name) => limits::INDEX_BYTES,
+        _ if is_index(name) => limits::INDEX_BYTES,
         _ => limits::CONFIG_BYTES,
     }
 }

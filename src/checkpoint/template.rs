@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::fault::damaged;
 use super::json::Section;
-use super::{Checkpoint, Reader, damaged};
+use super::reader::Reader;
 use crate::error::{self, Error};
-use crate::finding::{Document, Finding};
+use crate::finding::{Document, Finding, Side};
 use crate::source::Source;
 use crate::support::sniff;
 
@@ -58,18 +59,14 @@ impl Chat {
 
     /// With the files that only a prompt needs, and an audit does not fetch: added tokens, the
     /// templates that engines choose by name, and the one that is `wanted`.
-    pub fn whole(
-        target: &Checkpoint,
-        source: &Source,
-        wanted: Option<&str>,
-    ) -> error::Result<Self> {
+    pub fn whole(&self, source: &Source, wanted: Option<&str>) -> error::Result<Self> {
         let names = ["default", "tool_use"].into_iter().chain(wanted);
         let paths = Vec::from_iter(names.map(|n| (n, format!("{NAMED_FOLDER}/{n}.jinja"))));
         let files = Vec::from_iter(paths.iter().map(|(_, path)| &**path).chain([ADDED_TOKENS]));
-        let reader = Reader::new(target.side, source, &files)?;
+        let reader = Reader::new(Side::Target, source, &files)?;
         let unreadable = |fault: Finding| Error::input(fault.message).help(fault.help);
 
-        let mut named = target.chat.named.clone();
+        let mut named = self.named.clone();
         for (name, path) in &paths {
             if let Some(source) = reader.template_file(path).map_err(unreadable)? {
                 // Any file puts the config's templates aside.
@@ -87,9 +84,9 @@ impl Chat {
         let has_processor = PROCESSOR_CONFIGS.iter().any(|f| source.size(f).is_some());
         Ok(Self {
             named,
-            processor: target.chat.processor.clone().filter(|_| has_processor),
+            processor: self.processor.clone().filter(|_| has_processor),
             added_tokens: added.collect(),
-            ..target.chat.clone()
+            ..self.clone()
         })
     }
 

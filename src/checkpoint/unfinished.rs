@@ -1,6 +1,7 @@
 //! What shows that a download has not finished, apart from a file that is cut short.
 
-use super::Reader;
+use super::fault::damaged;
+use super::reader::Reader;
 use crate::finding::{Code, Finding, Side};
 use crate::support::sniff::UNFINISHED;
 
@@ -40,7 +41,7 @@ impl Reader<'_> {
         {
             Some(file) => {
                 let cause = format!("{UNFINISHED}: {file}.aria2 lies beside it");
-                Err(super::damaged(self.side, file, &cause))
+                Err(damaged(self.side, file, &cause))
             }
             None => Ok(()),
         }

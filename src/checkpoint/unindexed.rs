@@ -1,6 +1,8 @@
 //! MTP tensors in a file that the shard index does not list, as some quantisers leave them.
 
-use super::{Fault, Model, Reader, Tensors, families, mtp, shards};
+use super::container::{self, Shards};
+use super::fault::Fault;
+use super::{Model, Tensors, families, mtp};
 use crate::error::Result;
 use crate::support::limits::SHARDS;
 
@@ -12,20 +14,16 @@ pub struct Unindexed {
     pub(super) all: Tensors,
 }
 
-impl Reader<'_> {
-    pub(super) fn unindexed_mtp(
-        &self,
-        model: &Model,
-        indexed: &Tensors,
-    ) -> Result<Option<Unindexed>> {
-        let index = shards::index(self.source);
+impl Unindexed {
+    pub(super) fn find(shards: &Shards, model: &Model, indexed: &Tensors) -> Result<Option<Self>> {
+        let index = container::index(shards.reader.source);
         let may_have_mtp = mtp::promised(model).1 > 0 || families::has_known_mtp(&model.family);
-        if model.is_head() || !may_have_mtp || !self.files.contains_key(index) {
+        if model.is_head() || !may_have_mtp || !shards.reader.files.contains_key(index) {
             return Ok(None);
         }
         let listed = indexed.files();
-        let spare: Vec<String> = (self.source.top_level_names().map(str::to_owned))
-            .filter(|name| shards::is_safetensors(name) && !listed.contains(name))
+        let spare: Vec<String> = (shards.reader.source.top_level_names().map(str::to_owned))
+            .filter(|name| container::is_safetensors(name) && !listed.contains(name))
             .take(SHARDS.most)
             .collect();
         let mut found = None;
@@ -35,7 +33,7 @@ impl Reader<'_> {
                 .map_or(indexed, |u: &Unindexed| &u.all)
                 .shards
                 .len();
-            let listing = match self.safetensors_tensors(&[(shard, &file)]) {
+            let listing = match shards.headers.listings(&[(shard, &file)]) {
                 Ok(listings) => listings.into_iter().flatten(),
                 // No engine opens it, so its damage is none of the model's.
                 Err(Fault::Checkpoint(_)) => continue,
@@ -51,7 +49,7 @@ impl Reader<'_> {
                     all: indexed.clone(),
                 });
                 unindexed.all.by_name.extend(own);
-                unindexed.all.shards.push(self.listing_of(&file));
+                unindexed.all.shards.push(shards.listing_of(&file));
                 unindexed.files.push(file);
             }
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::damaged;
+use super::fault::damaged;
 use crate::finding::{Document, Finding, Label};
 use crate::support::bounded::JsonExtent;
 use crate::support::limits::TOKENS;

@@ -1,9 +1,9 @@
 use clap::Args;
 
 use super::selection::reference;
-use crate::checkpoint::catalogue;
 use crate::error::{Error, Result};
 use crate::pair::Reference;
+use crate::provenance::catalogue;
 use crate::report::{Event, Reporter};
 use crate::source::Hub;
 

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use crate::bench::Measured;
-use crate::checkpoint::catalogue::Declared;
 use crate::export::Exported;
 use crate::finding::{Explanation, Severity, Verdict};
 use crate::outcome::Outcome;
 use crate::pair::{self, RepoId};
+use crate::provenance::catalogue::Declared;
 use crate::record::changes::Change;
 use crate::record::{Locked, LogEntry, Record, Stored};
 use crate::rules::Assessment;

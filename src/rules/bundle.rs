@@ -2,6 +2,7 @@
 
 use super::{Skip, Subject, model_of};
 use crate::finding::{Code, Finding};
+use crate::provenance::claims;
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
     let Some((draft, bundle)) = subject
@@ -14,7 +15,11 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     };
     let (tree, candidates) = (bundle.tree, bundle.tree.candidates());
     let drafted = tree.draft_tokens - 1;
-    let claims = [subject.draft.claims(), subject.draft.card.in_prose()].concat();
+    let claims = [
+        claims::stated(subject.draft),
+        claims::in_prose(subject.draft),
+    ]
+    .concat();
     let named = claims
         .first()
         .map_or("a target that nothing names", |claim| &claim.name);

@@ -2,8 +2,8 @@
 
 use super::{Skip, Subject};
 use crate::checkpoint::families::{is_known, stem};
-use crate::checkpoint::lineage::Kinship;
 use crate::finding::{Code, Finding};
+use crate::provenance::lineage::Kinship;
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
     let (Some(config), Some(target)) = (&subject.draft.config, &subject.target.model) else {

@@ -25,12 +25,12 @@ mod vocab;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::checkpoint::drift::Drift;
-use crate::checkpoint::lineage::Kinship;
 use crate::checkpoint::samples::Samples;
 use crate::checkpoint::{Checkpoint, Claim, Model, Tensors};
 use crate::finding::{Code, Finding};
 use crate::pair::Pair;
+use crate::provenance::drift::Drift;
+use crate::provenance::lineage::Kinship;
 
 pub use method::is_alias;
 

@@ -4,10 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Skip, Subject};
-use crate::checkpoint::likeness::look_alike;
-use crate::checkpoint::lineage::Kinship;
 use crate::checkpoint::{Claim, Witness, names_a_draft};
 use crate::finding::{Code, Finding};
+use crate::provenance::claims;
+use crate::provenance::lineage::Kinship;
+use crate::provenance::name_similarity::look_alike;
 use crate::support::secrets;
 use crate::support::text::join;
 
@@ -115,7 +116,7 @@ fn weigh(subject: &Subject) -> (Provenance, Option<Finding>) {
 
 fn missing(subject: &Subject) -> Finding {
     let (first, draft) = (subject.lineage.first(), subject.draft);
-    let hint = draft.in_catalogue().into_iter().next();
+    let hint = claims::in_catalogue(draft).into_iter().next();
     let message = match (first, &draft.card.fault, hint) {
         (.., Some(entry)) => format!(
             "the draft's publisher names its target only in words, at {}; they suggest {}",
@@ -164,7 +165,7 @@ fn newer_commit(subject: &Subject) -> Option<Finding> {
 /// One source may list several models. A second source that lists none of them is a doubt.
 fn disagreement(subject: &Subject) -> Option<Finding> {
     let (held, _) = subject.lineage.iter().min_by_key(|(_, kinship)| kinship)?;
-    let (claims, repo) = (subject.draft.claims(), held.repo.as_ref()?);
+    let (claims, repo) = (claims::stated(subject.draft), held.repo.as_ref()?);
     let agrees = |claim: &Claim| {
         claim
             .repo

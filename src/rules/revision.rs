@@ -1,9 +1,9 @@
 //! A pair file pins commits, so that what was audited is what gets deployed.
 
 use super::{Skip, Subject};
-use crate::checkpoint::drift::Drift;
 use crate::finding::{Code, Finding};
 use crate::pair::{Reference, is_commit};
+use crate::provenance::drift::Drift;
 use crate::source::Origin;
 use crate::support::text::some_of;
 

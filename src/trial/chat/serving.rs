@@ -53,7 +53,7 @@ impl Serving {
         let mut serving = Self {
             product,
             version: release.and_then(Version::parse),
-            chat: Chat::whole(&target.checkpoint, &target.source, wanted)?,
+            chat: target.checkpoint.chat.whole(&target.source, wanted)?,
             flags,
             ..Self::default()
         };

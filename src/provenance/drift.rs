@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::{Checkpoint, TOKENIZER};
+use crate::checkpoint::{Checkpoint, TOKENIZER};
 use crate::error::{ErrorKind, Result};
 use crate::finding::Side;
 use crate::source::{Hub, Source};

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::cursor::Cursor;
-use super::{File, Flaw, Parsed, at_most, quoted};
+use super::file::File;
+use super::flaw::{Flaw, Parsed, at_most, quoted};
 use crate::support::limits::ZIP_HEADERS;
 use crate::support::threads;
 

@@ -2,7 +2,7 @@
 
 use safetensors::Dtype;
 
-use super::{Flaw, Parsed, quoted};
+use super::flaw::{Flaw, Parsed, quoted};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Global {

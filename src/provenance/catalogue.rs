@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::likeness::look_alike;
+use super::name_similarity::look_alike;
 use crate::pair::RepoId;
 
 const TABLE: &str = include_str!("catalogue.tsv");

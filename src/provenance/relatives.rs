@@ -1,6 +1,8 @@
 //! What the hub can tell of the other repositories that a card names.
 
-use super::{CARD, CONFIG, Card, Checkpoint, Reader, TOKENIZER, drift, likeness};
+use super::{drift, name_similarity};
+use crate::checkpoint::quantisation::SIDE_FILES;
+use crate::checkpoint::{CARD, CONFIG, Card, Checkpoint, Reader, TOKENIZER};
 use crate::error::{ErrorKind, Result};
 use crate::finding::Side;
 use crate::pair::RepoId;
@@ -50,7 +52,7 @@ pub fn original_of<'a>(
         .filter(|_| is_quantised && card.base_models.len() == 1)?;
     let is_a_copy = match card.relation.as_deref() {
         Some(relation) => relation == "quantized",
-        None => name.is_none_or(|name| likeness::keeps_the_name(name, parent)),
+        None => name.is_none_or(|name| name_similarity::keeps_the_name(name, parent)),
     };
     is_a_copy.then_some(parent)
 }
@@ -94,7 +96,7 @@ impl Relatives<'_> {
             Ok(reader.card().ok().map(|card| Relative {
                 card,
                 is_quantised: has("quantization_config")
-                    || super::SIDE_FILES
+                    || SIDE_FILES
                         .iter()
                         .any(|(name, _)| other.size(name).is_some()),
                 is_draft: draft_keys.into_iter().any(has) || layers == Some(1),
@@ -155,7 +157,7 @@ impl Relatives<'_> {
         let mut claims = self.target.card.base_models.clone();
         for next in 0..MOST_ANCESTORS {
             if claims.iter().any(|claim| match &claim.repo {
-                Some(repo) => likeness::look_alike(repo, named),
+                Some(repo) => name_similarity::look_alike(repo, named),
                 None => claim.name.eq_ignore_ascii_case(&named.name),
             }) {
                 return Ok(true);

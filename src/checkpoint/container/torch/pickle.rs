@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::cursor::Cursor;
+use super::flaw::{Flaw, Parsed, at_most};
 use super::globals::Global;
 use super::value::{Heap, Value, malformed};
 use super::view::View;
-use super::{Flaw, Parsed, at_most};
 use crate::support::limits::{
     NAME_BYTES, PICKLE_MEMO, PICKLE_NESTING, PICKLE_OPCODES, PICKLE_STACK,
 };

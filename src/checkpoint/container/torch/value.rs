@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 
 use safetensors::Dtype;
 
+use super::flaw::{Flaw, Parsed, at_most, quoted};
 use super::globals::Global;
 use super::view::{Storage, View};
-use super::{Flaw, Parsed, at_most, quoted};
 use crate::support::limits::{AXES, PICKLE_TENSORS};
 
 #[derive(Clone, Copy, Debug)]

@@ -3,16 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::json::Section;
-use super::tensors::{Listing, Tensors};
-use super::{Fault, Reader, damaged, too_large};
+use super::safetensors::Headers;
+use super::torch;
+use crate::checkpoint::fault::{Fault, damaged, too_large};
+use crate::checkpoint::file_names::{SAFETENSORS_INDEX, TORCH_INDEX};
+use crate::checkpoint::json::Section;
+use crate::checkpoint::reader::Reader;
+use crate::checkpoint::tensors::{Listing, Tensors};
 use crate::finding::{Code, Document, Finding};
 use crate::source::{Source, is_inside};
 use crate::support::limits::{SHARDS, TENSORS};
 use crate::support::{text, threads};
 
-const SAFETENSORS_INDEX: &str = "model.safetensors.index.json";
-const TORCH_INDEX: &str = "pytorch_model.bin.index.json";
 const TORCH_FILE: &str = "pytorch_model.bin";
 const OTHER_WEIGHT_FORMATS: [&str; 7] = [".bin", ".pt", ".pth", ".gguf", ".onnx", ".h5", ".mxq"];
 /// What trainers save beside the weights, and in the same format.
@@ -37,18 +39,19 @@ pub fn index(source: &Source) -> &'static str {
     }
 }
 
-pub fn is_index(name: &str) -> bool {
-    [SAFETENSORS_INDEX, TORCH_INDEX].contains(&name)
-}
-
-pub(super) fn is_safetensors(name: &str) -> bool {
+pub fn is_safetensors(name: &str) -> bool {
     name.ends_with(".safetensors")
 }
 
-impl Reader<'_> {
-    pub(super) fn tensors(&self) -> Result<Tensors, Fault> {
-        let index_name = index(self.source);
-        let index = self.json(index_name)?;
+pub struct Shards<'a> {
+    pub reader: &'a Reader<'a>,
+    pub headers: Headers<'a>,
+}
+
+impl Shards<'_> {
+    pub fn tensors(&self) -> Result<Tensors, Fault> {
+        let index_name = index(self.reader.source);
+        let index = self.reader.json(index_name)?;
         let weight_map = index.as_ref().and_then(|index| index.section("weight_map"));
         let files = match index {
             Some(_) => self.indexed_files(index_name, weight_map.as_ref())?,
@@ -56,18 +59,19 @@ impl Reader<'_> {
         };
         if !files.iter().any(|file| is_safetensors(file)) {
             // Part of a repository cannot show that nothing outranks these files.
-            self.source.confirm_absent("model.safetensors")?;
+            self.reader.source.confirm_absent("model.safetensors")?;
         }
         if !SHARDS.allows(files.len()) {
-            return Err(too_large(self.side, SHARDS).into());
+            return Err(too_large(self.reader.side, SHARDS).into());
         }
-        self.require_finished(&files)?;
+        self.reader.require_finished(&files)?;
         let mut by_name = BTreeMap::new();
         for listing in self.listings(&files)? {
             for (name, info) in listing.into_iter().collect::<BTreeMap<_, _>>() {
                 let shard = info.shard;
                 if let Some(twin) = by_name.insert(name.clone(), info) {
-                    let (side, first, second) = (self.side, &files[twin.shard], &files[shard]);
+                    let (side, first, second) =
+                        (self.reader.side, &files[twin.shard], &files[shard]);
                     let message = format!("the {side} has `{name}` in both {first} and {second}");
                     let help =
                         "remove the spare file: an engine loads both, and the later one wins";
@@ -80,17 +84,19 @@ impl Reader<'_> {
         {
             let cause = format!("it names `{lost}`, which no shard holds");
             let label = map.label(lost, "not in this file");
-            return Err(damaged(self.side, index_name, &cause).at(label).into());
+            return Err(damaged(self.reader.side, index_name, &cause)
+                .at(label)
+                .into());
         }
         let shards = files.iter().map(|file| self.listing_of(file)).collect();
         Ok(Tensors { shards, by_name })
     }
 
-    pub(super) fn listing_of(&self, file: &str) -> Document {
+    pub fn listing_of(&self, file: &str) -> Document {
         Document {
-            title: format!("{}, listed", self.source.title(file)),
+            title: format!("{}, listed", self.reader.source.title(file)),
             verbatim: false,
-            ..self.document(file, String::new())
+            ..self.reader.document(file, String::new())
         }
     }
 
@@ -98,16 +104,16 @@ impl Reader<'_> {
     fn listings(&self, files: &[String]) -> Result<Vec<Listing>, Fault> {
         let (plain, pickled): (Vec<_>, Vec<_>) =
             (files.iter().enumerate()).partition(|(_, file)| is_safetensors(file));
-        let mut listings = self.safetensors_tensors(&plain)?;
+        let mut listings = self.headers.listings(&plain)?;
         // Only reading a pickle shows how many it has.
         let count = AtomicUsize::new(listings.iter().map(Vec::len).sum());
         let require_room = |count: usize| match TENSORS.allows(count) {
             true => Ok(()),
-            false => Err(too_large(self.side, TENSORS)),
+            false => Err(too_large(self.reader.side, TENSORS)),
         };
         let list = |(shard, file): &(usize, &String)| {
             require_room(count.load(Ordering::Relaxed))?;
-            let listing = self.torch_tensors(file, *shard)?;
+            let listing = torch::listing(self.reader.side, self.reader.source, file, *shard)?;
             require_room(count.fetch_add(listing.len(), Ordering::Relaxed) + listing.len())?;
             Ok::<_, Fault>(listing)
         };
@@ -123,7 +129,13 @@ impl Reader<'_> {
         index: &str,
         weight_map: Option<&Section>,
     ) -> Result<Vec<String>, Fault> {
-        let unusable = || damaged(self.side, index, "it has no `weight_map` of file names");
+        let unusable = || {
+            damaged(
+                self.reader.side,
+                index,
+                "it has no `weight_map` of file names",
+            )
+        };
         let map = weight_map.ok_or_else(unusable)?;
         let files: Option<BTreeSet<&str>> = map.keys().map(|tensor| map.text(tensor)).collect();
         let files = files
@@ -131,15 +143,15 @@ impl Reader<'_> {
             .ok_or_else(unusable)?;
         if let Some(outside) = files.iter().find(|file| !is_inside(file)) {
             let cause = format!("it names `{outside:.200}`, which is outside the model's folder");
-            return Err(damaged(self.side, index, &cause).into());
+            return Err(damaged(self.reader.side, index, &cause).into());
         }
         let (present, absent): (Vec<&str>, Vec<&str>) =
-            (files.iter()).partition(|file| self.source.size(file).is_some());
+            (files.iter()).partition(|file| self.reader.source.size(file).is_some());
         if let Some(first) = absent.first() {
-            self.source.confirm_absent(first)?;
+            self.reader.source.confirm_absent(first)?;
             let message = format!(
                 "the {}'s index names {} that it does not have: {}",
-                self.side,
+                self.reader.side,
                 text::count(absent.len(), "shard"),
                 text::some_of(&absent)
             );
@@ -155,7 +167,8 @@ impl Reader<'_> {
 
     fn loose_files(&self) -> Result<Vec<String>, Fault> {
         // macOS leaves a `._NAME` beside each file that it copies, which engines pass over too.
-        let names = || (self.source.top_level_names()).filter(|name| !name.starts_with("._"));
+        let names =
+            || (self.reader.source.top_level_names()).filter(|name| !name.starts_with("._"));
         let best_first: [fn(&str) -> bool; 5] = [
             // Mistral's own layout is a second copy of the same weights.
             |name| is_safetensors(name) && !name.starts_with("consolidated"),
@@ -167,19 +180,24 @@ impl Reader<'_> {
         for is_wanted in best_first {
             let files = names().filter(|name| is_wanted(name));
             let files: Vec<String> = files.map(str::to_owned).collect();
-            if let Some(finding) = self.too_few(&files) {
-                self.source.confirm_absent(index(self.source))?;
+            if let Some(finding) = self.reader.too_few(&files) {
+                self.reader
+                    .source
+                    .confirm_absent(index(self.reader.source))?;
                 return Err(finding.into());
             }
             if !files.is_empty() {
                 return Ok(files);
             }
         }
-        self.source.confirm_absent("model.safetensors")?;
-        if let Some(finding) = self.unfinished(|name| best_first.iter().any(|test| test(name))) {
+        self.reader.source.confirm_absent("model.safetensors")?;
+        if let Some(finding) = self
+            .reader
+            .unfinished(|name| best_first.iter().any(|test| test(name)))
+        {
             return Err(finding.into());
         }
-        let side = self.side;
+        let side = self.reader.side;
         let is_weights = |name: &&str| {
             !TRAINING_STATE.iter().any(|start| name.starts_with(start))
                 && OTHER_WEIGHT_FORMATS.iter().any(|e| name.ends_with(e))
@@ -195,7 +213,7 @@ impl Reader<'_> {
             ),
             None => Finding::new(
                 Code::MissingFile,
-                format!("the {side}, {}, has no weights", self.source.origin),
+                format!("the {side}, {}, has no weights", self.reader.source.origin),
                 "name the repository or folder that holds model.safetensors",
             ),
         }

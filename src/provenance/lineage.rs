@@ -1,7 +1,9 @@
 //! How the target is related to each model that the draft names.
 
+use super::name_similarity::look_alike;
 use super::relatives::{Relatives, original_of, parents};
-use super::{Checkpoint, Claim, catalogue, names_a_draft};
+use super::{catalogue, claims};
+use crate::checkpoint::{Checkpoint, Claim, names_a_draft};
 use crate::error::Result;
 use crate::pair::RepoId;
 use crate::source::{Hub, Source};
@@ -55,7 +57,7 @@ pub fn relate(
     // A draft that was trained further names the draft that it began as. That one's target counts
     // last, after the card's text, since the training may have been for another.
     let (firm, weak) = genealogy
-        .all(draft.claims())?
+        .all(claims::stated(draft))?
         .into_iter()
         .partition(|(_, kinship)| *kinship < Kinship::Draft);
     let (firm, mut weak): (Vec<_>, Vec<_>) = (firm, weak);
@@ -63,7 +65,7 @@ pub fn relate(
         return Ok(firm);
     }
     let mut in_prose = Vec::new();
-    for claim in draft.card.in_prose() {
+    for claim in claims::in_prose(draft) {
         // The text also names tools and data sets, which have no size in their names and are no models.
         let Some(repo) = &claim.repo else { continue };
         if genealogy.is_called(repo)
@@ -200,9 +202,7 @@ impl Genealogy<'_> {
         }
 
         // A like name proves nothing, but it is reason enough not to say "another model".
-        let is_alike = identity
-            .iter()
-            .any(|(repo, _)| super::likeness::look_alike(repo, named));
+        let is_alike = identity.iter().any(|(repo, _)| look_alike(repo, named));
         let may_be_a_copy = is_quantised
             || relative.is_some_and(|r| {
                 r.is_quantised || parents(&r.card).any(|parent| self.is_called(parent))

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 
 use super::cursor::Cursor;
 use super::entry::{self, Entry};
-use super::{File, Flaw, Parsed, at_most, quoted};
+use super::file::File;
+use super::flaw::{Flaw, Parsed, at_most, quoted};
 use crate::support::limits::{NAME_BYTES, ZIP_DIRECTORY_BYTES, ZIP_ENTRIES};
 use crate::support::{sniff, threads};
 

@@ -1,6 +1,6 @@
 //! Little-endian fields, one after another, from bytes that may end too soon.
 
-use super::{Flaw, Parsed};
+use super::flaw::{Flaw, Parsed};
 
 pub struct Cursor<'a> {
     pub rest: &'a [u8],

@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use safetensors::tensor::Metadata;
 
-use super::tensors::{Listing, TensorInfo};
-use super::{Fault, Reader, damaged, too_large};
+use crate::checkpoint::fault::{Fault, damaged, too_large};
+use crate::checkpoint::tensors::{Listing, TensorInfo};
 use crate::error::Error;
-use crate::finding::Finding;
+use crate::finding::{Finding, Side};
 use crate::source::Source;
 use crate::support::bounded::JsonExtent;
 use crate::support::limits::{ALL_HEADER_BYTES, AXES, HEADER_BYTES, NAME_BYTES, TENSORS};
@@ -28,19 +28,11 @@ const TELLING_BYTES: u64 = 64;
 /// are read together are over their limit.
 type Opening = Result<Option<Vec<u8>>, Error>;
 
-/// A failure counts only if the checkpoint turns out to use the file.
-pub type Prefetched = BTreeMap<String, Opening>;
-
-/// Reads the headers of the files that look like shards, without waiting for the index.
-pub fn prefetch(source: &Source) -> Prefetched {
-    let files: Vec<&str> = (source.top_level_names())
-        // Mistral's own layout is a second copy of the same weights.
-        .filter(|name| name.ends_with(".safetensors") && !name.starts_with("consolidated"))
-        .take(MOST_PREFETCHED_FILES)
-        .collect();
-    let total = AtomicU64::new(0);
-    let read = |file: &&str| ((*file).to_owned(), opening(source, file, &total));
-    threads::map_requests(&files, read).into_iter().collect()
+pub struct Headers<'a> {
+    side: Side,
+    source: &'a Source,
+    /// A failure counts only if the checkpoint turns out to use the file.
+    prefetched: BTreeMap<String, Opening>,
 }
 
 fn opening(source: &Source, file: &str, total: &AtomicU64) -> Opening {
@@ -77,7 +69,7 @@ fn json_in(opening: &[u8], size: u64) -> Result<&[u8], String> {
 }
 
 /// The tensors of a file of `size` bytes that begins with `opening`.
-pub(super) fn list(opening: &[u8], size: u64, shard: usize) -> Result<Listing, String> {
+pub fn list(opening: &[u8], size: u64, shard: usize) -> Result<Listing, String> {
     let json = json_in(opening, size)?;
     JsonExtent::of(json).check()?;
     let metadata: Metadata =
@@ -108,14 +100,29 @@ pub(super) fn list(opening: &[u8], size: u64, shard: usize) -> Result<Listing, S
     metadata.tensors().into_iter().map(describe).collect()
 }
 
-impl Reader<'_> {
-    /// The tensors of each file, given with its number. They are counted before any is listed.
-    pub(super) fn safetensors_tensors(
-        &self,
-        files: &[(usize, &String)],
-    ) -> Result<Vec<Listing>, Fault> {
+impl<'a> Headers<'a> {
+    /// Reads the headers of the remote files that look like shards, without waiting for the index.
+    pub fn prefetch(side: Side, source: &'a Source) -> Self {
+        let files: Vec<&str> = source
+            .top_level_names()
+            .filter(|_| !source.is_folder())
+            // Mistral's own layout is a second copy of the same weights.
+            .filter(|name| name.ends_with(".safetensors") && !name.starts_with("consolidated"))
+            .take(MOST_PREFETCHED_FILES)
+            .collect();
         let total = AtomicU64::new(0);
-        let read = |(_, file): &(usize, &String)| match self.headers.get(*file) {
+        let read = |file: &&str| ((*file).to_owned(), opening(source, file, &total));
+        Self {
+            side,
+            source,
+            prefetched: threads::map_requests(&files, read).into_iter().collect(),
+        }
+    }
+
+    /// The tensors of each file, given with its number. They are counted before any is listed.
+    pub fn listings(&self, files: &[(usize, &String)]) -> Result<Vec<Listing>, Fault> {
+        let total = AtomicU64::new(0);
+        let read = |(_, file): &(usize, &String)| match self.prefetched.get(*file) {
             Some(Ok(Some(bytes))) => Ok(Some(Cow::Borrowed(&bytes[..]))),
             Some(Err(error)) => Err(error.clone()),
             _ => Ok(opening(self.source, file, &total)?.map(Cow::Owned)),

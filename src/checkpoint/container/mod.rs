@@ -1,0 +1,8 @@
+//! The files that hold weights, and where each tensor lies in them.
+
+pub(super) mod safetensors;
+mod shards;
+mod torch;
+
+pub use safetensors::Headers;
+pub use shards::{Shards, index, is_safetensors};

@@ -1,0 +1,261 @@
+//! Reads one side of a pair into a `Checkpoint`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::card::Card;
+use super::claim::{Claim, Witness};
+use super::container::{self, Headers, Shards};
+use super::dialect::{self, Class, mtp, unknown_layout};
+use super::encoding::MarkedFile;
+use super::fault::{Fault, too_large};
+use super::file_names::{
+    CARD, CONFIG, GENERATION_CONFIG, MASK_EMBEDDING, TOKENIZER, TOKENIZERS, is_index,
+};
+use super::json::{self, Section};
+use super::model::{Kind, Model};
+use super::quantisation::{MODELSLIM_FILE, Quantisation, SIDE_FILES};
+use super::reader::Reader;
+use super::template::{self, Chat};
+use super::tensors::Tensors;
+use super::token_map::{D2T, T2D, TokenMap};
+use super::unindexed::Unindexed;
+use super::vocabulary::Vocabulary;
+use crate::error::Result;
+use crate::finding::{Code, Finding, Side};
+use crate::pair::RepoId;
+use crate::source::{Origin, Source};
+use crate::support::limits::PATTERNS;
+use crate::support::threads;
+
+/// All that headers and small files tell of one side of a pair. A part is absent if the
+/// checkpoint lacks it or `defects` says why it cannot be read.
+#[derive(Clone, Debug)]
+pub struct Checkpoint {
+    pub side: Side,
+    pub origin: Origin,
+    /// The repository and commit, where they are known.
+    pub identity: Option<(RepoId, String)>,
+    /// Whether this is the MTP layer of a whole model, and the other files are that model's.
+    pub is_inside_a_model: bool,
+    /// The small files, as they are stored.
+    pub files: BTreeMap<String, Arc<[u8]>>,
+    pub marked_files: Vec<MarkedFile>,
+    pub has_mask_embedding: bool,
+    pub config: Option<Section>,
+    pub generation_config: Option<Section>,
+    pub quantisation: Option<Quantisation>,
+    pub tensors: Option<Tensors>,
+    pub unindexed_mtp: Option<Unindexed>,
+    pub model: Option<Model>,
+    pub token_map: TokenMap,
+    pub tokenizer_file: Option<&'static str>,
+    pub vocabulary: Option<Arc<Vocabulary>>,
+    pub chat: Chat,
+    pub card: Card,
+    /// The end tokens that the configs name.
+    pub stop_ids: BTreeSet<u32>,
+    pub defects: Vec<Finding>,
+}
+
+impl Checkpoint {
+    pub fn read(side: Side, source: &Source) -> Result<Self> {
+        let names = [
+            CONFIG,
+            GENERATION_CONFIG,
+            CARD,
+            TOKENIZER,
+            container::index(source),
+        ];
+        let side_files = SIDE_FILES.map(|(name, _)| name);
+        let names = [&names[..], &template::FILES, &side_files].concat();
+        // The headers come in the same round trips as the small files.
+        let (headers, reader) = threads::both(
+            || Headers::prefetch(side, source),
+            || Reader::new(side, source, &names),
+        );
+        let reader = reader?;
+        let shards = Shards {
+            reader: &reader,
+            headers,
+        };
+        let mut defects = Vec::new();
+
+        let config = keep(&mut defects, reader.json(CONFIG)).flatten();
+        if source.size(CONFIG).is_none() {
+            source.confirm_absent(CONFIG)?;
+            let unfinished = reader.unfinished(|name| name == CONFIG);
+            defects.push(unfinished.unwrap_or_else(|| without_config(side, source)));
+        }
+        let mut tensors = match shards.tensors() {
+            Ok(tensors) => Some(tensors),
+            Err(Fault::Checkpoint(defect)) => keep(&mut defects, Err(defect)),
+            Err(Fault::Environment(error)) => return Err(error),
+        };
+        if let (Some(tensors), true) = (
+            &mut tensors,
+            config.as_ref().is_some_and(dialect::is_bundle),
+        ) {
+            for name in [D2T, T2D] {
+                let stored = format!("{}{name}", dialect::BUNDLE_DRAFT_PREFIX);
+                let table = tensors.by_name.remove(&stored);
+                tensors
+                    .by_name
+                    .extend(table.map(|info| (name.to_owned(), info)));
+            }
+        }
+        let mut beside = SIDE_FILES.iter();
+        let beside = beside
+            .find_map(|(name, scheme)| Some((keep(&mut defects, reader.json(name))??, *scheme)));
+        let token_map = (tensors.as_ref()).map(|tensors| TokenMap::read(source, tensors));
+        let vocabulary =
+            (reader.text(TOKENIZER)).and_then(|t| t.map(Vocabulary::parse).transpose());
+        let generation = keep(&mut defects, reader.json(GENERATION_CONFIG)).flatten();
+
+        let quantisation = Quantisation::read(config.as_ref(), beside).or_else(|| {
+            source
+                .size(MODELSLIM_FILE)
+                .map(|_| Quantisation::modelslim())
+        });
+        if quantisation
+            .as_ref()
+            .is_some_and(|q| q.has_too_many_patterns)
+        {
+            defects.push(too_large(side, PATTERNS));
+        }
+
+        let checkpoint = Self {
+            side,
+            origin: source.origin.clone(),
+            identity: source.identity(),
+            is_inside_a_model: false,
+            stop_ids: [&config, &generation]
+                .into_iter()
+                .flat_map(stop_ids)
+                .collect(),
+            quantisation,
+            config,
+            generation_config: generation,
+            tensors,
+            unindexed_mtp: None,
+            model: None,
+            token_map: token_map.transpose()?.unwrap_or_default(),
+            tokenizer_file: TOKENIZERS
+                .into_iter()
+                .find(|name| source.size(name).is_some()),
+            vocabulary: keep(&mut defects, vocabulary).flatten().map(Arc::new),
+            chat: keep(&mut defects, reader.chat()).unwrap_or_default(),
+            card: keep(&mut defects, reader.card()).unwrap_or_default(),
+            files: reader.files.clone(),
+            marked_files: reader.marked_files(),
+            has_mask_embedding: source.size(MASK_EMBEDDING).is_some(),
+            defects,
+        };
+        let mut checkpoint = checkpoint.described();
+        if let (Some(model), Some(tensors)) = (&checkpoint.model, &checkpoint.tensors) {
+            checkpoint.unindexed_mtp = Unindexed::find(&shards, model, tensors)?;
+        }
+        Ok(checkpoint)
+    }
+
+    /// Works out `model` from the config and the tensors as they now stand.
+    pub fn described(self) -> Self {
+        self.described_as(None)
+    }
+
+    fn described_as(mut self, class: Option<Class>) -> Self {
+        let can_tell = |config: &&Section| {
+            self.tensors.is_some() || self.side == Side::Target || dialect::is_bundle(config)
+        };
+        let config = self.config.as_ref().filter(can_tell);
+        let model = config.map(|config| dialect::describe(&self, config, class));
+        self.model = keep(&mut self.defects, model.transpose()).flatten();
+        self
+    }
+
+    /// The MTP layer inside a whole model, as a draft in its own right.
+    pub fn into_mtp(mut self) -> Self {
+        self.is_inside_a_model = true;
+        let owner = std::mem::replace(&mut self.side, Side::Draft);
+        if let Some(unindexed) = &self.unindexed_mtp {
+            self.tensors = Some(unindexed.all.clone());
+        }
+        let (Some(model), Some(tensors)) = (self.model.take(), &mut self.tensors) else {
+            return self;
+        };
+        let Some(mtp) = keep(&mut self.defects, mtp::inside(owner, &model, tensors)) else {
+            return self;
+        };
+        // Further modules repeat the first, and most engines run that one alone.
+        let (layers, first) = (format!("{}layers.", mtp.prefix), mtp.layer_prefix());
+        tensors.by_name.retain(|name, _| {
+            name.starts_with(&first)
+                || (name.starts_with(&mtp.prefix) && !name.starts_with(&layers))
+        });
+        self.described_as(Some(Class::Mtp(mtp)))
+    }
+
+    /// Whether an engine opens this file of a draft, whose tokenizer it never uses.
+    pub fn is_read_of_a_draft(name: &str) -> bool {
+        name == CONFIG || is_index(name) || SIDE_FILES.iter().any(|(file, _)| *file == name)
+    }
+
+    /// The class that an engine will look for.
+    pub fn architecture(&self) -> Option<&str> {
+        self.config.as_ref()?.get("architectures")?.get(0)?.as_str()
+    }
+
+    /// The target that a config in the speculators format names.
+    pub fn verifier(&self) -> Option<Claim> {
+        let verifier = self
+            .config
+            .as_ref()?
+            .section("speculators_config")?
+            .section("verifier")?;
+        let label = verifier.label("name_or_path", "named here");
+        Some(Claim::new(
+            verifier.text("name_or_path")?,
+            Witness::File(CONFIG.to_owned()),
+            label,
+        ))
+    }
+
+    pub fn is_compiled(&self) -> bool {
+        matches!(
+            self.model.as_ref().map(|model| &model.kind),
+            Some(Kind::Compiled(_))
+        )
+    }
+
+    /// The tokenizer files, chat template, configs and card: what a record keeps a copy of.
+    pub fn artifacts(&self) -> impl Iterator<Item = (&String, &Arc<[u8]>)> {
+        (self.files.iter()).filter(|(name, _)| !is_index(name))
+    }
+}
+
+fn without_config(side: Side, source: &Source) -> Finding {
+    let is_other_format = |name: &&str| *name == "params.json" || name.ends_with(".gguf");
+    match source.top_level_names().find(is_other_format) {
+        Some(file) => unknown_layout(side, &format!("it has {file} in place of a {CONFIG}")),
+        None => Finding::new(
+            Code::MissingFile,
+            format!("the {side}, {}, has no {CONFIG}", source.origin),
+            "name the repository or folder that holds the model's config and weights",
+        ),
+    }
+}
+
+fn keep<T>(defects: &mut Vec<Finding>, part: std::result::Result<T, Finding>) -> Option<T> {
+    part.map_err(|defect| defects.push(defect)).ok()
+}
+
+fn stop_ids(config: &Option<Section>) -> Vec<u32> {
+    let ids = match config.as_ref().and_then(|c| c.get("eos_token_id")) {
+        Some(Value::Array(ids)) => &ids[..],
+        single => single.map_or(&[][..], std::slice::from_ref),
+    };
+    let id = |value: &Value| u32::try_from(json::whole_number(value)?).ok();
+    ids.iter().filter_map(id).collect()
+}
