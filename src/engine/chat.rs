@@ -7,16 +7,16 @@ use super::{EngineId, Version};
 pub struct Since(pub EngineId, pub Version);
 
 /// It prepares tools and reasoning as its newest release does.
-pub const VLLM_AS_TODAY: Since = Since(EngineId::Vllm, Version(0, 27, 0));
-pub const SGLANG_AS_TODAY: Since = Since(EngineId::Sglang, Version(1, 0, 1));
+pub const VLLM_AS_TODAY: Since = Since(EngineId::Vllm, Version::new(0, 27, 0));
+pub const SGLANG_AS_TODAY: Since = Since(EngineId::Sglang, Version::new(1, 0, 1));
 
-pub const SGLANG_ON_TRANSFORMERS_5: Since = Since(EngineId::Sglang, Version(0, 5, 10));
+pub const SGLANG_ON_TRANSFORMERS_5: Since = Since(EngineId::Sglang, Version::new(0, 5, 10));
 
 // Where it looks for a sign that a template wants content as a list of parts.
-pub const SGLANG_READS_MEDIA: Since = Since(EngineId::Sglang, Version(0, 5, 3));
-pub const VLLM_SEES_CONTENT: Since = Since(EngineId::Vllm, Version(0, 22, 0));
-pub const VLLM_SEES_MACROS: Since = Since(EngineId::Vllm, Version(0, 30, 0));
-pub const VLLM_SEES_NAMESPACES: Since = Since(EngineId::Vllm, Version(0, 33, 0));
+pub const SGLANG_READS_MEDIA: Since = Since(EngineId::Sglang, Version::new(0, 5, 3));
+pub const VLLM_SEES_CONTENT: Since = Since(EngineId::Vllm, Version::new(0, 22, 0));
+pub const VLLM_SEES_MACROS: Since = Since(EngineId::Vllm, Version::new(0, 30, 0));
+pub const VLLM_SEES_NAMESPACES: Since = Since(EngineId::Vllm, Version::new(0, 33, 0));
 
 /// Parts of the names of the classes whose chats it formats in code.
 pub const IN_CODE_ON_VLLM: [&str; 8] = [

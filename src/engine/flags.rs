@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
-use super::EngineId;
+use super::flag_syntax::FlagSyntax;
 
 #[derive(Clone, Debug, Default)]
 pub struct Flags {
@@ -15,11 +15,12 @@ pub struct Flags {
     pub env: BTreeMap<String, String>,
 }
 
-/// The flags that we read, each first under its usual name.
-pub type Spellings = &'static [&'static [&'static str]];
-
 impl Flags {
-    pub fn parse(product: EngineId, arguments: &[String], env: &BTreeMap<String, String>) -> Self {
+    pub fn parse(
+        syntax: &FlagSyntax,
+        arguments: &[String],
+        env: &BTreeMap<String, String>,
+    ) -> Self {
         let mut flags = Self {
             env: env.clone(),
             ..Self::default()
@@ -31,7 +32,7 @@ impl Flags {
                     Some((name, value)) => (name, vec![value.trim().to_owned()]),
                     None => (&**word, Vec::new()),
                 };
-                flags.given.push((usual_name(product, name), value));
+                flags.given.push((syntax.usual_name(name), value));
             } else if let Some((_, values)) = flags.given.last_mut() {
                 values.push(word.clone());
             } else {
@@ -39,7 +40,7 @@ impl Flags {
             }
         }
         // The model may also follow a flag that takes one value.
-        let takes_one = |name: &str| product.spellings().iter().any(|names| names[0] == name);
+        let takes_one = |name: &str| syntax.spellings.iter().any(|names| names[0] == name);
         for (_, values) in flags
             .given
             .iter_mut()
@@ -105,24 +106,4 @@ pub fn is_flag(word: &str) -> bool {
         .strip_prefix('-')
         .map(|rest| rest.trim_start_matches('-'));
     name.is_some_and(|name| name.starts_with(char::is_alphabetic))
-}
-
-/// argparse also takes any unambiguous beginning of a flag, such as `--speculative-algo`.
-fn usual_name(product: EngineId, typed: &str) -> String {
-    if let Some((flag, key)) = typed.split_once('.') {
-        return format!("{}.{key}", usual_name(product, flag));
-    }
-    let (typed, all) = (typed.replace('_', "-"), product.spellings());
-    let exact = all.iter().find(|names| names.contains(&&*typed));
-    let mut begun = all
-        .iter()
-        .filter(|names| typed.len() > 6 && names[0].starts_with(&typed));
-    let only_begun = begun.next().filter(|_| begun.next().is_none());
-    let in_full = match product.flags_meant_by(&typed)[..] {
-        [(flag, _)] if flag.starts_with(&typed) => flag,
-        _ => &typed,
-    };
-    (exact.or(only_begun))
-        .map_or(in_full, |names| names[0])
-        .to_owned()
 }

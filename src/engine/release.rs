@@ -1,111 +1,126 @@
-//! Versions, and the stretches of them over which an engine behaves one way.
+//! One release of an engine, and the tables that say what each release has.
 
 use std::fmt;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version(pub u32, pub u32, pub u32);
+use super::flags::Flags;
+use super::id::EngineId;
+use super::version::{Span, Version};
+use crate::pair::EngineTable;
 
-/// The releases from one up to, but not including, another.
-#[derive(Clone, Copy, Debug)]
-pub struct Span {
-    pub from: Version,
-    pub until: Option<Version>,
+#[derive(Debug)]
+pub struct Tables {
+    pub id: EngineId,
+    /// Each known release in which a rule may differ from the one before, oldest first.
+    pub releases: &'static [Version],
+    /// Which names it knows in which releases, as rows of capability, name, from and until.
+    pub capabilities: &'static str,
+    /// Which workers it has and which of them it prefers. The last row that holds counts.
+    pub workers: &'static [(Span, &'static str)],
+    /// Where its transformers holds each key of a config to a type.
+    pub strict_configs: Span,
 }
 
-/// Which names an engine knows in which releases, as rows of capability, name, from and until.
-#[derive(Clone, Copy)]
-pub struct Capabilities(pub &'static str);
-
-impl Version {
-    /// Reads `0.5.13` from `v0.5.13.post1`, `0.5.13rc2` or an image's `v0.5.13-cu129`.
-    pub fn parse(text: &str) -> Option<Self> {
-        let text = text.trim().trim_start_matches(['v', 'V']);
-        let digits = text
-            .split(|c: char| !c.is_ascii_digit() && c != '.')
-            .next()?;
-        let mut parts = digits.split('.').map(|part| part.parse().ok());
-        Some(Self(
-            parts.next()??,
-            parts.next()??,
-            parts.next().flatten().unwrap_or(0),
-        ))
-    }
+/// One release of an engine, started with these flags.
+#[derive(Clone, Debug)]
+pub struct Release {
+    pub tables: &'static Tables,
+    /// It may be newer than any that we know.
+    pub version: Version,
+    pub flags: Flags,
 }
 
-impl fmt::Display for Version {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}.{}", self.0, self.1, self.2)
-    }
-}
-
-impl Span {
-    pub const fn from(from: Version) -> Self {
-        Self { from, until: None }
+impl Tables {
+    pub fn oldest(&self) -> Version {
+        self.releases[0]
     }
 
-    pub const fn before(until: Version) -> Self {
-        Self::between(Version(0, 0, 0), until)
+    pub fn newest(&self) -> Version {
+        self.releases[self.releases.len() - 1]
     }
 
-    pub const fn between(from: Version, until: Version) -> Self {
-        Self {
-            from,
-            until: Some(until),
-        }
-    }
-
-    /// From the last two columns of a table.
-    pub fn parse(columns: &str) -> Option<Self> {
-        let (from, until) = columns.split_once('\t')?;
-        Some(Self {
-            from: Version::parse(from)?,
-            until: Version::parse(until),
-        })
-    }
-
-    pub fn holds(self, version: Version) -> bool {
-        self.from <= version && self.until.is_none_or(|until| version < until)
-    }
-}
-
-impl Capabilities {
-    pub fn span(self, capability: &str, name: &str) -> Option<Span> {
-        self.0.lines().find_map(|line| {
+    /// The releases in which `name` has this capability, if any do.
+    pub fn span(&self, capability: &str, name: &str) -> Option<Span> {
+        self.capabilities.lines().find_map(|line| {
             let row = line.strip_prefix(capability)?.strip_prefix('\t')?;
             Span::parse(row.strip_prefix(name)?.strip_prefix('\t')?)
         })
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::engine::EngineId;
-
-    #[test]
-    fn a_version_is_read_from_the_ways_that_it_is_written() {
-        for text in [
-            "0.5.13",
-            "v0.5.13.post1",
-            "0.5.13rc2",
-            "v0.5.13-cu129",
-            "0.5.13+cpu",
-        ] {
-            assert_eq!(Version::parse(text), Some(Version(0, 5, 13)), "{text}");
+impl Release {
+    /// A candidate or a post-release that the tables do not list counts as its base release.
+    pub(super) fn new(
+        tables: &'static Tables,
+        version: Version,
+        flags: Flags,
+    ) -> Result<Self, String> {
+        let is_listed = tables.releases.contains(&version);
+        let version = if is_listed { version } else { version.base() };
+        let oldest = tables.oldest();
+        if version < oldest {
+            let newest = tables.newest();
+            return Err(format!("it knows {} from {oldest} to {newest}", tables.id));
         }
-        assert_eq!(Version::parse("0.35"), Some(Version(0, 35, 0)));
-        assert_eq!(Version::parse("latest"), None);
+        Ok(Self {
+            tables,
+            version,
+            flags,
+        })
     }
 
-    #[test]
-    fn every_row_of_the_tables_starts_at_a_release_that_we_know() {
-        for product in [EngineId::Sglang, EngineId::Vllm] {
-            let (table, (oldest, newest)) = (product.capabilities(), product.known_releases());
-            for line in table.0.lines().skip(1) {
-                let columns: Vec<&str> = line.split('\t').collect();
-                let span = table.span(columns[0], columns[1]).expect(line);
-                assert!((oldest..=newest).contains(&span.from), "{line}");
-            }
+    /// Started with no flags.
+    pub fn newest(tables: &'static Tables) -> Self {
+        Self {
+            tables,
+            version: tables.newest(),
+            flags: Flags::default(),
         }
+    }
+
+    /// Absent where the newest is only assumed.
+    pub fn stated(engine: &EngineTable) -> Option<&str> {
+        engine.version.as_deref().filter(|text| *text != "latest")
+    }
+
+    pub fn id(&self) -> EngineId {
+        self.tables.id
+    }
+
+    pub fn is_newer_than_the_tables(&self) -> bool {
+        self.version > self.tables.newest()
+    }
+
+    pub fn checks_config_types(&self) -> bool {
+        self.has(self.tables.strict_configs)
+    }
+
+    pub fn has(&self, span: Span) -> bool {
+        span.holds(self.version)
+    }
+
+    pub fn span(&self, capability: &str, name: &str) -> Option<Span> {
+        self.tables.span(capability, name)
+    }
+
+    pub fn can(&self, capability: &str, name: &str) -> bool {
+        self.span(capability, name)
+            .is_some_and(|span| self.has(span))
+    }
+
+    pub fn workers(&self) -> &'static str {
+        let mut rows = self.tables.workers.iter();
+        let current = rows.rfind(|(span, _)| self.has(*span));
+        current.map_or("V1 alone", |(_, workers)| workers)
+    }
+
+    /// The release whose rules apply.
+    pub(super) fn applied(&self) -> String {
+        self.version.min(self.tables.newest()).to_string()
+    }
+}
+
+impl fmt::Display for Release {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.id(), self.version)
     }
 }

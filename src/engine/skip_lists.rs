@@ -7,7 +7,7 @@ use crate::checkpoint::skip_list::{Entry, Patterns, Plain, Reading, SkipList};
 
 impl Release {
     pub fn skip_list<'a>(&self, quantisation: &'a Quantisation) -> SkipList<'a> {
-        let sglang_has = |span| self.product == EngineId::Sglang && self.has(span);
+        let sglang_has = |span| self.id() == EngineId::Sglang && self.has(span);
         let scheme = &*quantisation.scheme;
         let (keys, patterns): (&[&str], _) = match scheme {
             "fp8" if sglang_has(releases::FP8_READS_ONE_KEY) => {

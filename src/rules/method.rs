@@ -28,7 +28,7 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
             "use `\"method\": \"{}\"` (`--method {shown}` here)",
             vllm::spelling(shown)
         ),
-        None => format!("set `method = \"{shown}\"` or pass `--method {shown}`"),
+        _ => format!("set `method = \"{shown}\"` or pass `--method {shown}`"),
     };
     let finding = if draft.is_head() {
         Finding::new(

@@ -18,7 +18,7 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     let loads = |release: &Release| {
         let is_spared =
             |(class, span): &(&str, _)| draft.architecture() == Some(class) && release.has(*span);
-        release.product == EngineId::Sglang
+        release.id() == EngineId::Sglang
             && unindexed.files == ["mtp.safetensors"]
             && UNINDEXED_MTP.iter().any(is_spared)
     };

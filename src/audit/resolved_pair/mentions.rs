@@ -59,7 +59,7 @@ fn extension(path: &str) -> &str {
 pub fn of_engine(engine: &EngineTable) -> Vec<Mention> {
     let product = EngineId::named(&engine.name).unwrap_or(EngineId::Vllm);
     let mut found = Vec::new();
-    for (flag, values) in Flags::parse(product, &engine.args, &engine.env).given {
+    for (flag, values) in Flags::parse(product.engine().flags(), &engine.args, &engine.env).given {
         let key = flag.rsplit('.').next().unwrap_or(&flag);
         for value in values {
             collect(&flag, key, &Value::from(value), &mut found);

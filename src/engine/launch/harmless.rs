@@ -87,7 +87,7 @@ fn in_one_spelling(product: EngineId, arguments: &[String]) -> Vec<String> {
 
 /// The same for a flag, its other names, its opposite and its dotted keys. Empty for the model.
 fn setting_of(product: EngineId, group: &[String]) -> String {
-    let flags = Flags::parse(product, &group[..1], &Default::default());
+    let flags = Flags::parse(product.engine().flags(), &group[..1], &Default::default());
     let name = flags.given.first().map_or("", |(name, _)| name);
     let name = name
         .split('.')
@@ -122,7 +122,7 @@ mod tests {
     use crate::support::secrets;
 
     fn known_flags() -> BTreeSet<&'static str> {
-        let tables = [EngineId::Sglang, EngineId::Vllm].map(EngineId::known_flags);
+        let tables = [EngineId::Sglang, EngineId::Vllm].map(|id| id.engine().flags().known());
         tables.into_iter().flatten().map(|row| row.0).collect()
     }
 

@@ -189,12 +189,12 @@ fn pair_of(invocation: &Invocation, server: &Server) -> Result<Pair> {
         .expect("the product is one that we know");
     let lacks = |what: &str| incomplete(server, what);
     let may_have_more = !server.open.is_empty() || server.has_an_unread_config();
-    match product {
+    match *product {
         _ if named.speculates => {}
         EngineId::Sglang => return Err(lacks(&format!("it has no {}", sglang::flags::ALGORITHM))),
         EngineId::Vllm if may_have_more => return Err(lacks("it names no speculative method")),
         // The model may be a speculator, which names its own target.
-        EngineId::Vllm => {}
+        _ => {}
     }
     let needs_a_draft = named
         .method

@@ -52,11 +52,11 @@ impl Named {
 
 /// Nothing for an engine that we do not know.
 pub fn named(engine: &EngineTable) -> std::result::Result<Option<Named>, String> {
-    let read = |product| {
-        let flags = Flags::parse(product, &engine.args, &engine.env);
+    let read = |product: EngineId| {
+        let flags = Flags::parse(product.engine().flags(), &engine.args, &engine.env);
         match product {
             EngineId::Sglang => sglang::flags::named(&flags),
-            EngineId::Vllm => vllm::flags::named(&flags),
+            _ => vllm::flags::named(&flags),
         }
     };
     EngineId::named(&engine.name).map(read).transpose()
@@ -74,7 +74,7 @@ pub fn without_the_pair(engine: &EngineTable) -> EngineTable {
 /// Whether the engine's arguments name a method, be it one that we know or not.
 pub fn has_a_method(engine: &EngineTable) -> bool {
     EngineId::named(&engine.name).is_some_and(|product| {
-        let flags = Flags::parse(product, &engine.args, &engine.env);
+        let flags = Flags::parse(product.engine().flags(), &engine.args, &engine.env);
         flags.has(sglang::flags::ALGORITHM) || vllm::flags::config(&flags).contains_key("method")
     })
 }

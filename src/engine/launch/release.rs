@@ -24,9 +24,9 @@ pub fn of_image(word: &str) -> Option<(EngineId, Option<Version>)> {
         let is_whole = tag
             .trim_start_matches('v')
             .starts_with(&version.to_string());
-        is_official || (is_whole && version.0 <= newest.0)
+        is_official || (is_whole && version.major() <= newest.major())
     };
-    Some((product, Version::parse(tag).filter(is_a_release)))
+    Some((product, Version::parse_base(tag).filter(is_a_release)))
 }
 
 /// The engine that a requirement such as `sglang[all]==0.5.9` or a wheel's name is of, and the
@@ -44,7 +44,7 @@ pub fn of_requirement(word: &str) -> Option<(EngineId, Option<Version>)> {
         None | Some('>' | '<' | '~' | '!' | '.' | '@') => "",
         Some(_) => return None,
     };
-    let version = Version::parse(pinned).filter(|_| !pinned.contains('*'));
+    let version = Version::parse_base(pinned).filter(|_| !pinned.contains('*'));
     Some((EngineId::named(name)?, version))
 }
 

@@ -158,7 +158,11 @@ fn refuse_slips(invocation: &Invocation, arguments: &[String]) -> Result<()> {
         let cause = format!("an argument has `{mark}`, which a shell takes for no dash or quote");
         return Err(fault(cause).help("an editor or a chat put it there; type it again"));
     }
-    let flags = Flags::parse(invocation.product, arguments, &Default::default());
+    let flags = Flags::parse(
+        invocation.product.engine().flags(),
+        arguments,
+        &Default::default(),
+    );
     let named = flags.text("--model").or(flags.text("--model-path"));
     let model = named.or(flags.positional.first().map(String::as_str));
     match flags.positional.iter().find(|word| Some(&***word) != model) {

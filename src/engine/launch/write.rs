@@ -36,13 +36,13 @@ impl Launch {
     /// One line for a POSIX shell. The error says why the engine has no flags for this pair.
     pub fn line(&self) -> Result<String, String> {
         let flags = Flags::parse(
-            self.product,
+            self.product.engine().flags(),
             &without_the_pair(&self.engine).args,
             &self.engine.env,
         );
         let words = match self.product {
             EngineId::Sglang => self.for_sglang(&flags),
-            EngineId::Vllm => self.for_vllm(&flags)?,
+            _ => self.for_vllm(&flags)?,
         };
         let variables = self.engine.env.iter().map(|(name, value)| {
             let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '_';

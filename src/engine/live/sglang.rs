@@ -227,7 +227,7 @@ impl ServerInfo {
     }
 
     fn greedy_device(&self) -> Option<&str> {
-        let version = self.version.as_deref().and_then(Version::parse)?;
+        let version = self.version.as_deref().and_then(Version::parse_base)?;
         let is_known = version <= EngineId::Sglang.known_releases().1;
         let shares_eagles_verifier =
             ["EAGLE", "EAGLE3", "STANDALONE"].contains(&self.speculative_algorithm.as_deref()?);

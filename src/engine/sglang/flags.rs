@@ -1,7 +1,9 @@
 //! SGLang's flags, and the pair that they name.
 
+use std::sync::LazyLock;
+
 use crate::engine::Flags;
-use crate::engine::flags::Spellings;
+use crate::engine::flag_syntax::{FlagSyntax, known_flags};
 use crate::engine::launch::Named;
 use crate::pair::TreeTable;
 
@@ -27,7 +29,14 @@ pub const FP8_SKIP_LIST: &str = "SGLANG_FP8_IGNORED_LAYERS";
 pub const SPEC_V2: &str = "SGLANG_ENABLE_SPEC_V2";
 pub const LONGER_CONTEXT: &str = "SGLANG_ALLOW_OVERWRITE_LONGER_CONTEXT_LEN";
 
-pub const SPELLINGS: Spellings = &[
+pub static SYNTAX: FlagSyntax = FlagSyntax {
+    spellings: SPELLINGS,
+    known: LazyLock::new(|| known_flags(include_str!("flags.tsv"))),
+    opposites: &[("--no-", "--")],
+    joined: &[],
+};
+
+const SPELLINGS: &[&[&str]] = &[
     &[MODEL, "--model"],
     &[DRAFT, "--speculative-draft-model"],
     &["--tp-size", "--tp", "--tensor-parallel-size"],

@@ -1,23 +1,50 @@
 //! What changed in which SGLang release, as read from the source of each.
 
 use crate::checkpoint::skip_list::Plain;
-use crate::engine::{Span, Version};
+use crate::engine::{EngineId, Span, Tables, Version};
 
-pub const KNOWN: (Version, Version) = (Version(0, 4, 10), Version(1, 0, 1));
+pub const ID: EngineId = EngineId("SGLang");
 
-const V1_0_1: Version = Version(1, 0, 1);
+pub static TABLES: Tables = Tables {
+    id: ID,
+    releases: &[
+        OLDEST,
+        v(1),
+        v(2),
+        v(3),
+        v(4),
+        v(5),
+        v(6),
+        v(7),
+        v(8),
+        v(9),
+        v(10),
+        v(11),
+        v(12),
+        v(13),
+        v(14),
+        v(15),
+        v(16),
+        v(17),
+        v(18),
+        v(19),
+        v(20),
+        v(21),
+        v(22),
+        v(23),
+        V1_0_1,
+    ],
+    capabilities: include_str!("capabilities.tsv"),
+    workers: &WORKERS,
+    strict_configs: STRICT_CONFIGS,
+};
+
+const OLDEST: Version = Version::new(0, 4, 10);
+
+const V1_0_1: Version = Version::new(1, 0, 1);
 
 const fn v(patch: u32) -> Version {
-    Version(0, 5, patch)
-}
-
-pub fn all() -> Vec<Version> {
-    let between = (1..=23).map(v);
-    [KNOWN.0]
-        .into_iter()
-        .chain(between)
-        .chain([KNOWN.1])
-        .collect()
+    Version::new(0, 5, patch)
 }
 
 // Methods
@@ -76,7 +103,7 @@ pub const WORKERS: [(Span, &str); 3] = [
 // Trees
 /// Targets that get a chain and not 5/4/8 when no tree is given, and from when.
 pub const CHAIN_BY_DEFAULT: [(&[&str], Version); 4] = [
-    (&["DeepseekV2", "DeepseekV3For"], KNOWN.0),
+    (&["DeepseekV2", "DeepseekV3For"], OLDEST),
     (&["GptOss"], v(1)),
     (&["DeepseekV32", "BailingMoe"], v(3)),
     (
@@ -89,7 +116,7 @@ pub const CHAIN_FOR_THE_REST: Span = Span::from(v(8));
 pub const TRTLLM_MHA_REFUSES_TREES: Span = Span::from(v(1));
 /// The attention back ends that take a tree with pages of several tokens.
 pub const PAGED_TREE_BACKENDS: [(&str, Version); 3] =
-    [("flashinfer", KNOWN.0), ("fa3", v(6)), ("triton", v(13))];
+    [("flashinfer", OLDEST), ("fa3", v(6)), ("triton", v(13))];
 pub const PAGED_TREES_ARE_CHECKED: Span = Span::from(v(2));
 /// Adaptive steps start from one of these, unless a file gives others.
 pub const ADAPTIVE_STEPS: [(&[usize], Span); 2] = [

@@ -1,9 +1,11 @@
 //! vLLM's flags, and the pair that they name.
 
+use std::sync::LazyLock;
+
 use serde_json::{Map, Value};
 
 use crate::engine::Flags;
-use crate::engine::flags::Spellings;
+use crate::engine::flag_syntax::{FlagSyntax, known_flags};
 use crate::engine::launch::Named;
 use crate::pair::{Method, TreeTable};
 
@@ -18,7 +20,18 @@ pub const SHORT_FLAGS: [(&str, &str); 3] = [
 ];
 const WITHOUT_A_DRAFT: [&str; 4] = ["ngram", "ngram_gpu", "suffix", "extract_hidden_states"];
 
-pub const SPELLINGS: Spellings = &[
+pub static SYNTAX: FlagSyntax = FlagSyntax {
+    spellings: SPELLINGS,
+    known: LazyLock::new(|| known_flags(include_str!("flags.tsv"))),
+    opposites: &[
+        ("--no-", "--"),
+        ("--enable-", "--disable-"),
+        ("--disable-", "--enable-"),
+    ],
+    joined: &[("-O", "--optimization-level")],
+};
+
+const SPELLINGS: &[&[&str]] = &[
     &["--model"],
     &[CONFIG, "-sc"],
     &["--tensor-parallel-size", "-tp"],

@@ -1,16 +1,40 @@
 //! What changed in which vLLM release, as read from the source of each.
 
-use crate::engine::{Span, Version};
+use crate::engine::{EngineId, Span, Tables, Version};
 
-pub const KNOWN: (Version, Version) = (Version(0, 19, 1), Version(0, 36, 0));
+pub const ID: EngineId = EngineId("vLLM");
+
+pub static TABLES: Tables = Tables {
+    id: ID,
+    releases: &[
+        OLDEST,
+        v(20),
+        v(21),
+        v(22),
+        v(23),
+        v(24),
+        v(25),
+        v(26),
+        v(27),
+        v(28),
+        v(29),
+        v(30),
+        v(31),
+        v(32),
+        v(33),
+        v(34),
+        v(35),
+        v(36),
+    ],
+    capabilities: include_str!("capabilities.tsv"),
+    workers: &RUNNERS,
+    strict_configs: STRICT_CONFIGS,
+};
+
+const OLDEST: Version = Version::new(0, 19, 1);
 
 const fn v(minor: u32) -> Version {
-    Version(0, minor, 0)
-}
-
-pub fn all() -> Vec<Version> {
-    let later = (KNOWN.0.1 + 1..=KNOWN.1.1).map(v);
-    [KNOWN.0].into_iter().chain(later).collect()
+    Version::new(0, minor, 0)
 }
 
 // Model runners
@@ -23,7 +47,7 @@ pub const V2_FOR_ALL: Span = Span::from(v(29));
 pub const V2_FOR_DRAFT_MODEL: Span = Span::from(v(31));
 pub const V2_ONLY: Span = Span::from(v(34));
 pub const RUNNERS: [(Span, &str); 3] = [
-    (Span::from(KNOWN.0), "model runner V1, or V2 on request"),
+    (Span::from(OLDEST), "model runner V1, or V2 on request"),
     (
         V2_FOR_PLAIN_QWEN3,
         "model runner V1 or V2, by target or on request",
@@ -61,8 +85,8 @@ pub const KEYS_OF_METHODS: [(&str, &[&str], Version); 6] = [
 ];
 /// What is looked for in the draft's name, in order, and the method that it selects.
 pub const NAME_MARKS: [(&str, &str, Version); 4] = [
-    ("eagle-", "eagle", KNOWN.0),
-    ("eagle3", "eagle3", KNOWN.0),
+    ("eagle-", "eagle", OLDEST),
+    ("eagle3", "eagle3", OLDEST),
     ("dflash", "dflash", v(20)),
     ("dspark", "dspark", v(25)),
 ];
@@ -74,7 +98,7 @@ pub const EXACT_REJECTION: [(&str, Span); 4] = [
     ("block", Span::from(v(25))),
 ];
 pub const SPECULATORS_TYPES: [(&str, Span); 2] = [
-    ("eagle3", Span::from(KNOWN.0)),
+    ("eagle3", Span::from(OLDEST)),
     ("dflash", Span::from(v(20))),
 ];
 

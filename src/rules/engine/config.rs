@@ -93,10 +93,10 @@ impl Config<'_, '_> {
         what: String,
         help: impl Into<String>,
     ) {
-        let flag = match self.case.release.product {
+        let flag = match self.case.release.id() {
             EngineId::Sglang => OVERRIDES,
             EngineId::Vllm if self.files.side == Side::Target => "--hf-overrides",
-            EngineId::Vllm => "",
+            _ => "",
         };
         let mut given = self
             .case
@@ -142,7 +142,7 @@ impl Config<'_, '_> {
 
     /// vLLM takes a whole model's class from its family. A head's class has a rule of its own.
     fn architectures(&mut self, root: &Section) {
-        let is_needed = self.case.release.product == EngineId::Sglang && !self.model.is_head();
+        let is_needed = self.case.release.id() == EngineId::Sglang && !self.model.is_head();
         if is_needed && self.files.architecture().is_none() {
             let why = "it has no list of `architectures`".to_owned();
             self.refuses(

@@ -24,8 +24,8 @@ pub fn check(case: &mut Case) {
 }
 
 fn flag(case: &mut Case, name: &str) {
-    let product = case.release.product;
-    let meant = product.flags_meant_by(name);
+    let product = case.release.id();
+    let meant = product.engine().flags().meant_by(name);
     let present: Vec<&str> = (meant.iter().filter(|(_, span)| case.has(*span)))
         .map(|(flag, _)| *flag)
         .collect();
@@ -51,7 +51,9 @@ fn flag(case: &mut Case, name: &str) {
         }
         (_, None) => {
             let known = product
-                .known_flags()
+                .engine()
+                .flags()
+                .known()
                 .iter()
                 .filter(|(_, span)| case.has(*span));
             let help = match nearest(name, known.map(|(flag, _)| *flag)) {

@@ -90,9 +90,9 @@ fn every_rule(case: &mut Case) {
     flags::check(case);
     sources::check(case);
     config::check(case);
-    match case.release.product {
+    match case.release.id() {
         EngineId::Sglang => sglang::check(case),
-        EngineId::Vllm => vllm::check(case),
+        _ => vllm::check(case),
     }
 }
 

@@ -65,7 +65,7 @@ pub fn weigh_newer(found: Vec<Finding>) -> Vec<Finding> {
 pub fn weigh_unstated(newest: &Release, on: impl Fn(&Release) -> Vec<Finding>) -> Vec<Finding> {
     let found = on(newest);
     let assumed = Faults::of(newest.clone(), found.clone());
-    let all = newest.product.releases();
+    let all = newest.tables.releases.to_vec();
     let faults = |version: &Version| {
         let release = Release {
             version: *version,

@@ -34,7 +34,13 @@ pub fn check(subject: &Subject, models: Models, earlier: &[Finding]) -> Vec<Find
                 version,
                 ..product.newest()
             };
-            product.releases().into_iter().map(release)
+            product
+                .newest()
+                .tables
+                .releases
+                .to_vec()
+                .into_iter()
+                .map(release)
         });
         releases.all(|release| {
             (errors_on(&release).iter()).any(|fault| without_release(fault, &release) == *what)
@@ -52,7 +58,7 @@ fn rules(case: &mut Case) {
         return;
     }
     config::check(case);
-    if case.release.product == EngineId::Sglang {
+    if case.release.id() == EngineId::Sglang {
         sglang::tied_head(case);
     }
 }

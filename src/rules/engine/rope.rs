@@ -50,7 +50,7 @@ pub(super) fn check(config: &mut Config) {
 
 fn kind(config: &mut Config, key: &str, rope: &Section) {
     let (model, place) = (config.model, (&config.model.sizes, key));
-    let is_vllm = config.case.release.product == EngineId::Vllm;
+    let is_vllm = config.case.release.id() == EngineId::Vllm;
     let (new, old) = (rope.text("rope_type"), rope.text("type"));
     let Some(kind) = new.or(old) else { return };
     if let Some(old) = old.filter(|old| is_vllm && ![kind, "su", "mrope"].contains(old)) {

@@ -162,7 +162,7 @@ fn revisions(case: &mut Case) {
 }
 
 fn variables(case: &mut Case) {
-    let (product, env) = (case.release.product, &case.flags.env);
+    let (product, env) = (case.release.id(), &case.flags.env);
     let is_set = |variable: &str| env.get(variable).filter(|value| !value.is_empty());
     for (_, variable, what) in SWAPPING_VARIABLES.iter().filter(|(of, ..)| *of == product) {
         if is_set(variable).is_some() {

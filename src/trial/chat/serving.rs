@@ -48,11 +48,13 @@ impl Serving {
         let release = (engine.filter(|_| named.is_some())).and_then(|e| e.version.as_deref());
         let release = release.or(server.and_then(|server| server.release.as_deref()));
         let flags = named.zip(engine);
-        let flags = flags.map_or_else(Flags::default, |(p, e)| Flags::parse(p, &e.args, &e.env));
+        let flags = flags.map_or_else(Flags::default, |(p, e)| {
+            Flags::parse(p.engine().flags(), &e.args, &e.env)
+        });
         let wanted = flags.text("--hf-chat-template-name");
         let mut serving = Self {
             product,
-            version: release.and_then(Version::parse),
+            version: release.and_then(Version::parse_base),
             chat: target.checkpoint.chat.whole(&target.source, wanted)?,
             flags,
             ..Self::default()
@@ -124,7 +126,7 @@ impl Serving {
             }
             _ if !request.options.tools().is_empty() => chat.named("tool_use"),
             Some(EngineId::Vllm) => chat.processor.as_ref(),
-            None => None,
+            _ => None,
         };
         (self.template.as_ref().or(chosen))
             .or(chat.named("default"))
@@ -218,7 +220,7 @@ impl Serving {
         match self.product {
             Some(product @ EngineId::Vllm) => on_vllm.then(|| format!("{product} formats")),
             Some(product @ EngineId::Sglang) => on_sglang.then(|| format!("{product} formats")),
-            None => ((on_vllm && on_sglang) || ((on_vllm || on_sglang) && !has_template))
+            _ => ((on_vllm && on_sglang) || ((on_vllm || on_sglang) && !has_template))
                 .then(|| "engines format".to_owned()),
         }
     }

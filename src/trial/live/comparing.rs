@@ -96,7 +96,7 @@ impl<'a> Comparing<'a> {
 
     fn release(&mut self) {
         let reported = &self.server.description;
-        let version = reported.release.as_deref().and_then(Version::parse);
+        let version = reported.release.as_deref().and_then(Version::parse_base);
         match (reported.family.product(), version) {
             _ if reported.release.is_none() => self.leave_open("release"),
             (Some(product), Some(version)) if version > product.known_releases().1 => {

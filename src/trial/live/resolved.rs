@@ -68,7 +68,7 @@ impl Named {
         )?;
         let effective = release.effective(models);
         let flags = std::mem::take(&mut release.flags);
-        (family.product() == Some(release.product)).then(|| Self {
+        (family.product() == Some(release.id())).then(|| Self {
             flags,
             effective,
             by_default: release.effective(models),

@@ -44,8 +44,8 @@ fn engine(audit: &Audit, server: &Server) -> Option<Finding> {
         let message = format!("the server is {family}, and the pair is for {}", named.name);
         return Some(differs(audit, &["engine", "name"], message));
     }
-    let ours = Version::parse(named.version.as_deref()?)?;
-    let theirs = Version::parse(reported.release.as_deref()?)?;
+    let ours = Version::parse_base(named.version.as_deref()?)?;
+    let theirs = Version::parse_base(reported.release.as_deref()?)?;
     (ours != theirs).then(|| {
         let message = format!("the server is {family} {theirs}, and the audit was for {ours}");
         let help = format!("name that release, with `--engine {}@{theirs}`", named.name);

@@ -1,0 +1,89 @@
+//! How an engine's server spells its flags, and which releases have each.
+
+use std::sync::LazyLock;
+
+use super::version::Span;
+
+pub type KnownFlags = Vec<(&'static str, Span)>;
+
+pub struct FlagSyntax {
+    /// The flags that we read, each first under its usual name.
+    pub spellings: &'static [&'static [&'static str]],
+    /// Every flag of its server.
+    pub known: LazyLock<KnownFlags>,
+    /// The beginning of a switch's opposite, and that of the switch.
+    pub opposites: &'static [(&'static str, &'static str)],
+    /// Short flags whose value may follow with no space, and the flag that each stands for.
+    pub joined: &'static [(&'static str, &'static str)],
+}
+
+/// Reads a table that `tables/flags.py` wrote.
+pub fn known_flags(table: &'static str) -> KnownFlags {
+    let row = |line: &'static str| {
+        let (flag, columns) = line.split_once('\t')?;
+        Some((flag, Span::parse(columns)?))
+    };
+    table.lines().filter_map(row).collect()
+}
+
+impl FlagSyntax {
+    /// For an engine none of whose flags we know.
+    pub fn unknown() -> &'static Self {
+        static UNKNOWN: FlagSyntax = FlagSyntax {
+            spellings: &[],
+            known: LazyLock::new(Vec::new),
+            opposites: &[],
+            joined: &[],
+        };
+        &UNKNOWN
+    }
+
+    pub fn known(&self) -> &[(&'static str, Span)] {
+        &self.known
+    }
+
+    /// The flags that a typed name may stand for in some release: itself, or else those that it
+    /// begins, as argparse has it.
+    pub fn meant_by(&self, typed: &str) -> KnownFlags {
+        let name = typed.split('.').next().unwrap_or(typed);
+        if matches!(name, "-h" | "--help") {
+            return vec![("--help", Span::ALWAYS)];
+        }
+        let joined = self
+            .joined
+            .iter()
+            .find(|(short, _)| name.starts_with(short));
+        let name = joined.map_or(name, |(_, flag)| flag);
+        let those = |test: &dyn Fn(&str) -> bool| -> KnownFlags {
+            let flags = self.known.iter().copied();
+            flags.filter(|(flag, _)| test(flag)).collect()
+        };
+        let mut opposites = self.opposites.iter();
+        let opposite = opposites
+            .find_map(|(start, other)| Some(format!("{other}{}", name.strip_prefix(start)?)));
+        let exact = those(&|flag| flag == name || Some(flag) == opposite.as_deref());
+        if exact.is_empty() {
+            those(&|flag| flag.starts_with(name))
+        } else {
+            exact
+        }
+    }
+
+    /// argparse also takes any unambiguous beginning of a flag, such as `--speculative-algo`.
+    pub(super) fn usual_name(&self, typed: &str) -> String {
+        if let Some((flag, key)) = typed.split_once('.') {
+            return format!("{}.{key}", self.usual_name(flag));
+        }
+        let typed = typed.replace('_', "-");
+        let exact = self.spellings.iter().find(|names| names.contains(&&*typed));
+        let is_begun = |names: &&&[&str]| typed.len() > 6 && names[0].starts_with(&typed);
+        let mut begun = self.spellings.iter().filter(is_begun);
+        let only_begun = begun.next().filter(|_| begun.next().is_none());
+        let in_full = match self.meant_by(&typed)[..] {
+            [(flag, _)] if flag.starts_with(&typed) => flag,
+            _ => &typed,
+        };
+        let names = exact.or(only_begun);
+        names.map_or(in_full, |names| names[0]).to_owned()
+    }
+}

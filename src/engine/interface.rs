@@ -1,0 +1,19 @@
+//! What an engine's folder provides.
+
+use super::flag_syntax::FlagSyntax;
+use super::id::EngineId;
+use super::rules::Rules;
+
+/// A serving engine. It hands out a part for each job, and none for a job that we cannot do for it.
+pub trait Engine: Sync {
+    fn id(&self) -> EngineId;
+
+    fn flags(&self) -> &'static FlagSyntax {
+        FlagSyntax::unknown()
+    }
+
+    /// What the audit knows of its releases.
+    fn rules(&self) -> Option<&'static dyn Rules> {
+        None
+    }
+}

@@ -1,0 +1,106 @@
+//! The one list of engines, and every way to look one up.
+
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::effective::Effective;
+use super::flags::Flags;
+use super::id::EngineId;
+use super::interface::Engine;
+use super::models::Models;
+use super::release::Release;
+use super::rules::Rules;
+use super::version::Version;
+use super::{llama_cpp, sglang, vllm};
+use crate::pair::{EngineTable, Pair};
+
+pub static ENGINES: [&dyn Engine; 3] = [&sglang::Sglang, &vllm::Vllm, &llama_cpp::LlamaCpp];
+
+/// In any case.
+pub fn named(name: &str) -> Option<&'static dyn Engine> {
+    let is_meant = |engine: &&dyn Engine| engine.id().0.eq_ignore_ascii_case(name.trim());
+    ENGINES.into_iter().find(is_meant)
+}
+
+// TEMPORARY
+#[allow(non_upper_case_globals)]
+impl EngineId {
+    pub const Sglang: Self = sglang::releases::ID;
+    pub const Vllm: Self = vllm::releases::ID;
+    pub const ALL: [Self; 2] = [Self::Sglang, Self::Vllm];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Some(named(name)?.rules()?.tables().id)
+    }
+
+    pub fn known_releases(self) -> (Version, Version) {
+        let tables = self.newest().tables;
+        (tables.oldest(), tables.newest())
+    }
+
+    pub fn newest(self) -> Release {
+        Release::newest(self.engine().rules().unwrap().tables())
+    }
+}
+
+impl EngineId {
+    pub fn engine(self) -> &'static dyn Engine {
+        named(self.0).expect("every engine is in the list")
+    }
+}
+
+impl Release {
+    /// The error says why there are no rules for this engine.
+    pub fn of(table: &EngineTable) -> Result<Self, String> {
+        let engine = named(&table.name).and_then(|engine| Some((engine, engine.rules()?)));
+        let (engine, rules) = engine.ok_or("it knows SGLang and vLLM")?;
+        let tables = rules.tables();
+        let version = match Self::stated(table) {
+            None => tables.newest(),
+            Some(text) => Version::parse(text).ok_or(format!("`{text}` is no release's number"))?,
+        };
+        let flags = Flags::parse(engine.flags(), &table.args, &table.env);
+        Self::new(tables, version, flags)
+    }
+
+    /// That of the pair's engine, if there are rules for it.
+    pub fn named_by(pair: &Pair) -> Option<Self> {
+        Self::of(pair.intent.engine.as_ref()?).ok()
+    }
+
+    pub fn rules(&self) -> &'static dyn Rules {
+        let rules = self.id().engine().rules();
+        rules.expect("a release is made from the tables of an engine's rules")
+    }
+
+    pub fn effective(&self, models: Models) -> Effective {
+        self.rules().effective(self, models)
+    }
+}
+
+impl Serialize for EngineId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.key().serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for EngineId {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        let unknown = || serde::de::Error::custom(format!("unknown engine `{name}`"));
+        named(&name).map(Engine::id).ok_or_else(unknown)
+    }
+}
+
+impl JsonSchema for EngineId {
+    fn schema_name() -> Cow<'static, str> {
+        "EngineId".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let keys = ENGINES.map(|engine| engine.id().key());
+        json_schema!({"description": "A serving engine.", "type": "string", "enum": keys})
+    }
+}

@@ -1,0 +1,65 @@
+//! The two models of a pair, as an engine's rules look at them.
+
+use super::effective::stated_dtype;
+use crate::checkpoint::{Checkpoint, Model};
+use crate::pair::{Pair, Reference};
+
+/// A pair whose two sides could both be described.
+#[derive(Clone, Copy)]
+pub struct Models<'a> {
+    pub pair: &'a Pair,
+    pub target_files: &'a Checkpoint,
+    pub draft_files: &'a Checkpoint,
+    pub target: &'a Model,
+    pub draft: &'a Model,
+}
+
+impl<'a> Models<'a> {
+    pub fn new(pair: &'a Pair, target: &'a Checkpoint, draft: &'a Checkpoint) -> Option<Self> {
+        Some(Self {
+            pair,
+            target_files: target,
+            draft_files: draft,
+            target: target.model.as_ref()?,
+            draft: draft.model.as_ref()?,
+        })
+    }
+
+    pub fn target_class(&self) -> &'a str {
+        self.target_files.architecture().unwrap_or("none")
+    }
+
+    pub fn draft_ships(&self, tensor: &str) -> bool {
+        (self.draft_files.tensors.as_ref()).is_some_and(|tensors| tensors.get(tensor).is_some())
+    }
+
+    pub fn is_speculators(&self) -> bool {
+        (self.draft_files.config.as_ref()).is_some_and(|c| c.get("speculators_config").is_some())
+    }
+
+    /// Such a draft overflows in float16.
+    pub fn is_bfloat16_dflash(&self) -> bool {
+        self.draft.dflash().is_some()
+            && stated_dtype(self.draft_files, self.draft).is_some_and(|dtype| dtype == "bfloat16")
+    }
+
+    pub fn is_latent(&self) -> bool {
+        (self.draft.block.as_ref()).is_some_and(|block| block.latent.is_some())
+    }
+
+    /// The model that the draft is loaded from.
+    pub fn draft_reference(&self) -> &'a Reference {
+        self.pair.draft.as_ref().unwrap_or(&self.pair.target)
+    }
+}
+
+pub fn revision_of(reference: &Reference) -> Option<String> {
+    match reference {
+        Reference::Hub { revision, .. } => Some(revision.as_deref().unwrap_or("main").to_owned()),
+        Reference::Folder { .. } => None,
+    }
+}
+
+pub fn scheme_of(checkpoint: &Checkpoint) -> Option<String> {
+    Some(checkpoint.quantisation.as_ref()?.scheme.clone())
+}
