@@ -20,8 +20,10 @@ fn fuzz_safetensors_headers() {
         let listing = safetensors::list(&opening, size, 0);
         for (_, info) in listing.iter().flatten() {
             assert!(info.bytes.start >= opening.len() as u64 && info.bytes.end <= size);
-            let bits = info.shape.iter().product::<usize>() * info.dtype.bitsize();
-            assert_eq!(info.bytes.end - info.bytes.start, bits as u64 / 8);
+            if let Some(precision) = info.dtype.precision() {
+                let bytes = info.shape.iter().product::<usize>() * precision.bytes();
+                assert_eq!(info.bytes.end - info.bytes.start, bytes as u64);
+            }
         }
         listing.is_ok()
     });

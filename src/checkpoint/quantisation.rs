@@ -1,10 +1,11 @@
 //! What a checkpoint says of its quantisation, and how quantised weights are stored.
 
-use safetensors::Dtype;
 use serde_json::Value;
 
+use super::dtype::Dtype;
+use super::json::Section;
 use super::skip_list::{Entry, Patterns};
-use super::{Section, TensorInfo, Tensors};
+use super::tensors::{TensorInfo, Tensors};
 use crate::finding::Label;
 use crate::support::limits::PATTERNS;
 
@@ -145,10 +146,6 @@ impl Quantisation {
         (key.and_then(|key| section.label(key, "these stay unquantised")))
             .or_else(|| section.label("quant_method", "the scheme"))
     }
-}
-
-pub fn is_float(dtype: Dtype) -> bool {
-    matches!(dtype, Dtype::BF16 | Dtype::F16 | Dtype::F32 | Dtype::F64)
 }
 
 pub fn is_packed(dtype: Dtype) -> bool {

@@ -1,8 +1,5 @@
 //! A few rows of a head's weights, and of the target's embedding beside them, by ranged reads.
 
-use half::{bf16, f16};
-use safetensors::Dtype;
-
 use super::{Checkpoint, Names, TensorInfo};
 use crate::error::{Error, Result};
 use crate::source::Source;
@@ -57,7 +54,7 @@ impl Likeness {
 /// A weight that is stored as plain rows of floats.
 fn table<'a>(checkpoint: &'a Checkpoint, name: &str) -> Option<&'a TensorInfo> {
     let info = checkpoint.tensors.as_ref()?.get(name)?;
-    let is_plain = matches!(info.dtype, Dtype::BF16 | Dtype::F16 | Dtype::F32);
+    let is_plain = info.dtype.precision().is_some();
     (is_plain && info.shape.len() == 2 && !info.bytes.is_empty() && !info.is_scattered())
         .then_some(info)
 }
@@ -132,7 +129,8 @@ impl Samples {
 impl Row<'_> {
     fn read(&self) -> Result<Vec<f64>> {
         let ((source, checkpoint), info) = (self.side, self.tensor);
-        let size = info.dtype.bitsize() as u64 / 8;
+        let precision = info.dtype.precision().expect("only plain rows are sampled");
+        let size = precision.bytes() as u64;
         let start = info.bytes.start + (self.index * info.shape[1]) as u64 * size;
         // The same columns from either side, whatever its precision.
         let columns = (info.shape[1] as u64).min(MOST_SAMPLE_BYTES / 4);
@@ -140,11 +138,9 @@ impl Row<'_> {
         let bytes =
             source.try_read_range(&shards[info.shard].file, start..start + columns * size)?;
         let bytes = bytes.ok_or_else(|| Error::unavailable("the server ignores Range requests"))?;
-        let value = |b: &[u8]| match info.dtype {
-            Dtype::BF16 => bf16::from_le_bytes([b[0], b[1]]).to_f64(),
-            Dtype::F16 => f16::from_le_bytes([b[0], b[1]]).to_f64(),
-            _ => f32::from_le_bytes([b[0], b[1], b[2], b[3]]).into(),
-        };
-        Ok(bytes.chunks_exact(size as usize).map(value).collect())
+        Ok(bytes
+            .chunks_exact(size as usize)
+            .map(|value| precision.widen(value).into())
+            .collect())
     }
 }

@@ -5,8 +5,7 @@ use std::fmt::Write;
 use std::ops::Range;
 use std::sync::Arc;
 
-use safetensors::Dtype;
-
+use super::dtype::Dtype;
 use crate::finding::{Document, Label};
 
 /// The tensors of one file.

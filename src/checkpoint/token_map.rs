@@ -1,7 +1,6 @@
 //! The values of `d2t` and `t2d`, which tie a reduced draft vocabulary to the target's.
 
-use safetensors::Dtype;
-
+use super::dtype::Dtype;
 use super::tensors::{TensorInfo, Tensors};
 use crate::error::Result;
 use crate::source::Source;

@@ -2,7 +2,6 @@
 //! head, its widths, and that every layer is there.
 
 use super::layers::Layers;
-use crate::checkpoint::quantisation::is_float;
 use crate::checkpoint::{Model, Tensors};
 use crate::finding::{Code, Finding, Side};
 use crate::support::text::some_of;
@@ -89,7 +88,7 @@ impl Outline<'_> {
         let mut stored =
             expected.filter_map(|(name, shape)| Some((self.tensors.get(&name)?, name, shape)));
         let (info, name, shape) =
-            stored.find(|(info, _, shape)| is_float(info.dtype) && info.shape != *shape)?;
+            stored.find(|(info, _, shape)| info.dtype.is_float() && info.shape != *shape)?;
         let message = format!(
             "the {}'s `{name}` is {:?}, but its config calls for {shape:?}",
             self.side, info.shape
@@ -147,7 +146,7 @@ impl Outline<'_> {
             .iter()
             .filter(|(name, _)| name.ends_with("_proj.weight"));
         let (name, info) =
-            weights.find(|(_, info)| !self.model.quantised && !is_float(info.dtype))?;
+            weights.find(|(_, info)| !self.model.quantised && !info.dtype.is_float())?;
         let message = format!(
             "the {}'s `{name}` is stored as {}, and its config declares no quantisation",
             self.side, info.dtype

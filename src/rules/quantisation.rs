@@ -2,7 +2,7 @@
 //! left in floating point and out of the list of exceptions.
 
 use super::{Skip, Subject, not_portable};
-use crate::checkpoint::quantisation::{Quantisation, is_companion, is_float};
+use crate::checkpoint::quantisation::{Quantisation, is_companion};
 use crate::checkpoint::{Checkpoint, families};
 use crate::engine::{EngineId, Release};
 use crate::finding::{Code, Finding};
@@ -48,7 +48,7 @@ impl<'a> FloatModules<'a> {
         let quantisation = files.quantisation.as_ref().filter(|q| q.is_blanket())?;
         let (tensors, model) = (files.tensors.as_ref()?, files.model.as_ref()?);
         let is_all = tensors.by_name.iter().all(|(name, t)| {
-            !is_companion(name) && (is_float(t.dtype) || !name.ends_with(".weight"))
+            !is_companion(name) && (t.dtype.is_float() || !name.ends_with(".weight"))
         });
         let is_judged =
             is_all && quantisation.is_for_weights() && families::is_dense(&model.family);
@@ -60,8 +60,9 @@ impl<'a> FloatModules<'a> {
             in_layer && module.contains("_proj") && !module.contains(".indexer.")
         };
         // compressed-tensors may keep a weight in floating point beside its scale.
-        let plain = (tensors.by_name.iter())
-            .filter(|(name, t)| is_float(t.dtype) && t.shape.len() > 1 && !tensors.has_scale(name));
+        let plain = (tensors.by_name.iter()).filter(|(name, t)| {
+            t.dtype.is_float() && t.shape.len() > 1 && !tensors.has_scale(name)
+        });
         let modules = plain.filter_map(|(name, _)| {
             name.strip_suffix(".weight")
                 .or(name.ends_with("_proj").then_some(name))

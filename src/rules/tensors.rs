@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use super::quantisation::unknown_scheme;
 use super::{Skip, Subject, model_of, outline, tensors_of};
 use crate::checkpoint::layout::{self, Expected};
-use crate::checkpoint::quantisation::{is_companion, is_float, is_packed};
+use crate::checkpoint::quantisation::{is_companion, is_packed};
 use crate::checkpoint::{
     Checkpoint, D2T, Familiarity, Model, T2D, TensorInfo, Tensors, mtp, unknown_layout,
 };
@@ -102,7 +102,7 @@ impl Inventory<'_> {
             return false;
         };
         let is_understood = match tensors.get(name) {
-            Some(info) if is_float(info.dtype) => true,
+            Some(info) if info.dtype.is_float() => true,
             Some(info) => {
                 tensors.has_scale(name) && (is_packed(info.dtype) || info.shape == tensor.shape())
             }
@@ -212,7 +212,7 @@ impl Inventory<'_> {
     fn mistyped(&self, expected: &[Expected]) -> Option<Finding> {
         let is_wrong = |(tensor, info): &(&Expected, &TensorInfo)| {
             let is_scaled = self.model.quantised && self.tensors.has_scale(&tensor.name);
-            !is_float(info.dtype) && !is_scaled
+            !info.dtype.is_float() && !is_scaled
         };
         let (tensor, info) = self.present(expected).find(is_wrong)?;
         let lack = match self.model.quantised {

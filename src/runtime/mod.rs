@@ -19,9 +19,9 @@ mod tests;
 use candle_core::Tensor;
 
 pub use backend::BackendRef;
-pub use backend::cpu::thread_pool::threads;
 pub use backend::device::DeviceChoice;
 pub use backend::sample::Sampler;
+pub use backend::thread_pool::threads;
 pub use decode::draft_length::{DraftLengthPolicy, Length, chain};
 pub use decode::propose::Drafter;
 pub use decode::speculate::speculate;

@@ -2,15 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use safetensors::Dtype;
-
 use super::backend::BackendRef;
-use super::backend::cpu::matmul::Precision;
 use super::decoder::{Decoder, Ends};
 use super::draft::Draft;
+use super::weights::WeightStore;
 use super::weights::inspection::Inspection;
-use super::weights::{self, WeightStore};
-use crate::checkpoint::{Block, Checkpoint, Model, RopeScaling, Tensors, layout};
+use crate::checkpoint::{Block, Checkpoint, Dtype, Model, Precision, RopeScaling, Tensors, layout};
 use crate::error::Result;
 use crate::source::Source;
 use crate::support::text;
@@ -80,10 +77,7 @@ impl<'a> Runnable<'a> {
         let mut dtypes: Vec<Dtype> = stored.map(|info| info.dtype).collect();
         dtypes.sort();
         dtypes.dedup();
-        if let Some(dtype) = dtypes
-            .iter()
-            .find(|dtype| weights::precision(**dtype).is_none())
-        {
+        if let Some(dtype) = dtypes.iter().find(|dtype| dtype.precision().is_none()) {
             return Err(format!("the {side} has {dtype} weights"));
         }
         Ok(Self {
@@ -121,7 +115,7 @@ impl<'a> Runnable<'a> {
 
     /// Whether the device multiplies in the weights' own precision, and not in `f32`.
     pub fn is_rounded(&self, on: BackendRef) -> bool {
-        let mut precisions = self.dtypes.iter().copied().flat_map(weights::precision);
+        let mut precisions = self.dtypes.iter().copied().flat_map(Dtype::precision);
         precisions.any(|precision| on.rounding(precision) > on.rounding(Precision::F32))
     }
 

@@ -90,7 +90,7 @@ pub fn list(opening: &[u8], size: u64, shard: usize) -> Result<Listing, String> 
         AXES.check(info.shape.len())?;
         let (from, to) = info.data_offsets;
         let info = TensorInfo {
-            dtype: info.dtype,
+            dtype: info.dtype.into(),
             shape: info.shape.clone(),
             shard,
             bytes: start + from as u64..start + to as u64,

@@ -3,7 +3,6 @@
 use serde_json::Value;
 
 use super::{Case, rope};
-use crate::checkpoint::quantisation::is_float;
 use crate::checkpoint::{Checkpoint, ConfigClass, Model, Section};
 use crate::engine::EngineId;
 use crate::engine::sglang::flags::OVERRIDES;
@@ -278,7 +277,7 @@ impl Config<'_, '_> {
             info.shape
                 .get(axis)
                 .copied()
-                .filter(|_| is_float(info.dtype))
+                .filter(|_| info.dtype.is_float())
         };
         let per = |all: Option<usize>, each: Option<usize>| all?.checked_div(each?);
         let (head_dim, kv_heads) = match &model.block {

@@ -1,7 +1,7 @@
 //! Which device a run asks for.
 
-use super::BackendRef;
 use super::cpu::Cpu;
+use super::interface::BackendRef;
 use crate::error::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]

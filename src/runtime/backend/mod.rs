@@ -1,11 +1,16 @@
-//! All that the decoder asks of a device. Tensors are matrices of `f32` with a row for each token.
+//! The devices that a model runs on, behind one trait.
 
 pub mod cpu;
 #[cfg(any(test, feature = "cuda"))]
 pub mod cuda;
 pub mod device;
+pub mod heads;
+pub mod interface;
 pub mod mask;
 pub mod sample;
+mod simd;
+pub mod stored;
+pub mod thread_pool;
 pub mod top_k;
 pub mod tree;
 pub mod verify;
@@ -13,78 +18,4 @@ pub mod verify;
 #[cfg(test)]
 mod tree_tests;
 
-use candle_core::{Device, Tensor};
-
-use self::cpu::attention::Heads;
-use self::cpu::matmul::Precision;
-use self::mask::Mask;
-use self::sample::Sampler;
-use self::top_k::Ranked;
-use self::tree::{Candidates, Trees};
-use self::verify::{Coins, Verified};
-use super::weights::{Linear, Weight};
-use crate::error::Result;
-use crate::pair::TreeShape;
-
-/// Where a model runs.
-pub type BackendRef = &'static dyn Backend;
-
-pub trait Backend: std::fmt::Debug + Send + Sync {
-    fn device(&self) -> &Device;
-    fn machine(&self) -> Machine;
-    /// Absent where models live in the host's memory.
-    fn free_memory(&self) -> Result<Option<u64>>;
-    /// The share of its size by which a logit may differ between two passes over the same text.
-    fn rounding(&self, weights: Precision) -> f32;
-
-    /// The device's own copy of a matrix, if it needs one.
-    fn place(&self, weight: &Weight) -> Result<Option<Tensor>>;
-    /// `inputs` times the transpose of each matrix.
-    fn multiply(&self, inputs: &Tensor, matrices: &[&Linear]) -> Result<Vec<Tensor>>;
-    fn add(&self, a: &Tensor, b: &Tensor) -> Result<Tensor>;
-    fn swiglu(&self, gate: &Tensor, up: &Tensor) -> Result<Tensor>;
-    /// RMS norm of each stretch of a row that is as long as `scale`.
-    fn normalise(&self, inputs: &Tensor, scale: &Tensor, epsilon: f32) -> Result<Tensor>;
-    /// A row of `angles` has cosines and then sines, for as much of a head's start as RoPE turns.
-    fn rotate(&self, heads: &Tensor, angles: &Tensor, head_size: usize) -> Result<Tensor>;
-    fn attend(
-        &self,
-        heads: Heads,
-        queries: &Tensor,
-        cache: [&Tensor; 2],
-        mask: Mask,
-    ) -> Result<Tensor>;
-
-    /// The largest magnitude.
-    fn peak(&self, values: &Tensor) -> Result<f32> {
-        Ok(values.abs()?.max_all()?.to_scalar()?)
-    }
-    /// The `count` likeliest entries of each row, the best first.
-    fn top_k(&self, logits: &Tensor, count: usize) -> Result<Vec<Vec<Ranked>>>;
-    fn build(&self, requests: &[Candidates], shape: TreeShape) -> Result<Trees>;
-    /// `logits` has a row for each node. With nothing to sample by, it is greedy.
-    fn verify(
-        &self,
-        trees: &Trees,
-        logits: &Tensor,
-        steps: usize,
-        sampling: Option<(Sampler, &Coins)>,
-    ) -> Result<Verified>;
-    fn compact(&self, batch: &[Compaction]) -> Result<()>;
-}
-
-/// One request's cache, and the nodes of its last tree that are to follow the rows before it.
-pub struct Compaction<'a> {
-    /// The keys and the values of every layer.
-    pub buffers: Vec<&'a Tensor>,
-    pub cached: usize,
-    pub path: &'a [usize],
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Machine {
-    pub device: String,
-    pub kernel: String,
-    pub card: Option<String>,
-    pub driver: Option<String>,
-}
+pub use interface::{BackendRef, Compaction, Operand};

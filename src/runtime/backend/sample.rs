@@ -5,7 +5,7 @@
 
 use std::cmp::Reverse;
 
-use super::cpu::vector::peak;
+use super::simd::vector::peak;
 
 /// The likeliest token's weight. A token a million million times less likely gets none.
 const FULL_WEIGHT: f32 = (1u64 << 40) as f32;

@@ -1,7 +1,7 @@
 //! Picking the best of many scores. Ties go to the lower index, and NaN loses to everything.
 
-use super::cpu::instructions::vectorised;
-use super::cpu::vector::{exp, peak, sum_by};
+use super::simd::instructions::vectorised;
+use super::simd::vector::{exp, peak, sum_by};
 
 /// Values that are passed over together when none is good enough.
 const STRETCH: usize = 128;

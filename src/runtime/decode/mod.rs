@@ -168,7 +168,7 @@ pub fn choose(
     sampling: Option<(Sampler, &Coins)>,
 ) -> Result<Vec<Choice>> {
     let (rows, vocab) = logits.dims2()?;
-    let rounding = head.on.rounding(head.weight.stored().precision);
+    let rounding = head.rounding();
     let tops = head.on.top_k(logits, vocab.min(2))?.into_iter();
     let choices = tops.map(|top| {
         let margin = rounding * top[0].logit.abs().max(LEAST_LOGIT_SIZE);

@@ -28,7 +28,7 @@ impl Draft {
             (0..layers).map(layer).collect()
         };
         let mut head = target.head.clone();
-        let could_borrow = model.is_head() && target.embedding.stored().columns == model.hidden;
+        let could_borrow = model.is_head() && target.embedding.columns() == model.hidden;
         let keeps_bias = !runnable.drops_fc_bias;
         let borrows_head = could_borrow && runnable.borrows_head;
         let (intake, layers, last_norm) = match &model.kind {

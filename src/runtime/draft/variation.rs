@@ -46,7 +46,7 @@ impl Draft {
         let mut varied = self.clone();
         match (variation, &mut varied.intake) {
             (Variation::Toggled(norm, taps), InputProjection::Eagle3(head)) => {
-                let width = head.fc.weight.stored().columns;
+                let width = head.fc.weight.columns();
                 match norm {
                     Norm::BeforeResidual => head.norm_before_residual ^= true,
                     Norm::Output => varied.passes_on_normed ^= true,

@@ -4,7 +4,7 @@ use candle_core::Tensor;
 
 use crate::checkpoint::Block;
 use crate::error::Result;
-use crate::runtime::backend::cpu::attention::Heads;
+use crate::runtime::backend::heads::Heads;
 use crate::runtime::backend::mask::Mask;
 use crate::runtime::state::Segment;
 use crate::runtime::weights::{Linear, RmsNorm, WeightStore};

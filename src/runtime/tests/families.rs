@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use candle_core::{DType, Device, Tensor};
-use safetensors::Dtype;
 use serde::Deserialize;
 
 use super::{SHIMMED, load, repository_path, runnables, seeded};
 use crate::audit::Audit;
+use crate::checkpoint::Dtype;
 use crate::runtime::backend::cpu::Cpu;
 use crate::runtime::{BackendRef, Text, Transcript, agreement};
 

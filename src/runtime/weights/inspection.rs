@@ -1,15 +1,10 @@
 //! What a run learns of each tensor that it loads: its values, and the activations that pass it.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use candle_core::Tensor;
-
-use super::Weight;
-use crate::error::Result;
-use crate::runtime::backend::BackendRef;
+use super::gauge::Gauge;
+use super::weight::Weight;
 pub use crate::runtime::backend::cpu::census::Census;
 
 /// A tensor is examined when it is first loaded, so a streamed target is read from disk only once.
@@ -20,16 +15,11 @@ pub struct Inspection {
     tensors: Mutex<BTreeMap<String, Inspected>>,
 }
 
-#[derive(Clone)]
 pub struct Inspected {
     /// One for each expert where they are stored together, and otherwise one.
     pub matrices: Vec<Census>,
     pub activations: Gauge,
 }
-
-/// The largest magnitude that has gone into a layer or come out of it.
-#[derive(Clone, Default)]
-pub struct Gauge(Arc<AtomicU32>);
 
 impl Inspection {
     pub fn new(watches_activations: bool) -> Self {
@@ -41,7 +31,7 @@ impl Inspection {
 
     /// Gives the gauge for the tensor's layer, if activations are watched.
     pub(super) fn examine(&self, name: &str, shape: &[usize], weight: &Weight) -> Option<Gauge> {
-        let mut tensors = self.tensors.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tensors = self.tensors();
         let inspected = tensors.entry(name.to_owned()).or_insert_with(|| {
             let (count, rows) = match shape {
                 [experts, rows, _] => (*experts, *rows),
@@ -53,23 +43,12 @@ impl Inspection {
                 activations: Gauge::default(),
             }
         });
-        (self.watches_activations).then(|| inspected.activations.clone())
+        self.watches_activations
+            .then(|| inspected.activations.clone())
     }
 
     /// Those that have been loaded, by name.
-    pub fn tensors(&self) -> BTreeMap<String, Inspected> {
-        let tensors = self.tensors.lock().unwrap_or_else(PoisonError::into_inner);
-        tensors.clone()
-    }
-}
-
-impl Gauge {
-    pub(super) fn note(&self, on: BackendRef, activations: &Tensor) -> Result<()> {
-        self.0.fetch_max(on.peak(activations)?.to_bits(), Relaxed);
-        Ok(())
-    }
-
-    pub fn peak(&self) -> f32 {
-        f32::from_bits(self.0.load(Relaxed))
+    pub fn tensors(&self) -> MutexGuard<'_, BTreeMap<String, Inspected>> {
+        self.tensors.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

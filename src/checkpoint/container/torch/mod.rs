@@ -66,7 +66,7 @@ fn list(file: &File, shard: usize) -> Parsed<Listing> {
         let bytes = view.bytes_within(&places[view.storage.key]);
         let info = TensorInfo {
             bytes: bytes.ok_or_else(misfit)?,
-            dtype: view.dtype,
+            dtype: view.dtype.into(),
             shape: view.shape,
             shard,
         };

@@ -77,7 +77,7 @@ fn every_tensor_has_the_type_shape_and_bytes_of_its_twin() {
         assert_eq!(listed.len(), twin.len(), "{file}");
         for (name, info) in listed {
             let expected = twin.tensor(&name).unwrap();
-            assert_eq!(info.dtype, expected.dtype(), "{file} {name}");
+            assert_eq!(info.dtype, expected.dtype().into(), "{file} {name}");
             assert_eq!(info.shape, expected.shape(), "{file} {name}");
             assert_eq!(info.is_scattered(), name.starts_with("scattered"), "{name}");
             if !info.is_scattered() {

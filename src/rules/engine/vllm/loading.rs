@@ -1,7 +1,6 @@
 //! The context length, RoPE and quantisation that vLLM gives the draft are ones that work.
 
 use super::super::{Case, use_a_release_in};
-use crate::checkpoint::quantisation::is_float;
 use crate::checkpoint::{Checkpoint, ConfigClass, Kind, MtpStyle};
 use crate::engine::vllm::{self, ShortLimit, flags, releases};
 use crate::finding::{Code, Side};
@@ -177,7 +176,7 @@ fn unlisted_modules(case: &mut Case, files: &Checkpoint, floats: &FloatModules) 
         .tensors
         .as_ref()
         .and_then(|t| t.get(&draft.intake()))
-        .is_some_and(|fc| is_float(fc.dtype));
+        .is_some_and(|fc| fc.dtype.is_float());
     if is_qwen
         && is_plain
         && !(floats.quantisation.is_nvfp4 && case.has(exempt_in))

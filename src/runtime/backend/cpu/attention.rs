@@ -5,18 +5,12 @@
 
 #![allow(unsafe_code)]
 
-use super::instructions::{Instructions, Set};
-use super::lanes::{Lanes, Portable};
-use super::thread_pool;
-use super::vector::{exp, peak, sum_by};
+use crate::runtime::backend::heads::Heads;
 use crate::runtime::backend::mask::Mask;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Heads {
-    pub queries: usize,
-    pub keys: usize,
-    pub size: usize,
-}
+use crate::runtime::backend::simd::instructions::{Instructions, Set};
+use crate::runtime::backend::simd::lanes::{Lanes, Portable};
+use crate::runtime::backend::simd::vector::{exp, peak, sum_by};
+use crate::runtime::backend::thread_pool;
 
 /// One row's query heads that share a key head.
 struct Task<'a> {

@@ -1,7 +1,8 @@
 //! One pass over a stored matrix, for what no trained weight holds: NaN, and stretches of zeros.
 
-use super::instructions::vectorised;
-use super::matmul::{Precision, Stored};
+use crate::checkpoint::Precision;
+use crate::runtime::backend::simd::instructions::vectorised;
+use crate::runtime::backend::stored::Stored;
 
 /// Trained values are almost never exactly zero, so this many in a row are no chance.
 const LEAST_GAP: usize = 32;

@@ -6,10 +6,11 @@
 
 #![allow(unsafe_code)]
 
-use super::instructions::{Instructions, Set};
-pub use super::lanes::Precision;
-use super::lanes::{Lanes, Portable, prefetch};
-use super::thread_pool;
+use crate::checkpoint::Precision;
+use crate::runtime::backend::simd::instructions::{Instructions, Set};
+use crate::runtime::backend::simd::lanes::{Lanes, Portable, prefetch};
+use crate::runtime::backend::stored::Stored;
+use crate::runtime::backend::thread_pool;
 
 /// Weight rows in one task: a multiple of every tile's height, and few enough for the L2 cache.
 const TASK_ROWS: usize = 48;
@@ -19,25 +20,6 @@ const CACHE_LINE: usize = 64;
 const PAGE_BYTES: usize = 4096;
 /// How far beyond the next tile weights are asked for, so that memory has time to answer.
 const LEAD_BYTES: usize = 2048;
-
-#[derive(Clone, Copy)]
-pub struct Stored<'a> {
-    pub bytes: &'a [u8],
-    pub precision: Precision,
-    pub columns: usize,
-}
-
-impl Stored<'_> {
-    #[inline(always)]
-    pub fn row_bytes(&self) -> usize {
-        self.columns * self.precision.bytes()
-    }
-
-    #[inline(always)]
-    pub fn height(&self) -> usize {
-        self.bytes.len() / self.row_bytes()
-    }
-}
 
 /// Some rows of a matrix, times some inputs.
 struct Task<'a> {

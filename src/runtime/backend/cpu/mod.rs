@@ -3,26 +3,23 @@
 pub mod attention;
 pub mod census;
 pub mod compact;
-pub mod instructions;
-mod lanes;
 pub mod matmul;
-pub mod thread_pool;
-pub mod vector;
 
 use candle_core::{CpuStorage, Device, InplaceOp1, Layout, Storage, Tensor};
 
-use self::attention::Heads;
-use self::instructions::Instructions;
-use self::matmul::{Precision, Stored};
+use super::heads::Heads;
+use super::interface::{Backend, Compaction, Machine, Operand};
 use super::mask::Mask;
 use super::sample::Sampler;
+use super::simd::instructions::Instructions;
+use super::simd::vector;
+use super::stored::Stored;
 use super::top_k::{self, Ranked};
 use super::tree::{self, Candidates, Trees};
 use super::verify::{self, Coins, Verified};
-use super::{Backend, Compaction, Machine};
+use crate::checkpoint::Precision;
 use crate::error::{Error, Result};
 use crate::pair::TreeShape;
-use crate::runtime::weights::{Linear, Weight};
 
 #[derive(Debug)]
 pub struct Cpu;
@@ -48,19 +45,16 @@ impl Backend for Cpu {
         0.0
     }
 
-    fn place(&self, _: &Weight) -> Result<Option<Tensor>> {
+    fn place(&self, _: Stored) -> Result<Option<Tensor>> {
         Ok(None)
     }
 
-    fn multiply(&self, inputs: &Tensor, matrices: &[&Linear]) -> Result<Vec<Tensor>> {
+    fn multiply(&self, inputs: &Tensor, matrices: &[Operand]) -> Result<Vec<Tensor>> {
         let (rows, columns) = inputs.dims2()?;
-        let stored: Vec<Stored> = matrices
-            .iter()
-            .map(|matrix| matrix.weight.stored())
-            .collect();
+        let stored: Vec<Stored> = matrices.iter().map(|matrix| matrix.stored).collect();
         if let Some(other) = stored.iter().find(|matrix| matrix.columns != columns) {
             let message = format!(
-                "a layer of width {} got rows of width {columns}",
+                "a layer with {} inputs got rows of {columns}",
                 other.columns
             );
             return Err(Error::environment(message));

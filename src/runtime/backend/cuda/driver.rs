@@ -10,10 +10,9 @@ use candle_core::cuda::cudarc::driver::{
 use candle_core::cuda::{CudaDType, WrapErr};
 use candle_core::{DType, Device, Storage, Tensor};
 
-use super::{Argument, Gpu, Kernel, Launcher};
+use super::launches::{Argument, Gpu, Kernel, Launcher};
 use crate::error::{Error, Result};
-use crate::runtime::BackendRef;
-use crate::runtime::backend::Machine;
+use crate::runtime::backend::interface::{BackendRef, Machine};
 
 /// `build.rs` compiles it, so that running needs no toolkit.
 const PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx"));
@@ -30,7 +29,7 @@ struct Cuda {
 }
 
 /// The first visible card, or why it cannot be used.
-pub fn open() -> std::result::Result<On, String> {
+pub fn open() -> std::result::Result<BackendRef, String> {
     static GPU: LazyLock<std::result::Result<Gpu<Cuda>, String>> =
         LazyLock::new(|| connect().map_err(|cause| without_backtrace(&cause)));
     Ok(GPU.as_ref()?)
@@ -76,7 +75,7 @@ fn connect() -> candle_core::Result<Gpu<Cuda>> {
         },
         stream,
     };
-    Ok(Gpu::new(device, launcher))
+    Ok(Gpu { device, launcher })
 }
 
 /// Its release, where the system tells it, and the newest CUDA that it runs.

@@ -3,16 +3,21 @@
 
 #![allow(unsafe_code)]
 
-use candle_core::{DType, Tensor};
+use candle_core::{DType, Device, Tensor};
 
-use super::Gpu;
 use crate::error::Result;
 use crate::pair::TreeShape;
+use crate::runtime::backend::interface::{Compaction, Machine};
 use crate::runtime::backend::sample::Sampler;
 use crate::runtime::backend::top_k::Ranked;
 use crate::runtime::backend::tree::{Candidates, NONE, Trees};
 use crate::runtime::backend::verify::{Coins, Verified};
-use crate::runtime::backend::{Compaction, Machine};
+
+#[derive(Debug)]
+pub struct Gpu<L> {
+    pub device: Device,
+    pub launcher: L,
+}
 
 pub trait Launcher: std::fmt::Debug + Send + Sync {
     fn machine(&self) -> Machine;

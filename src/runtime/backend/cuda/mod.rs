@@ -13,34 +13,24 @@ mod tests;
 
 use candle_core::{D, DType, Device, Tensor};
 
-use self::launches::{Argument, Kernel, Launcher};
-use super::cpu::attention::Heads;
-use super::cpu::matmul::Precision;
+use self::launches::{Gpu, Launcher};
+use super::heads::Heads;
+use super::interface::{Backend, Compaction, Machine, Operand};
 use super::mask::Mask;
 use super::sample::Sampler;
+use super::stored::Stored;
 use super::top_k::Ranked;
 use super::tree::{Candidates, Trees};
 use super::verify::{Coins, Verified};
-use super::{Backend, Compaction, Machine};
+use crate::checkpoint::Precision;
 use crate::error::Result;
 use crate::pair::TreeShape;
 use crate::runtime::chunks;
-use crate::runtime::weights::{Linear, Weight};
 
 /// Attention scores that are held at once. candle's kernels index with 32 bits.
 const MOST_SCORES: usize = 1 << 25;
 
-#[derive(Debug)]
-pub struct Gpu<L> {
-    device: Device,
-    launcher: L,
-}
-
 impl<L> Gpu<L> {
-    fn new(device: Device, launcher: L) -> Self {
-        Self { device, launcher }
-    }
-
     /// What is added to the scores of these new rows: minus infinity at the slots that each does not
     /// see. Absent if they see all.
     fn mask_bias(&self, mask: Mask, first: usize, rows: usize) -> Result<Option<Tensor>> {
@@ -78,8 +68,7 @@ impl<L: Launcher> Backend for Gpu<L> {
         }
     }
 
-    fn place(&self, weight: &Weight) -> Result<Option<Tensor>> {
-        let stored = weight.stored();
+    fn place(&self, stored: Stored) -> Result<Option<Tensor>> {
         let dtype = match stored.precision {
             Precision::Bf16 => DType::BF16,
             Precision::F16 => DType::F16,
@@ -94,12 +83,9 @@ impl<L: Launcher> Backend for Gpu<L> {
         )?))
     }
 
-    fn multiply(&self, inputs: &Tensor, matrices: &[&Linear]) -> Result<Vec<Tensor>> {
-        let product = |matrix: &&Linear| {
-            let weights = matrix
-                .placed
-                .as_ref()
-                .expect("`place` gives every matrix a copy");
+    fn multiply(&self, inputs: &Tensor, matrices: &[Operand]) -> Result<Vec<Tensor>> {
+        let product = |matrix: &Operand| {
+            let weights = matrix.placed.expect("`place` gives every matrix a copy");
             let inputs = inputs.contiguous()?.to_dtype(weights.dtype())?;
             Ok(inputs.matmul(&weights.t()?)?.to_dtype(DType::F32)?)
         };

@@ -9,10 +9,9 @@ use std::sync::Mutex;
 use candle_core::{CpuStorage, Device, Storage, Tensor};
 use libloading::Library;
 
-use super::{Argument, Gpu, Kernel, Launcher};
+use super::launches::{Argument, Gpu, Kernel, Launcher};
 use crate::error::{Error, Result};
-use crate::runtime::BackendRef;
-use crate::runtime::backend::Machine;
+use crate::runtime::backend::interface::{BackendRef, Machine};
 
 pub const SOURCE: &str = include_str!("../kernels.cu");
 const SHIM: &str = include_str!("shim.h");
@@ -66,7 +65,10 @@ pub fn compile(source: &str, block_sizes: &'static [u32]) -> BackendRef {
         block_sizes,
         rng: Mutex::new(fastrand::Rng::with_seed(1)),
     };
-    Box::leak(Box::new(Gpu::new(Device::Cpu, host)))
+    Box::leak(Box::new(Gpu {
+        device: Device::Cpu,
+        launcher: host,
+    }))
 }
 
 impl Launcher for Host {

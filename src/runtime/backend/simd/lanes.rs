@@ -2,35 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use half::f16;
-
-/// How weights are stored. Values are little-endian and need not be aligned.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Precision {
-    Bf16,
-    F16,
-    F32,
-}
-
-impl Precision {
-    #[inline(always)]
-    pub const fn bytes(self) -> usize {
-        match self {
-            Self::Bf16 | Self::F16 => 2,
-            Self::F32 => 4,
-        }
-    }
-
-    /// The value that `stored` begins with.
-    #[inline(always)]
-    pub fn widen(self, stored: &[u8]) -> f32 {
-        match self {
-            Self::Bf16 => f32::from_le_bytes([0, 0, stored[0], stored[1]]),
-            Self::F16 => f16::from_le_bytes([stored[0], stored[1]]).to_f32_const(),
-            Self::F32 => f32::from_le_bytes([stored[0], stored[1], stored[2], stored[3]]),
-        }
-    }
-}
+use crate::checkpoint::Precision;
 
 /// Asks for the cache line at `address`, which need not be valid, to be brought to the L2 cache.
 /// More such requests can be under way at once than for the L1 cache.

@@ -1,7 +1,7 @@
 //! Arithmetic on rows, written so that the compiler can use vectors without reordering anything.
 
 use super::instructions::vectorised;
-use super::thread_pool;
+use crate::runtime::backend::thread_pool;
 
 const LANES: usize = 16;
 /// Less work than this is not worth another thread.

@@ -1,0 +1,52 @@
+//! A linear layer.
+
+use candle_core::Tensor;
+
+use super::weight::Weight;
+use crate::error::Result;
+use crate::runtime::backend::{BackendRef, Operand};
+
+#[derive(Clone)]
+pub struct Linear {
+    pub on: BackendRef,
+    pub weight: Weight,
+    /// The device's own copy.
+    pub(super) placed: Option<Tensor>,
+    pub(super) bias: Option<Tensor>,
+}
+
+impl Linear {
+    pub fn forward(&self, inputs: &Tensor) -> Result<Tensor> {
+        Self::forward_each([self], inputs).map(|[outputs]| outputs)
+    }
+
+    /// Layers that read the same inputs are quicker together.
+    pub fn forward_each<const N: usize>(
+        layers: [&Self; N],
+        inputs: &Tensor,
+    ) -> Result<[Tensor; N]> {
+        let on = layers[0].on;
+        let operands = layers.map(|layer| Operand {
+            stored: layer.weight.stored(),
+            placed: layer.placed.as_ref(),
+        });
+        let is_watched = layers.iter().any(|layer| layer.weight.gauge.is_some());
+        let input_peak = if is_watched { on.peak(inputs)? } else { 0.0 };
+        let mut products = on.multiply(inputs, &operands)?;
+        for (product, layer) in products.iter_mut().zip(layers) {
+            if let Some(bias) = &layer.bias {
+                *product = on.add(product, &bias.broadcast_as(product.shape())?)?;
+            }
+            if let Some(gauge) = &layer.weight.gauge {
+                gauge.note(input_peak);
+                gauge.note(on.peak(product)?);
+            }
+        }
+        Ok(products.try_into().expect("each layer gives a product"))
+    }
+
+    /// The share of its size by which an output may differ between two passes over the same text.
+    pub fn rounding(&self) -> f32 {
+        self.on.rounding(self.weight.precision)
+    }
+}
