@@ -1,6 +1,6 @@
 //! From speed-ups to a recommendation.
 
-use super::Figure;
+use super::interval::Figure;
 use super::results::{Benchmark, Conditions, Level, Recommendation};
 use crate::finding::{Code, Finding};
 
@@ -75,7 +75,7 @@ impl Benchmark {
             conditions,
             levels,
             adaptive: None,
-            sketch: None,
+            tree_view: None,
         }
     }
 }

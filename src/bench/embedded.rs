@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::time::Instant;
 
 use super::hardware::Hardware;
-use super::race::{Contender, Reply, Run, Runs, heat};
+use super::options::Options;
 use super::results::{Benchmark, Conditions, Level, Memory, Phases, RowSelection};
+use super::timing::{Contender, Reply, Run, Runs, heat};
 use super::workload::{Course, LEAST_WAVES, Wave, Workload};
-use super::{Attempt, Options};
 use crate::error::Result;
 use crate::finding::{Code, Finding};
 use crate::pair::TreeShape;
@@ -17,9 +17,9 @@ use crate::runtime::{
     chain, peak, speculate,
 };
 use crate::support::text::{join, some_of};
-use crate::trial::setup::{Halt, Setup, longest, sampler};
-use crate::trial::sketch::Sketch;
+use crate::trial::setup::{Setup, longest, sampler};
 use crate::trial::statistics::Tally;
+use crate::trial::{Attempt, Halt, TreeView};
 
 const SAMPLING_SEED: u64 = 0;
 
@@ -110,8 +110,8 @@ impl<'a> Rig<'a> {
             });
         }
         Ok(Benchmark {
-            sketch: drafter
-                .map(|drafter| self.sketch(drafter))
+            tree_view: drafter
+                .map(|drafter| self.tree_view(drafter))
                 .transpose()?
                 .flatten(),
             ..Benchmark::new(self.conditions(options), levels)
@@ -139,9 +139,9 @@ impl<'a> Rig<'a> {
         ))))
     }
 
-    pub fn sketch(&'a self, drafter: Drafter<'a>) -> Attempt<Option<Sketch>> {
+    pub fn tree_view(&'a self, drafter: Drafter<'a>) -> Attempt<Option<TreeView>> {
         let generation = &self.way(drafter).decode(&vec![0])?[0].generation;
-        Ok(Sketch::of(
+        Ok(TreeView::of(
             &self.workload.prompts[0],
             generation,
             &self.setup.encoder,

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::advice;
 use super::interval::Figure;
-use super::race::{Reply, Run, Runs};
 use super::results::{Category, Entry, Figures, Level, Outputs, Phases};
 use super::shares::{Split, divided};
+use super::timing::{Reply, Run, Runs};
 use super::view::{MS, Parts, View, acceptance, mean};
 use super::workload::Workload;
 use crate::trial::looping;

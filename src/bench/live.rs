@@ -3,18 +3,18 @@
 use std::cell::{Cell, RefCell};
 use std::time::Instant;
 
-use super::race::{Contender, Reply, Run, heat};
+use super::options::Options;
 use super::results::{Benchmark, Conditions, Level};
-use super::workload::{Wave, Workload};
-use super::{Attempt, Options};
+use super::timing::{Contender, Reply, Run, heat};
+use super::workload::{Wave, Workload, has_the_engines_prompts};
 use crate::audit::Audit;
 use crate::engine::live::{Completion, Request, Sampling, Speculation};
 use crate::error::{Error, Result};
 use crate::rules::Assessment;
 use crate::support::threads;
-use crate::trial::Plan;
-use crate::trial::live::{Connected, Prompts, Servers, Verification, of_draft_lengths};
+use crate::trial::live::{Connected, Prompts, Verification, of_draft_lengths};
 use crate::trial::statistics::Tally;
+use crate::trial::{Attempt, Plan, Servers};
 
 struct Timed<'a> {
     connected: &'a Connected,
@@ -50,7 +50,7 @@ pub fn benchmark(
 
     let prompts = Prompts::new(audit, plan, both)?;
     let workload = Workload::for_servers(&prompts, options)?;
-    if !super::has_the_engines_prompts(audit, prompts.findings(), assessment) {
+    if !has_the_engines_prompts(audit, prompts.findings(), assessment) {
         return Ok(None);
     }
     let verification = Verification::new(&served, &prompts);

@@ -1,7 +1,7 @@
 //! Divides the time of a wave among its requests. They run together, so a slow prompt delays the
 //! others too, and its own latency understates what it costs.
 
-use super::race::{Reply, Run};
+use super::timing::{Reply, Run};
 
 /// Two ways to divide the decoding time. Each shows a difference between prompts that the other
 /// can miss, so an interval is the wider of the two.

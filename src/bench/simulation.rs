@@ -5,9 +5,10 @@ use std::cell::{Cell, RefCell};
 
 use fastrand::Rng;
 
-use super::race::{Contender, Reply, Run, heat};
+use super::interval::Figure;
+use super::timing::{Contender, Reply, Run, heat};
 use super::workload::{Course, Wave, waves};
-use super::{Attempt, Figure};
+use crate::trial::Attempt;
 use crate::trial::statistics::Tally;
 
 /// In units of one decoding step for one request.

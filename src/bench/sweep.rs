@@ -3,16 +3,17 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::adaptive::Adaptive;
+use super::advice;
 use super::embedded::{Rig, Way};
-use super::race::{Contender, Runs, race};
-use super::results::{Conditions, Entry, Recommendation};
+use super::interval::Figure;
+use super::options::Options;
+use super::results::{Adaptive, Conditions, Entry, Recommendation};
+use super::timing::{Contender, Runs, race};
 use super::trees::{SkippedTree, Trees};
 use super::workload::Course;
-use super::{Attempt, Figure, Options, advice};
 use crate::pair::TreeShape;
 use crate::runtime::Drafter;
-use crate::trial::sketch::Sketch;
+use crate::trial::{Attempt, TreeView};
 
 /// Trees that differ from the pair's in one setting. Intervals are 95%, and count each distinct prompt once.
 #[derive(Serialize, JsonSchema)]
@@ -29,7 +30,7 @@ pub struct Sweep {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub adaptive: Option<Adaptive>,
     #[serde(skip)]
-    pub sketch: Option<Sketch>,
+    pub tree_view: Option<TreeView>,
     /// Of the pair's own tree against the plain target, on the fresh runs.
     #[serde(skip)]
     pub(super) own_speedup: Figure,
@@ -101,7 +102,7 @@ impl Sweep {
             concurrency,
             rows,
             skipped: trees.skipped,
-            sketch: rig.sketch(Drafter::new(rig.draft(), winner.tree))?,
+            tree_view: rig.tree_view(Drafter::new(rig.draft(), winner.tree))?,
             winner,
             adaptive: None,
         })

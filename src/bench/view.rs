@@ -1,9 +1,9 @@
 //! From the requests of timed runs to the samples of a figure.
 
 use super::interval::{self, Figure, Ratio, Sample};
-use super::race::{Reply, Run, Runs};
 use super::results::RequestFigures;
 use super::shares::Split;
+use super::timing::{Reply, Run, Runs};
 use crate::trial::statistics::{self, rounded};
 
 pub const MS: f64 = 1000.0;

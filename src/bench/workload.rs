@@ -2,12 +2,16 @@
 
 use fastrand::Rng;
 
+use super::options::Options;
 use super::results::Conditions;
-use super::{Attempt, Options};
+use crate::audit::Audit;
 use crate::error::Error;
+use crate::finding::{Code, Finding};
+use crate::rules::Assessment;
+use crate::rules::policy::Policy;
 use crate::trial::live::Prompts;
 use crate::trial::setup::{Encoded, Setup, distinct};
-use crate::trial::{Plan, PromptSet};
+use crate::trial::{Attempt, Plan, PromptSet};
 
 /// With fewer than this, the noise of timing cannot be estimated.
 pub const LEAST_WAVES: usize = 6;
@@ -110,6 +114,19 @@ impl<'a> Workload<'a> {
             repeats: options.repeats,
         }
     }
+}
+
+/// Adds what encoding the prompts found. Advice on other prompts than the engine would build is
+/// given only if the pair accepts that.
+pub fn has_the_engines_prompts(
+    audit: &Audit,
+    found: Vec<Finding>,
+    assessment: &mut Assessment,
+) -> bool {
+    assessment.findings.extend(found);
+    let mut judged = assessment.clone();
+    judged.judge(&audit.pair, Policy::default());
+    (judged.findings.iter()).all(|f| f.code != Code::OtherPrompt || f.allowed.is_some())
 }
 
 /// Up to `most` places, evenly spaced, since question files are sorted by category.

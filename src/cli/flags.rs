@@ -12,8 +12,7 @@ use crate::pair::{EngineTable, MOST_NEW_TOKENS, Method, ModeTable, Overrides, Pa
 use crate::record::Record;
 use crate::record::artifacts::Artifacts;
 use crate::runtime::DeviceChoice;
-use crate::trial::live::{DEFAULT_TIMEOUT_SECONDS, Servers};
-use crate::trial::{DEFAULT_MAX_NEW_TOKENS, Plan, PromptSet};
+use crate::trial::{DEFAULT_MAX_NEW_TOKENS, DEFAULT_TIMEOUT_SECONDS, Plan, PromptSet, Servers};
 use crate::workflow::Terms;
 
 #[derive(Args)]

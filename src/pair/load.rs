@@ -11,9 +11,10 @@ use serde::Deserialize;
 pub use discover::discover;
 pub use spare::require_spare;
 
+use super::declared::key_label;
 use super::file::SCHEMA_VERSION;
 use super::reference::{check_revision, parse_hub};
-use super::{Evidence, FILE_NAME, ModelTable, PAIRS_FOLDER, Pair, PairFile, Reference, key_label};
+use super::{Evidence, FILE_NAME, ModelTable, PAIRS_FOLDER, Pair, PairFile, Reference};
 use super::{MOST_NEW_TOKENS, RESTORED_FOLDER, relative_path};
 use crate::error::{Error, Result};
 use crate::finding::{Document, Label, Side};

@@ -1,6 +1,7 @@
 //! The pair file: what the user intends.
 
 mod create;
+mod declared;
 pub mod edit;
 mod engine;
 mod file;
@@ -8,154 +9,19 @@ mod load;
 mod method;
 mod mode;
 mod parse_hints;
+mod paths;
 mod reference;
 mod tree;
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-
-use toml::de::{DeTable, DeValue};
-
 pub use create::{folder_for, new_folder};
+pub use declared::{Overrides, Pair};
 pub use engine::EngineTable;
 pub use file::{Allow, Disabled, Evidence, ModelTable, PairFile, TestTable, TreeTable};
 pub use load::{discover, folder_of, locate, name_of, require_spare};
 pub use method::Method;
 pub use mode::{ModeName, ModeTable};
+pub use paths::{FILE_NAME, PAIRS_FOLDER, RECORDS_FOLDER, RESTORED_FOLDER, relative_path};
 pub use reference::{Reference, RepoId, check_revision, is_commit, is_short_commit, parse_hub};
 pub use tree::TreeShape;
 
-use crate::error::{Error, Result};
-use crate::finding::{Document, Finding, Label};
 pub use crate::support::limits::MOST_NEW_TOKENS;
-
-pub const PAIRS_FOLDER: &str = "pairs";
-pub const RECORDS_FOLDER: &str = "records";
-pub const RESTORED_FOLDER: &str = "restored";
-pub const FILE_NAME: &str = "pair.toml";
-
-#[derive(Clone, Debug)]
-pub struct Pair {
-    pub target: Reference,
-    /// Absent for the MTP layer inside the target, and while speculation is off.
-    pub draft: Option<Reference>,
-    pub intent: PairFile,
-    /// Absent for a pair that is given by flags alone.
-    pub folder: Option<PathBuf>,
-    /// Whether it is a launch line, so that what it leaves out is left out of the launch too.
-    pub is_launch_line: bool,
-    /// What was open in that line, or left out of `intent`.
-    pub launch_findings: Vec<Finding>,
-    document: Option<Arc<Document>>,
-    /// Keys whose value now comes from a flag, so that the file is not blamed for them.
-    overridden: Vec<&'static str>,
-}
-
-/// Flags that take the place of values in the pair file.
-#[derive(Clone, Debug, Default)]
-pub struct Overrides {
-    pub method: Option<Method>,
-    pub engine: Option<EngineTable>,
-    pub tree: TreeTable,
-}
-
-impl Pair {
-    pub fn unnamed(target: Reference, draft: Option<Reference>) -> Self {
-        Self {
-            target,
-            draft,
-            intent: PairFile::default(),
-            folder: None,
-            is_launch_line: false,
-            launch_findings: Vec::new(),
-            document: None,
-            overridden: Vec::new(),
-        }
-    }
-
-    pub fn with(mut self, flags: &Overrides) -> Self {
-        self.overridden.extend(self.intent.take(flags));
-        self
-    }
-
-    pub fn prompt_file(&self) -> Option<PathBuf> {
-        Some(
-            self.folder
-                .as_ref()?
-                .join(self.intent.test.prompts.as_ref()?),
-        )
-    }
-
-    pub fn speculates(&self) -> bool {
-        self.intent.disabled.is_none()
-    }
-
-    /// Points at the value of `key` in the pair file, if that is where it comes from.
-    pub fn label(&self, key: &[&str], text: impl Into<String>) -> Option<Label> {
-        if key.iter().any(|part| self.overridden.contains(part)) {
-            return None;
-        }
-        key_label(self.document.as_ref()?, key, text)
-    }
-}
-
-impl PairFile {
-    /// Gives the keys whose values now come from `flags`.
-    pub fn take(&mut self, flags: &Overrides) -> Vec<&'static str> {
-        fn take<T: Clone>(value: &mut Option<T>, flag: &Option<T>) -> bool {
-            *value = flag.clone().or(value.take());
-            flag.is_some()
-        }
-        let (intent, tree) = (self, &flags.tree);
-        // Another release of the same engine keeps its arguments.
-        let engine = flags
-            .engine
-            .clone()
-            .map(|flag| match intent.engine.clone() {
-                Some(named) if named.name.eq_ignore_ascii_case(&flag.name) => EngineTable {
-                    version: flag.version.or(named.version.clone()),
-                    ..named
-                },
-                _ => flag,
-            });
-        let taken = [
-            ("method", take(&mut intent.method, &flags.method)),
-            ("engine", take(&mut intent.engine, &engine)),
-            ("steps", take(&mut intent.tree.steps, &tree.steps)),
-            ("topk", take(&mut intent.tree.topk, &tree.topk)),
-            (
-                "draft_tokens",
-                take(&mut intent.tree.draft_tokens, &tree.draft_tokens),
-            ),
-        ];
-        let keys = taken.into_iter().filter(|(_, taken)| *taken);
-        keys.map(|(key, _)| key).collect()
-    }
-}
-
-fn key_label(document: &Arc<Document>, key: &[&str], text: impl Into<String>) -> Option<Label> {
-    let root = DeTable::parse(&document.text).ok()?;
-    let (first, rest) = key.split_first()?;
-    let mut value = root.get_ref().get(*first)?;
-    for part in rest {
-        value = match value.get_ref() {
-            DeValue::Array(items) => items.get(part.parse::<usize>().ok()?)?,
-            other => other.get(*part)?,
-        };
-    }
-    Some(Label::new(document, value.span(), text))
-}
-
-/// The way from the folder `from` to `path`, with forward slashes. Both must exist.
-pub fn relative_path(path: &Path, from: &Path) -> Result<String> {
-    let real = |path: &Path| {
-        path.canonicalize()
-            .map_err(|cause| Error::unreadable(path, cause))
-    };
-    let relative = pathdiff::diff_paths(real(path)?, real(from)?).unwrap_or_default();
-    let parts: Vec<_> = relative.iter().map(|part| part.to_string_lossy()).collect();
-    Ok(match parts.join("/") {
-        same if same.is_empty() => ".".to_owned(),
-        relative => relative,
-    })
-}

@@ -108,7 +108,7 @@ impl Record {
             deployment: outcome.deployment.clone(),
             findings: outcome.assessment.findings.iter().map(entry).collect(),
             trial: (outcome.trial.clone()).map(|trial| Trial {
-                sketch: None,
+                tree_view: None,
                 ..trial
             }),
             comparisons: outcome.comparisons.clone(),

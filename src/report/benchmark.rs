@@ -22,7 +22,7 @@ pub fn sections(benchmark: &Benchmark) -> Vec<Section> {
     let mut sections = vec![self::conditions(conditions), curves(levels, names)];
     sections.extend(levels.iter().map(|level| self::level(level, names)));
     sections.extend(benchmark.adaptive.iter().map(adaptive));
-    let tree = (benchmark.sketch.clone()).map(|sketch| Block::Chart(Chart::Tree(sketch)));
+    let tree = (benchmark.tree_view.clone()).map(|tree_view| Block::Chart(Chart::Tree(tree_view)));
     sections.push(Section::new("a round", tree));
     sections
 }

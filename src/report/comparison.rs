@@ -31,7 +31,7 @@ pub fn sweep(sweep: &Sweep) -> Vec<Section> {
     );
     let mut sections = vec![conditions(&sweep.conditions), Section::new(title, blocks)];
     sections.extend(sweep.adaptive.iter().map(adaptive));
-    let tree = (sweep.sketch.clone()).map(|sketch| Block::Chart(Chart::Tree(sketch)));
+    let tree = (sweep.tree_view.clone()).map(|tree_view| Block::Chart(Chart::Tree(tree_view)));
     sections.push(Section::new("a round of the winner", tree));
     sections
 }

@@ -3,7 +3,7 @@
 use super::summary::Summary;
 use crate::support::text::printable;
 use crate::trial::Estimate;
-use crate::trial::sketch::Sketch;
+use crate::trial::TreeView;
 
 pub struct Section {
     pub title: String,
@@ -24,7 +24,7 @@ pub enum Chart {
     Lines(Lines),
     /// Speed-ups by name, against a line at 1.
     Speedups(Vec<(String, Estimate)>),
-    Tree(Sketch),
+    Tree(TreeView),
 }
 
 pub struct Lines {

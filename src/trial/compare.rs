@@ -3,8 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::probe::Probe;
-use super::results::{Mode, PromptResult, Trial};
+use super::results::{Mode, Probe, PromptResult, Trial};
 use super::statistics::{Estimate, Tally, paired_difference};
 use crate::finding::{Code, Finding};
 use crate::pair::{ModeName, ModeTable};

@@ -4,8 +4,9 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Plan;
-use super::setup::{Encoded, Halt, Setup, longest, sampler};
+use super::halt::Halt;
+use super::plan::Plan;
+use super::setup::{Encoded, Setup, longest, sampler};
 use crate::audit::{Audit, Opened};
 use crate::error::{Error, Result};
 use crate::pair::{Pair, TreeShape};

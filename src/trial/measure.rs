@@ -1,14 +1,16 @@
 //! One trial from start to end: generation in each mode, or a probe where the target does not fit.
 
 use super::diagnosis::{self, Examination, Read, Texts};
-use super::probe::{Guesser, Probe};
+use super::halt::Halt;
+use super::plan::{DEFAULT_MAX_NEW_TOKENS, modes};
+use super::probe::Guesser;
 use super::prompts::PromptSet;
-use super::results::{Dtypes, ModeNotRun, Trial};
-use super::setup::{Encoded, Halt, Setup, distinct, longest};
-use super::sketch::Sketch;
+use super::results::{Dtypes, ModeNotRun, Probe, Trial};
+use super::setup::{Setup, chosen_for, distinct, longest};
 use super::smoke::{self, Smoke};
+use super::tree_view::TreeView;
 use super::weights::{Inspector, WeightCheck};
-use super::{DEFAULT_MAX_NEW_TOKENS, artifacts, judge};
+use super::{artifacts, judge};
 use crate::audit::Audit;
 use crate::finding::Side;
 use crate::pair::{ModeTable, TreeShape};
@@ -18,8 +20,6 @@ use crate::support::{progress, text};
 
 /// A target fits if it can take this many prompts of this length.
 const SMALL_WORKLOAD: (usize, usize) = (8, 128);
-/// Each costs a long prefill, and this many are enough for a verdict.
-const MOST_LONG_PROMPTS: usize = 8;
 
 struct Measuring<'a> {
     audit: &'a Audit,
@@ -70,7 +70,7 @@ impl<'a> Measuring<'a> {
                 Inspector::new(audit, Side::Draft, draft),
             ],
             tree: setup.speculation().1,
-            modes: super::modes(audit, asked),
+            modes: modes(audit, asked),
         }
     }
 
@@ -138,7 +138,7 @@ impl<'a> Measuring<'a> {
             let (mode, texts) = smoke.run(mode, &prompts)?;
             trial.modes.push(mode);
             if let Some(generation) = smoke.first.as_ref().filter(|_| first_texts.is_none()) {
-                trial.sketch = Sketch::of(&prompts[0], generation, &setup.encoder);
+                trial.tree_view = TreeView::of(&prompts[0], generation, &setup.encoder);
             }
             first_texts.get_or_insert(texts);
         }
@@ -299,13 +299,4 @@ impl<'a> Measuring<'a> {
             )
         }
     }
-}
-
-pub fn chosen_for<'a>(mode: &ModeTable, prompts: &[Encoded<'a>]) -> Vec<Encoded<'a>> {
-    let count = mode
-        .prompt_tokens
-        .map_or(prompts.len(), |_| prompts.len().min(MOST_LONG_PROMPTS));
-    (0..count)
-        .map(|number| prompts[number * prompts.len() / count].clone())
-        .collect()
 }

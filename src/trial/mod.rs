@@ -7,57 +7,40 @@ mod controls;
 mod diagnosis;
 mod filler;
 pub mod generate;
+mod halt;
 mod judge;
 pub mod live;
 pub mod looping;
 mod measure;
+mod plan;
 mod probe;
 mod prompts;
 mod results;
 mod served;
 pub mod setup;
-pub mod sketch;
 mod smoke;
 pub mod statistics;
+mod tree_view;
 mod weights;
 
 pub use compare::Comparison;
+pub use halt::{Attempt, Halt};
 pub use judge::findings;
-pub use probe::Probe;
-pub use prompts::PromptSet;
-pub use results::{Mode, PromptSummary, Trial};
+pub use plan::{DEFAULT_MAX_NEW_TOKENS, DEFAULT_TIMEOUT_SECONDS, Plan, Servers};
+pub use prompts::{PromptSet, PromptSummary};
+pub use results::{Mode, Probe, Trial};
 pub use statistics::Estimate;
+pub use tree_view::TreeView;
 
-use self::live::Servers;
-use self::setup::{Halt, Setup};
+use self::plan::asked_for;
+use self::setup::Setup;
 use crate::audit::Audit;
 use crate::error::Result;
 use crate::finding::{Code, Finding};
 use crate::pair::{ModeTable, Pair};
 use crate::rules::Assessment;
-use crate::runtime::BackendRef;
 
-pub const DEFAULT_MAX_NEW_TOKENS: usize = 48;
 const RULE: &str = "behaviour";
-/// How far a long prompt goes beyond the draft's position limit.
-const OVERSHOOT_TOKENS: usize = 64;
-
-#[derive(Clone, Debug)]
-pub struct Plan {
-    pub on: BackendRef,
-    pub prompts: PromptSet,
-    pub max_new_tokens: usize,
-    /// The one that flags ask for. A trial runs it beside the default and the pair file's.
-    pub mode: ModeTable,
-    /// Whether that mode's prompts are to cross the draft's position limit.
-    pub long_prompt: bool,
-    /// Why to probe even a target that fits.
-    pub probe: Option<String>,
-    /// Whether the search for a fix runs every variant on every text, and lists them.
-    pub diagnose: bool,
-    /// Present if a live engine takes the place of the embedded runtime.
-    pub servers: Option<Servers>,
-}
 
 /// Runs the trial if the audit allows, and adds what it shows to `assessment`.
 pub fn run(audit: &Audit, plan: &Plan, assessment: &mut Assessment) -> Result<Option<Trial>> {
@@ -111,9 +94,9 @@ fn of_the_search(trial: &Trial, plan: &Plan, pair: &Pair, said: &[Finding]) -> O
     let is_weak = judge::finds_it_weak(trial, pair);
     let is_open = said.iter().any(|f| f.code == Code::TooLittleOutput);
     match &trial.diagnosis {
-        Some(diagnosis) => diagnosis
-            .no_fix(plan.diagnose)
-            .filter(|_| is_weak || plan.diagnose),
+        Some(diagnosis) => {
+            judge::no_fix(diagnosis, plan.diagnose).filter(|_| is_weak || plan.diagnose)
+        }
         None if trial.is_live() || is_weak || is_open => None,
         None => Some(Finding::new(
             Code::TooLittleOutput,
@@ -122,39 +105,4 @@ fn of_the_search(trial: &Trial, plan: &Plan, pair: &Pair, said: &[Finding]) -> O
             "give at least four short prompts that the target answers at length",
         )),
     }
-}
-
-/// Each once, the default first.
-fn modes(audit: &Audit, asked: ModeTable) -> Vec<ModeTable> {
-    let mut modes = vec![ModeTable::default()];
-    for mode in audit.pair.intent.mode.iter().chain([&asked]) {
-        if modes.iter().all(|earlier| earlier.name() != mode.name()) {
-            modes.push(*mode);
-        }
-    }
-    modes
-}
-
-/// The flags' mode, with the length that `--long-prompt` comes to for this pair.
-fn asked_for(
-    plan: &Plan,
-    target_positions: Option<usize>,
-    draft_positions: Option<usize>,
-    findings: &mut Vec<Finding>,
-) -> ModeTable {
-    let mut mode = plan.mode;
-    if plan.long_prompt {
-        let room = target_positions.map_or(usize::MAX, |n| n.saturating_sub(plan.max_new_tokens));
-        let limit = draft_positions.filter(|limit| *limit < room);
-        mode.prompt_tokens = limit.map(|limit| limit + OVERSHOOT_TOKENS.min((room - limit) / 2));
-        if limit.is_none() {
-            let message = "no long prompt was run: none that the target takes crosses the draft's position limit";
-            findings.push(Finding::new(
-                Code::ModeNotRun,
-                message,
-                "--prompt-tokens runs prompts of any length",
-            ));
-        }
-    }
-    mode
 }

@@ -1,54 +1,12 @@
 //! The probe: how often the draft names the target's own next token along fixed transcripts.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
 use super::controls::Control;
 use super::judge::PROBE_FLOOR;
 use super::prompts::{Prompt, PromptSet};
-use super::results::PromptSummary;
-use super::statistics::{self, Estimate, Tally};
+use super::results::{Probe, ProbeControl, ProbedText};
+use super::statistics::{self, Tally, estimated_share, share};
 use crate::error::Result;
 use crate::runtime::{Draft, Reading, agreement};
-
-/// The target read fixed transcripts, one layer at a time, and wrote nothing.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Probe {
-    /// Why this was a probe.
-    pub reason: String,
-    pub transcripts: PromptSummary,
-    /// Tokens of the answers, at each of which the draft guessed.
-    pub positions: usize,
-    /// The share of first guesses that were the target's own next token. Absent with too little text.
-    pub agreement: Option<Estimate>,
-    /// The same for each depth from 1, with the draft given the text's tokens on the way.
-    pub agreement_by_depth: Vec<f64>,
-    /// The lowest agreement that passes.
-    pub floor: f64,
-    pub controls: Vec<ProbeControl>,
-    pub prompts: Vec<ProbedText>,
-}
-
-/// The probe of a pair that was broken on purpose.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct ProbeControl {
-    pub name: String,
-    pub agreement: Estimate,
-    pub agreement_by_depth: Vec<f64>,
-    /// The pair's agreement less this one's, paired by transcript.
-    pub difference: Estimate,
-}
-
-/// What one transcript gave.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct ProbedText {
-    pub id: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub category: Option<String>,
-    pub positions: usize,
-    /// First guesses that were right.
-    pub hits: usize,
-}
 
 /// A draft, and the states that it is given.
 #[derive(Clone, Copy)]
@@ -78,22 +36,6 @@ impl Guesser<'_> {
         }
         Ok(tallies)
     }
-}
-
-/// The share of all the guesses that were right.
-pub fn share(tallies: &[Tally]) -> f64 {
-    let (guesses, hits) = (tallies.iter()).fold((0, 0), |(guesses, hits), t| {
-        (guesses + t.steps, hits + t.tokens)
-    });
-    statistics::rounded(hits as f64 / guesses.max(1) as f64)
-}
-
-fn estimated_share(tallies: &[Tally]) -> Option<Estimate> {
-    statistics::pooled(tallies).map(|share| Estimate {
-        low: share.low.max(0.0),
-        high: share.high.min(1.0),
-        ..share
-    })
 }
 
 impl Probe {
@@ -136,13 +78,5 @@ impl Probe {
             controls,
             prompts: prompts.iter().zip(&pair[0]).map(probed).collect(),
         })
-    }
-
-    pub fn tallies(&self) -> Vec<Tally> {
-        let tally = |text: &ProbedText| Tally {
-            steps: text.positions,
-            tokens: text.hits,
-        };
-        self.prompts.iter().map(tally).collect()
     }
 }

@@ -3,14 +3,19 @@
 use std::collections::HashSet;
 
 use super::chat::{Encoder, Style, without_a_tokenizer};
+use super::halt::Halt;
+use super::plan::Plan;
 use super::prompts::{Answer, Prompt, PromptSet};
-use super::{Plan, filler, looping};
+use super::{filler, looping};
 use crate::audit::{Audit, Opened};
 use crate::error::Error;
-use crate::finding::{Code, Finding};
+use crate::finding::Finding;
 use crate::pair::{ModeTable, Pair, TreeShape};
 use crate::runtime::memory::{Need, Workload};
 use crate::runtime::{Runnable, Sampler, Stop, Text};
+
+/// Each costs a long prefill, and this many are enough for a verdict.
+const MOST_LONG_PROMPTS: usize = 8;
 
 /// All that a run needs but the weights.
 pub struct Setup<'a> {
@@ -25,37 +30,6 @@ pub struct Setup<'a> {
 pub struct Encoded<'a> {
     pub prompt: &'a Prompt,
     pub ids: Vec<u32>,
-}
-
-/// What ends a run early: something about the pair, or a failure that says nothing about it.
-pub enum Halt {
-    Finding(Box<Finding>),
-    Error(Error),
-}
-
-impl From<Error> for Halt {
-    fn from(error: Error) -> Self {
-        Self::Error(error)
-    }
-}
-
-impl Halt {
-    pub fn cannot_run(reason: String) -> Self {
-        Self::Finding(Box::new(Finding::new(
-            Code::CannotRun,
-            format!("the embedded runtime cannot run this: {reason}"),
-            "it runs unquantised Llama, Mistral, Qwen2, Qwen3, Qwen3-MoE and MiMo models; measure \
-             the pair on its engine, and record the audit alone with `lock --static`",
-        )))
-    }
-
-    pub fn not_finite() -> Self {
-        Self::Finding(Box::new(Finding::new(
-            Code::NotFinite,
-            "the target's logits hold NaN or infinity",
-            "its weights are damaged; get them again from where they were made or published",
-        )))
-    }
 }
 
 impl<'a> Setup<'a> {
@@ -278,6 +252,15 @@ pub fn distinct(mut prompts: Vec<Encoded>) -> Vec<Encoded> {
     let mut seen = HashSet::new();
     prompts.retain(|prompt| seen.insert(prompt.ids.clone()));
     prompts
+}
+
+pub fn chosen_for<'a>(mode: &ModeTable, prompts: &[Encoded<'a>]) -> Vec<Encoded<'a>> {
+    let count = mode
+        .prompt_tokens
+        .map_or(prompts.len(), |_| prompts.len().min(MOST_LONG_PROMPTS));
+    (0..count)
+        .map(|number| prompts[number * prompts.len() / count].clone())
+        .collect()
 }
 
 pub fn longest(prompts: &[Encoded]) -> usize {

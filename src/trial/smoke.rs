@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use super::controls::Control;
+use super::halt::Halt;
 use super::looping;
 use super::results::{BehaviouralControl, Mode, PromptResult};
-use super::setup::{Encoded, Halt, longest, sampler};
+use super::setup::{Encoded, longest, sampler};
 use super::statistics::{self, Tally};
 use crate::pair::{ModeTable, TreeShape};
 use crate::runtime::plain::{self, Plain};

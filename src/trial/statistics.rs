@@ -82,6 +82,23 @@ pub fn pooled(tallies: &[Tally]) -> Option<Estimate> {
     quotient(&parts(tallies))
 }
 
+/// The share of all the guesses that were right.
+pub fn share(tallies: &[Tally]) -> f64 {
+    let (guesses, hits) = (tallies.iter()).fold((0, 0), |(guesses, hits), t| {
+        (guesses + t.steps, hits + t.tokens)
+    });
+    rounded(hits as f64 / guesses.max(1) as f64)
+}
+
+/// As `share`, with its interval.
+pub fn estimated_share(tallies: &[Tally]) -> Option<Estimate> {
+    pooled(tallies).map(|share| Estimate {
+        low: share.low.max(0.0),
+        high: share.high.min(1.0),
+        ..share
+    })
+}
+
 /// Every verify step emits the target's own token, so the interval stops at 1.
 pub fn acceptance_length(tallies: &[Tally]) -> Option<Estimate> {
     pooled(tallies).map(|length| length.at_least(1.0))

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::halt::Halt;
 use super::served::Float16;
-use super::setup::Halt;
 use crate::audit::Audit;
 use crate::checkpoint::{Names, Vocabulary};
 use crate::finding::{Code, Finding, Side};

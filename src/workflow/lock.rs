@@ -1,6 +1,7 @@
 //! Records a pair as its pair file has it, on the same terms as an upgrade.
 
-use super::{Terms, lapse};
+use super::terms::Terms;
+use super::{inputs, lapse};
 use crate::audit::CheckpointCache;
 use crate::error::Result;
 use crate::finding::Verdict;
@@ -17,7 +18,7 @@ pub fn lock(
     plan: Option<&Plan>,
     terms: &Terms,
 ) -> Result<(Outcome, Option<Locked>)> {
-    let audit = super::audit(checkpoints, pair, ledger.history.newest())?;
+    let audit = inputs::audit(checkpoints, pair, ledger.history.newest())?;
     let mut outcome = terms.judge(checkpoints, ledger, &audit, plan)?;
     let lapsed = lapse::old_evidence(&ledger.history, &audit.pair, &outcome.deployment);
     outcome

@@ -4,21 +4,20 @@
 use std::collections::BTreeSet;
 
 use candle_core::Tensor;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-use super::AdaptiveOptions;
 use super::file::{self, Label};
 use crate::audit::Audit;
 use crate::bench::embedded::Rig;
-use crate::bench::{Attempt, workload};
+use crate::bench::options::AdaptiveOptions;
+use crate::bench::results::Learned;
+use crate::bench::workload;
 use crate::error::{Error, Result};
 use crate::runtime::predictor::{self, Examples, Predictor};
 use crate::runtime::{Request, Trace, trace};
 use crate::support::digest::Digest;
 use crate::support::progress;
-use crate::trial::PromptSet;
 use crate::trial::statistics::rounded;
+use crate::trial::{Attempt, PromptSet};
 
 const BUILT_IN_NAME: &str = "lengths-1";
 const BUILT_IN: &str = include_str!("lengths-1.txt");
@@ -27,26 +26,6 @@ const LEAST_TRAINING_PROMPTS: usize = 4;
 /// One prompt in this many decides when training ends.
 const HELD_OUT_EVERY: usize = 6;
 const BATCH: usize = 8;
-
-/// The predictor, and how well it does on the measured prompts.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(rename = "LengthPredictor")]
-pub struct Learned {
-    /// Of its file.
-    pub digest: Digest,
-    /// Where that is. A record leaves it out.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub file: Option<String>,
-    /// False if a saved one was used.
-    pub trained_now: bool,
-    pub training_set: String,
-    pub training_prompts: usize,
-    pub training_positions: usize,
-    /// Its mean loss over every position of the measured prompts.
-    pub loss: f64,
-    /// The least loss that one length for all those positions has.
-    pub constant_loss: f64,
-}
 
 pub fn traces(rig: &Rig, label: &str, requests: &[Request], longest: usize) -> Result<Vec<Trace>> {
     let (setup, bar) = (rig.setup, progress::items(label, requests.len()));

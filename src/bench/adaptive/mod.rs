@@ -3,59 +3,16 @@
 mod file;
 mod learning;
 
-use std::path::PathBuf;
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use self::learning::Learned;
+use super::advice;
 use super::embedded::{Rig, Way};
-use super::race::{Contender, heat, race};
-use super::results::Entry;
-use super::{Attempt, Figure, Options, advice};
+use super::interval::Figure;
+use super::options::{AdaptiveOptions, Options};
+use super::results::{Adaptive, Entry, Monotonicity};
+use super::timing::{Contender, heat, race};
 use crate::audit::Audit;
 use crate::runtime::{DraftLengthPolicy, Drafter, Length, chain};
+use crate::trial::Attempt;
 use crate::trial::statistics::{self, Tally};
-use crate::trial::{Estimate, PromptSet};
-
-pub struct AdaptiveOptions {
-    /// The longest chain.
-    pub longest: usize,
-    pub thresholds: Vec<f32>,
-    /// The built-in set if absent.
-    pub training_prompts: Option<PromptSet>,
-    /// Where the predictor is read from, or else saved. In the user's cache if absent.
-    pub predictor: Option<PathBuf>,
-}
-
-/// Adaptive draft lengths on chains. Intervals are 95%, and count each distinct prompt once.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Adaptive {
-    pub conclusion: String,
-    pub concurrency: usize,
-    pub longest: usize,
-    /// The plain target, each fixed length, each policy, and the oracle.
-    pub rows: Vec<Entry>,
-    /// The name of the fixed length that led the table.
-    pub best_fixed: String,
-    /// The name of the policy that led the table, the oracle aside.
-    pub best_policy: String,
-    /// The one against the other, on fresh runs.
-    pub confirmation: Figure,
-    pub predictor: Learned,
-    pub monotonicity: Monotonicity,
-}
-
-/// How often one more verified token made the draft's chain end earlier in the text.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Monotonicity {
-    pub positions: usize,
-    /// Those from which two or more tokens are accepted; from no other can it happen.
-    pub at_risk: usize,
-    pub failures: usize,
-    /// Of those at risk, with its interval across prompts.
-    pub share: Option<Estimate>,
-}
 
 /// Absent unless the options ask for it. It is run at the first concurrency.
 pub fn compare<'a>(
@@ -169,10 +126,7 @@ impl Monotonicity {
                 .sum(),
             at_risk: tallies.iter().map(|tally| tally.steps).sum(),
             failures: tallies.iter().map(|tally| tally.tokens).sum(),
-            share: statistics::pooled(&tallies).map(|share| Estimate {
-                high: share.high.min(1.0),
-                ..share.at_least(0.0)
-            }),
+            share: statistics::estimated_share(&tallies),
         }
     }
 }

@@ -86,7 +86,7 @@ fn view<'a>(report: &'a Report, pair: &'a PairReport) -> PairView<'a> {
         Block::Table(table) => BlockView::Table(table.0),
         Block::Chart(Chart::Lines(lines)) => BlockView::Drawing(chart::lines(&lines)),
         Block::Chart(Chart::Speedups(rows)) => BlockView::Drawing(chart::speedups(&rows)),
-        Block::Chart(Chart::Tree(sketch)) => BlockView::Drawing(tree::tree(&sketch)),
+        Block::Chart(Chart::Tree(tree_view)) => BlockView::Drawing(tree::tree(&tree_view)),
     };
     let section = |Section { title, blocks }| SectionView {
         title,
@@ -205,6 +205,6 @@ fn trial(trial: &Trial) -> Section {
     let mut facts = Summary::default();
     facts.trial(trial);
     blocks.push(Block::Facts(facts));
-    blocks.extend((trial.sketch.clone()).map(|sketch| Block::Chart(Chart::Tree(sketch))));
+    blocks.extend((trial.tree_view.clone()).map(|tree_view| Block::Chart(Chart::Tree(tree_view))));
     Section::new("behaviour", blocks)
 }

@@ -1,15 +1,15 @@
 //! Lays a round's tree out from left to right, with a row for each leaf.
 
 use super::chart::{Drawing, LETTER, Mark};
-use crate::trial::sketch::Sketch;
+use crate::trial::TreeView;
 
 const ROW: f64 = 30.0;
 const HEIGHT: f64 = 22.0;
 const GAP: f64 = 36.0;
 const MOST_LETTERS: usize = 16;
 
-pub fn tree(sketch: &Sketch) -> Drawing {
-    let nodes = &sketch.nodes;
+pub fn tree(tree_view: &TreeView) -> Drawing {
+    let nodes = &tree_view.nodes;
     let labels: Vec<String> = nodes.iter().map(|node| visible(&node.text)).collect();
     let longest = labels.iter().map(|label| label.chars().count()).max();
     let width = 20.0 + LETTER * longest.unwrap_or(0).max(6) as f64;
@@ -38,8 +38,8 @@ pub fn tree(sketch: &Sketch) -> Drawing {
     let mut drawing = Drawing {
         title: format!(
             "The round of prompt {} that accepted most, after “…{}”",
-            sketch.prompt,
-            sketch.context.replace('\n', "↵")
+            tree_view.prompt,
+            tree_view.context.replace('\n', "↵")
         ),
         width: places
             .iter()

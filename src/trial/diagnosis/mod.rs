@@ -2,116 +2,13 @@
 //! it is better on others too. However many ways are tried, only the last one or two are put to the test.
 
 mod causes;
-mod results;
+mod confirmation;
+mod examination;
 mod search;
 mod taps;
 mod template;
 mod texts;
 mod token_map;
 
-use std::collections::{BTreeSet, HashMap};
-
-pub use results::{Diagnosis, Mend};
-pub use texts::Texts;
-
-use self::search::{Candidate, Search};
-use self::taps::Taps;
-use self::token_map::TokenMap;
-use super::probe::share;
-use super::setup::Setup;
-use crate::error::Result;
-use crate::runtime::{Decoder, Draft, Reading, Text};
-
-/// The target's layers whose inputs the texts that choose must keep. They ascend.
-pub fn layers_to_keep(setup: &Setup) -> Vec<usize> {
-    Taps::new(&setup.target, &setup.speculation().0).layers_to_keep()
-}
-
-/// Has the target read texts, and keep the inputs of these layers.
-pub type Read<'a> = &'a dyn Fn(&[Text], &[usize]) -> Result<Vec<Reading>>;
-
-pub struct Examination<'a> {
-    pub setup: &'a Setup<'a>,
-    pub draft: &'a Draft,
-    pub read: Read<'a>,
-    /// The target, where it is in memory and can answer prompts itself.
-    pub writer: Option<&'a Decoder>,
-    /// Whether the trial found it so.
-    pub is_weak: bool,
-}
-
-impl Examination<'_> {
-    /// `choosing` are the readings of `texts.choosing`, with `layers_to_keep`.
-    pub fn run(&self, texts: &Texts, choosing: &[Reading]) -> Result<Diagnosis> {
-        let (target, draft) = (&self.setup.target, &self.setup.speculation().0);
-        let has_a_token_map =
-            draft.model.eagle3().is_some() && draft.checkpoint.token_map.d2t.is_some();
-        let mut causes = Vec::new();
-        for cause in causes::in_the_draft(target, draft) {
-            causes.extend(self.draft.varied(cause.variation)?.map(|_| cause));
-        }
-        let mut search = Search {
-            draft: self.draft,
-            taps: Taps::new(target, draft),
-            causes,
-            token_map: TokenMap::new(&self.draft.target_ids, has_a_token_map),
-            readings: choosing,
-            is_thorough: self.setup.plan.diagnose,
-            guesses: HashMap::new(),
-        };
-        let mut diagnosis = Diagnosis {
-            tried: search.tried(has_a_token_map),
-            agreement: share(&search.tallies(&search.as_it_is(1), choosing)?),
-            variants: None,
-            mend: None,
-            one_engine: None,
-        };
-        for candidate in search.run()? {
-            diagnosis.mend = self.confirm(&search, &candidate, texts)?;
-            if diagnosis.mend.is_some() {
-                break;
-            }
-        }
-        diagnosis.variants = Some(search.variants());
-        if self.is_weak && diagnosis.mend.is_none() {
-            diagnosis.mend = self.in_the_template(&mut diagnosis.tried)?;
-        }
-        Ok(diagnosis)
-    }
-
-    fn confirm(
-        &self,
-        search: &Search,
-        candidate: &Candidate,
-        texts: &Texts,
-    ) -> Result<Option<Mend>> {
-        let present = search.as_it_is(candidate.depth);
-        let layers = present.variant.taps.iter().chain(&candidate.variant.taps);
-        let layers = Vec::from_iter(layers.copied().collect::<BTreeSet<_>>());
-        let (changes, mut before, mut after) = (search.changes(candidate), Vec::new(), Vec::new());
-        let [own, built_in] = &texts.confirming;
-        for (texts, writer) in [(own, None), (built_in, self.writer)] {
-            let texts = match writer {
-                Some(target) => texts::answered_by(target, texts, &self.setup.stop)?,
-                None => texts.clone(),
-            };
-            if texts.is_empty() {
-                continue;
-            }
-            let readings = (self.read)(&texts, &layers)?;
-            before.extend(search.tallies(&present, &readings)?);
-            after.extend(search.tallies(candidate, &readings)?);
-            if let Some(mend) = Mend::confirmed(&changes, candidate.depth, &before, &after) {
-                let changes_the_embedding = search.changes_the_embedding(candidate);
-                return Ok(Some(Mend {
-                    changes_the_embedding,
-                    ..mend
-                }));
-            }
-            if Mend::is_ruled_out(&before, &after) {
-                break;
-            }
-        }
-        Ok(None)
-    }
-}
+pub use examination::{Examination, layers_to_keep};
+pub use texts::{Read, Texts};

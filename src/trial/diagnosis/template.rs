@@ -1,79 +1,82 @@
 //! For a weak draft that nothing else helps: whether it was trained on prompts of another form.
 
 use super::causes::Change;
-use super::{Examination, Mend, texts};
+use super::texts::{self, Read};
 use crate::error::Result;
+use crate::runtime::Draft;
 use crate::trial::chat::Style;
-use crate::trial::probe::{Guesser, share};
+use crate::trial::probe::Guesser;
 use crate::trial::prompts::PromptSet;
-use crate::trial::statistics::Tally;
+use crate::trial::results::Mend;
+use crate::trial::setup::Setup;
+use crate::trial::statistics::{Tally, share};
 
-impl<'a> Examination<'a> {
-    /// The target reads the built-in transcripts in each form, since their answers favour none. Half
-    /// of them choose, and the others confirm.
-    pub(super) fn in_the_template(&self, tried: &mut Vec<String>) -> Result<Option<Mend>> {
-        let (setup, set) = (self.setup, PromptSet::built_in_transcripts());
-        let whole =
-            |style| texts::of_set(setup, &set, style).filter(|t| t.len() == set.prompts.len());
-        let Some(present) = whole(setup.encoder.style(None)) else {
-            return Ok(None);
-        };
-        let (mut by_style, mut changes) = (vec![present], Vec::new());
-        for (style, change) in self.other_styles() {
-            if let Some(texts) = whole(style).filter(|texts| !by_style.contains(texts)) {
-                tried.push(change.name.clone());
-                by_style.push(texts);
-                changes.push(change);
-            }
+/// The target reads the built-in transcripts in each form, since their answers favour none. Half
+/// of them choose, and the others confirm.
+pub fn search(
+    setup: &Setup,
+    draft: &Draft,
+    read: Read,
+    tried: &mut Vec<String>,
+) -> Result<Option<Mend>> {
+    let set = PromptSet::built_in_transcripts();
+    let whole = |style| texts::of_set(setup, &set, style).filter(|t| t.len() == set.prompts.len());
+    let Some(present) = whole(setup.encoder.style(None)) else {
+        return Ok(None);
+    };
+    let (mut by_style, mut changes) = (vec![present], Vec::new());
+    for (style, change) in other_styles(setup) {
+        if let Some(texts) = whole(style).filter(|texts| !by_style.contains(texts)) {
+            tried.push(change.name.clone());
+            by_style.push(texts);
+            changes.push(change);
         }
-        if changes.is_empty() {
-            return Ok(None);
-        }
-
-        // All go in one pass, since a streamed target comes from disk each time.
-        let (draft, taps) = (self.draft, &setup.target.taps);
-        let readings = (self.read)(&by_style.concat(), taps)?;
-        let tallies = Guesser { draft, taps }
-            .tallies(&readings, 1, None)?
-            .remove(0);
-        let half = |style: usize, first: usize| -> Vec<Tally> {
-            let own = &tallies[style * set.prompts.len()..][..set.prompts.len()];
-            own.iter().skip(first).step_by(2).copied().collect()
-        };
-        let agreement = |style: &usize| share(&half(*style, 0));
-        let best = (1..by_style.len()).max_by(|a, b| agreement(a).total_cmp(&agreement(b)));
-        Ok(best.and_then(|best| {
-            Mend::confirmed(&changes[best - 1..best], 1, &half(0, 1), &half(best, 1))
-        }))
+    }
+    if changes.is_empty() {
+        return Ok(None);
     }
 
-    fn other_styles(&self) -> Vec<(Style<'a>, Change)> {
-        let (encoder, draft) = (&self.setup.encoder, &self.setup.speculation().0);
-        let with_template = |template| Style {
-            template,
-            ..encoder.style(None)
-        };
-        let mut styles = Vec::new();
-        if let Some(template) = &draft.checkpoint.chat.template {
-            let help = format!(
-                "serve with the template in the draft's {}, or train the draft on the target's",
-                template.file
-            );
-            let change = Change::new("the draft's chat template", help);
-            styles.push((with_template(Some(template)), change));
-        }
-        for (word, is_on) in [("off", false), ("on", true)] {
-            let help = format!(
-                "serve with `enable_thinking` {is_on}, or use a draft that was trained for both"
-            );
-            styles.push((
-                encoder.style(Some(is_on)),
-                Change::new(format!("thinking {word}"), help),
-            ));
-        }
-        let help =
-            "the target's chat template may be damaged, or the draft was trained on bare text";
-        styles.push((with_template(None), Change::new("no chat template", help)));
-        styles
+    // All go in one pass, since a streamed target comes from disk each time.
+    let taps = &setup.target.taps;
+    let readings = read(&by_style.concat(), taps)?;
+    let tallies = Guesser { draft, taps }
+        .tallies(&readings, 1, None)?
+        .remove(0);
+    let half = |style: usize, first: usize| -> Vec<Tally> {
+        let own = &tallies[style * set.prompts.len()..][..set.prompts.len()];
+        own.iter().skip(first).step_by(2).copied().collect()
+    };
+    let agreement = |style: &usize| share(&half(*style, 0));
+    let best = (1..by_style.len()).max_by(|a, b| agreement(a).total_cmp(&agreement(b)));
+    Ok(best
+        .and_then(|best| Mend::confirmed(&changes[best - 1..best], 1, &half(0, 1), &half(best, 1))))
+}
+
+fn other_styles<'a>(setup: &Setup<'a>) -> Vec<(Style<'a>, Change)> {
+    let (encoder, draft) = (&setup.encoder, &setup.speculation().0);
+    let with_template = |template| Style {
+        template,
+        ..encoder.style(None)
+    };
+    let mut styles = Vec::new();
+    if let Some(template) = &draft.checkpoint.chat.template {
+        let help = format!(
+            "serve with the template in the draft's {}, or train the draft on the target's",
+            template.file
+        );
+        let change = Change::new("the draft's chat template", help);
+        styles.push((with_template(Some(template)), change));
     }
+    for (word, is_on) in [("off", false), ("on", true)] {
+        let help = format!(
+            "serve with `enable_thinking` {is_on}, or use a draft that was trained for both"
+        );
+        styles.push((
+            encoder.style(Some(is_on)),
+            Change::new(format!("thinking {word}"), help),
+        ));
+    }
+    let help = "the target's chat template may be damaged, or the draft was trained on bare text";
+    styles.push((with_template(None), Change::new("no chat template", help)));
+    styles
 }

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use crate::error::Result;
-use crate::runtime::{Decoder, Decoding, Request, Stop, Text, plain};
+use crate::runtime::{Decoder, Decoding, Reading, Request, Stop, Text, plain};
 use crate::trial::chat::Style;
+use crate::trial::looping;
+use crate::trial::plan::DEFAULT_MAX_NEW_TOKENS;
 use crate::trial::prompts::PromptSet;
 use crate::trial::setup::Setup;
-use crate::trial::{DEFAULT_MAX_NEW_TOKENS, looping};
 
 const CHOOSING: usize = 8;
 /// A text that chooses is kept with the hidden states of every layer, and run some hundred times.
@@ -22,6 +23,9 @@ const LEAST_CONFIRMING: usize = 2;
 
 /// Model-written, on other prompts than those of the built-in set.
 const HELD_OUT: &str = include_str!("held-out-1.jsonl");
+
+/// Has the target read texts, and keep the inputs of these layers.
+pub type Read<'a> = &'a dyn Fn(&[Text], &[usize]) -> Result<Vec<Reading>>;
 
 pub struct Texts {
     pub choosing: Vec<Text>,

@@ -1,39 +1,21 @@
-//! Measurements to findings. `docs/testing.md` gives the reason for each figure here.
+//! Measurements to findings.
 
+mod acceptance;
+mod diagnosis;
+mod output;
 mod probe;
+mod thresholds;
 
-pub use probe::PROBE_FLOOR;
+pub use diagnosis::no_fix;
+pub use thresholds::{PROBE_FLOOR, default_floor};
 
+use self::acceptance::{acceptance, in_a_further_mode};
+use self::diagnosis::of_diagnosis;
+use self::output::{differing_output, looping, near_ties};
 use self::probe::of_probe;
-use super::results::{BehaviouralControl, Mode, Trial};
-use super::statistics::Estimate;
+use super::results::Trial;
 use crate::finding::{Code, Finding};
-use crate::pair::{ModeTable, Pair, TreeShape};
-use crate::support::text::{count, some_of};
-
-/// The default floor is the length that a chain reaches with this agreement at every depth.
-const FLOOR_AGREEMENT: f64 = 1.0 / 3.0;
-const MOST_FLOOR_AGREEMENT: f64 = 0.5;
-/// In tokens for each step.
-const LEAST_LEAD_OVER_CONTROL: f64 = 0.1;
-/// How far under the default floor the choice of prompts may put a draft that reaches it.
-const MOST_CHANCE_SHORTFALL: f64 = 0.1;
-const LEAST_PROMPTS: usize = 3;
-const LEAST_STEPS: usize = 24;
-/// With fewer prompts, an interval that leaves a question open says more of the prompts than of
-/// the pair.
-const PROMPTS_TO_BLAME_THE_PAIR: usize = 8;
-
-const LIKE_CONTROL_HELP: &str = "the shapes fit, but the values do not work: check that these are \
-    the trained weights, with their own token map and taps, and for this target";
-
-/// A wider tree gives even a broken draft more tries, so it has more to reach.
-pub fn default_floor(tree: TreeShape) -> f64 {
-    let nodes_per_level = (tree.draft_tokens - 1) as f64 / tree.depth() as f64;
-    let agreement = (FLOOR_AGREEMENT * nodes_per_level.powf(0.25)).min(MOST_FLOOR_AGREEMENT);
-    let length: f64 = (0..=tree.depth() as i32).map(|d| agreement.powi(d)).sum();
-    (length * 100.0).round() / 100.0
-}
+use crate::pair::{ModeTable, Pair};
 
 pub fn findings(trial: &Trial, pair: &Pair) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -71,12 +53,7 @@ pub fn findings(trial: &Trial, pair: &Pair) -> Vec<Finding> {
         findings.extend(in_the_first);
     }
     findings.extend(trial.probe.iter().flat_map(|probe| of_probe(probe, pair)));
-    findings.extend(
-        trial
-            .diagnosis
-            .iter()
-            .flat_map(|diagnosis| diagnosis.findings()),
-    );
+    findings.extend(trial.diagnosis.iter().flat_map(of_diagnosis));
     let faults = trial.weights.iter().flat_map(|weights| &weights.faults);
     findings.extend(faults.map(|fault| fault.finding()));
     for (index, mode) in pair.intent.mode.iter().enumerate() {
@@ -107,257 +84,4 @@ pub fn finds_it_weak(trial: &Trial, pair: &Pair) -> bool {
         .map(|mode| acceptance(mode, trial.floor, pair));
     let findings = first_mode.or(trial.probe.as_ref().map(|probe| of_probe(probe, pair)));
     (findings.iter().flatten()).any(|f| matches!(f.code, Code::LikeControl | Code::BelowFloor))
-}
-
-fn near_ties(mode: &Mode) -> Option<Finding> {
-    let parted = mode
-        .prompts
-        .iter()
-        .filter(|prompt| prompt.near_tie_at.is_some());
-    let ids: Vec<&str> = parted.map(|prompt| &*prompt.id).collect();
-    (!ids.is_empty()).then(|| {
-        let message = format!(
-            "speculative output ({}) parts from plain output on {}, where the target's top two \
-             logits were a near-tie",
-            mode.name,
-            some_of(&ids)
-        );
-        Finding::new(
-            Code::NearTie,
-            message,
-            "nothing to do; the embedded runtime with `--device cpu` compares exactly",
-        )
-    })
-}
-
-fn differing_output(mode: &Mode, is_live: bool) -> Option<Finding> {
-    let differing =
-        (mode.prompts.iter()).filter(|p| p.equals_plain == Some(false) && p.near_tie_at.is_none());
-    let ids: Vec<&str> = differing.map(|prompt| &*prompt.id).collect();
-    (!ids.is_empty()).then(|| {
-        Finding::new(
-            Code::OutputDiffers,
-            format!(
-                "speculative output ({}) differs from plain greedy output on {}",
-                mode.name,
-                some_of(&ids)
-            ),
-            match is_live {
-                true => "rounding does not explain it: look for relaxed or simulated acceptance, or a baseline with other weights",
-                false => "no draft should be able to do that; please report it as a fault in draftlock",
-            },
-        )
-    })
-}
-
-fn looping(mode: &Mode) -> Option<Finding> {
-    let loops = mode.prompts.iter().filter(|p| p.loops_from.is_some());
-    let ids: Vec<&str> = loops.map(|prompt| &*prompt.id).collect();
-    (!ids.is_empty()).then(|| {
-        let message = format!(
-            "the target repeats itself on {} of {} ({}); those loops are not counted",
-            ids.len(),
-            count(mode.prompts.len(), "prompt"),
-            some_of(&ids)
-        );
-        let help = "small models do this; if most prompts loop, check the chat template";
-        Finding::new(Code::Looping, message, help)
-    })
-}
-
-/// Sampling lowers a sound pair's acceptance, so there it has only its controls to beat.
-fn in_a_further_mode(mode: &Mode, floor: f64, pair: &Pair) -> Option<Finding> {
-    let floor = if mode.name.is_greedy() { floor } else { 0.0 };
-    let finding = acceptance(mode, floor, pair).into_iter().next()?;
-    let message = format!("with {}: {}", mode.name, finding.message);
-    let help = match mode.beyond_draft_positions {
-        _ if matches!(finding.code, Code::TooLittleOutput | Code::NearFloor) => {
-            return Some(Finding { message, ..finding });
-        }
-        Some(limit) => format!(
-            "these prompts go beyond the draft's {limit} positions; serve them without speculation, \
-             or use a draft that was trained on longer texts"
-        ),
-        None => {
-            "the draft gains too little there; serve such requests without speculation, or use a \
-                 draft that was trained for them"
-                .to_owned()
-        }
-    };
-    Some(Finding::new(Code::WeakMode, message, help))
-}
-
-fn acceptance(mode: &Mode, floor: f64, pair: &Pair) -> Vec<Finding> {
-    let prompts = mode.prompts.iter().filter(|p| p.counted.steps > 0).count();
-    let steps: usize = mode.prompts.iter().map(|p| p.counted.steps).sum();
-    let too_little = |why: String| {
-        let message = format!(
-            "{} gave {} that count, and {why}",
-            count(prompts, "prompt"),
-            count(steps, "verify step")
-        );
-        let help = "give more prompts that the target answers at length, or raise --max-new-tokens";
-        Finding::new(Code::TooLittleOutput, message, help)
-    };
-    let enough = prompts >= LEAST_PROMPTS && steps >= LEAST_STEPS;
-    let Some(length) = mode.acceptance_length.filter(|_| enough) else {
-        let needed = format!("a verdict needs {LEAST_PROMPTS} prompts and {LEAST_STEPS} steps");
-        return vec![too_little(needed)];
-    };
-
-    let mut findings = Vec::new();
-    let is_close = |c: &&BehaviouralControl| c.difference.mean < LEAST_LEAD_OVER_CONTROL;
-    let is_unsure = |c: &&BehaviouralControl| c.difference.low <= 0.0;
-    let controls = || mode.controls.iter();
-    match (controls().find(is_close), controls().find(is_unsure)) {
-        (None, Some(control)) if prompts < PROMPTS_TO_BLAME_THE_PAIR => {
-            let why = format!("that is too few to tell the pair from `{}`", control.name);
-            findings.push(too_little(why));
-        }
-        (close, unsure) => findings.extend(close.or(unsure).map(|c| like_control(length, c))),
-    }
-    // A live server runs no controls, but one that is wrong would accept nothing.
-    if mode.controls.is_empty() && length.mean < 1.0 + LEAST_LEAD_OVER_CONTROL {
-        let message = format!("the acceptance length is {length}, and a useless draft's is 1.00");
-        findings.push(Finding::new(Code::LikeControl, message, LIKE_CONTROL_HELP));
-    }
-    let is_doubtful = length.high >= floor && prompts < PROMPTS_TO_BLAME_THE_PAIR;
-    // The default floor is a rule of thumb, and one in the pair file is a demand.
-    let may_be_chance = pair.intent.test.floor.is_none()
-        && length.high >= floor
-        && length.mean >= floor - MOST_CHANCE_SHORTFALL;
-    if length.mean < floor && is_doubtful {
-        if findings.is_empty() {
-            let why = format!("that is too few to tell {length} from the floor of {floor:.2}");
-            findings.push(too_little(why));
-        }
-    } else if length.mean < floor && may_be_chance {
-        let message = format!(
-            "the acceptance length is {length}, which cannot be told from the floor of {floor:.2}"
-        );
-        let help = "`draftlock bench` shows whether the pair is faster than no draft";
-        findings.push(Finding::new(Code::NearFloor, message, help));
-    } else if length.mean < floor {
-        let message = format!("the acceptance length is {length}, under the floor of {floor:.2}");
-        let help = "the draft is weak on these prompts, or was trained for other weights or taps; \
-                    if it is still worth serving, set `floor` under `[test]`";
-        let label = pair.label(&["test", "floor"], "the floor");
-        findings.push(Finding::new(Code::BelowFloor, message, help).at(label));
-    }
-    findings
-}
-
-fn like_control(length: Estimate, control: &BehaviouralControl) -> Finding {
-    let message = format!(
-        "the pair accepts {:.2} tokens a step, and the control `{}`, which is known to be wrong, \
-         {:.2}: a difference of {}",
-        length.mean, control.name, control.acceptance_length.mean, control.difference
-    );
-    Finding::new(Code::LikeControl, message, LIKE_CONTROL_HELP)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::pair::Reference;
-    use crate::support::digest::Digest;
-    use crate::trial::results::PromptResult;
-    use crate::trial::statistics::Tally;
-
-    fn mode(prompts: usize, length: [f64; 3], lead: [f64; 3]) -> Mode {
-        let estimate = |[low, mean, high]: [f64; 3]| Estimate { mean, low, high };
-        let prompt = PromptResult {
-            id: "one".into(),
-            category: None,
-            output_tokens: 48,
-            output_digest: Digest::sha256(b""),
-            equals_plain: Some(true),
-            near_tie_at: None,
-            loops_from: None,
-            counted: Tally {
-                steps: 24,
-                tokens: 47,
-            },
-        };
-        Mode {
-            name: ModeTable::default().name(),
-            beyond_draft_positions: None,
-            acceptance_length: Some(estimate(length)),
-            rate_by_depth: Vec::new(),
-            controls: vec![BehaviouralControl {
-                name: "control".into(),
-                acceptance_length: estimate([1.0; 3]),
-                rate_by_depth: Vec::new(),
-                difference: estimate(lead),
-            }],
-            prompts: vec![prompt; prompts],
-        }
-    }
-
-    #[test]
-    fn an_open_question_is_the_pairs_fault_only_with_enough_prompts() {
-        let model = Reference::parse("acme/model").unwrap();
-        let pair = Pair::unnamed(model, None);
-        let (good, near, low) = ([1.8, 2.0, 2.2], [1.2, 1.4, 1.6], [1.2, 1.3, 1.4]);
-        let (clear, unsure, slight) = ([0.2, 0.4, 0.6], [-0.1, 0.4, 0.9], [0.04, 0.05, 0.06]);
-        for (prompts, length, lead, expected) in [
-            (3, good, clear, None),
-            (2, good, clear, Some(Code::TooLittleOutput)),
-            (7, good, unsure, Some(Code::TooLittleOutput)),
-            (8, good, unsure, Some(Code::LikeControl)),
-            (3, good, slight, Some(Code::LikeControl)),
-            (7, near, clear, Some(Code::TooLittleOutput)),
-            (8, near, clear, Some(Code::NearFloor)),
-            (8, [1.1, 1.35, 1.6], clear, Some(Code::BelowFloor)),
-            (8, [1.43, 1.45, 1.47], clear, Some(Code::BelowFloor)),
-            (3, low, clear, Some(Code::BelowFloor)),
-        ] {
-            let findings = acceptance(&mode(prompts, length, lead), 1.48, &pair);
-            let codes: Vec<Code> = findings.iter().map(|finding| finding.code).collect();
-            assert_eq!(
-                codes,
-                Vec::from_iter(expected),
-                "{prompts} {length:?} {lead:?}"
-            );
-        }
-    }
-
-    #[test]
-    fn a_floor_in_the_pair_file_is_held_to_the_letter() {
-        let mut pair = Pair::unnamed(Reference::parse("acme/model").unwrap(), None);
-        pair.intent.test.floor = Some(1.48);
-        let findings = acceptance(&mode(8, [1.3, 1.47, 1.6], [0.2, 0.4, 0.6]), 1.48, &pair);
-        assert_eq!(findings[0].code, Code::BelowFloor);
-    }
-
-    #[test]
-    fn output_that_differs_from_plain_output_is_a_finding() {
-        let mut mode = mode(3, [2.0; 3], [1.0; 3]);
-        assert!(differing_output(&mode, false).is_none());
-        mode.prompts[1].equals_plain = Some(false);
-        assert_eq!(
-            differing_output(&mode, false).unwrap().code,
-            Code::OutputDiffers
-        );
-        mode.prompts[1].near_tie_at = Some(7);
-        assert!(differing_output(&mode, false).is_none() && near_ties(&mode).is_some());
-    }
-
-    #[test]
-    fn the_default_floors_are_the_documented_ones() {
-        let floor = |steps, topk, draft_tokens| {
-            default_floor(TreeShape {
-                steps,
-                topk,
-                draft_tokens,
-            })
-        };
-        let floors = [
-            floor(1, 1, 2),
-            floor(3, 1, 4),
-            floor(4, 4, 16),
-            floor(8, 8, 60),
-        ];
-        assert_eq!(floors, [1.33, 1.48, 1.83, 2.0]);
-    }
 }

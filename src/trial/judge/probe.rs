@@ -1,14 +1,13 @@
 //! A probe's figures to findings.
 
-use super::{LEAST_PROMPTS, LEAST_STEPS, LIKE_CONTROL_HELP, PROMPTS_TO_BLAME_THE_PAIR};
+use super::acceptance::LIKE_CONTROL_HELP;
+use super::thresholds::{
+    LEAST_AGREEMENT_OVER_CONTROL, LEAST_PROMPTS, LEAST_STEPS, PROMPTS_TO_BLAME_THE_PAIR,
+};
 use crate::finding::{Code, Finding};
 use crate::pair::Pair;
 use crate::support::text::{count, percent};
-use crate::trial::probe::Probe;
-
-/// A probe's texts are not the target's own, which costs a sound draft some agreement.
-pub const PROBE_FLOOR: f64 = 0.25;
-const LEAST_AGREEMENT_OVER_CONTROL: f64 = 0.05;
+use crate::trial::results::Probe;
 
 pub fn of_probe(probe: &Probe, pair: &Pair) -> Vec<Finding> {
     let message = format!(

@@ -1,7 +1,7 @@
 //! A server that has been compared with the pair, as the speculative one or as its baseline.
 
+use super::ServerSummary;
 use super::comparing::{Comparing, not_speculating};
-use super::{ServerSummary, Servers};
 use crate::audit::Audit;
 use crate::engine::live::{Server, Speculation};
 use crate::error::{Error, Result};
@@ -9,6 +9,7 @@ use crate::finding::{Code, Finding, Waiver};
 use crate::pair::TreeShape;
 use crate::support::text::count;
 use crate::support::threads::MOST_REQUEST_THREADS;
+use crate::trial::plan::Servers;
 
 pub struct Connected {
     pub server: Server,

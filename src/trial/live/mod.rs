@@ -12,8 +12,6 @@ mod settings;
 mod summary;
 mod verification;
 
-use std::time::Duration;
-
 pub use connect::Connected;
 pub use prompts::Prompts;
 pub use settings::of_draft_lengths;
@@ -21,28 +19,18 @@ pub use summary::ServerSummary;
 pub use verification::Verification;
 
 use self::measure::Measuring;
-use super::measure::chosen_for;
+use super::halt::Halt;
+use super::plan::{Plan, Servers, asked_for, modes};
 use super::results::{Dtypes, ModeNotRun, Trial};
-use super::setup::Halt;
-use super::{Plan, artifacts, judge};
+use super::setup::chosen_for;
+use super::{artifacts, judge};
 use crate::audit::{Audit, Opened};
-use crate::engine::live::Address;
 use crate::error::ErrorKind;
 use crate::finding::Finding;
 use crate::pair::ModeTable;
 use crate::runtime::Runnable;
 
-pub const DEFAULT_TIMEOUT_SECONDS: u64 = 120;
 const NOT_REPORTED: &str = "not reported";
-
-#[derive(Clone, Debug)]
-pub struct Servers {
-    pub server: Address,
-    /// The same target with no draft.
-    pub baseline: Option<Address>,
-    /// For each request, to the end of its reply.
-    pub timeout: Duration,
-}
 
 /// The flags' mode and the trial. Absent if the server is not serving this pair.
 pub(super) fn trial(
@@ -64,7 +52,7 @@ pub(super) fn trial(
     let encoded = prompts.all()?;
     findings.extend(prompts.findings());
     let draft_positions = (audit.draft.checkpoint.model.as_ref()).and_then(|m| m.max_positions);
-    let asked = super::asked_for(plan, prompts.context_length, draft_positions, findings);
+    let asked = asked_for(plan, prompts.context_length, draft_positions, findings);
     let mut measuring = Measuring::new(&served, baseline.as_ref(), &prompts, draft_positions);
     let mut trial = blank(audit, plan, &served, encoded.len());
     trial.baseline = baseline.as_ref().map(|plain| plain.summary.clone());
@@ -75,7 +63,7 @@ pub(super) fn trial(
         findings.extend(measuring.findings());
         return Err(Halt::Finding(Box::new(idle)));
     }
-    for mode in super::modes(audit, asked).iter().skip(1) {
+    for mode in modes(audit, asked).iter().skip(1) {
         let chosen = (measuring.can_run(mode))
             .and_then(|()| prompts.in_mode(chosen_for(mode, &encoded), mode));
         let reason = match chosen.map(|chosen| measuring.run(mode, &chosen)) {

@@ -6,9 +6,11 @@ use crate::error::Error;
 use crate::finding::Finding;
 use crate::pair::ModeTable;
 use crate::trial::chat::Encoder;
+use crate::trial::filler;
+use crate::trial::halt::Halt;
+use crate::trial::plan::Plan;
 use crate::trial::prompts::Prompt;
-use crate::trial::setup::{Encoded, Halt, distinct};
-use crate::trial::{Plan, filler};
+use crate::trial::setup::{Encoded, distinct};
 
 pub struct Prompts<'a> {
     pub plan: &'a Plan,

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::{Answer, Content, Message, Options, Prompt};
+use super::prompt::{Answer, Content, Prompt};
+use super::request::{Message, Options};
 use crate::support::text;
 
 const KEYS: [&str; 5] = ["messages", "prompt", "turns", "conversations", "input_ids"];

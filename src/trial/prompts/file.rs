@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::value::RawValue;
 
 use super::entry::{Entry, within_entry};
-use super::{Content, Prompt};
+use super::prompt::{Content, Prompt};
 use crate::support::bounded::{JsonExtent, check_json};
 use crate::support::limits::{PROMPT_BYTES, PROMPTS};
 use crate::support::sniff;

@@ -2,14 +2,17 @@
 
 mod entry;
 mod file;
+mod prompt;
 mod request;
 
 use std::path::Path;
-use std::sync::Arc;
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use prompt::{Answer, Content, Prompt};
 pub use request::{Message, Options, Request, text_of_part};
 
-use super::results::PromptSummary;
 use crate::error::{Error, Result};
 use crate::support::digest::Digest;
 use crate::support::{bounded, limits, text};
@@ -29,27 +32,13 @@ pub struct PromptSet {
     pub prompts: Vec<Prompt>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Prompt {
-    pub id: String,
-    pub category: Option<String>,
-    pub content: Content,
-    /// With one, the prompt can serve as a fixed transcript.
-    pub answer: Option<Answer>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Answer {
-    Text(String),
-    Ids(Vec<u32>),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Content {
-    Chat(Request),
-    /// A request for a completion, which no template touches.
-    Text(String, Arc<Options>),
-    Ids(Vec<u32>),
+/// Which prompts were used.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PromptSummary {
+    pub name: String,
+    pub digest: Digest,
+    /// Distinct prompts that were used.
+    pub count: usize,
 }
 
 impl PromptSet {
@@ -142,28 +131,6 @@ fn take_as_plain_text(prompts: &mut [Prompt], is_plain_text: bool) {
         if let Content::Chat(request) = &mut prompt.content {
             request.is_plain_text = is_plain_text;
         }
-    }
-}
-
-impl Content {
-    fn user(text: &str) -> Self {
-        Self::text(text, Options::none())
-    }
-
-    fn text(text: &str, options: Arc<Options>) -> Self {
-        Self::Chat(Request {
-            messages: vec![Message::new("user", text)],
-            options,
-            is_plain_text: true,
-        })
-    }
-
-    fn chat(messages: Vec<Message>, options: Arc<Options>) -> Self {
-        Self::Chat(Request {
-            messages,
-            options,
-            is_plain_text: false,
-        })
     }
 }
 

@@ -4,7 +4,9 @@ mod request;
 
 pub use request::{Request, pinned};
 
-use super::{Repeat, Terms, lapse, pair_from};
+use super::inputs::{self, Repeat, pair_from};
+use super::lapse;
+use super::terms::Terms;
 use crate::audit::{Audit, CheckpointCache, ModelEntry};
 use crate::error::{Error, Result};
 use crate::finding::Verdict;
@@ -66,7 +68,7 @@ impl Proposal {
         let alike = |record: &Record| !pair.speculates() || record.deployment.draft.is_some();
         let baseline = ledger.history.last_with(alike).unwrap_or(newest).clone();
         let mut proposal = Self {
-            audit: super::audit(checkpoints, pair, ledger.history.newest())?,
+            audit: inputs::audit(checkpoints, pair, ledger.history.newest())?,
             changes: Vec::new(),
             measured: ledger
                 .history

@@ -7,7 +7,7 @@ mod modes;
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::Repeat;
+use super::inputs::{self, Repeat};
 use crate::audit::{Audit, CheckpointCache};
 use crate::error::{Error, Result};
 use crate::finding::{Code, Finding, Verdict};
@@ -124,7 +124,7 @@ impl Gate<'_> {
 
         let mut assessment = Assessment::default();
         let audited = || {
-            let audit = super::audit(checkpoints, pair.clone(), record.as_ref())?;
+            let audit = inputs::audit(checkpoints, pair.clone(), record.as_ref())?;
             Ok((assess(&audit)?, audit))
         };
         match error.clone().map_or_else(audited, Err) {

@@ -1,16 +1,17 @@
-//! What a trial ran and measured, as reports and records hold it.
+//! What a trial ran and measured.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::diagnosis::Diagnosis;
-use super::live::ServerSummary;
 use super::probe::Probe;
-use super::sketch::Sketch;
-use super::statistics::{Estimate, Tally};
-use super::weights::WeightCheck;
 use crate::pair::{ModeName, ModeTable};
 use crate::support::digest::Digest;
+use crate::trial::live::ServerSummary;
+use crate::trial::prompts::PromptSummary;
+use crate::trial::statistics::{Estimate, Tally};
+use crate::trial::tree_view::TreeView;
+use crate::trial::weights::WeightCheck;
 
 /// A run of the pair beside its controls.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -52,7 +53,7 @@ pub struct Trial {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diagnosis: Option<Diagnosis>,
     #[serde(skip)]
-    pub sketch: Option<Sketch>,
+    pub tree_view: Option<TreeView>,
 }
 
 /// A way of decoding that was asked for, and could not be run.
@@ -71,15 +72,6 @@ pub struct Dtypes {
     pub draft: String,
     /// Of activations and sums. On a GPU, products are in the weights' own format.
     pub compute: String,
-}
-
-/// Which prompts were used.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct PromptSummary {
-    pub name: String,
-    pub digest: Digest,
-    /// Distinct prompts that were used.
-    pub count: usize,
 }
 
 /// One way of decoding, and its results.
@@ -163,7 +155,7 @@ impl Trial {
             artifact_controls: Vec::new(),
             weights: None,
             diagnosis: None,
-            sketch: None,
+            tree_view: None,
         }
     }
 

@@ -8,7 +8,7 @@ use crate::runtime::Generation;
 const CONTEXT_TOKENS: usize = 12;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Sketch {
+pub struct TreeView {
     /// The prompt's id.
     pub prompt: String,
     pub context: String,
@@ -23,7 +23,7 @@ pub struct Node {
     pub is_accepted: bool,
 }
 
-impl Sketch {
+impl TreeView {
     /// Of the round in which most was accepted.
     pub fn of(prompt: &Encoded, generation: &Generation, encoder: &Encoder) -> Option<Self> {
         let round = generation.best_round.as_ref()?;

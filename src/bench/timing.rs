@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::Attempt;
 use super::results::{Memory, Phases};
 use super::workload::{Course, Wave};
 use crate::support::progress;
+use crate::trial::Attempt;
 use crate::trial::statistics::Tally;
 
 /// One way of decoding, on the embedded runtime or on a server.

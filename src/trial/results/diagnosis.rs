@@ -1,0 +1,67 @@
+//! What a search for a fix found.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::support::text::{count, percent};
+use crate::trial::statistics::Estimate;
+
+/// The search for a better way to read the draft.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Diagnosis {
+    /// Each kind of change that was tried.
+    pub tried: Vec<String>,
+    /// How many other ways to read the draft were run, those with several changes included.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variants: Option<usize>,
+    /// The share of first guesses that are right, with the draft as it is.
+    pub agreement: f64,
+    /// The change that clearly helps, if one does.
+    pub mend: Option<Mend>,
+    /// With no engine named: a change that one engine makes by itself, and with which the trial ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub one_engine: Option<Mend>,
+}
+
+/// A change, and what it does on texts that had no part in choosing it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Mend {
+    pub change: String,
+    /// The depth at which agreement was measured.
+    pub depth: usize,
+    pub before: f64,
+    pub after: f64,
+    pub gain: Estimate,
+    pub prompts: usize,
+    /// The keys of the draft's config that make the change, each with dots between its parts, and
+    /// their values. `help` also has any change that the weights or the server need.
+    pub settings: Map<String, Value>,
+    pub help: String,
+    #[serde(skip)]
+    pub changes_the_embedding: bool,
+}
+
+impl Mend {
+    pub fn effect(&self) -> String {
+        let depth = match self.depth {
+            1 => String::new(),
+            depth => format!(" at depth {depth}"),
+        };
+        format!(
+            "with {} agreement{depth} rises from {} to {}, on {} that had no part in choosing it",
+            self.change,
+            percent(self.before),
+            percent(self.after),
+            count(self.prompts, "prompt")
+        )
+    }
+}
+
+impl Diagnosis {
+    /// In words, if no fix was found.
+    pub fn nothing_helps(&self) -> Option<String> {
+        let ways = count(self.variants.unwrap_or(self.tried.len()), "other way");
+        (self.mend.is_none()).then(|| format!("none of {ways} to read the draft clearly helps"))
+    }
+}

@@ -1,0 +1,11 @@
+//! What a trial found, as reports and records hold it.
+
+mod diagnosis;
+mod probe;
+mod trial;
+
+pub use diagnosis::{Diagnosis, Mend};
+pub use probe::{Probe, ProbeControl, ProbedText};
+pub use trial::{
+    ArtifactControl, BehaviouralControl, Dtypes, Mode, ModeNotRun, PromptResult, Trial,
+};

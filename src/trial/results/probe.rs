@@ -1,0 +1,56 @@
+//! What a probe measured.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::trial::prompts::PromptSummary;
+use crate::trial::statistics::{Estimate, Tally};
+
+/// The target read fixed transcripts, one layer at a time, and wrote nothing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Probe {
+    /// Why this was a probe.
+    pub reason: String,
+    pub transcripts: PromptSummary,
+    /// Tokens of the answers, at each of which the draft guessed.
+    pub positions: usize,
+    /// The share of first guesses that were the target's own next token. Absent with too little text.
+    pub agreement: Option<Estimate>,
+    /// The same for each depth from 1, with the draft given the text's tokens on the way.
+    pub agreement_by_depth: Vec<f64>,
+    /// The lowest agreement that passes.
+    pub floor: f64,
+    pub controls: Vec<ProbeControl>,
+    pub prompts: Vec<ProbedText>,
+}
+
+/// The probe of a pair that was broken on purpose.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ProbeControl {
+    pub name: String,
+    pub agreement: Estimate,
+    pub agreement_by_depth: Vec<f64>,
+    /// The pair's agreement less this one's, paired by transcript.
+    pub difference: Estimate,
+}
+
+/// What one transcript gave.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ProbedText {
+    pub id: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub category: Option<String>,
+    pub positions: usize,
+    /// First guesses that were right.
+    pub hits: usize,
+}
+
+impl Probe {
+    pub fn tallies(&self) -> Vec<Tally> {
+        let tally = |text: &ProbedText| Tally {
+            steps: text.positions,
+            tokens: text.hits,
+        };
+        self.prompts.iter().map(tally).collect()
+    }
+}
