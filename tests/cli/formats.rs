@@ -1,5 +1,7 @@
 //! Frozen samples of each format version, which every later release must open whole.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use crate::support::tiny::{TARGET, eagle3, target};
@@ -11,48 +13,77 @@ fn project_with(sample: &str) -> Project {
     project
 }
 
-#[test]
-fn records_of_format_1_open_whole() {
-    let project = project_with("1");
-    for number in [1, 2] {
-        let stored = project.read(&format!("pairs/p/records/{number:04}.json"));
-        let shown = project.json(&format!("show p --record {number}")).exits(0);
-        assert_eq!(
-            shown.pair()["record"],
-            serde_json::from_str::<Value>(&stored).unwrap()
-        );
-    }
+/// Each folder of `tests/formats`, with its records.
+fn samples() -> Vec<(String, Vec<Value>)> {
+    let project = Project::empty();
+    project.copy("tests/formats", "all");
+    let with_records = |sample: String| {
+        let files = project.contents(&format!("all/{sample}/records"));
+        let records = files.values().map(|b| serde_json::from_slice(b).unwrap());
+        (sample, records.collect())
+    };
+    let names = project.list("all").into_iter();
+    let folders = names.filter(|name| !name.contains('.'));
+    folders.map(with_records).collect()
 }
 
 #[test]
-fn modes_a_probe_and_a_diagnosis_of_format_1_open_whole() {
-    let project = project_with("1-trials");
-    for (number, part) in [
-        (1, "/modes/1/prompt_tokens"),
-        (2, "/probe/agreement"),
-        (2, "/diagnosis/mend/settings"),
-    ] {
-        let shown = project.json(&format!("show p {number}")).exits(0);
-        assert_eq!(shown.pair()["record"], project.record(number));
-        assert!(
-            shown.pair()["record"]["trial"].pointer(part).is_some(),
-            "{part}"
-        );
+fn every_record_of_every_sample_opens_whole() {
+    for (sample, records) in samples() {
+        assert!(!records.is_empty(), "{sample}");
+        let project = project_with(&sample);
+        for record in records {
+            let shown = project.json(&format!("show p --record {}", record["number"]));
+            assert_eq!(shown.exits(0).pair()["record"], record, "{sample}");
+        }
     }
 }
 
-#[test]
-fn a_live_trial_and_benchmarks_of_format_1_open_whole() {
-    let project = project_with("1-measured");
-    for (number, part) in [
-        (1, "/trial/server/release"),
-        (2, "/bench/conditions/baseline/engine"),
-        (3, "/bench/adaptive/predictor/loss"),
-    ] {
-        let shown = project.json(&format!("show p {number}")).exits(0);
-        assert_eq!(shown.pair()["record"], project.record(number));
-        assert!(shown.pair()["record"].pointer(part).is_some(), "{part}");
+/// Notes each key that `node` of the schema describes, as `Type.key`, and whether `values` have it.
+fn note_keys(
+    types: &Value,
+    (name, node): (&str, &Value),
+    values: &[&Value],
+    is_held: &mut BTreeMap<String, bool>,
+) {
+    if let Some(reference) = node["$ref"].as_str() {
+        let name = reference.trim_start_matches("#/$defs/");
+        note_keys(types, (name, &types[name]), values, is_held);
     }
+    for (key, inner) in node["properties"].as_object().into_iter().flatten() {
+        let held: Vec<&Value> = values.iter().filter_map(|value| value.get(key)).collect();
+        *is_held.entry(format!("{name}.{key}")).or_default() |= !held.is_empty();
+        note_keys(types, (name, inner), &held, is_held);
+    }
+    let choices = ["anyOf", "oneOf", "allOf"].map(|key| node[key].as_array());
+    for choice in choices.into_iter().flatten().flatten() {
+        note_keys(types, (name, choice), values, is_held);
+    }
+    if let Some(item) = node.get("items").or(node.get("additionalProperties")) {
+        let lists = values.iter().filter_map(|value| value.as_array());
+        let maps = values.iter().filter_map(|value| value.as_object());
+        let items = lists.flatten().chain(maps.flat_map(|map| map.values()));
+        note_keys(types, (name, item), &Vec::from_iter(items), is_held);
+    }
+}
+
+/// With the test above, this keeps a renamed field from changing its stored key.
+#[test]
+fn every_key_of_the_record_schema_is_in_some_sample() {
+    let schema = std::fs::read(repository_path("schemas/record.schema.json")).unwrap();
+    let schema: Value = serde_json::from_slice(&schema).unwrap();
+    let samples = samples();
+    let records: Vec<&Value> = samples.iter().flat_map(|(_, records)| records).collect();
+    let mut is_held = BTreeMap::new();
+    note_keys(
+        &schema["$defs"],
+        ("Record", &schema),
+        &records,
+        &mut is_held,
+    );
+    assert!(is_held["PromptResult.loops_from"]);
+    is_held.retain(|_, is_held| !*is_held);
+    assert!(is_held.is_empty(), "no sample has {:?}", is_held.keys());
 }
 
 #[test]
@@ -82,10 +113,6 @@ fn a_pair_file_of_format_1_means_what_it_meant() {
 #[test]
 fn a_history_of_format_1_keeps_its_upgrades_and_restores() {
     let project = project_with("1-history");
-    for number in 1..=4 {
-        let shown = project.json(&format!("show p {number}")).exits(0);
-        assert_eq!(shown.pair()["record"], project.record(number));
-    }
     project
         .json("verify --rerun")
         .exits(0)
@@ -175,17 +202,9 @@ fn with_folders() -> Project {
 }
 
 #[test]
-fn a_history_of_format_2_opens_whole_and_verifies() {
+fn a_history_of_format_2_verifies() {
     let project = with_folders();
     project.copy("tests/formats/2", "pairs/p");
-    for (number, part) in [
-        (1, "/named_files/0/files/tools.py"),
-        (2, "/comparisons/0/before"),
-    ] {
-        let shown = project.json(&format!("show p {number}")).exits(0);
-        assert_eq!(shown.pair()["record"], project.record(number));
-        assert!(shown.pair()["record"].pointer(part).is_some(), "{part}");
-    }
     project
         .run("verify --deny-warnings")
         .exits(0)
