@@ -19,7 +19,7 @@ pub struct Outcome {
 
 impl Outcome {
     /// With no plan nothing is run.
-    pub fn reach(audit: &Audit, plan: Option<&Plan>, deny_warnings: bool) -> Result<Self> {
+    pub fn evaluate(audit: &Audit, plan: Option<&Plan>, deny_warnings: bool) -> Result<Self> {
         Self::of(audit, audit.deployment(), plan, deny_warnings)
     }
 
@@ -36,7 +36,8 @@ impl Outcome {
             .flatten()
             .filter(|named| named.files.is_empty());
         let label = audit.pair.label(&["engine"], "named here");
-        (assessment.findings)
+        assessment
+            .findings
             .extend(unread.map(|n| n.not_covered("cannot be read here").at(label.clone())));
         let trial = match plan {
             Some(plan) => trial::run(audit, plan, &mut assessment)?,
@@ -56,8 +57,8 @@ impl Outcome {
         })
     }
 
-    /// As `reach`, with every file listed for a record.
-    pub fn reach_with_files(
+    /// As `evaluate`, with every file listed for a record.
+    pub fn evaluate_with_files(
         audit: &Audit,
         plan: Option<&Plan>,
         deny_warnings: bool,

@@ -1,4 +1,4 @@
-//! Contenders on the embedded runtime, where a wave is one batch.
+//! Variants of decoding on the embedded runtime.
 
 use std::collections::BTreeSet;
 use std::time::Instant;
@@ -6,8 +6,8 @@ use std::time::Instant;
 use super::hardware::Hardware;
 use super::options::Options;
 use super::results::{Benchmark, Conditions, Level, Memory, Phases, RowSelection};
-use super::timing::{Contender, Reply, Run, Runs, heat};
-use super::workload::{Course, LEAST_WAVES, Wave, Workload};
+use super::timing::{Reply, Run, Runner, Runs, compare};
+use super::workload::{Batch, LEAST_BATCHES, Schedule, Workload};
 use crate::error::Result;
 use crate::finding::{Code, Finding};
 use crate::pair::TreeShape;
@@ -24,7 +24,7 @@ use crate::trial::{Attempt, Halt, TreeView};
 const SAMPLING_SEED: u64 = 0;
 
 /// The models in memory, and what they are to decode.
-pub struct Rig<'a> {
+pub struct Harness<'a> {
     pub setup: &'a Setup<'a>,
     pub workload: &'a Workload<'a>,
     pub target: Decoder,
@@ -32,13 +32,13 @@ pub struct Rig<'a> {
     pub requests: Vec<Request<'a>>,
 }
 
-pub struct Way<'a> {
-    rig: &'a Rig<'a>,
+pub struct Variant<'a> {
+    harness: &'a Harness<'a>,
     /// Absent for the plain target. Known lengths are given for the whole workload.
     drafter: Option<Drafter<'a>>,
 }
 
-impl<'a> Rig<'a> {
+impl<'a> Harness<'a> {
     /// `trees` are those that will be run beside the pair's own.
     pub fn load(
         setup: &'a Setup<'a>,
@@ -46,21 +46,31 @@ impl<'a> Rig<'a> {
         options: &Options,
         trees: &[TreeShape],
     ) -> Result<Self> {
-        let (on, prompts) = (setup.plan.on, &workload.prompts);
-        let batch = options.concurrencies.iter().copied().max().unwrap_or(1);
+        let backend = setup.plan.backend;
+        let prompts = &workload.prompts;
+        let largest_batch = options.concurrencies.iter().copied().max().unwrap_or(1);
         let own = setup.draft.iter().map(|(_, tree)| *tree);
         let chains = options
             .adaptive
             .iter()
             .map(|adaptive| chain(adaptive.longest));
-        let largest = (own.chain(chains).chain(trees.iter().copied()))
+        let largest = own
+            .chain(chains)
+            .chain(trees.iter().copied())
             .max_by_key(|tree| tree.draft_tokens.max(tree.topk * tree.steps));
         let new_tokens = setup.stop.max_new_tokens;
-        (setup.need_with(largest.as_ref(), batch, batch, longest(prompts), new_tokens))
-            .require(on)?;
+        setup
+            .need_with(
+                largest.as_ref(),
+                largest_batch,
+                largest_batch,
+                longest(prompts),
+                new_tokens,
+            )
+            .require(backend)?;
 
-        let target = setup.target.open(on)?.load_target()?;
-        let load = |(draft, _): &(Runnable, _)| draft.open(on)?.load_draft(&target.ends);
+        let target = setup.target.open(backend)?.load_target()?;
+        let load = |(draft, _): &(Runnable, _)| draft.open(backend)?.load_draft(&target.ends);
         Ok(Self {
             setup,
             workload,
@@ -70,21 +80,23 @@ impl<'a> Rig<'a> {
         })
     }
 
-    /// Only for the rig of a pair.
+    /// Only for the harness of a pair.
     pub fn draft(&self) -> &Draft {
-        self.draft.as_ref().expect("the rig of a pair has a draft")
+        self.draft
+            .as_ref()
+            .expect("the harness of a pair has a draft")
     }
 
-    pub fn way(&'a self, drafter: impl Into<Option<Drafter<'a>>>) -> Way<'a> {
-        Way {
-            rig: self,
+    pub fn variant(&'a self, drafter: impl Into<Option<Drafter<'a>>>) -> Variant<'a> {
+        Variant {
+            harness: self,
             drafter: drafter.into(),
         }
     }
 
     pub fn conditions(&self, options: &Options) -> Conditions {
         Conditions {
-            hardware: Some(Hardware::of(self.setup.plan.on)),
+            hardware: Some(Hardware::of(self.setup.plan.backend)),
             dtype: Some(join(self.setup.target.dtypes())),
             tree: self.setup.draft.as_ref().map(|(_, tree)| *tree),
             ..self.workload.conditions("embedded", options)
@@ -93,17 +105,23 @@ impl<'a> Rig<'a> {
 
     /// With no draft, the plain target stands on both sides.
     pub fn benchmark(&'a self, options: &Options) -> Attempt<Benchmark> {
-        let drafter =
-            (self.draft.as_ref()).map(|draft| Drafter::new(draft, self.setup.speculation().1));
+        let drafter = self
+            .draft
+            .as_ref()
+            .map(|draft| Drafter::new(draft, self.setup.speculation().1));
         let mut levels = Vec::new();
         for &concurrency in &options.concurrencies {
-            let course = self.workload.course(concurrency, options.repeats);
+            let schedule = self.workload.schedule(concurrency, options.repeats);
             let label = format!("concurrency {concurrency}");
-            let [plain, pair] = heat(&label, [&self.way(None), &self.way(drafter)], &course)?;
+            let [plain, pair] = compare(
+                &label,
+                [&self.variant(None), &self.variant(drafter)],
+                &schedule,
+            )?;
             self.require_plain_output("the pair", &pair, &plain)?;
             levels.push(Level {
                 row_selection: drafter
-                    .map(|d| self.row_selection(d, course))
+                    .map(|d| self.row_selection(d, schedule))
                     .transpose()?
                     .flatten(),
                 ..Level::of(self.workload, concurrency, &plain, &pair)
@@ -118,7 +136,7 @@ impl<'a> Rig<'a> {
         })
     }
 
-    /// Greedy output may part from the plain target's only where a GPU's rounding explains it.
+    /// Greedy output may diverge from the plain target's only where a GPU's rounding explains it.
     pub fn require_plain_output(&self, name: &str, runs: &Runs, plain: &Runs) -> Attempt<()> {
         let is_wrong = |(ours, plain): &(&Reply, &Reply)| {
             let same = ours.ids.iter().zip(&plain.ids).take_while(|(a, b)| a == b);
@@ -140,7 +158,7 @@ impl<'a> Rig<'a> {
     }
 
     pub fn tree_view(&'a self, drafter: Drafter<'a>) -> Attempt<Option<TreeView>> {
-        let generation = &self.way(drafter).decode(&vec![0])?[0].generation;
+        let generation = &self.variant(drafter).decode(&vec![0])?[0].generation;
         Ok(TreeView::of(
             &self.workload.prompts[0],
             generation,
@@ -148,22 +166,22 @@ impl<'a> Rig<'a> {
         ))
     }
 
-    /// The saving is a large share of the one phase, so the fewest waves show it.
+    /// The saving is a large share of the one phase, so the fewest batches show it.
     fn row_selection(
         &'a self,
         drafter: Drafter<'a>,
-        mut course: Course,
+        mut schedule: Schedule,
     ) -> Attempt<Option<RowSelection>> {
-        course.waves.truncate(LEAST_WAVES);
-        course.repeats = 1;
+        schedule.batches.truncate(LEAST_BATCHES);
+        schedule.repeats = 1;
         let wasteful = Drafter {
             scores_every_row: true,
             ..drafter
         };
-        let [selected, every] = heat(
+        let [selected, every] = compare(
             "row selection",
-            [&self.way(drafter), &self.way(wasteful)],
-            &course,
+            [&self.variant(drafter), &self.variant(wasteful)],
+            &schedule,
         )?;
         let waste = every.phase_over(&selected, |phases| phases.draft_extend);
         let is_same = |(a, b): (&Reply, &Reply)| (&a.ids, &a.accepted) == (&b.ids, &b.accepted);
@@ -181,17 +199,21 @@ impl<'a> Rig<'a> {
     }
 }
 
-impl Way<'_> {
-    fn decode(&self, wave: &Wave) -> Result<Vec<Plain>> {
-        let Rig { setup, target, .. } = self.rig;
-        let requests: Vec<Request> = wave.iter().map(|place| self.rig.requests[*place]).collect();
-        let (stop, sampler) = (setup.stop.clone(), sampler(&setup.plan.mode));
+impl Variant<'_> {
+    fn decode(&self, batch: &Batch) -> Result<Vec<Plain>> {
+        let Harness { setup, target, .. } = self.harness;
+        let requests: Vec<Request> = batch
+            .iter()
+            .map(|place| self.harness.requests[*place])
+            .collect();
+        let stop = setup.stop.clone();
+        let sampler = sampler(&setup.plan.mode);
         let Some(mut drafter) = self.drafter else {
             return plain::decode(target, &requests, &Decoding { stop, sampler });
         };
         let known: Vec<&[usize]>;
         if let Length::Known(all) = drafter.pace.length {
-            known = wave.iter().map(|place| all[*place]).collect();
+            known = batch.iter().map(|place| all[*place]).collect();
             drafter.pace.length = Length::Known(&known);
         }
         let generations = speculate::decode(
@@ -210,10 +232,10 @@ impl Way<'_> {
     }
 }
 
-impl Contender for Way<'_> {
-    fn run(&self, wave: &Wave) -> Attempt<Run> {
+impl Runner for Variant<'_> {
+    fn run(&self, batch: &Batch) -> Attempt<Run> {
         let started = Instant::now();
-        let results = self.decode(wave)?;
+        let results = self.decode(batch)?;
         let seconds = started.elapsed().as_secs_f64();
         if results.iter().any(|result| !result.finite) {
             return Err(Halt::not_finite());
@@ -229,7 +251,7 @@ impl Contender for Way<'_> {
             .collect();
         let reply = |(result, prompt): (Plain, &usize)| Reply {
             prompt: *prompt,
-            prompt_tokens: self.rig.requests[*prompt].prompt.len(),
+            prompt_tokens: self.harness.requests[*prompt].prompt.len(),
             drafted: speculates.then_some(result.generation.drafted),
             first_token_seconds: result.generation.first_token_seconds,
             seconds: phases.prefill + result.generation.decode_seconds,
@@ -242,21 +264,23 @@ impl Contender for Way<'_> {
         };
         Ok(Run {
             seconds,
-            replies: results.into_iter().zip(wave).map(reply).collect(),
+            replies: results.into_iter().zip(batch).map(reply).collect(),
             tally: speculates.then(|| Tally::of(&accepted)),
             phases: Some(phases),
         })
     }
 
-    fn warm_up(&self, wave: &Wave) -> Attempt<Option<Memory>> {
-        let setup = self.rig.setup;
-        let draft = (setup.draft.iter())
+    fn warm_up(&self, batch: &Batch) -> Attempt<Option<Memory>> {
+        let setup = self.harness.setup;
+        let draft = setup
+            .draft
+            .iter()
             .filter(|_| self.drafter.is_some())
             .map(|(draft, _)| draft);
-        let decode = || self.decode(wave).map(drop);
+        let decode = || self.decode(batch).map(drop);
         Ok(Some(Memory {
             weights: Runnable::weight_bytes(draft.chain([&setup.target])),
-            working: peak::during(setup.plan.on, decode)?,
+            working: peak::during(setup.plan.backend, decode)?,
         }))
     }
 }
@@ -270,9 +294,10 @@ fn phases(batch: &[&Generation], seconds: f64, speculates: bool) -> Phases {
         policy: most(|g| g.policy_seconds),
         draft: most(|g| g.draft_seconds),
         tree_build: most(|g| g.tree_seconds),
-        verify: match speculates {
-            true => most(|g| g.verify_seconds),
-            false => most(|g| g.decode_seconds),
+        verify: if speculates {
+            most(|g| g.verify_seconds)
+        } else {
+            most(|g| g.decode_seconds)
         },
         draft_extend: sum(|g| g.intake_seconds) + most(|g| g.extend_seconds),
         other: 0.0,

@@ -1,4 +1,4 @@
-//! From timed runs to figures with intervals. Neither the repeats of a wave nor the copies of a
+//! From timed runs to figures with intervals. Neither the repeats of a batch nor the copies of a
 //! prompt are further evidence about the workload.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -24,9 +24,10 @@ fn times_at_equal_length(ours: &Run, base: &Run, split: Split) -> Parts {
 
 impl Reply {
     fn says_the_same_as(&self, other: &Self) -> bool {
-        match self.ids.is_empty() || other.ids.is_empty() {
-            true => (self.tokens, &self.text) == (other.tokens, &other.text),
-            false => self.ids == other.ids,
+        if self.ids.is_empty() || other.ids.is_empty() {
+            (self.tokens, &self.text) == (other.tokens, &other.text)
+        } else {
+            self.ids == other.ids
         }
     }
 }
@@ -37,7 +38,7 @@ impl Runs {
         self.speedup_as_best_of(1, base)
     }
 
-    /// The best of `tried` contenders also had luck with the prompts, which a fresh run repeats.
+    /// The best of `tried` runners also had luck with the prompts, which a fresh run repeats.
     pub fn speedup_as_best_of(&self, tried: usize, base: &Self) -> Figure {
         let view = View {
             tried,
@@ -70,7 +71,7 @@ impl Runs {
 
     pub fn figures(&self) -> Figures {
         let view = View::whole(self, self);
-        let mean_ms = |seconds| view.mean_ms(seconds).expect("a wave has a request");
+        let mean_ms = |seconds| view.mean_ms(seconds).expect("a batch has a request");
         let accepted: Vec<usize> = self.distinct().flat_map(|r| &r.accepted).copied().collect();
         let reached = |depth| accepted.iter().filter(|tokens| **tokens >= depth).count();
         let deepest = accepted.iter().copied().max().unwrap_or(0);
@@ -79,7 +80,7 @@ impl Runs {
             latency_ms: mean_ms(Run::latencies),
             first_token_ms: mean_ms(Run::first_token_seconds),
             output_tokens: self.distinct().map(|reply| reply.tokens).sum(),
-            acceptance_length: view.acceptance().or_else(|| self.acceptance_of_waves()),
+            acceptance_length: view.acceptance().or_else(|| self.acceptance_of_batches()),
             drafted_per_step: mean(&view.by_prompt(|r| Some([r.drafted?, r.tally?.steps]))),
             rate_by_depth: (1..=deepest)
                 .map(|depth| rounded(reached(depth) as f64 / accepted.len() as f64))
@@ -90,16 +91,17 @@ impl Runs {
     }
 
     /// For a server that counts no finer. Waves that share a prompt give no interval.
-    fn acceptance_of_waves(&self) -> Option<Figure> {
-        let of_wave = |runs: &Vec<Run>| {
+    fn acceptance_of_batches(&self) -> Option<Figure> {
+        let of_batch = |runs: &Vec<Run>| {
             let tally: Tally = runs.iter().filter_map(|run| run.tally).sum();
             (tally.steps > 0).then_some([tally.tokens as f64, tally.steps as f64])
         };
-        let waves: Vec<[f64; 2]> = self.by_wave.iter().filter_map(of_wave).collect();
-        let requests: usize = self.by_wave.iter().map(|runs| runs[0].replies.len()).sum();
-        match requests == self.distinct().count() {
-            true => acceptance(&waves),
-            false => mean(&waves).map(Figure::alone),
+        let batches: Vec<[f64; 2]> = self.by_batch.iter().filter_map(of_batch).collect();
+        let requests: usize = self.by_batch.iter().map(|runs| runs[0].replies.len()).sum();
+        if requests == self.distinct().count() {
+            acceptance(&batches)
+        } else {
+            mean(&batches).map(Figure::alone)
         }
     }
 
@@ -135,7 +137,7 @@ impl Level {
         let speedup = pair.speedup(plain);
         Self {
             concurrency,
-            waves: plain.by_wave.len(),
+            batches: plain.by_batch.len(),
             outputs: pair.outputs(plain),
             plain: plain.figures(),
             pair: pair.figures(),
@@ -149,12 +151,18 @@ impl Level {
 
 fn categories(workload: &Workload, plain: &Runs, pair: &Runs) -> Vec<Category> {
     let mut grouped: BTreeMap<&str, BTreeSet<usize>> = BTreeMap::new();
-    let named = (workload.prompts.iter()).map(|encoded| encoded.prompt.category.as_deref());
+    let named = workload
+        .prompts
+        .iter()
+        .map(|encoded| encoded.prompt.category.as_deref());
     if named.clone().all(|name| name.is_none()) {
         return Vec::new();
     }
     for (place, name) in named.enumerate() {
-        (grouped.entry(name.unwrap_or(UNCATEGORISED)).or_default()).insert(place);
+        grouped
+            .entry(name.unwrap_or(UNCATEGORISED))
+            .or_default()
+            .insert(place);
     }
     let category = |(name, prompts): (&str, BTreeSet<usize>)| {
         let has = |place| prompts.contains(&place);
@@ -189,8 +197,8 @@ mod tests {
     use super::super::results::Recommendation;
     use super::*;
 
-    /// One request to a wave: a second to its first token, and `seconds` for each later one.
-    fn runs(waves: usize, mut request: impl FnMut(usize) -> (usize, f64)) -> Runs {
+    /// One request to a batch: a second to its first token, and `seconds` for each later one.
+    fn runs(batches: usize, mut request: impl FnMut(usize) -> (usize, f64)) -> Runs {
         let mut run = |prompt| {
             let (tokens, each) = request(prompt);
             let seconds = 1.0 + each * (tokens - 1) as f64;
@@ -208,8 +216,8 @@ mod tests {
             }
         };
         Runs {
-            by_wave: (0..waves)
-                .map(|wave| vec![run(wave), run(wave), run(wave)])
+            by_batch: (0..batches)
+                .map(|batch| vec![run(batch), run(batch), run(batch)])
                 .collect(),
             memory: None,
         }
@@ -242,7 +250,8 @@ mod tests {
         let mut called = |gain: f64, wanted| {
             let mut trial = || {
                 let mut noisy = |each: f64| runs(16, |p| (20 + p, each * (0.7 + 0.6 * rng.f64())));
-                let (plain, pair) = (noisy(1.0), noisy(1.0 / gain));
+                let plain = noisy(1.0);
+                let pair = noisy(1.0 / gain);
                 advice::of(pair.speedup(&plain)) == wanted
             };
             (0..500).filter(|_| trial()).count()

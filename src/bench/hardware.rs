@@ -30,18 +30,19 @@ pub struct Hardware {
 }
 
 impl Hardware {
-    pub fn of(on: BackendRef) -> Self {
-        let (machine, mut system) = (on.machine(), System::new());
+    pub fn of(backend: BackendRef) -> Self {
+        let machine = backend.machine();
+        let mut system = System::new();
         system.refresh_cpu_list(CpuRefreshKind::nothing());
         system.refresh_memory();
         let brand = system.cpus().first().map(|cpu| cpu.brand().trim());
         Self {
             device: machine.device,
             kernel: machine.kernel,
-            cpu: (brand
+            cpu: brand
                 .filter(|brand| !brand.is_empty())
-                .unwrap_or("an unnamed CPU"))
-            .to_owned(),
+                .unwrap_or("an unnamed CPU")
+                .to_owned(),
             threads: runtime::threads(),
             memory_bytes: system.total_memory(),
             platform: format!("{} {}", std::env::consts::OS, std::env::consts::ARCH),

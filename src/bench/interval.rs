@@ -25,7 +25,7 @@ pub struct Figure {
 /// What one request adds to the numerator and the denominator of a ratio.
 #[derive(Clone, Copy)]
 pub struct Sample {
-    pub wave: usize,
+    pub batch: usize,
     pub prompt: usize,
     pub parts: [f64; 2],
 }
@@ -40,20 +40,22 @@ pub struct Ratio {
 impl Ratio {
     /// Absent with no samples. `tried` is the number of candidates of which this was the best.
     pub fn of(samples: &[Sample], tried: usize) -> Option<Self> {
-        let [by_prompt, by_wave] = weighted_sums(samples);
+        let [by_prompt, by_batch] = weighted_sums(samples);
         let [above, below] = total(&by_prompt);
         let misses = NOMINAL_MISSES / tried as f64;
-        // Prompts differ, and so do waves: their requests share the machine's noise.
-        let across_waves = margin(&by_wave, misses).unwrap_or(0.0);
+        // Prompts differ, and so do batches: their requests share the machine's noise.
+        let across_batches = margin(&by_batch, misses).unwrap_or(0.0);
         (below > 0.0).then(|| Self {
             mean: above / below,
-            margin: margin(&by_prompt, misses).map(|margin| margin.max(across_waves)),
+            margin: margin(&by_prompt, misses).map(|margin| margin.max(across_batches)),
         })
     }
 
     /// This value, with the wider of the two intervals.
     pub fn at_least_as_wide_as(self, other: Self) -> Self {
-        let margin = (self.margin).map(|ours| ours.max(other.margin.unwrap_or(0.0)));
+        let margin = self
+            .margin
+            .map(|ours| ours.max(other.margin.unwrap_or(0.0)));
         Self { margin, ..self }
     }
 
@@ -71,16 +73,16 @@ impl Ratio {
     }
 }
 
-/// The sums of each prompt and of each wave, where a prompt's samples together weigh one.
+/// The sums of each prompt and of each batch, where a prompt's samples together weigh one.
 pub fn weighted_sums(samples: &[Sample]) -> [Vec<[f64; 2]>; 2] {
     let size = |index: fn(&Sample) -> usize| samples.iter().map(index).max().map_or(0, |n| n + 1);
     let mut uses = vec![0.0; size(|sample| sample.prompt)];
     for sample in samples {
         uses[sample.prompt] += 1.0;
     }
-    let mut sums = [uses.len(), size(|sample| sample.wave)].map(|size| vec![[0.0; 2]; size]);
+    let mut sums = [uses.len(), size(|sample| sample.batch)].map(|size| vec![[0.0; 2]; size]);
     for sample in samples {
-        for (sums, index) in sums.iter_mut().zip([sample.prompt, sample.wave]) {
+        for (sums, index) in sums.iter_mut().zip([sample.prompt, sample.batch]) {
             sums[index][0] += sample.parts[0] / uses[sample.prompt];
             sums[index][1] += sample.parts[1] / uses[sample.prompt];
         }
@@ -100,7 +102,8 @@ fn margin(units: &[[f64; 2]], misses: f64) -> Option<f64> {
     if units.len() < 2 {
         return None;
     }
-    let ([above, below], count) = (total(units), units.len() as f64);
+    let [above, below] = total(units);
+    let count = units.len() as f64;
     let without = |[a, b]: &[f64; 2]| ((above - a) / (below - b)).ln();
     let centre = units.iter().map(without).sum::<f64>() / count;
     let squares: f64 = units.iter().map(|u| (without(u) - centre).powi(2)).sum();
@@ -150,7 +153,8 @@ impl Figure {
 
 impl From<Estimate> for Figure {
     fn from(Estimate { mean, low, high }: Estimate) -> Self {
-        let (low, high) = (Some(low), Some(high));
+        let low = Some(low);
+        let high = Some(high);
         Self { mean, low, high }
     }
 }
@@ -177,8 +181,8 @@ mod tests {
     use super::*;
 
     fn figure(prompts: &[usize], tried: usize) -> Figure {
-        let sample = |(wave, prompt): (usize, &usize)| Sample {
-            wave,
+        let sample = |(batch, prompt): (usize, &usize)| Sample {
+            batch,
             prompt: *prompt,
             parts: [[12.0, 15.0, 17.0, 20.0][*prompt], 10.0],
         };

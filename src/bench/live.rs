@@ -1,12 +1,12 @@
-//! Contenders that are running engines, where a wave is requests sent at the same moment.
+//! Running engines, for which a batch is requests sent at the same moment.
 
 use std::cell::{Cell, RefCell};
 use std::time::Instant;
 
 use super::options::Options;
 use super::results::{Benchmark, Conditions, Level};
-use super::timing::{Contender, Reply, Run, heat};
-use super::workload::{Wave, Workload, has_the_engines_prompts};
+use super::timing::{Reply, Run, Runner, compare};
+use super::workload::{Batch, Workload, has_the_engines_prompts};
 use crate::audit::Audit;
 use crate::engine::live::{Completion, Request, Sampling, Speculation};
 use crate::error::{Error, Result};
@@ -19,7 +19,7 @@ use crate::trial::{Attempt, Plan, Servers};
 struct Timed<'a> {
     connected: &'a Connected,
     workload: &'a Workload<'a>,
-    /// Of every wave whose counters were ours alone.
+    /// Of every batch whose counters were ours alone.
     counted: RefCell<Option<Speculation>>,
     saw_other_traffic: Cell<bool>,
     saw_a_cached_prompt: Cell<bool>,
@@ -38,13 +38,15 @@ pub fn benchmark(
         Error::input("--server needs --baseline, the plain server to time it against")
     })?;
     let both = [&baseline, &served];
-    (assessment.findings).extend(served.findings.iter().chain(&baseline.findings).cloned());
+    assessment
+        .findings
+        .extend(served.findings.iter().chain(&baseline.findings).cloned());
     if assessment.doubts_a_server(&audit.pair) {
         return Ok(None);
     }
     let most = options.concurrencies.iter().copied().max().unwrap_or(1);
     for side in both {
-        (side.can_take(most))
+        side.can_take(most)
             .map_err(|reason| Error::input(format!("cannot time concurrency {most}: {reason}")))?;
     }
 
@@ -54,16 +56,18 @@ pub fn benchmark(
         return Ok(None);
     }
     let verification = Verification::new(&served, &prompts);
-    (assessment.findings).extend(verification.before_timing(&baseline.server, &workload.prompts)?);
+    assessment
+        .findings
+        .extend(verification.before_timing(&baseline.server, &workload.prompts)?);
     if assessment.doubts_a_server(&audit.pair) {
         return Ok(None);
     }
     let [plain, pair] = both.map(|connected| Timed::new(connected, &workload));
     let mut levels = Vec::new();
     for &concurrency in &options.concurrencies {
-        let course = workload.course(concurrency, options.repeats);
+        let schedule = workload.schedule(concurrency, options.repeats);
         let label = format!("concurrency {concurrency}");
-        let [plain_runs, pair_runs] = heat(&label, [&plain, &pair], &course)?;
+        let [plain_runs, pair_runs] = compare(&label, [&plain, &pair], &schedule)?;
         let judged = [&pair, &plain].map(|side| {
             side.connected
                 .judge_counters(side.counted.borrow().as_ref())
@@ -101,12 +105,13 @@ impl<'a> Timed<'a> {
     }
 }
 
-impl Contender for Timed<'_> {
-    fn run(&self, wave: &Wave) -> Attempt<Run> {
-        let (server, Workload { plan, prompts, .. }) = (&self.connected.server, self.workload);
+impl Runner for Timed<'_> {
+    fn run(&self, batch: &Batch) -> Attempt<Run> {
+        let server = &self.connected.server;
+        let Workload { plan, prompts, .. } = self.workload;
         let before = server.snapshot()?;
         let started = Instant::now();
-        let completions = threads::map_requests(wave, |place| {
+        let completions = threads::map_requests(batch, |place| {
             let sampling = Sampling::of(&plan.mode, *place as u32);
             server.generate(Request {
                 is_timed: true,
@@ -119,7 +124,8 @@ impl Contender for Timed<'_> {
         let window = server.since(&before, &completions)?;
         self.saw_other_traffic
             .update(|saw| saw || window.other_traffic);
-        (self.saw_a_cached_prompt).update(|saw| saw || completions.iter().any(|c| c.was_cached));
+        self.saw_a_cached_prompt
+            .update(|saw| saw || completions.iter().any(|c| c.was_cached));
         if let Some(counters) = &window.speculation {
             let total = Speculation::sum(self.counted.take().iter().chain([counters]));
             self.counted.replace(Some(total));
@@ -135,17 +141,17 @@ impl Contender for Timed<'_> {
             tokens: completion.tokens,
             ids: completion.ids.unwrap_or_default(),
             text: completion.text,
-            // A wave's counters are those of its only request.
+            // A batch's counters are those of its only request.
             tally: tally(
                 completion
                     .speculation
-                    .or(window.speculation.clone().filter(|_| wave.len() == 1)),
+                    .or(window.speculation.clone().filter(|_| batch.len() == 1)),
             ),
             ..Reply::default()
         };
         Ok(Run {
             seconds,
-            replies: completions.into_iter().zip(wave).map(reply).collect(),
+            replies: completions.into_iter().zip(batch).map(reply).collect(),
             tally: tally(window.speculation),
             ..Run::default()
         })

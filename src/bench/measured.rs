@@ -56,7 +56,9 @@ impl Measured {
 
     /// A measurement is no verdict, so there is one only where nothing could be measured.
     pub fn refusal(&self, verdict: Verdict) -> Option<Verdict> {
-        (self.measurement.is_none()).then_some(verdict.min(Verdict::Unproven))
+        self.measurement
+            .is_none()
+            .then_some(verdict.min(Verdict::Unproven))
     }
 
     /// Adds a finding if the pair is slower than no draft, or seems so, and gives its verdict.

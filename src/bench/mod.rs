@@ -28,7 +28,7 @@ pub use results::{
 pub use sweep::Sweep;
 pub use trees::Variations;
 
-use self::embedded::Rig;
+use self::embedded::Harness;
 use self::workload::{Workload, has_the_engines_prompts};
 use crate::audit::{Audit, Opened};
 use crate::error::Result;
@@ -47,9 +47,9 @@ pub fn bench(audit: &Audit, plan: &Plan, options: &Options) -> Result<Measured> 
         if !has_the_engines_prompts(audit, setup.findings(), assessment) {
             return Ok(None);
         }
-        let rig = Rig::load(&setup, &workload, options, &[])?;
-        let mut benchmark = rig.benchmark(options)?;
-        benchmark.adaptive = adaptive::compare(audit, &rig, options)?;
+        let harness = Harness::load(&setup, &workload, options, &[])?;
+        let mut benchmark = harness.benchmark(options)?;
+        benchmark.adaptive = adaptive::measure(audit, &harness, options)?;
         Ok(Some(Measurement::Benchmark(benchmark)))
     })
 }
@@ -62,8 +62,8 @@ pub fn bench_alone(target: &Opened, plan: &Plan, options: &Options) -> Result<Me
         let setup = Setup::for_target(target, plan)?;
         let workload = Workload::of(&setup, options)?;
         assessment.findings.extend(setup.findings());
-        let rig = Rig::load(&setup, &workload, options, &[])?;
-        Ok(Some(Measurement::Benchmark(rig.benchmark(options)?)))
+        let harness = Harness::load(&setup, &workload, options, &[])?;
+        Ok(Some(Measurement::Benchmark(harness.benchmark(options)?)))
     })
 }
 
@@ -80,9 +80,9 @@ pub fn sweep(
         if !has_the_engines_prompts(&audit, setup.findings(), assessment) {
             return Ok(None);
         }
-        let rig = Rig::load(&setup, &workload, options, &trees.shapes())?;
-        let mut sweep = Sweep::run(&rig, trees, options)?;
-        sweep.adaptive = adaptive::compare(&audit, &rig, options)?;
+        let harness = Harness::load(&setup, &workload, options, &trees.shapes())?;
+        let mut sweep = Sweep::run(&harness, trees, options)?;
+        sweep.adaptive = adaptive::measure(&audit, &harness, options)?;
         Ok(Some(Measurement::Sweep(sweep)))
     })
 }

@@ -1,4 +1,4 @@
-//! Divides the time of a wave among its requests. They run together, so a slow prompt delays the
+//! Divides the time of a batch among its requests. They run together, so a slow prompt delays the
 //! others too, and its own latency understates what it costs.
 
 use super::timing::{Reply, Run};
@@ -32,7 +32,7 @@ impl Run {
         replies.map(|reply| reply.tokens as f64).collect()
     }
 
-    /// Each request's share of the wave's time.
+    /// Each request's share of the batch's time.
     pub fn shares(&self, split: Split) -> Vec<f64> {
         let decoding = self.seconds - self.prefill_seconds();
         self.with_prefill(divided(decoding, self.decoding_weights(split)))
@@ -43,8 +43,9 @@ impl Run {
         let decoded = |run: &Self| run.replies.iter().map(Reply::decoded).sum();
         let decoding = self.seconds - self.prefill_seconds();
         let mut weights = self.decoding_weights(split);
-        for (weight, (ours, base)) in
-            (weights.iter_mut()).zip(self.replies.iter().zip(&base.replies))
+        for (weight, (ours, base)) in weights
+            .iter_mut()
+            .zip(self.replies.iter().zip(&base.replies))
         {
             *weight = rescaled(*weight, ours.decoded(), base.decoded());
         }
@@ -81,7 +82,10 @@ impl Run {
 
     fn with_prefill(&self, mut decoding: Vec<f64>) -> Vec<f64> {
         let prefill = self.by_prompt_length(self.prefill_seconds());
-        (decoding.iter_mut().zip(prefill)).for_each(|(share, prefill)| *share += prefill);
+        decoding
+            .iter_mut()
+            .zip(prefill)
+            .for_each(|(share, prefill)| *share += prefill);
         decoding
     }
 
@@ -93,7 +97,8 @@ impl Run {
         }
         let mut by_end: Vec<usize> = (0..replies.len()).collect();
         by_end.sort_by(|a, b| replies[*a].seconds.total_cmp(&replies[*b].seconds));
-        let (mut weights, mut share) = (vec![0.0; replies.len()], 0.0);
+        let mut weights = vec![0.0; replies.len()];
+        let mut share = 0.0;
         let mut now = self.prefill_seconds();
         for (ended, place) in by_end.into_iter().enumerate() {
             let end = replies[place].seconds.max(now);
@@ -105,15 +110,17 @@ impl Run {
 }
 
 fn rescaled(seconds: f64, tokens: f64, wanted: f64) -> f64 {
-    match tokens > 0.0 {
-        true => seconds * wanted / tokens,
-        false => seconds,
+    if tokens > 0.0 {
+        seconds * wanted / tokens
+    } else {
+        seconds
     }
 }
 
 /// `total` in proportion to `weights`, or equally if they are all zero.
 pub fn divided(total: f64, mut weights: Vec<f64>) -> Vec<f64> {
-    let (sum, count) = (weights.iter().sum::<f64>(), weights.len() as f64);
+    let sum = weights.iter().sum::<f64>();
+    let count = weights.len() as f64;
     for weight in &mut weights {
         *weight = total
             * if sum > 0.0 {

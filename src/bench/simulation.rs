@@ -1,4 +1,4 @@
-//! A seeded simulation of `bench`: the real waves, race and intervals, on a made-up machine whose
+//! A seeded simulation of `bench`: the real batches, timing and intervals, on a made-up machine whose
 //! true speed-up is known. `--nocapture` prints the coverage.
 
 use std::cell::{Cell, RefCell};
@@ -6,8 +6,8 @@ use std::cell::{Cell, RefCell};
 use fastrand::Rng;
 
 use super::interval::Figure;
-use super::timing::{Contender, Reply, Run, heat};
-use super::workload::{Course, Wave, waves};
+use super::timing::{Reply, Run, Runner, compare};
+use super::workload::{Batch, Schedule, batches};
 use crate::trial::Attempt;
 use crate::trial::statistics::Tally;
 
@@ -77,17 +77,21 @@ impl Setting {
     }
 
     /// The requests decode as one batch, and each leaves it when it is done.
-    fn run(self, prompts: &[Prompt], wave: &[usize], speculates: bool, pace: f64) -> Run {
-        let (fixed, each) = match speculates {
-            true => (1.0 + DRAFTING, TREE_WORK * self.request_cost),
-            false => (1.0, self.request_cost),
+    fn run(self, prompts: &[Prompt], batch: &[usize], speculates: bool, slowdown: f64) -> Run {
+        let (fixed, each) = if speculates {
+            (1.0 + DRAFTING, TREE_WORK * self.request_cost)
+        } else {
+            (1.0, self.request_cost)
         };
-        let steps = |place: usize| match speculates {
-            true => prompts[wave[place]].steps,
-            false => prompts[wave[place]].decoded,
+        let steps = |place: usize| {
+            if speculates {
+                prompts[batch[place]].steps
+            } else {
+                prompts[batch[place]].decoded
+            }
         };
-        let tokens: usize = wave.iter().map(|prompt| prompts[*prompt].length).sum();
-        let prefill = pace * PREFILL_PER_TOKEN * tokens as f64;
+        let tokens: usize = batch.iter().map(|prompt| prompts[*prompt].length).sum();
+        let prefill = slowdown * PREFILL_PER_TOKEN * tokens as f64;
         let reply = |(place, prompt): (usize, &usize)| Reply {
             prompt: *prompt,
             prompt_tokens: prompts[*prompt].length,
@@ -99,13 +103,14 @@ impl Setting {
             }),
             ..Reply::default()
         };
-        let mut replies: Vec<Reply> = wave.iter().enumerate().map(reply).collect();
-        let mut by_end: Vec<usize> = (0..wave.len()).collect();
+        let mut replies: Vec<Reply> = batch.iter().enumerate().map(reply).collect();
+        let mut by_end: Vec<usize> = (0..batch.len()).collect();
         by_end.sort_by_key(|place| steps(*place));
-        let (mut seconds, mut done) = (prefill, 0);
+        let mut seconds = prefill;
+        let mut done = 0;
         for (ended, place) in by_end.into_iter().enumerate() {
-            let step = fixed + each * (wave.len() - ended) as f64;
-            seconds += pace * step * (steps(place) - done) as f64;
+            let step = fixed + each * (batch.len() - ended) as f64;
+            seconds += slowdown * step * (steps(place) - done) as f64;
             (replies[place].seconds, done) = (seconds, steps(place));
         }
         Run {
@@ -120,13 +125,13 @@ impl Setting {
         let prompts = self.prompts(concurrency * (20_000 / concurrency).max(1000), rng);
         let all: Vec<usize> = (0..prompts.len()).collect();
         let seconds = |speculates| {
-            let of_wave = |wave| self.run(&prompts, wave, speculates, 1.0).seconds;
-            all.chunks(concurrency).map(of_wave).sum::<f64>()
+            let of_batch = |batch| self.run(&prompts, batch, speculates, 1.0).seconds;
+            all.chunks(concurrency).map(of_batch).sum::<f64>()
         };
         seconds(false) / seconds(true)
     }
 
-    fn measure(self, count: usize, course: &Course, rng: &mut Rng) -> Figure {
+    fn measure(self, count: usize, schedule: &Schedule, rng: &mut Rng) -> Figure {
         let prompts = self.prompts(count, rng);
         let machine = Machine {
             rng: RefCell::new(rng.fork()),
@@ -138,7 +143,7 @@ impl Setting {
             speculates,
             machine: &machine,
         });
-        let [plain, pair] = heat("", [&plain, &pair], course).ok().unwrap();
+        let [plain, pair] = compare("", [&plain, &pair], schedule).ok().unwrap();
         pair.speedup(&plain)
     }
 
@@ -146,15 +151,17 @@ impl Setting {
     /// narrowest fixed interval that would cover it 95 times in 100.
     fn coverage(self, count: usize, concurrency: usize, rng: &mut Rng) -> [f64; 2] {
         let truth = self.true_speedup(concurrency, rng);
-        let course = Course {
-            waves: waves(count, concurrency),
+        let schedule = Schedule {
+            batches: batches(count, concurrency),
             warm_up: vec![0],
             repeats: 1,
         };
         let trials = (3000 / concurrency).max(400);
-        let (mut covered, mut errors, mut widths) = (0, Vec::new(), Vec::new());
+        let mut covered = 0;
+        let mut errors = Vec::new();
+        let mut widths = Vec::new();
         for _ in 0..trials {
-            let measured = self.measure(count, &course, rng).interval().unwrap();
+            let measured = self.measure(count, &schedule, rng).interval().unwrap();
             covered += usize::from((measured.low..=measured.high).contains(&truth));
             errors.push((measured.mean / truth).ln().abs());
             widths.push((measured.high / measured.low).ln());
@@ -166,13 +173,15 @@ impl Setting {
     }
 }
 
-impl Contender for Decoder<'_> {
-    fn run(&self, wave: &Wave) -> Attempt<Run> {
+impl Runner for Decoder<'_> {
+    fn run(&self, batch: &Batch) -> Attempt<Run> {
         let Machine { rng, drift } = self.machine;
         let rng = &mut rng.borrow_mut();
         drift.set(drift.get() + 0.02 * normal(rng));
-        let pace = (drift.get() + 0.04 * normal(rng)).exp();
-        Ok((self.setting).run(self.prompts, wave, self.speculates, pace))
+        let slowdown = (drift.get() + 0.04 * normal(rng)).exp();
+        Ok(self
+            .setting
+            .run(self.prompts, batch, self.speculates, slowdown))
     }
 }
 

@@ -1,16 +1,16 @@
-//! Races the trees around the pair's own, and then the winner again: the best of many is lucky.
+//! Times the trees around the pair's own, and then the winner again: the best of many is lucky.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::advice;
-use super::embedded::{Rig, Way};
+use super::embedded::{Harness, Variant};
 use super::interval::Figure;
 use super::options::Options;
 use super::results::{Adaptive, Conditions, Entry, Recommendation};
-use super::timing::{Contender, Runs, race};
+use super::timing::{Runner, Runs, interleave};
 use super::trees::{SkippedTree, Trees};
-use super::workload::Course;
+use super::workload::Schedule;
 use crate::pair::TreeShape;
 use crate::runtime::Drafter;
 use crate::trial::{Attempt, TreeView};
@@ -63,29 +63,35 @@ pub struct Winner {
 }
 
 impl Sweep {
-    pub(super) fn run<'a>(rig: &'a Rig<'a>, trees: Trees, options: &Options) -> Attempt<Self> {
-        let (own, concurrency) = (rig.setup.speculation().1, options.concurrencies[0]);
-        let course = rig.workload.course(concurrency, options.repeats);
+    pub(super) fn run<'a>(
+        harness: &'a Harness<'a>,
+        trees: Trees,
+        options: &Options,
+    ) -> Attempt<Self> {
+        let own = harness.setup.speculation().1;
+        let concurrency = options.concurrencies[0];
+        let schedule = harness.workload.schedule(concurrency, options.repeats);
         let varied = trees
             .tried
             .iter()
             .map(|(setting, tree)| (Some(*setting), *tree));
-        let field: Vec<_> = [(None, own)].into_iter().chain(varied).collect();
-        let (rows, _) = table(rig, "sweeping", &field, &course)?;
+        let candidates: Vec<_> = [(None, own)].into_iter().chain(varied).collect();
+        let (rows, _) = table(harness, "sweeping", &candidates, &schedule)?;
 
         let speedups = rows[1..]
             .iter()
             .map(|row| row.entry.speedup.mean)
-            .zip(&field);
+            .zip(&candidates);
         let (_, best) = speedups
             .max_by(|a, b| a.0.total_cmp(&b.0))
             .expect("the pair has a tree");
-        let mut finalists = vec![field[0], *best];
+        let mut finalists = vec![candidates[0], *best];
         finalists.dedup();
-        let (_, fresh) = table(rig, "confirming", &finalists, &course)?;
+        let (_, fresh) = table(harness, "confirming", &finalists, &schedule)?;
         let own_speedup = fresh[1].speedup(&fresh[0]);
-        let against_own_tree =
-            (fresh.get(2)).map(|runs| runs.speedup_as_best_of(trees.tried.len(), &fresh[1]));
+        let against_own_tree = fresh
+            .get(2)
+            .map(|runs| runs.speedup_as_best_of(trees.tried.len(), &fresh[1]));
         let winner = Winner {
             tree: best.1,
             speedup: fresh[fresh.len() - 1].speedup(&fresh[0]),
@@ -98,11 +104,11 @@ impl Sweep {
             flags,
             own_speedup,
             upgrade: None,
-            conditions: rig.conditions(options),
+            conditions: harness.conditions(options),
             concurrency,
             rows,
             skipped: trees.skipped,
-            tree_view: rig.tree_view(Drafter::new(rig.draft(), winner.tree))?,
+            tree_view: harness.tree_view(Drafter::new(harness.draft(), winner.tree))?,
             winner,
             adaptive: None,
         })
@@ -120,30 +126,32 @@ impl Sweep {
     }
 }
 
-/// The first of `field` is the pair's own tree.
+/// The first of `candidates` is the pair's own tree.
 fn table<'a>(
-    rig: &'a Rig<'a>,
+    harness: &'a Harness<'a>,
     label: &str,
-    field: &[(Option<&str>, TreeShape)],
-    course: &Course,
+    candidates: &[(Option<&str>, TreeShape)],
+    schedule: &Schedule,
 ) -> Attempt<(Vec<Row>, Vec<Runs>)> {
-    let field = [(None, None)]
-        .into_iter()
-        .chain(field.iter().map(|(varies, tree)| (*varies, Some(*tree))));
-    let field: Vec<(Option<&str>, Option<TreeShape>)> = field.collect();
-    let way = |(_, tree): &(_, Option<TreeShape>)| {
-        rig.way(tree.map(|tree| Drafter::new(rig.draft(), tree)))
+    let candidates = [(None, None)].into_iter().chain(
+        candidates
+            .iter()
+            .map(|(varies, tree)| (*varies, Some(*tree))),
+    );
+    let candidates: Vec<(Option<&str>, Option<TreeShape>)> = candidates.collect();
+    let variant = |(_, tree): &(_, Option<TreeShape>)| {
+        harness.variant(tree.map(|tree| Drafter::new(harness.draft(), tree)))
     };
-    let ways: Vec<Way> = field.iter().map(way).collect();
-    let all = race(
+    let variants: Vec<Variant> = candidates.iter().map(variant).collect();
+    let all = interleave(
         label,
-        &Vec::from_iter(ways.iter().map(|way| way as &dyn Contender)),
-        course,
+        &Vec::from_iter(variants.iter().map(|variant| variant as &dyn Runner)),
+        schedule,
     )?;
     let mut rows = Vec::new();
-    for ((varies, tree), runs) in field.into_iter().zip(&all) {
+    for ((varies, tree), runs) in candidates.into_iter().zip(&all) {
         let name = tree.map_or("plain".to_owned(), |tree| tree.to_string());
-        rig.require_plain_output(&name, runs, &all[0])?;
+        harness.require_plain_output(&name, runs, &all[0])?;
         rows.push(Row {
             tree,
             varies: varies.map(str::to_owned),

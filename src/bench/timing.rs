@@ -1,30 +1,30 @@
-//! Runs contenders in turn on the same waves, so that a machine's drift falls on all alike.
+//! Times runners in turn on the same batches, so that a machine's drift falls on all alike.
 
 use std::collections::BTreeSet;
 
 use super::results::{Memory, Phases};
-use super::workload::{Course, Wave};
+use super::workload::{Batch, Schedule};
 use crate::support::progress;
 use crate::trial::Attempt;
 use crate::trial::statistics::Tally;
 
 /// One way of decoding, on the embedded runtime or on a server.
-pub trait Contender {
-    fn run(&self, wave: &Wave) -> Attempt<Run>;
+pub trait Runner {
+    fn run(&self, batch: &Batch) -> Attempt<Run>;
 
     /// An untimed run, which gives the peak memory where that can be known.
-    fn warm_up(&self, wave: &Wave) -> Attempt<Option<Memory>> {
-        self.run(wave).map(|_| None)
+    fn warm_up(&self, batch: &Batch) -> Attempt<Option<Memory>> {
+        self.run(batch).map(|_| None)
     }
 }
 
-/// One wave, once.
+/// One batch, once.
 #[derive(Default)]
 pub struct Run {
     pub seconds: f64,
-    /// In the wave's order.
+    /// In the batch's order.
     pub replies: Vec<Reply>,
-    /// Of the whole wave, since some engines count no finer.
+    /// Of the whole batch, since some engines count no finer.
     pub tally: Option<Tally>,
     /// In seconds.
     pub phases: Option<Phases>,
@@ -49,30 +49,30 @@ pub struct Reply {
     pub near_ties: Vec<bool>,
 }
 
-/// All that one contender did.
+/// All that one runner did.
 pub struct Runs {
-    /// For each wave, its repeats.
-    pub by_wave: Vec<Vec<Run>>,
+    /// For each batch, its repeats.
+    pub by_batch: Vec<Vec<Run>>,
     pub memory: Option<Memory>,
 }
 
-pub fn race(label: &str, contenders: &[&dyn Contender], course: &Course) -> Attempt<Vec<Runs>> {
-    let runs = contenders.len() * (1 + course.repeats * course.waves.len());
-    let (bar, mut all) = (progress::items(label, runs), Vec::new());
-    for contender in contenders {
+pub fn interleave(label: &str, runners: &[&dyn Runner], schedule: &Schedule) -> Attempt<Vec<Runs>> {
+    let runs = runners.len() * (1 + schedule.repeats * schedule.batches.len());
+    let bar = progress::items(label, runs);
+    let mut all = Vec::new();
+    for runner in runners {
         all.push(Runs {
-            memory: contender.warm_up(&course.warm_up)?,
-            by_wave: course.waves.iter().map(|_| Vec::new()).collect(),
+            memory: runner.warm_up(&schedule.warm_up)?,
+            by_batch: schedule.batches.iter().map(|_| Vec::new()).collect(),
         });
         bar.inc(1);
     }
-    for repeat in 0..course.repeats {
-        for (number, wave) in course.waves.iter().enumerate() {
+    for repeat in 0..schedule.repeats {
+        for (number, batch) in schedule.batches.iter().enumerate() {
             // Going first or last has its own cost, so the order turns.
-            let order =
-                (0..contenders.len()).map(|turn| (turn + number + repeat) % contenders.len());
-            for contender in order {
-                all[contender].by_wave[number].push(contenders[contender].run(wave)?);
+            let order = (0..runners.len()).map(|turn| (turn + number + repeat) % runners.len());
+            for runner in order {
+                all[runner].by_batch[number].push(runners[runner].run(batch)?);
                 bar.inc(1);
             }
         }
@@ -80,19 +80,19 @@ pub fn race(label: &str, contenders: &[&dyn Contender], course: &Course) -> Atte
     Ok(all)
 }
 
-/// As `race`, for a fixed number of contenders.
-pub fn heat<const N: usize>(
+/// As `interleave`, for a fixed number of runners.
+pub fn compare<const N: usize>(
     label: &str,
-    contenders: [&dyn Contender; N],
-    course: &Course,
+    runners: [&dyn Runner; N],
+    schedule: &Schedule,
 ) -> Attempt<[Runs; N]> {
-    let mut all = race(label, &contenders, course)?.into_iter();
-    Ok(contenders.map(|_| all.next().expect("each contender has its runs")))
+    let mut all = interleave(label, &runners, schedule)?.into_iter();
+    Ok(runners.map(|_| all.next().expect("each runner has its runs")))
 }
 
 impl Runs {
     pub fn all(&self) -> impl Iterator<Item = &Run> {
-        self.by_wave.iter().flatten()
+        self.by_batch.iter().flatten()
     }
 
     pub fn replies(&self) -> impl Iterator<Item = &Reply> {
@@ -115,9 +115,9 @@ mod tests {
 
     struct Noting<'a>(char, &'a RefCell<String>);
 
-    impl Contender for Noting<'_> {
-        fn run(&self, wave: &Wave) -> Attempt<Run> {
-            *self.1.borrow_mut() += &format!("{}{} ", self.0, wave[0]);
+    impl Runner for Noting<'_> {
+        fn run(&self, batch: &Batch) -> Attempt<Run> {
+            *self.1.borrow_mut() += &format!("{}{} ", self.0, batch[0]);
             Ok(Run::default())
         }
     }
@@ -125,13 +125,13 @@ mod tests {
     #[test]
     fn all_warm_up_and_then_take_turns_at_going_first() {
         let order = RefCell::default();
-        let course = Course {
-            waves: vec![vec![0], vec![1]],
+        let schedule = Schedule {
+            batches: vec![vec![0], vec![1]],
             warm_up: vec![9],
             repeats: 2,
         };
-        let contenders = [&Noting('a', &order) as &dyn Contender, &Noting('b', &order)];
-        let [a, _] = heat("", contenders, &course).ok().unwrap();
+        let runners = [&Noting('a', &order) as &dyn Runner, &Noting('b', &order)];
+        let [a, _] = compare("", runners, &schedule).ok().unwrap();
         assert_eq!(*order.borrow(), "a9 b9 a0 b0 b1 a1 b0 a0 a1 b1 ");
         assert_eq!(a.all().count(), 4);
     }

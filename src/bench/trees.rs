@@ -31,7 +31,8 @@ pub struct SkippedTree {
 impl Variations {
     /// Each tree is audited as `check` with its flags would audit it. The audit is left as it was.
     pub fn trees(&self, audit: &mut Audit) -> Trees {
-        let (own, pair) = (audit.effective_tree(), audit.pair.clone());
+        let own = audit.effective_tree();
+        let pair = audit.pair.clone();
         let standing = rules::run(&audit.subject()).findings;
         let is_new = |found: &Finding| {
             let is_it = |old: &Finding| (old.code, &old.message) == (found.code, &found.message);
@@ -63,10 +64,15 @@ impl Variations {
 
     /// A chain's draft tokens follow from its steps, so they change with them.
     fn around(&self, own: TreeShape) -> Vec<(&'static str, TreeShape)> {
-        let steps =
-            (self.steps.iter()).map(|&steps| ("steps", TreeShape { steps, ..own }.effective()));
-        let topk = (self.topk.iter()).map(|&topk| ("topk", TreeShape { topk, ..own }.effective()));
-        let tokens = (self.draft_tokens.iter()).map(|&draft_tokens| {
+        let steps = self
+            .steps
+            .iter()
+            .map(|&steps| ("steps", TreeShape { steps, ..own }.effective()));
+        let topk = self
+            .topk
+            .iter()
+            .map(|&topk| ("topk", TreeShape { topk, ..own }.effective()));
+        let tokens = self.draft_tokens.iter().map(|&draft_tokens| {
             (
                 "draft tokens",
                 TreeShape {

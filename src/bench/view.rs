@@ -7,19 +7,19 @@ use super::timing::{Reply, Run, Runs};
 use crate::trial::statistics::{self, rounded};
 
 pub const MS: f64 = 1000.0;
-/// How fast the lower bound of a speed falls as a wave outgrows the prompts; see `View::stretch`.
+/// How fast the lower bound of a speed falls as a batch outgrows the prompts; see `View::stretch`.
 const STRETCH: f64 = 0.4;
 
 /// The numerators and the denominators of a run's requests.
 pub type Parts = [Vec<f64>; 2];
 
-/// The runs of one contender beside those of another, for some of the prompts.
+/// The runs of one runner beside those of another, for some of the prompts.
 #[derive(Clone, Copy)]
 pub struct View<'a> {
     pub ours: &'a Runs,
     pub base: &'a Runs,
     pub has: &'a dyn Fn(usize) -> bool,
-    /// The number of contenders of which ours was chosen as the best.
+    /// The number of runners of which ours was chosen as the best.
     pub tried: usize,
 }
 
@@ -37,14 +37,18 @@ impl<'a> View<'a> {
         let [by_time, by_steps] =
             [Split::ByTime, Split::BySteps].map(|split| {
                 let mut samples = Vec::new();
-                for (wave, (ours, base)) in
-                    self.ours.by_wave.iter().zip(&self.base.by_wave).enumerate()
+                for (batch, (ours, base)) in self
+                    .ours
+                    .by_batch
+                    .iter()
+                    .zip(&self.base.by_batch)
+                    .enumerate()
                 {
                     for (ours, base) in ours.iter().zip(base) {
                         let [above, below] = parts(ours, base, split);
                         samples.extend(ours.replies.iter().enumerate().map(|(place, reply)| {
                             Sample {
-                                wave,
+                                batch,
                                 prompt: reply.prompt,
                                 parts: [above[place], below[place]],
                             }
@@ -61,16 +65,16 @@ impl<'a> View<'a> {
         Some(self.ratio(parts)?.figure(1.0))
     }
 
-    /// A figure that the slowest request of each wave holds down.
+    /// A figure that the slowest request of each batch holds down.
     pub fn speed(self, parts: impl Fn(&Run, &Run, Split) -> Parts) -> Figure {
-        let ratio = self.ratio(parts).expect("a wave takes time");
+        let ratio = self.ratio(parts).expect("a batch takes time");
         ratio.figure(self.stretch())
     }
 
-    /// A wave lasts as long as its slowest request. A wave that is filled with copies lacks the
+    /// A batch lasts as long as its slowest request. A batch that is filled with copies lacks the
     /// slower prompts that as many distinct ones would include, so the true speed tends to be lower.
     fn stretch(self) -> f64 {
-        let others = self.ours.by_wave[0][0].replies.len() - 1;
+        let others = self.ours.by_batch[0][0].replies.len() - 1;
         1.0 + STRETCH * (others as f64 / self.ours.distinct().count() as f64).ln_1p()
     }
 
@@ -83,7 +87,7 @@ impl<'a> View<'a> {
         let replies = self.ours.replies().filter(|reply| (self.has)(reply.prompt));
         let samples = replies.filter_map(|reply| {
             Some(Sample {
-                wave: 0,
+                batch: 0,
                 prompt: reply.prompt,
                 parts: parts(reply)?.map(|part| part as f64),
             })
@@ -114,5 +118,7 @@ pub fn mean(units: &[[f64; 2]]) -> Option<f64> {
 
 pub fn acceptance(units: &[[f64; 2]]) -> Option<Figure> {
     let estimate = statistics::quotient(units).map(|length| length.at_least(1.0));
-    (estimate.map(Figure::from)).or(mean(units).map(Figure::alone))
+    estimate
+        .map(Figure::from)
+        .or(mean(units).map(Figure::alone))
 }

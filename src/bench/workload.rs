@@ -1,4 +1,4 @@
-//! The prompts that are timed, and the waves in which they arrive.
+//! The prompts that are timed, and the batches in which they arrive.
 
 use fastrand::Rng;
 
@@ -14,11 +14,11 @@ use crate::trial::setup::{Encoded, Setup, distinct};
 use crate::trial::{Attempt, Plan, PromptSet};
 
 /// With fewer than this, the noise of timing cannot be estimated.
-pub const LEAST_WAVES: usize = 6;
+pub const LEAST_BATCHES: usize = 6;
 const SEED: u64 = 0;
 
 /// Requests that start together, as places in the workload.
-pub type Wave = Vec<usize>;
+pub type Batch = Vec<usize>;
 
 pub struct Workload<'a> {
     pub plan: &'a Plan,
@@ -27,17 +27,18 @@ pub struct Workload<'a> {
     too_long: usize,
 }
 
-/// What each contender is to run.
-pub struct Course {
-    pub waves: Vec<Wave>,
+/// What each runner is to run.
+pub struct Schedule {
+    pub batches: Vec<Batch>,
     /// The longest prompts, so that it also needs the most memory.
-    pub warm_up: Wave,
+    pub warm_up: Batch,
     pub repeats: usize,
 }
 
 impl<'a> Workload<'a> {
     pub fn of(setup: &Setup<'a>, options: &Options) -> Attempt<Self> {
-        let (plan, mode) = (setup.plan, &setup.plan.mode);
+        let plan = setup.plan;
+        let mode = &setup.plan.mode;
         let (fitting, too_long) =
             setup.that_fit(&plan.prompts, chosen(&plan.prompts, options.most_prompts))?;
         Self::new(plan, setup.in_mode(&fitting, mode), too_long)
@@ -66,7 +67,8 @@ impl<'a> Workload<'a> {
             return Err(Error::input(message).help("raise --max-new-tokens").into());
         }
         if prompts.is_empty() {
-            let (name, new) = (&plan.prompts.name, plan.max_new_tokens);
+            let name = &plan.prompts.name;
+            let new = plan.max_new_tokens;
             let message =
                 format!("no prompt of {name} leaves the target room for {new} new tokens");
             return Err(Error::input(message).help("lower --max-new-tokens").into());
@@ -78,11 +80,11 @@ impl<'a> Workload<'a> {
         })
     }
 
-    pub fn course(&self, concurrency: usize, repeats: usize) -> Course {
+    pub fn schedule(&self, concurrency: usize, repeats: usize) -> Schedule {
         let mut by_length: Vec<usize> = (0..self.prompts.len()).collect();
         by_length.sort_by_key(|place| std::cmp::Reverse(self.prompts[*place].ids.len()));
-        Course {
-            waves: waves(self.prompts.len(), concurrency),
+        Schedule {
+            batches: batches(self.prompts.len(), concurrency),
             warm_up: by_length.into_iter().cycle().take(concurrency).collect(),
             repeats,
         }
@@ -90,7 +92,8 @@ impl<'a> Workload<'a> {
 
     /// With nothing yet said of where it ran.
     pub fn conditions(&self, runtime: &str, options: &Options) -> Conditions {
-        let (plan, count) = (self.plan, self.prompts.len());
+        let plan = self.plan;
+        let count = self.prompts.len();
         let tokens: usize = self.prompts.iter().map(|prompt| prompt.ids.len()).sum();
         Conditions {
             runtime: runtime.to_owned(),
@@ -104,8 +107,11 @@ impl<'a> Workload<'a> {
             tree: None,
             prompt_set: plan.prompts.summary(count),
             prompts_too_long: self.too_long,
-            prompts_repeated_at: (options.concurrencies.iter().copied())
-                .filter(|concurrency| concurrency * wave_count(count, *concurrency) > count)
+            prompts_repeated_at: options
+                .concurrencies
+                .iter()
+                .copied()
+                .filter(|concurrency| concurrency * batch_count(count, *concurrency) > count)
                 .collect(),
             mean_prompt_tokens: tokens / count,
             max_new_tokens: plan.max_new_tokens,
@@ -126,7 +132,10 @@ pub fn has_the_engines_prompts(
     assessment.findings.extend(found);
     let mut judged = assessment.clone();
     judged.judge(&audit.pair, Policy::default());
-    (judged.findings.iter()).all(|f| f.code != Code::OtherPrompt || f.allowed.is_some())
+    judged
+        .findings
+        .iter()
+        .all(|f| f.code != Code::OtherPrompt || f.allowed.is_some())
 }
 
 /// Up to `most` places, evenly spaced, since question files are sorted by category.
@@ -136,12 +145,12 @@ pub fn chosen(set: &PromptSet, most: usize) -> impl Iterator<Item = usize> + use
     (0..count).map(move |number| number * all / count)
 }
 
-fn wave_count(prompts: usize, concurrency: usize) -> usize {
-    prompts.div_ceil(concurrency).max(LEAST_WAVES)
+fn batch_count(prompts: usize, concurrency: usize) -> usize {
+    prompts.div_ceil(concurrency).max(LEAST_BATCHES)
 }
 
-/// Every prompt comes once before any comes again, and every wave is full.
-pub fn waves(prompts: usize, concurrency: usize) -> Vec<Wave> {
+/// Every prompt comes once before any comes again, and every batch is full.
+pub fn batches(prompts: usize, concurrency: usize) -> Vec<Batch> {
     let mut rng = Rng::with_seed(SEED);
     let shuffled = || {
         let mut places: Vec<usize> = (0..prompts).collect();
@@ -149,7 +158,7 @@ pub fn waves(prompts: usize, concurrency: usize) -> Vec<Wave> {
         places
     };
     let mut arrivals = std::iter::repeat_with(shuffled).flatten();
-    (0..wave_count(prompts, concurrency))
+    (0..batch_count(prompts, concurrency))
         .map(|_| arrivals.by_ref().take(concurrency).collect())
         .collect()
 }
@@ -159,14 +168,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn waves_are_full_and_share_the_prompts_evenly() {
+    fn batches_are_full_and_share_the_prompts_evenly() {
         for (prompts, concurrency, count) in [(16, 1, 16), (16, 8, 6), (50, 4, 13), (1, 3, 6)] {
-            let waves = waves(prompts, concurrency);
-            assert_eq!(waves.len(), count);
-            assert!(waves.iter().all(|wave| wave.len() == concurrency));
-            let uses = |place| waves.concat().iter().filter(|p| **p == place).count();
+            let batches = batches(prompts, concurrency);
+            assert_eq!(batches.len(), count);
+            assert!(batches.iter().all(|batch| batch.len() == concurrency));
+            let uses = |place| batches.concat().iter().filter(|p| **p == place).count();
             let uses: Vec<usize> = (0..prompts).map(uses).collect();
-            let (least, most) = (uses.iter().min().unwrap(), uses.iter().max().unwrap());
+            let least = uses.iter().min().unwrap();
+            let most = uses.iter().max().unwrap();
             assert!(*least >= 1 && most - least <= 1);
         }
     }

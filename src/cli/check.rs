@@ -29,7 +29,7 @@ impl Check {
     pub fn run(self, hub: &Hub, reporter: &mut Reporter) -> Result<()> {
         let check = |selected: &Selected<Pair>| {
             let audit = audit_with_drift(hub, selected.pair.clone()?)?;
-            let outcome = Outcome::reach(&audit, None, self.strictness.deny_warnings)?;
+            let outcome = Outcome::evaluate(&audit, None, self.strictness.deny_warnings)?;
             Ok(Event::judged(outcome, None))
         };
         let pairs = self.selection.pairs()?;

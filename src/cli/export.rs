@@ -217,7 +217,7 @@ impl Export {
             false => &ledger.history.get(self.record)?.record,
             true => {
                 let audit = Audit::gather_from(checkpoints, selection::load(&ledger.file)?)?;
-                let outcome = Outcome::reach(&audit, None, false)?;
+                let outcome = Outcome::evaluate(&audit, None, false)?;
                 if outcome.verdict == crate::finding::Verdict::Fail {
                     return Ok(Exported::refused(outcome.assessment.findings));
                 }

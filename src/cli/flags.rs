@@ -182,10 +182,9 @@ impl Serving {
     /// The addresses are parsed here, since clap's errors would repeat a password.
     pub fn servers(&self) -> Result<Option<Servers>> {
         let parse = |flag, text: &Option<String>, key_variable| {
-            (text
-                .as_ref()
-                .map(|text| Address::parse(flag, text, key_variable)))
-            .transpose()
+            text.as_ref()
+                .map(|text| Address::parse(flag, text, key_variable))
+                .transpose()
         };
         let server = parse("--server", &self.server, "DRAFTLOCK_SERVER_KEY")?;
         let baseline = parse("--baseline", &self.baseline, "DRAFTLOCK_BASELINE_KEY")?;
@@ -203,7 +202,7 @@ impl Running {
         let file = self.prompts.clone().or(pair.prompt_file());
         let max_new_tokens = self.max_new_tokens.or(pair.intent.test.max_new_tokens);
         Ok(Plan {
-            on: self.device.open()?,
+            backend: self.device.open()?,
             mode: ModeTable::default(),
             long_prompt: false,
             probe: None,
@@ -248,15 +247,18 @@ impl Testing {
         let (Some(trial), Some(pair_folder)) = (&record.trial, &pair.folder) else {
             return Ok(plan);
         };
-        let (number, set, test) = (record.number, &trial.prompt_set, &pair.intent.test);
+        let number = record.number;
+        let set = &trial.prompt_set;
+        let test = &pair.intent.test;
         if trial.is_live() != plan.servers.is_some() {
             let message = format!(
                 "record {number} was measured on {}, and a live trial cannot be compared with an embedded one",
                 trial.place()
             );
-            return Err(Error::input(message).help(match trial.is_live() {
-                true => "give --server, or first `lock` the present pair without it",
-                false => "leave out --server, or first `lock` the present pair with it",
+            return Err(Error::input(message).help(if trial.is_live() {
+                "give --server, or first `lock` the present pair without it"
+            } else {
+                "leave out --server, or first `lock` the present pair with it"
             }));
         }
         if trial.probe.is_some() {

@@ -50,16 +50,15 @@ impl Generate {
         if !self.prompt.is_empty() {
             plan.prompts = PromptSet::from_texts(&self.prompt);
         }
-        let mut generated = match self.no_draft || !pair.speculates() {
-            true => {
-                let target = CheckpointCache::new(hub).open(
-                    Side::Target,
-                    &pair.target,
-                    pair.folder.as_deref(),
-                )?;
-                generate::without_draft(pair, &target, &plan, self.seed)?
-            }
-            false => generate::with_draft(&Audit::gather(hub, pair.clone())?, &plan, self.seed)?,
+        let mut generated = if self.no_draft || !pair.speculates() {
+            let target = CheckpointCache::new(hub).open(
+                Side::Target,
+                &pair.target,
+                pair.folder.as_deref(),
+            )?;
+            generate::without_draft(pair, &target, &plan, self.seed)?
+        } else {
+            generate::with_draft(&Audit::gather(hub, pair.clone())?, &plan, self.seed)?
         };
         let verdict = generated.assessment.judge(pair, Policy::default());
         let mut findings = generated.assessment.findings.iter();

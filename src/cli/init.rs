@@ -58,7 +58,7 @@ impl Init {
 
         std::fs::create_dir_all(&folder).map_err(|cause| Error::disk("create", &folder, cause))?;
         let path = self.pair_file(&audit, &folder)?.create_in(&folder)?;
-        let mut assessment = Outcome::reach(&audit, None, false)?.assessment;
+        let mut assessment = Outcome::evaluate(&audit, None, false)?.assessment;
         // Both commits have just been pinned.
         (assessment.findings).retain(|finding| finding.code != Code::Unpinned);
         let about = About::pair(&path);

@@ -94,7 +94,8 @@ impl Measuring {
     }
 
     pub fn options(&self) -> Result<Options> {
-        let (mode, mut concurrencies) = (self.mode.mode()?, self.concurrency.clone());
+        let mode = self.mode.mode()?;
+        let mut concurrencies = self.concurrency.clone();
         if concurrencies.is_empty() {
             concurrencies.push(mode.batch());
         }

@@ -96,9 +96,10 @@ pub fn existing(path: &Path) -> Result<PathBuf> {
                     .map(|path| pair::name_of(path)),
             );
             Err(
-                Error::unreadable(path, "there is no such pair").help(match names.is_empty() {
-                    true => "a name is looked for under pairs/ in the working folder".to_owned(),
-                    false => format!("the pairs here are {}", some_of(&names)),
+                Error::unreadable(path, "there is no such pair").help(if names.is_empty() {
+                    "a name is looked for under pairs/ in the working folder".to_owned()
+                } else {
+                    format!("the pairs here are {}", some_of(&names))
                 }),
             )
         }
@@ -206,7 +207,8 @@ impl Direct {
         }
         let mut pair = pair.with(&overrides);
         let engine = pair.intent.engine.as_ref().filter(|_| pair.is_launch_line);
-        (pair.launch_findings).extend(engine.and_then(launch::assumed_release));
+        pair.launch_findings
+            .extend(engine.and_then(launch::assumed_release));
         Ok(Some(Line { pair, left_out }))
     }
 }
@@ -214,7 +216,9 @@ impl Direct {
 impl Selection {
     pub fn pairs(&self) -> Result<Vec<Selected<Pair>>> {
         match self.direct.pair(&self.settings)? {
-            None => (self.files).select(|path| Ok(load(path)?.with(&self.settings.overrides()))),
+            None => self
+                .files
+                .select(|path| Ok(load(path)?.with(&self.settings.overrides()))),
             Some(_) if !self.files.pairs.is_empty() => Err(Error::input(
                 "--target and --command take the place of PAIR; give one or the other",
             )),

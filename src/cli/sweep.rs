@@ -56,11 +56,10 @@ impl Sweep {
     }
 
     fn sweep(&self, hub: &Hub, pair: Pair, options: &Options) -> Result<Event> {
-        let (is_disabled, pair) = (!pair.speculates(), pair.enabled()?);
-        let (plan, audit) = (
-            self.measuring.plan(&pair)?,
-            Audit::gather(hub, pair.clone())?,
-        );
+        let is_disabled = !pair.speculates();
+        let pair = pair.enabled()?;
+        let plan = self.measuring.plan(&pair)?;
+        let audit = Audit::gather(hub, pair.clone())?;
         let mut measured = bench::sweep(audit, &plan, options, &self.values.variations())?;
         if let (Some(Measurement::Sweep(sweep)), Some(folder)) =
             (&mut measured.measurement, &pair.folder)
@@ -75,13 +74,14 @@ impl Sweep {
 impl Values {
     fn variations(&self) -> Variations {
         let given = [&self.vary_steps, &self.vary_topk, &self.vary_draft_tokens].map(Vec::clone);
-        let [steps, topk, draft_tokens] = match given.iter().all(Vec::is_empty) {
-            true => [
+        let [steps, topk, draft_tokens] = if given.iter().all(Vec::is_empty) {
+            [
                 vec![1, 2, 3, 4, 5, 6],
                 vec![1, 2, 4, 8],
                 vec![4, 6, 8, 16, 32],
-            ],
-            false => given,
+            ]
+        } else {
+            given
         };
         Variations {
             steps,

@@ -50,7 +50,7 @@ impl Test {
             ..self.testing.plan(&pair)?
         };
         let audit = audit_with_drift(hub, pair)?;
-        let outcome = Outcome::reach(&audit, Some(&plan), self.strictness.deny_warnings)?;
+        let outcome = Outcome::evaluate(&audit, Some(&plan), self.strictness.deny_warnings)?;
         Ok(Event::judged(outcome, None))
     }
 }

@@ -83,7 +83,8 @@ impl PairFile {
             *value = flag.clone().or(value.take());
             flag.is_some()
         }
-        let (intent, tree) = (self, &flags.tree);
+        let intent = self;
+        let tree = &flags.tree;
         // Another release of the same engine keeps its arguments.
         let engine = flags
             .engine

@@ -17,12 +17,13 @@ pub fn rewrite(file: &Path, bytes: &[u8], wanted: &PairFile) -> Result<Vec<u8>> 
     }
     let source = text::decode(bytes).unwrap_or_default();
     let mut document = parse(&source);
-    let (was, is) = (parse(&fresh(&present)), parse(&fresh(wanted)));
+    let was = parse(&fresh(&present));
+    let is = parse(&fresh(wanted));
     merge(document.as_table_mut(), was.as_table(), is.as_table());
 
     let mut edited = document.to_string();
     // Making room must not cost the user's comments.
-    (PAIR_FILE_BYTES.check(edited.len())).map_err(|cause| {
+    PAIR_FILE_BYTES.check(edited.len()).map_err(|cause| {
         Error::input(format!(
             "{} cannot take this change: {cause}",
             file.display()

@@ -72,7 +72,8 @@ impl ModeTable {
                 ("batch_size", "`batch_size` must be from 1 to 4096"),
             ),
             (
-                (self.prompt_tokens).is_some_and(|n| !(1..=MOST_PROMPT_TOKENS).contains(&n)),
+                self.prompt_tokens
+                    .is_some_and(|n| !(1..=MOST_PROMPT_TOKENS).contains(&n)),
                 (
                     "prompt_tokens",
                     "`prompt_tokens` must be from 1 to 16777216",
@@ -112,7 +113,9 @@ impl ModeTable {
         let parts = [
             Some(format!("temperature {}", self.temperature())),
             self.top_k.map(|k| format!("top-k {k}")),
-            (self.top_p.filter(|p| *p < 1.0)).map(|p| format!("top-p {p}")),
+            self.top_p
+                .filter(|p| *p < 1.0)
+                .map(|p| format!("top-p {p}")),
         ];
         join(parts.into_iter().flatten())
     }
@@ -128,7 +131,8 @@ impl fmt::Display for ModeName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let parts = [
             Some(format!("{}, batch {}", self.sampling, self.batch_size)),
-            (self.thinking).map(|is_on| format!("thinking {}", if is_on { "on" } else { "off" })),
+            self.thinking
+                .map(|is_on| format!("thinking {}", if is_on { "on" } else { "off" })),
             self.prompt_tokens
                 .map(|tokens| format!("prompts of at least {tokens} tokens")),
         ];

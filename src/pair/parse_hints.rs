@@ -35,14 +35,16 @@ pub fn advice(message: &str) -> Option<String> {
         .split('`')
         .step_by(2);
     let typed = quoted.next()?;
-    let (known, places) = (Vec::from_iter(quoted), places_of(typed));
+    let known = Vec::from_iter(quoted);
+    let places = places_of(typed);
     // `top_k` is a key of a mode, and in a tree it is a slip for `topk`.
     let is_respelt = known
         .iter()
         .any(|key| key.replace('_', "") == typed.replace('_', ""));
-    match places.is_empty() || is_respelt {
-        true => Some(format!("did you mean `{}`?", text::nearest(typed, known)?)),
-        false => Some(format!("`{typed}` belongs {}", places.join(" or "))),
+    if places.is_empty() || is_respelt {
+        Some(format!("did you mean `{}`?", text::nearest(typed, known)?))
+    } else {
+        Some(format!("`{typed}` belongs {}", places.join(" or ")))
     }
 }
 

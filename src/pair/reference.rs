@@ -158,7 +158,8 @@ impl Reference {
     pub fn short_name(&self) -> String {
         match self {
             Self::Hub { repo, .. } => repo.name.clone(),
-            Self::Folder { path, name } => (path.file_name())
+            Self::Folder { path, name } => path
+                .file_name()
                 .map_or_else(|| name.clone(), |last| last.to_string_lossy().into()),
         }
     }

@@ -10,7 +10,8 @@ use crate::support::text::{count, join};
 use crate::trial::Estimate;
 
 pub fn sections(benchmark: &Benchmark) -> Vec<Section> {
-    let (conditions, levels) = (&benchmark.conditions, &benchmark.levels);
+    let conditions = &benchmark.conditions;
+    let levels = &benchmark.levels;
     let names = [
         "plain",
         if conditions.tree.is_some() {
@@ -22,7 +23,10 @@ pub fn sections(benchmark: &Benchmark) -> Vec<Section> {
     let mut sections = vec![self::conditions(conditions), curves(levels, names)];
     sections.extend(levels.iter().map(|level| self::level(level, names)));
     sections.extend(benchmark.adaptive.iter().map(adaptive));
-    let tree = (benchmark.tree_view.clone()).map(|tree_view| Block::Chart(Chart::Tree(tree_view)));
+    let tree = benchmark
+        .tree_view
+        .clone()
+        .map(|tree_view| Block::Chart(Chart::Tree(tree_view)));
     sections.push(Section::new("a round", tree));
     sections
 }
@@ -32,8 +36,12 @@ pub fn conditions(conditions: &Conditions) -> Section {
 }
 
 fn facts_of(conditions: &Conditions) -> Summary {
-    let (set, mut facts) = (&conditions.prompt_set, Summary::default());
-    let dtype = (conditions.dtype.as_ref()).map(|dtype| format!(", {dtype} weights"));
+    let set = &conditions.prompt_set;
+    let mut facts = Summary::default();
+    let dtype = conditions
+        .dtype
+        .as_ref()
+        .map(|dtype| format!(", {dtype} weights"));
     match (&conditions.server, &conditions.baseline) {
         (Some(server), Some(baseline)) => facts.row(
             "runtime",
@@ -56,7 +64,10 @@ fn facts_of(conditions: &Conditions) -> Summary {
             "a server took prompts from its prefix cache, which makes the speed-up too high; turn that cache off",
         );
     }
-    let stated = (conditions.stated_hardware.as_ref()).map(|words| format!("{words}, as stated"));
+    let stated = conditions
+        .stated_hardware
+        .as_ref()
+        .map(|words| format!("{words}, as stated"));
     let hardware = conditions
         .hardware
         .iter()
@@ -92,7 +103,7 @@ fn facts_of(conditions: &Conditions) -> Summary {
         let levels = join(&conditions.prompts_repeated_at);
         facts.row(
             "repeated",
-            format!("prompts were repeated to fill the waves at concurrency {levels}; each distinct prompt counts once"),
+            format!("prompts were repeated to fill the batches at concurrency {levels}; each distinct prompt counts once"),
         );
     }
     if conditions.prompts_too_long > 0 {
@@ -129,7 +140,7 @@ fn curves(levels: &[Level], names: [&str; 2]) -> Section {
     };
     let charts = [
         chart("Latency, ms", |figures| figures.latency_ms),
-        chart("Tokens a second", |figures| figures.tokens_per_second),
+        chart("Throughput, tokens/s", |figures| figures.tokens_per_second),
     ];
     let depths = Lines::by_depth("Accepted", [(names[1], &levels[0].pair.rate_by_depth[..])]);
     Section::new("against concurrency", charts.into_iter().chain(depths))
@@ -151,7 +162,8 @@ fn level(level: &Level, names: [&str; 2]) -> Section {
             with_interval(figures.latency_ms),
             with_interval(figures.first_token_ms),
             or_blank(figures.peak_memory, |memory| {
-                let (all, working) = (memory.weights + memory.working, memory.working);
+                let all = memory.weights + memory.working;
+                let working = memory.working;
                 format!("{} ({} working)", HumanBytes(all), HumanBytes(working))
             }),
             or_blank(figures.acceptance_length, with_interval),
@@ -159,9 +171,9 @@ fn level(level: &Level, names: [&str; 2]) -> Section {
     });
     let heading = [
         "",
-        "tokens a second",
+        "throughput, tokens/s",
         "latency, ms",
-        "first token, ms",
+        "TTFT, ms",
         "peak memory",
         "acceptance",
     ];
@@ -172,14 +184,12 @@ fn level(level: &Level, names: [&str; 2]) -> Section {
     blocks.extend(phases(sides()));
     blocks.extend(categories(level));
     if let Some(rows) = &level.row_selection {
-        let (mut facts, bytes) = (
-            Summary::default(),
-            HumanBytes(rows.saved_bytes.max(0) as u64),
-        );
+        let mut facts = Summary::default();
+        let bytes = HumanBytes(rows.saved_bytes.max(0) as u64);
         facts.row(
             "draft head",
             format!(
-                "selecting rows before it saves {} ms of {} a wave, and {bytes} at the peak, with {} output",
+                "selecting rows before it saves {} ms of {} a batch, and {bytes} at the peak, with {} output",
                 with_interval(rows.saved_ms),
                 number(rows.every_row_ms),
                 if rows.identical_output {
@@ -195,13 +205,13 @@ fn level(level: &Level, names: [&str; 2]) -> Section {
         format!(
             "concurrency {}, {}",
             level.concurrency,
-            count(level.waves, "wave")
+            count(level.batches, "batch")
         ),
         blocks,
     )
 }
 
-pub fn phases<'a>(ways: impl Iterator<Item = (&'a str, &'a Figures)>) -> Option<Block> {
+pub fn phases<'a>(variants: impl Iterator<Item = (&'a str, &'a Figures)>) -> Option<Block> {
     let row = |(name, figures): (&str, &Figures)| {
         let phases = figures
             .phases_ms?
@@ -210,7 +220,7 @@ pub fn phases<'a>(ways: impl Iterator<Item = (&'a str, &'a Figures)>) -> Option<
         Some([&[name.to_owned()][..], &phases].concat())
     };
     let heading = [
-        "ms a wave",
+        "ms a batch",
         "prefill",
         "policy",
         "draft",
@@ -221,7 +231,7 @@ pub fn phases<'a>(ways: impl Iterator<Item = (&'a str, &'a Figures)>) -> Option<
     ];
     let rows = [Some(heading.map(str::to_owned).to_vec())]
         .into_iter()
-        .chain(ways.map(row));
+        .chain(variants.map(row));
     Some(Block::Table(Table(rows.collect::<Option<_>>()?).trimmed()))
 }
 
@@ -232,7 +242,8 @@ fn categories(level: &Level) -> Option<Block> {
         })
     };
     let rows = level.categories.iter().map(|category| {
-        let (plain, pair) = (&category.plain, &category.pair);
+        let plain = &category.plain;
+        let pair = &category.pair;
         [
             category.name.clone(),
             category.prompts.to_string(),
@@ -246,9 +257,9 @@ fn categories(level: &Level) -> Option<Block> {
     let heading = [
         "category",
         "prompts",
-        "tokens a second",
+        "throughput, tokens/s",
         "latency, ms",
-        "first token, ms",
+        "TTFT, ms",
         "acceptance",
         "speed-up",
     ];

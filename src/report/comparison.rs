@@ -9,7 +9,8 @@ use crate::support::text::count;
 pub fn sweep(sweep: &Sweep) -> Vec<Section> {
     let entries: Vec<&Entry> = sweep.rows.iter().map(|row| &row.entry).collect();
     let mut blocks = compared("tree", &entries, &entries[1].name);
-    let (winner, mut facts) = (&sweep.winner, Summary::default());
+    let winner = &sweep.winner;
+    let mut facts = Summary::default();
     for skipped in &sweep.skipped {
         facts.row("skipped", format!("{}: {}", skipped.tree, skipped.reason));
     }
@@ -31,7 +32,10 @@ pub fn sweep(sweep: &Sweep) -> Vec<Section> {
     );
     let mut sections = vec![conditions(&sweep.conditions), Section::new(title, blocks)];
     sections.extend(sweep.adaptive.iter().map(adaptive));
-    let tree = (sweep.tree_view.clone()).map(|tree_view| Block::Chart(Chart::Tree(tree_view)));
+    let tree = sweep
+        .tree_view
+        .clone()
+        .map(|tree_view| Block::Chart(Chart::Tree(tree_view)));
     sections.push(Section::new("a round of the winner", tree));
     sections
 }
@@ -42,11 +46,9 @@ pub fn adaptive(adaptive: &Adaptive) -> Section {
         &Vec::from_iter(&adaptive.rows),
         &adaptive.best_fixed,
     );
-    let (learned, order, mut facts) = (
-        &adaptive.predictor,
-        &adaptive.monotonicity,
-        Summary::default(),
-    );
+    let learned = &adaptive.predictor;
+    let order = &adaptive.monotonicity;
+    let mut facts = Summary::default();
     facts.row(
         "predictor",
         format!(
@@ -72,7 +74,7 @@ pub fn adaptive(adaptive: &Adaptive) -> Section {
         );
     }
     facts.row(
-        "setbacks",
+        "violations",
         format!(
             "a longer verified history made the draft worse at {} of {}; it could have at {}{}",
             order.failures,
@@ -119,7 +121,7 @@ fn compared(kind: &str, entries: &[&Entry], reference: &str) -> Vec<Block> {
     let against = format!("against {reference}");
     let heading = [
         kind,
-        "tokens a second",
+        "throughput, tokens/s",
         "acceptance",
         "drafted",
         "against plain",

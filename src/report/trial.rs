@@ -17,7 +17,8 @@ impl Summary {
         for (role, server) in [("server", &trial.server), ("baseline", &trial.baseline)] {
             server.iter().for_each(|server| self.server(role, server));
         }
-        let (set, length) = (&trial.prompt_set, trial.max_new_tokens);
+        let set = &trial.prompt_set;
+        let length = trial.max_new_tokens;
         match &trial.probe {
             Some(probe) => self.probe(probe, &machine),
             None => self.row(
@@ -84,13 +85,15 @@ impl Summary {
         let mut floor = format!("; the floor is {floor:.2}");
         if mode.name.is_greedy() {
             let equal = mode.prompts.iter().filter(|p| p.equals_plain == Some(true));
-            let (equal, all) = (equal.count(), mode.prompts.len());
-            match mode.prompts.iter().any(|p| p.equals_plain.is_some()) {
-                true => self.row(
+            let equal = equal.count();
+            let all = mode.prompts.len();
+            if mode.prompts.iter().any(|p| p.equals_plain.is_some()) {
+                self.row(
                     "output",
                     format!("equals plain greedy output on {equal} of {all}"),
-                ),
-                false => self.row("output", "not compared with a --baseline"),
+                )
+            } else {
+                self.row("output", "not compared with a --baseline")
             }
         } else {
             floor.clear();
@@ -106,7 +109,8 @@ impl Summary {
             self.row("by depth", percentages(&mode.rate_by_depth));
         }
         for control in &mode.controls {
-            let (length, lead) = (control.acceptance_length.mean, control.difference);
+            let length = control.acceptance_length.mean;
+            let lead = control.difference;
             self.row(
                 "control",
                 format!(
@@ -118,10 +122,8 @@ impl Summary {
     }
 
     fn probe(&mut self, probe: &Probe, machine: &str) {
-        let (texts, positions) = (
-            count(probe.prompts.len(), "transcript"),
-            count(probe.positions, "position"),
-        );
+        let texts = count(probe.prompts.len(), "transcript");
+        let positions = count(probe.positions, "position");
         self.row(
             "probe",
             format!(
@@ -132,17 +134,16 @@ impl Summary {
         let Some(agreement) = probe.agreement else {
             return self.row("agreement", "too little text to measure");
         };
-        let (agreement, floor) = (agreement.in_percent("%"), percent(probe.floor));
+        let agreement = agreement.in_percent("%");
+        let floor = percent(probe.floor);
         self.row(
             "agreement",
             format!("{agreement} with the target's next token; the floor is {floor}"),
         );
         self.row("by depth", percentages(&probe.agreement_by_depth));
         for control in &probe.controls {
-            let (shares, lead) = (
-                percentages(&control.agreement_by_depth),
-                control.difference.in_percent(" points"),
-            );
+            let shares = percentages(&control.agreement_by_depth);
+            let lead = control.difference.in_percent(" points");
             self.row(
                 "control",
                 format!("{shares} with {}; the pair leads by {lead}", control.name),

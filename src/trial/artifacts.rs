@@ -20,7 +20,7 @@ type Maker = fn(&Subject, &Model) -> Option<Artifact>;
 
 const MAKERS: [(&str, Maker); 4] = [
     ("wrong-method", wrong_method),
-    ("wrong-width", wrong_width),
+    ("wrong-width", wrong_hidden_size),
     ("plain-model-as-head", plain_model),
     ("broken-token-map", broken_token_map),
 ];
@@ -36,7 +36,10 @@ pub fn run(subject: &Subject, draft: &Model) -> Vec<ArtifactControl> {
         Some(ArtifactControl {
             name: (*name).to_owned(),
             expected: artifact.expected.id().to_owned(),
-            rejected: (assessment.findings.iter()).any(|f| f.code == artifact.expected),
+            rejected: assessment
+                .findings
+                .iter()
+                .any(|f| f.code == artifact.expected),
         })
     };
     MAKERS.iter().filter_map(control).collect()
@@ -62,36 +65,41 @@ fn wrong_method(subject: &Subject, draft: &Model) -> Option<Artifact> {
     })
 }
 
-/// A head that is sound in itself, for a target twice as wide. A STANDALONE draft may have any
-/// width, so there only its config changes, and contradicts its tensors.
-fn wrong_width(subject: &Subject, model: &Model) -> Option<Artifact> {
+/// A head that is sound in itself, for a target of twice the hidden size. A STANDALONE draft may have any
+/// hidden size, so there only its config changes, and contradicts its tensors.
+fn wrong_hidden_size(subject: &Subject, model: &Model) -> Option<Artifact> {
     let mut draft = subject.draft.clone();
-    let (key, width) = match model.eagle3() {
+    let (key, hidden_size) = match model.eagle3() {
         Some(head) => ("target_hidden_size", head.tap_width),
         None => ("hidden_size", model.hidden),
     };
     let section = model
         .eagle3()
         .map_or(Some(&model.sizes), |_| draft.config.as_ref())?;
-    draft.config = Some(section.with(key, (2 * width).into()));
+    draft.config = Some(section.with(key, (2 * hidden_size).into()));
     let mut draft = draft.described();
     if model.is_head() {
-        let (wide, tensors) = (draft.model.as_ref()?, draft.tensors.as_mut()?);
+        let wide = draft.model.as_ref()?;
+        let tensors = draft.tensors.as_mut()?;
         for tensor in layout::expected(wide, wide.block.as_ref()?) {
-            (tensors.by_name.entry(tensor.name.clone())).and_modify(|t| t.shape = tensor.shape());
+            tensors
+                .by_name
+                .entry(tensor.name.clone())
+                .and_modify(|t| t.shape = tensor.shape());
         }
     }
     Some(Artifact {
         pair: subject.pair.clone(),
         draft: draft.described(),
-        expected: match model.is_head() {
-            true => Code::HiddenWidth,
-            false => Code::TensorShape,
+        expected: if model.is_head() {
+            Code::HiddenWidth
+        } else {
+            Code::TensorShape
         },
     })
 }
 
-/// The target cut down to one layer: the right width, vocabulary and depth for a head.
+/// The target cut down to one layer: the right hidden size, vocabulary and depth for a head.
 fn plain_model(subject: &Subject, head: &Model) -> Option<Artifact> {
     let target = subject.target.model.as_ref().filter(|_| head.is_head())?;
     let mut draft = Checkpoint {
@@ -99,7 +107,8 @@ fn plain_model(subject: &Subject, head: &Model) -> Option<Artifact> {
         config: Some(target.sizes.with("num_hidden_layers", 1.into())),
         ..subject.target.clone()
     };
-    let (layers, first) = (target.names.top("layers."), target.names.in_layer(0, ""));
+    let layers = target.names.top("layers.");
+    let first = target.names.in_layer(0, "");
     let tensors = &mut draft.tensors.as_mut()?.by_name;
     tensors.retain(|name, _| !name.starts_with(&layers) || name.starts_with(&first));
     Some(Artifact {

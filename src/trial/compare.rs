@@ -81,9 +81,10 @@ impl Comparison {
 
     /// What the figures are of.
     pub fn subject(&self) -> String {
-        match self.is_of_probes() {
-            true => "the probe's agreement".to_owned(),
-            false => format!("the acceptance length ({})", self.mode),
+        if self.is_of_probes() {
+            "the probe's agreement".to_owned()
+        } else {
+            format!("the acceptance length ({})", self.mode)
         }
     }
 
@@ -131,12 +132,18 @@ impl Comparison {
                 .all(|p| p.counted.tokens < p.output_tokens)
         };
         let cuts = is_live && (is_cut(before) || is_cut(after));
-        let tally = |prompt: &PromptResult| match cuts {
-            true => Tally {
-                tokens: (prompt.counted.tokens).min(prompt.output_tokens.saturating_sub(1)),
-                ..prompt.counted
-            },
-            false => prompt.counted,
+        let tally = |prompt: &PromptResult| {
+            if cuts {
+                Tally {
+                    tokens: prompt
+                        .counted
+                        .tokens
+                        .min(prompt.output_tokens.saturating_sub(1)),
+                    ..prompt.counted
+                }
+            } else {
+                prompt.counted
+            }
         };
         let (old, new): (Vec<Tally>, Vec<Tally>) = both
             .iter()

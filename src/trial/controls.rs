@@ -17,9 +17,10 @@ pub enum Control {
 
 impl Control {
     pub fn all(draft: &Draft) -> &'static [Self] {
-        match draft.reads_features() {
-            true => &[Self::WrongPositions, Self::ScrambledHead],
-            false => &[Self::ScrambledHead],
+        if draft.reads_features() {
+            &[Self::WrongPositions, Self::ScrambledHead]
+        } else {
+            &[Self::ScrambledHead]
         }
     }
 
@@ -39,7 +40,9 @@ impl Control {
 
     /// Seeded by the prompt, so that its result does not depend on its neighbours.
     pub fn transcript(self, sound: &Transcript, prompt: &[u32]) -> Result<Transcript> {
-        let seed = (prompt.iter()).fold(SEED, |seed, id| seed.rotate_left(7) ^ u64::from(*id));
+        let seed = prompt
+            .iter()
+            .fold(SEED, |seed, id| seed.rotate_left(7) ^ u64::from(*id));
         match self {
             Self::WrongPositions => sound.with_shuffled_features(&mut Rng::with_seed(seed)),
             Self::ScrambledHead => Ok(sound.clone()),

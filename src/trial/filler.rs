@@ -43,7 +43,8 @@ pub fn lengthened(
 }
 
 fn notes(sentences: usize, seed: u64) -> String {
-    let (mut rng, mut text) = (Rng::with_seed(seed), HEADING.to_owned());
+    let mut rng = Rng::with_seed(seed);
+    let mut text = HEADING.to_owned();
     let parts = PARTS.map(|part| part.split('|').collect::<Vec<_>>());
     for _ in 0..sentences {
         text += &parts

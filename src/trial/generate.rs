@@ -73,17 +73,21 @@ fn run<'a>(
 }
 
 fn complete(setup: &Setup, seed: u64) -> std::result::Result<Vec<Completion>, Halt> {
-    let (on, mode, stop) = (setup.plan.on, &setup.plan.mode, &setup.stop);
+    let backend = setup.plan.backend;
+    let mode = &setup.plan.mode;
+    let stop = &setup.stop;
     let prompts = setup.in_mode(&setup.prompts()?, mode);
     let prompts = prompts.map_err(|reason| {
         Error::input(format!("cannot generate with {}: {reason}", mode.name()))
     })?;
     let batch = mode.batch().min(prompts.len());
-    (setup.need(batch, batch, longest(&prompts), stop.max_new_tokens)).require(on)?;
+    setup
+        .need(batch, batch, longest(&prompts), stop.max_new_tokens)
+        .require(backend)?;
 
-    let target = setup.target.open(on)?.load_target()?;
+    let target = setup.target.open(backend)?.load_target()?;
     let load = |(draft, tree): &(Runnable, TreeShape)| {
-        Ok::<_, Error>((draft.open(on)?.load_draft(&target.ends)?, *tree))
+        Ok::<_, Error>((draft.open(backend)?.load_draft(&target.ends)?, *tree))
     };
     let speculation = setup.draft.as_ref().map(load).transpose()?;
     let sampler = sampler(mode);
@@ -112,7 +116,8 @@ fn complete(setup: &Setup, seed: u64) -> std::result::Result<Vec<Completion>, Ha
             .collect())
     };
 
-    let (bar, mut generations) = (progress::items("generating", prompts.len()), Vec::new());
+    let bar = progress::items("generating", prompts.len());
+    let mut generations = Vec::new();
     for batch in
         Request::all(prompts.iter().map(|prompt| &prompt.ids[..]), seed).chunks(mode.batch())
     {

@@ -37,10 +37,10 @@ pub fn trial<'a>(audit: &'a Audit, setup: &'a Setup<'a>, asked: ModeTable) -> Re
     let mut trial = Measuring::new(audit, setup, draft, asked).run()?;
 
     // Engines differ on whose embedding a head gets, and with none named it may have the better one.
-    let fix = (trial.diagnosis.as_mut()).and_then(|diagnosis| {
+    let fix = trial.diagnosis.as_mut().and_then(|diagnosis| {
         let has_no_engine = audit.pair.intent.engine.is_none();
         diagnosis
-            .mend
+            .fix
             .take_if(|fix| has_no_engine && fix.changes_the_embedding)
     });
     if fix.is_some() {
@@ -75,10 +75,11 @@ impl<'a> Measuring<'a> {
     }
 
     fn run(&self) -> Result<Trial, Halt> {
-        let (setup, (prompts, tokens)) = (self.setup, SMALL_WORKLOAD);
+        let setup = self.setup;
+        let (prompts, tokens) = SMALL_WORKLOAD;
         let least = setup.need(prompts, 1, tokens, DEFAULT_MAX_NEW_TOKENS);
         let least = least.and_states(&setup.target, prompts * tokens * self.layers().len());
-        match (least.shortfall(setup.plan.on)?, &setup.plan.probe) {
+        match (least.shortfall(setup.plan.backend)?, &setup.plan.probe) {
             (Some(figures), _) => {
                 progress::log(&format!("generation {figures}, so this is a probe"));
                 self.probe("the target does not fit in memory")
@@ -89,20 +90,23 @@ impl<'a> Measuring<'a> {
     }
 
     fn generate(&self) -> Result<Trial, Halt> {
-        let (setup, on) = (self.setup, self.setup.plan.on);
+        let setup = self.setup;
+        let backend = self.setup.plan.backend;
         let prompts = distinct(setup.prompts()?);
-        let (mut trial, mut runnable) = (self.blank(prompts.len()), Vec::new());
+        let mut trial = self.blank(prompts.len());
+        let mut runnable = Vec::new();
         for mode in &self.modes {
             match setup.in_mode(&chosen_for(mode, &prompts), mode) {
                 Ok(prompts) => {
                     let group = smoke::group_size(mode, &prompts);
-                    (setup.need(
-                        group,
-                        mode.batch(),
-                        longest(&prompts),
-                        setup.stop.max_new_tokens,
-                    ))
-                    .require(on)?;
+                    setup
+                        .need(
+                            group,
+                            mode.batch(),
+                            longest(&prompts),
+                            setup.stop.max_new_tokens,
+                        )
+                        .require(backend)?;
                     runnable.push((mode, prompts));
                 }
                 Err(reason) => trial.modes_not_run.push(ModeNotRun {
@@ -115,12 +119,12 @@ impl<'a> Measuring<'a> {
         let [of_target, of_draft] = &self.inspectors;
         let target = setup
             .target
-            .open(on)?
+            .open(backend)?
             .inspected_by(&of_target.inspection)
             .load_target()?;
         let draft = self
             .draft
-            .open(on)?
+            .open(backend)?
             .inspected_by(&of_draft.inspection)
             .load_draft(&target.ends)?;
         self.inspectors
@@ -157,7 +161,8 @@ impl<'a> Measuring<'a> {
     }
 
     fn probe(&self, reason: &str) -> Result<Trial, Halt> {
-        let (setup, on) = (self.setup, self.setup.plan.on);
+        let setup = self.setup;
+        let backend = self.setup.plan.backend;
         let built_in = PromptSet::built_in_transcripts();
         let has_answers = setup
             .plan
@@ -184,8 +189,9 @@ impl<'a> Measuring<'a> {
         }
 
         // What the search needs is kept on the way, since a second pass would cost as much again.
-        let (searched, layers, taps) =
-            (Texts::new(setup, &texts), self.layers(), &setup.target.taps);
+        let searched = Texts::new(setup, &texts);
+        let layers = self.layers();
+        let taps = &setup.target.taps;
         let rows: usize = texts.iter().map(|text| text.tokens.len()).sum();
         let mut places = Vec::new();
         for text in searched.iter().flat_map(|searched| &searched.choosing) {
@@ -199,17 +205,20 @@ impl<'a> Measuring<'a> {
             .map_or(0, |texts| texts.states(layers.len(), taps.len()));
         Need::to_probe(&setup.target, self.draft)
             .and_states(&setup.target, rows * (taps.len() + 2) + for_the_search)
-            .require(on)?;
+            .require(backend)?;
 
         let [of_target, of_draft] = &self.inspectors;
-        let target = setup.target.open(on)?.inspected_by(&of_target.inspection);
+        let target = setup
+            .target
+            .open(backend)?
+            .inspected_by(&of_target.inspection);
         let readings = target.stream(
             &texts,
             |at| if places.contains(&at) { &layers } else { taps },
         )?;
         let draft = self
             .draft
-            .open(on)?
+            .open(backend)?
             .inspected_by(&of_draft.inspection)
             .load_draft(&target.load_ends()?)?;
         self.inspectors
@@ -271,12 +280,17 @@ impl<'a> Measuring<'a> {
 
     /// All but the measurements.
     fn blank(&self, prompts_used: usize) -> Trial {
-        let (plan, target) = (self.setup.plan, &self.setup.target);
-        let (machine, dtype) = (plan.on.machine(), |model: &Runnable| {
-            text::join(model.dtypes())
-        });
-        let floor =
-            (self.audit.pair.intent.test.floor).unwrap_or_else(|| judge::default_floor(self.tree));
+        let plan = self.setup.plan;
+        let target = &self.setup.target;
+        let machine = plan.backend.machine();
+        let dtype = |model: &Runnable| text::join(model.dtypes());
+        let floor = self
+            .audit
+            .pair
+            .intent
+            .test
+            .floor
+            .unwrap_or_else(|| judge::default_floor(self.tree));
         Trial {
             runtime: "embedded".to_owned(),
             device: machine.device,
@@ -286,9 +300,10 @@ impl<'a> Measuring<'a> {
             dtype: Dtypes {
                 target: dtype(target),
                 draft: dtype(self.draft),
-                compute: match target.is_rounded(plan.on) {
-                    true => format!("F32, with products in {}", dtype(target)),
-                    false => "F32".to_owned(),
+                compute: if target.is_rounded(plan.backend) {
+                    format!("F32, with products in {}", dtype(target))
+                } else {
+                    "F32".to_owned()
                 },
             },
             artifact_controls: artifacts::run(&self.audit.subject(), self.draft.model),

@@ -16,7 +16,7 @@ const OVERSHOOT_TOKENS: usize = 64;
 
 #[derive(Clone, Debug)]
 pub struct Plan {
-    pub on: BackendRef,
+    pub backend: BackendRef,
     pub prompts: PromptSet,
     pub max_new_tokens: usize,
     /// The one that flags ask for. A trial runs it beside the default and the pair file's.

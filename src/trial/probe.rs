@@ -26,12 +26,15 @@ impl Guesser<'_> {
         let draft = control.map_or_else(|| self.draft.clone(), |control| control.draft(self.draft));
         let mut tallies = vec![Vec::new(); depth];
         for reading in readings {
-            let (text, mut transcript) = (&reading.text, reading.transcript(self.taps)?);
+            let text = &reading.text;
+            let mut transcript = reading.transcript(self.taps)?;
             if let Some(control) = control {
                 transcript = control.transcript(&transcript, &text.tokens[..text.prompt_length])?;
             }
             let hits = agreement::hits(&draft, reading, &transcript, depth)?;
-            (tallies.iter_mut().zip(hits))
+            tallies
+                .iter_mut()
+                .zip(hits)
                 .for_each(|(tallies, hits)| tallies.push(Tally::of_guesses(&hits)));
         }
         Ok(tallies)

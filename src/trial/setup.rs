@@ -102,7 +102,8 @@ impl<'a> Setup<'a> {
         set: &'s PromptSet,
         places: impl Iterator<Item = usize>,
     ) -> Result<(Vec<Encoded<'s>>, usize), Halt> {
-        let (mut fitting, mut too_long) = (Vec::new(), 0);
+        let mut fitting = Vec::new();
+        let mut too_long = 0;
         for prompt in places.map(|place| &set.prompts[place]) {
             let ids = self.encoder.prompt(set, prompt, self.encoder.style(None));
             match ids.map_err(Halt::Finding)? {
@@ -134,10 +135,8 @@ impl<'a> Setup<'a> {
                     .to_owned(),
             );
         }
-        let (style, least) = (
-            self.encoder.style(mode.thinking),
-            mode.prompt_tokens.unwrap_or(0),
-        );
+        let style = self.encoder.style(mode.thinking);
+        let least = mode.prompt_tokens.unwrap_or(0);
         let require_room = |tokens: usize| {
             self.overflow(tokens, self.stop.max_new_tokens)
                 .map_or(Ok(()), Err)
@@ -159,11 +158,14 @@ impl<'a> Setup<'a> {
         style: Style,
         most_tokens: usize,
     ) -> Result<Vec<(&'s Prompt, Text)>, Halt> {
-        let (mut texts, mut seen) = (Vec::new(), HashSet::new());
+        let mut texts = Vec::new();
+        let mut seen = HashSet::new();
         for prompt in &set.prompts {
             let mut answer = match &prompt.answer {
                 Some(Answer::Ids(ids)) => ids.clone(),
-                Some(Answer::Text(text)) => (self.encoder.first_tokens(text, most_tokens))
+                Some(Answer::Text(text)) => self
+                    .encoder
+                    .first_tokens(text, most_tokens)
                     .map_err(|cause| Halt::Finding(without_a_tokenizer(set, prompt, &cause)))?,
                 None => continue,
             };
@@ -214,7 +216,9 @@ impl<'a> Setup<'a> {
         ids.map_err(Halt::Finding)?.ok_or_else(|| {
             let limit = self.target.positions().unwrap_or_default();
             let cause = format!("it has more tokens than the target's {limit} positions");
-            (Error::input(format!("{}: {cause}", set.place_of(prompt))).help("shorten it")).into()
+            Error::input(format!("{}: {cause}", set.place_of(prompt)))
+                .help("shorten it")
+                .into()
         })
     }
 

@@ -74,10 +74,8 @@ impl<'a> Smoke<'a> {
         // With too few prompts to fill one batch, they come again.
         let filled = prompts.iter().cycle().take(prompts.len().max(mode.batch()));
         let requests = Request::all(filled.map(|prompt| &prompt.ids[..]), SAMPLING_SEED);
-        let (bar, mut runs) = (
-            progress::items(&mode.name().to_string(), requests.len()),
-            Vec::new(),
-        );
+        let bar = progress::items(&mode.name().to_string(), requests.len());
+        let mut runs = Vec::new();
         for group in requests.chunks(group_size(mode, prompts)) {
             if mode.name().is_greedy() {
                 self.decode_plainly(&group[..group.len().min(prompts.len())])?;
@@ -86,14 +84,15 @@ impl<'a> Smoke<'a> {
             bar.inc(group.len() as u64);
         }
 
-        let (mut results, mut texts) = (Vec::new(), Vec::new());
+        let mut results = Vec::new();
+        let mut texts = Vec::new();
         for (number, Encoded { prompt, ids }) in prompts.iter().enumerate() {
             let plain = self.plain.get(ids).filter(|_| mode.name().is_greedy());
             let outputs = runs[number..]
                 .iter()
                 .step_by(prompts.len())
                 .map(|run| &run.output[..]);
-            let parting = plain.map(|plain| parting(plain, outputs));
+            let divergence = plain.map(|plain| divergence(plain, outputs));
             let run = &mut runs[number];
             let loops_from = looping::onset(&run.output);
             for steps in run.controls.iter_mut().chain([&mut run.pair]) {
@@ -105,8 +104,8 @@ impl<'a> Smoke<'a> {
                 category: prompt.category.clone(),
                 output_tokens: run.output.len(),
                 output_digest: Digest::sha256(&output_bytes),
-                equals_plain: parting.map(|parting| parting.is_none()),
-                near_tie_at: parting
+                equals_plain: divergence.map(|divergence| divergence.is_none()),
+                near_tie_at: divergence
                     .flatten()
                     .and_then(|(is_near_tie, at)| is_near_tie.then_some(at)),
                 loops_from,
@@ -117,9 +116,11 @@ impl<'a> Smoke<'a> {
                 prompt_length: ids.len(),
             });
         }
-        let reach = texts.iter().map(|text| text.tokens.len()).max();
+        let longest_text = texts.iter().map(|text| text.tokens.len()).max();
         let mode = Mode {
-            beyond_draft_positions: self.draft_positions.filter(|limit| Some(*limit) < reach),
+            beyond_draft_positions: self
+                .draft_positions
+                .filter(|limit| Some(*limit) < longest_text),
             ..self.summarise(mode, &runs[..prompts.len()], results)
         };
         Ok((mode, texts))
@@ -153,7 +154,8 @@ impl<'a> Smoke<'a> {
             target: self.target,
             sampler: sampler(mode),
         };
-        let (mut runs, mut transcripts) = (Vec::new(), Vec::new());
+        let mut runs = Vec::new();
+        let mut transcripts = Vec::new();
         for batch in requests.chunks(mode.batch()) {
             for (mut generation, transcript) in
                 speculate(&live, self.draft, self.tree, batch, &with_lookahead)?
@@ -169,7 +171,9 @@ impl<'a> Smoke<'a> {
             }
         }
         for control in Control::all(self.draft) {
-            let broken = (transcripts.iter().zip(requests))
+            let broken = transcripts
+                .iter()
+                .zip(requests)
                 .map(|(sound, request)| control.transcript(sound, request.prompt));
             let broken: Vec<_> = broken.collect::<Result<_, _>>()?;
             let replays = speculate(
@@ -179,7 +183,8 @@ impl<'a> Smoke<'a> {
                 requests,
                 self.stop,
             )?;
-            (runs.iter_mut().zip(replays))
+            runs.iter_mut()
+                .zip(replays)
                 .for_each(|(run, (replay, _))| run.controls.push(replay.accepted));
         }
         Ok(runs)
@@ -223,11 +228,14 @@ impl<'a> Smoke<'a> {
     }
 }
 
-/// Whether a near-tie explains where the outputs of one prompt part from plain output, and where
+/// Whether a near-tie explains where the outputs of one prompt diverge from plain output, and where
 /// that is. One that it does not explain comes first.
-fn parting<'o>(plain: &Plain, outputs: impl Iterator<Item = &'o [u32]>) -> Option<(bool, usize)> {
+fn divergence<'o>(
+    plain: &Plain,
+    outputs: impl Iterator<Item = &'o [u32]>,
+) -> Option<(bool, usize)> {
     let expected = &plain.generation.output_ids;
-    let partings = outputs.filter(|output| output != expected).map(|output| {
+    let divergences = outputs.filter(|output| output != expected).map(|output| {
         let at = output
             .iter()
             .zip(expected)
@@ -238,7 +246,7 @@ fn parting<'o>(plain: &Plain, outputs: impl Iterator<Item = &'o [u32]>) -> Optio
             at,
         )
     });
-    partings.min()
+    divergences.min()
 }
 
 /// Keeps the steps that start before the limit, and end before the output starts to loop.
@@ -281,7 +289,7 @@ mod tests {
             near_ties: vec![false, true, false, false],
             finite: true,
         };
-        let of = |outputs: &[&[u32]]| parting(&plain, outputs.iter().copied());
+        let of = |outputs: &[&[u32]]| divergence(&plain, outputs.iter().copied());
         assert_eq!(of(&[&[5, 6, 7, 8]]), None);
         assert_eq!(of(&[&[5, 0, 0, 0]]), Some((true, 1)));
         assert_eq!(of(&[&[5, 0, 0, 0], &[5, 6, 0, 8]]), Some((false, 2)));

@@ -84,7 +84,7 @@ pub fn pooled(tallies: &[Tally]) -> Option<Estimate> {
 
 /// The share of all the guesses that were right.
 pub fn share(tallies: &[Tally]) -> f64 {
-    let (guesses, hits) = (tallies.iter()).fold((0, 0), |(guesses, hits), t| {
+    let (guesses, hits) = tallies.iter().fold((0, 0), |(guesses, hits), t| {
         (guesses + t.steps, hits + t.tokens)
     });
     rounded(hits as f64 / guesses.max(1) as f64)
@@ -130,7 +130,8 @@ pub fn chance_of_a_lead(first: &[Tally], second: &[Tally]) -> f64 {
 pub fn student_tail(t: f64, freedom: usize) -> f64 {
     let angle = (t / (freedom as f64).sqrt()).atan();
     let odd = freedom % 2;
-    let (mut term, mut sum) = (angle.cos().powi(odd as i32), 0.0);
+    let mut term = angle.cos().powi(odd as i32);
+    let mut sum = 0.0;
     for power in (odd..freedom.saturating_sub(1)).step_by(2) {
         sum += term;
         term *= angle.cos().powi(2) * (power + 1) as f64 / (power + 2) as f64;
@@ -143,7 +144,8 @@ pub fn student_tail(t: f64, freedom: usize) -> f64 {
 }
 
 fn difference(first: &[Tally], second: &[Tally]) -> (f64, Vec<f64>) {
-    let ((a, a_residuals), (b, b_residuals)) = (ratio(&parts(first)), ratio(&parts(second)));
+    let (a, a_residuals) = ratio(&parts(first));
+    let (b, b_residuals) = ratio(&parts(second));
     let residuals = a_residuals.iter().zip(b_residuals).map(|(a, b)| a - b);
     (a - b, residuals.collect())
 }

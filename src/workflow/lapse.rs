@@ -100,7 +100,8 @@ fn why_it_lapses(
     pair: &Pair,
     outcome: &Outcome,
 ) -> Option<String> {
-    let (number, now) = (given_for.last()?.number, &outcome.deployment);
+    let number = given_for.last()?.number;
+    let now = &outcome.deployment;
     let findings = outcome.assessment.findings.iter();
     let accepted: Vec<&Finding> = findings
         .filter(|f| f.code == code && f.allowed.is_some())
@@ -161,7 +162,9 @@ fn gist(code: Code, message: &str, deployment: &ResolvedPair) -> String {
                 .effective
                 .iter()
                 .map(|effective| effective.release.clone());
-            (origins.chain(release)).fold(message.to_owned(), |text, name| text.replace(&name, ""))
+            origins
+                .chain(release)
+                .fold(message.to_owned(), |text, name| text.replace(&name, ""))
         }
     }
 }
@@ -169,8 +172,13 @@ fn gist(code: Code, message: &str, deployment: &ResolvedPair) -> String {
 /// For a static record: what has changed since the pair was last run, or first audited.
 pub fn untried(history: &History, now: &ResolvedPair) -> Option<Finding> {
     let draft = now.draft.as_ref()?;
-    let has_this_draft =
-        |record: &Record| (record.deployment.draft.iter()).any(|old| old.has_the_weights_of(draft));
+    let has_this_draft = |record: &Record| {
+        record
+            .deployment
+            .draft
+            .iter()
+            .any(|old| old.has_the_weights_of(draft))
+    };
     let measured = || with_a_draft(history).filter(|record| record.trial.is_some());
     let help =
         "`draftlock upgrade` measures the pair, and compares it with any earlier measurement";

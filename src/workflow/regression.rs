@@ -32,13 +32,15 @@ impl Regression<'_> {
         let (Some(&(latest, before)), Some(trial)) = (baselines.last(), &outcome.trial) else {
             return Ok(());
         };
-        let (deployment, is_live) = (&outcome.deployment, before.is_live() || trial.is_live());
+        let deployment = &outcome.deployment;
+        let is_live = before.is_live() || trial.is_live();
         let is_the_latest = |other: &ResolvedPair| other.drafts_as(&latest.deployment, is_live);
         let is_comparable = |(record, _): &Baseline| {
             tree_of(&record.deployment) == tree_of(deployment)
                 && !record.compare(Some(trial)).is_empty()
         };
-        let is_compared = (baselines.iter())
+        let is_compared = baselines
+            .iter()
             .any(|baseline| is_comparable(baseline) && is_the_latest(&baseline.0.deployment));
         let mut comparisons = compare(&baselines, tree_of(deployment), trial);
         let findings = &mut outcome.assessment.findings;
@@ -49,9 +51,10 @@ impl Regression<'_> {
                 compare(&baselines, tree_of(&latest.deployment), &again)
             });
             if comparisons.is_empty() {
-                let why = match tree_of(&latest.deployment) == tree_of(deployment) {
-                    true => Comparison::why_none(Some(before), trial),
-                    false => "the tree has changed too",
+                let why = if tree_of(&latest.deployment) == tree_of(deployment) {
+                    Comparison::why_none(Some(before), trial)
+                } else {
+                    "the tree has changed too"
                 };
                 findings.push(self.uncompared(latest, before, why));
                 if self.accepted.is_none() {
@@ -85,8 +88,9 @@ impl Regression<'_> {
         let mut measured: Vec<Baseline> = records
             .filter_map(|r| Some((r, r.trial.as_ref()?)))
             .collect();
-        let start =
-            (measured.iter()).rposition(|(r, _)| r.restores.is_some() || r.accepts_a_drop());
+        let start = measured
+            .iter()
+            .rposition(|(r, _)| r.restores.is_some() || r.accepts_a_drop());
         measured.split_off(start.unwrap_or(0))
     }
 
@@ -141,13 +145,17 @@ impl Regression<'_> {
 /// With the newest baseline that can be paired with `trial`. If that shows no drop, with the best
 /// one too, so that small drops cannot add up unseen.
 fn compare(baselines: &[Baseline], tree: Option<TreeShape>, trial: &Trial) -> Vec<Comparison> {
-    let alike = (baselines.iter()).filter(|(record, _)| tree_of(&record.deployment) == tree);
+    let alike = baselines
+        .iter()
+        .filter(|(record, _)| tree_of(&record.deployment) == tree);
     let mut all: Vec<Vec<Comparison>> = alike
         .map(|(record, _)| record.compare(Some(trial)))
         .collect();
     all.retain(|comparisons| !comparisons.is_empty());
     let mut newest = all.pop().unwrap_or_default();
-    let best = (all.into_iter()).max_by(|a, b| a[0].before.mean.total_cmp(&b[0].before.mean));
+    let best = all
+        .into_iter()
+        .max_by(|a, b| a[0].before.mean.total_cmp(&b[0].before.mean));
     if !newest.iter().any(Comparison::is_a_drop) {
         newest.extend(best.into_iter().flatten().filter(Comparison::is_a_drop));
     }
@@ -157,7 +165,8 @@ fn compare(baselines: &[Baseline], tree: Option<TreeShape>, trial: &Trial) -> Ve
 fn other_prompts(record: &Record, before: &Trial, after: &Trial) -> Option<Finding> {
     let inputs = |trial: &Trial| (trial.prompt_set.digest.clone(), trial.max_new_tokens);
     let words = |trial: &Trial| {
-        let (figure, prompts) = (trial.headline().unwrap_or_default(), &trial.prompt_set.name);
+        let figure = trial.headline().unwrap_or_default();
+        let prompts = &trial.prompt_set.name;
         format!(
             "{figure} on {prompts} with {} new tokens",
             trial.max_new_tokens

@@ -27,7 +27,7 @@ impl Terms<'_> {
         audit: &Audit,
         plan: Option<&Plan>,
     ) -> Result<Outcome> {
-        let mut outcome = Outcome::reach_with_files(audit, plan, self.deny_warnings)?;
+        let mut outcome = Outcome::evaluate_with_files(audit, plan, self.deny_warnings)?;
         let history = &ledger.history;
         let lapsed = lapse::waivers(history, &audit.pair, &outcome, self.allowed);
         outcome.assessment.findings.extend(lapsed);
@@ -43,9 +43,10 @@ impl Terms<'_> {
                 }
                 .judge(&mut outcome)?;
             }
-            None => {
-                (outcome.assessment.findings).extend(lapse::untried(history, &outcome.deployment))
-            }
+            None => outcome
+                .assessment
+                .findings
+                .extend(lapse::untried(history, &outcome.deployment)),
         }
         outcome.verdict = outcome.assessment.verdict(self.deny_warnings);
         Ok(outcome)

@@ -35,7 +35,8 @@ fn both_sides_decode_the_same_and_the_time_has_its_places() {
     assert_eq!(bench["conditions"]["tree"]["draft_tokens"], 4);
 
     for level in levels(&run) {
-        let (plain, pair) = (&level["plain"], &level["pair"]);
+        let plain = &level["plain"];
+        let pair = &level["pair"];
         assert_eq!(
             [
                 &level["outputs"]["compared"],
@@ -87,7 +88,7 @@ fn its_acceptance_length_is_that_of_generation() {
 }
 
 #[test]
-fn a_prompt_that_is_repeated_to_fill_a_wave_counts_once() {
+fn a_prompt_that_is_repeated_to_fill_a_batch_counts_once() {
     let project = Project::with_draft(&eagle3());
     let command = "bench --max-prompts 7 --max-new-tokens 16 --repeats 1 --concurrency 1,3";
     let run = project.json(command).exits(0);
@@ -105,7 +106,8 @@ fn one_prompt_gives_no_interval_and_no_advice() {
     let project = Project::with_draft(&eagle3());
     let flags = "--max-prompts 1 --max-new-tokens 8 --repeats 1";
     let run = project.json(&format!("bench {flags}")).exits(0);
-    let (level, category) = (&levels(&run)[0], &levels(&run)[0]["categories"][0]);
+    let level = &levels(&run)[0];
+    let category = &levels(&run)[0]["categories"][0];
     for figure in [
         &level["speedup"],
         &level["pair"]["acceptance_length"],
@@ -122,7 +124,7 @@ fn one_prompt_gives_no_interval_and_no_advice() {
     for command in ["bench", "sweep --vary-steps 2"] {
         let run = project.run(&format!("{command} {flags} --fail-if-slower"));
         let run = run.exits(3).says("one prompt gives no interval");
-        run.says("prompts were repeated to fill the waves at concurrency 1");
+        run.says("prompts were repeated to fill the batches at concurrency 1");
     }
 }
 
@@ -232,10 +234,8 @@ fn what_cannot_be_measured_is_refused() {
 
 #[test]
 fn a_result_is_attached_to_the_record_of_the_pair_that_was_measured() {
-    let (project, bench) = (
-        Project::with_draft(&eagle3()),
-        format!("bench {BRIEFLY} --record"),
-    );
+    let project = Project::with_draft(&eagle3());
+    let bench = format!("bench {BRIEFLY} --record");
     project
         .json_without_writing(&bench)
         .exits(2)
@@ -249,7 +249,8 @@ fn a_result_is_attached_to_the_record_of_the_pair_that_was_measured() {
     let run = project
         .json(&format!("{bench} --adaptive --max-length 2"))
         .exits(0);
-    let (locked, record) = (project.record(1), project.record(2));
+    let locked = project.record(1);
+    let record = project.record(2);
     assert_eq!(record["bench"]["levels"], run.pair()["bench"]["levels"]);
     assert_eq!(record["bench"]["conditions"]["hardware"]["device"], "cpu");
     assert_eq!(record["bench"]["adaptive"]["predictor"].get("file"), None);

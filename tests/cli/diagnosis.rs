@@ -37,7 +37,9 @@ fn a_draft_runs_with_the_embedding_that_its_engine_gives_it() {
     let both = |cell: usize| 0.5 * f32::from(cell % (2 * WIDTH) == cell / (2 * WIDTH));
     let draft = eagle()
         .changing("fc.weight", |fc| {
-            (fc.iter_mut().enumerate()).for_each(|(cell, value)| *value += both(cell));
+            fc.iter_mut()
+                .enumerate()
+                .for_each(|(cell, value)| *value += both(cell));
         })
         .with_tensor(
             "embed_tokens.weight",
@@ -113,17 +115,20 @@ fn taps_that_are_neither_the_usual_ones_nor_near_the_present_ones_are_found() {
         let bias = |module: &str| format!("model.layers.{layer}.mlp.{module}_proj.bias");
         let share = -f32::from(layer == 6);
         let inner = Tensor::filled(&[96], 0.0);
-        (model
+        model
             .with_tensor(&bias("gate"), inner.clone())
-            .with_tensor(&bias("up"), inner))
-        .with_tensor(
-            &bias("down"),
-            Tensor::new(&[WIDTH], signs.iter().map(|sign| share * sign)),
-        )
+            .with_tensor(&bias("up"), inner)
+            .with_tensor(
+                &bias("down"),
+                Tensor::new(&[WIDTH], signs.iter().map(|sign| share * sign)),
+            )
     };
     let target = (0..8).fold(target().set("mlp_bias", true), with_biases);
     let target = target.changing("model.embed_tokens.weight", |values| {
-        (values.iter_mut().zip(signs.iter().cycle())).for_each(|(value, sign)| *value += sign);
+        values
+            .iter_mut()
+            .zip(signs.iter().cycle())
+            .for_each(|(value, sign)| *value += sign);
     });
     let key = "eagle_aux_hidden_state_layer_ids";
     let reads_its_last_tap = eagle3().set(key, [1, 2, 3]).changing("fc.weight", |fc| {

@@ -42,7 +42,8 @@ fn the_seed_alone_decides_sampled_output() {
         let run = project.json(&format!("generate --prompt Hi --prompt Hi {flags}"));
         run.exits(0).results("output_ids")
     };
-    let (greedy, sampled) = (outputs(""), outputs(HOT));
+    let greedy = outputs("");
+    let sampled = outputs(HOT);
     assert_eq!(sampled, outputs(HOT));
     assert_ne!(sampled[0], sampled[1]);
     assert_ne!(sampled, outputs(&format!("{HOT} --seed 1")));

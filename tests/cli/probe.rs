@@ -156,7 +156,8 @@ fn save_swollen_target(project: &Project) {
     let mut index: Value = serde_json::from_slice(&files["model.safetensors.index.json"]).unwrap();
 
     // Zeros, which a sparse file holds for nothing.
-    let (mut header, mut end) = (json!({}), 0);
+    let mut header = json!({});
+    let mut end = 0;
     for layer in 0..LAYERS {
         for (part, shape) in [
             ("gate", [INNER, WIDTH]),

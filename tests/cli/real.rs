@@ -138,8 +138,8 @@ fn wrong_taps_that_clear_the_floor_fail_and_the_fix_that_is_named_restores_the_d
             .fails_with("behaviour::mend", &["with taps 2, 15, 27 agreement rises"]);
         let fix = &run.pair()["trial"]["diagnosis"]["mend"];
         for (key, value) in fix["settings"].as_object().unwrap() {
-            *(key.split('.')).fold(&mut draft.config, |section, key| &mut section[key]) =
-                value.clone();
+            *key.split('.')
+                .fold(&mut draft.config, |section, key| &mut section[key]) = value.clone();
         }
         run_with(command, TARGET, &draft).finds(&[]).exits(0);
     }

@@ -65,8 +65,9 @@ impl Label {
     /// Named by all that training depends on.
     pub fn place_in_the_cache(&self) -> Option<PathBuf> {
         let stated = std::env::var_os("XDG_CACHE_HOME").filter(|folder| !folder.is_empty());
-        let cache =
-            (stated.map(PathBuf::from)).or_else(|| Some(std::env::home_dir()?.join(".cache")))?;
+        let cache = stated
+            .map(PathBuf::from)
+            .or_else(|| Some(std::env::home_dir()?.join(".cache")))?;
         let name = Digest::sha256(self.text().as_bytes());
         Some(cache.join(format!(
             "draftlock/predictors/{:.16}.safetensors",

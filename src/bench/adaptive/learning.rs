@@ -7,7 +7,7 @@ use candle_core::Tensor;
 
 use super::file::{self, Label};
 use crate::audit::Audit;
-use crate::bench::embedded::Rig;
+use crate::bench::embedded::Harness;
 use crate::bench::options::AdaptiveOptions;
 use crate::bench::results::Learned;
 use crate::bench::workload;
@@ -27,20 +27,27 @@ const LEAST_TRAINING_PROMPTS: usize = 4;
 const HELD_OUT_EVERY: usize = 6;
 const BATCH: usize = 8;
 
-pub fn traces(rig: &Rig, label: &str, requests: &[Request], longest: usize) -> Result<Vec<Trace>> {
-    let (setup, bar) = (rig.setup, progress::items(label, requests.len()));
+pub fn traces(
+    harness: &Harness,
+    label: &str,
+    requests: &[Request],
+    longest: usize,
+) -> Result<Vec<Trace>> {
+    let setup = harness.setup;
+    let bar = progress::items(label, requests.len());
     let tokens = requests
         .iter()
         .map(|request| request.prompt.len())
         .max()
         .unwrap_or(0);
-    (setup.need(BATCH, BATCH, tokens, setup.stop.max_new_tokens + longest))
-        .require(setup.plan.on)?;
+    setup
+        .need(BATCH, BATCH, tokens, setup.stop.max_new_tokens + longest)
+        .require(setup.plan.backend)?;
     let mut traces = Vec::new();
     for batch in requests.chunks(BATCH) {
         traces.extend(trace(
-            &rig.target,
-            rig.draft(),
+            &harness.target,
+            harness.draft(),
             longest,
             batch,
             &setup.stop,
@@ -53,17 +60,22 @@ pub fn traces(rig: &Rig, label: &str, requests: &[Request], longest: usize) -> R
 /// `measured` has the traces of the workload.
 pub fn predictor(
     audit: &Audit,
-    rig: &Rig,
+    harness: &Harness,
     options: &AdaptiveOptions,
     measured: &[Trace],
 ) -> Attempt<(Predictor, Learned)> {
     let mark =
         |ids: &[u32]| Digest::sha256(&Vec::from_iter(ids.iter().flat_map(|id| id.to_le_bytes())));
-    let measured_prompts: BTreeSet<Digest> = rig.requests.iter().map(|r| mark(r.prompt)).collect();
+    let measured_prompts: BTreeSet<Digest> =
+        harness.requests.iter().map(|r| mark(r.prompt)).collect();
     let built_in = built_in();
     let set = options.training_prompts.as_ref().unwrap_or(&built_in);
-    let (prompts, _) = (rig.setup).that_fit(set, workload::chosen(set, MOST_TRAINING_PROMPTS))?;
-    let mut prompts = (rig.setup.in_mode(&prompts, &rig.setup.plan.mode))
+    let (prompts, _) = harness
+        .setup
+        .that_fit(set, workload::chosen(set, MOST_TRAINING_PROMPTS))?;
+    let mut prompts = harness
+        .setup
+        .in_mode(&prompts, &harness.setup.plan.mode)
         .map_err(|reason| Error::input(format!("cannot train on {}: {reason}", set.name)))?;
     let mut seen = measured_prompts.clone();
     prompts.retain(|prompt| seen.insert(mark(&prompt.ids)));
@@ -72,14 +84,14 @@ pub fn predictor(
         audit,
         options.longest,
         &set.name,
-        rig.setup.stop.max_new_tokens,
+        harness.setup.stop.max_new_tokens,
     )?;
     label.prompts = prompts.iter().map(|prompt| mark(&prompt.ids)).collect();
     let path = options
         .predictor
         .clone()
         .or_else(|| label.place_in_the_cache());
-    let hidden = rig.setup.target.model.hidden;
+    let hidden = harness.setup.target.model.hidden;
     let saved = match path.as_deref().filter(|path| path.exists()) {
         Some(path) if options.predictor.is_some() => {
             Some(file::read(path, &label, hidden, &measured_prompts)?)
@@ -94,7 +106,7 @@ pub fn predictor(
         Some(saved) => saved,
         None => {
             let requests = Request::all(prompts.iter().map(|prompt| &prompt.ids[..]), 0);
-            let mut traces = traces(rig, "tracing to train", &requests, options.longest)?;
+            let mut traces = traces(harness, "tracing to train", &requests, options.longest)?;
             traces.retain(|trace| !trace.reaches.is_empty());
             label.positions = traces.iter().map(|trace| trace.reaches.len()).sum();
             let predictor = train(&traces, &set.name, options.longest)?;

@@ -4,81 +4,86 @@ mod file;
 mod learning;
 
 use super::advice;
-use super::embedded::{Rig, Way};
+use super::embedded::{Harness, Variant};
 use super::interval::Figure;
 use super::options::{AdaptiveOptions, Options};
 use super::results::{Adaptive, Entry, Monotonicity};
-use super::timing::{Contender, heat, race};
+use super::timing::{Runner, compare, interleave};
 use crate::audit::Audit;
 use crate::runtime::{DraftLengthPolicy, Drafter, Length, chain};
 use crate::trial::Attempt;
 use crate::trial::statistics::{self, Tally};
 
 /// Absent unless the options ask for it. It is run at the first concurrency.
-pub fn compare<'a>(
+pub fn measure<'a>(
     audit: &Audit,
-    rig: &'a Rig<'a>,
+    harness: &'a Harness<'a>,
     options: &Options,
 ) -> Attempt<Option<Adaptive>> {
     let Some(adaptive @ AdaptiveOptions { longest, .. }) = &options.adaptive else {
         return Ok(None);
     };
-    let (longest, concurrency) = (*longest, options.concurrencies[0]);
-    let traces = learning::traces(rig, "tracing", &rig.requests, longest)?;
-    let (predictor, learned) = learning::predictor(audit, rig, adaptive, &traces)?;
-    let reaches: Vec<&[usize]> = traces.iter().map(|trace| &trace.reaches[..]).collect();
+    let longest = *longest;
+    let concurrency = options.concurrencies[0];
+    let traces = learning::traces(harness, "tracing", &harness.requests, longest)?;
+    let (predictor, learned) = learning::predictor(audit, harness, adaptive, &traces)?;
+    let accepted: Vec<&[usize]> = traces.iter().map(|trace| &trace.reaches[..]).collect();
 
-    let paced = |length, threshold| Drafter {
+    let with_policy = |length, threshold| Drafter {
         pace: DraftLengthPolicy { length, threshold },
-        ..Drafter::new(rig.draft(), chain(longest))
+        ..Drafter::new(harness.draft(), chain(longest))
     };
-    let predicted = Length::Predicted(&predictor, &rig.target.ends.embedding);
-    let mut field = vec![("plain".to_owned(), None)];
-    field.extend((1..=longest).map(|steps| {
+    let predicted = Length::Predicted(&predictor, &harness.target.ends.embedding);
+    let mut candidates = vec![("plain".to_owned(), None)];
+    candidates.extend((1..=longest).map(|steps| {
         (
             format!("fixed {steps}"),
-            Some(Drafter::new(rig.draft(), chain(steps))),
+            Some(Drafter::new(harness.draft(), chain(steps))),
         )
     }));
-    let fixed = 1..field.len();
+    let fixed = 1..candidates.len();
     let with_thresholds = |prefix: &'static str, length| {
         let row = move |least: &f32| {
             (
                 format!("{prefix}threshold {least}"),
-                Some(paced(length, Some(*least))),
+                Some(with_policy(length, Some(*least))),
             )
         };
         adaptive.thresholds.iter().map(row)
     };
-    field.extend(with_thresholds("", Length::Whole));
-    let predictor_alone = field.len();
-    field.push(("predictor".to_owned(), Some(paced(predicted, None))));
-    field.extend(with_thresholds("predictor and ", predicted));
-    let policies = fixed.end..field.len();
-    field.push((
+    candidates.extend(with_thresholds("", Length::Whole));
+    let predictor_alone = candidates.len();
+    candidates.push(("predictor".to_owned(), Some(with_policy(predicted, None))));
+    candidates.extend(with_thresholds("predictor and ", predicted));
+    let policies = fixed.end..candidates.len();
+    candidates.push((
         "oracle".to_owned(),
-        Some(paced(Length::Known(&reaches), None)),
+        Some(with_policy(Length::Known(&accepted), None)),
     ));
 
-    let course = rig.workload.course(concurrency, options.repeats);
-    let ways: Vec<Way> = field.iter().map(|(_, drafter)| rig.way(*drafter)).collect();
-    let contenders: Vec<&dyn Contender> = ways.iter().map(|way| way as _).collect();
-    let all = race("adaptive lengths", &contenders, &course)?;
+    let schedule = harness.workload.schedule(concurrency, options.repeats);
+    let variants: Vec<Variant> = candidates
+        .iter()
+        .map(|(_, drafter)| harness.variant(*drafter))
+        .collect();
+    let runners: Vec<&dyn Runner> = variants.iter().map(|variant| variant as _).collect();
+    let all = interleave("adaptive lengths", &runners, &schedule)?;
     let tried = policies.len();
     let [best_fixed, best_policy] = [fixed, policies].map(|rows| {
         let speedup = |row: &usize| all[*row].speedup(&all[0]).mean;
-        (rows.max_by(|a, b| speedup(a).total_cmp(&speedup(b)))).expect("there is one of each")
+        rows.max_by(|a, b| speedup(a).total_cmp(&speedup(b)))
+            .expect("there is one of each")
     });
     let mut rows = Vec::new();
-    for ((name, _), runs) in field.iter().zip(&all) {
-        rig.require_plain_output(name, runs, &all[0])?;
+    for ((name, _), runs) in candidates.iter().zip(&all) {
+        harness.require_plain_output(name, runs, &all[0])?;
         rows.push(runs.entry(name.clone(), &all[0], &all[best_fixed]));
     }
 
-    let [fixed, policy] = heat(
+    let [fixed, policy] = compare(
         "confirming",
-        [contenders[best_fixed], contenders[best_policy]],
-        &course,
+        [runners[best_fixed], runners[best_policy]],
+        &schedule,
     )?;
     let confirmation = policy.speedup_as_best_of(tried, &fixed);
     let leaders = [best_fixed, best_policy, predictor_alone, rows.len() - 1];
@@ -91,14 +96,17 @@ pub fn compare<'a>(
         confirmation,
         rows,
         predictor: learned,
-        monotonicity: Monotonicity::of(&reaches),
+        monotonicity: Monotonicity::of(&accepted),
     }))
 }
 
 fn conclusion([fixed, policy, predictor, oracle]: [&Entry; 4], fresh: Figure) -> String {
-    let helps = |speedup| match advice::is_a_gain(speedup) {
-        true => "helps",
-        false => "does not help beyond noise",
+    let helps = |speedup| {
+        if advice::is_a_gain(speedup) {
+            "helps"
+        } else {
+            "does not help beyond noise"
+        }
     };
     format!(
         "an adaptive length {}: on fresh runs the best policy, {}, is {fresh} times as fast as {}. \
@@ -113,16 +121,16 @@ fn conclusion([fixed, policy, predictor, oracle]: [&Entry; 4], fresh: Figure) ->
 }
 
 impl Monotonicity {
-    fn of(reaches: &[&[usize]]) -> Self {
-        let tallies: Vec<Tally> = reaches
+    fn of(accepted: &[&[usize]]) -> Self {
+        let tallies: Vec<Tally> = accepted
             .iter()
-            .map(|reaches| Tally::of_guesses(&setbacks(reaches)))
+            .map(|accepted| Tally::of_guesses(&violations(accepted)))
             .filter(|tally| tally.steps > 0)
             .collect();
         Self {
-            positions: reaches
+            positions: accepted
                 .iter()
-                .map(|reaches| reaches.len().saturating_sub(1))
+                .map(|accepted| accepted.len().saturating_sub(1))
                 .sum(),
             at_risk: tallies.iter().map(|tally| tally.steps).sum(),
             failures: tallies.iter().map(|tally| tally.tokens).sum(),
@@ -132,8 +140,8 @@ impl Monotonicity {
 }
 
 /// For each position at risk, whether the chain from the next one stops short of where its own did.
-fn setbacks(reaches: &[usize]) -> Vec<bool> {
-    let at_risk = reaches.windows(2).filter(|both| both[0] >= 2);
+fn violations(accepted: &[usize]) -> Vec<bool> {
+    let at_risk = accepted.windows(2).filter(|both| both[0] >= 2);
     at_risk.map(|both| both[1] + 1 < both[0]).collect()
 }
 
@@ -142,13 +150,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_setback_is_a_chain_that_ends_earlier_than_the_one_before() {
-        assert_eq!(setbacks(&[3, 2, 1, 0, 1, 0]), [false, false]);
-        assert_eq!(setbacks(&[3, 1, 2, 0, 5, 5]), [true, true, false]);
+    fn a_violation_is_a_chain_that_ends_earlier_than_the_one_before() {
+        assert_eq!(violations(&[3, 2, 1, 0, 1, 0]), [false, false]);
+        assert_eq!(violations(&[3, 1, 2, 0, 5, 5]), [true, true, false]);
     }
 
     #[test]
-    fn the_interval_of_the_share_of_setbacks_stays_between_none_and_all() {
+    fn the_interval_of_the_share_of_violations_stays_between_none_and_all() {
         let share = Monotonicity::of(&[&[3, 0], &[2, 0], &[2, 1]])
             .share
             .unwrap();

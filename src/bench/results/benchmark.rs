@@ -64,7 +64,7 @@ pub struct Conditions {
     pub prompt_set: PromptSummary,
     /// Prompts that were chosen, and left out because the target has no room for them.
     pub prompts_too_long: usize,
-    /// The concurrencies at which prompts were repeated to fill the waves.
+    /// The concurrencies at which prompts were repeated to fill the batches.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub prompts_repeated_at: Vec<usize>,
     pub mean_prompt_tokens: usize,
@@ -72,16 +72,17 @@ pub struct Conditions {
     pub sampling: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub thinking: Option<bool>,
-    /// How often each wave was timed, after one to warm up.
+    /// How often each batch was timed, after one to warm up.
     pub repeats: usize,
 }
 
 /// The comparison at one concurrency.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Level {
-    /// Requests that start together as one wave.
+    /// Requests that start together as one batch.
     pub concurrency: usize,
-    pub waves: usize,
+    #[serde(rename = "waves")]
+    pub batches: usize,
     pub outputs: Outputs,
     pub plain: Figures,
     pub pair: Figures,
@@ -115,7 +116,7 @@ pub struct RequestFigures {
 /// What is saved by sending only each request's last row through the draft's output head.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RowSelection {
-    /// Draft-extend time of a mean wave, with rows selected.
+    /// Draft-extend time of a mean batch, with rows selected.
     pub selected_ms: f64,
     pub every_row_ms: f64,
     pub saved_ms: Figure,

@@ -43,11 +43,11 @@ pub struct Figures {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Memory {
     pub weights: u64,
-    /// Caches and scratch, on the wave with the longest prompts.
+    /// Caches and scratch, on the batch with the longest prompts.
     pub working: u64,
 }
 
-/// Where the time of a mean wave goes.
+/// Where the time of a mean batch goes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Phases {
     /// The target's pass over the prompts.

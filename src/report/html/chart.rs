@@ -53,17 +53,21 @@ pub enum Mark {
 impl Drawing {
     pub fn line(&mut self, class: &str, points: impl IntoIterator<Item = [f64; 2]>) {
         let points = points.into_iter().map(|[x, y]| format!("{x:.1},{y:.1} "));
-        let (class, points) = (class.to_owned(), points.collect());
+        let class = class.to_owned();
+        let points = points.collect();
         self.marks.push(Mark::Line { class, points });
     }
 
     pub fn text(&mut self, class: &str, at: [f64; 2], text: impl Into<String>) {
-        let ([x, y], class, text) = (at.map(f64::round), class.to_owned(), text.into());
+        let [x, y] = at.map(f64::round);
+        let class = class.to_owned();
+        let text = text.into();
         self.marks.push(Mark::Text { class, x, y, text });
     }
 
     fn dot(&mut self, class: &str, at: [f64; 2], tip: String) {
-        let ([x, y], class) = (at.map(f64::round), class.to_owned());
+        let [x, y] = at.map(f64::round);
+        let class = class.to_owned();
         self.marks.push(Mark::Dot { class, x, y, tip });
     }
 }
@@ -84,19 +88,24 @@ fn ticks(least: f64, most: f64) -> Vec<f64> {
 
 /// Takes the ticks' range to the stretch `from`..`to`.
 fn scale(ticks: &[f64], from: f64, to: f64) -> impl Fn(f64) -> f64 + use<> {
-    let (least, most) = (ticks[0], ticks[ticks.len() - 1]);
+    let least = ticks[0];
+    let most = ticks[ticks.len() - 1];
     move |value| from + (to - from) * (value.clamp(least, most) - least) / (most - least)
 }
 
 fn tip(name: &str, value: Estimate) -> String {
-    match value.low < value.high {
-        true => format!("{name}: {}", with_interval(value)),
-        false => format!("{name}: {}", number(value.mean)),
+    if value.low < value.high {
+        format!("{name}: {}", with_interval(value))
+    } else {
+        format!("{name}: {}", number(value.mean))
     }
 }
 
 pub fn lines(lines: &Lines) -> Drawing {
-    let (left, right, top, bottom) = (46.0, 300.0, 10.0, 170.0);
+    let left = 46.0;
+    let right = 300.0;
+    let top = 10.0;
+    let bottom = 170.0;
     let mut drawing = Drawing {
         title: lines.title.clone(),
         width: right + 6.0,
@@ -145,7 +154,8 @@ pub fn lines(lines: &Lines) -> Drawing {
 pub fn speedups(rows: &[(String, Estimate)]) -> Drawing {
     let longest = rows.iter().map(|(name, _)| name.chars().count()).max();
     let left = 16.0 + LETTER * longest.unwrap_or(0) as f64;
-    let (right, bottom) = (left + 460.0, 22.0 * rows.len() as f64 + 6.0);
+    let right = left + 460.0;
+    let bottom = 22.0 * rows.len() as f64 + 6.0;
     let mut drawing = Drawing {
         title: "Speed over the plain target's, with 95% intervals".to_owned(),
         width: right + 20.0,

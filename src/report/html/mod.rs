@@ -72,11 +72,13 @@ pub fn html(report: &Report) -> String {
     };
     let mut templates = Environment::new();
     // The name's ending turns escaping on.
-    let rendered = (templates.add_template("page.html", TEMPLATE)).and_then(|()| {
-        templates
-            .get_template("page.html")?
-            .render(minijinja::value::Serde(&page))
-    });
+    let rendered = templates
+        .add_template("page.html", TEMPLATE)
+        .and_then(|()| {
+            templates
+                .get_template("page.html")?
+                .render(minijinja::value::Serde(&page))
+        });
     printable(&rendered.expect("the template is a constant, and tested")) + "\n"
 }
 
@@ -136,8 +138,12 @@ fn banner(pair: &PairReport) -> Option<Banner<'_>> {
 }
 
 fn sections(pair: &PairReport) -> Vec<Section> {
-    let (record, mut facts) = (pair.record.as_ref(), Summary::default());
-    let deployment = (pair.deployment.as_ref()).or(record.map(|record| &record.deployment));
+    let record = pair.record.as_ref();
+    let mut facts = Summary::default();
+    let deployment = pair
+        .deployment
+        .as_ref()
+        .or(record.map(|record| &record.deployment));
     deployment
         .iter()
         .for_each(|deployment| facts.deployment(deployment, false));
@@ -205,6 +211,11 @@ fn trial(trial: &Trial) -> Section {
     let mut facts = Summary::default();
     facts.trial(trial);
     blocks.push(Block::Facts(facts));
-    blocks.extend((trial.tree_view.clone()).map(|tree_view| Block::Chart(Chart::Tree(tree_view))));
+    blocks.extend(
+        trial
+            .tree_view
+            .clone()
+            .map(|tree_view| Block::Chart(Chart::Tree(tree_view))),
+    );
     Section::new("behaviour", blocks)
 }

@@ -22,7 +22,8 @@ pub fn tree(tree_view: &TreeView) -> Drawing {
             leaves[parent] += leaves[number];
         }
     }
-    let (mut places, mut next_row) = (Vec::<[f64; 2]>::new(), Vec::<usize>::new());
+    let mut places = Vec::<[f64; 2]>::new();
+    let mut next_row = Vec::<usize>::new();
     for (number, node) in nodes.iter().enumerate() {
         let (x, first_row) = node.parent.map_or((1.0, 0), |parent| {
             next_row[parent] += leaves[number];

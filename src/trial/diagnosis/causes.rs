@@ -104,7 +104,9 @@ pub fn in_the_draft(target: &Runnable, draft: &Runnable) -> Vec<Cause> {
 }
 
 fn in_rope(target: &Runnable, draft: &Runnable) -> Vec<Cause> {
-    let (ours, theirs, sizes) = (draft.block, target.block, &draft.model.sizes);
+    let ours = draft.block;
+    let theirs = target.block;
+    let sizes = &draft.model.sizes;
     let nested = sizes.section("rope_parameters");
     let nested = nested.filter(|rope| rope.get("rope_theta").is_some());
     let key = nested.as_ref().unwrap_or(sizes).path_to("rope_theta");

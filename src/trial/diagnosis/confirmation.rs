@@ -2,7 +2,7 @@
 
 use super::causes::Change;
 use crate::trial::judge::PROBE_FLOOR;
-use crate::trial::results::Mend;
+use crate::trial::results::Fix;
 use crate::trial::statistics::{Tally, chance_of_a_lead, paired_difference, share};
 
 /// A fix must add this much agreement. Harmless changes move a sound draft by a point or less.
@@ -18,7 +18,7 @@ const MOST_TESTS: f64 = 5.0;
 /// With this many texts and no gain at all, reading more is not worth its time.
 const TEXTS_TO_RULE_OUT: usize = 8;
 
-impl Mend {
+impl Fix {
     /// Present if `changes` clearly take the draft from `before` to `after`, and to a working one.
     pub(super) fn confirmed(
         changes: &[Change],
@@ -66,9 +66,11 @@ mod tests {
     fn confirmed_share(altered_share: f64, gain: f64) -> f64 {
         let mut rng = fastrand::Rng::with_seed(11);
         let mut text = || {
-            let (rate, mut both) = (0.3 + 0.4 * rng.f64(), [Vec::new(), Vec::new()]);
+            let rate = 0.3 + 0.4 * rng.f64();
+            let mut both = [Vec::new(), Vec::new()];
             for _ in 0..47 {
-                let (before, is_altered) = (rng.f64() < rate, rng.f64() < altered_share);
+                let before = rng.f64() < rate;
+                let is_altered = rng.f64() < altered_share;
                 let altered = rng.f64() < rate + gain / altered_share;
                 both[0].push(before);
                 both[1].push(if is_altered { altered } else { before });
@@ -77,7 +79,7 @@ mod tests {
         };
         let mut confirms = || {
             let (before, after): (Vec<Tally>, Vec<Tally>) = (0..40).map(|_| text()).unzip();
-            let on = |texts: usize| Mend::confirmed(&[], 1, &before[..texts], &after[..texts]);
+            let on = |texts: usize| Fix::confirmed(&[], 1, &before[..texts], &after[..texts]);
             on(8).or(on(40)).is_some()
         };
         (0..4000).filter(|_| confirms()).count() as f64 / 4000.0
@@ -94,7 +96,7 @@ mod tests {
     #[test]
     fn a_change_that_leaves_the_draft_dead_is_no_fix() {
         let tallies = |tokens| vec![Tally { steps: 40, tokens }; 8];
-        assert!(Mend::confirmed(&[], 1, &tallies(1), &tallies(8)).is_none());
-        assert!(Mend::confirmed(&[], 1, &tallies(1), &tallies(12)).is_some());
+        assert!(Fix::confirmed(&[], 1, &tallies(1), &tallies(8)).is_none());
+        assert!(Fix::confirmed(&[], 1, &tallies(1), &tallies(12)).is_some());
     }
 }

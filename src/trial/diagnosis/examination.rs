@@ -9,7 +9,7 @@ use super::token_map::TokenMap;
 use super::{causes, template};
 use crate::error::Result;
 use crate::runtime::{Decoder, Draft, Reading};
-use crate::trial::results::{Diagnosis, Mend};
+use crate::trial::results::{Diagnosis, Fix};
 use crate::trial::setup::Setup;
 use crate::trial::statistics::share;
 
@@ -31,7 +31,8 @@ pub struct Examination<'a> {
 impl Examination<'_> {
     /// `choosing` are the readings of `texts.choosing`, with `layers_to_keep`.
     pub fn run(&self, texts: &Texts, choosing: &[Reading]) -> Result<Diagnosis> {
-        let (target, draft) = (&self.setup.target, &self.setup.speculation().0);
+        let target = &self.setup.target;
+        let draft = &self.setup.speculation().0;
         let has_a_token_map =
             draft.model.eagle3().is_some() && draft.checkpoint.token_map.d2t.is_some();
         let mut causes = Vec::new();
@@ -51,18 +52,18 @@ impl Examination<'_> {
             tried: search.tried(has_a_token_map),
             agreement: share(&search.tallies(&search.as_it_is(1), choosing)?),
             variants: None,
-            mend: None,
+            fix: None,
             one_engine: None,
         };
         for candidate in search.run()? {
-            diagnosis.mend = self.confirm(&search, &candidate, texts)?;
-            if diagnosis.mend.is_some() {
+            diagnosis.fix = self.confirm(&search, &candidate, texts)?;
+            if diagnosis.fix.is_some() {
                 break;
             }
         }
         diagnosis.variants = Some(search.variants());
-        if self.is_weak && diagnosis.mend.is_none() {
-            diagnosis.mend =
+        if self.is_weak && diagnosis.fix.is_none() {
+            diagnosis.fix =
                 template::search(self.setup, self.draft, self.read, &mut diagnosis.tried)?;
         }
         Ok(diagnosis)
@@ -73,11 +74,13 @@ impl Examination<'_> {
         search: &Search,
         candidate: &Candidate,
         texts: &Texts,
-    ) -> Result<Option<Mend>> {
+    ) -> Result<Option<Fix>> {
         let present = search.as_it_is(candidate.depth);
         let layers = present.variant.taps.iter().chain(&candidate.variant.taps);
         let layers = Vec::from_iter(layers.copied().collect::<BTreeSet<_>>());
-        let (changes, mut before, mut after) = (search.changes(candidate), Vec::new(), Vec::new());
+        let changes = search.changes(candidate);
+        let mut before = Vec::new();
+        let mut after = Vec::new();
         let [own, built_in] = &texts.confirming;
         for (texts, writer) in [(own, None), (built_in, self.writer)] {
             let texts = match writer {
@@ -90,14 +93,14 @@ impl Examination<'_> {
             let readings = (self.read)(&texts, &layers)?;
             before.extend(search.tallies(&present, &readings)?);
             after.extend(search.tallies(candidate, &readings)?);
-            if let Some(mend) = Mend::confirmed(&changes, candidate.depth, &before, &after) {
+            if let Some(fix) = Fix::confirmed(&changes, candidate.depth, &before, &after) {
                 let changes_the_embedding = search.changes_the_embedding(candidate);
-                return Ok(Some(Mend {
+                return Ok(Some(Fix {
                     changes_the_embedding,
-                    ..mend
+                    ..fix
                 }));
             }
-            if Mend::is_ruled_out(&before, &after) {
+            if Fix::is_ruled_out(&before, &after) {
                 break;
             }
         }

@@ -65,7 +65,8 @@ impl Search<'_> {
     /// What is worth confirming, the fullest first: none, one, or one for each depth.
     pub fn run(&mut self) -> Result<Vec<Candidate>> {
         let start = self.as_it_is(1).variant;
-        let (mut best, all) = (start.clone(), self.readings.len());
+        let mut best = start.clone();
+        let all = self.readings.len();
         for _ in 0..MOST_CHANGES {
             let least = if best == start {
                 LEAST_FIRST_GAIN
@@ -169,7 +170,9 @@ impl Search<'_> {
         let likely = self.taps.likely_for(&variant.taps);
         let mut others = self.taps.one_step_from(&variant.taps);
         others.retain(|list| !likely.contains(list));
-        (likely.into_iter().map(with_taps))
+        likely
+            .into_iter()
+            .map(with_taps)
             .chain(self.with_each_cause(variant, 1))
             .chain(others.into_iter().map(with_taps))
             .collect()
@@ -183,8 +186,11 @@ impl Search<'_> {
 
     /// In place of any that gives the same setting another value.
     fn with_cause(&self, variant: &Variant, cause: usize) -> Variant {
-        let (mut varied, variation) = (variant.clone(), self.causes[cause].variation);
-        (varied.causes).retain(|at| !self.causes[*at].variation.excludes(variation));
+        let mut varied = variant.clone();
+        let variation = self.causes[cause].variation;
+        varied
+            .causes
+            .retain(|at| !self.causes[*at].variation.excludes(variation));
         varied.causes.push(cause);
         varied.causes.sort_unstable();
         varied
@@ -194,10 +200,8 @@ impl Search<'_> {
         let cuts = CUTS.into_iter().filter(|_| !self.is_thorough);
         let (cuts, mut best): (Vec<_>, _) = (cuts.collect(), None);
         for (texts, kept) in cuts.into_iter().chain([(self.readings.len(), 1)]) {
-            let (bar, mut scored) = (
-                progress::items("looking for a fix", variants.len()),
-                Vec::new(),
-            );
+            let bar = progress::items("looking for a fix", variants.len());
+            let mut scored = Vec::new();
             for variant in variants {
                 scored.push((self.score(&variant, 1, texts)?.0, variant));
                 bar.inc(1);

@@ -85,7 +85,8 @@ impl<'a> Taps<'a> {
 
     /// What takes the draft from the present taps to these: other layers, another order, or both.
     pub fn changes_to(&self, taps: &[usize]) -> Vec<Change> {
-        let (layers, mut changes) = (ascending(taps), Vec::new());
+        let layers = ascending(taps);
+        let mut changes = Vec::new();
         if layers != self.present {
             changes.push(self.other_layers(&layers));
         }
@@ -134,7 +135,9 @@ impl<'a> Taps<'a> {
         self.head.is_some()
             && taps.len() == self.present.len()
             && ascending(taps).is_sorted_by(|a, b| a < b)
-            && (taps.iter()).all(|tap| *tap < self.layers || self.present.contains(tap))
+            && taps
+                .iter()
+                .all(|tap| *tap < self.layers || self.present.contains(tap))
     }
 }
 

@@ -7,7 +7,7 @@ use crate::runtime::Draft;
 use crate::trial::chat::Style;
 use crate::trial::probe::Guesser;
 use crate::trial::prompts::PromptSet;
-use crate::trial::results::Mend;
+use crate::trial::results::Fix;
 use crate::trial::setup::Setup;
 use crate::trial::statistics::{Tally, share};
 
@@ -18,13 +18,14 @@ pub fn search(
     draft: &Draft,
     read: Read,
     tried: &mut Vec<String>,
-) -> Result<Option<Mend>> {
+) -> Result<Option<Fix>> {
     let set = PromptSet::built_in_transcripts();
     let whole = |style| texts::of_set(setup, &set, style).filter(|t| t.len() == set.prompts.len());
     let Some(present) = whole(setup.encoder.style(None)) else {
         return Ok(None);
     };
-    let (mut by_style, mut changes) = (vec![present], Vec::new());
+    let mut by_style = vec![present];
+    let mut changes = Vec::new();
     for (style, change) in other_styles(setup) {
         if let Some(texts) = whole(style).filter(|texts| !by_style.contains(texts)) {
             tried.push(change.name.clone());
@@ -49,11 +50,12 @@ pub fn search(
     let agreement = |style: &usize| share(&half(*style, 0));
     let best = (1..by_style.len()).max_by(|a, b| agreement(a).total_cmp(&agreement(b)));
     Ok(best
-        .and_then(|best| Mend::confirmed(&changes[best - 1..best], 1, &half(0, 1), &half(best, 1))))
+        .and_then(|best| Fix::confirmed(&changes[best - 1..best], 1, &half(0, 1), &half(best, 1))))
 }
 
 fn other_styles<'a>(setup: &Setup<'a>) -> Vec<(Style<'a>, Change)> {
-    let (encoder, draft) = (&setup.encoder, &setup.speculation().0);
+    let encoder = &setup.encoder;
+    let draft = &setup.speculation().0;
     let with_template = |template| Style {
         template,
         ..encoder.style(None)

@@ -199,7 +199,10 @@ impl<'a> TokenMap<'a> {
             .collect();
         let gain = |rows: &Range<usize>| gains.range(rows.clone()).map(|(_, g)| g).sum::<f64>();
 
-        let (mut best, mut most, mut start, mut running) = (0..0, 0.0, 0, 0.0);
+        let mut best = 0..0;
+        let mut most = 0.0;
+        let mut start = 0;
+        let mut running = 0.0;
         for (own, end) in gains.values().zip(&ends[1..]) {
             running += own;
             if running <= 0.0 {

@@ -147,8 +147,12 @@ mod tests {
     fn an_open_question_is_the_pairs_fault_only_with_enough_prompts() {
         let model = Reference::parse("acme/model").unwrap();
         let pair = Pair::unnamed(model, None);
-        let (good, near, low) = ([1.8, 2.0, 2.2], [1.2, 1.4, 1.6], [1.2, 1.3, 1.4]);
-        let (clear, unsure, slight) = ([0.2, 0.4, 0.6], [-0.1, 0.4, 0.9], [0.04, 0.05, 0.06]);
+        let good = [1.8, 2.0, 2.2];
+        let near = [1.2, 1.4, 1.6];
+        let low = [1.2, 1.3, 1.4];
+        let clear = [0.2, 0.4, 0.6];
+        let unsure = [-0.1, 0.4, 0.9];
+        let slight = [0.04, 0.05, 0.06];
         for (prompts, length, lead, expected) in [
             (3, good, clear, None),
             (2, good, clear, Some(Code::TooLittleOutput)),

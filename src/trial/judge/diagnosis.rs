@@ -6,17 +6,17 @@ use crate::support::text::percent;
 use crate::trial::results::Diagnosis;
 
 pub fn of_diagnosis(diagnosis: &Diagnosis) -> impl Iterator<Item = Finding> {
-    let of_one_engine = diagnosis.one_engine.iter().map(|mend| {
+    let of_one_engine = diagnosis.one_engine.iter().map(|fix| {
         let message = format!(
             "SGLang gives this draft the target's embedding, and it was tested so; vLLM uses \
                  the draft's own, which is worse: {}",
-            mend.effect()
+            fix.effect()
         );
-        Finding::new(Code::NotPortable, message, &mend.help)
+        Finding::new(Code::NotPortable, message, &fix.help)
     });
-    let fixes = diagnosis.mend.iter();
+    let fixes = diagnosis.fix.iter();
     fixes
-        .map(|mend| Finding::new(Code::Mend, mend.effect(), &mend.help))
+        .map(|fix| Finding::new(Code::Fix, fix.effect(), &fix.help))
         .chain(of_one_engine)
 }
 
@@ -30,12 +30,11 @@ pub fn no_fix(diagnosis: &Diagnosis, lists_them: bool) -> Option<Finding> {
     if lists_them {
         message += &format!(". These were tried: {}", diagnosis.tried.join("; "));
     }
-    let help = match diagnosis.agreement < PROBE_FLOOR {
-        true => {
-            "this does not show the cause: the weights may be damaged, undertrained, wrongly \
+    let help = if diagnosis.agreement < PROBE_FLOOR {
+        "this does not show the cause: the weights may be damaged, undertrained, wrongly \
                  exported or for a different model; export them again, and check what they were trained on"
-        }
-        false => "a fault that costs only a point or two would not show here",
+    } else {
+        "a fault that costs only a point or two would not show here"
     };
-    Some(Finding::new(Code::NoMend, message, help))
+    Some(Finding::new(Code::NoFix, message, help))
 }

@@ -83,5 +83,8 @@ pub fn finds_it_weak(trial: &Trial, pair: &Pair) -> bool {
         .first()
         .map(|mode| acceptance(mode, trial.floor, pair));
     let findings = first_mode.or(trial.probe.as_ref().map(|probe| of_probe(probe, pair)));
-    (findings.iter().flatten()).any(|f| matches!(f.code, Code::LikeControl | Code::BelowFloor))
+    findings
+        .iter()
+        .flatten()
+        .any(|f| matches!(f.code, Code::LikeControl | Code::BelowFloor))
 }

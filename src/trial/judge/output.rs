@@ -5,14 +5,14 @@ use crate::support::text::{count, some_of};
 use crate::trial::results::Mode;
 
 pub fn near_ties(mode: &Mode) -> Option<Finding> {
-    let parted = mode
+    let diverged = mode
         .prompts
         .iter()
         .filter(|prompt| prompt.near_tie_at.is_some());
-    let ids: Vec<&str> = parted.map(|prompt| &*prompt.id).collect();
+    let ids: Vec<&str> = diverged.map(|prompt| &*prompt.id).collect();
     (!ids.is_empty()).then(|| {
         let message = format!(
-            "speculative output ({}) parts from plain output on {}, where the target's top two \
+            "speculative output ({}) diverges from plain output on {}, where the target's top two \
              logits were a near-tie",
             mode.name,
             some_of(&ids)
@@ -26,8 +26,10 @@ pub fn near_ties(mode: &Mode) -> Option<Finding> {
 }
 
 pub fn differing_output(mode: &Mode, is_live: bool) -> Option<Finding> {
-    let differing =
-        (mode.prompts.iter()).filter(|p| p.equals_plain == Some(false) && p.near_tie_at.is_none());
+    let differing = mode
+        .prompts
+        .iter()
+        .filter(|p| p.equals_plain == Some(false) && p.near_tie_at.is_none());
     let ids: Vec<&str> = differing.map(|prompt| &*prompt.id).collect();
     (!ids.is_empty()).then(|| {
         Finding::new(
@@ -37,10 +39,11 @@ pub fn differing_output(mode: &Mode, is_live: bool) -> Option<Finding> {
                 mode.name,
                 some_of(&ids)
             ),
-            match is_live {
-                true => "rounding does not explain it: look for relaxed or simulated acceptance, or a baseline with other weights",
-                false => "no draft should be able to do that; please report it as a fault in draftlock",
-            },
+            if is_live {
+"rounding does not explain it: look for relaxed or simulated acceptance, or a baseline with other weights"
+} else {
+"no draft should be able to do that; please report it as a fault in draftlock"
+},
         )
     })
 }

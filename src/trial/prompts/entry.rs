@@ -81,7 +81,10 @@ impl Entry {
         let first_turn = fields.turns.and_then(|turns| turns.into_iter().next());
         let text = fields.prompt.or(first_turn.map(Value::from));
         let answer = fields.output_ids.map(Answer::Ids);
-        let body = (fields.body.map(RawValue::get)).filter(|b| !is_body && b.starts_with('{'));
+        let body = fields
+            .body
+            .map(RawValue::get)
+            .filter(|b| !is_body && b.starts_with('{'));
         let prompt = |id, (content, answer)| Prompt {
             id,
             category: fields.category,
@@ -116,9 +119,10 @@ impl Entry {
 /// A request for a completion may also give token ids, or a list of one prompt.
 fn single(prompt: Value, options: Arc<Options>, is_completion: bool) -> Result<Content, String> {
     match prompt {
-        Value::String(text) if !text.trim().is_empty() => Ok(match is_completion {
-            true => Content::Text(text, options),
-            false => Content::text(&text, options),
+        Value::String(text) if !text.trim().is_empty() => Ok(if is_completion {
+            Content::Text(text, options)
+        } else {
+            Content::text(&text, options)
         }),
         Value::Array(mut items) if is_completion && items.len() == 1 && !items[0].is_number() => {
             single(items.remove(0), options, true)
@@ -194,7 +198,8 @@ fn require_a_known_opener(turns: &[Turn]) -> Result<(), String> {
 
 /// What is said before the assistant's first turn, if a user says any of it, and that turn.
 fn opening(turns: &[Turn], options: Arc<Options>) -> Option<(Content, Option<Answer>)> {
-    let (mut messages, mut answer) = (Vec::with_capacity(1), None);
+    let mut messages = Vec::with_capacity(1);
+    let mut answer = None;
     for turn in turns {
         let text = turn
             .value

@@ -42,7 +42,8 @@ pub fn parse(text: &str, is_json: bool) -> Result<Parsed, String> {
         true => ("line", objects(text)?),
         false => ("line", lines(text)?),
     };
-    let (mut prompts, mut has_conversations) = (Vec::new(), false);
+    let mut prompts = Vec::new();
+    let mut has_conversations = false;
     for (number, entry) in entries {
         let entry = read(entry, format!("line-{number}"), is_json);
         match entry.map_err(|cause| format!("{unit} {number}: {cause}"))? {
@@ -91,7 +92,10 @@ fn lines(text: &str) -> Result<Vec<(usize, &str)>, String> {
 
 /// Each by the line on which it starts. `jq` spreads one over several.
 fn objects(text: &str) -> Result<Vec<(usize, &str)>, String> {
-    let (mut objects, mut rest, mut line, mut counted) = (Vec::new(), text, 1, 0);
+    let mut objects = Vec::new();
+    let mut rest = text;
+    let mut line = 1;
+    let mut counted = 0;
     loop {
         rest = rest.trim_start_matches(is_padding);
         let start = text.len() - rest.len();

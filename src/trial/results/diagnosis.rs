@@ -18,15 +18,16 @@ pub struct Diagnosis {
     /// The share of first guesses that are right, with the draft as it is.
     pub agreement: f64,
     /// The change that clearly helps, if one does.
-    pub mend: Option<Mend>,
+    #[serde(rename = "mend")]
+    pub fix: Option<Fix>,
     /// With no engine named: a change that one engine makes by itself, and with which the trial ran.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub one_engine: Option<Mend>,
+    pub one_engine: Option<Fix>,
 }
 
 /// A change, and what it does on texts that had no part in choosing it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Mend {
+pub struct Fix {
     pub change: String,
     /// The depth at which agreement was measured.
     pub depth: usize,
@@ -42,7 +43,7 @@ pub struct Mend {
     pub changes_the_embedding: bool,
 }
 
-impl Mend {
+impl Fix {
     pub fn effect(&self) -> String {
         let depth = match self.depth {
             1 => String::new(),
@@ -62,6 +63,8 @@ impl Diagnosis {
     /// In words, if no fix was found.
     pub fn nothing_helps(&self) -> Option<String> {
         let ways = count(self.variants.unwrap_or(self.tried.len()), "other way");
-        (self.mend.is_none()).then(|| format!("none of {ways} to read the draft clearly helps"))
+        self.fix
+            .is_none()
+            .then(|| format!("none of {ways} to read the draft clearly helps"))
     }
 }

@@ -4,7 +4,7 @@ mod diagnosis;
 mod probe;
 mod trial;
 
-pub use diagnosis::{Diagnosis, Mend};
+pub use diagnosis::{Diagnosis, Fix};
 pub use probe::{Probe, ProbeControl, ProbedText};
 pub use trial::{
     ArtifactControl, BehaviouralControl, Dtypes, Mode, ModeNotRun, PromptResult, Trial,

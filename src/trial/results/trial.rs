@@ -103,7 +103,7 @@ pub struct PromptResult {
     /// Whether speculative output equalled plain greedy output. Absent if they were not compared.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub equals_plain: Option<bool>,
-    /// The output token at which the two parted, if the target's top two logits there were so close
+    /// The output token at which the two diverged, if the target's top two logits there were so close
     /// that a GPU's or an engine's rounding explains it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub near_tie_at: Option<usize>,
@@ -169,7 +169,9 @@ impl Trial {
 
     /// What follows a figure, so that a live one is never taken for the embedded runtime's.
     pub fn on_a_server(&self) -> String {
-        (self.server.as_ref()).map_or(String::new(), |server| format!(" on {server}"))
+        self.server
+            .as_ref()
+            .map_or(String::new(), |server| format!(" on {server}"))
     }
 
     /// Where it ran, in words.

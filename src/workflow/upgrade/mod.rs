@@ -40,7 +40,9 @@ pub struct Upgraded {
 
 impl Proposal {
     pub fn new(checkpoints: &CheckpointCache, ledger: &Ledger, request: &Request) -> Result<Self> {
-        let (file, folder, present) = (&ledger.file, &ledger.folder, ledger.require_pair_file()?);
+        let file = &ledger.file;
+        let folder = &ledger.folder;
+        let present = ledger.require_pair_file()?;
         let mut settings = PairFile::parse(file, present)?;
         let newest = &ledger.history.get(None)?.record;
         let pair_with = |settings: &PairFile| {
@@ -53,7 +55,10 @@ impl Proposal {
             .tree
             .filter(|tree| tree.declared.is_empty())
             && let Some(engine) = &settings.engine
-            && (request.overrides.engine.iter())
+            && request
+                .overrides
+                .engine
+                .iter()
                 .all(|new| new.name.eq_ignore_ascii_case(&engine.name))
             && !request.overrides.tree.is_empty()
             && settings::as_recorded(&settings, None).tree.is_empty()
@@ -78,10 +83,8 @@ impl Proposal {
             pair_bytes,
         };
         proposal.compare(checkpoints, ledger)?;
-        let (pair, deployment) = (
-            &proposal.audit.pair,
-            proposal.audit.deployment_with_files()?,
-        );
+        let pair = &proposal.audit.pair;
+        let deployment = proposal.audit.deployment_with_files()?;
         if request.evidence.is_none()
             && lapse::evidence(&ledger.history, pair, &deployment).is_some()
         {
@@ -119,7 +122,8 @@ impl Proposal {
         terms: &Terms,
         dry_run: bool,
     ) -> Result<Upgraded> {
-        let (pair, old) = (&self.audit.pair, &self.baseline);
+        let pair = &self.audit.pair;
+        let old = &self.baseline;
         let measured = self.measured.as_ref().unwrap_or(old);
         let repeat = repeat.filter(|_| pair.speculates());
         let plan = repeat.map(|plan| plan(pair, measured)).transpose()?;
@@ -130,15 +134,14 @@ impl Proposal {
             let record = terms.record(ACTION, ledger, &self.audit, plan.as_ref(), &outcome)?;
             let is_in_the_file = ledger.pair_bytes.as_ref() == Some(&self.pair_bytes);
             locked = Some(
-                match is_in_the_file && ledger.history.get(None)?.record.covers(&record) {
-                    true => ledger.unchanged()?,
-                    false => {
-                        let present = PairFile::parse(&ledger.file, ledger.require_pair_file()?)?;
-                        if settings::loses_local_values(&present, &pair.intent) {
-                            ledger.set_aside()?;
-                        }
-                        ledger.commit(record, Some(&self.pair_bytes))?
+                if is_in_the_file && ledger.history.get(None)?.record.covers(&record) {
+                    ledger.unchanged()?
+                } else {
+                    let present = PairFile::parse(&ledger.file, ledger.require_pair_file()?)?;
+                    if settings::loses_local_values(&present, &pair.intent) {
+                        ledger.set_aside()?;
                     }
+                    ledger.commit(record, Some(&self.pair_bytes))?
                 },
             );
         }
@@ -152,14 +155,12 @@ impl Proposal {
     }
 
     fn compare(&mut self, checkpoints: &CheckpointCache, ledger: &Ledger) -> Result<()> {
-        let outcome = Outcome::reach_with_files(&self.audit, None, false)?;
+        let outcome = Outcome::evaluate_with_files(&self.audit, None, false)?;
         let artifacts = Artifacts {
             pair_folder: &ledger.folder,
         };
-        let (proposed, newest) = (
-            Record::new(ACTION, &self.audit.pair, &outcome),
-            ledger.history.get(None)?,
-        );
+        let proposed = Record::new(ACTION, &self.audit.pair, &outcome);
+        let newest = ledger.history.get(None)?;
         let contents =
             |model: &ModelEntry, name: &str| artifacts.read_or_fetch(checkpoints, model, name);
         self.changes = changes::between(&self.baseline, &proposed, &contents);

@@ -74,7 +74,9 @@ impl Request {
             engine,
             tree,
         } = &self.overrides;
-        let changes_the_product = (engine.as_ref().zip(settings.engine.as_ref()))
+        let changes_the_product = engine
+            .as_ref()
+            .zip(settings.engine.as_ref())
             .is_some_and(|(new, old)| !new.name.eq_ignore_ascii_case(&old.name));
         // Where the engine's arguments give the method or tree, those move to keys of their own.
         if (method.is_some() || !tree.is_empty() || changes_the_product)

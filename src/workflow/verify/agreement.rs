@@ -1,4 +1,4 @@
-//! Each way in which a pair can have parted from its record.
+//! Each way in which a pair can have drifted from its record.
 
 use std::fs;
 use std::path::Path;
@@ -102,18 +102,21 @@ pub fn of_saved_files(
     pair: &Pair,
     record: &Record,
 ) -> Vec<Finding> {
-    let (artifacts, mut findings) = (
-        Artifacts {
-            pair_folder: folder,
-        },
-        Vec::new(),
-    );
-    let state = |digest| match artifacts.path(digest).exists() {
-        true => "was changed",
-        false => "is missing",
+    let artifacts = Artifacts {
+        pair_folder: folder,
     };
-    let models =
-        (record.deployment.models()).map(|(side, model)| (format!("the {side}'s "), &model.files));
+    let mut findings = Vec::new();
+    let state = |digest| {
+        if artifacts.path(digest).exists() {
+            "was changed"
+        } else {
+            "is missing"
+        }
+    };
+    let models = record
+        .deployment
+        .models()
+        .map(|(side, model)| (format!("the {side}'s "), &model.files));
     let named = record.deployment.named_files.iter().flatten();
     for (owner, files) in models.chain(named.map(|named| (String::new(), &named.files))) {
         let saved = files.iter().filter(|(_, file)| file.saved);
@@ -123,7 +126,8 @@ pub fn of_saved_files(
         };
         let lost = saved.filter(|&(_, file)| !is_sound(&file.digest));
         findings.extend(lost.map(|(name, file)| {
-            let (hex, state) = (file.digest.hex(), state(&file.digest));
+            let hex = file.digest.hex();
+            let state = state(&file.digest);
             let message = format!("the saved copy of {owner}{name}, artifacts/{hex}, {state}");
             let help = format!(
                 "{FROM_VERSION_CONTROL}, or run `draftlock lock` again, which puts it back"
@@ -135,7 +139,8 @@ pub fn of_saved_files(
         return findings;
     };
     if record.prompts_saved && artifacts.read(&set.digest).is_none() {
-        let (hex, state) = (set.digest.hex(), state(&set.digest));
+        let hex = set.digest.hex();
+        let state = state(&set.digest);
         let message = format!(
             "the saved copy of the prompts {}, artifacts/{hex}, {state}",
             set.name
@@ -162,7 +167,8 @@ pub fn of_saved_files(
 
 /// Whether the record measured what production needs.
 pub fn of_evidence(pair: &Pair, record: &Record, accepts_static: bool) -> Vec<Finding> {
-    let (number, mut findings) = (record.number, Vec::new());
+    let number = record.number;
+    let mut findings = Vec::new();
     if record.deployment.draft.is_none() {
         return findings;
     }
@@ -183,7 +189,8 @@ pub fn of_models(
     record: &Record,
     findings: &mut Vec<Finding>,
 ) -> Result<()> {
-    let (mut unasked, mut answered) = (Vec::new(), Ok(()));
+    let mut unasked = Vec::new();
+    let mut answered = Ok(());
     for (side, model) in record.deployment.models() {
         let holding = Holding {
             checkpoints,

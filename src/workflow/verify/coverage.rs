@@ -15,10 +15,8 @@ pub fn of_named_files(folder: &Path, pair: &Pair, record: &Record) -> Vec<Findin
     let Some(recorded) = &record.deployment.named_files else {
         return Vec::new();
     };
-    let (today, number) = (
-        named_files(pair.intent.engine.as_ref(), Some(folder)),
-        record.number,
-    );
+    let today = named_files(pair.intent.engine.as_ref(), Some(folder));
+    let number = record.number;
     let no_digest = format!("has no digest in record {number}");
     let differs = |named: &NamedFile, how: &str| {
         let help = format!(

@@ -55,9 +55,10 @@ impl Gate<'_> {
         for batch in batches(pairs) {
             let checkpoints = CheckpointCache::new(&hub);
             let examine = |index: &usize| self.examine(&checkpoints, pairs[*index]);
-            let examined = match hub.is_offline() {
-                true => threads::map_on_cores(&batch, examine),
-                false => threads::map(&batch, examine),
+            let examined = if hub.is_offline() {
+                threads::map_on_cores(&batch, examine)
+            } else {
+                threads::map(&batch, examine)
             };
             // Trials go one at a time, since each takes every core.
             for (index, examined) in batch.into_iter().zip(examined) {
@@ -95,12 +96,12 @@ impl Gate<'_> {
         if let Some(stored) = &record {
             let stored =
                 &coverage::at_the_pinned_commits(checkpoints, folder, pair, stored, &mut findings);
-            let parted = agreement::of_pair_file(file, pair, stored);
-            if parted.is_none() {
+            let drift = agreement::of_pair_file(file, pair, stored);
+            if drift.is_none() {
                 findings.extend(settings::harmless_change(&stored.record, pair));
                 findings.extend(coverage::of_named_files(folder, pair, &stored.record));
             }
-            findings.extend(parted);
+            findings.extend(drift);
             findings.extend(coverage::of_an_older_format(
                 checkpoints,
                 folder,
@@ -171,7 +172,8 @@ impl Gate<'_> {
             record,
             error,
         } = examined;
-        let (mut trial, mut comparisons) = (None, Vec::new());
+        let mut trial = None;
+        let mut comparisons = Vec::new();
         let recorded = record
             .as_ref()
             .and_then(|stored| stored.record.trial.as_ref());
@@ -189,7 +191,9 @@ impl Gate<'_> {
                 comparisons = record.compare(trial.as_ref());
                 let help = "the files are the recorded ones, so the runtime or the machine has \
                             changed; `lock --accept-drop --reason` records the new figure";
-                (assessment.findings).extend(comparisons.iter().filter_map(|c| c.as_finding(help)));
+                assessment
+                    .findings
+                    .extend(comparisons.iter().filter_map(|c| c.as_finding(help)));
                 if let Some(trial) = trial.as_ref().filter(|_| comparisons.is_empty()) {
                     assessment.skip("comparison", Comparison::why_none(recorded, trial));
                 }
@@ -201,7 +205,8 @@ impl Gate<'_> {
             assessment.findings.extend(trial::findings(recorded, pair));
             // What a server could not confirm is as open as it was, unless it has been asked again.
             let earlier = record.iter().filter(|_| self.rerun.is_none());
-            (assessment.findings)
+            assessment
+                .findings
                 .extend(earlier.flat_map(|stored| stored.record.server_findings()));
         }
         assessment
@@ -231,7 +236,8 @@ impl Gate<'_> {
 fn batches(pairs: &[(&Path, &Pair)]) -> Vec<Vec<usize>> {
     let mut order: Vec<usize> = (0..pairs.len()).collect();
     order.sort_by_cached_key(|index| pairs[*index].1.target.short_name());
-    let (mut batches, mut open) = (vec![Vec::new()], HashSet::new());
+    let mut batches = vec![Vec::new()];
+    let mut open = HashSet::new();
     for index in order {
         if open.len() >= MOST_OPEN_MODELS {
             batches.push(Vec::new());

@@ -18,7 +18,8 @@ pub fn not_recorded(pair: &Pair, record: &Record) -> Vec<Finding> {
         if is_a_repeat || record.trial.iter().any(|trial| trial.has_run(mode)) {
             continue;
         }
-        let (name, number) = (mode.name(), record.number);
+        let name = mode.name();
+        let number = record.number;
         let message = format!("production uses {name}, which record {number} did not evaluate");
         let help = format!(
             "`draftlock lock` measures it; if it cannot be run here, measure it on the engine, and \
@@ -40,7 +41,10 @@ fn take_an_entry(unused: &mut Vec<&Allow>, mode: &ModeTable, record: &Record) ->
     let was_listed = record.pair_file.mode.iter().any(|old| old.name() == name);
     let is_its_own = |allow: &&Allow| allow.mode == Some(name.to_string());
     let is_free = |allow: &&Allow| allow.mode.is_none() && (was_listed || !record.has_allow(allow));
-    let index = (unused.iter().position(is_its_own)).or_else(|| unused.iter().position(is_free))?;
+    let index = unused
+        .iter()
+        .position(is_its_own)
+        .or_else(|| unused.iter().position(is_free))?;
     let allow = unused[index];
     // In format 1, an entry stands for all the modes that were recorded with it.
     if !(record.is_of_format_1() && record.has_allow(allow)) {

@@ -45,7 +45,8 @@ fn every_policy_gives_plain_output_beside_every_fixed_length() {
             .all(|o| o["different"] == 0 && o["compared"] == 4)
     );
 
-    let (oracle, length) = (&rows[6], mean(&rows[2]["acceptance_length"]));
+    let oracle = &rows[6];
+    let length = mean(&rows[2]["acceptance_length"]);
     assert_eq!(mean(&oracle["acceptance_length"]), length);
     assert!((oracle["drafted_per_step"].as_f64().unwrap() + 1.0 - length).abs() < 1e-3);
     let order = &adaptive["monotonicity"];
