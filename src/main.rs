@@ -6,6 +6,7 @@ mod audit;
 mod bench;
 mod checkpoint;
 mod cli;
+mod deploy;
 mod engine;
 mod error;
 mod export;

@@ -1,12 +1,14 @@
 use std::fs;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use clap::builder::PossibleValue;
 use clap::{Args, ValueEnum};
 
 use super::selection;
 use crate::audit::{Audit, CheckpointCache};
-use crate::engine::EngineId;
+use crate::engine::launch::Launchable;
 use crate::error::{Error, Result};
 use crate::export::launch::LaunchLine;
 use crate::export::{Exported, cyclonedx, in_toto};
@@ -44,25 +46,41 @@ pub struct Export {
     engine: Option<EngineTable>,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, PartialEq)]
 enum Kind {
-    /// A launch line
-    Sglang,
-    /// A launch line
-    Vllm,
-    /// A tar archive for `restore --from`
+    LaunchLine(Launchable),
     Bundle,
-    /// A CycloneDX 1.6 bill of materials
     Cyclonedx,
-    /// An in-toto statement
-    #[value(alias = "intoto")]
     InToto,
+}
+
+impl ValueEnum for Kind {
+    fn value_variants<'a>() -> &'a [Self] {
+        static ALL: LazyLock<Vec<Kind>> = LazyLock::new(|| {
+            let lines = Launchable::all().map(Kind::LaunchLine);
+            Vec::from_iter(lines.chain([Kind::Bundle, Kind::Cyclonedx, Kind::InToto]))
+        });
+        &ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        let value = PossibleValue::new;
+        Some(match self {
+            // clap takes only a name that lives as long as the program.
+            Self::LaunchLine(engine) => value(&*engine.id().key().leak()).help("A launch line"),
+            Self::Bundle => value("bundle").help("A tar archive for `restore --from`"),
+            Self::Cyclonedx => value("cyclonedx").help("A CycloneDX 1.6 bill of materials"),
+            Self::InToto => value("in-toto")
+                .alias("intoto")
+                .help("An in-toto statement"),
+        })
+    }
 }
 
 impl Kind {
     fn output(self) -> Output {
         match self {
-            Self::Sglang | Self::Vllm => Output::LaunchLine,
+            Self::LaunchLine(_) => Output::LaunchLine,
             Self::Bundle => Output::Bundle,
             Self::Cyclonedx | Self::InToto => Output::Statement,
         }
@@ -95,11 +113,8 @@ impl Export {
             self.require_of_this_pair(path, &checkpoints, &ledger, local.as_ref())?;
         }
         let mut exported = match self.kind {
-            Kind::Sglang => {
-                self.launch_line(&checkpoints, &ledger, local.as_ref(), EngineId::Sglang)?
-            }
-            Kind::Vllm => {
-                self.launch_line(&checkpoints, &ledger, local.as_ref(), EngineId::Vllm)?
+            Kind::LaunchLine(engine) => {
+                self.launch_line(&checkpoints, &ledger, local.as_ref(), engine)?
             }
             Kind::Cyclonedx => Exported::text(cyclonedx::document(name, stored()?)),
             Kind::InToto => Exported::text(in_toto::document(name, stored()?)),
@@ -164,25 +179,22 @@ impl Export {
             Kind::Bundle => Bundle::open(path)
                 .ok()
                 .is_none_or(|old| records.any(|own| own.file_digest == old.stored.file_digest)),
-            Kind::Sglang | Kind::Vllm => {
+            Kind::LaunchLine(_) => {
                 let old = fs::read_to_string(path).unwrap_or_default();
-                let is_line_of = |record, product| {
+                let is_line_of = |record, engine| {
                     let line = LaunchLine {
                         pair_folder: &ledger.folder,
                         version: None,
                         checkpoints,
                         record,
                         local,
-                        product,
+                        engine,
                     };
                     matches!(line.write(&mut Vec::new()), Ok(Some(line)) if line == old.trim())
                 };
                 old.trim().is_empty()
-                    || records.any(|own| {
-                        [EngineId::Sglang, EngineId::Vllm]
-                            .into_iter()
-                            .any(|p| is_line_of(&own.record, p))
-                    })
+                    || records
+                        .any(|own| Launchable::all().any(|engine| is_line_of(&own.record, engine)))
             }
         };
         if is_own {
@@ -200,15 +212,16 @@ impl Export {
         checkpoints: &CheckpointCache,
         ledger: &Ledger,
         local: Option<&PairFile>,
-        product: EngineId,
+        engine: Launchable,
     ) -> Result<Exported> {
         if let Some(other) = self
             .engine
             .as_ref()
-            .filter(|e| EngineId::named(&e.name) != Some(product))
+            .filter(|e| Launchable::named(&e.name) != Some(engine))
         {
             return Err(Error::input(format!(
-                "--as names {product}, and --engine names {}",
+                "--as names {}, and --engine names {}",
+                engine.id(),
                 other.name
             )));
         }
@@ -234,7 +247,7 @@ impl Export {
             checkpoints,
             record,
             local,
-            product,
+            engine,
         };
         line.checked()
     }

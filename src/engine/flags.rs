@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value};
 
 use super::flag_syntax::FlagSyntax;
+use crate::deploy::is_flag;
 
 #[derive(Clone, Debug, Default)]
 pub struct Flags {
@@ -99,11 +100,4 @@ impl Flags {
             .cloned()
             .collect()
     }
-}
-
-pub fn is_flag(word: &str) -> bool {
-    let name = word
-        .strip_prefix('-')
-        .map(|rest| rest.trim_start_matches('-'));
-    name.is_some_and(|name| name.starts_with(char::is_alphabetic))
 }

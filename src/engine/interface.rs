@@ -2,6 +2,7 @@
 
 use super::flag_syntax::FlagSyntax;
 use super::id::EngineId;
+use super::launcher::Launcher;
 use super::rules::Rules;
 
 /// A serving engine. It hands out a part for each job, and none for a job that we cannot do for it.
@@ -14,6 +15,11 @@ pub trait Engine: Sync {
 
     /// What the audit knows of its releases.
     fn rules(&self) -> Option<&'static dyn Rules> {
+        None
+    }
+
+    /// How its launch lines are read and written.
+    fn launcher(&self) -> Option<&'static Launcher> {
         None
     }
 }

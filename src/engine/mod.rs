@@ -8,6 +8,7 @@ mod flags;
 mod id;
 mod interface;
 pub mod launch;
+mod launcher;
 mod list;
 pub mod live;
 mod llama_cpp;

@@ -4,8 +4,7 @@ use std::path::Path;
 
 use super::Exported;
 use crate::audit::{Audit, CheckpointCache, ModelEntry};
-use crate::engine::EngineId;
-use crate::engine::launch::{self, Launch, Served, Speculation};
+use crate::engine::launch::{self, Launch, Launchable, Served, Speculation};
 use crate::error::{ErrorKind, Result};
 use crate::finding::{Code, Finding, Severity, Side, Verdict};
 use crate::pair::{EngineTable, PairFile, Reference};
@@ -21,7 +20,7 @@ pub struct LaunchLine<'a> {
     pub record: &'a Record,
     /// The pair file, for the paths that a record does not keep.
     pub local: Option<&'a PairFile>,
-    pub product: EngineId,
+    pub engine: Launchable,
     /// A release in place of the recorded one.
     pub version: Option<String>,
 }
@@ -91,16 +90,15 @@ impl LaunchLine<'_> {
             .map(|(side, model)| self.served(side, model));
         let target = models.next().expect("every pair has a target")?;
         let draft = models.next().transpose()?;
-        // SGLang tells NEXTN from its alias EAGLE, so on its own engine a pair keeps its spelling.
+        // An engine may tell NEXTN from its alias EAGLE, so on its own a pair keeps its spelling.
         let typed = self
             .record
             .pair_file
             .method
             .filter(|_| self.own_engine().is_some());
         let both = typed.or(deployment.method).zip(deployment.tree);
+        let table = self.table(findings);
         let launch = Launch {
-            product: self.product,
-            engine: self.engine(findings),
             speculation: both.map(|(method, tree)| Speculation {
                 method,
                 draft: draft.or(self.record.pair_file.draft.as_ref().map(|_| target.clone())),
@@ -108,7 +106,7 @@ impl LaunchLine<'_> {
             }),
             target,
         };
-        let line = launch.line().inspect_err(|why| {
+        let line = launch::write(self.engine, &table, &launch).inspect_err(|why| {
             let (code, help) = match deployment.tree.is_some_and(|tree| tree.effective.topk > 1) {
                 true => (
                     Code::EngineTree,
@@ -162,7 +160,7 @@ impl LaunchLine<'_> {
     /// The recorded engine, if the line is for that one.
     fn own_engine(&self) -> Option<&EngineTable> {
         let engine = self.record.deployment.engine.as_ref();
-        engine.filter(|engine| EngineId::named(&engine.name) == Some(self.product))
+        engine.filter(|engine| Launchable::named(&engine.name) == Some(self.engine))
     }
 
     fn holding<'a>(&'a self, side: Side, model: &'a ModelEntry) -> Holding<'a> {
@@ -192,7 +190,7 @@ impl LaunchLine<'_> {
     }
 
     /// The arguments and variables that go on the line, where no secret ever does.
-    fn engine(&self, findings: &mut Vec<Finding>) -> EngineTable {
+    fn table(&self, findings: &mut Vec<Finding>) -> EngineTable {
         let mut left_out =
             |message: String, help| findings.push(Finding::new(Code::LeftOut, message, help));
         let recorded = &self.record.pair_file;
@@ -200,16 +198,12 @@ impl LaunchLine<'_> {
             || recorded.clone(),
             |local| settings::with_local_values(recorded, local),
         );
-        let mut engine = EngineTable {
-            name: self.product.to_string().to_lowercase(),
-            version: None,
-            args: Vec::new(),
-            env: Default::default(),
-        };
+        let mut engine = self.engine.table();
         match settings.engine {
             Some(own) if self.own_engine().is_some() => {
                 let (own, names) = own.without_secrets();
-                (engine.args, engine.env) = (own.args, own.env);
+                engine.args = own.args;
+                engine.env = own.env;
                 if !names.is_empty() {
                     let message = format!(
                         "the line leaves out the engine's keys and tokens, in {}",

@@ -1,12 +1,13 @@
 //! The values in an engine's flags and variables that may be files which it reads.
 //!
-//! vLLM and SGLang name such a setting after what it takes, as in `--chat-template`,
+//! Engines name such a setting after what it takes, as in `--chat-template`,
 //! `--lora-paths` and `VLLM_TUNED_CONFIG_FOLDER`. So the words of a name decide, which also holds for
 //! a key of a JSON argument and for a flag of a later release.
 
 use serde_json::Value;
 
-use crate::engine::{EngineId, Flags};
+use crate::engine::launch::Launchable;
+use crate::engine::{self, Engine, FlagSyntax, Flags};
 use crate::pair::EngineTable;
 
 /// The last word of a setting that takes a file or a folder.
@@ -23,8 +24,9 @@ const OUTPUT: &str = "cuda rocm cache storage offload log logs dump coredump exp
     profile profiler recorder collect estimate metrics multiproc snapshot work pid ple";
 /// With one of these beside it, the setting is an input after all, as in `--cuda-graph-config`.
 const INPUT: &str = "config template scale scales quant";
-/// Another variable may name a folder of any size for the script's own use, as `MODEL_DIR` does.
-const ENGINE_VARIABLES: [&str; 4] = ["VLLM_", "SGLANG_", "LMCACHE_", "PYTHONPATH"];
+/// These count as an engine's own. Another variable may name a folder of any size for the script's
+/// own use, as `MODEL_DIR` does.
+const LIBRARY_VARIABLES: [&str; 2] = ["LMCACHE_", "PYTHONPATH"];
 /// These name what the server loads, whatever the words of their names say.
 const INPUT_VARIABLES: &str =
     "LD_PRELOAD LD_AUDIT TIKTOKEN_ENCODINGS_BASE VLLM_LORA_RESOLVER_CACHE_DIR";
@@ -46,6 +48,11 @@ impl Mention {
         let is_a_file = has(EXTENSIONS, extension(&self.value)) && !self.value.contains("://");
         is_a_file || (self.takes_a_path && self.value.contains('/'))
     }
+
+    /// Whether the value is a word of an engine's, even if a folder has that name.
+    pub fn is_a_keyword(&self) -> bool {
+        Launchable::all().any(|engine| engine.launcher.keywords.contains(&&*self.value))
+    }
 }
 
 pub fn is_a_key(path: &str) -> bool {
@@ -56,16 +63,16 @@ fn extension(path: &str) -> &str {
     path.rsplit_once('.').map_or("", |(_, last)| last)
 }
 
-pub fn of_engine(engine: &EngineTable) -> Vec<Mention> {
-    let product = EngineId::named(&engine.name).unwrap_or(EngineId::Vllm);
+pub fn of_engine(table: &EngineTable) -> Vec<Mention> {
+    let syntax = engine::named(&table.name).map_or(FlagSyntax::unknown(), Engine::flags);
     let mut found = Vec::new();
-    for (flag, values) in Flags::parse(product.engine().flags(), &engine.args, &engine.env).given {
+    for (flag, values) in Flags::parse(syntax, &table.args, &table.env).given {
         let key = flag.rsplit('.').next().unwrap_or(&flag);
         for value in values {
             collect(&flag, key, &Value::from(value), &mut found);
         }
     }
-    for (name, value) in &engine.env {
+    for (name, value) in &table.env {
         if has(INPUT_VARIABLES, name) {
             let is_a_list = name.starts_with("LD_");
             let paths = value.split(|c| is_a_list && (c == ':' || c == ' '));
@@ -82,7 +89,10 @@ pub fn of_engine(engine: &EngineTable) -> Vec<Mention> {
         };
         let first = found.len();
         collect(name, name, &Value::from(parts), &mut found);
-        let is_the_engines = ENGINE_VARIABLES.iter().any(|start| name.starts_with(start));
+        let own = Launchable::all().flat_map(|engine| engine.launcher.program.variables);
+        let is_the_engines = own
+            .chain(&LIBRARY_VARIABLES)
+            .any(|start| name.starts_with(start));
         (found[first..].iter_mut()).for_each(|mention| mention.takes_a_path &= is_the_engines);
     }
     found
@@ -93,9 +103,8 @@ pub fn of_config(yaml: &str) -> Vec<Mention> {
     let mut found = Vec::new();
     let settings: serde_json::Map<_, _> = serde_saphyr::from_str(yaml).unwrap_or_default();
     for (key, value) in &settings {
-        if !["model", "model-path", "speculative-draft-model-path"]
-            .contains(&&*key.replace('_', "-"))
-        {
+        let flag = format!("--{}", key.replace('_', "-"));
+        if !Launchable::all().any(|engine| engine.launcher.model_flags.contains(&&*flag)) {
             collect(&format!("--{key}"), key, value, &mut found);
         }
     }
@@ -126,7 +135,7 @@ fn collect(setting: &str, key: &str, value: &Value, found: &mut Vec<Mention>) {
             }
         }
         Value::String(text) if !text.contains(['\n', '{', '<']) => {
-            // An adapter is NAME=PATH, and some of SGLang's settings take @FILE.
+            // An adapter is NAME=PATH, and some settings take @FILE.
             let named = text.split_once('=').filter(|(name, _)| !name.contains('/'));
             let path = named.map_or(&**text, |(_, path)| path);
             let mention = Mention {

@@ -163,11 +163,10 @@ fn locate<'a>(mention: &Mention, places: impl Iterator<Item = &'a PathBuf>) -> O
         true => path.is_file() || path.is_dir(),
         false => path.is_file() && value.contains(['/', '.']),
     };
-    // vLLM's own word for "no generation config" is also the name of many a folder.
     let path = places
         .map(|place| place.join(&written))
         .find(counts)
-        .filter(|_| value != "vllm");
+        .filter(|_| !mention.is_a_keyword());
     if path.is_none() && !mention.is_a_path() {
         return None;
     }

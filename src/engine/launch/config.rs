@@ -2,9 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use super::place::Place;
-use crate::engine::EngineId;
-use crate::engine::flags::is_flag;
+use super::launchable::Launchable;
+use crate::deploy::{Place, is_flag, open};
 use crate::support::limits::{YAML_ALIASES, YAML_NESTING, YAML_NODES};
 
 pub const FLAG: &str = "--config";
@@ -12,11 +11,11 @@ pub const FLAG: &str = "--config";
 /// The arguments with the file's flags in place of its name. They come first, so that the line's
 /// own win. Nothing if no file is named, or it cannot be opened.
 pub fn written_out(
-    product: EngineId,
+    engine: Launchable,
     arguments: &[String],
     place: &Place,
 ) -> Result<Option<Vec<String>>, String> {
-    // Both engines look for this very word, and take no `--config=FILE`.
+    // The engines look for this very word, and take no `--config=FILE`.
     let at = arguments.iter().position(|word| word == FLAG);
     let file = at.and_then(|at| Some((at, arguments.get(at + 1)?)));
     let Some((at, file, text)) = file.and_then(|(at, file)| Some((at, file, place.read(file)?)))
@@ -25,7 +24,8 @@ pub fn written_out(
     };
     if !file.ends_with(".yaml") && !file.ends_with(".yml") {
         return Err(format!(
-            "{product} takes only a .yaml or .yml file for {FLAG}, and not {file}"
+            "{} takes only a .yaml or .yml file for {FLAG}, and not {file}",
+            engine.id()
         ));
     }
     let options = serde_saphyr::options! {
@@ -40,7 +40,7 @@ pub fn written_out(
     // What a script wrote from its open values is no YAML, and stays unread.
     let parsed = serde_saphyr::from_str_with_options::<Option<Map<String, Value>>>(&text, options);
     let settings = match parsed {
-        _ if super::open::is_open(&text) => return Ok(None),
+        _ if open::is_open(&text) => return Ok(None),
         Ok(settings) => settings.unwrap_or_default(),
         Err(cause) => return Err(format!("{file} is not a YAML table of flags: {cause}")),
     };
@@ -48,11 +48,11 @@ pub fn written_out(
     let (model, own) = own.split_at(own.iter().take_while(|word| !is_flag(word)).count());
     let flags = settings
         .iter()
-        .flat_map(|(key, value)| flag(product, key, value));
+        .flat_map(|(key, value)| flag(engine, key, value));
     Ok(Some([model, &flags.collect::<Vec<_>>(), own].concat()))
 }
 
-fn flag(product: EngineId, key: &str, value: &Value) -> Vec<String> {
+fn flag(engine: Launchable, key: &str, value: &Value) -> Vec<String> {
     let text = |value: &Value| match value {
         Value::String(text) => text.clone(),
         Value::Null => "None".to_owned(),
@@ -61,11 +61,7 @@ fn flag(product: EngineId, key: &str, value: &Value) -> Vec<String> {
     let name = format!("--{key}");
     match value {
         Value::Bool(true) => vec![name],
-        // vLLM's switches that begin so have no opposite.
-        Value::Bool(false) if product == EngineId::Vllm && !key.starts_with("disable") => {
-            vec![format!("--no-{key}")]
-        }
-        Value::Bool(false) => Vec::new(),
+        Value::Bool(false) => Vec::from_iter((engine.launcher.switched_off)(key)),
         Value::Array(items) if items.is_empty() => Vec::new(),
         Value::Array(items) => [name].into_iter().chain(items.iter().map(text)).collect(),
         other => vec![name, text(other)],

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::program::Invocation;
-use super::server::{Server, decisive_settings, fault};
-use super::{absorb, config, named, open, shell};
-use crate::engine::{EngineId, sglang};
+use super::arguments::absorb;
+use super::launchable::Launchable;
+use super::server::{Server, decisive_settings, fault, no_engine};
+use super::{config, harmless};
+use crate::deploy::{Place, ProcessSpec, Servers, open, shell};
+use crate::engine::release::Release;
 use crate::error::{Error, Result};
 use crate::finding::{Code, Finding};
 use crate::pair::{EngineTable, Method, Pair, Reference, check_revision};
@@ -19,13 +21,19 @@ pub struct Line {
 
 /// One of the servers that a script may start.
 struct Candidate<'a> {
-    invocation: &'a Invocation,
+    place: &'a Place,
     server: Server,
     pair: Pair,
 }
 
 pub fn parse(text: &str) -> Result<Line> {
-    let ways = shell::servers(text).map_err(fault)?;
+    let servers = Servers {
+        programs: Launchable::all()
+            .map(|engine| &engine.launcher.program)
+            .collect(),
+        are_harmless: harmless::are_harmless,
+    };
+    let ways = shell::processes(text, &servers).map_err(fault)?;
     let mut candidates = Vec::new();
     for started in &ways {
         let read: Vec<_> = started.iter().map(Candidate::of).collect();
@@ -37,19 +45,16 @@ pub fn parse(text: &str) -> Result<Line> {
         }
         candidates.extend(read);
     }
-    let (varying, all) = (differences(&candidates), candidates.iter().flatten());
-    let engines: Vec<EngineTable> = all.clone().map(|one| one.server.engine.clone()).collect();
+    let varying = differences(&candidates);
+    let all = candidates.iter().flatten();
+    let engines: Vec<EngineTable> = all.clone().map(|one| one.server.table.clone()).collect();
     let open: BTreeSet<String> = all.flat_map(|one| one.server.open.clone()).collect();
     let chosen = candidates.iter().position(Result::is_ok).unwrap_or(0);
     let Candidate {
-        invocation,
+        place,
         mut server,
         mut pair,
-    } = candidates.into_iter().nth(chosen).unwrap_or_else(|| {
-        let help =
-            "give a line with `python -m sglang.launch_server`, `sglang serve` or `vllm serve`";
-        Err(fault("it starts neither SGLang nor vLLM").help(help))
-    })?;
+    } = (candidates.into_iter().nth(chosen)).unwrap_or_else(|| Err(no_engine()))?;
 
     let findings = &mut pair.launch_findings;
     if !varying.is_empty() {
@@ -59,7 +64,7 @@ pub fn parse(text: &str) -> Result<Line> {
         );
         let help = "give the line of the server that is deployed, or set what the branches test";
         findings.push(Finding::new(Code::Unresolved, message, help));
-    } else if engines.iter().any(|engine| *engine != server.engine) {
+    } else if engines.iter().any(|engine| *engine != server.table) {
         server
             .left_out
             .push("what the script's other branches set".to_owned());
@@ -67,12 +72,8 @@ pub fn parse(text: &str) -> Result<Line> {
     if !open.is_empty() {
         findings.push(Finding::new(Code::Unresolved, may_add(&open), FILL_IN));
     }
-    if !invocation.place.defaults.is_empty() {
-        let names = invocation
-            .place
-            .defaults
-            .iter()
-            .map(|name| format!("`${name}`"));
+    if !place.defaults.is_empty() {
+        let names = place.defaults.iter().map(|name| format!("`${name}`"));
         let message = format!("the line was read with its own default for {}", join(names));
         let help =
             "if the server's environment gives another value, set that at the start of the line";
@@ -92,14 +93,16 @@ fn may_add<'a>(open: impl IntoIterator<Item = &'a String>) -> String {
 }
 
 /// The warning for a line whose release is not stated, by itself or by `--engine`.
-pub fn assumed_release(engine: &EngineTable) -> Option<Finding> {
-    let product = EngineId::named(&engine.name)?;
-    let (name, (_, newest)) = (&engine.name, product.known_releases());
-    matches!(engine.version.as_deref(), None | Some("latest")).then(|| {
+pub fn assumed_release(table: &EngineTable) -> Option<Finding> {
+    let engine = Launchable::named(&table.name)?;
+    let id = engine.id();
+    let name = &table.name;
+    let newest = engine.newest_release()?;
+    Release::stated(table).is_none().then(|| {
         Finding::new(
             Code::AssumedRelease,
             format!(
-                "the line names no release of {product}, in an image's tag or a pinned install, so \
+                "the line names no release of {id}, in an image's tag or a pinned install, so \
                  it was judged by the rules of the newest, {newest}"
             ),
             format!("state the release that is deployed, as in `--engine {name}@{newest}`"),
@@ -139,7 +142,7 @@ fn differences(candidates: &[Result<Candidate>]) -> BTreeSet<String> {
             "the models".to_owned(),
             format!("{:?}", (&pair.target, &pair.draft)),
         );
-        [decisive_settings(&server.engine), vec![models]].concat()
+        [decisive_settings(&server.table), vec![models]].concat()
     };
     let all: Vec<_> = candidates.iter().flatten().map(settings).collect();
     let is_common = |setting: &&(String, String)| all.iter().all(|other| other.contains(setting));
@@ -155,11 +158,11 @@ fn differences(candidates: &[Result<Candidate>]) -> BTreeSet<String> {
 }
 
 impl<'a> Candidate<'a> {
-    fn of(invocation: &'a Invocation) -> Result<Self> {
-        let server = Server::of(invocation)?;
-        let pair = pair_of(invocation, &server)?;
+    fn of(process: &'a ProcessSpec) -> Result<Self> {
+        let server = Server::of(process)?;
+        let pair = pair_of(&process.place, &server)?;
         Ok(Self {
-            invocation,
+            place: &process.place,
             server,
             pair,
         })
@@ -182,19 +185,15 @@ fn incomplete(server: &Server, lack: &str) -> Error {
     }
 }
 
-fn pair_of(invocation: &Invocation, server: &Server) -> Result<Pair> {
-    let (Invocation { product, place, .. }, engine) = (invocation, &server.engine);
-    let named = named(engine)
-        .map_err(fault)?
-        .expect("the product is one that we know");
+fn pair_of(place: &Place, server: &Server) -> Result<Pair> {
+    let named = server.engine.pair_in(&server.table).map_err(fault)?;
     let lacks = |what: &str| incomplete(server, what);
     let may_have_more = !server.open.is_empty() || server.has_an_unread_config();
-    match *product {
+    match server.engine.launcher.speculation_flag {
         _ if named.speculates => {}
-        EngineId::Sglang => return Err(lacks(&format!("it has no {}", sglang::flags::ALGORITHM))),
-        EngineId::Vllm if may_have_more => return Err(lacks("it names no speculative method")),
-        // The model may be a speculator, which names its own target.
-        _ => {}
+        Some(flag) => return Err(lacks(&format!("it has no {flag}"))),
+        None if may_have_more => return Err(lacks("it names no speculative method")),
+        None => {}
     }
     let needs_a_draft = named
         .method
@@ -215,7 +214,7 @@ fn pair_of(invocation: &Invocation, server: &Server) -> Result<Pair> {
                 repo,
                 revision: revision.as_deref().map(check_revision).transpose()?,
             },
-            // vLLM goes by the name that it is given, which in a container is not the folder's own.
+            // An engine may go by the name that it is given, which in a container is not the folder's own.
             Reference::Folder { path, .. } => Reference::Folder {
                 path,
                 name: model.clone(),
@@ -223,18 +222,10 @@ fn pair_of(invocation: &Invocation, server: &Server) -> Result<Pair> {
         })
     };
     let target = (named.target.as_ref()).ok_or_else(|| lacks("it names no model"))?;
-    // vLLM opens the target's repository again for its MTP layer, perhaps at another revision.
-    let is_elsewhere = *product == EngineId::Vllm
-        && named.draft_revision.is_some()
-        && named.draft_revision != named.revision;
-    let draft = named
-        .draft
-        .as_ref()
-        .or(Some(target).filter(|_| is_elsewhere && named.method == Some(Method::Nextn)));
-    let draft = draft.map(|draft| reference(draft, &named.draft_revision));
+    let draft = (named.draft.as_ref()).map(|draft| reference(draft, &named.draft_revision));
     let target = reference(target, &named.revision).map_err(fault)?;
     let mut pair = Pair::unnamed(target, draft.transpose().map_err(fault)?);
-    pair.intent.engine = Some(engine.clone());
+    pair.intent.engine = Some(server.table.clone());
     pair.is_launch_line = true;
     absorb(pair)
 }

@@ -1,25 +1,21 @@
 //! One server's arguments and variables as an `[engine]` table, and what was open or left out.
 
-use super::program::Invocation;
-use super::{config, harmless, open};
-use crate::engine::Flags;
-use crate::engine::flags::is_flag;
+use super::launchable::Launchable;
+use super::{config, harmless};
+use crate::deploy::{ProcessSpec, is_flag, open};
 use crate::error::{Error, Result};
 use crate::pair::EngineTable;
 use crate::support::secrets::{self, REDACTED};
 
-/// No rule reads these, so their values may stay open, as may an address or a log setting.
-const INDIFFERENT: &str = "--served-model-name --download-dir --nnodes --mem-fraction-static \
-    --gpu-memory-utilization --max-num-seqs --max-running-requests";
-/// The beginnings of the variables that an engine or the hub client obeys.
-const DECISIVE: [&str; 4] = ["SGLANG_", "SGL_", "VLLM_", "HF_ENDPOINT"];
-/// And of those that their libraries read. No other is kept, since any might be a key.
+/// The beginnings of the variables that the engines' libraries read. Beside an engine's own, no
+/// other is kept, since any might be a key.
 const OF_LIBRARIES: &str = "HF_ HUGGINGFACE_ TRANSFORMERS_ TOKENIZERS_ MODELSCOPE_ CUDA_ CUBLAS NCCL_ \
     GLOO_ TORCH PYTORCH_ PYTHON TRITON_ FLASHINFER_ FLASH_ATTENTION_ TRTLLM_ DG_ OMP_ HIP_ HSA_ ROCM_ \
     ROCR_ AITER_ ASCEND_ HCCL_ XLA_ NVSHMEM_ UCX_ MC_ MOONCAKE_ LMCACHE_ RUNAI_ RAY_ LD_";
 
 pub struct Server {
-    pub engine: EngineTable,
+    pub engine: Launchable,
+    pub table: EngineTable,
     /// What could give it more flags or variables.
     pub open: Vec<String>,
     /// The flags and variables whose secrets are left out.
@@ -32,39 +28,50 @@ pub fn fault(cause: impl std::fmt::Display) -> Error {
     Error::input(format!("--command: {cause}"))
 }
 
+pub fn no_engine() -> Error {
+    let names = Vec::from_iter(Launchable::all().map(|engine| engine.id().to_string()));
+    let examples = Launchable::all().flat_map(|engine| engine.launcher.examples);
+    let examples = Vec::from_iter(examples.map(|command| format!("`{command}`")));
+    fault(format!("it starts neither {}", names.join(" nor ")))
+        .help(format!("give a line with {}", examples.join(" or ")))
+}
+
 impl Server {
-    pub fn of(invocation: &Invocation) -> Result<Self> {
-        let Invocation { product, place, .. } = invocation;
+    pub fn of(process: &ProcessSpec) -> Result<Self> {
+        let recognise =
+            |engine: Launchable| Some((engine, engine.launcher.program.arguments(&process.argv)?));
+        let recognised = Launchable::all().find_map(recognise);
+        let (engine, arguments) = recognised.ok_or_else(no_engine)?;
+        let place = &process.place;
         let mut server = Self {
-            engine: EngineTable {
-                name: product.to_string().to_lowercase(),
-                version: place.release(*product).map(|version| version.to_string()),
-                args: Vec::new(),
-                env: Default::default(),
+            engine,
+            table: EngineTable {
+                version: engine.release_at(place).map(|version| version.to_string()),
+                ..engine.table()
             },
             open: place.unread.iter().cloned().collect(),
             secrets: Vec::new(),
             left_out: Vec::new(),
         };
-        let typed = server.settled(&invocation.arguments)?;
-        refuse_slips(invocation, &secrets::without_secret_flags(&typed).0)?;
-        let with_config = config::written_out(*product, &typed, place).map_err(fault)?;
+        let typed = server.settled(arguments)?;
+        refuse_typos(engine, &secrets::without_secret_flags(&typed).0)?;
+        let with_config = config::written_out(engine, &typed, place).map_err(fault)?;
         if with_config.is_some() {
             let file = format!("the {} file, whose flags it has instead", config::FLAG);
             server.left_out.push(file);
         }
-        server.engine.args = with_config.unwrap_or(typed);
+        server.table.args = with_config.unwrap_or(typed);
         for (name, value) in &place.environment {
             server.take_variable(name, value);
         }
-        let (engine, names) = server.engine.without_secrets();
-        server.engine = engine;
+        let (table, names) = server.table.without_secrets();
+        server.table = table;
         server.secrets.extend(names);
         Ok(server)
     }
 
     pub fn has_an_unread_config(&self) -> bool {
-        (self.engine.args.iter()).any(|word| harmless::lists(config::FLAG, word))
+        (self.table.args.iter()).any(|word| harmless::lists(config::FLAG, word))
     }
 
     /// The arguments with no open value in them.
@@ -84,7 +91,7 @@ impl Server {
                 _ => Some(&**before).filter(|f| at > 0 && is_flag(f) && !f.contains('=')),
             };
             let is_indifferent = |flag: &&str| {
-                harmless::takes_a_harmless_value(flag) || harmless::lists(INDIFFERENT, flag)
+                harmless::takes_a_harmless_value(flag) || harmless::is_read_by_no_rule(flag)
             };
             if flag.is_some() && !open::is_open(&hidden) {
                 settled.push(hidden);
@@ -110,17 +117,23 @@ impl Server {
 
     fn take_variable(&mut self, name: &str, value: &str) {
         let hidden = secrets::redact_value(name, value);
-        let is_read = is_decisive(name)
-            || harmless::is_a_harmless_variable(name)
-            || (DECISIVE.into_iter().chain(OF_LIBRARIES.split(' '))).any(|s| name.starts_with(s));
+        let is_read = harmless::is_a_harmless_variable(name)
+            || is_obeyed(name)
+            || OF_LIBRARIES.split(' ').any(|start| name.starts_with(start));
         match open::first(&hidden) {
             _ if hidden == REDACTED => self.secrets.push(name.to_owned()),
             Some(first) if is_decisive(name) => self.open.push(open::spelled(first)),
-            None if is_read => drop(self.engine.env.insert(name.to_owned(), hidden)),
+            None if is_read => drop(self.table.env.insert(name.to_owned(), hidden)),
             _ if open::is_open(name) => self.open.push(open::spelled(name)),
             _ => self.left_out.push(name.to_owned()),
         }
     }
+}
+
+/// Whether it is a variable of an engine's, or the hub's address.
+fn is_obeyed(name: &str) -> bool {
+    let mut starts = Launchable::all().flat_map(|engine| engine.launcher.program.variables);
+    name.starts_with("HF_ENDPOINT") || starts.any(|start| name.starts_with(start))
 }
 
 /// Whether a variable could change the verdict.
@@ -128,9 +141,7 @@ fn is_decisive(name: &str) -> bool {
     let is_a_place = ["_DIR", "_ROOT", "_IP", "_PORT"]
         .iter()
         .any(|end| name.ends_with(end));
-    DECISIVE.iter().any(|start| name.starts_with(start))
-        && !is_a_place
-        && !harmless::is_a_harmless_variable(name)
+    is_obeyed(name) && !is_a_place && !harmless::is_a_harmless_variable(name)
 }
 
 /// Only what could change the verdict, as flags with their values and as variables.
@@ -138,7 +149,7 @@ pub fn decisive_settings(engine: &EngineTable) -> Vec<(String, String)> {
     let served = harmless::as_served(engine);
     let groups = served.args.chunk_by(|_, next| !is_flag(next));
     let flags = groups
-        .filter(|group| !harmless::lists(INDIFFERENT, &group[0]))
+        .filter(|group| !harmless::is_read_by_no_rule(&group[0]))
         .map(|group| {
             let name = group[0].split('=').next().filter(|name| is_flag(name));
             (name.unwrap_or("the model").to_owned(), group.join(" "))
@@ -153,17 +164,13 @@ pub fn decisive_settings(engine: &EngineTable) -> Vec<(String, String)> {
 }
 
 /// Words that the engine would refuse, and that would otherwise be passed over.
-fn refuse_slips(invocation: &Invocation, arguments: &[String]) -> Result<()> {
+fn refuse_typos(engine: Launchable, arguments: &[String]) -> Result<()> {
     if let Some(mark) = arguments.iter().find_map(|word| typographic_mark(word)) {
         let cause = format!("an argument has `{mark}`, which a shell takes for no dash or quote");
         return Err(fault(cause).help("an editor or a chat put it there; type it again"));
     }
-    let flags = Flags::parse(
-        invocation.product.engine().flags(),
-        arguments,
-        &Default::default(),
-    );
-    let named = flags.text("--model").or(flags.text("--model-path"));
+    let flags = engine.flags(arguments);
+    let named = flags.text(engine.launcher.model_flags[0]);
     let model = named.or(flags.positional.first().map(String::as_str));
     match flags.positional.iter().find(|word| Some(&***word) != model) {
         Some(word) => Err(fault(format!("the word `{word}` belongs to no flag"))

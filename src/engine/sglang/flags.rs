@@ -1,11 +1,9 @@
-//! SGLang's flags, and the pair that they name.
+//! SGLang's flags.
 
 use std::sync::LazyLock;
 
 use crate::engine::Flags;
 use crate::engine::flag_syntax::{FlagSyntax, known_flags};
-use crate::engine::launch::Named;
-use crate::pair::TreeTable;
 
 pub const MODEL: &str = "--model-path";
 pub const ALGORITHM: &str = "--speculative-algorithm";
@@ -65,18 +63,6 @@ const SPELLINGS: &[&[&str]] = &[
     &["--disable-overlap-schedule"],
 ];
 
-/// What a pair file has keys of its own for.
-const IN_THE_PAIR_FILE: [&str; 8] = [
-    MODEL,
-    "--revision",
-    ALGORITHM,
-    DRAFT,
-    DRAFT_REVISION,
-    STEPS,
-    TOPK,
-    DRAFT_TOKENS,
-];
-
 pub fn context_length(flags: &Flags) -> Option<usize> {
     flags.length(
         "--context-length",
@@ -89,43 +75,4 @@ pub fn attention_groups(flags: &Flags) -> Option<usize> {
     let of_the_old_flag = || flags.number("--dp-size").unwrap_or(1).max(1);
     (flags.number(ATTENTION_DP).filter(|groups| *groups > 1))
         .or(flags.has("--enable-dp-attention").then(of_the_old_flag))
-}
-
-pub fn named(flags: &Flags) -> Result<Named, String> {
-    let text = |flag| flags.text(flag).map(str::to_owned);
-    let count = |flag: &str| {
-        let parsed = flags.text(flag).map(|text| text.parse().map_err(|_| text));
-        (parsed.transpose()).map_err(|text| format!("{flag} takes a whole number, not `{text}`"))
-    };
-    if let Some(flag) = THRESHOLDS
-        .iter()
-        .find(|flag| flags.has(flag) && flags.number::<f64>(flag).is_none())
-    {
-        return Err(format!("{flag} takes a number"));
-    }
-    if flags.has("--context-length") && context_length(flags).is_none() {
-        return Err("--context-length takes a number of tokens".to_owned());
-    }
-    let algorithm = flags.text(ALGORITHM);
-    if algorithm.is_some_and(|name| name.eq_ignore_ascii_case("NGRAM")) {
-        return Err("NGRAM uses no draft model, so there is no pair to audit".to_owned());
-    }
-    Ok(Named {
-        speculates: algorithm.is_some(),
-        target: text(MODEL).or(flags.positional.first().cloned()),
-        revision: text("--revision"),
-        draft: text(DRAFT),
-        draft_revision: text(DRAFT_REVISION),
-        method: algorithm.and_then(|name| name.parse().ok()),
-        tree: TreeTable {
-            steps: count(STEPS)?,
-            topk: count(TOPK)?,
-            draft_tokens: count(DRAFT_TOKENS)?.or(count(BLOCK_SIZE)?),
-        },
-        // An algorithm that a pair file cannot name stays as it was typed.
-        rest: flags.words(|flag| {
-            IN_THE_PAIR_FILE.contains(&flag)
-                && (flag != ALGORITHM || algorithm.is_some_and(|name| ALGORITHMS.contains(&name)))
-        }),
-    })
 }

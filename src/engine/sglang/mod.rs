@@ -2,11 +2,13 @@
 
 mod effective;
 pub mod flags;
+mod launcher;
 pub mod releases;
 
 pub use effective::*;
 
 use super::{Effective, Engine, EngineId, FlagSyntax, Models, Release, Rules, Tables};
+use crate::engine::launcher::Launcher;
 
 pub struct Sglang;
 
@@ -21,6 +23,10 @@ impl Engine for Sglang {
 
     fn rules(&self) -> Option<&'static dyn Rules> {
         Some(&Self)
+    }
+
+    fn launcher(&self) -> Option<&'static Launcher> {
+        Some(&launcher::LAUNCHER)
     }
 }
 

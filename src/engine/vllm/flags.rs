@@ -1,4 +1,4 @@
-//! vLLM's flags, and the pair that they name.
+//! vLLM's flags.
 
 use std::sync::LazyLock;
 
@@ -6,8 +6,6 @@ use serde_json::{Map, Value};
 
 use crate::engine::Flags;
 use crate::engine::flag_syntax::{FlagSyntax, known_flags};
-use crate::engine::launch::Named;
-use crate::pair::{Method, TreeTable};
 
 pub const CONFIG: &str = "--speculative-config";
 pub const TOKENS: &str = "num_speculative_tokens";
@@ -18,7 +16,6 @@ pub const SHORT_FLAGS: [(&str, &str); 3] = [
     ("--spec-model", "model"),
     ("--spec-tokens", TOKENS),
 ];
-const WITHOUT_A_DRAFT: [&str; 4] = ["ngram", "ngram_gpu", "suffix", "extract_hidden_states"];
 
 pub static SYNTAX: FlagSyntax = FlagSyntax {
     spellings: SPELLINGS,
@@ -85,68 +82,4 @@ pub fn max_model_len(flags: &Flags) -> Option<usize> {
 
 pub fn overrides_the_config(flags: &Flags) -> bool {
     (flags.given.iter()).any(|(flag, _)| flag.starts_with("--hf-overrides"))
-}
-
-pub fn named(flags: &Flags) -> Result<Named, String> {
-    typed_config(flags)?;
-    let mut config = config(flags);
-    let speculates = !config.is_empty();
-    let mut take = |key| config.shift_remove(key);
-    let text = |value: Value| value.as_str().map_or(value.to_string(), str::to_owned);
-    let (method, draft) = (take("method").map(text), take("model").map(text));
-    if let Some(name) = method
-        .iter()
-        .chain(&draft)
-        .find(|n| WITHOUT_A_DRAFT.contains(&n.as_str()))
-    {
-        return Err(format!(
-            "`{name}` uses no draft model, so there is no pair to audit"
-        ));
-    }
-    let not_a_count = |_| format!("`{TOKENS}` takes a whole number");
-    let tokens = take(TOKENS).map(|value| text(value).parse::<usize>().map_err(not_a_count));
-    let (tokens, draft_revision) = (tokens.transpose()?, take("revision").map(text));
-    if config.contains_key("subfolder") {
-        return Err(
-            "a draft in a `subfolder` is not read; download it, and name that folder".into(),
-        );
-    }
-
-    let is_absorbed = |flag: &str| {
-        ["--model", "--revision"].contains(&flag)
-            || flag.starts_with(CONFIG)
-            || SHORT_FLAGS.iter().any(|(short, _)| *short == flag)
-    };
-    let mut rest = flags.words(is_absorbed);
-    // A method that a pair file cannot name stays as it was typed.
-    let is_nameable = |name: &&String| {
-        name.ends_with("_mtp") || name.parse().is_ok_and(|m| super::spelling(m) == *name)
-    };
-    config.extend(
-        method
-            .iter()
-            .filter(|name| !is_nameable(name))
-            .map(|name| ("method".into(), name.clone().into())),
-    );
-    if !config.is_empty() {
-        rest.extend([CONFIG.to_owned(), Value::Object(config).to_string()]);
-    }
-    let method = method.and_then(|name| match name.ends_with("_mtp") {
-        true => Some(Method::Nextn),
-        false => name.parse().ok(),
-    });
-    Ok(Named {
-        speculates,
-        target: (flags.positional.first().cloned()).or(flags.text("--model").map(str::to_owned)),
-        revision: flags.text("--revision").map(str::to_owned),
-        draft,
-        draft_revision,
-        method,
-        tree: TreeTable {
-            steps: tokens,
-            topk: tokens.map(|_| 1),
-            draft_tokens: tokens.map(|tokens| tokens.saturating_add(1)),
-        },
-        rest,
-    })
 }

@@ -2,6 +2,7 @@
 
 mod effective;
 pub mod flags;
+mod launcher;
 mod lengths;
 pub mod releases;
 
@@ -11,6 +12,7 @@ pub use lengths::{
 };
 
 use super::{Effective, Engine, EngineId, FlagSyntax, Models, Release, Rules, Tables};
+use crate::engine::launcher::Launcher;
 
 pub struct Vllm;
 
@@ -25,6 +27,10 @@ impl Engine for Vllm {
 
     fn rules(&self) -> Option<&'static dyn Rules> {
         Some(&Self)
+    }
+
+    fn launcher(&self) -> Option<&'static Launcher> {
+        Some(&launcher::LAUNCHER)
     }
 }
 

@@ -7,7 +7,7 @@ mod pair_file;
 pub use from_bundle::from_bundle;
 
 use crate::audit::{CheckpointCache, ModelEntry, NamedFile, holds_a_secret};
-use crate::engine::EngineId;
+use crate::engine::launch::Launchable;
 use crate::error::{Error, Result};
 use crate::export::launch::LaunchLine;
 use crate::finding::{Code, Finding, Side, Verdict};
@@ -150,15 +150,12 @@ impl Restore<'_> {
             let contents = |model: &ModelEntry, name: &str| artifacts.copy_of(model, name);
             restoration.changes = changes::between(newest, &record, &contents);
         }
-        let engine = record.deployment.engine.as_ref();
         let line = LaunchLine {
             checkpoints: self.checkpoints,
             pair_folder: &folder,
             record: &record,
             local: Some(&wanted),
-            product: engine
-                .and_then(|engine| EngineId::named(&engine.name))
-                .unwrap_or(EngineId::Sglang),
+            engine: Launchable::for_table(record.deployment.engine.as_ref()),
             version: None,
         };
         let mut of_the_line = Vec::new();
@@ -199,7 +196,7 @@ impl Restore<'_> {
         }
     }
 
-    /// The pair file's settings, unless it is absent or broken, which a restore mends.
+    /// The pair file's settings, unless it is absent or broken, which a restore fixes.
     fn present(&self) -> Option<PairFile> {
         PairFile::parse(&self.ledger.file, self.ledger.pair_bytes.as_ref()?).ok()
     }

@@ -20,7 +20,7 @@ pub struct Replacement {
     value: String,
 }
 
-/// Adds a finding for each that has parted from the record and cannot be put back.
+/// Adds a finding for each that differs from the record and cannot be put back.
 pub fn replacements(
     record: &Record,
     engine: Option<&EngineTable>,

@@ -40,9 +40,12 @@ pub fn is_open(text: &str) -> bool {
 
 /// As it is when nothing optional is given.
 pub fn without_optional(text: &str) -> String {
-    let kept = |mark: &Captures| match mark[1].starts_with(OPTIONAL) {
-        true => String::new(),
-        false => mark[0].to_owned(),
+    let kept = |mark: &Captures| {
+        if mark[1].starts_with(OPTIONAL) {
+            String::new()
+        } else {
+            mark[0].to_owned()
+        }
     };
     MARKS.replace_all(text, kept).into_owned()
 }

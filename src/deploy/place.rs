@@ -1,11 +1,12 @@
-//! Where a command runs: its variables, its folders and the release that is installed there.
+//! Where a command runs: its variables, its folders and what is installed there.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::shell::assignment;
-use super::{open, release};
-use crate::engine::{EngineId, Version};
+use super::open;
+use super::program::Servers;
+use super::software::Software;
+use super::word::assignment;
 use crate::support::limits::LAUNCH_LINE_BYTES;
 use crate::support::{bounded, text};
 
@@ -19,8 +20,8 @@ pub struct Place {
     pub defaults: BTreeSet<String>,
     /// Files that could not be opened, and programs and options that could give the server more.
     pub unread: BTreeSet<String>,
-    /// From an image or an install. The last of each engine counts.
-    pub releases: Vec<(EngineId, Option<Version>)>,
+    /// The images and packages that hold a server. The last of each server counts.
+    pub software: Vec<Software>,
     /// Where `cd` led.
     folder: Option<String>,
     /// Folders that a container is shown: outside, then inside.
@@ -32,10 +33,6 @@ pub struct Place {
 }
 
 impl Place {
-    pub fn release(&self, product: EngineId) -> Option<Version> {
-        self.releases.iter().rfind(|(own, _)| *own == product)?.1
-    }
-
     fn mounted(&self, path: &str) -> Option<String> {
         let mapped = self.mounts.iter().filter_map(|(outside, inside)| {
             let rest = path.strip_prefix(inside.trim_end_matches('/'))?;
@@ -62,7 +59,7 @@ impl Place {
         }
     }
 
-    pub fn enter(&mut self, folder: Option<&String>) {
+    pub(super) fn enter(&mut self, folder: Option<&String>) {
         // A script is given as text, so its own folder is taken to be the working one.
         if let Some(folder) = folder.filter(|folder| !open::is_open(folder)) {
             self.folder = Some(self.in_folder(folder));
@@ -78,7 +75,7 @@ impl Place {
     }
 
     /// Only files that an engine or a shell may read are followed.
-    pub fn write(&mut self, file: &str, content: Option<&String>) {
+    pub(super) fn write(&mut self, file: &str, content: Option<&String>) {
         if [".yaml", ".yml", ".env", ".sh"]
             .iter()
             .any(|end| file.ends_with(end))
@@ -99,38 +96,39 @@ impl Place {
         self.written.get(&key).cloned().unwrap_or_else(on_disk)
     }
 
-    /// Takes note of what a command installs or overwrites, and says whether it installs an engine.
-    pub fn prepare(&mut self, words: &[String]) -> bool {
+    /// Takes note of what a command installs or overwrites, and says whether it installs anything.
+    pub(super) fn prepare(&mut self, servers: &Servers, words: &[String]) -> bool {
         if words.iter().take(2).any(|word| WRITERS.contains(&&**word)) {
             words.iter().for_each(|word| self.write(word, None));
         }
-        let installed = release::installed(words);
-        self.releases.extend_from_slice(&installed);
+        let is_a_server = |package: &Software| servers.installed_by(package).is_some();
+        let installed = Vec::from_iter(Software::installed_by(words).filter(is_a_server));
+        self.software.extend_from_slice(&installed);
         words.iter().take(5).any(|word| word == "install") || !installed.is_empty()
     }
 
     /// What a subshell has installed and written outlives it.
-    pub fn keep_changes_of(&mut self, inner: &Self) {
+    pub(super) fn keep_changes_of(&mut self, inner: &Self) {
         if inner.distance == self.distance {
-            self.releases.clone_from(&inner.releases);
+            self.software.clone_from(&inner.software);
             self.written.clone_from(&inner.written);
         }
     }
 
     /// Goes to another machine, whose files are not these.
-    pub fn go_away(&mut self) {
+    pub(super) fn go_away(&mut self) {
         self.distance += 1;
     }
 
     /// Goes into a container, which has none of the host's variables or packages.
-    pub fn enter_container(&mut self) {
+    pub(super) fn enter_container(&mut self) {
         self.environment.clear();
-        self.releases.clear();
+        self.software.clear();
         self.go_away();
     }
 
     /// Takes note of a container's option, if it shows the container a folder.
-    pub fn mount(&mut self, option: &str, value: &str) {
+    pub(super) fn mount(&mut self, option: &str, value: &str) {
         let field = |names: &[&str]| {
             let mut fields = value.split(',').filter_map(|field| field.split_once('='));
             fields
@@ -155,7 +153,7 @@ impl Place {
 
     /// A file of variables. Docker takes its values literally, where other programs take out quotes
     /// and comments, and expand variables.
-    pub fn pass_on_file(&mut self, file: &str, host: &Self, is_literal: bool) {
+    pub(super) fn pass_on_file(&mut self, file: &str, host: &Self, is_literal: bool) {
         let Some(text) = host.read(file) else {
             self.unread.insert(open::spelled(file));
             return;
@@ -180,7 +178,7 @@ impl Place {
     }
 
     /// `NAME=VALUE`, or a name alone for the host's value.
-    pub fn pass_on(&mut self, variable: &str, host: &Self) {
+    pub(super) fn pass_on(&mut self, variable: &str, host: &Self) {
         let (name, value) = match assignment(variable) {
             Some((name, _, value)) => (name, Some(value.to_owned())),
             None => (variable, host.environment.get(variable).cloned()),

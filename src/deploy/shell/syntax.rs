@@ -2,66 +2,17 @@
 
 use std::rc::Rc;
 
-use super::words::{Part, Word, assignment, literal};
+use super::parser::Parser;
+use super::tree::{Node, Part, Script, Simple, Word, literal};
+use crate::deploy::word::assignment;
 
-/// Brackets, quotes and blocks, one inside another.
-const MOST_LEVELS: usize = 32;
 const CLOSERS: [&str; 8] = ["then", "elif", "else", "fi", "do", "done", "esac", "}"];
-
-pub type Script = Vec<Node>;
-
-#[derive(Debug, PartialEq, Eq)]
-pub enum Node {
-    Simple(Simple),
-    /// Commands with `&&` (true) or `||` (false) before each but the first.
-    Chain(Box<Node>, Vec<(bool, Node)>),
-    Not(Box<Node>),
-    Group(Script),
-    /// Its variables end with it, as do those of a background command or a part of a pipeline.
-    Subshell(Script),
-    /// Each condition with what it guards, and what is left for `else`.
-    If(Vec<(Script, Script)>, Script),
-    Case(Word, Vec<(Vec<Word>, Script)>),
-    For(String, Vec<Word>, Script),
-    /// Any loop whose rounds cannot be counted: what is run before each, and its body.
-    While(Script, Script),
-    Function(String, Rc<Node>),
-}
-
-#[derive(Debug, Default, PartialEq, Eq)]
-pub struct Simple {
-    pub words: Vec<Word>,
-    /// Each `NAME=` or `NAME+=` with the items in its brackets.
-    pub arrays: Vec<(String, Vec<Word>)>,
-    /// A here-document or a here-string.
-    pub input: Option<Word>,
-    pub outputs: Vec<Word>,
-}
-
-pub struct Parser {
-    pub(super) text: Vec<char>,
-    pub(super) at: usize,
-    level: usize,
-}
 
 pub fn parse(text: &str) -> Result<Script, String> {
     Parser::new(text, 0).whole()
 }
 
 impl Parser {
-    fn new(text: &str, level: usize) -> Self {
-        Self {
-            text: text.chars().collect(),
-            at: 0,
-            level,
-        }
-    }
-
-    /// For text that was cut out of this one.
-    pub(super) fn inner(&self, text: &str) -> Self {
-        Self::new(text, self.level)
-    }
-
     pub(super) fn whole(mut self) -> Result<Script, String> {
         let script = self.script()?;
         match (self.closer(), self.peek()) {
@@ -69,21 +20,6 @@ impl Parser {
             (None, Some(mark)) => Err(format!("a `{mark}` has nothing to close")),
             (None, None) => Ok(script),
         }
-    }
-
-    pub(super) fn nested<T>(
-        &mut self,
-        read: impl FnOnce(&mut Self) -> Result<T, String>,
-    ) -> Result<T, String> {
-        if self.level == MOST_LEVELS {
-            return Err(format!(
-                "it is over the limit of {MOST_LEVELS} levels of brackets and blocks"
-            ));
-        }
-        self.level += 1;
-        let inside = read(self);
-        self.level -= 1;
-        inside
     }
 
     fn is_at_keyword(&self, keyword: &str) -> bool {

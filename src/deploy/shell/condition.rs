@@ -1,6 +1,6 @@
 //! Whether a command succeeds, where the script itself says.
 
-use crate::engine::launch::open;
+use crate::deploy::open;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Status {

@@ -1,15 +1,26 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::*;
+use super::processes;
+use crate::deploy::{Program, Servers, open};
+
+static PROGRAM: Program = Program {
+    commands: &["engine serve"],
+    package: "engine",
+    is_in_image: |image| image.name == "engine",
+    entrypoint: Some("engine serve"),
+    variables: &["ENGINE_"],
+};
 
 /// The arguments of each server that may start, with `|` between them. `S` starts one.
 fn started(script: &str) -> Result<Vec<String>, String> {
-    let servers = servers(&script.replace("S ", "vllm serve "))?
-        .into_iter()
-        .flatten();
-    let mut all: Vec<String> = servers
-        .map(|s| open::spelled(&s.arguments.join("|")))
+    let servers = Servers {
+        programs: vec![&PROGRAM],
+        are_harmless: <[String]>::is_empty,
+    };
+    let ways = processes(&script.replace("S ", "engine serve "), &servers)?;
+    let mut all: Vec<String> = (ways.iter().flatten())
+        .map(|process| open::spelled(&process.argv[2..].join("|")))
         .collect();
     all.dedup();
     Ok(all)
@@ -55,7 +66,7 @@ fn words_are_what_a_shell_would_pass() {
         ("ssh box 'S a' b", "a|b"),
         ("C='S a'; eval \"$C\" b", "a|b"),
         ("bash <<EOF\nS a\nEOF", "a"),
-        ("ID=$(docker run -d vllm/vllm-openai a)", "a"),
+        ("ID=$(docker run -d acme/engine a)", "a"),
         ("set -- a b; shift; S \"$@\"", "b"),
         ("A=1; read -r A; S $A", "$A"),
     ] {

@@ -3,7 +3,7 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
-use super::words::is_in_a_name;
+use crate::deploy::word::is_in_a_name;
 
 const MOST_LEVELS: usize = 32;
 

@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::arithmetic;
-use super::syntax::{Node, Script};
-use super::words::{Parameter, Part, Word, assignment, literal};
-use crate::engine::launch::program::program_of;
-use crate::engine::launch::{harmless, open};
+use super::tree::{Node, Parameter, Part, Script, Word, literal};
+use crate::deploy::open;
+use crate::deploy::program::Servers;
+use crate::deploy::word::{assignment, program_of};
 use crate::support::limits::LAUNCH_VARIABLE_BYTES;
-use crate::support::secrets;
 
 /// The arguments of a function or of the script are kept under this name.
 pub const ARGUMENTS: &str = "@";
@@ -42,6 +41,7 @@ pub struct Variable {
 }
 
 pub struct Expansion<'a, 'b> {
+    servers: &'a Servers,
     variables: &'a mut Variables,
     /// As for a variable.
     pub defaults: BTreeSet<String>,
@@ -78,8 +78,9 @@ impl Fields {
 }
 
 impl<'a, 'b> Expansion<'a, 'b> {
-    pub fn new(variables: &'a mut Variables) -> Self {
+    pub fn new(servers: &'a Servers, variables: &'a mut Variables) -> Self {
         Self {
+            servers,
             variables,
             defaults: BTreeSet::new(),
             commands: Vec::new(),
@@ -229,7 +230,7 @@ impl<'a, 'b> Expansion<'a, 'b> {
             .split_whitespace()
             .map(Into::into)
             .collect();
-        Ok(harmless::without_harmless_flags(&secrets::without_secret_flags(&words).0).is_empty())
+        Ok((self.servers.are_harmless)(&words))
     }
 
     /// Known only for a command that prints what the script gives it.

@@ -3,12 +3,12 @@
 use super::condition::{self, Status};
 use super::expand::{ARGUMENTS, Expansion, Variable};
 use super::scope::{Names, Scope};
-use super::syntax::{self, Node, Simple};
-use super::words::{assignment, is_in_a_name};
-use super::{Flow, Shell, Way, Ways, resumed};
-use crate::engine::flags::is_flag;
-use crate::engine::launch::program::{self, Started};
-use crate::engine::launch::{open, wrappers};
+use super::syntax;
+use super::tree::{Node, Simple};
+use super::way::{Flow, Shell, Way, Ways, resumed};
+use crate::deploy::command::{self, Started};
+use crate::deploy::open;
+use crate::deploy::word::{assignment, is_flag, is_in_a_name};
 use crate::support::limits::LAUNCH_NESTING;
 
 const DECLARATIONS: [&str; 6] = ["export", "local", "readonly", "declare", "typeset", "ENV"];
@@ -22,9 +22,9 @@ fn changes_the_shell(command: &str) -> bool {
         || ["source", ".", "eval", "set", "unset", "cd"].contains(&command)
 }
 
-impl Shell {
+impl Shell<'_> {
     pub(super) fn simple(&mut self, mut way: Way, simple: &Simple) -> Ways {
-        let mut expansion = Expansion::new(&mut way.scope.variables);
+        let mut expansion = Expansion::new(self.servers, &mut way.scope.variables);
         let words = expansion.words(&simple.words)?;
         let arrays =
             (simple.arrays.iter()).map(|(left, items)| Ok((left, expansion.words(items)?)));
@@ -89,7 +89,7 @@ impl Shell {
             "builtin" | "command" if rest.first().is_some_and(|next| changes_the_shell(next)) => {
                 return self.command(way, &[assigned, rest].concat(), input, defaults);
             }
-            "alias" if wrappers::sets_a_variable(&rest.concat()) => {
+            "alias" if self.servers.are_set_by(&rest.concat()) => {
                 scope.place.unread.insert(first.clone());
             }
             // A whole command or an assignment that is not known, as `eval "$(...)"` runs.
@@ -222,7 +222,7 @@ impl Shell {
         defaults: &Names,
     ) -> Ways {
         let first = words.first().map_or("", String::as_str);
-        let is_prepared = first != "echo" && way.scope.place.prepare(words);
+        let is_prepared = first != "echo" && way.scope.place.prepare(self.servers, words);
         let mut place = way.scope.place.clone();
         place.defaults.extend(defaults.iter().cloned());
         for (name, variable) in way.scope.variables.iter().filter(|(_, v)| v.is_exported) {
@@ -235,7 +235,7 @@ impl Shell {
             true => Status::Expected,
             false => Status::Open(true),
         };
-        let mut ways = match program::started(words, input, place) {
+        let mut ways = match command::started(self.servers, words, input, place) {
             None => vec![way],
             Some(Started::Server(server)) => {
                 if !way.started.contains(&server) {

@@ -1,32 +1,19 @@
-//! The words before an engine in a command. A program or an option that is not known, and that
+//! The words before a server in a command. A program or an option that is not known, and that
 //! could give the server flags or variables, is noted as unread.
 
 mod known;
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 use self::known::{Kind, Wrapper, has};
 use super::open;
 use super::place::Place;
-use super::program::program_of;
-use super::shell::assignment;
+use super::program::Servers;
+use super::word::{assignment, joined_module, program_of};
 use crate::support::secrets;
 
 /// Options that bring settings of their own, though their names do not say so.
 const OPAQUE: &str = "--overrides --rcfile --init-file --rc --multi-prog";
 /// Variables that make a wrapper or a shell set more.
 const SOURCES: &str = "UV_ENV_FILE BASH_ENV";
-
-/// Whether `text` sets one of an engine's variables, or names a file of them to systemd.
-pub fn sets_a_variable(text: &str) -> bool {
-    static SETTING: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"((SGLANG|SGL|VLLM)_\w+|HF_ENDPOINT|EnvironmentFile)=")
-            .expect("the pattern is a constant")
-    });
-    SETTING.is_match(text)
-}
 
 /// The variables of a list such as Slurm's `ALL,NAME=VALUE,OTHER`.
 pub fn listed(list: &str) -> impl Iterator<Item = &str> {
@@ -37,8 +24,8 @@ pub fn listed(list: &str) -> impl Iterator<Item = &str> {
         .filter(is_one)
 }
 
-#[derive(Default)]
-pub struct Wrappers {
+pub struct Wrappers<'a> {
+    servers: &'a Servers,
     /// The one whose words these are, by its name.
     current: Option<(String, &'static Wrapper)>,
     /// The words are those of a program that is not known.
@@ -53,7 +40,21 @@ pub struct Wrappers {
     pub is_remote: bool,
 }
 
-impl Wrappers {
+impl<'a> Wrappers<'a> {
+    pub fn new(servers: &'a Servers) -> Self {
+        Self {
+            servers,
+            current: None,
+            is_lost: false,
+            needs_a_subcommand: false,
+            operands: 0,
+            option: None,
+            host: Place::default(),
+            may_name_an_image: false,
+            is_remote: false,
+        }
+    }
+
     pub fn take(&mut self, word: &str, after: &[String], place: &mut Place) {
         let pending = self.option.take();
         if word.starts_with('-') && !self.is_lost {
@@ -87,7 +88,8 @@ impl Wrappers {
         if !self.is_lost {
             place.unread.insert(name);
         }
-        (self.current, self.is_lost) = (None, true);
+        self.current = None;
+        self.is_lost = true;
     }
 
     fn enter(&mut self, word: &str, place: &mut Place) {
@@ -117,7 +119,8 @@ impl Wrappers {
         self.may_name_an_image |= matches!(wrapper.kind, Kind::Container | Kind::Scheduler);
         self.is_remote |= wrapper.kind == Kind::Remote;
         self.needs_a_subcommand = !wrapper.subcommands.is_empty();
-        (self.operands, self.is_lost) = (wrapper.operands, false);
+        self.operands = wrapper.operands;
+        self.is_lost = false;
         self.current = Some((name.to_owned(), wrapper));
     }
 
@@ -151,7 +154,11 @@ impl Wrappers {
         let Some((name, wrapper)) = &self.current else {
             return;
         };
-        let is_a_program = |word| known::named(word).is_some() || ["", "vllm"].contains(&word);
+        let is_a_program = |name: &str| {
+            name.is_empty()
+                || known::named(name).is_some()
+                || self.servers.have_the_entrypoint(name)
+        };
         let is_understood = match option {
             _ if has(wrapper.variable, option) => {
                 place.pass_on(value, &self.host);
@@ -179,7 +186,7 @@ impl Wrappers {
                     place.mount(option, value);
                 }
                 let is_about_variables = option.contains("env") || option.contains("export");
-                !(is_about_variables || has(OPAQUE, option) || sets_a_variable(value))
+                !(is_about_variables || has(OPAQUE, option) || self.servers.are_set_by(value))
             }
         };
         if !is_understood {
@@ -193,7 +200,7 @@ impl Wrappers {
 /// Whether a program that has these arguments is Python, whatever it is called.
 fn is_python(arguments: &[String]) -> bool {
     let mut options = arguments.iter().take_while(|word| word.starts_with('-'));
-    options.any(|word| word == "-m" || word == "-msglang.launch_server")
+    options.any(|word| word == "-m" || joined_module(word).is_some())
 }
 
 fn shown(word: &str) -> String {

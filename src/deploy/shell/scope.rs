@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::expand::{ARGUMENTS, Variable, Variables};
-use super::syntax::Node;
-use super::words::assignment;
-use crate::engine::launch::open;
-use crate::engine::launch::place::Place;
+use super::tree::Node;
+use crate::deploy::open;
+use crate::deploy::place::Place;
+use crate::deploy::word::assignment;
 
 pub type Names = BTreeSet<String>;
 

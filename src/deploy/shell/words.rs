@@ -1,44 +1,8 @@
 //! One word of a shell script: its quotes, variables and substitutions, before any is expanded.
 
-use super::syntax::{Parser, Script};
-
-pub type Word = Vec<Part>;
-
-#[derive(Debug, PartialEq, Eq)]
-pub enum Part {
-    /// With whether it is quoted.
-    Text(String, bool),
-    Quoted(Word),
-    Parameter(Parameter),
-    Command(Script),
-    Arithmetic(Word),
-}
-
-/// `$NAME`, or `${NAME[index]operator word}`.
-#[derive(Debug, Default, PartialEq, Eq)]
-pub struct Parameter {
-    pub name: String,
-    pub index: Option<String>,
-    /// Empty where there is none. With one that is not read, the word holds all that follows.
-    pub operator: &'static str,
-    pub word: Word,
-}
-
-pub fn literal(text: &str) -> Word {
-    vec![Part::Text(text.to_owned(), false)]
-}
-
-/// The name, whether it appends, and the value.
-pub fn assignment(word: &str) -> Option<(&str, bool, &str)> {
-    let (left, value) = word.split_once('=')?;
-    let name = left.strip_suffix('+').unwrap_or(left);
-    let is_name = name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(is_in_a_name);
-    is_name.then_some((name, name != left, value))
-}
-
-pub fn is_in_a_name(character: char) -> bool {
-    character.is_ascii_alphanumeric() || character == '_'
-}
+use super::parser::Parser;
+use super::tree::{Parameter, Part, Word};
+use crate::deploy::word::is_in_a_name;
 
 fn push(word: &mut Word, character: char, is_quoted: bool) {
     match word.last_mut() {
@@ -48,66 +12,6 @@ fn push(word: &mut Word, character: char, is_quoted: bool) {
 }
 
 impl Parser {
-    pub(super) fn peek(&self) -> Option<char> {
-        self.text.get(self.at).copied()
-    }
-
-    fn next_if(&mut self, fits: impl Fn(char) -> bool) -> Option<char> {
-        self.peek().filter(|c| fits(*c)).inspect(|_| self.at += 1)
-    }
-
-    pub(super) fn take_while(&mut self, fits: impl Fn(char) -> bool) -> String {
-        std::iter::from_fn(|| self.next_if(&fits)).collect()
-    }
-
-    pub(super) fn name(&mut self) -> String {
-        self.take_while(is_in_a_name)
-    }
-
-    pub(super) fn is_at(&self, ascii: &str) -> bool {
-        ascii
-            .chars()
-            .eq(self.text[self.at..].iter().copied().take(ascii.len()))
-    }
-
-    pub(super) fn eat(&mut self, ascii: &str) -> bool {
-        let is_there = self.is_at(ascii);
-        self.at += if is_there { ascii.len() } else { 0 };
-        is_there
-    }
-
-    pub(super) fn close(&mut self, closing: char) -> Result<(), String> {
-        let closed = self.next_if(|c| c == closing).map(drop);
-        closed.ok_or_else(|| format!("a quote or bracket has no closing {closing}"))
-    }
-
-    /// Spaces, continued lines and a comment. A pasted line may have been folded with its
-    /// backslashes still in it.
-    pub(super) fn skip_spaces(&mut self) {
-        loop {
-            self.take_while(|c| c.is_whitespace() && c != '\n');
-            if self.is_at("#") {
-                self.take_while(|c| c != '\n');
-            }
-            if !self.continuation() && !self.eat("\\ ") {
-                return;
-            }
-        }
-    }
-
-    /// A pasted line often has spaces after its backslash.
-    fn continuation(&mut self) -> bool {
-        let start = self.at;
-        if self.eat("\\") {
-            self.take_while(|c| " \t\r".contains(c));
-            if self.eat("\n") || self.peek().is_none() {
-                return true;
-            }
-        }
-        self.at = start;
-        false
-    }
-
     pub(super) fn word(&mut self) -> Result<Word, String> {
         self.unquoted(|c| c.is_whitespace() || ";&|()<>".contains(c))
     }

@@ -1,12 +1,13 @@
 //! The comments at the head of a batch script, which its scheduler reads as options.
 
 use super::scope::{Names, Scope};
-use crate::engine::launch::wrappers;
+use crate::deploy::program::Servers;
+use crate::deploy::wrappers;
 
 const MARKS: [&str; 5] = ["#SBATCH", "#PBS", "#BSUB", "#$", "#!"];
 
 /// The scope that the script starts in.
-pub fn first_scope(text: &str) -> Scope {
+pub fn first_scope(servers: &Servers, text: &str) -> Scope {
     let mut scope = Scope::default();
     for line in text.lines() {
         let line = line.split(" #").next().unwrap_or(line).trim_start();
@@ -20,7 +21,7 @@ pub fn first_scope(text: &str) -> Scope {
             if let Some(list) = word.strip_prefix("--export=") {
                 let variables: Vec<_> = wrappers::listed(list).map(str::to_owned).collect();
                 scope.declare("export", &variables, &Names::new());
-            } else if word.starts_with("--export") || wrappers::sets_a_variable(word) {
+            } else if word.starts_with("--export") || servers.are_set_by(word) {
                 scope.place.unread.insert(mark.to_owned());
             }
         }

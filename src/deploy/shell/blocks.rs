@@ -1,144 +1,16 @@
-//! Follows a launch script down each of its branches, to the servers that it may start. Nothing in
-//! it is run.
+//! Lists, conditions, loops and subshells: where one way through a script becomes several.
 
-mod arithmetic;
-mod builtins;
-mod condition;
-mod directives;
-mod expand;
-mod scope;
-mod syntax;
-#[cfg(test)]
-mod tests;
-mod words;
-
-use std::collections::BTreeSet;
 use std::rc::Rc;
 
-pub use words::assignment;
+use super::condition::{self, Status};
+use super::expand::Expansion;
+use super::scope::Scope;
+use super::tree::{Node, Script, Word};
+use super::way::{Flow, Shell, Way, Ways, resumed};
+use crate::deploy::open;
 
-use self::condition::Status;
-use self::expand::Expansion;
-use self::scope::Scope;
-use self::syntax::{Node, Script};
-use self::words::Word;
-use super::open;
-use super::program::Invocation;
-use crate::support::limits::LAUNCH_LINE_BYTES;
-use crate::support::text;
-
-const MOST_WAYS: usize = 256;
-/// A step is a command, or 64 bytes of variables that are written out or copied.
-const MOST_STEPS: usize = 200_000;
-const MOST_LEVELS: usize = 96;
-
-/// One way through the script, as far as it has come.
-#[derive(Clone, Default, PartialEq)]
-struct Way {
-    flow: Flow,
-    status: Status,
-    started: Vec<Invocation>,
-    scope: Scope,
-}
-
-#[derive(Clone, Copy, Default, PartialEq)]
-enum Flow {
-    #[default]
-    Running,
-    Break,
-    Continue,
-    Return,
-    Exit,
-}
-
-type Ways = Result<Vec<Way>, String>;
-
-#[derive(Default)]
-struct Shell {
-    steps: usize,
-    level: usize,
-    /// Shells inside this one, and files that it sources.
-    inner_shells: usize,
-}
-
-/// The servers that each way through `text` starts. The way that its defaults take comes first.
-pub fn servers(text: &str) -> Result<Vec<Vec<Invocation>>, String> {
-    LAUNCH_LINE_BYTES.check(text.len())?;
-    let decoded = text::decode(text.as_bytes())?;
-    let text = without_fence(&decoded);
-    // A Dockerfile or a Compose file gives a command as a list.
-    let list = (text.trim().trim_start_matches("CMD")).trim_start_matches("command:");
-    let mut shell = Shell::default();
-    let way = Way {
-        scope: directives::first_scope(text),
-        ..Way::default()
-    };
-    let ways = match serde_json::from_str::<Vec<String>>(list) {
-        _ if open::is_open(text) => return Err("it holds a control character".to_owned()),
-        Ok(words) => shell.program(way, &words, None, &BTreeSet::new())?,
-        Err(_) => shell.script(vec![way], &syntax::parse(text)?)?,
-    };
-    Ok(ways.into_iter().map(|way| way.started).collect())
-}
-
-/// A line that is copied from a card's source comes between Markdown's backticks.
-fn without_fence(text: &str) -> &str {
-    let inside = || {
-        let (_, rest) = text.trim().strip_prefix("```")?.split_once('\n')?;
-        rest.strip_suffix("```")
-    };
-    inside().unwrap_or(text)
-}
-
-impl Way {
-    fn with(mut self, status: Status) -> Self {
-        self.status = status;
-        self
-    }
-
-    /// This way once for each outcome that its last command may have had.
-    fn outcomes(self) -> impl Iterator<Item = (bool, Self)> {
-        let outcomes = self.status.outcomes().into_iter();
-        outcomes.map(move |held| (held, self.clone().with(Status::Known(held))))
-    }
-}
-
-impl Shell {
-    fn spend(&mut self, bytes: usize) -> Result<(), String> {
-        self.steps += 1 + bytes / 64;
-        match self.steps > MOST_STEPS || self.level > MOST_LEVELS {
-            true => Err(format!(
-                "reading it is over the limit of {MOST_STEPS} steps, or never ends"
-            )),
-            false => Ok(()),
-        }
-    }
-
-    /// Takes each way that is still running one step further, and joins those that meet.
-    fn each(&mut self, ways: Vec<Way>, mut step: impl FnMut(&mut Self, Way) -> Ways) -> Ways {
-        let mut all = Vec::new();
-        for way in ways {
-            let further = match way.flow {
-                Flow::Running => step(self, way)?,
-                _ => vec![way],
-            };
-            for way in further {
-                self.spend(16 * all.len())?;
-                let is_idle = way.flow == Flow::Exit && way.started.is_empty() && self.level == 0;
-                if !is_idle && !all.contains(&way) {
-                    all.push(way);
-                }
-            }
-            if all.len() > MOST_WAYS {
-                return Err(format!(
-                    "it is over the limit of {MOST_WAYS} ways through its branches"
-                ));
-            }
-        }
-        Ok(all)
-    }
-
-    fn script(&mut self, ways: Vec<Way>, script: &Script) -> Ways {
+impl Shell<'_> {
+    pub(super) fn script(&mut self, ways: Vec<Way>, script: &Script) -> Ways {
         script.iter().try_fold(ways, |mut ways, node| {
             // Ways that differ only in how their last command ended are one from here on.
             ways.iter_mut()
@@ -149,7 +21,7 @@ impl Shell {
         })
     }
 
-    fn node(&mut self, mut way: Way, node: &Node) -> Ways {
+    pub(super) fn node(&mut self, mut way: Way, node: &Node) -> Ways {
         let variables = way.scope.variables.values();
         self.spend(
             variables
@@ -185,7 +57,7 @@ impl Shell {
     }
 
     /// Runs `script` in `inner`, and comes back to the scope that `way` has.
-    fn subshell(&mut self, inner: Scope, mut way: Way, script: &Script) -> Ways {
+    pub(super) fn subshell(&mut self, inner: Scope, mut way: Way, script: &Script) -> Ways {
         let outer = std::mem::replace(&mut way.scope, inner);
         let back = |way: Way| {
             let mut scope = outer.clone();
@@ -244,7 +116,7 @@ impl Shell {
     }
 
     fn case(&mut self, mut way: Way, subject: &Word, arms: &[(Vec<Word>, Script)]) -> Ways {
-        let mut expansion = Expansion::new(&mut way.scope.variables);
+        let mut expansion = Expansion::new(self.servers, &mut way.scope.variables);
         let (subject, mut matches) = (expansion.text(subject)?, Vec::new());
         for (patterns, _) in arms {
             let patterns = expansion.words(patterns)?;
@@ -270,7 +142,7 @@ impl Shell {
     }
 
     fn for_loop(&mut self, mut way: Way, name: &str, items: &[Word], body: &Script) -> Ways {
-        let mut expansion = Expansion::new(&mut way.scope.variables);
+        let mut expansion = Expansion::new(self.servers, &mut way.scope.variables);
         let (items, defaults) = (expansion.words(items)?, expansion.defaults);
         let mut ways = vec![way];
         for item in items {
@@ -306,12 +178,4 @@ impl Shell {
     fn round(&mut self, way: Way, body: &Script) -> Ways {
         Ok(resumed(self.script(vec![way], body)?, Flow::Continue))
     }
-}
-
-/// Where a round, a loop or a function has ended, the ways that left it by `flow` run on.
-fn resumed(mut ways: Vec<Way>, flow: Flow) -> Vec<Way> {
-    for way in ways.iter_mut().filter(|way| way.flow == flow) {
-        way.flow = Flow::Running;
-    }
-    ways
 }

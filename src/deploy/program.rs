@@ -1,0 +1,82 @@
+//! How the servers that the caller is looking for are told from other programs.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::software::{Image, Software};
+use super::word::{joined_module, program_of};
+
+pub struct Program {
+    /// Each is a program or a Python module, with any subcommand after a space.
+    pub commands: &'static [&'static str],
+    /// The name under which pip installs it.
+    pub package: &'static str,
+    pub is_in_image: fn(&Image) -> bool,
+    /// The one of `commands` that its image runs by itself.
+    pub entrypoint: Option<&'static str>,
+    /// The beginnings of the names of its own variables.
+    pub variables: &'static [&'static str],
+}
+
+pub struct Servers {
+    pub programs: Vec<&'static Program>,
+    /// Whether a server is the same with these arguments and without them.
+    pub are_harmless: fn(&[String]) -> bool,
+}
+
+impl Program {
+    /// What follows its command, if `argv` begins with one.
+    pub fn arguments<'a>(&self, argv: &'a [String]) -> Option<&'a [String]> {
+        let (first, rest) = argv.split_first()?;
+        let program = joined_module(first).unwrap_or(program_of(first));
+        let after = |command: &&str| match command.split_once(' ') {
+            Some((name, subcommand)) => {
+                let (second, rest) = rest.split_first()?;
+                (name == program && second == subcommand).then_some(rest)
+            }
+            None => (*command == program).then_some(rest),
+        };
+        self.commands.iter().find_map(after)
+    }
+
+    pub fn comes_with(&self, software: &Software) -> bool {
+        match software {
+            Software::Image(image) => (self.is_in_image)(image),
+            Software::Package { name, .. } => name.eq_ignore_ascii_case(self.package),
+        }
+    }
+}
+
+impl Servers {
+    pub(super) fn arguments<'a>(&self, argv: &'a [String]) -> Option<&'a [String]> {
+        self.programs.iter().find_map(|own| own.arguments(argv))
+    }
+
+    pub(super) fn installed_by(&self, software: &Software) -> Option<&Program> {
+        let mut programs = self.programs.iter().copied();
+        programs.find(|own| own.comes_with(software))
+    }
+
+    /// Whether one word is a whole command line, with a server's command in it.
+    pub(super) fn are_quoted_in(&self, word: &str) -> bool {
+        let spaced = Vec::from_iter(word.split_whitespace()).join(" ");
+        let mut commands = self.programs.iter().flat_map(|own| own.commands);
+        spaced.contains(' ') && commands.any(|command| spaced.contains(command))
+    }
+
+    pub(super) fn have_the_entrypoint(&self, program: &str) -> bool {
+        let mut entrypoints = self.programs.iter().filter_map(|own| own.entrypoint);
+        entrypoints.any(|command| command.split(' ').next() == Some(program))
+    }
+
+    /// Whether `text` sets a variable that a server obeys, or names a file of them to systemd.
+    pub(super) fn are_set_by(&self, text: &str) -> bool {
+        static NAMES: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"\w+=").expect("the pattern is a constant"));
+        let starts = self.programs.iter().flat_map(|own| own.variables);
+        let marks = starts.chain(&["HF_ENDPOINT=", "EnvironmentFile="]);
+        let mut names = NAMES.find_iter(text);
+        names.any(|name| marks.clone().any(|mark| name.as_str().contains(mark)))
+    }
+}

@@ -1,0 +1,102 @@
+//! A place in the text of a script. `syntax` reads commands from it, and `words` their words.
+
+use crate::deploy::word::is_in_a_name;
+
+/// Brackets, quotes and blocks, one inside another.
+const MOST_LEVELS: usize = 32;
+
+pub struct Parser {
+    pub(super) text: Vec<char>,
+    pub(super) at: usize,
+    level: usize,
+}
+
+impl Parser {
+    pub(super) fn new(text: &str, level: usize) -> Self {
+        Self {
+            text: text.chars().collect(),
+            at: 0,
+            level,
+        }
+    }
+
+    /// For text that was cut out of this one.
+    pub(super) fn inner(&self, text: &str) -> Self {
+        Self::new(text, self.level)
+    }
+
+    pub(super) fn nested<T>(
+        &mut self,
+        read: impl FnOnce(&mut Self) -> Result<T, String>,
+    ) -> Result<T, String> {
+        if self.level == MOST_LEVELS {
+            return Err(format!(
+                "it is over the limit of {MOST_LEVELS} levels of brackets and blocks"
+            ));
+        }
+        self.level += 1;
+        let inside = read(self);
+        self.level -= 1;
+        inside
+    }
+
+    pub(super) fn peek(&self) -> Option<char> {
+        self.text.get(self.at).copied()
+    }
+
+    pub(super) fn next_if(&mut self, fits: impl Fn(char) -> bool) -> Option<char> {
+        self.peek().filter(|c| fits(*c)).inspect(|_| self.at += 1)
+    }
+
+    pub(super) fn take_while(&mut self, fits: impl Fn(char) -> bool) -> String {
+        std::iter::from_fn(|| self.next_if(&fits)).collect()
+    }
+
+    pub(super) fn name(&mut self) -> String {
+        self.take_while(is_in_a_name)
+    }
+
+    pub(super) fn is_at(&self, ascii: &str) -> bool {
+        ascii
+            .chars()
+            .eq(self.text[self.at..].iter().copied().take(ascii.len()))
+    }
+
+    pub(super) fn eat(&mut self, ascii: &str) -> bool {
+        let is_there = self.is_at(ascii);
+        self.at += if is_there { ascii.len() } else { 0 };
+        is_there
+    }
+
+    pub(super) fn close(&mut self, closing: char) -> Result<(), String> {
+        let closed = self.next_if(|c| c == closing).map(drop);
+        closed.ok_or_else(|| format!("a quote or bracket has no closing {closing}"))
+    }
+
+    /// Spaces, continued lines and a comment. A pasted line may have been folded with its
+    /// backslashes still in it.
+    pub(super) fn skip_spaces(&mut self) {
+        loop {
+            self.take_while(|c| c.is_whitespace() && c != '\n');
+            if self.is_at("#") {
+                self.take_while(|c| c != '\n');
+            }
+            if !self.continuation() && !self.eat("\\ ") {
+                return;
+            }
+        }
+    }
+
+    /// A pasted line often has spaces after its backslash.
+    pub(super) fn continuation(&mut self) -> bool {
+        let start = self.at;
+        if self.eat("\\") {
+            self.take_while(|c| " \t\r".contains(c));
+            if self.eat("\n") || self.peek().is_none() {
+                return true;
+            }
+        }
+        self.at = start;
+        false
+    }
+}

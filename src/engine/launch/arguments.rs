@@ -1,0 +1,61 @@
+//! What the `args` of an `[engine]` table say of the pair.
+
+use super::launchable::Launchable;
+use crate::engine::launcher::Named;
+use crate::error::{Error, Result};
+use crate::pair::{EngineTable, Pair};
+
+/// Nothing for an engine whose flags we cannot read.
+pub fn named(table: &EngineTable) -> std::result::Result<Option<Named>, String> {
+    let engine = Launchable::named(&table.name);
+    engine.map(|engine| engine.pair_in(table)).transpose()
+}
+
+/// The engine with only those arguments that say nothing of the pair.
+pub fn without_the_pair(engine: &EngineTable) -> EngineTable {
+    let named = named(engine).ok().flatten();
+    EngineTable {
+        args: named.map_or_else(|| engine.args.clone(), |named| named.rest),
+        ..engine.clone()
+    }
+}
+
+/// Whether the engine's arguments name a method, be it one that we know or not.
+pub fn has_a_method(engine: &EngineTable) -> bool {
+    matches!(named(engine), Ok(Some(named)) if named.has_a_method)
+}
+
+/// Takes the method and the tree from the engine's arguments, where only they give them.
+pub fn absorb(mut pair: Pair) -> Result<Pair> {
+    let label = pair.label(&["engine", "args"], "here");
+    let fault =
+        |cause: String| Error::input(format!("the engine's `args`: {cause}")).at(label.clone());
+    let named = pair
+        .intent
+        .engine
+        .as_ref()
+        .map(named)
+        .transpose()
+        .map_err(fault)?;
+    let Some(named) = named.flatten() else {
+        return Ok(pair);
+    };
+    if !pair.is_launch_line
+        && [
+            &named.target,
+            &named.revision,
+            &named.draft,
+            &named.draft_revision,
+        ]
+        .iter()
+        .any(|n| n.is_some())
+    {
+        return Err(fault("they name a model or a revision".to_owned())
+            .help("those belong under [target] and [draft]"));
+    }
+    if !named.fills(&mut pair.intent) {
+        let error = fault("they give another method or tree than the pair file".to_owned());
+        return Err(error.help("keep `method` and [tree], and remove those flags"));
+    }
+    Ok(pair)
+}

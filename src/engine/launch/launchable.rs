@@ -1,0 +1,85 @@
+//! The engines of the list whose launch lines we can read and write.
+
+use crate::deploy::{Place, Software};
+use crate::engine::flags::Flags;
+use crate::engine::id::EngineId;
+use crate::engine::interface::Engine;
+use crate::engine::launcher::{Launcher, Named};
+use crate::engine::list::{self, ENGINES};
+use crate::engine::version::Version;
+use crate::pair::EngineTable;
+
+#[derive(Clone, Copy)]
+pub struct Launchable {
+    engine: &'static dyn Engine,
+    pub launcher: &'static Launcher,
+}
+
+impl Launchable {
+    pub fn all() -> impl Iterator<Item = Self> + Clone {
+        ENGINES.into_iter().filter_map(Self::of)
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::of(list::named(name)?)
+    }
+
+    /// The one that a pair's launch line is for: its own, or else the first of the list.
+    pub fn for_table(table: Option<&EngineTable>) -> Self {
+        let own = table.and_then(|table| Self::named(&table.name));
+        own.or(Self::all().next()).expect("the list has one")
+    }
+
+    fn of(engine: &'static dyn Engine) -> Option<Self> {
+        let launcher = engine.launcher()?;
+        Some(Self { engine, launcher })
+    }
+
+    pub fn id(self) -> EngineId {
+        self.engine.id()
+    }
+
+    /// With no release, arguments or variables.
+    pub fn table(self) -> EngineTable {
+        EngineTable {
+            name: self.id().key(),
+            version: None,
+            args: Vec::new(),
+            env: Default::default(),
+        }
+    }
+
+    pub(super) fn flags(self, arguments: &[String]) -> Flags {
+        Flags::parse(self.engine.flags(), arguments, &Default::default())
+    }
+
+    pub(super) fn pair_in(self, table: &EngineTable) -> Result<Named, String> {
+        (self.launcher.named)(&Flags::parse(self.engine.flags(), &table.args, &table.env))
+    }
+
+    pub(super) fn newest_release(self) -> Option<Version> {
+        Some(self.engine.rules()?.tables().newest())
+    }
+
+    /// From the tag of an image, or from a pinned install.
+    pub(super) fn release_at(self, place: &Place) -> Option<Version> {
+        let is_its_own = |software: &&Software| self.launcher.program.comes_with(software);
+        match place.software.iter().rfind(is_its_own)? {
+            Software::Package { pin, .. } => Version::parse_base(pin.as_ref()?),
+            Software::Image(image) => {
+                let version = Version::parse_base(&image.tag)?;
+                // Other publishers number their images in their own ways, as NVIDIA does by the month.
+                let number = image.tag.trim_start_matches('v');
+                let is_a_release = number.starts_with(&version.to_string())
+                    && version.major() <= self.newest_release()?.major();
+                ((self.launcher.is_official)(image) || is_a_release).then_some(version)
+            }
+        }
+    }
+}
+
+impl PartialEq for Launchable {
+    fn eq(&self, other: &Self) -> bool {
+        self.id() == other.id()
+    }
+}

@@ -1,0 +1,113 @@
+//! What an engine's folder says of its launch lines. `launch/` reads and writes them with this.
+
+use super::flags::Flags;
+use crate::deploy::{Image, Program};
+use crate::pair::{Method, PairFile, TreeShape, TreeTable};
+
+pub struct Launcher {
+    pub program: Program,
+    /// Its commands as people type them, for a message.
+    pub examples: &'static [&'static str],
+    /// Whether an image of it is its makers' own, whose tag is always a release.
+    pub is_official: fn(&Image) -> bool,
+    /// The flags that name a model, the target's first.
+    pub model_flags: &'static [&'static str],
+    /// The flag without which it never speculates. None if it can be given a draft as its model.
+    pub speculation_flag: Option<&'static str>,
+    /// Values that mean something to it, and so are no path even if a folder has that name.
+    pub keywords: &'static [&'static str],
+    pub harmless: Harmless,
+    /// The flag that `key: false` in its `--config` file stands for.
+    pub switched_off: fn(key: &str) -> Option<String>,
+    /// The error says why the flags name no pair.
+    pub named: fn(&Flags) -> Result<Named, String>,
+    /// The words that start a pair, with these further flags. The error says why none do.
+    pub command: fn(&Launch, &Flags) -> Result<Vec<String>, String>,
+}
+
+/// Settings that no verdict depends on. Each list has spaces between its items.
+pub struct Harmless {
+    /// Where it listens and what it logs. Each takes one value.
+    pub flags: &'static str,
+    pub switches: &'static str,
+    pub variables: &'static str,
+    /// These change what is served, but no rule reads them.
+    pub unread_flags: &'static str,
+    /// Each has the names of one setting, among the flags that no rule reads.
+    pub aliases: &'static [&'static str],
+}
+
+/// What an engine's flags say of the pair.
+pub struct Named {
+    pub speculates: bool,
+    /// Whether they name a method, be it one that we know or not.
+    pub has_a_method: bool,
+    pub target: Option<String>,
+    pub revision: Option<String>,
+    pub draft: Option<String>,
+    pub draft_revision: Option<String>,
+    pub method: Option<Method>,
+    pub tree: TreeTable,
+    /// The arguments that say none of this.
+    pub rest: Vec<String>,
+}
+
+impl Named {
+    /// Gives `intent` the method and tree that it lacks, and says whether the two agree on the rest.
+    pub fn fills(&self, intent: &mut PairFile) -> bool {
+        fn merge<T: PartialEq + Copy>(own: &mut Option<T>, theirs: Option<T>) -> bool {
+            *own = own.or(theirs);
+            theirs.is_none() || *own == theirs
+        }
+        let agree = [
+            merge(&mut intent.method, self.method),
+            merge(&mut intent.tree.steps, self.tree.steps),
+            merge(&mut intent.tree.topk, self.tree.topk),
+            merge(&mut intent.tree.draft_tokens, self.tree.draft_tokens),
+        ];
+        !agree.contains(&false)
+    }
+}
+
+/// A pair as an engine is to be given it.
+pub struct Launch {
+    pub target: Served,
+    pub speculation: Option<Speculation>,
+}
+
+/// A repository at a commit, or a folder.
+#[derive(Clone)]
+pub struct Served {
+    pub name: String,
+    pub commit: Option<String>,
+}
+
+pub struct Speculation {
+    pub method: Method,
+    /// Absent for the MTP layer inside the target.
+    pub draft: Option<Served>,
+    pub tree: TreeShape,
+}
+
+/// A command that is being written.
+pub struct Words(Vec<String>);
+
+impl Words {
+    pub fn of(start: &[&str]) -> Self {
+        Self(start.iter().map(|word| (*word).to_owned()).collect())
+    }
+
+    pub fn flag(&mut self, name: &str, value: impl ToString) {
+        self.0.extend([name.to_owned(), value.to_string()]);
+    }
+
+    pub fn revision(&mut self, flag: &str, model: &Served) {
+        if let Some(commit) = &model.commit {
+            self.flag(flag, commit);
+        }
+    }
+
+    pub fn and(self, rest: Vec<String>) -> Vec<String> {
+        [self.0, rest].concat()
+    }
+}
