@@ -3,8 +3,7 @@
 mod code;
 mod explanation;
 mod label;
-
-use std::fmt;
+mod severity;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,41 +13,7 @@ use crate::support::secrets;
 pub use code::{Code, Waiver};
 pub use explanation::Explanation;
 pub use label::{Document, Label, Location, Side};
-
-/// How much a finding weighs: `error` fails the pair, and `unproven` keeps it from passing.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    Error,
-    Unproven,
-    Warning,
-    Note,
-}
-
-/// What the evidence says of a pair.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Verdict {
-    Fail,
-    Unproven,
-    Pass,
-}
-
-impl fmt::Display for Severity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+pub use severity::{Severity, Verdict};
 
 #[derive(Clone, Debug)]
 pub struct Finding {

@@ -15,7 +15,7 @@ use super::declared::key_label;
 use super::file::SCHEMA_VERSION;
 use super::reference::{check_revision, parse_hub};
 use super::{Evidence, FILE_NAME, ModelTable, PAIRS_FOLDER, Pair, PairFile, Reference};
-use super::{MOST_NEW_TOKENS, RESTORED_FOLDER, relative_path};
+use super::{MOST_NEW_TOKENS, RESTORED_FOLDER, folder_of, relative_path};
 use crate::error::{Error, Result};
 use crate::finding::{Document, Label, Side};
 use crate::support::limits::PAIR_FILE_BYTES;
@@ -32,11 +32,6 @@ pub fn locate(path: &Path) -> PathBuf {
     } else {
         path.to_owned()
     }
-}
-
-pub fn folder_of(file: &Path) -> PathBuf {
-    let parent = file.parent().filter(|path| !path.as_os_str().is_empty());
-    parent.unwrap_or(Path::new(".")).to_owned()
 }
 
 /// A pair is called after its folder.

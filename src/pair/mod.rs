@@ -17,10 +17,12 @@ pub use create::{folder_for, new_folder};
 pub use declared::{Overrides, Pair};
 pub use engine::EngineTable;
 pub use file::{Allow, Disabled, Evidence, ModelTable, PairFile, TestTable, TreeTable};
-pub use load::{discover, folder_of, locate, name_of, require_spare};
+pub use load::{discover, locate, name_of, require_spare};
 pub use method::Method;
 pub use mode::{ModeName, ModeTable};
-pub use paths::{FILE_NAME, PAIRS_FOLDER, RECORDS_FOLDER, RESTORED_FOLDER, relative_path};
+pub use paths::{
+    FILE_NAME, PAIRS_FOLDER, RECORDS_FOLDER, RESTORED_FOLDER, folder_of, relative_path,
+};
 pub use reference::{Reference, RepoId, check_revision, is_commit, is_short_commit, parse_hub};
 pub use tree::TreeShape;
 

@@ -1,6 +1,6 @@
 //! Where a pair's files lie.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
 
@@ -21,4 +21,9 @@ pub fn relative_path(path: &Path, from: &Path) -> Result<String> {
         same if same.is_empty() => ".".to_owned(),
         relative => relative,
     })
+}
+
+pub fn folder_of(file: &Path) -> PathBuf {
+    let parent = file.parent().filter(|path| !path.as_os_str().is_empty());
+    parent.unwrap_or(Path::new(".")).to_owned()
 }

@@ -2,7 +2,7 @@
 
 use super::catalogue::{self, Declared};
 use super::name_similarity::look_alike;
-use crate::checkpoint::{Checkpoint, Claim, Witness};
+use crate::checkpoint::{Card, Checkpoint, Claim, Witness};
 
 /// The models that a draft is said to be for, by anything firmer than its card's text.
 pub fn stated(draft: &Checkpoint) -> Vec<Claim> {
@@ -20,8 +20,8 @@ pub fn stated(draft: &Checkpoint) -> Vec<Claim> {
 }
 
 /// The target that the card's text names. A text that seems to name several unlike models names none.
-pub fn in_prose(draft: &Checkpoint) -> Vec<Claim> {
-    let claims = draft.card.in_prose();
+pub fn in_prose(card: &Card) -> Vec<Claim> {
+    let claims = card.in_prose();
     let repos: Vec<_> = claims.iter().flat_map(|claim| &claim.repo).collect();
     if repos.iter().all(|repo| look_alike(repo, repos[0])) {
         claims

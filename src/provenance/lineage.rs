@@ -65,7 +65,7 @@ pub fn relate(
         return Ok(firm);
     }
     let mut in_prose = Vec::new();
-    for claim in claims::in_prose(draft) {
+    for claim in claims::in_prose(&draft.card) {
         // The text also names tools and data sets, which have no size in their names and are no models.
         let Some(repo) = &claim.repo else { continue };
         if genealogy.is_called(repo)

@@ -1,57 +1,22 @@
 //! What differs between two records: files by what they are for, and settings by name.
 
+mod change;
 mod files;
 
 use std::collections::BTreeSet;
 
-use schemars::JsonSchema;
-use serde::Serialize;
 use serde_json::Value;
+
+pub use change::{Change, Contents, Part};
 
 use self::files::{of_model, of_named_files};
 use super::Record;
-use crate::audit::ModelEntry;
 use crate::checkpoint::Role;
 use crate::engine::Release;
 use crate::pair::{ModelTable, PairFile, TreeTable};
 use crate::support::difference::{self, Difference};
 
 const SPECULATION: &str = "speculation";
-
-/// One thing that differs. A side on which it is absent has null.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Change {
-    pub part: Part,
-    /// For a model's file.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub role: Option<Role>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub file: Option<String>,
-    /// The setting, config key or finding. Absent where a whole file is compared by its digest.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub key: Option<String>,
-    pub from: Option<String>,
-    pub to: Option<String>,
-}
-
-/// What a change belongs to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Part {
-    Target,
-    Draft,
-    /// The method, taps, tree and provenance, and the pair file's other settings.
-    Pair,
-    /// The engine as declared.
-    Engine,
-    /// What that engine will use.
-    Effective,
-    /// A finding of the audit that comes or goes.
-    Finding,
-}
-
-/// Gives a small file of a model, if it can be had.
-pub type Contents<'a> = &'a dyn Fn(&ModelEntry, &str) -> Option<Vec<u8>>;
 
 pub fn between(old: &Record, new: &Record, contents: Contents) -> Vec<Change> {
     let (was, is) = (&old.deployment, &new.deployment);
@@ -135,25 +100,6 @@ pub fn in_short(changes: &[Change]) -> Vec<String> {
         words.extend(word.map(str::to_owned).filter(|word| !words.contains(word)));
     }
     words
-}
-
-impl std::fmt::Display for Part {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
-
-impl Change {
-    fn of(part: Part, Difference { key, from, to }: Difference) -> Self {
-        Self {
-            part,
-            role: None,
-            file: None,
-            key: Some(key),
-            from,
-            to,
-        }
-    }
 }
 
 fn pairing(record: &Record) -> Value {

@@ -3,12 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{seal, settings};
 use crate::audit::ResolvedPair;
 use crate::bench::Benchmark;
 use crate::finding::{Code, Finding, FindingEntry, Verdict};
-use crate::outcome::Outcome;
-use crate::pair::{Allow, Pair, PairFile};
+use crate::pair::PairFile;
 use crate::source::Origin;
 use crate::support::digest::Digest;
 use crate::support::secrets::publishable;
@@ -86,38 +84,6 @@ impl Tool {
 }
 
 impl Record {
-    /// Its place in the history is filled in when it is appended.
-    pub fn new(action: &str, pair: &Pair, outcome: &Outcome) -> Self {
-        let entry = |finding: &Finding| FindingEntry {
-            message: publishable(&finding.message),
-            allowed: finding.allowed.as_deref().map(publishable),
-            ..finding.entry()
-        };
-        Self {
-            schema_version: SCHEMA_VERSION,
-            number: 0,
-            previous: None,
-            digest: seal::blank(),
-            created: now(),
-            tool: Tool::this(),
-            action: action.to_owned(),
-            reason: None,
-            restores: None,
-            verdict: outcome.verdict,
-            is_static: outcome.trial.is_none(),
-            deployment: outcome.deployment.clone(),
-            findings: outcome.assessment.findings.iter().map(entry).collect(),
-            trial: (outcome.trial.clone()).map(|trial| Trial {
-                tree_view: None,
-                ..trial
-            }),
-            comparisons: outcome.comparisons.clone(),
-            bench: None,
-            prompts_saved: false,
-            pair_file: settings::as_recorded(&pair.intent, pair.folder.as_deref()),
-        }
-    }
-
     /// The record that says that this one was brought back.
     pub fn restored(&self, from_bundle: bool) -> Self {
         Self {
@@ -166,14 +132,6 @@ impl Record {
         self.findings
             .iter()
             .find(|finding| finding.code == code.id())
-    }
-
-    /// Whether its pair file had this entry.
-    pub fn has_allow(&self, entry: &Allow) -> bool {
-        self.pair_file.allow.iter().any(|old| {
-            (&old.code, &old.mode) == (&entry.code, &entry.mode)
-                && settings::is_recorded_as(&entry.reason, &old.reason)
-        })
     }
 
     /// Whether the operator took this record's figure for the baseline, whatever came before.
@@ -288,6 +246,6 @@ impl Record {
     }
 }
 
-fn now() -> String {
+pub fn now() -> String {
     format!("{:.0}", jiff::Timestamp::now())
 }

@@ -9,6 +9,7 @@ mod head;
 mod history;
 mod ledger;
 mod log;
+mod new;
 mod seal;
 pub mod settings;
 mod stored;

@@ -8,7 +8,7 @@ use super::Record;
 use crate::engine::launch;
 use crate::finding::{Code, Finding};
 use crate::pair::{
-    EngineTable, ModelTable, Pair, PairFile, check_revision, parse_hub, relative_path,
+    Allow, EngineTable, ModelTable, Pair, PairFile, check_revision, parse_hub, relative_path,
 };
 use crate::support::difference::{self, Difference};
 use crate::support::secrets::{self, REDACTED, publishable};
@@ -74,8 +74,18 @@ pub fn hide_secrets(record: &mut Record) {
     }
 }
 
+impl Record {
+    /// Whether its pair file had this entry.
+    pub fn has_allow(&self, entry: &Allow) -> bool {
+        self.pair_file.allow.iter().any(|old| {
+            (&old.code, &old.mode) == (&entry.code, &entry.mode)
+                && is_recorded_as(&entry.reason, &old.reason)
+        })
+    }
+}
+
 /// Whether a record, of any release, would hold the reason `typed` as `recorded`.
-pub fn is_recorded_as(typed: &str, recorded: &str) -> bool {
+fn is_recorded_as(typed: &str, recorded: &str) -> bool {
     let at_first = secrets::without_folders(&first_release::redact(typed));
     let recorded = secrets::redact(recorded);
     recorded == publishable(typed) || recorded == secrets::redact(&at_first)

@@ -1,7 +1,7 @@
 //! What differs between two records, in words.
 
+use super::style::titled;
 use super::summary::Summary;
-use super::terminal::titled;
 use crate::checkpoint::Role;
 use crate::record::changes::{self, Change, Part};
 use crate::support::digest::{Digest, is_hex};

@@ -3,8 +3,8 @@
 use clap::builder::styling::{AnsiColor, Style};
 
 use super::section::{Block, Section};
+use super::style::{caution, styled, titled};
 use super::summary::Summary;
-use super::terminal::{caution, styled, titled};
 use super::{benchmark, comparison};
 use crate::bench::{Measured, Measurement, Recommendation};
 use crate::record::Locked;

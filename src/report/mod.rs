@@ -13,6 +13,7 @@ mod html;
 mod json;
 mod measured;
 mod section;
+mod style;
 mod summary;
 mod terminal;
 mod trial;

@@ -1,10 +1,11 @@
 //! Reports for people. The verdict comes last, where a terminal leaves it in view.
 
-use std::io::{self, IsTerminal};
+use std::io;
 
 use clap::builder::styling::{AnsiColor, Style};
 
 use super::diagnostic::Diagnostic;
+use super::style::{caution, findings, has_colour, styled};
 use super::summary::Summary;
 use super::{Event, Exit, history, measured};
 use crate::error::Error;
@@ -13,28 +14,10 @@ use crate::outcome::Outcome;
 use crate::pair::RepoId;
 use crate::provenance::catalogue::{self, Declared};
 use crate::rules::Assessment;
-use crate::support::progress;
 use crate::support::text::{count, join, printable};
 use crate::trial::generate::Completion;
 use crate::workflow::upgrade::Upgraded;
 use crate::workflow::verify::Verified;
-
-fn has_colour(stream: &impl IsTerminal) -> bool {
-    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-    let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
-    !is_set("NO_COLOR") && (is_set("CLICOLOR_FORCE") || (stream.is_terminal() && !is_dumb))
-}
-
-pub fn titled(heading: &str, body: &str) -> String {
-    format!("{}\n{body}", styled(heading, Style::new().bold()))
-}
-
-pub fn styled(text: &str, style: Style) -> String {
-    match has_colour(&io::stdout()) {
-        true => format!("{style}{}{style:#}", printable(text)),
-        false => printable(text),
-    }
-}
 
 /// For stderr.
 pub fn error(pair: Option<&str>, error: &Error) -> String {
@@ -115,18 +98,6 @@ pub fn event(pair: &str, event: &Event) -> String {
     }
 }
 
-/// Findings on stderr, for a command that gives no verdict.
-pub fn caution(assessment: &Assessment) {
-    let weighty = assessment
-        .findings
-        .iter()
-        .filter(|f| f.severity() != Severity::Note);
-    let text = findings(weighty, &io::stderr());
-    if !text.is_empty() {
-        progress::log(text.trim_end());
-    }
-}
-
 fn suggestions(target: &RepoId, drafts: &[Declared]) -> String {
     if drafts.is_empty() {
         return format!("the catalogue has no draft for {target}\n");
@@ -174,14 +145,6 @@ pub fn tally(exits: &[Exit]) -> String {
         (number > 0).then(|| format!("{number} {word}"))
     });
     format!("\nof {}: {}\n", count(exits.len(), "pair"), join(parts))
-}
-
-fn findings<'a>(findings: impl Iterator<Item = &'a Finding>, stream: &impl IsTerminal) -> String {
-    let render = |finding| Diagnostic::of_finding(finding).render(has_colour(stream));
-    let texts = findings.map(render);
-    texts
-        .map(|text| format!("{}\n\n", text.trim_end()))
-        .collect()
 }
 
 fn summary_of(outcome: &Outcome) -> Summary {

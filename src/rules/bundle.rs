@@ -17,7 +17,7 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     let drafted = tree.draft_tokens - 1;
     let claims = [
         claims::stated(subject.draft),
-        claims::in_prose(subject.draft),
+        claims::in_prose(&subject.draft.card),
     ]
     .concat();
     let named = claims

@@ -179,7 +179,7 @@ fn disagreement(subject: &Subject) -> Option<Finding> {
                 .iter()
                 .any(|other| other.witness == claim.witness && agrees(other))
     };
-    let in_prose = subject.draft.card.in_prose();
+    let in_prose = claims::in_prose(&subject.draft.card);
     let firm = claims
         .iter()
         .filter(|claim| !names_a_draft(&claim.name))

@@ -9,9 +9,10 @@ use reqwest::{Url, header};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::client::{Ask, Client, header_text};
+use super::client::{Ask, Client};
 use super::failure::{Reading, bad_reply, broke_off};
-use super::{Entry, Listing, is_inside};
+use super::headers::header_text;
+use super::listing::{Entry, Listing, is_inside};
 use crate::error::{Error, Result};
 use crate::pair::{RepoId, is_commit};
 use crate::support::digest::{Digest, is_hex};

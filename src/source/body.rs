@@ -6,9 +6,9 @@ use std::ops::Range;
 use reqwest::blocking::Response;
 use reqwest::{StatusCode, header};
 
-use super::Entry;
-use super::client::{header_text, is_of_type};
 use super::failure::{Reading, bad_reply, broke_off};
+use super::headers::{header_text, is_of_type};
+use super::listing::Entry;
 use crate::error::Result;
 
 /// A reply to a ranged request.

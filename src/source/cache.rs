@@ -12,7 +12,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{Entry, Listing, folder};
+use super::folder;
+use super::listing::{Entry, Listing};
 use crate::pair::{RepoId, is_commit, is_short_commit};
 use crate::support::digest::Digest;
 

@@ -7,11 +7,11 @@ use std::path::Path;
 use std::sync::{Once, OnceLock};
 
 use reqwest::blocking::{Client as Http, Response};
-use reqwest::header::{self, AsHeaderName};
-use reqwest::{Url, redirect};
+use reqwest::{Url, header, redirect};
 
 use super::doubts::Doubts;
 use super::failure::{Reading, Unread, bad_reply, no_oidc_token, refusal, unreachable};
+use super::headers::header_text;
 use super::retry;
 use super::settings::Settings;
 use super::slots::Slots;
@@ -181,14 +181,4 @@ impl Client {
         };
         self.http.get_or_init(build).as_ref().map_err(Error::clone)
     }
-}
-
-pub fn header_text(response: &Response, name: impl AsHeaderName) -> Option<&str> {
-    response.headers().get(name)?.to_str().ok()
-}
-
-/// Whether the reply says that it is of this media type.
-pub fn is_of_type(response: &Response, media_type: &str) -> bool {
-    header_text(response, header::CONTENT_TYPE)
-        .is_some_and(|stated| stated.to_ascii_lowercase().starts_with(media_type))
 }

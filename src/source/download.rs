@@ -12,8 +12,9 @@ use reqwest::blocking::Response;
 use super::client::Ask;
 use super::failure::{Reading, Unread, broke_off, unreachable, wrong_digest};
 use super::folder::is_sound;
+use super::listing::Entry;
 use super::repository::Repository;
-use super::{Entry, body, folder, xet};
+use super::{body, folder, xet};
 use crate::error::{Error, Result};
 use crate::support::{progress, text};
 

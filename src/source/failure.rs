@@ -3,7 +3,7 @@
 use reqwest::StatusCode;
 use reqwest::blocking::Response;
 
-use super::client::{header_text, is_of_type};
+use super::headers::{header_text, is_of_type};
 use super::retry;
 use crate::error::{Error, ErrorKind};
 

@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::Path;
 
-use super::{Entry, Listing};
+use super::listing::{Entry, Listing};
 use crate::error::{Error, Result};
 use crate::support::limits::FOLDER_ENTRIES;
 use crate::support::progress;

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::client::Client;
+use super::files::{Source, Store};
 use super::repository::Repository;
 use super::revision::Freshness;
 use super::settings::Settings;
-use super::{Origin, Source, Store, api, folder};
+use super::{Origin, api, folder};
 use crate::error::{Error, Result};
 use crate::pair::{Reference, RepoId};
 

@@ -5,9 +5,10 @@ use std::ops::Range;
 use super::body::{self, Part};
 use super::client::Ask;
 use super::failure::{bad_reply, ranges_ignored};
+use super::folder;
+use super::listing::{Entry, MOST_BYTES_IN_MEMORY};
 use super::memo::{Answer, Memo};
 use super::repository::Repository;
-use super::{Entry, MOST_BYTES_IN_MEMORY, folder};
 use crate::error::Result;
 use crate::support::sniff;
 

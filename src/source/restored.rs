@@ -5,9 +5,10 @@
 
 use std::path::{Path, PathBuf};
 
+use super::Hub;
 use super::cache::RepoCache;
+use super::listing::{Entry, Listing};
 use super::settings::Settings;
-use super::{Entry, Hub, Listing};
 use crate::error::{Error, Result};
 use crate::pair::{RESTORED_FOLDER, Reference, RepoId};
 use crate::support::atomic;

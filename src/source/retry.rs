@@ -7,7 +7,7 @@ use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::blocking::Response;
 use reqwest::{StatusCode, header};
 
-use super::client::header_text;
+use super::headers::header_text;
 
 /// A hub that asks for more is not waited for: the user is told instead.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);

@@ -1,9 +1,10 @@
 //! From a revision to a commit and its listing, with as few requests as the cache allows.
 
+use super::api;
 use super::cache::RepoCache;
 use super::client::Client;
+use super::listing::Listing;
 use super::memo::{Answer, Memo};
-use super::{Listing, api};
 use crate::error::Result;
 use crate::pair::{RepoId, is_commit, is_short_commit};
 

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::{Entry, Listing, MOST_BYTES_IN_MEMORY, cache, folder};
+use super::listing::{Entry, Listing, MOST_BYTES_IN_MEMORY};
+use super::{cache, folder};
 use crate::error::Error;
 use crate::pair::{RepoId, is_commit};
 

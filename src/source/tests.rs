@@ -4,8 +4,12 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::time::Duration;
 
+use super::Hub;
+use super::cache::RepoCache;
+use super::listing::Entry;
 use super::settings::Settings;
-use super::*;
+use crate::pair::RepoId;
+use crate::support::digest::Digest;
 
 #[test]
 fn a_server_that_ignores_ranges_is_told_from_one_that_fails_and_is_asked_once() {

@@ -3,22 +3,20 @@
 mod files;
 mod folders;
 mod purpose;
+mod replace;
 mod structure;
 #[cfg(test)]
 mod tests;
 mod text;
 
-use std::ops::Range;
-
 pub use files::{SettingsFile, holds_a_secret};
 pub use folders::{lacks_folders, with_folders_hashed, without_folders};
+pub use replace::REDACTED;
 
 use self::purpose::KeyPath;
+use self::replace::{redacted, starred};
 use self::structure::Arguments;
 use self::text::Kind;
-
-/// Stands for a secret, and does not give away its length.
-pub const REDACTED: &str = "REDACTED";
 
 /// Stars out the secrets of a pair file, keeping byte offsets so that spans still point at the
 /// right place.
@@ -77,34 +75,4 @@ pub fn without_secret_flags(arguments: &[String]) -> (Vec<String>, Vec<String>) 
         }
     }
     (kept, left_out)
-}
-
-fn starred(text: &str, secrets: Vec<Range<usize>>) -> String {
-    replace(text, secrets, |secret| {
-        let lines = secret.split('\n').map(|line| "*".repeat(line.len()));
-        lines.collect::<Vec<_>>().join("\n")
-    })
-}
-
-fn redacted(text: &str, secrets: Vec<Range<usize>>) -> String {
-    replace(text, secrets, |_| REDACTED.to_owned())
-}
-
-fn replace(text: &str, mut spans: Vec<Range<usize>>, with: impl Fn(&str) -> String) -> String {
-    spans.retain(|span| !span.is_empty());
-    spans.sort_by_key(|span| span.start);
-    spans.dedup_by(|next, first| {
-        let overlaps = next.start <= first.end;
-        if overlaps {
-            first.end = first.end.max(next.end);
-        }
-        overlaps
-    });
-    let (mut whole, mut from) = (String::new(), 0);
-    for span in spans {
-        whole += &text[from..span.start];
-        from = span.end;
-        whole += &with(&text[span]);
-    }
-    whole + &text[from..]
 }

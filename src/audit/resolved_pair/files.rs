@@ -16,6 +16,7 @@ use crate::checkpoint::{CARD, Card, Role, json_object};
 use crate::error::Result;
 use crate::finding::{Document, Side};
 use crate::pair::{FILE_NAME, RECORDS_FOLDER, RESTORED_FOLDER};
+use crate::provenance::claims;
 use crate::source::Source;
 use crate::support::digest::Digest;
 use crate::support::secrets::{self, SettingsFile};
@@ -107,7 +108,11 @@ pub fn statements_of(card: &[u8]) -> Digest {
         text: text::decode(card).unwrap_or_else(|_| String::from_utf8_lossy(card).into()),
         verbatim: true,
     });
-    let claims = card.base_models.iter().cloned().chain(card.in_prose());
+    let claims = card
+        .base_models
+        .iter()
+        .cloned()
+        .chain(claims::in_prose(&card));
     let mut named: Vec<_> = claims.map(|claim| (claim.name, claim.commit)).collect();
     named.sort();
     named.dedup();

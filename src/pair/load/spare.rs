@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use crate::error::{Error, Result};
-use crate::pair::{FILE_NAME, RECORDS_FOLDER, RESTORED_FOLDER};
+use crate::pair::{FILE_NAME, RECORDS_FOLDER, RESTORED_FOLDER, folder_of};
 use crate::support::atomic;
 
 const HEAD: &str = "head";
@@ -17,8 +17,7 @@ pub fn require_spare(path: &Path) -> Result<()> {
     }
     // A snapshot's file is a link out of its folder, and a pair's folders may be links too.
     let real = atomic::resolved(path);
-    let named =
-        atomic::resolved(&super::folder_of(path)).join(path.file_name().unwrap_or_default());
+    let named = atomic::resolved(&folder_of(path)).join(path.file_name().unwrap_or_default());
     let is_a_pairs = |path: &Path| {
         path.ends_with(FILE_NAME)
             || (is_beside_a_pair_file(path)
@@ -63,7 +62,7 @@ pub(super) fn holds_records(folder: &Path) -> bool {
 
 /// Or where one was, beside a history.
 fn is_beside_a_pair_file(path: &Path) -> bool {
-    let folder = super::folder_of(path);
+    let folder = folder_of(path);
     folder.join(FILE_NAME).exists() || holds_records(&folder)
 }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use tar::{Builder, Header};
 
-use super::{MANIFEST, Manifest, Member, Owner, PROMPTS, RECORD, SCHEMA_VERSION};
+use super::manifest::{MANIFEST, Manifest, Member, Owner, PROMPTS, RECORD, SCHEMA_VERSION};
 use crate::audit::{
     CheckpointCache, Located, holds_a_secret, is_a_file_with_a_secret, named_files,
 };

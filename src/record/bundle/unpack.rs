@@ -10,7 +10,7 @@ use serde::Deserialize;
 use tempfile::TempDir;
 
 use super::archive::{Archive, Entry, is_overrun};
-use super::{MANIFEST, Manifest, Owner, PROMPTS, RECORD, SCHEMA_VERSION};
+use super::manifest::{MANIFEST, Manifest, Owner, PROMPTS, RECORD, SCHEMA_VERSION};
 use crate::error::{Error, Result};
 use crate::finding::Side;
 use crate::record::stored::RESTORE_IT;

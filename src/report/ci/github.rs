@@ -1,7 +1,7 @@
 //! Workflow commands that GitHub Actions shows as annotations.
 
+use super::findings::{Level, comparisons, findings_of, in_words};
 use super::place::Place;
-use super::{Level, comparisons, findings_of, in_words};
 use crate::report::json::Report;
 use crate::support::text::printable;
 

@@ -2,7 +2,7 @@
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::{Level, comparisons, findings_of, in_words};
+use super::findings::{Level, comparisons, findings_of, in_words};
 use crate::finding::{Severity, Verdict};
 use crate::report::json::{PairReport, Report};
 use crate::support::text::printable;

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::findings::{Level, comparisons, findings_of, in_words};
 use super::place::Place;
-use super::{Level, comparisons, findings_of, in_words};
 use crate::finding::{Code, FindingEntry};
 use crate::record::Tool;
 use crate::report::json::{PairReport, Report};

@@ -3,8 +3,9 @@
 use serde_json::Value;
 
 use super::purpose::{KeyPath, Purpose, is_no_word};
+use super::replace::{REDACTED, redacted};
+use super::structure;
 use super::text::{self, Kind};
-use super::{redacted, structure};
 
 /// What cards and examples write where the reader's own secret goes.
 const PLACEHOLDERS: [&str; 8] = [
@@ -52,7 +53,7 @@ fn stands_for_one(value: &str) -> bool {
         || [('<', '>'), ('{', '}'), ('[', ']')]
             .into_iter()
             .any(is_between)
-        || ["", "EMPTY", super::REDACTED].contains(&value)
+        || ["", "EMPTY", REDACTED].contains(&value)
 }
 
 /// A YAML, JSON, TOML or env file, in which a value is a secret by what its key is for.
@@ -136,7 +137,7 @@ impl SettingsFile {
                 let digits = number.to_string();
                 let is_an_id = self.is_json && (digits.len() <= MOST_ID_DIGITS || number.is_f64());
                 if !is_an_id && self.hidden(path, &digits) != digits {
-                    *value = super::REDACTED.into();
+                    *value = REDACTED.into();
                 }
             }
             Value::Null | Value::Bool(_) => {}
