@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::trial::statistics::{Estimate, rounded};
+use crate::trial::student;
 
 /// Student's t assumes a symmetric spread, and the times of prompts are skewed. Aiming at this
 /// share of misses keeps the real share near 5% with only a few prompts.
@@ -111,16 +112,7 @@ fn margin(units: &[[f64; 2]], misses: f64) -> Option<f64> {
     let weight = |[a, b]: &[f64; 2]| (a / above + b / below) / 2.0;
     let effective = 1.0 / units.iter().map(|u| weight(u).powi(2)).sum::<f64>();
     let error = (squares * (count - 1.0) / count).sqrt();
-    Some((student_t((effective - 1.0).max(1.0), misses) * error).min(WIDEST_MARGIN))
-}
-
-/// The two-sided quantile, for degrees of freedom that need not be whole. It is Hastings' normal
-/// quantile under Wallace's transformation, which errs on the wide side below three degrees.
-fn student_t(freedom: f64, misses: f64) -> f64 {
-    let w = (-2.0 * (misses / 2.0).ln()).sqrt();
-    let normal = w - (2.30753 + 0.27061 * w) / (1.0 + 0.99229 * w + 0.04481 * w * w);
-    let scaled = normal * (8.0 * freedom + 3.0) / (8.0 * freedom + 1.0);
-    (freedom * (scaled * scaled / freedom).exp_m1()).sqrt()
+    Some((student::quantile((effective - 1.0).max(1.0), misses) * error).min(WIDEST_MARGIN))
 }
 
 impl Figure {
@@ -202,18 +194,5 @@ mod tests {
     fn the_best_of_several_has_a_wider_interval() {
         let [only, best] = [1, 8].map(|tried| figure(&[0, 1, 2, 3], tried));
         assert!(best.low < only.low && best.high > only.high);
-    }
-
-    #[test]
-    fn the_quantiles_are_those_of_the_tables() {
-        for (freedom, misses, expected) in [
-            (3.0, 0.05, 3.182),
-            (10.0, 0.05, 2.228),
-            (15.0, 0.01, 2.947),
-            (1000.0, 0.002, 3.098),
-        ] {
-            assert!((student_t(freedom, misses) / expected - 1.0).abs() < 0.015);
-        }
-        assert!(student_t(1.0, 0.05) > 12.706);
     }
 }

@@ -20,6 +20,7 @@ mod served;
 pub mod setup;
 mod smoke;
 pub mod statistics;
+pub mod student;
 mod tree_view;
 mod weights;
 

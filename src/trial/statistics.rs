@@ -4,10 +4,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Two-sided 95% quantiles for 1 to 10 degrees of freedom.
-const STUDENT_T: [f64; 10] = [
-    12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228,
-];
+use super::student;
 
 /// What one prompt contributes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -123,24 +120,7 @@ pub fn chance_of_a_lead(first: &[Tally], second: &[Tally]) -> f64 {
     if residuals.len() < 2 || lead.is_nan() || lead <= 0.0 {
         return 1.0;
     }
-    student_tail(lead / standard_error(&residuals), residuals.len() - 1)
-}
-
-/// The share of Student's distribution above `t`, by its finite series in the angle.
-pub fn student_tail(t: f64, freedom: usize) -> f64 {
-    let angle = (t / (freedom as f64).sqrt()).atan();
-    let odd = freedom % 2;
-    let mut term = angle.cos().powi(odd as i32);
-    let mut sum = 0.0;
-    for power in (odd..freedom.saturating_sub(1)).step_by(2) {
-        sum += term;
-        term *= angle.cos().powi(2) * (power + 1) as f64 / (power + 2) as f64;
-    }
-    let within = match odd {
-        1 => (angle + angle.sin() * sum) / std::f64::consts::FRAC_PI_2,
-        _ => angle.sin() * sum,
-    };
-    (1.0 - within) / 2.0
+    student::tail(lead / standard_error(&residuals), residuals.len() - 1)
 }
 
 fn difference(first: &[Tally], second: &[Tally]) -> (f64, Vec<f64>) {
@@ -174,15 +154,11 @@ fn ratio(units: &[[f64; 2]]) -> (f64, Vec<f64>) {
 }
 
 fn estimate(mean: f64, residuals: &[f64]) -> Option<Estimate> {
-    let freedom = residuals.len().checked_sub(1)?;
-    let n = freedom as f64;
-    // Beyond the table this series is within 0.002.
-    let series = 1.96 + 2.372 / n + 2.823 / (n * n);
-    let t = STUDENT_T
-        .get(freedom.checked_sub(1)?)
-        .copied()
-        .unwrap_or(series);
-    let margin = t * standard_error(residuals);
+    let freedom = residuals
+        .len()
+        .checked_sub(1)
+        .filter(|freedom| *freedom > 0)?;
+    let margin = student::quantile(freedom as f64, 0.05) * standard_error(residuals);
     mean.is_finite().then(|| Estimate {
         mean: rounded(mean),
         low: rounded(mean - margin),
@@ -204,16 +180,16 @@ mod tests {
 
     #[test]
     fn with_equal_steps_it_is_the_textbook_interval() {
-        // Lengths 1, 2 and 3: a deviation of 1, and 4.303 / sqrt(3) = 2.4843.
+        // Lengths 1, 2 and 3: a deviation of 1, and 4.3027 / sqrt(3) = 2.4841.
         let Estimate { mean, low, high } = pooled(&tallies(&[10, 20, 30])).unwrap();
-        assert_eq!((mean, low, high), (2.0, -0.4843, 4.4843));
+        assert_eq!((mean, low, high), (2.0, -0.4841, 4.4841));
         assert_eq!(pooled(&tallies(&[10])), None);
     }
 
     #[test]
     fn an_acceptance_length_is_never_said_to_be_under_one() {
         let Estimate { mean, low, high } = acceptance_length(&tallies(&[10, 20, 30])).unwrap();
-        assert_eq!((mean, low, high), (2.0, 1.0, 4.4843));
+        assert_eq!((mean, low, high), (2.0, 1.0, 4.4841));
         let narrow = tallies(&[19, 20, 21]);
         assert_eq!(acceptance_length(&narrow), pooled(&narrow));
     }
@@ -226,11 +202,7 @@ mod tests {
     }
 
     #[test]
-    fn the_tail_of_students_distribution_is_that_of_the_tables() {
-        for (freedom, t) in (1..).zip(STUDENT_T) {
-            assert!((student_tail(t, freedom) - 0.025).abs() < 1e-4, "{freedom}");
-        }
-        assert!((student_tail(3.551, 40) - 0.0005).abs() < 1e-5);
+    fn no_lead_is_no_evidence() {
         assert_eq!(chance_of_a_lead(&tallies(&[1, 2]), &tallies(&[1, 2])), 1.0);
     }
 
