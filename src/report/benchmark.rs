@@ -3,24 +3,24 @@
 use indicatif::HumanBytes;
 
 use super::comparison::adaptive;
+use super::conditions::{conditions, facts_of};
+use super::figures::{number, or_blank, phases, with_interval};
 use super::section::{Block, Chart, Lines, Section, Table};
 use super::summary::Summary;
-use crate::bench::{Benchmark, Conditions, Figure, Figures, Level, Outputs};
-use crate::support::text::{count, join};
-use crate::trial::Estimate;
+use crate::bench::{Benchmark, Figure, Figures, Level};
+use crate::support::text::count;
 
 pub fn sections(benchmark: &Benchmark) -> Vec<Section> {
-    let conditions = &benchmark.conditions;
     let levels = &benchmark.levels;
     let names = [
         "plain",
-        if conditions.tree.is_some() {
+        if benchmark.conditions.tree.is_some() {
             "pair"
         } else {
             "plain again"
         },
     ];
-    let mut sections = vec![self::conditions(conditions), curves(levels, names)];
+    let mut sections = vec![conditions(&benchmark.conditions), curves(levels, names)];
     sections.extend(levels.iter().map(|level| self::level(level, names)));
     sections.extend(benchmark.adaptive.iter().map(adaptive));
     let tree = benchmark
@@ -29,96 +29,6 @@ pub fn sections(benchmark: &Benchmark) -> Vec<Section> {
         .map(|tree_view| Block::Chart(Chart::Tree(tree_view)));
     sections.push(Section::new("a round", tree));
     sections
-}
-
-pub fn conditions(conditions: &Conditions) -> Section {
-    Section::new("conditions", [Block::Facts(facts_of(conditions))])
-}
-
-fn facts_of(conditions: &Conditions) -> Summary {
-    let set = &conditions.prompt_set;
-    let mut facts = Summary::default();
-    let dtype = conditions
-        .dtype
-        .as_ref()
-        .map(|dtype| format!(", {dtype} weights"));
-    match (&conditions.server, &conditions.baseline) {
-        (Some(server), Some(baseline)) => facts.row(
-            "runtime",
-            format!("{server}, against {baseline} with no draft"),
-        ),
-        _ => facts.row(
-            "runtime",
-            format!("{}{}", conditions.runtime, dtype.unwrap_or_default()),
-        ),
-    }
-    if conditions.other_traffic {
-        facts.row(
-            "caution",
-            "a server had other traffic, which is in its times",
-        );
-    }
-    if conditions.cached_prompts {
-        facts.row(
-            "caution",
-            "a server took prompts from its prefix cache, which makes the speed-up too high; turn that cache off",
-        );
-    }
-    let stated = conditions
-        .stated_hardware
-        .as_ref()
-        .map(|words| format!("{words}, as stated"));
-    let hardware = conditions
-        .hardware
-        .iter()
-        .map(ToString::to_string)
-        .chain(stated);
-    match hardware.collect::<Vec<_>>().join("; ") {
-        none if none.is_empty() => facts.row("hardware", "not known; --hardware states it"),
-        hardware => facts.row("hardware", hardware),
-    }
-    let thinking = conditions.thinking.map(|is_on| {
-        if is_on {
-            ", thinking on"
-        } else {
-            ", thinking off"
-        }
-    });
-    facts.row(
-        "workload",
-        format!(
-            "{} of {}, {} tokens on average, and up to {} new tokens; {}{}",
-            count(set.count, "prompt"),
-            set.name,
-            conditions.mean_prompt_tokens,
-            conditions.max_new_tokens,
-            conditions.sampling,
-            thinking.unwrap_or_default()
-        ),
-    );
-    if set.count == 1 {
-        facts.row("caution", "one prompt says nothing of other prompts");
-    }
-    if !conditions.prompts_repeated_at.is_empty() {
-        let levels = join(&conditions.prompts_repeated_at);
-        facts.row(
-            "repeated",
-            format!("prompts were repeated to fill the batches at concurrency {levels}; each distinct prompt counts once"),
-        );
-    }
-    if conditions.prompts_too_long > 0 {
-        let prompts = count(conditions.prompts_too_long, "prompt");
-        facts.row(
-            "left out",
-            format!("{prompts} for which the target has no room"),
-        );
-    }
-    let repeats = count(conditions.repeats, "repeat");
-    facts.row(
-        "timing",
-        format!("warmed up and interleaved, {repeats}, with 95% intervals"),
-    );
-    facts
 }
 
 fn curves(levels: &[Level], names: [&str; 2]) -> Section {
@@ -211,30 +121,6 @@ fn level(level: &Level, names: [&str; 2]) -> Section {
     )
 }
 
-pub fn phases<'a>(variants: impl Iterator<Item = (&'a str, &'a Figures)>) -> Option<Block> {
-    let row = |(name, figures): (&str, &Figures)| {
-        let phases = figures
-            .phases_ms?
-            .in_order()
-            .map(|ms| or_blank(Some(ms).filter(|ms| *ms >= 0.05), number));
-        Some([&[name.to_owned()][..], &phases].concat())
-    };
-    let heading = [
-        "ms a batch",
-        "prefill",
-        "policy",
-        "draft",
-        "tree build",
-        "verify",
-        "draft-extend",
-        "other",
-    ];
-    let rows = [Some(heading.map(str::to_owned).to_vec())]
-        .into_iter()
-        .chain(variants.map(row));
-    Some(Block::Table(Table(rows.collect::<Option<_>>()?).trimmed()))
-}
-
 fn categories(level: &Level) -> Option<Block> {
     let change = |plain: Option<Figure>, pair: Option<Figure>| {
         or_blank(plain.zip(pair), |(a, b)| {
@@ -267,35 +153,6 @@ fn categories(level: &Level) -> Option<Block> {
 }
 
 impl Summary {
-    pub fn outputs(&mut self, outputs: Outputs, [plain, pair]: [&Figures; 2]) {
-        let all = count(outputs.compared, "prompt");
-        match outputs.different {
-            0 => self.row(
-                "output",
-                format!("equals the plain target's on {} of {all}", outputs.compared),
-            ),
-            different => self.row(
-                "output",
-                format!("differs from the plain target's on {different} of {all}"),
-            ),
-        }
-        if outputs.unequal_lengths > 0 {
-            let caution = format!(
-                "output lengths are unequal on {} of {all} ({} tokens against {} plain), so \
-                 latencies do not compare; the speed-up is scaled to equal length",
-                outputs.unequal_lengths, pair.output_tokens, plain.output_tokens
-            );
-            self.row("caution", caution);
-        }
-        if outputs.looping > 0 {
-            let loops = outputs.looping;
-            self.row(
-                "caution",
-                format!("output repeats itself on {loops} of {all}, which flatters a draft"),
-            );
-        }
-    }
-
     /// For a record, in a few lines.
     pub fn benchmark(&mut self, benchmark: &Benchmark) {
         self.row(
@@ -306,25 +163,4 @@ impl Summary {
             self.row("", format!("{name}: {fact}"));
         }
     }
-}
-
-pub fn or_blank<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {
-    value.map(show).unwrap_or_default()
-}
-
-fn decimals(value: f64) -> usize {
-    usize::from(value < 100.0) + usize::from(value < 10.0)
-}
-
-pub fn number(value: f64) -> String {
-    format!("{value:.*}", decimals(value))
-}
-
-pub fn with_interval(figure: impl Into<Figure>) -> String {
-    let figure = figure.into();
-    let Some(Estimate { mean, low, high }) = figure.interval() else {
-        return number(figure.mean);
-    };
-    let places = decimals(mean);
-    format!("{mean:.places$} ({low:.places$} to {high:.places$})")
 }

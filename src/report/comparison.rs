@@ -1,6 +1,7 @@
 //! Tables of ways to decode, as sections of a report: a sweep's trees, and adaptive lengths.
 
-use super::benchmark::{conditions, number, or_blank, phases, with_interval};
+use super::conditions::conditions;
+use super::figures::{number, or_blank, phases, with_interval};
 use super::section::{Block, Chart, Section, Table};
 use super::summary::Summary;
 use crate::bench::{Adaptive, Entry, Sweep};

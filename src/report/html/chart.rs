@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::report::benchmark::{number, with_interval};
+use crate::report::figures::{number, with_interval};
 use crate::report::section::Lines;
 use crate::trial::Estimate;
 
