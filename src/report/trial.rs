@@ -30,6 +30,10 @@ impl Summary {
                 ),
             ),
         }
+        if trial.dtype.activations_quantised == Some(false) {
+            let fact = "the weights are quantised; activations and the KV cache were not quantised";
+            self.row("precision", fact);
+        }
         if let (Some(card), Some(driver)) = (&trial.card, &trial.driver) {
             self.row("card", format!("{card}, driver {driver}"));
         }

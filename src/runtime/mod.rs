@@ -28,7 +28,7 @@ pub use decode::speculate::speculate;
 pub use decode::trace::{Trace, trace};
 pub use decode::verifier::{Replay, TargetVerifier, Transcript};
 pub use decode::{Decoding, Generation, Request, Stop, plain, predictor, speculate};
-pub use decoder::Decoder;
+pub use decoder::{Decoder, Ends};
 pub use draft::{Draft, Variation};
 pub use reading::{Reading, Text};
 pub use runnable::Runnable;

@@ -23,18 +23,24 @@ const SAMPLING_SEED: u64 = 0;
 
 pub struct Smoke<'a> {
     target: &'a Decoder,
-    draft: &'a Draft,
     tree: TreeShape,
     stop: &'a Stop,
     draft_positions: Option<usize>,
     /// By prompt, since modes may share their prompts.
     plain: HashMap<Vec<u32>, Plain>,
-    /// What the pair made of the first prompt that it was given.
-    pub first: Option<Generation>,
+}
+
+pub struct Results {
+    pub mode: Mode,
+    /// The text that counts of each output.
+    pub texts: Vec<Text>,
+    /// What the pair made of the first prompt.
+    pub first: Generation,
 }
 
 /// What one request gave: its output, and the steps of the pair and of each control.
 struct Run {
+    generation: Generation,
     output: Vec<u32>,
     pair: Vec<usize>,
     controls: Vec<Vec<usize>>,
@@ -49,28 +55,25 @@ pub fn group_size(mode: &ModeTable, prompts: &[Encoded]) -> usize {
 impl<'a> Smoke<'a> {
     pub fn new(
         target: &'a Decoder,
-        draft: &'a Draft,
         tree: TreeShape,
         stop: &'a Stop,
         draft_positions: Option<usize>,
     ) -> Self {
         Self {
             target,
-            draft,
             tree,
             stop,
             draft_positions,
             plain: HashMap::new(),
-            first: None,
         }
     }
 
-    /// The results, and the text that counts of each output.
     pub fn run(
         &mut self,
+        draft: &Draft,
         mode: &ModeTable,
         prompts: &[Encoded],
-    ) -> Result<(Mode, Vec<Text>), Halt> {
+    ) -> Result<Results, Halt> {
         // With too few prompts to fill one batch, they come again.
         let filled = prompts.iter().cycle().take(prompts.len().max(mode.batch()));
         let requests = Request::all(filled.map(|prompt| &prompt.ids[..]), SAMPLING_SEED);
@@ -80,7 +83,7 @@ impl<'a> Smoke<'a> {
             if mode.name().is_greedy() {
                 self.decode_plainly(&group[..group.len().min(prompts.len())])?;
             }
-            runs.extend(self.run_group(mode, group)?);
+            runs.extend(self.run_group(draft, mode, group)?);
             bar.inc(group.len() as u64);
         }
 
@@ -121,9 +124,10 @@ impl<'a> Smoke<'a> {
             beyond_draft_positions: self
                 .draft_positions
                 .filter(|limit| Some(*limit) < longest_text),
-            ..self.summarise(mode, &runs[..prompts.len()], results)
+            ..self.summarise(draft, mode, &runs[..prompts.len()], results)
         };
-        Ok((mode, texts))
+        let first = runs.swap_remove(0).generation;
+        Ok(Results { mode, texts, first })
     }
 
     fn decode_plainly(&mut self, requests: &[Request]) -> Result<(), Halt> {
@@ -144,7 +148,12 @@ impl<'a> Smoke<'a> {
         Ok(())
     }
 
-    fn run_group(&mut self, mode: &ModeTable, requests: &[Request]) -> Result<Vec<Run>, Halt> {
+    fn run_group(
+        &self,
+        draft: &Draft,
+        mode: &ModeTable,
+        requests: &[Request],
+    ) -> Result<Vec<Run>, Halt> {
         // A replay's last step needs to know the text one tree beyond the limit.
         let with_lookahead = Stop {
             max_new_tokens: self.stop.max_new_tokens + self.tree.depth(),
@@ -157,20 +166,20 @@ impl<'a> Smoke<'a> {
         let mut runs = Vec::new();
         let mut transcripts = Vec::new();
         for batch in requests.chunks(mode.batch()) {
-            for (mut generation, transcript) in
-                speculate(&live, self.draft, self.tree, batch, &with_lookahead)?
+            for (generation, transcript) in
+                speculate(&live, draft, self.tree, batch, &with_lookahead)?
             {
-                self.first.get_or_insert_with(|| generation.clone());
-                generation.output_ids.truncate(self.stop.max_new_tokens);
+                let output = generation.output_ids.iter().take(self.stop.max_new_tokens);
                 transcripts.push(transcript);
                 runs.push(Run {
-                    output: generation.output_ids,
-                    pair: generation.accepted,
+                    output: output.copied().collect(),
+                    pair: generation.accepted.clone(),
+                    generation,
                     controls: Vec::new(),
                 });
             }
         }
-        for control in Control::all(self.draft) {
+        for control in Control::all(draft) {
             let broken = transcripts
                 .iter()
                 .zip(requests)
@@ -178,7 +187,7 @@ impl<'a> Smoke<'a> {
             let broken: Vec<_> = broken.collect::<Result<_, _>>()?;
             let replays = speculate(
                 &Replay(&broken),
-                &control.draft(self.draft),
+                &control.draft(draft),
                 self.tree,
                 requests,
                 self.stop,
@@ -190,7 +199,13 @@ impl<'a> Smoke<'a> {
         Ok(runs)
     }
 
-    fn summarise(&self, mode: &ModeTable, runs: &[Run], prompts: Vec<PromptResult>) -> Mode {
+    fn summarise(
+        &self,
+        draft: &Draft,
+        mode: &ModeTable,
+        runs: &[Run],
+        prompts: Vec<PromptResult>,
+    ) -> Mode {
         let counted: Vec<&Run> = runs.iter().filter(|run| !run.pair.is_empty()).collect();
         let tallies = |steps: &[&[usize]]| steps.iter().map(|s| Tally::of(s)).collect::<Vec<_>>();
         let pair: Vec<&[usize]> = counted.iter().map(|run| &run.pair[..]).collect();
@@ -204,7 +219,7 @@ impl<'a> Smoke<'a> {
             })
         };
         // All or none: a pair must not pass for want of one of its controls.
-        let controls: Option<Vec<_>> = Control::all(self.draft)
+        let controls: Option<Vec<_>> = Control::all(draft)
             .iter()
             .enumerate()
             .map(control)

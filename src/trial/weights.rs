@@ -226,7 +226,7 @@ fn and_others(others: usize) -> String {
 
 impl WeightCheck {
     /// As far as the run has come.
-    pub fn of(inspectors: &[Inspector]) -> Self {
+    pub fn of(inspectors: [&Inspector; 2]) -> Self {
         let mut check = Self {
             tensors: 0,
             faults: Vec::new(),

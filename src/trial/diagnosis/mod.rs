@@ -11,4 +11,4 @@ mod texts;
 mod token_map;
 
 pub use examination::{Examination, layers_to_keep};
-pub use texts::{Read, Texts};
+pub use texts::Texts;

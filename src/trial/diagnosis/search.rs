@@ -9,7 +9,7 @@ use super::token_map::{self, Guess, Remap, TokenMap};
 use crate::error::Result;
 use crate::runtime::{Draft, Reading, Variation, agreement};
 use crate::support::progress;
-use crate::trial::statistics::Tally;
+use crate::trial::statistics::{Tally, share};
 
 /// A guess earns something if the target's token is among this many.
 const RANKS: usize = 8;
@@ -103,17 +103,33 @@ impl Search<'_> {
         Ok(candidates)
     }
 
+    /// The share of first guesses that are right with the draft as it is, on the texts that choose.
+    pub fn agreement(&mut self) -> Result<f64> {
+        let Candidate {
+            variant,
+            remap,
+            depth,
+        } = self.as_it_is(1);
+        self.score(&variant, depth, self.readings.len())?;
+        let by_text = self.guesses[&(variant, depth)].iter();
+        Ok(share(&Vec::from_iter(
+            by_text.map(|guesses| self.tally(guesses, &remap)),
+        )))
+    }
+
     /// For each text, the first guesses that are right.
     pub fn tallies(&self, candidate: &Candidate, readings: &[Reading]) -> Result<Vec<Tally>> {
         let draft = varied(self.draft, &self.causes, &candidate.variant)?;
         let tally = |reading| {
             let guesses = guesses(&draft, &candidate.variant, reading, candidate.depth)?;
-            let is_right = |guess| self.token_map.rank(guess, &candidate.remap) == Some(0);
-            Ok(Tally::of_guesses(
-                &guesses.iter().map(is_right).collect::<Vec<_>>(),
-            ))
+            Ok(self.tally(&guesses, &candidate.remap))
         };
         readings.iter().map(tally).collect()
+    }
+
+    fn tally(&self, guesses: &[Guess], remap: &Remap) -> Tally {
+        let is_right = |guess| self.token_map.rank(guess, remap) == Some(0);
+        Tally::of_guesses(&Vec::from_iter(guesses.iter().map(is_right)))
     }
 
     /// The edits that would make the draft run as `candidate`.

@@ -106,6 +106,7 @@ fn blank(audit: &Audit, plan: &Plan, served: &Connected, prompts_used: usize) ->
             target: unknown(),
             draft: unknown(),
             compute: served.summary.dtype.clone().unwrap_or_else(unknown),
+            activations_quantised: None,
         },
         artifact_controls: controls.unwrap_or_default(),
         ..Trial::unmeasured(

@@ -1,296 +1,104 @@
-//! One trial from start to end: generation in each mode, or a probe where the target does not fit.
+//! What generation and the probe share: how the draft is loaded, and what is said of both models.
 
-use super::diagnosis::{self, Examination, Read, Texts};
-use super::halt::Halt;
-use super::plan::{DEFAULT_MAX_NEW_TOKENS, modes};
-use super::probe::Guesser;
-use super::prompts::PromptSet;
-use super::results::{Dtypes, ModeNotRun, Probe, Trial};
-use super::setup::{Setup, chosen_for, distinct, longest};
-use super::smoke::{self, Smoke};
-use super::tree_view::TreeView;
-use super::weights::{Inspector, WeightCheck};
-use super::{artifacts, judge};
 use crate::audit::Audit;
 use crate::finding::Side;
 use crate::pair::{ModeTable, TreeShape};
-use crate::runtime::memory::Need;
-use crate::runtime::{Draft, Reading, Runnable, Text};
-use crate::support::{progress, text};
+use crate::runtime::{Draft, Ends, Runnable};
+use crate::support::text;
+use crate::trial::diagnosis::Examination;
+use crate::trial::halt::Attempt;
+use crate::trial::plan::modes;
+use crate::trial::results::{Dtypes, Trial};
+use crate::trial::setup::Setup;
+use crate::trial::weights::{Inspector, WeightCheck};
+use crate::trial::{artifacts, judge};
 
-/// A target fits if it can take this many prompts of this length.
-const SMALL_WORKLOAD: (usize, usize) = (8, 128);
-
-struct Measuring<'a> {
+pub struct Context<'a> {
     audit: &'a Audit,
-    setup: &'a Setup<'a>,
-    draft: &'a Runnable<'a>,
-    /// Of the target, and of the draft.
-    inspectors: [Inspector<'a>; 2],
-    tree: TreeShape,
+    pub setup: &'a Setup<'a>,
+    pub target_inspector: Inspector<'a>,
+    pub tree: TreeShape,
     /// Each once, the default first.
-    modes: Vec<ModeTable>,
+    pub modes: Vec<ModeTable>,
 }
 
-pub fn trial<'a>(audit: &'a Audit, setup: &'a Setup<'a>, asked: ModeTable) -> Result<Trial, Halt> {
-    let draft = &setup.speculation().0;
-    let mut trial = Measuring::new(audit, setup, draft, asked).run()?;
-
-    // Engines differ on whose embedding a head gets, and with none named it may have the better one.
-    let fix = trial.diagnosis.as_mut().and_then(|diagnosis| {
-        let has_no_engine = audit.pair.intent.engine.is_none();
-        diagnosis
-            .fix
-            .take_if(|fix| has_no_engine && fix.changes_the_embedding)
-    });
-    if fix.is_some() {
-        let mut borrowing = draft.clone();
-        borrowing.borrows_embedding = true;
-        trial = Measuring::new(audit, setup, &borrowing, asked).run()?;
-        if let Some(diagnosis) = &mut trial.diagnosis {
-            diagnosis.one_engine = fix;
-        }
-    }
-    Ok(trial)
+/// A draft in memory, and the inspector that watches it.
+pub struct Loaded<'a> {
+    pub draft: Draft,
+    inspector: Inspector<'a>,
 }
 
-impl<'a> Measuring<'a> {
-    fn new(
-        audit: &'a Audit,
-        setup: &'a Setup<'a>,
-        draft: &'a Runnable<'a>,
-        asked: ModeTable,
-    ) -> Self {
+impl<'a> Context<'a> {
+    pub fn new(audit: &'a Audit, setup: &'a Setup<'a>, asked: ModeTable) -> Self {
         Self {
             audit,
             setup,
-            draft,
-            inspectors: [
-                Inspector::new(audit, Side::Target, &setup.target),
-                Inspector::new(audit, Side::Draft, draft),
-            ],
+            target_inspector: Inspector::new(audit, Side::Target, &setup.target),
             tree: setup.speculation().1,
             modes: modes(audit, asked),
         }
     }
 
-    fn run(&self) -> Result<Trial, Halt> {
-        let setup = self.setup;
-        let (prompts, tokens) = SMALL_WORKLOAD;
-        let least = setup.need(prompts, 1, tokens, DEFAULT_MAX_NEW_TOKENS);
-        let least = least.and_states(&setup.target, prompts * tokens * self.layers().len());
-        match (least.shortfall(setup.plan.backend)?, &setup.plan.probe) {
-            (Some(figures), _) => {
-                progress::log(&format!("generation {figures}, so this is a probe"));
-                self.probe("the target does not fit in memory")
-            }
-            (None, Some(reason)) => self.probe(reason),
-            (None, None) => self.generate(),
-        }
-    }
-
-    fn generate(&self) -> Result<Trial, Halt> {
-        let setup = self.setup;
-        let backend = self.setup.plan.backend;
-        let prompts = distinct(setup.prompts()?);
-        let mut trial = self.blank(prompts.len());
-        let mut runnable = Vec::new();
-        for mode in &self.modes {
-            match setup.in_mode(&chosen_for(mode, &prompts), mode) {
-                Ok(prompts) => {
-                    let group = smoke::group_size(mode, &prompts);
-                    setup
-                        .need(
-                            group,
-                            mode.batch(),
-                            longest(&prompts),
-                            setup.stop.max_new_tokens,
-                        )
-                        .require(backend)?;
-                    runnable.push((mode, prompts));
-                }
-                Err(reason) => trial.modes_not_run.push(ModeNotRun {
-                    name: mode.name(),
-                    reason,
-                }),
-            }
-        }
-
-        let [of_target, of_draft] = &self.inspectors;
-        let target = setup
-            .target
-            .open(backend)?
-            .inspected_by(&of_target.inspection)
-            .load_target()?;
-        let draft = self
-            .draft
-            .open(backend)?
-            .inspected_by(&of_draft.inspection)
-            .load_draft(&target.ends)?;
-        self.inspectors
-            .iter()
-            .try_for_each(Inspector::require_finite)?;
-        let mut smoke = Smoke::new(
-            &target,
-            &draft,
-            self.tree,
-            &setup.stop,
-            setup.draft_positions(),
-        );
-        let mut first_texts = None;
-        for (mode, prompts) in runnable {
-            let (mode, texts) = smoke.run(mode, &prompts)?;
-            trial.modes.push(mode);
-            if let Some(generation) = smoke.first.as_ref().filter(|_| first_texts.is_none()) {
-                trial.tree_view = TreeView::of(&prompts[0], generation, &setup.encoder);
-            }
-            first_texts.get_or_insert(texts);
-        }
-
-        let read = |texts: &[Text], layers: &[usize]| target.read(texts, layers);
-        trial.weights = Some(WeightCheck::of(&self.inspectors));
-        if let Some(texts) = Texts::new(setup, &first_texts.unwrap_or_default()) {
-            let choosing = read(&texts.choosing, &self.layers())?;
-            let examination = Examination {
-                writer: Some(&target),
-                ..self.examination(&trial, &draft, &read)
-            };
-            trial.diagnosis = Some(examination.run(&texts, &choosing)?);
-        }
-        Ok(trial)
-    }
-
-    fn probe(&self, reason: &str) -> Result<Trial, Halt> {
-        let setup = self.setup;
-        let backend = self.setup.plan.backend;
-        let built_in = PromptSet::built_in_transcripts();
-        let has_answers = setup
-            .plan
-            .prompts
-            .prompts
-            .iter()
-            .any(|prompt| prompt.answer.is_some());
-        let set = if has_answers {
-            &setup.plan.prompts
-        } else {
-            &built_in
-        };
-        let (prompts, mut texts): (Vec<_>, Vec<Text>) = setup
-            .transcripts(set, setup.encoder.style(None), setup.stop.max_new_tokens)?
-            .into_iter()
-            .unzip();
-
-        let mut reason = reason.to_owned();
-        if !has_answers && setup.plan.prompts.digest() != PromptSet::built_in().digest() {
-            reason += &format!(
-                "; {} has no answers, so it was not used",
-                setup.plan.prompts.name
-            );
-        }
-
-        // What the search needs is kept on the way, since a second pass would cost as much again.
-        let searched = Texts::new(setup, &texts);
-        let layers = self.layers();
-        let taps = &setup.target.taps;
-        let rows: usize = texts.iter().map(|text| text.tokens.len()).sum();
-        let mut places = Vec::new();
-        for text in searched.iter().flat_map(|searched| &searched.choosing) {
-            places.push(texts.iter().position(|own| own == text).unwrap_or_else(|| {
-                texts.push(text.clone());
-                texts.len() - 1
-            }));
-        }
-        let for_the_search = searched
-            .as_ref()
-            .map_or(0, |texts| texts.states(layers.len(), taps.len()));
-        Need::to_probe(&setup.target, self.draft)
-            .and_states(&setup.target, rows * (taps.len() + 2) + for_the_search)
-            .require(backend)?;
-
-        let [of_target, of_draft] = &self.inspectors;
-        let target = setup
-            .target
-            .open(backend)?
-            .inspected_by(&of_target.inspection);
-        let readings = target.stream(
-            &texts,
-            |at| if places.contains(&at) { &layers } else { taps },
-        )?;
-        let draft = self
-            .draft
-            .open(backend)?
-            .inspected_by(&of_draft.inspection)
-            .load_draft(&target.load_ends()?)?;
-        self.inspectors
-            .iter()
-            .try_for_each(Inspector::require_finite)?;
-        if readings.iter().any(|reading| !reading.finite) {
-            return Err(Halt::not_finite());
-        }
-        let guesser = Guesser {
-            draft: &draft,
-            taps: &setup.target.taps,
-        };
-        let not_run = self.modes[1..].iter().map(|mode| ModeNotRun {
-            name: mode.name(),
-            reason: "a probe generates nothing".to_owned(),
+    /// Runs `measure` on the draft. Engines differ in how they load one, so with none named it
+    /// runs again if one engine's way proves better. The target stays as it is.
+    pub fn with_the_draft(
+        &self,
+        target: &Ends,
+        mut measure: impl FnMut(&Loaded) -> Attempt<Trial>,
+    ) -> Attempt<Trial> {
+        let mut draft = self.setup.speculation().0.clone();
+        let mut trial = measure(&self.load(&draft, target)?)?;
+        let has_no_engine = self.audit.pair.intent.engine.is_none();
+        let one_engine = trial.diagnosis.as_mut().and_then(|diagnosis| {
+            diagnosis
+                .fix
+                .take_if(|fix| has_no_engine && fix.changes_the_embedding)
         });
-        let mut trial = Trial {
-            modes_not_run: not_run.collect(),
-            probe: Some(Probe::measure(
-                guesser,
-                self.tree.depth(),
-                (set, &prompts),
-                &readings[..prompts.len()],
-                reason,
-            )?),
-            ..self.blank(if has_answers { prompts.len() } else { 0 })
-        };
-
-        let read = |texts: &[Text], layers: &[usize]| target.stream(texts, |_| layers);
-        trial.weights = Some(WeightCheck::of(&self.inspectors));
-        if let Some(texts) = &searched {
-            let choosing: Vec<Reading> = places.iter().map(|at| readings[*at].clone()).collect();
-            trial.diagnosis = Some(
-                self.examination(&trial, &draft, &read)
-                    .run(texts, &choosing)?,
-            );
+        if one_engine.is_some() {
+            draft.borrows_embedding = true;
+            trial = measure(&self.load(&draft, target)?)?;
+            if let Some(diagnosis) = &mut trial.diagnosis {
+                diagnosis.one_engine = one_engine;
+            }
         }
         Ok(trial)
     }
 
-    fn layers(&self) -> Vec<usize> {
-        diagnosis::layers_to_keep(self.setup)
+    fn load<'r>(&'r self, runnable: &'r Runnable<'r>, target: &Ends) -> Attempt<Loaded<'r>> {
+        let inspector = Inspector::new(self.audit, Side::Draft, runnable);
+        let opened = runnable.open(self.setup.plan.backend)?;
+        let draft = opened
+            .inspected_by(&inspector.inspection)
+            .load_draft(target)?;
+        self.target_inspector.require_finite()?;
+        inspector.require_finite()?;
+        Ok(Loaded { draft, inspector })
     }
 
-    fn examination<'e>(
-        &'e self,
-        trial: &Trial,
-        draft: &'e Draft,
-        read: Read<'e>,
-    ) -> Examination<'e> {
-        Examination {
-            setup: self.setup,
-            draft,
-            read,
-            writer: None,
-            is_weak: judge::finds_it_weak(trial, &self.audit.pair),
+    /// Adds the examination of the weights, and then the search for a fix, whose variants must not
+    /// count among the activations that were seen.
+    pub fn examine(
+        &self,
+        mut trial: Trial,
+        loaded: &Loaded,
+        examination: Option<&Examination>,
+    ) -> Attempt<Trial> {
+        trial.weights = Some(WeightCheck::of([&self.target_inspector, &loaded.inspector]));
+        if let Some(examination) = examination {
+            let is_weak = judge::finds_it_weak(&trial, &self.audit.pair);
+            trial.diagnosis = Some(examination.run(&loaded.draft, is_weak)?);
         }
+        Ok(trial)
     }
 
     /// All but the measurements.
-    fn blank(&self, prompts_used: usize) -> Trial {
-        let plan = self.setup.plan;
-        let target = &self.setup.target;
+    pub fn blank(&self, prompts_used: usize) -> Trial {
+        let Setup { plan, target, .. } = self.setup;
+        let draft = &self.setup.speculation().0;
         let machine = plan.backend.machine();
         let dtype = |model: &Runnable| text::join(model.dtypes());
-        let floor = self
-            .audit
-            .pair
-            .intent
-            .test
-            .floor
-            .unwrap_or_else(|| judge::default_floor(self.tree));
+        let is_quantised = |model: &Runnable| model.checkpoint.quantisation.is_some();
+        let floor = self.audit.pair.intent.test.floor;
         Trial {
             runtime: "embedded".to_owned(),
             device: machine.device,
@@ -299,18 +107,20 @@ impl<'a> Measuring<'a> {
             driver: machine.driver,
             dtype: Dtypes {
                 target: dtype(target),
-                draft: dtype(self.draft),
+                draft: dtype(draft),
                 compute: if target.is_rounded(plan.backend) {
                     format!("F32, with products in {}", dtype(target))
                 } else {
                     "F32".to_owned()
                 },
+                activations_quantised: (is_quantised(target) || is_quantised(draft))
+                    .then_some(false),
             },
-            artifact_controls: artifacts::run(&self.audit.subject(), self.draft.model),
+            artifact_controls: artifacts::run(&self.audit.subject(), draft.model),
             ..Trial::unmeasured(
                 plan.prompts.summary(prompts_used),
                 plan.max_new_tokens,
-                floor,
+                floor.unwrap_or_else(|| judge::default_floor(self.tree)),
             )
         }
     }

@@ -72,6 +72,10 @@ pub struct Dtypes {
     pub draft: String,
     /// Of activations and sums. On a GPU, products are in the weights' own format.
     pub compute: String,
+    /// Present where the target or the draft is quantised. The embedded runtime quantises neither
+    /// activations nor the KV cache, though an engine may.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub activations_quantised: Option<bool>,
 }
 
 /// One way of decoding, and its results.
