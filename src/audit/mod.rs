@@ -1,16 +1,17 @@
 //! Gathers the facts about a pair that the rules need: headers, small files and a few rows.
 
 mod checkpoint_cache;
+mod opened;
 mod resolve;
 mod resolved_pair;
 
 pub use checkpoint_cache::CheckpointCache;
-pub use resolve::Opened;
+pub use opened::Opened;
 pub use resolved_pair::*;
 
 use crate::checkpoint::samples::Samples;
 use crate::checkpoint::{Claim, Kind, Model};
-use crate::engine::{Effective, Models, Release};
+use crate::engine::{Effective, Models, Release, is_alias};
 use crate::error::Result;
 use crate::pair::{Method, Pair, Reference, TreeShape};
 use crate::provenance::drift::{self, Drift};
@@ -99,9 +100,8 @@ impl Audit {
     /// The declared method, or else the one that the tensors show.
     pub fn method(&self) -> Option<Method> {
         let shown = self.draft.checkpoint.model.as_ref().map(Model::method);
-        let is_alias = |declared: &Method| {
-            shown.is_some_and(|shown| crate::rules::is_alias(&self.pair, *declared, shown))
-        };
+        let is_alias =
+            |declared: &Method| shown.is_some_and(|shown| is_alias(&self.pair, *declared, shown));
         self.pair
             .intent
             .method

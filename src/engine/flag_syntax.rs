@@ -15,6 +15,10 @@ pub struct FlagSyntax {
     pub opposites: &'static [(&'static str, &'static str)],
     /// Short flags whose value may follow with no space, and the flag that each stands for.
     pub joined: &'static [(&'static str, &'static str)],
+    /// What takes the place of some flags that it no longer has.
+    pub successors: &'static [(&'static str, &'static str)],
+    /// The beginning of every flag that sets the draft or its tree, if they share one.
+    pub draft_prefix: Option<&'static str>,
 }
 
 /// Reads a table that `tables/flags.py` wrote.
@@ -34,6 +38,8 @@ impl FlagSyntax {
             known: LazyLock::new(Vec::new),
             opposites: &[],
             joined: &[],
+            successors: &[],
+            draft_prefix: None,
         };
         &UNKNOWN
     }

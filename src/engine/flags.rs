@@ -56,6 +56,11 @@ impl Flags {
         self.given.iter().any(|(name, _)| name == flag)
     }
 
+    /// With or without dotted keys after its name.
+    pub fn has_any_key_of(&self, flag: &str) -> bool {
+        self.given.iter().any(|(name, _)| name.starts_with(flag))
+    }
+
     /// The last one given wins.
     pub fn text(&self, flag: &str) -> Option<&str> {
         let (_, values) = self.given.iter().rfind(|(name, _)| name == flag)?;
@@ -82,6 +87,12 @@ impl Flags {
             .text(flag)
             .and_then(|text| serde_json::from_str(text).ok());
         parsed.unwrap_or_default()
+    }
+
+    /// Absent if it is empty.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        let value = self.env.get(name)?;
+        (!value.is_empty()).then_some(value)
     }
 
     /// A variable that is set to a spelling of true or false.

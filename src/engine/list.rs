@@ -14,7 +14,7 @@ use super::release::Release;
 use super::rules::Rules;
 use super::version::Version;
 use super::{llama_cpp, sglang, vllm};
-use crate::pair::{EngineTable, Pair};
+use crate::pair::{EngineTable, Method, Pair};
 
 pub static ENGINES: [&dyn Engine; 3] = [&sglang::Sglang, &vllm::Vllm, &llama_cpp::LlamaCpp];
 
@@ -22,6 +22,26 @@ pub static ENGINES: [&dyn Engine; 3] = [&sglang::Sglang, &vllm::Vllm, &llama_cpp
 pub fn named(name: &str) -> Option<&'static dyn Engine> {
     let is_meant = |engine: &&dyn Engine| engine.id().0.eq_ignore_ascii_case(name.trim());
     ENGINES.into_iter().find(is_meant)
+}
+
+/// The rules of each engine that has any.
+pub fn audited() -> impl Iterator<Item = &'static dyn Rules> {
+    ENGINES.into_iter().filter_map(Engine::rules)
+}
+
+/// The newest known release of each engine that has rules.
+pub fn newest_releases() -> impl Iterator<Item = Release> {
+    audited().map(|rules| Release::newest(rules.tables()))
+}
+
+/// Those of the engine that the pair names, whatever its release.
+pub fn rules_for(pair: &Pair) -> Option<&'static dyn Rules> {
+    named(&pair.intent.engine.as_ref()?.name)?.rules()
+}
+
+/// Whether the two are one method to the pair's engine.
+pub fn is_alias(pair: &Pair, one: Method, other: Method) -> bool {
+    rules_for(pair).is_some_and(|rules| rules.is_alias(one, other))
 }
 
 // TEMPORARY
@@ -55,7 +75,10 @@ impl Release {
     /// The error says why there are no rules for this engine.
     pub fn of(table: &EngineTable) -> Result<Self, String> {
         let engine = named(&table.name).and_then(|engine| Some((engine, engine.rules()?)));
-        let (engine, rules) = engine.ok_or("it knows SGLang and vLLM")?;
+        let (engine, rules) = engine.ok_or_else(|| {
+            let known = audited().map(|rules| rules.tables().id.0);
+            format!("it knows {}", Vec::from_iter(known).join(" and "))
+        })?;
         let tables = rules.tables();
         let version = match Self::stated(table) {
             None => tables.newest(),

@@ -1,10 +1,13 @@
 //! Serving engines. Each has a folder that implements [`Engine`], and a line in [`ENGINES`].
 //! What changed when is in the folder's `releases.rs` and its tables, and nowhere else.
 
+mod case;
 pub mod chat;
+mod checks;
 mod effective;
 mod flag_syntax;
 mod flags;
+mod float_modules;
 mod id;
 mod interface;
 pub mod launch;
@@ -16,16 +19,18 @@ mod models;
 mod release;
 mod rules;
 pub mod sglang;
-mod skip_lists;
+mod skip_list;
 mod version;
 pub mod vllm;
 
-pub use effective::{Effective, dtype_in_full};
+pub use case::{Case, UNTRIED, use_a_release_in};
+pub use effective::{Effective, dtype_in_full, stated_dtype};
 pub use flag_syntax::FlagSyntax;
 pub use flags::Flags;
+pub use float_modules::FloatModules;
 pub use id::EngineId;
 pub use interface::Engine;
-pub use list::{ENGINES, named};
+pub use list::{ENGINES, audited, is_alias, named, newest_releases, rules_for};
 pub use models::Models;
 pub use release::{Release, Tables};
 pub use rules::Rules;

@@ -5,6 +5,7 @@ use std::fmt;
 use super::flags::Flags;
 use super::id::EngineId;
 use super::version::{Span, Version};
+use crate::finding::Side;
 use crate::pair::EngineTable;
 
 #[derive(Debug)]
@@ -16,8 +17,24 @@ pub struct Tables {
     pub capabilities: &'static str,
     /// Which workers it has and which of them it prefers. The last row that holds counts.
     pub workers: &'static [(Span, &'static str)],
+    /// Flags that take a part of the pair from elsewhere, each with that part.
+    pub swapping_flags: &'static [(&'static str, &'static str)],
+    pub configs: ConfigReading,
+}
+
+/// How an engine reads a model's config, where engines differ.
+#[derive(Debug)]
+pub struct ConfigReading {
     /// Where its transformers holds each key of a config to a type.
-    pub strict_configs: Span,
+    pub strict: Span,
+    /// The flag that gives a key another value, and the sides that it applies to.
+    pub overrides: (&'static str, &'static [Side]),
+    /// Whether a whole model must list its class, since none is taken from its family.
+    pub needs_architectures: bool,
+    /// The types of RoPE that it has beyond those of every engine.
+    pub rope_types: &'static [&'static str],
+    /// Whether it refuses a `type` that differs from the `rope_type` beside it.
+    pub compares_rope_types: bool,
 }
 
 /// One release of an engine, started with these flags.
@@ -77,6 +94,14 @@ impl Release {
         }
     }
 
+    /// Each release of its engine, oldest first, with its flags.
+    pub fn every_known(self) -> impl Iterator<Item = Self> {
+        self.tables.releases.iter().map(move |version| Self {
+            version: *version,
+            ..self.clone()
+        })
+    }
+
     /// Absent where the newest is only assumed.
     pub fn stated(engine: &EngineTable) -> Option<&str> {
         engine.version.as_deref().filter(|text| *text != "latest")
@@ -91,7 +116,7 @@ impl Release {
     }
 
     pub fn checks_config_types(&self) -> bool {
-        self.has(self.tables.strict_configs)
+        self.has(self.tables.configs.strict)
     }
 
     pub fn has(&self, span: Span) -> bool {

@@ -1,12 +1,65 @@
 //! The part of an engine that the audit asks.
 
+use super::case::Case;
 use super::effective::Effective;
 use super::models::Models;
 use super::release::{Release, Tables};
+use super::skip_list;
+use crate::checkpoint::Checkpoint;
+use crate::checkpoint::quantisation::Quantisation;
+use crate::checkpoint::skip_list::SkipList;
+use crate::finding::Finding;
+use crate::pair::Method;
 
 pub trait Rules: Sync {
     fn tables(&self) -> &'static Tables;
 
     /// The settings that a release works out from the flags and the files.
     fn effective(&self, release: &Release, models: Models) -> Effective;
+
+    /// Its own rules. Those that every engine has are run before.
+    fn check(&self, case: &mut Case);
+
+    /// Those of its rules that warn a pair which names no engine.
+    fn check_files(&self, _case: &mut Case) {}
+
+    /// What selects `method` in a launch line.
+    fn method_setting(&self, method: Method) -> String;
+
+    /// The flag for a key of a pair file's `[tree]`, if it has one.
+    fn tree_flag(&self, _key: &str) -> Option<&'static str> {
+        None
+    }
+
+    /// What comes of a launch line that names a method with a draft of its own, and no draft.
+    fn missing_draft(&self, method: Method) -> Finding;
+
+    /// Whether the two are names for one method.
+    fn is_alias(&self, _one: Method, _other: Method) -> bool {
+        false
+    }
+
+    /// Whether a launch line may serve a speculator, whose config gives the target and the method.
+    fn serves_speculators(&self) -> bool {
+        false
+    }
+
+    /// Whether it translates a STANDALONE draft's token ids into the target's.
+    fn maps_token_ids(&self, _release: &Release) -> bool {
+        false
+    }
+
+    /// Whether it loads the MTP tensors of `draft` from `files`, which the index does not list.
+    fn loads_unindexed(&self, _release: &Release, _draft: &Checkpoint, _files: &[String]) -> bool {
+        false
+    }
+
+    fn skip_list<'a>(&self, _release: &Release, quantisation: &'a Quantisation) -> SkipList<'a> {
+        skip_list::usual(quantisation)
+    }
+
+    /// Whether it builds a head's `fc` with no bias, whatever the head ships.
+    fn drops_fc_bias(&self) -> bool {
+        false
+    }
 }

@@ -2,9 +2,9 @@
 
 use super::{Skip, Subject, model_of, tensors_of};
 use crate::checkpoint::{Checkpoint, Kind, Model, Tensors};
-use crate::engine::{EngineId, vllm};
+use crate::engine::{self, is_alias};
 use crate::finding::{Code, Finding, Label};
-use crate::pair::{Method, Pair};
+use crate::pair::Method;
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
     findings.extend(head_as_target(subject.target));
@@ -19,16 +19,12 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         return Ok(());
     }
     let (because, label) = evidence(draft, tensors_of(subject.draft)?);
-    let engine = subject.pair.intent.engine.as_ref();
-    let mend = match engine.and_then(|engine| EngineId::named(&engine.name)) {
-        Some(EngineId::Sglang) => {
-            format!("use `--speculative-algorithm {shown}` (`--method {shown}` here)")
-        }
-        Some(EngineId::Vllm) => format!(
-            "use `\"method\": \"{}\"` (`--method {shown}` here)",
-            vllm::spelling(shown)
+    let fix = match engine::rules_for(subject.pair) {
+        Some(rules) => format!(
+            "use `{}` (`--method {shown}` here)",
+            rules.method_setting(shown)
         ),
-        _ => format!("set `method = \"{shown}\"` or pass `--method {shown}`"),
+        None => format!("set `method = \"{shown}\"` or pass `--method {shown}`"),
     };
     let finding = if draft.is_head() {
         Finding::new(
@@ -37,14 +33,14 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
                 "the method is {declared}, but the draft is {}: {because}",
                 noun(shown)
             ),
-            mend,
+            fix,
         )
     } else {
         Finding::new(
             Code::PlainModel,
             format!("{declared} needs a head, but the draft is an ordinary model: {because}"),
             format!(
-                "use {} trained for the target; to draft with this model, {mend}",
+                "use {} trained for the target; to draft with this model, {fix}",
                 noun(declared)
             ),
         )
@@ -52,15 +48,6 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     let declaration = subject.pair.label(&["method"], "declared here");
     findings.push(finding.at(declaration).at(label));
     Ok(())
-}
-
-/// To SGLang, NEXTN is another name for EAGLE.
-pub fn is_alias(pair: &Pair, one: Method, other: Method) -> bool {
-    let engine = pair.intent.engine.as_ref();
-    engine.and_then(|engine| EngineId::named(&engine.name)) == Some(EngineId::Sglang)
-        && [one, other]
-            .iter()
-            .all(|method| matches!(method, Method::Eagle | Method::Nextn))
 }
 
 fn noun(method: Method) -> &'static str {
@@ -101,7 +88,7 @@ fn evidence(model: &Model, tensors: &Tensors) -> (String, Label) {
         }
         (Kind::Eagle(_), None) => "its first layer has no input norm".to_owned(),
         (Kind::Dflash(_), _) => {
-            format!("its layers read one stream, and `{fc}` has a `hidden_norm` after it")
+            format!("its layers take one input, and `{fc}` has a `hidden_norm` after it")
         }
         (Kind::Mtp(mtp), None) => format!("it has MTP norms under `{}`", mtp.prefix),
         (Kind::Compiled(_), _) => "its `model_type` is that of a compiled bundle".to_owned(),

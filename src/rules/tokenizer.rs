@@ -2,7 +2,7 @@
 
 use super::{Skip, Subject};
 use crate::checkpoint::{Checkpoint, TOKENIZER, Vocabulary};
-use crate::engine::{Release, vllm};
+use crate::engine::Release;
 use crate::finding::{Code, Finding};
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
@@ -18,13 +18,14 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
             .extend(absence(checkpoint).filter(|_| standalone || target.tokenizer_file.is_none()));
         findings.extend(overflow(checkpoint));
     }
+    let release = Release::named_by(subject.pair);
+    let maps_ids = |release: &Release| release.rules().maps_token_ids(release);
     if let (Some(ours), Some(theirs)) = (&target.vocabulary, &draft.vocabulary)
-        && !(standalone && vllm::maps_token_ids(subject.pair))
+        && !(standalone && release.as_ref().is_some_and(maps_ids))
     {
         findings.extend(difference(ours, theirs));
     }
 
-    let release = Release::named_by(subject.pair);
     let is_given_one = release.is_some_and(|release| release.flags.has("--chat-template"));
     match (&target.chat.template, &draft.chat.template) {
         (None, _) if target.vocabulary.is_some() && target.defects.is_empty() && !is_given_one => {

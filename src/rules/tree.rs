@@ -2,6 +2,7 @@
 
 use super::{Skip, Subject};
 use crate::checkpoint::{Dflash, Model};
+use crate::engine;
 use crate::finding::{Code, Finding};
 use crate::pair::TreeShape;
 use crate::support::limits::{MOST_DRAFT_TOKENS, MOST_STEPS, MOST_TOPK};
@@ -19,21 +20,11 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         draft_tokens,
     } = tree;
     let finding = |code, key: &str, fault: String, nearest: usize| {
-        let is_sglangs = subject.pair.is_launch_line
-            && subject
-                .pair
-                .intent
-                .engine
-                .as_ref()
-                .is_some_and(|e| e.name == "sglang");
-        let flag = match key {
-            "topk" if is_sglangs => "speculative-eagle-topk".to_owned(),
-            _ if is_sglangs => format!("speculative-num-{key}"),
-            _ => key.to_owned(),
-        };
-        let flag = flag.replace('_', "-");
+        let launched = engine::rules_for(subject.pair).filter(|_| subject.pair.is_launch_line);
+        let flag = launched.and_then(|rules| rules.tree_flag(key));
+        let flag = flag.map_or_else(|| format!("--{}", key.replace('_', "-")), str::to_owned);
         let message = format!("in the tree {tree} (steps/topk/draft tokens), {fault}");
-        let help = format!("set `{key} = {nearest}` or pass `--{flag} {nearest}`");
+        let help = format!("set `{key} = {nearest}` or pass `{flag} {nearest}`");
         Finding::new(code, message, help).at(subject.pair.label(&["tree", key], "declared here"))
     };
 
@@ -59,7 +50,8 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         return Ok(());
     }
 
-    let (effective, candidates) = (tree.effective(), tree.candidates());
+    let effective = tree.effective();
+    let candidates = tree.candidates();
     let (code, fault, nearest) = if effective != tree {
         let fault = format!("topk 1 makes a chain, which runs as {effective}");
         (Code::ChainLength, fault, effective.draft_tokens)

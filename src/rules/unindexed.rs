@@ -1,8 +1,7 @@
 //! The shard index lists the files of the MTP layer, since engines load no others.
 
 use super::{Skip, Subject, not_portable};
-use crate::engine::sglang::releases::UNINDEXED_MTP;
-use crate::engine::{EngineId, Release};
+use crate::engine::{self, Release};
 use crate::finding::{Code, Finding};
 use crate::support::text::join;
 
@@ -15,12 +14,10 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     else {
         return Ok(());
     };
-    let loads = |release: &Release| {
-        let is_spared =
-            |(class, span): &(&str, _)| draft.architecture() == Some(class) && release.has(*span);
-        release.id() == EngineId::Sglang
-            && unindexed.files == ["mtp.safetensors"]
-            && UNINDEXED_MTP.iter().any(is_spared)
+    let skips = |release: &Release| {
+        !release
+            .rules()
+            .loads_unindexed(release, draft, &unindexed.files)
     };
     let (files, index) = (join(&unindexed.files), unindexed.index);
     let fault = |who: &str| {
@@ -29,11 +26,12 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         let help = format!("add each tensor of {files} to the `weight_map` of {index}");
         Finding::new(Code::NoMtp, message, help)
     };
-    let named = Release::named_by(subject.pair);
-    findings.extend(match named {
-        Some(release) => (!loads(&release)).then(|| fault(&format!("{release} does not"))),
-        None if loads(&EngineId::Sglang.newest()) => Some(not_portable(fault("vLLM does not"))),
-        None => Some(fault("engines do not")),
-    });
+    if let Some(release) = Release::named_by(subject.pair) {
+        findings.extend(skips(&release).then(|| fault(&format!("{release} does not"))));
+    } else if engine::newest_releases().all(|release| skips(&release)) {
+        findings.push(fault("engines do not"));
+    } else if let Some(release) = engine::newest_releases().find(skips) {
+        findings.push(not_portable(fault(&format!("{} does not", release.id()))));
+    }
     Ok(())
 }

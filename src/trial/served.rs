@@ -1,7 +1,7 @@
 //! The pair as the named engine loads it, where that is not what the files alone would give.
 
 use crate::audit::Audit;
-use crate::engine::EngineId;
+use crate::engine::{self};
 use crate::finding::Side;
 use crate::runtime::Runnable;
 
@@ -10,8 +10,8 @@ pub fn configure(audit: &Audit, target: &mut Runnable, draft: &mut Runnable) {
     if let Some(effective) = audit.on_the_engine() {
         draft.borrows_embedding = effective.embedding == Side::Target;
         draft.borrows_head = effective.head == Side::Target;
-        let engine = audit.pair.intent.engine.as_ref();
-        draft.drops_fc_bias = engine.and_then(|e| EngineId::named(&e.name)) == Some(EngineId::Vllm);
+        let rules = engine::rules_for(&audit.pair);
+        draft.drops_fc_bias = rules.is_some_and(|rules| rules.drops_fc_bias());
         // With another number of them the engine does not start, which the audit has said.
         if effective.taps.len() == taps.len() {
             taps = effective.taps;

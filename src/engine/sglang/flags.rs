@@ -32,6 +32,25 @@ pub static SYNTAX: FlagSyntax = FlagSyntax {
     known: LazyLock::new(|| known_flags(include_str!("flags.tsv"))),
     opposites: &[("--no-", "--")],
     joined: &[],
+    successors: &[
+        (
+            "--enable-dp-attention",
+            "--attn-dp-size N, without --dp-size",
+        ),
+        (
+            "--disable-cuda-graph",
+            "--disable-decode-cuda-graph --disable-prefill-cuda-graph",
+        ),
+        (
+            "--enable-flashinfer-allreduce-fusion",
+            "--flashinfer-allreduce-fusion-backend auto",
+        ),
+        (
+            "--disable-fast-image-processor",
+            "--image-processor-backend pil",
+        ),
+    ],
+    draft_prefix: Some("--speculative-"),
 };
 
 const SPELLINGS: &[&[&str]] = &[

@@ -4,11 +4,11 @@ mod effective;
 pub mod flags;
 mod launcher;
 pub mod releases;
+mod rules;
+mod skip_list;
 
-pub use effective::*;
-
-use super::{Effective, Engine, EngineId, FlagSyntax, Models, Release, Rules, Tables};
-use crate::engine::launcher::Launcher;
+use super::launcher::Launcher;
+use super::{Engine, EngineId, FlagSyntax, Rules};
 
 pub struct Sglang;
 
@@ -22,20 +22,10 @@ impl Engine for Sglang {
     }
 
     fn rules(&self) -> Option<&'static dyn Rules> {
-        Some(&Self)
+        Some(&rules::SglangRules)
     }
 
     fn launcher(&self) -> Option<&'static Launcher> {
         Some(&launcher::LAUNCHER)
-    }
-}
-
-impl Rules for Sglang {
-    fn tables(&self) -> &'static Tables {
-        &releases::TABLES
-    }
-
-    fn effective(&self, release: &Release, models: Models) -> Effective {
-        effective::effective(release, models)
     }
 }

@@ -1,7 +1,10 @@
 //! What changed in which SGLang release, as read from the source of each.
 
+use super::flags::OVERRIDES;
 use crate::checkpoint::skip_list::Plain;
+use crate::engine::release::ConfigReading;
 use crate::engine::{EngineId, Span, Tables, Version};
+use crate::finding::Side;
 
 pub const ID: EngineId = EngineId("SGLang");
 
@@ -36,7 +39,17 @@ pub static TABLES: Tables = Tables {
     ],
     capabilities: include_str!("capabilities.tsv"),
     workers: &WORKERS,
-    strict_configs: STRICT_CONFIGS,
+    swapping_flags: &[
+        ("--decrypted-config-file", "the target's config"),
+        ("--decrypted-draft-config-file", "the draft's config"),
+    ],
+    configs: ConfigReading {
+        strict: Span::from(v(11)),
+        overrides: (OVERRIDES, &[Side::Target, Side::Draft]),
+        needs_architectures: true,
+        rope_types: &[],
+        compares_rope_types: false,
+    },
 };
 
 const OLDEST: Version = Version::new(0, 4, 10);
@@ -131,7 +144,6 @@ pub const DFLASH_REFUSES_STEPS: Span = Span::from(V1_0_1);
 
 // Loading
 pub const LONGER_CONTEXT_BY_DEFAULT: Span = Span::before(v(1));
-pub const STRICT_CONFIGS: Span = Span::from(v(11));
 pub const ROPE_PARAMETERS: Span = Span::from(v(10));
 pub const DFLASH_LOSES_ROPE_THETA: Span = Span::between(v(11), v(13));
 pub const DRAFT_QUANTIZATION_FLAG: Span = Span::from(v(7));
@@ -172,25 +184,6 @@ pub const LORA_WITH_HEADS: Span = Span::from(v(19));
 pub const ATTENTION_DP_WITH_DFLASH: Span = Span::from(v(23));
 pub const ATTENTION_DP_WITH_DFLASH_ON_NPU: Span = Span::from(v(20));
 pub const DFLASH_REFUSES_THE_CPU: Span = Span::from(v(16));
-/// What takes the place of some flags that it no longer has.
-pub const SUCCESSORS: [(&str, &str); 4] = [
-    (
-        "--enable-dp-attention",
-        "--attn-dp-size N, without --dp-size",
-    ),
-    (
-        "--disable-cuda-graph",
-        "--disable-decode-cuda-graph --disable-prefill-cuda-graph",
-    ),
-    (
-        "--enable-flashinfer-allreduce-fusion",
-        "--flashinfer-allreduce-fusion-backend auto",
-    ),
-    (
-        "--disable-fast-image-processor",
-        "--image-processor-backend pil",
-    ),
-];
 
 // Revisions
 pub const DRAFT_REVISION_FLAG: Span = Span::from(v(2));

@@ -2,24 +2,16 @@
 
 use super::lengths::{ShortLimit, draft_limit, served_length, short_limit};
 
+use super::method::{self, is_shorthand};
+use super::runner::is_v2;
 use super::{flags, releases};
-use crate::checkpoint::{Kind, Names, TapHead, TapList};
+use crate::checkpoint::{Names, TapHead, TapList};
 use crate::engine::Release;
 use crate::engine::effective::{self, BySide, Effective, captured, side_if};
 use crate::engine::models::{Models, revision_of, scheme_of};
-use crate::pair::{Method, Pair, Reference, TreeShape};
+use crate::pair::TreeShape;
 
 const MOST_TOKENS: usize = 64;
-
-pub fn spelling(method: Method) -> &'static str {
-    match method {
-        Method::Eagle => "eagle",
-        Method::Eagle3 => "eagle3",
-        Method::Standalone => "draft_model",
-        Method::Nextn => "mtp",
-        Method::Dflash => "dflash",
-    }
-}
 
 pub(super) fn effective(release: &Release, models: Models) -> Effective {
     let (flags, pair, draft) = (&release.flags, models.pair, models.draft);
@@ -41,7 +33,7 @@ pub(super) fn effective(release: &Release, models: Models) -> Effective {
     let served = served_length(release, models.target);
     Effective {
         release: release.applied(),
-        method: method(release, models).0,
+        method: method::settled(release, models).0,
         worker: if is_v2(release, models) { "V2" } else { "V1" }.to_owned(),
         tree: tree(release, models),
         taps: (draft.tap_head()).map_or_else(Vec::new, |head| taps(release, models, head)),
@@ -81,84 +73,6 @@ pub(super) fn effective(release: &Release, models: Models) -> Effective {
         head: side_if(is_own(Names::HEAD)),
         tokenizer: flags.text("--tokenizer").unwrap_or("target").to_owned(),
     }
-}
-
-/// Whether the pair's engine translates a STANDALONE draft's token ids into the target's.
-pub fn maps_token_ids(pair: &Pair) -> bool {
-    const KEY: &str = "use_heterogeneous_vocab";
-    let release = Release::named_by(pair);
-    release.is_some_and(|release| {
-        release.can("key", KEY)
-            && flags::config(&release.flags)
-                .get(KEY)
-                .is_some_and(|on| on == true)
-    })
-}
-
-/// Whether the line serves a speculator itself, whose config then gives the target and the method.
-pub fn is_shorthand(release: &Release, models: Models) -> bool {
-    let names_a_draft = flags::config(&release.flags).contains_key("model");
-    models.pair.is_launch_line && models.is_speculators() && !names_a_draft
-}
-
-/// The method that vLLM settles on, and the part of the draft's name that decided it, if one did.
-pub fn method(release: &Release, models: Models) -> (String, Option<&'static str>) {
-    let config = flags::config(&release.flags);
-    let pair = models.pair;
-    let typed = config.get("method").and_then(|name| name.as_str());
-    let explicit = match (pair.intent.method, typed) {
-        (Some(method), _) => Some(spelling(method)),
-        (None, Some(other)) => return (other.to_owned(), None),
-        // Only a launch line can really leave the method out.
-        (None, None) => (!pair.is_launch_line || is_shorthand(release, models))
-            .then(|| spelling(models.draft.method())),
-    };
-    let yields = matches!(explicit, Some("draft_model" | "mtp"))
-        && release.has(releases::NAME_OVERRIDES_METHOD);
-    if let Some(method) = explicit.filter(|_| !yields) {
-        return (method.to_owned(), None);
-    }
-    let class = models.draft_files.architecture().unwrap_or_default();
-    let is_known_dflash = models.draft.dflash().is_some()
-        && (models.is_speculators() || release.can("dflash", class));
-    if is_known_dflash && release.has(releases::CLASS_DECLARES_DFLASH) {
-        return ("dflash".to_owned(), None);
-    }
-    let name = match models.draft_reference() {
-        Reference::Hub { repo, .. } => repo.to_string().to_lowercase(),
-        Reference::Folder { name, .. } => name.to_lowercase(),
-    };
-    let mut marks = releases::NAME_MARKS.into_iter();
-    match marks.find(|(mark, _, from)| release.version >= *from && name.contains(mark)) {
-        Some((mark, method, _)) => (method.to_owned(), Some(mark)),
-        None if matches!(models.draft.kind, Kind::Mtp(_)) => ("mtp".to_owned(), None),
-        None => (explicit.unwrap_or("draft_model").to_owned(), None),
-    }
-}
-
-pub(super) fn is_v2(release: &Release, models: Models) -> bool {
-    let (target, class) = (models.target, models.target_class());
-    let is_llama = ["LlamaForCausalLM", "MistralForCausalLM"].contains(&class);
-    let is_qwen3 = class == "Qwen3ForCausalLM";
-    let sparse_keys = [
-        "num_experts",
-        "n_routed_experts",
-        "num_local_experts",
-        "linear_num_key_heads",
-    ];
-    let is_dense = sparse_keys
-        .iter()
-        .all(|key| target.sizes.index(key).unwrap_or(0) == 0);
-    let by_default = release.has(match () {
-        () if !models.draft.is_head() => releases::V2_FOR_DRAFT_MODEL,
-        () if is_qwen3 && !target.quantised => releases::V2_FOR_PLAIN_QWEN3,
-        () if is_llama && !target.quantised => releases::V2_FOR_PLAIN_LLAMA,
-        () if is_qwen3 || is_llama => releases::V2_FOR_QUANTISED_LLAMA,
-        () if is_dense => releases::V2_FOR_DENSE,
-        () => releases::V2_FOR_ALL,
-    });
-    release.has(releases::V2_ONLY)
-        || (release.flags.switch("VLLM_USE_V2_MODEL_RUNNER")).unwrap_or(by_default)
 }
 
 /// vLLM drafts one chain, and has no default for its length.

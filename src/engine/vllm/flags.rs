@@ -6,9 +6,11 @@ use serde_json::{Map, Value};
 
 use crate::engine::Flags;
 use crate::engine::flag_syntax::{FlagSyntax, known_flags};
+use crate::pair::Method;
 
 pub const CONFIG: &str = "--speculative-config";
 pub const TOKENS: &str = "num_speculative_tokens";
+pub const OVERRIDES: &str = "--hf-overrides";
 pub const LONGER_CONTEXT: &str = "VLLM_ALLOW_LONG_MAX_MODEL_LEN";
 /// Each sets one key of the speculative config.
 pub const SHORT_FLAGS: [(&str, &str); 3] = [
@@ -26,6 +28,8 @@ pub static SYNTAX: FlagSyntax = FlagSyntax {
         ("--disable-", "--enable-"),
     ],
     joined: &[("-O", "--optimization-level")],
+    successors: &[],
+    draft_prefix: None,
 };
 
 const SPELLINGS: &[&[&str]] = &[
@@ -38,6 +42,16 @@ const SPELLINGS: &[&[&str]] = &[
     &["--load-format"],
     &["--max-model-len"],
 ];
+
+pub fn spelling(method: Method) -> &'static str {
+    match method {
+        Method::Eagle => "eagle",
+        Method::Eagle3 => "eagle3",
+        Method::Standalone => "draft_model",
+        Method::Nextn => "mtp",
+        Method::Dflash => "dflash",
+    }
+}
 
 /// The keys of the speculative config as they were typed, from whichever flags give them.
 pub fn typed_config(flags: &Flags) -> Result<Map<String, Value>, String> {
@@ -72,6 +86,11 @@ pub fn config(flags: &Flags) -> Map<String, Value> {
         .collect()
 }
 
+/// Whether a key of the speculative config is true.
+pub fn is_on(flags: &Flags, key: &str) -> bool {
+    config(flags).get(key).is_some_and(|on| on == true)
+}
+
 /// `--max-model-len`, where k is 1,000 and K is 1,024. `-1` and `auto` give none.
 pub fn max_model_len(flags: &Flags) -> Option<usize> {
     flags.length(
@@ -81,5 +100,5 @@ pub fn max_model_len(flags: &Flags) -> Option<usize> {
 }
 
 pub fn overrides_the_config(flags: &Flags) -> bool {
-    (flags.given.iter()).any(|(flag, _)| flag.starts_with("--hf-overrides"))
+    flags.has_any_key_of(OVERRIDES)
 }

@@ -1,8 +1,9 @@
 //! The context lengths that vLLM derives from each config.
 
-use super::super::{Models, Release};
-use super::{flags, is_v2, releases};
+use super::runner::is_v2;
+use super::{flags, releases};
 use crate::checkpoint::{Kind, Model};
+use crate::engine::{Models, Release};
 
 /// How a release treats a draft whose position limit is under the served length.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -4,15 +4,15 @@ mod effective;
 pub mod flags;
 mod launcher;
 mod lengths;
+mod method;
 pub mod releases;
+mod rules;
+mod runner;
 
-pub use effective::*;
-pub use lengths::{
-    ShortLimit, draft_limit, position_limit, served_length, short_limit, typed_limit,
-};
+pub use flags::spelling;
 
-use super::{Effective, Engine, EngineId, FlagSyntax, Models, Release, Rules, Tables};
-use crate::engine::launcher::Launcher;
+use super::launcher::Launcher;
+use super::{Engine, EngineId, FlagSyntax, Rules};
 
 pub struct Vllm;
 
@@ -26,20 +26,10 @@ impl Engine for Vllm {
     }
 
     fn rules(&self) -> Option<&'static dyn Rules> {
-        Some(&Self)
+        Some(&rules::VllmRules)
     }
 
     fn launcher(&self) -> Option<&'static Launcher> {
         Some(&launcher::LAUNCHER)
-    }
-}
-
-impl Rules for Vllm {
-    fn tables(&self) -> &'static Tables {
-        &releases::TABLES
-    }
-
-    fn effective(&self, release: &Release, models: Models) -> Effective {
-        effective::effective(release, models)
     }
 }

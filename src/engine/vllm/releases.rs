@@ -1,6 +1,9 @@
 //! What changed in which vLLM release, as read from the source of each.
 
+use super::flags::OVERRIDES;
+use crate::engine::release::ConfigReading;
 use crate::engine::{EngineId, Span, Tables, Version};
+use crate::finding::Side;
 
 pub const ID: EngineId = EngineId("vLLM");
 
@@ -28,7 +31,18 @@ pub static TABLES: Tables = Tables {
     ],
     capabilities: include_str!("capabilities.tsv"),
     workers: &RUNNERS,
-    strict_configs: STRICT_CONFIGS,
+    swapping_flags: &[
+        ("--hf-config-path", "the target's config"),
+        ("--model-class-overrides", "its model classes"),
+    ],
+    configs: ConfigReading {
+        // Earlier releases may be installed with transformers 4, which checks no types.
+        strict: Span::from(v(24)),
+        overrides: (OVERRIDES, &[Side::Target]),
+        needs_architectures: false,
+        rope_types: &["su", "ntk", "mllama4", "deepseek_llama_scaling"],
+        compares_rope_types: true,
+    },
 };
 
 const OLDEST: Version = Version::new(0, 19, 1);
@@ -101,10 +115,6 @@ pub const SPECULATORS_TYPES: [(&str, Span); 2] = [
     ("eagle3", Span::from(OLDEST)),
     ("dflash", Span::from(v(20))),
 ];
-
-// Configs
-/// Earlier releases may be installed with transformers 4, which checks no types.
-pub const STRICT_CONFIGS: Span = Span::from(v(24));
 
 // DFlash
 pub const MASK_EMBEDDING: Span = Span::from(v(25));

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::{Case, rope};
-use crate::checkpoint::{Checkpoint, ConfigClass, Model, Section};
-use crate::engine::EngineId;
-use crate::engine::sglang::flags::OVERRIDES;
+use super::rope;
+use super::side_config::Config;
+use crate::checkpoint::{Checkpoint, ConfigClass, Section};
+use crate::engine::Case;
 use crate::finding::{Code, Side};
 use crate::pair::Reference;
 
@@ -25,15 +25,6 @@ const DTYPES: [&str; 11] = [
 ];
 /// torch takes no `4096.0` for these, whatever transformers does.
 const SIZE_ENDINGS: [&str; 4] = ["_size", "_heads", "_layers", "_dim"];
-
-/// One side's config, as one release reads it.
-pub(super) struct Config<'c, 'a> {
-    pub case: &'c mut Case<'a>,
-    pub files: &'a Checkpoint,
-    pub model: &'a Model,
-    /// Absent where transformers' own class does not read it.
-    pub class: Option<ConfigClass>,
-}
 
 pub fn check(case: &mut Case) {
     for (files, model) in case.sides() {
@@ -84,37 +75,6 @@ fn encoding(case: &mut Case, files: &Checkpoint) {
 }
 
 impl Config<'_, '_> {
-    /// Reports a fault of `key`, unless a flag gives that key another value.
-    pub fn fault(
-        &mut self,
-        code: Code,
-        (section, key): (&Section, &str),
-        what: String,
-        help: impl Into<String>,
-    ) {
-        let flag = match self.case.release.id() {
-            EngineId::Sglang => OVERRIDES,
-            EngineId::Vllm if self.files.side == Side::Target => "--hf-overrides",
-            _ => "",
-        };
-        let mut given = self
-            .case
-            .flags
-            .given
-            .iter()
-            .filter(|(name, _)| !flag.is_empty() && name.starts_with(flag));
-        if !given.any(|(name, values)| values.iter().chain([name]).any(|word| word.contains(key))) {
-            self.case
-                .report(code, what, help)
-                .at(section.label(key, "here"));
-        }
-    }
-
-    pub fn refuses(&mut self, place: (&Section, &str), why: String, help: impl Into<String>) {
-        let what = format!("refuses the {}'s config: {why}", self.files.side);
-        self.fault(Code::EngineConfig, place, what, help);
-    }
-
     fn model_type(&mut self, root: &Section) {
         let pair = self.case.models.pair;
         let name = match (self.files.side, &pair.draft) {
@@ -139,9 +99,10 @@ impl Config<'_, '_> {
         }
     }
 
-    /// vLLM takes a whole model's class from its family. A head's class has a rule of its own.
+    /// A head's class has a rule of its own.
     fn architectures(&mut self, root: &Section) {
-        let is_needed = self.case.release.id() == EngineId::Sglang && !self.model.is_head();
+        let is_needed =
+            self.case.release.tables.configs.needs_architectures && !self.model.is_head();
         if is_needed && self.files.architecture().is_none() {
             let why = "it has no list of `architectures`".to_owned();
             self.refuses(

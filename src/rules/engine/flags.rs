@@ -1,8 +1,6 @@
 //! The release has every flag that it is given.
 
-use super::{Case, use_a_release_in};
-use crate::engine::EngineId;
-use crate::engine::sglang::releases::SUCCESSORS;
+use crate::engine::{Case, use_a_release_in};
 use crate::finding::Code;
 use crate::support::text::{nearest, some_of};
 
@@ -15,20 +13,18 @@ pub fn check(case: &mut Case) {
     for name in names {
         flag(case, name);
     }
-    if let Some(dtype) =
-        (case.flags.text("--dtype")).filter(|d| !DTYPES.contains(d) && !d.contains('$'))
-    {
+    let is_unknown = |dtype: &&str| !DTYPES.contains(dtype) && !dtype.contains('$');
+    if let Some(dtype) = case.flags.text("--dtype").filter(is_unknown) {
         let help = "pass `--dtype` with bfloat16, float16, float32 or auto";
         case.report(Code::EngineFlags, format!("has no dtype `{dtype}`"), help);
     }
 }
 
 fn flag(case: &mut Case, name: &str) {
-    let product = case.release.id();
-    let meant = product.engine().flags().meant_by(name);
-    let present: Vec<&str> = (meant.iter().filter(|(_, span)| case.has(*span)))
-        .map(|(flag, _)| *flag)
-        .collect();
+    let syntax = case.release.id().engine().flags();
+    let meant = syntax.meant_by(name);
+    let present = meant.iter().filter(|(_, span)| case.has(*span));
+    let present: Vec<&str> = present.map(|(flag, _)| *flag).collect();
     let (code, what, help) = match (&present[..], meant.first()) {
         ([_, _, ..], _)
             if present
@@ -43,19 +39,14 @@ fn flag(case: &mut Case, name: &str) {
         }
         ([_, ..], _) => return,
         (_, Some((_, span))) => {
-            let successor = SUCCESSORS.iter().find(|(old, _)| *old == name);
+            let successor = syntax.successors.iter().find(|(old, _)| *old == name);
             let instead =
                 successor.map_or("remove it".to_owned(), |(_, new)| format!("pass {new}"));
             let help = format!("{instead}, or {}", use_a_release_in(*span));
             (Code::EngineFlags, format!("has no `{name}`"), help)
         }
         (_, None) => {
-            let known = product
-                .engine()
-                .flags()
-                .known()
-                .iter()
-                .filter(|(_, span)| case.has(*span));
+            let known = syntax.known().iter().filter(|(_, span)| case.has(*span));
             let help = match nearest(name, known.map(|(flag, _)| *flag)) {
                 Some(likely) => format!(
                     "did you mean `{likely}`? If a plugin or a fork adds it, allow this code"
@@ -63,9 +54,13 @@ fn flag(case: &mut Case, name: &str) {
                 None => "remove it; or, if a plugin or a fork adds it, allow this code".to_owned(),
             };
             // A slip in one of these leaves the audit with another tree or draft than was meant.
-            let code = match product == EngineId::Sglang && name.starts_with("--speculative-") {
-                true => Code::EngineFlags,
-                false => Code::UnknownFlag,
+            let is_the_drafts = syntax
+                .draft_prefix
+                .is_some_and(|start| name.starts_with(start));
+            let code = if is_the_drafts {
+                Code::EngineFlags
+            } else {
+                Code::UnknownFlag
             };
             (
                 code,

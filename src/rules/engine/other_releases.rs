@@ -1,8 +1,8 @@
 //! Findings on a release that is only assumed, or that is newer than the tables. A guess never fails
 //! a pair.
 
-use super::{UNTRIED, without_release};
-use crate::engine::{Release, Version};
+use super::judge::without_release;
+use crate::engine::{Case, Release, UNTRIED, Version};
 use crate::finding::{Code, Finding, Severity};
 use crate::support::text::join;
 
@@ -42,6 +42,22 @@ impl Faults {
     }
 }
 
+pub fn say_if_newer(case: &mut Case) {
+    if case.release.is_newer_than_the_tables() {
+        let what = format!(
+            "is newer than {}, the newest that draftlock knows, whose rules were applied",
+            case.effective.release
+        );
+        let label = case.models.pair.label(&["engine", "version"], "named here");
+        case.report(
+            Code::NewerRelease,
+            what,
+            format!("upgrade draftlock, or {UNTRIED}"),
+        )
+        .at(label);
+    }
+}
+
 pub fn weigh_newer(found: Vec<Finding>) -> Vec<Finding> {
     let weigh = |finding: Finding| {
         if finding.severity() != Severity::Error || BEYOND_THE_TABLES.contains(&finding.code) {
@@ -65,20 +81,13 @@ pub fn weigh_newer(found: Vec<Finding>) -> Vec<Finding> {
 pub fn weigh_unstated(newest: &Release, on: impl Fn(&Release) -> Vec<Finding>) -> Vec<Finding> {
     let found = on(newest);
     let assumed = Faults::of(newest.clone(), found.clone());
-    let all = newest.tables.releases.to_vec();
-    let faults = |version: &Version| {
-        let release = Release {
-            version: *version,
-            ..newest.clone()
-        };
+    let all = newest.tables.releases;
+    let faults = |release: Release| {
         let findings = on(&release);
         Faults::of(release, findings)
     };
-    let older: Vec<Faults> = all
-        .iter()
-        .filter(|v| **v < newest.version)
-        .map(faults)
-        .collect();
+    let is_older = |release: &Release| release.version < newest.version;
+    let older = Vec::from_iter(newest.clone().every_known().filter(is_older).map(faults));
     let adds_nothing = |other: &&Faults| other.1.iter().all(|fault| assumed.has(fault, &other.0));
 
     let weigh = |finding: Finding| {
@@ -90,7 +99,7 @@ pub fn weigh_unstated(newest: &Release, on: impl Fn(&Release) -> Vec<Finding>) -
         if finding.severity() != Severity::Error || sparing.is_empty() {
             return finding;
         }
-        warning(finding, stretches(&sparing, &all))
+        warning(finding, stretches(&sparing, all))
     };
     let mut weighed: Vec<Finding> = found.into_iter().map(weigh).collect();
 

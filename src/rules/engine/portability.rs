@@ -1,10 +1,11 @@
 //! With no engine named, a fault of the files that belongs to an engine is a warning that names it.
 //! One that every known release of every engine has is the pair's.
 
-use super::{Case, config, judge, sglang, without_release};
-use crate::engine::{EngineId, Models, Release};
+use super::config;
+use super::judge::{judge, without_release};
+use crate::engine::{self, Case, Models, Release};
 use crate::finding::{Code, Finding, Severity};
-use crate::rules::Subject;
+use crate::rules::{Subject, not_portable};
 
 pub fn check(subject: &Subject, models: Models, earlier: &[Finding]) -> Vec<Finding> {
     let errors_on = |release: &Release| {
@@ -13,7 +14,7 @@ pub fn check(subject: &Subject, models: Models, earlier: &[Finding]) -> Vec<Find
         found
     };
     let mut faults: Vec<((Code, String), Finding)> = Vec::new();
-    for release in EngineId::ALL.map(EngineId::newest) {
+    for release in engine::newest_releases() {
         for fault in errors_on(&release) {
             let what = without_release(&fault, &release);
             match faults.iter_mut().find(|(other, _)| *other == what) {
@@ -29,36 +30,28 @@ pub fn check(subject: &Subject, models: Models, earlier: &[Finding]) -> Vec<Find
         .flatten();
     let has_code = configs.any(|config| config.get("auto_map").is_some());
     let is_everywhere = |what: &(Code, String)| {
-        let mut releases = EngineId::ALL.into_iter().flat_map(|product| {
-            let release = move |version| Release {
-                version,
-                ..product.newest()
-            };
-            product
-                .newest()
-                .tables
-                .releases
-                .to_vec()
-                .into_iter()
-                .map(release)
-        });
+        let mut releases = engine::newest_releases().flat_map(Release::every_known);
         releases.all(|release| {
-            (errors_on(&release).iter()).any(|fault| without_release(fault, &release) == *what)
+            let errors = errors_on(&release);
+            errors
+                .iter()
+                .any(|fault| without_release(fault, &release) == *what)
         })
     };
-    let weigh = |(what, fault)| match !has_code && is_everywhere(&what) {
-        true => fault,
-        false => crate::rules::not_portable(fault),
+    let weigh = |(what, fault)| {
+        if !has_code && is_everywhere(&what) {
+            fault
+        } else {
+            not_portable(fault)
+        }
     };
     faults.into_iter().map(weigh).collect()
 }
 
 fn rules(case: &mut Case) {
-    if case.subject.draft.is_compiled() {
+    if case.models.draft_files.is_compiled() {
         return;
     }
     config::check(case);
-    if case.release.id() == EngineId::Sglang {
-        sglang::tied_head(case);
-    }
+    case.release.rules().check_files(case);
 }

@@ -2,12 +2,11 @@
 
 use serde_json::Value;
 
-use super::config::Config;
+use super::side_config::Config;
 use crate::checkpoint::{ConfigClass, Section};
-use crate::engine::EngineId;
 use crate::finding::Code;
 
-/// The types that both engines have, each with the keys that it cannot do without.
+/// The types that every engine has, each with the keys that it cannot do without.
 const TYPES: [(&str, &[&str]); 9] = [
     ("default", &[]),
     ("linear", &["factor"]),
@@ -19,7 +18,6 @@ const TYPES: [(&str, &[&str]); 9] = [
     ("mrope", &["mrope_section"]),
     ("proportional", &[]),
 ];
-const VLLM_TYPES: [&str; 4] = ["su", "ntk", "mllama4", "deepseek_llama_scaling"];
 
 pub(super) fn check(config: &mut Config) {
     let sizes = &config.model.sizes;
@@ -50,10 +48,12 @@ pub(super) fn check(config: &mut Config) {
 
 fn kind(config: &mut Config, key: &str, rope: &Section) {
     let (model, place) = (config.model, (&config.model.sizes, key));
-    let is_vllm = config.case.release.id() == EngineId::Vllm;
+    let reading = &config.case.release.tables.configs;
     let (new, old) = (rope.text("rope_type"), rope.text("type"));
     let Some(kind) = new.or(old) else { return };
-    if let Some(old) = old.filter(|old| is_vllm && ![kind, "su", "mrope"].contains(old)) {
+    if let Some(old) =
+        old.filter(|old| reading.compares_rope_types && ![kind, "su", "mrope"].contains(old))
+    {
         let why = format!("`{key}` has the `rope_type` `{kind:.40}` and the `type` `{old:.40}`");
         return config.refuses(place, why, "remove `type`");
     }
@@ -63,7 +63,7 @@ fn kind(config: &mut Config, key: &str, rope: &Section) {
             .block
             .as_ref()
             .is_some_and(|block| block.latent.is_none());
-        if is_plain && !(is_vllm && VLLM_TYPES.contains(&kind)) {
+        if is_plain && !reading.rope_types.contains(&kind) {
             let why = format!("it has no RoPE type `{kind:.40}`");
             config.refuses(
                 place,

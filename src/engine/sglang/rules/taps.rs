@@ -1,8 +1,8 @@
 //! SGLang captures the layers that the head was trained on.
 
-use super::super::{Case, use_a_release_after, use_a_release_in};
 use crate::checkpoint::{TapHead, TapList};
-use crate::engine::sglang::{self, releases};
+use crate::engine::case::{Case, use_a_release_after, use_a_release_in};
+use crate::engine::sglang::{effective, releases};
 use crate::finding::Code;
 use crate::support::text::join;
 
@@ -27,12 +27,12 @@ pub fn check(case: &mut Case) {
         return;
     }
     let (asked, list) = (
-        sglang::asked_taps(case.release, models, head),
-        sglang::tap_list(models, head),
+        effective::asked_taps(case.release, models, head),
+        effective::tap_list(models, head),
     );
     let fits = case.effective.taps.len() == head.tap_count();
     if let Some(list) =
-        list.filter(|list| fits && sglang::is_deepseek(models) && list.written[0] != 1)
+        list.filter(|list| fits && effective::is_deepseek(models) && list.written[0] != 1)
         && models.draft.eagle3().is_some()
     {
         return changes_with_the_release(case, list);

@@ -3,8 +3,8 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::super::{Case, SHORTEST_CHAT};
 use crate::checkpoint::{Kind, Model};
+use crate::engine::case::{Case, SHORTEST_CHAT};
 use crate::engine::vllm::flags;
 use crate::finding::Code;
 

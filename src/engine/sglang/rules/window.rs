@@ -1,6 +1,6 @@
 //! A window that a flag puts on the draft leaves it enough of the context.
 
-use super::super::{Case, SHORTEST_CHAT};
+use crate::engine::case::{Case, SHORTEST_CHAT};
 use crate::engine::sglang::releases;
 use crate::finding::Code;
 use crate::pair::Method;

@@ -1,8 +1,8 @@
 //! SGLang takes this draft beside the launch's parallelism, adapters and device.
 
-use super::super::Case;
+use crate::engine::case::Case;
 use crate::engine::sglang::flags::{self, ADAPTIVE, PIPELINE_SPEC};
-use crate::engine::sglang::{self, releases};
+use crate::engine::sglang::{effective, releases};
 use crate::finding::Code;
 use crate::pair::Method;
 
@@ -69,7 +69,7 @@ fn lora(case: &mut Case) {
     if !is_taken && case.has(releases::REFUSES_LORA) {
         refuse(case, "LoRA", "drop one of the two");
     } else if is_taken
-        && sglang::adapts(case.release, case.models, case.models.pair.intent.tree.topk)
+        && effective::adapts(case.release, case.models, case.models.pair.intent.tree.topk)
     {
         refuse(
             case,

@@ -1,9 +1,9 @@
 //! This release of SGLang has the method, under the name that was typed.
 
-use super::super::{Case, UNTRIED, use_a_release_in};
-use crate::engine::sglang::flags::{ALGORITHM, ALGORITHMS};
-use crate::engine::sglang::{self, releases};
-use crate::finding::Code;
+use crate::engine::case::{Case, UNTRIED, use_a_release_in};
+use crate::engine::sglang::flags::{ALGORITHM, ALGORITHMS, DRAFT};
+use crate::engine::sglang::{effective, releases};
+use crate::finding::{Code, Finding};
 use crate::pair::Method;
 
 pub fn check(case: &mut Case) {
@@ -41,7 +41,7 @@ pub fn check(case: &mut Case) {
         );
     } else if upper == "NEXTN"
         && case.has(releases::MULTI_LAYER_TESTS_THE_TYPED_NAME)
-        && sglang::begins_with_any(case.models.target_class(), &["MiMoV2", "Step3p5"])
+        && effective::begins_with_any(case.models.target_class(), &["MiMoV2", "Step3p5"])
         && !case.flags.has("--enable-multi-layer-eagle")
     {
         let what = "uses this target's further MTP layers only when the algorithm is spelled EAGLE";
@@ -51,4 +51,21 @@ pub fn check(case: &mut Case) {
             format!("use `{ALGORITHM} EAGLE`"),
         );
     }
+}
+
+pub fn missing_draft(method: Method) -> Finding {
+    let outcome = match method {
+        Method::Dflash => "the server does not start",
+        _ => "SGLang takes the target for its own draft",
+    };
+    let code = match method {
+        Method::Standalone => Code::EngineFlags,
+        Method::Eagle => Code::NoMtp,
+        _ => Code::PlainModel,
+    };
+    Finding::new(
+        code,
+        format!("`{ALGORITHM} {method}` needs a draft, and `{DRAFT}` is missing, so {outcome}"),
+        format!("add `{DRAFT}`, with the draft's repository or folder"),
+    )
 }

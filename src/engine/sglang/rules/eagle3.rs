@@ -1,8 +1,8 @@
 //! SGLang's EAGLE3 classes read every name, key and switch of this head.
 
-use super::super::{Case, use_a_release_after, use_a_release_in};
-use super::packaging::{has_class, refuse_root, unloaded_biases};
+use super::class::{has_class, refuse_root, unloaded_biases};
 use crate::checkpoint::{Norm, TapHead};
+use crate::engine::case::{Case, use_a_release_after, use_a_release_in};
 use crate::engine::sglang::releases;
 use crate::finding::Code;
 

@@ -1,10 +1,12 @@
 //! The context length, RoPE and quantisation that vLLM gives the draft are ones that work.
 
-use super::super::{Case, use_a_release_in};
 use crate::checkpoint::{Checkpoint, ConfigClass, Kind, MtpStyle};
-use crate::engine::vllm::{self, ShortLimit, flags, releases};
+use crate::engine::FloatModules;
+use crate::engine::case::{Case, use_a_release_in};
+use crate::engine::skip_list;
+use crate::engine::vllm::lengths::{self, ShortLimit};
+use crate::engine::vllm::{flags, releases};
 use crate::finding::{Code, Side};
-use crate::rules::quantisation::FloatModules;
 
 pub fn check(case: &mut Case) {
     targets_context(case);
@@ -21,7 +23,7 @@ pub fn check(case: &mut Case) {
 fn targets_context(case: &mut Case) {
     let target = case.models.target;
     let limit =
-        vllm::position_limit(case.release, target).max(target.sizes.index("model_max_length"));
+        lengths::position_limit(case.release, target).max(target.sizes.index("model_max_length"));
     if let Some((asked, limit)) = flags::max_model_len(case.flags).zip(limit)
         && asked > limit
         && !flags::overrides_the_config(case.flags)
@@ -36,10 +38,10 @@ fn targets_context(case: &mut Case) {
 fn context(case: &mut Case) {
     let (models, served) = (
         case.models,
-        vllm::served_length(case.release, case.models.target),
+        lengths::served_length(case.release, case.models.target),
     );
     let default = ConfigClass::default(&models.draft.family, "max_position_embeddings");
-    let limit = vllm::draft_limit(case.release, models.draft).or(default.map(|n| n as usize));
+    let limit = lengths::draft_limit(case.release, models.draft).or(default.map(|n| n as usize));
     let (Some(limit), Some(served)) = (limit, served) else {
         return;
     };
@@ -49,7 +51,7 @@ fn context(case: &mut Case) {
         .label("max_position_embeddings", "the draft's limit");
     // The draft's config is read with this length before its limit is raised.
     let most =
-        vllm::position_limit(case.release, models.draft).map_or(served, |own| own.min(served));
+        lengths::position_limit(case.release, models.draft).map_or(served, |own| own.min(served));
     if let Some(asked) = flags::config(case.flags)
         .get("max_model_len")
         .and_then(|length| length.as_u64())
@@ -66,7 +68,7 @@ fn context(case: &mut Case) {
     } else {
         "the target's config"
     };
-    let key = match vllm::typed_limit(case.release, models.draft) == Some(limit) {
+    let key = match lengths::typed_limit(case.release, models.draft) == Some(limit) {
         true => "max_model_len",
         false => "max_position_embeddings",
     };
@@ -74,7 +76,7 @@ fn context(case: &mut Case) {
         "the draft's `{key}` allows {limit}, and the served length, from \
          {source}, is {served}"
     );
-    let (code, outcome) = match vllm::short_limit(case.release, models) {
+    let (code, outcome) = match lengths::short_limit(case.release, models) {
         ShortLimit::Crashes => (
             Code::EngineContext,
             "crashes on the first sequence past the draft's limit",
@@ -154,14 +156,15 @@ fn told_quantisation(case: &mut Case) {
 
 fn unlisted_modules(case: &mut Case, files: &Checkpoint, floats: &FloatModules) {
     let (draft, release) = (case.models.draft, case.release);
-    let mut unlisted = floats.unlisted(release);
+    let list = skip_list::usual(floats.quantisation);
+    let mut unlisted = floats.unlisted(&list);
     // For these two it goes by the tensors' types, and its kernels take only 16 bits.
     if ["awq", "gptq"].contains(&&*floats.quantisation.scheme) {
         let code = match case.effective.dtype.target == "float32" {
             true => Code::EngineQuantisation,
             false => Code::UnlistedModules,
         };
-        let finding = floats.finding(code, release, &unlisted);
+        let finding = floats.finding(code, release, &list, &unlisted);
         case.findings
             .extend(finding.filter(|_| floats.is_all && !files.is_inside_a_model));
         return;
@@ -181,10 +184,10 @@ fn unlisted_modules(case: &mut Case, files: &Checkpoint, floats: &FloatModules) 
         && is_plain
         && !(floats.quantisation.is_nvfp4 && case.has(exempt_in))
         && files.side == Side::Draft
-        && release.skip_list(floats.quantisation).quantises("mtp.fc")
+        && list.quantises("mtp.fc")
     {
         unlisted.insert(0, "mtp.fc");
     }
     case.findings
-        .extend(floats.finding(Code::EngineQuantisation, release, &unlisted));
+        .extend(floats.finding(Code::EngineQuantisation, release, &list, &unlisted));
 }

@@ -1,20 +1,17 @@
-//! vLLM takes this speculative config, settles on the right method, and keeps the output exact.
+//! vLLM takes this speculative config and keeps the output exact.
 
-use super::super::{Case, UNTRIED, use_a_release_in};
 use crate::checkpoint::{Kind, mtp};
+use crate::engine::case::{Case, UNTRIED, use_a_release_in};
 use crate::engine::vllm::flags::{self, CONFIG, TOKENS};
-use crate::engine::vllm::{self, releases};
+use crate::engine::vllm::releases;
 use crate::finding::Code;
-use crate::pair::Method;
 
 pub fn check(case: &mut Case) {
     keys(case);
-    method(case);
     length(case);
     rejection(case);
     misplaced_keys(case);
     options(case);
-    revision(case);
     parallelism(case);
 }
 
@@ -46,51 +43,6 @@ fn keys(case: &mut Case) {
                 help,
             );
         }
-    }
-}
-
-fn method(case: &mut Case) {
-    let (draft, config) = (case.models.draft, flags::config(case.flags));
-    let needed = vllm::spelling(draft.method());
-    let mend = format!("set `\"method\": \"{needed}\"`");
-    let typed = config.get("method").and_then(|name| name.as_str());
-    let (settled, mark) = vllm::method(case.release, case.models);
-    if let Some(name) = [typed.unwrap_or(&settled)]
-        .into_iter()
-        .find(|name| !case.release.can("method", name))
-    {
-        let help = case
-            .release
-            .span("method", name)
-            .map_or(mend, use_a_release_in);
-        case.report(Code::EngineMethod, format!("has no method `{name}`"), help);
-    } else if let Some(name) =
-        typed.filter(|name| !name.ends_with("_mtp") && name.parse::<Method>().is_err())
-    {
-        case.report(
-            Code::EngineNotAudited,
-            format!("is to run `{name}`, which draftlock does not audit"),
-            UNTRIED,
-        );
-    } else if settled != needed && (mark.is_some() || case.models.pair.intent.method.is_none()) {
-        let why = match mark {
-            Some(mark) => format!("the draft's name holds `{mark}`"),
-            None => "no method is given and the draft's name suggests none".to_owned(),
-        };
-        let has = if draft.is_head() { "its" } else { "no" };
-        let what = format!(
-            "runs the method `{settled}` because {why}, but the draft, with {has} `{}`, is for \
-             `{needed}`",
-            draft.intake()
-        );
-        let overrides =
-            matches!(needed, "draft_model" | "mtp") && case.has(releases::NAME_OVERRIDES_METHOD);
-        let help = if overrides {
-            "rename the draft or its folders: the name wins even over `method`".to_owned()
-        } else {
-            mend
-        };
-        case.report(Code::EngineMethod, what, help);
     }
 }
 
@@ -221,6 +173,15 @@ fn misplaced_keys(case: &mut Case) {
 }
 
 fn options(case: &mut Case) {
+    if case.flags.variable("VLLM_MODEL_REDIRECT_PATH").is_some() {
+        let what =
+            "may load other models than the named ones, since VLLM_MODEL_REDIRECT_PATH is set";
+        case.report(
+            Code::EngineNotAudited,
+            what,
+            format!("remove that setting, or {UNTRIED}"),
+        );
+    }
     let is_parallel = flags::config(case.flags)
         .get("parallel_drafting")
         .is_some_and(|on| on == true);
@@ -257,29 +218,6 @@ fn options(case: &mut Case) {
             Code::EngineAmbiguous,
             what,
             "check that the draft suits the changed lengths and RoPE",
-        );
-    }
-}
-
-fn revision(case: &mut Case) {
-    let (pair, commit) = (case.models.pair, case.draft_commit());
-    if vllm::is_shorthand(case.release, case.models) && case.flags.has("--revision") {
-        let what = "applies one `--revision` to a speculator and to its verifier, and leaves the \
-                    draft's weights unpinned";
-        let help =
-            format!("serve the target itself, with `{CONFIG}` naming the draft and its `revision`");
-        case.report(Code::EngineRevision, what, help);
-    } else if case.lets_the_draft_float() {
-        let floating = if pair.draft.is_some() {
-            "the draft"
-        } else {
-            "the MTP layer, for which it opens the repository again,"
-        };
-        let what = format!("pins only the target with `--revision`; {floating} follows `main`");
-        case.report(
-            Code::EngineRevision,
-            what,
-            format!("add `\"revision\": \"{commit}\"` to `{CONFIG}`"),
         );
     }
 }

@@ -1,8 +1,8 @@
 //! SGLang gives the draft the embedding and the output head that it was trained with.
 
-use super::super::{Case, UNTRIED};
 use crate::checkpoint::Names;
-use crate::engine::sglang;
+use crate::engine::case::{Case, UNTRIED};
+use crate::engine::sglang::effective;
 use crate::finding::{Code, Side};
 
 /// An embedding that was trained on from the target's stays more like it than this.
@@ -36,7 +36,7 @@ fn embedding(case: &mut Case) {
     if case.effective.embedding == Side::Draft || !case.models.draft_ships(&name) {
         return;
     }
-    let (samples, label) = (case.subject.samples, case.draft_tensor(&name));
+    let (samples, label) = (case.samples, case.draft_tensor(&name));
     let replaces = format!("replaces the `{name}` that the draft ships with the target's");
     match samples.embedding {
         Some(likeness) if likeness.is_copy() => {}
@@ -76,7 +76,7 @@ fn output_head(case: &mut Case) {
     let (models, label) = (case.models, case.draft_tensor(Names::HEAD));
     let ships = models.draft_ships(Names::HEAD);
     let has_rows_of_its_own = case.draft_config().get("draft_vocab_size").is_some();
-    let (what, help) = if sglang::overwrites_head(models) {
+    let (what, help) = if effective::overwrites_head(models) {
         (
             "with the target's, since `draft_vocab_size` is not set",
             "set it to the head's rows",

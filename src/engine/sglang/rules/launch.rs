@@ -1,6 +1,6 @@
 //! SGLang's other flags leave the output exact, the draft pinned, and the server able to start.
 
-use super::super::{Case, use_a_release_after};
+use crate::engine::case::{Case, UNTRIED, use_a_release_after};
 use crate::engine::sglang::flags::{self, DRAFT_REVISION, THRESHOLDS};
 use crate::engine::sglang::releases;
 use crate::finding::Code;
@@ -13,6 +13,18 @@ const SIMULATED_ROUTING: [&str; 2] = [
 ];
 
 pub fn check(case: &mut Case) {
+    if case
+        .flags
+        .variable("SGLANG_EXTERNAL_MODEL_PACKAGE")
+        .is_some()
+    {
+        let what = "may build the models with other classes than its own, since SGLANG_EXTERNAL_MODEL_PACKAGE is set";
+        case.report(
+            Code::EngineNotAudited,
+            what,
+            format!("remove that setting, or {UNTRIED}"),
+        );
+    }
     output(case);
     revisions(case);
     tokenizer_revision(case);

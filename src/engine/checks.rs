@@ -1,27 +1,11 @@
-//! The checks that both engines need, each with its own facts.
+//! The checks that several engines need, each with its own facts.
 
-use super::{Case, UNTRIED, use_a_release_in};
+use super::case::{Case, UNTRIED, use_a_release_in};
 use crate::checkpoint::{MASK_EMBEDDING, Switch, TapHead};
 use crate::finding::Code;
 use crate::support::text::join;
 
 impl<'a> Case<'a> {
-    pub(super) fn what_is_not_known(&mut self) {
-        if self.release.is_newer_than_the_tables() {
-            let what = format!(
-                "is newer than {}, the newest that draftlock knows, whose rules were applied",
-                self.effective.release
-            );
-            let label = self.models.pair.label(&["engine", "version"], "named here");
-            self.report(
-                Code::NewerRelease,
-                what,
-                format!("upgrade draftlock, or {UNTRIED}"),
-            )
-            .at(label);
-        }
-    }
-
     /// Whether the target's class can do `job`, which the engine's table calls `capability`.
     pub(super) fn require_of_target(&mut self, capability: &str, job: &str) {
         let (class, target) = (self.models.target_class(), self.models.target_files);

@@ -1,9 +1,10 @@
-//! SGLang has a class for this draft, and that class reads every tensor and switch of it.
+//! SGLang's class for this kind of draft reads every tensor and key of it.
 
 use serde_json::Value;
 
-use super::super::{Case, use_a_release_in};
+use super::class::{has_class, refuse_root, unloaded_biases};
 use crate::checkpoint::{Dflash, Eagle, Kind, MtpStyle};
+use crate::engine::case::{Case, use_a_release_in};
 use crate::engine::sglang::releases;
 use crate::finding::Code;
 use crate::pair::Reference;
@@ -17,78 +18,6 @@ pub fn check(case: &mut Case) {
         Kind::Dflash(dflash) => self::dflash(case, dflash),
         Kind::Mtp(mtp) => self::mtp(case, mtp.style),
         Kind::Compiled(_) => {}
-    }
-}
-
-/// Whether SGLang will build the class that is `needed`: it takes the first in `architectures` that it has.
-pub fn has_class(case: &mut Case, needed: &str) -> bool {
-    let listed = case
-        .draft_config()
-        .get("architectures")
-        .and_then(Value::as_array)
-        .into_iter()
-        .flatten();
-    let registered = listed
-        .filter_map(Value::as_str)
-        .find(|class| case.release.can("known", class));
-    let found = registered
-        .or(case.models.draft_files.architecture())
-        .unwrap_or("none");
-    let label = case.draft_key("architectures");
-    if case.models.is_speculators() {
-        let what = format!(
-            "cannot read a config in the speculators format, of class {found}; it needs a plain \
-             one of class {needed}"
-        );
-        let help = format!(
-            "move `transformer_layer_config` to the top level and set `architectures` to \
-             {needed}, or use vLLM"
-        );
-        case.packaging(what, help).at(label);
-    } else if found != needed {
-        let what = format!(
-            "picks the draft's class by `architectures`, which has {found} where {needed} is needed"
-        );
-        case.packaging(
-            what,
-            format!("set `architectures` to [\"{needed}\"] in a copy of the draft"),
-        )
-        .at(label);
-    } else if let Some(span) = case
-        .release
-        .span("known", found)
-        .filter(|span| !case.has(*span))
-    {
-        case.packaging(format!("has no class {found}"), use_a_release_in(span))
-            .at(label);
-    } else {
-        return true;
-    }
-    false
-}
-
-pub fn refuse_root(case: &mut Case) {
-    let names = &case.models.draft.names;
-    if !names.root.is_empty() {
-        let what = format!(
-            "puts `model.` before every name, so none that has `{}` already is loaded",
-            names.root
-        );
-        let label = case.draft_tensor(&names.fc());
-        case.packaging(what, "save the tensors without that prefix")
-            .at(label);
-    }
-}
-
-pub fn unloaded_biases(case: &mut Case) {
-    let span = releases::UNLOADED_BIASES_ARE_ZERO;
-    if !case.has(span) && case.models.draft.family != "qwen2" {
-        case.check_unloaded_biases(&match case.models.draft.eagle3() {
-            Some(_) => use_a_release_in(span),
-            None => {
-                "remove `bias` from the draft's config; `fc.bias` is loaded without it".to_owned()
-            }
-        });
     }
 }
 

@@ -1,8 +1,9 @@
 //! vLLM's EAGLE3 classes read every tensor, tap and switch of this head.
 
-use super::super::{Case, use_a_release_in};
-use super::packaging::{class, fc_bias, taps, target_gives_taps};
+use super::class::{class, fc_bias};
+use super::taps::{taps, target_gives_taps};
 use crate::checkpoint::{D2T, Norm, TapHead, TapList};
+use crate::engine::case::{Case, use_a_release_in};
 use crate::engine::vllm::releases;
 use crate::finding::Code;
 

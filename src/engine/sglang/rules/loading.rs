@@ -1,13 +1,13 @@
 //! The dtype, context length, RoPE and quantisation that SGLang gives the draft are ones that work.
 
-use super::super::{Case, use_a_release_after, use_a_release_in};
 use crate::checkpoint::skip_list::fused_name;
 use crate::checkpoint::{Checkpoint, ConfigClass, Kind};
+use crate::engine::FloatModules;
+use crate::engine::case::{Case, use_a_release_after, use_a_release_in};
 use crate::engine::dtype_in_full;
 use crate::engine::sglang::flags::{DRAFT_QUANTIZATION, LONGER_CONTEXT, OVERRIDES};
-use crate::engine::sglang::{self, releases};
+use crate::engine::sglang::{effective, releases, skip_list};
 use crate::finding::{Code, Side};
-use crate::rules::quantisation::FloatModules;
 use crate::support::text::{join, some_of};
 
 /// These need settings that only a checkpoint saved in that scheme has.
@@ -93,7 +93,7 @@ fn context(case: &mut Case) {
             (
                 side,
                 model,
-                sglang::derived_length(case.release, model)
+                effective::derived_length(case.release, model)
                     .unwrap_or((default.map_or(2048, |n| n as usize), "default length")),
             )
         });
@@ -189,7 +189,7 @@ fn imposed_quantisation(case: &mut Case) {
     let is_plain =
         case.models.draft_files.quantisation.is_none() && case.models.pair.draft.is_some();
     let has_flag = case.has(releases::DRAFT_QUANTIZATION_FLAG);
-    let Some(scheme) = sglang::imposed_quantisation(case.release).filter(|_| is_plain) else {
+    let Some(scheme) = effective::imposed_quantisation(case.release).filter(|_| is_plain) else {
         return;
     };
     let stored = case
@@ -236,12 +236,9 @@ fn unlisted_modules(case: &mut Case, files: &Checkpoint, floats: &FloatModules) 
     {
         return;
     }
-    let unlisted = floats.finding(
-        Code::EngineQuantisation,
-        case.release,
-        &floats.unlisted(case.release),
-    );
-    let list = case.release.skip_list(quantisation);
+    let list = skip_list::read(case.release, quantisation);
+    let unlisted = floats.unlisted(&list);
+    let unlisted = floats.finding(Code::EngineQuantisation, case.release, &list, &unlisted);
     let missed: Vec<&str> = (floats.modules.iter().copied())
         .filter(|module| fused_name(module).is_some_and(|fused| list.quantises(&fused)))
         .collect();

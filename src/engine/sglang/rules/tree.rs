@@ -1,10 +1,10 @@
 //! SGLang can start with this tree, on the worker and the attention back end that it will use.
 
-use super::super::{Case, use_a_release_in};
+use crate::engine::case::{Case, use_a_release_in};
 use crate::engine::sglang::flags::{
     ADAPTIVE, BLOCK_SIZE, DRAFT_TOKENS, SPEC_V2, STEPS, THRESHOLDS, TOPK,
 };
-use crate::engine::sglang::{self, releases};
+use crate::engine::sglang::{effective, releases};
 use crate::finding::Code;
 use crate::pair::TreeShape;
 use crate::support::text::join;
@@ -229,7 +229,7 @@ fn adaptive(case: &mut Case, tree: TreeShape) {
     };
     let defaults = (releases::ADAPTIVE_STEPS.iter())
         .find(|(_, span)| case.has(*span) && !case.flags.has("--speculative-adaptive-config"));
-    if !sglang::adapts(case.release, case.models, topk) {
+    if !effective::adapts(case.release, case.models, topk) {
         let help = format!(
             "it needs an EAGLE head, `{TOPK} 1`, and no attention DP, multi-layer EAGLE or \
              two-batch overlap"

@@ -1,0 +1,110 @@
+//! One pair on one release, which is what an engine's rules judge.
+
+use std::fmt::Display;
+
+use super::effective::Effective;
+use super::flags::Flags;
+use super::models::Models;
+use super::release::Release;
+use super::version::Span;
+use crate::checkpoint::samples::Samples;
+use crate::checkpoint::{Checkpoint, Model, Section};
+use crate::finding::{Code, Finding, Label};
+
+pub const UNTRIED: &str = "try the pair on that engine, and accept this code with `[[allow]]`";
+/// In tokens. A limit on the draft is a fair trade on long prompts, and under this one it is none.
+pub const SHORTEST_CHAT: usize = 128;
+
+/// One pair on one release, and what has been found about it.
+pub struct Case<'a> {
+    pub samples: &'a Samples,
+    pub release: &'a Release,
+    pub flags: &'a Flags,
+    pub models: Models<'a>,
+    pub effective: &'a Effective,
+    /// Whether the rules that know no engine found no error.
+    pub weights_fit: bool,
+    pub findings: &'a mut Vec<Finding>,
+}
+
+/// Lets a finding that was just reported point at more places.
+pub struct Reported<'a>(&'a mut Finding);
+
+impl Reported<'_> {
+    pub fn at(self, label: Option<Label>) -> Self {
+        self.0.labels.extend(label);
+        self
+    }
+}
+
+impl<'a> Case<'a> {
+    pub fn has(&self, span: Span) -> bool {
+        self.release.has(span)
+    }
+
+    /// `what` goes on from the release's name: "SGLang 0.5.13 ...".
+    pub fn report(
+        &mut self,
+        code: Code,
+        what: impl Display,
+        help: impl Into<String>,
+    ) -> Reported<'_> {
+        Reported(self.findings.push_mut(Finding::new(
+            code,
+            format!("{} {what}", self.release),
+            help,
+        )))
+    }
+
+    pub fn packaging(&mut self, what: impl Display, help: impl Into<String>) -> Reported<'_> {
+        let fit = if self.weights_fit {
+            "; the weights themselves fit, and only the packaging does not"
+        } else {
+            ""
+        };
+        self.report(Code::EnginePackaging, format!("{what}{fit}"), help)
+    }
+
+    /// The target, and the draft where it has files of its own.
+    pub fn sides(&self) -> Vec<(&'a Checkpoint, &'a Model)> {
+        let Models {
+            target_files,
+            target,
+            draft_files,
+            draft,
+            ..
+        } = self.models;
+        let own = (draft_files.origin != target_files.origin).then_some((draft_files, draft));
+        [(target_files, target)].into_iter().chain(own).collect()
+    }
+
+    pub fn draft_config(&self) -> &'a Section {
+        let root = self.models.draft_files.config.as_ref();
+        root.unwrap_or(&self.models.draft.sizes)
+    }
+
+    pub fn draft_key(&self, key: &str) -> Option<Label> {
+        self.draft_config().label(key, "here")
+    }
+
+    pub fn draft_tensor(&self, name: &str) -> Option<Label> {
+        let tensors = self.models.draft_files.tensors.as_ref()?;
+        Some(tensors.label(name, "this tensor"))
+    }
+
+    pub fn tree_key(&self, key: &str) -> Option<Label> {
+        self.models.pair.label(&["tree", key], "declared here")
+    }
+}
+
+pub fn use_a_release_in(span: Span) -> String {
+    match span.until {
+        Some(until) => format!("use a release from {} and before {until}", span.from),
+        None => format!("use release {} or later", span.from),
+    }
+}
+
+/// For a fault that only the releases of `span` have.
+pub fn use_a_release_after(span: Span) -> String {
+    use_a_release_in(Span::from(span.until.unwrap_or(span.from)))
+}

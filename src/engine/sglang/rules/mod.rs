@@ -1,0 +1,82 @@
+//! SGLang's rules, a file for each part of a launch.
+
+mod algorithm;
+mod class;
+mod eagle3;
+mod features;
+mod launch;
+mod loading;
+mod packaging;
+mod tables;
+mod taps;
+mod tree;
+mod window;
+
+use super::flags::{ALGORITHM, DRAFT_TOKENS, STEPS, TOPK};
+use super::{effective, releases, skip_list};
+use crate::checkpoint::Checkpoint;
+use crate::checkpoint::quantisation::Quantisation;
+use crate::checkpoint::skip_list::SkipList;
+use crate::engine::{Case, Effective, Models, Release, Rules, Tables};
+use crate::finding::Finding;
+use crate::pair::Method;
+
+pub struct SglangRules;
+
+impl Rules for SglangRules {
+    fn tables(&self) -> &'static Tables {
+        &releases::TABLES
+    }
+
+    fn effective(&self, release: &Release, models: Models) -> Effective {
+        effective::effective(release, models)
+    }
+
+    fn check(&self, case: &mut Case) {
+        algorithm::check(case);
+        packaging::check(case);
+        tables::check(case);
+        taps::check(case);
+        loading::check(case);
+        tree::check(case);
+        window::check(case);
+        launch::check(case);
+        features::check(case);
+    }
+
+    fn check_files(&self, case: &mut Case) {
+        tables::tied_head(case);
+    }
+
+    fn method_setting(&self, method: Method) -> String {
+        format!("{ALGORITHM} {method}")
+    }
+
+    fn tree_flag(&self, key: &str) -> Option<&'static str> {
+        match key {
+            "steps" => Some(STEPS),
+            "topk" => Some(TOPK),
+            "draft_tokens" => Some(DRAFT_TOKENS),
+            _ => None,
+        }
+    }
+
+    fn missing_draft(&self, method: Method) -> Finding {
+        algorithm::missing_draft(method)
+    }
+
+    fn is_alias(&self, one: Method, other: Method) -> bool {
+        let is_eagle = |method| matches!(method, Method::Eagle | Method::Nextn);
+        is_eagle(one) && is_eagle(other)
+    }
+
+    fn loads_unindexed(&self, release: &Release, draft: &Checkpoint, files: &[String]) -> bool {
+        let is_spared =
+            |(class, span): &(&str, _)| draft.architecture() == Some(class) && release.has(*span);
+        files == ["mtp.safetensors"] && releases::UNINDEXED_MTP.iter().any(is_spared)
+    }
+
+    fn skip_list<'a>(&self, release: &Release, quantisation: &'a Quantisation) -> SkipList<'a> {
+        skip_list::read(release, quantisation)
+    }
+}

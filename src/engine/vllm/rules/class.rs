@@ -1,0 +1,104 @@
+//! vLLM has a class for this head, which takes its tensors by their names.
+
+use crate::engine::case::{Case, use_a_release_in};
+use crate::engine::vllm::releases;
+use crate::finding::Code;
+
+/// Gives the class that vLLM builds, which is the config's own with `prefix` before it.
+pub(super) fn class(case: &mut Case, method: &str, prefix: &str, usual: &str) -> String {
+    let (config, label) = (case.draft_config(), case.draft_key("architectures"));
+    if case.models.is_speculators() {
+        let format = config.text("speculators_model_type").unwrap_or("none");
+        let span = releases::SPECULATORS_TYPES
+            .iter()
+            .find(|(name, _)| *name == format)
+            .map(|(_, span)| *span);
+        if !span.is_some_and(|span| case.has(span)) {
+            let help = span.map_or(
+                "convert the draft to a plain config".to_owned(),
+                use_a_release_in,
+            );
+            let label = case.draft_key("speculators_model_type");
+            case.packaging(
+                format!("refuses a speculators config of type `{format}`"),
+                help,
+            )
+            .at(label);
+        }
+        let family = case
+            .models
+            .draft
+            .sizes
+            .text("model_type")
+            .unwrap_or("llama");
+        if format == "eagle3"
+            && !["llama", "qwen3"].contains(&family)
+            && case.has(releases::SPECULATORS_NEED_LLAMA_OR_QWEN3)
+        {
+            let what = format!("refuses an EAGLE3 speculator whose layer has the type `{family}`");
+            let label = case.models.draft.sizes.label("model_type", "here");
+            case.packaging(
+                what,
+                "set it to `llama`, if the layer is built like Llama's",
+            )
+            .at(label);
+        }
+        let is_qwen3 = case.models.draft.family == "qwen3" && case.has(releases::QWEN3_BLOCK);
+        return if is_qwen3 { "Qwen3" } else { "Llama" }.to_owned();
+    }
+    let found = case.models.draft_files.architecture().unwrap_or("none");
+    let is_named = found.starts_with(prefix) || (method != "eagle" && found.ends_with(prefix));
+    let renamed = if is_named {
+        found.to_owned()
+    } else {
+        format!("{prefix}{found}")
+    };
+    if !case.release.can(method, &renamed) {
+        let help = match case.release.span(method, &renamed) {
+            Some(span) => use_a_release_in(span),
+            None if method == "eagle" && case.models.draft.family != "llama" => {
+                "serve this head with SGLang".to_owned()
+            }
+            None => format!("set `architectures` to [\"{usual}\"] in a copy of the draft"),
+        };
+        case.packaging(
+            format!(
+                "takes the draft's class, {found}, for {renamed}, which it does \
+                        not have; it needs {usual}"
+            ),
+            help,
+        )
+        .at(label);
+    }
+    let names = &case.models.draft.names;
+    if !names.root.is_empty() && method != "dflash" {
+        let (what, label) = (
+            format!("refuses tensors whose names begin with `{}`", names.root),
+            case.draft_tensor(&names.fc()),
+        );
+        case.packaging(what, "save the tensors without that prefix")
+            .at(label);
+    }
+    renamed
+}
+
+pub(super) fn fc_bias(case: &mut Case) {
+    let name = case.models.draft.names.top("fc.bias");
+    let label = case.draft_tensor(&name);
+    if case.has(releases::DROPS_UNEXPECTED_BIASES) {
+        let what =
+            format!("builds `fc` with no bias, so the trained `{name}` is dropped without a word");
+        case.report(
+            Code::EngineOverrides,
+            what,
+            "a small bias costs little; measure the pair on vLLM, or serve this head with SGLang",
+        )
+        .at(label);
+    } else {
+        case.packaging(
+            format!("builds `fc` with no bias, and crashes on `{name}`"),
+            "serve this head with SGLang",
+        )
+        .at(label);
+    }
+}

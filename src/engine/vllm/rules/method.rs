@@ -1,0 +1,66 @@
+//! vLLM settles on the method that the draft is for.
+
+use crate::engine::case::{Case, UNTRIED, use_a_release_in};
+use crate::engine::vllm::flags::{self, CONFIG};
+use crate::engine::vllm::{method, releases};
+use crate::finding::{Code, Finding};
+use crate::pair::Method;
+
+pub fn check(case: &mut Case) {
+    let (draft, config) = (case.models.draft, flags::config(case.flags));
+    let needed = flags::spelling(draft.method());
+    let fix = format!("set `\"method\": \"{needed}\"`");
+    let typed = config.get("method").and_then(|name| name.as_str());
+    let (settled, mark) = method::settled(case.release, case.models);
+    if let Some(name) = [typed.unwrap_or(&settled)]
+        .into_iter()
+        .find(|name| !case.release.can("method", name))
+    {
+        let help = case
+            .release
+            .span("method", name)
+            .map_or(fix, use_a_release_in);
+        case.report(Code::EngineMethod, format!("has no method `{name}`"), help);
+    } else if let Some(name) =
+        typed.filter(|name| !name.ends_with("_mtp") && name.parse::<Method>().is_err())
+    {
+        case.report(
+            Code::EngineNotAudited,
+            format!("is to run `{name}`, which draftlock does not audit"),
+            UNTRIED,
+        );
+    } else if settled != needed && (mark.is_some() || case.models.pair.intent.method.is_none()) {
+        let why = match mark {
+            Some(mark) => format!("the draft's name holds `{mark}`"),
+            None => "no method is given and the draft's name suggests none".to_owned(),
+        };
+        let has = if draft.is_head() { "its" } else { "no" };
+        let what = format!(
+            "runs the method `{settled}` because {why}, but the draft, with {has} `{}`, is for \
+             `{needed}`",
+            draft.intake()
+        );
+        let overrides =
+            matches!(needed, "draft_model" | "mtp") && case.has(releases::NAME_OVERRIDES_METHOD);
+        let help = if overrides {
+            "rename the draft or its folders: the name wins even over `method`".to_owned()
+        } else {
+            fix
+        };
+        case.report(Code::EngineMethod, what, help);
+    }
+}
+
+pub fn missing_draft(method: Method) -> Finding {
+    let code = match method {
+        Method::Standalone => Code::EngineFlags,
+        _ => Code::PlainModel,
+    };
+    let message = format!(
+        "the method `{}` needs a draft, and the `model` key of {CONFIG} is missing, so the server \
+         does not start",
+        flags::spelling(method)
+    );
+    let help = format!("add the `model` key of {CONFIG}, with the draft's repository or folder");
+    Finding::new(code, message, help)
+}

@@ -1,0 +1,73 @@
+//! vLLM's class for this kind of draft reads every tensor and key of it.
+
+use super::class::{class, fc_bias};
+use super::taps::{taps, target_gives_taps};
+use crate::checkpoint::{Dflash, Eagle, Kind, Mtp, MtpStyle, Names};
+use crate::engine::case::{Case, use_a_release_in};
+use crate::engine::vllm::{method, releases};
+
+pub fn check(case: &mut Case) {
+    match &case.models.draft.kind {
+        Kind::Language => {
+            if !method::maps_token_ids(case.release) {
+                case.check_equal_vocab();
+            }
+        }
+        Kind::Eagle(head) => eagle(case, *head),
+        Kind::Eagle3(head) => super::eagle3::check(case, head),
+        Kind::Dflash(dflash) => self::dflash(case, dflash),
+        Kind::Mtp(mtp) => self::mtp(case, mtp),
+        Kind::Compiled(_) => {}
+    }
+}
+
+fn eagle(case: &mut Case, head: Eagle) {
+    class(case, "eagle", "Eagle", "LlamaForCausalLM");
+    if head.fc_bias {
+        fc_bias(case);
+    }
+    if head.first_norm || head.last_norm || case.models.draft_ships(Names::HEAD) {
+        case.packaging(
+            "refuses an EAGLE head with a first norm, a final norm or an `lm_head`",
+            "use a head in the EAGLE authors' layout",
+        );
+    }
+}
+
+fn dflash(case: &mut Case, dflash: &Dflash) {
+    class(case, "dflash", "DFlash", "DFlashDraftModel");
+    target_gives_taps(case);
+    taps(case, &dflash.head);
+    if !case.has(releases::MASK_EMBEDDING) {
+        case.skips_the_mask_embedding("", use_a_release_in(releases::MASK_EMBEDDING));
+    }
+    let later = use_a_release_in(releases::KEEPS_DFLASH_IN_BFLOAT16);
+    case.check_overflow(format!("pass `--dtype bfloat16`, or {later}"));
+    if dflash.mask_token_id.is_none() {
+        case.packaging(
+            "needs a DFlash draft's mask token by its id",
+            "set `dflash_config.mask_token_id`",
+        );
+    }
+}
+
+fn mtp(case: &mut Case, mtp: &Mtp) {
+    let draft = case.models.draft;
+    // The class comes from the config of whichever repository holds the layer.
+    let own_type =
+        (case.draft_config().text("model_type")).filter(|_| case.models.pair.draft.is_some());
+    if !own_type.is_some_and(|name| case.release.can("mtp", name)) {
+        case.require_of_target("mtp", "run the MTP layer of");
+    }
+    let sought = draft.names.in_layer(draft.layers, "");
+    if mtp.style == MtpStyle::DeepSeek && mtp.prefix != sought {
+        let what = format!(
+            "looks for the MTP layer under `{sought}`, and this export has it under `{}`",
+            mtp.prefix
+        );
+        case.packaging(
+            what,
+            "name no draft, so that the target's own layer is used; or use SGLang",
+        );
+    }
+}

@@ -1,0 +1,77 @@
+//! vLLM loads each part of the pair at the revision that was audited.
+
+use crate::engine::Case;
+use crate::engine::vllm::flags::{self, CONFIG};
+use crate::engine::vllm::method;
+use crate::finding::Code;
+use crate::source::Origin;
+
+pub fn check(case: &mut Case) {
+    weights(case);
+    tokenizer_and_code(case);
+}
+
+fn weights(case: &mut Case) {
+    let (pair, commit) = (case.models.pair, case.draft_commit());
+    if method::is_shorthand(case.release, case.models) && case.flags.has("--revision") {
+        let what = "applies one `--revision` to a speculator and to its verifier, and leaves the \
+                    draft's weights unpinned";
+        let help =
+            format!("serve the target itself, with `{CONFIG}` naming the draft and its `revision`");
+        case.report(Code::EngineRevision, what, help);
+    } else if case.lets_the_draft_float() {
+        let floating = if pair.draft.is_some() {
+            "the draft"
+        } else {
+            "the MTP layer, for which it opens the repository again,"
+        };
+        let what = format!("pins only the target with `--revision`; {floating} follows `main`");
+        case.report(
+            Code::EngineRevision,
+            what,
+            format!("add `\"revision\": \"{commit}\"` to `{CONFIG}`"),
+        );
+    }
+}
+
+/// vLLM lets a model's tokenizer and code have revisions of their own.
+fn tokenizer_and_code(case: &mut Case) {
+    let (models, config) = (case.models, flags::config(case.flags));
+    let of_the_draft = config.get("code_revision").and_then(|value| value.as_str());
+    let of_the_target = |flag, part| {
+        (
+            flag,
+            part,
+            case.flags.text(flag),
+            models.target_files,
+            &case.effective.revision.target,
+        )
+    };
+    for (setting, part, revision, files, audited) in [
+        of_the_target("--tokenizer-revision", "tokenizer"),
+        of_the_target("--code-revision", "code"),
+        (
+            "code_revision",
+            "code",
+            of_the_draft,
+            models.draft_files,
+            &case.effective.revision.draft,
+        ),
+    ] {
+        if let (Some(revision), Origin::Hub { commit, .. }) = (revision, &files.origin)
+            && revision != commit
+            && Some(revision) != audited.as_deref()
+        {
+            let what = format!(
+                "takes the {}'s {part} from `{revision}` with `{setting}`, and the audit \
+                 read {commit}",
+                files.side
+            );
+            case.report(
+                Code::EngineNotAudited,
+                what,
+                format!("remove it, or set it to {commit}"),
+            );
+        }
+    }
+}
