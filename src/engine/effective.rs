@@ -48,7 +48,7 @@ pub fn dtype(
     model: &Model,
     for_float32: &str,
 ) -> String {
-    let stated = stated_dtype(checkpoint, model);
+    let stated = stated_dtype(checkpoint);
     match (flag.filter(|flag| *flag != "auto"), stated.as_deref()) {
         (Some(flag), _) => dtype_in_full(flag),
         (None, Some("float32") | None) if model.family.starts_with("gemma") => "bfloat16",
@@ -58,8 +58,10 @@ pub fn dtype(
     .to_owned()
 }
 
-pub fn stated_dtype(checkpoint: &Checkpoint, model: &Model) -> Option<String> {
-    let sections = [Some(&model.sizes), checkpoint.config.as_ref()];
+/// That of the language model's own section, or else the one at the root of the config.
+pub fn stated_dtype(checkpoint: &Checkpoint) -> Option<String> {
+    let nested = checkpoint.model.as_ref().map(|model| &model.sizes);
+    let sections = [nested, checkpoint.config.as_ref()];
     let stated = |s: &Section| s.text("dtype").or(s.text("torch_dtype")).map(str::to_owned);
     sections.into_iter().flatten().find_map(stated)
 }

@@ -49,7 +49,6 @@ pub fn is_alias(pair: &Pair, one: Method, other: Method) -> bool {
 impl EngineId {
     pub const Sglang: Self = sglang::releases::ID;
     pub const Vllm: Self = vllm::releases::ID;
-    pub const ALL: [Self; 2] = [Self::Sglang, Self::Vllm];
 
     pub fn named(name: &str) -> Option<Self> {
         Some(named(name)?.rules()?.tables().id)

@@ -40,7 +40,7 @@ impl<'a> Models<'a> {
     /// Such a draft overflows in float16.
     pub fn is_bfloat16_dflash(&self) -> bool {
         self.draft.dflash().is_some()
-            && stated_dtype(self.draft_files, self.draft).is_some_and(|dtype| dtype == "bfloat16")
+            && stated_dtype(self.draft_files).is_some_and(|dtype| dtype == "bfloat16")
     }
 
     pub fn is_latent(&self) -> bool {

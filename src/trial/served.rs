@@ -1,7 +1,7 @@
 //! The pair as the named engine loads it, where that is not what the files alone would give.
 
 use crate::audit::Audit;
-use crate::engine::{self};
+use crate::engine::{self, stated_dtype};
 use crate::finding::Side;
 use crate::runtime::Runnable;
 
@@ -34,7 +34,10 @@ impl Float16 {
         let (dtype, because) = match audit.on_the_engine() {
             Some(effective) if side == Side::Draft => (effective.dtype.draft, Self::OnTheEngine),
             Some(effective) => (effective.dtype.target, Self::OnTheEngine),
-            None => (configured_dtype(audit).unwrap_or_default(), Self::ByDefault),
+            None => (
+                stated_dtype(&audit.target.checkpoint).unwrap_or_default(),
+                Self::ByDefault,
+            ),
         };
         if dtype.ends_with("float16") && !dtype.ends_with("bfloat16") {
             because
@@ -42,14 +45,4 @@ impl Float16 {
             Self::No
         }
     }
-}
-
-fn configured_dtype(audit: &Audit) -> Option<String> {
-    let sizes = &audit.target.checkpoint.model.as_ref()?.sizes;
-    Some(
-        sizes
-            .text("dtype")
-            .or(sizes.text("torch_dtype"))?
-            .to_owned(),
-    )
 }
