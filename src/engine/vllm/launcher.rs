@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::effective::spelling;
+use super::flags::spelling;
 use super::flags::{self, CONFIG, SHORT_FLAGS, TOKENS};
 use crate::deploy::Program;
 use crate::engine::flags::Flags;

@@ -9,8 +9,6 @@ pub mod releases;
 mod rules;
 mod runner;
 
-pub use flags::spelling;
-
 use super::launcher::Launcher;
 use super::{Engine, EngineId, FlagSyntax, Rules};
 
