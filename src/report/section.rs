@@ -1,5 +1,7 @@
 //! Parts of a report as plain text and numbers, which the terminal, Markdown and HTML each lay out.
 
+use unicode_width::UnicodeWidthStr;
+
 use super::summary::Summary;
 use crate::support::text::printable;
 use crate::trial::Estimate;
@@ -66,13 +68,14 @@ impl Table {
 
     /// With its columns aligned, for a terminal.
     pub fn text(&self) -> String {
-        let width = |column: usize| self.0.iter().map(|row| row[column].chars().count()).max();
+        let shown = |cell: &String| printable(&cell.replace('\n', " "));
+        let width = |column: usize| self.0.iter().map(|row| shown(&row[column]).width()).max();
         let widths: Vec<usize> = (0..self.0[0].len()).filter_map(width).collect();
         let line = |row: &Vec<String>| {
-            let padding = |cell: &String, width: usize| " ".repeat(width - cell.chars().count());
-            let cells = (row.iter().zip(&widths))
-                .map(|(cell, width)| format!("  {cell}{}", padding(cell, *width)));
-            let line = printable(&cells.collect::<String>().replace('\n', " "));
+            let mut line = String::new();
+            for (cell, width) in row.iter().map(shown).zip(&widths) {
+                line += &format!("  {cell}{}", " ".repeat(width - cell.width()));
+            }
             format!("{}\n", line.trim_end())
         };
         self.0.iter().map(line).collect()
@@ -105,5 +108,17 @@ impl Lines {
             places: (1..=deepest).map(|depth| depth.to_string()).collect(),
             series: series.into_iter().map(line).collect(),
         })))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_align_on_a_terminal_whatever_the_script() {
+        let rows = [["数学", "1"], ["e\u{301}", "2"]].map(|row| row.map(String::from));
+        let table = Table::new(["set", "n"], rows);
+        assert_eq!(table.text(), "  set   n\n  数学  1\n  e\u{301}     2\n");
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 
 use super::findings::{Level, comparisons, findings_of, in_words};
@@ -223,14 +224,17 @@ fn alert(pair: &PairReport, finding: &FindingEntry, repeats: usize) -> Alert {
     }
 }
 
+const ESCAPED_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
+
 fn location(place: Place) -> Location {
-    let encode = |byte: u8| match byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
-        true => char::from(byte).to_string(),
-        false => format!("%{byte:02X}"),
-    };
     Location::PhysicalLocation {
         artifact_location: Artifact {
-            uri: place.path.bytes().map(encode).collect(),
+            uri: utf8_percent_encode(&place.path, ESCAPED_IN_A_PATH).to_string(),
         },
         region: Region {
             start_line: place.line,
