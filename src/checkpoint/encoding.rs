@@ -1,7 +1,13 @@
-//! Files that were saved with a byte-order mark. We read them, and Python's `json` does not.
+//! Files that were saved with a byte-order mark, which transformers and tokenizers refuse. They are
+//! read here all the same, so that one run reports every other finding too.
 
-use super::{Reader, TOKENIZER};
-use crate::support::{text, threads};
+use encoding_rs::{Encoding, UTF_8};
+
+use super::file_names::{CONFIG, TOKENIZER, is_index};
+use super::quantisation::SIDE_FILES;
+use super::reader::Reader;
+use crate::finding::{Code, Finding, Side};
+use crate::support::threads;
 
 /// An engine opens these beside the files that the audit reads.
 const UNREAD: [&str; 5] = [
@@ -12,35 +18,41 @@ const UNREAD: [&str; 5] = [
     "vocab.json",
 ];
 
-#[derive(Clone, Debug)]
-pub struct MarkedFile {
-    pub name: String,
-    /// How it was saved, such as "as UTF-16".
-    pub how: &'static str,
+pub fn marked_files(reader: &Reader) -> Vec<Finding> {
+    let Reader {
+        side,
+        source,
+        files,
+    } = reader;
+    let is_opened = |name: &&str| match side {
+        Side::Draft => is_opened_of_a_draft(name),
+        _ => *name != "vocab.json" || !files.contains_key(TOKENIZER),
+    };
+    let read = files.iter().filter(|(name, _)| is_opened(&name.as_str()));
+    let read = read.map(|(name, bytes)| marked(*side, name, bytes));
+
+    let unread = UNREAD.into_iter().filter(is_opened);
+    let unread: Vec<&str> = unread.filter(|name| source.size(name) > Some(2)).collect();
+    // Like a sampled row, these few bytes are not worth stopping an offline audit for.
+    let peek = |name: &&str| marked(*side, name, &source.try_read_range(name, 0..3).ok()??);
+    read.chain(threads::map(&unread, peek)).flatten().collect()
 }
 
-impl Reader<'_> {
-    pub(super) fn marked_files(&self) -> Vec<MarkedFile> {
-        let is_in_use = |name: &&str| *name != "vocab.json" || !self.files.contains_key(TOKENIZER);
-        let unread: Vec<&str> = (UNREAD.into_iter().filter(is_in_use))
-            .filter(|name| !self.files.contains_key(*name) && self.source.size(name) > Some(2))
-            .collect();
-        // Like a sampled row, these few bytes are not worth stopping an offline audit for.
-        let peek = |name: &&str| marked(name, &self.source.try_read_range(name, 0..3).ok()??);
-        let read = self.files.iter().map(|(name, bytes)| marked(name, bytes));
-        read.chain(threads::map(&unread, peek)).flatten().collect()
-    }
+/// No engine uses a draft's tokenizer.
+fn is_opened_of_a_draft(name: &str) -> bool {
+    name == CONFIG || is_index(name) || SIDE_FILES.iter().any(|(file, _)| *file == name)
 }
 
-fn marked(name: &str, start: &[u8]) -> Option<MarkedFile> {
-    let is_json = name.ends_with(".json");
-    let how = match start {
-        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] if is_json || name.ends_with(".jinja") => "as UTF-16",
-        _ if is_json && start.starts_with(text::BYTE_ORDER_MARK.as_bytes()) => {
-            "with a byte-order mark"
-        }
+fn marked(side: Side, name: &str, start: &[u8]) -> Option<Finding> {
+    let (encoding, _) = Encoding::for_bom(start)?;
+    let how = match name.rsplit('.').next()? {
+        "json" | "jinja" if encoding != UTF_8 => "as UTF-16",
+        "json" => "with a byte-order mark",
         _ => return None,
     };
-    let name = name.to_owned();
-    Some(MarkedFile { name, how })
+    Some(Finding::new(
+        Code::EngineConfig,
+        format!("no engine can read the {side}'s {name}, which was saved {how}"),
+        "save it as UTF-8 with no byte-order mark",
+    ))
 }

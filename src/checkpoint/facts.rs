@@ -9,7 +9,7 @@ use super::card::Card;
 use super::claim::{Claim, Witness};
 use super::container::{self, Headers, Shards};
 use super::dialect::{self, Class, mtp, unknown_layout};
-use super::encoding::MarkedFile;
+use super::encoding::marked_files;
 use super::fault::{Fault, too_large};
 use super::file_names::{
     CARD, CONFIG, GENERATION_CONFIG, MASK_EMBEDDING, TOKENIZER, TOKENIZERS, is_index,
@@ -42,7 +42,6 @@ pub struct Checkpoint {
     pub is_inside_a_model: bool,
     /// The small files, as they are stored.
     pub files: BTreeMap<String, Arc<[u8]>>,
-    pub marked_files: Vec<MarkedFile>,
     pub has_mask_embedding: bool,
     pub config: Option<Section>,
     pub generation_config: Option<Section>,
@@ -81,7 +80,7 @@ impl Checkpoint {
             reader: &reader,
             headers,
         };
-        let mut defects = Vec::new();
+        let mut defects = marked_files(&reader);
 
         let config = keep(&mut defects, reader.json(CONFIG)).flatten();
         if source.size(CONFIG).is_none() {
@@ -149,7 +148,6 @@ impl Checkpoint {
             chat: keep(&mut defects, reader.chat()).unwrap_or_default(),
             card: keep(&mut defects, reader.card()).unwrap_or_default(),
             files: reader.files.clone(),
-            marked_files: reader.marked_files(),
             has_mask_embedding: source.size(MASK_EMBEDDING).is_some(),
             defects,
         };
@@ -195,11 +193,6 @@ impl Checkpoint {
                 || (name.starts_with(&mtp.prefix) && !name.starts_with(&layers))
         });
         self.described_as(Some(Class::Mtp(mtp)))
-    }
-
-    /// Whether an engine opens this file of a draft, whose tokenizer it never uses.
-    pub fn is_read_of_a_draft(name: &str) -> bool {
-        name == CONFIG || is_index(name) || SIDE_FILES.iter().any(|(file, _)| *file == name)
     }
 
     /// The class that an engine will look for.

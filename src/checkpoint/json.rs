@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
-use regex::{Captures, Regex};
+use regex::Regex;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
@@ -14,7 +14,7 @@ use crate::support::limits::{LARGEST_COUNT, LAYERS};
 use crate::support::{bounded, sniff};
 
 static STRING_OR_NON_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#""(?:[^"\\]|\\.)*"|(-?Infinity|NaN)"#).expect("the pattern is a constant")
+    Regex::new(r#""(?:[^"\\]|\\.)*"|-?Infinity|NaN"#).expect("the pattern is a constant")
 });
 
 #[derive(Clone, Debug)]
@@ -31,16 +31,12 @@ pub struct Section {
 }
 
 impl JsonFile {
-    pub fn parse(mut document: Document) -> Result<Self, Finding> {
+    pub fn parse(document: Document) -> Result<Self, Finding> {
         if let Err(cause) = bounded::check_json(&document.text) {
             let cause = sniff::likely(document.text.as_bytes()).unwrap_or(&cause);
             return Err(damaged(document.side, &document.file, cause));
         }
-        let mut parsed = serde_json::from_str::<Value>(&document.text);
-        if parsed.is_err() {
-            document.text = without_non_numbers(&document.text);
-            parsed = serde_json::from_str(&document.text);
-        }
+        let parsed = serde_json::from_str::<Value>(&respelt(&document.text, quoted));
         let document = Arc::new(document);
         match parsed {
             Ok(Value::Object(keys)) if keys.len() == 1 && keys.contains_key("error") => {
@@ -70,17 +66,26 @@ impl JsonFile {
 pub fn json_object(bytes: &[u8]) -> Option<Map<String, Value>> {
     let text = crate::support::text::decode(bytes).ok()?;
     bounded::check_json(&text).ok()?;
-    let parsed = serde_json::from_str(&text);
-    (parsed.or_else(|_| serde_json::from_str(&without_non_numbers(&text)))).ok()
+    serde_json::from_str(&respelt(&text, quoted)).ok()
 }
 
-/// Python writes NaN and Infinity, which JSON does not have.
-fn without_non_numbers(text: &str) -> String {
-    let replace = |found: &Captures| match found.get(1) {
-        Some(_) => "null".to_owned(),
-        None => found[0].to_owned(),
-    };
-    STRING_OR_NON_NUMBER.replace_all(text, replace).into()
+/// Python writes `NaN`, `Infinity` and `-Infinity`, which JSON does not have.
+fn respelt(text: &str, spell: fn(&str) -> String) -> String {
+    let mut json = String::with_capacity(text.len());
+    let mut copied = 0;
+    for found in STRING_OR_NON_NUMBER.find_iter(text) {
+        if !found.as_str().starts_with('"') {
+            json += &text[copied..found.start()];
+            json += &spell(found.as_str());
+            copied = found.end();
+        }
+    }
+    json + &text[copied..]
+}
+
+/// A `Value` cannot hold it as a number. As a string it is no valid size, and parses as an `f64`.
+fn quoted(non_number: &str) -> String {
+    format!("\"{non_number}\"")
 }
 
 fn damaged_json(document: &Arc<Document>, cause: &str, offset: usize) -> Finding {
@@ -202,9 +207,9 @@ impl Section {
     }
 
     fn span(&self, key: &str) -> Option<Range<usize>> {
-        let whole = self.file.document.text.as_str();
+        let whole = respelt(&self.file.document.text, |word| "1".repeat(word.len()));
         let mut path = self.path.iter().map(String::as_str).chain([key]);
-        let value = path.try_fold(whole, |object, key| {
+        let value = path.try_fold(&*whole, |object, key| {
             let fields: HashMap<String, &RawValue> = serde_json::from_str(object).ok()?;
             Some(fields.get(key).copied()?.get())
         })?;
@@ -242,6 +247,21 @@ mod tests {
         assert_eq!(config.count("a").unwrap(), Some(1000));
         assert_eq!(config.count("b").unwrap(), None);
         assert_eq!(config.text("d"), Some("NaN"));
+    }
+
+    #[test]
+    fn what_is_not_finite_keeps_its_value_and_its_place() {
+        let text = "{\"limit\": [0.0, Infinity],\r\n \"eps\": NaN, \"n\": 22}";
+        let config = parse(text).unwrap();
+        let most = config.get("limit").unwrap()[1].as_str().unwrap();
+        assert_eq!(most.parse(), Ok(f64::INFINITY));
+        assert_eq!(
+            config.positive_number("eps").unwrap_err().code,
+            Code::BadConfig
+        );
+        let label = config.label("n", "").unwrap();
+        assert_eq!(label.document.text, text);
+        assert_eq!(&text[label.span], "22");
     }
 
     #[test]

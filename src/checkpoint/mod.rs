@@ -33,7 +33,7 @@ pub use claim::{Claim, Witness};
 pub use dialect::{ConfigClass, families, mtp, unknown_layout};
 pub use dtype::{Dtype, Precision};
 pub use facts::Checkpoint;
-pub use file_names::{CARD, CONFIG, MASK_EMBEDDING, TOKENIZER, TOKENIZERS};
+pub use file_names::{CARD, CONFIG, MASK_EMBEDDING, TOKENIZER};
 pub use head::{Bundle, DefaultTaps, Dflash, Mtp, MtpStyle, Norm, Switch, TapHead, TapList};
 pub use json::{Section, json_object};
 pub use model::{

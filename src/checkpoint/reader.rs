@@ -47,13 +47,14 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// With its own line ends, so that a place in it is a place in the file.
     pub fn text(&self, name: &str) -> std::result::Result<Option<Document>, Finding> {
         let fault = |cause: &str| damaged(self.side, name, cause);
         match (self.files.get(name), self.source.size(name)) {
             (Some(bytes), _) => {
-                let text =
-                    text::decode(bytes).map_err(|cause| fault(&why_not_text(bytes, cause)))?;
-                Ok(Some(self.document(name, text)))
+                let text = text::decode_verbatim(bytes)
+                    .map_err(|cause| fault(&why_not_text(bytes, cause)))?;
+                Ok(Some(self.document(name, text.into())))
             }
             (None, Some(_)) => Err(fault(&limit_of(name).refusal())),
             (None, None) => Ok(None),
@@ -78,9 +79,7 @@ impl<'a> Reader<'a> {
                 return Err(Finding::new(Code::UnreadFormat, message, help));
             }
         };
-        let lossy = |_| text::decode(String::from_utf8_lossy(bytes).replace('\0', "").as_bytes());
-        let text = text::decode(bytes).or_else(lossy).unwrap_or_default();
-        Ok(Card::parse(self.document(CARD, text)))
+        Ok(Card::parse(self.document(CARD, text::decode_lossy(bytes))))
     }
 }
 

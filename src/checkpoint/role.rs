@@ -6,7 +6,14 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{CARD, TOKENIZERS};
+use super::file_names::{CARD, TOKENIZERS};
+use super::template;
+
+const TOKENIZER_SETTINGS: [&str; 3] = [
+    template::CONFIG,
+    template::SPECIAL_TOKENS,
+    template::ADDED_TOKENS,
+];
 
 /// Files and folders that neither engine opens. A folder's name ends in `/`. A record covers all else.
 static UNREAD: LazyLock<Regex> = LazyLock::new(|| {
@@ -57,17 +64,13 @@ pub enum Role {
 
 impl Role {
     pub fn of(name: &str) -> Self {
-        let tokenizer_parts = [
-            "tokenizer_config.json",
-            "special_tokens_map.json",
-            "added_tokens.json",
-            "merges.txt",
-            "vocab.txt",
-        ];
         match (name, name.rsplit('.').next().unwrap_or_default()) {
             (CARD, _) => Self::Card,
-            ("chat_template.json", _) | (_, "jinja") => Self::ChatTemplate,
-            _ if TOKENIZERS.contains(&name) || tokenizer_parts.contains(&name) => Self::Tokenizer,
+            (template::PROCESSOR, _) | (_, "jinja") => Self::ChatTemplate,
+            _ if TOKENIZERS.contains(&name) || TOKENIZER_SETTINGS.contains(&name) => {
+                Self::Tokenizer
+            }
+            ("merges.txt" | "vocab.txt", _) => Self::Tokenizer,
             (_, "model" | "tiktoken") => Self::Tokenizer,
             (_, "py") => Self::Code,
             (_, "safetensors" | "bin" | "pt" | "pth" | "ckpt" | "npy" | "npz" | "tensors") => {
@@ -88,10 +91,7 @@ impl Role {
 
     /// Whether it is a list of tokens, by the hundred thousand.
     pub fn is_vocabulary(name: &str) -> bool {
-        Self::of(name) == Self::Tokenizer
-            && name != "tokenizer_config.json"
-            && name != "special_tokens_map.json"
-            && name != "added_tokens.json"
+        Self::of(name) == Self::Tokenizer && !TOKENIZER_SETTINGS.contains(&name)
     }
 }
 

@@ -8,9 +8,9 @@ use super::fault::damaged;
 use super::json::Section;
 use super::reader::Reader;
 use crate::error::{self, Error};
-use crate::finding::{Document, Finding, Side};
+use crate::finding::{Finding, Side};
 use crate::source::Source;
-use crate::support::sniff;
+use crate::support::{sniff, text};
 
 pub const CONFIG: &str = "tokenizer_config.json";
 pub const JINJA: &str = "chat_template.jinja";
@@ -18,7 +18,7 @@ pub const PROCESSOR: &str = "chat_template.json";
 pub const SPECIAL_TOKENS: &str = "special_tokens_map.json";
 pub const FILES: [&str; 4] = [CONFIG, JINJA, PROCESSOR, SPECIAL_TOKENS];
 const NAMED_FOLDER: &str = "additional_chat_templates";
-const ADDED_TOKENS: &str = "added_tokens.json";
+pub const ADDED_TOKENS: &str = "added_tokens.json";
 /// With one of these the model has a processor, whose template engines prefer.
 const PROCESSOR_CONFIGS: [&str; 2] = ["preprocessor_config.json", "processor_config.json"];
 
@@ -136,15 +136,17 @@ impl Reader<'_> {
 
     /// Any text is a template, so what was saved in its place would be served as the prompt.
     fn template_file(&self, name: &str) -> Result<Option<String>, Finding> {
-        let Some(Document { text, .. }) = self.text(name)? else {
+        let Some(document) = self.text(name)? else {
             return Ok(None);
         };
+        let text = text::normalised(&document.text);
         let is_blank = text.trim().is_empty();
-        let impostor = match is_blank || text.contains("{%") || text.contains("{{") {
-            true => sniff::certain(text.as_bytes()),
-            false => sniff::likely(text.as_bytes()),
+        let instead = if is_blank || text.contains("{%") || text.contains("{{") {
+            sniff::certain(text.as_bytes())
+        } else {
+            sniff::likely(text.as_bytes())
         };
-        match impostor {
+        match instead {
             Some(what) => Err(damaged(self.side, name, what)),
             None => Ok((!is_blank).then_some(text)),
         }

@@ -63,7 +63,9 @@ impl Label {
         let source = &document.text;
         let start = source.floor_char_boundary(span.start);
         let end = source.floor_char_boundary(span.end).max(start);
-        let end = source[start..end].find('\n').map_or(end, |at| start + at);
+        let end = source[start..end]
+            .find(['\r', '\n'])
+            .map_or(end, |at| start + at);
         Self {
             document: Arc::clone(document),
             span: start..end,

@@ -46,6 +46,7 @@ impl Excerpts {
 impl Excerpt {
     fn new(label: &Label, offset: usize) -> Self {
         let (source, span) = &masked_around(label);
+        let source = source.replace('\r', " ");
         let mut before = source[..span.start].rsplitn(3, '\n');
         let mut after = source[span.end..].splitn(3, '\n');
         let (lead, rest) = (before.next().unwrap_or(""), after.next().unwrap_or(""));

@@ -2,48 +2,45 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
+use std::sync::LazyLock;
+
+use encoding_rs::UTF_8;
+use regex::Regex;
 
 pub const BYTE_ORDER_MARK: &str = "\u{feff}";
 
-/// Decodes UTF-8, or UTF-16 with a byte-order mark, as Windows tools write it.
+/// As `decode_verbatim`, with the line ends that stored digests assume.
 pub fn decode(bytes: &[u8]) -> Result<String, String> {
-    decode_in_place(bytes.to_vec())
+    decode_verbatim(bytes).map(|text| normalised(&text))
 }
 
-/// As `decode`, with no second copy of a large file.
-pub fn decode_in_place(mut bytes: Vec<u8>) -> Result<String, String> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units = rest.as_chunks().0.iter().copied().map(unit);
-        let text: Result<String, _> = char::decode_utf16(units).collect();
-        text.map_err(|_| "it is not valid UTF-16".to_owned())
-    };
-    match &bytes[..] {
-        [0xFF, 0xFE, rest @ ..] => bytes = utf16(rest, u16::from_le_bytes)?.into(),
-        [0xFE, 0xFF, rest @ ..] => bytes = utf16(rest, u16::from_be_bytes)?.into(),
-        _ => {}
+/// Decodes UTF-8, or UTF-16 with a byte-order mark, as Windows tools write it.
+pub fn decode_verbatim(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
+    let (text, encoding, is_malformed) = UTF_8.decode(bytes);
+    if is_malformed {
+        let before = text.split(char::REPLACEMENT_CHARACTER).next();
+        let line = normalised(before.unwrap_or_default()).split('\n').count();
+        return Err(format!("line {line} is not {} text", encoding.name()));
     }
+    if text.contains('\0') {
+        return Err("it is not text: it holds NUL bytes".to_owned());
+    }
+    Ok(text)
+}
+
+/// For prose, in which a stray byte is no damage.
+pub fn decode_lossy(bytes: &[u8]) -> String {
+    normalised(&UTF_8.decode(bytes).0).replace('\0', "")
+}
+
+/// With line feeds alone, and no byte-order mark.
+pub fn normalised(text: &str) -> String {
+    static LINE_END: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("\r\n?").expect("the pattern is a constant"));
     // A tool that adds a mark to every file it saves may add a second.
-    let mark = BYTE_ORDER_MARK.as_bytes();
-    let marks = bytes.chunks(mark.len()).take_while(|next| *next == mark);
-    let marked = marks.count() * mark.len();
-    bytes.drain(..marked);
-    if bytes.contains(&b'\r') {
-        let mut previous = 0;
-        bytes.retain_mut(|byte| {
-            let ends_a_pair = (previous, *byte) == (b'\r', b'\n');
-            previous = std::mem::replace(byte, if *byte == b'\r' { b'\n' } else { *byte });
-            !ends_a_pair
-        });
-    }
-    match String::from_utf8(bytes) {
-        Ok(text) if text.contains('\0') => Err("it is not text: it holds NUL bytes".to_owned()),
-        Ok(text) => Ok(text),
-        Err(error) => {
-            let before = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
-            Err(format!("line {line} is not UTF-8 text"))
-        }
-    }
+    LINE_END
+        .replace_all(text.trim_start_matches(BYTE_ORDER_MARK), "\n")
+        .into()
 }
 
 /// Blanks what a repository could aim at a terminal or at a CI system's log. Byte offsets stay.
@@ -121,13 +118,13 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// The candidate that `typed` is most likely a slip for.
+/// The candidate that `typed` is most likely a typo for.
 pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.to_lowercase();
     candidates
         .into_iter()
         .map(|candidate| (strsim::jaro_winkler(&typed, candidate), candidate))
-        .filter(|(likeness, _)| *likeness > 0.8)
+        .filter(|(similarity, _)| *similarity > 0.8)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, candidate)| candidate)
 }
@@ -151,6 +148,16 @@ mod tests {
             decode(b"a\ncaf\xE9").unwrap_err(),
             "line 2 is not UTF-8 text"
         );
+    }
+
+    #[test]
+    fn only_prose_may_be_malformed() {
+        let odd_length = b"\xFF\xFEa\0\n\0b";
+        assert_eq!(
+            decode(odd_length).unwrap_err(),
+            "line 2 is not UTF-16LE text"
+        );
+        assert_eq!(decode_lossy(odd_length), "a\n\u{fffd}");
     }
 
     #[test]

@@ -105,7 +105,7 @@ pub fn statements_of(card: &[u8]) -> Digest {
         side: Side::Draft,
         file: CARD.to_owned(),
         title: CARD.to_owned(),
-        text: text::decode(card).unwrap_or_else(|_| String::from_utf8_lossy(card).into()),
+        text: text::decode_lossy(card),
         verbatim: true,
     });
     let claims = card

@@ -243,8 +243,7 @@ impl Located {
             .and_then(|bytes| str::from_utf8(bytes).ok());
         let Some(text) = text.filter(|text| !text.contains('\0')) else {
             if let Some(bytes) = bytes.as_deref().filter(|_| self.holds_settings()) {
-                let text =
-                    text::decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into());
+                let text = text::decode_lossy(bytes);
                 self.entry.redacted = SettingsFile::read(&text).may_hold_a_secret;
             }
             let digest = File::open(path).and_then(Digest::sha256_of);

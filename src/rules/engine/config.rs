@@ -28,7 +28,6 @@ const SIZE_ENDINGS: [&str; 4] = ["_size", "_heads", "_layers", "_dim"];
 
 pub fn check(case: &mut Case) {
     for (files, model) in case.sides() {
-        encoding(case, files);
         let Some(root) = &files.config else { continue };
         let has_its_own_class = root.get("speculators_config").is_some()
             || (case.flags.has("--trust-remote-code")
@@ -52,25 +51,6 @@ pub fn check(case: &mut Case) {
         config.defaults();
         config.activation();
         rope::check(&mut config);
-    }
-}
-
-fn encoding(case: &mut Case, files: &Checkpoint) {
-    let is_opened = |name: &str| files.side == Side::Target || Checkpoint::is_read_of_a_draft(name);
-    for file in files
-        .marked_files
-        .iter()
-        .filter(|file| is_opened(&file.name))
-    {
-        let what = format!(
-            "cannot read the {}'s {}, which was saved {}",
-            files.side, file.name, file.how
-        );
-        case.report(
-            Code::EngineConfig,
-            what,
-            "save it as UTF-8 with no byte-order mark",
-        );
     }
 }
 

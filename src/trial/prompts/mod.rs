@@ -84,7 +84,8 @@ impl PromptSet {
 
     fn decode(name: &str, path: &Path, bytes: Vec<u8>) -> Result<Self> {
         let fault = |cause: String| Error::unreadable(path, cause);
-        let text = text::decode_in_place(bytes).map_err(fault)?;
+        let text = text::decode(&bytes).map_err(fault)?;
+        drop(bytes);
         let is_json = file::is_json(name, &text);
         Self::parse(name, text, is_json).map_err(|cause| {
             fault(cause).help(

@@ -34,6 +34,34 @@ fn encodings_and_line_endings_change_nothing() {
 }
 
 #[test]
+fn a_config_that_transformers_cannot_decode_fails_even_beside_its_own_code() {
+    let mut draft = eagle3();
+    draft.config["auto_map"] = json!({"AutoConfig": "own.Config"});
+    let project = Project::with_draft(&draft.with_file("own.py", ""));
+    let [utf16, marked, ..] = as_people_save(&project.read("draft/config.json"));
+    for (bytes, how) in [(utf16, "as UTF-16"), (marked, "with a byte-order mark")] {
+        project.write("draft/config.json", bytes);
+        project
+            .json("check")
+            .fails_with("engine::config", &["config.json", how]);
+    }
+}
+
+#[test]
+fn a_finding_in_a_config_with_windows_line_ends_looks_the_same() {
+    let mut draft = eagle3();
+    draft.config["hidden_size"] = json!({"a": 1});
+    let text = format!("{:#}", draft.config);
+    let project = Project::with_draft(&draft);
+    let [clean, windows] = [text.clone(), text.replace('\n', "\r\n")].map(|text| {
+        project.write("draft/config.json", text);
+        let shown = project.run("check").exits(1).says("config.json:").stdout;
+        Vec::from_iter(shown.lines().map(|line| line.trim_end().to_owned()))
+    });
+    assert_eq!(clean, windows);
+}
+
+#[test]
 fn a_config_is_read_as_python_writes_it() {
     let project = Project::with_draft(&eagle3());
     let expected = project.json("check").exits(0).report;
