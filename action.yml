@@ -11,6 +11,12 @@ inputs:
   hf-token:
     description: A token for gated or private repositories
     default: ""
+  release-url:
+    description: The URL of a release's .tar.gz for this runner. Without it, draftlock is built from the action's source
+    default: ""
+  release-sha256:
+    description: That archive's SHA-256, from the release's SHA256SUMS
+    default: ""
   upload-sarif:
     description: "Whether to send the findings to code scanning, which needs `security-events: write`"
     default: "false"
@@ -26,28 +32,40 @@ outputs:
 runs:
   using: composite
   steps:
+    - shell: bash
+      run: echo "$RUNNER_TEMP/draftlock/bin" >> "$GITHUB_PATH"
+
+    - id: release
+      if: inputs.release-url != '' || inputs.release-sha256 != ''
+      shell: bash
+      env:
+        RELEASE_URL: ${{ inputs.release-url }}
+        RELEASE_SHA256: ${{ inputs.release-sha256 }}
+      run: bash "$GITHUB_ACTION_PATH/action/install.sh"
+
     - id: source
+      if: steps.release.outcome == 'skipped'
       shell: bash
       working-directory: ${{ github.action_path }}
       run: |
         digest=$({ cat Cargo.toml Cargo.lock build.rs; find src docs/codes.md -type f | sort | xargs cat; } | git hash-object --stdin)
         echo "digest=$digest" >> "$GITHUB_OUTPUT"
-        echo "$RUNNER_TEMP/draftlock/bin" >> "$GITHUB_PATH"
 
     - id: built
+      if: steps.release.outcome == 'skipped'
       uses: actions/cache/restore@v4
       with:
         path: ${{ runner.temp }}/draftlock
         key: draftlock-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.digest }}
 
-    - if: steps.built.outputs.cache-hit != 'true'
+    - if: steps.release.outcome == 'skipped' && steps.built.outputs.cache-hit != 'true'
       shell: bash
       run: |
         rustup toolchain install 1.95 --profile minimal --no-self-update
         cargo +1.95 install --locked --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/draftlock"
 
     # Saved before the gate runs, so that a failing pair does not cost another build.
-    - if: steps.built.outputs.cache-hit != 'true'
+    - if: steps.release.outcome == 'skipped' && steps.built.outputs.cache-hit != 'true'
       uses: actions/cache/save@v4
       with:
         path: ${{ runner.temp }}/draftlock

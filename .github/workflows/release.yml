@@ -23,23 +23,19 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      - name: Build the program and its wheel
+      - name: Build the wheel and the archive
         env:
+          PLATFORM: ${{ matrix.platform }}
           RUSTUP_TOOLCHAIN: "1.95"
         run: |
           rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
           python3 -m venv "$RUNNER_TEMP/tools"
           "$RUNNER_TEMP/tools/bin/pip" install "$(grep ^maturin .ci/requirements.txt)"
-          "$RUNNER_TEMP/tools/bin/maturin" build --release --strip --out dist
-          "$RUNNER_TEMP/tools/bin/pip" install dist/*.whl
+          .ci/pack "$RUNNER_TEMP/tools" dist "$PLATFORM" --strip
       - name: Try it
         run: |
           test "$("$RUNNER_TEMP/tools/bin/draftlock" --version)" = "draftlock ${GITHUB_REF_NAME#v}"
           .ci/installed "$RUNNER_TEMP/tools/bin/draftlock"
-      - name: Pack it
-        env:
-          PLATFORM: ${{ matrix.platform }}
-        run: tar -czf "dist/draftlock-$GITHUB_REF_NAME-$PLATFORM.tar.gz" LICENSE README.md -C "$RUNNER_TEMP/tools/bin" draftlock
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.platform }}

@@ -4,6 +4,7 @@
 use std::path::Path;
 use std::process::Command;
 
+use crate::support::hub::sha256;
 use crate::support::tiny::{eagle3, retrained, target};
 use crate::support::{Project, Run, repository_path};
 
@@ -129,4 +130,28 @@ fn the_action_and_the_hook_run_the_gate() {
             .read("gate.sarif")
             .contains("record::artifacts-differ")
     );
+}
+
+#[test]
+fn the_action_installs_a_release_only_by_its_checksum() {
+    let project = Project::empty();
+    project.write("draftlock", "released");
+    Run::of(&mut shell(&project, "tar -czf release.tar.gz draftlock")).exits(0);
+    let archive = project.path("release.tar.gz");
+    let digest = sha256(std::fs::read(&archive).unwrap());
+    let install = |digest: &str| {
+        let script = format!("bash '{}'", repository_path("action/install.sh").display());
+        Run::of(
+            shell(&project, &script)
+                .env("RELEASE_URL", format!("file://{}", archive.display()))
+                .env("RELEASE_SHA256", digest)
+                .env("RUNNER_TEMP", project.path("temp")),
+        )
+    };
+    project.write("temp/.keep", "");
+    install("").exits(1).says("give both");
+    install(&sha256("another archive")).exits(1).says(&digest);
+    assert!(!project.path("temp/draftlock").exists());
+    install(&format!("sha256:{}\n", digest.to_uppercase())).exits(0);
+    assert_eq!(project.read("temp/draftlock/bin/draftlock"), "released");
 }
