@@ -12,6 +12,8 @@ pub mod limits;
 pub mod output;
 pub mod progress;
 pub mod secrets;
+#[cfg(test)]
+pub mod shared;
 pub mod sniff;
 pub mod text;
 pub mod threads;

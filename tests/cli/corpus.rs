@@ -10,7 +10,7 @@ use safetensors::Dtype;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::support::{Project, repository_path};
+use crate::support::{Project, shared};
 
 #[derive(Deserialize)]
 struct Case {
@@ -75,14 +75,9 @@ fn reasons(why: &str) -> Vec<&'static [&'static str]> {
 
 #[test]
 fn every_pair_comes_out_right() {
-    let shared =
-        std::env::var_os("DRAFTLOCK_SHARED").map_or(repository_path("../shared"), PathBuf::from);
-    let corpus = shared.join("corpus");
-    if !corpus.is_dir() {
-        // The harness would swallow what `eprintln!` writes.
-        let notice = format!("skipped the corpus: there is no {}\n", corpus.display());
-        return std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
-    }
+    let Some(corpus) = shared::find("corpus") else {
+        return;
+    };
     let cases = Vec::<Case>::deserialize(read(corpus.join("pairs.json"))).unwrap();
     let project = Project::empty();
     let names: BTreeSet<&String> = cases

@@ -5,6 +5,8 @@ pub mod engine;
 pub mod hub;
 pub mod model;
 pub mod schema;
+#[path = "../../../src/support/shared.rs"]
+pub mod shared;
 pub mod tiny;
 
 use std::collections::BTreeMap;
@@ -180,6 +182,8 @@ impl Project {
                 .env("HF_ENDPOINT", &self.hub.endpoint);
         }
         command.env("NO_COLOR", "1");
+        // The default device would be any card that this machine has.
+        command.env("CUDA_VISIBLE_DEVICES", "");
         command
     }
 
