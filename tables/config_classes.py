@@ -1,6 +1,6 @@
 """Prints config_classes.tsv: the type and default of each key of transformers' config classes.
 
-    python3 tables/config_classes.py VLLM.whl SGLANG.whl > src/checkpoint/dialect/config_classes.tsv
+    python3 tables/config_classes.py VLLM.whl SGLANG.whl > src/checkpoint/family/parts/config_classes.tsv
 
 Run it with the transformers that the newest vLLM installs. It covers the families in families.rs,
 but for those of which either engine has a config class of its own.

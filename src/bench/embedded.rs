@@ -70,7 +70,7 @@ impl<'a> Harness<'a> {
             .require(backend)?;
 
         let target = setup.target.open(backend)?.load_target()?;
-        let load = |(draft, _): &(Runnable, _)| draft.open(backend)?.load_draft(&target.ends);
+        let load = |(draft, _): &(Runnable, _)| draft.open(backend)?.load_draft(&target.embeddings);
         Ok(Self {
             setup,
             workload,
@@ -212,16 +212,15 @@ impl Variant<'_> {
             return plain::decode(target, &requests, &Decoding { stop, sampler });
         };
         let known: Vec<&[usize]>;
-        if let Length::Known(all) = drafter.pace.length {
+        if let Length::Known(all) = drafter.policy.length {
             known = batch.iter().map(|place| all[*place]).collect();
-            drafter.pace.length = Length::Known(&known);
+            drafter.policy.length = Length::Known(&known);
         }
         let generations = speculate::decode(
             &TargetVerifier { target, sampler },
             &drafter,
             &requests,
             &stop,
-            |_, _| {},
         )?;
         let unexamined = |generation| Plain {
             generation,
@@ -299,7 +298,7 @@ fn phases(batch: &[&Generation], seconds: f64, speculates: bool) -> Phases {
         } else {
             most(|g| g.decode_seconds)
         },
-        draft_extend: sum(|g| g.intake_seconds) + most(|g| g.extend_seconds),
+        draft_extend: sum(|g| g.draft_prefill_seconds) + most(|g| g.extend_seconds),
         other: 0.0,
     };
     Phases {

@@ -168,7 +168,15 @@ impl Checkpoint {
             self.tensors.is_some() || self.side == Side::Target || dialect::is_bundle(config)
         };
         let config = self.config.as_ref().filter(can_tell);
-        let model = config.map(|config| dialect::describe(&self, config, class));
+        let files = config.map(|config| dialect::Files {
+            side: self.side,
+            config,
+            generation_config: self.generation_config.as_ref(),
+            architecture: self.architecture(),
+            tensors: self.tensors.as_ref(),
+            is_quantised: self.quantisation.is_some(),
+        });
+        let model = files.map(|files| dialect::describe(files, class));
         self.model = keep(&mut self.defects, model.transpose()).flatten();
         self
     }

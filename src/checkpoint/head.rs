@@ -83,6 +83,17 @@ pub enum MtpStyle {
     Mimo,
 }
 
+/// What an MTP layer's files do not say of how it is run, and engines do not all agree on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MtpWiring {
+    /// Whether the target's hidden state is taken after its final norm.
+    pub reads_normed_state: bool,
+    /// Whether the layer's own state has been through its last norm when the next step reads it.
+    pub passes_on_normed_state: bool,
+    /// Whether the embedding at position 0 is replaced by zeros.
+    pub masks_first_embedding: bool,
+}
+
 /// A Mobilint bundle: a target and its EAGLE3 draft, compiled together for an NPU.
 #[derive(Clone, Debug)]
 pub struct Bundle {
@@ -103,23 +114,20 @@ impl Norm {
 }
 
 impl Switch {
-    /// The weight of the norm that `Norm::PerTap` gives this tap.
-    pub fn tap_norm(&self, tap: usize) -> String {
+    /// The norm that this switch puts before `fc`: on all the taps, or on the one with this number.
+    pub fn module(&self, tap: usize) -> String {
         let older = ["low", "mid", "high"].get(tap);
         match older.filter(|_| self.key != self.norm.usual_key()) {
-            Some(place) => format!("aux_norm_{place}.weight"),
-            None => format!("fc_norm.{tap}.weight"),
+            _ if self.norm == Norm::BeforeFc => "input_norm".to_owned(),
+            Some(place) => format!("aux_norm_{place}"),
+            None => format!("fc_norm.{tap}"),
         }
     }
 
     /// The first tensor that only this switch calls for.
-    pub fn tensor(&self) -> Option<&'static str> {
-        match self.norm {
-            Norm::BeforeFc => Some("input_norm.weight"),
-            Norm::PerTap if self.key == self.norm.usual_key() => Some("fc_norm.0.weight"),
-            Norm::PerTap => Some("aux_norm_low.weight"),
-            Norm::BeforeResidual | Norm::Output => None,
-        }
+    pub fn tensor(&self) -> Option<String> {
+        let has_one = matches!(self.norm, Norm::BeforeFc | Norm::PerTap);
+        has_one.then(|| format!("{}.weight", self.module(0)))
     }
 }
 
@@ -194,6 +202,22 @@ impl Dflash {
     }
 }
 
+impl MtpStyle {
+    /// With no engine named.
+    pub fn wiring(self) -> MtpWiring {
+        MtpWiring {
+            reads_normed_state: true,
+            passes_on_normed_state: true,
+            masks_first_embedding: self == Self::Mimo,
+        }
+    }
+
+    /// Whether the projection reads the hidden state and then the embedding.
+    pub fn puts_hidden_state_first(self) -> bool {
+        self == Self::Mimo
+    }
+}
+
 impl Mtp {
     /// The layer that joins an embedding and a state.
     pub fn projection(&self) -> String {
@@ -205,12 +229,14 @@ impl Mtp {
         format!("{}{name}", self.prefix)
     }
 
-    pub fn norms(&self) -> [&'static str; 3] {
-        match self.style {
+    /// The norms of the embedding, of the hidden state, and before the output head.
+    pub fn norms(&self) -> [String; 3] {
+        let names = match self.style {
             MtpStyle::DeepSeek => ["enorm", "hnorm", "shared_head.norm"],
             MtpStyle::Qwen => ["pre_fc_norm_embedding", "pre_fc_norm_hidden", "norm"],
             MtpStyle::Mimo => ["token_layernorm", "hidden_layernorm", "final_layernorm"],
-        }
+        };
+        names.map(|name| format!("{}{name}", self.prefix))
     }
 
     /// What the names in its decoder layer begin with.

@@ -7,13 +7,14 @@ mod dialect;
 mod dtype;
 mod encoding;
 mod facts;
+pub mod family;
 mod fault;
 mod file_names;
 #[cfg(test)]
 mod fuzz_tests;
 mod head;
 mod json;
-pub mod layout;
+mod layout;
 mod model;
 mod prose;
 pub mod quantisation;
@@ -21,6 +22,7 @@ mod reader;
 mod role;
 pub mod samples;
 pub mod skip_list;
+pub mod spec;
 mod template;
 mod tensors;
 mod token_map;
@@ -30,15 +32,16 @@ mod vocabulary;
 
 pub use card::Card;
 pub use claim::{Claim, Witness};
-pub use dialect::{ConfigClass, families, mtp, unknown_layout};
+pub use dialect::{mtp, unknown_layout};
 pub use dtype::{Dtype, Precision};
 pub use facts::Checkpoint;
+pub use family::parts::ConfigClass;
 pub use file_names::{CARD, CONFIG, MASK_EMBEDDING, TOKENIZER};
-pub use head::{Bundle, DefaultTaps, Dflash, Mtp, MtpStyle, Norm, Switch, TapHead, TapList};
-pub use json::{Section, json_object};
-pub use model::{
-    Block, Eagle, Experts, Familiarity, Kind, Latent, Model, Names, RopeScaling, Yarn,
+pub use head::{
+    Bundle, DefaultTaps, Dflash, Mtp, MtpStyle, MtpWiring, Norm, Switch, TapHead, TapList,
 };
+pub use json::{Section, json_object};
+pub use model::{Eagle, Familiarity, Kind, Model, Names};
 pub use prose::names_a_draft;
 pub use reader::Reader;
 pub use role::Role;

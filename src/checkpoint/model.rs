@@ -2,6 +2,7 @@
 
 use super::head::{Bundle, Dflash, Mtp, TapHead};
 use super::json::Section;
+use super::spec::{AttentionSpec, Heads, ModelSpec, Op, RopeSpec};
 use crate::pair::Method;
 
 #[derive(Clone, Debug)]
@@ -19,7 +20,9 @@ pub struct Model {
     pub quantised: bool,
     pub familiarity: Familiarity,
     /// Absent where we do not know what is inside a layer.
-    pub block: Option<Block>,
+    pub spec: Option<ModelSpec>,
+    /// Whether `check` holds its tensors to `spec`, or reads them only in outline.
+    pub is_audited_by_tensor: bool,
     pub names: Names,
     /// What the model does that the embedded runtime does not.
     pub unsupported: Vec<String>,
@@ -54,87 +57,6 @@ pub enum Familiarity {
     Unknown,
 }
 
-/// A decoder layer: Llama's, but for what is set here.
-#[derive(Clone, Debug)]
-pub struct Block {
-    pub intermediate: usize,
-    pub heads: usize,
-    pub kv_heads: usize,
-    pub head_dim: usize,
-    pub norm_epsilon: f32,
-    pub rope_theta: f64,
-    pub rope_scaling: Option<RopeScaling>,
-    /// For each layer, how many positions a row sees, where that is not all of them.
-    pub windows: Vec<Option<usize>>,
-    pub qkv_bias: bool,
-    pub output_bias: bool,
-    pub mlp_bias: bool,
-    pub qk_norm: bool,
-    /// `q_proj` also gives a gate for each value of the output.
-    pub output_gate: bool,
-    pub latent: Option<Latent>,
-    pub experts: Option<Experts>,
-}
-
-/// How RoPE's frequencies are lowered for a longer context. Bounds are given in the turns that a
-/// frequency makes over the original context: slower ones are divided by `factor`, faster ones kept.
-#[derive(Clone, Copy, Debug)]
-pub enum RopeScaling {
-    Linear {
-        factor: f64,
-    },
-    Llama3 {
-        factor: f64,
-        original_positions: f64,
-        slow_turns: f64,
-        fast_turns: f64,
-    },
-    Yarn(Yarn),
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Yarn {
-    pub factor: f64,
-    pub original_positions: f64,
-    pub slow_turns: f64,
-    pub fast_turns: f64,
-    /// Whether the bounds are moved outwards to whole frequencies.
-    pub whole_bounds: bool,
-    /// What queries and keys are both multiplied by.
-    pub gain: f64,
-}
-
-/// DeepSeek's multi-head latent attention.
-#[derive(Clone, Copy, Debug)]
-pub struct Latent {
-    pub query_rank: Option<usize>,
-    pub kv_rank: usize,
-    pub plain_dim: usize,
-    pub rope_dim: usize,
-    pub value_dim: usize,
-    /// The width of the keys of sparse attention's indexer.
-    pub index_dim: Option<usize>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Experts {
-    pub count: usize,
-    /// How many a token goes through.
-    pub active: usize,
-    /// Whether their weights are made to add up to 1.
-    pub renormalise: bool,
-    /// The layers that have one MLP in place of experts.
-    pub dense_layers: Vec<usize>,
-    pub width: usize,
-    /// DeepSeek's experts that every token goes through, as a number of them.
-    pub shared: usize,
-    /// Qwen's one such expert, which has a gate, by its width.
-    pub gated_shared: Option<usize>,
-    pub router_bias: bool,
-    /// Stored as two tensors for all the experts.
-    pub fused: bool,
-}
-
 /// How this checkpoint spells its tensors.
 #[derive(Clone, Debug)]
 pub struct Names {
@@ -144,12 +66,6 @@ pub struct Names {
     pub embedding: &'static str,
     /// Whether layer 0 is called `midlayer`.
     pub midlayer: bool,
-}
-
-impl Block {
-    pub fn experts_in(&self, layer: usize) -> Option<&Experts> {
-        (self.experts.as_ref()).filter(|experts| !experts.dense_layers.contains(&layer))
-    }
 }
 
 impl Names {
@@ -192,6 +108,30 @@ impl Model {
             Kind::Dflash(_) => Method::Dflash,
             Kind::Mtp(_) => Method::Nextn,
         }
+    }
+
+    /// The rules use this and not `spec`, so that what is only run raises no errors.
+    pub fn audited_spec(&self) -> Option<&ModelSpec> {
+        self.spec.as_ref().filter(|_| self.is_audited_by_tensor)
+    }
+
+    pub fn heads(&self) -> Option<Heads> {
+        self.audited_spec()?.heads()
+    }
+
+    pub fn rope(&self) -> Option<RopeSpec> {
+        self.audited_spec()?.rope()
+    }
+
+    /// Of each layer that has grouped-query attention.
+    pub fn attention(&self) -> impl Iterator<Item = &AttentionSpec> {
+        self.audited_spec()
+            .into_iter()
+            .flat_map(ModelSpec::ops)
+            .filter_map(|op| match op {
+                Op::Attention(attention) => Some(&**attention),
+                _ => None,
+            })
     }
 
     pub fn is_head(&self) -> bool {
@@ -237,14 +177,15 @@ impl Model {
 
     /// The weight of a language model's output head.
     pub fn output_head(&self) -> String {
-        match self.tied {
-            true => self.names.embedding(),
-            false => Names::HEAD.to_owned(),
+        if self.tied {
+            self.names.embedding()
+        } else {
+            Names::HEAD.to_owned()
         }
     }
 
-    /// The weight that takes in the target's states.
-    pub fn intake(&self) -> String {
+    /// The weight that reads the target's hidden states.
+    pub fn input_projection(&self) -> String {
         match &self.kind {
             Kind::Mtp(mtp) => format!("{}.weight", mtp.projection()),
             _ => self.names.fc(),

@@ -65,7 +65,7 @@ impl Samples {
             return Self::default();
         };
         let mut groups: Vec<(String, Vec<Row>)> = Vec::new();
-        for name in [head.intake(), Names::HEAD.to_owned()] {
+        for name in [head.input_projection(), Names::HEAD.to_owned()] {
             if let Some(tensor) = table(draft.1, &name) {
                 let index = tensor.shape[0] / 10;
                 groups.push((

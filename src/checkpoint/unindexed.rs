@@ -2,7 +2,7 @@
 
 use super::container::{self, Shards};
 use super::fault::Fault;
-use super::{Model, Tensors, families, mtp};
+use super::{Model, Tensors, family, mtp};
 use crate::error::Result;
 use crate::support::limits::SHARDS;
 
@@ -17,7 +17,8 @@ pub struct Unindexed {
 impl Unindexed {
     pub(super) fn find(shards: &Shards, model: &Model, indexed: &Tensors) -> Result<Option<Self>> {
         let index = container::index(shards.reader.source);
-        let may_have_mtp = mtp::promised(model).1 > 0 || families::has_known_mtp(&model.family);
+        let may_have_mtp = mtp::promised(model).1 > 0
+            || family::of(&model.family).is_some_and(|family| family.mtp.is_some());
         if model.is_head() || !may_have_mtp || !shards.reader.files.contains_key(index) {
             return Ok(None);
         }

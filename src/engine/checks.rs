@@ -222,23 +222,22 @@ impl<'a> Case<'a> {
 
     /// The draft's layer is cut into `shares`, one for each GPU.
     pub(super) fn check_shares(&mut self, shares: usize, help: &str) {
-        let Some(block) = self
+        let spec = self
             .models
             .draft
-            .block
-            .as_ref()
-            .filter(|b| b.experts.is_none() && shares > 1)
-        else {
+            .audited_spec()
+            .filter(|spec| !spec.has_experts() && shares > 1);
+        let Some((spec, heads)) = spec.zip(self.models.draft.heads()) else {
             return;
         };
         let sizes = [
-            ("num_attention_heads", block.heads, false),
+            ("num_attention_heads", heads.queries, false),
             (
                 "num_key_value_heads",
-                block.kv_heads,
-                shares.is_multiple_of(block.kv_heads),
+                heads.keys,
+                shares.is_multiple_of(heads.keys),
             ),
-            ("intermediate_size", block.intermediate, false),
+            ("intermediate_size", spec.intermediate_size(), false),
         ];
         let uneven =
             |(_, size, is_replicated): &(&str, usize, bool)| size % shares != 0 && !is_replicated;

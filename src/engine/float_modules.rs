@@ -4,7 +4,7 @@
 use super::release::Release;
 use crate::checkpoint::quantisation::{Quantisation, is_companion};
 use crate::checkpoint::skip_list::SkipList;
-use crate::checkpoint::{Checkpoint, families};
+use crate::checkpoint::{Checkpoint, family};
 use crate::finding::{Code, Finding};
 use crate::support::text::some_of;
 
@@ -26,8 +26,7 @@ impl<'a> FloatModules<'a> {
         let is_all = tensors.by_name.iter().all(|(name, t)| {
             !is_companion(name) && (t.dtype.is_float() || !name.ends_with(".weight"))
         });
-        let is_judged =
-            is_all && quantisation.is_for_weights() && families::is_dense(&model.family);
+        let is_judged = is_all && quantisation.is_for_weights() && family::is_dense(&model.family);
         if !model.is_head() && !is_judged {
             return None;
         }

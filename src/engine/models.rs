@@ -44,7 +44,9 @@ impl<'a> Models<'a> {
     }
 
     pub fn is_latent(&self) -> bool {
-        (self.draft.block.as_ref()).is_some_and(|block| block.latent.is_some())
+        self.draft
+            .audited_spec()
+            .is_some_and(|spec| spec.has_latent_attention())
     }
 
     /// The model that the draft is loaded from.

@@ -1,7 +1,7 @@
 //! What a draft's config says of its target's family and depth is true of this target.
 
 use super::{Skip, Subject};
-use crate::checkpoint::families::{is_known, stem};
+use crate::checkpoint::family::{self, stem};
 use crate::finding::{Code, Finding};
 use crate::provenance::lineage::Kinship;
 
@@ -32,7 +32,7 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     };
     if let Some(family) = config
         .text("target_model_type")
-        .filter(|f| is_known(f) && !is_the_targets(f))
+        .filter(|f| family::of(f).is_some() && !is_the_targets(f))
     {
         let message = format!(
             "the draft's `target_model_type` is {family}, but the target's `model_type` is {}",

@@ -44,7 +44,7 @@ impl Interface<'_> {
             None => (2, draft.hidden),
         };
         let needed = parts * target.hidden;
-        let name = draft.intake();
+        let name = draft.input_projection();
         // Four-bit weights are stored two to a byte, so their shapes say little.
         let stored = self.tensors.get(&name).filter(|fc| !is_packed(fc.dtype));
         let shape = stored.map(|fc| &fc.shape[..]);

@@ -77,7 +77,7 @@ pub fn head_as_target(target: &Checkpoint) -> Option<Finding> {
 
 /// The tensor that decides the method.
 fn evidence(model: &Model, tensors: &Tensors) -> (String, Label) {
-    let fc = model.intake();
+    let fc = model.input_projection();
     let because = match (&model.kind, tensors.get(&fc)) {
         (Kind::Language, _) => format!("it has no `{fc}` to take in the target's states"),
         (Kind::Eagle(_) | Kind::Mtp(_), Some(info)) => {

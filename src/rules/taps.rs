@@ -1,7 +1,7 @@
 //! The layers that a head reads are layers that the target has, each once and in order.
 
 use super::{Skip, Subject, model_of};
-use crate::checkpoint::{DefaultTaps, families};
+use crate::checkpoint::{DefaultTaps, family};
 use crate::finding::{Code, Finding};
 use crate::support::text::join;
 
@@ -49,7 +49,7 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     }
 
     let depends_on_the_engine =
-        families::is_dense(&target.family) && subject.pair.intent.engine.is_none();
+        family::is_dense(&target.family) && subject.pair.intent.engine.is_none();
     if taps.last() == Some(&(layers as i64)) && depends_on_the_engine {
         let message =
             format!("{named}; the target has {layers} layers, so the last is no layer's input");

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 
 use super::quantisation::unknown_scheme;
 use super::{Skip, Subject, model_of, outline, tensors_of};
-use crate::checkpoint::layout::{self, Expected};
 use crate::checkpoint::quantisation::{is_companion, is_packed};
+use crate::checkpoint::spec::Expected;
 use crate::checkpoint::{
     Checkpoint, D2T, Familiarity, Model, T2D, TensorInfo, Tensors, mtp, unknown_layout,
 };
@@ -39,16 +39,15 @@ pub fn check_side(checkpoint: &Checkpoint, findings: &mut Vec<Finding>) -> Resul
             .push(unknown_layout(side, &reason).at(model.sizes.label("model_type", "not known")));
         return Ok(());
     }
-    let Some(block) = model
-        .block
-        .as_ref()
+    let Some(spec) = model
+        .audited_spec()
         .filter(|_| !outline::lacks_every_layer(model, tensors))
     else {
         findings.extend(outline::check(side, model, tensors));
         return Ok(());
     };
 
-    let expected = layout::expected(model, block);
+    let expected = spec.tensors();
     let opaque = expected.iter().find(|tensor| inventory.is_opaque(tensor));
     if let Some(tensor) = opaque.filter(|_| !is_doubted) {
         findings.extend(unknown_scheme(checkpoint, Some(&tensor.name)));
@@ -150,7 +149,7 @@ impl Inventory<'_> {
     }
 
     fn misshapen(&self, expected: &[Expected]) -> Option<Finding> {
-        let fc = self.model.intake();
+        let fc = self.model.input_projection();
         let is_wrong = |(tensor, info): &(&Expected, &TensorInfo)| match info.shape[..] {
             // The interface rule judges what `fc` takes in.
             [rows, _] if tensor.name == fc => rows != tensor.axes[0].size,
@@ -170,15 +169,10 @@ impl Inventory<'_> {
             info.shape,
             tensor.shape()
         );
-        if let Some(block) = self
-            .model
-            .block
-            .as_ref()
-            .filter(|_| keys.contains(&"head_dim"))
-        {
+        if let Some(heads) = self.model.heads().filter(|_| keys.contains(&"head_dim")) {
             message += &format!(
                 ", with {} heads and a `head_dim` of {}",
-                block.heads, block.head_dim
+                heads.queries, heads.size
             );
             let stored = info
                 .shape
@@ -188,9 +182,9 @@ impl Inventory<'_> {
             if ["q_proj", "o_proj"]
                 .iter()
                 .any(|name| tensor.name.contains(name))
-                && stored % block.heads == 0
+                && stored % heads.queries == 0
             {
-                message += &format!(" where the weights have {}", stored / block.heads);
+                message += &format!(" where the weights have {}", stored / heads.queries);
             }
         }
         if wrong.len() > 1 {

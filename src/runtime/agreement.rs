@@ -5,14 +5,13 @@
 
 use candle_core::Tensor;
 
-use super::chunks;
 use super::decode::verifier::Transcript;
 use super::draft::Draft;
-use super::reading::{Reading, SCORED_ROWS};
-use super::state::Segment;
+use super::reading::Reading;
+use super::rows::{SCORED_ROWS, chunks};
 use crate::error::Result;
 
-/// For each depth, whether each guess was right. `transcript` has the features that the draft gets.
+/// For each depth, whether each guess was right. `transcript` has the hidden states that the draft gets.
 pub fn hits(
     draft: &Draft,
     reading: &Reading,
@@ -52,7 +51,7 @@ fn likeliest_rows(draft: &Draft, states: &Tensor, count: usize) -> Result<Vec<Ve
     let mut rankings = Vec::new();
     for (first, rows) in chunks(states.dim(0)?, SCORED_ROWS) {
         let logits = draft.logits(&states.narrow(0, first, rows)?)?;
-        let ranked = draft.on.top_k(&logits, count.min(logits.dim(1)?))?;
+        let ranked = draft.backend.top_k(&logits, count.min(logits.dim(1)?))?;
         rankings.extend(
             ranked
                 .iter()
@@ -70,29 +69,32 @@ pub(super) fn states(
     prompt_length: usize,
     depth: usize,
 ) -> Result<Vec<Tensor>> {
-    let (tokens, shift) = (&transcript.tokens, usize::from(draft.reads_features()));
-    let (mut cache, chains) = (draft.new_cache(), tokens.len() - prompt_length);
-    let first_root = prompt_length - shift;
-    let all = draft.take_in(&tokens[shift..], &transcript.features, &mut cache)?;
-    let mut states = vec![all.narrow(0, first_root, chains)?];
+    let tokens = &transcript.tokens;
+    let shift = usize::from(draft.reads_hidden_states());
+    let chains = tokens.len() - prompt_length;
+    let mut state = draft.new_state();
+    let all = draft.prefill(&tokens[shift..], &transcript.hidden_states, &mut state)?;
+    let mut states = vec![all.narrow(0, prompt_length - shift, chains)?];
 
-    // Where in the cache each later depth's rows begin.
-    let mut starts = Vec::new();
+    // The chains' roots are the last committed rows, and each depth's rows follow the last depth's.
+    let mut first_parent = -(chains as i32);
+    let mut pending = 0;
     for step in 1..depth.min(chains) {
-        let (rows, cached) = (chains - step, cache.rows());
-        starts.push(cached);
-        let mut mask = vec![false; rows * (cached + rows)];
-        for (chain, sees) in mask.chunks_mut(cached + rows).enumerate() {
-            sees[..=first_root + chain].fill(true);
-            starts.iter().for_each(|start| sees[start + chain] = true);
+        let rows = chains - step;
+        if !draft.reads_hidden_states() {
+            // It reads only tokens, so its chains are the text itself.
+            states.push(states[0].narrow(0, step, rows)?);
+            continue;
         }
-        let segment = Segment {
-            cache: &mut cache,
-            positions: (first_root + step..).take(rows).collect(),
-            mask: Some(&mask),
-        };
+        let parents: Vec<i32> = (first_parent..).take(rows).collect();
         let before = states[step - 1].narrow(0, 0, rows)?;
-        states.push(draft.forward(&tokens[prompt_length + step..], &before, &mut [segment])?);
+        states.push(draft.forward(
+            &tokens[prompt_length + step..],
+            &before,
+            [state.branch(&parents)],
+        )?);
+        first_parent = pending;
+        pending += rows as i32;
     }
     Ok(states)
 }

@@ -1,28 +1,28 @@
-//! A language model that stays in memory.
+//! A language model.
+
+use std::borrow::Borrow;
 
 use candle_core::Tensor;
 
 use super::backend::BackendRef;
-use super::layers::Layer;
-use super::layers::rope::Rope;
-use super::state::{KvCache, Segment};
+use super::layers::{self, Batch, Layer};
+use super::runnable::Runnable;
+use super::state::{Segment, SequenceState};
 use super::weights::{Linear, RmsNorm, Weight, WeightStore};
-use super::{CHUNK_ROWS, chunks};
-use crate::checkpoint::{Block, Model};
 use crate::error::Result;
 
-/// What comes before a model's layers and after them. A draft may borrow these.
-pub struct Ends {
-    pub embedding: Weight,
-    pub norm: RmsNorm,
-    pub head: Linear,
+/// A model's input and output embeddings, which a draft may borrow.
+pub struct Embeddings {
+    pub embed_tokens: Weight,
+    pub lm_head: Linear,
 }
 
+/// It stays in memory.
 pub struct Decoder {
-    pub on: BackendRef,
-    pub ends: Ends,
-    rope: Rope,
+    pub backend: BackendRef,
+    pub embeddings: Embeddings,
     layers: Vec<Layer>,
+    norm: RmsNorm,
     /// The layers whose inputs a draft reads, ascending.
     pub(super) taps: Vec<usize>,
 }
@@ -35,114 +35,103 @@ pub struct Pass {
     pub tapped: Vec<Tensor>,
 }
 
-impl Ends {
-    pub fn load(weights: &WeightStore, model: &Model, block: &Block) -> Result<Self> {
+/// The one loop over a model's layers, whether they are resident or loaded in turn. `watch` sees
+/// the input of each by its number, and under the number that counts them the last one's output.
+pub(super) fn run_layers(
+    layers: impl Iterator<Item = Result<impl Borrow<Layer>>>,
+    mut residual: Tensor,
+    batch: &mut Batch,
+    mut watch: impl FnMut(usize, &Tensor, &mut Batch) -> Result<()>,
+) -> Result<Tensor> {
+    watch(0, &residual, batch)?;
+    for (index, layer) in layers.enumerate() {
+        residual = layer?.borrow().forward(&residual, batch)?;
+        watch(index + 1, &residual, batch)?;
+    }
+    Ok(residual)
+}
+
+pub(super) fn load_layers(
+    weights: &WeightStore,
+    runnable: &Runnable,
+) -> impl Iterator<Item = Result<Layer>> {
+    let layers = runnable.spec.layers.iter().enumerate();
+    layers.map(|(index, sublayers)| Layer::load(weights, index, sublayers))
+}
+
+pub(super) fn load_final_norm(weights: &WeightStore, runnable: &Runnable) -> Result<RmsNorm> {
+    let spec = runnable.spec.norm.as_ref();
+    layers::norm(weights, spec.expect("a language model has a final norm"))
+}
+
+impl Embeddings {
+    pub(super) fn load(weights: &WeightStore, runnable: &Runnable) -> Result<Self> {
         Ok(Self {
-            head: weights.place(weights.weight(&model.output_head())?)?,
-            embedding: weights.weight(&model.names.embedding())?,
-            norm: weights.norm(&model.names.top("norm.weight"), block.norm_epsilon)?,
+            embed_tokens: weights.weight(&runnable.spec.embed_tokens.name)?,
+            lm_head: weights.place(weights.weight(&runnable.model.output_head())?)?,
         })
     }
 }
 
 impl Pass {
     /// What a draft reads: the taps side by side, or with none the final states.
-    pub fn features(&self) -> Result<Tensor> {
-        match self.tapped.is_empty() {
-            true => Ok(self.states.clone()),
-            false => Ok(Tensor::cat(&self.tapped, 1)?),
+    pub fn hidden_states(&self) -> Result<Tensor> {
+        if self.tapped.is_empty() {
+            return Ok(self.states.clone());
         }
+        Ok(Tensor::cat(&self.tapped, 1)?)
     }
 }
 
 impl Decoder {
-    pub fn load(
-        weights: &WeightStore,
-        model: &Model,
-        block: &Block,
-        taps: Vec<usize>,
-    ) -> Result<Self> {
-        let layer = |index| {
-            Layer::load(
-                weights,
-                &model.names.in_layer(index, ""),
-                block,
-                index,
-                true,
-            )
-        };
+    pub(super) fn load(weights: &WeightStore, runnable: &Runnable) -> Result<Self> {
         Ok(Self {
-            on: weights.on,
-            ends: Ends::load(weights, model, block)?,
-            rope: Rope::new(weights.on, block),
-            layers: (0..model.layers).map(layer).collect::<Result<_>>()?,
-            taps,
+            backend: weights.on,
+            embeddings: Embeddings::load(weights, runnable)?,
+            layers: load_layers(weights, runnable).collect::<Result<_>>()?,
+            norm: load_final_norm(weights, runnable)?,
+            taps: runnable.taps.clone(),
         })
     }
 
-    pub fn new_cache(&self) -> KvCache {
-        KvCache::new(self.layers.len())
+    pub fn new_state(&self) -> SequenceState {
+        SequenceState::new(self.layers.len())
     }
 
     /// `tokens` holds the rows of each segment in turn.
-    pub fn forward(&self, tokens: &[u32], batch: &mut [Segment]) -> Result<Pass> {
-        self.forward_tapping(tokens, batch, &self.taps)
-    }
-
-    /// The tap that counts the layers is the last one's output.
-    fn forward_tapping(
+    pub fn forward<'a>(
         &self,
         tokens: &[u32],
-        batch: &mut [Segment],
+        segments: impl IntoIterator<Item = Segment<'a>>,
         taps: &[usize],
     ) -> Result<Pass> {
-        let angles = self.rope.angles(batch)?;
-        let mut stream = self.ends.embedding.rows(self.on, tokens)?;
+        let embedded = self.embeddings.embed_tokens.rows(self.backend, tokens)?;
         let mut tapped = Vec::new();
-        for (index, layer) in self.layers.iter().enumerate() {
-            tapped.extend(taps.contains(&index).then(|| stream.clone()));
-            stream = layer.forward(&stream, &angles, batch, index)?;
-        }
-        let states = self.ends.norm.forward(&stream)?;
-        tapped.extend(taps.contains(&self.layers.len()).then_some(stream));
-        Ok(Pass { states, tapped })
+        let tap = |index, residual: &Tensor, _: &mut Batch| {
+            tapped.extend(taps.contains(&index).then(|| residual.clone()));
+            Ok(())
+        };
+        let residual = run_layers(
+            self.layers.iter().map(Ok),
+            embedded,
+            &mut Batch::new(segments),
+            tap,
+        )?;
+        Ok(Pass {
+            states: self.norm.forward(&residual)?,
+            tapped,
+        })
     }
 
-    /// Takes in a prompt: the logits after it, and what it leaves at every position.
+    /// The logits after a prompt, and what it leaves at every position.
     pub fn prefill(
         &self,
         prompt: &[u32],
-        cache: &mut KvCache,
+        state: &mut SequenceState,
         taps: &[usize],
     ) -> Result<(Tensor, Pass)> {
-        let pass = self.take_in(prompt, cache, taps)?;
+        let pass = self.forward(prompt, [state.extend(prompt.len())], taps)?;
         let last = pass.states.narrow(0, prompt.len() - 1, 1)?;
-        Ok((self.ends.head.forward(&last)?, pass))
-    }
-
-    /// One causal pass over a text of any length.
-    pub fn take_in(&self, tokens: &[u32], cache: &mut KvCache, taps: &[usize]) -> Result<Pass> {
-        let pass = |(first, rows)| {
-            self.forward_tapping(
-                &tokens[first..first + rows],
-                &mut [cache.causal(rows)],
-                taps,
-            )
-        };
-        let passes: Vec<Pass> = chunks(tokens.len(), CHUNK_ROWS)
-            .map(pass)
-            .collect::<Result<_>>()?;
-        let joined = |part: &dyn Fn(&Pass) -> &Tensor| {
-            Ok(Tensor::cat(
-                &passes.iter().map(part).collect::<Vec<_>>(),
-                0,
-            )?)
-        };
-        Ok(Pass {
-            states: joined(&|pass| &pass.states)?,
-            tapped: (0..taps.len())
-                .map(|tap| joined(&|pass| &pass.tapped[tap]))
-                .collect::<Result<_>>()?,
-        })
+        Ok((self.embeddings.lm_head.forward(&last)?, pass))
     }
 }

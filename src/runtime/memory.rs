@@ -5,13 +5,18 @@ use std::collections::BTreeMap;
 use indicatif::HumanBytes;
 use sysinfo::{Process, ProcessesToUpdate, System};
 
-use super::reading::SCORED_ROWS;
-use super::{BackendRef, CHUNK_ROWS, Runnable};
+use super::backend::BackendRef;
+use super::rows::{CHUNK_ROWS, SCORED_ROWS};
+use super::runnable::Runnable;
+use crate::checkpoint::spec::Op;
 use crate::error::{Error, Result};
 
 /// The tokenizer, thread stacks and the allocator's slack.
 const OVERHEAD_BYTES: f64 = (192 << 20) as f64;
 const VALUE_BYTES: f64 = size_of::<f32>() as f64;
+
+/// A sublayer holds its input, its output and the residual before and after, for every row of a pass.
+pub const RESIDUAL_COPIES: f64 = 4.0;
 
 /// The most that generation holds at one time.
 #[derive(Clone, Copy, Debug)]
@@ -31,16 +36,24 @@ impl Need {
     /// every token.
     pub fn to_generate(models: &[&Runnable], workload: Workload) -> Self {
         let one_model = |runnable: &&Runnable| {
-            let (model, block) = (runnable.model, runnable.block);
-            let parts = weights_by_layer(runnable);
-            let layers = parts.keys().flatten().count().max(1);
-            let cache_row = (2 * layers) as f64 * (block.kv_heads * block.head_dim) as f64;
-            let feature_row = (model.hidden * runnable.taps.len().max(1)) as f64;
-            // Caches have spare rows, and features are copied for the controls.
-            let row = 1.25 * cache_row + 3.0 * feature_row;
-            let kept = workload.batch as f64 * workload.positions as f64 * row;
-            parts.values().sum::<f64>()
-                + VALUE_BYTES * kept
+            let hidden = runnable.model.hidden as f64;
+            let mut cache_row = 0.0;
+            let mut recurrent_state = 0.0;
+            for op in runnable.spec.ops() {
+                match op {
+                    Op::Attention(own) => {
+                        cache_row += 2.0 * (own.heads.keys * own.heads.size) as f64
+                    }
+                    Op::GatedDeltaNet(own) => recurrent_state += own.heads.state_size() as f64,
+                    Op::Latent(_) | Op::Mlp(_) | Op::Moe(_) => {}
+                }
+            }
+            // Caches have spare rows, and hidden states are copied for the controls.
+            let row = 1.25 * cache_row + 3.0 * hidden * runnable.taps.len().max(1) as f64;
+            let positions = workload.positions as f64;
+            let kept = workload.batch as f64 * (positions * row + recurrent_state);
+            weights_by_layer(runnable).values().sum::<f64>()
+                + VALUE_BYTES * (kept + RESIDUAL_COPIES * positions * hidden)
                 + scratch(runnable, workload.scored_rows)
         };
         Self((OVERHEAD_BYTES + models.iter().map(one_model).sum::<f64>()) as u64)
@@ -95,21 +108,26 @@ impl Need {
     }
 }
 
-/// The bytes of each layer, and of what is in none.
+/// The bytes of each layer, and of what is in none. A vision tower is not read, and does not count.
 fn weights_by_layer(runnable: &Runnable) -> BTreeMap<Option<usize>, f64> {
     let mut parts = BTreeMap::new();
-    for (name, info) in &runnable.tensors.by_name {
-        let layer = runnable.model.names.layer_of(name).map(|(layer, _)| layer);
-        *parts.entry(layer).or_default() += (info.bytes.end - info.bytes.start) as f64;
+    for tensor in runnable.spec.tensors() {
+        if let Some(info) = runnable.tensors.get(&tensor.name) {
+            let layer = runnable
+                .model
+                .names
+                .layer_of(&tensor.name)
+                .map(|(layer, _)| layer);
+            *parts.entry(layer).or_default() += (info.bytes.end - info.bytes.start) as f64;
+        }
     }
     parts
 }
 
-/// The bytes that one pass needs while it lasts.
+/// The bytes that one chunk of a pass needs while it lasts.
 fn scratch(runnable: &Runnable, scored_rows: usize) -> f64 {
-    let (model, block) = (runnable.model, runnable.block);
-    let routes = block.experts.as_ref().map_or(0, |experts| experts.active);
-    let row = (4 * block.intermediate + (8 + 2 * routes) * model.hidden) as f64;
+    let model = runnable.model;
+    let row = (4 * runnable.spec.intermediate_size() + 16 * model.hidden) as f64;
     let logits = 2.0 * scored_rows as f64 * model.output_vocab() as f64;
     VALUE_BYTES * (CHUNK_ROWS.max(scored_rows) as f64 * row + logits)
 }

@@ -4,19 +4,16 @@ use std::collections::BTreeMap;
 
 use candle_core::Tensor;
 
-use super::decode::choose;
+use super::decode::choice::choose;
 use super::decode::verifier::Transcript;
-use super::decoder::{Decoder, Ends, Pass};
-use super::layers::Layer;
-use super::layers::rope::Rope;
-use super::runnable::Opened;
-use super::state::KvCache;
-use super::{CHUNK_ROWS, chunks};
+use super::decoder::{self, Decoder, Pass};
+use super::layers::Batch;
+use super::opened::Opened;
+use super::rows::{SCORED_ROWS, chunks};
+use super::state::SequenceState;
+use super::weights::Linear;
 use crate::error::Result;
 use crate::support::progress;
-
-/// Rows that go through an output head together.
-pub const SCORED_ROWS: usize = 64;
 
 /// A prompt, and an answer of at least one token.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -45,13 +42,12 @@ impl Text {
 }
 
 impl Reading {
-    fn new(ends: &Ends, text: &Text, layers: &[usize], pass: Pass) -> Result<Self> {
+    fn new(lm_head: &Linear, text: &Text, layers: &[usize], pass: Pass) -> Result<Self> {
         let mut choices = Vec::new();
         for (first, rows) in chunks(text.answer_length(), SCORED_ROWS) {
             let logits =
-                ends.head
-                    .forward(&pass.states.narrow(0, text.prompt_length + first, rows)?)?;
-            choices.extend(choose(&ends.head, &logits, None)?);
+                lm_head.forward(&pass.states.narrow(0, text.prompt_length + first, rows)?)?;
+            choices.extend(choose(lm_head, &logits, None)?);
         }
         Ok(Self {
             text: text.clone(),
@@ -70,7 +66,7 @@ impl Reading {
         };
         Ok(Transcript {
             tokens: self.text.tokens.clone(),
-            features: pass.features()?,
+            hidden_states: pass.hidden_states()?,
         })
     }
 }
@@ -79,8 +75,9 @@ impl Decoder {
     /// Keeps the inputs of `layers`, which ascend.
     pub fn read(&self, texts: &[Text], layers: &[usize]) -> Result<Vec<Reading>> {
         let read = |text: &Text| {
-            let pass = self.take_in(&text.tokens, &mut self.new_cache(), layers)?;
-            Reading::new(&self.ends, text, layers, pass)
+            let mut state = self.new_state();
+            let pass = self.forward(&text.tokens, [state.extend(text.tokens.len())], layers)?;
+            Reading::new(&self.embeddings.lm_head, text, layers, pass)
         };
         texts.iter().map(read).collect()
     }
@@ -94,65 +91,62 @@ impl Opened<'_> {
         texts: &[Text],
         layers: impl Fn(usize) -> &'l [usize],
     ) -> Result<Vec<Reading>> {
-        let (weights, model, block) = (&self.weights, self.runnable.model, self.runnable.block);
-        let embed = |text: &Text| {
-            weights
-                .weight(&model.names.embedding())?
-                .rows(weights.on, &text.tokens)
-        };
-        let mut streams: Vec<Tensor> = texts.iter().map(embed).collect::<Result<_>>()?;
+        let Self { weights, runnable } = self;
+        let depth = runnable.spec.layers.len();
+        let mut states: Vec<_> = texts.iter().map(|_| SequenceState::new(depth)).collect();
+        let segments = states
+            .iter_mut()
+            .zip(texts)
+            .map(|(state, text)| state.extend(text.tokens.len()));
+        let tokens: Vec<u32> = texts
+            .iter()
+            .flat_map(|text| &text.tokens)
+            .copied()
+            .collect();
+        let embedded = weights
+            .weight(&runnable.spec.embed_tokens.name)?
+            .rows(weights.on, &tokens)?;
+
+        let bar = progress::items("streaming layers", depth);
         let mut tapped = vec![Vec::new(); texts.len()];
-        let mut keep = |index: usize, streams: &[Tensor]| {
-            for (number, (tapped, stream)) in tapped.iter_mut().zip(streams).enumerate() {
-                tapped.extend(layers(number).contains(&index).then(|| stream.clone()));
+        let tap = |index: usize, residual: &Tensor, batch: &mut Batch| {
+            if let Some(done) = index.checked_sub(1) {
+                batch.forget(done);
+                bar.inc(1);
             }
-        };
-
-        let (rope, bar) = (
-            Rope::new(weights.on, block),
-            progress::items("streaming layers", model.layers),
-        );
-        for index in 0..model.layers {
-            keep(index, &streams);
-            let layer = Layer::load(
-                weights,
-                &model.names.in_layer(index, ""),
-                block,
-                index,
-                true,
-            )?;
-            for stream in &mut streams {
-                let mut cache = KvCache::new(1);
-                let parts = chunks(stream.dim(0)?, CHUNK_ROWS).map(|(first, rows)| {
-                    let batch = &mut [cache.causal(rows)];
-                    layer.forward(
-                        &stream.narrow(0, first, rows)?,
-                        &rope.angles(batch)?,
-                        batch,
-                        0,
-                    )
-                });
-                *stream = Tensor::cat(&parts.collect::<Result<Vec<_>>>()?, 0)?;
+            for (number, own) in by_text(residual, texts)?.into_iter().enumerate() {
+                if layers(number).contains(&index) {
+                    // A copy, or it would keep every text's rows in memory.
+                    tapped[number].push(own.force_contiguous()?);
+                }
             }
-            bar.inc(1);
-        }
-        keep(model.layers, &streams);
-
-        let ends = Ends::load(weights, model, block)?;
-        let finish = |(number, (stream, tapped)): (usize, (Tensor, Vec<Tensor>))| {
-            let states = ends.norm.forward(&stream)?;
-            Reading::new(
-                &ends,
-                &texts[number],
-                layers(number),
-                Pass { states, tapped },
-            )
+            Ok(())
         };
-        streams
-            .into_iter()
-            .zip(tapped)
-            .enumerate()
-            .map(finish)
+        let in_turn = decoder::load_layers(weights, runnable);
+        let residual = decoder::run_layers(in_turn, embedded, &mut Batch::new(segments), tap)?;
+
+        let states = decoder::load_final_norm(weights, runnable)?.forward(&residual)?;
+        let lm_head = self.load_embeddings()?.lm_head;
+        let passes = by_text(&states, texts)?.into_iter().zip(tapped).enumerate();
+        passes
+            .map(|(number, (states, tapped))| {
+                Reading::new(
+                    &lm_head,
+                    &texts[number],
+                    layers(number),
+                    Pass { states, tapped },
+                )
+            })
             .collect()
     }
+}
+
+fn by_text(all: &Tensor, texts: &[Text]) -> Result<Vec<Tensor>> {
+    let mut parts = Vec::new();
+    let mut first = 0;
+    for text in texts {
+        parts.push(all.narrow(0, first, text.tokens.len())?);
+        first += text.tokens.len();
+    }
+    Ok(parts)
 }

@@ -1,14 +1,10 @@
-//! From a checkpoint to a model on a device.
+//! Whether the runtime can run a checkpoint, and how it is to be wired.
 
 use std::collections::BTreeMap;
 
 use super::backend::BackendRef;
-use super::decoder::{Decoder, Ends};
-use super::draft::Draft;
-use super::weights::WeightStore;
-use super::weights::inspection::Inspection;
-use crate::checkpoint::{Block, Checkpoint, Dtype, Model, Precision, RopeScaling, Tensors, layout};
-use crate::error::Result;
+use crate::checkpoint::spec::{ModelSpec, RopeScaling};
+use crate::checkpoint::{Checkpoint, Dtype, Kind, Model, MtpWiring, Precision, Tensors};
 use crate::source::Source;
 use crate::support::text;
 
@@ -16,9 +12,9 @@ use crate::support::text;
 #[derive(Clone)]
 pub struct Runnable<'a> {
     pub checkpoint: &'a Checkpoint,
-    source: &'a Source,
+    pub(super) source: &'a Source,
     pub model: &'a Model,
-    pub block: &'a Block,
+    pub spec: &'a ModelSpec,
     pub(super) tensors: &'a Tensors,
     dtypes: Vec<Dtype>,
     /// The layers of a target whose inputs its draft reads.
@@ -29,25 +25,18 @@ pub struct Runnable<'a> {
     pub borrows_head: bool,
     /// Whether a head's `fc` is built with no bias, even if it ships one.
     pub drops_fc_bias: bool,
-}
-
-/// A checkpoint whose weights are on disk.
-pub struct Opened<'a> {
-    pub(super) runnable: &'a Runnable<'a>,
-    pub(super) weights: WeightStore<'a>,
+    /// Of an MTP layer. To read the state before the final norm, its target taps the last output.
+    pub mtp_wiring: Option<MtpWiring>,
 }
 
 impl<'a> Runnable<'a> {
     /// The error says what is unsupported.
-    pub fn new(
-        checkpoint: &'a Checkpoint,
-        source: &'a Source,
-    ) -> std::result::Result<Self, String> {
+    pub fn new(checkpoint: &'a Checkpoint, source: &'a Source) -> Result<Self, String> {
         let side = checkpoint.side;
         let (Some(model), Some(tensors)) = (&checkpoint.model, &checkpoint.tensors) else {
             return Err(format!("the {side}'s layout is not known"));
         };
-        let (Some(block), []) = (&model.block, &model.unsupported[..]) else {
+        let (Some(spec), []) = (&model.spec, &model.unsupported[..]) else {
             return Err(format!("the {side} has {}", text::join(&model.unsupported)));
         };
         // WeightStore are used where they lie, so each has to lie in order.
@@ -57,7 +46,7 @@ impl<'a> Runnable<'a> {
             ));
         }
         // An audit that was in doubt has let these through.
-        let expected = layout::expected(model, block);
+        let expected = spec.tensors();
         if let Some(odd) = expected
             .iter()
             .find(|tensor| match tensors.get(&tensor.name) {
@@ -84,13 +73,17 @@ impl<'a> Runnable<'a> {
             checkpoint,
             source,
             model,
-            block,
+            spec,
             tensors,
             dtypes,
             taps: Vec::new(),
             borrows_embedding: false,
             borrows_head: false,
             drops_fc_bias: false,
+            mtp_wiring: match &model.kind {
+                Kind::Mtp(mtp) => Some(mtp.style.wiring()),
+                _ => None,
+            },
         })
     }
 
@@ -103,7 +96,7 @@ impl<'a> Runnable<'a> {
     pub fn weight_bytes<'r>(models: impl Iterator<Item = &'r Runnable<'r>>) -> u64 {
         let mut sizes = BTreeMap::new();
         for runnable in models {
-            for tensor in layout::expected(runnable.model, runnable.block) {
+            for tensor in runnable.spec.tensors() {
                 if let Some(info) = runnable.tensors.get(&tensor.name) {
                     let place = (runnable.source.origin.to_string(), tensor.name);
                     sizes.insert(place, info.bytes.end - info.bytes.start);
@@ -121,42 +114,10 @@ impl<'a> Runnable<'a> {
 
     /// The longest sequence that it is made for. YaRN stretches the one that the config states.
     pub fn positions(&self) -> Option<usize> {
-        let stretched = match self.block.rope_scaling {
+        let stretched = match self.spec.rope().and_then(|rope| rope.scaling) {
             Some(RopeScaling::Yarn(yarn)) => (yarn.original_positions * yarn.factor) as usize,
             _ => 0,
         };
         Some(self.model.max_positions?.max(stretched))
-    }
-
-    /// Downloads what is not yet on disk.
-    pub fn open(&self, on: BackendRef) -> Result<Opened<'_>> {
-        Ok(Opened {
-            runnable: self,
-            weights: WeightStore::fetch(on, self.source, self.tensors)?,
-        })
-    }
-}
-
-impl<'a> Opened<'a> {
-    /// Has `inspection` examine every tensor that is loaded from now on.
-    pub fn inspected_by(mut self, inspection: &'a Inspection) -> Self {
-        self.weights.inspection = Some(inspection);
-        self
-    }
-
-    pub fn load_target(&self) -> Result<Decoder> {
-        let Runnable {
-            model, block, taps, ..
-        } = self.runnable;
-        Decoder::load(&self.weights.resident()?, model, block, taps.clone())
-    }
-
-    /// What a draft borrows of a target that is not in memory.
-    pub fn load_ends(&self) -> Result<Ends> {
-        Ends::load(&self.weights, self.runnable.model, self.runnable.block)
-    }
-
-    pub fn load_draft(&self, target: &Ends) -> Result<Draft> {
-        Draft::load(&self.weights, self.runnable, target)
     }
 }

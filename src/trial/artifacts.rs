@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::results::ArtifactControl;
-use crate::checkpoint::{Checkpoint, Model, Vocabulary, layout};
+use crate::checkpoint::{Checkpoint, Model, Vocabulary};
 use crate::finding::{Code, Side};
 use crate::pair::{Method, Overrides, Pair};
 use crate::rules::{self, Subject};
@@ -81,7 +81,7 @@ fn wrong_hidden_size(subject: &Subject, model: &Model) -> Option<Artifact> {
     if model.is_head() {
         let wide = draft.model.as_ref()?;
         let tensors = draft.tensors.as_mut()?;
-        for tensor in layout::expected(wide, wide.block.as_ref()?) {
+        for tensor in wide.spec.as_ref()?.tensors() {
             tensors
                 .by_name
                 .entry(tensor.name.clone())

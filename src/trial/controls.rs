@@ -17,7 +17,7 @@ pub enum Control {
 
 impl Control {
     pub fn all(draft: &Draft) -> &'static [Self] {
-        if draft.reads_features() {
+        if draft.reads_hidden_states() {
             &[Self::WrongPositions, Self::ScrambledHead]
         } else {
             &[Self::ScrambledHead]
@@ -44,7 +44,7 @@ impl Control {
             .iter()
             .fold(SEED, |seed, id| seed.rotate_left(7) ^ u64::from(*id));
         match self {
-            Self::WrongPositions => sound.with_shuffled_features(&mut Rng::with_seed(seed)),
+            Self::WrongPositions => sound.with_shuffled_hidden_states(&mut Rng::with_seed(seed)),
             Self::ScrambledHead => Ok(sound.clone()),
         }
     }

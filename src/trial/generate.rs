@@ -87,7 +87,7 @@ fn complete(setup: &Setup, seed: u64) -> std::result::Result<Vec<Completion>, Ha
 
     let target = setup.target.open(backend)?.load_target()?;
     let load = |(draft, tree): &(Runnable, TreeShape)| {
-        Ok::<_, Error>((draft.open(backend)?.load_draft(&target.ends)?, *tree))
+        Ok::<_, Error>((draft.open(backend)?.load_draft(&target.embeddings)?, *tree))
     };
     let speculation = setup.draft.as_ref().map(load).transpose()?;
     let sampler = sampler(mode);

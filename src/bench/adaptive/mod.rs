@@ -30,10 +30,10 @@ pub fn measure<'a>(
     let accepted: Vec<&[usize]> = traces.iter().map(|trace| &trace.reaches[..]).collect();
 
     let with_policy = |length, threshold| Drafter {
-        pace: DraftLengthPolicy { length, threshold },
+        policy: DraftLengthPolicy { length, threshold },
         ..Drafter::new(harness.draft(), chain(longest))
     };
-    let predicted = Length::Predicted(&predictor, &harness.target.ends.embedding);
+    let predicted = Length::Predicted(&predictor, &harness.target.embeddings.embed_tokens);
     let mut candidates = vec![("plain".to_owned(), None)];
     candidates.extend((1..=longest).map(|steps| {
         (

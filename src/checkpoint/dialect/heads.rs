@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Dialect;
+use super::files::Dialect;
 use crate::checkpoint::{
     DefaultTaps, Dflash, Eagle, Kind, Names, Norm, Section, Switch, TapHead, TapList,
 };
@@ -59,15 +59,19 @@ const HARMLESS_SWITCHES: [&str; 14] = [
 impl Dialect<'_> {
     /// Whether a switch is on at the top level, and inside `eagle_config`.
     fn places(&self, key: &str) -> Result<[Option<bool>; 2], Finding> {
-        let nested = self.config.section("eagle_config").map(|s| s.flag(key));
-        Ok([self.config.flag(key)?, nested.transpose()?.flatten()])
+        let nested = self
+            .files
+            .config
+            .section("eagle_config")
+            .map(|s| s.flag(key));
+        Ok([self.files.config.flag(key)?, nested.transpose()?.flatten()])
     }
 
     pub(super) fn eagle(&self) -> Result<Eagle, Finding> {
         let is_on = |key| Ok::<_, Finding>(self.places(key)?.contains(&Some(true)));
         // The authors' loader takes an absent `bias` to mean true; other producers' take it as false.
-        let by_default = self.config.get("eagle_config").is_none() && self.sizes.is_root();
-        let stated = (self.config.flag("fusion_bias")?).or(self.sizes.flag("bias")?);
+        let by_default = self.files.config.get("eagle_config").is_none() && self.sizes.is_root();
+        let stated = (self.files.config.flag("fusion_bias")?).or(self.sizes.flag("bias")?);
         Ok(Eagle {
             // SGLang loads a bias that is there, whatever the config says.
             fc_bias: stated.unwrap_or(by_default) || self.has(&self.names.top("fc.bias")),
@@ -86,13 +90,14 @@ impl Dialect<'_> {
         // One of the authors' heads gives its target's depth; `midlayer` can only be one layer.
         let is_single = self.names.midlayer && self.stored_layers().is_none();
         head.layers = if is_single { 1 } else { layers };
-        head.fc_bias = self.config.flag("bias")?.unwrap_or(false);
+        head.fc_bias = self.files.config.flag("bias")?.unwrap_or(false);
         if self.places("use_aux_hidden_state")?.contains(&Some(false)) {
             (head.tap_lists, head.default_taps) = (Vec::new(), DefaultTaps::None);
         }
         for (key, norm) in NORM_KEYS {
             let [at_top, in_eagle_config] = self.places(key)?.map(|value| value == Some(true));
-            let place = (at_top.then(|| self.config.clone())).or(self
+            let place = (at_top.then(|| self.files.config.clone())).or(self
+                .files
                 .config
                 .section("eagle_config")
                 .filter(|_| in_eagle_config));
@@ -112,9 +117,9 @@ impl Dialect<'_> {
         layers: usize,
         vocab: usize,
     ) -> Result<Dflash, Finding> {
-        let nested = self.config.section("dflash_config");
+        let nested = self.files.config.section("dflash_config");
         let holder =
-            |key: &str| (nested.iter().chain([self.config])).find(|s| s.get(key).is_some());
+            |key: &str| (nested.iter().chain([self.files.config])).find(|s| s.get(key).is_some());
         let mut head = self.tap_head(hidden, vocab, DefaultTaps::Spread(layers))?;
         head.layers = layers;
         let block_size = holder("block_size").map(|section| section.count("block_size"));
@@ -140,8 +145,8 @@ impl Dialect<'_> {
         let mut tap_lists = Vec::new();
         for (key, names_outputs) in TAP_KEYS {
             let (section, last) = match key.split_once('.') {
-                Some((outer, last)) => (self.config.section(outer), last),
-                None => (Some(self.config.clone()), key),
+                Some((outer, last)) => (self.files.config.section(outer), last),
+                None => (Some(self.files.config.clone()), key),
             };
             let Some(section) = section else { continue };
             let written = section.whole_numbers(last)?.unwrap_or_default();
@@ -154,11 +159,15 @@ impl Dialect<'_> {
                 });
             }
         }
-        let draft_vocab = self.config.count("draft_vocab_size")?;
+        let draft_vocab = self.files.config.count("draft_vocab_size")?;
         Ok(TapHead {
             draft_vocab: draft_vocab.unwrap_or(vocab),
             own_head: draft_vocab.is_some_and(|rows| rows != vocab) || self.has(Names::HEAD),
-            tap_width: self.config.count("target_hidden_size")?.unwrap_or(hidden),
+            tap_width: self
+                .files
+                .config
+                .count("target_hidden_size")?
+                .unwrap_or(hidden),
             tap_lists,
             default_taps,
             layers: 1,
@@ -186,9 +195,9 @@ impl Dialect<'_> {
                 .iter()
                 .any(|word| key.contains(word))
         };
-        let own = ["eagle_config", "dflash_config"].map(|key| self.config.section(key));
+        let own = ["eagle_config", "dflash_config"].map(|key| self.files.config.section(key));
         let mut found = Vec::new();
-        for section in own.iter().flatten().chain([self.config]) {
+        for section in own.iter().flatten().chain([self.files.config]) {
             let is_on = |key: &&str| match section.get(key) {
                 Some(Value::Bool(on)) => *on,
                 Some(value) if !section.is_root() => {

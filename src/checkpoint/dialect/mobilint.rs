@@ -1,6 +1,6 @@
 //! Mobilint's compiled bundles. The top-level sizes are the target's.
 
-use super::Dialect;
+use super::files::Dialect;
 use crate::checkpoint::{Bundle, Section};
 use crate::finding::Finding;
 use crate::pair::TreeShape;
@@ -16,18 +16,18 @@ pub fn is_bundle(config: &Section) -> bool {
 
 impl Dialect<'_> {
     pub(super) fn bundle(&self, vocab: usize) -> Result<Bundle, Finding> {
-        let generation = self.checkpoint.generation_config.as_ref();
+        let generation = self.files.generation_config;
         let first = |sections: &[Option<&Section>], key, default| {
             let holder = sections.iter().flatten().find(|s| s.get(key).is_some());
             holder.map_or(Ok(default), |section| section.required_count(key))
         };
         let (either, draft) = (
-            [generation, Some(self.config)],
-            self.config.section("draft_config"),
+            [generation, Some(self.files.config)],
+            self.files.config.section("draft_config"),
         );
         Ok(Bundle {
             draft_vocab: first(
-                &[draft.as_ref(), Some(self.config)],
+                &[draft.as_ref(), Some(self.files.config)],
                 "draft_vocab_size",
                 vocab,
             )?,

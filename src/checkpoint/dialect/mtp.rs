@@ -1,6 +1,7 @@
 //! Finds the multi-token-prediction layer among a checkpoint's tensors.
 
-use super::unknown_layout;
+use super::files::unknown_layout;
+use crate::checkpoint::family;
 use crate::checkpoint::{Model, Mtp, MtpStyle, Names, Tensors};
 use crate::finding::{Code, Finding, Side};
 
@@ -25,8 +26,7 @@ fn candidates(names: &Names, after_layers: usize) -> [Mtp; 3] {
 
 /// By its projection or a norm before it, so that losing one does not hide the layer.
 fn is_in(mtp: &Mtp, tensors: &Tensors) -> bool {
-    let norms = mtp.norms().map(|norm| format!("{}{norm}", mtp.prefix));
-    let mut marks = norms.into_iter().take(2).chain([mtp.projection()]);
+    let mut marks = mtp.norms().into_iter().take(2).chain([mtp.projection()]);
     marks.any(|mark| tensors.with_prefix(&format!("{mark}.")).next().is_some())
 }
 
@@ -98,11 +98,11 @@ pub fn inside(owner: Side, model: &Model, tensors: &Tensors) -> Result<Mtp, Find
         let reason = format!("its MTP tensors, such as `{tensor}`, are in no style that we know");
         return Err(unknown_layout(Side::Draft, &reason));
     }
-    let prefix = match &model.family {
-        family if family.starts_with("qwen") => qwen.prefix,
-        family if family.starts_with("mimo") => mimo.prefix,
-        _ => deepseek.prefix,
-    };
+    let style = family::of(&model.family).and_then(|family| family.mtp);
+    let usual = [qwen, mimo]
+        .into_iter()
+        .find(|mtp| Some(mtp.style) == style);
+    let prefix = usual.unwrap_or(deepseek).prefix;
     Err(absent(
         format!("the {owner} has no MTP layer: {stated}, and it has no `{prefix}*` tensors"),
         match count {

@@ -154,7 +154,7 @@ impl Config<'_, '_> {
             .and_then(Value::as_array)
             .map(Vec::len);
         if let Some(listed) =
-            listed.filter(|listed| *listed != model.layers && model.block.is_some())
+            listed.filter(|listed| *listed != model.layers && model.audited_spec().is_some())
         {
             let why = format!(
                 "`layer_types` has {listed} entries, and `num_hidden_layers` is {}",
@@ -166,7 +166,7 @@ impl Config<'_, '_> {
                 "keep one entry for each of the model's own layers",
             );
         }
-        let heads = model.block.as_ref().map_or(1, |block| block.heads);
+        let heads = model.heads().map_or(1, |heads| heads.queries);
         if model.family == "llama" && model.hidden % heads != 0 {
             let why = format!(
                 "{heads} attention heads do not divide a `hidden_size` of {}",
@@ -221,9 +221,9 @@ impl Config<'_, '_> {
                 .filter(|_| info.dtype.is_float())
         };
         let per = |all: Option<usize>, each: Option<usize>| all?.checked_div(each?);
-        let (head_dim, kv_heads) = match &model.block {
+        let (head_dim, kv_heads) = match model.heads() {
             _ if sizes.get("kv_lora_rank").is_some() => (None, None),
-            Some(block) => (Some(block.head_dim), Some(block.kv_heads)),
+            Some(heads) => (Some(heads.size), Some(heads.keys)),
             None => {
                 let head_dim = per(axis("o_proj", 1), sizes.index("num_attention_heads"));
                 (head_dim, per(axis("k_proj", 0), head_dim))
@@ -239,8 +239,8 @@ impl Config<'_, '_> {
 
     fn activation(&mut self) {
         let sizes = &self.model.sizes;
-        if let Some(name) =
-            (sizes.text("hidden_act")).filter(|name| *name != "silu" && self.model.block.is_some())
+        if let Some(name) = (sizes.text("hidden_act"))
+            .filter(|name| *name != "silu" && self.model.audited_spec().is_some())
         {
             let why = format!(
                 "`hidden_act` is `{name:.40}`, and it builds these layers only with `silu`"

@@ -21,7 +21,7 @@ const TYPES: [(&str, &[&str]); 9] = [
 
 pub(super) fn check(config: &mut Config) {
     let sizes = &config.model.sizes;
-    if config.class.is_none() && config.model.block.is_none() {
+    if config.class.is_none() && config.model.audited_spec().is_none() {
         return;
     }
     // The older key takes the place of the newer one, whole.
@@ -59,10 +59,7 @@ fn kind(config: &mut Config, key: &str, rope: &Section) {
     }
     let Some((_, required)) = TYPES.iter().find(|(name, _)| *name == kind) else {
         // Other families have types of their own, and latent attention puts its own for any.
-        let is_plain = model
-            .block
-            .as_ref()
-            .is_some_and(|block| block.latent.is_none());
+        let is_plain = model.attention().next().is_some();
         if is_plain && !reading.rope_types.contains(&kind) {
             let why = format!("it has no RoPE type `{kind:.40}`");
             config.refuses(

@@ -2,7 +2,6 @@
 
 use candle_core::{Device, Tensor};
 
-use super::heads::Heads;
 use super::mask::Mask;
 use super::sample::Sampler;
 use super::stored::Stored;
@@ -10,6 +9,7 @@ use super::top_k::Ranked;
 use super::tree::{Candidates, Trees};
 use super::verify::{Coins, Verified};
 use crate::checkpoint::Precision;
+use crate::checkpoint::spec::Heads;
 use crate::error::Result;
 use crate::pair::TreeShape;
 

@@ -1,24 +1,103 @@
-//! Which rows of a sequence each new row attends to.
+//! Which rows of a sequence come before each new row.
 
-/// Which of a cache's slots each new row sees. The new rows have the last slots.
+use std::iter::successors;
+
+/// Every row of a sequence has a slot, and the new rows have the last ones.
 #[derive(Clone, Copy, Debug)]
 pub struct Mask<'a> {
     pub rows: usize,
     pub slots: usize,
-    /// A row for each new row and a column for each slot; without it attention is causal.
-    pub mask: Option<&'a [bool]>,
+    /// One for each of the pending rows, which have the last slots: the number of another, or else
+    /// a committed row counted back from -1. With none, each row follows the one before.
+    pub parents: &'a [i32],
     pub window: Option<usize>,
 }
 
 impl Mask<'_> {
-    /// A row sees one slot for each position up to its own, so a window keeps the last of them.
-    pub fn of(&self, row: usize) -> Vec<usize> {
-        let up_to_itself = 0..self.slots - self.rows + row + 1;
-        let mut seen: Vec<usize> = up_to_itself.collect();
-        if let Some(mask) = self.mask {
-            seen.retain(|slot| mask[row * self.slots + slot]);
+    pub fn committed(&self) -> usize {
+        self.slots - self.parents.len()
+    }
+
+    pub fn slot(&self, row: usize) -> usize {
+        self.slots - self.rows + row
+    }
+
+    /// The row's own slot, its parent's, and so on back to the first.
+    pub fn lineage(&self, row: usize) -> impl Iterator<Item = usize> {
+        let committed = self.committed();
+        successors(Some(self.slot(row)), move |slot| {
+            match slot.checked_sub(committed) {
+                Some(pending) => committed.checked_add_signed(self.parents[pending] as isize),
+                None => slot.checked_sub(1),
+            }
+        })
+    }
+
+    /// How many committed rows a row sees, and then the slots of the pending ones, ascending.
+    pub fn path(&self, row: usize) -> (usize, Vec<usize>) {
+        let mut pending = Vec::new();
+        let mut seen = 0;
+        for slot in self.lineage(row) {
+            if slot < self.committed() {
+                seen = slot + 1;
+                break;
+            }
+            pending.push(slot);
         }
+        pending.reverse();
+        (seen, pending)
+    }
+
+    pub fn position(&self, row: usize) -> usize {
+        let (committed, pending) = self.path(row);
+        committed + pending.len() - 1
+    }
+
+    /// The slots that a row attends to, ascending.
+    pub fn of(&self, row: usize) -> Vec<usize> {
+        let (committed, pending) = self.path(row);
+        let mut seen: Vec<usize> = (0..committed).chain(pending).collect();
         seen.drain(..seen.len().saturating_sub(self.window.unwrap_or(usize::MAX)));
         seen
+    }
+
+    /// The mask of some of the new rows, before the later ones have been added.
+    pub fn part(&self, first: usize, rows: usize) -> Self {
+        let later = self.rows - first - rows;
+        Self {
+            rows,
+            slots: self.slots - later,
+            parents: &self.parents[..self.parents.len().saturating_sub(later)],
+            ..*self
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_sees_its_ancestors_and_no_other_pending_row() {
+        // Slots 0 to 2 are committed. 3 and 4 follow 2, 5 follows 4, and 6 follows 0.
+        let mask = Mask {
+            rows: 3,
+            slots: 7,
+            parents: &[-1, -1, 1, -3],
+            window: None,
+        };
+        assert_eq!(mask.of(0), [0, 1, 2, 4]);
+        assert_eq!(mask.of(1), [0, 1, 2, 4, 5]);
+        assert_eq!(mask.of(2), [0, 6]);
+        assert_eq!([0, 1, 2].map(|row| mask.position(row)), [3, 4, 1]);
+        assert_eq!(mask.part(1, 1).of(0), mask.of(1));
+        assert_eq!(
+            Mask {
+                window: Some(3),
+                ..mask
+            }
+            .of(1),
+            [2, 4, 5]
+        );
     }
 }

@@ -4,7 +4,6 @@ pub mod cpu;
 #[cfg(any(test, feature = "cuda"))]
 pub mod cuda;
 pub mod device;
-pub mod heads;
 pub mod interface;
 pub mod mask;
 pub mod sample;
@@ -16,6 +15,6 @@ pub mod tree;
 pub mod verify;
 
 #[cfg(test)]
-mod tree_tests;
+pub mod tree_tests;
 
 pub use interface::{BackendRef, Compaction, Operand};

@@ -13,7 +13,7 @@ pub struct Candidates {
     pub root: u32,
     /// Rows in the target's cache.
     pub cached: usize,
-    /// `topk` children of the root, and then for each step `topk` children of each beam lane.
+    /// `topk` children of the root, and then for each step `topk` children of each frontier node.
     pub tokens: Vec<u32>,
     /// The product of the probabilities on the way to each.
     pub scores: Vec<f32>,
@@ -21,14 +21,12 @@ pub struct Candidates {
     pub parents: Vec<i32>,
 }
 
-/// A batch of trees of `width` nodes each, flat. Node 0 of each is its root.
+/// A batch of trees of `draft_tokens` nodes each, flat. Node 0 of each is its root.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Trees {
-    pub width: usize,
+    pub draft_tokens: usize,
     pub tokens: Vec<u32>,
     pub positions: Vec<usize>,
-    /// For each request, `width` rows of `cached + width`: the prefix, the ancestors and itself.
-    pub mask: Vec<bool>,
     /// Each node's place in the batch.
     pub retrieve_index: Vec<usize>,
     /// The parent, the first child and the next sibling, as numbers within the request's tree.
@@ -41,7 +39,7 @@ impl Trees {
     /// Trees with nothing drafted. Verifying them is plain decoding.
     pub fn roots(requests: usize) -> Self {
         Self {
-            width: 1,
+            draft_tokens: 1,
             tokens: vec![0; requests],
             retrieve_index: (0..requests).collect(),
             next_token: vec![NONE; requests],
@@ -60,15 +58,15 @@ pub fn select(scores: &[f32], count: usize) -> Vec<usize> {
 }
 
 pub fn build(requests: &[Candidates], shape: TreeShape) -> Trees {
-    let width = shape.draft_tokens;
+    let draft_tokens = shape.draft_tokens;
     let mut trees = Trees {
-        width,
+        draft_tokens,
         ..Trees::default()
     };
     for request in requests {
-        let selected = select(&request.scores, width - 1);
-        let mut parent = vec![NONE; width];
-        let mut depth = vec![0; width];
+        let selected = select(&request.scores, draft_tokens - 1);
+        let mut parent = vec![NONE; draft_tokens];
+        let mut depth = vec![0; draft_tokens];
         for (node, candidate) in (1..).zip(&selected) {
             let above = match usize::try_from(request.parents[candidate / shape.topk]) {
                 Ok(above) => {
@@ -81,22 +79,15 @@ pub fn build(requests: &[Candidates], shape: TreeShape) -> Trees {
         }
 
         // Backwards, so that each node becomes its parent's first child so far.
-        let (mut next_token, mut next_sibling) = (vec![NONE; width], vec![NONE; width]);
-        for node in (1..width).rev() {
+        let (mut next_token, mut next_sibling) =
+            (vec![NONE; draft_tokens], vec![NONE; draft_tokens]);
+        for node in (1..draft_tokens).rev() {
             let first_child = &mut next_token[parent[node] as usize];
             next_sibling[node] = std::mem::replace(first_child, node as i32);
         }
 
-        for node in 0..width {
-            let mut sees = vec![false; width];
-            let above = |node: &usize| usize::try_from(parent[*node]).ok();
-            std::iter::successors(Some(node), above).for_each(|ancestor| sees[ancestor] = true);
-            trees.mask.extend(std::iter::repeat_n(true, request.cached));
-            trees.mask.extend(sees);
-        }
-
         let first = trees.tokens.len();
-        trees.retrieve_index.extend(first..first + width);
+        trees.retrieve_index.extend(first..first + draft_tokens);
         trees.tokens.push(request.root);
         (trees.tokens).extend(selected.iter().map(|candidate| request.tokens[*candidate]));
         (trees.positions).extend(depth.iter().map(|depth| request.cached + depth));

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::cpu::Cpu;
 use super::cpu::compact::compact;
+use super::mask::Mask;
 use super::tree::{self, Candidates, NONE, Trees};
 use super::{top_k, verify};
 use crate::pair::TreeShape;
@@ -95,13 +96,31 @@ fn build_as_upstream(on: BackendRef, vectors: &Value) {
             mask.extend(flat::<u8>(row).iter().map(|bit| *bit == 1));
         }
     }
-    assert_eq!(trees.mask, mask);
+    assert_eq!(dense_mask(&trees), mask);
+}
+
+/// What attention sees of each tree, as SGLang writes it: a row of the cached and new slots for each node.
+pub fn dense_mask(trees: &Trees) -> Vec<bool> {
+    let rows = trees.draft_tokens;
+    let mut cells = Vec::new();
+    for (parents, positions) in trees.parent.chunks(rows).zip(trees.positions.chunks(rows)) {
+        let mask = Mask {
+            rows,
+            slots: positions[0] + rows,
+            parents,
+            window: None,
+        };
+        for seen in (0..rows).map(|row| mask.of(row)) {
+            cells.extend((0..mask.slots).map(|slot| seen.contains(&slot)));
+        }
+    }
+    cells
 }
 
 fn verify_as_upstream(on: BackendRef, vectors: &Value) {
     let (input, sampling) = (&vectors["verify_input"], &vectors["sampling_verify"]);
     let trees = Trees {
-        width: flat::<u32>(&input["candidates"][0]).len(),
+        draft_tokens: flat::<u32>(&input["candidates"][0]).len(),
         tokens: flat(&input["candidates"]),
         retrieve_index: flat(&input["retrieve_index"]),
         next_token: flat(&input["retrieve_next_token"]),
@@ -198,14 +217,14 @@ proptest! {
     #[test]
     fn a_tree_holds_the_best_candidates_and_its_tables_agree(seed: u64) {
         let (shape, batch) = random_batch(&mut fastrand::Rng::with_seed(seed));
-        let (trees, width) = (tree::build(&batch, shape), shape.draft_tokens);
-        let mut mask = trees.mask.iter().copied();
+        let (trees, draft_tokens) = (tree::build(&batch, shape), shape.draft_tokens);
+        let mut mask = dense_mask(&trees).into_iter();
         for (index, request) in batch.iter().enumerate() {
-            let own = index * width..(index + 1) * width;
+            let own = index * draft_tokens..(index + 1) * draft_tokens;
             let (parent, tokens) = (&trees.parent[own.clone()], &trees.tokens[own.clone()]);
             let mut ranked: Vec<usize> = (0..request.scores.len()).collect();
             ranked.sort_by(|a, b| request.scores[*b].total_cmp(&request.scores[*a]));
-            let mut best = ranked[..width - 1].to_vec();
+            let mut best = ranked[..draft_tokens - 1].to_vec();
             best.sort_unstable();
 
             prop_assert_eq!((tokens[0], parent[0]), (request.root, NONE));
@@ -219,12 +238,12 @@ proptest! {
                 prop_assert_eq!(trees.retrieve_index[place], place);
                 prop_assert_eq!(trees.positions[place], request.cached + path.len() - 1);
                 prop_assert!(mask.by_ref().take(request.cached).all(|sees| sees));
-                let seen: Vec<usize> = (0..width).filter(|_| mask.next().unwrap()).collect();
+                let seen: Vec<usize> = (0..draft_tokens).filter(|_| mask.next().unwrap()).collect();
                 prop_assert_eq!(seen, path);
 
                 let next = |child: &i32| Some(trees.next_sibling[own.start + usize::try_from(*child).ok()?]);
                 let linked = std::iter::successors(Some(trees.next_token[place]), next);
-                let children = (0..width as i32).filter(|child| parent[*child as usize] == node as i32);
+                let children = (0..draft_tokens as i32).filter(|child| parent[*child as usize] == node as i32);
                 prop_assert_eq!(linked.collect::<Vec<_>>(), children.chain([NONE]).collect::<Vec<_>>());
             }
         }
@@ -235,26 +254,26 @@ proptest! {
     fn verify_takes_the_longest_true_path_and_compaction_keeps_it(seed: u64) {
         let mut rng = fastrand::Rng::with_seed(seed);
         let (shape, batch) = random_batch(&mut rng);
-        let (trees, width) = (tree::build(&batch, shape), shape.draft_tokens);
+        let (trees, draft_tokens) = (tree::build(&batch, shape), shape.draft_tokens);
         let choices: Vec<u32> = trees.tokens.iter().map(|_| rng.u32(..6)).collect();
         let verified = verify::walk(&trees, shape.steps, |place, _| choices[place]);
 
         for (index, request) in batch.iter().enumerate() {
-            let first = index * width;
+            let first = index * draft_tokens;
             let is_true = |path: &Vec<usize>| {
                 path.windows(2).all(|step| trees.tokens[first + step[1]] == choices[first + step[0]])
             };
-            let paths = (0..width).map(|node| ancestry(&trees.parent[first..], node));
+            let paths = (0..draft_tokens).map(|node| ancestry(&trees.parent[first..], node));
             let longest = paths.filter(is_true).max_by_key(Vec::len).unwrap();
             let path: Vec<usize> = verified.path(index).iter().map(|place| place - first).collect();
             prop_assert_eq!(&path, &longest);
-            for node in 0..width {
+            for node in 0..draft_tokens {
                 let emitted = if path.contains(&node) { choices[first + node] as i32 } else { NONE };
                 prop_assert_eq!(verified.predicts[first + node], emitted);
             }
 
             let row = |slot: usize| [slot as f32, -(slot as f32)];
-            let mut rows: Vec<f32> = (0..request.cached + width).flat_map(row).collect();
+            let mut rows: Vec<f32> = (0..request.cached + draft_tokens).flat_map(row).collect();
             compact(&mut rows, 2, request.cached, &path);
             rows.truncate(2 * (request.cached + path.len()));
             let kept = (0..request.cached).chain(path.iter().map(|node| request.cached + node));

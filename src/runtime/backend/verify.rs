@@ -49,7 +49,7 @@ pub fn sampled(
                 return *child;
             }
         }
-        let bonus = point(coins.bonus[place / trees.width], total - passed);
+        let bonus = point(coins.bonus[place / trees.draft_tokens], total - passed);
         passing(&weights, bonus).unwrap_or(0) as u32
     })
 }
@@ -66,7 +66,7 @@ pub fn walk(trees: &Trees, steps: usize, emit: impl Fn(usize, &[u32]) -> u32) ->
         accept_index: Vec::new(),
         accept_token_num: Vec::new(),
     };
-    for first in (0..trees.tokens.len()).step_by(trees.width) {
+    for first in (0..trees.tokens.len()).step_by(trees.draft_tokens) {
         let linked = |link: i32| usize::try_from(link).ok().map(|node| first + node);
         let (start, mut next) = (verified.accept_index.len(), Some(first));
         while let Some(node) = next {

@@ -5,10 +5,12 @@ use std::time::Instant;
 use candle_core::Tensor;
 use fastrand::Rng;
 
-use super::{Decoding, Generation, Request, choose, toss};
+use super::choice::{choose, toss};
+use super::generation::Generation;
+use super::request::{Decoding, Request};
 use crate::error::Result;
 use crate::runtime::decoder::Decoder;
-use crate::runtime::state::{KvCache, Segment};
+use crate::runtime::state::SequenceState;
 
 #[derive(Clone, Debug)]
 pub struct Plain {
@@ -20,7 +22,7 @@ pub struct Plain {
 }
 
 struct Sequence {
-    cache: KvCache,
+    state: SequenceState,
     rng: Rng,
     plain: Plain,
 }
@@ -30,7 +32,7 @@ pub fn decode(target: &Decoder, requests: &[Request], decoding: &Decoding) -> Re
     let emit = |sequences: &mut [&mut Sequence], logits: &Tensor| -> Result<()> {
         let coins = toss(sequences.iter_mut().map(|sequence| &mut sequence.rng), 1);
         let choices = choose(
-            &target.ends.head,
+            &target.embeddings.lm_head,
             logits,
             decoding.sampler.zip(Some(&coins)),
         )?;
@@ -42,11 +44,12 @@ pub fn decode(target: &Decoder, requests: &[Request], decoding: &Decoding) -> Re
         Ok(())
     };
 
-    let (arrived, mut sequences) = (Instant::now(), Vec::new());
+    let arrived = Instant::now();
+    let mut sequences = Vec::new();
     for request in requests {
         let started = Instant::now();
         let mut sequence = Sequence {
-            cache: target.new_cache(),
+            state: target.new_state(),
             rng: Rng::with_seed(request.seed),
             plain: Plain {
                 generation: Generation::default(),
@@ -54,7 +57,7 @@ pub fn decode(target: &Decoder, requests: &[Request], decoding: &Decoding) -> Re
                 finite: true,
             },
         };
-        let (logits, _) = target.prefill(request.prompt, &mut sequence.cache, &[])?;
+        let (logits, _) = target.prefill(request.prompt, &mut sequence.state, &[])?;
         emit(&mut [&mut sequence], &logits)?;
         sequence.plain.generation.prefill_seconds = started.elapsed().as_secs_f64();
         sequence.plain.generation.first_token_seconds = arrived.elapsed().as_secs_f64();
@@ -78,8 +81,8 @@ pub fn decode(target: &Decoder, requests: &[Request], decoding: &Decoding) -> Re
             .iter()
             .flat_map(|s| s.plain.generation.output_ids.last());
         let tokens: Vec<u32> = last_tokens.copied().collect();
-        let mut batch: Vec<Segment> = running.iter_mut().map(|s| s.cache.causal(1)).collect();
-        let states = target.forward(&tokens, &mut batch)?.states;
-        emit(&mut running, &target.ends.head.forward(&states)?)?;
+        let segments = running.iter_mut().map(|sequence| sequence.state.extend(1));
+        let states = target.forward(&tokens, segments, &[])?.states;
+        emit(&mut running, &target.embeddings.lm_head.forward(&states)?)?;
     }
 }

@@ -8,10 +8,10 @@ use fastrand::Rng;
 
 use crate::error::Result;
 use crate::runtime::backend::cpu::Cpu;
-use crate::runtime::pick_rows;
+use crate::runtime::rows;
 use crate::runtime::weights::Weight;
 
-const WIDTH: usize = 64;
+const HIDDEN_SIZE: usize = 64;
 const LAYERS: [&str; 4] = ["first", "second", "third", "length"];
 /// A token that was not drafted costs a pass of the target; one too many costs a pass of the draft.
 const SHORT_PENALTY: f64 = 2.0;
@@ -46,7 +46,7 @@ impl Predictor {
 
     /// The name and shape of each tensor, for a target of this width.
     pub fn layout(hidden: usize) -> Vec<(String, [usize; 2])> {
-        let sizes = [2 * hidden, WIDTH, WIDTH, WIDTH, 1];
+        let sizes = [2 * hidden, HIDDEN_SIZE, HIDDEN_SIZE, HIDDEN_SIZE, 1];
         let mut layout = ["mean", "scale"]
             .map(|name| (name.to_owned(), [1, sizes[0]]))
             .to_vec();
@@ -107,7 +107,7 @@ impl Predictor {
             rng.shuffle(&mut order);
             for rows in order.chunks(BATCH) {
                 let lengths: Vec<usize> = rows.iter().map(|row| examples.lengths[*row]).collect();
-                let predicted = learner.forward(&pick_rows(&examples.inputs, rows)?)?;
+                let predicted = learner.forward(&rows::pick(&examples.inputs, rows)?)?;
                 optimiser.backward_step(&loss(&predicted, &lengths)?)?;
             }
             match examine()? {

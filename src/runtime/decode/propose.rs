@@ -1,15 +1,16 @@
-//! The draft's side of a round: catch up with what was accepted, then grow a beam of candidates.
+//! The draft's side of a round: catch up with what was accepted, then grow a tree of candidates.
 
 use candle_core::Tensor;
 
+use super::beam::Beam;
 use super::draft_length::{DraftLengthPolicy, chain};
+use super::observer::{Observer, Phase};
 use crate::error::Result;
 use crate::pair::TreeShape;
-use crate::runtime::backend::top_k;
-use crate::runtime::backend::tree::{Candidates, NONE};
-use crate::runtime::draft::{Draft, Guess};
-use crate::runtime::state::{KvCache, Segment};
-use crate::runtime::{CHUNK_ROWS, chunks, pick_rows};
+use crate::runtime::backend::tree::{self, Candidates, Trees};
+use crate::runtime::draft::Draft;
+use crate::runtime::rows::{self, CHUNK_ROWS};
+use crate::runtime::state::SequenceState;
 
 /// A draft, and the way in which it is used.
 #[derive(Clone, Copy)]
@@ -17,51 +18,40 @@ pub struct Drafter<'a> {
     pub draft: &'a Draft,
     pub shape: TreeShape,
     /// Any but the default needs a chain.
-    pub pace: DraftLengthPolicy<'a>,
+    pub policy: DraftLengthPolicy<'a>,
     /// Sends every row through the output head, only to measure what that would cost.
     pub scores_every_row: bool,
 }
 
-/// For each request, the draft's state after the root, and its logits.
-pub struct Seeds {
+/// For each node that is to be expanded, the draft's state after it, and its logits.
+pub struct Frontier {
     states: Tensor,
     logits: Tensor,
 }
 
 /// What the draft knows of one request.
-pub struct Drafting {
-    cache: KvCache,
-    /// The tokens that it has not yet read, the last being the next root.
+pub struct DraftSequence {
+    state: SequenceState,
+    /// Those that it has not yet read, the last being the next root.
     accepted_tokens: Vec<u32>,
-    /// For each, a row of the target's features at the position before.
-    features: Vec<Tensor>,
+    /// For each, a row of the target's hidden states at the position before.
+    hidden_states: Vec<Tensor>,
     /// The position of the last.
     root_position: usize,
 }
 
-/// One request's search.
-struct Beam {
-    candidates: Candidates,
-    /// The draft's cache rows from before this round.
-    prefix: usize,
-    lanes: Vec<Lane>,
-}
+impl DraftSequence {
+    pub fn accept(&mut self, tokens: &[u32], hidden_states: Tensor) {
+        self.root_position += tokens.len();
+        self.accepted_tokens.extend(tokens);
+        self.hidden_states.push(hidden_states);
+    }
 
-/// A candidate that the next step expands.
-struct Lane {
-    candidate: i32,
-    score: f32,
-    /// The lane of its parent, in the step before.
-    parent: usize,
-    /// The cache slots of its ancestors in this round and of itself.
-    slots: Vec<usize>,
-}
-
-impl Drafting {
-    pub fn accept(&mut self, accepted_tokens: Vec<u32>, features: Tensor) {
-        self.root_position += accepted_tokens.len();
-        self.accepted_tokens.extend(accepted_tokens);
-        self.features.push(features);
+    fn beam(&self) -> Beam {
+        Beam::new(
+            self.accepted_tokens[self.accepted_tokens.len() - 1],
+            self.root_position,
+        )
     }
 }
 
@@ -70,177 +60,152 @@ impl<'a> Drafter<'a> {
         Self {
             draft,
             shape,
-            pace: DraftLengthPolicy::default(),
+            policy: DraftLengthPolicy::default(),
             scores_every_row: false,
         }
     }
 
-    /// Takes in a prompt, with the target's features at each of its positions and the token after it.
-    pub fn start(&self, prompt: &[u32], features: &Tensor, root: u32) -> Result<Drafting> {
-        let (draft, mut cache) = (self.draft, self.draft.new_cache());
-        let earlier = &prompt[usize::from(draft.reads_features())..];
+    /// Reads a prompt, with the target's hidden state at each position and the token after it.
+    pub fn prefill(
+        &self,
+        prompt: &[u32],
+        hidden_states: &Tensor,
+        root: u32,
+    ) -> Result<DraftSequence> {
+        let draft = self.draft;
+        let mut state = draft.new_state();
+        let earlier = &prompt[usize::from(draft.reads_hidden_states())..];
         if !earlier.is_empty() {
-            let states = draft.take_in(earlier, features, &mut cache)?;
+            let states = draft.prefill(earlier, hidden_states, &mut state)?;
             if self.scores_every_row {
-                for (first, rows) in chunks(earlier.len(), CHUNK_ROWS) {
+                for (first, rows) in rows::chunks(earlier.len(), CHUNK_ROWS) {
                     draft.logits(&states.narrow(0, first, rows)?)?;
                 }
             }
         }
-        Ok(Drafting {
-            cache,
+        Ok(DraftSequence {
+            state,
             accepted_tokens: vec![root],
-            features: vec![features.narrow(0, prompt.len() - 1, 1)?],
+            hidden_states: vec![hidden_states.narrow(0, prompt.len() - 1, 1)?],
             root_position: prompt.len(),
         })
     }
 
-    /// Draft-extend. Only each request's last row seeds the round, so no other needs to go through the
-    /// output head.
-    pub fn extend(&self, batch: &mut [&mut Drafting]) -> Result<Seeds> {
-        let (mut tokens, mut features, mut last_rows) = (Vec::new(), Vec::new(), Vec::new());
-        for request in batch.iter() {
-            tokens.extend(&request.accepted_tokens);
-            features.extend(&request.features);
+    /// A tree for each request, and the steps that were drafted. With no steps the trees are only
+    /// their roots, and the accepted tokens wait for a later round.
+    pub(super) fn draft_trees(
+        &self,
+        shape: TreeShape,
+        batch: &mut [&mut DraftSequence],
+        observer: &mut Observer,
+    ) -> Result<(Trees, usize)> {
+        if shape.steps == 0 {
+            let roots: Vec<Candidates> = batch.iter().map(|own| own.beam().candidates).collect();
+            return Ok((tree::build(&roots, shape), 0));
+        }
+        let roots = self.extend(batch)?;
+        observer.end(Phase::DraftExtend)?;
+        let (candidates, shape) = self.propose(roots, shape, batch)?;
+        observer.end(Phase::Draft)?;
+        let trees = self.draft.backend.build(&candidates, shape)?;
+        observer.end(Phase::Tree)?;
+        Ok((trees, shape.steps))
+    }
+
+    /// Draft-extend. Only each request's last row is a root, so no other needs the output head.
+    pub fn extend(&self, batch: &mut [&mut DraftSequence]) -> Result<Frontier> {
+        let mut tokens = Vec::new();
+        let mut hidden_states = Vec::new();
+        let mut last_rows = Vec::new();
+        for sequence in batch.iter() {
+            tokens.extend(&sequence.accepted_tokens);
+            hidden_states.extend(&sequence.hidden_states);
             last_rows.push(tokens.len() - 1);
         }
         let draft = self.draft;
-        let states = draft.states_from(&Tensor::cat(&features, 0)?)?;
+        let states = draft.states_from(&Tensor::cat(&hidden_states, 0)?)?;
         let segments = batch
             .iter_mut()
-            .map(|request| request.cache.causal(request.accepted_tokens.len()));
-        let every_state = draft.forward(&tokens, &states, &mut segments.collect::<Vec<_>>())?;
-        let states = pick_rows(&every_state, &last_rows)?;
-        let logits = match self.scores_every_row {
-            true => pick_rows(&draft.logits(&every_state)?, &last_rows)?,
-            false => draft.logits(&states)?,
+            .map(|own| own.state.extend(own.accepted_tokens.len()));
+        let every_state = draft.forward(&tokens, &states, segments)?;
+        let states = rows::pick(&every_state, &last_rows)?;
+        let logits = if self.scores_every_row {
+            rows::pick(&draft.logits(&every_state)?, &last_rows)?
+        } else {
+            draft.logits(&states)?
         };
-        Ok(Seeds { states, logits })
+        Ok(Frontier { states, logits })
     }
 
     /// Scores `topk` children of each of the `topk` best nodes of each level, for every request, and
-    /// gives the shape that this came to. With no seeds nothing is drafted, and the accepted_tokens wait.
+    /// gives the shape that this came to.
     pub fn propose(
         &self,
-        seeds: Option<Seeds>,
+        mut frontier: Frontier,
         mut shape: TreeShape,
-        batch: &mut [&mut Drafting],
+        batch: &mut [&mut DraftSequence],
     ) -> Result<(Vec<Candidates>, TreeShape)> {
-        let mut beams: Vec<Beam> = batch.iter().map(|request| Beam::new(request)).collect();
-        if let Some(seeds) = seeds {
-            shape = self.search(seeds, shape, &mut beams, batch)?;
-            for (request, beam) in batch.iter_mut().zip(&beams) {
-                request.cache.truncate(beam.prefix);
-                request.accepted_tokens.clear();
-                request.features.clear();
-            }
-        }
-        Ok((beams.into_iter().map(|b| b.candidates).collect(), shape))
-    }
-
-    fn search(
-        &self,
-        Seeds {
-            mut states,
-            mut logits,
-        }: Seeds,
-        shape: TreeShape,
-        beams: &mut [Beam],
-        batch: &mut [&mut Drafting],
-    ) -> Result<TreeShape> {
+        let mut beams: Vec<Beam> = batch.iter().map(|sequence| sequence.beam()).collect();
         for depth in 1..=shape.depth() {
-            let guesses = self.draft.best_of(&logits, shape.topk)?;
-            let lanes = guesses.len() / beams.len();
-            for (beam, guesses) in beams.iter_mut().zip(guesses.chunks(lanes)) {
-                beam.grow(guesses, shape.topk, depth);
+            let guesses = self.draft.best_of(&frontier.logits, shape.topk)?;
+            let nodes = guesses.len() / beams.len();
+            for (beam, guesses) in beams.iter_mut().zip(guesses.chunks(nodes)) {
+                beam.grow(guesses, shape.topk);
             }
             if depth == shape.depth() {
                 break;
             }
             if self
-                .pace
-                .gives_up(beams.iter().map(|beam| beam.lanes[0].score))
+                .policy
+                .gives_up(beams.iter().map(|beam| beam.frontier[0].score))
             {
-                return Ok(chain(depth));
+                shape = chain(depth);
+                break;
             }
-
-            let (mut tokens, mut parents) = (Vec::new(), Vec::new());
-            for (request, beam) in beams.iter().enumerate() {
-                tokens.extend(
-                    beam.lanes
-                        .iter()
-                        .map(|lane| beam.candidates.tokens[lane.candidate as usize]),
-                );
-                parents.extend(beam.lanes.iter().map(|lane| request * lanes + lane.parent));
-            }
-            let masks: Vec<Vec<bool>> = beams.iter().map(|beam| beam.mask(depth)).collect();
-            let segments =
-                (batch.iter_mut().zip(&*beams).zip(&masks)).map(|((request, beam), mask)| {
-                    Segment {
-                        cache: &mut request.cache,
-                        positions: vec![beam.prefix + depth - 1; shape.topk],
-                        mask: Some(mask),
-                    }
-                });
-            states = self.draft.forward(
-                &tokens,
-                &pick_rows(&states, &parents)?,
-                &mut segments.collect::<Vec<_>>(),
-            )?;
-            logits = self.draft.logits(&states)?;
+            frontier = self.expand(&frontier.states, &beams, depth, batch)?;
         }
-        Ok(shape)
-    }
-}
 
-impl Beam {
-    fn new(request: &Drafting) -> Self {
-        Self {
-            candidates: Candidates {
-                root: request.accepted_tokens[request.accepted_tokens.len() - 1],
-                cached: request.root_position,
-                ..Candidates::default()
-            },
-            prefix: request.cache.rows(),
-            lanes: vec![Lane {
-                candidate: NONE,
-                score: 1.0,
-                parent: 0,
-                slots: Vec::new(),
-            }],
+        // The draft keeps none of its guesses: it reads the accepted ones again, with the target's states.
+        let nothing = batch.iter_mut().map(|own| (&mut own.state, &[][..]));
+        SequenceState::commit(self.draft.backend, nothing)?;
+        for sequence in batch {
+            sequence.accepted_tokens.clear();
+            sequence.hidden_states.clear();
         }
+        Ok((
+            beams.into_iter().map(|beam| beam.candidates).collect(),
+            shape,
+        ))
     }
 
-    /// Adds each lane's guesses as the candidates at `depth`, and the best of them become the lanes.
-    fn grow(&mut self, guesses: &[Vec<Guess>], topk: usize, depth: usize) {
-        let (first, candidates) = (self.candidates.tokens.len(), &mut self.candidates);
-        for (lane, guesses) in self.lanes.iter().zip(guesses) {
-            candidates.parents.push(lane.candidate);
-            candidates
-                .tokens
-                .extend(guesses.iter().map(|guess| guess.token));
-            (candidates.scores).extend(guesses.iter().map(|guess| lane.score * guess.probability));
+    /// Reads each beam's frontier at `depth`. `before` has the states of the frontiers before.
+    fn expand(
+        &self,
+        before: &Tensor,
+        beams: &[Beam],
+        depth: usize,
+        batch: &mut [&mut DraftSequence],
+    ) -> Result<Frontier> {
+        let nodes = before.dim(0)? / beams.len();
+        let mut parent_rows = Vec::new();
+        for (request, beam) in beams.iter().enumerate() {
+            parent_rows.extend(
+                beam.frontier
+                    .iter()
+                    .map(|node| request * nodes + node.parent),
+            );
         }
-        let best = top_k::best(&candidates.scores[first..], topk).into_iter();
-        let lanes = best
-            .zip(self.prefix + (depth - 1) * topk..)
-            .map(|(child, slot)| Lane {
-                candidate: (first + child) as i32,
-                score: candidates.scores[first + child],
-                parent: child / topk,
-                slots: [&self.lanes[child / topk].slots[..], &[slot]].concat(),
-            });
-        self.lanes = lanes.collect();
-    }
-
-    /// Each lane sees the prefix and its own ancestors, whichever lanes those were in.
-    fn mask(&self, depth: usize) -> Vec<bool> {
-        let slots = self.prefix + depth * self.lanes.len();
-        let sees = |lane: &Lane, slot: usize| slot < self.prefix || lane.slots.contains(&slot);
-        let rows = self
-            .lanes
-            .iter()
-            .map(|lane| (0..slots).map(move |slot| sees(lane, slot)));
-        rows.flatten().collect()
+        let tokens: Vec<u32> = beams.iter().flat_map(Beam::tokens).collect();
+        let segments = batch
+            .iter_mut()
+            .zip(beams)
+            .map(|(own, beam)| own.state.branch(&beam.parents(depth)));
+        let states = self
+            .draft
+            .forward(&tokens, &rows::pick(before, &parent_rows)?, segments)?;
+        Ok(Frontier {
+            logits: self.draft.logits(&states)?,
+            states,
+        })
     }
 }

@@ -3,13 +3,14 @@
 use candle_core::Tensor;
 
 use super::draft_length::chain;
+use super::plain;
 use super::predictor::Predictor;
-use super::propose::{Drafter, Drafting};
-use super::{Decoding, Request, Stop};
+use super::propose::{DraftSequence, Drafter};
+use super::request::{Decoding, Request, Stop};
 use crate::error::Result;
 use crate::runtime::decoder::Decoder;
 use crate::runtime::draft::Draft;
-use crate::runtime::{pick_rows, plain};
+use crate::runtime::rows;
 
 /// One entry for each output token after which a round could start.
 pub struct Trace {
@@ -22,8 +23,8 @@ pub struct Trace {
 struct Tracing {
     output: Vec<u32>,
     /// A row for each output token, from the pass that read it.
-    features: Tensor,
-    drafting: Drafting,
+    hidden_states: Tensor,
+    drafting: DraftSequence,
     positions: usize,
     trace: Trace,
 }
@@ -51,16 +52,20 @@ pub fn trace(
         let output = plain.generation.output_ids;
         let positions = output.len().min(stop.max_new_tokens) - 1;
         let text = [prompt, &output[..=positions]].concat();
-        let pass = target.take_in(&text, &mut target.new_cache(), &target.taps)?;
-        let features = pass.features()?;
-        let rows: Vec<usize> = (prompt.len() - 1..).take(positions).collect();
-        let states = pick_rows(&pass.states, &rows)?;
+        let pass = target.forward(&text, [target.new_state().extend(text.len())], &target.taps)?;
+        let hidden_states = pass.hidden_states()?;
+        let picked: Vec<usize> = (prompt.len() - 1..).take(positions).collect();
+        let states = rows::pick(&pass.states, &picked)?;
         all.push(Tracing {
-            drafting: drafter.start(prompt, &features, output[0])?,
-            features: features.narrow(0, prompt.len(), positions + 1)?,
+            drafting: drafter.prefill(prompt, &hidden_states, output[0])?,
+            hidden_states: hidden_states.narrow(0, prompt.len(), positions + 1)?,
             trace: Trace {
                 reaches: Vec::new(),
-                inputs: Predictor::inputs(&target.ends.embedding, &output[..positions], &states)?,
+                inputs: Predictor::inputs(
+                    &target.embeddings.embed_tokens,
+                    &output[..positions],
+                    &states,
+                )?,
             },
             positions,
             output,
@@ -73,14 +78,15 @@ pub fn trace(
         if running.is_empty() {
             break;
         }
-        let mut batch: Vec<&mut Drafting> = running.iter_mut().map(|t| &mut t.drafting).collect();
-        let seeds = drafter.extend(&mut batch)?;
-        let (chains, _) = drafter.propose(Some(seeds), drafter.shape, &mut batch)?;
+        let mut batch: Vec<&mut DraftSequence> =
+            running.iter_mut().map(|t| &mut t.drafting).collect();
+        let roots = drafter.extend(&mut batch)?;
+        let (chains, _) = drafter.propose(roots, drafter.shape, &mut batch)?;
         for (tracing, drafted) in running.iter_mut().zip(chains) {
             let both = drafted.tokens.iter().zip(&tracing.output[at + 1..]);
             (tracing.trace.reaches).push(both.take_while(|(ours, its)| ours == its).count());
-            let features = tracing.features.narrow(0, at, 1)?;
-            (tracing.drafting).accept(vec![tracing.output[at + 1]], features);
+            let hidden_states = tracing.hidden_states.narrow(0, at, 1)?;
+            (tracing.drafting).accept(&[tracing.output[at + 1]], hidden_states);
         }
     }
     Ok(all.into_iter().map(|tracing| tracing.trace).collect())

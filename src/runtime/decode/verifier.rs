@@ -3,22 +3,23 @@
 use candle_core::Tensor;
 use fastrand::Rng;
 
-use super::{Request, choose, toss};
+use super::choice::{choose, toss};
+use super::request::Request;
 use crate::error::Result;
 use crate::runtime::backend::sample::Sampler;
 use crate::runtime::backend::tree::Trees;
 use crate::runtime::backend::verify::{self, Coins, Verified};
 use crate::runtime::decoder::Decoder;
-use crate::runtime::pick_rows;
-use crate::runtime::state::{KvCache, Segment};
+use crate::runtime::rows;
+use crate::runtime::state::SequenceState;
 
 pub trait Verifier {
     /// What it keeps for one request.
     type Sequence;
-    /// For the request with this number: the token after its prompt, and the features at each of
+    /// For the request with this number: the token after its prompt, and the hidden states at each of
     /// the prompt's positions.
     fn prefill(&self, number: usize, request: Request) -> Result<(Self::Sequence, u32, Tensor)>;
-    /// Finds each tree's path and keeps it as history. Gives the features along each.
+    /// Finds each tree's path and keeps it as history. Gives the hidden states along each.
     fn verify(
         &self,
         batch: &mut [&mut Self::Sequence],
@@ -37,7 +38,7 @@ pub struct TargetVerifier<'a> {
 }
 
 pub struct TargetSequence {
-    cache: KvCache,
+    state: SequenceState,
     pub rng: Rng,
     last_state: Tensor,
 }
@@ -46,21 +47,23 @@ impl Verifier for TargetVerifier<'_> {
     type Sequence = TargetSequence;
 
     fn prefill(&self, _: usize, request: Request) -> Result<(TargetSequence, u32, Tensor)> {
-        let (mut cache, mut rng) = (self.target.new_cache(), Rng::with_seed(request.seed));
-        let (logits, pass) =
-            (self.target).prefill(request.prompt, &mut cache, &self.target.taps)?;
+        let mut state = self.target.new_state();
+        let mut rng = Rng::with_seed(request.seed);
+        let (logits, pass) = self
+            .target
+            .prefill(request.prompt, &mut state, &self.target.taps)?;
         let coins = toss([&mut rng], 1);
         let choices = choose(
-            &self.target.ends.head,
+            &self.target.embeddings.lm_head,
             &logits,
             self.sampler.zip(Some(&coins)),
         )?;
         let sequence = TargetSequence {
-            cache,
+            state,
             rng,
-            last_state: pick_rows(&pass.states, &[request.prompt.len() - 1])?,
+            last_state: rows::pick(&pass.states, &[request.prompt.len() - 1])?,
         };
-        Ok((sequence, choices[0].token, pass.features()?))
+        Ok((sequence, choices[0].token, pass.hidden_states()?))
     }
 
     fn last_state(sequence: &TargetSequence) -> Option<&Tensor> {
@@ -75,7 +78,7 @@ impl Verifier for TargetVerifier<'_> {
     ) -> Result<(Verified, Vec<Tensor>)> {
         let coins = toss(
             batch.iter_mut().map(|sequence| &mut sequence.rng),
-            trees.width,
+            trees.draft_tokens,
         );
         self.verify_with(&coins, batch, trees, steps)
     }
@@ -89,34 +92,31 @@ impl TargetVerifier<'_> {
         trees: &Trees,
         steps: usize,
     ) -> Result<(Verified, Vec<Tensor>)> {
-        let (target, width) = (self.target, trees.width);
-        let mut caches: Vec<&mut KvCache> = batch.iter_mut().map(|s| &mut s.cache).collect();
-        let mut masks = &trees.mask[..];
-        let segments =
-            caches
-                .iter_mut()
-                .zip(trees.positions.chunks(width))
-                .map(|(cache, positions)| Segment {
-                    mask: masks.split_off(..width * (cache.rows() + width)),
-                    positions: positions.to_vec(),
-                    cache,
-                });
-        let pass = target.forward(&trees.tokens, &mut segments.collect::<Vec<_>>())?;
-        let logits = target.ends.head.forward(&pass.states)?;
-        let verified = target
-            .on
-            .verify(trees, &logits, steps, self.sampler.zip(Some(coins)))?;
+        let target = self.target;
+        let size = trees.draft_tokens;
+        let each = batch.iter_mut().zip(trees.parent.chunks(size));
+        let segments = each.map(|(sequence, parents)| sequence.state.branch(parents));
+        let pass = target.forward(&trees.tokens, segments, &target.taps)?;
+        let logits = target.embeddings.lm_head.forward(&pass.states)?;
+        let verified =
+            target
+                .backend
+                .verify(trees, &logits, steps, self.sampler.zip(Some(coins)))?;
 
-        let features = pass.features()?;
-        let (mut paths, mut along) = (Vec::<Vec<usize>>::new(), Vec::new());
-        for places in (0..caches.len()).map(|request| verified.path(request)) {
-            along.push(pick_rows(&features, &places)?);
-            paths.push(places.iter().map(|place| place % width).collect());
+        let hidden_states = pass.hidden_states()?;
+        let mut paths: Vec<Vec<usize>> = Vec::new();
+        let mut along = Vec::new();
+        for (request, sequence) in batch.iter_mut().enumerate() {
+            let places = verified.path(request);
+            sequence.last_state = pass.states.narrow(0, places[places.len() - 1], 1)?;
+            along.push(rows::pick(&hidden_states, &places)?);
+            paths.push(places.iter().map(|place| place % size).collect());
         }
-        KvCache::keep_paths(target.on, &mut caches, width, &paths)?;
-        for ((first, path), sequence) in (0..).step_by(width).zip(&paths).zip(batch) {
-            sequence.last_state = pass.states.narrow(0, first + path[path.len() - 1], 1)?;
-        }
+        let each = batch.iter_mut().zip(&paths);
+        SequenceState::commit(
+            target.backend,
+            each.map(|(own, path)| (&mut own.state, &path[..])),
+        )?;
         Ok((verified, along))
     }
 }
@@ -127,17 +127,17 @@ pub struct Transcript {
     /// The prompt and then the output.
     pub tokens: Vec<u32>,
     /// A row for each token but the last, or more.
-    pub features: Tensor,
+    pub hidden_states: Tensor,
 }
 
 impl Transcript {
-    /// The same text, with every position given the features of a random one.
-    pub fn with_shuffled_features(&self, rng: &mut Rng) -> Result<Self> {
+    /// The same text, with every position given the hidden states of a random one.
+    pub fn with_shuffled_hidden_states(&self, rng: &mut Rng) -> Result<Self> {
         let mut order: Vec<usize> = (0..self.tokens.len() - 1).collect();
         rng.shuffle(&mut order);
         Ok(Self {
             tokens: self.tokens.clone(),
-            features: pick_rows(&self.features, &order)?,
+            hidden_states: rows::pick(&self.hidden_states, &order)?,
         })
     }
 }
@@ -150,11 +150,12 @@ impl<'a> Verifier for Replay<'a> {
     type Sequence = &'a Transcript;
 
     fn prefill(&self, number: usize, request: Request) -> Result<(&'a Transcript, u32, Tensor)> {
-        let (transcript, length) = (&self.0[number], request.prompt.len());
+        let transcript = &self.0[number];
+        let length = request.prompt.len();
         Ok((
             transcript,
             transcript.tokens[length],
-            transcript.features.narrow(0, 0, length)?,
+            transcript.hidden_states.narrow(0, 0, length)?,
         ))
     }
 
@@ -166,7 +167,7 @@ impl<'a> Verifier for Replay<'a> {
     ) -> Result<(Verified, Vec<Tensor>)> {
         // A transcript ends early only at a stop token, and what follows that is never emitted.
         let verified = verify::walk(trees, steps, |place, _| {
-            let tokens = &batch[place / trees.width].tokens;
+            let tokens = &batch[place / trees.draft_tokens].tokens;
             tokens[(trees.positions[place] + 1).min(tokens.len() - 1)]
         });
         let along = |(request, transcript): (usize, &&mut &Transcript)| {
@@ -174,10 +175,10 @@ impl<'a> Verifier for Replay<'a> {
                 .path(request)
                 .into_iter()
                 .map(|place| trees.positions[place]);
-            let rows: Vec<usize> = positions
+            let picked: Vec<usize> = positions
                 .map(|at| at.min(transcript.tokens.len() - 2))
                 .collect();
-            pick_rows(&transcript.features, &rows)
+            rows::pick(&transcript.hidden_states, &picked)
         };
         let along = batch.iter().enumerate().map(along).collect::<Result<_>>()?;
         Ok((verified, along))

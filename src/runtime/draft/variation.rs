@@ -1,9 +1,11 @@
 //! The same weights, read another way: to break a draft on purpose, or to find how it was meant.
 
-use super::{Draft, InputProjection};
-use crate::checkpoint::{Norm, RopeScaling};
+use super::input::InputProjection;
+use super::model::Draft;
+use crate::checkpoint::Norm;
+use crate::checkpoint::spec::RopeScaling;
 use crate::error::Result;
-use crate::runtime::layers::Layer;
+use crate::runtime::layers::{Attention, Layer};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Variation {
@@ -44,17 +46,17 @@ impl Draft {
     /// Absent if it does not apply to this draft.
     pub fn varied(&self, variation: Variation) -> Result<Option<Self>> {
         let mut varied = self.clone();
-        match (variation, &mut varied.intake) {
+        match (variation, &mut varied.input) {
             (Variation::Toggled(norm, taps), InputProjection::Eagle3(head)) => {
-                let width = head.fc.weight.columns();
+                let size = head.fc.weight.columns();
                 match norm {
                     Norm::BeforeResidual => head.norm_before_residual ^= true,
-                    Norm::Output => varied.passes_on_normed ^= true,
+                    Norm::Output => varied.passes_on_normed_state ^= true,
                     Norm::BeforeFc if head.norm_before_fc.is_some() => head.norm_before_fc = None,
-                    Norm::BeforeFc => head.norm_before_fc = Some(head.hidden_norm.unscaled(width)?),
+                    Norm::BeforeFc => head.norm_before_fc = Some(head.hidden_norm.unscaled(size)?),
                     Norm::PerTap if !head.tap_norms.is_empty() => head.tap_norms.clear(),
                     Norm::PerTap => {
-                        head.tap_norms = vec![head.hidden_norm.unscaled(width / taps)?; taps]
+                        head.tap_norms = vec![head.hidden_norm.unscaled(size / taps)?; taps]
                     }
                 }
             }
@@ -62,36 +64,47 @@ impl Draft {
             | (Variation::SwappedInputs, InputProjection::Standalone) => {
                 return Ok(None);
             }
-            (Variation::RopeBase(base), _) => varied.rope = self.rope.with(base, self.rope.scaling),
+            (Variation::RopeBase(base), _) => varied.change_attention(|own| own.rope.base = base),
             (Variation::RopeScaling(scaling), _) => {
-                varied.rope = self.rope.with(self.rope.base, scaling);
+                varied.change_attention(|own| own.rope.scaling = scaling)
             }
-            (Variation::InterleavedRope, _) => varied.change_layers(Layer::interleave_rope),
-            (Variation::NormEpsilon(epsilon), intake) => {
-                let own = match intake {
+            (Variation::InterleavedRope, _) => {
+                varied.change_attention(|own| own.has_interleaved_rope = true)
+            }
+            (Variation::NormEpsilon(epsilon), input) => {
+                let own = match input {
                     InputProjection::Standalone | InputProjection::Eagle { .. } => Vec::new(),
-                    InputProjection::Eagle3(head) => (head.tap_norms.iter_mut())
+                    InputProjection::Eagle3(head) => head
+                        .tap_norms
+                        .iter_mut()
                         .chain(&mut head.norm_before_fc)
                         .chain([&mut head.hidden_norm])
                         .collect(),
-                    InputProjection::Mtp {
-                        token_norm,
-                        state_norm,
-                        ..
-                    } => vec![token_norm, state_norm],
+                    InputProjection::Mtp(mtp) => {
+                        vec![&mut mtp.embedding_norm, &mut mtp.hidden_norm]
+                    }
                 };
                 for norm in own.into_iter().chain(&mut varied.norm) {
                     norm.epsilon = epsilon;
                 }
-                varied.change_layers(|layer| layer.set_norm_epsilon(epsilon));
+                varied.change_layers(|layer| {
+                    layer
+                        .norms_mut()
+                        .into_iter()
+                        .for_each(|norm| norm.epsilon = epsilon)
+                });
             }
-            (Variation::SwappedInputs, _) => varied.swaps_inputs ^= true,
+            (Variation::SwappedInputs, _) => varied.puts_hidden_state_first ^= true,
             (Variation::OtherEmbedding, _) => match varied.other_embedding.take() {
-                Some(embedding) => varied.embedding = embedding,
+                Some(embedding) => varied.embed_tokens = embedding,
                 None => return Ok(None),
             },
         }
         Ok(Some(varied))
+    }
+
+    fn change_attention(&mut self, change: impl Fn(&mut Attention)) {
+        self.change_layers(|layer| layer.attention_mut().into_iter().for_each(&change));
     }
 
     fn change_layers(&mut self, change: impl Fn(&mut Layer)) {

@@ -1,92 +1,93 @@
-//! A layer's attention.
+//! Grouped-query attention.
 
 use candle_core::Tensor;
+use candle_nn::ops::sigmoid;
 
-use crate::checkpoint::Block;
+use super::batch::Rows;
+use super::modules::{linear, linears, norm};
+use crate::checkpoint::spec::{AttentionSpec, Heads, RopeSpec};
 use crate::error::Result;
-use crate::runtime::backend::heads::Heads;
 use crate::runtime::backend::mask::Mask;
-use crate::runtime::state::Segment;
 use crate::runtime::weights::{Linear, RmsNorm, WeightStore};
 
 #[derive(Clone)]
 pub struct Attention {
     heads: Heads,
-    window: Option<usize>,
-    /// For queries, keys and values.
-    projections: [Linear; 3],
-    /// For each head of the queries and of the keys.
-    pub norms: Option<[RmsNorm; 2]>,
+    pub rope: RopeSpec,
     /// Whether the two values that RoPE turns together are neighbours in the projections.
-    pub is_interleaved: bool,
+    pub has_interleaved_rope: bool,
+    window: Option<usize>,
+    qkv: [Linear; 3],
+    pub qk_norms: Option<[RmsNorm; 2]>,
+    output_gate: bool,
     output: Linear,
 }
 
 impl Attention {
-    pub fn load(weights: &WeightStore, prefix: &str, block: &Block, layer: usize) -> Result<Self> {
-        let projection = |name| weights.linear(&format!("{prefix}{name}_proj"), block.qkv_bias);
-        let norm = |name| weights.norm(&format!("{prefix}{name}_norm.weight"), block.norm_epsilon);
+    pub fn load(weights: &WeightStore, spec: &AttentionSpec) -> Result<Self> {
         Ok(Self {
-            heads: Heads {
-                queries: block.heads,
-                keys: block.kv_heads,
-                size: block.head_dim,
+            heads: spec.heads,
+            rope: spec.rope,
+            has_interleaved_rope: false,
+            window: spec.window,
+            qkv: linears(weights, &spec.qkv)?,
+            qk_norms: match &spec.qk_norms {
+                Some([queries, keys]) => Some([norm(weights, queries)?, norm(weights, keys)?]),
+                None => None,
             },
-            window: block.windows.get(layer).copied().flatten(),
-            projections: [projection("q")?, projection("k")?, projection("v")?],
-            norms: match block.qk_norm {
-                true => Some([norm("q")?, norm("k")?]),
-                false => None,
-            },
-            is_interleaved: false,
-            output: weights.linear(&format!("{prefix}o_proj"), block.output_bias)?,
+            output_gate: spec.output_gate,
+            output: linear(weights, &spec.output)?,
         })
     }
 
-    /// `inputs` holds the rows of each segment in turn, and `slot` is this layer's in their caches.
-    pub fn forward(
-        &self,
-        inputs: &Tensor,
-        angles: &Tensor,
-        batch: &mut [Segment],
-        slot: usize,
-    ) -> Result<Tensor> {
-        let on = self.output.on;
-        let [mut queries, mut keys, values] =
-            Linear::forward_each(self.projections.each_ref(), inputs)?;
-        if self.is_interleaved {
-            let in_halves = |heads: &Tensor| {
-                let pairs = heads.reshape(((), self.heads.size / 2, 2))?;
-                pairs.transpose(1, 2)?.reshape(heads.shape())
-            };
-            (queries, keys) = (in_halves(&queries)?, in_halves(&keys)?);
+    pub fn forward(&self, inputs: &Tensor, mut rows: Rows) -> Result<Tensor> {
+        let backend = self.output.on;
+        let [mut queries, mut keys, values] = Linear::forward_each(self.qkv.each_ref(), inputs)?;
+        let mut gate = None;
+        if self.output_gate {
+            gate = Some(self.half_of_each_head(&queries, 1)?);
+            queries = self.half_of_each_head(&queries, 0)?;
         }
-        if let Some([query_norm, key_norm]) = &self.norms {
-            (queries, keys) = (query_norm.forward(&queries)?, key_norm.forward(&keys)?);
+        if let Some([query_norm, key_norm]) = &self.qk_norms {
+            queries = query_norm.forward(&queries)?;
+            keys = key_norm.forward(&keys)?;
         }
-        let (queries, keys) = (
-            on.rotate(&queries, angles, self.heads.size)?,
-            on.rotate(&keys, angles, self.heads.size)?,
-        );
+        let angles = rows.angles(backend, self.rope)?;
+        let queries = self.rotate(queries, &angles)?;
+        let keys = self.rotate(keys, &angles)?;
 
-        let (mut mixed, mut first) = (Vec::new(), 0);
-        for segment in batch {
-            let rows = segment.positions.len();
-            let own = |all: &Tensor| all.narrow(0, first, rows);
-            let [cached_keys, cached_values] = &mut segment.cache.layers[slot];
-            let cache = [
-                &cached_keys.append(&own(&keys)?)?,
-                &cached_values.append(&own(&values)?)?,
-            ];
+        let mixed = rows.for_each_sequence(|state, first, mask| {
+            let own = |all: &Tensor| all.narrow(0, first, mask.rows);
+            let keys = state.kv_cache.keys.write(&own(&keys)?, mask.slots)?;
+            let values = state.kv_cache.values.write(&own(&values)?, mask.slots)?;
             let mask = Mask {
-                rows,
-                slots: cache[0].dim(0)?,
-                mask: segment.mask,
                 window: self.window,
+                ..mask
             };
-            mixed.push(on.attend(self.heads, &own(&queries)?, cache, mask)?);
-            first += rows;
+            backend.attend(self.heads, &own(&queries)?, [&keys, &values], mask)
+        })?;
+        let mut mixed = Tensor::cat(&mixed, 0)?;
+        if let Some(gate) = gate {
+            mixed = (mixed * sigmoid(&gate)?)?;
         }
-        self.output.forward(&Tensor::cat(&mixed, 0)?)
+        self.output.forward(&mixed)
+    }
+
+    fn half_of_each_head(&self, both: &Tensor, half: usize) -> Result<Tensor> {
+        let rows = both.dim(0)?;
+        let halves = both.reshape((rows, self.heads.queries, 2, self.heads.size))?;
+        Ok(halves.narrow(2, half, 1)?.reshape((rows, ()))?)
+    }
+
+    fn rotate(&self, mut heads: Tensor, angles: &Tensor) -> Result<Tensor> {
+        if self.has_interleaved_rope {
+            let rotated = self.rope.size as u32;
+            let evens_then_odds = (0..rotated).step_by(2).chain((1..rotated).step_by(2));
+            let order = evens_then_odds.chain(rotated..self.heads.size as u32);
+            let order = Tensor::from_iter(order, heads.device())?;
+            let by_head = heads.reshape(((), self.heads.size))?;
+            heads = by_head.index_select(&order, 1)?.reshape(heads.shape())?;
+        }
+        self.output.on.rotate(&heads, angles, self.heads.size)
     }
 }

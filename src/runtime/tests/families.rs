@@ -22,6 +22,8 @@ struct DraftCase {
     name: String,
     target: String,
     inside_target: bool,
+    /// Where engines wire it differently.
+    engine: Option<String>,
 }
 
 impl Cases {
@@ -41,13 +43,16 @@ impl Cases {
     }
 
     pub fn drafts(&self) -> impl Iterator<Item = (&String, Audit)> {
-        self.drafts.iter().map(|case| {
-            let draft = (!case.inside_target).then(|| format!("drafts/{}", case.name));
-            (
-                &case.name,
-                seeded(&format!("targets/{}", case.target), draft.as_deref()),
-            )
-        })
+        self.drafts
+            .iter()
+            .filter(|case| case.engine.is_none())
+            .map(|case| {
+                let draft = (!case.inside_target).then(|| format!("drafts/{}", case.name));
+                (
+                    &case.name,
+                    seeded(&format!("targets/{}", case.target), draft.as_deref()),
+                )
+            })
     }
 }
 
@@ -100,12 +105,12 @@ fn every_family_gives_the_logits_of_transformers() {
         for on in [&Cpu, *SHIMMED] {
             let ((target, _), mut logits) = (load(&audit, on), Vec::new());
             // A prompt, single tokens and then a stretch, so that the cache takes part.
-            let mut cache = target.new_cache();
+            let mut state = target.new_state();
             for part in [&ids[..10], &ids[10..11], &ids[11..12], &ids[12..]] {
                 let pass = target
-                    .forward(part, &mut [cache.causal(part.len())])
+                    .forward(part, [state.extend(part.len())], &[])
                     .unwrap();
-                logits.push(target.ends.head.forward(&pass.states).unwrap());
+                logits.push(target.embeddings.lm_head.forward(&pass.states).unwrap());
             }
             assert_close(
                 name,
@@ -125,12 +130,12 @@ fn every_draft_gives_its_references_logits_at_three_depths() {
         for on in [&Cpu, *SHIMMED] {
             let (target, draft) = load(&audit, on);
             let (_, pass) = target
-                .prefill(&tokens, &mut target.new_cache(), &target.taps)
+                .prefill(&tokens, &mut target.new_state(), &target.taps)
                 .unwrap();
-            let features = pass.features().unwrap();
+            let hidden_states = pass.hidden_states().unwrap();
             let transcript = Transcript {
                 tokens: tokens.clone(),
-                features,
+                hidden_states,
             };
             let states = agreement::states(&draft, &transcript, 1, 3).unwrap();
             for depth in 1..=3 {
@@ -166,7 +171,7 @@ fn every_family_reads_a_long_text_alike_streamed_and_in_memory() {
             let [a, b] = [ours, theirs].map(|r| {
                 r.transcript(&layers)
                     .unwrap()
-                    .features
+                    .hidden_states
                     .to_vec2::<f32>()
                     .unwrap()
             });
@@ -174,9 +179,9 @@ fn every_family_reads_a_long_text_alike_streamed_and_in_memory() {
 
             let tokens = &ours.text.tokens;
             let at_once = target
-                .forward(tokens, &mut [target.new_cache().causal(tokens.len())])
+                .forward(tokens, [target.new_state().extend(tokens.len())], &[])
                 .unwrap();
-            let in_chunks = ours.transcript(&[]).unwrap().features;
+            let in_chunks = ours.transcript(&[]).unwrap().hidden_states;
             assert!(
                 at_once.states.to_vec2::<f32>().unwrap() == in_chunks.to_vec2::<f32>().unwrap(),
                 "{name}"

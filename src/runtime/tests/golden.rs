@@ -11,6 +11,7 @@ use super::{audit_of, load, repository_path, runnables, stop_after};
 use crate::pair::{Pair, TreeShape};
 use crate::runtime::backend::cpu::Cpu;
 use crate::runtime::backend::tree::{self, Trees};
+use crate::runtime::backend::tree_tests::dense_mask;
 use crate::runtime::decode::propose::Drafter;
 use crate::runtime::{Replay, Request, TargetVerifier, Text, agreement, speculate};
 
@@ -80,7 +81,10 @@ fn as_golden(tree: Trees, cached: usize) -> GoldenTree {
     let bits =
         |row: &[bool]| (row[cached..].iter().map(|bit| if *bit { '1' } else { '0' })).collect();
     GoldenTree {
-        mask: tree.mask.chunks(cached + tree.width).map(bits).collect(),
+        mask: dense_mask(&tree)
+            .chunks(cached + tree.draft_tokens)
+            .map(bits)
+            .collect(),
         tokens: tree.tokens,
         parents: tree.parent,
         positions: tree.positions,
@@ -98,18 +102,18 @@ fn first_steps_match(method: &str) {
 
         let first = u32::deserialize(&prompt["output_ids"][0]).unwrap();
         let (_, pass) = target
-            .prefill(&ids, &mut target.new_cache(), &target.taps)
+            .prefill(&ids, &mut target.new_state(), &target.taps)
             .unwrap();
-        let features = pass.features().unwrap();
+        let hidden_states = pass.hidden_states().unwrap();
         let vectors: Vec<&Vector> = step.aux_hidden.iter().chain(&step.target_hidden).collect();
-        let row = last_row(&features);
+        let row = last_row(&hidden_states);
         for (vector, values) in vectors.iter().zip(row.chunks(row.len() / vectors.len())) {
             vector.assert_is(values);
         }
-        let (tokens, mut cache) = ([&ids[1..], &[first]].concat(), draft.new_cache());
-        let states = draft.states_from(&features).unwrap();
+        let (tokens, mut cache) = ([&ids[1..], &[first]].concat(), draft.new_state());
+        let states = draft.states_from(&hidden_states).unwrap();
         let states = draft
-            .forward(&tokens, &states, &mut [cache.causal(ids.len())])
+            .forward(&tokens, &states, [cache.extend(ids.len())])
             .unwrap();
         step.layer_output.assert_is(&last_row(&states));
         let logits = draft.logits(&states.narrow(0, ids.len() - 1, 1).unwrap());
@@ -141,9 +145,9 @@ fn first_steps_match(method: &str) {
             );
 
             let drafter = Drafter::new(&draft, shape);
-            let batch = &mut [&mut drafter.start(&ids, &features, first).unwrap()];
+            let batch = &mut [&mut drafter.prefill(&ids, &hidden_states, first).unwrap()];
             let seeds = drafter.extend(batch).unwrap();
-            let (candidates, _) = drafter.propose(Some(seeds), shape, batch).unwrap();
+            let (candidates, _) = drafter.propose(seeds, shape, batch).unwrap();
             let tree = as_golden(tree::build(&candidates, shape), ids.len());
             assert_eq!(by_path(&tree), by_path(expected), "{} {name}", prompt["id"]);
             trees_compared += 1;
@@ -191,7 +195,7 @@ fn real_agreement_is_the_golden_one_streamed_and_in_memory() {
                 (
                     hits,
                     reading.choices,
-                    transcript.features.to_vec2::<f32>().unwrap(),
+                    transcript.hidden_states.to_vec2::<f32>().unwrap(),
                 )
             });
             figures.collect::<Vec<_>>()

@@ -1,9 +1,9 @@
 //! The runtime's insides, against other implementations and against itself.
 
+mod draft_length;
 mod families;
 mod golden;
 mod modes;
-mod pace;
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -44,7 +44,11 @@ fn runnables(audit: &Audit) -> [Runnable<'_>; 2] {
 fn load(audit: &Audit, on: BackendRef) -> (Decoder, Draft) {
     let [target, draft] = runnables(audit);
     let target = target.open(on).unwrap().load_target().unwrap();
-    let draft = draft.open(on).unwrap().load_draft(&target.ends).unwrap();
+    let draft = draft
+        .open(on)
+        .unwrap()
+        .load_draft(&target.embeddings)
+        .unwrap();
     (target, draft)
 }
 

@@ -11,7 +11,7 @@ use crate::pair::TreeShape;
 use crate::runtime::backend::cpu::Cpu;
 use crate::runtime::backend::tree::Trees;
 use crate::runtime::backend::verify::Verified;
-use crate::runtime::decode::toss;
+use crate::runtime::decode::choice::toss;
 use crate::runtime::decode::verifier::{TargetSequence, Verifier};
 use crate::runtime::{
     Decoder, Decoding, Draft, Replay, Request, Sampler, Stop, TargetVerifier, plain, speculate,
@@ -163,7 +163,7 @@ impl Verifier for Lenient<'_> {
     ) -> Result<(Verified, Vec<Tensor>)> {
         let mut coins = toss(
             batch.iter_mut().map(|sequence| &mut sequence.rng),
-            trees.width,
+            trees.draft_tokens,
         );
         coins.accept.iter_mut().for_each(|coin| *coin *= self.1);
         self.0.verify_with(&coins, batch, trees, steps)
@@ -176,7 +176,7 @@ fn exact(target: &Decoder, prompt: &[u32], length: usize) -> BTreeMap<Vec<u32>, 
         return [(Vec::new(), 1.0)].into();
     }
     let (logits, _) = target
-        .prefill(prompt, &mut target.new_cache(), &[])
+        .prefill(prompt, &mut target.new_state(), &[])
         .unwrap();
     let weight = |logit: &f32| (f64::from(*logit) / f64::from(SAMPLER.temperature)).exp();
     let mut tokens: Vec<(u32, f64)> = (0..)

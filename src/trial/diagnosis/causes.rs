@@ -83,8 +83,8 @@ pub fn in_the_draft(target: &Runnable, draft: &Runnable) -> Vec<Cause> {
 
     let key = draft.model.sizes.path_to("rms_norm_eps");
     for epsilon in others(
-        draft.block.norm_epsilon,
-        target.block.norm_epsilon,
+        draft.spec.norm_epsilon(),
+        target.spec.norm_epsilon(),
         &USUAL_NORM_EPSILONS,
     ) {
         // By way of its text, so that 1e-5 is not written as the float32 nearest to it.
@@ -95,7 +95,7 @@ pub fn in_the_draft(target: &Runnable, draft: &Runnable) -> Vec<Cause> {
 
     let readers = match draft.model.kind {
         Kind::Eagle3(_) => "the first layer's `q_proj`, `k_proj` and `v_proj`".to_owned(),
-        _ => format!("`{}`", draft.model.intake()),
+        _ => format!("`{}`", draft.model.input_projection()),
     };
     let help = format!("exchange the two halves of the columns of {readers}");
     let name = "the embedding and the hidden state in the other order";
@@ -104,8 +104,9 @@ pub fn in_the_draft(target: &Runnable, draft: &Runnable) -> Vec<Cause> {
 }
 
 fn in_rope(target: &Runnable, draft: &Runnable) -> Vec<Cause> {
-    let ours = draft.block;
-    let theirs = target.block;
+    let (Some(ours), Some(theirs)) = (draft.spec.rope(), target.spec.rope()) else {
+        return Vec::new();
+    };
     let sizes = &draft.model.sizes;
     let nested = sizes.section("rope_parameters");
     let nested = nested.filter(|rope| rope.get("rope_theta").is_some());
@@ -114,16 +115,16 @@ fn in_rope(target: &Runnable, draft: &Runnable) -> Vec<Cause> {
         Change::in_config(format!("a RoPE base of {base}"), &[(&key, json!(base))])
             .by(Variation::RopeBase(base))
     };
-    let bases = others(ours.rope_theta, theirs.rope_theta, &USUAL_ROPE_BASES);
+    let bases = others(ours.base, theirs.base, &USUAL_ROPE_BASES);
     let mut causes: Vec<Cause> = bases.into_iter().map(with_base).collect();
 
-    if ours.rope_scaling.is_some() {
+    if ours.scaling.is_some() {
         let help = "remove the RoPE scaling from the draft's config.json";
         causes.push(Change::new("no RoPE scaling", help).by(Variation::RopeScaling(None)));
     }
-    if theirs.rope_scaling.is_some() {
+    if theirs.scaling.is_some() {
         let help = "copy the RoPE scaling of the target's config.json to the draft's";
-        let variation = Variation::RopeScaling(theirs.rope_scaling);
+        let variation = Variation::RopeScaling(theirs.scaling);
         causes.push(Change::new("the target's RoPE scaling", help).by(variation));
     }
     let help = "the rows of `q_proj` and `k_proj` are in GGUF's order; in each attention head, \

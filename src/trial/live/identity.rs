@@ -120,9 +120,9 @@ fn difference_in(sizes: &Sizes, ours: &Opened) -> Option<String> {
         ));
     }
     // Only of a plain decoder: conversion leaves out other towers, and packed weights are no count.
-    if let Some(tensors) = (checkpoint.tensors.as_ref())
-        .filter(|_| !model.quantised && model.block.is_some() && model.unsupported.is_empty())
-    {
+    if let Some(tensors) = (checkpoint.tensors.as_ref()).filter(|_| {
+        !model.quantised && model.audited_spec().is_some() && model.unsupported.is_empty()
+    }) {
         let of_the_decoder = tensors.by_name.iter().filter(|(name, _)| {
             (model.names.layer_of(name)).is_some_and(|(layer, _)| layer < model.layers)
         });

@@ -3,7 +3,7 @@
 use crate::audit::Audit;
 use crate::finding::Side;
 use crate::pair::{ModeTable, TreeShape};
-use crate::runtime::{Draft, Ends, Runnable};
+use crate::runtime::{Draft, Embeddings, Runnable};
 use crate::support::text;
 use crate::trial::diagnosis::Examination;
 use crate::trial::halt::Attempt;
@@ -43,7 +43,7 @@ impl<'a> Context<'a> {
     /// runs again if one engine's way proves better. The target stays as it is.
     pub fn with_the_draft(
         &self,
-        target: &Ends,
+        target: &Embeddings,
         mut measure: impl FnMut(&Loaded) -> Attempt<Trial>,
     ) -> Attempt<Trial> {
         let mut draft = self.setup.speculation().0.clone();
@@ -64,7 +64,7 @@ impl<'a> Context<'a> {
         Ok(trial)
     }
 
-    fn load<'r>(&'r self, runnable: &'r Runnable<'r>, target: &Ends) -> Attempt<Loaded<'r>> {
+    fn load<'r>(&'r self, runnable: &'r Runnable<'r>, target: &Embeddings) -> Attempt<Loaded<'r>> {
         let inspector = Inspector::new(self.audit, Side::Draft, runnable);
         let opened = runnable.open(self.setup.plan.backend)?;
         let draft = opened

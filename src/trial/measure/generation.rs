@@ -35,7 +35,7 @@ pub fn run(context: &Context) -> Attempt<Trial> {
     let read = |texts: &[Text], layers: &[usize]| target.read(texts, layers);
     let mut smoke = Smoke::new(&target, context.tree, &setup.stop, setup.draft_positions());
     let mut examination = None;
-    context.with_the_draft(&target.ends, |loaded| {
+    context.with_the_draft(&target.embeddings, |loaded| {
         let mut trial = blank.clone();
         let mut first_texts = None;
         for (mode, prompts) in &runnable {

@@ -51,7 +51,7 @@ pub fn run(context: &Context, reason: &str) -> Attempt<Trial> {
         read: &read,
         writer: None,
     });
-    context.with_the_draft(&target.load_ends()?, |loaded| {
+    context.with_the_draft(&target.load_embeddings()?, |loaded| {
         if readings.iter().any(|reading| !reading.finite) {
             return Err(Halt::not_finite());
         }

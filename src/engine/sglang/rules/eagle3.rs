@@ -49,19 +49,13 @@ pub fn check(case: &mut Case, head: &TapHead) {
         case.report(Code::EngineIgnores, what, "serve this head with vLLM")
             .at(label);
     }
-    if let Some(block) = draft
-        .block
-        .as_ref()
-        .filter(|block| block.qk_norm || block.qkv_bias)
-    {
-        let name = draft.names.in_layer(
-            0,
-            if block.qk_norm {
-                "self_attn.q_norm.weight"
-            } else {
-                "self_attn.q_proj.bias"
-            },
-        );
+    let extra = draft
+        .attention()
+        .find_map(|attention| match &attention.qk_norms {
+            Some([queries, _]) => Some(queries.weight.clone()),
+            None => attention.qkv[0].bias(),
+        });
+    if let Some(name) = extra {
         let (what, label) = (
             format!("builds a plain Llama layer, so `{name}` and its like are dropped"),
             case.draft_tensor(&name),

@@ -141,7 +141,7 @@ fn context(case: &mut Case) {
 
 fn rope(case: &mut Case) {
     let draft = case.models.draft;
-    let Some(block) = &draft.block else { return };
+    let Some(trained) = draft.rope() else { return };
     let (sizes, top) = (
         &draft.sizes,
         draft
@@ -172,11 +172,11 @@ fn rope(case: &mut Case) {
         .and_then(|rope| rope.text("rope_type"))
         .filter(|kind| *kind != "default");
     let lost = kind.filter(|_| sizes.get("rope_scaling").is_none() && draft.dflash().is_none());
-    if used != block.rope_theta || lost.is_some() {
+    if used != trained.base || lost.is_some() {
         let scaling = lost.map_or(String::new(), |kind| format!(" with {kind} scaling"));
         let what = format!(
             "{why}, so the draft runs with a `rope_theta` of {used} where it declares {}{scaling}",
-            block.rope_theta
+            trained.base
         );
         let label = sizes
             .label("rope_parameters", "declared here")

@@ -24,7 +24,7 @@ pub fn check(case: &mut Case) {
     let Some((flag, window)) = given.next().filter(|_| is_honoured) else {
         return;
     };
-    let windows = draft.block.iter().flat_map(|block| &block.windows);
+    let windows = draft.attention().map(|attention| attention.window);
     let trained = windows.map(|window| window.unwrap_or(usize::MAX)).max();
     if trained
         .into_iter()

@@ -52,9 +52,8 @@ pub fn check(case: &mut Case, head: &TapHead) {
     if !is_qwen3
         && models
             .draft
-            .block
-            .as_ref()
-            .is_some_and(|block| block.qk_norm)
+            .attention()
+            .any(|attention| attention.qk_norms.is_some())
     {
         let label = case.draft_tensor(&models.draft.names.in_layer(0, "self_attn.q_norm.weight"));
         let help = format!(

@@ -115,7 +115,7 @@ fn rope(case: &mut Case) {
     let place = |key: &str| draft.sizes.keys().position(|other| other == key);
     let is_replaced =
         place("rope_parameters").is_some_and(|first| place("rope_scaling") > Some(first));
-    let theta = draft.block.as_ref().map_or(1e4, |block| block.rope_theta);
+    let theta = draft.rope().map_or(1e4, |rope| rope.base);
     let has_fallback = draft.sizes.get("rope_theta").is_some()
         || draft
             .sizes
@@ -178,7 +178,7 @@ fn unlisted_modules(case: &mut Case, files: &Checkpoint, floats: &FloatModules) 
     let is_plain = files
         .tensors
         .as_ref()
-        .and_then(|t| t.get(&draft.intake()))
+        .and_then(|t| t.get(&draft.input_projection()))
         .is_some_and(|fc| fc.dtype.is_float());
     if is_qwen
         && is_plain

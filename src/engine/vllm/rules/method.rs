@@ -38,7 +38,7 @@ pub fn check(case: &mut Case) {
         let what = format!(
             "runs the method `{settled}` because {why}, but the draft, with {has} `{}`, is for \
              `{needed}`",
-            draft.intake()
+            draft.input_projection()
         );
         let overrides =
             matches!(needed, "draft_model" | "mtp") && case.has(releases::NAME_OVERRIDES_METHOD);

@@ -5,7 +5,7 @@
 
 #![allow(unsafe_code)]
 
-use crate::runtime::backend::heads::Heads;
+use crate::checkpoint::spec::Heads;
 use crate::runtime::backend::mask::Mask;
 use crate::runtime::backend::simd::instructions::{Instructions, Set};
 use crate::runtime::backend::simd::lanes::{Lanes, Portable};
@@ -247,13 +247,12 @@ mod tests {
                 size: 2 * rng.usize(1..70),
             };
             let (size, slots) = (heads.size, earlier + rows);
-            let mask: Vec<bool> = (0..rows * slots)
-                .map(|at| at % slots == earlier + at / slots || rng.bool())
-                .collect();
+            let pending = if rng.bool() { rows as i32 } else { 0 };
+            let parents: Vec<i32> = (0..pending).map(|row| rng.i32(-1..row)).collect();
             let mask = Mask {
                 rows,
                 slots,
-                mask: rng.bool().then_some(&mask),
+                parents: &parents,
                 window: rng.bool().then_some(5),
             };
             let [q, k, v] = [rows * heads.queries, slots * keys, slots * keys].map(|count| {

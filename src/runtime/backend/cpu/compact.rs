@@ -2,9 +2,9 @@
 
 /// Moves the row of path node `j` to slot `cached + j`. A node at depth `j` was already rotated
 /// for that position. The path ascends, so no row is overwritten before it is moved.
-pub fn compact(rows: &mut [f32], width: usize, cached: usize, path: &[usize]) {
+pub fn compact(rows: &mut [f32], columns: usize, cached: usize, path: &[usize]) {
     for (depth, node) in path.iter().enumerate() {
-        let from = (cached + node) * width;
-        rows.copy_within(from..from + width, (cached + depth) * width);
+        let from = (cached + node) * columns;
+        rows.copy_within(from..from + columns, (cached + depth) * columns);
     }
 }

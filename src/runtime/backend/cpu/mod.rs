@@ -3,11 +3,11 @@
 pub mod attention;
 pub mod census;
 pub mod compact;
+pub mod delta_rule;
 pub mod matmul;
 
 use candle_core::{CpuStorage, Device, InplaceOp1, Layout, Storage, Tensor};
 
-use super::heads::Heads;
 use super::interface::{Backend, Compaction, Machine, Operand};
 use super::mask::Mask;
 use super::sample::Sampler;
@@ -18,6 +18,7 @@ use super::top_k::{self, Ranked};
 use super::tree::{self, Candidates, Trees};
 use super::verify::{self, Coins, Verified};
 use crate::checkpoint::Precision;
+use crate::checkpoint::spec::Heads;
 use crate::error::{Error, Result};
 use crate::pair::TreeShape;
 

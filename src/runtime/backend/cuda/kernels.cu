@@ -4,7 +4,6 @@
 // There are no headers, atomics or warp operations, so that NVRTC and host/shim.h can both compile
 // this file as it is.
 
-typedef unsigned char u8;
 typedef unsigned int u32;
 typedef unsigned long long u64;
 
@@ -84,16 +83,13 @@ KERNEL build_tree(const u32 *candidate_tokens, const float *candidate_scores,
                   const int *group_parents, const u32 *roots, const u32 *cached_rows,
                   u32 candidates, u32 topk, u32 width, u32 *tokens, u32 *positions,
                   u32 *retrieve_index, int *parent, int *next_token, int *next_sibling,
-                  int *candidate_of, u8 *mask) {
+                  int *candidate_of) {
     u32 request = blockIdx.x, first = request * width, cached = cached_rows[request];
     const float *scores = candidate_scores + (u64)request * candidates;
     candidate_tokens += (u64)request * candidates;
     group_parents += (u64)request * (candidates / topk);
     parent += first;
     candidate_of += first;
-    for (u32 earlier = 0; earlier < request; earlier++) {
-        mask += (u64)width * (cached_rows[earlier] + width);
-    }
 
     u64 worst_kept = NO_BOUND;
     for (u32 node = 1; node < width; node++) worst_kept = best_below(scores, candidates, worst_kept);
@@ -125,14 +121,9 @@ KERNEL build_tree(const u32 *candidate_tokens, const float *candidate_scores,
         next_token[first + node] = child;
         next_sibling[first + node] = sibling;
 
-        u8 *sees = mask + (u64)node * (cached + width);
-        for (u32 slot = 0; slot < cached + width; slot++) sees[slot] = slot < cached;
-        u32 nodes_seen = 0;
-        for (int above = (int)node; above != NONE; above = parent[above]) {
-            sees[cached + above] = 1;
-            nodes_seen++;
-        }
-        positions[first + node] = cached + nodes_seen - 1;
+        u32 depth = 0;
+        for (int above = parent[node]; above != NONE; above = parent[above]) depth++;
+        positions[first + node] = cached + depth;
     }
 }
 

@@ -173,13 +173,13 @@ impl<L: Launcher> Gpu<L> {
     }
 
     pub(super) fn launch_build(&self, requests: &[Candidates], shape: TreeShape) -> Result<Trees> {
-        let (width, candidates) = (shape.draft_tokens, requests[0].tokens.len());
+        let (draft_tokens, candidates) = (shape.draft_tokens, requests[0].tokens.len());
         let is_whole = |r: &Candidates| {
             [r.tokens.len(), r.scores.len(), r.parents.len() * shape.topk] == [candidates; 3]
         };
-        assert!(requests.iter().all(is_whole) && (2..=candidates + 1).contains(&width));
+        assert!(requests.iter().all(is_whole) && (2..=candidates + 1).contains(&draft_tokens));
 
-        let (nodes, mut call) = (requests.len() * width, self.call());
+        let (nodes, mut call) = (requests.len() * draft_tokens, self.call());
         call.input(requests.iter().flat_map(|request| &request.tokens).copied())?;
         call.input(requests.iter().flat_map(|request| &request.scores).copied())?;
         call.links(
@@ -192,28 +192,18 @@ impl<L: Launcher> Gpu<L> {
         call.input(requests.iter().map(|request| request.cached as u32))?;
         call.count(candidates);
         call.count(shape.topk);
-        call.count(width);
+        call.count(draft_tokens);
         let mut table = || call.output(DType::U32, nodes);
         let [tokens, positions, retrieve_index] = [table()?, table()?, table()?];
         let [parent, next_token, next_sibling, _scratch] = [table()?, table()?, table()?, table()?];
-        let cells = requests
-            .iter()
-            .map(|request| width * (request.cached + width))
-            .sum();
-        let mask = call.output(DType::U8, cells)?;
         // SAFETY: every request was just seen to have `candidates` of each input, which is enough to
-        // fill its `width` nodes, and the mask has the cells that the kernel works out likewise.
+        // fill its `draft_tokens` nodes.
         unsafe { call.launch(Kernel::BuildTree, requests.len())? };
 
         Ok(Trees {
-            width,
+            draft_tokens,
             tokens: tokens.to_vec1()?,
             positions: counts(&positions)?,
-            mask: mask
-                .to_vec1::<u8>()?
-                .into_iter()
-                .map(|cell| cell != 0)
-                .collect(),
             retrieve_index: counts(&retrieve_index)?,
             parent: links(&parent)?,
             next_token: links(&next_token)?,
@@ -229,7 +219,7 @@ impl<L: Launcher> Gpu<L> {
         sampling: Option<(Sampler, &Coins)>,
     ) -> Result<Verified> {
         let (nodes, vocab) = logits.dims2()?;
-        let requests = nodes / trees.width;
+        let requests = nodes / trees.draft_tokens;
         assert_eq!(nodes, trees.tokens.len());
 
         let mut call = self.call();
@@ -239,7 +229,7 @@ impl<L: Launcher> Gpu<L> {
         call.input(trees.retrieve_index.iter().map(|place| *place as u32))?;
         call.links(trees.next_token.iter().copied())?;
         call.links(trees.next_sibling.iter().copied())?;
-        call.count(trees.width);
+        call.count(trees.draft_tokens);
         call.count(steps);
         let predicts = call.output(DType::U32, nodes)?;
         let accept_index = call.output(DType::U32, requests * (steps + 1))?;
@@ -266,7 +256,7 @@ impl<L: Launcher> Gpu<L> {
     }
 
     pub(super) fn launch_compact(&self, batch: &[Compaction]) -> Result<()> {
-        let (buffers, width) = (batch[0].buffers.len(), batch[0].buffers[0].dim(1)?);
+        let (buffers, columns) = (batch[0].buffers.len(), batch[0].buffers[0].dim(1)?);
         let longest = batch
             .iter()
             .map(|request| request.path.len())
@@ -278,7 +268,7 @@ impl<L: Launcher> Gpu<L> {
             assert!(request.buffers.len() == buffers && request.path.is_sorted_by(|a, b| a < b));
             for buffer in &request.buffers {
                 assert!(
-                    buffer.is_contiguous() && buffer.dim(0)? >= rows && buffer.dim(1)? == width
+                    buffer.is_contiguous() && buffer.dim(0)? >= rows && buffer.dim(1)? == columns
                 );
                 addresses.push(self.launcher.address(buffer)?.cast_signed());
             }
@@ -289,7 +279,7 @@ impl<L: Launcher> Gpu<L> {
         let mut call = self.call();
         call.input(addresses)?;
         call.count(buffers);
-        call.count(width);
+        call.count(columns);
         call.input(batch.iter().map(|request| request.cached as u32))?;
         call.links(paths)?;
         call.count(longest);

@@ -14,7 +14,6 @@ mod tests;
 use candle_core::{D, DType, Device, Tensor};
 
 use self::launches::{Gpu, Launcher};
-use super::heads::Heads;
 use super::interface::{Backend, Compaction, Machine, Operand};
 use super::mask::Mask;
 use super::sample::Sampler;
@@ -23,9 +22,10 @@ use super::top_k::Ranked;
 use super::tree::{Candidates, Trees};
 use super::verify::{Coins, Verified};
 use crate::checkpoint::Precision;
+use crate::checkpoint::spec::Heads;
 use crate::error::Result;
 use crate::pair::TreeShape;
-use crate::runtime::chunks;
+use crate::runtime::rows::chunks;
 
 /// Attention scores that are held at once. candle's kernels index with 32 bits.
 const MOST_SCORES: usize = 1 << 25;

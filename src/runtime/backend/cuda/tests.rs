@@ -9,7 +9,7 @@ use crate::runtime::backend::Compaction;
 use crate::runtime::backend::cpu::Cpu;
 use crate::runtime::backend::sample::Sampler;
 use crate::runtime::backend::tree_tests::{self, random_batch};
-use crate::runtime::decode::toss;
+use crate::runtime::decode::choice::toss;
 
 const TREES: u64 = 1200;
 /// Small blocks make each thread take several values; large ones leave most threads idle.
@@ -64,7 +64,7 @@ fn compare(gpu: BackendRef, seed: u64) -> Result<(), &'static str> {
     };
     let coins = toss(
         &mut batch.iter().map(|_| rng.fork()).collect::<Vec<_>>(),
-        trees.width,
+        trees.draft_tokens,
     );
     let (steps, mut verified) = (rng.usize(0..=shape.steps + 2).min(shape.steps), None);
     for (kernel, sampling) in [
@@ -82,14 +82,14 @@ fn compare(gpu: BackendRef, seed: u64) -> Result<(), &'static str> {
             .unwrap()
             .path(request)
             .iter()
-            .map(|p| p % trees.width)
+            .map(|p| p % trees.draft_tokens)
             .collect()
     };
     let paths: Vec<Vec<usize>> = (0..batch.len()).map(local).collect();
     let columns = rng.usize(1..40);
     let [ours, theirs] = [cpu, gpu].map(|on| {
         let buffer = |number: usize| {
-            let rows = batch[number / 4].cached + trees.width;
+            let rows = batch[number / 4].cached + trees.draft_tokens;
             let values = (0..rows * columns).map(|cell| (cell * 100 + number) as f32);
             Tensor::from_vec(values.collect(), (rows, columns), &Device::Cpu).unwrap()
         };

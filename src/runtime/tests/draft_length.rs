@@ -35,7 +35,7 @@ fn every_pace_gives_plain_output_and_the_oracle_wastes_no_token() {
             lengths: (0..13).map(|at| at % 2 * 3).collect(),
         };
         let predictor = Predictor::train(&examples, &examples, LONGEST).unwrap();
-        let predicted = Length::Predicted(&predictor, &target.ends.embedding);
+        let predicted = Length::Predicted(&predictor, &target.embeddings.embed_tokens);
 
         let greedy = Decoding {
             stop: stop.clone(),
@@ -44,15 +44,14 @@ fn every_pace_gives_plain_output_and_the_oracle_wastes_no_token() {
         let expected = plain::decode(&target, &requests, &greedy).unwrap();
         let decode = |length, threshold, batch: usize| {
             let drafter = Drafter {
-                pace: DraftLengthPolicy { length, threshold },
+                policy: DraftLengthPolicy { length, threshold },
                 ..Drafter::new(&draft, chain(LONGEST))
             };
             let live = TargetVerifier {
                 target: &target,
                 sampler: None,
             };
-            let mut all =
-                speculate::decode(&live, &drafter, &requests[..batch], &stop, |_, _| {}).unwrap();
+            let mut all = speculate::decode(&live, &drafter, &requests[..batch], &stop).unwrap();
             for (ours, plain) in all.iter().zip(&expected) {
                 assert_eq!(ours.output_ids, plain.generation.output_ids);
             }

@@ -1,0 +1,239 @@
+//! From a config and a list of tensors to a `Model`.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::classify::{self, Class};
+use super::files::{Dialect, Files, unknown_layout};
+use super::mobilint::is_bundle;
+use crate::checkpoint::family::parts::{Config, foreign_keys, unknown_keys};
+use crate::checkpoint::family::{self, Depth, Family, Runs};
+use crate::checkpoint::layout;
+use crate::checkpoint::model::{Familiarity, Kind, Model};
+use crate::checkpoint::spec::axis;
+use crate::finding::{Finding, Side};
+use crate::support::limits::{LARGEST_COUNT, LAYERS};
+
+const NESTED_SIZES: [&str; 3] = ["text_config", "llm_config", "transformer_layer_config"];
+
+static DRAFT_CLASS: LazyLock<Regex> = LazyLock::new(|| {
+    let plain = "(Eagle3?)?(Llama|Qwen2|Qwen3|Mistral|DeepseekV[23])ForCausalLM(Eagle3?)?";
+    Regex::new(&format!(
+        "^({plain}|Eagle3Speculator|Eagle3DraftModel|DFlashDraftModel)$"
+    ))
+    .expect("the pattern is a constant")
+});
+
+/// `class` is given where the caller has already picked the tensors for it.
+pub fn describe(files: Files, class: Option<Class>) -> Result<Model, Finding> {
+    let sizes = NESTED_SIZES
+        .iter()
+        .find_map(|key| files.config.section(key));
+    let dialect = Dialect {
+        files,
+        sizes: sizes.unwrap_or_else(|| files.config.clone()),
+        names: classify::names(files.tensors),
+    };
+    let class = class.unwrap_or_else(|| match files.tensors {
+        _ if is_bundle(files.config) => Class::Compiled,
+        Some(tensors) => classify::classify(files.config, tensors, &dialect.names),
+        None => Class::Language,
+    });
+    let unknown = |reason: &str| Err(unknown_layout(files.side, reason));
+    let is_a_classifier = files
+        .architecture
+        .is_some_and(|name| name.ends_with("Classification"));
+    let mut model = match class {
+        Class::Foreign(what) => unknown(&format!("it looks like {what}")),
+        Class::Unknown if files.side == Side::Draft => {
+            unknown("its tensors are those of no draft that we know")
+        }
+        Class::Language if is_a_classifier => unknown("it is a classifier, and writes no text"),
+        Class::Unknown => dialect.outline(Class::Language),
+        class => dialect.outline(class),
+    }?;
+    dialect.fill_in(&mut model)?;
+    Ok(model)
+}
+
+impl Dialect<'_> {
+    /// All that can be said without knowing what is inside a layer.
+    fn outline(&self, class: Class) -> Result<Model, Finding> {
+        let sizes = &self.sizes;
+        let is_language = matches!(class, Class::Language);
+        let stated = sizes
+            .text("model_type")
+            .or(self.files.config.text("model_type"));
+        let model_type = stated.unwrap_or(if is_language { "" } else { "llama" });
+        let familiarity = self.familiarity(&class, family::of(model_type));
+        let is_sized = ["hidden_size", "num_hidden_layers"].map(|key| sizes.get(key).is_some());
+        if familiarity == Familiarity::Unknown && is_sized.contains(&false) {
+            let reason = format!("its `model_type` is {}", stated.unwrap_or("absent"));
+            let finding = unknown_layout(self.files.side, &reason);
+            return Err(finding.at(sizes.label("model_type", "not known")));
+        }
+
+        // A multimodal model's config leaves out whatever equals its class's default.
+        let is_multimodal = is_language && !sizes.is_root();
+        let embedding = self
+            .files
+            .tensors
+            .and_then(|t| t.get(&self.names.embedding()));
+        let stored = |axis: usize| {
+            embedding?
+                .shape
+                .get(axis)
+                .copied()
+                .filter(|size| (1..=LARGEST_COUNT).contains(size))
+        };
+        let hidden = self.size("hidden_size", stored(1).filter(|_| is_multimodal))?;
+        let layers = self.size(
+            "num_hidden_layers",
+            self.listed_layers()
+                .or(self.stored_layers().filter(|_| is_multimodal)),
+        )?;
+        let vocab = self.size("vocab_size", stored(0))?;
+        if !LAYERS.allows(layers) {
+            let fault = format!("is {layers}, over the limit of {LAYERS}");
+            return Err(sizes.bad_value(
+                "num_hidden_layers",
+                &fault,
+                "the number of layers in the weights",
+            ));
+        }
+
+        let kind = match class {
+            Class::Eagle => Kind::Eagle(self.eagle()?),
+            Class::Eagle3 => Kind::Eagle3(self.eagle3(hidden, layers, vocab)?),
+            Class::Dflash => Kind::Dflash(self.dflash(hidden, layers, vocab)?),
+            Class::Mtp(mtp) => Kind::Mtp(mtp),
+            Class::Compiled => Kind::Compiled(self.bundle(vocab)?),
+            _ => Kind::Language,
+        };
+        let mut tied = [
+            sizes.flag("tie_word_embeddings")?,
+            self.files.config.flag("tie_word_embeddings")?,
+        ];
+        if self.is_its_familys_own_wrapper(model_type) {
+            tied.reverse();
+        }
+        Ok(Model {
+            family: model_type.to_owned(),
+            hidden,
+            layers,
+            vocab,
+            max_positions: sizes.count("max_position_embeddings")?,
+            tied: tied[0].or(tied[1]).unwrap_or(false),
+            quantised: self.files.is_quantised,
+            familiarity,
+            spec: None,
+            is_audited_by_tensor: false,
+            unsupported: Vec::new(),
+            unknown_switches: self.unknown_switches(&kind),
+            kind,
+            names: self.names.clone(),
+            sizes: sizes.clone(),
+        })
+    }
+
+    /// Adds what the family knows of the layers, and what the runtime could not run.
+    fn fill_in(&self, model: &mut Model) -> Result<(), Finding> {
+        let is_known = model.familiarity != Familiarity::Unknown;
+        let family = family::of(&model.family)
+            .filter(|_| is_known)
+            .unwrap_or(&Family::OUTLINED);
+        let config = Config {
+            sizes: &self.sizes,
+            model_type: &model.family,
+            hidden: axis(model.hidden, &["hidden_size"]),
+            layers: model.layers,
+            tensors: self.files.tensors,
+            has_zero_centred_norms: family.has_zero_centred_norms,
+            defaults: family.defaults,
+            unsupported: Default::default(),
+        };
+        match family.runs {
+            Runs::Never => config.cannot_run(format!("`model_type` {}", model.family)),
+            Runs::UnlessAKeyIsForeign => {}
+            Runs::IfEveryKeyIsKnown(own) => unknown_keys(&self.sizes, own)
+                .into_iter()
+                .for_each(|keys| config.cannot_run(keys)),
+        }
+        foreign_keys(&self.sizes)?
+            .into_iter()
+            .for_each(|what| config.cannot_run(what));
+        if model.quantised {
+            config.cannot_run("quantised weights");
+        }
+
+        let is_multimodal = !model.is_head() && !self.sizes.is_root();
+        if is_multimodal && !self.is_its_familys_own_wrapper(&model.family) {
+            config.cannot_run("a multimodal layout");
+        }
+        let is_audited_by_tensor = model.is_head()
+            || match family.audit {
+                Depth::Outline => false,
+                Depth::UnquantisedTensors => !is_multimodal && !model.quantised,
+                Depth::Tensors => !is_multimodal,
+            };
+        if is_audited_by_tensor || config.unsupported.borrow().is_empty() {
+            match layout::describe(model, family, &config) {
+                Ok(spec) => model.spec = spec,
+                Err(finding) if is_audited_by_tensor => return Err(finding),
+                Err(finding) => {
+                    config.cannot_run(format!("a config that cannot be used: {}", finding.message))
+                }
+            }
+        }
+        model.is_audited_by_tensor = is_audited_by_tensor;
+        model.unsupported = config.unsupported.into_inner();
+        Ok(())
+    }
+
+    /// Whether a multimodal model is of its text model's family, which then says how it is run.
+    fn is_its_familys_own_wrapper(&self, model_type: &str) -> bool {
+        let runs = family::of(model_type).is_some_and(|family| !matches!(family.runs, Runs::Never));
+        let outer = self.files.config.text("model_type");
+        runs && outer.map(family::stem) == Some(family::stem(model_type))
+    }
+
+    fn familiarity(&self, class: &Class, family: Option<&Family>) -> Familiarity {
+        let is_ours = self
+            .files
+            .architecture
+            .is_none_or(|name| DRAFT_CLASS.is_match(name));
+        match (class, family) {
+            (Class::Compiled, _) | (Class::Language, Some(_)) => Familiarity::Known,
+            (Class::Mtp(_), Some(family)) if family.mtp.is_some() => Familiarity::Known,
+            (Class::Eagle | Class::Eagle3 | Class::Dflash, Some(family)) if family.makes_heads => {
+                match self.files.config.text("speculators_model_type") {
+                    None | Some("eagle3" | "dflash") if is_ours => Familiarity::Known,
+                    None | Some("eagle" | "eagle3" | "dflash") => Familiarity::OtherClass,
+                    Some(_) => Familiarity::Unknown,
+                }
+            }
+            _ => Familiarity::Unknown,
+        }
+    }
+
+    fn size(&self, key: &str, stored: Option<usize>) -> Result<usize, Finding> {
+        match (self.sizes.count(key)?, stored) {
+            (None, Some(size)) => Ok(size),
+            _ => self.sizes.required_count(key),
+        }
+    }
+
+    /// Nemotron-H counts its layers only by giving the kind of each.
+    fn listed_layers(&self) -> Option<usize> {
+        let listed = self
+            .sizes
+            .get("layers_block_type")
+            .and_then(|kinds| kinds.as_array());
+        let spelled = self.sizes.text("hybrid_override_pattern");
+        listed
+            .map(Vec::len)
+            .or(spelled.map(str::len))
+            .filter(|layers| *layers > 0)
+    }
+}

@@ -1,0 +1,65 @@
+//! All that sets one family apart from another.
+
+use super::parts::Layer;
+use crate::checkpoint::head::MtpStyle;
+use crate::checkpoint::spec::Sublayer;
+use crate::finding::Finding;
+
+pub type Describe = fn(&Layer) -> Result<Vec<Sublayer>, Finding>;
+
+pub struct Family {
+    pub model_types: &'static [&'static str],
+    /// One layer of a whole model, of a head or of an MTP module.
+    pub describe: Option<Describe>,
+    /// It is apart from `runs`, so that learning to run a family raises no new errors.
+    pub audit: Depth,
+    pub runs: Runs,
+    pub mtp: Option<MtpStyle>,
+    /// Whether EAGLE and DFlash heads are built from its layers.
+    pub makes_heads: bool,
+    pub has_zero_centred_norms: bool,
+    /// For absent keys, where `config_classes.tsv` does not give them.
+    pub defaults: &'static [(&'static str, f64)],
+}
+
+/// How closely `check` reads a whole model. Heads and MTP layers are always read tensor by tensor.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Depth {
+    /// The embedding, the head, the hidden size, and that every layer is there.
+    Outline,
+    /// Quantisers store experts in more ways than we can list, so their output is read in outline.
+    UnquantisedTensors,
+    Tensors,
+}
+
+#[derive(Clone, Copy)]
+pub enum Runs {
+    Never,
+    /// Fine-tunes of the older families carry all manner of keys, so only some are refused.
+    UnlessAKeyIsForeign,
+    /// If every key is common to all families or in these lists, as one that is read or harmless.
+    IfEveryKeyIsKnown(&'static [&'static str]),
+}
+
+impl Family {
+    /// A decoder with one residual between an embedding and a head, which is all that a draft
+    /// relies on.
+    pub const OUTLINED: Self = Self {
+        model_types: &[],
+        describe: None,
+        audit: Depth::Outline,
+        runs: Runs::Never,
+        mtp: None,
+        makes_heads: false,
+        has_zero_centred_norms: false,
+        defaults: &[],
+    };
+
+    /// Llama, and those whose layers differ from its by biases and norms.
+    pub const DENSE: Self = Self {
+        audit: Depth::Tensors,
+        runs: Runs::UnlessAKeyIsForeign,
+        makes_heads: true,
+        ..Self::OUTLINED
+    };
+}

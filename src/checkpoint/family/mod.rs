@@ -1,0 +1,54 @@
+//! The families of decoder that we know: a file each, and a row in `FAMILIES`.
+
+mod deepseek;
+mod definition;
+mod llama;
+mod llama4;
+mod mimo;
+mod mistral;
+mod outlined;
+pub mod parts;
+mod qwen2;
+mod qwen3;
+mod qwen3_5;
+mod qwen3_moe;
+mod qwen3_next;
+
+pub use definition::{Depth, Describe, Family, Runs};
+
+static FAMILIES: &[Family] = &[
+    llama::FAMILY,
+    mistral::FAMILY,
+    qwen2::FAMILY,
+    qwen3::FAMILY,
+    qwen3_moe::FAMILY,
+    qwen3_next::FAMILY,
+    qwen3_5::FAMILY,
+    mimo::FAMILY,
+    llama4::FAMILY,
+    deepseek::V2,
+    deepseek::V3,
+    deepseek::LATER,
+    Family {
+        model_types: &["glm4_moe"],
+        ..deepseek::LATER
+    },
+    outlined::FAMILY,
+];
+
+/// A multimodal model calls its decoder's family `NAME_text`.
+pub fn stem(model_type: &str) -> &str {
+    model_type.strip_suffix("_text").unwrap_or(model_type)
+}
+
+pub fn of(model_type: &str) -> Option<&'static Family> {
+    let is_named = |known: &&str| *known == model_type || *known == stem(model_type);
+    FAMILIES
+        .iter()
+        .find(|family| family.model_types.iter().any(is_named))
+}
+
+/// Whether the layers are Llama's, give or take biases and norms.
+pub fn is_dense(model_type: &str) -> bool {
+    of(model_type).is_some_and(|family| family.audit == Depth::Tensors)
+}

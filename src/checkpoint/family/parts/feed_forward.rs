@@ -1,0 +1,76 @@
+//! A layer's feed-forward half: one MLP, or a router and its experts.
+
+use super::layer::Layer;
+use crate::checkpoint::spec::{
+    Axis, ExpertsSpec, LinearSpec, MlpSpec, MoeSpec, Op, Routing, Scoring, axis,
+};
+use crate::finding::Finding;
+use crate::support::limits::EXPERTS;
+
+const COUNT_KEYS: &[&str] = &["n_routed_experts", "num_experts", "num_local_experts"];
+
+impl Layer<'_> {
+    pub fn swiglu(&self, prefix: &str, intermediate: Axis) -> MlpSpec {
+        MlpSpec {
+            prefix: self.name(prefix),
+            hidden: self.config.hidden,
+            intermediate,
+            bias: false,
+        }
+    }
+
+    pub fn mlp(&self) -> Result<Op, Finding> {
+        self.mlp_of(&["intermediate_size"])
+    }
+
+    /// With the intermediate size under another key.
+    pub fn mlp_of(&self, key: &'static [&'static str; 1]) -> Result<Op, Finding> {
+        let sizes = self.config.sizes;
+        Ok(Op::Mlp(MlpSpec {
+            bias: sizes.flag("mlp_bias")?.unwrap_or(false),
+            ..self.swiglu("mlp.", axis(sizes.required_count(key[0])?, key))
+        }))
+    }
+
+    /// With a softmax router and no shared expert. Absent if the config counts no experts.
+    pub fn moe(&self, renormalise: bool) -> Result<Option<Box<MoeSpec>>, Finding> {
+        let config = self.config;
+        let sizes = config.sizes;
+        let Some(key) = COUNT_KEYS.iter().find(|key| sizes.index(key) > Some(0)) else {
+            return Ok(None);
+        };
+        let count = axis(sizes.required_count(key)?, &COUNT_KEYS[..2]);
+        if !EXPERTS.allows(count.size * config.layers) {
+            let fault = format!("is {}, which is over the limit of {EXPERTS}", count.size);
+            return Err(sizes.bad_value(key, &fault, "the number in the weights"));
+        }
+        let active = sizes.index("num_experts_per_tok").unwrap_or(0);
+        if !(1..=count.size).contains(&active) {
+            config.cannot_run("no usable `num_experts_per_tok`");
+        }
+        let intermediate = sizes.required_count("moe_intermediate_size")?;
+        let mut experts = ExpertsSpec {
+            count,
+            mlp: self.swiglu(
+                "mlp.experts.",
+                axis(intermediate, &["moe_intermediate_size"]),
+            ),
+            is_fused: false,
+        };
+        let is_stored = |name: &str| config.tensors.is_some_and(|all| all.get(name).is_some());
+        experts.is_fused = experts.fused().iter().any(|tensor| is_stored(&tensor.name));
+        Ok(Some(Box::new(MoeSpec {
+            router: LinearSpec::new(self.name("mlp.gate"), count, config.hidden),
+            correction_bias: None,
+            routing: Routing {
+                scoring: Scoring::Softmax,
+                active,
+                renormalise,
+                scale: 1.0,
+            },
+            experts,
+            shared_expert: None,
+            shared_expert_gate: None,
+        })))
+    }
+}

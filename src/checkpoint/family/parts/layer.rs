@@ -1,0 +1,65 @@
+//! The layer that a family is asked to describe.
+
+use super::config::Config;
+use crate::checkpoint::spec::{Axis, LinearSpec, Op, Sublayer};
+use crate::checkpoint::tensors::TensorInfo;
+use crate::finding::Finding;
+
+pub struct Layer<'a> {
+    pub config: &'a Config<'a>,
+    pub role: Role,
+    /// In its own stack.
+    pub index: usize,
+    /// What the names of its tensors begin with.
+    pub prefix: String,
+    /// What attention reads, which in EAGLE3 is twice the hidden size.
+    pub input: Axis,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Decoder,
+    /// Of an EAGLE or EAGLE3 head.
+    Eagle,
+    Dflash,
+    Mtp,
+}
+
+impl Layer<'_> {
+    pub fn name(&self, within: &str) -> String {
+        format!("{}{within}", self.prefix)
+    }
+
+    pub fn stored(&self, tensor: &str) -> Option<&TensorInfo> {
+        self.config.tensors?.get(&self.name(tensor))
+    }
+
+    pub fn has(&self, tensor: &str) -> bool {
+        self.stored(tensor).is_some()
+    }
+
+    /// EAGLE heads come both with and without their family's extras for queries and keys.
+    pub fn is_a_head_without(&self, extra: &str) -> bool {
+        let has_it = ["q", "k"]
+            .iter()
+            .any(|side| self.has(&format!("self_attn.{side}_{extra}")));
+        self.role == Role::Eagle && !has_it
+    }
+
+    /// A projection of the layer's input.
+    pub fn linear(&self, module: &str, outputs: Axis) -> LinearSpec {
+        LinearSpec::new(self.name(module), outputs, self.input)
+    }
+
+    /// The usual two, each with a norm before it.
+    pub fn sublayers(&self, token_mixer: Op, feed_forward: Op) -> Result<Vec<Sublayer>, Finding> {
+        let sublayer = |norm, op| {
+            let norm = Some(self.config.norm(self.name(norm), self.config.hidden)?);
+            Ok::<_, Finding>(Sublayer { norm, op })
+        };
+        Ok(vec![
+            sublayer("input_layernorm", token_mixer)?,
+            sublayer("post_attention_layernorm", feed_forward)?,
+        ])
+    }
+}

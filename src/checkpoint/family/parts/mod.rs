@@ -1,0 +1,18 @@
+//! What the families' descriptions are made of: the config's values, and the usual sublayers.
+
+mod attention;
+mod config;
+mod config_class;
+mod feed_forward;
+mod keys;
+mod latent;
+mod layer;
+mod rope;
+mod window;
+
+pub use attention::Attention;
+pub use config::{Config, usable};
+pub use config_class::ConfigClass;
+pub use keys::{foreign_keys, unknown_keys};
+pub use layer::{Layer, Role};
+pub use window::Sliding;

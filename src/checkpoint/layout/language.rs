@@ -1,0 +1,17 @@
+//! An ordinary language model: a target, or a STANDALONE draft.
+
+use super::stack::Stack;
+use crate::checkpoint::family::parts::Role;
+use crate::checkpoint::spec::{InputSpec, ModelSpec};
+use crate::finding::Finding;
+
+pub fn describe(stack: &Stack) -> Result<ModelSpec, Finding> {
+    Ok(ModelSpec {
+        embed_tokens: stack.embed_tokens().required_if(true),
+        input: InputSpec::Embedding,
+        layers: stack.layers(Role::Decoder)?,
+        norm: Some(stack.final_norm()?),
+        lm_head: stack.lm_head().required_if(!stack.model.tied),
+        spare: Vec::new(),
+    })
+}

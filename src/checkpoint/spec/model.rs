@@ -1,0 +1,125 @@
+//! A whole target or draft: what comes before its layers, the layers, and what comes after.
+
+use super::layer::{Heads, Op, Sublayer};
+use super::rope::RopeSpec;
+use super::tensor::{Expected, LinearSpec, NormSpec};
+
+#[derive(Clone, Debug)]
+pub struct ModelSpec {
+    pub embed_tokens: Expected,
+    pub input: InputSpec,
+    pub layers: Vec<Vec<Sublayer>>,
+    /// Before the output head.
+    pub norm: Option<NormSpec>,
+    pub lm_head: Expected,
+    /// Tensors that exports may carry, and that no engine uses.
+    pub spare: Vec<Expected>,
+}
+
+/// How a token's embedding and the hidden state before it become the input of the first layer.
+#[derive(Clone, Debug)]
+pub enum InputSpec {
+    /// An ordinary model reads no hidden state.
+    Embedding,
+    Eagle {
+        fc: LinearSpec,
+    },
+    /// EAGLE3 and DFlash.
+    Taps(TapsSpec),
+    Mtp {
+        embedding_norm: NormSpec,
+        hidden_norm: NormSpec,
+        projection: LinearSpec,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct TapsSpec {
+    /// Over all the taps together.
+    pub norm_before_fc: Option<NormSpec>,
+    /// One for each tap, or none.
+    pub tap_norms: Vec<NormSpec>,
+    /// A head with no taps has none.
+    pub fc: Option<LinearSpec>,
+    pub hidden_norm: NormSpec,
+}
+
+impl ModelSpec {
+    /// Every weight. The token map is not one, and has a rule of its own.
+    pub fn tensors(&self) -> Vec<Expected> {
+        let mut tensors = vec![self.embed_tokens.clone()];
+        match &self.input {
+            InputSpec::Embedding => {}
+            InputSpec::Eagle { fc } => fc.list(&mut tensors),
+            InputSpec::Taps(taps) => {
+                taps.fc.iter().for_each(|fc| fc.list(&mut tensors));
+                let norms = taps.norm_before_fc.iter().chain(&taps.tap_norms);
+                tensors.extend(norms.chain([&taps.hidden_norm]).map(NormSpec::tensor));
+            }
+            InputSpec::Mtp {
+                embedding_norm,
+                hidden_norm,
+                projection,
+            } => {
+                projection.list(&mut tensors);
+                tensors.extend([embedding_norm.tensor(), hidden_norm.tensor()]);
+            }
+        }
+        for sublayer in self.layers.iter().flatten() {
+            sublayer.list(&mut tensors);
+        }
+        tensors.extend(self.norm.as_ref().map(NormSpec::tensor));
+        tensors.push(self.lm_head.clone());
+        tensors.extend_from_slice(&self.spare);
+        tensors
+    }
+
+    pub fn ops(&self) -> impl Iterator<Item = &Op> {
+        self.layers.iter().flatten().map(|sublayer| &sublayer.op)
+    }
+
+    pub fn has_latent_attention(&self) -> bool {
+        self.ops().any(|op| matches!(op, Op::Latent(_)))
+    }
+
+    pub fn has_experts(&self) -> bool {
+        self.ops().any(|op| matches!(op, Op::Moe(_)))
+    }
+
+    /// Of the first layer with attention of either kind.
+    pub fn heads(&self) -> Option<Heads> {
+        self.first_attention().map(|(heads, _)| heads)
+    }
+
+    pub fn rope(&self) -> Option<RopeSpec> {
+        self.first_attention().map(|(_, rope)| rope)
+    }
+
+    fn first_attention(&self) -> Option<(Heads, RopeSpec)> {
+        self.ops().find_map(|op| match op {
+            Op::Attention(attention) => Some((attention.heads, attention.rope)),
+            Op::Latent(latent) => Some((latent.heads, latent.rope)),
+            _ => None,
+        })
+    }
+
+    /// The largest of any MLP or expert.
+    pub fn intermediate_size(&self) -> usize {
+        let sizes = self.ops().filter_map(|op| match op {
+            Op::Mlp(mlp) => Some(mlp.intermediate.size),
+            Op::Moe(moe) => Some(moe.experts.mlp.intermediate.size),
+            _ => None,
+        });
+        sizes.max().unwrap_or(0)
+    }
+
+    /// All the norms have the same.
+    pub fn norm_epsilon(&self) -> f32 {
+        let mut norms = self
+            .layers
+            .iter()
+            .flatten()
+            .flat_map(|sublayer| &sublayer.norm);
+        norms.next().map_or(0.0, |norm| norm.epsilon)
+    }
+}

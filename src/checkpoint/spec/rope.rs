@@ -1,0 +1,37 @@
+//! Rotary position embedding.
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct RopeSpec {
+    /// How many values at the start of a head are rotated.
+    pub size: usize,
+    pub base: f64,
+    pub scaling: Option<RopeScaling>,
+}
+
+/// How RoPE's frequencies are lowered for a longer context. Bounds are given in the turns that a
+/// frequency makes over the original context: slower ones are divided by `factor`, faster ones kept.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RopeScaling {
+    Linear {
+        factor: f64,
+    },
+    Llama3 {
+        factor: f64,
+        original_positions: f64,
+        slow_turns: f64,
+        fast_turns: f64,
+    },
+    Yarn(Yarn),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Yarn {
+    pub factor: f64,
+    pub original_positions: f64,
+    pub slow_turns: f64,
+    pub fast_turns: f64,
+    /// Whether the bounds are moved outwards to whole frequencies.
+    pub whole_bounds: bool,
+    /// What queries and keys are both multiplied by.
+    pub gain: f64,
+}

@@ -1,0 +1,48 @@
+//! How a token's embedding and the hidden state before it become the input of the first layer.
+
+use super::eagle3::Eagle3;
+use super::mtp::Mtp;
+use crate::checkpoint::spec::{InputSpec, LinearSpec};
+use crate::error::Result;
+use crate::runtime::layers::{linear, norm};
+use crate::runtime::runnable::Runnable;
+use crate::runtime::weights::{Linear, WeightStore};
+
+#[derive(Clone)]
+pub enum InputProjection {
+    /// An ordinary model reads no hidden state.
+    Standalone,
+    Eagle {
+        fc: Linear,
+    },
+    Eagle3(Eagle3),
+    Mtp(Mtp),
+}
+
+impl InputProjection {
+    pub fn load(weights: &WeightStore, runnable: &Runnable) -> Result<Self> {
+        let load_fc =
+            |fc: &LinearSpec| weights.linear(&fc.module, fc.bias && !runnable.drops_fc_bias);
+        Ok(match &runnable.spec.input {
+            InputSpec::Embedding => Self::Standalone,
+            InputSpec::Eagle { fc } => Self::Eagle { fc: load_fc(fc)? },
+            InputSpec::Taps(taps) => {
+                let both = runnable.model.eagle3().zip(taps.fc.as_ref());
+                let (head, fc) = both.expect("no other head with taps is `Runnable`");
+                Self::Eagle3(Eagle3::load(weights, taps, head, load_fc(fc)?)?)
+            }
+            InputSpec::Mtp {
+                embedding_norm,
+                hidden_norm,
+                projection,
+            } => Self::Mtp(Mtp {
+                embedding_norm: norm(weights, embedding_norm)?,
+                hidden_norm: norm(weights, hidden_norm)?,
+                projection: linear(weights, projection)?,
+                masks_first_embedding: runnable
+                    .mtp_wiring
+                    .is_some_and(|own| own.masks_first_embedding),
+            }),
+        })
+    }
+}

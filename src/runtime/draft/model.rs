@@ -1,0 +1,141 @@
+//! A draft's forward pass.
+
+use std::sync::Arc;
+
+use candle_core::Tensor;
+
+use super::input::InputProjection;
+use crate::error::Result;
+use crate::runtime::backend::BackendRef;
+use crate::runtime::layers::{Batch, Layer};
+use crate::runtime::rows;
+use crate::runtime::state::{Segment, SequenceState};
+use crate::runtime::weights::{Linear, RmsNorm, Weight};
+
+/// Cheap to clone: the weights are shared.
+#[derive(Clone)]
+pub struct Draft {
+    pub backend: BackendRef,
+    pub(super) embed_tokens: Weight,
+    /// Where a head ships an embedding and could borrow its target's: the one that is not in use.
+    pub(super) other_embedding: Option<Weight>,
+    pub(super) input: InputProjection,
+    /// The order in which the embedding and the hidden state are joined.
+    pub(super) puts_hidden_state_first: bool,
+    pub(super) layers: Arc<[Layer]>,
+    /// Before the output head.
+    pub(super) norm: Option<RmsNorm>,
+    /// Whether the state that goes on to the next step has been through `norm`.
+    pub(super) passes_on_normed_state: bool,
+    pub(super) lm_head: Linear,
+    /// The target id that each row of the head stands for.
+    pub target_ids: Arc<[u32]>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Guess {
+    /// A target id.
+    pub token: u32,
+    pub probability: f32,
+}
+
+impl Draft {
+    /// A head pairs the target's hidden state at each position with the token after it.
+    pub fn reads_hidden_states(&self) -> bool {
+        !matches!(self.input, InputProjection::Standalone)
+    }
+
+    pub fn new_state(&self) -> SequenceState {
+        SequenceState::new(self.layers.len())
+    }
+
+    /// Turns the target's hidden states into states of the draft's own hidden size.
+    pub fn states_from(&self, hidden_states: &Tensor) -> Result<Tensor> {
+        match &self.input {
+            InputProjection::Eagle3(head) => {
+                rows::map_chunks(hidden_states, |taps| head.project(taps))
+            }
+            _ => Ok(hidden_states.clone()),
+        }
+    }
+
+    /// Each token comes with the state from which it was chosen. Returns the states after them.
+    pub fn forward<'a>(
+        &self,
+        tokens: &[u32],
+        states: &Tensor,
+        segments: impl IntoIterator<Item = Segment<'a>>,
+    ) -> Result<Tensor> {
+        let batch = &mut Batch::new(segments);
+        let embedded = self.embed_tokens.rows(self.backend, tokens)?;
+        let mut residual = self.first_layer(embedded, states, batch)?;
+        for layer in &self.layers[1..] {
+            residual = layer.forward(&residual, batch)?;
+        }
+        match self.norm.as_ref().filter(|_| self.passes_on_normed_state) {
+            Some(norm) => norm.forward(&residual),
+            None => Ok(residual),
+        }
+    }
+
+    fn first_layer(&self, embedded: Tensor, states: &Tensor, batch: &mut Batch) -> Result<Tensor> {
+        let layer = &self.layers[0];
+        let residual = match &self.input {
+            InputProjection::Standalone => embedded,
+            InputProjection::Eagle { fc } => fc.forward(&self.join([embedded, states.clone()])?)?,
+            InputProjection::Mtp(mtp) => mtp
+                .projection
+                .forward(&self.join(mtp.normalise(&embedded, states, batch)?)?)?,
+            InputProjection::Eagle3(head) => {
+                let normed = head.hidden_norm.forward(states)?;
+                let input = self.join([layer.input_norm(&embedded)?, normed.clone()])?;
+                let residual = if head.norm_before_residual {
+                    &normed
+                } else {
+                    states
+                };
+                return layer.forward_reading(&input, residual, batch);
+            }
+        };
+        layer.forward(&residual, batch)
+    }
+
+    fn join(&self, mut embedding_and_state: [Tensor; 2]) -> Result<Tensor> {
+        if self.puts_hidden_state_first {
+            embedding_and_state.reverse();
+        }
+        Ok(Tensor::cat(&embedding_and_state, 1)?)
+    }
+
+    /// One pass over the tokens, each with its row of the target's hidden states.
+    pub fn prefill(
+        &self,
+        tokens: &[u32],
+        hidden_states: &Tensor,
+        state: &mut SequenceState,
+    ) -> Result<Tensor> {
+        let states = self.states_from(&hidden_states.narrow(0, 0, tokens.len())?)?;
+        self.forward(tokens, &states, [state.extend(tokens.len())])
+    }
+
+    /// Over the draft's own vocabulary.
+    pub fn logits(&self, states: &Tensor) -> Result<Tensor> {
+        match self.norm.as_ref().filter(|_| !self.passes_on_normed_state) {
+            Some(norm) => self.lm_head.forward(&norm.forward(states)?),
+            None => self.lm_head.forward(states),
+        }
+    }
+
+    /// The `count` likeliest next tokens for each row of `logits`, the best first.
+    pub fn best_of(&self, logits: &Tensor, count: usize) -> Result<Vec<Vec<Guess>>> {
+        let rows = self.backend.top_k(logits, count)?.into_iter();
+        let guesses = rows.map(|best| {
+            let guesses = best.iter().map(|entry| Guess {
+                token: self.target_ids[entry.index],
+                probability: entry.probability,
+            });
+            guesses.collect()
+        });
+        Ok(guesses.collect())
+    }
+}

@@ -1,0 +1,122 @@
+//! The rows of one forward pass: the segments of several sequences, in chunks.
+
+use candle_core::Tensor;
+
+use super::rope;
+use crate::checkpoint::spec::RopeSpec;
+use crate::error::Result;
+use crate::runtime::backend::BackendRef;
+use crate::runtime::backend::mask::Mask;
+use crate::runtime::rows::{self, CHUNK_ROWS};
+use crate::runtime::state::{LayerState, Segment};
+
+pub struct Batch<'a> {
+    states: Vec<&'a mut [LayerState]>,
+    chunks: Vec<Chunk<'a>>,
+}
+
+/// Rows that go through a sublayer together.
+#[derive(Default)]
+pub struct Chunk<'a> {
+    /// Of each sequence that has rows here, its number in the batch and their mask.
+    parts: Vec<(usize, Mask<'a>)>,
+    positions: Vec<usize>,
+    /// Most layers share theirs with the one before.
+    angles: Vec<(RopeSpec, Tensor)>,
+}
+
+/// A chunk, as one layer sees it.
+pub struct Rows<'b, 'a> {
+    chunk: &'b mut Chunk<'a>,
+    states: &'b mut [&'a mut [LayerState]],
+    layer: usize,
+}
+
+impl<'a> Batch<'a> {
+    pub fn new(segments: impl IntoIterator<Item = Segment<'a>>) -> Self {
+        let mut states = Vec::new();
+        let mut chunks = vec![Chunk::default()];
+        for (sequence, Segment { layers, mask }) in segments.into_iter().enumerate() {
+            states.push(layers);
+            for (first, rows) in rows::chunks(mask.rows, CHUNK_ROWS) {
+                if chunks
+                    .last()
+                    .is_some_and(|last| last.positions.len() + rows > CHUNK_ROWS)
+                {
+                    chunks.push(Chunk::default());
+                }
+                let last = chunks.len() - 1;
+                chunks[last].parts.push((sequence, mask.part(first, rows)));
+                chunks[last]
+                    .positions
+                    .extend((first..first + rows).map(|row| mask.position(row)));
+            }
+        }
+        Self { states, chunks }
+    }
+
+    pub fn positions(&self) -> impl Iterator<Item = usize> {
+        self.chunks
+            .iter()
+            .flat_map(|chunk| chunk.positions.iter().copied())
+    }
+
+    /// Frees the state of a layer that will see no more of these sequences.
+    pub fn forget(&mut self, layer: usize) {
+        for state in &mut self.states {
+            state[layer] = LayerState::default();
+        }
+    }
+
+    /// Applies `op` to each chunk's rows of `inputs`, and joins the results.
+    pub(super) fn map(
+        &mut self,
+        layer: usize,
+        inputs: &Tensor,
+        op: impl Fn(&Tensor, Rows) -> Result<Tensor>,
+    ) -> Result<Tensor> {
+        let mut outputs = Vec::new();
+        let mut first = 0;
+        for chunk in &mut self.chunks {
+            let inputs = inputs.narrow(0, first, chunk.positions.len())?;
+            first += chunk.positions.len();
+            outputs.push(op(
+                &inputs,
+                Rows {
+                    chunk,
+                    states: &mut self.states,
+                    layer,
+                },
+            )?);
+        }
+        Ok(Tensor::cat(&outputs, 0)?)
+    }
+}
+
+impl Rows<'_, '_> {
+    pub fn angles(&mut self, backend: BackendRef, rope: RopeSpec) -> Result<Tensor> {
+        let Chunk {
+            angles, positions, ..
+        } = self.chunk;
+        if let Some((_, known)) = angles.iter().find(|(other, _)| *other == rope) {
+            return Ok(known.clone());
+        }
+        let new = rope::angles(rope, positions, backend.device())?;
+        angles.push((rope, new.clone()));
+        Ok(new)
+    }
+
+    /// Applies `op` to each sequence's state, its first row in the chunk and its mask.
+    pub fn for_each_sequence<T>(
+        self,
+        op: impl Fn(&mut LayerState, usize, Mask) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut outputs = Vec::new();
+        let mut first = 0;
+        for (sequence, mask) in &self.chunk.parts {
+            outputs.push(op(&mut self.states[*sequence][self.layer], first, *mask)?);
+            first += mask.rows;
+        }
+        Ok(outputs)
+    }
+}

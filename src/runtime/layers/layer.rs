@@ -1,0 +1,132 @@
+//! A layer is a list of sublayers, each of which adds its result to the residual.
+
+use candle_core::Tensor;
+
+use super::attention::Attention;
+use super::batch::Batch;
+use super::gated_delta_net::GatedDeltaNet;
+use super::mlp::Mlp;
+use super::modules::norm;
+use super::moe::Moe;
+use crate::checkpoint::spec;
+use crate::error::Result;
+use crate::runtime::backend::BackendRef;
+use crate::runtime::rows;
+use crate::runtime::weights::{RmsNorm, WeightStore};
+
+#[derive(Clone)]
+pub struct Layer {
+    backend: BackendRef,
+    /// In its stack, and so in a sequence's state.
+    index: usize,
+    sublayers: Vec<Sublayer>,
+}
+
+#[derive(Clone)]
+struct Sublayer {
+    norm: Option<RmsNorm>,
+    op: Op,
+}
+
+#[derive(Clone)]
+enum Op {
+    Attention(Box<Attention>),
+    GatedDeltaNet(Box<GatedDeltaNet>),
+    Mlp(Box<Mlp>),
+    Moe(Box<Moe>),
+}
+
+impl Layer {
+    pub fn load(weights: &WeightStore, index: usize, sublayers: &[spec::Sublayer]) -> Result<Self> {
+        let load = |sublayer: &spec::Sublayer| {
+            Ok(Sublayer {
+                norm: sublayer
+                    .norm
+                    .as_ref()
+                    .map(|own| norm(weights, own))
+                    .transpose()?,
+                op: match &sublayer.op {
+                    spec::Op::Attention(own) => {
+                        Op::Attention(Attention::load(weights, own)?.into())
+                    }
+                    spec::Op::GatedDeltaNet(own) => {
+                        Op::GatedDeltaNet(GatedDeltaNet::load(weights, own)?.into())
+                    }
+                    spec::Op::Mlp(own) => Op::Mlp(Mlp::load(weights, own)?.into()),
+                    spec::Op::Moe(own) => Op::Moe(Moe::load(weights, own)?.into()),
+                    spec::Op::Latent(_) => unreachable!("a model that has it is not `Runnable`"),
+                },
+            })
+        };
+        Ok(Self {
+            backend: weights.on,
+            index,
+            sublayers: sublayers.iter().map(load).collect::<Result<_>>()?,
+        })
+    }
+
+    pub fn forward(&self, residual: &Tensor, batch: &mut Batch) -> Result<Tensor> {
+        self.forward_reading(&self.input_norm(residual)?, residual, batch)
+    }
+
+    pub fn input_norm(&self, residual: &Tensor) -> Result<Tensor> {
+        self.sublayers[0].normalise(residual)
+    }
+
+    /// The first sublayer reads `input`, which for EAGLE3 is more than the normed residual.
+    pub fn forward_reading(
+        &self,
+        input: &Tensor,
+        residual: &Tensor,
+        batch: &mut Batch,
+    ) -> Result<Tensor> {
+        let mut residual = residual.clone();
+        for (number, sublayer) in self.sublayers.iter().enumerate() {
+            let input = if number == 0 {
+                input
+            } else {
+                &sublayer.normalise(&residual)?
+            };
+            let output = match &sublayer.op {
+                Op::Attention(op) => batch.map(self.index, input, |x, rows| op.forward(x, rows)),
+                Op::GatedDeltaNet(op) => {
+                    batch.map(self.index, input, |x, rows| op.forward(x, rows))
+                }
+                Op::Mlp(op) => rows::map_chunks(input, |x| op.forward(x)),
+                Op::Moe(op) => op.forward(input),
+            };
+            residual = self.backend.add(&residual, &output?)?;
+        }
+        Ok(residual)
+    }
+
+    pub fn norms_mut(&mut self) -> Vec<&mut RmsNorm> {
+        let mut norms = Vec::new();
+        for Sublayer { norm, op } in &mut self.sublayers {
+            norms.extend(norm);
+            match op {
+                Op::Attention(attention) => norms.extend(attention.qk_norms.iter_mut().flatten()),
+                Op::GatedDeltaNet(delta) => norms.push(&mut delta.norm),
+                Op::Mlp(_) | Op::Moe(_) => {}
+            }
+        }
+        norms
+    }
+
+    pub fn attention_mut(&mut self) -> Option<&mut Attention> {
+        self.sublayers
+            .iter_mut()
+            .find_map(|sublayer| match &mut sublayer.op {
+                Op::Attention(attention) => Some(&mut **attention),
+                _ => None,
+            })
+    }
+}
+
+impl Sublayer {
+    fn normalise(&self, residual: &Tensor) -> Result<Tensor> {
+        self.norm
+            .as_ref()
+            .map_or_else(|| Ok(residual.clone()), |norm| norm.forward(residual))
+    }
+}

@@ -1,0 +1,121 @@
+//! Chooses each row's experts, on the host.
+
+use candle_core::Tensor;
+
+use super::modules::linear;
+use crate::checkpoint::spec::{MoeSpec, Routing, Scoring};
+use crate::error::Result;
+use crate::runtime::backend::top_k;
+use crate::runtime::weights::{Linear, WeightStore};
+
+#[derive(Clone)]
+pub struct Router {
+    linear: Linear,
+    correction_bias: Vec<f32>,
+    routing: Routing,
+}
+
+/// An expert's number, and the weight of its output.
+pub type Route = (usize, f32);
+
+impl Router {
+    pub fn load(weights: &WeightStore, spec: &MoeSpec) -> Result<Self> {
+        let bias = spec
+            .correction_bias
+            .as_ref()
+            .filter(|bias| weights.has(&bias.name));
+        Ok(Self {
+            linear: linear(weights, &spec.router)?,
+            correction_bias: match bias {
+                Some(bias) => weights.floats(&bias.name)?,
+                None => vec![0.0; spec.experts.count.size],
+            },
+            routing: spec.routing,
+        })
+    }
+
+    pub fn forward(&self, inputs: &Tensor) -> Result<Vec<Vec<Route>>> {
+        let logits = self.linear.forward(inputs)?.to_vec2()?;
+        Ok(logits
+            .iter()
+            .map(|row| route(self.routing, row, &self.correction_bias))
+            .collect())
+    }
+}
+
+fn route(routing: Routing, logits: &[f32], correction_bias: &[f32]) -> Vec<Route> {
+    let mut routes: Vec<Route> = match routing.scoring {
+        Scoring::Softmax => {
+            let best = top_k::likeliest(logits, routing.active);
+            best.iter()
+                .map(|expert| (expert.index, expert.probability))
+                .collect()
+        }
+        Scoring::Sigmoid {
+            groups,
+            chosen_groups,
+        } => {
+            let scores: Vec<f32> = logits
+                .iter()
+                .map(|logit| (1.0 + (-logit).exp()).recip())
+                .collect();
+            let mut corrected: Vec<f32> = scores
+                .iter()
+                .zip(correction_bias)
+                .map(|(s, b)| s + b)
+                .collect();
+            rule_out_groups(&mut corrected, groups, chosen_groups);
+            let best = top_k::best(&corrected, routing.active);
+            best.into_iter()
+                .map(|expert| (expert, scores[expert]))
+                .collect()
+        }
+    };
+    let total: f32 = routes.iter().map(|(_, weight)| weight).sum();
+    for (_, weight) in &mut routes {
+        if routing.renormalise {
+            *weight /= total.max(f32::MIN_POSITIVE);
+        }
+        *weight *= routing.scale;
+    }
+    routes
+}
+
+/// Leaves only the groups whose two best scores add up to most.
+fn rule_out_groups(scores: &mut [f32], groups: usize, chosen_groups: usize) {
+    let size = scores.len() / groups;
+    let two_best = |group: &[f32]| {
+        top_k::best(group, size.min(2))
+            .iter()
+            .map(|at| group[*at])
+            .sum()
+    };
+    let sums: Vec<f32> = scores.chunks(size).map(two_best).collect();
+    let chosen = top_k::best(&sums, chosen_groups);
+    for (group, scores) in scores.chunks_mut(size).enumerate() {
+        if !chosen.contains(&group) {
+            scores.fill(f32::MIN);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_correction_bias_chooses_among_groups_and_does_not_weight() {
+        let routing = Routing {
+            scoring: Scoring::Sigmoid {
+                groups: 2,
+                chosen_groups: 1,
+            },
+            active: 2,
+            renormalise: true,
+            scale: 2.5,
+        };
+        // The scores are 0.88, 0.5, 0.5 and 0.5, and the best expert is in the group that loses.
+        let routes = route(routing, &[2.0, 0.0, 0.0, 0.0], &[0.0, 0.0, 0.1, 0.3]);
+        assert_eq!(routes, [(3, 1.25), (2, 1.25)]);
+    }
+}

@@ -1,0 +1,42 @@
+//! The keys and values of one layer, with a row for each slot.
+
+use candle_core::{DType, Tensor};
+
+use crate::error::Result;
+
+/// Room for a short answer, so that most caches never move.
+const SPARE_ROWS: usize = 64;
+
+#[derive(Debug, Default)]
+pub struct KvCache {
+    pub keys: KvBuffer,
+    pub values: KvBuffer,
+}
+
+/// With spare rows at the end.
+#[derive(Debug, Default)]
+pub struct KvBuffer(Option<Tensor>);
+
+impl KvCache {
+    pub(super) fn buffers(&self) -> impl Iterator<Item = &Tensor> {
+        self.keys.0.iter().chain(&self.values.0)
+    }
+}
+
+impl KvBuffer {
+    /// Writes the last of `slots` rows, and returns them all.
+    pub fn write(&mut self, new: &Tensor, slots: usize) -> Result<Tensor> {
+        let (added, columns) = new.dims2()?;
+        let store = match self.0.take() {
+            Some(store) if store.dim(0)? >= slots => store,
+            full => {
+                let shape = (slots + slots / 4 + SPARE_ROWS, columns);
+                let larger = Tensor::zeros(shape, DType::F32, new.device())?;
+                full.map_or(Ok(()), |full| larger.slice_set(&full, 0, 0))?;
+                larger
+            }
+        };
+        store.slice_set(&new.contiguous()?, 0, slots - added)?;
+        Ok(self.0.insert(store).narrow(0, 0, slots)?)
+    }
+}
