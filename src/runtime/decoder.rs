@@ -1,6 +1,7 @@
 //! A language model.
 
 use std::borrow::Borrow;
+use std::sync::Arc;
 
 use candle_core::Tensor;
 
@@ -12,19 +13,21 @@ use super::weights::{Linear, RmsNorm, Weight, WeightStore};
 use crate::error::Result;
 
 /// A model's input and output embeddings, which a draft may borrow.
+#[derive(Clone)]
 pub struct Embeddings {
     pub embed_tokens: Weight,
     pub lm_head: Linear,
 }
 
-/// It stays in memory.
+/// It stays in memory, and a clone shares its weights.
+#[derive(Clone)]
 pub struct Decoder {
     pub backend: BackendRef,
     pub embeddings: Embeddings,
-    layers: Vec<Layer>,
+    layers: Arc<[Layer]>,
     norm: RmsNorm,
     /// The layers whose inputs a draft reads, ascending.
-    pub(super) taps: Vec<usize>,
+    pub taps: Vec<usize>,
 }
 
 /// What a forward pass leaves at each row.

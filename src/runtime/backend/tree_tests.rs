@@ -1,7 +1,5 @@
 //! The tree kernels against SGLang's own test vectors, and against plain definitions on random trees.
 
-use std::path::PathBuf;
-
 use candle_core::{Device, Tensor};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -18,16 +16,8 @@ use crate::runtime::{BackendRef, Sampler};
 
 /// The vectors are SGLang's, so they are read where they lie and are no part of this repository.
 fn upstream_vectors() -> Option<Value> {
-    let beside = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../shared");
-    let folder = std::env::var_os("DRAFTLOCK_SHARED").map_or(beside, PathBuf::from);
-    let path = folder.join("contracts/sglang-tree-vectors.json");
-    let Ok(text) = std::fs::read_to_string(&path) else {
-        // The harness would swallow what `eprintln!` writes.
-        let notice = format!("skipped SGLang's vectors: there is no {}\n", path.display());
-        std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
-        return None;
-    };
-    Some(serde_json::from_str(&text).unwrap())
+    let path = crate::support::shared::find("contracts/sglang-tree-vectors.json")?;
+    Some(serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap())
 }
 
 /// The numbers of a list, however deeply it is nested.

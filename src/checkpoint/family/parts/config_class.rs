@@ -47,6 +47,7 @@ impl Key {
             Value::Bool(_) => "bool",
             Value::Number(number) if number.is_f64() => "float",
             Value::Number(_) => "int",
+            Value::String(text) if ["NaN", "Infinity", "-Infinity"].contains(&&**text) => "float",
             Value::String(_) => "str",
             Value::Array(_) => "list",
             Value::Object(_) => "dict",
