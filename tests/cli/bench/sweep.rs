@@ -54,22 +54,41 @@ fn what_the_engine_would_not_run_is_skipped() {
     assert_eq!(sweep["skipped"][0]["tree"]["topk"], 2);
 }
 
-/// The pair's own tree does hundreds of times the work of the other.
+/// The pair's own tree does many times the work of a chain, by a clock that counts allocations.
 #[test]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
 fn the_command_that_it_gives_changes_the_pair() {
+    use crate::support::{Run, repository_path};
+
     let project = Project::with_draft(&eagle3());
     project.add_to_pair_file("[tree]\nsteps = 4\ntopk = 12\ndraft_tokens = 400");
     project.run("lock --static").exits(0);
-    let run = project
-        .json("sweep --vary-topk 1 --max-prompts 2 --max-new-tokens 6 --repeats 1")
+    let mut compiler = project.prepare(
+        std::process::Command::new("cc"),
+        "-shared -fPIC -o clock.so",
+    );
+    compiler.envs(std::env::vars_os());
+    Run::of(compiler.arg(repository_path("tests/cli/support/clock.c"))).exits(0);
+    // With the weights in the cache, nothing waits for the hub by that clock.
+    project
+        .run("generate --prompt a --max-new-tokens 1")
         .exits(0);
-    let sweep = &run.pair()["sweep"];
-    let Some(command) = sweep["upgrade"].as_str() else {
-        return assert!(sweep["advice"].as_str().unwrap().starts_with("keep"));
-    };
-    let words = shlex::split(command).unwrap();
-    assert_eq!(words[..3], ["draftlock", "upgrade", "pairs/p"]);
-    crate::support::Run::of(project.command("").args(&words[1..]).arg("--static")).exits(0);
-    let tree = &project.record(2)["tree"];
-    assert!(tree.is_null() || tree["effective"] == sweep["winner"]["tree"]);
+
+    let mut sweep = project.command(
+        "sweep --vary-topk 1 --max-prompts 6 --max-new-tokens 16 --repeats 1 --offline --format json",
+    );
+    sweep.env("LD_PRELOAD", project.path("clock.so"));
+    let run = Run::of(sweep.env("RAYON_NUM_THREADS", "1")).exits(0);
+    let command = "upgrade pairs/p --steps 4 --topk 1 --draft-tokens 5";
+    assert_eq!(
+        run.pair()["sweep"]["upgrade"],
+        format!("draftlock {command}"),
+        "{}",
+        run.stdout
+    );
+    project.run(&format!("{command} --static")).exits(0);
+    assert_eq!(
+        project.record(2)["tree"]["effective"],
+        serde_json::json!({"steps": 4, "topk": 1, "draft_tokens": 5})
+    );
 }
