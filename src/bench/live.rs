@@ -81,7 +81,7 @@ pub fn benchmark(
     let longest = pair.counted.take().and_then(|total| total.longest_draft);
     assessment
         .findings
-        .extend(of_draft_lengths(audit, &served, longest));
+        .extend(of_draft_lengths(audit, served.tree, longest));
     let conditions = Conditions {
         server: Some(served.summary.clone()),
         baseline: Some(baseline.summary.clone()),

@@ -3,6 +3,7 @@
 use super::flag_syntax::FlagSyntax;
 use super::id::EngineId;
 use super::launcher::Launcher;
+use super::live::{Client, ModelCard};
 use super::rules::Rules;
 
 /// A serving engine. It hands out a part for each job, and none for a job that we cannot do for it.
@@ -22,4 +23,7 @@ pub trait Engine: Sync {
     fn launcher(&self) -> Option<&'static Launcher> {
         None
     }
+
+    /// A client for a running server, if the first model that it lists is one of this engine's.
+    fn client(&self, card: &ModelCard) -> Option<Box<dyn Client>>;
 }

@@ -2,7 +2,7 @@
 
 use super::summary::Summary;
 use crate::support::text::{count, join, percent};
-use crate::trial::live::ServerSummary;
+use crate::trial::ServerSummary;
 use crate::trial::{Comparison, Mode, Probe, Trial};
 
 impl Summary {

@@ -29,7 +29,7 @@ pub use halt::{Attempt, Halt};
 pub use judge::findings;
 pub use plan::{DEFAULT_MAX_NEW_TOKENS, DEFAULT_TIMEOUT_SECONDS, Plan, Servers};
 pub use prompts::{PromptSet, PromptSummary};
-pub use results::{Mode, Probe, Trial};
+pub use results::{Mode, Probe, ServerSummary, Trial};
 pub use statistics::Estimate;
 pub use tree_view::TreeView;
 

@@ -11,8 +11,8 @@ use crate::bench::hardware::Hardware;
 use crate::bench::interval::Figure;
 use crate::pair::TreeShape;
 use crate::trial::PromptSummary;
+use crate::trial::ServerSummary;
 use crate::trial::TreeView;
-use crate::trial::live::ServerSummary;
 
 /// The pair against the plain target. Intervals are 95%, and count each distinct prompt once.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

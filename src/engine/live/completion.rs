@@ -17,7 +17,7 @@ pub struct Sampling {
     pub temperature: f64,
     pub top_k: Option<usize>,
     pub top_p: f64,
-    /// SGLang takes none.
+    /// Not every engine takes one.
     pub seed: u32,
 }
 
@@ -44,14 +44,14 @@ pub struct Completion {
     /// Whether the engine says that it took some of the prompt from a cache.
     pub was_cached: bool,
     /// Whether the token limit ended it.
-    pub(super) is_cut: bool,
-    pub(super) last_event_tokens: usize,
+    pub(in crate::engine) is_cut: bool,
+    pub(in crate::engine) last_event_tokens: usize,
     /// Absent where the engine has only server-wide counters.
     pub speculation: Option<Speculation>,
 }
 
 /// A reply as it streams in.
-pub(super) struct Arrival {
+pub struct Arrival {
     start: Instant,
     first_token_seconds: Option<f64>,
     most_tokens: usize,
@@ -75,8 +75,8 @@ impl Sampling {
         }
     }
 
-    /// All three engines take -1 for no limit.
-    pub(super) fn top_k(self) -> i32 {
+    /// Engines take -1 for no limit.
+    pub(in crate::engine) fn top_k(self) -> i32 {
         (self.top_k).map_or(-1, |k| k.try_into().unwrap_or(-1))
     }
 }
@@ -93,7 +93,7 @@ impl<'a> Request<'a> {
     }
 
     /// A key that no other request has, so that no prefix cache holds the prompt.
-    pub(super) fn cache_salt(self) -> Option<String> {
+    pub(in crate::engine) fn cache_salt(self) -> Option<String> {
         (self.is_timed).then(|| format!("draftlock-{:032x}", fastrand::u128(..)))
     }
 }
@@ -156,5 +156,83 @@ impl Arrival {
         completion.speculation =
             counters.map(|counters| Speculation::of(std::slice::from_ref(&completion), counters));
         Ok(completion)
+    }
+}
+
+impl Speculation {
+    /// Of the requests that gave `outputs`.
+    pub(in crate::engine) fn of(outputs: &[Completion], counters: Counters) -> Self {
+        let emitted = outputs.iter().map(|o| o.tokens.saturating_sub(1)).sum();
+        let verified = counters.drafts + counters.accepted.unwrap_or(0);
+        let mut all = Self::new(emitted, counters);
+        let unreturned = verified.saturating_sub(emitted);
+        match outputs {
+            _ if unreturned == 0 || emitted == 0 => {}
+            [only] => all.settle_the_last_step(only, unreturned),
+            // Server-wide counters do not say whose they were.
+            _ => {
+                let cut = outputs.iter().filter(|output| output.is_cut).count();
+                all.tokens += unreturned * cut / outputs.len();
+            }
+        }
+        all
+    }
+
+    /// Of a request in which nothing was drafted.
+    pub fn plain(completion: &Completion) -> Self {
+        Self::new(completion.tokens.saturating_sub(1), Counters::default())
+    }
+
+    fn settle_the_last_step(&mut self, output: &Completion, unreturned: usize) {
+        // The last event has that step's tokens, and under load those of earlier steps too.
+        let at_least = |depth: usize| self.reached.get(depth - 1).copied().unwrap_or(0);
+        let did_occur = |accepted: &usize| {
+            self.reached.is_empty() || at_least(*accepted) > at_least(*accepted + 1)
+        };
+        let possible = unreturned..unreturned + output.last_event_tokens;
+        let accepted = possible.rev().find(did_occur).unwrap_or(unreturned);
+        if output.is_cut {
+            self.tokens += unreturned;
+            self.past_the_limit = Some(accepted);
+        } else {
+            self.forget(accepted - unreturned..accepted);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::live::reached;
+
+    /// Four steps that accepted 0, 1, 3 and 3 drafts, of whose 11 tokens the last two were not returned.
+    fn ended(is_cut: bool, last_event_tokens: usize) -> Speculation {
+        let output = Completion {
+            tokens: 10,
+            is_cut,
+            last_event_tokens,
+            ..Completion::default()
+        };
+        let counters = Counters {
+            drafts: 4,
+            accepted: Some(7),
+            reached: reached(&[1, 1, 0, 2]),
+        };
+        Speculation::of(&[output], counters)
+    }
+
+    fn parts(counted: Speculation) -> (usize, usize, Vec<usize>) {
+        (counted.steps, counted.tokens, counted.reached)
+    }
+
+    #[test]
+    fn a_step_counts_whole_at_the_limit_and_only_up_to_an_end_token() {
+        for last_event_tokens in [2, 6] {
+            let cut = ended(true, last_event_tokens);
+            assert_eq!(parts(cut.clone()), (4, 11, vec![3, 2, 2]));
+            assert_eq!(parts(cut.within_the_limit()), (3, 7, vec![2, 1, 1]));
+            let stopped = ended(false, last_event_tokens);
+            assert_eq!(parts(stopped), (4, 9, vec![3, 1, 1]));
+        }
     }
 }

@@ -2,21 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use super::speculation::Counters;
-use super::{Completion, Speculation};
+use super::completion::Completion;
+use super::speculation::{Counters, Speculation};
 
 const MOST_POSITIONS: usize = 1 << 10;
 
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
-    pub(super) generated_tokens: Option<usize>,
-    pub(super) is_busy: bool,
-    /// Present for vLLM with its statistics on; all zero if it does not speculate.
-    pub(super) drafting: Option<Drafting>,
+    pub(in crate::engine) generated_tokens: Option<usize>,
+    pub(in crate::engine) is_busy: bool,
+    /// Present where the server keeps such totals; all zero if it does not speculate.
+    pub(in crate::engine) drafting: Option<Drafting>,
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Drafting {
+pub struct Drafting {
     pub drafts: usize,
     pub accepted: usize,
     pub accepted_by_position: Vec<usize>,
@@ -32,18 +32,22 @@ pub struct Window {
 }
 
 /// A Prometheus page.
-pub(super) struct Metrics(pub String);
+pub struct Metrics(pub String);
 
 impl Snapshot {
     /// Whether some of our tokens are not counted yet.
-    pub(super) fn lags(&self, before: &Self, ours: &[Completion]) -> bool {
+    pub(in crate::engine) fn lags(&self, before: &Self, ours: &[Completion]) -> bool {
         let both = before.generated_tokens.zip(self.generated_tokens);
         both.is_some_and(|(before, now)| now < before + generated(ours))
     }
 }
 
 impl Window {
-    pub(super) fn between(before: &Snapshot, after: &Snapshot, ours: &[Completion]) -> Self {
+    pub(in crate::engine) fn between(
+        before: &Snapshot,
+        after: &Snapshot,
+        ours: &[Completion],
+    ) -> Self {
         let both = before.generated_tokens.zip(after.generated_tokens);
         let other_traffic = before.is_busy
             || after.is_busy

@@ -1,27 +1,26 @@
 //! What a server says of itself. Replies are read into these fields, and nothing else is kept.
 
-use std::fmt;
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use crate::engine::EngineId;
+use crate::engine::id::EngineId;
 use crate::pair::{Method, TreeShape};
 
-/// A serving engine.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Family {
-    Sglang,
-    Vllm,
-    #[serde(rename = "llama.cpp")]
-    LlamaCpp,
+/// What holds for every server of one engine.
+#[derive(Debug)]
+pub struct Terms {
+    pub engine: EngineId,
+    /// Whether this is the name that it reports when it runs the method.
+    pub spells: fn(Method, &str) -> bool,
+    /// The flag without which it reports no method, and never takes a draft for an EAGLE head.
+    pub method_flag: Option<&'static str>,
+    /// If not, it drafts only chains.
+    pub drafts_trees: bool,
+    pub context_length_flag: &'static str,
+    pub draft_quantisation_flag: &'static str,
 }
 
 /// A part is absent where the server does not report it.
 #[derive(Clone, Debug)]
 pub struct Description {
-    pub family: Family,
+    pub terms: &'static Terms,
     pub release: Option<String>,
     pub target: Option<Served>,
     pub draft: Option<Served>,
@@ -40,6 +39,8 @@ pub struct Description {
     /// Why it verifies greedily whatever a request asks for, if its settings show that.
     pub verifies_greedily: Option<String>,
     pub device: Option<String>,
+    /// Whether an absent dtype or quantisation means that it follows the files.
+    pub reports_precision: bool,
     pub dtype: Option<String>,
     pub cache_dtype: Option<String>,
     pub quantisation: Option<String>,
@@ -57,7 +58,7 @@ pub struct Served {
     pub revision: Option<String>,
 }
 
-/// What llama.cpp reads from the target's file.
+/// What a server read from the target's file.
 #[derive(Clone, Debug)]
 pub struct Sizes {
     pub hidden: usize,
@@ -67,41 +68,9 @@ pub struct Sizes {
     pub end_token: Option<String>,
 }
 
-impl Family {
-    /// Absent for an engine whose releases the audit has no rules for.
-    pub fn product(self) -> Option<EngineId> {
-        match self {
-            Self::Sglang => Some(EngineId::Sglang),
-            Self::Vllm => Some(EngineId::Vllm),
-            Self::LlamaCpp => None,
-        }
-    }
-
-    /// Whether `spelling` is what this engine reports when it runs `method`.
-    pub fn spells(self, method: Method, spelling: &str) -> bool {
-        match (self, method) {
-            (Self::Sglang, Method::Nextn) if spelling == "EAGLE" => true,
-            (Self::Vllm, Method::Nextn) => spelling.ends_with("mtp"),
-            (Self::LlamaCpp, Method::Standalone) => spelling == "draft-simple",
-            (Self::LlamaCpp, _) => spelling.trim_start_matches("draft-").parse() == Ok(method),
-            _ => spelling.parse() == Ok(method),
-        }
-    }
-}
-
-impl fmt::Display for Family {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.product() {
-            Some(product) => product.fmt(f),
-            None => f.write_str("llama.cpp"),
-        }
-    }
-}
-
 impl Description {
-    /// vLLM does so only where it reports its dtype.
-    pub fn reports_quantisation(&self) -> bool {
-        self.family == Family::Sglang || self.dtype.is_some()
+    pub fn engine(&self) -> EngineId {
+        self.terms.engine
     }
 
     /// How the two targets are stored or run, ours first, if they are seen to differ in that.
@@ -110,7 +79,7 @@ impl Description {
             Some([part(self)?, part(other)?]).filter(|[a, b]| a != b)
         };
         let scheme = |d: &Self| {
-            d.reports_quantisation().then(|| {
+            d.reports_precision.then(|| {
                 d.quantisation
                     .clone()
                     .unwrap_or("no quantisation".to_owned())
@@ -126,9 +95,9 @@ impl Description {
             }))
     }
 
-    pub(super) fn blank(family: Family) -> Self {
+    pub(in crate::engine) fn blank(terms: &'static Terms) -> Self {
         Self {
-            family,
+            terms,
             release: None,
             target: None,
             draft: None,
@@ -141,6 +110,7 @@ impl Description {
             reports_verification: false,
             verifies_greedily: None,
             device: None,
+            reports_precision: false,
             dtype: None,
             cache_dtype: None,
             draft_quantisation: None,
@@ -152,7 +122,7 @@ impl Description {
 }
 
 impl Served {
-    pub(super) fn new(name: Option<String>, revision: Option<String>) -> Option<Self> {
+    pub(in crate::engine) fn new(name: Option<String>, revision: Option<String>) -> Option<Self> {
         name.map(|name| Self { name, revision })
     }
 }

@@ -9,7 +9,7 @@ use reqwest::{StatusCode, header, redirect};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::Address;
+use super::address::Address;
 use crate::error::{Error, Result};
 use crate::support::text::printable;
 

@@ -1,8 +1,6 @@
 //! An engine's counters, turned into the embedded runtime's way of counting: a step that the token
 //! limit cuts short counts whole, and nothing after an end token counts.
 
-use super::Completion;
-
 /// The acceptance length is `tokens` over `steps`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Speculation {
@@ -14,22 +12,22 @@ pub struct Speculation {
     pub drafts: usize,
     /// For each depth from 1, the steps that accepted a token there. Empty if it is not reported.
     pub reached: Vec<usize>,
-    /// Only from llama.cpp, which reports no tree.
+    /// Only from an engine that reports no tree.
     pub longest_draft: Option<usize>,
     /// The drafted tokens that one request's last step accepted, if it ran past the token limit.
-    pub(super) past_the_limit: Option<usize>,
+    pub(in crate::engine) past_the_limit: Option<usize>,
 }
 
 /// As an engine keeps them: a last step counts whole, whatever ended the output.
 #[derive(Default)]
-pub(super) struct Counters {
+pub struct Counters {
     pub drafts: usize,
     pub accepted: Option<usize>,
     pub reached: Vec<usize>,
 }
 
 /// For each depth from 1, where entry `a` of `histogram` is the steps that accepted `a` tokens.
-pub(super) fn reached(histogram: &[u32]) -> Vec<usize> {
+pub fn reached(histogram: &[u32]) -> Vec<usize> {
     let sums = histogram.iter().skip(1).rev().scan(0, |sum, steps| {
         *sum += *steps as usize;
         Some(*sum)
@@ -42,7 +40,7 @@ pub(super) fn reached(histogram: &[u32]) -> Vec<usize> {
 impl Speculation {
     /// `tokens` leaves out each request's first. A token that is no accepted draft took a step of
     /// its own, so steps that the engine does not count, for want of a draft, are counted here.
-    pub(super) fn new(tokens: usize, counters: Counters) -> Self {
+    pub(in crate::engine) fn new(tokens: usize, counters: Counters) -> Self {
         let least_steps = match (counters.accepted, counters.drafts) {
             (_, 0) => tokens,
             (Some(accepted), _) => tokens.saturating_sub(accepted),
@@ -57,47 +55,8 @@ impl Speculation {
         }
     }
 
-    /// Of the requests that gave `outputs`.
-    pub(super) fn of(outputs: &[Completion], counters: Counters) -> Self {
-        let emitted = outputs.iter().map(|o| o.tokens.saturating_sub(1)).sum();
-        let verified = counters.drafts + counters.accepted.unwrap_or(0);
-        let mut all = Self::new(emitted, counters);
-        let unreturned = verified.saturating_sub(emitted);
-        match outputs {
-            _ if unreturned == 0 || emitted == 0 => {}
-            [only] => all.settle_the_last_step(only, unreturned),
-            // Server-wide counters do not say whose they were.
-            _ => {
-                let cut = outputs.iter().filter(|output| output.is_cut).count();
-                all.tokens += unreturned * cut / outputs.len();
-            }
-        }
-        all
-    }
-
-    /// Of a request in which nothing was drafted.
-    pub fn plain(completion: &Completion) -> Self {
-        Self::new(completion.tokens.saturating_sub(1), Counters::default())
-    }
-
-    fn settle_the_last_step(&mut self, output: &Completion, unreturned: usize) {
-        // The last event has that step's tokens, and under load those of earlier steps too.
-        let at_least = |depth: usize| self.reached.get(depth - 1).copied().unwrap_or(0);
-        let did_occur = |accepted: &usize| {
-            self.reached.is_empty() || at_least(*accepted) > at_least(*accepted + 1)
-        };
-        let possible = unreturned..unreturned + output.last_event_tokens;
-        let accepted = possible.rev().find(did_occur).unwrap_or(unreturned);
-        if output.is_cut {
-            self.tokens += unreturned;
-            self.past_the_limit = Some(accepted);
-        } else {
-            self.forget(accepted - unreturned..accepted);
-        }
-    }
-
     /// Takes one step out of the counts at these places of `reached`.
-    pub(super) fn forget(&mut self, depths: std::ops::Range<usize>) {
+    pub(in crate::engine) fn forget(&mut self, depths: std::ops::Range<usize>) {
         for steps in self.reached.iter_mut().take(depths.end).skip(depths.start) {
             *steps = steps.saturating_sub(1);
         }
@@ -129,37 +88,6 @@ impl Speculation {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    /// Four steps that accepted 0, 1, 3 and 3 drafts, of whose 11 tokens the last two were not returned.
-    fn ended(is_cut: bool, last_event_tokens: usize) -> Speculation {
-        let output = Completion {
-            tokens: 10,
-            is_cut,
-            last_event_tokens,
-            ..Completion::default()
-        };
-        let counters = Counters {
-            drafts: 4,
-            accepted: Some(7),
-            reached: reached(&[1, 1, 0, 2]),
-        };
-        Speculation::of(&[output], counters)
-    }
-
-    fn parts(counted: Speculation) -> (usize, usize, Vec<usize>) {
-        (counted.steps, counted.tokens, counted.reached)
-    }
-
-    #[test]
-    fn a_step_counts_whole_at_the_limit_and_only_up_to_an_end_token() {
-        for last_event_tokens in [2, 6] {
-            let cut = ended(true, last_event_tokens);
-            assert_eq!(parts(cut.clone()), (4, 11, vec![3, 2, 2]));
-            assert_eq!(parts(cut.within_the_limit()), (3, 7, vec![2, 1, 1]));
-            let stopped = ended(false, last_event_tokens);
-            assert_eq!(parts(stopped), (4, 9, vec![3, 1, 1]));
-        }
-    }
 
     #[test]
     fn steps_without_a_draft_count() {

@@ -1,5 +1,6 @@
 //! SGLang.
 
+mod client;
 mod effective;
 pub mod flags;
 mod launcher;
@@ -9,6 +10,7 @@ mod skip_list;
 
 use super::launcher::Launcher;
 use super::{Engine, EngineId, FlagSyntax, Rules};
+use crate::engine::live::{Client, ModelCard};
 
 pub struct Sglang;
 
@@ -27,5 +29,9 @@ impl Engine for Sglang {
 
     fn launcher(&self) -> Option<&'static Launcher> {
         Some(&launcher::LAUNCHER)
+    }
+
+    fn client(&self, card: &ModelCard) -> Option<Box<dyn Client>> {
+        client::of(card)
     }
 }

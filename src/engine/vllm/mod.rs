@@ -1,5 +1,6 @@
 //! vLLM.
 
+mod client;
 mod effective;
 pub mod flags;
 mod launcher;
@@ -11,6 +12,7 @@ mod runner;
 
 use super::launcher::Launcher;
 use super::{Engine, EngineId, FlagSyntax, Rules};
+use crate::engine::live::{Client, ModelCard};
 
 pub struct Vllm;
 
@@ -29,5 +31,9 @@ impl Engine for Vllm {
 
     fn launcher(&self) -> Option<&'static Launcher> {
         Some(&launcher::LAUNCHER)
+    }
+
+    fn client(&self, card: &ModelCard) -> Option<Box<dyn Client>> {
+        client::of(card)
     }
 }

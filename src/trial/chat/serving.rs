@@ -44,7 +44,7 @@ impl Serving {
     ) -> Result<Self> {
         let engine = pair.and_then(|pair| pair.intent.engine.as_ref());
         let named = engine.and_then(|engine| EngineId::named(&engine.name));
-        let product = named.or(server.and_then(|server| server.family.product()));
+        let product = named.or(server.and_then(|server| EngineId::named(&server.engine().key())));
         let release = (engine.filter(|_| named.is_some())).and_then(|e| e.version.as_deref());
         let release = release.or(server.and_then(|server| server.release.as_deref()));
         let flags = named.zip(engine);

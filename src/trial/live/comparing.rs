@@ -1,14 +1,16 @@
 //! Compares what a server reports of itself with the audited pair.
 
 use super::identity::{self, Identity, Place};
-use super::{ServerSummary, resolved, settings};
+use super::{resolved, settings};
 use crate::audit::{Audit, Opened};
+use crate::engine::Server;
 use crate::engine::Version;
-use crate::engine::live::{Served, Server};
+use crate::engine::live::Served;
 use crate::error::Result;
 use crate::finding::{Code, Finding};
 use crate::pair::Method;
 use crate::trial::chat::Encoder;
+use crate::trial::results::ServerSummary;
 
 /// Between them they meet a tokenizer's rules for words, digits, spaces and other scripts.
 const TOKENIZER_PROBES: [&str; 4] = [
@@ -61,7 +63,7 @@ impl<'a> Comparing<'a> {
         Ok(comparing)
     }
 
-    /// vLLM can be given such a draft alone, and finds the target in its config.
+    /// An engine may be given such a draft alone, and finds the target in its config.
     fn is_a_speculator(&self, served: &Served) -> bool {
         let draft = &self.audit.draft;
         let config = draft.checkpoint.config.as_ref();
@@ -97,9 +99,9 @@ impl<'a> Comparing<'a> {
     fn release(&mut self) {
         let reported = &self.server.description;
         let version = reported.release.as_deref().and_then(Version::parse_base);
-        match (reported.family.product(), version) {
+        match (reported.engine().engine().rules(), version) {
             _ if reported.release.is_none() => self.leave_open("release"),
-            (Some(product), Some(version)) if version > product.known_releases().1 => {
+            (Some(rules), Some(version)) if version > rules.tables().newest() => {
                 let gap = "its release is newer than any whose counters draftlock knows";
                 self.open.push(gap.to_owned());
             }
@@ -147,7 +149,7 @@ impl<'a> Comparing<'a> {
         }
         self.findings.extend(settings::compare(audit, server));
         self.findings.extend(resolved::compare(audit, server));
-        if reported.family.product().is_some() && !reported.reports_quantisation() {
+        if reported.engine().engine().rules().is_some() && !reported.reports_precision {
             self.leave_open("dtype");
             self.leave_open("quantisation");
         }
@@ -186,8 +188,28 @@ impl<'a> Comparing<'a> {
                  VLLM_SERVER_DEV_MODE=1, report the repositories and commits that they were given",
             ));
         }
-        let summary = ServerSummary::of(self.server, self.not_reported);
+        let summary = summary(self.server, self.not_reported);
         (self.findings, summary)
+    }
+}
+
+fn summary(server: &Server, not_reported: Vec<&str>) -> ServerSummary {
+    let reported = &server.description;
+    let text = |words: &Option<String>| words.as_deref().map(|words| server.quoted(words));
+    let model =
+        |served: &Option<Served>| text(&served.as_ref().map(|model| Place::of(model).to_string()));
+    ServerSummary {
+        engine: reported.engine(),
+        release: text(&reported.release),
+        target: model(&reported.target),
+        draft: model(&reported.draft),
+        method: text(&reported.method),
+        tree: reported.tree,
+        dtype: text(&reported.dtype),
+        quantisation: text(&reported.quantisation),
+        context_length: reported.context_length,
+        device: text(&reported.device),
+        not_reported: not_reported.into_iter().map(str::to_owned).collect(),
     }
 }
 

@@ -1,15 +1,16 @@
 //! A server that has been compared with the pair, as the speculative one or as its baseline.
 
-use super::ServerSummary;
 use super::comparing::{Comparing, not_speculating};
 use crate::audit::Audit;
-use crate::engine::live::{Server, Speculation};
+use crate::engine::Server;
+use crate::engine::live::Speculation;
 use crate::error::{Error, Result};
 use crate::finding::{Code, Finding, Waiver};
 use crate::pair::TreeShape;
 use crate::support::text::count;
 use crate::support::threads::MOST_REQUEST_THREADS;
 use crate::trial::plan::Servers;
+use crate::trial::results::ServerSummary;
 
 pub struct Connected {
     pub server: Server,
@@ -49,9 +50,10 @@ impl Connected {
                 finding.code = Code::BadBaseline;
             }
         }
-        let (family, theirs) = (server.description.family, served.summary.engine);
-        let other_engine = format!("the baseline is {family}, and the server is {theirs}");
-        (comparing.findings).extend((family != theirs).then(|| bad_baseline(other_engine)));
+        let engine = server.description.engine();
+        let theirs = served.summary.engine;
+        let other_engine = format!("the baseline is {engine}, and the server is {theirs}");
+        (comparing.findings).extend((engine != theirs).then(|| bad_baseline(other_engine)));
         if let Some(both) = server
             .description
             .other_precision(&served.server.description)

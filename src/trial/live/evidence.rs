@@ -1,7 +1,7 @@
 //! What a server's own log probabilities show about the tokens that it emitted. They come from a
 //! prefill, in which nothing is drafted, so they are the target's however the server verifies.
 
-use super::parting::NEAR_TIE;
+use super::divergence::NEAR_TIE;
 use crate::engine::live::{Likeliest, Sampling};
 
 /// In log probability. Rounding hardly ever moves a token this far.

@@ -111,7 +111,10 @@ fn difference_in(sizes: &Sizes, ours: &Opened) -> Option<String> {
     let checkpoint = &ours.checkpoint;
     let model = checkpoint.model.as_ref()?;
     if sizes.hidden != model.hidden {
-        return Some(format!("it is {} wide, not {}", sizes.hidden, model.hidden));
+        return Some(format!(
+            "its hidden size is {}, not {}",
+            sizes.hidden, model.hidden
+        ));
     }
     if sizes.vocab != model.vocab {
         return Some(format!(

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::parting::{self, Output, Parting};
+use super::connect::Connected;
+use super::divergence::{self, Divergence, Output};
+use super::prompts::Prompts;
 use super::verification::{FIRST_VERIFIED, Verification};
-use super::{Connected, Prompts};
 use crate::engine::live::{Request, Sampling, Speculation};
 use crate::error::Result;
 use crate::finding::{Code, Finding};
@@ -102,15 +103,15 @@ impl<'a> Measuring<'a> {
             let unlooped = self.without_loops(batch, &outputs)?;
             for (index, Encoded { prompt, ids }) in prompts.iter().enumerate() {
                 let (output, speculation) = (&outputs[index], &unlooped[index]);
-                let parting = self.beside_the_baseline(&batch[index], output)?;
+                let divergence = self.beside_the_baseline(&batch[index], output)?;
                 let place = replies.len() + index;
-                match parting {
+                match divergence {
                     None => unvouched.push((place, FIRST_VERIFIED)),
-                    Some(Parting::NearTie(at)) => {
+                    Some(Divergence::NearTie(at)) => {
                         unvouched.push((place, at.max(FIRST_VERIFIED) + 1))
                     }
-                    Some(Parting::Unjudged) => self.unjudged.push(prompt.id.clone()),
-                    Some(Parting::None | Parting::Differs) => {}
+                    Some(Divergence::Unjudged) => self.unjudged.push(prompt.id.clone()),
+                    Some(Divergence::None | Divergence::Differs) => {}
                 }
                 let bytes: Vec<u8> = output.ids.iter().flat_map(|id| id.to_le_bytes()).collect();
                 results.push(PromptResult {
@@ -118,10 +119,11 @@ impl<'a> Measuring<'a> {
                     category: prompt.category.clone(),
                     output_tokens: output.completion.tokens,
                     output_digest: Digest::sha256(&bytes),
-                    equals_plain: (parting.filter(|parting| *parting != Parting::Unjudged))
-                        .map(|parting| parting == Parting::None),
-                    near_tie_at: match parting {
-                        Some(Parting::NearTie(at)) => Some(at),
+                    equals_plain: (divergence
+                        .filter(|divergence| *divergence != Divergence::Unjudged))
+                    .map(|divergence| divergence == Divergence::None),
+                    near_tie_at: match divergence {
+                        Some(Divergence::NearTie(at)) => Some(at),
                         _ => None,
                     },
                     loops_from: looping::onset(&output.ids),
@@ -177,7 +179,7 @@ impl<'a> Measuring<'a> {
         });
         let unjudged = (!self.unjudged.is_empty()).then(|| {
             let message = format!(
-                "the output parts from the baseline's on {}, and the engine gives too few token \
+                "the output diverges from the baseline's on {}, and the engine gives too few token \
                  ids or probabilities to tell whether rounding explains it",
                 some_of(&self.unjudged)
             );
@@ -259,7 +261,7 @@ impl<'a> Measuring<'a> {
     }
 
     /// Absent with no baseline, or when sampling.
-    fn beside_the_baseline(&mut self, ask: &Request, ours: &Output) -> Result<Option<Parting>> {
+    fn beside_the_baseline(&mut self, ask: &Request, ours: &Output) -> Result<Option<Divergence>> {
         let Some(baseline) = self.baseline.filter(|_| ask.sampling.temperature == 0.0) else {
             return Ok(None);
         };
@@ -268,7 +270,7 @@ impl<'a> Measuring<'a> {
             self.plain
                 .insert(ask.prompt.to_vec(), Output::of(plain, self.prompts));
         }
-        parting::between(&baseline.server, ask.prompt, &self.plain[ask.prompt], ours).map(Some)
+        divergence::between(&baseline.server, ask.prompt, &self.plain[ask.prompt], ours).map(Some)
     }
 }
 

@@ -2,20 +2,18 @@
 
 mod comparing;
 mod connect;
+mod divergence;
 mod evidence;
 mod identity;
 mod measure;
-mod parting;
 mod prompts;
 mod resolved;
 mod settings;
-mod summary;
 mod verification;
 
 pub use connect::Connected;
 pub use prompts::Prompts;
 pub use settings::of_draft_lengths;
-pub use summary::ServerSummary;
 pub use verification::Verification;
 
 use self::measure::Measuring;
@@ -81,7 +79,7 @@ pub(super) fn trial(
     findings.extend(measuring.findings());
     findings.extend(of_draft_lengths(
         audit,
-        &served,
+        served.tree,
         measuring.total.longest_draft,
     ));
     Ok(Some((asked, trial)))

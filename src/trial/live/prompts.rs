@@ -1,6 +1,6 @@
 //! The plan's prompts as token ids, for any target. No weights are read.
 
-use super::Connected;
+use super::connect::Connected;
 use crate::audit::Audit;
 use crate::error::Error;
 use crate::finding::Finding;

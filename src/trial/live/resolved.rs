@@ -2,8 +2,8 @@
 
 use crate::audit::Audit;
 use crate::checkpoint::Checkpoint;
-use crate::engine::live::{Description, Family, Server};
-use crate::engine::{Effective, Flags, Models, Release};
+use crate::engine::live::Description;
+use crate::engine::{Effective, EngineId, Flags, Models, Release, Server};
 use crate::finding::{Code, Finding};
 
 const NONE: &str = "none";
@@ -30,7 +30,7 @@ struct Named {
 
 pub fn compare(audit: &Audit, server: &Server) -> Vec<Finding> {
     let reported = &server.description;
-    let named = Named::of(audit, reported.family);
+    let named = Named::of(audit, reported.engine());
     let mut differences = Vec::from_iter(quantisation(audit, named.as_ref(), reported));
     if let Some(named) = &named {
         differences.extend(dtype(named, reported));
@@ -59,7 +59,7 @@ pub fn compare(audit: &Audit, server: &Server) -> Vec<Finding> {
 }
 
 impl Named {
-    fn of(audit: &Audit, family: Family) -> Option<Self> {
+    fn of(audit: &Audit, engine: EngineId) -> Option<Self> {
         let mut release = Release::of(audit.pair.intent.engine.as_ref()?).ok()?;
         let models = Models::new(
             &audit.pair,
@@ -68,7 +68,7 @@ impl Named {
         )?;
         let effective = release.effective(models);
         let flags = std::mem::take(&mut release.flags);
-        (family.product() == Some(release.id())).then(|| Self {
+        (engine == release.id()).then(|| Self {
             flags,
             effective,
             by_default: release.effective(models),
@@ -77,8 +77,9 @@ impl Named {
 }
 
 fn dtype(named: &Named, reported: &Description) -> Option<Difference> {
-    // SGLang reports none where it left the choice to the config.
-    let automatic = (reported.family == Family::Sglang).then_some(&named.by_default.dtype.target);
+    let automatic = reported
+        .reports_precision
+        .then_some(&named.by_default.dtype.target);
     let (theirs, ours) = (
         reported.dtype.as_ref().or(automatic)?,
         &named.effective.dtype.target,
@@ -95,10 +96,7 @@ fn context_length(named: &Named, reported: &Description) -> Option<Difference> {
     let (theirs, ours) = (reported.context_length?, named.effective.context_length?);
     (theirs != ours).then(|| Difference {
         what: "context length",
-        flag: match reported.family {
-            Family::Sglang => "--context-length",
-            _ => "--max-model-len",
-        },
+        flag: reported.terms.context_length_flag,
         theirs: theirs.to_string(),
         ours: ours.to_string(),
     })
@@ -126,7 +124,7 @@ fn quantisation(
     named: Option<&Named>,
     reported: &Description,
 ) -> Option<Difference> {
-    if !reported.reports_quantisation() {
+    if !reported.reports_precision {
         return None;
     }
     let differing = |files: &Checkpoint, theirs: Option<&str>, ours: Option<&Option<String>>| {
@@ -155,14 +153,13 @@ fn quantisation(
         ours.map(|q| &q.draft),
     )
     .filter(|_| of_the_draft != theirs && audit.pair.draft.is_some());
-    let (what, flag, [theirs, ours]) = match (of_target, reported.family) {
-        (Some(both), _) => ("quantisation", "--quantization", both),
-        (None, Family::Sglang) => (
+    let (what, flag, [theirs, ours]) = match of_target {
+        Some(both) => ("quantisation", "--quantization", both),
+        None => (
             "draft quantisation",
-            "--speculative-draft-model-quantization",
+            reported.terms.draft_quantisation_flag,
             of_draft?,
         ),
-        (None, _) => ("draft quantisation", "--speculative-config", of_draft?),
     };
     Some(Difference {
         what,

@@ -1,9 +1,7 @@
 //! The server's engine, release, method and tree against the pair's.
 
-use super::Connected;
 use crate::audit::Audit;
-use crate::engine::Version;
-use crate::engine::live::{Family, Server};
+use crate::engine::{Server, Version};
 use crate::finding::{Code, Finding};
 use crate::pair::{Method, TreeShape};
 
@@ -39,15 +37,15 @@ fn differs(audit: &Audit, key: &[&str], message: String) -> Finding {
 fn engine(audit: &Audit, server: &Server) -> Option<Finding> {
     let (named, reported) = (audit.pair.intent.engine.as_ref()?, &server.description);
     let letters = |name: &str| name.to_lowercase().replace(['.', '-', '_', ' '], "");
-    let family = reported.family;
-    if letters(&named.name) != letters(&family.to_string()) {
-        let message = format!("the server is {family}, and the pair is for {}", named.name);
+    let engine = reported.engine();
+    if letters(&named.name) != letters(&engine.to_string()) {
+        let message = format!("the server is {engine}, and the pair is for {}", named.name);
         return Some(differs(audit, &["engine", "name"], message));
     }
     let ours = Version::parse_base(named.version.as_deref()?)?;
     let theirs = Version::parse_base(reported.release.as_deref()?)?;
     (ours != theirs).then(|| {
-        let message = format!("the server is {family} {theirs}, and the audit was for {ours}");
+        let message = format!("the server is {engine} {theirs}, and the audit was for {ours}");
         let help = format!("name that release, with `--engine {}@{theirs}`", named.name);
         let label = audit.pair.label(&["engine", "version"], "the pair's");
         Finding::new(Code::OtherRelease, message, help).at(label)
@@ -57,13 +55,10 @@ fn engine(audit: &Audit, server: &Server) -> Option<Finding> {
 fn method(audit: &Audit, server: &Server) -> Option<Finding> {
     let (ours, reported) = (audit.method()?, &server.description);
     let theirs = match &reported.method {
-        Some(spelling) if reported.family.spells(ours, spelling) => return None,
+        Some(spelling) if (reported.terms.spells)(ours, spelling) => return None,
         Some(spelling) => format!("runs {}", server.quoted(spelling)),
-        // It never takes a head for one of these without being told.
-        None if reported.family == Family::LlamaCpp
-            && matches!(ours, Method::Eagle | Method::Eagle3) =>
-        {
-            "has no --spec-type".to_owned()
+        None if matches!(ours, Method::Eagle | Method::Eagle3) => {
+            format!("has no {}", reported.terms.method_flag?)
         }
         None => return None,
     };
@@ -77,8 +72,8 @@ fn tree(audit: &Audit, server: &Server) -> Option<Finding> {
         _ if is_tree_open(audit) => return None,
         Some(theirs) if is_same(theirs, ours, audit) => return None,
         Some(theirs) => format!("the server's tree is {theirs}"),
-        None if reported.family != Family::Sglang && ours.topk > 1 => {
-            format!("{} drafts only chains", reported.family)
+        None if !reported.terms.drafts_trees && ours.topk > 1 => {
+            format!("{} drafts only chains", reported.engine())
         }
         None => return None,
     };
@@ -95,16 +90,11 @@ fn is_same(theirs: TreeShape, ours: TreeShape, audit: &Audit) -> bool {
 }
 
 /// For a server that shows its tree only by what it drafts.
-pub fn of_draft_lengths(
-    audit: &Audit,
-    served: &Connected,
-    longest: Option<usize>,
-) -> Option<Finding> {
+pub fn of_draft_lengths(audit: &Audit, tree: TreeShape, longest: Option<usize>) -> Option<Finding> {
     let longest = longest.filter(|_| !is_tree_open(audit))?;
-    let ours = served.tree.draft_tokens - 1;
+    let ours = tree.draft_tokens - 1;
     let message = format!(
-        "the server's longest draft had {longest} tokens, and the pair's tree {} has {ours}",
-        served.tree
+        "the server's longest draft had {longest} tokens, and the pair's tree {tree} has {ours}"
     );
     let help = format!("start it with --spec-draft-n-max {ours}, or change the pair's tree");
     let code = match longest.cmp(&ours) {

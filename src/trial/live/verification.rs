@@ -1,10 +1,12 @@
 //! Whether a server verifies drafts as it must: greedy output is the target's greedy choice, and
 //! sampled output is sampled. One that does not can show any acceptance length.
 
+use super::connect::Connected;
+use super::divergence::{self, Divergence, Output};
 use super::evidence::{Conduct, Evidence};
-use super::parting::{self, Output, Parting};
-use super::{Connected, Prompts};
-use crate::engine::live::{Request, Sampling, Server};
+use super::prompts::Prompts;
+use crate::engine::Server;
+use crate::engine::live::{Request, Sampling};
 use crate::error::Result;
 use crate::finding::{Code, Finding};
 use crate::pair::ModeTable;
@@ -57,8 +59,9 @@ impl<'a> Verification<'a> {
             self.needs_evidence = false;
             for (request, ours) in &outputs {
                 let plain = Output::of(baseline.generate(*request)?, self.prompts);
-                let parting = parting::between(baseline, request.prompt, &plain, ours)?;
-                self.needs_evidence |= !matches!(parting, Parting::None | Parting::NearTie(_));
+                let divergence = divergence::between(baseline, request.prompt, &plain, ours)?;
+                self.needs_evidence |=
+                    !matches!(divergence, Divergence::None | Divergence::NearTie(_));
             }
         }
         if !mode.name().is_greedy() && self.can_sample(mode).is_ok() {

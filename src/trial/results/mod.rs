@@ -2,10 +2,12 @@
 
 mod diagnosis;
 mod probe;
+mod server;
 mod trial;
 
 pub use diagnosis::{Diagnosis, Fix};
 pub use probe::{Probe, ProbeControl, ProbedText};
+pub use server::ServerSummary;
 pub use trial::{
     ArtifactControl, BehaviouralControl, Dtypes, Mode, ModeNotRun, PromptResult, Trial,
 };

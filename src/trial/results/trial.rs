@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::diagnosis::Diagnosis;
 use super::probe::Probe;
+use super::server::ServerSummary;
 use crate::pair::{ModeName, ModeTable};
 use crate::support::digest::Digest;
-use crate::trial::live::ServerSummary;
 use crate::trial::prompts::PromptSummary;
 use crate::trial::statistics::{Estimate, Tally};
 use crate::trial::tree_view::TreeView;

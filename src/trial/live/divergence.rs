@@ -1,15 +1,16 @@
 //! Greedy output against the baseline's. Engines are not batch-invariant, so two sound servers may
 //! differ, but only where the baseline itself finds both tokens about as likely.
 
-use super::Prompts;
-use crate::engine::live::{Completion, Server};
+use super::prompts::Prompts;
+use crate::engine::Server;
+use crate::engine::live::Completion;
 use crate::error::Result;
 
 /// In logits. Those of bf16 are 0.125 to 0.25 apart, and a token that is wrong is off by several.
 pub const NEAR_TIE: f64 = 0.5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Parting {
+pub enum Divergence {
     None,
     NearTie(usize),
     /// They differ, and the engine gave too little to say whether rounding explains it.
@@ -37,19 +38,19 @@ pub fn between(
     prompt: &[u32],
     plain: &Output,
     ours: &Output,
-) -> Result<Parting> {
+) -> Result<Divergence> {
     let are_exact = plain.completion.ids.is_some() && ours.completion.ids.is_some();
     if (are_exact && plain.ids == ours.ids)
         || (!are_exact && plain.completion.text == ours.completion.text)
     {
-        return Ok(Parting::None);
+        return Ok(Divergence::None);
     }
     let pairs = plain.ids.iter().zip(&ours.ids);
     let at = pairs.take_while(|(a, b)| a == b).count();
     // Text can be split in other places than it was generated, and does not show the end token.
     let unexplained = match are_exact {
-        true => Parting::Differs,
-        false => Parting::Unjudged,
+        true => Divergence::Differs,
+        false => Divergence::Unjudged,
     };
     let (Some(_), Some(token)) = (plain.ids.get(at), ours.ids.get(at)) else {
         return Ok(unexplained);
@@ -57,11 +58,11 @@ pub fn between(
     let likeliest = baseline.likeliest(&[prompt, &ours.ids[..at]].concat())?;
     let logs = || likeliest.iter().map(|(_, log)| *log);
     let Some((best, least)) = logs().reduce(f64::max).zip(logs().reduce(f64::min)) else {
-        return Ok(Parting::Unjudged);
+        return Ok(Divergence::Unjudged);
     };
     Ok(match likeliest.iter().find(|(id, _)| id == token) {
-        Some((_, log)) if best - log <= NEAR_TIE => Parting::NearTie(at),
-        None if best - least <= NEAR_TIE => Parting::Unjudged,
+        Some((_, log)) if best - log <= NEAR_TIE => Divergence::NearTie(at),
+        None if best - least <= NEAR_TIE => Divergence::Unjudged,
         _ => unexplained,
     })
 }

@@ -4,17 +4,16 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Map, Value, json};
 
-use super::completion::{Arrival, Request};
-use super::counters::Metrics;
-use super::speculation::{Counters, reached};
-use super::{
-    Completion, Description, Dialect, Family, Http, LIKELIEST_TOKENS, Likeliest, ModelCard, Served,
-    Snapshot, Tokens, last_places,
-};
+use super::flags::DRAFT_QUANTIZATION;
+use super::releases::{ID, TABLES};
 use crate::engine::effective::dtype_in_full;
-use crate::engine::{EngineId, Version};
+use crate::engine::live::{
+    Arrival, Client, Completion, Counters, Description, Http, LIKELIEST_TOKENS, Likeliest, Metrics,
+    ModelCard, Request, Served, Snapshot, Terms, last_places, reached, tokenize,
+};
+use crate::engine::version::Version;
 use crate::error::Result;
-use crate::pair::TreeShape;
+use crate::pair::{Method, TreeShape};
 
 const GENERATE: &str = "/generate";
 /// Names in a reply's `meta_info`, the newest first, with the release that brought each. Every
@@ -31,7 +30,18 @@ const HISTOGRAM: [&str; 2] = [
 /// On these it has no kernel to verify by sampling, and takes the likeliest token instead.
 const GREEDY_DEVICES: [&str; 2] = ["cpu", "xpu"];
 
-pub struct Sglang;
+static TERMS: Terms = Terms {
+    engine: ID,
+    spells: |method, name| {
+        name.parse() == Ok(method) || (method == Method::Nextn && name == "EAGLE")
+    },
+    method_flag: None,
+    drafts_trees: true,
+    context_length_flag: "--context-length",
+    draft_quantisation_flag: DRAFT_QUANTIZATION,
+};
+
+struct Routes;
 
 /// Log probability, id and text. The first is null where it is minus infinity.
 type Candidates = Vec<(Option<f64>, u32, IgnoredAny)>;
@@ -100,7 +110,11 @@ struct Finish {
     r#type: String,
 }
 
-impl Dialect for Sglang {
+pub fn of(card: &ModelCard) -> Option<Box<dyn Client>> {
+    (card.owned_by.as_deref()? == "sglang").then(|| Box::new(Routes) as _)
+}
+
+impl Client for Routes {
     fn describe(&self, http: &Http, card: &ModelCard) -> Result<Description> {
         let info: ServerInfo = by_either_name(http, "server_info")?;
         let now: ModelInfo = by_either_name(http, "model_info")?;
@@ -125,19 +139,19 @@ impl Dialect for Sglang {
             speculates: Some(info.speculative_algorithm.is_some()),
             why_not_speculating: "it was started without --speculative-algorithm".to_owned(),
             method: info.speculative_algorithm,
+            reports_precision: true,
             dtype: (info.dtype.filter(|dtype| dtype != "auto"))
                 .map(|dtype| dtype_in_full(&dtype).to_owned()),
             quantisation: info.quantization,
             context_length: card.max_model_len,
             most_requests: info.max_running_requests,
-            ..Description::blank(Family::Sglang)
+            ..Description::blank(&TERMS)
         })
     }
 
     fn tokenize(&self, http: &Http, text: &str) -> Result<Option<Vec<u32>>> {
         let body = json!({"prompt": text, "add_special_tokens": false});
-        let reply: Option<Tokens> = http.optional("/tokenize", Some(&body))?;
-        Ok(reply.map(|reply| reply.tokens))
+        tokenize(http, &body)
     }
 
     fn generate(&self, http: &Http, request: Request) -> Result<Completion> {
@@ -228,7 +242,7 @@ impl ServerInfo {
 
     fn greedy_device(&self) -> Option<&str> {
         let version = self.version.as_deref().and_then(Version::parse_base)?;
-        let is_known = version <= EngineId::Sglang.known_releases().1;
+        let is_known = version <= TABLES.newest();
         let shares_eagles_verifier =
             ["EAGLE", "EAGLE3", "STANDALONE"].contains(&self.speculative_algorithm.as_deref()?);
         (self.device.as_deref())

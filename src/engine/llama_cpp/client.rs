@@ -3,13 +3,13 @@
 use serde::Deserialize;
 use serde_json::json;
 
-use super::completion::{Arrival, Request};
-use super::speculation::{Counters, reached};
-use super::{
-    Completion, Description, Dialect, Family, Http, LIKELIEST_TOKENS, Likeliest, ModelCard, Served,
-    Sizes, Snapshot, Speculation, Tokens,
+use super::tables::ID;
+use crate::engine::live::{
+    Arrival, Client, Completion, Counters, Description, Http, LIKELIEST_TOKENS, Likeliest,
+    ModelCard, Request, Served, Sizes, Snapshot, Speculation, Terms, reached, tokenize,
 };
 use crate::error::Result;
+use crate::pair::Method;
 use crate::support::text::join;
 
 const COMPLETION: &str = "/completion";
@@ -17,10 +17,23 @@ const COMPLETION: &str = "/completion";
 const STUBS: [(&str, &str, &str); 1] = [("3c585b3", "draft-eagle3", "draft-simple")];
 const MOST_DRAFT_TOKENS: u32 = 1 << 10;
 
-pub struct LlamaCpp;
+static TERMS: Terms = Terms {
+    engine: ID,
+    spells: |method, name| match method {
+        Method::Standalone => name == "draft-simple",
+        _ => name.trim_start_matches("draft-").parse() == Ok(method),
+    },
+    method_flag: Some("--spec-type"),
+    drafts_trees: false,
+    context_length_flag: "--ctx-size",
+    // The file decides it.
+    draft_quantisation_flag: "--model-draft",
+};
+
+struct Routes;
 
 #[derive(Deserialize)]
-pub struct Meta {
+struct Meta {
     n_embd: usize,
     n_vocab: usize,
     n_params: u64,
@@ -95,8 +108,14 @@ struct Rounds {
     last_end: usize,
 }
 
-impl Dialect for LlamaCpp {
+pub fn of(card: &ModelCard) -> Option<Box<dyn Client>> {
+    (card.owned_by.as_deref()? == "llamacpp").then(|| Box::new(Routes) as _)
+}
+
+impl Client for Routes {
     fn describe(&self, http: &Http, card: &ModelCard) -> Result<Description> {
+        let meta = Option::<Meta>::deserialize(&card.meta);
+        let meta = meta.map_err(|cause| http.unusable("/v1/models", cause))?;
         let props: Props = http.get("/props")?;
         let speculates = slots(http)?.iter().filter_map(|s| s.speculative).max();
         // Only a reply names the types.
@@ -118,7 +137,7 @@ impl Dialect for LlamaCpp {
             method,
             speculates,
             target: Served::new(props.model_path, None),
-            sizes: card.meta.as_ref().map(|meta| Sizes {
+            sizes: meta.as_ref().map(|meta| Sizes {
                 hidden: meta.n_embd,
                 vocab: meta.n_vocab,
                 parameters: meta.n_params,
@@ -126,16 +145,15 @@ impl Dialect for LlamaCpp {
                 end_token: props.eos_token,
             }),
             release: props.build_info,
-            context_length: card.meta.as_ref().and_then(|meta| meta.n_ctx),
+            context_length: meta.as_ref().and_then(|meta| meta.n_ctx),
             most_requests: props.total_slots,
-            ..Description::blank(Family::LlamaCpp)
+            ..Description::blank(&TERMS)
         })
     }
 
     fn tokenize(&self, http: &Http, text: &str) -> Result<Option<Vec<u32>>> {
         let body = json!({"content": text, "add_special": false});
-        let reply: Option<Tokens> = http.optional("/tokenize", Some(&body))?;
-        Ok(reply.map(|reply| reply.tokens))
+        tokenize(http, &body)
     }
 
     fn generate(&self, http: &Http, request: Request) -> Result<Completion> {

@@ -5,16 +5,15 @@ use std::collections::HashMap;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::completion::{Arrival, Request};
-use super::counters::{Drafting, Metrics};
-use super::speculation::{Counters, reached};
-use super::{
-    Completion, Description, Dialect, Family, Http, LIKELIEST_TOKENS, Likeliest, ModelCard, Served,
-    Snapshot, Tokens, last_places,
+use super::flags::CONFIG;
+use super::releases::{EXACT_REJECTION, ID};
+use crate::engine::live::{
+    Arrival, Client, Completion, Counters, Description, Drafting, Http, LIKELIEST_TOKENS,
+    Likeliest, Metrics, ModelCard, Request, Served, Snapshot, Terms, last_places, reached,
+    tokenize,
 };
-use crate::engine::vllm::releases::EXACT_REJECTION;
 use crate::error::Result;
-use crate::pair::TreeShape;
+use crate::pair::{Method, TreeShape};
 
 const COMPLETIONS: &str = "/v1/completions";
 const GENERATED: &str = "vllm:generation_tokens_total";
@@ -22,9 +21,21 @@ const DRAFTS: &str = "vllm:spec_decode_num_drafts_total";
 const ACCEPTED: &str = "vllm:spec_decode_num_accepted_tokens_total";
 const ACCEPTED_BY_POSITION: &str = "vllm:spec_decode_num_accepted_tokens_per_pos_total";
 
-pub struct Vllm {
+static TERMS: Terms = Terms {
+    engine: ID,
+    spells: |method, name| match method {
+        Method::Nextn => name.ends_with("mtp"),
+        _ => name.parse() == Ok(method),
+    },
+    method_flag: None,
+    drafts_trees: false,
+    context_length_flag: "--max-model-len",
+    draft_quantisation_flag: CONFIG,
+};
+
+struct Routes {
     /// The name that requests must give.
-    pub model: String,
+    model: String,
 }
 
 #[derive(Deserialize)]
@@ -122,7 +133,15 @@ struct RequestCounters {
     acceptance_histogram: Vec<u32>,
 }
 
-impl Dialect for Vllm {
+pub fn of(card: &ModelCard) -> Option<Box<dyn Client>> {
+    (card.owned_by.as_deref()? == "vllm").then(|| {
+        Box::new(Routes {
+            model: card.id.clone(),
+        }) as _
+    })
+}
+
+impl Client for Routes {
     fn describe(&self, http: &Http, card: &ModelCard) -> Result<Description> {
         let release: Option<Release> = http.optional("/version", None)?;
         let info: Option<ServerInfo> = http.optional("/server_info?config_format=json", None)?;
@@ -164,20 +183,20 @@ impl Dialect for Vllm {
             }),
             lossy_setting: (draft.rejection_sample_method.filter(|name| !is_exact(name)))
                 .map(|name| format!("the `rejection_sample_method` `{name}`")),
+            reports_precision: target.dtype.is_some(),
             dtype: (target.dtype).map(|dtype| dtype.trim_start_matches("torch.").to_owned()),
             reports_verification,
             cache_dtype,
             quantisation: target.quantization,
             draft_quantisation: draft.quantization,
             context_length: card.max_model_len,
-            ..Description::blank(Family::Vllm)
+            ..Description::blank(&TERMS)
         })
     }
 
     fn tokenize(&self, http: &Http, text: &str) -> Result<Option<Vec<u32>>> {
         let body = json!({"model": self.model, "prompt": text, "add_special_tokens": false});
-        let reply: Option<Tokens> = http.optional("/tokenize", Some(&body))?;
-        Ok(reply.map(|reply| reply.tokens))
+        tokenize(http, &body)
     }
 
     fn generate(&self, http: &Http, request: Request) -> Result<Completion> {
