@@ -4,6 +4,7 @@
 
 mod audit;
 mod bench;
+mod chat;
 mod checkpoint;
 mod cli;
 mod deploy;

@@ -1,6 +1,7 @@
 //! Gathers the facts about a pair that the rules need: headers, small files and a few rows.
 
 mod checkpoint_cache;
+mod deployment;
 mod facts;
 mod opened;
 mod resolve;

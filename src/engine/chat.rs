@@ -1,37 +1,174 @@
-//! From which release an engine builds a chat's prompt in each way.
+//! What an engine's folder says of how it makes a prompt of a chat request.
 
-use super::{EngineId, Version};
+use std::path::Path;
 
-/// An engine, and its first release that does something.
-#[derive(Clone, Copy)]
-pub struct Since(pub EngineId, pub Version);
+use serde_json::{Map, Value, json};
 
-/// It prepares tools and reasoning as its newest release does.
-pub const VLLM_AS_TODAY: Since = Since(EngineId::Vllm, Version::new(0, 27, 0));
-pub const SGLANG_AS_TODAY: Since = Since(EngineId::Sglang, Version::new(1, 0, 1));
+use super::flags::Flags;
+use super::version::Version;
+use crate::chat::{Doubt, Jinja, Loading, Request};
+use crate::checkpoint::{Chat, Checkpoint, Template};
+use crate::source::Source;
 
-pub const SGLANG_ON_TRANSFORMERS_5: Since = Since(EngineId::Sglang, Version::new(0, 5, 10));
+pub const TEMPLATE_FLAG: &str = "--chat-template";
+pub const DEFAULTS_FLAG: &str = "--default-chat-template-kwargs";
 
-// Where it looks for a sign that a template wants content as a list of parts.
-pub const SGLANG_READS_MEDIA: Since = Since(EngineId::Sglang, Version::new(0, 5, 3));
-pub const VLLM_SEES_CONTENT: Since = Since(EngineId::Vllm, Version::new(0, 22, 0));
-pub const VLLM_SEES_MACROS: Since = Since(EngineId::Vllm, Version::new(0, 30, 0));
-pub const VLLM_SEES_NAMESPACES: Since = Since(EngineId::Vllm, Version::new(0, 33, 0));
+pub trait PromptBuilder: Sync {
+    /// The name of one of the target's templates, if the flags ask for one.
+    fn template_name<'a>(&self, _flags: &'a Flags) -> Option<&'a str> {
+        None
+    }
 
-/// Parts of the names of the classes whose chats it formats in code.
-pub const IN_CODE_ON_VLLM: [&str; 8] = [
-    "DeepseekV32",
-    "DeepseekV4",
-    "KimiK3",
-    "Inkling",
-    "GptOss",
-    "HYV4VL",
-    "MoonshotKimia",
-    "Alpamayo2Super",
-];
-pub const IN_CODE_ON_SGLANG: [&str; 5] = ["DeepseekV4", "KimiK3", "Inkling", "ErgoFor", "Ernie5_5"];
-/// These parsers make SGLang format any model's chats in code.
-pub const SGLANG_PARSERS_IN_CODE: [&str; 4] =
-    ["deepseekv32", "deepseekv4", "deepseekv41", "kimi_k3"];
-/// The starts of model types whose requests SGLang adjusts in code.
-pub const ADJUSTED_ON_SGLANG: [&str; 3] = ["qwen4", "minimax_m3", "gigachat4"];
+    /// The template that the flags give. `file` is the text of the file that `TEMPLATE_FLAG` names.
+    fn given_template(
+        &self,
+        flags: &Flags,
+        chat: &Chat,
+        file: Option<String>,
+    ) -> Result<Option<Template>, Doubt>;
+
+    /// The template that it prefers to the target's default, when the flags give none.
+    fn preferred_template<'a>(&self, chat: &'a Chat, request: &Request) -> Option<&'a Template>;
+
+    /// Whether it formats this target's chats in code, and not with a template.
+    fn formats_in_code(&self, flags: &Flags, target: &Target) -> bool;
+
+    /// The engine, if only plain conversations are prepared here as it prepares them.
+    fn unfollowed(&self, settings: &Settings, target: &Target) -> Option<String>;
+
+    /// The fields of a request that it obeys and others may not, and that are not reproduced here.
+    fn own_fields(&self) -> &'static [&'static str];
+
+    fn tokenizer(&self, settings: &Settings) -> Loading;
+
+    /// Whether it takes the template to want a message's content as a list of parts.
+    fn takes_parts(&self, settings: &Settings, jinja: &Jinja) -> bool;
+
+    fn render(&self, call: &mut Call) -> Result<Rendered, String>;
+}
+
+/// How the engine is started.
+#[derive(Default)]
+pub struct Settings {
+    /// The newest when absent.
+    pub version: Option<Version>,
+    pub flags: Flags,
+}
+
+pub struct Target<'a> {
+    pub checkpoint: &'a Checkpoint,
+    pub source: &'a Source,
+    /// Its own, or one that the flags give.
+    pub has_template: bool,
+}
+
+impl Settings {
+    pub fn is_before(&self, version: Version) -> bool {
+        self.version.is_some_and(|ours| ours < version)
+    }
+
+    /// The JSON object that a flag gives, whole or as `--flag.key value`.
+    pub fn object(&self, flag: &str) -> Map<String, Value> {
+        let mut object = self.flags.object(flag);
+        for (name, values) in &self.flags.given {
+            if let Some(key) = name
+                .strip_prefix(flag)
+                .and_then(|key| key.strip_prefix('.'))
+                && let Some(value) = values.first()
+            {
+                let value = serde_json::from_str(value).unwrap_or_else(|_| (&**value).into());
+                object.insert(key.to_owned(), value);
+            }
+        }
+        object
+    }
+}
+
+impl Target<'_> {
+    pub fn class_has_one_of(&self, parts: &[&str]) -> bool {
+        let class = self.checkpoint.architecture().unwrap_or_default();
+        parts.iter().any(|part| class.contains(part))
+    }
+
+    pub fn has_file(&self, start: &str, end: &str) -> bool {
+        let mut names = self.source.top_level_names();
+        names.any(|name| name.starts_with(start) && name.ends_with(end))
+    }
+}
+
+/// The template that `TEMPLATE_FLAG` gives as `given`, if its `source` could be had.
+pub fn template_from_the_flag(given: &str, source: Option<String>) -> Result<Template, Doubt> {
+    let unreadable = || {
+        let name = Path::new(given).file_name().unwrap_or_default().display();
+        Doubt::new(
+            format!("{name}, which `{TEMPLATE_FLAG}` names, cannot be read here as UTF-8"),
+            "put the file at that path, or keep a copy beside the pair file and name that",
+        )
+    };
+    Ok(Template {
+        file: TEMPLATE_FLAG,
+        source: source.ok_or_else(unreadable)?,
+    })
+}
+
+/// One request on its way through a template.
+pub struct Call<'a> {
+    pub jinja: &'a Jinja,
+    /// Whether the engine takes the template to want content as a list of parts.
+    pub takes_parts: bool,
+    pub settings: &'a Settings,
+    pub request: &'a Request,
+    pub thinking: Option<bool>,
+    /// What the template is given beside the messages.
+    pub variables: Map<String, Value>,
+    pub doubts: &'a mut Vec<Doubt>,
+}
+
+/// A prompt before it is tokenised.
+#[derive(PartialEq)]
+pub struct Rendered {
+    pub text: String,
+    pub add_special_tokens: bool,
+    /// The start of an answer, if it is tokenised apart from the rest.
+    pub opening: String,
+}
+
+impl Call<'_> {
+    pub fn set(&mut self, name: &str, value: impl Into<Value>) {
+        self.variables.insert(name.to_owned(), value.into());
+    }
+
+    /// A mode's switch outranks the request's.
+    pub fn render(&mut self, messages: &[Value]) -> Result<String, String> {
+        if let Some(is_on) = self.thinking {
+            // Qwen's and GLM's name for the switch, and then DeepSeek's and Granite's.
+            self.set("enable_thinking", is_on);
+            self.set("thinking", is_on);
+        }
+        self.jinja.render(messages, &self.variables)
+    }
+}
+
+impl Rendered {
+    pub fn bare(text: String, add_special_tokens: bool) -> Self {
+        Self {
+            text,
+            add_special_tokens,
+            opening: String::new(),
+        }
+    }
+}
+
+/// A tool around its prepared function, with `defer_loading` where engines put it.
+pub fn with_function(given: &Value, mut function: Value) -> Value {
+    const DEFER: &str = "defer_loading";
+    let mut flags = [&given["function"][DEFER], &given[DEFER]].into_iter();
+    if let Some(flag) = flags.find(|flag| !flag.is_null()) {
+        function[DEFER] = flag.clone();
+    }
+    let mut tool = json!({"type": "function", "function": function});
+    if !given[DEFER].is_null() {
+        tool[DEFER] = given[DEFER].clone();
+    }
+    tool
+}

@@ -1,5 +1,6 @@
 //! What an engine's folder provides.
 
+use super::chat::PromptBuilder;
 use super::flag_syntax::FlagSyntax;
 use super::id::EngineId;
 use super::launcher::Launcher;
@@ -26,4 +27,9 @@ pub trait Engine: Sync {
 
     /// A client for a running server, if the first model that it lists is one of this engine's.
     fn client(&self, card: &ModelCard) -> Option<Box<dyn Client>>;
+
+    /// How it makes a prompt of a chat request.
+    fn prompt_builder(&self) -> Option<&'static dyn PromptBuilder> {
+        None
+    }
 }

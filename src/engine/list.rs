@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::chat::PromptBuilder;
 use super::effective::Effective;
 use super::flags::Flags;
 use super::id::EngineId;
@@ -17,6 +18,9 @@ use super::{llama_cpp, sglang, vllm};
 use crate::pair::{EngineTable, Method, Pair};
 
 pub static ENGINES: [&dyn Engine; 3] = [&sglang::Sglang, &vllm::Vllm, &llama_cpp::LlamaCpp];
+
+/// For a pair that names no engine, or one whose prompts we cannot build.
+pub static COMMON_PROMPT_BUILDER: &dyn PromptBuilder = &vllm::chat::Builder::COMMON;
 
 /// In any case.
 pub fn named(name: &str) -> Option<&'static dyn Engine> {
@@ -42,26 +46,6 @@ pub fn rules_for(pair: &Pair) -> Option<&'static dyn Rules> {
 /// Whether the two are one method to the pair's engine.
 pub fn is_alias(pair: &Pair, one: Method, other: Method) -> bool {
     rules_for(pair).is_some_and(|rules| rules.is_alias(one, other))
-}
-
-// TEMPORARY
-#[allow(non_upper_case_globals)]
-impl EngineId {
-    pub const Sglang: Self = sglang::releases::ID;
-    pub const Vllm: Self = vllm::releases::ID;
-
-    pub fn named(name: &str) -> Option<Self> {
-        Some(named(name)?.rules()?.tables().id)
-    }
-
-    pub fn known_releases(self) -> (Version, Version) {
-        let tables = self.newest().tables;
-        (tables.oldest(), tables.newest())
-    }
-
-    pub fn newest(self) -> Release {
-        Release::newest(self.engine().rules().unwrap().tables())
-    }
 }
 
 impl EngineId {

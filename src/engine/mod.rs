@@ -19,10 +19,10 @@ mod models;
 mod release;
 mod rules;
 mod server;
-pub mod sglang;
+mod sglang;
 mod skip_list;
 mod version;
-pub mod vllm;
+mod vllm;
 
 pub use case::{Case, UNTRIED, use_a_release_in};
 pub use effective::{Effective, dtype_in_full, stated_dtype};
@@ -31,7 +31,9 @@ pub use flags::Flags;
 pub use float_modules::FloatModules;
 pub use id::EngineId;
 pub use interface::Engine;
-pub use list::{ENGINES, audited, is_alias, named, newest_releases, rules_for};
+pub use list::{
+    COMMON_PROMPT_BUILDER, ENGINES, audited, is_alias, named, newest_releases, rules_for,
+};
 pub use models::Models;
 pub use release::{Release, Tables};
 pub use rules::Rules;

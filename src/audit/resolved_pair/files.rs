@@ -10,14 +10,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha1::{Digest as _, Sha1};
 
-use super::ModelEntry;
 use crate::audit::Opened;
 use crate::checkpoint::{CARD, Card, Role, json_object};
 use crate::error::Result;
 use crate::finding::{Document, Side};
 use crate::pair::{FILE_NAME, RECORDS_FOLDER, RESTORED_FOLDER};
 use crate::provenance::claims;
-use crate::source::Source;
+use crate::source::{Origin, Source};
 use crate::support::digest::Digest;
 use crate::support::secrets::{self, SettingsFile};
 use crate::support::text;
@@ -40,6 +39,21 @@ static GATED_CARD: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub type Files = BTreeMap<String, FileEntry>;
+
+/// One side of the pair.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ModelEntry {
+    #[serde(flatten)]
+    pub origin: Origin,
+    /// What its card declares, or `the terms in FILE`. Null if it declares none.
+    pub license: Option<String>,
+    /// By name. Only a record lists them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: Files,
+    /// True if `files` has every file that an engine may read. Format 1 lists only some kinds.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub all_files: bool,
+}
 
 /// One file of a model, or one that the engine's settings name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -201,7 +215,7 @@ impl Opened {
 
     /// A folder's files are hashed, and the hub lists the digests of its own. `copies` is the pair
     /// file's key.
-    pub(super) fn file_entries(&self, copies: Option<bool>) -> Result<Files> {
+    pub fn file_entries(&self, copies: Option<bool>) -> Result<Files> {
         let Self { source, checkpoint } = self;
         let keeps_copies = copies.unwrap_or_else(|| !self.is_restricted());
         let mut entries = Files::new();

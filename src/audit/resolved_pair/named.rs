@@ -129,7 +129,7 @@ pub fn named_files(engine: Option<&EngineTable>, pair_folder: Option<&Path>) -> 
 
 /// The other repositories whose code a model's configs name, as `owner/name--module.Class`. An engine
 /// takes that code from the default branch, whatever the pair pins, so no record can cover it.
-pub(super) fn code_elsewhere(engine: &EngineTable, models: [&Checkpoint; 2]) -> Vec<NamedFile> {
+pub fn code_elsewhere(engine: &EngineTable, models: [&Checkpoint; 2]) -> Vec<NamedFile> {
     let trusts = |word: &String| word.replace('_', "-").starts_with("--trust-remote");
     let files = models.into_iter().flat_map(|model| &model.files);
     let configs =

@@ -44,8 +44,8 @@ pub struct Completion {
     /// Whether the engine says that it took some of the prompt from a cache.
     pub was_cached: bool,
     /// Whether the token limit ended it.
-    pub(in crate::engine) is_cut: bool,
-    pub(in crate::engine) last_event_tokens: usize,
+    pub is_cut: bool,
+    pub last_event_tokens: usize,
     /// Absent where the engine has only server-wide counters.
     pub speculation: Option<Speculation>,
 }
@@ -76,7 +76,7 @@ impl Sampling {
     }
 
     /// Engines take -1 for no limit.
-    pub(in crate::engine) fn top_k(self) -> i32 {
+    pub fn top_k(self) -> i32 {
         (self.top_k).map_or(-1, |k| k.try_into().unwrap_or(-1))
     }
 }
@@ -93,7 +93,7 @@ impl<'a> Request<'a> {
     }
 
     /// A key that no other request has, so that no prefix cache holds the prompt.
-    pub(in crate::engine) fn cache_salt(self) -> Option<String> {
+    pub fn cache_salt(self) -> Option<String> {
         (self.is_timed).then(|| format!("draftlock-{:032x}", fastrand::u128(..)))
     }
 }
@@ -161,7 +161,7 @@ impl Arrival {
 
 impl Speculation {
     /// Of the requests that gave `outputs`.
-    pub(in crate::engine) fn of(outputs: &[Completion], counters: Counters) -> Self {
+    pub fn of(outputs: &[Completion], counters: Counters) -> Self {
         let emitted = outputs.iter().map(|o| o.tokens.saturating_sub(1)).sum();
         let verified = counters.drafts + counters.accepted.unwrap_or(0);
         let mut all = Self::new(emitted, counters);

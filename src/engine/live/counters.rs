@@ -9,10 +9,10 @@ const MOST_POSITIONS: usize = 1 << 10;
 
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
-    pub(in crate::engine) generated_tokens: Option<usize>,
-    pub(in crate::engine) is_busy: bool,
+    pub generated_tokens: Option<usize>,
+    pub is_busy: bool,
     /// Present where the server keeps such totals; all zero if it does not speculate.
-    pub(in crate::engine) drafting: Option<Drafting>,
+    pub drafting: Option<Drafting>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -36,18 +36,14 @@ pub struct Metrics(pub String);
 
 impl Snapshot {
     /// Whether some of our tokens are not counted yet.
-    pub(in crate::engine) fn lags(&self, before: &Self, ours: &[Completion]) -> bool {
+    pub fn lags(&self, before: &Self, ours: &[Completion]) -> bool {
         let both = before.generated_tokens.zip(self.generated_tokens);
         both.is_some_and(|(before, now)| now < before + generated(ours))
     }
 }
 
 impl Window {
-    pub(in crate::engine) fn between(
-        before: &Snapshot,
-        after: &Snapshot,
-        ours: &[Completion],
-    ) -> Self {
+    pub fn between(before: &Snapshot, after: &Snapshot, ours: &[Completion]) -> Self {
         let both = before.generated_tokens.zip(after.generated_tokens);
         let other_traffic = before.is_busy
             || after.is_busy

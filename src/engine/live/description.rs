@@ -95,7 +95,7 @@ impl Description {
             }))
     }
 
-    pub(in crate::engine) fn blank(terms: &'static Terms) -> Self {
+    pub fn blank(terms: &'static Terms) -> Self {
         Self {
             terms,
             release: None,
@@ -122,7 +122,7 @@ impl Description {
 }
 
 impl Served {
-    pub(in crate::engine) fn new(name: Option<String>, revision: Option<String>) -> Option<Self> {
+    pub fn new(name: Option<String>, revision: Option<String>) -> Option<Self> {
         name.map(|name| Self { name, revision })
     }
 }

@@ -15,7 +15,7 @@ pub struct Speculation {
     /// Only from an engine that reports no tree.
     pub longest_draft: Option<usize>,
     /// The drafted tokens that one request's last step accepted, if it ran past the token limit.
-    pub(in crate::engine) past_the_limit: Option<usize>,
+    pub past_the_limit: Option<usize>,
 }
 
 /// As an engine keeps them: a last step counts whole, whatever ended the output.
@@ -40,7 +40,7 @@ pub fn reached(histogram: &[u32]) -> Vec<usize> {
 impl Speculation {
     /// `tokens` leaves out each request's first. A token that is no accepted draft took a step of
     /// its own, so steps that the engine does not count, for want of a draft, are counted here.
-    pub(in crate::engine) fn new(tokens: usize, counters: Counters) -> Self {
+    pub fn new(tokens: usize, counters: Counters) -> Self {
         let least_steps = match (counters.accepted, counters.drafts) {
             (_, 0) => tokens,
             (Some(accepted), _) => tokens.saturating_sub(accepted),
@@ -56,7 +56,7 @@ impl Speculation {
     }
 
     /// Takes one step out of the counts at these places of `reached`.
-    pub(in crate::engine) fn forget(&mut self, depths: std::ops::Range<usize>) {
+    pub fn forget(&mut self, depths: std::ops::Range<usize>) {
         for steps in self.reached.iter_mut().take(depths.end).skip(depths.start) {
             *steps = steps.saturating_sub(1);
         }

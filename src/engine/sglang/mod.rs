@@ -1,5 +1,6 @@
 //! SGLang.
 
+mod chat;
 mod client;
 mod effective;
 pub mod flags;
@@ -10,6 +11,7 @@ mod skip_list;
 
 use super::launcher::Launcher;
 use super::{Engine, EngineId, FlagSyntax, Rules};
+use crate::engine::chat::PromptBuilder;
 use crate::engine::live::{Client, ModelCard};
 
 pub struct Sglang;
@@ -33,5 +35,9 @@ impl Engine for Sglang {
 
     fn client(&self, card: &ModelCard) -> Option<Box<dyn Client>> {
         client::of(card)
+    }
+
+    fn prompt_builder(&self) -> Option<&'static dyn PromptBuilder> {
+        Some(&chat::Builder)
     }
 }

@@ -1,5 +1,6 @@
 //! vLLM.
 
+pub(super) mod chat;
 mod client;
 mod effective;
 pub mod flags;
@@ -12,6 +13,7 @@ mod runner;
 
 use super::launcher::Launcher;
 use super::{Engine, EngineId, FlagSyntax, Rules};
+use crate::engine::chat::PromptBuilder;
 use crate::engine::live::{Client, ModelCard};
 
 pub struct Vllm;
@@ -35,5 +37,9 @@ impl Engine for Vllm {
 
     fn client(&self, card: &ModelCard) -> Option<Box<dyn Client>> {
         client::of(card)
+    }
+
+    fn prompt_builder(&self) -> Option<&'static dyn PromptBuilder> {
+        Some(&chat::Builder::EXACT)
     }
 }

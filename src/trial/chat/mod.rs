@@ -1,27 +1,19 @@
 //! Turns prompts into the ids that an engine would serve: its preparation of a request, the chat
 //! template, then the tokenizer. What cannot be reproduced becomes a finding.
 
-mod call;
-mod class;
-mod doubt;
-mod jinja;
+mod doubts;
 mod serving;
-mod sglang;
-mod tokenizer;
-mod vllm;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use self::call::{Call, Rendered};
-use self::doubt::{Doubt, Doubts};
-use self::jinja::Jinja;
+use self::doubts::{Doubts, about_fields, about_request};
 use self::serving::Serving;
-use self::tokenizer::Tokenizer;
-use super::prompts::{Content, Prompt, PromptSet, Request};
+use super::prompts::{Content, Prompt, PromptSet};
 use crate::audit::Opened;
+use crate::chat::{AS_IDS, Doubt, Jinja, Request, Tokenizer};
 use crate::checkpoint::{Checkpoint, TOKENIZER, Template};
-use crate::engine::EngineId;
+use crate::engine::chat::{Call, Rendered};
 use crate::engine::live::Description;
 use crate::error::Error;
 use crate::finding::{Code, Finding};
@@ -35,7 +27,7 @@ pub struct Encoder<'a> {
     /// The target's position limit. Text that is far beyond it is never tokenised whole.
     positions: Option<usize>,
     /// By their source.
-    compiled: Mutex<HashMap<String, Arc<Jinja>>>,
+    compiled: Mutex<HashMap<String, Arc<Compiled>>>,
     doubts: Mutex<Doubts>,
 }
 
@@ -46,6 +38,11 @@ pub struct Style<'a> {
     pub template: Option<&'a Template>,
     /// The template's own default when absent.
     pub thinking: Option<bool>,
+}
+
+struct Compiled {
+    jinja: Jinja,
+    takes_parts: bool,
 }
 
 /// Why a prompt has no ids.
@@ -63,9 +60,10 @@ impl<'a> Encoder<'a> {
         server: Option<&Description>,
     ) -> Result<Self, Error> {
         let serving = Serving::read(target, pair, server)?;
+        let loading = serving.builder.tokenizer(&serving.settings);
         Ok(Self {
             target: &target.checkpoint,
-            tokenizer: Tokenizer::load(&target.checkpoint, &serving),
+            tokenizer: Tokenizer::load(&target.checkpoint, &serving.chat, loading),
             serving,
             positions: None,
             compiled: Mutex::default(),
@@ -167,7 +165,7 @@ impl<'a> Encoder<'a> {
         let rendered = match content {
             Content::Ids(ids) => return Ok(ids.clone()),
             Content::Text(text, options) => {
-                doubts.extend(doubt::about_fields(options, self.serving.product));
+                doubts.extend(about_fields(options, &self.serving));
                 Rendered::bare(text.clone(), options.add_special_tokens.unwrap_or(true))
             }
             Content::Chat(request) => {
@@ -209,7 +207,7 @@ impl<'a> Encoder<'a> {
             false => style.template,
         };
         doubts.extend(serving.doubts.iter().cloned());
-        doubts.extend(doubt::about_request(request, serving));
+        doubts.extend(about_request(request, serving));
         let Some(template) = template else {
             if !request.is_plain_text && serving.doubts.is_empty() {
                 doubts.push(Doubt::without_a_template());
@@ -218,31 +216,35 @@ impl<'a> Encoder<'a> {
             return Ok(Rendered::bare(texts.join("\n\n"), true));
         };
         let special = self.tokenizer.as_ref()?.special_tokens.iter();
-        let call = |jinja: &Jinja| {
-            let mut call = Call {
-                jinja,
-                serving,
+        let render = |compiled: Arc<Compiled>| {
+            serving.builder.render(&mut Call {
+                jinja: &compiled.jinja,
+                takes_parts: compiled.takes_parts,
+                settings: &serving.settings,
                 request,
                 thinking: style.thinking,
                 variables: special.map(|(k, v)| (k.clone(), (&**v).into())).collect(),
                 doubts,
-            };
-            match serving.product {
-                Some(EngineId::Sglang) => sglang::render(&mut call),
-                _ => vllm::render(&mut call),
-            }
+            })
         };
-        (self.compile(template).and_then(|jinja| call(&jinja)))
-            .map_err(|cause| format!("the chat template in {} failed: {cause}", template.file))
+        let rendered = self.compile(template).and_then(render);
+        rendered.map_err(|cause| format!("the chat template in {} failed: {cause}", template.file))
     }
 
-    fn compile(&self, template: &Template) -> Result<Arc<Jinja>, String> {
-        let mut compiled = self.compiled.lock().expect("no holder panics");
-        if !compiled.contains_key(&template.source) {
-            let jinja = Jinja::compile(&template.source, &self.serving)?;
-            compiled.insert(template.source.clone(), Arc::new(jinja));
+    fn compile(&self, template: &Template) -> Result<Arc<Compiled>, String> {
+        let mut all = self.compiled.lock().expect("no holder panics");
+        if !all.contains_key(&template.source) {
+            let jinja = Jinja::compile(&template.source)?;
+            let takes_parts = self
+                .serving
+                .builder
+                .takes_parts(&self.serving.settings, &jinja);
+            all.insert(
+                template.source.clone(),
+                Arc::new(Compiled { jinja, takes_parts }),
+            );
         }
-        Ok(compiled[&template.source].clone())
+        Ok(all[&template.source].clone())
     }
 }
 
@@ -256,6 +258,3 @@ pub fn without_a_tokenizer(set: &PromptSet, prompt: &Prompt, cause: &str) -> Box
         format!("add a sound {TOKENIZER} to the target, or {AS_IDS}"),
     ))
 }
-
-/// The way out wherever a prompt cannot be reproduced.
-const AS_IDS: &str = "give the prompts as `input_ids`, which the engine's /tokenize makes";

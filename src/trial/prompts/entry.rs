@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::prompt::{Answer, Content, Prompt};
-use super::request::{Message, Options};
+use crate::chat::{Message, Options};
 use crate::support::text;
 
 const KEYS: [&str; 5] = ["messages", "prompt", "turns", "conversations", "input_ids"];

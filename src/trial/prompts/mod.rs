@@ -3,7 +3,6 @@
 mod entry;
 mod file;
 mod prompt;
-mod request;
 
 use std::path::Path;
 
@@ -11,7 +10,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use prompt::{Answer, Content, Prompt};
-pub use request::{Message, Options, Request, text_of_part};
 
 use crate::error::{Error, Result};
 use crate::support::digest::Digest;

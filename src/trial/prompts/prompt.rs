@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::request::{Message, Options, Request};
+use crate::chat::{Message, Options, Request};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Prompt {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Restoration, Restore, not_confirmed};
+use super::conclude::{Restoration, Restore, not_confirmed};
 use crate::audit::{CheckpointCache, ModelEntry, holds_a_secret};
 use crate::error::{Error, Result};
 use crate::finding::{Code, Finding, Side};

@@ -7,7 +7,7 @@ use minijinja::value::{
 };
 use minijinja::{Environment, Error, State, Value, context, filters};
 
-use super::failure;
+use super::error::failure;
 use super::methods::{is_space, lines};
 use super::printing::{self, Float};
 

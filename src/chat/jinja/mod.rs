@@ -1,19 +1,21 @@
 //! Jinja as transformers sets it up. A template can reach nothing outside it.
 
-mod content_format;
+mod error;
 mod filters;
+pub mod loops;
 mod methods;
 mod printing;
 mod rewrite;
-mod tags;
+pub mod tags;
 
+use minijinja::Environment;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
-use minijinja::{Environment, ErrorKind};
 use serde_json::{Map, Value};
 
+use self::error::{explained, failure};
 use self::printing::Float;
-use super::serving::Serving;
+use self::tags::Tag;
 use crate::support::limits::{PROMPT_BYTES, TEMPLATE_BYTES, TEMPLATE_STEPS};
 
 /// Templates that print today's date get this one, so that a run can be repeated.
@@ -24,20 +26,21 @@ const NAME: &str = "template";
 pub struct Jinja {
     environment: Environment<'static>,
     source: String,
-    /// Whether the engine takes it to want a message's content as a list of parts.
-    pub takes_parts: bool,
 }
 
 impl Jinja {
-    pub fn compile(source: &str, serving: &Serving) -> Result<Self, String> {
+    pub fn compile(source: &str) -> Result<Self, String> {
         TEMPLATE_BYTES.check(source.len())?;
         let source = source.replace("\r\n", "\n").replace('\r', "\n");
         let tags = tags::of(&source);
         Ok(Self {
             environment: environment(rewrite::for_minijinja(&source, &tags)).map_err(explained)?,
-            takes_parts: content_format::takes_parts(&source, &tags, serving),
             source,
         })
+    }
+
+    pub fn tags(&self) -> Vec<Tag<'_>> {
+        tags::of(&self.source)
     }
 
     pub fn mentions(&self, text: &str) -> bool {
@@ -64,17 +67,6 @@ impl Jinja {
             false => Err(format!("its prompt is over the limit of {PROMPT_BYTES}")),
         }
     }
-}
-
-fn explained(error: minijinja::Error) -> String {
-    match error.kind() {
-        ErrorKind::OutOfFuel => TEMPLATE_STEPS.refusal(),
-        _ => format!("{:.500}", error.to_string()),
-    }
-}
-
-fn failure(cause: impl ToString) -> minijinja::Error {
-    minijinja::Error::new(ErrorKind::InvalidOperation, cause.to_string())
 }
 
 fn from_json(value: &Value) -> minijinja::Value {

@@ -6,7 +6,7 @@ use minijinja::value::{Kwargs, Object, ObjectRepr, Tuple, ValueKind, from_args};
 use minijinja::{Error, State, Value};
 use minijinja_contrib::pycompat;
 
-use super::failure;
+use super::error::failure;
 
 /// A method that is named and not called.
 #[derive(Debug)]

@@ -127,7 +127,7 @@ impl Message {
     }
 
     /// Refuses what no engine would take for a message.
-    pub(super) fn check(&self) -> Result<(), String> {
+    pub fn check(&self) -> Result<(), String> {
         let is_broken = |part: &Value| {
             !(part.is_string() || part.is_object())
                 || (part["type"] == "text" && !part["text"].is_string())

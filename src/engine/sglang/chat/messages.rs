@@ -2,11 +2,9 @@
 
 use serde_json::{Map, Value, json};
 
-use super::call::{Call, Rendered, with_function};
-use super::doubt::Doubt;
-use super::serving::DEFAULTS_FLAG;
-use crate::engine::EngineId;
-use crate::trial::prompts::{Message, Options};
+use crate::chat::{Doubt, Message, Options};
+use crate::engine::chat::{Call, DEFAULTS_FLAG, Rendered, with_function};
+use crate::engine::sglang::releases::ID;
 
 const ROLES: [&str; 8] = [
     "user",
@@ -22,7 +20,7 @@ const ROLES: [&str; 8] = [
 pub fn render(call: &mut Call) -> Result<Rendered, String> {
     let request = call.request;
     let options = &*request.options;
-    let prepare = |message| prepared(message, call.jinja.takes_parts, call.doubts);
+    let prepare = |message| prepared(message, call.takes_parts, call.doubts);
     let mut messages: Vec<Value> = request.messages.iter().map(prepare).collect();
     let mut opening = String::new();
     if let Some(last) = messages.last_mut().filter(|m| m["role"] == "assistant")
@@ -71,7 +69,7 @@ fn set_variables(call: &mut Call) {
         }
         call.set("reasoning_effort", effort);
     }
-    let defaults = call.serving.object(DEFAULTS_FLAG);
+    let defaults = call.settings.object(DEFAULTS_FLAG);
     call.variables.extend(defaults.into_iter().chain(own));
 
     let jinja = call.jinja;
@@ -84,7 +82,7 @@ fn set_variables(call: &mut Call) {
         call.variables.entry("low_effort").or_insert(true.into());
     }
     // What SGLang does with these depends on the model's reasoning parser.
-    let parser = call.serving.flags.text("--reasoning-parser");
+    let parser = call.settings.flags.text("--reasoning-parser");
     if parser.is_some() && !options.response_format.is_null() && jinja.mentions("response_format") {
         let cause = "SGLang may give `response_format` to this template";
         call.doubts.push(Doubt::left_to_the_engine(cause));
@@ -120,10 +118,7 @@ fn tool(given: &Value) -> Value {
 fn prepared(message: &Message, takes_parts: bool, doubts: &mut Vec<Doubt>) -> Value {
     let role = message.role.to_lowercase();
     if !ROLES.contains(&&*role) {
-        doubts.push(Doubt::refused(
-            EngineId::Sglang,
-            "a role that it does not know",
-        ));
+        doubts.push(Doubt::refused(ID, "a role that it does not know"));
     }
     let parts = message.content.as_array().map_or(&[][..], Vec::as_slice);
     let texts = |kinds: [&'static str; 2]| {
@@ -179,7 +174,7 @@ fn tool_call(given: &Value, doubts: &mut Vec<Doubt>) -> Value {
         let parsed = serde_json::from_str::<Map<String, Value>>(text);
         if parsed.is_err() {
             let what = "a tool call whose `arguments` are no JSON object";
-            doubts.push(Doubt::refused(EngineId::Sglang, what));
+            doubts.push(Doubt::refused(ID, what));
         }
         arguments = parsed.unwrap_or_default().into();
     }

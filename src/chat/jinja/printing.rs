@@ -7,7 +7,7 @@ use minijinja::value::{Kwargs, Object, ObjectRepr, Rest, ValueKind, ValueOrKwarg
 use minijinja::{Error, State, Value};
 use regex::{Captures, Regex};
 
-use super::failure;
+use super::error::failure;
 
 /// What Python escapes in a string that it shows, and minijinja does not.
 static UNPRINTABLE: LazyLock<Regex> =

@@ -1,51 +1,14 @@
-//! Reasons why a prompt may not be the one that the engine would build.
+//! The doubts that a request raises on any engine, and the findings that a run makes of them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Display;
 
 use serde_json::Value;
 
-use super::AS_IDS;
 use super::serving::Serving;
-use crate::engine::EngineId;
+use crate::chat::{AS_IDS, Doubt, Options, Request};
 use crate::finding::{Code, Finding};
 use crate::support::text;
-use crate::trial::prompts::{Options, Prompt, PromptSet, Request};
-
-/// It goes into records, so it quotes no prompt.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Doubt {
-    cause: String,
-    help: String,
-}
-
-impl Doubt {
-    pub fn new(cause: impl Into<String>, help: impl Into<String>) -> Self {
-        Self {
-            cause: cause.into(),
-            help: help.into(),
-        }
-    }
-
-    /// For what only the engine can do.
-    pub fn left_to_the_engine(cause: impl Into<String>) -> Self {
-        Self::new(cause, AS_IDS)
-    }
-
-    pub fn refused(engine: impl Display, what: &str) -> Self {
-        let cause = format!("{engine} refuses a request with {what}");
-        Self::new(cause, "correct the request, or remove it from the file")
-    }
-
-    pub fn without_a_template() -> Self {
-        Self::new(
-            "the target has no chat template, and engines refuse `messages` without one, so their \
-             text was run bare",
-            "name the server's template with `--chat-template` in `[engine] args`; for a base \
-             model, give each prompt as `prompt`",
-        )
-    }
-}
+use crate::trial::prompts::{Prompt, PromptSet};
 
 /// The doubts about a run, each with the prompts that it concerns.
 #[derive(Default)]
@@ -82,16 +45,13 @@ impl Doubts {
 }
 
 /// Fields that change the prompt where they are sent, and are not reproduced here.
-pub fn about_fields(options: &Options, engine: Option<EngineId>) -> impl Iterator<Item = Doubt> {
+pub fn about_fields(options: &Options, serving: &Serving) -> impl Iterator<Item = Doubt> {
     let is_given = |field: &Value| !field.is_null() && field != "";
     let has_own_template = options.chat_template_kwargs.iter().flatten();
     let has_own_template = is_given(&options.chat_template)
         || (has_own_template.clone()).any(|(name, _)| name == "chat_template");
-    let (may_be_vllm, may_be_sglang) = (
-        engine != Some(EngineId::Sglang),
-        engine != Some(EngineId::Vllm),
-    );
-    let is_truncated = may_be_vllm && is_given(&options.truncate_prompt_tokens);
+    let is_truncated =
+        serving.may_obey("truncate_prompt_tokens") && is_given(&options.truncate_prompt_tokens);
     let as_effort = "use `reasoning_effort` or `chat_template_kwargs` in its place";
     let fields = [
         (
@@ -106,7 +66,7 @@ pub fn about_fields(options: &Options, engine: Option<EngineId>) -> impl Iterato
         ),
         (
             "functions",
-            engine.is_none() && is_given(&options.functions),
+            serving.may_obey("functions") && is_given(&options.functions),
             "give them as `tools`, since neither vLLM nor SGLang reads `functions`",
         ),
         (
@@ -116,12 +76,12 @@ pub fn about_fields(options: &Options, engine: Option<EngineId>) -> impl Iterato
         ),
         (
             "reasoning",
-            may_be_sglang && options.reasoning.is_object(),
+            serving.may_obey("reasoning") && options.reasoning.is_object(),
             as_effort,
         ),
         (
             "thinking",
-            may_be_sglang && options.thinking.is_object(),
+            serving.may_obey("thinking") && options.thinking.is_object(),
             as_effort,
         ),
         ("truncate_prompt_tokens", is_truncated, AS_IDS),
@@ -133,7 +93,7 @@ pub fn about_fields(options: &Options, engine: Option<EngineId>) -> impl Iterato
 
 pub fn about_request(request: &Request, serving: &Serving) -> Vec<Doubt> {
     let options = &*request.options;
-    let mut doubts = Vec::from_iter(about_fields(options, serving.product));
+    let mut doubts = Vec::from_iter(about_fields(options, serving));
     let messages = || request.messages.iter();
     for kind in messages().flat_map(|message| message.other_parts()) {
         doubts.push(Doubt::new(

@@ -5,11 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use tokenizers::{AddedToken, AddedVocabulary};
 
-use super::class::Class;
+use super::class::{Class, Classes};
 use super::doubt::Doubt;
-use super::serving::Serving;
-use crate::checkpoint::{Checkpoint, TOKENIZER};
-use crate::engine::EngineId;
+use crate::checkpoint::{Chat, Checkpoint, TOKENIZER};
 use crate::support::contain;
 
 /// Long text is measured in pieces of this many bytes.
@@ -17,22 +15,34 @@ const PIECE_BYTES: usize = 1 << 16;
 /// Cutting text changes at most this many tokens.
 const SEAM_TOKENS: usize = 64;
 
+/// Where engines differ in loading a tokenizer.
+#[derive(Clone, Copy)]
+pub struct Loading {
+    pub classes: Classes,
+    /// Whether a class's rules replace the file's even where those are of another kind.
+    pub imposes_the_class: bool,
+    /// Whether `add_bos_token` still counts, for the classes that had that switch.
+    pub obeys_add_bos_token: bool,
+    pub runs_remote_code: bool,
+}
+
 pub struct Tokenizer {
     inner: tokenizers::Tokenizer,
-    /// With the file's own rules, where vLLM replaces them. The model writes its answers by these.
+    /// With the file's own rules, where the engine replaces them. The model writes its answers by these.
     as_trained: Option<tokenizers::Tokenizer>,
     /// By the names that templates use, such as `bos_token`.
     pub special_tokens: BTreeMap<String, String>,
-    /// Whether SGLang starts bare text with BOS, whatever the file says.
+    /// Whether bare text starts with BOS, whatever the file says.
     adds_bos: bool,
     pub doubt: Option<Doubt>,
 }
 
 impl Tokenizer {
-    pub fn load(target: &Checkpoint, serving: &Serving) -> Result<Self, String> {
+    /// `chat` is the whole of the target's.
+    pub fn load(target: &Checkpoint, chat: &Chat, loading: Loading) -> Result<Self, String> {
         let vocabulary = target.vocabulary.as_ref();
         let file = vocabulary.ok_or(format!("the target has no usable {TOKENIZER}"))?;
-        let (chat, class) = (&target.chat, Class::of(target, serving));
+        let class = Class::of(target, loading.classes);
         let mut special_tokens = chat.special_tokens.clone();
         for (name, token) in class.iter().flat_map(Class::default_tokens) {
             if !chat.has_setting(name) {
@@ -51,9 +61,9 @@ impl Tokenizer {
                 }
                 kept_its_rules = class.rebuild(&mut inner, chat)?;
             }
-            add_tokens(&mut inner, target, serving, &special_tokens)?;
+            add_tokens(&mut inner, chat, &special_tokens)?;
             inner.set_encode_special_tokens(chat.setting("split_special_tokens") == true);
-            let class = class.filter(|_| kept_its_rules && serving.product == Some(EngineId::Vllm));
+            let class = class.filter(|_| kept_its_rules && loading.imposes_the_class);
             let as_trained = class.map(|_| inner.clone());
             class.map_or(Ok(()), |class| class.impose(&mut inner, chat))?;
             Ok((inner, as_trained))
@@ -73,9 +83,9 @@ impl Tokenizer {
             as_trained,
             special_tokens,
             adds_bos: has_bos_switch
-                && serving.product == Some(EngineId::Sglang)
+                && loading.obeys_add_bos_token
                 && chat.setting("add_bos_token") != false,
-            doubt: doubt(target, serving),
+            doubt: doubt(chat, loading),
         })
     }
 
@@ -137,11 +147,9 @@ fn encode(
 /// A token that is new gets the next free id, whatever id its file gives it.
 fn add_tokens(
     tokenizer: &mut tokenizers::Tokenizer,
-    target: &Checkpoint,
-    serving: &Serving,
+    chat: &Chat,
     named: &BTreeMap<String, String>,
 ) -> tokenizers::Result<()> {
-    let chat = &target.chat;
     let extra = ["additional_special_tokens", "extra_special_tokens"];
     let extra = (extra.iter()).flat_map(|key| chat.setting(key).as_array().into_iter().flatten());
     // BOS and EOS come first, as they do in transformers.
@@ -158,7 +166,7 @@ fn add_tokens(
         let token = |(id, token): (&String, _)| Some((id.parse().ok()?, added(token, false)?));
         listed.extend(decoder.iter().filter_map(token));
     } else {
-        for (content, id) in &serving.chat.added_tokens {
+        for (content, id) in &chat.added_tokens {
             let is_special = special.iter().any(|token| token.content == *content);
             if !is_known(tokenizer, content) {
                 listed.insert(*id, AddedToken::from(content, is_special));
@@ -181,13 +189,12 @@ fn added(entry: &Value, is_special: bool) -> Option<AddedToken> {
     Some(token.rstrip(entry["rstrip"] == true).normalized(normalized))
 }
 
-fn doubt(target: &Checkpoint, serving: &Serving) -> Option<Doubt> {
-    let classes = target.chat.setting("auto_map");
+fn doubt(chat: &Chat, loading: Loading) -> Option<Doubt> {
+    let classes = chat.setting("auto_map");
     let has_own_code = classes.is_array() || !classes["AutoTokenizer"].is_null();
-    let runs_it = serving.product.is_none() || serving.flags.has("--trust-remote-code");
-    let cause = if has_own_code && runs_it {
+    let cause = if has_own_code && loading.runs_remote_code {
         "the engine tokenises with the repository's own code, which is never run here"
-    } else if target.chat.setting("fix_mistral_regex") == true {
+    } else if chat.setting("fix_mistral_regex") == true {
         "`fix_mistral_regex` makes transformers replace the tokenizer's pattern"
     } else {
         return None;

@@ -1,29 +1,17 @@
 //! What an operator needs to know to rebuild a pair, as reports and records hold it.
 
-mod files;
-mod mentions;
-mod named;
-
-use std::collections::BTreeMap;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::files::{
-    FileEntry, Files, TEMPLATE_KEY, holds_a_secret, is_a_file_with_a_secret, is_listed_in_format_1,
-    served_names, statements_of,
-};
-pub use self::named::{Located, NamedFile, named_files, project_of};
-use super::{Audit, Opened};
+use super::files::ModelEntry;
+use super::named::NamedFile;
 use crate::checkpoint::Role;
 use crate::engine::Effective;
 use crate::engine::launch::as_served;
-use crate::error::Result;
 use crate::finding::Side;
 use crate::pair::{EngineTable, Method, TreeShape, TreeTable};
-use crate::rules::provenance::{self, Provenance};
+use crate::rules::provenance::Provenance;
 use crate::source::Origin;
-use crate::support::secrets;
 
 /// A pair with nothing left open: commits for branches, and values for defaults.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -51,21 +39,6 @@ pub struct ResolvedPair {
     pub named_files: Option<Vec<NamedFile>>,
 }
 
-/// One side of the pair.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct ModelEntry {
-    #[serde(flatten)]
-    pub origin: Origin,
-    /// What its card declares, or `the terms in FILE`. Null if it declares none.
-    pub license: Option<String>,
-    /// By name. Only a record lists them.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub files: Files,
-    /// True if `files` has every file that an engine may read. Format 1 lists only some kinds.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub all_files: bool,
-}
-
 /// The tree as it was asked for, and as it runs.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TreeEntry {
@@ -80,84 +53,6 @@ pub struct FileOrigin {
     #[serde(flatten)]
     pub origin: Origin,
     pub file: String,
-}
-
-impl Audit {
-    pub fn deployment(&self) -> ResolvedPair {
-        let target = &self.target.checkpoint;
-        let from_target = |file: &str| FileOrigin {
-            side: Side::Target,
-            origin: target.origin.clone(),
-            file: file.to_owned(),
-        };
-        let entry = |side: &Opened| ModelEntry {
-            origin: side.source.origin.clone(),
-            license: side.licence(),
-            files: BTreeMap::new(),
-            all_files: false,
-        };
-        let alone = ResolvedPair {
-            method: None,
-            target: entry(&self.target),
-            draft: None,
-            taps: Vec::new(),
-            tree: None,
-            engine: self
-                .pair
-                .intent
-                .engine
-                .as_ref()
-                .map(EngineTable::publishable),
-            effective: None,
-            tokenizer: target.tokenizer_file.map(from_target),
-            chat_template: (target.chat.template.as_ref()).map(|t| from_target(t.file)),
-            provenance: Provenance::None,
-            named_files: None,
-        };
-        if !self.pair.speculates() {
-            return alone;
-        }
-        ResolvedPair {
-            method: self.method(),
-            draft: Some(entry(&self.draft)),
-            taps: self.taps(),
-            tree: Some(TreeEntry {
-                declared: self.pair.intent.tree,
-                effective: self.effective_tree(),
-            }),
-            effective: self.on_the_engine().map(|effective| Effective {
-                tokenizer: secrets::publishable(&effective.tokenizer),
-                ..effective
-            }),
-            provenance: provenance::of(&self.subject()),
-            ..alone
-        }
-    }
-
-    /// With every file listed, for which a folder's weights are hashed.
-    pub fn deployment_with_files(&self) -> Result<ResolvedPair> {
-        let (mut deployment, intent) = (self.deployment(), &self.pair.intent);
-        let sides = [(Side::Target, &self.target), (Side::Draft, &self.draft)];
-        let models = [&mut deployment.target]
-            .into_iter()
-            .chain(&mut deployment.draft);
-        for (model, (side, opened)) in models.zip(sides) {
-            model.files = opened.file_entries(intent.copies(side))?;
-            model.all_files = opened.source.is_fully_listed();
-        }
-        let named = self.named_files().into_iter().map(|found| found.entry);
-        let models = [&self.target.checkpoint, &self.draft.checkpoint];
-        let code = (intent.engine.iter()).flat_map(|engine| named::code_elsewhere(engine, models));
-        deployment.named_files = Some(named.chain(code).collect());
-        Ok(deployment)
-    }
-
-    pub fn named_files(&self) -> Vec<Located> {
-        named_files(
-            self.pair.intent.engine.as_ref(),
-            self.pair.folder.as_deref(),
-        )
-    }
 }
 
 impl ResolvedPair {
@@ -240,22 +135,5 @@ impl ResolvedPair {
         self.has_the_models_of(other)
             && self.has_the_named_files_of(other)
             && settings(self) == settings(other)
-    }
-}
-
-impl Opened {
-    fn licence(&self) -> Option<String> {
-        let is_licence = |name: &&str| {
-            ["LICENSE", "LICENCE"]
-                .iter()
-                .any(|l| name.to_uppercase().starts_with(l))
-        };
-        let file = || {
-            self.source
-                .top_level_names()
-                .find(is_licence)
-                .map(|name| format!("the terms in {name}"))
-        };
-        self.checkpoint.card.licence.clone().or_else(file)
     }
 }

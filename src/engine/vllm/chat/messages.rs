@@ -1,28 +1,26 @@
-//! A request as vLLM hands it to the template. With no engine named it is the same, except that text
+//! A request as vLLM hands it to the template. Without `is_exact` it is the same, except that text
 //! stays text, and messages keep the keys that they were given.
 
 use serde_json::{Map, Value, json};
 
-use super::call::{Call, Rendered, with_function};
-use super::doubt::Doubt;
-use super::serving::DEFAULTS_FLAG;
-use crate::engine::EngineId;
-use crate::trial::prompts::{Message, text_of_part};
+use crate::chat::{Doubt, Message, text_of_part};
+use crate::engine::chat::{Call, DEFAULTS_FLAG, Rendered, with_function};
+use crate::engine::vllm::releases::ID;
 
 /// transformers marks the end of an answer that is to be continued, and cuts the prompt there.
 const MARK: &str = "CONTINUE_FINAL_MESSAGE_TAG ";
 /// Claude Code opens its system prompt with this line, and vLLM drops it.
 const BILLING_HEADER: &str = "x-anthropic-billing-header";
 
-pub fn render(call: &mut Call) -> Result<Rendered, String> {
-    let (request, is_named) = (call.request, call.serving.product.is_some());
+pub fn render(call: &mut Call, is_exact: bool) -> Result<Rendered, String> {
+    let request = call.request;
     let options = &*request.options;
-    let takes_parts = match call.serving.flags.text("--chat-template-content-format") {
+    let takes_parts = match call.settings.flags.text("--chat-template-content-format") {
         Some("openai") => true,
         Some("string") => false,
-        _ => call.jinja.takes_parts,
+        _ => call.takes_parts,
     };
-    let prepare = |message| prepared(message, takes_parts, is_named);
+    let prepare = |message| prepared(message, takes_parts, is_exact);
     let mut messages: Vec<Value> = request.messages.iter().map(prepare).collect();
     let knows_developer = ["\"developer\"", "'developer'"].map(|word| call.jinja.mentions(word));
     if knows_developer == [false; 2] && messages.iter().any(|m| m["role"] == "developer") {
@@ -30,20 +28,20 @@ pub fn render(call: &mut Call) -> Result<Rendered, String> {
     }
 
     let continues = options.continue_final_message == Some(true);
-    if is_named && continues && options.add_generation_prompt != Some(false) {
+    if is_exact && continues && options.add_generation_prompt != Some(false) {
         let what = "`continue_final_message` unless `add_generation_prompt` is false";
-        call.doubts.push(Doubt::refused(EngineId::Vllm, what));
+        call.doubts.push(Doubt::refused(ID, what));
     }
     let is_refused = |call: &Value| {
         !(call["id"].is_string()
             && call["type"] == "function"
             && call["function"]["arguments"].is_string())
     };
-    if is_named && (request.messages.iter().flat_map(Message::tool_calls)).any(is_refused) {
+    if is_exact && (request.messages.iter().flat_map(Message::tool_calls)).any(is_refused) {
         let what = "a tool call that lacks its `id`, its `type`, or `arguments` as a string";
-        call.doubts.push(Doubt::refused(EngineId::Vllm, what));
+        call.doubts.push(Doubt::refused(ID, what));
     }
-    set_variables(call);
+    set_variables(call, is_exact);
     let wants_header = !continues && options.add_generation_prompt != Some(false);
     call.set("add_generation_prompt", wants_header);
     let text = match continues {
@@ -57,11 +55,12 @@ pub fn render(call: &mut Call) -> Result<Rendered, String> {
     ))
 }
 
-fn set_variables(call: &mut Call) {
-    let (serving, options) = (call.serving, &*call.request.options);
+fn set_variables(call: &mut Call, is_exact: bool) {
+    let settings = call.settings;
+    let options = &*call.request.options;
     let mut own = options.chat_template_kwargs.clone().unwrap_or_default();
     if let Some(effort) = options.reasoning_effort.as_str() {
-        let renamed = serving.object("--reasoning-effort-map");
+        let renamed = settings.object("--reasoning-effort-map");
         let effort = renamed.get(effort).cloned().unwrap_or(effort.into());
         own.entry("enable_thinking")
             .or_insert((effort != "none").into());
@@ -70,12 +69,12 @@ fn set_variables(call: &mut Call) {
     if options.documents.is_array() {
         own.insert("documents".to_owned(), options.documents.clone());
     }
-    if serving.product.is_some() {
+    if is_exact {
         own.retain(|_, value| !value.is_null() && value != "auto");
     }
-    call.variables.extend(serving.object(DEFAULTS_FLAG));
-    let is_withheld =
-        options.tool_choice == "none" && serving.flags.has("--exclude-tools-when-tool-choice-none");
+    call.variables.extend(settings.object(DEFAULTS_FLAG));
+    let is_withheld = options.tool_choice == "none"
+        && settings.flags.has("--exclude-tools-when-tool-choice-none");
     if !options.tools().is_empty() && !is_withheld {
         call.set("tools", Value::from_iter(options.tools().iter().map(tool)));
     }
@@ -93,10 +92,10 @@ fn tool(given: &Value) -> Value {
     with_function(given, function)
 }
 
-fn prepared(message: &Message, takes_parts: bool, is_named: bool) -> Value {
+fn prepared(message: &Message, takes_parts: bool, is_exact: bool) -> Value {
     let role = &*message.role;
-    let mut ready = json!({"role": role, "content": content(message, takes_parts, is_named)});
-    if !is_named {
+    let mut ready = json!({"role": role, "content": content(message, takes_parts, is_exact)});
+    if !is_exact {
         let rest = message.rest.iter();
         for (key, value) in rest.filter(|(key, value)| !value.is_null() && *key != "tool_calls") {
             ready[key] = value.clone();
@@ -105,10 +104,10 @@ fn prepared(message: &Message, takes_parts: bool, is_named: bool) -> Value {
     if role == "assistant" {
         if !message.tool_calls().is_empty() {
             let calls = message.tool_calls().iter();
-            ready["tool_calls"] = calls.map(|call| tool_call(call, is_named)).collect();
+            ready["tool_calls"] = calls.map(|call| tool_call(call, is_exact)).collect();
         }
         // Each template knows it by one of these names.
-        let thinking = message.field("thinking").as_str().filter(|_| !is_named);
+        let thinking = message.field("thinking").as_str().filter(|_| !is_exact);
         if let Some(reasoning) = message.reasoning().or(thinking) {
             for name in ["reasoning", "reasoning_content", "thinking"] {
                 ready[name] = reasoning.into();
@@ -120,13 +119,13 @@ fn prepared(message: &Message, takes_parts: bool, is_named: bool) -> Value {
             ready[key] = message.field(key).clone();
         }
     }
-    if is_named && role == "developer" {
+    if is_exact && role == "developer" {
         ready["tools"] = message.field("tools").clone();
     }
     ready
 }
 
-fn content(message: &Message, takes_parts: bool, is_named: bool) -> Value {
+fn content(message: &Message, takes_parts: bool, is_exact: bool) -> Value {
     let given = match &message.content {
         Value::Array(parts) => parts.clone(),
         Value::Null => Vec::new(),
@@ -139,7 +138,7 @@ fn content(message: &Message, takes_parts: bool, is_named: bool) -> Value {
     {
         parts = vec![json!({"type": "text", "text": refusal})];
     }
-    if is_named && message.role == "system" {
+    if is_exact && message.role == "system" {
         parts.retain_mut(|part| {
             let text = part["text"].as_str().unwrap_or_default();
             if !text.starts_with(BILLING_HEADER) {
@@ -150,7 +149,7 @@ fn content(message: &Message, takes_parts: bool, is_named: bool) -> Value {
         });
     }
     parts.retain(|part| takes_parts || part["text"] != "");
-    match takes_parts && message.role != "tool" && (is_named || message.content.is_array()) {
+    match takes_parts && message.role != "tool" && (is_exact || message.content.is_array()) {
         true => parts.into(),
         false => joined(&parts).into(),
     }
@@ -172,7 +171,7 @@ fn joined(parts: &[Value]) -> String {
 }
 
 /// Arguments that are no JSON object become an empty one.
-fn tool_call(given: &Value, is_named: bool) -> Value {
+fn tool_call(given: &Value, is_exact: bool) -> Value {
     if !given["function"].is_object() {
         return given.clone();
     }
@@ -181,7 +180,7 @@ fn tool_call(given: &Value, is_named: bool) -> Value {
         other => other.as_object().cloned().unwrap_or_default(),
     };
     let mut call = given.clone();
-    if is_named {
+    if is_exact {
         call = in_order(given, &["id", "function", "type"]);
         call["function"] = in_order(&given["function"], &["arguments", "name"]);
     }

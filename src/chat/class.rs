@@ -6,10 +6,7 @@ use std::mem::discriminant;
 use serde_json::{Value, json};
 use tokenizers::{ModelWrapper, NormalizerWrapper, PreTokenizerWrapper, Tokenizer};
 
-use super::serving::Serving;
 use crate::checkpoint::{Chat, Checkpoint};
-use crate::engine::EngineId;
-use crate::engine::chat::SGLANG_ON_TRANSFORMERS_5;
 
 /// The starts of model types for which transformers loads the file as it is, whatever class it names.
 const AS_SAVED: [&str; 16] = [
@@ -31,6 +28,17 @@ const AS_SAVED: [&str; 16] = [
     "phi3",
 ];
 
+/// For which models these classes are used.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Classes {
+    /// As in transformers 4.
+    Never,
+    /// As in transformers 5, which loads the files of some model types as they are.
+    ByModelType,
+    /// Whenever the config names one.
+    Always,
+}
+
 #[derive(Clone, Copy)]
 pub enum Class {
     Llama,
@@ -41,8 +49,8 @@ pub enum Class {
 }
 
 impl Class {
-    pub fn of(target: &Checkpoint, serving: &Serving) -> Option<Self> {
-        if serving.is_before(SGLANG_ON_TRANSFORMERS_5) {
+    pub fn of(target: &Checkpoint, classes: Classes) -> Option<Self> {
+        if classes == Classes::Never {
             return None;
         }
         let in_config = |key| target.config.as_ref().and_then(|config| config.text(key));
@@ -52,8 +60,7 @@ impl Class {
         let is_as_saved = AS_SAVED.iter().any(|start| model_type.starts_with(start))
             || ["nemotron", "phimoe"].contains(&model_type);
         let class = match declared.map(|name| name.trim_end_matches("Fast")) {
-            // SGLang goes on to try the class that is named.
-            _ if is_as_saved && serving.product != Some(EngineId::Sglang) => return None,
+            _ if is_as_saved && classes == Classes::ByModelType => return None,
             _ if model_type.starts_with("qwen3_5") => Self::Qwen3_5,
             _ if model_type == "qwen2" => Self::Qwen2,
             Some("LlamaTokenizer") => Self::Llama,
@@ -93,8 +100,7 @@ impl Class {
         }
     }
 
-    /// SGLang keeps the file's rules where they are of another kind than the class's, and so does this.
-    /// It gives back whether it did.
+    /// Keeps the file's rules where they are of another kind than the class's, and says whether it did.
     pub fn rebuild(self, tokenizer: &mut Tokenizer, chat: &Chat) -> tokenizers::Result<bool> {
         let byte_fallback = matches!(self, Self::Llama | Self::Gemma);
         if let ModelWrapper::BPE(saved) = tokenizer.get_model()
