@@ -4,6 +4,7 @@ mod draft_length;
 mod families;
 mod golden;
 mod modes;
+mod rollback;
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
