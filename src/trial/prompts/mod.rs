@@ -136,6 +136,7 @@ fn take_as_plain_text(prompts: &mut [Prompt], is_plain_text: bool) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::chat::{Message, Options};
 
     fn contents(text: &str, is_json: bool) -> std::result::Result<Vec<Content>, String> {
         let set = PromptSet::parse("x", text.to_owned(), is_json)?;
