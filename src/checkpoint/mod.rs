@@ -36,7 +36,7 @@ pub use dialect::{mtp, unknown_layout};
 pub use dtype::{Dtype, Precision};
 pub use facts::Checkpoint;
 pub use family::parts::ConfigClass;
-pub use file_names::{CARD, CONFIG, MASK_EMBEDDING, TOKENIZER};
+pub use file_names::{CARD, CONFIG, TOKENIZER};
 pub use head::{
     Bundle, DefaultTaps, Dflash, Mtp, MtpStyle, MtpWiring, Norm, Switch, TapHead, TapList,
 };

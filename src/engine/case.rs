@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use serde_json::Value;
+
 use super::effective::Effective;
 use super::flags::Flags;
 use super::models::Models;
@@ -81,6 +83,10 @@ impl<'a> Case<'a> {
     pub fn draft_config(&self) -> &'a Section {
         let root = self.models.draft_files.config.as_ref();
         root.unwrap_or(&self.models.draft.sizes)
+    }
+
+    pub fn draft_has_null(&self, key: &str) -> bool {
+        self.draft_config().raw(key).is_some_and(Value::is_null)
     }
 
     pub fn draft_key(&self, key: &str) -> Option<Label> {

@@ -1,7 +1,7 @@
 //! The checks that several engines need, each with its own facts.
 
 use super::case::{Case, UNTRIED, use_a_release_in};
-use crate::checkpoint::{MASK_EMBEDDING, Switch, TapHead};
+use crate::checkpoint::{Switch, TapHead};
 use crate::finding::Code;
 use crate::support::text::join;
 
@@ -107,16 +107,6 @@ impl<'a> Case<'a> {
             );
             self.report(Code::EngineWeakens, what, help)
                 .at(draft.sizes.label("bias", "here"));
-        }
-    }
-
-    pub(super) fn skips_the_mask_embedding(&mut self, why: &str, help: impl Into<String>) {
-        if self.models.draft_files.has_mask_embedding {
-            let what = format!(
-                "does not load the draft's {MASK_EMBEDDING}{why}, so its masked slots get the \
-                 target's untrained row"
-            );
-            self.report(Code::EngineIgnores, what, help);
         }
     }
 

@@ -4,6 +4,7 @@
 mod case;
 pub mod chat;
 mod checks;
+mod defect;
 mod effective;
 mod flag_syntax;
 mod flags;
@@ -25,6 +26,7 @@ mod version;
 mod vllm;
 
 pub use case::{Case, UNTRIED, use_a_release_in};
+pub use defect::Defect;
 pub use effective::{Effective, dtype_in_full, stated_dtype};
 pub use flag_syntax::FlagSyntax;
 pub use flags::Flags;

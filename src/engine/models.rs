@@ -1,7 +1,7 @@
 //! The two models of a pair, as an engine's rules look at them.
 
 use super::effective::stated_dtype;
-use crate::checkpoint::{Checkpoint, Model};
+use crate::checkpoint::{Checkpoint, Eagle, Kind, Model};
 use crate::pair::{Pair, Reference};
 
 /// A pair whose two sides could both be described.
@@ -47,6 +47,26 @@ impl<'a> Models<'a> {
         self.draft
             .audited_spec()
             .is_some_and(|spec| spec.has_latent_attention())
+    }
+
+    pub fn eagle(&self) -> Option<Eagle> {
+        match self.draft.kind {
+            Kind::Eagle(head) => Some(head),
+            _ => None,
+        }
+    }
+
+    /// Whether the draft is an EAGLE or EAGLE3 head that engines build from Llama's layer.
+    pub fn has_a_llama_layer(&self) -> bool {
+        matches!(self.draft.kind, Kind::Eagle(_) | Kind::Eagle3(_)) && !self.is_latent()
+    }
+
+    pub fn is_llama_eagle3(&self) -> bool {
+        self.draft.eagle3().is_some() && !self.is_latent()
+    }
+
+    pub fn has_mask_embedding(&self) -> bool {
+        self.draft.dflash().is_some() && self.draft_files.has_mask_embedding
     }
 
     /// The model that the draft is loaded from.

@@ -1,6 +1,7 @@
 //! The part of an engine that the audit asks.
 
 use super::case::Case;
+use super::defect::Defect;
 use super::effective::Effective;
 use super::models::Models;
 use super::release::{Release, Tables};
@@ -17,7 +18,10 @@ pub trait Rules: Sync {
     /// The settings that a release works out from the flags and the files.
     fn effective(&self, release: &Release, models: Models) -> Effective;
 
-    /// Its own rules. Those that every engine has are run before.
+    /// Its tables of known defects.
+    fn defects(&self) -> &'static [&'static [Defect]];
+
+    /// Its other rules. Those that every engine has are run before.
     fn check(&self, case: &mut Case);
 
     /// Those of its rules that warn a pair which names no engine.

@@ -54,23 +54,18 @@ pub static TABLES: Tables = Tables {
 
 const OLDEST: Version = Version::new(0, 4, 10);
 
-const V1_0_1: Version = Version::new(1, 0, 1);
+pub const V1_0_1: Version = Version::new(1, 0, 1);
 
-const fn v(patch: u32) -> Version {
+pub const fn v(patch: u32) -> Version {
     Version::new(0, 5, patch)
 }
 
 // Methods
-pub const STANDALONE: Span = Span::from(v(2));
-pub const DFLASH: Span = Span::from(v(11));
 pub const ANY_CASE_ALGORITHM: Span = Span::from(v(12));
 pub const STANDALONE_NEEDS_EQUAL_VOCAB: Span = Span::from(v(15));
-pub const MULTI_LAYER_TESTS_THE_TYPED_NAME: Span = Span::from(v(7));
 
 // EAGLE3 heads
-pub const NULL_DRAFT_VOCAB: Span = Span::from(v(2));
 pub const HEAD_WITHOUT_TAPS: Span = Span::from(v(8));
-pub const NULL_EAGLE_CONFIG_FAILS: Span = Span::between(v(8), v(15));
 /// `layers.0` for `midlayer`, more layers than one, and another number of taps than three.
 pub const GENERAL_EAGLE3: Span = Span::from(v(12));
 pub const FC_NORM_AND_NORM_OUTPUT: Span = Span::from(v(12));
@@ -79,10 +74,6 @@ pub const NORM_BEFORE_FC: Span = Span::from(v(17));
 
 /// Before, a bias that is built and not loaded holds whatever was in memory.
 pub const UNLOADED_BIASES_ARE_ZERO: Span = Span::from(v(9));
-
-// DFlash
-/// From a folder, and never from the hub.
-pub const MASK_EMBEDDING: Span = Span::from(v(20));
 
 // The draft's window
 pub const WINDOW_FOR_EAGLE3: Span = Span::from(v(12));
@@ -127,7 +118,7 @@ pub const CHAIN_BY_DEFAULT: [(&[&str], Version); 4] = [
 /// For every target but Llama and Grok.
 pub const CHAIN_FOR_THE_REST: Span = Span::from(v(8));
 pub const TRTLLM_MHA_REFUSES_TREES: Span = Span::from(v(1));
-/// The attention back ends that take a tree with pages of several tokens.
+/// The attention backends that take a tree with pages of several tokens.
 pub const PAGED_TREE_BACKENDS: [(&str, Version); 3] =
     [("flashinfer", OLDEST), ("fa3", v(6)), ("triton", v(13))];
 pub const PAGED_TREES_ARE_CHECKED: Span = Span::from(v(2));
@@ -183,9 +174,7 @@ pub const LORA_WITH_HEADS: Span = Span::from(v(19));
 /// With `--enable-dp-lm-head`.
 pub const ATTENTION_DP_WITH_DFLASH: Span = Span::from(v(23));
 pub const ATTENTION_DP_WITH_DFLASH_ON_NPU: Span = Span::from(v(20));
-pub const DFLASH_REFUSES_THE_CPU: Span = Span::from(v(16));
 
 // Revisions
 pub const DRAFT_REVISION_FLAG: Span = Span::from(v(2));
 pub const DRAFT_TAKES_THE_TARGETS_REVISION: Span = Span::before(v(6));
-pub const READS_DRAFT_CONFIG_AT_MAIN: Span = Span::between(v(12), V1_0_1);

@@ -10,6 +10,7 @@ use crate::pair::Method;
 
 pub const CONFIG: &str = "--speculative-config";
 pub const TOKENS: &str = "num_speculative_tokens";
+pub const REJECTION: &str = "rejection_sample_method";
 pub const OVERRIDES: &str = "--hf-overrides";
 pub const LONGER_CONTEXT: &str = "VLLM_ALLOW_LONG_MAX_MODEL_LEN";
 /// Each sets one key of the speculative config.

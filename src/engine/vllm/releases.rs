@@ -47,7 +47,7 @@ pub static TABLES: Tables = Tables {
 
 const OLDEST: Version = Version::new(0, 19, 1);
 
-const fn v(minor: u32) -> Version {
+pub const fn v(minor: u32) -> Version {
     Version::new(0, minor, 0)
 }
 
@@ -74,16 +74,12 @@ pub const HYPHENS_IN_KEYS: Span = Span::from(v(26));
 pub const NAME_OVERRIDES_METHOD: Span = Span::before(v(34));
 /// A DFlash draft's class names its method, which goes before the draft's name.
 pub const CLASS_DECLARES_DFLASH: Span = Span::from(v(34));
-/// Before, `parallel_drafting` is for a draft whose config has one of `PARALLEL_TOKEN_KEYS`.
-pub const PARALLEL_IS_FOR_DFLASH_ALONE: Span = Span::from(v(34));
-pub const PARALLEL_TOKEN_KEYS: [&str; 3] = ["pard_token", "ptd_token_id", "mask_token_id"];
 /// The values of `draft_sample_method`.
 pub const DRAFT_SAMPLING: [(&str, Span); 3] = [
     ("greedy", Span::from(v(21))),
     ("gumbel", Span::between(v(21), v(22))),
     ("probabilistic", Span::from(v(22))),
 ];
-pub const ADAPTIVE_VERIFICATION_NEEDS_LOGITS: Span = Span::from(v(30));
 /// The keys that only some of the methods that we audit take, and from when the rest refuse them.
 pub const KEYS_OF_METHODS: [(&str, &[&str], Version); 6] = [
     ("dspark_draft_topk", &[], v(28)),
@@ -117,7 +113,6 @@ pub const SPECULATORS_TYPES: [(&str, Span); 2] = [
 ];
 
 // DFlash
-pub const MASK_EMBEDDING: Span = Span::from(v(25));
 /// Beside a float16 target.
 pub const KEEPS_DFLASH_IN_BFLOAT16: Span = Span::from(v(36));
 
@@ -154,13 +149,11 @@ pub const V2_TAP_KEYS: [(&str, i64, Version); 4] = [
 pub const COUNTS_TAPS: Span = Span::from(v(22));
 
 // Heads
-pub const DROPS_UNEXPECTED_BIASES: Span = Span::from(v(25));
 pub const FC_NORM_AND_NORM_OUTPUT: Span = Span::from(v(22));
 pub const SPECULATORS_FC_NORM_AND_NORM_OUTPUT: Span = Span::from(v(25));
 pub const NESTED_NORM_BEFORE_FC: Span = Span::from(v(22));
 pub const QWEN3_BLOCK: Span = Span::from(v(24));
 pub const SPECULATORS_NEED_LLAMA_OR_QWEN3: Span = Span::from(v(24));
-pub const REFUSES_D2T_AT_FULL_VOCABULARY: Span = Span::from(v(30));
 pub const QWEN3_5_FC_IS_LEFT_UNQUANTISED: Span = Span::from(v(20));
 pub const QWEN3_NEXT_FC_IS_LEFT_UNQUANTISED: Span = Span::from(v(25));
 

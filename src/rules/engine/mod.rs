@@ -63,5 +63,9 @@ fn every_rule(case: &mut Case) {
     flags::check(case);
     sources::check(case);
     config::check(case);
-    case.release.rules().check(case);
+    let rules = case.release.rules();
+    rules.check(case);
+    for defect in rules.defects().iter().copied().flatten() {
+        defect.check(case);
+    }
 }

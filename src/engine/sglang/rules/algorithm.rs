@@ -1,25 +1,13 @@
 //! This release of SGLang has the method, under the name that was typed.
 
-use crate::engine::case::{Case, UNTRIED, use_a_release_in};
+use crate::engine::case::{Case, UNTRIED};
 use crate::engine::sglang::flags::{ALGORITHM, ALGORITHMS, DRAFT};
-use crate::engine::sglang::{effective, releases};
+use crate::engine::sglang::releases;
 use crate::finding::{Code, Finding};
 use crate::pair::Method;
 
 pub fn check(case: &mut Case) {
     let method = case.models.draft.method();
-    for (needy, span) in [
-        (Method::Standalone, releases::STANDALONE),
-        (Method::Dflash, releases::DFLASH),
-    ] {
-        if method == needy && !case.has(span) {
-            case.report(
-                Code::EngineMethod,
-                format!("has no {method}"),
-                use_a_release_in(span),
-            );
-        }
-    }
     let Some(typed) = case.flags.text(ALGORITHM) else {
         return;
     };
@@ -38,17 +26,6 @@ pub fn check(case: &mut Case) {
             Code::EngineMethod,
             format!("has no algorithm called `{typed}`"),
             help,
-        );
-    } else if upper == "NEXTN"
-        && case.has(releases::MULTI_LAYER_TESTS_THE_TYPED_NAME)
-        && effective::begins_with_any(case.models.target_class(), &["MiMoV2", "Step3p5"])
-        && !case.flags.has("--enable-multi-layer-eagle")
-    {
-        let what = "uses this target's further MTP layers only when the algorithm is spelled EAGLE";
-        case.report(
-            Code::EngineOverrides,
-            what,
-            format!("use `{ALGORITHM} EAGLE`"),
         );
     }
 }

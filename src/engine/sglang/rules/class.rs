@@ -5,21 +5,26 @@ use serde_json::Value;
 use crate::engine::case::{Case, use_a_release_in};
 use crate::engine::sglang::releases;
 
-/// Whether SGLang will build the class that is `needed`: it takes the first in `architectures` that it has.
-pub fn has_class(case: &mut Case, needed: &str) -> bool {
-    let listed = case
-        .draft_config()
-        .get("architectures")
-        .and_then(Value::as_array)
-        .into_iter()
-        .flatten();
+pub const LLAMA_EAGLE3: &str = "LlamaForCausalLMEagle3";
+
+pub fn require(case: &mut Case, needed: &str) {
+    if let Some((what, help)) = fault(case, needed) {
+        let label = case.draft_key("architectures");
+        case.packaging(what, help).at(label);
+    }
+}
+
+/// Why SGLang will not build the class that is `needed`, and the fix. It takes the first in
+/// `architectures` that it has.
+pub fn fault(case: &Case, needed: &str) -> Option<(String, String)> {
+    let listed = case.draft_config().get("architectures");
+    let listed = listed.and_then(Value::as_array).into_iter().flatten();
     let registered = listed
         .filter_map(Value::as_str)
         .find(|class| case.release.can("known", class));
     let found = registered
         .or(case.models.draft_files.architecture())
         .unwrap_or("none");
-    let label = case.draft_key("architectures");
     if case.models.is_speculators() {
         let what = format!(
             "cannot read a config in the speculators format, of class {found}; it needs a plain \
@@ -29,27 +34,17 @@ pub fn has_class(case: &mut Case, needed: &str) -> bool {
             "move `transformer_layer_config` to the top level and set `architectures` to \
              {needed}, or use vLLM"
         );
-        case.packaging(what, help).at(label);
+        Some((what, help))
     } else if found != needed {
         let what = format!(
             "picks the draft's class by `architectures`, which has {found} where {needed} is needed"
         );
-        case.packaging(
-            what,
-            format!("set `architectures` to [\"{needed}\"] in a copy of the draft"),
-        )
-        .at(label);
-    } else if let Some(span) = case
-        .release
-        .span("known", found)
-        .filter(|span| !case.has(*span))
-    {
-        case.packaging(format!("has no class {found}"), use_a_release_in(span))
-            .at(label);
+        let help = format!("set `architectures` to [\"{needed}\"] in a copy of the draft");
+        Some((what, help))
     } else {
-        return true;
+        let span = case.release.span("known", found)?;
+        (!case.has(span)).then(|| (format!("has no class {found}"), use_a_release_in(span)))
     }
-    false
 }
 
 pub fn refuse_root(case: &mut Case) {

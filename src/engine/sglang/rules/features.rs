@@ -23,12 +23,6 @@ pub fn check(case: &mut Case) {
     if case.flags.has("--enable-lora") || case.flags.has("--lora-paths") {
         lora(case);
     }
-    if case.models.draft.dflash().is_some()
-        && case.flags.text("--device") == Some("cpu")
-        && case.has(releases::DFLASH_REFUSES_THE_CPU)
-    {
-        refuse(case, "`--device cpu`", "use a GPU, or another method");
-    }
 }
 
 fn refuse(case: &mut Case, feature: &str, help: &str) {

@@ -1,6 +1,6 @@
 //! SGLang's other flags leave the output exact, the draft pinned, and the server able to start.
 
-use crate::engine::case::{Case, UNTRIED, use_a_release_after};
+use crate::engine::case::{Case, use_a_release_after};
 use crate::engine::sglang::flags::{self, DRAFT_REVISION, THRESHOLDS};
 use crate::engine::sglang::releases;
 use crate::finding::Code;
@@ -13,18 +13,6 @@ const SIMULATED_ROUTING: [&str; 2] = [
 ];
 
 pub fn check(case: &mut Case) {
-    if case
-        .flags
-        .variable("SGLANG_EXTERNAL_MODEL_PACKAGE")
-        .is_some()
-    {
-        let what = "may build the models with other classes than its own, since SGLANG_EXTERNAL_MODEL_PACKAGE is set";
-        case.report(
-            Code::EngineNotAudited,
-            what,
-            format!("remove that setting, or {UNTRIED}"),
-        );
-    }
     output(case);
     revisions(case);
     tokenizer_revision(case);
@@ -96,16 +84,6 @@ fn output(case: &mut Case) {
             format!("fakes the choice of experts with {variable}, so its text means nothing");
         case.report(Code::EngineSimulated, what, "unset that variable");
     }
-    let load_format = flags
-        .text("--speculative-draft-load-format")
-        .or(flags.text("--load-format"));
-    if load_format == Some("dummy") {
-        case.report(
-            Code::EngineSimulated,
-            "gives the draft random weights with the load format `dummy`",
-            "remove that flag",
-        );
-    }
     if let Some(device) = flags
         .text("--device")
         .filter(|device| ["cpu", "npu", "xpu"].contains(device))
@@ -123,11 +101,7 @@ fn output(case: &mut Case) {
 
 fn revisions(case: &mut Case) {
     let (pair, revision) = (case.models.pair, &case.effective.revision);
-    let Some(Reference::Hub {
-        repo,
-        revision: own,
-    }) = &pair.draft
-    else {
+    let Some(Reference::Hub { repo, .. }) = &pair.draft else {
         return;
     };
     let pinned = revision
@@ -158,17 +132,6 @@ fn revisions(case: &mut Case) {
             format!("pins only the target with `--revision`; the draft, {repo}, follows `main`");
         let help = format!("pass `{DRAFT_REVISION} {}`", case.draft_commit());
         case.report(Code::EngineRevision, what, help);
-    } else if own.is_some()
-        && case.flags.switch("HF_HUB_OFFLINE") == Some(true)
-        && case.has(releases::READS_DRAFT_CONFIG_AT_MAIN)
-    {
-        let what = "reads the draft's config at `main` once, which fails offline if only the \
-                    pinned commit is cached";
-        case.report(
-            Code::EngineAmbiguous,
-            what,
-            "cache `main` too, or name the draft's folder",
-        );
     }
 }
 

@@ -4,7 +4,9 @@ mod algorithm;
 mod class;
 mod eagle3;
 mod features;
+mod file_defects;
 mod launch;
+mod launch_defects;
 mod loading;
 mod packaging;
 mod tables;
@@ -17,7 +19,7 @@ use super::{effective, releases, skip_list};
 use crate::checkpoint::Checkpoint;
 use crate::checkpoint::quantisation::Quantisation;
 use crate::checkpoint::skip_list::SkipList;
-use crate::engine::{Case, Effective, Models, Release, Rules, Tables};
+use crate::engine::{Case, Defect, Effective, Models, Release, Rules, Tables};
 use crate::finding::Finding;
 use crate::pair::Method;
 
@@ -30,6 +32,10 @@ impl Rules for SglangRules {
 
     fn effective(&self, release: &Release, models: Models) -> Effective {
         effective::effective(release, models)
+    }
+
+    fn defects(&self) -> &'static [&'static [Defect]] {
+        &[file_defects::DEFECTS, launch_defects::DEFECTS]
     }
 
     fn check(&self, case: &mut Case) {

@@ -2,19 +2,17 @@
 
 use serde_json::Value;
 
-use super::class::{has_class, refuse_root, unloaded_biases};
-use crate::checkpoint::{Dflash, Eagle, Kind, MtpStyle};
-use crate::engine::case::{Case, use_a_release_in};
+use super::{class, eagle3};
+use crate::checkpoint::{Dflash, Kind, MtpStyle};
+use crate::engine::Case;
 use crate::engine::sglang::releases;
-use crate::finding::Code;
-use crate::pair::Reference;
 
 pub fn check(case: &mut Case) {
     let draft = case.models.draft;
     match &draft.kind {
         Kind::Language => standalone(case),
-        Kind::Eagle(head) => eagle(case, *head),
-        Kind::Eagle3(head) => super::eagle3::check(case, head),
+        Kind::Eagle(_) => eagle(case),
+        Kind::Eagle3(head) => eagle3::check(case, head),
         Kind::Dflash(dflash) => self::dflash(case, dflash),
         Kind::Mtp(mtp) => self::mtp(case, mtp.style),
         Kind::Compiled(_) => {}
@@ -35,62 +33,21 @@ fn standalone(case: &mut Case) {
     }
 }
 
-fn eagle(case: &mut Case, head: Eagle) {
+fn eagle(case: &mut Case) {
     let draft = case.models.draft;
     let needed = if draft.family == "qwen2" {
         "Qwen2ForCausalLMEagle"
     } else {
         "LlamaForCausalLMEagle"
     };
-    has_class(case, needed);
-    unloaded_biases(case);
-    refuse_root(case);
-    if draft.tied {
-        let label = case.draft_key("tie_word_embeddings");
-        let what = "crashes on an EAGLE head with `tie_word_embeddings`";
-        case.packaging(
-            what,
-            "set it to false; the target's embedding and head are used either way",
-        )
-        .at(label);
-    }
-    if head.first_norm || head.last_norm {
-        let what = "builds an EAGLE head with no first or final norm, so this head's trained one \
-                    is dropped";
-        case.report(
-            Code::EngineIgnores,
-            what,
-            "use a head in the EAGLE authors' layout",
-        );
-    }
-    if !head.fc_bias {
-        let what =
-            "always gives `fc` a bias, and this head has none, so it keeps small random values";
-        case.report(
-            Code::EngineOverrides,
-            what,
-            "add an `fc.bias` of zeros to a copy of the draft",
-        );
-    }
+    class::require(case, needed);
+    class::unloaded_biases(case);
+    class::refuse_root(case);
 }
 
 fn dflash(case: &mut Case, dflash: &Dflash) {
     case.require_of_target("dflash", "capture DFlash's states from");
-    has_class(case, "DFlashDraftModel");
-    if !case.has(releases::MASK_EMBEDDING) {
-        let help = format!(
-            "{}, and name the draft's folder",
-            use_a_release_in(releases::MASK_EMBEDDING)
-        );
-        case.skips_the_mask_embedding("", help);
-    } else if matches!(case.models.draft_reference(), Reference::Hub { .. }) {
-        case.skips_the_mask_embedding(" from the hub", "download the draft, and name its folder");
-    }
-    if dflash.head.draft_vocab < case.models.draft.vocab {
-        let what = "gives DFlash the target's head, so the draft's own reduced `lm_head.weight` \
-                    is not used";
-        case.report(Code::EngineWrongSide, what, "serve this draft with vLLM");
-    }
+    class::require(case, "DFlashDraftModel");
 
     let nested = case.draft_config().section("dflash_config");
     let is_read = nested.is_some_and(|s| s.get("mask_token_id").is_some())

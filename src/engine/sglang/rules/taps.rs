@@ -13,15 +13,7 @@ pub fn check(case: &mut Case) {
         return;
     };
     if head.tap_count() == 0 {
-        if !case.has(releases::HEAD_WITHOUT_TAPS) {
-            let what = "does not read `use_aux_hidden_state`, and feeds three states to a head \
-                        that takes one";
-            case.report(
-                Code::EngineTaps,
-                what,
-                use_a_release_in(releases::HEAD_WITHOUT_TAPS),
-            );
-        } else {
+        if case.has(releases::HEAD_WITHOUT_TAPS) {
             case.check_tapless(head);
         }
         return;

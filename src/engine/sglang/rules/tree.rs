@@ -1,4 +1,4 @@
-//! SGLang can start with this tree, on the worker and the attention back end that it will use.
+//! SGLang can start with this tree, on the worker and the attention backend that it will use.
 
 use crate::engine::case::{Case, use_a_release_in};
 use crate::engine::sglang::flags::{
@@ -106,15 +106,7 @@ pub fn check(case: &mut Case) {
 }
 
 fn worker(case: &mut Case) {
-    let choice = case.flags.switch(SPEC_V2);
-    if case.has(releases::V2_ONLY) && choice == Some(false) {
-        let what = format!("has no Spec V1 worker, so {SPEC_V2}=0 does not bring it back");
-        let help = format!(
-            "remove the variable; V1 exists only before {}",
-            releases::V2_ONLY.from
-        );
-        case.report(Code::EngineOverrides, what, help);
-    } else if case.effective.worker == "V1" {
+    if case.effective.worker == "V1" {
         let what = format!(
             "runs this pair on the Spec V1 worker, which {} removes",
             releases::V2_ONLY.from
@@ -173,13 +165,12 @@ fn backends(case: &mut Case, tree: TreeShape) {
         .filter_map(|flag| flags.text(flag))
         .collect();
     if named.contains(&"trtllm_mha") && case.has(releases::TRTLLM_MHA_REFUSES_TREES) {
-        let what = format!(
-            "refuses the tree {tree} with the trtllm_mha back end, which takes only topk 1"
-        );
+        let what =
+            format!("refuses the tree {tree} with the trtllm_mha backend, which takes only topk 1");
         case.report(
             Code::EngineTree,
             what,
-            format!("{}; or another back end", chain(tree)),
+            format!("{}; or another backend", chain(tree)),
         )
         .at(label);
         return;
@@ -214,7 +205,7 @@ fn backends(case: &mut Case, tree: TreeShape) {
         }
         None => {
             let what = format!(
-                "takes the tree {tree} with {paged} only on some back ends, and its default \
+                "takes the tree {tree} with {paged} only on some backends, and its default \
                  depends on the GPU"
             );
             case.report(Code::EngineAmbiguous, what, help).at(label);

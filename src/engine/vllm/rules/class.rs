@@ -2,7 +2,6 @@
 
 use crate::engine::case::{Case, use_a_release_in};
 use crate::engine::vllm::releases;
-use crate::finding::Code;
 
 /// Gives the class that vLLM builds, which is the config's own with `prefix` before it.
 pub(super) fn class(case: &mut Case, method: &str, prefix: &str, usual: &str) -> String {
@@ -80,25 +79,4 @@ pub(super) fn class(case: &mut Case, method: &str, prefix: &str, usual: &str) ->
             .at(label);
     }
     renamed
-}
-
-pub(super) fn fc_bias(case: &mut Case) {
-    let name = case.models.draft.names.top("fc.bias");
-    let label = case.draft_tensor(&name);
-    if case.has(releases::DROPS_UNEXPECTED_BIASES) {
-        let what =
-            format!("builds `fc` with no bias, so the trained `{name}` is dropped without a word");
-        case.report(
-            Code::EngineOverrides,
-            what,
-            "a small bias costs little; measure the pair on vLLM, or serve this head with SGLang",
-        )
-        .at(label);
-    } else {
-        case.packaging(
-            format!("builds `fc` with no bias, and crashes on `{name}`"),
-            "serve this head with SGLang",
-        )
-        .at(label);
-    }
 }

@@ -1,8 +1,8 @@
 //! vLLM's EAGLE3 classes read every tensor, tap and switch of this head.
 
-use super::class::{class, fc_bias};
+use super::class::class;
 use super::taps::{taps, target_gives_taps};
-use crate::checkpoint::{D2T, Norm, TapHead, TapList};
+use crate::checkpoint::{Norm, TapHead, TapList};
 use crate::engine::case::{Case, use_a_release_in};
 use crate::engine::vllm::releases;
 use crate::finding::Code;
@@ -23,10 +23,6 @@ pub fn check(case: &mut Case, head: &TapHead) {
     case.check_tapless(head);
     taps(case, head);
     switches(case, head);
-    tied_head(case, head);
-    if head.fc_bias {
-        fc_bias(case);
-    }
 
     let stated = (config.index("num_aux_hidden_states"))
         .or(head.list(TapList::NESTED).map(|list| list.written.len()));
@@ -66,40 +62,6 @@ pub fn check(case: &mut Case, head: &TapHead) {
         )
         .at(label);
     }
-    if head.draft_vocab == models.target.vocab
-        && models.draft_ships(D2T)
-        && case.has(releases::REFUSES_D2T_AT_FULL_VOCABULARY)
-    {
-        let label = case.draft_tensor(D2T);
-        case.packaging(
-            "refuses a `d2t` in a head that has the whole vocabulary",
-            "remove `d2t` from a copy of the draft",
-        )
-        .at(label);
-    }
-    let key = "target_hidden_size";
-    if !models.is_speculators()
-        && config.keys().any(|other| other == key)
-        && config.get(key).is_none()
-    {
-        let label = case.draft_key(key);
-        case.packaging(
-            format!("crashes on a config in which `{key}` is null"),
-            "remove the key",
-        )
-        .at(label);
-    }
-}
-
-/// It reads no `tie_word_embeddings` for a head.
-fn tied_head(case: &mut Case, head: &TapHead) {
-    if case.models.draft.tied && !head.own_head && !case.models.target.tied {
-        let what =
-            "gives the draft the target's output head, and its config ties it to the embedding";
-        let help = "check which it was trained with; SGLang uses the embedding";
-        let label = case.draft_key("tie_word_embeddings");
-        case.report(Code::EngineAmbiguous, what, help).at(label);
-    }
 }
 
 fn switches(case: &mut Case, head: &TapHead) {
@@ -134,16 +96,5 @@ fn switches(case: &mut Case, head: &TapHead) {
             };
             case.ignores(switch, format!("{moved}{}", use_a_release_in(span)));
         }
-    }
-    let key = Norm::BeforeResidual.usual_key();
-    if is_speculators && case.draft_config().get(key).is_none() {
-        let what = format!(
-            "takes an absent `{key}` for true, where the speculators format takes it for false"
-        );
-        case.report(
-            Code::EngineAmbiguous,
-            what,
-            "state the value that the head was trained with",
-        );
     }
 }

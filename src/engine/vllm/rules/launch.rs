@@ -1,8 +1,8 @@
 //! vLLM takes this speculative config and keeps the output exact.
 
 use crate::checkpoint::{Kind, mtp};
-use crate::engine::case::{Case, UNTRIED, use_a_release_in};
-use crate::engine::vllm::flags::{self, CONFIG, TOKENS};
+use crate::engine::case::{Case, use_a_release_in};
+use crate::engine::vllm::flags::{self, CONFIG, REJECTION, TOKENS};
 use crate::engine::vllm::releases;
 use crate::finding::Code;
 
@@ -11,7 +11,6 @@ pub fn check(case: &mut Case) {
     length(case);
     rejection(case);
     misplaced_keys(case);
-    options(case);
     parallelism(case);
 }
 
@@ -90,31 +89,14 @@ fn rejection(case: &mut Case) {
             .iter()
             .any(|(exact, span)| *exact == name && case.has(*span))
     };
-    let (code, what) = match config
-        .get("rejection_sample_method")
-        .and_then(|name| name.as_str())
+    // The table of defects has the two that change the output.
+    if let Some(name) = config.get(REJECTION).and_then(|name| name.as_str())
+        && !is_exact(name)
+        && !["synthetic", "fly"].contains(&name)
     {
-        Some("synthetic") => (
-            Code::EngineSimulated,
-            "fakes acceptance with the \
-                        `rejection_sample_method` `synthetic`, so its text and its figures mean \
-                        nothing"
-                .to_owned(),
-        ),
-        Some("fly") => (
-            Code::EngineLossy,
-            "with the `rejection_sample_method` `fly` accepts \
-                        tokens that the target would not have sampled, which changes the \
-                        output"
-                .to_owned(),
-        ),
-        Some(name) if !is_exact(name) => (
-            Code::EngineFlags,
-            format!("has no `rejection_sample_method` called `{name}`"),
-        ),
-        _ => return,
-    };
-    case.report(code, what, "remove that key");
+        let what = format!("has no `{REJECTION}` called `{name}`");
+        case.report(Code::EngineFlags, what, "remove that key");
+    }
 }
 
 /// Keys that the release has, and refuses for this launch.
@@ -130,22 +112,10 @@ fn misplaced_keys(case: &mut Case) {
         .filter(|(_, methods, from)| case.release.version >= *from && !methods.contains(&method))
         .map(|(key, ..)| (key, format!("with the method `{method}`")))
         .collect();
-    let is_synthetic = config
-        .get("rejection_sample_method")
-        .is_some_and(|m| m == "synthetic");
+    let is_synthetic = config.get(REJECTION).is_some_and(|m| m == "synthetic");
     if !is_synthetic {
         let keys = ["synthetic_acceptance_rates", "synthetic_acceptance_length"];
         refused.extend(keys.map(|key| (key, "without synthetic acceptance".into())));
-    }
-    let is_on = |key: &str| config.get(key).is_some_and(|on| on == true);
-    if is_on("enable_adaptive_verification")
-        && is_on("use_local_argmax_reduction")
-        && case.has(releases::ADAPTIVE_VERIFICATION_NEEDS_LOGITS)
-    {
-        refused.push((
-            "use_local_argmax_reduction",
-            "with adaptive verification".into(),
-        ));
     }
     if let Some(value) = config.get("draft_sample_method")
         && !(releases::DRAFT_SAMPLING.iter()).any(|(name, span)| value == name && case.has(*span))
@@ -168,56 +138,6 @@ fn misplaced_keys(case: &mut Case) {
             Code::EngineFlags,
             format!("refuses `{key}` {why}"),
             "remove that key",
-        );
-    }
-}
-
-fn options(case: &mut Case) {
-    if case.flags.variable("VLLM_MODEL_REDIRECT_PATH").is_some() {
-        let what =
-            "may load other models than the named ones, since VLLM_MODEL_REDIRECT_PATH is set";
-        case.report(
-            Code::EngineNotAudited,
-            what,
-            format!("remove that setting, or {UNTRIED}"),
-        );
-    }
-    let is_parallel = flags::config(case.flags)
-        .get("parallel_drafting")
-        .is_some_and(|on| on == true);
-    let has_a_token =
-        (releases::PARALLEL_TOKEN_KEYS.iter()).any(|key| case.draft_config().get(key).is_some());
-    if is_parallel && case.models.draft.dflash().is_none() {
-        if case.has(releases::PARALLEL_IS_FOR_DFLASH_ALONE) {
-            let what = "takes `parallel_drafting` only with DFlash";
-            case.report(Code::EngineFlags, what, "remove that key");
-        } else if !has_a_token {
-            let what = "refuses `parallel_drafting` for a draft that was not trained for it";
-            case.report(Code::EngineFlags, what, "remove that key");
-        }
-    }
-    if case.flags.text("--load-format") == Some("dummy") {
-        let what = "gives both models random weights with the load format `dummy`";
-        case.report(Code::EngineSimulated, what, "remove that flag");
-    }
-    let config = flags::config(case.flags);
-    let nested = config
-        .get("draft_load_config")
-        .map(|own| &own["load_format"]);
-    if nested
-        .or(config.get("draft_load_config.load_format"))
-        .is_some_and(|format| format == "dummy")
-    {
-        let what = "gives the draft random weights with the load format `dummy`";
-        case.report(Code::EngineSimulated, what, "remove `draft_load_config`");
-    }
-    if flags::overrides_the_config(case.flags) {
-        let what = "changes the target's config with `--hf-overrides`, and the audit went by the \
-                    stored one";
-        case.report(
-            Code::EngineAmbiguous,
-            what,
-            "check that the draft suits the changed lengths and RoPE",
         );
     }
 }

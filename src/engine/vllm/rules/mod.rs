@@ -2,7 +2,9 @@
 
 mod class;
 mod eagle3;
+mod file_defects;
 mod launch;
+mod launch_defects;
 mod loading;
 mod method;
 mod packaging;
@@ -12,7 +14,7 @@ mod weakening;
 
 use super::method::maps_token_ids;
 use super::{effective, flags, releases};
-use crate::engine::{Case, Effective, Models, Release, Rules, Tables};
+use crate::engine::{Case, Defect, Effective, Models, Release, Rules, Tables};
 use crate::finding::Finding;
 use crate::pair::Method;
 
@@ -25,6 +27,10 @@ impl Rules for VllmRules {
 
     fn effective(&self, release: &Release, models: Models) -> Effective {
         effective::effective(release, models)
+    }
+
+    fn defects(&self) -> &'static [&'static [Defect]] {
+        &[file_defects::DEFECTS, launch_defects::DEFECTS]
     }
 
     fn check(&self, case: &mut Case) {

@@ -1,8 +1,8 @@
 //! vLLM's class for this kind of draft reads every tensor and key of it.
 
-use super::class::{class, fc_bias};
+use super::class::class;
 use super::taps::{taps, target_gives_taps};
-use crate::checkpoint::{Dflash, Eagle, Kind, Mtp, MtpStyle, Names};
+use crate::checkpoint::{Dflash, Kind, Mtp, MtpStyle};
 use crate::engine::case::{Case, use_a_release_in};
 use crate::engine::vllm::{method, releases};
 
@@ -13,7 +13,9 @@ pub fn check(case: &mut Case) {
                 case.check_equal_vocab();
             }
         }
-        Kind::Eagle(head) => eagle(case, *head),
+        Kind::Eagle(_) => {
+            class(case, "eagle", "Eagle", "LlamaForCausalLM");
+        }
         Kind::Eagle3(head) => super::eagle3::check(case, head),
         Kind::Dflash(dflash) => self::dflash(case, dflash),
         Kind::Mtp(mtp) => self::mtp(case, mtp),
@@ -21,34 +23,12 @@ pub fn check(case: &mut Case) {
     }
 }
 
-fn eagle(case: &mut Case, head: Eagle) {
-    class(case, "eagle", "Eagle", "LlamaForCausalLM");
-    if head.fc_bias {
-        fc_bias(case);
-    }
-    if head.first_norm || head.last_norm || case.models.draft_ships(Names::HEAD) {
-        case.packaging(
-            "refuses an EAGLE head with a first norm, a final norm or an `lm_head`",
-            "use a head in the EAGLE authors' layout",
-        );
-    }
-}
-
 fn dflash(case: &mut Case, dflash: &Dflash) {
     class(case, "dflash", "DFlash", "DFlashDraftModel");
     target_gives_taps(case);
     taps(case, &dflash.head);
-    if !case.has(releases::MASK_EMBEDDING) {
-        case.skips_the_mask_embedding("", use_a_release_in(releases::MASK_EMBEDDING));
-    }
     let later = use_a_release_in(releases::KEEPS_DFLASH_IN_BFLOAT16);
     case.check_overflow(format!("pass `--dtype bfloat16`, or {later}"));
-    if dflash.mask_token_id.is_none() {
-        case.packaging(
-            "needs a DFlash draft's mask token by its id",
-            "set `dflash_config.mask_token_id`",
-        );
-    }
 }
 
 fn mtp(case: &mut Case, mtp: &Mtp) {

@@ -13,13 +13,9 @@ pub fn check(case: &mut Case) {
 
 fn weights(case: &mut Case) {
     let (pair, commit) = (case.models.pair, case.draft_commit());
-    if method::is_shorthand(case.release, case.models) && case.flags.has("--revision") {
-        let what = "applies one `--revision` to a speculator and to its verifier, and leaves the \
-                    draft's weights unpinned";
-        let help =
-            format!("serve the target itself, with `{CONFIG}` naming the draft and its `revision`");
-        case.report(Code::EngineRevision, what, help);
-    } else if case.lets_the_draft_float() {
+    // The table of defects has a speculator that is served with a revision.
+    let is_defect = method::is_shorthand(case.release, case.models) && case.flags.has("--revision");
+    if case.lets_the_draft_float() && !is_defect {
         let floating = if pair.draft.is_some() {
             "the draft"
         } else {

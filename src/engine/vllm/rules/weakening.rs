@@ -14,10 +14,9 @@ const PREFILL_KEYS: [&str; 2] = ["prefill_context_kv_only", "prefill_skip_draft_
 
 pub fn check(case: &mut Case) {
     let draft = case.models.draft;
-    if matches!(draft.kind, Kind::Eagle(_) | Kind::Eagle3(_)) && !case.models.is_latent() {
+    if case.models.has_a_llama_layer() {
         let help = "remove `bias` from the draft's config; vLLM reads it for nothing else";
         case.check_unloaded_biases(help);
-        llama_layer(case);
     }
     if !matches!(draft.kind, Kind::Mtp(_)) {
         logit_scale(case);
@@ -32,14 +31,13 @@ pub fn check(case: &mut Case) {
     {
         schedule(case, ranges);
     }
-    let transfers =
-        (case.flags.given.iter()).any(|(flag, _)| flag.starts_with("--kv-transfer-config"));
+    let transfers = case.flags.has_any_key_of("--kv-transfer-config");
     for key in PREFILL_KEYS {
         let is_refused = case
             .findings
             .iter()
             .any(|f| f.code == Code::EngineFlags && f.message.contains(key));
-        if config.get(key).is_some_and(|on| on == true) && !transfers && !is_refused {
+        if flags::is_on(case.flags, key) && !transfers && !is_refused {
             let what = format!(
                 "verifies no draft with `{key}`, and this server hands its requests to no other"
             );
@@ -68,23 +66,6 @@ fn drafting_limit(case: &mut Case, length: usize) {
          `max_model_len`, {length}"
     );
     case.report(code, what, "remove that key");
-}
-
-fn llama_layer(case: &mut Case) {
-    let sizes = &case.models.draft.sizes;
-    let is_off = |key: &str| sizes.get(key).is_some_and(|on| on == false);
-    if is_off("is_causal") {
-        let what = "builds an encoder's attention, which keeps no context, since the draft's \
-                    `is_causal` is false";
-        case.report(Code::EngineWeakens, what, "remove that key")
-            .at(sizes.label("is_causal", "here"));
-    }
-    if is_off("rope_is_neox_style") {
-        let what = "does not read `rope_is_neox_style`, so it rotates other pairs of values \
-                    than the head was trained on";
-        case.report(Code::EngineIgnores, what, "serve this head with SGLang")
-            .at(sizes.label("rope_is_neox_style", "here"));
-    }
 }
 
 fn logit_scale(case: &mut Case) {

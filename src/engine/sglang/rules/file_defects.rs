@@ -1,0 +1,184 @@
+//! SGLang's known defects that the models' files meet.
+
+use super::class;
+use crate::engine::sglang::releases::{GENERAL_EAGLE3, HEAD_WITHOUT_TAPS, v};
+use crate::engine::{Case, Defect, Span, Version};
+use crate::finding::Code;
+use crate::pair::{Method, Reference};
+
+const DRAFT_VOCAB: &str = "draft_vocab_size";
+/// The first release that loads one: from a folder, and never from the hub.
+const MASK_EMBEDDING: Version = v(20);
+
+pub const DEFECTS: &[Defect] = &[
+    Defect {
+        releases: Span::before(v(2)),
+        when: |case| case.models.draft.method() == Method::Standalone,
+        code: Code::EngineMethod,
+        what: "has no STANDALONE",
+        fix: "use another method",
+        at: |_| None,
+        source: "sglang/srt/speculative/spec_info.py",
+    },
+    Defect {
+        releases: Span::before(v(11)),
+        when: |case| case.models.draft.method() == Method::Dflash,
+        code: Code::EngineMethod,
+        what: "has no DFLASH",
+        fix: "use another method",
+        at: |_| None,
+        source: "sglang/srt/speculative/spec_info.py",
+    },
+    Defect {
+        releases: Span::ALWAYS,
+        when: |case| case.models.eagle().is_some() && case.models.draft.tied,
+        code: Code::EnginePackaging,
+        what: "crashes on an EAGLE head with `tie_word_embeddings`",
+        fix: "set it to false; the target's embedding and head are used either way",
+        at: |case| case.draft_key("tie_word_embeddings"),
+        source: "sglang/srt/models/llama_eagle.py",
+    },
+    Defect {
+        releases: Span::ALWAYS,
+        when: |case| {
+            case.models
+                .eagle()
+                .is_some_and(|head| head.first_norm || head.last_norm)
+        },
+        code: Code::EngineIgnores,
+        what: "builds an EAGLE head with no first or final norm, so this head's trained one is \
+               dropped",
+        fix: "use a head in the EAGLE authors' layout",
+        at: |_| None,
+        source: "sglang/srt/models/llama_eagle.py",
+    },
+    Defect {
+        releases: Span::ALWAYS,
+        when: |case| case.models.eagle().is_some_and(|head| !head.fc_bias),
+        code: Code::EngineOverrides,
+        what: "always gives `fc` a bias, and this head has none, so it keeps small random values",
+        fix: "add an `fc.bias` of zeros to a copy of the draft",
+        at: |_| None,
+        source: "sglang/srt/models/llama_eagle.py",
+    },
+    Defect {
+        releases: Span::before(GENERAL_EAGLE3.from),
+        when: |case| case.models.is_llama_eagle3() && !case.models.draft.names.midlayer,
+        code: Code::EnginePackaging,
+        what: "looks for the head's layer under `midlayer`, and drops `layers.0` without a word",
+        fix: "rename those tensors",
+        at: |case| case.draft_tensor(&case.models.draft.names.in_layer(0, "hidden_norm.weight")),
+        source: "sglang/srt/models/llama_eagle3.py",
+    },
+    Defect {
+        releases: Span::ALWAYS,
+        when: |case| builds_llama_eagle3(case) && case.draft_config().raw(DRAFT_VOCAB).is_none(),
+        code: Code::EnginePackaging,
+        what: "crashes on a config in which `draft_vocab_size` is absent",
+        fix: "set it to the head's rows, or to null for the target's head",
+        at: |case| case.draft_key(DRAFT_VOCAB),
+        source: "sglang/srt/models/llama_eagle3.py",
+    },
+    Defect {
+        releases: Span::before(v(2)),
+        when: |case| builds_llama_eagle3(case) && case.draft_has_null(DRAFT_VOCAB),
+        code: Code::EnginePackaging,
+        what: "crashes on a config in which `draft_vocab_size` is null",
+        fix: "give the draft an output head, and set it to that head's rows",
+        at: |case| case.draft_key(DRAFT_VOCAB),
+        source: "sglang/srt/models/llama_eagle3.py",
+    },
+    Defect {
+        releases: Span::ALWAYS,
+        when: |case| builds_llama_eagle3(case) && case.draft_has_null("target_hidden_size"),
+        code: Code::EnginePackaging,
+        what: "crashes on a config in which `target_hidden_size` is null",
+        fix: "remove the key",
+        at: |case| case.draft_key("target_hidden_size"),
+        source: "sglang/srt/models/llama_eagle3.py",
+    },
+    Defect {
+        releases: Span::between(v(8), v(15)),
+        when: |case| builds_llama_eagle3(case) && case.draft_has_null("eagle_config"),
+        code: Code::EnginePackaging,
+        what: "crashes on a config in which `eagle_config` is null",
+        fix: "remove the key",
+        at: |case| case.draft_key("eagle_config"),
+        source: "sglang/srt/model_executor/model_runner.py",
+    },
+    Defect {
+        releases: Span::ALWAYS,
+        when: |case| taps_add_up_to_the_hidden_size(case),
+        code: Code::EngineIgnores,
+        what: "skips `fc` where the taps together have the head's hidden size, as they do here",
+        fix: "serve this head with vLLM",
+        at: |case| case.draft_tensor(&case.models.draft.names.fc()),
+        source: "sglang/srt/models/llama_eagle3.py",
+    },
+    Defect {
+        releases: Span::before(HEAD_WITHOUT_TAPS.from),
+        when: |case| {
+            case.models
+                .draft
+                .tap_head()
+                .is_some_and(|head| head.tap_count() == 0)
+                && !case.models.is_speculators()
+        },
+        code: Code::EngineTaps,
+        what: "does not read `use_aux_hidden_state`, and feeds three states to a head that takes \
+               one",
+        fix: "use a head that takes three",
+        at: |_| None,
+        source: "sglang/srt/model_executor/model_runner.py",
+    },
+    Defect {
+        releases: Span::before(MASK_EMBEDDING),
+        when: |case| case.models.has_mask_embedding(),
+        code: Code::EngineIgnores,
+        what: "does not load the draft's mask_embedding.pt, so its masked slots get the target's \
+               untrained row",
+        fix: "serve this draft with vLLM",
+        at: |_| None,
+        source: "sglang/srt/speculative/dflash_worker_v2.py",
+    },
+    Defect {
+        releases: Span::from(MASK_EMBEDDING),
+        when: |case| {
+            case.models.has_mask_embedding()
+                && matches!(case.models.draft_reference(), Reference::Hub { .. })
+        },
+        code: Code::EngineIgnores,
+        what: "does not load the draft's mask_embedding.pt from the hub, so its masked slots get \
+               the target's untrained row",
+        fix: "download the draft, and name its folder",
+        at: |_| None,
+        source: "sglang/srt/speculative/dflash_worker_v2.py",
+    },
+    Defect {
+        releases: Span::ALWAYS,
+        when: |case| {
+            case.models
+                .draft
+                .dflash()
+                .is_some_and(|dflash| dflash.head.draft_vocab < case.models.draft.vocab)
+        },
+        code: Code::EngineWrongSide,
+        what: "gives DFlash the target's head, so the draft's own reduced `lm_head.weight` is not \
+               used",
+        fix: "serve this draft with vLLM",
+        at: |_| None,
+        source: "sglang/srt/speculative/dflash_worker_v2.py",
+    },
+];
+
+/// That class reads its keys with no default.
+fn builds_llama_eagle3(case: &Case) -> bool {
+    case.models.is_llama_eagle3() && class::fault(case, class::LLAMA_EAGLE3).is_none()
+}
+
+fn taps_add_up_to_the_hidden_size(case: &Case) -> bool {
+    let draft = case.models.draft;
+    draft
+        .eagle3()
+        .is_some_and(|head| head.tap_count() * head.tap_width == draft.hidden)
+}

@@ -1,0 +1,92 @@
+//! SGLang's known defects that a flag or a variable meets.
+
+use crate::engine::sglang::effective::begins_with_any;
+use crate::engine::sglang::flags::{ALGORITHM, SPEC_V2};
+use crate::engine::sglang::releases::{V1_0_1, V2_ONLY, v};
+use crate::engine::{Case, Defect, Span};
+use crate::finding::Code;
+use crate::pair::Reference;
+
+pub const DEFECTS: &[Defect] = &[
+    Defect {
+        releases: Span::from(v(7)),
+        when: |case| spells_multi_layer_mtp_as_nextn(case),
+        code: Code::EngineOverrides,
+        what: "uses this target's further MTP layers only when the algorithm is spelled EAGLE",
+        fix: "use `--speculative-algorithm EAGLE`",
+        at: |_| None,
+        source: "sglang/srt/arg_groups/model_overrides/mimo_v2.py",
+    },
+    Defect {
+        releases: V2_ONLY,
+        when: |case| case.flags.switch(SPEC_V2) == Some(false),
+        code: Code::EngineOverrides,
+        what: "has no Spec V1 worker, so SGLANG_ENABLE_SPEC_V2=0 does not bring it back",
+        fix: "remove the variable; V1 exists only before 0.5.13",
+        at: |_| None,
+        source: "sglang/srt/arg_groups/speculative_hook.py",
+    },
+    Defect {
+        releases: Span::from(v(16)),
+        when: |case| {
+            case.models.draft.dflash().is_some() && case.flags.text("--device") == Some("cpu")
+        },
+        code: Code::EngineFlags,
+        what: "refuses `--device cpu` with DFLASH",
+        fix: "use a GPU, or another method",
+        at: |_| None,
+        source: "sglang/srt/arg_groups/speculative_hook.py",
+    },
+    Defect {
+        releases: Span::between(v(12), V1_0_1),
+        when: |case| is_offline_with_a_pinned_draft(case),
+        code: Code::EngineAmbiguous,
+        what: "reads the draft's config at `main` once, which fails offline if only the pinned \
+               commit is cached",
+        fix: "cache `main` too, or name the draft's folder",
+        at: |_| None,
+        source: "sglang/srt/arg_groups/speculative_hook.py",
+    },
+    Defect {
+        releases: Span::ALWAYS,
+        when: |case| draft_load_format(case) == Some("dummy"),
+        code: Code::EngineSimulated,
+        what: "gives the draft random weights with the load format `dummy`",
+        fix: "remove that flag",
+        at: |_| None,
+        source: "sglang/srt/model_loader/loader.py",
+    },
+    Defect {
+        releases: Span::ALWAYS,
+        when: |case| {
+            case.flags
+                .variable("SGLANG_EXTERNAL_MODEL_PACKAGE")
+                .is_some()
+        },
+        code: Code::EngineNotAudited,
+        what: "may build the models with other classes than its own, since \
+               SGLANG_EXTERNAL_MODEL_PACKAGE is set",
+        fix: "unset it, or try the pair on that engine and accept this code with `[[allow]]`",
+        at: |_| None,
+        source: "sglang/srt/models/registry.py",
+    },
+];
+
+fn spells_multi_layer_mtp_as_nextn(case: &Case) -> bool {
+    let typed = case.flags.text(ALGORITHM);
+    typed.is_some_and(|name| name.eq_ignore_ascii_case("NEXTN"))
+        && begins_with_any(case.models.target_class(), &["MiMoV2", "Step3p5"])
+        && !case.flags.has("--enable-multi-layer-eagle")
+}
+
+fn is_offline_with_a_pinned_draft(case: &Case) -> bool {
+    let draft = &case.models.pair.draft;
+    matches!(draft, Some(Reference::Hub { revision, .. }) if revision.is_some())
+        && !case.lets_the_draft_float()
+        && case.flags.switch("HF_HUB_OFFLINE") == Some(true)
+}
+
+fn draft_load_format<'a>(case: &Case<'a>) -> Option<&'a str> {
+    let own = case.flags.text("--speculative-draft-load-format");
+    own.or(case.flags.text("--load-format"))
+}

@@ -1,0 +1,156 @@
+//! vLLM's known defects that the models' files meet.
+
+use crate::checkpoint::{D2T, Names};
+use crate::engine::vllm::releases::v;
+use crate::engine::{Case, Defect, Span, Version};
+use crate::finding::Code;
+
+const DROPS_UNEXPECTED_BIASES: Version = v(25);
+
+pub const DEFECTS: &[Defect] = &[
+    Defect {
+        releases: Span::before(DROPS_UNEXPECTED_BIASES),
+        when: |case| has_fc_bias(case),
+        code: Code::EnginePackaging,
+        what: "builds `fc` with no bias, and crashes on `fc.bias`",
+        fix: "serve this head with SGLang",
+        at: |case| case.draft_tensor(&case.models.draft.names.top("fc.bias")),
+        source: "vllm/model_executor/models/utils.py",
+    },
+    Defect {
+        releases: Span::from(DROPS_UNEXPECTED_BIASES),
+        when: |case| has_fc_bias(case),
+        code: Code::EngineOverrides,
+        what: "builds `fc` with no bias, so the trained `fc.bias` is dropped without a word",
+        fix: "a small bias costs little; measure the pair on vLLM, or serve this head with SGLang",
+        at: |case| case.draft_tensor(&case.models.draft.names.top("fc.bias")),
+        source: "vllm/model_executor/models/utils.py",
+    },
+    Defect {
+        releases: Span::ALWAYS,
+        when: |case| has_more_than_an_eagle_head(case),
+        code: Code::EnginePackaging,
+        what: "refuses an EAGLE head with a first norm, a final norm or an `lm_head`",
+        fix: "use a head in the EAGLE authors' layout",
+        at: |_| None,
+        source: "vllm/model_executor/models/llama_eagle.py",
+    },
+    Defect {
+        releases: Span::from(v(30)),
+        when: |case| has_the_whole_vocabulary(case) && case.models.draft_ships(D2T),
+        code: Code::EnginePackaging,
+        what: "refuses a `d2t` in a head that has the whole vocabulary",
+        fix: "remove `d2t` from a copy of the draft",
+        at: |case| case.draft_tensor(D2T),
+        source: "vllm/model_executor/models/llama_eagle3.py",
+    },
+    Defect {
+        releases: Span::ALWAYS,
+        when: |case| {
+            case.models.draft.eagle3().is_some()
+                && !case.models.is_speculators()
+                && case.draft_has_null("target_hidden_size")
+        },
+        code: Code::EnginePackaging,
+        what: "crashes on a config in which `target_hidden_size` is null",
+        fix: "remove the key",
+        at: |case| case.draft_key("target_hidden_size"),
+        source: "vllm/model_executor/models/llama_eagle3.py",
+    },
+    Defect {
+        releases: Span::ALWAYS,
+        when: |case| is_tied_unlike_its_target(case),
+        code: Code::EngineAmbiguous,
+        what: "gives the draft the target's output head, and its config ties it to the embedding",
+        fix: "check which it was trained with; SGLang uses the embedding",
+        at: |case| case.draft_key("tie_word_embeddings"),
+        source: "vllm/model_executor/models/llama_eagle3.py",
+    },
+    Defect {
+        releases: Span::ALWAYS,
+        when: |case| {
+            case.models.draft.eagle3().is_some()
+                && case.models.is_speculators()
+                && case.draft_config().get("norm_before_residual").is_none()
+        },
+        code: Code::EngineAmbiguous,
+        what: "takes an absent `norm_before_residual` for true, where the speculators format \
+               takes it for false",
+        fix: "state the value that the head was trained with",
+        at: |_| None,
+        source: "vllm/transformers_utils/configs/speculators/algos.py",
+    },
+    Defect {
+        releases: Span::ALWAYS,
+        when: |case| switches_off(case, "is_causal"),
+        code: Code::EngineWeakens,
+        what: "builds an encoder's attention, which keeps no context, since the draft's \
+               `is_causal` is false",
+        fix: "remove that key",
+        at: |case| case.models.draft.sizes.label("is_causal", "here"),
+        source: "vllm/model_executor/models/llama.py",
+    },
+    Defect {
+        releases: Span::ALWAYS,
+        when: |case| switches_off(case, "rope_is_neox_style"),
+        code: Code::EngineIgnores,
+        what: "does not read `rope_is_neox_style`, so it rotates other pairs of values than the \
+               head was trained on",
+        fix: "serve this head with SGLang",
+        at: |case| case.models.draft.sizes.label("rope_is_neox_style", "here"),
+        source: "vllm/model_executor/models/llama.py",
+    },
+    Defect {
+        releases: Span::before(v(25)),
+        when: |case| case.models.has_mask_embedding(),
+        code: Code::EngineIgnores,
+        what: "does not load the draft's mask_embedding.pt, so its masked slots get the target's \
+               untrained row",
+        fix: "use a draft that needs none",
+        at: |_| None,
+        source: "vllm/model_executor/models/qwen3_dflash.py",
+    },
+    Defect {
+        releases: Span::ALWAYS,
+        when: |case| {
+            case.models
+                .draft
+                .dflash()
+                .is_some_and(|dflash| dflash.mask_token_id.is_none())
+        },
+        code: Code::EnginePackaging,
+        what: "needs a DFlash draft's mask token by its id",
+        fix: "set `dflash_config.mask_token_id`",
+        at: |_| None,
+        source: "vllm/v1/worker/gpu/spec_decode/utils.py",
+    },
+];
+
+fn has_fc_bias(case: &Case) -> bool {
+    let eagle3 = case.models.draft.eagle3();
+    case.models.eagle().is_some_and(|head| head.fc_bias) || eagle3.is_some_and(|head| head.fc_bias)
+}
+
+fn has_more_than_an_eagle_head(case: &Case) -> bool {
+    let has_a_head = case.models.draft_ships(Names::HEAD);
+    case.models
+        .eagle()
+        .is_some_and(|head| head.first_norm || head.last_norm || has_a_head)
+}
+
+fn has_the_whole_vocabulary(case: &Case) -> bool {
+    let head = case.models.draft.eagle3();
+    head.is_some_and(|head| head.draft_vocab == case.models.target.vocab)
+}
+
+/// vLLM reads no `tie_word_embeddings` for a head.
+fn is_tied_unlike_its_target(case: &Case) -> bool {
+    let draft = case.models.draft;
+    draft.tied && !case.models.target.tied && draft.eagle3().is_some_and(|head| !head.own_head)
+}
+
+/// Whether a head that is built as Llama's layer has false for `key`.
+fn switches_off(case: &Case, key: &str) -> bool {
+    let value = case.models.draft.sizes.get(key);
+    case.models.has_a_llama_layer() && value.is_some_and(|on| on == false)
+}

@@ -1,0 +1,135 @@
+//! vLLM's known defects that a flag, a key of the speculative config or a variable meets.
+
+use crate::engine::vllm::flags;
+use crate::engine::vllm::method::is_shorthand;
+use crate::engine::vllm::releases::v;
+use crate::engine::{Case, Defect, Span};
+use crate::finding::Code;
+
+pub const DEFECTS: &[Defect] = &[
+    Defect {
+        releases: Span::ALWAYS,
+        when: |case| drafts_in_parallel(case) && !has_a_parallel_token(case),
+        code: Code::EngineFlags,
+        what: "refuses `parallel_drafting` for a draft that was not trained for it",
+        fix: "remove that key",
+        at: |_| None,
+        source: "vllm/config/speculative.py",
+    },
+    Defect {
+        releases: Span::from(v(34)),
+        when: |case| drafts_in_parallel(case) && has_a_parallel_token(case),
+        code: Code::EngineFlags,
+        what: "takes `parallel_drafting` only with DFlash",
+        fix: "remove that key",
+        at: |_| None,
+        source: "vllm/config/speculative.py",
+    },
+    Defect {
+        releases: Span::from(v(30)),
+        when: |case| {
+            flags::is_on(case.flags, "enable_adaptive_verification")
+                && flags::is_on(case.flags, "use_local_argmax_reduction")
+        },
+        code: Code::EngineFlags,
+        what: "refuses `use_local_argmax_reduction` with adaptive verification",
+        fix: "remove that key",
+        at: |_| None,
+        source: "vllm/config/speculative.py",
+    },
+    Defect {
+        releases: Span::ALWAYS,
+        when: |case| rejects_by(case, "synthetic"),
+        code: Code::EngineSimulated,
+        what: "fakes acceptance with the `rejection_sample_method` `synthetic`, so its text and \
+               its figures mean nothing",
+        fix: "remove that key",
+        at: |_| None,
+        source: "vllm/config/speculative.py",
+    },
+    Defect {
+        releases: Span::ALWAYS,
+        when: |case| rejects_by(case, "fly"),
+        code: Code::EngineLossy,
+        what: "with the `rejection_sample_method` `fly` accepts tokens that the target would not \
+               have sampled, which changes the output",
+        fix: "remove that key",
+        at: |_| None,
+        source: "vllm/config/speculative.py",
+    },
+    Defect {
+        releases: Span::ALWAYS,
+        when: |case| case.flags.text("--load-format") == Some("dummy"),
+        code: Code::EngineSimulated,
+        what: "gives both models random weights with the load format `dummy`",
+        fix: "remove that flag",
+        at: |_| None,
+        source: "vllm/model_executor/model_loader/dummy_loader.py",
+    },
+    Defect {
+        releases: Span::ALWAYS,
+        when: |case| loads_a_dummy_draft(case),
+        code: Code::EngineSimulated,
+        what: "gives the draft random weights with the load format `dummy`",
+        fix: "remove `draft_load_config`",
+        at: |_| None,
+        source: "vllm/model_executor/model_loader/dummy_loader.py",
+    },
+    Defect {
+        releases: Span::ALWAYS,
+        when: |case| flags::overrides_the_config(case.flags),
+        code: Code::EngineAmbiguous,
+        what: "changes the target's config with `--hf-overrides`, and the audit went by the \
+               stored one",
+        fix: "check that the draft suits the changed lengths and RoPE",
+        at: |_| None,
+        source: "vllm/config/model.py",
+    },
+    Defect {
+        releases: Span::ALWAYS,
+        when: |case| is_shorthand(case.release, case.models) && case.flags.has("--revision"),
+        code: Code::EngineRevision,
+        what: "applies one `--revision` to a speculator and to its verifier, and leaves the \
+               draft's weights unpinned",
+        fix: "serve the target itself, with `--speculative-config` naming the draft and its \
+              `revision`",
+        at: |_| None,
+        source: "vllm/transformers_utils/config.py",
+    },
+    Defect {
+        releases: Span::ALWAYS,
+        when: |case| case.flags.variable("VLLM_MODEL_REDIRECT_PATH").is_some(),
+        code: Code::EngineNotAudited,
+        what: "may load other models than the named ones, since VLLM_MODEL_REDIRECT_PATH is set",
+        fix: "unset it, or try the pair on that engine and accept this code with `[[allow]]`",
+        at: |_| None,
+        source: "vllm/transformers_utils/utils.py",
+    },
+];
+
+/// DFlash always does, and takes the key.
+fn drafts_in_parallel(case: &Case) -> bool {
+    flags::is_on(case.flags, "parallel_drafting") && case.models.draft.dflash().is_none()
+}
+
+fn has_a_parallel_token(case: &Case) -> bool {
+    let keys = ["pard_token", "ptd_token_id", "mask_token_id"];
+    keys.iter()
+        .any(|key| case.draft_config().get(key).is_some())
+}
+
+fn rejects_by(case: &Case, method: &str) -> bool {
+    let config = flags::config(case.flags);
+    config
+        .get(flags::REJECTION)
+        .is_some_and(|name| name == method)
+}
+
+fn loads_a_dummy_draft(case: &Case) -> bool {
+    let config = flags::config(case.flags);
+    let nested = config
+        .get("draft_load_config")
+        .map(|own| &own["load_format"]);
+    let format = nested.or(config.get("draft_load_config.load_format"));
+    format.is_some_and(|format| format == "dummy")
+}
