@@ -15,6 +15,7 @@ use super::release::Release;
 use super::rules::Rules;
 use super::version::Version;
 use super::{llama_cpp, sglang, vllm};
+use crate::checkpoint::{MtpStyle, MtpWiring};
 use crate::pair::{EngineTable, Method, Pair};
 
 pub static ENGINES: [&dyn Engine; 3] = [&sglang::Sglang, &vllm::Vllm, &llama_cpp::LlamaCpp];
@@ -36,6 +37,12 @@ pub fn audited() -> impl Iterator<Item = &'static dyn Rules> {
 /// The newest known release of each engine that has rules.
 pub fn newest_releases() -> impl Iterator<Item = Release> {
     audited().map(|rules| Release::newest(rules.tables()))
+}
+
+/// How the newest known release of each engine wires an MTP layer of this style.
+pub fn mtp_wirings(style: MtpStyle) -> Vec<(EngineId, MtpWiring)> {
+    let wiring = |release: Release| (release.id(), release.rules().mtp_wiring(&release, style));
+    newest_releases().map(wiring).collect()
 }
 
 /// Those of the engine that the pair names, whatever its release.

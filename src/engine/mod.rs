@@ -34,7 +34,8 @@ pub use float_modules::FloatModules;
 pub use id::EngineId;
 pub use interface::Engine;
 pub use list::{
-    COMMON_PROMPT_BUILDER, ENGINES, audited, is_alias, named, newest_releases, rules_for,
+    COMMON_PROMPT_BUILDER, ENGINES, audited, is_alias, mtp_wirings, named, newest_releases,
+    rules_for,
 };
 pub use models::Models;
 pub use release::{Release, Tables};

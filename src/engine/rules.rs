@@ -6,9 +6,9 @@ use super::effective::Effective;
 use super::models::Models;
 use super::release::{Release, Tables};
 use super::skip_list;
-use crate::checkpoint::Checkpoint;
 use crate::checkpoint::quantisation::Quantisation;
 use crate::checkpoint::skip_list::SkipList;
+use crate::checkpoint::{Checkpoint, MtpStyle, MtpWiring};
 use crate::finding::Finding;
 use crate::pair::Method;
 
@@ -60,6 +60,10 @@ pub trait Rules: Sync {
 
     fn skip_list<'a>(&self, _release: &Release, quantisation: &'a Quantisation) -> SkipList<'a> {
         skip_list::usual(quantisation)
+    }
+
+    fn mtp_wiring(&self, _release: &Release, style: MtpStyle) -> MtpWiring {
+        style.wiring()
     }
 
     /// Whether it builds a head's `fc` with no bias, whatever the head ships.

@@ -1,7 +1,8 @@
 //! The pair as the named engine loads it, where that is not what the files alone would give.
 
 use crate::audit::Audit;
-use crate::engine::{self, stated_dtype};
+use crate::checkpoint::{Kind, MtpWiring};
+use crate::engine::{Release, stated_dtype};
 use crate::finding::Side;
 use crate::runtime::Runnable;
 
@@ -10,14 +11,29 @@ pub fn configure(audit: &Audit, target: &mut Runnable, draft: &mut Runnable) {
     if let Some(effective) = audit.on_the_engine() {
         draft.borrows_embedding = effective.embedding == Side::Target;
         draft.borrows_head = effective.head == Side::Target;
-        let rules = engine::rules_for(&audit.pair);
-        draft.drops_fc_bias = rules.is_some_and(|rules| rules.drops_fc_bias());
         // With another number of them the engine does not start, which the audit has said.
         if effective.taps.len() == taps.len() {
             taps = effective.taps;
         }
     }
     target.taps = taps.into_iter().map(|tap| tap as usize).collect();
+    if let Some(release) = Release::named_by(&audit.pair) {
+        draft.drops_fc_bias = release.rules().drops_fc_bias();
+        if let Kind::Mtp(mtp) = &draft.model.kind {
+            wire(
+                target,
+                draft,
+                release.rules().mtp_wiring(&release, mtp.style),
+            );
+        }
+    }
+}
+
+pub fn wire(target: &mut Runnable, draft: &mut Runnable, wiring: MtpWiring) {
+    draft.mtp_wiring = Some(wiring);
+    // The tap after the last layer is that layer's output, before the final norm.
+    let unnormed = (!wiring.reads_normed_state).then_some(target.model.layers);
+    target.taps = Vec::from_iter(unnormed);
 }
 
 /// Whether a side will run in float16, whose largest value is 65,504.

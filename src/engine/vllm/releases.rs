@@ -157,6 +157,9 @@ pub const SPECULATORS_NEED_LLAMA_OR_QWEN3: Span = Span::from(v(24));
 pub const QWEN3_5_FC_IS_LEFT_UNQUANTISED: Span = Span::from(v(20));
 pub const QWEN3_NEXT_FC_IS_LEFT_UNQUANTISED: Span = Span::from(v(25));
 
+// MTP
+pub const GLM_PASSES_ON_A_NORMED_STATE: Span = Span::from(v(34));
+
 // Context
 /// Before, the limit is the original length times the factor.
 pub const YARN_LEAVES_THE_STATED_LIMIT: Span = Span::from(v(30));

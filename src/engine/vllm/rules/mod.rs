@@ -14,6 +14,7 @@ mod weakening;
 
 use super::method::maps_token_ids;
 use super::{effective, flags, releases};
+use crate::checkpoint::{MtpStyle, MtpWiring};
 use crate::engine::{Case, Defect, Effective, Models, Release, Rules, Tables};
 use crate::finding::Finding;
 use crate::pair::Method;
@@ -56,6 +57,22 @@ impl Rules for VllmRules {
 
     fn maps_token_ids(&self, release: &Release) -> bool {
         maps_token_ids(release)
+    }
+
+    fn mtp_wiring(&self, release: &Release, style: MtpStyle) -> MtpWiring {
+        match style {
+            MtpStyle::Qwen => style.wiring(),
+            // Its class for the target leaves the final norm to the output head.
+            MtpStyle::Mimo => MtpWiring {
+                reads_normed_state: false,
+                ..style.wiring()
+            },
+            MtpStyle::DeepSeek => MtpWiring {
+                passes_on_normed_state: release.has(releases::GLM_PASSES_ON_A_NORMED_STATE),
+                masks_first_embedding: true,
+                ..style.wiring()
+            },
+        }
     }
 
     fn drops_fc_bias(&self) -> bool {
