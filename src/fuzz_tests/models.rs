@@ -1,13 +1,16 @@
 //! Configs, indexes and tokenizers, through the dialects, the engines and every rule.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
 
 use crate::audit::Audit;
 use crate::pair::{Pair, Reference};
 use crate::rules;
 use crate::source::Hub;
 use crate::support::fuzz::{self, fixture};
+use crate::support::limits::LARGEST_COUNT;
 
 /// The target, the draft, and the one file that is changed.
 const PAIRS: [(&str, Option<&str>, &str); 11] = [
@@ -52,10 +55,13 @@ const PAIRS: [(&str, Option<&str>, &str); 11] = [
     ("llama2", Some("targets/llama3"), "draft/tokenizer.json"),
 ];
 
+fn families() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/families")
+}
+
 fn copy(family: &str, to: &Path) -> Reference {
-    let from = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/families");
     fs::create_dir_all(to).unwrap();
-    for file in fs::read_dir(from.join(family)).unwrap().flatten() {
+    for file in fs::read_dir(families().join(family)).unwrap().flatten() {
         fs::copy(file.path(), to.join(file.file_name())).unwrap();
     }
     fs::write(
@@ -64,6 +70,27 @@ fn copy(family: &str, to: &Path) -> Reference {
     )
     .unwrap();
     Reference::parse(to.to_str().unwrap()).unwrap()
+}
+
+/// Runs every rule, with each engine and with none. Tells whether both sides could be read.
+fn audit(hub: &Hub, pair: &Pair) -> bool {
+    let Ok(mut audit) = Audit::gather(hub, pair.clone()) else {
+        return false;
+    };
+    let is_read =
+        audit.target.checkpoint.defects.is_empty() && audit.draft.checkpoint.defects.is_empty();
+    let engines = ["sglang", "vllm"].map(|name| name.parse().ok());
+    for engine in engines.into_iter().chain([None]) {
+        audit.pair.intent.engine = engine;
+        let mut assessment = rules::run(&audit.subject());
+        assessment
+            .findings
+            .iter()
+            .for_each(|finding| drop(finding.entry()));
+        audit.deployment();
+        assert!(is_read || assessment.verdict(false) != crate::finding::Verdict::Pass);
+    }
+    is_read
 }
 
 #[test]
@@ -83,22 +110,46 @@ fn fuzz_configs() {
     fuzz::run(&samples, |sample, bytes| {
         let (pair, file) = &pairs[sample];
         fs::write(file, bytes).unwrap();
-        let Ok(mut audit) = Audit::gather(&hub, pair.clone()) else {
-            return false;
-        };
-        let sides = [&audit.target, &audit.draft];
-        let is_read = sides.iter().all(|side| side.checkpoint.defects.is_empty());
-        let engines = ["sglang", "vllm"].map(|name| name.parse().ok());
-        for engine in engines.into_iter().chain([None]) {
-            audit.pair.intent.engine = engine;
-            let mut assessment = rules::run(&audit.subject());
-            assessment
-                .findings
-                .iter()
-                .for_each(|finding| drop(finding.entry()));
-            audit.deployment();
-            assert!(is_read || assessment.verdict(false) != crate::finding::Verdict::Pass);
-        }
-        is_read
+        audit(&hub, pair)
     });
+}
+
+/// Each size is within its limit, and a product of three of them is beyond 64 bits.
+#[test]
+fn the_largest_sizes_overflow_nothing() {
+    let scratch = tempfile::tempdir().unwrap();
+    let hub = Hub::from_environment(true);
+    let mut rng = fastrand::Rng::with_seed(1);
+    let deep = copy("targets/llama-deep", &scratch.path().join("deep"));
+    for kind in ["targets", "drafts"] {
+        for family in fs::read_dir(families().join(kind)).unwrap().flatten() {
+            let name = format!("{kind}/{}", family.file_name().display());
+            let file = scratch.path().join(&name).join("config.json");
+            let model = copy(&name, file.parent().unwrap());
+            let pairs = [
+                Pair::unnamed(deep.clone(), Some(model.clone())),
+                Pair::unnamed(model.clone(), Some(deep.clone())),
+                Pair::unnamed(model, None),
+            ];
+            let sound: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+            let mut read = 0;
+            for one_in in [1, 2, 2, 3, 3, 4, 4, 8, 8, 16] {
+                let mut config = sound.clone();
+                enlarge(&mut config, &mut || rng.u8(..one_in) == 0);
+                fs::write(&file, config.to_string()).unwrap();
+                read += pairs.iter().filter(|pair| audit(&hub, pair)).count();
+            }
+            assert!(read > 0, "{name}");
+        }
+    }
+}
+
+fn enlarge(config: &mut Value, is_chosen: &mut impl FnMut() -> bool) {
+    for (key, value) in config.as_object_mut().into_iter().flatten() {
+        // Layers have a lower limit, and past it nothing else is read.
+        if value.is_u64() && !key.ends_with("_layers") && is_chosen() {
+            *value = LARGEST_COUNT.into();
+        }
+        enlarge(value, is_chosen);
+    }
 }

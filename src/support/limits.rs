@@ -25,7 +25,7 @@ pub const TEMPLATE_BYTES: Limit = Limit::new(MIB, BYTES);
 pub const TEMPLATE_STEPS: Limit = Limit::new(5_000_000, "steps of work");
 
 // The numbers in a config.
-/// No width, count or vocabulary is near this, and below it their products cannot overflow.
+/// No real size or count is near this, and below it the product of two cannot overflow.
 pub const LARGEST_COUNT: usize = 1 << 26;
 pub const LAYERS: Limit = Limit::new(4096, "layers");
 pub const EXPERTS: Limit = Limit::new(500_000, "experts in all");
@@ -40,6 +40,7 @@ pub const ALL_HEADER_BYTES: Limit = Limit::new(256 * MIB, "of headers");
 /// A pickle's memo can repeat a name for two bytes, and each use is compared or copied.
 pub const NAME_BYTES: Limit = Limit::new(1024, "bytes in one name");
 pub const AXES: Limit = Limit::new(16, "axes in a tensor");
+pub const TENSOR_VALUES: Limit = Limit::new(1 << 40, "values in a tensor");
 pub const ZIP_ENTRIES: Limit = Limit::new(100_000, "zip entries");
 pub const ZIP_DIRECTORY_BYTES: Limit = Limit::new(16 * MIB, "of zip directory");
 /// Each costs a request.

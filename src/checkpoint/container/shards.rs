@@ -12,7 +12,7 @@ use crate::checkpoint::reader::Reader;
 use crate::checkpoint::tensors::{Listing, Tensors};
 use crate::finding::{Code, Document, Finding};
 use crate::source::{Source, is_inside};
-use crate::support::limits::{SHARDS, TENSORS};
+use crate::support::limits::{SHARDS, TENSOR_VALUES, TENSORS};
 use crate::support::{text, threads};
 
 const TORCH_FILE: &str = "pytorch_model.bin";
@@ -43,6 +43,13 @@ pub fn is_safetensors(name: &str) -> bool {
     name.ends_with(".safetensors")
 }
 
+/// An empty axis makes any shape fit its file, and a product of the other axes could then overflow.
+fn has_a_possible_size(shape: &[usize]) -> bool {
+    let mut axes = shape.iter().filter(|axis| **axis > 0);
+    let values = axes.try_fold(1_usize, |values, axis| values.checked_mul(*axis));
+    values.is_some_and(|values| TENSOR_VALUES.allows(values))
+}
+
 pub struct Shards<'a> {
     pub reader: &'a Reader<'a>,
     pub headers: Headers<'a>,
@@ -68,6 +75,9 @@ impl Shards<'_> {
         let mut by_name = BTreeMap::new();
         for listing in self.listings(&files)? {
             for (name, info) in listing.into_iter().collect::<BTreeMap<_, _>>() {
+                if !has_a_possible_size(&info.shape) {
+                    return Err(too_large(self.reader.side, TENSOR_VALUES).into());
+                }
                 let shard = info.shard;
                 if let Some(twin) = by_name.insert(name.clone(), info) {
                     let (side, first, second) =

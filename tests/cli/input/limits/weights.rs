@@ -126,6 +126,9 @@ fn each_limit_on_weights_holds() {
                 with_tensor(p, &"a".repeat(1025), &[1])
             }),
             ("Axes of a tensor", 1, |p| with_tensor(p, "a", &[1; 17])),
+            ("Values in a tensor, with its empty axes left out", 3, |p| {
+                with_tensor(p, "fc.weight", &[0, 1 << 62, 1 << 62])
+            }),
             ("Entries in a torch file's zip", 3, |p| {
                 with_directory_claiming_too_much(p, 32)
             }),
