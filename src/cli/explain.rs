@@ -4,7 +4,7 @@ use crate::error::{Error, Result};
 use crate::finding::Code;
 use crate::report::{Event, Reporter};
 
-/// Say what harm a finding does, with an example and the mend
+/// Say what harm a finding does, with an example and the fix
 #[derive(Args)]
 #[command(after_help = "Example:\n  draftlock explain interface::hidden-width")]
 pub struct Explain {

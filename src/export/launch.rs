@@ -8,7 +8,7 @@ use crate::engine::launch::{self, Launch, Launchable, Served, Speculation};
 use crate::error::{ErrorKind, Result};
 use crate::finding::{Code, Finding, Severity, Side, Verdict};
 use crate::pair::{EngineTable, PairFile, Reference};
-use crate::record::availability::Holding;
+use crate::record::availability::RecordedModel;
 use crate::record::{Record, settings};
 use crate::rules::policy::Policy;
 use crate::rules::{self, Assessment};
@@ -31,10 +31,10 @@ impl LaunchLine<'_> {
         let mut findings = Vec::new();
         let is_recorded = self.record.number > 0;
         for (side, model) in self.record.deployment.models().filter(|_| is_recorded) {
-            let holding = self.holding(side, model);
+            let recorded = self.recorded_model(side, model);
             // A line pins a commit, but cannot pin what is in a folder.
-            if matches!(holding.place()?, Reference::Folder { .. }) {
-                findings.extend(holding.fault()?);
+            if matches!(recorded.place()?, Reference::Folder { .. }) {
+                findings.extend(recorded.fault()?);
             }
         }
         let line = if findings.is_empty() {
@@ -163,8 +163,8 @@ impl LaunchLine<'_> {
         engine.filter(|engine| Launchable::named(&engine.name) == Some(self.engine))
     }
 
-    fn holding<'a>(&'a self, side: Side, model: &'a ModelEntry) -> Holding<'a> {
-        Holding {
+    fn recorded_model<'a>(&'a self, side: Side, model: &'a ModelEntry) -> RecordedModel<'a> {
+        RecordedModel {
             checkpoints: self.checkpoints,
             pair_folder: self.pair_folder,
             side,
@@ -173,7 +173,7 @@ impl LaunchLine<'_> {
     }
 
     fn served(&self, side: Side, model: &ModelEntry) -> Result<Served> {
-        Ok(match self.holding(side, model).place()? {
+        Ok(match self.recorded_model(side, model).place()? {
             Reference::Hub { repo, revision } => Served {
                 name: repo.to_string(),
                 commit: revision,

@@ -14,7 +14,8 @@ pub struct Explanation {
     pub severity: Severity,
     pub harm: String,
     pub example: String,
-    pub mend: String,
+    #[serde(rename = "mend")]
+    pub fix: String,
 }
 
 impl Code {
@@ -40,7 +41,7 @@ impl Code {
             severity: self.severity(),
             harm: part("Harm"),
             example: part("Example"),
-            mend: part("Mend"),
+            fix: part("Fix"),
         }
     }
 }
@@ -56,12 +57,12 @@ mod tests {
             let Explanation {
                 harm,
                 example,
-                mend,
+                fix,
                 severity,
                 ..
             } = code.explanation();
             assert!(
-                [harm, example, mend].iter().all(|part| part.ends_with('.')),
+                [harm, example, fix].iter().all(|part| part.ends_with('.')),
                 "{}",
                 code.id()
             );

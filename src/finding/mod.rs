@@ -66,7 +66,7 @@ pub struct FindingEntry {
     pub code: String,
     pub severity: Severity,
     pub message: String,
-    /// How to mend it, or what would settle it.
+    /// How to fix it, or what would settle it.
     pub help: String,
     pub locations: Vec<Location>,
     /// The reason given in `[[allow]]`, where the pair file accepts this finding.

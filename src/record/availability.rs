@@ -18,14 +18,14 @@ use crate::support::text::some_of;
 const FROM_A_BUNDLE: &str = "if you have exported a bundle, `restore --from` brings it back";
 
 #[derive(Clone, Copy)]
-pub struct Holding<'a> {
+pub struct RecordedModel<'a> {
     pub checkpoints: &'a CheckpointCache<'a>,
     pub pair_folder: &'a Path,
     pub side: Side,
     pub model: &'a ModelEntry,
 }
 
-impl Holding<'_> {
+impl RecordedModel<'_> {
     /// Where its files are read from. A repository that a bundle restored is a folder, to be hashed.
     pub fn place(&self) -> Result<Reference> {
         let reference = self.model.origin.reference(self.pair_folder)?;

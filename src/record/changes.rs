@@ -28,7 +28,7 @@ pub fn between(old: &Record, new: &Record, contents: Contents) -> Vec<Change> {
         ),
         (Part::Engine, difference::between(&was.engine, &is.engine)),
     ];
-    // When speculation is turned off or on, that is the news, and not each setting that goes with it.
+    // When speculation is turned off or on, that is the change, and not each setting that goes with it.
     if let (Some(old_draft), Some(new_draft)) = (&was.draft, &is.draft) {
         changes.extend(of_model(Part::Draft, old_draft, new_draft, contents));
         let mut moved = difference::between(&effective(old), &effective(new));

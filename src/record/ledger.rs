@@ -40,7 +40,7 @@ pub struct Locked {
 }
 
 impl Ledger {
-    /// Waits for any other writer, and then mends what one has left unfinished.
+    /// Waits for any other writer, and then repairs what one has left unfinished.
     pub fn open(file: &Path) -> Result<Self> {
         PairFile::require_own_history(file)?;
         let lock = lock(&pair::folder_of(file));

@@ -1,5 +1,5 @@
 //! A record's digest of itself. The chain protects every record but the newest; this protects
-//! that one from a slip of the hand or the disk. It is no signature.
+//! that one from an accidental edit or a damaged disk. It is no signature.
 
 use super::Record;
 use crate::support::digest::Digest;

@@ -84,7 +84,7 @@ pub fn event(pair: &str, event: &Event) -> String {
             caution(assessment);
             let next = match assessment.rules_out_loading() {
                 true => format!(
-                    "next: mend the errors above, in the models or in that file, and run `draftlock check {pair}`"
+                    "next: fix the errors above, in the models or in that file, and run `draftlock check {pair}`"
                 ),
                 false => format!(
                     "next: `draftlock test {pair}`, or `draftlock lock {pair}` to keep a record"
@@ -124,7 +124,7 @@ fn explanation(explanation: &Explanation) -> String {
     let mut summary = Summary::default();
     summary.row("harm", &explanation.harm);
     summary.row("example", &explanation.example);
-    summary.row("mend", &explanation.mend);
+    summary.row("fix", &explanation.fix);
     let heading = format!("{}[{}]", explanation.severity, explanation.code);
     format!(
         "{}\n{}",

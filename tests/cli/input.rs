@@ -1,7 +1,7 @@
 //! Pair files, prompt files and arguments as people give them, and several pairs in one run.
 
+mod failed_downloads;
 mod habits;
-mod impostors;
 #[cfg(target_os = "linux")]
 mod limits;
 mod names;

@@ -6,8 +6,8 @@ use crate::support::tiny::{eagle3, retrained};
 use crate::support::{PAIR_FILE, Project, Run, column, repository_path};
 
 /// Makes each write of `command` go wrong in turn, and asserts that the history is then whole, that
-/// the gate passes no pair file at odds with it, and that `mend` leaves what an undisturbed run does.
-fn survives(project: &Project, command: &str, mend: &str) {
+/// the gate passes no pair file at odds with it, and that `repair` leaves what an undisturbed run does.
+fn survives(project: &Project, command: &str, repair: &str) {
     let library = project.path("faults.so");
     let mut compiler = Command::new("cc");
     compiler
@@ -63,9 +63,9 @@ fn survives(project: &Project, command: &str, mend: &str) {
             assert!(count == new.2 || text == old.1, "{fault}");
 
             // A restore that got through all its writes is done, and another would go further back.
-            if count == old.2 || (!is_done || mend != "restore") {
+            if count == old.2 || (!is_done || repair != "restore") {
                 project
-                    .run(if count == old.2 { command } else { mend })
+                    .run(if count == old.2 { command } else { repair })
                     .exits(0);
             }
             assert_eq!(state(), new, "{fault}");
@@ -87,11 +87,11 @@ fn a_first_lock_survives() {
 }
 
 #[test]
-fn an_upgrade_survives_and_any_writer_mends_it() {
-    for mend in ["upgrade --static --draft new", "lock --static"] {
+fn an_upgrade_survives_and_any_writer_repairs_it() {
+    for repair in ["upgrade --static --draft new", "lock --static"] {
         let project = Project::locked("--static");
         project.save("new", &retrained(1).set("rope_theta", 500));
-        survives(&project, "upgrade --static --draft new", mend);
+        survives(&project, "upgrade --static --draft new", repair);
     }
 }
 

@@ -237,7 +237,7 @@ fn a_pair_files_arguments_may_repeat_its_tree_and_may_not_contradict_it() {
 }
 
 #[test]
-fn explain_gives_the_harm_an_example_and_the_mend() {
+fn explain_gives_the_harm_an_example_and_the_fix() {
     let project = Project::empty();
     project
         .run("explain vocab::d2t-absolute")

@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::finding::{Code, Finding, Side};
 use crate::pair::Pair;
 use crate::record::artifacts::Artifacts;
-use crate::record::availability::Holding;
+use crate::record::availability::RecordedModel;
 use crate::record::{Record, Stored, Tool, settings};
 use crate::support::{progress, secrets};
 
@@ -65,8 +65,8 @@ impl Packing {
         }
         let local =
             Pair::load(pair_folder).map_or_else(|_| record.pair_file.clone(), |pair| pair.intent);
-        let holdings: Vec<Holding> = (record.deployment.models())
-            .map(|(side, model)| Holding {
+        let models: Vec<RecordedModel> = (record.deployment.models())
+            .map(|(side, model)| RecordedModel {
                 checkpoints,
                 pair_folder,
                 side,
@@ -82,14 +82,14 @@ impl Packing {
             left_out: BTreeSet::new(),
         };
         let (mut warnings, mut withheld) = (Vec::new(), Vec::new());
-        for holding in &holdings {
-            let (side, is_target) = (holding.side, holding.side == Side::Target);
+        for recorded in &models {
+            let (side, is_target) = (recorded.side, recorded.side == Side::Target);
             let copies = local.copies(side).or(record.pair_file.copies(side));
-            let may_go = (is_target && with_target) || may_be_passed_on(holding, copies);
+            let may_go = (is_target && with_target) || may_be_passed_on(recorded, copies);
             if may_go && (with_target || !is_target) {
                 manifest.weights.push(side);
             } else {
-                warnings.push(without_weights(holding));
+                warnings.push(without_weights(recorded));
             }
             withheld.extend(Some(side).filter(|_| !may_go));
         }
@@ -102,8 +102,8 @@ impl Packing {
                 Owner::Named(index) => of_named(record, index, &member, &artifacts, &today),
                 Owner::Model(side) if withheld.contains(&side) => None,
                 Owner::Model(side) => {
-                    let holding = &holdings[usize::from(side == Side::Draft)];
-                    match of_model(holding, &artifacts, &member)? {
+                    let recorded = &models[usize::from(side == Side::Draft)];
+                    match of_model(recorded, &artifacts, &member)? {
                         Ok(content) => {
                             without_a_secret(content, &member, manifest.weights.contains(&side))?
                         }
@@ -165,13 +165,13 @@ impl Packing {
 }
 
 /// `copies = false` keeps a draft out of git, and not out of the bundle that is made to hold it.
-fn may_be_passed_on(holding: &Holding, copies: Option<bool>) -> bool {
-    let Holding {
+fn may_be_passed_on(recorded: &RecordedModel, copies: Option<bool>) -> bool {
+    let RecordedModel {
         checkpoints,
         pair_folder,
         side,
         model,
-    } = *holding;
+    } = *recorded;
     let opened = || {
         checkpoints.open(
             side,
@@ -186,9 +186,9 @@ fn may_be_passed_on(holding: &Holding, copies: Option<bool>) -> bool {
     }
 }
 
-fn without_weights(holding: &Holding) -> Finding {
-    let name = holding.model.origin.in_full();
-    let (message, help) = match holding.side {
+fn without_weights(recorded: &RecordedModel) -> Finding {
+    let name = recorded.model.origin.in_full();
+    let (message, help) = match recorded.side {
         Side::Target => (
             format!(
                 "the bundle lacks the target's weights, so it starts the pair only where {name} can still be had"
@@ -204,18 +204,18 @@ fn without_weights(holding: &Holding) -> Finding {
 }
 
 fn of_model(
-    holding: &Holding,
+    recorded: &RecordedModel,
     artifacts: &Artifacts,
     Member { name, file, .. }: &Member,
 ) -> Result<std::result::Result<Content, Finding>> {
     if let Some(bytes) = artifacts.read(&file.digest) {
         return Ok(Ok(Content::Bytes(bytes)));
     }
-    let place = holding.place()?;
-    let source = holding.checkpoints.source(&place, None);
+    let place = recorded.place()?;
+    let source = recorded.checkpoints.source(&place, None);
     let is_there = (source.clone()).and_then(|source| source.has(name, file.size, &file.digest));
     if !matches!(is_there, Ok(true))
-        && let Some(finding) = holding.examine(&place)?
+        && let Some(finding) = recorded.examine(&place)?
     {
         // A bundle holds the very bytes, so even a card's wording counts.
         let code = if finding.code == Code::HarmlessChange {

@@ -190,7 +190,7 @@ fn rule(code: Code) -> Rule {
         full_description: text(&explanation.harm),
         help: text(&format!(
             "{} For example: {}",
-            explanation.mend, explanation.example
+            explanation.fix, explanation.example
         )),
     }
 }

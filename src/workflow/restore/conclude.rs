@@ -8,7 +8,7 @@ use crate::export::launch::LaunchLine;
 use crate::finding::{Code, Finding, Side, Verdict};
 use crate::pair::{EngineTable, PairFile, edit};
 use crate::record::artifacts::Artifacts;
-use crate::record::availability::Holding;
+use crate::record::availability::RecordedModel;
 use crate::record::bundle::Unpacked;
 use crate::record::changes::{self, Change};
 use crate::record::{Ledger, Locked, Record, settings};
@@ -135,8 +135,12 @@ impl Restore<'_> {
         Ok(restoration)
     }
 
-    pub(super) fn holding<'a>(&'a self, side: Side, model: &'a ModelEntry) -> Holding<'a> {
-        Holding {
+    pub(super) fn recorded_model<'a>(
+        &'a self,
+        side: Side,
+        model: &'a ModelEntry,
+    ) -> RecordedModel<'a> {
+        RecordedModel {
             checkpoints: self.checkpoints,
             pair_folder: &self.ledger.folder,
             side,

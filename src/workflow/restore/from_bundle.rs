@@ -9,7 +9,7 @@ use crate::finding::{Code, Finding, Side};
 use crate::pair::{RESTORED_FOLDER, Reference};
 use crate::record::Record;
 use crate::record::artifacts::Artifacts;
-use crate::record::availability::Holding;
+use crate::record::availability::RecordedModel;
 use crate::record::bundle::{Bundle, Unpacked};
 use crate::source::{Origin, Restored};
 use crate::support::atomic;
@@ -22,15 +22,15 @@ pub fn from_bundle(restore: Restore, bundle: &Bundle) -> Result<Restoration> {
     // A folder may be looked at again after it is filled, so what is seen now is not kept.
     let checkpoints = CheckpointCache::new(restore.checkpoints.hub);
     for (side, model) in original.deployment.models() {
-        let holding = Holding {
+        let recorded = RecordedModel {
             checkpoints: &checkpoints,
-            ..restore.holding(side, model)
+            ..restore.recorded_model(side, model)
         };
         if !bundle.manifest.weights.contains(&side) {
-            findings.extend(without_weights(&holding));
+            findings.extend(without_weights(&recorded));
         } else if matches!(model.origin, Origin::Hub { .. }) {
             to_place.push(side);
-        } else if !matches!(holding.fault(), Ok(None)) {
+        } else if !matches!(recorded.fault(), Ok(None)) {
             record
                 .deployment
                 .relocate(&model.origin, &own_folder(model));
@@ -63,8 +63,8 @@ pub fn from_bundle(restore: Restore, bundle: &Bundle) -> Result<Restoration> {
 
 /// A model that is known to be wrong or gone stops the restore. One that is out of reach does not,
 /// since a bundle is for machines that reach nothing.
-fn without_weights(holding: &Holding) -> Option<Finding> {
-    let Holding { side, model, .. } = *holding;
+fn without_weights(recorded: &RecordedModel) -> Option<Finding> {
+    let RecordedModel { side, model, .. } = *recorded;
     let is_a_folder = matches!(model.origin, Origin::Folder { .. });
     let unsure = |why: &str| {
         Some(not_confirmed(
@@ -73,15 +73,15 @@ fn without_weights(holding: &Holding) -> Option<Finding> {
             &format!("the bundle lacks its weights, and {why}"),
         ))
     };
-    let hub = holding.checkpoints.hub.offline();
-    let cached = Holding {
+    let hub = recorded.checkpoints.hub.offline();
+    let cached = RecordedModel {
         checkpoints: &CheckpointCache::new(&hub),
-        ..*holding
+        ..*recorded
     };
     if !is_a_folder && cached.is_at_hand() && matches!(cached.fault(), Ok(None)) {
         return None;
     }
-    match holding.fault() {
+    match recorded.fault() {
         Ok(Some(fault)) if fault.code == Code::Gone && is_a_folder => {
             unsure("there is no such folder")
         }
@@ -91,7 +91,7 @@ fn without_weights(holding: &Holding) -> Option<Finding> {
                 .to_owned(),
             ..fault
         }),
-        Ok(None) if !is_a_folder && holding.checkpoints.hub.is_offline() => {
+        Ok(None) if !is_a_folder && recorded.checkpoints.hub.is_offline() => {
             unsure("they are not cached")
         }
         Ok(fault) => fault,

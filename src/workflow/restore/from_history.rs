@@ -37,10 +37,10 @@ impl Restore<'_> {
 
         let mut findings = Vec::new();
         for (side, model) in record.deployment.models() {
-            let holding = self.holding(side, model);
-            match holding.fault()? {
+            let recorded = self.recorded_model(side, model);
+            match recorded.fault()? {
                 Some(fault) => findings.push(fault),
-                None if self.checkpoints.hub.is_offline() && !holding.is_at_hand() => {
+                None if self.checkpoints.hub.is_offline() && !recorded.is_at_hand() => {
                     findings.push(not_confirmed(
                         side,
                         model,
@@ -54,8 +54,8 @@ impl Restore<'_> {
     }
 
     fn has_lost_files(&self, record: &Record) -> Result<bool> {
-        let faults =
-            (record.deployment.models()).map(|(side, model)| self.holding(side, model).fault());
+        let faults = (record.deployment.models())
+            .map(|(side, model)| self.recorded_model(side, model).fault());
         Ok(faults
             .collect::<Result<Vec<_>>>()?
             .iter()

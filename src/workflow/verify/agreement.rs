@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::finding::{Code, Document, Finding, Label, Side};
 use crate::pair::{Pair, Reference};
 use crate::record::artifacts::Artifacts;
-use crate::record::availability::Holding;
+use crate::record::availability::RecordedModel;
 use crate::record::{self, Record, Stored, settings};
 use crate::source::Origin;
 use crate::support::difference;
@@ -192,15 +192,15 @@ pub fn of_models(
     let mut unasked = Vec::new();
     let mut answered = Ok(());
     for (side, model) in record.deployment.models() {
-        let holding = Holding {
+        let recorded = RecordedModel {
             checkpoints,
             pair_folder,
             side,
             model,
         };
         let label = |text| pair.label(&[&side.to_string()], text);
-        let place = holding.place()?;
-        match holding.examine(&place) {
+        let place = recorded.place()?;
+        match recorded.examine(&place) {
             Err(error) => {
                 answered = Err(error);
                 continue;
@@ -213,7 +213,7 @@ pub fn of_models(
         }
         match (&model.origin, place) {
             (Origin::Folder { .. }, _) => {}
-            (_, Reference::Folder { .. }) => match on_the_hub(&holding) {
+            (_, Reference::Folder { .. }) => match on_the_hub(&recorded) {
                 Some(found) => findings.extend(found.map(|fault| fault.at(label("this model")))),
                 None => unasked.push(format!("the {side} is the copy that a bundle restored")),
             },
@@ -246,10 +246,10 @@ pub fn of_models(
 
 /// What the hub says of a repository whose copy a bundle restored. Absent if it cannot be asked, which
 /// is what a bundle is for.
-fn on_the_hub(holding: &Holding) -> Option<Option<Finding>> {
-    let reference = holding.model.origin.reference(holding.pair_folder).ok();
-    let found = holding
-        .examine(&reference.filter(|_| !holding.checkpoints.hub.is_offline())?)
+fn on_the_hub(recorded: &RecordedModel) -> Option<Option<Finding>> {
+    let reference = recorded.model.origin.reference(recorded.pair_folder).ok();
+    let found = recorded
+        .examine(&reference.filter(|_| !recorded.checkpoints.hub.is_offline())?)
         .ok()?;
     Some(found.map(|fault| match fault.code {
         Code::Gone => {

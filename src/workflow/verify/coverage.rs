@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::audit::{CheckpointCache, NamedFile, named_files, served_names};
 use crate::finding::{Code, Finding};
 use crate::pair::{Pair, Reference};
-use crate::record::availability::Holding;
+use crate::record::availability::RecordedModel;
 use crate::record::{Record, Stored, settings};
 use crate::source::Origin;
 use crate::support::text::{join, some_of};
@@ -151,7 +151,7 @@ pub fn at_the_pinned_commits(
             && repo.to_string() == *old
             && new != commit
             && !place.follows_a_branch();
-        let holding = Holding {
+        let recorded = RecordedModel {
             checkpoints,
             pair_folder,
             side,
@@ -159,7 +159,7 @@ pub fn at_the_pinned_commits(
         };
         let is_harmless =
             |found: Option<Finding>| found.is_none_or(|f| f.code == Code::HarmlessChange);
-        if is_a_move && holding.examine(place).is_ok_and(is_harmless) {
+        if is_a_move && recorded.examine(place).is_ok_and(is_harmless) {
             let message = format!(
                 "the {side} has moved from {commit:.7} to {new:.7}, which changes nothing that is served"
             );

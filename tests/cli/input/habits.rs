@@ -197,7 +197,7 @@ fn a_short_commit_works_on_a_mirror_that_takes_none_and_offline() {
 }
 
 #[test]
-fn a_slip_is_answered_with_what_was_meant() {
+fn a_typo_is_answered_with_what_was_meant() {
     let project = Project::locked("--static");
     project.run("export --as bundle -o p.tar").exits(0);
     for (arguments, exit, words) in [

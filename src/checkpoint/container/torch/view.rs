@@ -32,7 +32,7 @@ impl View<'_> {
         if self
             .storage
             .elements
-            .checked_mul(width(self.storage.dtype))?
+            .checked_mul(value_bytes(self.storage.dtype))?
             != size
         {
             return None;
@@ -49,15 +49,15 @@ impl View<'_> {
             last = last.checked_add((length - 1).checked_mul(stride)?)?;
             elements = elements.checked_mul(length)?;
         }
-        let end = last.checked_add(1)?.checked_mul(width(self.dtype))?;
+        let end = last.checked_add(1)?.checked_mul(value_bytes(self.dtype))?;
         (end <= size).then(|| match is_contiguous {
-            true => stored.start + self.offset * width(self.dtype)..stored.start + end,
+            true => stored.start + self.offset * value_bytes(self.dtype)..stored.start + end,
             false => nothing,
         })
     }
 }
 
-fn width(dtype: Dtype) -> u64 {
+fn value_bytes(dtype: Dtype) -> u64 {
     dtype.bitsize() as u64 / 8
 }
 
