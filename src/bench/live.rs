@@ -12,7 +12,7 @@ use crate::engine::live::{Completion, Request, Sampling, Speculation};
 use crate::error::{Error, Result};
 use crate::rules::Assessment;
 use crate::support::threads;
-use crate::trial::live::{Connected, Prompts, Verification, of_draft_lengths};
+use crate::trial::live::{Connected, Prompts, Verification};
 use crate::trial::statistics::Tally;
 use crate::trial::{Attempt, Plan, Servers};
 
@@ -81,7 +81,7 @@ pub fn benchmark(
     let longest = pair.counted.take().and_then(|total| total.longest_draft);
     assessment
         .findings
-        .extend(of_draft_lengths(audit, served.tree, longest));
+        .extend(served.judge_draft_lengths(audit, longest));
     let conditions = Conditions {
         server: Some(served.summary.clone()),
         baseline: Some(baseline.summary.clone()),

@@ -42,8 +42,11 @@ impl Init {
             PromptSet::read(prompts)?;
         }
         let line = self.direct.line(&self.settings)?;
-        let Line { mut pair, left_out } =
-            line.ok_or_else(|| Error::input("give --target and --draft, or --command"))?;
+        let Line { mut pair, left_out } = line.ok_or_else(|| {
+            Error::input(
+                "give --target, with --draft unless it has an MTP layer, or give --command",
+            )
+        })?;
         // A pair file has no way to say that a part of it is open.
         let mut findings = pair.launch_findings.iter();
         if let Some(open) = findings.find(|finding| finding.code == Code::Unresolved) {

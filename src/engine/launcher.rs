@@ -16,6 +16,8 @@ pub struct Launcher {
     pub speculation_flag: Option<&'static str>,
     /// Values that mean something to it, and so are no path even if a folder has that name.
     pub keywords: &'static [&'static str],
+    /// Its variables that name a file which it loads, whatever the words of their names say.
+    pub input_variables: &'static [&'static str],
     pub harmless: Harmless,
     /// The flag that `key: false` in its `--config` file stands for.
     pub switched_off: fn(key: &str) -> Option<String>,

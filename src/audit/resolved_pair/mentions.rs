@@ -28,8 +28,7 @@ const INPUT: &str = "config template scale scales quant";
 /// own use, as `MODEL_DIR` does.
 const LIBRARY_VARIABLES: [&str; 2] = ["LMCACHE_", "PYTHONPATH"];
 /// These name what the server loads, whatever the words of their names say.
-const INPUT_VARIABLES: &str =
-    "LD_PRELOAD LD_AUDIT TIKTOKEN_ENCODINGS_BASE VLLM_LORA_RESOLVER_CACHE_DIR";
+const INPUT_VARIABLES: &str = "LD_PRELOAD LD_AUDIT TIKTOKEN_ENCODINGS_BASE";
 const EXTENSIONS: &str =
     "json jsonl yaml yml toml jinja jinja2 j2 tmpl txt py pt pth bin safetensors so";
 const SECRET_EXTENSIONS: &str = "pem key crt p12 pfx";
@@ -73,7 +72,8 @@ pub fn of_engine(table: &EngineTable) -> Vec<Mention> {
         }
     }
     for (name, value) in &table.env {
-        if has(INPUT_VARIABLES, name) {
+        let mut inputs = Launchable::all().flat_map(|engine| engine.launcher.input_variables);
+        if has(INPUT_VARIABLES, name) || inputs.any(|input| input == name) {
             let is_a_list = name.starts_with("LD_");
             let paths = value.split(|c| is_a_list && (c == ':' || c == ' '));
             found.extend(paths.filter(|path| !path.is_empty()).map(|path| Mention {

@@ -5,7 +5,7 @@ use super::processes;
 use crate::deploy::{Program, Servers, open};
 
 static PROGRAM: Program = Program {
-    commands: &["engine serve"],
+    commands: &["engine serve", "engine.server"],
     package: "engine",
     is_in_image: |image| image.name == "engine",
     entrypoint: Some("engine serve"),
@@ -20,7 +20,7 @@ fn started(script: &str) -> Result<Vec<String>, String> {
     };
     let ways = processes(&script.replace("S ", "engine serve "), &servers)?;
     let mut all: Vec<String> = (ways.iter().flatten())
-        .map(|process| open::spelled(&process.argv[2..].join("|")))
+        .map(|process| open::spelled(&PROGRAM.arguments(&process.argv).unwrap().join("|")))
         .collect();
     all.dedup();
     Ok(all)
@@ -63,6 +63,9 @@ fn words_are_what_a_shell_would_pass() {
             "$(hostname):1|$X|b",
         ),
         ("sh -c 'S \"$@\" c' _ a b", "a|b|c"),
+        ("python -mengine.server a", "a"),
+        ("tmux new -d 'cd x && S a'", "a"),
+        ("docker run --entrypoint engine acme/engine serve a", "a"),
         ("ssh box 'S a' b", "a|b"),
         ("C='S a'; eval \"$C\" b", "a|b"),
         ("bash <<EOF\nS a\nEOF", "a"),

@@ -15,6 +15,31 @@ pub struct Terms {
     pub drafts_trees: bool,
     pub context_length_flag: &'static str,
     pub draft_quantisation_flag: &'static str,
+    pub advice: Advice,
+}
+
+/// What a finding about one of its servers tells the operator to do.
+#[derive(Debug)]
+pub struct Advice {
+    /// To get counters for each request.
+    pub for_own_counters: &'static str,
+    /// To get counters for the whole server.
+    pub for_shared_counters: &'static str,
+    /// The setting with which it reports its models and how it verifies, if it needs one.
+    pub for_a_full_report: Option<&'static str>,
+    /// The settings that could make it accept wrong tokens without reporting so.
+    pub lossy_settings: &'static str,
+    pub draft_length_flag: &'static str,
+}
+
+impl Advice {
+    pub const GENERAL: Self = Self {
+        for_own_counters: "make it count each request",
+        for_shared_counters: "test it while it is idle",
+        for_a_full_report: None,
+        lossy_settings: "a setting that relaxes acceptance",
+        draft_length_flag: "a draft length of",
+    };
 }
 
 /// A part is absent where the server does not report it.

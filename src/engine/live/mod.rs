@@ -15,7 +15,7 @@ pub(super) use completion::Arrival;
 pub use completion::{Completion, Request, Sampling};
 pub(super) use counters::{Drafting, Metrics};
 pub use counters::{Snapshot, Window};
-pub use description::{Description, Served, Sizes, Terms};
+pub use description::{Advice, Description, Served, Sizes, Terms};
 pub(super) use http::Http;
 pub use speculation::Speculation;
 pub(super) use speculation::{Counters, reached};

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::tables::ID;
 use crate::engine::live::{
-    Arrival, Client, Completion, Counters, Description, Http, LIKELIEST_TOKENS, Likeliest,
+    Advice, Arrival, Client, Completion, Counters, Description, Http, LIKELIEST_TOKENS, Likeliest,
     ModelCard, Request, Served, Sizes, Snapshot, Speculation, Terms, reached, tokenize,
 };
 use crate::error::Result;
@@ -28,6 +28,10 @@ static TERMS: Terms = Terms {
     context_length_flag: "--ctx-size",
     // The file decides it.
     draft_quantisation_flag: "--model-draft",
+    advice: Advice {
+        draft_length_flag: "--spec-draft-n-max",
+        ..Advice::GENERAL
+    },
 };
 
 struct Routes;

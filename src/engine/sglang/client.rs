@@ -8,8 +8,8 @@ use super::flags::DRAFT_QUANTIZATION;
 use super::releases::{ID, TABLES};
 use crate::engine::effective::dtype_in_full;
 use crate::engine::live::{
-    Arrival, Client, Completion, Counters, Description, Http, LIKELIEST_TOKENS, Likeliest, Metrics,
-    ModelCard, Request, Served, Snapshot, Terms, last_places, reached, tokenize,
+    Advice, Arrival, Client, Completion, Counters, Description, Http, LIKELIEST_TOKENS, Likeliest,
+    Metrics, ModelCard, Request, Served, Snapshot, Terms, last_places, reached, tokenize,
 };
 use crate::engine::version::Version;
 use crate::error::Result;
@@ -39,6 +39,10 @@ static TERMS: Terms = Terms {
     drafts_trees: true,
     context_length_flag: "--context-length",
     draft_quantisation_flag: DRAFT_QUANTIZATION,
+    advice: Advice {
+        lossy_settings: "SGLANG_SIMULATE_ACC_LEN",
+        ..Advice::GENERAL
+    },
 };
 
 struct Routes;

@@ -24,6 +24,7 @@ pub static LAUNCHER: Launcher = Launcher {
     model_flags: &[MODEL, "--model", DRAFT],
     speculation_flag: Some(ALGORITHM),
     keywords: &[],
+    input_variables: &[],
     harmless: HARMLESS,
     switched_off: |_| None,
     named,

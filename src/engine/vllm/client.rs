@@ -8,7 +8,7 @@ use serde_json::json;
 use super::flags::CONFIG;
 use super::releases::{EXACT_REJECTION, ID};
 use crate::engine::live::{
-    Arrival, Client, Completion, Counters, Description, Drafting, Http, LIKELIEST_TOKENS,
+    Advice, Arrival, Client, Completion, Counters, Description, Drafting, Http, LIKELIEST_TOKENS,
     Likeliest, Metrics, ModelCard, Request, Served, Snapshot, Terms, last_places, reached,
     tokenize,
 };
@@ -31,6 +31,13 @@ static TERMS: Terms = Terms {
     drafts_trees: false,
     context_length_flag: "--max-model-len",
     draft_quantisation_flag: CONFIG,
+    advice: Advice {
+        for_own_counters: "start it with --per-request-spec-decode-metrics summary",
+        for_shared_counters: "test it while it is idle and without --disable-log-stats",
+        for_a_full_report: Some("VLLM_SERVER_DEV_MODE=1"),
+        lossy_settings: "`rejection_sample_method`",
+        ..Advice::GENERAL
+    },
 };
 
 struct Routes {

@@ -31,6 +31,7 @@ pub static LAUNCHER: Launcher = Launcher {
     speculation_flag: None,
     // `--generation-config` takes it for "none".
     keywords: &["vllm"],
+    input_variables: &["VLLM_LORA_RESOLVER_CACHE_DIR"],
     harmless: HARMLESS,
     // Its switches that begin so have no opposite.
     switched_off: |key| (!key.starts_with("disable")).then(|| format!("--no-{key}")),

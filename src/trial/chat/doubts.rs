@@ -67,7 +67,7 @@ pub fn about_fields(options: &Options, serving: &Serving) -> impl Iterator<Item 
         (
             "functions",
             serving.may_obey("functions") && is_given(&options.functions),
-            "give them as `tools`, since neither vLLM nor SGLang reads `functions`",
+            "give them as `tools`, since the engines do not read `functions`",
         ),
         (
             "tools",

@@ -181,12 +181,15 @@ impl<'a> Comparing<'a> {
     pub fn conclude(mut self) -> (Vec<Finding>, ServerSummary) {
         if !self.open.is_empty() {
             let (role, gaps) = (self.role, self.open.join("; "));
-            self.findings.push(Finding::new(
-                Code::Unconfirmed,
-                format!("the {role} cannot confirm all of the pair: {gaps}"),
-                "compare its launch line with the pair; SGLang, and vLLM with \
-                 VLLM_SERVER_DEV_MODE=1, report the repositories and commits that they were given",
-            ));
+            let message = format!("the {role} cannot confirm all of the pair: {gaps}");
+            let mut help = "compare its launch line with the pair".to_owned();
+            if let Some(setting) = self.server.description.terms.advice.for_a_full_report {
+                help += &format!(
+                    "; with {setting} it reports the repositories and commits that it was given"
+                );
+            }
+            self.findings
+                .push(Finding::new(Code::Unconfirmed, message, help));
         }
         let summary = summary(self.server, self.not_reported);
         (self.findings, summary)

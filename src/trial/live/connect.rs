@@ -1,6 +1,7 @@
 //! A server that has been compared with the pair, as the speculative one or as its baseline.
 
 use super::comparing::{Comparing, not_speculating};
+use super::settings::is_tree_open;
 use crate::audit::Audit;
 use crate::engine::Server;
 use crate::engine::live::Speculation;
@@ -104,6 +105,7 @@ impl Connected {
 
     /// Whether a run's counters show what its settings promised: drafts, or for a baseline none.
     pub fn judge_counters(&self, counted: Option<&Speculation>) -> Option<Finding> {
+        let advice = &self.server.description.terms.advice;
         match counted {
             Some(counted) if self.is_baseline => (counted.drafts > 0).then(baseline_speculates),
             Some(counted) => (counted.drafts == 0 && counted.steps > 0).then(|| {
@@ -117,10 +119,31 @@ impl Connected {
                 Code::NoCounters,
                 "the server gives no counters that belong to our requests alone, so nothing shows \
                  that it speculates",
-                "start vLLM with --per-request-spec-decode-metrics summary, or test it while it \
-                 is idle and without --disable-log-stats",
+                format!(
+                    "{}, or {}",
+                    advice.for_own_counters, advice.for_shared_counters
+                ),
             )),
         }
+    }
+
+    /// For a server that shows its tree only by what it drafts.
+    pub fn judge_draft_lengths(&self, audit: &Audit, longest: Option<usize>) -> Option<Finding> {
+        let longest = longest.filter(|_| !is_tree_open(audit))?;
+        let tree = self.tree;
+        let ours = tree.draft_tokens - 1;
+        let message = format!(
+            "the server's longest draft had {longest} tokens, and the pair's tree {tree} has {ours}"
+        );
+        let flag = self.server.description.terms.advice.draft_length_flag;
+        let help = format!("start it with {flag} {ours}, or change the pair's tree");
+        let code = match longest.cmp(&ours) {
+            std::cmp::Ordering::Equal => return None,
+            std::cmp::Ordering::Greater => Code::ServerSettings,
+            // A least probability for drafts, or short outputs, may have cut every draft.
+            std::cmp::Ordering::Less => Code::Unidentified,
+        };
+        Some(Finding::new(code, message, help).at(audit.pair.label(&["tree"], "the pair's")))
     }
 
     /// For a record, which names no host.

@@ -66,14 +66,13 @@ impl<'a> Measuring<'a> {
     pub fn can_run(&mut self, mode: &ModeTable) -> std::result::Result<(), String> {
         self.served.can_take(mode.batch())?;
         self.verification.can_sample(mode)?;
-        match mode.batch() == 1 || self.has_counters_by_request {
-            true => Ok(()),
-            false => Err(
-                "the server's counters do not tell concurrent requests apart; start it with \
-                          --per-request-spec-decode-metrics summary"
-                    .to_owned(),
-            ),
+        if mode.batch() == 1 || self.has_counters_by_request {
+            return Ok(());
         }
+        Err(format!(
+            "the server's counters do not tell concurrent requests apart; {}",
+            self.served.server.description.terms.advice.for_own_counters
+        ))
     }
 
     /// The inner error says why the mode does not count as run.

@@ -13,7 +13,6 @@ mod verification;
 
 pub use connect::Connected;
 pub use prompts::Prompts;
-pub use settings::of_draft_lengths;
 pub use verification::Verification;
 
 use self::measure::Measuring;
@@ -77,11 +76,7 @@ pub(super) fn trial(
         trial.modes_not_run.push(ModeNotRun { name, reason });
     }
     findings.extend(measuring.findings());
-    findings.extend(of_draft_lengths(
-        audit,
-        served.tree,
-        measuring.total.longest_draft,
-    ));
+    findings.extend(served.judge_draft_lengths(audit, measuring.total.longest_draft));
     Ok(Some((asked, trial)))
 }
 

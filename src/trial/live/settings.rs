@@ -88,20 +88,3 @@ fn is_same(theirs: TreeShape, ours: TreeShape, audit: &Audit) -> bool {
         _ => theirs == ours,
     }
 }
-
-/// For a server that shows its tree only by what it drafts.
-pub fn of_draft_lengths(audit: &Audit, tree: TreeShape, longest: Option<usize>) -> Option<Finding> {
-    let longest = longest.filter(|_| !is_tree_open(audit))?;
-    let ours = tree.draft_tokens - 1;
-    let message = format!(
-        "the server's longest draft had {longest} tokens, and the pair's tree {tree} has {ours}"
-    );
-    let help = format!("start it with --spec-draft-n-max {ours}, or change the pair's tree");
-    let code = match longest.cmp(&ours) {
-        std::cmp::Ordering::Equal => return None,
-        std::cmp::Ordering::Greater => Code::ServerSettings,
-        // Its --spec-draft-p-min, or short outputs, may have cut every draft.
-        std::cmp::Ordering::Less => Code::Unidentified,
-    };
-    Some(Finding::new(code, message, help).at(audit.pair.label(&["tree"], "the pair's")))
-}

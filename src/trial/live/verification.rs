@@ -137,7 +137,9 @@ impl<'a> Verification<'a> {
     }
 
     fn of_greedy(&self) -> Option<Finding> {
-        let (reported, evidence) = (&self.server.description, self.greedy);
+        let reported = &self.server.description;
+        let advice = &reported.terms.advice;
+        let evidence = self.greedy;
         if reported.lossy_setting.is_some() {
             return None;
         }
@@ -148,9 +150,11 @@ impl<'a> Verification<'a> {
         );
         let message = match evidence.when_greedy() {
             Conduct::Wrong if !self.is_approximate => {
-                let help = "its acceptance length is then not the pair's; look for vLLM's \
-                            `rejection_sample_method`, for SGLANG_SIMULATE_ACC_LEN, or for a \
-                            penalty or logits processor that it applies to every request";
+                let help = format!(
+                    "its acceptance length is then not the pair's; look for {}, or for a penalty \
+                     or logits processor that it applies to every request",
+                    advice.lossy_settings
+                );
                 return Some(Finding::new(Code::ServerLossy, seen, help));
             }
             _ if !self.needs_evidence || reported.reports_verification => return None,
@@ -160,8 +164,12 @@ impl<'a> Verification<'a> {
                 .to_owned(),
             _ => format!("{seen}; rounding or the splitting of its text may explain that"),
         };
-        let help = "`test --baseline` settles it, with the same target and no draft; so does \
-                    VLLM_SERVER_DEV_MODE=1 on vLLM";
+        let mut help = "`test --baseline` settles it, with the same target and no draft".to_owned();
+        help.extend(
+            advice
+                .for_a_full_report
+                .map(|setting| format!("; so does {setting}")),
+        );
         Some(Finding::new(Code::UnjudgedOutput, message, help))
     }
 
