@@ -11,6 +11,9 @@ pub enum Dtype {
     BOOL,
     U8,
     I8,
+    F8_E4M3,
+    /// A power of two, used for scales.
+    F8_E8M0,
     F16,
     BF16,
     I32,
@@ -31,6 +34,7 @@ impl Dtype {
     /// Absent for a type that the runtime does not compute with.
     pub fn precision(self) -> Option<Precision> {
         match self {
+            Self::F8_E4M3 => Some(Precision::E4m3),
             Self::BF16 => Some(Precision::Bf16),
             Self::F16 => Some(Precision::F16),
             Self::F32 => Some(Precision::F32),
@@ -46,6 +50,8 @@ impl From<safetensors::Dtype> for Dtype {
             Theirs::BOOL => Self::BOOL,
             Theirs::U8 => Self::U8,
             Theirs::I8 => Self::I8,
+            Theirs::F8_E4M3 => Self::F8_E4M3,
+            Theirs::F8_E8M0 => Self::F8_E8M0,
             Theirs::F16 => Self::F16,
             Theirs::BF16 => Self::BF16,
             Theirs::I32 => Self::I32,
@@ -70,6 +76,8 @@ impl fmt::Display for Dtype {
 /// How weights are stored. Values are little-endian and need not be aligned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Precision {
+    /// FP8, with four bits of exponent and three of mantissa.
+    E4m3,
     Bf16,
     F16,
     F32,
@@ -79,6 +87,7 @@ impl Precision {
     #[inline(always)]
     pub const fn bytes(self) -> usize {
         match self {
+            Self::E4m3 => 1,
             Self::Bf16 | Self::F16 => 2,
             Self::F32 => 4,
         }
@@ -88,9 +97,40 @@ impl Precision {
     #[inline(always)]
     pub fn widen(self, stored: &[u8]) -> f32 {
         match self {
+            Self::E4m3 => E4M3[usize::from(stored[0])],
             Self::Bf16 => f32::from_le_bytes([0, 0, stored[0], stored[1]]),
             Self::F16 => f16::from_le_bytes([stored[0], stored[1]]).to_f32_const(),
             Self::F32 => f32::from_le_bytes([stored[0], stored[1], stored[2], stored[3]]),
         }
+    }
+}
+
+/// The value of each code. There is no infinity, and only the largest magnitude is NaN.
+static E4M3: [f32; 256] = {
+    let mut values = [f32::NAN; 256];
+    let mut code = 0;
+    while code < 0x7f {
+        // The bits are those of an `f16` with a shorter exponent, whose bias is less by 8.
+        values[code] = f16::from_bits((code as u16) << 7).to_f32_const() * 256.0;
+        values[code | 0x80] = -values[code];
+        code += 1;
+    }
+    values
+};
+
+#[cfg(test)]
+impl Precision {
+    /// Stores values that this precision holds exactly.
+    pub fn narrow(self, values: &[f32]) -> Vec<u8> {
+        let bytes = |value: &f32| match self {
+            Self::E4m3 => {
+                let code = E4M3.iter().position(|own| own.total_cmp(value).is_eq());
+                vec![code.unwrap() as u8]
+            }
+            Self::Bf16 => half::bf16::from_f32(*value).to_le_bytes().to_vec(),
+            Self::F16 => f16::from_f32(*value).to_le_bytes().to_vec(),
+            Self::F32 => value.to_le_bytes().to_vec(),
+        };
+        values.iter().flat_map(bytes).collect()
     }
 }

@@ -14,6 +14,7 @@ use super::fault::{Fault, too_large};
 use super::file_names::{
     CARD, CONFIG, GENERATION_CONFIG, MASK_EMBEDDING, TOKENIZER, TOKENIZERS, is_index,
 };
+use super::format::Formats;
 use super::json::{self, Section};
 use super::model::{Kind, Model};
 use super::quantisation::{MODELSLIM_FILE, Quantisation, SIDE_FILES};
@@ -174,7 +175,7 @@ impl Checkpoint {
             generation_config: self.generation_config.as_ref(),
             architecture: self.architecture(),
             tensors: self.tensors.as_ref(),
-            is_quantised: self.quantisation.is_some(),
+            quantisation: self.quantisation.as_ref(),
         });
         let model = files.map(|files| dialect::describe(files, class));
         self.model = keep(&mut self.defects, model.transpose()).flatten();
@@ -201,6 +202,13 @@ impl Checkpoint {
                 || (name.starts_with(&mtp.prefix) && !name.starts_with(&layers))
         });
         self.described_as(Some(Class::Mtp(mtp)))
+    }
+
+    pub fn formats(&self) -> Option<Formats<'_>> {
+        Some(Formats {
+            tensors: self.tensors.as_ref()?,
+            quantisation: self.quantisation.as_ref(),
+        })
     }
 
     /// The class that an engine will look for.

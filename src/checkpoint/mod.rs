@@ -10,6 +10,7 @@ mod facts;
 pub mod family;
 mod fault;
 mod file_names;
+pub mod format;
 #[cfg(test)]
 mod fuzz_tests;
 mod head;
@@ -21,6 +22,7 @@ pub mod quantisation;
 mod reader;
 mod role;
 pub mod samples;
+mod skip_entry;
 pub mod skip_list;
 pub mod spec;
 mod template;

@@ -1,10 +1,11 @@
-//! What a checkpoint says of its quantisation, and how quantised weights are stored.
+//! What a checkpoint says of its quantisation, and how to recognise the tensors of a scheme that
+//! has no format.
 
 use serde_json::Value;
 
 use super::dtype::Dtype;
 use super::json::Section;
-use super::skip_list::{Entry, Patterns};
+use super::skip_entry::{Entry, Patterns};
 use super::tensors::{TensorInfo, Tensors};
 use crate::finding::Label;
 use crate::support::limits::PATTERNS;
@@ -25,6 +26,19 @@ const SKIP_KEYS: [&str; 4] = [
 ];
 /// What a module's weight is called once it is packed into integers.
 const PACKED: [&str; 2] = ["qweight", "weight_packed"];
+/// How the names end of what an engine quantises activations and the KV cache by.
+const FOR_ACTIVATIONS: [&str; 10] = [
+    "input_scale",
+    "input_scale_ub",
+    "input_zero_point",
+    "activation_scale",
+    "output_scale",
+    ".q_scale",
+    ".k_scale",
+    ".v_scale",
+    ".kv_scale",
+    ".prob_scale",
+];
 /// Schemes that apply to every linear module but those that they list.
 const BLANKET_SCHEMES: [&str; 5] = ["fp8", "modelopt", "compressed-tensors", "awq", "gptq"];
 /// The other schemes that SGLang or vLLM loads. They store their weights in more ways than we know.
@@ -130,6 +144,23 @@ impl Quantisation {
         }
     }
 
+    pub(super) fn settings(&self) -> Option<&Section> {
+        self.section.as_ref()
+    }
+
+    /// The key of what compressed-tensors does to weights besides quantising them, if anything.
+    pub(super) fn rearrangement(&self) -> Option<&'static str> {
+        let section = self.section.as_ref()?;
+        let is_set = |key: &&str| {
+            section
+                .section(key)
+                .is_some_and(|own| own.keys().next().is_some())
+        };
+        ["transform_config", "sparsity_config"]
+            .into_iter()
+            .find(is_set)
+    }
+
     /// Whether no module is known to be quantised merely because no list spares it.
     pub(super) fn is_selective(&self) -> bool {
         self.lists_its_modules || self.has_too_many_patterns
@@ -150,6 +181,11 @@ impl Quantisation {
 
 pub fn is_packed(dtype: Dtype) -> bool {
     matches!(dtype, Dtype::U8 | Dtype::I32 | Dtype::U32)
+}
+
+/// The runtime keeps activations and the KV cache in `f32`, and so has no use for these.
+pub(super) fn is_for_activations(tensor: &str) -> bool {
+    FOR_ACTIVATIONS.iter().any(|end| tensor.ends_with(end))
 }
 
 /// Whether a tensor is a scale, a zero point or the like, or the packed weight itself.
@@ -181,6 +217,7 @@ impl Tensors {
                 .iter()
                 .any(|w| other[module.len()..].contains(w))
         };
-        self.with_prefix(module).any(|(other, _)| scales(other))
+        self.with_prefix(module)
+            .any(|(other, _)| scales(other) && !is_for_activations(other))
     }
 }

@@ -1,5 +1,8 @@
 //! A few rows of a head's weights, and of the target's embedding beside them, by ranged reads.
 
+use std::iter::repeat_n;
+
+use super::format::Storage;
 use super::{Checkpoint, Names, TensorInfo};
 use crate::error::{Error, Result};
 use crate::source::Source;
@@ -8,15 +11,17 @@ use crate::support::threads;
 /// Where in the embedding the rows are taken, as shares of it. The common tokens come first, and
 /// the end is reserved or padding.
 const EMBEDDING_PLACES: [f64; 4] = [0.004, 0.02, 0.1, 0.4];
-const MOST_SAMPLE_BYTES: u64 = 64 << 10;
+const MOST_SAMPLED_COLUMNS: usize = 16 << 10;
 /// A copy in another precision is off by under 0.4%.
 const MOST_ROUNDING: f64 = 0.01;
+/// A copy in FP8 is off by about 3%.
+const MOST_QUANTISATION: f64 = 0.06;
 
 #[derive(Clone, Debug, Default)]
 pub struct Samples {
     /// Each of the draft's sampled tensors, by name.
     pub values: Vec<(String, Vec<f64>)>,
-    /// Absent unless both sides have an embedding, and of one width.
+    /// Absent unless both sides have an embedding, and of one hidden size.
     pub embedding: Option<Likeness>,
     /// Why nothing could be read.
     pub fault: Option<String>,
@@ -27,36 +32,46 @@ pub struct Likeness {
     /// The length of the difference, as a share of the longer side's.
     pub distance: f64,
     pub cosine: f64,
+    /// Whether either side is stored as codes.
+    is_packed: bool,
 }
 
 struct Row<'a> {
     side: (&'a Source, &'a Checkpoint),
-    tensor: &'a TensorInfo,
+    tensor: Storage<'a>,
     index: usize,
 }
 
 impl Likeness {
-    fn of(ours: &[f64], theirs: &[f64]) -> Self {
+    fn of(ours: &[f64], theirs: &[f64], is_packed: bool) -> Self {
         let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
         let (a, b, both) = (dot(ours, ours), dot(theirs, theirs), dot(ours, theirs));
         let tiny = f64::MIN_POSITIVE;
         Self {
             distance: ((a + b - 2.0 * both).max(0.0) / a.max(b).max(tiny)).sqrt(),
             cosine: both / (a * b).sqrt().max(tiny),
+            is_packed,
         }
     }
 
     pub fn is_copy(self) -> bool {
-        self.distance < MOST_ROUNDING
+        self.distance
+            < if self.is_packed {
+                MOST_QUANTISATION
+            } else {
+                MOST_ROUNDING
+            }
     }
 }
 
-/// A weight that is stored as plain rows of floats.
-fn table<'a>(checkpoint: &'a Checkpoint, name: &str) -> Option<&'a TensorInfo> {
-    let info = checkpoint.tensors.as_ref()?.get(name)?;
-    let is_plain = info.dtype.precision().is_some();
-    (is_plain && info.shape.len() == 2 && !info.bytes.is_empty() && !info.is_scattered())
-        .then_some(info)
+/// A matrix whose rows can be read one by one.
+fn matrix<'a>(checkpoint: &'a Checkpoint, name: &str) -> Option<Storage<'a>> {
+    let storage = checkpoint.formats()?.storage(name).ok()?;
+    let is_scattered = storage
+        .scales
+        .is_some_and(|scales| scales.info.is_scattered());
+    let info = storage.values;
+    (info.shape.len() == 2 && !info.bytes.is_empty() && !is_scattered).then_some(storage)
 }
 
 impl Samples {
@@ -66,8 +81,8 @@ impl Samples {
         };
         let mut groups: Vec<(String, Vec<Row>)> = Vec::new();
         for name in [head.input_projection(), Names::HEAD.to_owned()] {
-            if let Some(tensor) = table(draft.1, &name) {
-                let index = tensor.shape[0] / 10;
+            if let Some(tensor) = matrix(draft.1, &name) {
+                let index = tensor.values.shape[0] / 10;
                 groups.push((
                     name,
                     vec![Row {
@@ -83,11 +98,11 @@ impl Samples {
             .1
             .model
             .as_ref()
-            .and_then(|m| table(target.1, &m.names.embedding()));
+            .and_then(|m| matrix(target.1, &m.names.embedding()));
         let mut is_compared = false;
-        if let Some(ours) = table(draft.1, &name) {
-            let theirs = theirs.filter(|theirs| theirs.shape[1] == ours.shape[1]);
-            let rows = ours.shape[0].min(theirs.map_or(usize::MAX, |t| t.shape[0]));
+        if let Some(ours) = matrix(draft.1, &name) {
+            let theirs = theirs.filter(|theirs| theirs.values.shape[1] == ours.values.shape[1]);
+            let rows = ours.values.shape[0].min(theirs.map_or(usize::MAX, |t| t.values.shape[0]));
             for (side, tensor) in [(draft, ours)]
                 .into_iter()
                 .chain(theirs.map(|t| (target, t)))
@@ -117,9 +132,11 @@ impl Samples {
             values.push((name.clone(), own?.concat()));
         }
         let theirs = values.pop_if(|_| is_compared);
+        let mut compared = groups.iter().rev().take(2);
+        let is_packed = compared.any(|(_, rows)| rows[0].tensor.scales.is_some());
         let both = values.last().zip(theirs);
         Ok(Self {
-            embedding: both.map(|((_, ours), (_, theirs))| Likeness::of(ours, &theirs)),
+            embedding: both.map(|((_, ours), (_, theirs))| Likeness::of(ours, &theirs, is_packed)),
             values,
             fault: None,
         })
@@ -128,19 +145,44 @@ impl Samples {
 
 impl Row<'_> {
     fn read(&self) -> Result<Vec<f64>> {
-        let ((source, checkpoint), info) = (self.side, self.tensor);
-        let precision = info.dtype.precision().expect("only plain rows are sampled");
-        let size = precision.bytes() as u64;
-        let start = info.bytes.start + (self.index * info.shape[1]) as u64 * size;
+        let Storage {
+            values,
+            precision,
+            scales,
+        } = self.tensor;
         // The same columns from either side, whatever its precision.
-        let columns = (info.shape[1] as u64).min(MOST_SAMPLE_BYTES / 4);
-        let shards = checkpoint.tensors.as_ref().map_or(&[][..], |t| &t.shards);
-        let bytes =
-            source.try_read_range(&shards[info.shard].file, start..start + columns * size)?;
-        let bytes = bytes.ok_or_else(|| Error::unavailable("the server ignores Range requests"))?;
-        Ok(bytes
-            .chunks_exact(size as usize)
-            .map(|value| precision.widen(value).into())
+        let columns = values.shape[1].min(MOST_SAMPLED_COLUMNS);
+        let size = precision.bytes();
+        let bytes = self.bytes(values, self.index * values.shape[1] * size, columns * size)?;
+        let row = bytes
+            .chunks_exact(size)
+            .map(|value| f64::from(precision.widen(value)));
+        let Some(scales) = scales else {
+            return Ok(row.collect());
+        };
+        let group = scales.grid.block_columns;
+        let start = scales.grid.start(self.index) * scales.stride();
+        let bytes = self.bytes(
+            scales.info,
+            start,
+            columns.div_ceil(group) * scales.stride(),
+        )?;
+        let by_column = scales
+            .decode(&bytes)
+            .into_iter()
+            .flat_map(|scale| repeat_n(f64::from(scale), group));
+        Ok(row
+            .zip(by_column)
+            .map(|(code, scale)| code * scale)
             .collect())
+    }
+
+    fn bytes(&self, tensor: &TensorInfo, offset: usize, length: usize) -> Result<Vec<u8>> {
+        let (source, checkpoint) = self.side;
+        let shards = checkpoint.tensors.as_ref().map_or(&[][..], |t| &t.shards);
+        let start = tensor.bytes.start + offset as u64;
+        let bytes =
+            source.try_read_range(&shards[tensor.shard].file, start..start + length as u64)?;
+        bytes.ok_or_else(|| Error::unavailable("the server ignores Range requests"))
     }
 }

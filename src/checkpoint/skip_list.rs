@@ -1,148 +1,18 @@
-//! The list of modules that a quantisation leaves in floating point, and the ways to read it.
-
-use std::sync::OnceLock;
+//! The list of modules that a quantisation leaves in floating point, as an engine reads it.
 
 use super::quantisation::Quantisation;
+pub use super::skip_entry::{Entry, Patterns, Plain, Reading};
 
-const MOST_PATTERN_BYTES: usize = 1 << 15;
-const MOST_BACKTRACKING: usize = 10_000;
 /// Engines hold each group in one module, and a list may name that.
 const FUSED: [(&str, &[&str]); 2] = [
     ("qkv_proj", &["q_proj", "k_proj", "v_proj"]),
     ("gate_up_proj", &["gate_proj", "up_proj"]),
 ];
 
-/// How one release of an engine reads one scheme's list.
-#[derive(Clone, Debug)]
-pub struct Reading {
-    /// The first that has entries is the one read.
-    pub keys: &'static [&'static str],
-    pub plain: Plain,
-    pub patterns: Patterns,
-    /// Entries that come from the engine's environment.
-    pub more: Vec<Entry>,
-}
-
-/// What an entry that is no pattern must be of a module's name.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Plain {
-    Whole,
-    /// The whole, or one part between dots.
-    WholeOrPart,
-    /// Any run of parts.
-    Parts,
-    LastParts,
-    Substring,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Patterns {
-    None,
-    Globs,
-    /// Python's, after `re:`.
-    Expressions,
-}
-
-#[derive(Clone, Debug)]
-pub struct Entry {
-    text: String,
-    /// Compiled when it is first used, which for most targets is never.
-    pattern: OnceLock<Option<Pattern>>,
-}
-
-#[derive(Clone, Debug)]
-enum Pattern {
-    Regular(regex::bytes::Regex),
-    /// With look-around or a back-reference.
-    Backtracking(fancy_regex::Regex),
-}
-
 /// A quantisation's list, as an engine reads it.
 pub struct SkipList<'a> {
     pub quantisation: &'a Quantisation,
     pub reading: Reading,
-}
-
-impl Entry {
-    pub fn new(text: impl Into<String>) -> Self {
-        Self {
-            text: text.into(),
-            pattern: OnceLock::new(),
-        }
-    }
-
-    pub(super) fn kind(&self) -> Patterns {
-        match &self.text {
-            text if text.starts_with("re:") => Patterns::Expressions,
-            text if text.contains(['*', '?', '[']) => Patterns::Globs,
-            _ => Patterns::None,
-        }
-    }
-
-    fn compile(&self) -> Option<Pattern> {
-        let wildcards = [
-            (r"\*", ".*"),
-            (r"\?", "."),
-            (r"\[!", "[^"),
-            (r"\[", "["),
-            (r"\]", "]"),
-            (r"\-", "-"),
-        ];
-        let source = match self.text.strip_prefix("re:") {
-            Some(expression) => format!("^(?:{expression})"),
-            None => (wildcards.iter()).fold(
-                format!("^{}$", regex::escape(&self.text)),
-                |source, (escaped, meant)| source.replace(escaped, meant),
-            ),
-        };
-        let mut regular = regex::bytes::RegexBuilder::new(&source);
-        match regular
-            .unicode(false)
-            .size_limit(MOST_PATTERN_BYTES)
-            .build()
-        {
-            Err(regex::Error::Syntax(_)) => {
-                let mut builder = fancy_regex::RegexBuilder::new(&source);
-                let built = builder.backtrack_limit(MOST_BACKTRACKING).build();
-                built.ok().map(Pattern::Backtracking)
-            }
-            built => built.ok().map(Pattern::Regular),
-        }
-    }
-
-    fn matches_as_a_pattern(&self, module: &str) -> bool {
-        match self.pattern.get_or_init(|| self.compile()) {
-            Some(Pattern::Regular(pattern)) => pattern.is_match(module.as_bytes()),
-            Some(Pattern::Backtracking(pattern)) => pattern.is_match(module).unwrap_or(false),
-            None => false,
-        }
-    }
-
-    fn matches(&self, module: &str, reading: &Reading) -> bool {
-        let (text, mut parts) = (&*self.text, module.split('.'));
-        if reading.patterns != Patterns::None && reading.patterns == self.kind() {
-            let matches = |name| self.matches_as_a_pattern(name);
-            return matches(module) || (reading.plain == Plain::WholeOrPart && parts.any(matches));
-        }
-        // All the experts of a layer are one module, which an entry for any of them spares.
-        let experts = module
-            .find(".experts.")
-            .map(|at| &module[..at + ".experts".len()]);
-        experts.is_some_and(|experts| text.contains(experts))
-            || match reading.plain {
-                Plain::Whole => module == text,
-                Plain::WholeOrPart => module == text || parts.any(|part| part == text),
-                Plain::Parts => {
-                    let run = text
-                        .strip_prefix("model.")
-                        .unwrap_or(text)
-                        .trim_end_matches('.');
-                    format!(".{module}.").contains(&format!(".{run}."))
-                }
-                Plain::LastParts => format!(".{module}").ends_with(&format!(".{text}")),
-                Plain::Substring => module.contains(text),
-            }
-    }
 }
 
 impl SkipList<'_> {

@@ -28,6 +28,12 @@ pub struct Tensors {
     pub by_name: BTreeMap<String, TensorInfo>,
 }
 
+impl TensorInfo {
+    pub fn size(&self) -> u64 {
+        self.bytes.end - self.bytes.start
+    }
+}
+
 impl Tensors {
     pub fn get(&self, name: &str) -> Option<&TensorInfo> {
         self.by_name.get(name)

@@ -14,6 +14,7 @@ pub mod policy;
 pub mod provenance;
 mod quantisation;
 mod revision;
+mod scales;
 mod subject;
 mod taps;
 mod tensors;

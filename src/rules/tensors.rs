@@ -4,6 +4,7 @@
 use std::collections::HashSet;
 
 use super::quantisation::unknown_scheme;
+use super::scales;
 use super::{Skip, Subject, model_of, outline, tensors_of};
 use crate::checkpoint::quantisation::{is_companion, is_packed};
 use crate::checkpoint::spec::Expected;
@@ -44,6 +45,7 @@ pub fn check_side(checkpoint: &Checkpoint, findings: &mut Vec<Finding>) -> Resul
         .filter(|_| !outline::lacks_every_layer(model, tensors))
     else {
         findings.extend(outline::check(side, model, tensors));
+        findings.extend(scales::check(checkpoint));
         return Ok(());
     };
 
@@ -55,7 +57,7 @@ pub fn check_side(checkpoint: &Checkpoint, findings: &mut Vec<Finding>) -> Resul
     let mut faults = Vec::new();
     faults.extend(inventory.missing(&expected));
     faults.extend(inventory.misshapen(&expected));
-    faults.extend(inventory.mistyped(&expected));
+    faults.extend(scales::check(checkpoint).or_else(|| inventory.mistyped(&expected)));
     if opaque.is_none() {
         faults.extend(inventory.unexplained(&expected));
     }

@@ -60,13 +60,10 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
             likeness.distance * 100.0,
             likeness.cosine
         );
-        let help = match likeness.cosine < UNRELATED_COSINE {
-            true => {
-                "they are unrelated: the draft is for another model, or its embedding is random"
-            }
-            false => {
-                "the draft is for a relative of this target, or its embedding was trained with it"
-            }
+        let help = if likeness.cosine < UNRELATED_COSINE {
+            "they are unrelated: the draft is for another model, or its embedding is random"
+        } else {
+            "the draft is for a relative of this target, or its embedding was trained with it"
         };
         findings.push(
             Finding::new(Code::UnlikeEmbedding, message, help).at(label(&draft.names.embedding())),

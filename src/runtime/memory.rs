@@ -8,6 +8,8 @@ use sysinfo::{Process, ProcessesToUpdate, System};
 use super::backend::BackendRef;
 use super::rows::{CHUNK_ROWS, SCORED_ROWS};
 use super::runnable::Runnable;
+use crate::checkpoint::Precision;
+use crate::checkpoint::format::Storage;
 use crate::checkpoint::spec::Op;
 use crate::error::{Error, Result};
 
@@ -29,7 +31,13 @@ pub struct Workload {
     pub scored_rows: usize,
 }
 
-pub struct Need(u64);
+/// In bytes.
+#[derive(Clone, Copy, Default)]
+pub struct Need {
+    on_the_host: f64,
+    /// A GPU holds FP8 weights in BF16.
+    on_a_gpu: f64,
+}
 
 impl Need {
     /// Mapped weights count in full: a target that does not stay resident is read from disk for
@@ -52,48 +60,47 @@ impl Need {
             let row = 1.25 * cache_row + 3.0 * hidden * runnable.taps.len().max(1) as f64;
             let positions = workload.positions as f64;
             let kept = workload.batch as f64 * (positions * row + recurrent_state);
-            weights_by_layer(runnable).values().sum::<f64>()
-                + VALUE_BYTES * (kept + RESIDUAL_COPIES * positions * hidden)
-                + scratch(runnable, workload.scored_rows)
+            Self::of_weights(runnable)
+                .and(VALUE_BYTES * (kept + RESIDUAL_COPIES * positions * hidden))
+                .and(scratch(runnable, workload.scored_rows))
         };
-        Self((OVERHEAD_BYTES + models.iter().map(one_model).sum::<f64>()) as u64)
+        let all = models
+            .iter()
+            .map(one_model)
+            .fold(Self::default(), Self::plus);
+        all.and(OVERHEAD_BYTES)
     }
 
     /// The target's largest layer, or its output head, beside the draft.
     pub fn to_probe(target: &Runnable, draft: &Runnable) -> Self {
-        let layers = weights_by_layer(target)
-            .into_iter()
-            .filter(|(layer, _)| layer.is_some());
-        let tensors = target
-            .tensors
-            .by_name
-            .values()
-            .map(|info| (info.bytes.end - info.bytes.start) as f64);
-        let largest = layers
-            .map(|(_, bytes)| bytes)
-            .chain(tensors)
-            .fold(0.0, f64::max);
-        let draft_weights: f64 = weights_by_layer(draft).values().sum();
-        Self((OVERHEAD_BYTES + largest + draft_weights + scratch(target, SCORED_ROWS)) as u64)
+        let mut parts: BTreeMap<_, Self> = BTreeMap::new();
+        for (name, storage) in target.weights.iter() {
+            let layer = target.model.names.layer_of(name).map(|(layer, _)| layer);
+            let part = parts.entry(layer.ok_or(name)).or_default();
+            *part = part.plus(Self::of_weight(storage));
+        }
+        let largest = parts.into_values().fold(Self::default(), Self::max);
+        let weights = largest.plus(Self::of_weights(draft));
+        weights.and(OVERHEAD_BYTES + scratch(target, SCORED_ROWS))
     }
 
     /// With room for this many more of the target's hidden states.
     pub fn and_states(self, target: &Runnable, states: usize) -> Self {
-        Self(self.0 + (VALUE_BYTES * states as f64 * target.model.hidden as f64) as u64)
+        self.and(VALUE_BYTES * states as f64 * target.model.hidden as f64)
     }
 
     /// Both figures in words, if there is too little.
     pub fn shortfall(&self, on: BackendRef) -> Result<Option<String>> {
-        let (available, place) = match on.free_memory()? {
-            Some(bytes) => (Some(bytes), " on the GPU"),
-            None => (available_on_the_host(), ""),
+        let (needed, available, place) = match on.free_memory()? {
+            Some(bytes) => (self.on_a_gpu as u64, Some(bytes), " on the GPU"),
+            None => (self.on_the_host as u64, available_on_the_host(), ""),
         };
         Ok(available
-            .filter(|available| *available < self.0)
+            .filter(|available| *available < needed)
             .map(|available| {
                 format!(
                     "needs about {}, and {} is available{place}",
-                    HumanBytes(self.0),
+                    HumanBytes(needed),
                     HumanBytes(available)
                 )
             }))
@@ -106,22 +113,44 @@ impl Need {
             Err(Error::environment(format!("too little memory: this run {figures}")).help(help))
         })
     }
-}
 
-/// The bytes of each layer, and of what is in none. A vision tower is not read, and does not count.
-fn weights_by_layer(runnable: &Runnable) -> BTreeMap<Option<usize>, f64> {
-    let mut parts = BTreeMap::new();
-    for tensor in runnable.spec.tensors() {
-        if let Some(info) = runnable.tensors.get(&tensor.name) {
-            let layer = runnable
-                .model
-                .names
-                .layer_of(&tensor.name)
-                .map(|(layer, _)| layer);
-            *parts.entry(layer).or_default() += (info.bytes.end - info.bytes.start) as f64;
+    /// A vision tower is not read, and does not count.
+    fn of_weights(runnable: &Runnable) -> Self {
+        let each = runnable.weights.values().map(Self::of_weight);
+        each.fold(Self::default(), Self::plus)
+    }
+
+    fn of_weight(storage: &Storage) -> Self {
+        let on_a_gpu = match storage.precision {
+            Precision::E4m3 => 2 * storage.values.size(),
+            _ => storage.values.size(),
+        };
+        Self {
+            on_the_host: storage.bytes() as f64,
+            on_a_gpu: on_a_gpu as f64,
         }
     }
-    parts
+
+    fn and(self, bytes: f64) -> Self {
+        self.plus(Self {
+            on_the_host: bytes,
+            on_a_gpu: bytes,
+        })
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self {
+            on_the_host: self.on_the_host + other.on_the_host,
+            on_a_gpu: self.on_a_gpu + other.on_a_gpu,
+        }
+    }
+
+    fn max(self, other: Self) -> Self {
+        Self {
+            on_the_host: self.on_the_host.max(other.on_the_host),
+            on_a_gpu: self.on_a_gpu.max(other.on_a_gpu),
+        }
+    }
 }
 
 /// The bytes that one chunk of a pass needs while it lasts.

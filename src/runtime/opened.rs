@@ -19,7 +19,7 @@ impl Runnable<'_> {
     pub fn open(&self, backend: BackendRef) -> Result<Opened<'_>> {
         Ok(Opened {
             runnable: self,
-            weights: WeightStore::fetch(backend, self.source, self.tensors)?,
+            weights: WeightStore::fetch(backend, self.source, self.formats)?,
         })
     }
 }

@@ -1,10 +1,12 @@
 //! Whether the runtime can run a checkpoint, and how it is to be wired.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::backend::BackendRef;
+use crate::checkpoint::format::{Formats, Storage};
 use crate::checkpoint::spec::{ModelSpec, RopeScaling};
-use crate::checkpoint::{Checkpoint, Dtype, Kind, Model, MtpWiring, Precision, Tensors};
+use crate::checkpoint::{Checkpoint, Dtype, Kind, Model, MtpWiring, Precision};
 use crate::source::Source;
 use crate::support::text;
 
@@ -15,8 +17,9 @@ pub struct Runnable<'a> {
     pub(super) source: &'a Source,
     pub model: &'a Model,
     pub spec: &'a ModelSpec,
-    pub(super) tensors: &'a Tensors,
-    dtypes: Vec<Dtype>,
+    pub(super) formats: Formats<'a>,
+    /// Those that are read, by name.
+    pub(super) weights: Arc<BTreeMap<String, Storage<'a>>>,
     /// The layers of a target whose inputs its draft reads.
     pub taps: Vec<usize>,
     /// Whether a head gets its target's embedding, even if it ships one.
@@ -33,49 +36,46 @@ impl<'a> Runnable<'a> {
     /// The error says what is unsupported.
     pub fn new(checkpoint: &'a Checkpoint, source: &'a Source) -> Result<Self, String> {
         let side = checkpoint.side;
-        let (Some(model), Some(tensors)) = (&checkpoint.model, &checkpoint.tensors) else {
+        let (Some(model), Some(formats)) = (&checkpoint.model, checkpoint.formats()) else {
             return Err(format!("the {side}'s layout is not known"));
         };
         let (Some(spec), []) = (&model.spec, &model.unsupported[..]) else {
             return Err(format!("the {side} has {}", text::join(&model.unsupported)));
         };
-        // WeightStore are used where they lie, so each has to lie in order.
-        if let Some((name, _)) = tensors.by_name.iter().find(|(_, info)| info.is_scattered()) {
+        // Weights are used where they lie, so each has to lie in order.
+        let mut tensors = formats.tensors.by_name.iter();
+        if let Some((name, _)) = tensors.find(|(_, info)| info.is_scattered()) {
             return Err(format!(
                 "the {side}'s `{name}` was saved as a view that is not contiguous"
             ));
         }
         // An audit that was in doubt has let these through.
-        let expected = spec.tensors();
-        if let Some(odd) = expected
-            .iter()
-            .find(|tensor| match tensors.get(&tensor.name) {
-                Some(info) => info.shape != tensor.shape(),
-                None => tensor.required,
-            })
-        {
-            return Err(format!(
-                "the {side} has no `{}` of shape {:?}",
-                odd.name,
-                odd.shape()
-            ));
+        let mut weights = BTreeMap::new();
+        for weight in spec.tensors() {
+            let storage = formats.expected(&weight);
+            let storage =
+                storage.map_err(|obstacle| format!("the {side} has {}", obstacle.cause))?;
+            weights.extend(storage.map(|storage| (weight.name, storage)));
         }
-        let stored = expected
-            .iter()
-            .filter_map(|tensor| tensors.get(&tensor.name));
-        let mut dtypes: Vec<Dtype> = stored.map(|info| info.dtype).collect();
-        dtypes.sort();
-        dtypes.dedup();
-        if let Some(dtype) = dtypes.iter().find(|dtype| dtype.precision().is_none()) {
-            return Err(format!("the {side} has {dtype} weights"));
+        // An engine would take these floats for codes. A head may be spared as a whole.
+        let declared = formats
+            .quantisation
+            .filter(|own| own.is_for_weights() && !model.is_head());
+        if let Some(declared) =
+            declared.filter(|_| weights.values().all(|own| own.scales.is_none()))
+        {
+            let scheme = &declared.scheme;
+            return Err(format!(
+                "the {side} declares {scheme}, and has no quantised weights"
+            ));
         }
         Ok(Self {
             checkpoint,
             source,
             model,
             spec,
-            tensors,
-            dtypes,
+            formats,
+            weights: Arc::new(weights),
             taps: Vec::new(),
             borrows_embedding: false,
             borrows_head: false,
@@ -88,19 +88,17 @@ impl<'a> Runnable<'a> {
     }
 
     /// How the weights are stored.
-    pub fn dtypes(&self) -> &[Dtype] {
-        &self.dtypes
+    pub fn dtypes(&self) -> Vec<Dtype> {
+        let dtypes = self.weights.values().map(|storage| storage.values.dtype);
+        Vec::from_iter(dtypes.collect::<BTreeSet<_>>())
     }
 
     /// The bytes of the weights that are read, each once: an MTP layer lies in its target's files.
     pub fn weight_bytes<'r>(models: impl Iterator<Item = &'r Runnable<'r>>) -> u64 {
         let mut sizes = BTreeMap::new();
         for runnable in models {
-            for tensor in runnable.spec.tensors() {
-                if let Some(info) = runnable.tensors.get(&tensor.name) {
-                    let place = (runnable.source.origin.to_string(), tensor.name);
-                    sizes.insert(place, info.bytes.end - info.bytes.start);
-                }
+            for (name, storage) in runnable.weights.iter() {
+                sizes.insert((runnable.source.origin.to_string(), name), storage.bytes());
             }
         }
         sizes.values().sum()
@@ -108,7 +106,7 @@ impl<'a> Runnable<'a> {
 
     /// Whether the device multiplies in the weights' own precision, and not in `f32`.
     pub fn is_rounded(&self, on: BackendRef) -> bool {
-        let mut precisions = self.dtypes.iter().copied().flat_map(Dtype::precision);
+        let mut precisions = self.weights.values().map(|storage| storage.precision);
         precisions.any(|precision| on.rounding(precision) > on.rounding(Precision::F32))
     }
 

@@ -1,6 +1,6 @@
 //! Damage in the weights that a run loads, whether or not its prompts meet it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -24,6 +24,8 @@ const MOST_MAGNITUDE: f32 = 1e19;
 const ZEROS_IN_A_MODEL: [f64; 2] = [0.01, 0.1];
 /// A head is small and trained last, and its own vocabulary is chosen for being frequent.
 const ZEROS_IN_A_HEAD: [f64; 2] = [0.0, 0.01];
+/// Quantisation rounds a neuron that is nearly dead to zero. One of four lost ranks is still damage.
+const ZEROS_AMONG_CODES: [f64; 2] = [0.01, 0.2];
 const GET_THEM_AGAIN: &str = "get the weights again from where they were made or published";
 
 /// The examination of every weight that was loaded.
@@ -68,16 +70,24 @@ pub struct Inspector<'a> {
     runnable: &'a Runnable<'a>,
     float16: Float16,
     vocabulary: Option<&'a Vocabulary>,
+    /// Biases, gates and zero-centred norms, of which zeros and tiny values are ordinary.
+    may_be_zero: BTreeSet<String>,
 }
 
 impl<'a> Inspector<'a> {
     pub fn new(audit: &'a Audit, side: Side, runnable: &'a Runnable<'a>) -> Self {
         let float16 = Float16::of(audit, side);
+        let may_be_zero = runnable
+            .spec
+            .tensors()
+            .into_iter()
+            .filter(|tensor| tensor.may_be_zero);
         Self {
             inspection: Inspection::new(float16 != Float16::No),
             side,
             runnable,
             float16,
+            may_be_zero: may_be_zero.map(|tensor| tensor.name).collect(),
             vocabulary: audit.target.checkpoint.vocabulary.as_deref(),
         }
     }
@@ -86,13 +96,19 @@ impl<'a> Inspector<'a> {
     pub fn require_finite(&self) -> Result<(), Halt> {
         let tensors = self.inspection.tensors();
         let mut spoilt = tensors.iter().filter_map(|(name, tensor)| {
-            Some((name, tensor.matrices.iter().find_map(|m| m.not_finite)?))
+            let matrix = tensor.matrices.iter().find(|m| m.not_finite.is_some())?;
+            Some((name, matrix.not_finite?, matrix.is_packed))
         });
-        let Some((name, row)) = spoilt.next() else {
+        let Some((name, row, is_packed)) = spoilt.next() else {
             return Ok(());
         };
+        let place = if is_packed {
+            " in its codes or scales"
+        } else {
+            ""
+        };
         let message = format!(
-            "the {}'s `{name}` holds NaN or infinity, first in row {row}{}",
+            "the {}'s `{name}` holds NaN or infinity{place}, first in row {row}{}",
             self.side,
             and_others(spoilt.count())
         );
@@ -131,7 +147,12 @@ impl<'a> Inspector<'a> {
         if census.peak > MOST_MAGNITUDE {
             return damaged(format!("holds a value of {:.1e}", census.peak));
         }
-        if name.ends_with(".bias") {
+        if let Some(row) = census.bad_scale {
+            return damaged(format!(
+                "has a scale that is negative or zero, first in row {row}"
+            ));
+        }
+        if self.may_be_zero.contains(name) {
             return None;
         }
         if is_all_zero(census) {
@@ -153,9 +174,12 @@ impl<'a> Inspector<'a> {
             None => true,
         };
         let zero_rows = census.zero_rows.iter().filter(is_in_use).count();
-        let [harmless, most] = match model.is_head() && !is_by_token && census.rows > 1 {
-            true => ZEROS_IN_A_HEAD,
-            false => ZEROS_IN_A_MODEL,
+        let [harmless, most] = if census.is_packed {
+            ZEROS_AMONG_CODES
+        } else if model.is_head() && !is_by_token && census.rows > 1 {
+            ZEROS_IN_A_HEAD
+        } else {
+            ZEROS_IN_A_MODEL
         };
         let across = if census.rows > 1 { "columns" } else { "values" };
         let judge = |(zero, all, unit): (usize, usize, &str)| {
@@ -182,7 +206,7 @@ impl<'a> Inspector<'a> {
         let weight = tensor.matrices.iter().map(|m| m.peak).fold(0.0, f32::max);
         let activation = tensor.activations.peak();
         // An expert that is never chosen decays in training, and nothing is lost with it.
-        let is_needed = !name.ends_with(".bias") && !name.contains(".experts.");
+        let is_needed = !self.may_be_zero.contains(name) && !name.contains(".experts.");
         let detail = if weight > FLOAT16_MOST {
             format!("holds a value of {weight:.1e}, and float16 ends at 65,504")
         } else if activation > FLOAT16_MOST {

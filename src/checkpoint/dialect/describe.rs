@@ -125,7 +125,7 @@ impl Dialect<'_> {
             vocab,
             max_positions: sizes.count("max_position_embeddings")?,
             tied: tied[0].or(tied[1]).unwrap_or(false),
-            quantised: self.files.is_quantised,
+            quantised: self.files.quantisation.is_some(),
             familiarity,
             spec: None,
             is_audited_by_tensor: false,
@@ -163,8 +163,8 @@ impl Dialect<'_> {
         foreign_keys(&self.sizes)?
             .into_iter()
             .for_each(|what| config.cannot_run(what));
-        if model.quantised {
-            config.cannot_run("quantised weights");
+        if let Some(obstacle) = self.files.quantisation.and_then(|own| own.obstacle()) {
+            config.cannot_run(obstacle);
         }
 
         let is_multimodal = !model.is_head() && !self.sizes.is_root();

@@ -2,6 +2,7 @@
 
 use crate::checkpoint::json::Section;
 use crate::checkpoint::model::Names;
+use crate::checkpoint::quantisation::Quantisation;
 use crate::checkpoint::tensors::Tensors;
 use crate::finding::{Code, Finding, Side};
 
@@ -14,7 +15,7 @@ pub struct Files<'a> {
     pub architecture: Option<&'a str>,
     /// Without them a target is taken at its config's word, which is enough to judge a head.
     pub tensors: Option<&'a Tensors>,
-    pub is_quantised: bool,
+    pub quantisation: Option<&'a Quantisation>,
 }
 
 /// The files, and the way in which their producer spells things.

@@ -34,7 +34,7 @@ impl Inspection {
         let mut tensors = self.tensors();
         let inspected = tensors.entry(name.to_owned()).or_insert_with(|| {
             let (count, rows) = match shape {
-                [experts, rows, _] => (*experts, *rows),
+                [experts, rows, _] if name.contains(".experts.") => (*experts, *rows),
                 _ => (1, weight.height()),
             };
             let census = |number| Census::of(weight.part(number * rows, rows).stored());

@@ -1,5 +1,7 @@
 //! Files of weights, mapped into memory.
 
+#![allow(unsafe_code)]
+
 use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
@@ -9,21 +11,81 @@ use memmap2::{Mmap, MmapOptions};
 
 use crate::error::{Error, Result};
 
-/// Maps as much of `bytes` as the file has, or all of it.
-pub fn map(path: &Path, bytes: Option<&Range<u64>>) -> Result<Arc<Mmap>> {
-    let map = File::open(path).and_then(|file| {
-        let size = file.metadata()?.len();
-        let (start, end) = bytes.map_or((0, size), |b| (b.start.min(size), b.end.min(size)));
-        let mut options = MmapOptions::new();
-        options.offset(start).len((end - start) as usize);
-        // SAFETY: the map lies inside the file and is only read, as bytes, for which every value is
-        // valid. It relies on the file not being cut or rewritten in place during the run; hub
-        // clients and exporters replace a file by renaming, which leaves a map whole.
-        #[allow(unsafe_code)]
-        unsafe {
-            options.map(&file)
+/// Some bytes of a file. They leave memory with the last part that shares their map.
+#[derive(Clone)]
+pub struct Mapped {
+    map: Arc<Mmap>,
+    range: Range<usize>,
+}
+
+impl Mapped {
+    /// Maps as much of `bytes` as the file has.
+    pub fn new(path: &Path, bytes: Range<u64>) -> Result<Self> {
+        #[cfg(unix)]
+        exit_on_a_lost_page();
+        let map = File::open(path).and_then(|file| {
+            let end = bytes.end.min(file.metadata()?.len());
+            let start = bytes.start.min(end);
+            let mut options = MmapOptions::new();
+            options.offset(start).len((end - start) as usize);
+            // SAFETY: the map lies inside the file and is only read, as bytes, for which every
+            // value is valid. It relies on the file not being rewritten in place during the run;
+            // hub clients and exporters replace a file by renaming, which leaves a map whole.
+            unsafe { options.map(&file) }
+        });
+        let map = map.map_err(|cause| Error::disk("map", path, cause))?;
+        Ok(Self {
+            range: 0..map.len(),
+            map: Arc::new(map),
+        })
+    }
+
+    /// As much of `bytes` as it has.
+    pub fn part(&self, bytes: Range<u64>) -> Self {
+        let at = |offset: u64| self.range.start + self.range.len().min(offset as usize);
+        Self {
+            map: Arc::clone(&self.map),
+            range: at(bytes.start)..at(bytes.end),
         }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.map[self.range.clone()]
+    }
+}
+
+/// Reading a page that its file has lost raises SIGBUS, and cannot be resumed. That is a failure of
+/// the environment, so it gets that exit code.
+#[cfg(unix)]
+fn exit_on_a_lost_page() {
+    use std::ffi::c_int;
+    use std::os::fd::BorrowedFd;
+    use std::sync::Once;
+    use std::sync::atomic::{AtomicBool, Ordering};
+
+    const MESSAGE: &str = "\nerror: a file of weights was cut short or became unreadable during \
+        the run\nhelp: this says nothing about the pair; run again when nothing writes to its files\n";
+    static INSTALLED: Once = Once::new();
+    static IS_EXITING: AtomicBool = AtomicBool::new(false);
+
+    // signal-hook would first call the standard library's handler, which restores the default. A
+    // second thread that reads the file would then kill the process before this one has exited.
+    unsafe extern "C" {
+        fn signal(number: c_int, handler: extern "C" fn(c_int)) -> usize;
+    }
+
+    extern "C" fn handler(_: c_int) {
+        // Any other thread returns, and meets the same page until the process ends.
+        if !IS_EXITING.swap(true, Ordering::Relaxed) {
+            // SAFETY: standard error is open for as long as the process lives.
+            let stderr = unsafe { BorrowedFd::borrow_raw(2) };
+            let _ = rustix::io::write(stderr, MESSAGE.as_bytes());
+            signal_hook::low_level::exit(4);
+        }
+    }
+
+    INSTALLED.call_once(|| {
+        // SAFETY: the handler uses only an atomic, `write` and `_exit`, which are safe in a signal.
+        unsafe { signal(signal_hook::consts::SIGBUS, handler) };
     });
-    map.map(Arc::new)
-        .map_err(|cause| Error::disk("map", path, cause))
 }

@@ -31,6 +31,16 @@ impl RmsNorm {
         })
     }
 
+    /// With the sign of each value of the scale drawn at random.
+    pub fn with_random_signs(&self, rng: &mut fastrand::Rng) -> Result<Self> {
+        let signs = (0..self.scale.elem_count()).map(|_| if rng.bool() { 1f32 } else { -1.0 });
+        let signs = Tensor::from_iter(signs, self.scale.device())?.reshape(self.scale.shape())?;
+        Ok(Self {
+            scale: (&self.scale * signs)?,
+            ..self.clone()
+        })
+    }
+
     pub fn forward(&self, inputs: &Tensor) -> Result<Tensor> {
         if let Some(gauge) = &self.gauge {
             gauge.note(self.on.peak(inputs)?);

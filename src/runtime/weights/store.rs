@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use memmap2::Mmap;
-
 use super::inspection::Inspection;
 use super::linear::Linear;
-use super::mapping::map;
+use super::mapping::Mapped;
 use super::norm::RmsNorm;
-use super::weight::Weight;
-use crate::checkpoint::Tensors;
+use super::weight::{Packed, Weight};
+use crate::checkpoint::TensorInfo;
+use crate::checkpoint::format::Formats;
 use crate::error::{Error, Result};
 use crate::runtime::backend::BackendRef;
 use crate::source::Source;
@@ -20,23 +19,26 @@ use crate::source::Source;
 #[derive(Clone)]
 pub struct WeightStore<'a> {
     pub on: BackendRef,
-    tensors: &'a Tensors,
+    formats: Formats<'a>,
     files: BTreeMap<usize, PathBuf>,
     /// Whole files, where they are mapped: a model with experts has more tensors than a process
     /// may have maps.
-    maps: BTreeMap<usize, Arc<Mmap>>,
+    maps: BTreeMap<usize, Mapped>,
     pub inspection: Option<&'a Inspection>,
 }
 
 impl<'a> WeightStore<'a> {
     /// Downloads what is not yet on disk.
-    pub fn fetch(on: BackendRef, source: &Source, tensors: &'a Tensors) -> Result<Self> {
-        let in_use =
-            (tensors.by_name.values()).map(|info| (info.shard, &tensors.shards[info.shard].file));
+    pub fn fetch(on: BackendRef, source: &Source, formats: Formats<'a>) -> Result<Self> {
+        let tensors = formats.tensors;
+        let in_use = tensors
+            .by_name
+            .values()
+            .map(|info| (info.shard, &tensors.shards[info.shard].file));
         let files = in_use.collect::<BTreeMap<_, _>>().into_iter();
         Ok(Self {
             on,
-            tensors,
+            formats,
             files: files
                 .map(|(shard, name)| Ok((shard, source.fetch(name)?)))
                 .collect::<Result<_>>()?,
@@ -47,7 +49,10 @@ impl<'a> WeightStore<'a> {
 
     /// The same, for a model that stays in memory.
     pub fn resident(&self) -> Result<Self> {
-        let maps = (self.files.iter()).map(|(shard, path)| Ok((*shard, map(path, None)?)));
+        let maps = self
+            .files
+            .iter()
+            .map(|(shard, path)| Ok((*shard, Mapped::new(path, 0..u64::MAX)?)));
         Ok(Self {
             maps: maps.collect::<Result<_>>()?,
             ..self.clone()
@@ -62,39 +67,48 @@ impl<'a> WeightStore<'a> {
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.tensors.get(name).is_some()
+        self.formats.tensors.get(name).is_some()
     }
 
     pub fn weight(&self, name: &str) -> Result<Weight> {
         let changed = || Error::environment(format!("`{name}` changed after it was audited"));
-        let info = self.tensors.get(name).ok_or_else(changed)?;
-        let (start, end) = (info.bytes.start as usize, info.bytes.end as usize);
-        let (map, bytes) = match self.maps.get(&info.shard) {
-            Some(whole) => (Arc::clone(whole), start..end),
-            None => (
-                map(&self.files[&info.shard], Some(&info.bytes))?,
-                0..end - start,
-            ),
+        let storage = self.formats.storage(name).map_err(|_| changed())?;
+        let mapped = |info: &TensorInfo| {
+            let mapped = match self.maps.get(&info.shard) {
+                Some(whole) => whole.part(info.bytes.clone()),
+                None => Mapped::new(&self.files[&info.shard], info.bytes.clone())?,
+            };
+            let is_whole = mapped.bytes().len() as u64 == info.size();
+            is_whole.then_some(mapped).ok_or_else(changed)
         };
-        map.get(bytes.clone()).ok_or_else(changed)?;
+        let shape = &storage.values.shape;
+        let (columns, leading) = shape.split_last().ok_or_else(changed)?;
+        let rows = 0..leading.iter().product();
+        let packed = match storage.scales {
+            Some(scales) => Some(Arc::new(Packed {
+                scales: scales.decode(mapped(scales.info)?.bytes()),
+                starts: rows.clone().map(|row| scales.grid.start(row)).collect(),
+                group: scales.grid.block_columns,
+            })),
+            None => None,
+        };
         let mut weight = Weight {
-            map,
-            bytes,
-            precision: info.dtype.precision().ok_or_else(changed)?,
-            columns: *info.shape.last().ok_or_else(changed)?,
+            values: mapped(storage.values)?,
+            precision: storage.precision,
+            columns: *columns,
+            rows,
+            packed,
             gauge: None,
         };
-        weight.gauge = (self.inspection).and_then(|own| own.examine(name, &info.shape, &weight));
+        weight.gauge = self
+            .inspection
+            .and_then(|own| own.examine(name, shape, &weight));
         Ok(weight)
     }
 
     /// All the values of a small tensor of any rank.
     pub fn floats(&self, name: &str) -> Result<Vec<f32>> {
-        let weight = self.weight(name)?;
-        let stored = weight.stored();
-        Ok((0..stored.height())
-            .flat_map(|row| stored.row(row))
-            .collect())
+        Ok(self.weight(name)?.stored().widen())
     }
 
     pub fn place(&self, weight: Weight) -> Result<Linear> {

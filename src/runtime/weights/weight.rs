@@ -4,35 +4,49 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use candle_core::Tensor;
-use memmap2::Mmap;
 
 use super::gauge::Gauge;
+use super::mapping::Mapped;
 use crate::checkpoint::Precision;
 use crate::error::Result;
 use crate::runtime::backend::BackendRef;
-use crate::runtime::backend::stored::Stored;
+use crate::runtime::backend::stored::{Scales, Stored};
 
-/// A mapped matrix.
+/// Some rows of a mapped tensor, of floats or of packed codes.
 #[derive(Clone)]
 pub struct Weight {
-    pub(super) map: Arc<Mmap>,
-    pub(super) bytes: Range<usize>,
+    pub(super) values: Mapped,
     pub(super) precision: Precision,
     pub(super) columns: usize,
+    pub(super) rows: Range<usize>,
+    pub(super) packed: Option<Arc<Packed>>,
     pub(super) gauge: Option<Gauge>,
+}
+
+/// What turns a tensor's codes into weights. `Scales` is the view of it.
+pub(super) struct Packed {
+    pub scales: Vec<f32>,
+    pub starts: Vec<usize>,
+    pub group: usize,
 }
 
 impl Weight {
     pub fn stored(&self) -> Stored<'_> {
-        Stored {
-            bytes: &self.map[self.bytes.clone()],
+        let whole = Stored {
+            bytes: self.values.bytes(),
             precision: self.precision,
             columns: self.columns,
-        }
+            scales: self.packed.as_deref().map(|packed| Scales {
+                values: &packed.scales,
+                starts: &packed.starts,
+                group: packed.group,
+            }),
+        };
+        whole.part(self.rows.start, self.height())
     }
 
     pub fn height(&self) -> usize {
-        self.stored().height()
+        self.rows.len()
     }
 
     pub fn columns(&self) -> usize {
@@ -41,9 +55,9 @@ impl Weight {
 
     /// As many of these rows as it has.
     pub fn part(&self, first: usize, rows: usize) -> Self {
-        let at = |row: usize| self.bytes.start + row.min(self.height()) * self.stored().row_bytes();
+        let at = |row: usize| self.rows.start + row.min(self.height());
         Self {
-            bytes: at(first)..at(first + rows),
+            rows: at(first)..at(first + rows),
             ..self.clone()
         }
     }
@@ -53,7 +67,7 @@ impl Weight {
         let last = self.height() - 1;
         let mut values = Vec::with_capacity(ids.len() * self.columns);
         for id in ids {
-            values.extend(self.stored().row(last.min(*id as usize)));
+            self.stored().widen_row(last.min(*id as usize), &mut values);
         }
         Ok(Tensor::from_vec(
             values,

@@ -1,11 +1,17 @@
 //! One pass over a stored matrix, for what no trained weight holds: NaN, and stretches of zeros.
 
+use std::cmp::max_by;
+
 use crate::checkpoint::Precision;
 use crate::runtime::backend::simd::instructions::vectorised;
 use crate::runtime::backend::stored::Stored;
 
 /// Trained values are almost never exactly zero, so this many in a row are no chance.
 const LEAST_GAP: usize = 32;
+
+/// A row whose codes are all below this is so small beside its blocks that a stretch of it may
+/// round to zero.
+const LEAST_PEAK_CODE: f32 = 1.0;
 
 /// What the values of a matrix are like.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +27,10 @@ pub struct Census {
     pub zero_columns: usize,
     /// The first row that is zero for a stretch, and otherwise like the others.
     pub gap: Option<usize>,
+    /// Whether it is stored as codes, which round the smallest weights to zero.
+    pub is_packed: bool,
+    /// The first row with a negative scale, or with a scale of zero for codes that are not.
+    pub bad_scale: Option<usize>,
 }
 
 impl Census {
@@ -28,6 +38,7 @@ impl Census {
         // Without their sign, floats of one format are ordered as their bits are.
         match matrix.precision {
             Precision::F32 => Self::by_bits(matrix, |b| u32::from_le_bytes(b) & !(1 << 31)),
+            Precision::E4m3 => Self::by_bits(matrix, |[b]| u32::from(b & !(1 << 7))),
             _ => Self::by_bits(matrix, |b| u32::from(u16::from_le_bytes(b) & !(1 << 15))),
         }
     }
@@ -36,25 +47,27 @@ impl Census {
         let mut census = Self {
             rows: matrix.height(),
             columns: matrix.columns,
+            is_packed: matrix.scales.is_some(),
             ..Self::default()
         };
-        let rows = || matrix.bytes.as_chunks::<N>().0.chunks(matrix.columns);
-        let (mut by_column, mut zeros_by_row) = (vec![0; matrix.columns], Vec::new());
-        for (number, row) in rows().enumerate() {
-            let (largest, zeros) = vectorised(
-                #[inline(always)]
-                || {
-                    let (mut largest, mut zeros) = (0, 0u32);
-                    for (value, column) in row.iter().zip(&mut by_column) {
-                        let bits = magnitude(*value);
-                        largest = largest.max(bits);
-                        zeros += u32::from(bits == 0);
-                        *column |= bits;
-                    }
-                    (largest, zeros as usize)
-                },
-            );
-            match matrix.precision.widen(&largest.to_le_bytes()) {
+        let mut by_column = vec![0; matrix.columns];
+        let mut zeros_by_row = Vec::new();
+        for number in 0..census.rows {
+            let mut column = 0;
+            let mut zeros = 0;
+            let mut peak = 0f32;
+            for (bytes, scale) in matrix.groups(number) {
+                let values = bytes.as_chunks::<N>().0;
+                let (largest, own_zeros) = survey(values, &mut by_column[column..], &magnitude);
+                let largest = matrix.precision.widen(&largest.to_le_bytes());
+                if scale < 0.0 || (scale == 0.0 && largest > 0.0) {
+                    census.bad_scale.get_or_insert(number);
+                }
+                peak = max_by(peak, (largest * scale).abs(), f32::total_cmp);
+                zeros += own_zeros;
+                column += values.len();
+            }
+            match peak {
                 0.0 => census.zero_rows.push(number),
                 peak if peak.is_finite() => census.peak = census.peak.max(peak),
                 _ => census.not_finite = census.not_finite.or(Some(number)),
@@ -72,8 +85,13 @@ impl Census {
             census.zero_columns = by_column.iter().filter(|bits| **bits == 0).count();
         }
         // A neuron that died in training has its zeros scattered among tiny values.
-        census.gap = rows().zip(zeros_by_row).position(|(row, zeros)| {
+        let rows = matrix.bytes.as_chunks::<N>().0.chunks(matrix.columns);
+        census.gap = rows.zip(zeros_by_row).position(|(row, zeros)| {
             if zeros < usual + LEAST_GAP || zeros == matrix.columns {
+                return false;
+            }
+            let is_faint = |code: &[u8; N]| matrix.precision.widen(code).abs() < LEAST_PEAK_CODE;
+            if census.is_packed && row.iter().all(is_faint) {
                 return false;
             }
             let stretches = row.split(|value| magnitude(*value) != 0);
@@ -84,11 +102,33 @@ impl Census {
     }
 }
 
+/// The largest magnitude and the number of zeros. Each column's bits are added to `by_column`.
+fn survey<const N: usize>(
+    values: &[[u8; N]],
+    by_column: &mut [u32],
+    magnitude: impl Fn([u8; N]) -> u32,
+) -> (u32, usize) {
+    vectorised(
+        #[inline(always)]
+        || {
+            let mut largest = 0;
+            let mut zeros = 0u32;
+            for (value, column) in values.iter().zip(by_column) {
+                let bits = magnitude(*value);
+                largest = largest.max(bits);
+                // A check for overflow would keep the loop from using vectors.
+                zeros = zeros.wrapping_add(u32::from(bits == 0));
+                *column |= bits;
+            }
+            (largest, zeros as usize)
+        },
+    )
+}
+
 #[cfg(test)]
 mod tests {
-    use half::{bf16, f16};
-
     use super::*;
+    use crate::runtime::backend::stored::Scales;
 
     const COLUMNS: usize = 100;
 
@@ -97,15 +137,11 @@ mod tests {
         let mut values = vec![0.5; 10 * COLUMNS];
         damage(&mut values);
         [Precision::Bf16, Precision::F16, Precision::F32].map(|precision| {
-            let bytes = |value: &f32| match precision {
-                Precision::Bf16 => bf16::from_f32(*value).to_le_bytes().to_vec(),
-                Precision::F16 => f16::from_f32(*value).to_le_bytes().to_vec(),
-                Precision::F32 => value.to_le_bytes().to_vec(),
-            };
             Census::of(Stored {
-                bytes: &values.iter().flat_map(bytes).collect::<Vec<_>>(),
+                bytes: &precision.narrow(&values),
                 precision,
                 columns: COLUMNS,
+                scales: None,
             })
         })
     }
@@ -121,6 +157,40 @@ mod tests {
         for census in each(|values| values.chunks_mut(COLUMNS).for_each(|r| r[60..].fill(0.0))) {
             assert_eq!((census.zero_columns, census.gap), (40, None));
         }
+    }
+
+    /// Of 10 rows of FP8 ones, each with two scales of 0.5, after `damage`.
+    fn packed(damage: impl Fn(&mut [f32], &mut [f32])) -> Census {
+        let mut values = vec![1.0; 10 * COLUMNS];
+        let mut scales = [0.5; 20];
+        damage(&mut values, &mut scales);
+        Census::of(Stored {
+            bytes: &Precision::E4m3.narrow(&values),
+            precision: Precision::E4m3,
+            columns: COLUMNS,
+            scales: Some(Scales {
+                values: &scales,
+                starts: &Vec::from_iter((0..20).step_by(2)),
+                group: 64,
+            }),
+        })
+    }
+
+    #[test]
+    fn codes_are_judged_with_their_scales() {
+        assert_eq!(packed(|values, _| values[370] = -448.0).peak, 224.0);
+        assert_eq!(
+            packed(|values, _| values[310] = f32::NAN).not_finite,
+            Some(3)
+        );
+        assert_eq!(packed(|_, scales| scales[8] = f32::NAN).not_finite, Some(4));
+        assert_eq!(packed(|_, scales| scales[11] = 0.0).bad_scale, Some(5));
+        assert_eq!(packed(|values, _| values[..64].fill(0.0)).gap, Some(0));
+        let rounded_away = |values: &mut [f32], _: &mut [f32]| {
+            values[..64].fill(0.0);
+            values[64..COLUMNS].fill(1.0 / 64.0);
+        };
+        assert_eq!(packed(rounded_away).gap, None);
     }
 
     #[test]

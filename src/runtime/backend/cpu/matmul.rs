@@ -6,20 +6,21 @@
 
 #![allow(unsafe_code)]
 
+use std::cell::LazyCell;
+
+use super::tile::{CACHE_LINE, INPUT_BOOST, Tile};
 use crate::checkpoint::Precision;
 use crate::runtime::backend::simd::instructions::{Instructions, Set};
 use crate::runtime::backend::simd::lanes::{Lanes, Portable, prefetch};
 use crate::runtime::backend::stored::Stored;
 use crate::runtime::backend::thread_pool;
+use crate::runtime::rows::chunks;
 
 /// Weight rows in one task: a multiple of every tile's height, and few enough for the L2 cache.
 const TASK_ROWS: usize = 48;
 /// Input rows that go through the weights together: a multiple of every tile's width.
 const INPUT_BLOCK: usize = 264;
-const CACHE_LINE: usize = 64;
 const PAGE_BYTES: usize = 4096;
-/// How far beyond the next tile weights are asked for, so that memory has time to answer.
-const LEAD_BYTES: usize = 2048;
 
 /// Some rows of a matrix, times some inputs.
 struct Task<'a> {
@@ -34,8 +35,28 @@ struct Task<'a> {
 // SAFETY: no two tasks have the same input row and weight row, so none writes another's results.
 unsafe impl Send for Task<'_> {}
 
-/// A result for each matrix, with a row for each row of `inputs`. The matrices have one width, and
-/// share one fork of the threads.
+/// Inputs that begin at a cache line, since a load that straddles two lines costs two.
+struct Aligned {
+    copy: Vec<f32>,
+    padding: usize,
+}
+
+impl Aligned {
+    fn new(inputs: &[f32], factor: f32) -> Self {
+        let mut copy: Vec<f32> = Vec::with_capacity(inputs.len() + CACHE_LINE);
+        let padding = (copy.as_ptr() as usize).wrapping_neg() % CACHE_LINE / size_of::<f32>();
+        copy.resize(padding, 0.0);
+        copy.extend(inputs.iter().map(|input| input * factor));
+        Self { copy, padding }
+    }
+
+    fn values(&self) -> &[f32] {
+        &self.copy[self.padding..]
+    }
+}
+
+/// A result for each matrix, with a row for each row of `inputs`. The matrices have the same
+/// columns, and share one fork of the threads.
 pub fn multiply(with: Instructions, inputs: &[f32], matrices: &[Stored]) -> Vec<Vec<f32>> {
     let columns = matrices[0].columns;
     assert!(
@@ -44,28 +65,26 @@ pub fn multiply(with: Instructions, inputs: &[f32], matrices: &[Stored]) -> Vec<
     );
     let rows = inputs.len() / columns;
 
-    // A load that straddles two cache lines costs two.
-    let mut copy = Vec::with_capacity(inputs.len() + CACHE_LINE);
-    let padding = (copy.as_ptr() as usize).wrapping_neg() % CACHE_LINE / size_of::<f32>();
-    copy.resize(padding, 0.0);
-    copy.extend_from_slice(inputs);
+    let plain = LazyCell::new(|| Aligned::new(inputs, 1.0));
+    let boosted = LazyCell::new(|| Aligned::new(inputs, INPUT_BOOST));
 
     // Left unwritten, since one thread would fill them while the others wait.
     let room = |matrix: &Stored| Vec::with_capacity(rows * matrix.height());
     let mut results: Vec<Vec<f32>> = matrices.iter().map(room).collect();
     let mut tasks = Vec::new();
-    for (block, inputs) in copy[padding..].chunks(INPUT_BLOCK * columns).enumerate() {
+    for (block, block_rows) in chunks(rows, INPUT_BLOCK) {
         for (matrix, result) in matrices.iter().zip(&mut results) {
-            let (out_stride, row_bytes) = (matrix.height(), matrix.row_bytes());
-            let parts = matrix.bytes[..out_stride * row_bytes].chunks(TASK_ROWS * row_bytes);
-            tasks.extend(parts.enumerate().map(|(part, bytes)| {
-                Task {
-                    inputs,
-                    weights: Stored { bytes, ..*matrix },
-                    out: (result.as_mut_ptr())
-                        .wrapping_add(block * INPUT_BLOCK * out_stride + part * TASK_ROWS),
-                    out_stride,
-                }
+            let inputs = match matrix.precision {
+                Precision::E4m3 => boosted.values(),
+                _ => plain.values(),
+            };
+            let out_stride = matrix.height();
+            let out = result.as_mut_ptr().wrapping_add(block * out_stride);
+            tasks.extend(chunks(out_stride, TASK_ROWS).map(|(first, height)| Task {
+                inputs: &inputs[block * columns..][..block_rows * columns],
+                weights: matrix.part(first, height),
+                out: out.wrapping_add(first),
+                out_stride,
             }));
         }
     }
@@ -115,6 +134,7 @@ unsafe fn by_precision<L: Lanes, const W: usize, const MOST_X: usize>(task: &Tas
     // SAFETY: the caller's promise is passed on.
     unsafe {
         match task.weights.precision {
+            Precision::E4m3 => by_inputs::<L, W, MOST_X>(task, Precision::E4m3),
             Precision::Bf16 => by_inputs::<L, W, MOST_X>(task, Precision::Bf16),
             Precision::F16 => by_inputs::<L, W, MOST_X>(task, Precision::F16),
             Precision::F32 => by_inputs::<L, W, MOST_X>(task, Precision::F32),
@@ -146,10 +166,6 @@ unsafe fn by_inputs<L: Lanes, const W: usize, const MOST_X: usize>(
 
 /// `X` input rows from `first_input` on, times the task's weight rows, `W` at a time.
 #[inline(always)]
-#[allow(
-    clippy::needless_range_loop,
-    reason = "the loops are unrolled into registers"
-)]
 unsafe fn tiles<L: Lanes, const W: usize, const X: usize>(
     task: &Task,
     precision: Precision,
@@ -159,59 +175,18 @@ unsafe fn tiles<L: Lanes, const W: usize, const X: usize>(
         precision,
         ..task.weights
     };
-    let (columns, row_bytes, height) = (weights.columns, weights.row_bytes(), weights.height());
-    let inputs = &task.inputs[first_input * columns..][..X * columns];
-    let whole = columns - columns % L::COUNT;
-
+    let height = weights.height();
+    let inputs = &task.inputs[first_input * weights.columns..];
     for first in (0..height).step_by(W) {
-        // Past the last row it is taken again, and those results are dropped.
-        let mut stored = [&[][..]; W];
-        for w in 0..W {
-            stored[w] = &weights.bytes[(first + w).min(height - 1) * row_bytes..][..row_bytes];
-        }
-        let ahead = stored[W - 1].as_ptr_range().end.wrapping_add(LEAD_BYTES);
-
-        // SAFETY: the caller promises the instructions. The slices were just cut to whole rows, and
-        // `column + COUNT <= whole <= columns`, so each load stays inside its row. The results that
-        // are written are those of the task's own inputs and weight rows.
+        // SAFETY: the caller promises the instructions. The results that are written are those of
+        // the task's own inputs and weight rows.
         unsafe {
-            let mut sums = [[L::zero(); 4]; X];
-            let mut column = 0;
-            while column < whole {
-                let offset = column * precision.bytes();
-                // The CPU's own prefetcher loses track of rows that are read side by side.
-                for line in (0..W * L::COUNT * precision.bytes()).step_by(CACHE_LINE) {
-                    prefetch(ahead.wrapping_add(W * offset + line));
-                }
-                let mut widened = [L::zero(); W];
-                for w in 0..W {
-                    widened[w] = L::widen(precision, stored[w].as_ptr().add(offset));
-                }
-                for x in 0..X {
-                    let input = L::load(inputs.as_ptr().add(x * columns + column));
-                    for w in 0..W {
-                        sums[x][w] = sums[x][w].add_product(widened[w], input);
-                    }
-                }
-                column += L::COUNT;
-            }
-            let mut totals = [[0.0; 4]; X];
-            for x in 0..X {
-                totals[x] = L::sums(sums[x]);
-            }
-            for column in whole..columns {
-                for w in 0..W {
-                    let weight = precision.widen(&stored[w][column * precision.bytes()..]);
-                    for x in 0..X {
-                        totals[x][w] += weight * inputs[x * columns + column];
-                    }
-                }
-            }
-            for x in 0..X {
+            let totals = Tile::<W, X>::new(weights, first, inputs).multiply::<L>();
+            for (x, totals) in totals.iter().enumerate() {
                 let out = task.out.add((first_input + x) * task.out_stride + first);
                 match height - first {
-                    rest if rest < W => out.copy_from_nonoverlapping(totals[x].as_ptr(), rest),
-                    _ => out.copy_from_nonoverlapping(totals[x].as_ptr(), W),
+                    rest if rest < W => out.copy_from_nonoverlapping(totals.as_ptr(), rest),
+                    _ => out.copy_from_nonoverlapping(totals.as_ptr(), W),
                 }
             }
         }
@@ -220,24 +195,15 @@ unsafe fn tiles<L: Lanes, const W: usize, const X: usize>(
 
 #[cfg(test)]
 mod tests {
-    use half::{bf16, f16};
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
     use super::*;
-
-    fn store(values: &[f32], precision: Precision) -> Vec<u8> {
-        let bytes = |value: &f32| match precision {
-            Precision::Bf16 => bf16::from_f32(*value).to_le_bytes().to_vec(),
-            Precision::F16 => f16::from_f32(*value).to_le_bytes().to_vec(),
-            Precision::F32 => value.to_le_bytes().to_vec(),
-        };
-        values.iter().flat_map(bytes).collect()
-    }
+    use crate::runtime::backend::stored::Scales;
 
     proptest! {
         #![proptest_config(ProptestConfig {
-            cases: 96, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+            cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
         })]
 
         #[test]
@@ -245,17 +211,32 @@ mod tests {
             rows in prop_oneof![9 => 1..30usize, 1 => 250..270usize],
             outputs in 1..110usize,
             columns in 1..70usize,
-            precision in prop::sample::select(&[Precision::Bf16, Precision::F16, Precision::F32]),
+            precision in prop::sample::select(&[
+                Precision::E4m3, Precision::Bf16, Precision::F16, Precision::F32,
+            ]),
+            group in 1..70usize,
             seed: u64,
         ) {
             let mut rng = fastrand::Rng::with_seed(seed);
             let inputs: Vec<f32> = (0..rows * columns).map(|_| rng.f32() - 0.5).collect();
-            // Every precision holds these exactly.
-            let values: Vec<f32> =
-                (0..outputs * columns).map(|_| f32::from(rng.i8(..)) / 128.0).collect();
+            // Every precision holds the value of an FP8 code exactly.
+            let mut code = || Precision::E4m3.widen(&[rng.u8(..0x7f) | rng.u8(..2) << 7]);
+            let mut values: Vec<f32> = (0..outputs * columns).map(|_| code()).collect();
             // An odd address, as a safetensors file may have.
-            let bytes = [vec![0], store(&values, precision)].concat();
-            let weights = Stored { bytes: &bytes[1..], precision, columns };
+            let bytes = [vec![0], precision.narrow(&values)].concat();
+            // Five rows share their scales.
+            let across = columns.div_ceil(group);
+            let starts: Vec<usize> = (0..outputs).map(|row| row / 5 * across).collect();
+            let scales: Vec<f32> = (0..outputs * across).map(|_| rng.f32()).collect();
+            let scales = Some(Scales { values: &scales, starts: &starts, group })
+                .filter(|_| precision == Precision::E4m3);
+            if let Some(scales) = scales {
+                for (at, value) in values.iter_mut().enumerate() {
+                    *value *= scales.values[starts[at / columns] + at % columns / group];
+                }
+            }
+            let weights = Stored { bytes: &bytes[1..], precision, columns, scales };
+            prop_assert_eq!(&weights.widen(), &values);
 
             for kernel in Instructions::available() {
                 let together = multiply(kernel, &inputs, &[weights]).remove(0);
@@ -264,8 +245,9 @@ mod tests {
                     prop_assert_eq!(&multiply(kernel, input, &[weights, weights])[1], results, "{:?}", kernel);
                     for (weight, result) in values.chunks(columns).zip(results) {
                         let products = weight.iter().zip(input).map(|(w, x)| f64::from(w * x));
+                        let size: f64 = products.clone().map(f64::abs).sum();
                         let error = (products.sum::<f64>() - f64::from(*result)).abs();
-                        prop_assert!(error < 1e-5, "{:?} is off by {}", kernel, error);
+                        prop_assert!(error <= 2e-6 * size, "{:?} is off by {}", kernel, error);
                     }
                 }
             }

@@ -5,6 +5,7 @@ pub mod census;
 pub mod compact;
 pub mod delta_rule;
 pub mod matmul;
+mod tile;
 
 use candle_core::{CpuStorage, Device, InplaceOp1, Layout, Storage, Tensor};
 

@@ -17,6 +17,9 @@ pub fn prefetch(address: *const u8) {
     let _ = address;
 }
 
+/// The bits of an `f32` that an E4M3 code's sign, exponent and mantissa are moved to.
+const E4M3_BITS: u32 = 1 << 31 | 0x7f << 20;
+
 /// A vector of `f32`.
 ///
 /// # Safety
@@ -25,6 +28,9 @@ pub fn prefetch(address: *const u8) {
 /// values behind it.
 pub trait Lanes: Copy {
     const COUNT: usize;
+    /// `widen` only moves an E4M3 code's bits, so its value comes out this many times too small,
+    /// and NaN comes out as a number. This is for an `f32`, whose exponent has a bias of 127, not 7.
+    const E4M3_FACTOR: f32 = (1u128 << 120) as f32;
     unsafe fn zero() -> Self;
     unsafe fn load(values: *const f32) -> Self;
     unsafe fn splat(value: f32) -> Self;
@@ -68,8 +74,9 @@ impl Lanes for Portable {
         let bytes = precision.bytes();
         // SAFETY: the caller promises eight readable values, each of `bytes` bytes.
         let stored = unsafe { std::slice::from_raw_parts(stored, 8 * bytes) };
-        Self(std::array::from_fn(|i| {
-            precision.widen(&stored[i * bytes..])
+        Self(std::array::from_fn(|i| match precision {
+            Precision::E4m3 => f32::from_bits((stored[i] as i8 as u32) << 20 & E4M3_BITS),
+            _ => precision.widen(&stored[i * bytes..]),
         }))
     }
 
@@ -89,7 +96,7 @@ mod x86 {
     use std::arch::x86_64::*;
     use std::mem::transmute;
 
-    use super::{Lanes, Precision};
+    use super::{E4M3_BITS, Lanes, Precision};
 
     impl Lanes for __m256 {
         const COUNT: usize = 8;
@@ -120,12 +127,18 @@ mod x86 {
 
         #[inline(always)]
         unsafe fn widen(precision: Precision, stored: *const u8) -> Self {
-            // SAFETY: the caller promises AVX2, F16C and eight values: 16 bytes, or 32 of `f32`.
+            // SAFETY: the caller promises AVX2, F16C and eight values of this precision.
             unsafe {
                 match precision {
                     Precision::Bf16 => {
                         let words = _mm256_cvtepu16_epi32(_mm_loadu_si128(stored.cast()));
                         _mm256_castsi256_ps(_mm256_slli_epi32::<16>(words))
+                    }
+                    // Converting from `f16` would be a quarter slower than this.
+                    Precision::E4m3 => {
+                        let codes = _mm256_cvtepi8_epi32(_mm_loadl_epi64(stored.cast()));
+                        let kept = _mm256_set1_epi32(E4M3_BITS.cast_signed());
+                        _mm256_castsi256_ps(_mm256_and_si256(_mm256_slli_epi32::<20>(codes), kept))
                     }
                     Precision::F16 => _mm256_cvtph_ps(_mm_loadu_si128(stored.cast())),
                     Precision::F32 => _mm256_castsi256_ps(_mm256_loadu_si256(stored.cast())),
@@ -159,6 +172,8 @@ mod x86 {
 
     impl Lanes for __m512 {
         const COUNT: usize = 16;
+        /// Here a code becomes an `f16`, whose bias is 15: Intel's CPUs stall on a subnormal `f32`.
+        const E4M3_FACTOR: f32 = 256.0;
 
         #[inline(always)]
         unsafe fn zero() -> Self {
@@ -186,12 +201,17 @@ mod x86 {
 
         #[inline(always)]
         unsafe fn widen(precision: Precision, stored: *const u8) -> Self {
-            // SAFETY: the caller promises AVX-512F and 16 values: 32 bytes, or 64 of `f32`.
+            // SAFETY: the caller promises AVX-512F and 16 values of this precision.
             unsafe {
                 match precision {
                     Precision::Bf16 => {
                         let words = _mm512_cvtepu16_epi32(_mm256_loadu_si256(stored.cast()));
                         _mm512_castsi512_ps(_mm512_slli_epi32::<16>(words))
+                    }
+                    Precision::E4m3 => {
+                        let codes = _mm256_cvtepi8_epi16(_mm_loadu_si128(stored.cast()));
+                        let kept = _mm256_set1_epi16(i16::MIN | 0x7f << 7);
+                        _mm512_cvtph_ps(_mm256_and_si256(_mm256_slli_epi16::<7>(codes), kept))
                     }
                     Precision::F16 => _mm512_cvtph_ps(_mm256_loadu_si256(stored.cast())),
                     Precision::F32 => _mm512_castsi512_ps(_mm512_loadu_si512(stored.cast())),

@@ -1,0 +1,39 @@
+//! Which of a weight's scales belongs to which of its values.
+
+/// Blocks of values that share a scale. Scales are stored row by row, and blocks at an edge may be
+/// short.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Grid {
+    /// Blocks start afresh after this many rows, as they do for each expert of a fused tensor.
+    pub section_rows: usize,
+    pub block_rows: usize,
+    pub block_columns: usize,
+    /// The number of blocks in a row.
+    pub across: usize,
+}
+
+impl Grid {
+    pub fn new(
+        section_rows: usize,
+        columns: usize,
+        [block_rows, block_columns]: [usize; 2],
+    ) -> Self {
+        Self {
+            section_rows,
+            block_rows: block_rows.min(section_rows),
+            block_columns: block_columns.min(columns),
+            across: columns.div_ceil(block_columns),
+        }
+    }
+
+    /// The number of blocks down a section.
+    pub fn down(self) -> usize {
+        self.section_rows.div_ceil(self.block_rows)
+    }
+
+    /// The index of a row's first scale.
+    pub fn start(self, row: usize) -> usize {
+        let above = row / self.section_rows * self.down();
+        (above + row % self.section_rows / self.block_rows) * self.across
+    }
+}
