@@ -16,11 +16,21 @@ use crate::pair::TreeShape;
 /// Where a model runs.
 pub type BackendRef = &'static dyn Backend;
 
+/// Bytes of a device's own memory.
+pub struct Allocated {
+    pub now: u64,
+    /// The most since it was last asked.
+    pub peak: u64,
+}
+
 pub trait Backend: std::fmt::Debug + Send + Sync {
     fn device(&self) -> &Device;
     fn machine(&self) -> Machine;
     /// Absent where models live in the host's memory.
     fn free_memory(&self) -> Result<Option<u64>>;
+    fn allocated(&self) -> Result<Option<Allocated>> {
+        Ok(None)
+    }
     /// The share of its size by which a logit may differ between two passes over the same text.
     fn rounding(&self, weights: Precision) -> f32;
 

@@ -5,14 +5,14 @@
 use std::sync::{Arc, LazyLock};
 
 use candle_core::cuda::cudarc::driver::{
-    CudaFunction, CudaStream, DevicePtr, LaunchConfig, PushKernelArg, sys,
+    CudaFunction, CudaStream, DevicePtr, LaunchConfig, PushKernelArg, result, sys,
 };
 use candle_core::cuda::{CudaDType, WrapErr};
 use candle_core::{DType, Device, Storage, Tensor};
 
 use super::launches::{Argument, Gpu, Kernel, Launcher};
 use crate::error::{Error, Result};
-use crate::runtime::backend::interface::{BackendRef, Machine};
+use crate::runtime::backend::interface::{Allocated, BackendRef, Machine};
 
 /// `build.rs` compiles it, so that running needs no toolkit.
 const PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx"));
@@ -117,6 +117,25 @@ impl Launcher for Cuda {
         // What an earlier pair freed goes back to the card only now.
         self.stream.synchronize().w()?;
         Ok(context.mem_get_info().w()?.0 as u64)
+    }
+
+    /// Every tensor comes from the card's memory pool, which counts them.
+    fn allocated(&self) -> Result<Option<Allocated>> {
+        use result::mem_pool::{get_attribute, set_attribute};
+        use sys::CUmemPool_attribute::{
+            CU_MEMPOOL_ATTR_USED_MEM_CURRENT as NOW, CU_MEMPOOL_ATTR_USED_MEM_HIGH as PEAK,
+        };
+        self.stream.synchronize().w()?;
+        let mut bytes = Allocated { now: 0, peak: 0 };
+        let mut reset = 0_u64;
+        // SAFETY: the device is our context's, and each attribute is a `u64` that outlives the call.
+        unsafe {
+            let pool = result::device::get_mem_pool(self.stream.context().cu_device()).w()?;
+            get_attribute(pool, NOW, (&raw mut bytes.now).cast()).w()?;
+            get_attribute(pool, PEAK, (&raw mut bytes.peak).cast()).w()?;
+            set_attribute(pool, PEAK, (&raw mut reset).cast()).w()?;
+        }
+        Ok(Some(bytes))
     }
 
     fn address(&self, tensor: &Tensor) -> Result<u64> {

@@ -7,6 +7,7 @@ use candle_core::{DType, Device, Tensor};
 
 use crate::error::Result;
 use crate::pair::TreeShape;
+use crate::runtime::backend::interface::Allocated;
 use crate::runtime::backend::interface::{Compaction, Machine};
 use crate::runtime::backend::sample::Sampler;
 use crate::runtime::backend::top_k::Ranked;
@@ -22,6 +23,9 @@ pub struct Gpu<L> {
 pub trait Launcher: std::fmt::Debug + Send + Sync {
     fn machine(&self) -> Machine;
     fn free_memory(&self) -> Result<u64>;
+    fn allocated(&self) -> Result<Option<Allocated>> {
+        Ok(None)
+    }
     /// Of the tensor's first value.
     fn address(&self, tensor: &Tensor) -> Result<u64>;
     /// # Safety

@@ -14,7 +14,7 @@ mod tests;
 use candle_core::{D, DType, Device, Tensor};
 
 use self::launches::{Gpu, Launcher};
-use super::interface::{Backend, Compaction, Machine, Operand};
+use super::interface::{Allocated, Backend, Compaction, Machine, Operand};
 use super::mask::Mask;
 use super::sample::Sampler;
 use super::stored::Stored;
@@ -56,6 +56,10 @@ impl<L: Launcher> Backend for Gpu<L> {
 
     fn free_memory(&self) -> Result<Option<u64>> {
         self.launcher.free_memory().map(Some)
+    }
+
+    fn allocated(&self) -> Result<Option<Allocated>> {
+        self.launcher.allocated()
     }
 
     /// cuBLAS sums in an order that depends on the number of rows. In half precision this is about
