@@ -117,3 +117,43 @@ impl JsonSchema for EngineId {
         json_schema!({"description": "A serving engine.", "type": "string", "enum": keys})
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn releases_are_in_order_and_every_capability_starts_at_a_known_one() {
+        for tables in audited().map(Rules::tables) {
+            assert!(tables.releases.is_sorted_by(|a, b| a < b), "{}", tables.id);
+            let known = tables.oldest()..=tables.newest();
+            for line in tables.capabilities.lines().skip(1) {
+                let columns: Vec<&str> = line.split('\t').collect();
+                let span = tables.span(columns[0], columns[1]).expect(line);
+                assert!(known.contains(&span.from), "{line}");
+            }
+        }
+    }
+
+    #[test]
+    fn each_release_states_how_it_wires_an_mtp_layer() {
+        for (engine, style, expected) in [
+            ("sglang", MtpStyle::Qwen, [true, true, false]),
+            ("vllm", MtpStyle::Qwen, [true, true, false]),
+            ("sglang", MtpStyle::Mimo, [true, true, true]),
+            ("vllm", MtpStyle::Mimo, [false, true, true]),
+            ("sglang", MtpStyle::DeepSeek, [true, true, false]),
+            ("vllm@0.33.0", MtpStyle::DeepSeek, [true, false, true]),
+            ("vllm@0.34.0", MtpStyle::DeepSeek, [true, true, true]),
+        ] {
+            let release = Release::of(&engine.parse().unwrap()).unwrap();
+            let wiring = release.rules().mtp_wiring(&release, style);
+            let stated = [
+                wiring.reads_normed_state,
+                wiring.passes_on_normed_state,
+                wiring.masks_first_embedding,
+            ];
+            assert_eq!(stated, expected, "{engine}, {style:?}");
+        }
+    }
+}

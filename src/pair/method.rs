@@ -3,12 +3,14 @@
 use std::fmt;
 use std::str::FromStr;
 
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Value, json};
 
 /// The speculative method.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "UPPERCASE")]
+#[schemars(transform = also_mtp)]
 pub enum Method {
     /// A head that reads the target's final hidden state.
     Eagle,
@@ -20,6 +22,13 @@ pub enum Method {
     Nextn,
     /// A head that drafts a whole block at once, from states inside the target.
     Dflash,
+}
+
+/// So that an editor takes the usual name in a pair file.
+fn also_mtp(schema: &mut Schema) {
+    if let Some(Value::Array(names)) = schema.get_mut("oneOf") {
+        names.push(json!({"description": "The same as NEXTN.", "type": "string", "const": "MTP"}));
+    }
 }
 
 impl fmt::Display for Method {
@@ -40,8 +49,8 @@ impl FromStr for Method {
             "NEXTN" | "MTP" => Ok(Self::Nextn),
             "DFLASH" => Ok(Self::Dflash),
             _ => Err(format!(
-                "unknown method `{text}`; the methods are EAGLE, EAGLE3, STANDALONE, NEXTN and \
-                 DFLASH"
+                "unknown method `{text}`; the methods are EAGLE, EAGLE3, STANDALONE, MTP (or \
+                 NEXTN) and DFLASH"
             )),
         }
     }

@@ -1,8 +1,10 @@
 //! What each release does with a pair, on both sides of the release at which that changes.
 
 mod configs;
+mod defects;
 mod features;
 mod flags;
+mod hybrids;
 mod lengths;
 mod quantisation;
 mod releases;

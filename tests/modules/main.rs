@@ -3,6 +3,7 @@
 //! This needs only the standard library, so it also runs without a build of the program:
 //! `rustc --edition 2024 --test tests/modules/main.rs -o target/modules && target/modules`.
 
+mod engines;
 mod imports;
 mod tokens;
 

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::rope;
 use super::side_config::Config;
-use crate::checkpoint::{Checkpoint, ConfigClass, Section};
+use crate::checkpoint::{ConfigClass, Section};
 use crate::engine::Case;
 use crate::finding::{Code, Side};
 use crate::pair::Reference;

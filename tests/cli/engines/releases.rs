@@ -81,3 +81,16 @@ fn a_newer_release_is_not_failed_by_the_tables() {
     )
     .fails_with("engine::simulated", &[]);
 }
+
+#[test]
+fn a_candidate_or_a_post_release_has_the_rules_of_its_base() {
+    let project = Project::with_draft(&eagle3());
+    for (engine, base) in [
+        ("sglang@0.5.13rc2", "0.5.13"),
+        ("sglang@v1.0.1.post1", "1.0.1"),
+        ("vllm@0.19.1rc1", "0.19.1"),
+    ] {
+        let run = check_with(&project, engine, "").finds(&[]);
+        assert_eq!(run.pair()["effective"]["release"], base);
+    }
+}

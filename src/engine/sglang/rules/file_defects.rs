@@ -1,6 +1,10 @@
 //! SGLang's known defects that the models' files meet.
 
+use serde_json::Value;
+
 use super::class;
+use crate::checkpoint::Model;
+use crate::engine::sglang::effective::begins_with_any;
 use crate::engine::sglang::releases::{GENERAL_EAGLE3, HEAD_WITHOUT_TAPS, v};
 use crate::engine::{Case, Defect, Span, Version};
 use crate::finding::Code;
@@ -169,6 +173,16 @@ pub const DEFECTS: &[Defect] = &[
         at: |_| None,
         source: "sglang/srt/speculative/dflash_worker_v2.py",
     },
+    Defect {
+        releases: Span::ALWAYS,
+        when: |case| contradicts_the_interval(case.models.target),
+        code: Code::EngineConfig,
+        what: "places the target's attention layers by `full_attention_interval` alone, which is \
+               absent or disagrees with `layer_types`",
+        fix: "set it to N, where every Nth layer has full attention; or serve the pair with vLLM",
+        at: |case| case.models.target.sizes.label("layer_types", "not read"),
+        source: "sglang/srt/configs/qwen3_next.py",
+    },
 ];
 
 /// That class reads its keys with no default.
@@ -181,4 +195,15 @@ fn taps_add_up_to_the_hidden_size(case: &Case) -> bool {
     draft
         .eagle3()
         .is_some_and(|head| head.tap_count() * head.tap_width == draft.hidden)
+}
+
+/// transformers saves a Qwen hybrid's config with the list of layers and no interval.
+fn contradicts_the_interval(target: &Model) -> bool {
+    let listed = target.sizes.get("layer_types").and_then(Value::as_array);
+    let interval = target.sizes.index("full_attention_interval").unwrap_or(0);
+    let is_misplaced = |(number, kind): (usize, &Value)| {
+        interval == 0 || number.is_multiple_of(interval) != (kind == "full_attention")
+    };
+    begins_with_any(&target.family, &["qwen3_next", "qwen3_5"])
+        && (1..).zip(listed.into_iter().flatten()).any(is_misplaced)
 }

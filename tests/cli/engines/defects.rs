@@ -1,0 +1,221 @@
+//! Each row of the engines' tables of defects, on both sides of both ends of its span.
+
+use serde_json::{Value, json};
+
+use super::sglang_eagle;
+use crate::support::dialects::*;
+use crate::support::model::{Model, Tensor};
+use crate::support::tiny::{TARGET, VOCAB, WIDTH, eagle, eagle3, standalone, target};
+use crate::support::{Project, Run, repository_path};
+
+/// The oldest and the newest known release.
+const EVERY_SGLANG: &str = "+0.4.10 +1.0.1";
+const EVERY_VLLM: &str = "+0.19.1 +0.36.0";
+
+/// A pair that meets one row.
+struct Example {
+    /// Words that only this row has.
+    says: &'static str,
+    /// Each with `+` if it has the defect, and `-` if it does not.
+    releases: &'static str,
+    target: Model,
+    draft: Model,
+    /// Keys of a pair file's `[engine]`.
+    settings: String,
+    /// Flags of `check`.
+    flags: String,
+}
+
+fn example(says: &'static str, releases: &'static str, draft: Model) -> Example {
+    Example {
+        says,
+        releases,
+        target: target(),
+        draft,
+        settings: String::new(),
+        flags: String::new(),
+    }
+}
+
+impl Example {
+    fn with_args(self, flags: &str) -> Self {
+        let settings = super::args(flags);
+        Self { settings, ..self }
+    }
+
+    fn with_keys(self, keys: Value) -> Self {
+        self.with_args(&format!("-sc {keys}"))
+    }
+
+    fn with_variable(self, name: &str, value: &str) -> Self {
+        let settings = format!("env.{name} = '{value}'");
+        Self { settings, ..self }
+    }
+
+    fn with_target(self, target: Model) -> Self {
+        Self { target, ..self }
+    }
+
+    fn with_flags(self, flags: &str) -> Self {
+        let flags = flags.to_owned();
+        Self { flags, ..self }
+    }
+
+    fn is_reported(&self, engine: &str, version: &str) -> bool {
+        let project = Project::with_pair(&self.target, &self.draft);
+        let commit = project.hub.publish("acme/draft", &self.draft);
+        project.hub.tag("v1", &commit);
+        let mut command = project.command("check --format json");
+        match self.flags.strip_prefix("--command ") {
+            Some(line) => command.args(["--command", line]),
+            None => command.args(self.flags.split_whitespace()),
+        };
+        project.add_to_pair_file(&format!("[engine]\nname = '{engine}'\n{}", self.settings));
+        let run = Run::of(command.arg(format!("--engine={engine}@{version}")));
+        let findings = run.report["findings"].as_array().expect(&run.stderr);
+        findings.iter().any(|finding| {
+            let is_a_row = finding["help"].as_str().unwrap().ends_with(".py)");
+            is_a_row && finding["message"].as_str().unwrap().contains(self.says)
+        })
+    }
+}
+
+fn assert_table(engine: &str, table: &str, examples: &[Example]) {
+    let path = repository_path(&format!("src/engine/{engine}/rules/{table}.rs"));
+    let source = std::fs::read_to_string(path).unwrap();
+    let rows = source.matches("Defect {").count();
+    assert_eq!(examples.len(), rows, "each row needs an example");
+    for example in examples {
+        for release in example.releases.split(' ') {
+            let is_reported = example.is_reported(engine, &release[1..]);
+            let says = example.says;
+            assert_eq!(is_reported, release.starts_with('+'), "{release}: {says}");
+        }
+    }
+}
+
+fn with_a_first_norm() -> Model {
+    let switch = json!({"use_input_layernorm_in_first_layer": true});
+    let head = sglang_eagle().set("eagle_config", switch);
+    head.with_shapes("layers.0.", &[("input_layernorm.weight", &[WIDTH])])
+}
+
+fn with_a_mask_embedding() -> Model {
+    dflash().with_file("mask_embedding.pt", "weights")
+}
+
+#[test]
+fn files_on_sglang() {
+    let null = |key| full_vocabulary().set(key, Value::Null);
+    let tied = sglang_eagle().set("tie_word_embeddings", true);
+    let unbiased = sglang_eagle().set("bias", false).without("fc.bias");
+    let uncounted = full_vocabulary().unset("draft_vocab_size");
+    let one_tap = nested_taps(&[3]).with_shapes("", &[("fc.weight", &[WIDTH, WIDTH])]);
+    let no_taps = json!({"use_aux_hidden_state": false});
+    let no_taps = eagle3().without("fc.weight").set("eagle_config", no_taps);
+    let mut reduced = dflash().set("draft_vocab_size", 256);
+    for name in ["lm_head.weight", "d2t"] {
+        reduced = reduced.with_tensor(name, eagle3().tensors[name].clone());
+    }
+    let mut hybrid = qwen3_5();
+    hybrid.config["text_config"]["layer_types"] =
+        json!(["linear_attention", "full_attention"].repeat(4));
+    hybrid.config["text_config"]["full_attention_interval"] = 4.into();
+    let on_the_hub = format!("--target {TARGET} --draft acme/draft");
+
+    #[rustfmt::skip]
+    let examples = [
+        example("no STANDALONE", "+0.4.10 +0.5.1 -0.5.2", standalone()),
+        example("no DFLASH", "+0.4.10 +0.5.10 -0.5.11", dflash()),
+        example("EAGLE head with `tie", EVERY_SGLANG, tied),
+        example("no first or final norm", EVERY_SGLANG, with_a_first_norm()),
+        example("always gives `fc` a bias", EVERY_SGLANG, unbiased),
+        example("`midlayer`", "+0.4.10 +0.5.11 -0.5.12", modelopt()),
+        example("`draft_vocab_size` is absent", EVERY_SGLANG, uncounted),
+        example("`draft_vocab_size` is null", "+0.4.10 +0.5.1 -0.5.2", null("draft_vocab_size")),
+        example("`target_hidden_size`", EVERY_SGLANG, null("target_hidden_size")),
+        example("`eagle_config`", "-0.5.7 +0.5.8 +0.5.14 -0.5.15", null("eagle_config")),
+        example("skips `fc`", EVERY_SGLANG, one_tap),
+        example("`use_aux_hidden_state`", "+0.4.10 +0.5.7 -0.5.8", no_taps),
+        example("mask_embedding.pt, so", "+0.5.11 +0.5.19 -0.5.20", with_a_mask_embedding()),
+        example("from the hub", "-0.5.19 +0.5.20 +1.0.1", with_a_mask_embedding())
+            .with_flags(&on_the_hub),
+        example("reduced `lm_head.weight`", EVERY_SGLANG, reduced),
+        example("`full_attention_interval`", EVERY_SGLANG, eagle3()).with_target(hybrid),
+    ];
+    assert_table("sglang", "file_defects", &examples);
+}
+
+#[test]
+fn launches_on_sglang() {
+    let pinned = format!("--target {TARGET} --draft acme/draft@v1");
+    #[rustfmt::skip]
+    let examples = [
+        example("further MTP layers", "-0.5.6 +0.5.7 +1.0.1", sglang_eagle())
+            .with_target(target().of_class("MiMoV2FlashForCausalLM"))
+            .with_args("--speculative-algorithm NEXTN"),
+        example("no Spec V1", "-0.5.12 +0.5.13 +1.0.1", eagle3())
+            .with_variable("SGLANG_ENABLE_SPEC_V2", "0"),
+        example("`--device cpu`", "-0.5.15 +0.5.16 +1.0.1", dflash()).with_args("--device cpu"),
+        example("fails offline", "-0.5.11 +0.5.12 +0.5.23 -1.0.1", eagle3())
+            .with_variable("HF_HUB_OFFLINE", "1")
+            .with_flags(&pinned),
+        example("random weights", EVERY_SGLANG, eagle3()).with_args("--load-format dummy"),
+        example("other classes", EVERY_SGLANG, eagle3())
+            .with_variable("SGLANG_EXTERNAL_MODEL_PACKAGE", "acme"),
+    ];
+    assert_table("sglang", "launch_defects", &examples);
+}
+
+#[test]
+fn files_on_vllm() {
+    let identity = Tensor::filled(&[VOCAB], 0.0).stored_as(safetensors::Dtype::I64);
+    let mapped = full_vocabulary().with_tensor("d2t", identity);
+    let null = eagle3().set("target_hidden_size", Value::Null);
+    let tied = full_vocabulary().set("tie_word_embeddings", true);
+    let silent = speculators().unset("norm_before_residual");
+    let unmasked = dflash().set("dflash_config", json!({"target_layer_ids": [1, 5]}));
+    let off = |key| eagle3().set(key, false);
+
+    #[rustfmt::skip]
+    let examples = [
+        example("crashes on `fc.bias`", "+0.19.1 +0.24.0 -0.25.0", eagle()),
+        example("`fc.bias` is dropped", "-0.24.0 +0.25.0 +0.36.0", eagle()),
+        example("a first norm", EVERY_VLLM, with_a_first_norm()),
+        example("`d2t`", "-0.29.0 +0.30.0 +0.36.0", mapped),
+        example("`target_hidden_size`", EVERY_VLLM, null),
+        example("ties it", EVERY_VLLM, tied.without("lm_head.weight")),
+        example("`norm_before_residual`", EVERY_VLLM, silent),
+        example("`is_causal`", EVERY_VLLM, off("is_causal")),
+        example("`rope_is_neox_style`", EVERY_VLLM, off("rope_is_neox_style")),
+        example("mask_embedding.pt", "+0.20.0 +0.24.0 -0.25.0", with_a_mask_embedding()),
+        example("mask token", EVERY_VLLM, unmasked),
+    ];
+    assert_table("vllm", "file_defects", &examples);
+}
+
+#[test]
+fn launches_on_vllm() {
+    let parallel = json!({"parallel_drafting": true});
+    let blind = json!({"enable_adaptive_verification": true, "use_local_argmax_reduction": true});
+    let rejection = |method| json!({ "rejection_sample_method": method });
+    let dummy = json!({"draft_load_config": {"load_format": "dummy"}});
+
+    #[rustfmt::skip]
+    let examples = [
+        example("not trained for it", EVERY_VLLM, standalone()).with_keys(parallel.clone()),
+        example("only with DFlash", "-0.33.0 +0.34.0 +0.36.0", standalone().set("pard_token", 300))
+            .with_keys(parallel),
+        example("adaptive verification", "-0.29.0 +0.30.0 +0.36.0", dflash()).with_keys(blind),
+        example("`synthetic`", EVERY_VLLM, eagle3()).with_keys(rejection("synthetic")),
+        example("`fly`", EVERY_VLLM, eagle3()).with_keys(rejection("fly")),
+        example("both models", EVERY_VLLM, eagle3()).with_args("--load-format dummy"),
+        example("the draft random", EVERY_VLLM, eagle3()).with_keys(dummy),
+        example("`--hf-overrides`", EVERY_VLLM, eagle3()).with_args("--hf-overrides.rope_theta 5"),
+        example("one `--revision`", EVERY_VLLM, speculators())
+            .with_flags("--command vllm serve acme/draft --revision v1"),
+        example("other models", EVERY_VLLM, eagle3())
+            .with_variable("VLLM_MODEL_REDIRECT_PATH", "paths.json"),
+    ];
+    assert_table("vllm", "launch_defects", &examples);
+}
