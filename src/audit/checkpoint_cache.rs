@@ -77,7 +77,9 @@ impl<'a> CheckpointCache<'a> {
     /// Many pairs keep a copy of one tokenizer, and comparing is much quicker than hashing.
     pub fn has_digest(&self, bytes: &[u8], digest: &Digest) -> bool {
         let is_sound = || Digest::sha256(bytes) == *digest;
-        let known = (self.hashed).get(digest.to_string(), || is_sound().then(|| bytes.into()));
+        let known = self
+            .hashed
+            .get(digest.to_string(), || is_sound().then(|| bytes.into()));
         known.map_or_else(is_sound, |known| *known == *bytes)
     }
 

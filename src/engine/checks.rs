@@ -8,7 +8,8 @@ use crate::support::text::join;
 impl<'a> Case<'a> {
     /// Whether the target's class can do `job`, which the engine's table calls `capability`.
     pub(super) fn require_of_target(&mut self, capability: &str, job: &str) {
-        let (class, target) = (self.models.target_class(), self.models.target_files);
+        let class = self.models.target_class();
+        let target = self.models.target_files;
         let config = target.config.as_ref();
         let names = [
             Some(class),
@@ -52,7 +53,8 @@ impl<'a> Case<'a> {
 
     /// Reports taps that are not the head's own. `asked` is what the engine takes the config to mean.
     pub(super) fn compare_taps(&mut self, head: &TapHead, asked: &[i64], help: impl Into<String>) {
-        let (layers, captured) = (self.models.target.layers, &self.effective.taps);
+        let layers = self.models.target.layers;
+        let captured = &self.effective.taps;
         let trained = head.taps(layers);
         if *captured == trained || self.findings.iter().any(|f| f.code == Code::BadTaps) {
             return;
@@ -61,14 +63,15 @@ impl<'a> Case<'a> {
         let declared = list.map_or("no ids".to_owned(), |l| {
             format!("`{}` {}", l.key, join(&l.written))
         });
-        let outcome = match captured.len() == trained.len() {
-            true => format!("the head was trained on {}", join(&trained)),
-            false => format!(
+        let outcome = if captured.len() == trained.len() {
+            format!("the head was trained on {}", join(&trained))
+        } else {
+            format!(
                 "the target's {layers} layers give only {}: {} values where `fc` takes {}",
                 join(captured),
                 captured.len() * head.tap_width,
                 trained.len() * head.tap_width
-            ),
+            )
         };
         let what = format!(
             "makes taps {} of a config with {declared}, and {outcome}",
@@ -133,27 +136,30 @@ impl<'a> Case<'a> {
 
     /// Engines differ on which of two tensors is the input norm of an EAGLE3 head's later layers.
     pub(super) fn check_later_layers(&mut self, head: &TapHead, used: &str, unused: &str) {
-        let (models, names) = (self.models, &self.models.draft.names);
+        let models = self.models;
+        let names = &self.models.draft.names;
         let name = |layer, norm| names.in_layer(layer, &format!("{norm}.weight"));
         let Some(layer) = (1..head.layers).find(|layer| models.draft_ships(&name(*layer, unused)))
         else {
             return;
         };
-        let (used, unused) = (name(layer, used), name(layer, unused));
+        let used = name(layer, used);
+        let unused = name(layer, unused);
         let what = format!("norms the input of each later layer with the like of `{used}`");
         let label = self.draft_tensor(&unused);
-        let (code, what, help) = match models.draft_ships(&used) {
-            true => (
+        let (code, what, help) = if models.draft_ships(&used) {
+            (
                 Code::EngineAmbiguous,
                 format!("{what}, and not of `{unused}`, which the head has too"),
                 "check which of the two it was trained with",
-            ),
-            false => (
+            )
+        } else {
+            (
                 Code::EngineIgnores,
                 format!("{what}, which the head lacks, so its trained `{unused}` is left unused"),
                 "add each such norm under that name to a copy of the draft, or use the \
                  other engine",
-            ),
+            )
         };
         self.report(code, what, help).at(label);
     }
@@ -193,7 +199,8 @@ impl<'a> Case<'a> {
     }
 
     pub(super) fn check_equal_vocab(&mut self) {
-        let (ours, theirs) = (self.models.target.vocab, self.models.draft.vocab);
+        let ours = self.models.target.vocab;
+        let theirs = self.models.draft.vocab;
         if ours != theirs {
             let is_padding = self.findings.iter().any(|f| f.code == Code::VocabPadding);
             let but = if is_padding {
@@ -243,7 +250,8 @@ impl<'a> Case<'a> {
 
     /// Whether a launch line pins the target and leaves the draft to follow its default branch.
     pub(super) fn lets_the_draft_float(&self) -> bool {
-        let (pair, revision) = (self.models.pair, &self.effective.revision);
+        let pair = self.models.pair;
+        let revision = &self.effective.revision;
         let is_pinned = revision
             .target
             .as_ref()
@@ -252,6 +260,10 @@ impl<'a> Case<'a> {
     }
 
     pub(super) fn draft_commit(&self) -> &'a str {
-        (self.models.draft_files.identity.as_ref()).map_or("COMMIT", |(_, commit)| commit)
+        self.models
+            .draft_files
+            .identity
+            .as_ref()
+            .map_or("COMMIT", |(_, commit)| commit)
     }
 }

@@ -30,11 +30,17 @@ impl<'a> Models<'a> {
     }
 
     pub fn draft_ships(&self, tensor: &str) -> bool {
-        (self.draft_files.tensors.as_ref()).is_some_and(|tensors| tensors.get(tensor).is_some())
+        self.draft_files
+            .tensors
+            .as_ref()
+            .is_some_and(|tensors| tensors.get(tensor).is_some())
     }
 
     pub fn is_speculators(&self) -> bool {
-        (self.draft_files.config.as_ref()).is_some_and(|c| c.get("speculators_config").is_some())
+        self.draft_files
+            .config
+            .as_ref()
+            .is_some_and(|c| c.get("speculators_config").is_some())
     }
 
     /// Such a draft overflows in float16.

@@ -13,7 +13,8 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     else {
         return Ok(());
     };
-    let (tree, candidates) = (bundle.tree, bundle.tree.candidates());
+    let tree = bundle.tree;
+    let candidates = bundle.tree.candidates();
     let drafted = tree.draft_tokens - 1;
     let claims = [
         claims::stated(subject.draft),

@@ -22,7 +22,8 @@ impl Assessment {
 
     /// Whether it is open that a server runs this pair, or its plain target.
     pub fn doubts_a_server(&self, pair: &Pair) -> bool {
-        (self.standing(pair)).any(|f| f.code.needs_server() && f.severity() <= Severity::Unproven)
+        self.standing(pair)
+            .any(|f| f.code.needs_server() && f.severity() <= Severity::Unproven)
     }
 
     /// The findings that no `[[allow]]` of the pair could accept.
@@ -47,7 +48,8 @@ impl Assessment {
 
     /// With no regard to any pair file.
     pub fn verdict(&mut self, deny_warnings: bool) -> Verdict {
-        (self.findings).sort_by_key(|f| (f.allowed.is_some(), f.severity(), f.code));
+        self.findings
+            .sort_by_key(|f| (f.allowed.is_some(), f.severity(), f.code));
 
         let standing = self.findings.iter().filter(|f| f.allowed.is_none());
         let verdicts = standing.map(|finding| match finding.severity() {

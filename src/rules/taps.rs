@@ -11,8 +11,10 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         return Ok(());
     };
     let target = model_of(subject.target)?;
-    let (layers, list) = (target.layers, head.tap_lists.first());
-    let (taps, default) = (head.taps(layers), head.default_taps.on(layers));
+    let layers = target.layers;
+    let list = head.tap_lists.first();
+    let taps = head.taps(layers);
+    let default = head.default_taps.on(layers);
     let named = match list {
         Some(list) if list.written == taps => format!("`{}` gives taps {}", list.key, join(&taps)),
         Some(list) => format!(
@@ -75,7 +77,7 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     if moved(1) || moved(-1) {
         let message = format!("{named}, each one away from the usual {}", join(&default));
         let help = "check the training recipe: the top-level key counts layer inputs, and the one \
-                    in `eagle_config` layer outputs. A run hardly shows this slip";
+                    in `eagle_config` layer outputs. A run hardly shows this mistake";
         findings.push(finding(Code::TapsOffByOne, message, help));
     }
     // Which taps are the default does not matter when nothing fits them.

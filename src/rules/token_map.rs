@@ -13,7 +13,8 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     let Some(draft_vocab) = draft.draft_vocab() else {
         return Ok(());
     };
-    let (tensors, map) = (tensors_of(subject.draft)?, &subject.draft.token_map);
+    let tensors = tensors_of(subject.draft)?;
+    let map = &subject.draft.token_map;
     TokenMap::require_read(tensors).map_err(Skip)?;
     // The map is judged against the draft's own `vocab_size`, which another rule holds to the
     // target's. A wrong target is then not also blamed on the map.
@@ -26,7 +27,10 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         return Ok(());
     }
 
-    let marked = (map.t2d.as_ref()).map(|marks| (0..).zip(marks).filter(|(_, mark)| **mark != 0));
+    let marked = map
+        .t2d
+        .as_ref()
+        .map(|marks| (0..).zip(marks).filter(|(_, mark)| **mark != 0));
     match map.d2t.as_ref().zip(map.target_ids()) {
         Some((offsets, ids)) => findings.extend(
             Map {
@@ -84,10 +88,11 @@ struct Map<'a> {
 impl Map<'_> {
     /// The first fault only: each one brings on those after it.
     fn fault(&self) -> Option<Finding> {
-        let symptom = (self.out_of_range())
+        let symptom = self
+            .out_of_range()
             .or_else(|| self.duplicate())
             .or_else(|| self.disagreement());
-        (self.placeholder())
+        self.placeholder()
             .or_else(|| self.absolute(symptom.is_some()))
             .or(symptom)
     }
@@ -127,7 +132,10 @@ impl Map<'_> {
     }
 
     fn out_of_range(&self) -> Option<Finding> {
-        let entry = (self.ids.iter()).position(|id| !(0..self.vocab).contains(id))?;
+        let entry = self
+            .ids
+            .iter()
+            .position(|id| !(0..self.vocab).contains(id))?;
         let message = format!(
             "`d2t` leads draft token {entry} to {}, outside the vocabulary of {}",
             self.ids[entry], self.vocab
@@ -173,12 +181,14 @@ impl Map<'_> {
 
     fn label(&self, entry: usize, text: &str) -> Label {
         let line = |at: usize| {
-            let (offset, id) = (self.offsets.get(at)?, self.ids[at]);
+            let offset = self.offsets.get(at)?;
+            let id = self.ids[at];
             Some(format!("d2t[{at}] = {offset}  (target id {id})"))
         };
         let before = entry.checked_sub(1).and_then(line);
         let shard = self.tensors.get(D2T).map_or(0, |info| info.shard);
-        (self.tensors).listing(shard, [before, line(entry), line(entry + 1)], text)
+        self.tensors
+            .listing(shard, [before, line(entry), line(entry + 1)], text)
     }
 }
 
@@ -186,7 +196,9 @@ impl Map<'_> {
 /// gaps elsewhere. Such a vocabulary has neighbouring tokens, whose offsets would be equal, so
 /// these values cannot be its offsets.
 fn clusters(values: &BTreeSet<i64>) -> bool {
-    let gaps: Vec<i64> = (values.iter().zip(values.iter().skip(1)))
+    let gaps: Vec<i64> = values
+        .iter()
+        .zip(values.iter().skip(1))
         .map(|(low, high)| high - low)
         .collect();
     let neighbours = gaps.iter().filter(|gap| **gap == 1).count();

@@ -6,7 +6,8 @@ use crate::engine::Release;
 use crate::finding::{Code, Finding};
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
-    let (target, draft) = (subject.target, subject.draft);
+    let target = subject.target;
+    let draft = subject.draft;
     let standalone = draft.model.as_ref().is_some_and(|model| !model.is_head());
     // A head needs no tokenizer of its own, and no engine would open it. The target's then only
     // has to be there; beside a STANDALONE draft's, it has to be read.
@@ -61,7 +62,8 @@ fn absence(checkpoint: &Checkpoint) -> Option<Finding> {
 
 /// Ids for which the model has no embedding.
 fn overflow(checkpoint: &Checkpoint) -> Option<Finding> {
-    let (vocabulary, model) = (checkpoint.vocabulary.as_ref()?, checkpoint.model.as_ref()?);
+    let vocabulary = checkpoint.vocabulary.as_ref()?;
+    let model = checkpoint.model.as_ref()?;
     let beyond = || vocabulary.tokens.range(model.vocab as u32..);
     let ordinary = beyond().find(|(id, _)| !vocabulary.added.contains(id));
     let (code, help) = match ordinary {

@@ -74,7 +74,8 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
 
 /// DFlash drafts one block in one pass, so its tree is only the block's length.
 fn block(subject: &Subject, dflash: &Dflash) -> Option<Finding> {
-    let (declared, trained) = (subject.pair.intent.tree, dflash.block_size);
+    let declared = subject.pair.intent.tree;
+    let trained = dflash.block_size;
     let tokens = dflash.tree(declared).draft_tokens;
     let (code, key, message) = if !(2..=MOST_DRAFT_TOKENS).contains(&tokens) {
         let message = format!("a block has from 2 to {MOST_DRAFT_TOKENS} tokens, not {tokens}");

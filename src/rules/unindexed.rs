@@ -19,7 +19,8 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
             .rules()
             .loads_unindexed(release, draft, &unindexed.files)
     };
-    let (files, index) = (join(&unindexed.files), unindexed.index);
+    let files = join(&unindexed.files);
+    let index = unindexed.index;
     let fault = |who: &str| {
         let message =
             format!("{who} load the MTP tensors in {files}, since {index} does not list that file");

@@ -13,8 +13,11 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         "the draft's `vocab_size` is {}, and the target's is {}",
         draft.vocab, target.vocab
     );
-    let both_tokenizers =
-        (subject.target.vocabulary.as_ref()).zip(subject.draft.vocabulary.as_ref());
+    let both_tokenizers = subject
+        .target
+        .vocabulary
+        .as_ref()
+        .zip(subject.draft.vocabulary.as_ref());
     let finding = if draft.output_vocab() > draft.vocab {
         Finding::new(
             Code::VocabSize,

@@ -37,7 +37,9 @@ pub fn is_deepseek(models: Models) -> bool {
 }
 
 pub(super) fn effective(release: &Release, models: Models) -> Effective {
-    let (flags, pair, draft) = (&release.flags, models.pair, models.draft);
+    let flags = &release.flags;
+    let pair = models.pair;
+    let draft = models.draft;
     let method = match (pair.intent.method, flags.text(ALGORITHM)) {
         (None, Some(other)) => other.to_uppercase(),
         (declared, _) => declared
@@ -56,8 +58,8 @@ pub(super) fn effective(release: &Release, models: Models) -> Effective {
     };
     let dtype = |files, model| effective::dtype(shared, files, model, "float16");
     let is_whole = !draft.is_head();
-    let borrows_head = (draft.eagle3()).is_none_or(|_| borrows_head(models));
-    let own_width = draft
+    let borrows_head = draft.eagle3().is_none_or(|_| borrows_head(models));
+    let has_its_own_hidden_size = draft
         .eagle3()
         .is_some_and(|head| head.tap_width != draft.hidden);
     let flagged = flags.text("--quantization").map(str::to_owned);
@@ -66,7 +68,9 @@ pub(super) fn effective(release: &Release, models: Models) -> Effective {
         method,
         worker: if is_v2(release, models) { "V2" } else { "V1" }.to_owned(),
         tree: tree(release, models),
-        taps: (draft.tap_head()).map_or_else(Vec::new, |head| taps(release, models, head)),
+        taps: draft
+            .tap_head()
+            .map_or_else(Vec::new, |head| taps(release, models, head)),
         dtype: BySide {
             target: dtype(models.target_files, models.target),
             draft: dtype(models.draft_files, draft),
@@ -82,7 +86,7 @@ pub(super) fn effective(release: &Release, models: Models) -> Effective {
             target: revision_of(&pair.target),
             draft: draft_revision(release, models),
         },
-        embedding: side_if(is_whole || (own_width && !borrows_head)),
+        embedding: side_if(is_whole || (has_its_own_hidden_size && !borrows_head)),
         head: side_if(is_whole || !(borrows_head || draft.tied)),
         tokenizer: flags
             .text("--tokenizer-path")
@@ -93,7 +97,11 @@ pub(super) fn effective(release: &Release, models: Models) -> Effective {
 
 /// Only a config with no `draft_vocab_size` gets the target's head; a missing tensor does not.
 fn borrows_head(models: Models) -> bool {
-    (models.draft_files.config.as_ref()).is_none_or(|c| c.get("draft_vocab_size").is_none())
+    models
+        .draft_files
+        .config
+        .as_ref()
+        .is_none_or(|c| c.get("draft_vocab_size").is_none())
 }
 
 pub fn overwrites_head(models: Models) -> bool {
@@ -101,7 +109,8 @@ pub fn overwrites_head(models: Models) -> bool {
 }
 
 fn is_v2(release: &Release, models: Models) -> bool {
-    let (flags, choice) = (&release.flags, release.flags.switch(SPEC_V2));
+    let flags = &release.flags;
+    let choice = release.flags.switch(SPEC_V2);
     // Only a topk that is typed makes it fall back.
     let asks_for_a_tree = models.pair.intent.tree.topk > Some(1);
     let falls_back = asks_for_a_tree || flags.has("--disable-overlap-schedule");
@@ -175,7 +184,8 @@ pub fn tap_list<'a>(models: Models, head: &'a TapHead) -> Option<&'a TapList> {
 
 /// The taps that SGLang asks the target for, some of which it may not have.
 pub fn asked_taps(release: &Release, models: Models, head: &TapHead) -> Vec<i64> {
-    let (class, layers) = (models.target_class(), models.target.layers);
+    let class = models.target_class();
+    let layers = models.target.layers;
     let Some(list) = tap_list(models, head) else {
         let is_shifted = head.default_taps == DefaultTaps::Eagle3 && class.starts_with("MiniMaxM3");
         let default = head.default_taps.on(layers).into_iter();
@@ -228,17 +238,17 @@ pub fn derived_length(release: &Release, model: &Model) -> Option<(usize, &'stat
 
 /// The scheme that the flags put on a draft that declares none.
 pub fn imposed_quantisation(release: &Release) -> Option<&str> {
-    let own = (release.flags.text(DRAFT_QUANTIZATION))
+    let own = release
+        .flags
+        .text(DRAFT_QUANTIZATION)
         .filter(|_| release.has(releases::DRAFT_QUANTIZATION_FLAG));
     own.or(release.flags.text("--quantization"))
         .filter(|scheme| *scheme != "unquant")
 }
 
 fn draft_revision(release: &Release, models: Models) -> Option<String> {
-    let (own, targets) = (
-        revision_of(models.draft_reference())?,
-        revision_of(&models.pair.target),
-    );
+    let own = revision_of(models.draft_reference())?;
+    let targets = revision_of(&models.pair.target);
     let is_given = matches!(
         models.pair.draft,
         Some(Reference::Hub {

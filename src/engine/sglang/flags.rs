@@ -92,6 +92,8 @@ pub fn context_length(flags: &Flags) -> Option<usize> {
 /// How many data-parallel groups attention is split into, if it is.
 pub fn attention_groups(flags: &Flags) -> Option<usize> {
     let of_the_old_flag = || flags.number("--dp-size").unwrap_or(1).max(1);
-    (flags.number(ATTENTION_DP).filter(|groups| *groups > 1))
+    flags
+        .number(ATTENTION_DP)
+        .filter(|groups| *groups > 1)
         .or(flags.has("--enable-dp-attention").then(of_the_old_flag))
 }

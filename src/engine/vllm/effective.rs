@@ -14,7 +14,9 @@ use crate::pair::TreeShape;
 const MOST_TOKENS: usize = 64;
 
 pub(super) fn effective(release: &Release, models: Models) -> Effective {
-    let (flags, pair, draft) = (&release.flags, models.pair, models.draft);
+    let flags = &release.flags;
+    let pair = models.pair;
+    let draft = models.draft;
     let config = flags::config(flags);
     let text = |key: &str| Some(config.get(key)?.as_str()?.to_owned());
     let dtype = effective::dtype(
@@ -26,8 +28,10 @@ pub(super) fn effective(release: &Release, models: Models) -> Effective {
     let keeps_bfloat16 = release.has(releases::KEEPS_DFLASH_IN_BFLOAT16)
         && dtype == "float16"
         && models.is_bfloat16_dflash();
-    let quantisation =
-        (flags.text("--quantization").map(str::to_owned)).or(scheme_of(models.target_files));
+    let quantisation = flags
+        .text("--quantization")
+        .map(str::to_owned)
+        .or(scheme_of(models.target_files));
     let inherited = quantisation.clone().filter(|_| pair.draft.is_none());
     let is_own = |tensor: &str| !draft.is_head() || models.draft_ships(tensor);
     let served = served_length(release, models.target);
@@ -36,7 +40,9 @@ pub(super) fn effective(release: &Release, models: Models) -> Effective {
         method: method::settled(release, models).0,
         worker: if is_v2(release, models) { "V2" } else { "V1" }.to_owned(),
         tree: tree(release, models),
-        taps: (draft.tap_head()).map_or_else(Vec::new, |head| taps(release, models, head)),
+        taps: draft
+            .tap_head()
+            .map_or_else(Vec::new, |head| taps(release, models, head)),
         dtype: BySide {
             target: dtype.clone(),
             draft: if keeps_bfloat16 {

@@ -18,7 +18,9 @@ pub enum ShortLimit {
 /// The kind of RoPE scaling in a config, with its factor and the length that it scales.
 fn rope_scaling(model: &Model) -> Option<(String, f64, Option<usize>)> {
     let sizes = &model.sizes;
-    let rope = (sizes.section("rope_scaling")).or(sizes.section("rope_parameters"))?;
+    let rope = sizes
+        .section("rope_scaling")
+        .or(sizes.section("rope_parameters"))?;
     let kind = rope.text("rope_type").or(rope.text("type"))?.to_owned();
     let factor = rope.get("factor").and_then(|factor| factor.as_f64());
     Some((
@@ -84,12 +86,17 @@ pub fn short_limit(release: &Release, models: Models) -> ShortLimit {
     let can_be_raised =
         models.draft.is_head() && !rope_scaling(models.draft).is_some_and(is_tied_to_its_length);
     let lowers = release.has(releases::LOWERS_THE_SERVERS_LIMIT);
-    match () {
-        () if !is_v2(release, models) => ShortLimit::StopsDrafting,
-        () if lowers && can_be_raised => ShortLimit::Raised,
-        () if lowers => ShortLimit::LowersTheServers,
-        () if !is_eagle => ShortLimit::Unguarded,
-        () if release.has(releases::RAISES_A_HEADS_LIMIT) => ShortLimit::Raised,
-        () => ShortLimit::Crashes,
+    if !is_v2(release, models) {
+        ShortLimit::StopsDrafting
+    } else if lowers && can_be_raised {
+        ShortLimit::Raised
+    } else if lowers {
+        ShortLimit::LowersTheServers
+    } else if !is_eagle {
+        ShortLimit::Unguarded
+    } else if release.has(releases::RAISES_A_HEADS_LIMIT) {
+        ShortLimit::Raised
+    } else {
+        ShortLimit::Crashes
     }
 }

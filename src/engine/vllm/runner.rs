@@ -4,7 +4,8 @@ use super::releases;
 use crate::engine::{Models, Release};
 
 pub fn is_v2(release: &Release, models: Models) -> bool {
-    let (target, class) = (models.target, models.target_class());
+    let target = models.target;
+    let class = models.target_class();
     let is_llama = ["LlamaForCausalLM", "MistralForCausalLM"].contains(&class);
     let is_qwen3 = class == "Qwen3ForCausalLM";
     let sparse_keys = [
@@ -16,13 +17,18 @@ pub fn is_v2(release: &Release, models: Models) -> bool {
     let is_dense = sparse_keys
         .iter()
         .all(|key| target.sizes.index(key).unwrap_or(0) == 0);
-    let by_default = release.has(match () {
-        () if !models.draft.is_head() => releases::V2_FOR_DRAFT_MODEL,
-        () if is_qwen3 && !target.quantised => releases::V2_FOR_PLAIN_QWEN3,
-        () if is_llama && !target.quantised => releases::V2_FOR_PLAIN_LLAMA,
-        () if is_qwen3 || is_llama => releases::V2_FOR_QUANTISED_LLAMA,
-        () if is_dense => releases::V2_FOR_DENSE,
-        () => releases::V2_FOR_ALL,
+    let by_default = release.has(if !models.draft.is_head() {
+        releases::V2_FOR_DRAFT_MODEL
+    } else if is_qwen3 && !target.quantised {
+        releases::V2_FOR_PLAIN_QWEN3
+    } else if is_llama && !target.quantised {
+        releases::V2_FOR_PLAIN_LLAMA
+    } else if is_qwen3 || is_llama {
+        releases::V2_FOR_QUANTISED_LLAMA
+    } else if is_dense {
+        releases::V2_FOR_DENSE
+    } else {
+        releases::V2_FOR_ALL
     });
     let choice = release.flags.switch("VLLM_USE_V2_MODEL_RUNNER");
     release.has(releases::V2_ONLY) || choice.unwrap_or(by_default)

@@ -115,7 +115,8 @@ impl Config<'_, '_> {
     }
 
     fn types(&mut self) {
-        let (sizes, is_strict) = (&self.model.sizes, self.case.release.checks_config_types());
+        let sizes = &self.model.sizes;
+        let is_strict = self.case.release.checks_config_types();
         for key in self
             .class
             .iter()
@@ -145,7 +146,8 @@ impl Config<'_, '_> {
     }
 
     fn counts(&mut self) {
-        let (model, sizes) = (self.model, &self.model.sizes);
+        let model = self.model;
+        let sizes = &self.model.sizes;
         if self.class.is_none() || !self.case.release.checks_config_types() {
             return;
         }
@@ -180,7 +182,8 @@ impl Config<'_, '_> {
 
     /// For an absent size, some classes have a fixed number where Llama's derives one.
     fn defaults(&mut self) {
-        let (model, sizes) = (self.model, &self.model.sizes);
+        let model = self.model;
+        let sizes = &self.model.sizes;
         let fixed = |key: &str| {
             let default = self.class.and(ConfigClass::default(&model.family, key));
             default
@@ -211,7 +214,8 @@ impl Config<'_, '_> {
 
     /// The sizes that a config may leave out, as the weights have them.
     fn stored_sizes(&self) -> [(&'static str, Option<usize>); 4] {
-        let (model, sizes) = (self.model, &self.model.sizes);
+        let model = self.model;
+        let sizes = &self.model.sizes;
         let axis = |name: &str, axis: usize| {
             let name = model.names.in_layer(0, &format!("self_attn.{name}.weight"));
             let info = self.files.tensors.as_ref()?.get(&name)?;
@@ -239,7 +243,8 @@ impl Config<'_, '_> {
 
     fn activation(&mut self) {
         let sizes = &self.model.sizes;
-        if let Some(name) = (sizes.text("hidden_act"))
+        if let Some(name) = sizes
+            .text("hidden_act")
             .filter(|name| *name != "silu" && self.model.audited_spec().is_some())
         {
             let why = format!(

@@ -53,7 +53,7 @@ fn flag(case: &mut Case, name: &str) {
                 ),
                 None => "remove it; or, if a plugin or a fork adds it, allow this code".to_owned(),
             };
-            // A slip in one of these leaves the audit with another tree or draft than was meant.
+            // A typo in one of these leaves the audit with another tree or draft than was meant.
             let is_the_drafts = syntax
                 .draft_prefix
                 .is_some_and(|start| name.starts_with(start));

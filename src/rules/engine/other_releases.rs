@@ -38,7 +38,9 @@ impl Faults {
 
     fn has(&self, finding: &Finding, on: &Release) -> bool {
         let sought = without_release(finding, on);
-        (self.1.iter()).any(|own| without_release(own, &self.0) == sought)
+        self.1
+            .iter()
+            .any(|own| without_release(own, &self.0) == sought)
     }
 }
 

@@ -47,9 +47,11 @@ pub(super) fn check(config: &mut Config) {
 }
 
 fn kind(config: &mut Config, key: &str, rope: &Section) {
-    let (model, place) = (config.model, (&config.model.sizes, key));
+    let model = config.model;
+    let place = (&config.model.sizes, key);
     let reading = &config.case.release.tables.configs;
-    let (new, old) = (rope.text("rope_type"), rope.text("type"));
+    let new = rope.text("rope_type");
+    let old = rope.text("type");
     let Some(kind) = new.or(old) else { return };
     if let Some(old) =
         old.filter(|old| reading.compares_rope_types && ![kind, "su", "mrope"].contains(old))
@@ -87,7 +89,8 @@ fn kind(config: &mut Config, key: &str, rope: &Section) {
 }
 
 fn base(config: &mut Config, key: &str, rope: &Section) {
-    let (model, sizes) = (config.model, &config.model.sizes);
+    let model = config.model;
+    let sizes = &config.model.sizes;
     let theta = |section: &Section| section.get("rope_theta")?.as_f64();
     let declared = sizes
         .section("rope_parameters")

@@ -34,10 +34,8 @@ pub fn check(case: &mut Case, head: &TapHead) {
             None => attention.qkv[0].bias(),
         });
     if let Some(name) = extra {
-        let (what, label) = (
-            format!("builds a plain Llama layer, so `{name}` and its like are dropped"),
-            case.draft_tensor(&name),
-        );
+        let what = format!("builds a plain Llama layer, so `{name}` and its like are dropped");
+        let label = case.draft_tensor(&name);
         case.report(Code::EngineIgnores, what, "serve this head with vLLM")
             .at(label);
     }

@@ -8,7 +8,8 @@ use crate::pair::Method;
 
 pub fn check(case: &mut Case) {
     let size = |flag| case.flags.number::<usize>(flag).unwrap_or(1).max(1);
-    let (tensor, stages) = (size("--tp-size"), size("--pp-size"));
+    let tensor = size("--tp-size");
+    let stages = size("--pp-size");
     let groups = flags::attention_groups(case.flags);
     case.check_shares(
         tensor / groups.unwrap_or(1),

@@ -100,7 +100,8 @@ fn output(case: &mut Case) {
 }
 
 fn revisions(case: &mut Case) {
-    let (pair, revision) = (case.models.pair, &case.effective.revision);
+    let pair = case.models.pair;
+    let revision = &case.effective.revision;
     let Some(Reference::Hub { repo, .. }) = &pair.draft else {
         return;
     };

@@ -66,7 +66,8 @@ pub fn check(case: &mut Case) {
 
 fn dtype(case: &mut Case) {
     let dtype = &case.effective.dtype;
-    let (target, draft) = (dtype_in_full(&dtype.target), dtype_in_full(&dtype.draft));
+    let target = dtype_in_full(&dtype.target);
+    let draft = dtype_in_full(&dtype.draft);
     // A STANDALONE draft shares no tensor with its target.
     if target != draft && case.models.draft.is_head() {
         let what = format!(
@@ -118,7 +119,9 @@ fn context(case: &mut Case) {
     let lengths =
         format!("a context of {served}, from {source}, and the {side}'s `{key}` allows {limit}");
     let is_allowed = case.flags.switch("SGLANG_IS_IN_CI") == Some(true)
-        || (case.flags.switch(LONGER_CONTEXT))
+        || case
+            .flags
+            .switch(LONGER_CONTEXT)
             .unwrap_or(case.has(releases::LONGER_CONTEXT_BY_DEFAULT));
     let label = model.sizes.label(key, "the limit");
     if is_allowed {
@@ -142,13 +145,11 @@ fn context(case: &mut Case) {
 fn rope(case: &mut Case) {
     let draft = case.models.draft;
     let Some(trained) = draft.rope() else { return };
-    let (sizes, top) = (
-        &draft.sizes,
-        draft
-            .sizes
-            .get("rope_theta")
-            .and_then(|theta| theta.as_f64()),
-    );
+    let sizes = &draft.sizes;
+    let top = draft
+        .sizes
+        .get("rope_theta")
+        .and_then(|theta| theta.as_f64());
     let nested = sizes.section("rope_parameters");
     let has_always_read_it = draft.family.starts_with("qwen3_5");
     let (used, why, help) =
@@ -201,12 +202,13 @@ fn imposed_quantisation(case: &mut Case) {
     let dtype = stored
         .max_by_key(|info| info.shape.len())
         .map_or(String::new(), |info| info.dtype.to_string());
-    let help = match has_flag {
-        true => format!(
+    let help = if has_flag {
+        format!(
             "pass `{DRAFT_QUANTIZATION} unquant`, or drop `--quantization`, which the target's \
              config makes needless"
-        ),
-        false => "drop `--quantization`, which the target's config makes needless".to_owned(),
+        )
+    } else {
+        "drop `--quantization`, which the target's config makes needless".to_owned()
     };
     let what = format!(
         "applies `--quantization {scheme}` to the draft too, whose modules are all stored as \
@@ -226,7 +228,8 @@ fn imposed_quantisation(case: &mut Case) {
 }
 
 fn unlisted_modules(case: &mut Case, files: &Checkpoint, floats: &FloatModules) {
-    let (draft, quantisation) = (case.models.draft, floats.quantisation);
+    let draft = case.models.draft;
+    let quantisation = floats.quantisation;
     let is_qwen3_5 = draft.family.starts_with("qwen3_5");
     // Its MTP classes know that NVIDIA's four-bit exports leave this layer alone.
     let is_exempt =
@@ -239,7 +242,10 @@ fn unlisted_modules(case: &mut Case, files: &Checkpoint, floats: &FloatModules) 
     let list = skip_list::read(case.release, quantisation);
     let unlisted = floats.unlisted(&list);
     let unlisted = floats.finding(Code::EngineQuantisation, case.release, &list, &unlisted);
-    let missed: Vec<&str> = (floats.modules.iter().copied())
+    let missed: Vec<&str> = floats
+        .modules
+        .iter()
+        .copied()
         .filter(|module| fused_name(module).is_some_and(|fused| list.quantises(&fused)))
         .collect();
     let misses = is_qwen3_5

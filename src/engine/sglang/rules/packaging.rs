@@ -58,10 +58,8 @@ fn dflash(case: &mut Case, dflash: &Dflash) {
             .iter()
             .find(|(_, token)| **token == dflash.mask_token)
     });
-    let (token, help) = (
-        Value::from(&*dflash.mask_token),
-        "set `dflash_config.mask_token_id` to the id that the draft was trained with",
-    );
+    let token = Value::from(&*dflash.mask_token);
+    let help = "set `dflash_config.mask_token_id` to the id that the draft was trained with";
     match (dflash.mask_token_id.clone().filter(|_| is_read), known) {
         (Some((id, label)), Some((other, _))) if id != *other as usize => {
             let what = format!(
@@ -81,10 +79,8 @@ fn dflash(case: &mut Case, dflash: &Dflash) {
 }
 
 fn mtp(case: &mut Case, style: MtpStyle) {
-    let (draft, class) = (
-        case.models.draft,
-        case.models.draft_files.architecture().unwrap_or("none"),
-    );
+    let draft = case.models.draft;
+    let class = case.models.draft_files.architecture().unwrap_or("none");
     let is_exported =
         case.release.can("known", class) && (class.ends_with("NextN") || class.ends_with("MTP"));
     if case.models.draft_files.is_inside_a_model {

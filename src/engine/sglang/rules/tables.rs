@@ -6,7 +6,7 @@ use crate::engine::sglang::effective;
 use crate::finding::{Code, Side};
 
 /// An embedding that was trained on from the target's stays more like it than this.
-const LEAST_KINSHIP: f64 = 0.5;
+const LEAST_COSINE: f64 = 0.5;
 
 pub fn check(case: &mut Case) {
     embedding(case);
@@ -36,27 +36,29 @@ fn embedding(case: &mut Case) {
     if case.effective.embedding == Side::Draft || !case.models.draft_ships(&name) {
         return;
     }
-    let (samples, label) = (case.samples, case.draft_tensor(&name));
+    let samples = case.samples;
+    let label = case.draft_tensor(&name);
     let replaces = format!("replaces the `{name}` that the draft ships with the target's");
     match samples.embedding {
-        Some(likeness) if likeness.is_copy() => {}
-        Some(likeness) => {
+        Some(similarity) if similarity.is_copy() => {}
+        Some(similarity) => {
             let what = format!(
                 "{replaces}, which differs from it by {:.0}%",
-                likeness.distance * 100.0
+                similarity.distance * 100.0
             );
             // One that is nothing like the target's may never have been trained, or used.
-            let (code, help) = match likeness.cosine >= LEAST_KINSHIP {
-                true => (
+            let (code, help) = if similarity.cosine >= LEAST_COSINE {
+                (
                     Code::EngineWrongSide,
                     "if the head was trained with its own embedding, serve it with vLLM, \
                      which keeps that",
-                ),
-                false => (
+                )
+            } else {
+                (
                     Code::EngineAmbiguous,
                     "that is right if the head was trained with the target's, which `draftlock \
                      test` shows; else serve it with vLLM",
-                ),
+                )
             };
             case.report(code, what, help).at(label);
         }
@@ -73,7 +75,8 @@ fn embedding(case: &mut Case) {
 }
 
 fn output_head(case: &mut Case) {
-    let (models, label) = (case.models, case.draft_tensor(Names::HEAD));
+    let models = case.models;
+    let label = case.draft_tensor(Names::HEAD);
     let ships = models.draft_ships(Names::HEAD);
     let has_rows_of_its_own = case.draft_config().get("draft_vocab_size").is_some();
     let (what, help) = if effective::overwrites_head(models) {

@@ -7,7 +7,8 @@ use crate::finding::Code;
 use crate::support::text::join;
 
 pub fn check(case: &mut Case) {
-    let (models, layers) = (case.models, case.models.target.layers);
+    let models = case.models;
+    let layers = case.models.target.layers;
     // A config that it cannot read at all has been reported already.
     let Some(head) = models.draft.tap_head().filter(|_| !models.is_speculators()) else {
         return;
@@ -18,10 +19,8 @@ pub fn check(case: &mut Case) {
         }
         return;
     }
-    let (asked, list) = (
-        effective::asked_taps(case.release, models, head),
-        effective::tap_list(models, head),
-    );
+    let asked = effective::asked_taps(case.release, models, head);
+    let list = effective::tap_list(models, head);
     let fits = case.effective.taps.len() == head.tap_count();
     if let Some(list) =
         list.filter(|list| fits && effective::is_deepseek(models) && list.written[0] != 1)
@@ -36,16 +35,17 @@ pub fn check(case: &mut Case) {
     } else {
         TapList::NESTED
     };
-    let help = match trained.last() == Some(&(layers as i64)) {
-        true => format!(
+    let help = if trained.last() == Some(&(layers as i64)) {
+        format!(
             "the last layer's output can be captured only on some families, and on gpt-oss from \
              {}; or use vLLM",
             releases::GPT_OSS_IDS_AS_WRITTEN.from
-        ),
-        false => format!(
+        )
+    } else {
+        format!(
             "it reads only `{key}` and adds 1 to each id; set that to [{}]",
             join(trained.iter().map(|tap| tap - 1))
-        ),
+        )
     };
     case.compare_taps(head, &asked, help);
     if models.draft.eagle3().is_some() && fits {
@@ -70,10 +70,8 @@ fn changes_with_the_release(case: &mut Case, list: &TapList) {
 }
 
 fn count(case: &mut Case, head: &TapHead) {
-    let (stated, is_general) = (
-        case.draft_config().index("num_aux_hidden_states"),
-        case.has(releases::GENERAL_EAGLE3),
-    );
+    let stated = case.draft_config().index("num_aux_hidden_states");
+    let is_general = case.has(releases::GENERAL_EAGLE3);
     let built = if is_general {
         stated.unwrap_or(head.tap_count())
     } else {
@@ -94,10 +92,8 @@ fn count(case: &mut Case, head: &TapHead) {
 }
 
 fn graphs(case: &mut Case, head: &TapHead) {
-    let (default, span) = (
-        head.default_taps.on(case.models.target.layers),
-        releases::GRAPHS_USE_DEFAULT_TAPS,
-    );
+    let default = head.default_taps.on(case.models.target.layers);
+    let span = releases::GRAPHS_USE_DEFAULT_TAPS;
     if case.effective.taps != default && case.has(span) && !case.flags.has("--disable-cuda-graph") {
         let what = format!(
             "captures its CUDA graphs with taps {} before it reads the head's own",

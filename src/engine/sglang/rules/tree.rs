@@ -68,7 +68,8 @@ pub fn check(case: &mut Case) {
     };
     if case.models.draft.dflash().is_some() {
         let size = |flag| case.flags.number::<usize>(flag);
-        let (block, window) = (size(BLOCK_SIZE), size("--speculative-draft-window-size"));
+        let block = size(BLOCK_SIZE);
+        let window = size("--speculative-draft-window-size");
         if block.is_some_and(|block| block != tree.draft_tokens)
             || window.is_some_and(|w| w < tree.draft_tokens)
         {
@@ -159,7 +160,8 @@ fn branching(case: &mut Case, tree: TreeShape) {
 }
 
 fn backends(case: &mut Case, tree: TreeShape) {
-    let (flags, label) = (case.flags, case.tree_key("topk"));
+    let flags = case.flags;
+    let label = case.tree_key("topk");
     let named: Vec<&str> = BACKEND_FLAGS
         .iter()
         .filter_map(|flag| flags.text(flag))
@@ -214,11 +216,13 @@ fn backends(case: &mut Case, tree: TreeShape) {
 }
 
 fn adaptive(case: &mut Case, tree: TreeShape) {
-    let topk = match case.has(releases::ADAPTIVE_NEEDS_A_TYPED_TOPK) {
-        true => case.models.pair.intent.tree.topk,
-        false => Some(tree.topk),
+    let topk = if case.has(releases::ADAPTIVE_NEEDS_A_TYPED_TOPK) {
+        case.models.pair.intent.tree.topk
+    } else {
+        Some(tree.topk)
     };
-    let defaults = (releases::ADAPTIVE_STEPS.iter())
+    let defaults = releases::ADAPTIVE_STEPS
+        .iter()
         .find(|(_, span)| case.has(*span) && !case.flags.has("--speculative-adaptive-config"));
     if !effective::adapts(case.release, case.models, topk) {
         let help = format!(
@@ -235,7 +239,8 @@ fn adaptive(case: &mut Case, tree: TreeShape) {
 }
 
 fn chain_only_features(case: &mut Case, tree: TreeShape) {
-    let (flags, is_head) = (case.flags, case.models.draft.is_head());
+    let flags = case.flags;
+    let is_head = case.models.draft.is_head();
     if flags.has(ADAPTIVE) {
         adaptive(case, tree);
     }

@@ -37,12 +37,10 @@ pub fn check(case: &mut Case) {
         "lets the draft see only its last {window} positions with `{flag}`, and it was \
          trained on more"
     );
-    match window < SHORTEST_CHAT {
-        true => case.report(Code::EngineWeakens, what, "remove that flag"),
-        false => case.report(
-            Code::EngineShortContext,
-            what,
-            "acceptance may fall beyond that length; measure it on long prompts",
-        ),
-    };
+    if window < SHORTEST_CHAT {
+        case.report(Code::EngineWeakens, what, "remove that flag");
+    } else {
+        let help = "acceptance may fall beyond that length; measure it on long prompts";
+        case.report(Code::EngineShortContext, what, help);
+    }
 }

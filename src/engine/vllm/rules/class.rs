@@ -5,7 +5,8 @@ use crate::engine::vllm::releases;
 
 /// Gives the class that vLLM builds, which is the config's own with `prefix` before it.
 pub(super) fn class(case: &mut Case, method: &str, prefix: &str, usual: &str) -> String {
-    let (config, label) = (case.draft_config(), case.draft_key("architectures"));
+    let config = case.draft_config();
+    let label = case.draft_key("architectures");
     if case.models.is_speculators() {
         let format = config.text("speculators_model_type").unwrap_or("none");
         let span = releases::SPECULATORS_TYPES
@@ -71,10 +72,8 @@ pub(super) fn class(case: &mut Case, method: &str, prefix: &str, usual: &str) ->
     }
     let names = &case.models.draft.names;
     if !names.root.is_empty() && method != "dflash" {
-        let (what, label) = (
-            format!("refuses tensors whose names begin with `{}`", names.root),
-            case.draft_tensor(&names.fc()),
-        );
+        let what = format!("refuses tensors whose names begin with `{}`", names.root);
+        let label = case.draft_tensor(&names.fc());
         case.packaging(what, "save the tensors without that prefix")
             .at(label);
     }

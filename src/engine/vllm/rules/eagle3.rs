@@ -8,7 +8,8 @@ use crate::engine::vllm::releases;
 use crate::finding::Code;
 
 pub fn check(case: &mut Case, head: &TapHead) {
-    let (models, config) = (case.models, case.draft_config());
+    let models = case.models;
+    let config = case.draft_config();
     let usual = if models.is_latent() {
         "Eagle3DeepseekV2ForCausalLM"
     } else {
@@ -24,7 +25,8 @@ pub fn check(case: &mut Case, head: &TapHead) {
     taps(case, head);
     switches(case, head);
 
-    let stated = (config.index("num_aux_hidden_states"))
+    let stated = config
+        .index("num_aux_hidden_states")
         .or(head.list(TapList::NESTED).map(|list| list.written.len()));
     let built = match stated.filter(|_| case.has(releases::COUNTS_TAPS) && !models.is_speculators())
     {
@@ -65,7 +67,8 @@ pub fn check(case: &mut Case, head: &TapHead) {
 }
 
 fn switches(case: &mut Case, head: &TapHead) {
-    let (is_speculators, is_latent) = (case.models.is_speculators(), case.models.is_latent());
+    let is_speculators = case.models.is_speculators();
+    let is_latent = case.models.is_latent();
     for switch in &head.switches {
         let read_in = match switch.norm {
             Norm::PerTap | Norm::Output if is_speculators => {

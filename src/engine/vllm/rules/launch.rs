@@ -46,7 +46,8 @@ fn keys(case: &mut Case) {
 }
 
 fn length(case: &mut Case) {
-    let (draft, declared) = (case.models.draft, case.models.pair.intent.tree);
+    let draft = case.models.draft;
+    let declared = case.models.pair.intent.tree;
     let Some(tree) = case.effective.tree else {
         case.report(
             Code::EngineTree,
@@ -101,14 +102,16 @@ fn rejection(case: &mut Case) {
 
 /// Keys that the release has, and refuses for this launch.
 fn misplaced_keys(case: &mut Case) {
-    let (config, method) = (flags::config(case.flags), case.effective.method.as_str());
+    let config = flags::config(case.flags);
+    let method = case.effective.method.as_str();
     let is_given = |key: &str| {
         config
             .get(key)
             .is_some_and(|value| key != "prefill_context_kv_only" || value != false)
             && case.release.can("key", key)
     };
-    let mut refused: Vec<(&str, String)> = (releases::KEYS_OF_METHODS.into_iter())
+    let mut refused: Vec<(&str, String)> = releases::KEYS_OF_METHODS
+        .into_iter()
         .filter(|(_, methods, from)| case.release.version >= *from && !methods.contains(&method))
         .map(|(key, ..)| (key, format!("with the method `{method}`")))
         .collect();

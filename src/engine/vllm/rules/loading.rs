@@ -36,10 +36,8 @@ fn targets_context(case: &mut Case) {
 }
 
 fn context(case: &mut Case) {
-    let (models, served) = (
-        case.models,
-        lengths::served_length(case.release, case.models.target),
-    );
+    let models = case.models;
+    let served = lengths::served_length(case.release, case.models.target);
     let default = ConfigClass::default(&models.draft.family, "max_position_embeddings");
     let limit = lengths::draft_limit(case.release, models.draft).or(default.map(|n| n as usize));
     let (Some(limit), Some(served)) = (limit, served) else {
@@ -68,9 +66,10 @@ fn context(case: &mut Case) {
     } else {
         "the target's config"
     };
-    let key = match lengths::typed_limit(case.release, models.draft) == Some(limit) {
-        true => "max_model_len",
-        false => "max_position_embeddings",
+    let key = if lengths::typed_limit(case.release, models.draft) == Some(limit) {
+        "max_model_len"
+    } else {
+        "max_position_embeddings"
     };
     let lengths = format!(
         "the draft's `{key}` allows {limit}, and the served length, from \
@@ -155,14 +154,16 @@ fn told_quantisation(case: &mut Case) {
 }
 
 fn unlisted_modules(case: &mut Case, files: &Checkpoint, floats: &FloatModules) {
-    let (draft, release) = (case.models.draft, case.release);
+    let draft = case.models.draft;
+    let release = case.release;
     let list = skip_list::usual(floats.quantisation);
     let mut unlisted = floats.unlisted(&list);
     // For these two it goes by the tensors' types, and its kernels take only 16 bits.
     if ["awq", "gptq"].contains(&&*floats.quantisation.scheme) {
-        let code = match case.effective.dtype.target == "float32" {
-            true => Code::EngineQuantisation,
-            false => Code::UnlistedModules,
+        let code = if case.effective.dtype.target == "float32" {
+            Code::EngineQuantisation
+        } else {
+            Code::UnlistedModules
         };
         let finding = floats.finding(code, release, &list, &unlisted);
         case.findings

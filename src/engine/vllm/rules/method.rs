@@ -7,15 +7,14 @@ use crate::finding::{Code, Finding};
 use crate::pair::Method;
 
 pub fn check(case: &mut Case) {
-    let (draft, config) = (case.models.draft, flags::config(case.flags));
+    let draft = case.models.draft;
+    let config = flags::config(case.flags);
     let needed = flags::spelling(draft.method());
     let fix = format!("set `\"method\": \"{needed}\"`");
     let typed = config.get("method").and_then(|name| name.as_str());
     let (settled, mark) = method::settled(case.release, case.models);
-    if let Some(name) = [typed.unwrap_or(&settled)]
-        .into_iter()
-        .find(|name| !case.release.can("method", name))
-    {
+    let name = typed.unwrap_or(&settled);
+    if !case.release.can("method", name) {
         let help = case
             .release
             .span("method", name)

@@ -34,8 +34,10 @@ fn dflash(case: &mut Case, dflash: &Dflash) {
 fn mtp(case: &mut Case, mtp: &Mtp) {
     let draft = case.models.draft;
     // The class comes from the config of whichever repository holds the layer.
-    let own_type =
-        (case.draft_config().text("model_type")).filter(|_| case.models.pair.draft.is_some());
+    let own_type = case
+        .draft_config()
+        .text("model_type")
+        .filter(|_| case.models.pair.draft.is_some());
     if !own_type.is_some_and(|name| case.release.can("mtp", name)) {
         case.require_of_target("mtp", "run the MTP layer of");
     }

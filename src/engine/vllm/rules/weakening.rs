@@ -56,10 +56,12 @@ fn drafting_limit(case: &mut Case, length: usize) {
     {
         return;
     }
-    let code = match length < SHORTEST_CHAT {
-        true => Code::EngineWeakens,
-        false if case.models.draft.is_head() => Code::EngineShortContext,
-        false => return,
+    let code = if length < SHORTEST_CHAT {
+        Code::EngineWeakens
+    } else if case.models.draft.is_head() {
+        Code::EngineShortContext
+    } else {
+        return;
     };
     let what = format!(
         "stops drafting for the whole batch once a sequence passes the draft's \
@@ -70,9 +72,11 @@ fn drafting_limit(case: &mut Case, length: usize) {
 
 fn logit_scale(case: &mut Case) {
     const KEY: &str = "logit_scale";
-    let (draft, target) = (case.models.draft, case.models.target);
+    let draft = case.models.draft;
+    let target = case.models.target;
     let scale = |model: &Model| model.sizes.get(KEY).and_then(Value::as_f64);
-    let samples = (flags::config(case.flags).get("draft_sample_method"))
+    let samples = flags::config(case.flags)
+        .get("draft_sample_method")
         .is_some_and(|method| method != "greedy");
     let (code, effect) = match scale(draft) {
         Some(own) if own <= 0.0 => (
