@@ -1,19 +1,45 @@
-//! The seeded models of every family, from the command line. Their logits are tested in the runtime.
+//! The tiny models of every family, from the command line. Their logits are tested in the runtime.
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::support::{Project, column};
 
-fn project() -> (Project, Value) {
+#[derive(Deserialize)]
+struct Cases {
+    targets: Vec<String>,
+    drafts: Vec<DraftCase>,
+}
+
+#[derive(Deserialize)]
+struct DraftCase {
+    name: String,
+    target: String,
+    inside_target: bool,
+    engine: Option<String>,
+}
+
+impl DraftCase {
+    fn flags(&self) -> String {
+        let target = format!("--target targets/{}", self.target);
+        if self.inside_target {
+            return target;
+        }
+        format!("{target} --draft drafts/{}", self.name)
+    }
+}
+
+fn as_its_own_draft(target: &str) -> String {
+    format!("--target targets/{target} --draft targets/{target} --method STANDALONE")
+}
+
+fn project() -> (Project, Cases) {
     let project = Project::empty();
     project.copy("fixtures/families", ".");
-    let cases: Value = serde_json::from_str(&project.read("cases.json")).unwrap();
-    for target in cases["targets"].as_array().unwrap() {
-        let folder = format!("targets/{}", target.as_str().unwrap());
-        project.write(
-            &format!("{folder}/tokenizer.json"),
-            project.read("tokenizer.json"),
-        );
+    let cases: Cases = serde_json::from_str(&project.read("cases.json")).unwrap();
+    for target in &cases.targets {
+        let tokenizer = project.read("tokenizer.json");
+        project.write(&format!("targets/{target}/tokenizer.json"), tokenizer);
     }
     (project, cases)
 }
@@ -21,23 +47,10 @@ fn project() -> (Project, Value) {
 #[test]
 fn every_family_and_draft_layout_is_audited_and_run_beside_its_controls() {
     let (project, cases) = project();
-    let mut pairs = Vec::new();
-    for target in cases["targets"].as_array().unwrap() {
-        let folder = format!("targets/{}", target.as_str().unwrap());
-        pairs.push(format!(
-            "--target {folder} --draft {folder} --method STANDALONE"
-        ));
-    }
-    for case in cases["drafts"].as_array().unwrap() {
-        let [name, target] = ["name", "target"].map(|key| case[key].as_str().unwrap());
-        let draft =
-            Some(format!("--draft drafts/{name}")).filter(|_| case["inside_target"] == false);
-        pairs.push(format!(
-            "--target targets/{target} {}",
-            draft.unwrap_or_default()
-        ));
-    }
-    for pair in pairs {
+    let targets = cases.targets.iter().map(|name| as_its_own_draft(name));
+    // A case for one engine's wiring has the same files as another.
+    let drafts = cases.drafts.iter().filter(|case| case.engine.is_none());
+    for pair in targets.chain(drafts.map(DraftCase::flags)) {
         let run = project.json(&format!("test {pair} --max-new-tokens 12"));
         let trial = &run.pair()["trial"];
         assert!(trial.is_object(), "{pair}: {}", run.stdout);
@@ -59,6 +72,34 @@ fn every_family_and_draft_layout_is_audited_and_run_beside_its_controls() {
 }
 
 #[test]
+fn a_trained_mtp_layer_is_accepted_at_each_step_as_its_reference_is() {
+    let (project, _) = project();
+    for (name, engine) in [
+        ("qwen3.5", "vllm"),
+        ("qwen3-next", "sglang"),
+        ("mimo", "sglang"),
+        ("mimo", "vllm"),
+    ] {
+        let expected = project.read(&format!("trained/{name}.json"));
+        let expected: Value = serde_json::from_str(&expected).unwrap();
+        for steps in [1, 3] {
+            let run = project.json(&format!(
+                "generate --target trained/{name} --engine {engine} --prompts trained/prompts.jsonl \
+                 --max-new-tokens 32 --steps {steps} --topk 1 --draft-tokens {} --batch-size 4",
+                steps + 1
+            ));
+            let run = run.exits(0);
+            assert_eq!(json!(run.results("output_ids")), expected["output_ids"]);
+            assert_eq!(
+                json!(run.results("accepted")),
+                expected[engine][steps.to_string()]["accepted"],
+                "{name} on {engine}, {steps} steps"
+            );
+        }
+    }
+}
+
+#[test]
 fn a_mixture_of_experts_is_checked_tensor_by_tensor() {
     let (project, _) = project();
     project.edit(
@@ -68,4 +109,23 @@ fn a_mixture_of_experts_is_checked_tensor_by_tensor() {
     );
     let run = project.json("check --target targets/qwen3-moe --draft targets/qwen3");
     run.fails_with("tensors::shape", &["moe_intermediate_size"]);
+}
+
+#[test]
+fn a_hybrid_whose_config_asks_for_what_we_do_not_run_is_unproven() {
+    let (project, _) = project();
+    let path = "targets/qwen3.5-moe/config.json";
+    let sound: Value = serde_json::from_str(&project.read(path)).unwrap();
+    for (key, value, named) in [
+        ("output_gate_type", json!("sigmoid"), "sigmoid"),
+        ("linear_allow_neg_eigval", json!(true), "neg_eigval"),
+        ("norm_topk_prob", json!(false), "norm_topk_prob"),
+        ("linear_conv_kernel_dim", json!(5), "conv1d.weight"),
+    ] {
+        let mut config = sound.clone();
+        config["text_config"][key] = value;
+        project.write(path, config.to_string());
+        let run = project.json("test --target targets/qwen3.5-moe");
+        run.says("behaviour::cannot-run").says(named).exits(3);
+    }
 }
