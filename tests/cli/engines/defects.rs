@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::sglang_eagle;
 use crate::support::dialects::*;
 use crate::support::model::{Model, Tensor};
-use crate::support::tiny::{TARGET, VOCAB, WIDTH, eagle, eagle3, standalone, target};
-use crate::support::{Project, Run, repository_path};
+use crate::support::tiny::{VOCAB, WIDTH, eagle, eagle3, standalone, target};
+use crate::support::{PAIR_FILE, Project, repository_path};
 
 /// The oldest and the newest known release.
 const EVERY_SGLANG: &str = "+0.4.10 +1.0.1";
@@ -22,8 +22,10 @@ struct Example {
     draft: Model,
     /// Keys of a pair file's `[engine]`.
     settings: String,
-    /// Flags of `check`.
-    flags: String,
+    /// Whether the draft is `acme/draft`, at a commit that is tagged `v1`.
+    is_on_the_hub: bool,
+    /// A launch line that takes the pair file's place.
+    line: Option<&'static str>,
 }
 
 fn example(says: &'static str, releases: &'static str, draft: Model) -> Example {
@@ -33,7 +35,8 @@ fn example(says: &'static str, releases: &'static str, draft: Model) -> Example 
         target: target(),
         draft,
         settings: String::new(),
-        flags: String::new(),
+        is_on_the_hub: false,
+        line: None,
     }
 }
 
@@ -56,27 +59,41 @@ impl Example {
         Self { target, ..self }
     }
 
-    fn with_flags(self, flags: &str) -> Self {
-        let flags = flags.to_owned();
-        Self { flags, ..self }
+    fn on_the_hub(self) -> Self {
+        Self {
+            is_on_the_hub: true,
+            ..self
+        }
     }
 
-    fn is_reported(&self, engine: &str, version: &str) -> bool {
+    fn with_line(self, line: &'static str) -> Self {
+        let line = Some(line);
+        Self { line, ..self }
+    }
+
+    fn assert_on(&self, engine: &str) {
         let project = Project::with_pair(&self.target, &self.draft);
-        let commit = project.hub.publish("acme/draft", &self.draft);
-        project.hub.tag("v1", &commit);
-        let mut command = project.command("check --format json");
-        match self.flags.strip_prefix("--command ") {
-            Some(line) => command.args(["--command", line]),
-            None => command.args(self.flags.split_whitespace()),
-        };
+        if self.is_on_the_hub {
+            let commit = project.hub.publish("acme/draft", &self.draft);
+            project.hub.tag("v1", &commit);
+            let pinned = format!("repo = 'acme/draft'\nrevision = '{commit}'");
+            project.edit(PAIR_FILE, r#"path = "../../draft""#, &pinned);
+        }
         project.add_to_pair_file(&format!("[engine]\nname = '{engine}'\n{}", self.settings));
-        let run = Run::of(command.arg(format!("--engine={engine}@{version}")));
-        let findings = run.report["findings"].as_array().expect(&run.stderr);
-        findings.iter().any(|finding| {
-            let is_a_row = finding["help"].as_str().unwrap().ends_with(".py)");
-            is_a_row && finding["message"].as_str().unwrap().contains(self.says)
-        })
+        for release in self.releases.split(' ') {
+            let check = format!("check --engine {engine}@{}", &release[1..]);
+            let run = match self.line {
+                Some(line) => project.launch(&check, line),
+                None => project.json(&check),
+            };
+            let findings = run.report["findings"].as_array().expect(&run.stderr);
+            let is_reported = findings.iter().any(|finding| {
+                let is_a_row = finding["help"].as_str().unwrap().ends_with(".py)");
+                is_a_row && finding["message"].as_str().unwrap().contains(self.says)
+            });
+            let says = self.says;
+            assert_eq!(is_reported, release.starts_with('+'), "{release}: {says}");
+        }
     }
 }
 
@@ -86,11 +103,7 @@ fn assert_table(engine: &str, table: &str, examples: &[Example]) {
     let rows = source.matches("Defect {").count();
     assert_eq!(examples.len(), rows, "each row needs an example");
     for example in examples {
-        for release in example.releases.split(' ') {
-            let is_reported = example.is_reported(engine, &release[1..]);
-            let says = example.says;
-            assert_eq!(is_reported, release.starts_with('+'), "{release}: {says}");
-        }
+        example.assert_on(engine);
     }
 }
 
@@ -121,7 +134,6 @@ fn files_on_sglang() {
     hybrid.config["text_config"]["layer_types"] =
         json!(["linear_attention", "full_attention"].repeat(4));
     hybrid.config["text_config"]["full_attention_interval"] = 4.into();
-    let on_the_hub = format!("--target {TARGET} --draft acme/draft");
 
     #[rustfmt::skip]
     let examples = [
@@ -139,7 +151,7 @@ fn files_on_sglang() {
         example("`use_aux_hidden_state`", "+0.4.10 +0.5.7 -0.5.8", no_taps),
         example("mask_embedding.pt, so", "+0.5.11 +0.5.19 -0.5.20", with_a_mask_embedding()),
         example("from the hub", "-0.5.19 +0.5.20 +1.0.1", with_a_mask_embedding())
-            .with_flags(&on_the_hub),
+            .on_the_hub(),
         example("reduced `lm_head.weight`", EVERY_SGLANG, reduced),
         example("`full_attention_interval`", EVERY_SGLANG, eagle3()).with_target(hybrid),
     ];
@@ -148,7 +160,6 @@ fn files_on_sglang() {
 
 #[test]
 fn launches_on_sglang() {
-    let pinned = format!("--target {TARGET} --draft acme/draft@v1");
     #[rustfmt::skip]
     let examples = [
         example("further MTP layers", "-0.5.6 +0.5.7 +1.0.1", sglang_eagle())
@@ -159,7 +170,7 @@ fn launches_on_sglang() {
         example("`--device cpu`", "-0.5.15 +0.5.16 +1.0.1", dflash()).with_args("--device cpu"),
         example("fails offline", "-0.5.11 +0.5.12 +0.5.23 -1.0.1", eagle3())
             .with_variable("HF_HUB_OFFLINE", "1")
-            .with_flags(&pinned),
+            .on_the_hub(),
         example("random weights", EVERY_SGLANG, eagle3()).with_args("--load-format dummy"),
         example("other classes", EVERY_SGLANG, eagle3())
             .with_variable("SGLANG_EXTERNAL_MODEL_PACKAGE", "acme"),
@@ -213,7 +224,8 @@ fn launches_on_vllm() {
         example("the draft random", EVERY_VLLM, eagle3()).with_keys(dummy),
         example("`--hf-overrides`", EVERY_VLLM, eagle3()).with_args("--hf-overrides.rope_theta 5"),
         example("one `--revision`", EVERY_VLLM, speculators())
-            .with_flags("--command vllm serve acme/draft --revision v1"),
+            .on_the_hub()
+            .with_line("vllm serve acme/draft --revision v1"),
         example("other models", EVERY_VLLM, eagle3())
             .with_variable("VLLM_MODEL_REDIRECT_PATH", "paths.json"),
     ];
