@@ -16,7 +16,7 @@ mod plan;
 mod probe;
 mod prompts;
 mod results;
-mod served;
+pub mod served;
 pub mod setup;
 mod smoke;
 pub mod statistics;

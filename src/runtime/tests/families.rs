@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use candle_core::{DType, Device, Tensor};
 use serde::Deserialize;
 
-use super::{SHIMMED, load, repository_path, runnables, seeded};
+use super::{SHIMMED, audit_of, load, repository_path, runnables, seeded, seeded_pair};
 use crate::audit::Audit;
 use crate::checkpoint::Dtype;
 use crate::runtime::backend::cpu::Cpu;
@@ -43,16 +43,12 @@ impl Cases {
     }
 
     pub fn drafts(&self) -> impl Iterator<Item = (&String, Audit)> {
-        self.drafts
-            .iter()
-            .filter(|case| case.engine.is_none())
-            .map(|case| {
-                let draft = (!case.inside_target).then(|| format!("drafts/{}", case.name));
-                (
-                    &case.name,
-                    seeded(&format!("targets/{}", case.target), draft.as_deref()),
-                )
-            })
+        self.drafts.iter().map(|case| {
+            let draft = (!case.inside_target).then(|| format!("drafts/{}", case.name));
+            let mut pair = seeded_pair(&format!("targets/{}", case.target), draft.as_deref());
+            pair.intent.engine = case.engine.as_ref().map(|name| name.parse().unwrap());
+            (&case.name, audit_of(pair))
+        })
     }
 }
 

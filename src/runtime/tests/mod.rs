@@ -14,6 +14,7 @@ use super::{BackendRef, Decoder, Draft, Runnable, Stop};
 use crate::audit::Audit;
 use crate::pair::{Pair, Reference};
 use crate::source::Hub;
+use crate::trial::served;
 
 /// The GPU backend, with the host for a card.
 static SHIMMED: LazyLock<BackendRef> = LazyLock::new(|| host::compile(host::SOURCE, &[1, 4]));
@@ -28,17 +29,21 @@ fn audit_of(pair: Pair) -> Audit {
 
 /// Each is a folder under `fixtures/families`. With no draft it is the target's MTP layer.
 fn seeded(target: &str, draft: Option<&str>) -> Audit {
+    audit_of(seeded_pair(target, draft))
+}
+
+fn seeded_pair(target: &str, draft: Option<&str>) -> Pair {
     let reference = |folder: &str| {
         let path = repository_path(&format!("fixtures/families/{folder}"));
         Reference::parse(path.to_str().unwrap()).unwrap()
     };
-    audit_of(Pair::unnamed(reference(target), draft.map(reference)))
+    Pair::unnamed(reference(target), draft.map(reference))
 }
 
 fn runnables(audit: &Audit) -> [Runnable<'_>; 2] {
-    let [mut target, draft] =
+    let [mut target, mut draft] =
         [&audit.target, &audit.draft].map(|s| Runnable::new(&s.checkpoint, &s.source).unwrap());
-    target.taps = audit.taps().into_iter().map(|tap| tap as usize).collect();
+    served::configure(audit, &mut target, &mut draft);
     [target, draft]
 }
 
