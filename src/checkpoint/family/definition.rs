@@ -37,8 +37,8 @@ pub enum Runs {
     Never,
     /// Fine-tunes of the older families carry all manner of keys, so only some are refused.
     UnlessAKeyIsForeign,
-    /// If every key is common to all families or in these lists, as one that is read or harmless.
-    IfEveryKeyIsKnown(&'static [&'static str]),
+    /// If every key is common to all families or in this list, as one that is read or harmless.
+    IfEveryKeyIsKnown(&'static str),
 }
 
 impl Family {

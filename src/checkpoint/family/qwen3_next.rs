@@ -14,7 +14,7 @@ use crate::finding::Finding;
 pub const FAMILY: Family = Family {
     model_types: &["qwen3_next"],
     describe: Some(describe),
-    runs: Runs::IfEveryKeyIsKnown(&[KEYS]),
+    runs: Runs::IfEveryKeyIsKnown(KEYS),
     mtp: Some(MtpStyle::Qwen),
     has_zero_centred_norms: true,
     defaults: &[

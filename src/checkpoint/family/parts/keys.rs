@@ -58,9 +58,9 @@ pub fn foreign_keys(sizes: &Section) -> Result<Vec<String>, Finding> {
     Ok(found)
 }
 
-/// The keys that are neither read nor known to be harmless. `own` has the family's lists.
-pub fn unknown_keys(sizes: &Section, own: &[&str]) -> Option<String> {
-    let mut unknown = not_in(sizes, &[&[READ, HARMLESS], own].concat());
+/// The keys that are neither read nor known to be harmless. `own` has the family's list.
+pub fn unknown_keys(sizes: &Section, own: &str) -> Option<String> {
+    let mut unknown = not_in(sizes, &[READ, HARMLESS, own]);
     for rope in ["rope_parameters", "rope_scaling"]
         .iter()
         .filter_map(|key| sizes.section(key))
