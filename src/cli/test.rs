@@ -16,6 +16,7 @@ use crate::trial::Plan;
   draftlock test pairs/smollm2-eagle3 --steps 4 --topk 4 --draft-tokens 16
   draftlock test pairs/smollm2-eagle3 --temperature 0.7 --top-p 0.9 --batch-size 8
   draftlock test pairs/smollm2-eagle3 --probe
+  draftlock test --target ./model-with-an-mtp-layer
   draftlock test chat --server http://localhost:30000 --baseline http://localhost:30001")]
 pub struct Test {
     #[command(flatten)]

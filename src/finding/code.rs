@@ -194,6 +194,8 @@ codes! {
     OtherPrompt "behaviour::other-prompt" Unproven Yes,
     TooLittleOutput "behaviour::too-little-output" Unproven No,
     FloorNotMeasured "behaviour::floor-not-measured" Unproven Yes,
+    OtherState "behaviour::other-hidden-state" Warning Yes,
+    UnusedState "behaviour::unused-hidden-state" Warning Yes,
     NearFloor "behaviour::near-floor" Warning Yes,
     ZeroWeights "behaviour::zero-weights" Warning Yes,
     LowerBaseline "behaviour::lower-baseline" Warning No,

@@ -31,7 +31,7 @@ pub use decode::trace::{Trace, trace};
 pub use decode::verifier::{Replay, TargetVerifier, Transcript};
 pub use decode::{plain, predictor, speculate};
 pub use decoder::{Decoder, Embeddings};
-pub use draft::{Draft, Variation};
+pub use draft::{Draft, MtpNorms, Variation};
 pub use reading::{Reading, Text};
 pub use runnable::Runnable;
 pub use weights::inspection;

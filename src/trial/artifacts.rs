@@ -54,8 +54,9 @@ fn declaring(pair: &Pair, method: Method) -> Pair {
 
 fn wrong_method(subject: &Subject, draft: &Model) -> Option<Artifact> {
     let (method, expected) = match draft.method() {
-        Method::Eagle => (Method::Eagle3, Code::MethodMismatch),
-        Method::Eagle3 | Method::Nextn | Method::Dflash => (Method::Eagle, Code::MethodMismatch),
+        // An engine may take EAGLE for another name of MTP.
+        Method::Eagle | Method::Nextn => (Method::Eagle3, Code::MethodMismatch),
+        Method::Eagle3 | Method::Dflash => (Method::Eagle, Code::MethodMismatch),
         Method::Standalone => (Method::Eagle3, Code::PlainModel),
     };
     Some(Artifact {
@@ -65,8 +66,8 @@ fn wrong_method(subject: &Subject, draft: &Model) -> Option<Artifact> {
     })
 }
 
-/// A head that is sound in itself, for a target of twice the hidden size. A STANDALONE draft may have any
-/// hidden size, so there only its config changes, and contradicts its tensors.
+/// A head that is sound in itself, for a target of twice the hidden size. A STANDALONE draft may
+/// have any, so there only its config changes, and contradicts its tensors.
 fn wrong_hidden_size(subject: &Subject, model: &Model) -> Option<Artifact> {
     let mut draft = subject.draft.clone();
     let (key, hidden_size) = match model.eagle3() {

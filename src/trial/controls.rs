@@ -13,11 +13,16 @@ pub enum Control {
     /// it owes to the tokens alone.
     WrongPositions,
     ScrambledHead,
+    /// For an MTP layer, whose embedding and head are its target's: neither the token nor the hidden
+    /// state reaches it. What it still accepts, it owes to the tokens that are common everywhere.
+    ScrambledInputs,
 }
 
 impl Control {
     pub fn all(draft: &Draft) -> &'static [Self] {
-        if draft.reads_hidden_states() {
+        if draft.is_mtp() {
+            &[Self::WrongPositions, Self::ScrambledInputs]
+        } else if draft.reads_hidden_states() {
             &[Self::WrongPositions, Self::ScrambledHead]
         } else {
             &[Self::ScrambledHead]
@@ -28,13 +33,16 @@ impl Control {
         match self {
             Self::WrongPositions => "wrong-positions".to_owned(),
             Self::ScrambledHead => "scrambled-head".to_owned(),
+            Self::ScrambledInputs => "scrambled-inputs".to_owned(),
         }
     }
 
-    pub fn draft(self, sound: &Draft) -> Draft {
+    pub fn draft(self, sound: &Draft) -> Result<Draft> {
+        let rng = &mut Rng::with_seed(SEED);
         match self {
-            Self::WrongPositions => sound.clone(),
-            Self::ScrambledHead => sound.with_scrambled_head(&mut Rng::with_seed(SEED)),
+            Self::WrongPositions => Ok(sound.clone()),
+            Self::ScrambledHead => Ok(sound.with_scrambled_head(rng)),
+            Self::ScrambledInputs => sound.with_scrambled_inputs(rng),
         }
     }
 
@@ -45,7 +53,7 @@ impl Control {
             .fold(SEED, |seed, id| seed.rotate_left(7) ^ u64::from(*id));
         match self {
             Self::WrongPositions => sound.with_shuffled_hidden_states(&mut Rng::with_seed(seed)),
-            Self::ScrambledHead => Ok(sound.clone()),
+            Self::ScrambledHead | Self::ScrambledInputs => Ok(sound.clone()),
         }
     }
 }

@@ -22,8 +22,8 @@ impl Halt {
         Self::Finding(Box::new(Finding::new(
             Code::CannotRun,
             format!("the embedded runtime cannot run this: {reason}"),
-            "it runs unquantised Llama, Mistral, Qwen2, Qwen3, Qwen3-MoE and MiMo models; measure \
-             the pair on its engine, and record the audit alone with `lock --static`",
+            "measure the pair on its engine with `--server`, or record the audit alone with \
+             `lock --static`",
         )))
     }
 

@@ -23,7 +23,10 @@ impl Guesser<'_> {
         depth: usize,
         control: Option<Control>,
     ) -> Result<Vec<Vec<Tally>>> {
-        let draft = control.map_or_else(|| self.draft.clone(), |control| control.draft(self.draft));
+        let draft = control.map_or_else(
+            || Ok(self.draft.clone()),
+            |control| control.draft(self.draft),
+        )?;
         let mut tallies = vec![Vec::new(); depth];
         for reading in readings {
             let text = &reading.text;
@@ -60,6 +63,7 @@ impl Probe {
                 .zip(statistics::paired_difference(&pair[0], &broken[0]));
             controls.extend(figures.map(|(agreement, difference)| ProbeControl {
                 name: control.name(),
+                advisory: false,
                 agreement,
                 agreement_by_depth: by_depth(&broken),
                 difference,

@@ -22,7 +22,6 @@ const GROUP_TOKENS: usize = 4096;
 const SAMPLING_SEED: u64 = 0;
 
 pub struct Smoke<'a> {
-    target: &'a Decoder,
     tree: TreeShape,
     stop: &'a Stop,
     draft_positions: Option<usize>,
@@ -53,14 +52,8 @@ pub fn group_size(mode: &ModeTable, prompts: &[Encoded]) -> usize {
 }
 
 impl<'a> Smoke<'a> {
-    pub fn new(
-        target: &'a Decoder,
-        tree: TreeShape,
-        stop: &'a Stop,
-        draft_positions: Option<usize>,
-    ) -> Self {
+    pub fn new(tree: TreeShape, stop: &'a Stop, draft_positions: Option<usize>) -> Self {
         Self {
-            target,
             tree,
             stop,
             draft_positions,
@@ -70,6 +63,7 @@ impl<'a> Smoke<'a> {
 
     pub fn run(
         &mut self,
+        target: &Decoder,
         draft: &Draft,
         mode: &ModeTable,
         prompts: &[Encoded],
@@ -81,9 +75,9 @@ impl<'a> Smoke<'a> {
         let mut runs = Vec::new();
         for group in requests.chunks(group_size(mode, prompts)) {
             if mode.name().is_greedy() {
-                self.decode_plainly(&group[..group.len().min(prompts.len())])?;
+                self.decode_plainly(target, &group[..group.len().min(prompts.len())])?;
             }
-            runs.extend(self.run_group(draft, mode, group)?);
+            runs.extend(self.run_group(target, draft, mode, group)?);
             bar.inc(group.len() as u64);
         }
 
@@ -130,7 +124,7 @@ impl<'a> Smoke<'a> {
         Ok(Results { mode, texts, first })
     }
 
-    fn decode_plainly(&mut self, requests: &[Request]) -> Result<(), Halt> {
+    fn decode_plainly(&mut self, target: &Decoder, requests: &[Request]) -> Result<(), Halt> {
         let new = requests
             .iter()
             .filter(|request| !self.plain.contains_key(request.prompt));
@@ -139,7 +133,7 @@ impl<'a> Smoke<'a> {
             stop: self.stop.clone(),
             sampler: None,
         };
-        for (request, plain) in new.iter().zip(plain::decode(self.target, &new, &greedy)?) {
+        for (request, plain) in new.iter().zip(plain::decode(target, &new, &greedy)?) {
             if !plain.finite {
                 return Err(Halt::not_finite());
             }
@@ -150,6 +144,7 @@ impl<'a> Smoke<'a> {
 
     fn run_group(
         &self,
+        target: &Decoder,
         draft: &Draft,
         mode: &ModeTable,
         requests: &[Request],
@@ -160,7 +155,7 @@ impl<'a> Smoke<'a> {
             ..self.stop.clone()
         };
         let live = TargetVerifier {
-            target: self.target,
+            target,
             sampler: sampler(mode),
         };
         let mut runs = Vec::new();
@@ -187,7 +182,7 @@ impl<'a> Smoke<'a> {
             let broken: Vec<_> = broken.collect::<Result<_, _>>()?;
             let replays = speculate(
                 &Replay(&broken),
-                &control.draft(draft),
+                &control.draft(draft)?,
                 self.tree,
                 requests,
                 self.stop,
@@ -213,6 +208,7 @@ impl<'a> Smoke<'a> {
             let steps: Vec<&[usize]> = counted.iter().map(|run| &run.controls[index][..]).collect();
             Some(BehaviouralControl {
                 name: control.name(),
+                advisory: false,
                 acceptance_length: statistics::acceptance_length(&tallies(&steps))?,
                 rate_by_depth: self.rate_by_depth(&steps),
                 difference: statistics::paired_difference(&tallies(&pair), &tallies(&steps))?,

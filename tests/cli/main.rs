@@ -22,6 +22,7 @@ mod launch;
 mod live;
 mod manual;
 mod modes;
+mod mtp;
 mod probe;
 mod provenance;
 mod real;

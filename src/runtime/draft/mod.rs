@@ -8,4 +8,4 @@ mod mtp;
 mod variation;
 
 pub use model::{Draft, Guess};
-pub use variation::Variation;
+pub use variation::{MtpNorms, Variation};

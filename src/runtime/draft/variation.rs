@@ -20,9 +20,31 @@ pub enum Variation {
     SwappedInputs,
     /// The target's in place of the draft's own, or the other way round.
     OtherEmbedding,
+    /// The two norms before an MTP layer's projection change places.
+    SwappedInputNorms,
+    /// This is added to the scales of some of an MTP layer's norms.
+    NormOffset(MtpNorms, f32),
+}
+
+/// A choice among an MTP layer's norms.
+#[derive(Clone, Copy, Debug)]
+pub struct MtpNorms {
+    pub embedding: bool,
+    pub hidden: bool,
+    /// All those inside its decoder layer.
+    pub layer: bool,
+    pub last: bool,
 }
 
 impl Variation {
+    /// Whether the fault that it undoes can leave a draft dead, and so hide another such.
+    pub fn is_gross(self) -> bool {
+        matches!(
+            self,
+            Self::SwappedInputs | Self::SwappedInputNorms | Self::NormOffset(..)
+        )
+    }
+
     /// Whether both give a value to one setting.
     pub fn excludes(self, other: Self) -> bool {
         match (self, other) {
@@ -43,6 +65,21 @@ impl Draft {
         }
     }
 
+    pub fn is_mtp(&self) -> bool {
+        matches!(self.input, InputProjection::Mtp(_))
+    }
+
+    /// The same MTP layer with half the values of both inputs negated, so that its projection gets
+    /// noise of the usual size.
+    pub fn with_scrambled_inputs(&self, rng: &mut fastrand::Rng) -> Result<Self> {
+        let mut scrambled = self.clone();
+        if let InputProjection::Mtp(mtp) = &mut scrambled.input {
+            mtp.embedding_norm = mtp.embedding_norm.with_random_signs(rng)?;
+            mtp.hidden_norm = mtp.hidden_norm.with_random_signs(rng)?;
+        }
+        Ok(scrambled)
+    }
+
     /// Absent if it does not apply to this draft.
     pub fn varied(&self, variation: Variation) -> Result<Option<Self>> {
         let mut varied = self.clone();
@@ -60,7 +97,30 @@ impl Draft {
                     }
                 }
             }
-            (Variation::Toggled(..), _)
+            (Variation::SwappedInputNorms, InputProjection::Mtp(mtp)) => {
+                std::mem::swap(&mut mtp.embedding_norm, &mut mtp.hidden_norm);
+            }
+            (Variation::NormOffset(chosen, offset), InputProjection::Mtp(mtp)) => {
+                let mut layers = self.layers.to_vec();
+                let mut norms = Vec::new();
+                norms.extend(chosen.embedding.then_some(&mut mtp.embedding_norm));
+                norms.extend(chosen.hidden.then_some(&mut mtp.hidden_norm));
+                norms.extend(
+                    layers
+                        .iter_mut()
+                        .flat_map(Layer::norms_mut)
+                        .filter(|_| chosen.layer),
+                );
+                norms.extend(varied.norm.as_mut().filter(|_| chosen.last));
+                for norm in norms {
+                    *norm = norm.clone().plus(offset)?;
+                }
+                varied.layers = layers.into();
+            }
+            (
+                Variation::Toggled(..) | Variation::SwappedInputNorms | Variation::NormOffset(..),
+                _,
+            )
             | (Variation::SwappedInputs, InputProjection::Standalone) => {
                 return Ok(None);
             }

@@ -1,60 +1,14 @@
-//! The usual causes of a weak draft, each as another way to read it and the edit that would make it so.
+//! The usual causes of a weak draft.
 
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
+use super::change::{Cause, Change};
+use super::mtp;
 use crate::checkpoint::{Kind, Norm, TapHead};
 use crate::runtime::{Runnable, Variation};
 
 const USUAL_ROPE_BASES: [f64; 3] = [1e4, 5e5, 1e6];
 const USUAL_NORM_EPSILONS: [f32; 2] = [1e-5, 1e-6];
-
-/// An edit, in words and as data.
-#[derive(Clone)]
-pub struct Change {
-    /// What follows "with".
-    pub name: String,
-    /// The keys of the draft's config that make the change, with their values.
-    pub settings: Map<String, Value>,
-    pub help: String,
-}
-
-pub struct Cause {
-    pub variation: Variation,
-    /// The depth at which it first shows.
-    pub depth: usize,
-    pub change: Change,
-}
-
-impl Change {
-    pub fn new(name: impl Into<String>, help: impl Into<String>) -> Self {
-        Self {
-            name: name.into(),
-            settings: Map::new(),
-            help: help.into(),
-        }
-    }
-
-    pub fn in_config(name: String, settings: &[(&str, Value)]) -> Self {
-        let edit = |(key, value): &(&str, Value)| {
-            format!("`{key}` to {}", value.to_string().replace(',', ", "))
-        };
-        let edits: Vec<String> = settings.iter().map(edit).collect();
-        let help = format!("set {} in the draft's config.json", edits.join(" and "));
-        let owned = |(key, value): &(&str, Value)| ((*key).to_owned(), value.clone());
-        Self {
-            settings: settings.iter().map(owned).collect(),
-            ..Self::new(name, help)
-        }
-    }
-
-    fn by(self, variation: Variation) -> Cause {
-        Cause {
-            variation,
-            depth: 1,
-            change: self,
-        }
-    }
-}
 
 /// All but taps and the token map, the likeliest first.
 pub fn in_the_draft(target: &Runnable, draft: &Runnable) -> Vec<Cause> {
@@ -100,6 +54,16 @@ pub fn in_the_draft(target: &Runnable, draft: &Runnable) -> Vec<Cause> {
     let help = format!("exchange the two halves of the columns of {readers}");
     let name = "the embedding and the hidden state in the other order";
     causes.push(Change::new(name, help).by(Variation::SwappedInputs));
+    causes.extend(mtp::in_the_norms(draft));
+    if draft.checkpoint.origin == target.checkpoint.origin {
+        for cause in causes
+            .iter_mut()
+            .filter(|cause| cause.change.help.contains("config.json"))
+        {
+            cause.change.help +=
+                ", which is the target's too, so check the target's output after that";
+        }
+    }
     causes
 }
 

@@ -1,12 +1,12 @@
 //! When a fix counts as confirmed.
 
-use super::causes::Change;
+use super::change::Change;
 use crate::trial::judge::PROBE_FLOOR;
 use crate::trial::results::Fix;
 use crate::trial::statistics::{Tally, chance_of_a_lead, paired_difference, share};
 
 /// A fix must add this much agreement. Harmless changes move a sound draft by a point or less.
-const LEAST_GAIN: f64 = 0.02;
+pub const LEAST_GAIN: f64 = 0.02;
 /// Luck does not give this much, in points and in guesses. Prompts differ so widely in what a gross
 /// fault costs them that a few of them would never pass the strict test.
 const LARGE_GAIN: f64 = 0.1;
@@ -48,7 +48,7 @@ impl Fix {
                 .flat_map(|change| change.settings.clone())
                 .collect(),
             help: all(|change| &change.help, ". Also: "),
-            changes_the_embedding: false,
+            by_an_engine: None,
         })
     }
 

@@ -2,19 +2,28 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::change::Change;
+use super::confirmation::LEAST_GAIN;
+use super::hidden_state::HiddenState;
 use super::search::{Candidate, Search};
 use super::taps::Taps;
 use super::texts::{self, Read, Texts};
 use super::token_map::TokenMap;
 use super::{causes, template};
 use crate::error::Result;
-use crate::runtime::{Decoder, Draft, Reading};
-use crate::trial::results::{Diagnosis, Fix};
+use crate::runtime::{Decoder, Reading};
+use crate::trial::probe::Guesser;
+use crate::trial::results::{Diagnosis, Fix, Loading};
 use crate::trial::setup::Setup;
 
 /// The target's layers whose inputs the texts that choose must keep. They ascend.
 pub fn layers_to_keep(setup: &Setup) -> Vec<usize> {
-    Taps::new(&setup.target, &setup.speculation().0).layers_to_keep()
+    let target = &setup.target;
+    let draft = &setup.speculation().0;
+    match HiddenState::both(target, draft, &target.taps) {
+        Some(states) => states.map(|state| state.taps).concat(),
+        None => Taps::new(target, draft, &target.taps).layers_to_keep(),
+    }
 }
 
 pub struct Examination<'a> {
@@ -28,50 +37,91 @@ pub struct Examination<'a> {
 }
 
 impl Examination<'_> {
-    /// `is_weak` is whether the trial found the draft so.
-    pub fn run(&self, loaded: &Draft, is_weak: bool) -> Result<Diagnosis> {
+    pub fn run(&self, guesser: Guesser, names_an_engine: bool) -> Result<Diagnosis> {
         let target = &self.setup.target;
         let draft = &self.setup.speculation().0;
+        let states = HiddenState::both(target, draft, guesser.taps);
         let has_a_token_map =
             draft.model.eagle3().is_some() && draft.checkpoint.token_map.d2t.is_some();
         let mut causes = Vec::new();
         for cause in causes::in_the_draft(target, draft) {
-            causes.extend(loaded.varied(cause.variation)?.map(|_| cause));
+            causes.extend(guesser.draft.varied(cause.variation)?.map(|_| cause));
         }
         let mut search = Search {
-            draft: loaded,
-            taps: Taps::new(target, draft),
+            draft: guesser.draft,
+            taps: Taps::new(target, draft, guesser.taps),
             causes,
-            token_map: TokenMap::new(&loaded.target_ids, has_a_token_map),
+            token_map: TokenMap::new(&guesser.draft.target_ids, has_a_token_map),
             readings: &self.choosing,
             is_thorough: self.setup.plan.diagnose,
             guesses: HashMap::new(),
         };
         let mut diagnosis = Diagnosis {
             tried: search.tried(has_a_token_map),
-            agreement: search.agreement()?,
+            agreement: search.agreement(guesser.taps)?,
             variants: None,
             fix: None,
             one_engine: None,
+            wiring: None,
         };
+
+        if let Some([present, other]) = &states {
+            diagnosis.tried.push(other.in_place_of(present).name);
+            diagnosis.wiring = self.better_state(&mut search, other, present)?;
+            if diagnosis.wiring.is_some() {
+                // No edit must get the credit for making up a part of what the wrong state costs.
+                search.taps.present = &other.taps;
+            } else if !names_an_engine && !other.engines.is_empty() {
+                diagnosis.one_engine = self.better_state(&mut search, present, other)?;
+            }
+        }
         for candidate in search.run()? {
-            diagnosis.fix = self.confirm(&search, &candidate)?;
-            if diagnosis.fix.is_some() {
+            let present = search.as_it_is(candidate.depth);
+            let changes = search.changes(&candidate);
+            if let Some(mut fix) = self.confirm(&search, [&present, &candidate], &changes)? {
+                fix.by_an_engine = search
+                    .changes_the_embedding(&candidate)
+                    .then_some(Loading::TargetsEmbedding);
+                diagnosis.fix = Some(fix);
                 break;
             }
         }
         diagnosis.variants = Some(search.variants());
-        if is_weak && diagnosis.fix.is_none() {
-            diagnosis.fix = template::search(self.setup, loaded, self.read, &mut diagnosis.tried)?;
-        }
         Ok(diagnosis)
     }
 
-    fn confirm(&self, search: &Search, candidate: &Candidate) -> Result<Option<Fix>> {
-        let present = search.as_it_is(candidate.depth);
+    /// For a weak draft that nothing else helps.
+    pub fn try_templates(&self, guesser: Guesser, diagnosis: &mut Diagnosis) -> Result<()> {
+        diagnosis.fix = template::search(self.setup, guesser, self.read, &mut diagnosis.tried)?;
+        Ok(())
+    }
+
+    /// Present if the draft clearly does better on `state` than on `rival`.
+    fn better_state(
+        &self,
+        search: &mut Search,
+        state: &HiddenState,
+        rival: &HiddenState,
+    ) -> Result<Option<Fix>> {
+        if search.agreement(&state.taps)? < search.agreement(&rival.taps)? + LEAST_GAIN {
+            return Ok(None);
+        }
+        let both = [rival, state].map(|state| Search::with_taps(&state.taps, 1));
+        let fix = self.confirm(search, both.each_ref(), &[state.in_place_of(rival)])?;
+        Ok(fix.map(|fix| Fix {
+            by_an_engine: (!state.engines.is_empty()).then(|| Loading::Taps(state.taps.clone())),
+            ..fix
+        }))
+    }
+
+    fn confirm(
+        &self,
+        search: &Search,
+        [present, candidate]: [&Candidate; 2],
+        changes: &[Change],
+    ) -> Result<Option<Fix>> {
         let layers = present.variant.taps.iter().chain(&candidate.variant.taps);
         let layers = Vec::from_iter(layers.copied().collect::<BTreeSet<_>>());
-        let changes = search.changes(candidate);
         let mut before = Vec::new();
         let mut after = Vec::new();
         let [own, built_in] = &self.texts.confirming;
@@ -84,17 +134,11 @@ impl Examination<'_> {
                 continue;
             }
             let readings = (self.read)(&texts, &layers)?;
-            before.extend(search.tallies(&present, &readings)?);
+            before.extend(search.tallies(present, &readings)?);
             after.extend(search.tallies(candidate, &readings)?);
-            if let Some(fix) = Fix::confirmed(&changes, candidate.depth, &before, &after) {
-                let changes_the_embedding = search.changes_the_embedding(candidate);
-                return Ok(Some(Fix {
-                    changes_the_embedding,
-                    ..fix
-                }));
-            }
-            if Fix::is_ruled_out(&before, &after) {
-                break;
+            let fix = Fix::confirmed(changes, candidate.depth, &before, &after);
+            if fix.is_some() || Fix::is_ruled_out(&before, &after) {
+                return Ok(fix);
             }
         }
         Ok(None)

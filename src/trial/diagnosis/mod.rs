@@ -2,8 +2,11 @@
 //! it is better on others too. However many ways are tried, only the last one or two are put to the test.
 
 mod causes;
+mod change;
 mod confirmation;
 mod examination;
+mod hidden_state;
+mod mtp;
 mod search;
 mod taps;
 mod template;
@@ -11,4 +14,4 @@ mod texts;
 mod token_map;
 
 pub use examination::{Examination, layers_to_keep};
-pub use texts::Texts;
+pub use texts::{STREAMED_STATES, Texts};

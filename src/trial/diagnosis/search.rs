@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use super::causes::{Cause, Change};
+use super::change::{Cause, Change};
 use super::taps::{self, Taps};
 use super::token_map::{self, Guess, Remap, TokenMap};
 use crate::error::Result;
@@ -18,6 +18,8 @@ const LEAST_FIRST_GAIN: f64 = 0.02;
 const LEAST_LATER_GAIN: f64 = 0.005;
 /// A plainer way is preferred to the best one, if it scores only this much less.
 const NEARLY_AS_GOOD: f64 = 0.012;
+/// Under this a draft is dead, and may have two faults of which neither fix shows alone.
+const DEAD_SCORE: f64 = 0.25;
 const MOST_CHANGES: usize = 8;
 /// Successive halving: on this many texts, all but this many of the candidates are dropped.
 const CUTS: [(usize, usize); 2] = [(2, 24), (4, 6)];
@@ -52,9 +54,14 @@ pub struct Search<'a> {
 
 impl Search<'_> {
     pub fn as_it_is(&self, depth: usize) -> Candidate {
+        Self::with_taps(self.taps.present, depth)
+    }
+
+    /// The unchanged draft, given other hidden states.
+    pub fn with_taps(taps: &[usize], depth: usize) -> Candidate {
         Candidate {
             variant: Variant {
-                taps: self.taps.present.to_vec(),
+                taps: taps.to_vec(),
                 causes: Vec::new(),
             },
             remap: Remap::Unchanged,
@@ -73,8 +80,12 @@ impl Search<'_> {
             } else {
                 LEAST_LATER_GAIN
             };
+            let mut neighbours = self.neighbours(&best);
+            if self.score(&best, 1, all)?.0 < DEAD_SCORE {
+                neighbours.extend(self.with_two_gross_causes(&best));
+            }
             let to_beat = self.score(&best, 1, all)?.0 + least;
-            match self.best_of(self.neighbours(&best))? {
+            match self.best_of(neighbours)? {
                 Some((score, next)) if score >= to_beat => best = next,
                 _ => break,
             }
@@ -103,13 +114,13 @@ impl Search<'_> {
         Ok(candidates)
     }
 
-    /// The share of first guesses that are right with the draft as it is, on the texts that choose.
-    pub fn agreement(&mut self) -> Result<f64> {
+    /// The share of first guesses that are right with the unchanged draft, on the texts that choose.
+    pub fn agreement(&mut self, taps: &[usize]) -> Result<f64> {
         let Candidate {
             variant,
             remap,
             depth,
-        } = self.as_it_is(1);
+        } = Self::with_taps(taps, 1);
         self.score(&variant, depth, self.readings.len())?;
         let by_text = self.guesses[&(variant, depth)].iter();
         Ok(share(&Vec::from_iter(
@@ -198,6 +209,18 @@ impl Search<'_> {
         let is_new = |at: &usize| self.causes[*at].depth == depth && !variant.causes.contains(at);
         let new = (0..self.causes.len()).filter(is_new);
         new.map(|cause| self.with_cause(variant, cause)).collect()
+    }
+
+    fn with_two_gross_causes(&self, variant: &Variant) -> Vec<Variant> {
+        let variation = |at: usize| self.causes[at].variation;
+        let gross = || (0..self.causes.len()).filter(move |at| variation(*at).is_gross());
+        let pairs = gross().flat_map(|first| gross().map(move |second| (first, second)));
+        pairs
+            .filter(|(first, second)| {
+                first < second && !variation(*first).excludes(variation(*second))
+            })
+            .map(|(first, second)| self.with_cause(&self.with_cause(variant, first), second))
+            .collect()
     }
 
     /// In place of any that gives the same setting another value.

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::causes::Change;
+use super::change::Change;
 use crate::checkpoint::{TapHead, TapList};
 use crate::runtime::Runnable;
 use crate::support::text::join;
@@ -18,9 +18,9 @@ pub struct Taps<'a> {
 }
 
 impl<'a> Taps<'a> {
-    pub fn new(target: &'a Runnable, draft: &'a Runnable) -> Self {
+    pub fn new(target: &'a Runnable, draft: &'a Runnable, present: &'a [usize]) -> Self {
         Self {
-            present: &target.taps,
+            present,
             head: draft.model.eagle3().filter(|_| !target.taps.is_empty()),
             layers: target.model.layers,
             is_speculators: !draft.model.sizes.is_root(),

@@ -1,9 +1,8 @@
 //! For a weak draft that nothing else helps: whether it was trained on prompts of another form.
 
-use super::causes::Change;
+use super::change::Change;
 use super::texts::{self, Read};
 use crate::error::Result;
-use crate::runtime::Draft;
 use crate::trial::chat::Style;
 use crate::trial::probe::Guesser;
 use crate::trial::prompts::PromptSet;
@@ -15,7 +14,7 @@ use crate::trial::statistics::{Tally, share};
 /// of them choose, and the others confirm.
 pub fn search(
     setup: &Setup,
-    draft: &Draft,
+    guesser: Guesser,
     read: Read,
     tried: &mut Vec<String>,
 ) -> Result<Option<Fix>> {
@@ -38,11 +37,8 @@ pub fn search(
     }
 
     // All go in one pass, since a streamed target comes from disk each time.
-    let taps = &setup.target.taps;
-    let readings = read(&by_style.concat(), taps)?;
-    let tallies = Guesser { draft, taps }
-        .tallies(&readings, 1, None)?
-        .remove(0);
+    let readings = read(&by_style.concat(), guesser.taps)?;
+    let tallies = guesser.tallies(&readings, 1, None)?.remove(0);
     let half = |style: usize, first: usize| -> Vec<Tally> {
         let own = &tallies[style * set.prompts.len()..][..set.prompts.len()];
         own.iter().skip(first).step_by(2).copied().collect()

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use crate::error::Result;
+use crate::runtime::memory::RESIDUAL_COPIES;
 use crate::runtime::{Decoder, Decoding, Reading, Request, Stop, Text, plain};
 use crate::trial::chat::Style;
 use crate::trial::looping;
@@ -20,6 +21,9 @@ const MOST_BUILT_IN_CONFIRMING: usize = 32;
 const ANSWER_TOKENS: std::ops::RangeInclusive<usize> = 4..=64;
 /// A paired test needs this many.
 const LEAST_CONFIRMING: usize = 2;
+
+/// For each token of a streamed text, beside its taps: those in flight, and the final one twice.
+pub const STREAMED_STATES: usize = RESIDUAL_COPIES as usize + 2;
 
 /// Model-written, on other prompts than those of the built-in set.
 const HELD_OUT: &str = include_str!("held-out-1.jsonl");
@@ -93,7 +97,8 @@ impl Texts {
     pub fn states(&self, layers: usize, taps: usize) -> usize {
         let tokens = |texts: &[Text]| texts.iter().map(|text| text.tokens.len()).sum::<usize>();
         let confirming = self.confirming.iter().map(|texts| tokens(texts)).max();
-        tokens(&self.choosing) * (layers + 2) + confirming.unwrap_or(0) * (2 * taps + 2)
+        tokens(&self.choosing) * (layers + STREAMED_STATES)
+            + confirming.unwrap_or(0) * (2 * taps + STREAMED_STATES)
     }
 }
 

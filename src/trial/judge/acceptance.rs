@@ -56,7 +56,7 @@ pub fn acceptance(mode: &Mode, floor: f64, pair: &Pair) -> Vec<Finding> {
     let mut findings = Vec::new();
     let is_close = |c: &&BehaviouralControl| c.difference.mean < LEAST_LEAD_OVER_CONTROL;
     let is_unsure = |c: &&BehaviouralControl| c.difference.low <= 0.0;
-    let controls = || mode.controls.iter();
+    let controls = || mode.controls.iter().filter(|control| !control.advisory);
     match (controls().find(is_close), controls().find(is_unsure)) {
         (None, Some(control)) if prompts < PROMPTS_TO_BLAME_THE_PAIR => {
             let why = format!("that is too few to tell the pair from `{}`", control.name);
@@ -135,6 +135,7 @@ mod tests {
             rate_by_depth: Vec::new(),
             controls: vec![BehaviouralControl {
                 name: "control".into(),
+                advisory: false,
                 acceptance_length: estimate([1.0; 3]),
                 rate_by_depth: Vec::new(),
                 difference: estimate(lead),

@@ -3,21 +3,26 @@
 use super::thresholds::PROBE_FLOOR;
 use crate::finding::{Code, Finding};
 use crate::support::text::percent;
-use crate::trial::results::Diagnosis;
+use crate::trial::results::{Diagnosis, Fix};
 
 pub fn of_diagnosis(diagnosis: &Diagnosis) -> impl Iterator<Item = Finding> {
-    let of_one_engine = diagnosis.one_engine.iter().map(|fix| {
+    let finding = |code, fix: &Fix| Finding::new(code, fix.effect(), &fix.help);
+    let of_one_engine = |fix: &Fix| {
         let message = format!(
-            "SGLang gives this draft the target's embedding, and it was tested so; vLLM uses \
-                 the draft's own, which is worse: {}",
+            "no engine is named, so the draft was tested as the engine that suits it runs it: {}",
             fix.effect()
         );
         Finding::new(Code::NotPortable, message, &fix.help)
-    });
-    let fixes = diagnosis.fix.iter();
-    fixes
-        .map(|fix| Finding::new(Code::Fix, fix.effect(), &fix.help))
-        .chain(of_one_engine)
+    };
+    let findings = [
+        diagnosis.fix.as_ref().map(|fix| finding(Code::Fix, fix)),
+        diagnosis
+            .wiring
+            .as_ref()
+            .map(|fix| finding(Code::OtherState, fix)),
+        diagnosis.one_engine.as_ref().map(of_one_engine),
+    ];
+    findings.into_iter().flatten()
 }
 
 /// The note that no fix was found. `lists_them` adds what was tried.

@@ -5,14 +5,16 @@ mod diagnosis;
 mod output;
 mod probe;
 mod thresholds;
+mod unused_state;
 
 pub use diagnosis::no_fix;
-pub use thresholds::{PROBE_FLOOR, default_floor};
+pub use thresholds::{AGREEMENT_THAT_NEEDS_NO_STATE, PROBE_FLOOR, default_floor};
 
 use self::acceptance::{acceptance, in_a_further_mode};
 use self::diagnosis::of_diagnosis;
 use self::output::{differing_output, looping, near_ties};
 use self::probe::of_probe;
+use self::unused_state::unused_state;
 use super::results::Trial;
 use crate::finding::{Code, Finding};
 use crate::pair::{ModeTable, Pair};
@@ -54,6 +56,7 @@ pub fn findings(trial: &Trial, pair: &Pair) -> Vec<Finding> {
     }
     findings.extend(trial.probe.iter().flat_map(|probe| of_probe(probe, pair)));
     findings.extend(trial.diagnosis.iter().flat_map(of_diagnosis));
+    findings.extend(unused_state(trial));
     let faults = trial.weights.iter().flat_map(|weights| &weights.faults);
     findings.extend(faults.map(|fault| fault.finding()));
     for (index, mode) in pair.intent.mode.iter().enumerate() {

@@ -50,7 +50,7 @@ pub fn of_probe(probe: &Probe, pair: &Pair) -> Vec<Finding> {
     );
     let is_few = probe.prompts.len() < PROMPTS_TO_BLAME_THE_PAIR;
     let mut is_open = false;
-    for control in &probe.controls {
+    for control in probe.controls.iter().filter(|control| !control.advisory) {
         let lead = control.difference;
         if lead.mean < LEAST_AGREEMENT_OVER_CONTROL || (lead.low <= 0.0 && !is_few) {
             let message = format!(

@@ -18,6 +18,10 @@ pub const PROMPTS_TO_BLAME_THE_PAIR: usize = 8;
 pub const PROBE_FLOOR: f64 = 0.25;
 pub const LEAST_AGREEMENT_OVER_CONTROL: f64 = 0.05;
 
+/// On prose, one layer that has only the tokens stays well under this agreement. An MTP layer that
+/// reaches it works, however little it takes from the hidden state.
+pub const AGREEMENT_THAT_NEEDS_NO_STATE: f64 = 0.5;
+
 /// A wider tree gives even a broken draft more tries, so it has more to reach.
 pub fn default_floor(tree: TreeShape) -> f64 {
     let nodes_per_level = (tree.draft_tokens - 1) as f64 / tree.depth() as f64;

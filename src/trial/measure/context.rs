@@ -5,10 +5,12 @@ use crate::finding::Side;
 use crate::pair::{ModeTable, TreeShape};
 use crate::runtime::{Draft, Embeddings, Runnable};
 use crate::support::text;
+use crate::trial::controls::Control;
 use crate::trial::diagnosis::Examination;
 use crate::trial::halt::Attempt;
 use crate::trial::plan::modes;
-use crate::trial::results::{Dtypes, Trial};
+use crate::trial::probe::Guesser;
+use crate::trial::results::{Dtypes, Loading, Trial};
 use crate::trial::setup::Setup;
 use crate::trial::weights::{Inspector, WeightCheck};
 use crate::trial::{artifacts, judge};
@@ -25,7 +27,18 @@ pub struct Context<'a> {
 /// A draft in memory, and the inspector that watches it.
 pub struct Loaded<'a> {
     pub draft: Draft,
+    /// The target's layers whose inputs it gets.
+    pub taps: &'a [usize],
     inspector: Inspector<'a>,
+}
+
+impl Loaded<'_> {
+    pub fn guesser(&self) -> Guesser<'_> {
+        Guesser {
+            draft: &self.draft,
+            taps: self.taps,
+        }
+    }
 }
 
 impl<'a> Context<'a> {
@@ -47,24 +60,42 @@ impl<'a> Context<'a> {
         mut measure: impl FnMut(&Loaded) -> Attempt<Trial>,
     ) -> Attempt<Trial> {
         let mut draft = self.setup.speculation().0.clone();
-        let mut trial = measure(&self.load(&draft, target)?)?;
-        let has_no_engine = self.audit.pair.intent.engine.is_none();
-        let one_engine = trial.diagnosis.as_mut().and_then(|diagnosis| {
-            diagnosis
-                .fix
-                .take_if(|fix| has_no_engine && fix.changes_the_embedding)
-        });
-        if one_engine.is_some() {
-            draft.borrows_embedding = true;
-            trial = measure(&self.load(&draft, target)?)?;
-            if let Some(diagnosis) = &mut trial.diagnosis {
-                diagnosis.one_engine = one_engine;
+        let mut taps = self.setup.target.taps.clone();
+        let mut trial = measure(&self.load(&draft, &taps, target)?)?;
+        let diagnosis = trial.diagnosis.as_ref().filter(|_| !self.names_an_engine());
+        let Some((mut fix, loading)) = diagnosis.and_then(|diagnosis| {
+            let mut changes = diagnosis.wiring.iter().chain(&diagnosis.fix);
+            changes.find_map(|fix| Some((fix.clone(), fix.by_an_engine.clone()?)))
+        }) else {
+            return Ok(trial);
+        };
+        match loading {
+            Loading::TargetsEmbedding => {
+                draft.borrows_embedding = true;
+                fix.help.insert_str(
+                    0,
+                    "SGLang gives it the target's embedding, and vLLM uses the draft's own; ",
+                );
             }
+            Loading::Taps(better) => taps = better,
+        }
+        trial = measure(&self.load(&draft, &taps, target)?)?;
+        if let Some(diagnosis) = &mut trial.diagnosis {
+            diagnosis.one_engine = Some(fix);
         }
         Ok(trial)
     }
 
-    fn load<'r>(&'r self, runnable: &'r Runnable<'r>, target: &Embeddings) -> Attempt<Loaded<'r>> {
+    fn names_an_engine(&self) -> bool {
+        self.audit.pair.intent.engine.is_some()
+    }
+
+    fn load<'r>(
+        &'r self,
+        runnable: &'r Runnable<'r>,
+        taps: &'r [usize],
+        target: &Embeddings,
+    ) -> Attempt<Loaded<'r>> {
         let inspector = Inspector::new(self.audit, Side::Draft, runnable);
         let opened = runnable.open(self.setup.plan.backend)?;
         let draft = opened
@@ -72,7 +103,11 @@ impl<'a> Context<'a> {
             .load_draft(target)?;
         self.target_inspector.require_finite()?;
         inspector.require_finite()?;
-        Ok(Loaded { draft, inspector })
+        Ok(Loaded {
+            draft,
+            taps,
+            inspector,
+        })
     }
 
     /// Adds the examination of the weights, and then the search for a fix, whose variants must not
@@ -84,9 +119,22 @@ impl<'a> Context<'a> {
         examination: Option<&Examination>,
     ) -> Attempt<Trial> {
         trial.weights = Some(WeightCheck::of([&self.target_inspector, &loaded.inspector]));
-        if let Some(examination) = examination {
-            let is_weak = judge::finds_it_weak(&trial, &self.audit.pair);
-            trial.diagnosis = Some(examination.run(&loaded.draft, is_weak)?);
+        let run =
+            |examination: &Examination| examination.run(loaded.guesser(), self.names_an_engine());
+        trial.diagnosis = examination.map(run).transpose()?;
+        // With no search the verdict is open anyway.
+        let agreement = trial
+            .diagnosis
+            .as_ref()
+            .map_or(1.0, |found| found.agreement);
+        if loaded.draft.is_mtp() && agreement >= judge::AGREEMENT_THAT_NEEDS_NO_STATE {
+            trial.make_advisory(&Control::WrongPositions.name());
+        }
+        if judge::finds_it_weak(&trial, &self.audit.pair)
+            && let Some((examination, diagnosis)) = examination.zip(trial.diagnosis.as_mut())
+            && diagnosis.nothing_helps().is_some()
+        {
+            examination.try_templates(loaded.guesser(), diagnosis)?;
         }
         Ok(trial)
     }

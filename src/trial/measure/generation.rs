@@ -33,13 +33,15 @@ pub fn run(context: &Context) -> Attempt<Trial> {
         .inspected_by(&context.target_inspector.inspection)
         .load_target()?;
     let read = |texts: &[Text], layers: &[usize]| target.read(texts, layers);
-    let mut smoke = Smoke::new(&target, context.tree, &setup.stop, setup.draft_positions());
+    let mut smoke = Smoke::new(context.tree, &setup.stop, setup.draft_positions());
     let mut examination = None;
     context.with_the_draft(&target.embeddings, |loaded| {
         let mut trial = blank.clone();
+        let mut tapped = target.clone();
+        tapped.taps = loaded.taps.to_vec();
         let mut first_texts = None;
         for (mode, prompts) in &runnable {
-            let results = smoke.run(&loaded.draft, mode, prompts)?;
+            let results = smoke.run(&tapped, &loaded.draft, mode, prompts)?;
             trial.modes.push(results.mode);
             if first_texts.is_none() {
                 trial.tree_view = TreeView::of(&prompts[0], &results.first, &setup.encoder);

@@ -3,9 +3,9 @@
 use super::context::Context;
 use crate::runtime::Text;
 use crate::runtime::memory::Need;
-use crate::trial::diagnosis::{Examination, Texts, layers_to_keep};
+use crate::support::progress;
+use crate::trial::diagnosis::{Examination, STREAMED_STATES, Texts, layers_to_keep};
 use crate::trial::halt::{Attempt, Halt};
-use crate::trial::probe::Guesser;
 use crate::trial::prompts::PromptSet;
 use crate::trial::results::{ModeNotRun, Probe, Trial};
 
@@ -26,7 +26,12 @@ pub fn run(context: &Context, reason: &str) -> Attempt<Trial> {
     // What the search needs is kept on the way, since a second pass would cost as much again.
     let searched = Texts::new(setup, &texts);
     let layers = layers_to_keep(setup);
-    let taps = &setup.target.taps;
+    // One layer is all that an MTP layer may read, and it may be probed again with that.
+    let taps = if layers.len() == 1 {
+        &layers
+    } else {
+        &setup.target.taps
+    };
     let rows: usize = texts.iter().map(|text| text.tokens.len()).sum();
     let choosing = searched.iter().flat_map(|searched| &searched.choosing);
     let places: Vec<usize> = choosing.map(|text| place_among(&mut texts, text)).collect();
@@ -34,9 +39,15 @@ pub fn run(context: &Context, reason: &str) -> Attempt<Trial> {
         .as_ref()
         .map_or(0, |texts| texts.states(layers.len(), taps.len()));
     Need::to_probe(&setup.target, &setup.speculation().0)
-        .and_states(&setup.target, rows * (taps.len() + 2) + for_the_search)
+        .and_states(
+            &setup.target,
+            rows * (taps.len() + STREAMED_STATES) + for_the_search,
+        )
         .require(setup.plan.backend)?;
 
+    progress::log(
+        "the probe reads the whole target once, and up to twice more for each fix that it has to test",
+    );
     let target = setup.target.open(setup.plan.backend)?;
     let target = target.inspected_by(&context.target_inspector.inspection);
     let readings = target.stream(
@@ -55,10 +66,6 @@ pub fn run(context: &Context, reason: &str) -> Attempt<Trial> {
         if readings.iter().any(|reading| !reading.finite) {
             return Err(Halt::not_finite());
         }
-        let guesser = Guesser {
-            draft: &loaded.draft,
-            taps,
-        };
         let not_run = context.modes[1..].iter().map(|mode| ModeNotRun {
             name: mode.name(),
             reason: "a probe generates nothing".to_owned(),
@@ -66,7 +73,7 @@ pub fn run(context: &Context, reason: &str) -> Attempt<Trial> {
         let trial = Trial {
             modes_not_run: not_run.collect(),
             probe: Some(Probe::measure(
-                guesser,
+                loaded.guesser(),
                 context.tree.depth(),
                 (set, &prompts),
                 &readings[..prompts.len()],

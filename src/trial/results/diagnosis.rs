@@ -23,6 +23,9 @@ pub struct Diagnosis {
     /// With no engine named: a change that one engine makes by itself, and with which the trial ran.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub one_engine: Option<Fix>,
+    /// The hidden state that an MTP layer does better on, and that its engine does not give it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wiring: Option<Fix>,
 }
 
 /// A change, and what it does on texts that had no part in choosing it.
@@ -40,7 +43,14 @@ pub struct Fix {
     pub settings: Map<String, Value>,
     pub help: String,
     #[serde(skip)]
-    pub changes_the_embedding: bool,
+    pub by_an_engine: Option<Loading>,
+}
+
+/// A change that some engine makes by itself when it loads a pair.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Loading {
+    TargetsEmbedding,
+    Taps(Vec<usize>),
 }
 
 impl Fix {
@@ -63,8 +73,7 @@ impl Diagnosis {
     /// In words, if no fix was found.
     pub fn nothing_helps(&self) -> Option<String> {
         let ways = count(self.variants.unwrap_or(self.tried.len()), "other way");
-        self.fix
-            .is_none()
+        (self.fix.is_none() && self.wiring.is_none())
             .then(|| format!("none of {ways} to read the draft clearly helps"))
     }
 }

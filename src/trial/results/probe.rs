@@ -28,6 +28,10 @@ pub struct Probe {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ProbeControl {
     pub name: String,
+    /// Whether the pair need not beat it, as an MTP layer that is right often enough need not beat
+    /// `wrong-positions`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub advisory: bool,
     pub agreement: Estimate,
     pub agreement_by_depth: Vec<f64>,
     /// The pair's agreement less this one's, paired by transcript.

@@ -123,6 +123,10 @@ pub struct PromptResult {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct BehaviouralControl {
     pub name: String,
+    /// Whether the pair need not beat it, as an MTP layer that is right often enough need not beat
+    /// `wrong-positions`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub advisory: bool,
     pub acceptance_length: Estimate,
     pub rate_by_depth: Vec<f64>,
     /// The pair's acceptance length less this one's, paired by prompt.
@@ -160,6 +164,16 @@ impl Trial {
             weights: None,
             diagnosis: None,
             tree_view: None,
+        }
+    }
+
+    /// Marks the control of this name, wherever it ran.
+    pub fn make_advisory(&mut self, name: &str) {
+        for control in self.modes.iter_mut().flat_map(|mode| &mut mode.controls) {
+            control.advisory |= control.name == name;
+        }
+        for control in self.probe.iter_mut().flat_map(|probe| &mut probe.controls) {
+            control.advisory |= control.name == name;
         }
     }
 

@@ -70,8 +70,8 @@ impl Tensor {
 
 impl Model {
     pub fn fixture(name: &str) -> Self {
-        let read =
-            |file| fs::read(super::repository_path(&format!("fixtures/{name}/{file}"))).unwrap();
+        let try_read = |file| fs::read(super::repository_path(&format!("fixtures/{name}/{file}")));
+        let read = |file| try_read(file).unwrap();
         let weights = read("model.safetensors");
         let tensors = SafeTensors::deserialize(&weights).unwrap().tensors();
         Self {
@@ -80,7 +80,10 @@ impl Model {
                 .into_iter()
                 .map(|(name, view)| (name, Tensor::decode(&view)))
                 .collect(),
-            other_files: [("README.md".to_owned(), read("README.md"))].into(),
+            other_files: ["README.md", "tokenizer.json"]
+                .into_iter()
+                .filter_map(|file| Some((file.to_owned(), try_read(file).ok()?)))
+                .collect(),
             shards: 1,
         }
     }

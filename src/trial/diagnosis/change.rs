@@ -1,0 +1,53 @@
+//! Another way to read a draft, and the edit that would make it so.
+
+use serde_json::{Map, Value};
+
+use crate::runtime::Variation;
+
+/// An edit, in words and as data.
+#[derive(Clone)]
+pub struct Change {
+    /// What follows "with".
+    pub name: String,
+    /// The keys of the draft's config that make the change, with their values.
+    pub settings: Map<String, Value>,
+    pub help: String,
+}
+
+pub struct Cause {
+    pub variation: Variation,
+    /// The depth at which it first shows.
+    pub depth: usize,
+    pub change: Change,
+}
+
+impl Change {
+    pub fn new(name: impl Into<String>, help: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            settings: Map::new(),
+            help: help.into(),
+        }
+    }
+
+    pub fn in_config(name: String, settings: &[(&str, Value)]) -> Self {
+        let edit = |(key, value): &(&str, Value)| {
+            format!("`{key}` to {}", value.to_string().replace(',', ", "))
+        };
+        let edits: Vec<String> = settings.iter().map(edit).collect();
+        let help = format!("set {} in the draft's config.json", edits.join(" and "));
+        let owned = |(key, value): &(&str, Value)| ((*key).to_owned(), value.clone());
+        Self {
+            settings: settings.iter().map(owned).collect(),
+            ..Self::new(name, help)
+        }
+    }
+
+    pub fn by(self, variation: Variation) -> Cause {
+        Cause {
+            variation,
+            depth: 1,
+            change: self,
+        }
+    }
+}

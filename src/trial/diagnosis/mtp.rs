@@ -1,0 +1,94 @@
+//! What exports get wrong in an MTP layer's norms.
+
+use super::change::{Cause, Change};
+use crate::checkpoint::spec::{InputSpec, NormSpec, Op};
+use crate::runtime::{MtpNorms, Runnable, Variation};
+use crate::support::text::join;
+
+/// A converter goes by a norm's name, so it gets these wrong together. The fewest come first: the
+/// search names no more tensors than it has evidence against.
+const CHOICES: [(&str, MtpNorms); 9] = [
+    ("the embedding's norm", norms([true, false, false, false])),
+    (
+        "the hidden state's norm",
+        norms([false, true, false, false]),
+    ),
+    ("the last norm", norms([false, false, false, true])),
+    ("the two input norms", norms([true, true, false, false])),
+    (
+        "the decoder layer's norms",
+        norms([false, false, true, false]),
+    ),
+    (
+        "the two input norms and the last",
+        norms([true, true, false, true]),
+    ),
+    (
+        "the decoder layer's norms and the last",
+        norms([false, false, true, true]),
+    ),
+    ("every norm but the last", norms([true, true, true, false])),
+    ("every norm", norms([true; 4])),
+];
+
+const fn norms([embedding, hidden, layer, last]: [bool; 4]) -> MtpNorms {
+    MtpNorms {
+        embedding,
+        hidden,
+        layer,
+        last,
+    }
+}
+
+/// None for another kind of draft.
+pub fn in_the_norms(draft: &Runnable) -> Vec<Cause> {
+    let InputSpec::Mtp {
+        embedding_norm,
+        hidden_norm,
+        ..
+    } = &draft.spec.input
+    else {
+        return Vec::new();
+    };
+    let help = format!(
+        "exchange `{}` and `{}`",
+        embedding_norm.weight, hidden_norm.weight
+    );
+    let swapped = Change::new("the two input norms exchanged", help);
+
+    let with_offset = |(which, chosen): (&str, MtpNorms)| {
+        let mut norms = Vec::new();
+        norms.extend(chosen.embedding.then_some(embedding_norm));
+        norms.extend(chosen.hidden.then_some(hidden_norm));
+        norms.extend(in_the_layer(draft).filter(|_| chosen.layer));
+        norms.extend(draft.spec.norm.as_ref().filter(|_| chosen.last));
+        let names = join(norms.iter().map(|norm| format!("`{}`", norm.weight)));
+        if embedding_norm.is_zero_centred {
+            let help = format!(
+                "engines add 1 to this family's norm weights, and these have it already; \
+                 subtract 1 from {names}"
+            );
+            Change::new(format!("1 subtracted from {which}"), help)
+                .by(Variation::NormOffset(chosen, -1.0))
+        } else {
+            let help = format!(
+                "engines use this family's norm weights as they are, and these are zero-centred; \
+                 add 1 to {names}"
+            );
+            Change::new(format!("1 added to {which}"), help).by(Variation::NormOffset(chosen, 1.0))
+        }
+    };
+    let mut causes = vec![swapped.by(Variation::SwappedInputNorms)];
+    causes.extend(CHOICES.map(with_offset));
+    causes
+}
+
+fn in_the_layer<'a>(draft: &Runnable<'a>) -> impl Iterator<Item = &'a NormSpec> {
+    draft.spec.layers.iter().flatten().flat_map(|sublayer| {
+        let of_heads = match &sublayer.op {
+            Op::Attention(attention) => attention.qk_norms.as_ref(),
+            _ => None,
+        };
+        sublayer.norm.iter().chain(of_heads.into_iter().flatten())
+    })
+}
