@@ -24,7 +24,7 @@ HIDDEN, INNER, LAYERS, SHARDS = 4096, 14336, 32, 4
 LEAST_LAYERS, LEAST_FOR_USUAL_TAPS = 3, 7
 PLAIN_TOKENS = VOCAB - SPECIAL_TOKENS
 BEGIN, END = "<|begin_of_text|>", "<|end_of_text|>"
-WIDTHS = large_pair.WIDTHS | {"F32": 4}
+WIDTHS = large_pair.WIDTHS | {"F32": 4, "F8_E4M3": 1}
 BF16_ONE = b"\x80\x3f"
 CONFIG = large_pair.CONFIG | {
     "hidden_size": HIDDEN,
@@ -67,13 +67,18 @@ url = "https://example.com/made-up-weights"
 
 
 class Noise:
-    """One block of bf16 values, over and over. Its length is odd, so no two rows are alike."""
+    """One block of bytes, over and over."""
 
-    def __init__(self) -> None:
+    def __init__(self, block: bytes) -> None:
+        self.block, self.offset = memoryview(block), 0
+
+    @classmethod
+    def of_bf16(cls) -> "Noise":
+        """The number of values is odd, so no two rows are alike."""
         block = bytearray(random.Random(0).randbytes(2 * (2**22 + 1)))
         # The upper byte holds the sign and most of the exponent: sizes go from 1/512 to 1/32.
         block[1::2] = block[1::2].translate(b"\x3b\x3c\xbb\xbc" * 64)
-        self.block, self.offset = memoryview(block), 0
+        return cls(bytes(block))
 
     def write(self, file: BinaryIO, size: int) -> None:
         while size:
@@ -94,18 +99,22 @@ def framed(header: dict[str, object]) -> bytes:
     return struct.pack("<Q", len(text)) + text
 
 
-def write_weights(
-    path: Path, tensors: list[Tensor], noise: Noise, tables: bytes = b""
-) -> None:
-    """`tables` are the bytes of the tensors that are not bf16, which come last."""
-    header: dict[str, object] = {"__metadata__": {"format": "pt"}}
+def header(tensors: list[Tensor]) -> bytes:
+    entries: dict[str, object] = {"__metadata__": {"format": "pt"}}
     offset = 0
     for tensor in tensors:
         name, dtype, shape = tensor
         span = [offset, offset := offset + size_of(tensor)]
-        header[name] = {"dtype": dtype, "shape": shape, "data_offsets": span}
+        entries[name] = {"dtype": dtype, "shape": shape, "data_offsets": span}
+    return framed(entries)
+
+
+def write_weights(
+    path: Path, tensors: list[Tensor], noise: Noise, tables: bytes = b""
+) -> None:
+    """`tables` are the bytes of the tensors that are not bf16, which come last."""
     with path.open("wb") as file:
-        file.write(framed(header))
+        file.write(header(tensors))
         for tensor in tensors:
             name, dtype, shape = tensor
             if name.endswith("norm.weight"):
@@ -228,7 +237,7 @@ def write(folder: Path, layers: int = LAYERS) -> Path:
     """Gives the pair's own folder, inside `folder`. One that is already there is kept."""
     pair = folder / f"llama-8b-shaped-{layers}"
     if not (pair / "pair.toml").exists():
-        noise = Noise()
+        noise = Noise.of_bf16()
         write_target(pair / "target", layers, noise)
         write_draft(pair / "draft", layers, noise)
         # Last, so that it marks a whole pair.

@@ -12,6 +12,7 @@ mod exports;
 mod families;
 mod faults;
 mod formats;
+mod fp8;
 mod generate;
 mod help;
 mod hub;

@@ -146,3 +146,31 @@ fn the_gate_holds_a_record_to_the_damage_that_it_accepted() {
         .json("verify")
         .fails_with("behaviour::damaged-weights", &["8 of its 96 rows"]);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_file_that_is_cut_short_during_a_run_is_a_failure_of_the_environment() {
+    use std::process::Stdio;
+
+    let project = Project::with_draft(&eagle3());
+    project.write("p.jsonl", "{\"input_ids\": [1, 2, 3]}\n".repeat(500));
+    let mut command = project.command("generate --no-draft --max-new-tokens 400 --prompts p.jsonl");
+    let mut child = command
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let maps = format!("/proc/{}/maps", child.id());
+    while !std::fs::read_to_string(&maps)
+        .unwrap()
+        .contains("target/model.safetensors")
+    {
+        assert_eq!(child.try_wait().unwrap(), None);
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    project.write("target/model.safetensors", "");
+    let output = child.wait_with_output().unwrap();
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(output.status.code(), Some(4), "{said}");
+    assert!(said.contains("a file of weights was cut short"), "{said}");
+}
