@@ -89,18 +89,27 @@ impl Quantisation {
         };
         let lists: Vec<(_, Vec<Entry>)> = SKIP_KEYS.into_iter().filter_map(list).collect();
         let dynamic = section.section("dynamic");
-        let exceptions: Vec<Entry> = (dynamic.iter().flat_map(Section::keys))
+        let exceptions: Vec<Entry> = dynamic
+            .iter()
+            .flat_map(Section::keys)
             .filter_map(|key| Some(Entry::new(format!("re:{}", key.strip_prefix("-:")?))))
             .collect();
         let entries = lists.iter().flat_map(|(_, list)| list).chain(&exceptions);
         let patterns = entries.filter(|entry| entry.kind() != Patterns::None);
 
         let groups = section.get("config_groups").and_then(Value::as_object);
-        let targets =
-            || (groups.into_iter().flatten()).filter_map(|(_, g)| g["targets"].as_array());
+        let targets = || {
+            groups
+                .into_iter()
+                .flatten()
+                .filter_map(|(_, g)| g["targets"].as_array())
+        };
         let takes_every_linear = targets().flatten().any(|target| target == "Linear");
-        let is_listed =
-            |key: &&str| (section.get(key)).is_some_and(|v| v.is_array() || v.is_object());
+        let is_listed = |key: &&str| {
+            section
+                .get(key)
+                .is_some_and(|v| v.is_array() || v.is_object())
+        };
         Some(Self {
             has_too_many_patterns: !PATTERNS.allows(patterns.count()),
             lists_its_modules: ["quantized_layers", "modules_in_block_to_quantize"]
@@ -136,7 +145,10 @@ impl Quantisation {
     pub fn is_for_weights(&self) -> bool {
         let get = |key| self.section.as_ref()?.get(key);
         let groups = get("config_groups").and_then(Value::as_object);
-        let has_a_group = (groups.into_iter().flatten()).any(|(_, g)| !g["weights"].is_null());
+        let has_a_group = groups
+            .into_iter()
+            .flatten()
+            .any(|(_, g)| !g["weights"].is_null());
         match &*self.scheme {
             "compressed-tensors" => has_a_group,
             "modelopt" => get("quant_algo").is_some(),

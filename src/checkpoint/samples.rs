@@ -45,7 +45,9 @@ struct Row<'a> {
 impl Likeness {
     fn of(ours: &[f64], theirs: &[f64], is_packed: bool) -> Self {
         let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
-        let (a, b, both) = (dot(ours, ours), dot(theirs, theirs), dot(ours, theirs));
+        let a = dot(ours, ours);
+        let b = dot(theirs, theirs);
+        let both = dot(ours, theirs);
         let tiny = f64::MIN_POSITIVE;
         Self {
             distance: ((a + b - 2.0 * both).max(0.0) / a.max(b).max(tiny)).sqrt(),

@@ -77,7 +77,7 @@ impl Entry {
         ];
         let source = match self.text.strip_prefix("re:") {
             Some(expression) => format!("^(?:{expression})"),
-            None => (wildcards.iter()).fold(
+            None => wildcards.iter().fold(
                 format!("^{}$", regex::escape(&self.text)),
                 |source, (escaped, meant)| source.replace(escaped, meant),
             ),
@@ -106,7 +106,8 @@ impl Entry {
     }
 
     pub(super) fn matches(&self, module: &str, reading: &Reading) -> bool {
-        let (text, mut parts) = (&*self.text, module.split('.'));
+        let text = &*self.text;
+        let mut parts = module.split('.');
         if reading.patterns != Patterns::None && reading.patterns == self.kind() {
             let matches = |name| self.matches_as_a_pattern(name);
             return matches(module) || (reading.plain == Plain::WholeOrPart && parts.any(matches));

@@ -25,11 +25,15 @@ impl SkipList<'_> {
 
     /// Whether a linear module of this name is built quantised.
     pub fn quantises(&self, module: &str) -> bool {
-        let (quantisation, reading) = (self.quantisation, &self.reading);
+        let quantisation = self.quantisation;
+        let reading = &self.reading;
         let is_spared = |name: &str| {
             let mut entries = quantisation.entries(self.key()).iter().chain(&reading.more);
             entries.any(|entry| entry.matches(name, reading))
-                || (quantisation.exceptions.iter()).any(|entry| entry.matches_as_a_pattern(name))
+                || quantisation
+                    .exceptions
+                    .iter()
+                    .any(|entry| entry.matches_as_a_pattern(name))
         };
         !quantisation.is_selective()
             && !is_spared(module)

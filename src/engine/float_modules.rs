@@ -22,7 +22,8 @@ impl<'a> FloatModules<'a> {
     /// where its layers are known and none of it is quantised.
     pub fn of(files: &'a Checkpoint) -> Option<Self> {
         let quantisation = files.quantisation.as_ref().filter(|q| q.is_blanket())?;
-        let (tensors, model) = (files.tensors.as_ref()?, files.model.as_ref()?);
+        let tensors = files.tensors.as_ref()?;
+        let model = files.model.as_ref()?;
         let is_all = tensors.by_name.iter().all(|(name, t)| {
             !is_companion(name) && (t.dtype.is_float() || !name.ends_with(".weight"))
         });
@@ -35,7 +36,7 @@ impl<'a> FloatModules<'a> {
             in_layer && module.contains("_proj") && !module.contains(".indexer.")
         };
         // compressed-tensors may keep a weight in floating point beside its scale.
-        let plain = (tensors.by_name.iter()).filter(|(name, t)| {
+        let plain = tensors.by_name.iter().filter(|(name, t)| {
             t.dtype.is_float() && t.shape.len() > 1 && !tensors.has_scale(name)
         });
         let modules = plain.filter_map(|(name, _)| {

@@ -1,5 +1,5 @@
 //! The outline of a language model whose layers we cannot list tensor by tensor: its embedding, its
-//! head, its widths, and that every layer is there.
+//! head, its hidden size, and that every layer is there.
 
 use super::layers::Layers;
 use crate::checkpoint::{Model, Tensors};
@@ -70,7 +70,8 @@ impl Outline<'_> {
     }
 
     fn misshapen(&self) -> Option<Finding> {
-        let (model, names) = (self.model, &self.model.names);
+        let model = self.model;
+        let names = &self.model.names;
         let tables = [Some(names.embedding()), self.head()].into_iter().flatten();
         let norms = self
             .layers
@@ -101,7 +102,8 @@ impl Outline<'_> {
     }
 
     fn missing(&self) -> Option<Finding> {
-        let (model, names) = (self.model, &self.model.names);
+        let model = self.model;
+        let names = &self.model.names;
         let is_untied = model.sizes.get("tie_word_embeddings").is_some() && !model.tied;
         let absent_layers = (0..model.layers).filter(|layer| !self.layers.0.contains_key(layer));
         let mut missing: Vec<String> = absent_layers
@@ -123,15 +125,16 @@ impl Outline<'_> {
             "the {} has a layer {layer}, but its config counts {}",
             self.side, self.model.layers
         );
-        let (code, help) = match *layer == self.model.layers {
-            true => (
+        let (code, help) = if *layer == self.model.layers {
+            (
                 Code::UnusedTensor,
                 "nothing to do if it is an MTP layer that is not in use",
-            ),
-            false => (
+            )
+        } else {
+            (
                 Code::UnexplainedTensor,
                 "correct `num_hidden_layers`, which also sets the default taps",
-            ),
+            )
         };
         Some(
             Finding::new(code, message, help)
@@ -163,7 +166,8 @@ impl Outline<'_> {
     }
 
     fn doubt(&self) -> Option<Finding> {
-        let (model, names) = (self.model, &self.model.names);
+        let model = self.model;
+        let names = &self.model.names;
         let ties_by_default = ["gemma", "cohere"]
             .iter()
             .any(|family| model.family.starts_with(family));
@@ -199,7 +203,8 @@ impl Outline<'_> {
 
     /// The shape of `o_proj`, where the config alone gives it.
     fn attention_output(&self) -> Option<Vec<usize>> {
-        let (model, sizes) = (self.model, &self.model.sizes);
+        let model = self.model;
+        let sizes = &self.model.sizes;
         let is_even = sizes.get("kv_lora_rank").is_none()
             && !UNEVEN_HEADS.iter().any(|f| model.family.starts_with(f));
         let mixed = sizes.index("num_attention_heads")? * sizes.index("head_dim")?;

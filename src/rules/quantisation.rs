@@ -43,7 +43,8 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
 /// For a scheme that no engine is known to have, or that stores the weight `opaque` in its own way.
 pub fn unknown_scheme(checkpoint: &Checkpoint, opaque: Option<&str>) -> Option<Finding> {
     let quantisation = checkpoint.quantisation.as_ref()?;
-    let (side, scheme) = (checkpoint.side, &quantisation.scheme);
+    let side = checkpoint.side;
+    let scheme = &quantisation.scheme;
     let unknown = match opaque {
         Some(weight) => {
             format!("whose way of storing `{weight}` and its like draftlock does not know")

@@ -25,12 +25,17 @@ pub fn check_side(checkpoint: &Checkpoint, findings: &mut Vec<Finding>) -> Resul
         side: checkpoint.side,
         tensors: tensors_of(checkpoint)?,
         model: model_of(checkpoint)?,
-        has_a_foreign_scheme: (checkpoint.quantisation.as_ref()).is_some_and(|q| !q.is_blanket()),
+        has_a_foreign_scheme: checkpoint
+            .quantisation
+            .as_ref()
+            .is_some_and(|q| !q.is_blanket()),
     };
     let doubt = unknown_scheme(checkpoint, None);
     let is_doubted = doubt.is_some();
     findings.extend(doubt);
-    let (side, model, tensors) = (inventory.side, inventory.model, inventory.tensors);
+    let side = inventory.side;
+    let model = inventory.model;
+    let tensors = inventory.tensors;
     if model.familiarity == Familiarity::Unknown {
         let reason = format!(
             "its `model_type` is `{}`, so only its config was compared",
@@ -95,7 +100,8 @@ struct Inventory<'a> {
 impl Inventory<'_> {
     /// Whether a foreign scheme keeps this matrix neither plain nor as a weight and a scale.
     fn is_opaque(&self, tensor: &Expected) -> bool {
-        let (tensors, name) = (self.tensors, &*tensor.name);
+        let tensors = self.tensors;
+        let name = &*tensor.name;
         let Some(module) = name
             .strip_suffix("weight")
             .filter(|_| self.has_a_foreign_scheme)
@@ -211,9 +217,10 @@ impl Inventory<'_> {
             !info.dtype.is_float() && !is_scaled
         };
         let (tensor, info) = self.present(expected).find(is_wrong)?;
-        let lack = match self.model.quantised {
-            true => "it has no scale",
-            false => "its config declares no quantisation",
+        let lack = if self.model.quantised {
+            "it has no scale"
+        } else {
+            "its config declares no quantisation"
         };
         let message = format!(
             "the {}'s `{}` is stored as {}, and {lack}",

@@ -89,7 +89,7 @@ impl Pass {
 impl Decoder {
     pub(super) fn load(weights: &WeightStore, runnable: &Runnable) -> Result<Self> {
         Ok(Self {
-            backend: weights.on,
+            backend: weights.backend,
             embeddings: Embeddings::load(weights, runnable)?,
             layers: load_layers(weights, runnable).collect::<Result<_>>()?,
             norm: load_final_norm(weights, runnable)?,

@@ -90,8 +90,8 @@ impl Need {
     }
 
     /// Both figures in words, if there is too little.
-    pub fn shortfall(&self, on: BackendRef) -> Result<Option<String>> {
-        let (needed, available, place) = match on.free_memory()? {
+    pub fn shortfall(&self, backend: BackendRef) -> Result<Option<String>> {
+        let (needed, available, place) = match backend.free_memory()? {
             Some(bytes) => (self.on_a_gpu as u64, Some(bytes), " on the GPU"),
             None => (self.on_the_host as u64, available_on_the_host(), ""),
         };
@@ -107,9 +107,9 @@ impl Need {
     }
 
     /// Fails, before anything is downloaded or loaded, if the run would not fit.
-    pub fn require(&self, on: BackendRef) -> Result<()> {
+    pub fn require(&self, backend: BackendRef) -> Result<()> {
         let help = "this says nothing about the pair; use a larger machine, or `check`, which loads no weights";
-        self.shortfall(on)?.map_or(Ok(()), |figures| {
+        self.shortfall(backend)?.map_or(Ok(()), |figures| {
             Err(Error::environment(format!("too little memory: this run {figures}")).help(help))
         })
     }

@@ -105,7 +105,7 @@ impl Opened<'_> {
             .collect();
         let embedded = weights
             .weight(&runnable.spec.embed_tokens.name)?
-            .rows(weights.on, &tokens)?;
+            .rows(weights.backend, &tokens)?;
 
         let bar = progress::items("streaming layers", depth);
         let mut tapped = vec![Vec::new(); texts.len()];

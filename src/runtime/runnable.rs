@@ -105,9 +105,9 @@ impl<'a> Runnable<'a> {
     }
 
     /// Whether the device multiplies in the weights' own precision, and not in `f32`.
-    pub fn is_rounded(&self, on: BackendRef) -> bool {
+    pub fn is_rounded(&self, backend: BackendRef) -> bool {
         let mut precisions = self.weights.values().map(|storage| storage.precision);
-        precisions.any(|precision| on.rounding(precision) > on.rounding(Precision::F32))
+        precisions.any(|precision| backend.rounding(precision) > backend.rounding(Precision::F32))
     }
 
     /// The longest sequence that it is made for. YaRN stretches the one that the config states.

@@ -134,7 +134,8 @@ impl<'a> Inspector<'a> {
                     detail,
                     others: 0,
                 };
-                (faults.entry(kind))
+                faults
+                    .entry(kind)
                     .and_modify(|first: &mut WeightFault| first.others += 1)
                     .or_insert(fault);
             }

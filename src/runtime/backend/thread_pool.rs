@@ -77,7 +77,8 @@ pub fn for_each<T: Send>(items: &mut [T], work: impl Fn(&mut T) + Sync) {
     let Some(hired) = hired.flatten() else {
         return items.iter_mut().for_each(work);
     };
-    let (threads, count) = (HELPERS.len() + 1, items.len());
+    let threads = HELPERS.len() + 1;
+    let count = items.len();
     let first = AtomicPtr::new(items.as_mut_ptr());
     let share = |number: usize| Share {
         next: AtomicUsize::new(number * count / threads),
@@ -110,7 +111,8 @@ fn post(job: Option<&'static Job>) {
 }
 
 fn help(number: usize) {
-    let (mut seen, mut idle_since) = (0, Instant::now());
+    let mut seen = 0;
+    let mut idle_since = Instant::now();
     loop {
         if spin_until(|| JOBS_POSTED.load(Acquire) != seen) {
             seen = JOBS_POSTED.load(Acquire);

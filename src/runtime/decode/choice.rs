@@ -40,7 +40,7 @@ pub fn choose(
 ) -> Result<Vec<Choice>> {
     let (rows, vocab) = logits.dims2()?;
     let rounding = head.rounding();
-    let tops = head.on.top_k(logits, vocab.min(2))?.into_iter();
+    let tops = head.backend.top_k(logits, vocab.min(2))?.into_iter();
     let choices = tops.map(|top| {
         let margin = rounding * top[0].logit.abs().max(LEAST_LOGIT_SIZE);
         Choice {
@@ -54,7 +54,7 @@ pub fn choose(
     let mut choices: Vec<Choice> = choices.collect();
     if sampling.is_some() {
         let drawn = head
-            .on
+            .backend
             .verify(&Trees::roots(rows), logits, 0, sampling)?
             .predicts;
         choices

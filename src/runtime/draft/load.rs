@@ -20,7 +20,7 @@ impl Draft {
             .eagle3()
             .is_some_and(|head| head.switch(Norm::Output).is_some());
         Ok(Self {
-            backend: weights.on,
+            backend: weights.backend,
             embed_tokens,
             other_embedding,
             input: InputProjection::load(weights, runnable)?,

@@ -41,7 +41,7 @@ impl Attention {
     }
 
     pub fn forward(&self, inputs: &Tensor, mut rows: Rows) -> Result<Tensor> {
-        let backend = self.output.on;
+        let backend = self.output.backend;
         let [mut queries, mut keys, values] = Linear::forward_each(self.qkv.each_ref(), inputs)?;
         let mut gate = None;
         if self.output_gate {
@@ -88,6 +88,6 @@ impl Attention {
             let by_head = heads.reshape(((), self.heads.size))?;
             heads = by_head.index_select(&order, 1)?.reshape(heads.shape())?;
         }
-        self.output.on.rotate(&heads, angles, self.heads.size)
+        self.output.backend.rotate(&heads, angles, self.heads.size)
     }
 }

@@ -58,7 +58,7 @@ impl GatedDeltaNet {
     }
 
     pub fn forward(&self, inputs: &Tensor, rows: Rows) -> Result<Tensor> {
-        let backend = self.output.on;
+        let backend = self.output.backend;
         let [qkv, z, b, a] = self.project(inputs)?;
         let b = b.to_vec2::<f32>()?;
         let a = a.to_vec2::<f32>()?;

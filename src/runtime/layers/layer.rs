@@ -59,7 +59,7 @@ impl Layer {
             })
         };
         Ok(Self {
-            backend: weights.on,
+            backend: weights.backend,
             index,
             sublayers: sublayers.iter().map(load).collect::<Result<_>>()?,
         })

@@ -22,6 +22,6 @@ impl Mlp {
 
     pub fn forward(&self, inputs: &Tensor) -> Result<Tensor> {
         let [gate, up] = Linear::forward_each([&self.gate, &self.up], inputs)?;
-        self.down.forward(&self.down.on.swiglu(&gate, &up)?)
+        self.down.forward(&self.down.backend.swiglu(&gate, &up)?)
     }
 }

@@ -8,7 +8,7 @@ use crate::runtime::backend::{BackendRef, Operand};
 
 #[derive(Clone)]
 pub struct Linear {
-    pub on: BackendRef,
+    pub backend: BackendRef,
     pub weight: Weight,
     /// The device's own copy.
     pub(super) placed: Option<Tensor>,
@@ -25,21 +25,25 @@ impl Linear {
         layers: [&Self; N],
         inputs: &Tensor,
     ) -> Result<[Tensor; N]> {
-        let on = layers[0].on;
+        let backend = layers[0].backend;
         let operands = layers.map(|layer| Operand {
             stored: layer.weight.stored(),
             placed: layer.placed.as_ref(),
         });
         let is_watched = layers.iter().any(|layer| layer.weight.gauge.is_some());
-        let input_peak = if is_watched { on.peak(inputs)? } else { 0.0 };
-        let mut products = on.multiply(inputs, &operands)?;
+        let input_peak = if is_watched {
+            backend.peak(inputs)?
+        } else {
+            0.0
+        };
+        let mut products = backend.multiply(inputs, &operands)?;
         for (product, layer) in products.iter_mut().zip(layers) {
             if let Some(bias) = &layer.bias {
-                *product = on.add(product, &bias.broadcast_as(product.shape())?)?;
+                *product = backend.add(product, &bias.broadcast_as(product.shape())?)?;
             }
             if let Some(gauge) = &layer.weight.gauge {
                 gauge.note(input_peak);
-                gauge.note(on.peak(product)?);
+                gauge.note(backend.peak(product)?);
             }
         }
         Ok(products.try_into().expect("each layer gives a product"))
@@ -47,6 +51,6 @@ impl Linear {
 
     /// The share of its size by which an output may differ between two passes over the same text.
     pub fn rounding(&self) -> f32 {
-        self.on.rounding(self.weight.precision)
+        self.backend.rounding(self.weight.precision)
     }
 }

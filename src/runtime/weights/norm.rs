@@ -8,7 +8,7 @@ use crate::runtime::backend::BackendRef;
 
 #[derive(Clone)]
 pub struct RmsNorm {
-    pub(super) on: BackendRef,
+    pub(super) backend: BackendRef,
     pub(super) scale: Tensor,
     pub epsilon: f32,
     pub(super) gauge: Option<Gauge>,
@@ -18,7 +18,7 @@ impl RmsNorm {
     /// Like this one, but for `size` values and with a scale of 1.
     pub fn unscaled(&self, size: usize) -> Result<Self> {
         Ok(Self {
-            scale: Tensor::from_vec(vec![1f32; size], (1, size), self.on.device())?,
+            scale: Tensor::from_vec(vec![1f32; size], (1, size), self.backend.device())?,
             ..self.clone()
         })
     }
@@ -43,8 +43,8 @@ impl RmsNorm {
 
     pub fn forward(&self, inputs: &Tensor) -> Result<Tensor> {
         if let Some(gauge) = &self.gauge {
-            gauge.note(self.on.peak(inputs)?);
+            gauge.note(self.backend.peak(inputs)?);
         }
-        self.on.normalise(inputs, &self.scale, self.epsilon)
+        self.backend.normalise(inputs, &self.scale, self.epsilon)
     }
 }

@@ -18,7 +18,7 @@ use crate::source::Source;
 /// Each tensor is mapped by itself, and so leaves memory when its layer is dropped.
 #[derive(Clone)]
 pub struct WeightStore<'a> {
-    pub on: BackendRef,
+    pub backend: BackendRef,
     formats: Formats<'a>,
     files: BTreeMap<usize, PathBuf>,
     /// Whole files, where they are mapped: a model with experts has more tensors than a process
@@ -29,7 +29,7 @@ pub struct WeightStore<'a> {
 
 impl<'a> WeightStore<'a> {
     /// Downloads what is not yet on disk.
-    pub fn fetch(on: BackendRef, source: &Source, formats: Formats<'a>) -> Result<Self> {
+    pub fn fetch(backend: BackendRef, source: &Source, formats: Formats<'a>) -> Result<Self> {
         let tensors = formats.tensors;
         let in_use = tensors
             .by_name
@@ -37,7 +37,7 @@ impl<'a> WeightStore<'a> {
             .map(|info| (info.shard, &tensors.shards[info.shard].file));
         let files = in_use.collect::<BTreeMap<_, _>>().into_iter();
         Ok(Self {
-            on,
+            backend,
             formats,
             files: files
                 .map(|(shard, name)| Ok((shard, source.fetch(name)?)))
@@ -113,8 +113,8 @@ impl<'a> WeightStore<'a> {
 
     pub fn place(&self, weight: Weight) -> Result<Linear> {
         Ok(Linear {
-            on: self.on,
-            placed: self.on.place(weight.stored())?,
+            backend: self.backend,
+            placed: self.backend.place(weight.stored())?,
             bias: None,
             weight,
         })
@@ -122,7 +122,10 @@ impl<'a> WeightStore<'a> {
 
     /// The layer whose tensors are `name.weight` and perhaps `name.bias`.
     pub fn linear(&self, name: &str, bias: bool) -> Result<Linear> {
-        let bias = bias.then(|| self.weight(&format!("{name}.bias"))?.rows(self.on, &[0]));
+        let bias = bias.then(|| {
+            self.weight(&format!("{name}.bias"))?
+                .rows(self.backend, &[0])
+        });
         Ok(Linear {
             bias: bias.transpose()?,
             ..self.place(self.weight(&format!("{name}.weight"))?)?
@@ -132,8 +135,8 @@ impl<'a> WeightStore<'a> {
     pub fn norm(&self, name: &str, epsilon: f32) -> Result<RmsNorm> {
         let weight = self.weight(name)?;
         Ok(RmsNorm {
-            on: self.on,
-            scale: weight.rows(self.on, &[0])?,
+            backend: self.backend,
+            scale: weight.rows(self.backend, &[0])?,
             gauge: weight.gauge,
             epsilon,
         })

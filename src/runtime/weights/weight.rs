@@ -63,7 +63,7 @@ impl Weight {
     }
 
     /// Looks up embeddings. An id that is only padding in another model takes the last row.
-    pub fn rows(&self, on: BackendRef, ids: &[u32]) -> Result<Tensor> {
+    pub fn rows(&self, backend: BackendRef, ids: &[u32]) -> Result<Tensor> {
         let last = self.height() - 1;
         let mut values = Vec::with_capacity(ids.len() * self.columns);
         for id in ids {
@@ -72,7 +72,7 @@ impl Weight {
         Ok(Tensor::from_vec(
             values,
             (ids.len(), self.columns),
-            on.device(),
+            backend.device(),
         )?)
     }
 }

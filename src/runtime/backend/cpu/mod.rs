@@ -114,9 +114,9 @@ impl Backend for Cpu {
     }
 
     fn top_k(&self, logits: &Tensor, count: usize) -> Result<Vec<Vec<Ranked>>> {
-        let width = logits.dim(1)?;
+        let columns = logits.dim(1)?;
         lend([logits], |[logits]| {
-            let rows = logits.chunks(width);
+            let rows = logits.chunks(columns);
             rows.map(|row| top_k::likeliest(row, count)).collect()
         })
     }
@@ -140,7 +140,10 @@ impl Backend for Cpu {
 
     fn compact(&self, batch: &[Compaction]) -> Result<()> {
         for request in batch {
-            (request.buffers.iter()).try_for_each(|buffer| buffer.inplace_op1(request))?;
+            request
+                .buffers
+                .iter()
+                .try_for_each(|buffer| buffer.inplace_op1(request))?;
         }
         Ok(())
     }

@@ -36,7 +36,9 @@ impl<L> Gpu<L> {
     fn mask_bias(&self, mask: Mask, first: usize, rows: usize) -> Result<Option<Tensor>> {
         let mut mask_bias = vec![f32::NEG_INFINITY; rows * mask.slots];
         for (row, mask_bias) in (first..).zip(mask_bias.chunks_mut(mask.slots)) {
-            (mask.of(row).into_iter()).for_each(|slot| mask_bias[slot] = 0.0);
+            mask.of(row)
+                .into_iter()
+                .for_each(|slot| mask_bias[slot] = 0.0);
         }
         let is_needed = mask_bias.contains(&f32::NEG_INFINITY);
         Ok(is_needed
@@ -110,10 +112,12 @@ impl<L: Launcher> Backend for Gpu<L> {
     }
 
     fn normalise(&self, inputs: &Tensor, scale: &Tensor, epsilon: f32) -> Result<Tensor> {
-        let width = scale.elem_count();
-        let groups = inputs.reshape(((), width))?;
+        let length = scale.elem_count();
+        let groups = inputs.reshape(((), length))?;
         let squares = groups.sqr()?.sum_keepdim(1)?;
-        let size = squares.affine(1.0 / width as f64, epsilon.into())?.sqrt()?;
+        let size = squares
+            .affine(1.0 / length as f64, epsilon.into())?
+            .sqrt()?;
         Ok((groups.broadcast_div(&size)?.broadcast_mul(scale)?).reshape(inputs.shape())?)
     }
 
@@ -152,7 +156,9 @@ impl<L: Launcher> Backend for Gpu<L> {
                 .contiguous()?
                 .reshape((heads.keys, (), heads.size))
         };
-        let (keys, values, slots) = (by_key_head(keys)?.t()?, by_key_head(values)?, mask.slots);
+        let keys = by_key_head(keys)?.t()?;
+        let values = by_key_head(values)?;
+        let slots = mask.slots;
         let mut mixed = Vec::new();
         for (first, rows) in chunks(mask.rows, MOST_SCORES.div_ceil(heads.queries * slots)) {
             let scores = by_key_head(&queries.narrow(0, first, rows)?)?.matmul(&keys)?;

@@ -24,7 +24,8 @@ pub fn sum_by(values: &[f32], term: impl Fn(f32) -> f32) -> f32 {
             sums[lane] += term(chunk[lane]);
         }
     }
-    (rest.iter()).fold(fold(sums, |a, b| a + b), |sum, value| sum + term(*value))
+    rest.iter()
+        .fold(fold(sums, |a, b| a + b), |sum, value| sum + term(*value))
 }
 
 /// The highest value that is a number.
@@ -61,26 +62,28 @@ pub fn exp(x: f32) -> f32 {
     series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
 }
 
-/// Applies `kernel` to each group of `width` values and its number, and a place for its result.
+/// Applies `kernel` to each group of `length` values and its number, and a place for its result.
 #[inline(always)]
 fn map_groups(
     values: &[f32],
-    width: usize,
+    length: usize,
     kernel: impl Fn(usize, &[f32], &mut [f32]) + Sync,
 ) -> Vec<f32> {
-    let groups = TASK_VALUES.div_ceil(width);
+    let groups = TASK_VALUES.div_ceil(length);
     let mut result = vec![0.0; values.len()];
     let tasks = result
-        .chunks_mut(groups * width)
-        .zip(values.chunks(groups * width));
+        .chunks_mut(groups * length)
+        .zip(values.chunks(groups * length));
     thread_pool::for_each(
         &mut tasks.enumerate().collect::<Vec<_>>(),
         |(task, (out, values))| {
             vectorised(
                 #[inline(always)]
                 || {
-                    for (index, (out, group)) in
-                        out.chunks_mut(width).zip(values.chunks(width)).enumerate()
+                    for (index, (out, group)) in out
+                        .chunks_mut(length)
+                        .zip(values.chunks(length))
+                        .enumerate()
                     {
                         kernel(*task * groups + index, group, out);
                     }
@@ -148,7 +151,8 @@ pub fn normalise(values: &[f32], scale: &[f32], epsilon: f32) -> Vec<f32> {
 /// Rotates the first `rotary_size` values of every head, pairing each in their first half with one
 /// in their second. A row of `angles` has the cosines and then the sines.
 pub fn rotate(values: &[f32], angles: &[f32], rotary_size: usize, head_size: usize) -> Vec<f32> {
-    let (row_size, half) = (values.len() / (angles.len() / rotary_size), rotary_size / 2);
+    let row_size = values.len() / (angles.len() / rotary_size);
+    let half = rotary_size / 2;
     map_groups(
         values,
         row_size,
