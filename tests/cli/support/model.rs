@@ -59,6 +59,7 @@ impl Tensor {
     fn decode(view: &TensorView) -> Self {
         let decode = |bytes: &[u8]| match view.dtype() {
             Dtype::BF16 => bf16::from_le_bytes(bytes.try_into().unwrap()).to_f32(),
+            Dtype::F32 => f32::from_le_bytes(bytes.try_into().unwrap()),
             Dtype::I64 => i64::from_le_bytes(bytes.try_into().unwrap()) as f32,
             Dtype::BOOL => bytes[0].into(),
             other => panic!("the fixtures have no {other}"),
