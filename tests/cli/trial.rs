@@ -160,7 +160,11 @@ fn what_the_runtime_cannot_run_is_unproven_and_named() {
             "rope_scaling.beta_fast",
         ),
         ("use_sliding_window", json!("true"), "use_sliding_window"),
-        ("layer_types", json!(["sliding_attention"]), "for layer 1"),
+        (
+            "layer_types",
+            json!(["sliding_attention"]),
+            "too few entries",
+        ),
         ("hidden_act", json!("gelu"), "gelu"),
         ("partial_rotary_factor", json!(0.5), "partial RoPE"),
         ("model_type", json!("granite"), "granite"),

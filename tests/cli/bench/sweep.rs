@@ -61,7 +61,7 @@ fn the_command_that_it_gives_changes_the_pair() {
     use crate::support::{Run, repository_path};
 
     let project = Project::with_draft(&eagle3());
-    project.add_to_pair_file("[tree]\nsteps = 4\ntopk = 12\ndraft_tokens = 400");
+    project.add_to_pair_file("[tree]\nsteps = 1\ntopk = 63\ndraft_tokens = 64");
     project.run("lock --static").exits(0);
     let mut compiler = project.prepare(
         std::process::Command::new("cc"),
@@ -79,7 +79,7 @@ fn the_command_that_it_gives_changes_the_pair() {
     );
     sweep.env("LD_PRELOAD", project.path("clock.so"));
     let run = Run::of(sweep.env("RAYON_NUM_THREADS", "1")).exits(0);
-    let command = "upgrade pairs/p --steps 4 --topk 1 --draft-tokens 5";
+    let command = "upgrade pairs/p --steps 1 --topk 1 --draft-tokens 2";
     assert_eq!(
         run.pair()["sweep"]["upgrade"],
         format!("draftlock {command}"),
@@ -89,6 +89,6 @@ fn the_command_that_it_gives_changes_the_pair() {
     project.run(&format!("{command} --static")).exits(0);
     assert_eq!(
         project.record(2)["tree"]["effective"],
-        serde_json::json!({"steps": 4, "topk": 1, "draft_tokens": 5})
+        serde_json::json!({"steps": 1, "topk": 1, "draft_tokens": 2})
     );
 }
