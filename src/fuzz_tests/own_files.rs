@@ -117,13 +117,15 @@ fn fuzz_records() {
     fs::create_dir(file.parent().unwrap()).unwrap();
     // Each is sealed again after it is changed, or nothing would get past that check.
     let blank = "0".repeat(64);
-    let samples = ["1-trials", "1-history"].map(|name| {
+    let samples = ["1-trials", "1-history", "2-rare-keys"].map(|name| {
         let bytes = fixture(&format!("tests/formats/{name}/records/0001.json"));
         let record: Record = serde_json::from_slice(&bytes).unwrap();
         String::from_utf8_lossy(&bytes).replace(record.digest.hex(), &blank)
     });
     fuzz::run(&samples, |_, bytes| {
         let text = String::from_utf8_lossy(bytes).replacen(&blank, Digest::sha256(bytes).hex(), 1);
+        let head = format!("0001 {}", Digest::sha256(text.as_bytes()));
+        fs::write(scratch.path().join("head"), head).unwrap();
         fs::write(&file, text).unwrap();
         let Ok(history) = History::read(scratch.path()) else {
             return false;
