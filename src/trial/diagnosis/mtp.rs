@@ -5,8 +5,7 @@ use crate::checkpoint::spec::{InputSpec, NormSpec, Op};
 use crate::runtime::{MtpNorms, Runnable, Variation};
 use crate::support::text::join;
 
-/// A converter goes by a norm's name, so it gets these wrong together. The fewest come first: the
-/// search names no more tensors than it has evidence against.
+/// A converter goes by a norm's name, so it gets these wrong together. The fewest come first.
 const CHOICES: [(&str, MtpNorms); 9] = [
     ("the embedding's norm", norms([true, false, false, false])),
     (
@@ -79,7 +78,13 @@ pub fn in_the_norms(draft: &Runnable) -> Vec<Cause> {
         }
     };
     let mut causes = vec![swapped.by(Variation::SwappedInputNorms)];
-    causes.extend(CHOICES.map(with_offset));
+    // Of choices that do equally well the search names the first. A scale that is 1 too large can
+    // be nearly harmless, and one that is 1 too small is not, so the smaller scales are the true ones.
+    let mut choices = CHOICES;
+    if embedding_norm.is_zero_centred {
+        choices.reverse();
+    }
+    causes.extend(choices.map(with_offset));
     causes
 }
 
