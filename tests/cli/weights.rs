@@ -152,9 +152,11 @@ fn the_gate_holds_a_record_to_the_damage_that_it_accepted() {
 fn a_file_that_is_cut_short_during_a_run_is_a_failure_of_the_environment() {
     use std::process::Stdio;
 
-    let project = Project::with_draft(&eagle3());
+    let project = Project::empty();
+    project.save("target", &target());
     project.write("p.jsonl", "{\"input_ids\": [1, 2, 3]}\n".repeat(500));
-    let mut command = project.command("generate --no-draft --max-new-tokens 400 --prompts p.jsonl");
+    let mut command = project
+        .command("generate --target ./target --no-draft --max-new-tokens 400 --prompts p.jsonl");
     let mut child = command
         .stdout(Stdio::null())
         .stderr(Stdio::piped())
