@@ -169,7 +169,7 @@ impl Config<'_, '_> {
             );
         }
         let heads = model.heads().map_or(1, |heads| heads.queries);
-        if model.family == "llama" && model.hidden % heads != 0 {
+        if model.family == "llama" && !model.hidden.is_multiple_of(heads) {
             let why = format!(
                 "{heads} attention heads do not divide a `hidden_size` of {}",
                 model.hidden
