@@ -200,47 +200,39 @@ fn each_fault_of_an_export_fails_with_its_fix() {
             "1 added to"
         };
         let order = "the embedding and the hidden state in the other order";
-        for (model, change, tensor) in [
+        let of_inputs = family.with_norms_offset(&[embedding, hidden]);
+        // A norm whose offset costs these small layers nothing cannot be named.
+        for (model, change, tensors) in [
             (
                 family.with_halves_swapped(family.model()),
-                order.to_owned(),
-                family.projection,
+                order,
+                &[family.projection][..],
             ),
             (
                 exchanged,
-                "the two input norms exchanged".to_owned(),
-                hidden,
+                "the two input norms exchanged",
+                &[embedding, hidden],
             ),
-            (
-                family.with_norms_offset(&every_norm),
-                format!("{offset} every norm"),
-                embedding,
-            ),
-            (
-                family.with_norms_offset(&[embedding, hidden]),
-                format!("{offset} the two input norms"),
-                hidden,
-            ),
+            (family.with_norms_offset(&every_norm), offset, &family.norms),
+            (of_inputs.clone(), offset, &[hidden]),
             (
                 family.with_norms_offset(&[last]),
-                format!("{offset} the last norm"),
-                last,
+                &format!("{offset} the last norm"),
+                &[last],
             ),
             (
-                family.with_halves_swapped(family.with_norms_offset(&[embedding, hidden])),
-                format!("{order} and {offset} the two input norms"),
-                embedding,
+                family.with_halves_swapped(of_inputs),
+                &format!("{order} and {offset}"),
+                &[family.projection, hidden],
             ),
         ] {
             let run = family.test(&model, "").exits(1).says("behaviour::mend");
             let fix = &diagnosis(&run)["mend"];
-            assert_eq!(fix["change"], change, "{}", family.name);
+            let [named, help] = ["change", "help"].map(|key| fix[key].as_str().unwrap());
+            let is_named = |tensor: &&str| help.contains(tensor.trim_end_matches(".weight"));
             assert!(
-                fix["help"]
-                    .as_str()
-                    .unwrap()
-                    .contains(tensor.trim_end_matches(".weight")),
-                "{fix}"
+                named.starts_with(change) && tensors.iter().all(is_named),
+                "{change}: {fix}"
             );
         }
     }

@@ -24,6 +24,8 @@ pub enum Variation {
     SwappedInputNorms,
     /// This is added to the scales of some of an MTP layer's norms.
     NormOffset(MtpNorms, f32),
+    /// The same for its last norm alone, whatever was added to the others.
+    LastNormOffset(f32),
 }
 
 /// A choice among an MTP layer's norms.
@@ -96,6 +98,9 @@ impl Draft {
                         head.tap_norms = vec![head.hidden_norm.unscaled(size / taps)?; taps]
                     }
                 }
+            }
+            (Variation::LastNormOffset(offset), _) => {
+                varied.norm = varied.norm.map(|norm| norm.plus(offset)).transpose()?;
             }
             (Variation::SwappedInputNorms, InputProjection::Mtp(mtp)) => {
                 std::mem::swap(&mut mtp.embedding_norm, &mut mtp.hidden_norm);

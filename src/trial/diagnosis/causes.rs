@@ -10,8 +10,8 @@ use crate::runtime::{Runnable, Variation};
 const USUAL_ROPE_BASES: [f64; 3] = [1e4, 5e5, 1e6];
 const USUAL_NORM_EPSILONS: [f32; 2] = [1e-5, 1e-6];
 
-/// All but taps and the token map, the likeliest first.
-pub fn in_the_draft(target: &Runnable, draft: &Runnable) -> Vec<Cause> {
+/// All but taps and the token map, the likeliest first. `depth` is that of the pair's tree.
+pub fn in_the_draft(target: &Runnable, draft: &Runnable, depth: usize) -> Vec<Cause> {
     let mut causes = Vec::new();
     if let Some(head) = draft.model.eagle3().filter(|_| !target.taps.is_empty()) {
         let norms = [
@@ -54,7 +54,7 @@ pub fn in_the_draft(target: &Runnable, draft: &Runnable) -> Vec<Cause> {
     let help = format!("exchange the two halves of the columns of {readers}");
     let name = "the embedding and the hidden state in the other order";
     causes.push(Change::new(name, help).by(Variation::SwappedInputs));
-    causes.extend(mtp::in_the_norms(draft));
+    causes.extend(mtp::in_the_norms(draft, depth));
     if draft.checkpoint.origin == target.checkpoint.origin {
         for cause in causes
             .iter_mut()

@@ -39,12 +39,12 @@ pub struct Examination<'a> {
 impl Examination<'_> {
     pub fn run(&self, guesser: Guesser, names_an_engine: bool) -> Result<Diagnosis> {
         let target = &self.setup.target;
-        let draft = &self.setup.speculation().0;
+        let (draft, tree) = self.setup.speculation();
         let states = HiddenState::both(target, draft, guesser.taps);
         let has_a_token_map =
             draft.model.eagle3().is_some() && draft.checkpoint.token_map.d2t.is_some();
         let mut causes = Vec::new();
-        for cause in causes::in_the_draft(target, draft) {
+        for cause in causes::in_the_draft(target, draft, tree.depth()) {
             causes.extend(guesser.draft.varied(cause.variation)?.map(|_| cause));
         }
         let mut search = Search {

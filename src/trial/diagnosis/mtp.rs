@@ -39,8 +39,8 @@ const fn norms([embedding, hidden, layer, last]: [bool; 4]) -> MtpNorms {
     }
 }
 
-/// None for another kind of draft.
-pub fn in_the_norms(draft: &Runnable) -> Vec<Cause> {
+/// None for another kind of draft. `depth` is that of the pair's tree.
+pub fn in_the_norms(draft: &Runnable, depth: usize) -> Vec<Cause> {
     let InputSpec::Mtp {
         embedding_norm,
         hidden_norm,
@@ -54,38 +54,51 @@ pub fn in_the_norms(draft: &Runnable) -> Vec<Cause> {
         embedding_norm.weight, hidden_norm.weight
     );
     let swapped = Change::new("the two input norms exchanged", help);
+    let mut causes = vec![swapped.by(Variation::SwappedInputNorms)];
 
-    let with_offset = |(which, chosen): (&str, MtpNorms)| {
+    let is_zero_centred = embedding_norm.is_zero_centred;
+    let offset = if is_zero_centred { -1.0 } else { 1.0 };
+    // Of choices that do equally well the search names the first. A scale that is 1 too large can
+    // be nearly harmless, and one that is 1 too small is not, so the smaller scales are the true ones.
+    let mut choices = CHOICES;
+    if is_zero_centred {
+        choices.reverse();
+    }
+    for (which, chosen) in choices {
         let mut norms = Vec::new();
         norms.extend(chosen.embedding.then_some(embedding_norm));
         norms.extend(chosen.hidden.then_some(hidden_norm));
         norms.extend(in_the_layer(draft).filter(|_| chosen.layer));
         norms.extend(draft.spec.norm.as_ref().filter(|_| chosen.last));
-        let names = join(norms.iter().map(|norm| format!("`{}`", norm.weight)));
-        if embedding_norm.is_zero_centred {
-            let help = format!(
-                "engines add 1 to this family's norm weights, and these have it already; \
-                 subtract 1 from {names}"
-            );
-            Change::new(format!("1 subtracted from {which}"), help)
-                .by(Variation::NormOffset(chosen, -1.0))
-        } else {
-            let help = format!(
-                "engines use this family's norm weights as they are, and these are zero-centred; \
-                 add 1 to {names}"
-            );
-            Change::new(format!("1 added to {which}"), help).by(Variation::NormOffset(chosen, 1.0))
-        }
-    };
-    let mut causes = vec![swapped.by(Variation::SwappedInputNorms)];
-    // Of choices that do equally well the search names the first. A scale that is 1 too large can
-    // be nearly harmless, and one that is 1 too small is not, so the smaller scales are the true ones.
-    let mut choices = CHOICES;
-    if embedding_norm.is_zero_centred {
-        choices.reverse();
+        causes.push(by_one(which, &norms).by(Variation::NormOffset(chosen, offset)));
     }
-    causes.extend(choices.map(with_offset));
+
+    // The last norm may leave the first guess as it is, and still spoil the state for the next step.
+    if let Some(last) = draft.spec.norm.as_ref().filter(|_| depth > 1) {
+        causes.push(Cause {
+            depth: 2,
+            ..by_one("the last norm", &[last]).by(Variation::LastNormOffset(offset))
+        });
+    }
     causes
+}
+
+fn by_one(which: &str, norms: &[&NormSpec]) -> Change {
+    let names = join(norms.iter().map(|norm| format!("`{}`", norm.weight)));
+    let others = "and compare the layer's other norms with the original's";
+    if norms[0].is_zero_centred {
+        let help = format!(
+            "engines add 1 to this family's norm weights, and these have it already; subtract 1 \
+             from {names}, {others}"
+        );
+        Change::new(format!("1 subtracted from {which}"), help)
+    } else {
+        let help = format!(
+            "engines use this family's norm weights as they are, and these are zero-centred; add 1 \
+             to {names}, {others}"
+        );
+        Change::new(format!("1 added to {which}"), help)
+    }
 }
 
 fn in_the_layer<'a>(draft: &Runnable<'a>) -> impl Iterator<Item = &'a NormSpec> {

@@ -8,7 +8,9 @@ mod thresholds;
 mod unused_state;
 
 pub use diagnosis::no_fix;
-pub use thresholds::{AGREEMENT_THAT_NEEDS_NO_STATE, PROBE_FLOOR, default_floor};
+pub use thresholds::{PROBE_FLOOR, default_floor};
+
+pub use unused_state::needs_no_state;
 
 use self::acceptance::{acceptance, in_a_further_mode};
 use self::diagnosis::of_diagnosis;

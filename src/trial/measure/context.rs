@@ -122,12 +122,7 @@ impl<'a> Context<'a> {
         let run =
             |examination: &Examination| examination.run(loaded.guesser(), self.names_an_engine());
         trial.diagnosis = examination.map(run).transpose()?;
-        // With no search the verdict is open anyway.
-        let agreement = trial
-            .diagnosis
-            .as_ref()
-            .map_or(1.0, |found| found.agreement);
-        if loaded.draft.is_mtp() && agreement >= judge::AGREEMENT_THAT_NEEDS_NO_STATE {
+        if loaded.draft.is_mtp() && judge::needs_no_state(&trial) {
             trial.make_advisory(&Control::WrongPositions.name());
         }
         if judge::finds_it_weak(&trial, &self.audit.pair)
