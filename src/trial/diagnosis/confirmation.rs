@@ -9,7 +9,7 @@ use crate::trial::statistics::{Tally, chance_of_a_lead, paired_difference, share
 pub const LEAST_GAIN: f64 = 0.02;
 /// Luck does not give this much, in points and in guesses. Prompts differ so widely in what a gross
 /// fault costs them that a few of them would never pass the strict test.
-const LARGE_GAIN: f64 = 0.1;
+pub const LARGE_GAIN: f64 = 0.1;
 const LARGE_GAIN_HITS: usize = 30;
 /// How often a run may confirm a fix that is none, at the most.
 const FALSE_ALARM_RATE: f64 = 0.0025;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::change::Change;
-use super::confirmation::LEAST_GAIN;
+use super::confirmation::{LARGE_GAIN, LEAST_GAIN};
 use super::hidden_state::HiddenState;
 use super::search::{Candidate, Search};
 use super::taps::Taps;
@@ -78,7 +78,12 @@ impl Examination<'_> {
         for candidate in search.run()? {
             let present = search.as_it_is(candidate.depth);
             let changes = search.changes(&candidate);
-            if let Some(mut fix) = self.confirm(&search, [&present, &candidate], &changes)? {
+            // An MTP layer may be trained for one step only, and then any change can move its
+            // second guess by a few points.
+            let counts =
+                |fix: &Fix| states.is_none() || fix.depth == 1 || fix.gain.mean >= LARGE_GAIN;
+            let fix = self.confirm(&search, [&present, &candidate], &changes)?;
+            if let Some(mut fix) = fix.filter(counts) {
                 fix.by_an_engine = search
                     .changes_the_embedding(&candidate)
                     .then_some(Loading::TargetsEmbedding);
