@@ -34,9 +34,8 @@ fn schema<T: JsonSchema>(settings: SchemaSettings) -> String {
 
 #[test]
 fn the_schemas_follow_the_types() {
-    let (read, written) = (SchemaSettings::default, || {
-        SchemaSettings::default().for_serialize()
-    });
+    let read = SchemaSettings::default;
+    let written = || SchemaSettings::default().for_serialize();
     assert_current("schemas/pair.schema.json", &schema::<PairFile>(read()));
     assert_current("schemas/record.schema.json", &schema::<Record>(written()));
     assert_current("schemas/bundle.schema.json", &schema::<Manifest>(written()));

@@ -42,7 +42,7 @@ impl Audit {
                 .map(EngineTable::publishable),
             effective: None,
             tokenizer: target.tokenizer_file.map(from_target),
-            chat_template: (target.chat.template.as_ref()).map(|t| from_target(t.file)),
+            chat_template: target.chat.template.as_ref().map(|t| from_target(t.file)),
             provenance: Provenance::None,
             named_files: None,
         };
@@ -68,7 +68,8 @@ impl Audit {
 
     /// With every file listed, for which a folder's weights are hashed.
     pub fn deployment_with_files(&self) -> Result<ResolvedPair> {
-        let (mut deployment, intent) = (self.deployment(), &self.pair.intent);
+        let mut deployment = self.deployment();
+        let intent = &self.pair.intent;
         let sides = [(Side::Target, &self.target), (Side::Draft, &self.draft)];
         let models = [&mut deployment.target]
             .into_iter()
@@ -79,7 +80,10 @@ impl Audit {
         }
         let named = self.named_files().into_iter().map(|found| found.entry);
         let models = [&self.target.checkpoint, &self.draft.checkpoint];
-        let code = (intent.engine.iter()).flat_map(|engine| code_elsewhere(engine, models));
+        let code = intent
+            .engine
+            .iter()
+            .flat_map(|engine| code_elsewhere(engine, models));
         deployment.named_files = Some(named.chain(code).collect());
         Ok(deployment)
     }

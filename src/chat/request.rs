@@ -70,9 +70,10 @@ impl Options {
                 field.take();
             }
         }
-        Ok(match options == **NO_OPTIONS {
-            true => Self::none(),
-            false => Arc::new(options),
+        Ok(if options == **NO_OPTIONS {
+            Self::none()
+        } else {
+            Arc::new(options)
         })
     }
 
@@ -110,7 +111,9 @@ impl Message {
     }
 
     pub fn reasoning(&self) -> Option<&str> {
-        (self.field("reasoning").as_str()).or(self.field("reasoning_content").as_str())
+        self.field("reasoning")
+            .as_str()
+            .or(self.field("reasoning_content").as_str())
     }
 
     /// With `separator` between its parts.
@@ -122,7 +125,8 @@ impl Message {
     /// The type of each part that is not text.
     pub fn other_parts(&self) -> impl Iterator<Item = &str> {
         let others = items(&self.content).iter();
-        (others.filter(|part| text_of_part(part).is_none()))
+        others
+            .filter(|part| text_of_part(part).is_none())
             .map(|part| part["type"].as_str().unwrap_or("unknown"))
     }
 

@@ -46,7 +46,9 @@ impl Tokenizer {
         let mut special_tokens = chat.special_tokens.clone();
         for (name, token) in class.iter().flat_map(Class::default_tokens) {
             if !chat.has_setting(name) {
-                (special_tokens.entry((*name).to_owned())).or_insert((*token).to_owned());
+                special_tokens
+                    .entry((*name).to_owned())
+                    .or_insert((*token).to_owned());
             }
         }
         let (inner, as_trained) = contained(|| {
@@ -116,7 +118,8 @@ impl Tokenizer {
 
     /// The length of a start of `text` that has more than `count` tokens, if whole pieces do.
     fn length_beyond(&self, text: &str, count: usize) -> Result<Option<usize>, String> {
-        let (mut length, mut tokens) = (0, 0);
+        let mut length = 0;
+        let mut tokens = 0;
         while text.len() - length > PIECE_BYTES {
             let end = text.floor_char_boundary(length + PIECE_BYTES);
             let piece = self.encode(&text[length..end], false)?;
@@ -151,15 +154,23 @@ fn add_tokens(
     named: &BTreeMap<String, String>,
 ) -> tokenizers::Result<()> {
     let extra = ["additional_special_tokens", "extra_special_tokens"];
-    let extra = (extra.iter()).flat_map(|key| chat.setting(key).as_array().into_iter().flatten());
+    let extra = extra
+        .iter()
+        .flat_map(|key| chat.setting(key).as_array().into_iter().flatten());
     // BOS and EOS come first, as they do in transformers.
     let order = ["bos", "eos", "unk", "sep", "pad", "cls", "mask"].map(|n| format!("{n}_token"));
-    let special = (order.iter().chain(named.keys())).filter_map(|name| named.get(name));
+    let special = order
+        .iter()
+        .chain(named.keys())
+        .filter_map(|name| named.get(name));
     let special = special.map(|content| AddedToken::from(content, true));
     let special = Vec::from_iter(special.chain(extra.filter_map(|token| added(token, true))));
 
     let is_known = |tokenizer: &tokenizers::Tokenizer, content: &String| {
-        (tokenizer.get_added_vocabulary().get_vocab()).contains_key(content)
+        tokenizer
+            .get_added_vocabulary()
+            .get_vocab()
+            .contains_key(content)
     };
     let mut listed = BTreeMap::new();
     if let Some(decoder) = chat.setting("added_tokens_decoder").as_object() {

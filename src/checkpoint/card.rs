@@ -119,7 +119,9 @@ impl Card {
             .take(MOST_NAMES)
             .map(named)
             .collect();
-        card.relation = (listed(matter.base_model_relation).first()).map(|r| r.to_lowercase());
+        card.relation = listed(matter.base_model_relation)
+            .first()
+            .map(|r| r.to_lowercase());
         // `license: other` leaves the name to a second key.
         let mut licences = [listed(matter.license_name), listed(matter.license)].into_iter();
         card.licence = licences

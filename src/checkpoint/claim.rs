@@ -59,7 +59,9 @@ impl Claim {
         // Only the end of a path is kept: the rest describes somebody's machine.
         let tail = name.trim_end_matches('/').rsplit(['/', '\\']).next();
         Self {
-            name: (repo.as_ref()).map_or(tail.unwrap_or(name).to_owned(), RepoId::to_string),
+            name: repo
+                .as_ref()
+                .map_or(tail.unwrap_or(name).to_owned(), RepoId::to_string),
             repo,
             commit: revision.flatten().filter(|revision| revision != "main"),
             witness,

@@ -109,9 +109,12 @@ impl Checkpoint {
         let mut beside = SIDE_FILES.iter();
         let beside = beside
             .find_map(|(name, scheme)| Some((keep(&mut defects, reader.json(name))??, *scheme)));
-        let token_map = (tensors.as_ref()).map(|tensors| TokenMap::read(source, tensors));
-        let vocabulary =
-            (reader.text(TOKENIZER)).and_then(|t| t.map(Vocabulary::parse).transpose());
+        let token_map = tensors
+            .as_ref()
+            .map(|tensors| TokenMap::read(source, tensors));
+        let vocabulary = reader
+            .text(TOKENIZER)
+            .and_then(|t| t.map(Vocabulary::parse).transpose());
         let generation = keep(&mut defects, reader.json(GENERATION_CONFIG)).flatten();
 
         let quantisation = Quantisation::read(config.as_ref(), beside).or_else(|| {
@@ -196,7 +199,8 @@ impl Checkpoint {
             return self;
         };
         // Further modules repeat the first, and most engines run that one alone.
-        let (layers, first) = (format!("{}layers.", mtp.prefix), mtp.layer_prefix());
+        let layers = format!("{}layers.", mtp.prefix);
+        let first = mtp.layer_prefix();
         tensors.by_name.retain(|name, _| {
             name.starts_with(&first)
                 || (name.starts_with(&mtp.prefix) && !name.starts_with(&layers))
@@ -240,7 +244,7 @@ impl Checkpoint {
 
     /// The tokenizer files, chat template, configs and card: what a record keeps a copy of.
     pub fn artifacts(&self) -> impl Iterator<Item = (&String, &Arc<[u8]>)> {
-        (self.files.iter()).filter(|(name, _)| !is_index(name))
+        self.files.iter().filter(|(name, _)| !is_index(name))
     }
 }
 

@@ -96,7 +96,8 @@ fn damaged_json(document: &Arc<Document>, cause: &str, offset: usize) -> Finding
 impl Section {
     fn object(&self) -> Option<&Map<String, Value>> {
         let mut path = self.path.iter();
-        (path.try_fold(&self.file.value, |value, key| value.get(key))?).as_object()
+        path.try_fold(&self.file.value, |value, key| value.get(key))?
+            .as_object()
     }
 
     pub fn is_root(&self) -> bool {
@@ -109,7 +110,10 @@ impl Section {
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {
-        (self.object().into_iter().flatten()).map(|(key, _)| key.as_str())
+        self.object()
+            .into_iter()
+            .flatten()
+            .map(|(key, _)| key.as_str())
     }
 
     pub fn get(&self, key: &str) -> Option<&Value> {
@@ -124,7 +128,10 @@ impl Section {
     /// The root of a copy in which `key` has another value. Labels still show the original text.
     pub fn with(&self, key: &str, value: Value) -> Self {
         let mut file = JsonFile::clone(&self.file);
-        let object = (self.path.iter()).fold(&mut file.value, |value, key| &mut value[key]);
+        let object = self
+            .path
+            .iter()
+            .fold(&mut file.value, |value, key| &mut value[key]);
         object[key] = value;
         file.root()
     }
@@ -188,7 +195,9 @@ impl Section {
             self.bad_value(key, &format!("is {value:.40}"), expected)
         };
         let value = self.get(key);
-        (value.map(|value| read(value).ok_or_else(|| wrong(value)))).transpose()
+        value
+            .map(|value| read(value).ok_or_else(|| wrong(value)))
+            .transpose()
     }
 
     pub fn bad_value(&self, key: &str, fault: &str, expected: &str) -> Finding {

@@ -63,13 +63,12 @@ pub fn targets(text: &str) -> Vec<Range<usize>> {
     let [opened, closed] =
         ["<!--", "-->"].map(|mark| Vec::from_iter(text.match_indices(mark).map(|(at, _)| at)));
     let named = STATEMENT.captures_iter(text).filter_map(|found| {
-        let (at, name) = (
-            found.get_match().start(),
-            found.iter().skip(1).flatten().next()?,
-        );
+        let at = found.get_match().start();
+        let name = found.iter().skip(1).flatten().next()?;
         let from = text.floor_char_boundary(at.saturating_sub(SENTENCE_BYTES));
         let to = text.floor_char_boundary(name.end() + SENTENCE_BYTES);
-        let (lead, tail) = (&text[from..at], &text[name.end()..to]);
+        let lead = &text[from..at];
+        let tail = &text[name.end()..to];
         let stops = [". ", "\n"];
         let start = stops
             .iter()
@@ -108,7 +107,8 @@ pub fn names_a_draft(name: &str) -> bool {
 
 /// The commit that the text gives beside the name of a repository.
 pub fn commit_of(repo: &str, text: &str) -> Option<String> {
-    let (repo, text) = (repo.to_lowercase(), text.to_lowercase());
+    let repo = repo.to_lowercase();
+    let text = text.to_lowercase();
     let mut after_each_mention = text
         .match_indices(&repo)
         .map(|(at, _)| &text[at + repo.len()..]);

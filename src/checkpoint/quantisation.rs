@@ -186,7 +186,7 @@ impl Quantisation {
     /// Points at the list under `key`, or else at the scheme.
     pub fn label(&self, key: Option<&str>) -> Option<Label> {
         let section = self.section.as_ref()?;
-        (key.and_then(|key| section.label(key, "these stay unquantised")))
+        key.and_then(|key| section.label(key, "these stay unquantised"))
             .or_else(|| section.label("quant_method", "the scheme"))
     }
 }

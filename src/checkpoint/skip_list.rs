@@ -19,7 +19,7 @@ impl SkipList<'_> {
     /// The key that is read, or that would be.
     pub fn key(&self) -> &'static str {
         let mut keys = self.reading.keys.iter();
-        (keys.find(|key| !self.quantisation.entries(key).is_empty()))
+        keys.find(|key| !self.quantisation.entries(key).is_empty())
             .unwrap_or(&self.reading.keys[0])
     }
 

@@ -71,7 +71,8 @@ impl Chat {
             if let Some(source) = reader.template_file(path).map_err(unreadable)? {
                 // Any file puts the config's templates aside.
                 named.retain(|(known, template)| known != name && template.file != CONFIG);
-                let (name, file) = ((*name).to_owned(), NAMED_FOLDER);
+                let name = (*name).to_owned();
+                let file = NAMED_FOLDER;
                 let place = if name == "default" { 0 } else { named.len() };
                 named.insert(place, (name, Template { file, source }));
             }
@@ -100,7 +101,9 @@ impl Reader<'_> {
     /// tokens counts only beside a config that is too old to list its added tokens.
     pub(super) fn chat(&self) -> Result<Chat, Finding> {
         let config = self.json(CONFIG)?;
-        let is_old = (config.as_ref()).is_none_or(|c| c.get("added_tokens_decoder").is_none());
+        let is_old = config
+            .as_ref()
+            .is_none_or(|c| c.get("added_tokens_decoder").is_none());
         let map = self.json(SPECIAL_TOKENS)?.filter(|_| is_old);
         let named = match self.template_file(JINJA)? {
             Some(source) => vec![(
@@ -123,7 +126,9 @@ impl Reader<'_> {
             added_tokens: Vec::new(),
         };
         let keys = chat.settings.iter().flat_map(Section::keys);
-        let usual = (keys.filter(|key| key.ends_with("_token"))).map(|k| (k, chat.setting(k)));
+        let usual = keys
+            .filter(|key| key.ends_with("_token"))
+            .map(|k| (k, chat.setting(k)));
         let extra = chat.setting("extra_special_tokens").as_object();
         let extra = extra.into_iter().flatten().map(|(k, token)| (&**k, token));
         let tokens = usual.chain(extra).filter_map(|(name, token)| {
@@ -165,12 +170,14 @@ fn embedded(file: &'static str, config: Option<&Section>) -> Vec<(String, Templa
         Some((name.to_owned(), Template { file, source }))
     };
     match config.and_then(|config| config.get("chat_template")) {
-        Some(Value::Array(entries)) => (entries.iter())
+        Some(Value::Array(entries)) => entries
+            .iter()
             .filter_map(|entry| template(entry["name"].as_str()?, &entry["template"]))
             .collect(),
-        Some(Value::Object(entries)) => {
-            (entries.iter().filter_map(|(name, s)| template(name, s))).collect()
-        }
+        Some(Value::Object(entries)) => entries
+            .iter()
+            .filter_map(|(name, s)| template(name, s))
+            .collect(),
         single => Vec::from_iter(single.and_then(|source| template("default", source))),
     }
 }

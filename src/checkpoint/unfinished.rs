@@ -20,7 +20,9 @@ impl Reader<'_> {
     /// For a file that is absent, and whose name `is_wanted`.
     pub(super) fn unfinished(&self, is_wanted: impl Fn(&str) -> bool) -> Option<Finding> {
         let is_partial = |name: &&str| {
-            (ENDINGS.iter()).any(|ending| name.strip_suffix(ending).is_some_and(&is_wanted))
+            ENDINGS
+                .iter()
+                .any(|ending| name.strip_suffix(ending).is_some_and(&is_wanted))
         };
         let file = self.source.top_level_names().find(is_partial)?;
         let message = format!(

@@ -23,7 +23,11 @@ impl Unindexed {
             return Ok(None);
         }
         let listed = indexed.files();
-        let spare: Vec<String> = (shards.reader.source.top_level_names().map(str::to_owned))
+        let spare: Vec<String> = shards
+            .reader
+            .source
+            .top_level_names()
+            .map(str::to_owned)
             .filter(|name| container::is_safetensors(name) && !listed.contains(name))
             .take(SHARDS.most)
             .collect();

@@ -53,7 +53,8 @@ impl Diff {
             );
         }
         let from = &history.get(self.from.or(Some(to.number - 1)))?.record;
-        let (checkpoints, artifacts) = (CheckpointCache::new(hub), Artifacts { pair_folder });
+        let checkpoints = CheckpointCache::new(hub);
+        let artifacts = Artifacts { pair_folder };
         Ok(Event::Compared(Box::new(Compared {
             changes: changes::between(from, to, &|model, name| {
                 artifacts.read_or_fetch(&checkpoints, model, name)

@@ -105,10 +105,13 @@ impl Export {
     }
 
     fn export(&self, hub: &Hub, name: &str, file: &Path) -> Result<Exported> {
-        let (checkpoints, ledger) = (CheckpointCache::new(hub), Ledger::look_at(file)?);
+        let checkpoints = CheckpointCache::new(hub);
+        let ledger = Ledger::look_at(file)?;
         let stored = || ledger.history.get(self.record);
-        let local =
-            (ledger.pair_bytes.as_ref()).and_then(|bytes| PairFile::parse(file, bytes).ok());
+        let local = ledger
+            .pair_bytes
+            .as_ref()
+            .and_then(|bytes| PairFile::parse(file, bytes).ok());
         if let Some(path) = &self.output {
             self.require_of_this_pair(path, &checkpoints, &ledger, local.as_ref())?;
         }
@@ -226,17 +229,16 @@ impl Export {
             )));
         }
         let unrecorded;
-        let record = match self.record.is_none() && ledger.history.records.is_empty() {
-            false => &ledger.history.get(self.record)?.record,
-            true => {
-                let audit = Audit::gather_from(checkpoints, selection::load(&ledger.file)?)?;
-                let outcome = Outcome::evaluate(&audit, None, false)?;
-                if outcome.verdict == crate::finding::Verdict::Fail {
-                    return Ok(Exported::refused(outcome.assessment.findings));
-                }
-                unrecorded = Record::new("export", &audit.pair, &outcome);
-                &unrecorded
+        let record = if self.record.is_none() && ledger.history.records.is_empty() {
+            let audit = Audit::gather_from(checkpoints, selection::load(&ledger.file)?)?;
+            let outcome = Outcome::evaluate(&audit, None, false)?;
+            if outcome.verdict == crate::finding::Verdict::Fail {
+                return Ok(Exported::refused(outcome.assessment.findings));
             }
+            unrecorded = Record::new("export", &audit.pair, &outcome);
+            &unrecorded
+        } else {
+            &ledger.history.get(self.record)?.record
         };
         let line = LaunchLine {
             pair_folder: &pair::folder_of(&ledger.file),

@@ -63,17 +63,22 @@ impl Init {
         let path = self.pair_file(&audit, &folder)?.create_in(&folder)?;
         let mut assessment = Outcome::evaluate(&audit, None, false)?.assessment;
         // Both commits have just been pinned.
-        (assessment.findings).retain(|finding| finding.code != Code::Unpinned);
+        assessment
+            .findings
+            .retain(|finding| finding.code != Code::Unpinned);
         let about = About::pair(&path);
         reporter.add(Some(&about), Ok(Event::Created { path, assessment }));
         Ok(())
     }
 
     fn pair_file(&self, audit: &Audit, folder: &Path) -> Result<PairFile> {
-        let (pair, intent) = (&audit.pair, &audit.pair.intent);
+        let pair = &audit.pair;
+        let intent = &audit.pair.intent;
         let prompts = self.running.prompts.as_ref();
-        let draft =
-            (pair.draft.as_ref()).map(|draft| pinned(draft, &audit.draft.source.origin, folder));
+        let draft = pair
+            .draft
+            .as_ref()
+            .map(|draft| pinned(draft, &audit.draft.source.origin, folder));
         let engine = intent.engine.as_ref().map(launch::without_the_pair);
         let names_another_method =
             intent.method.is_none() && engine.as_ref().is_some_and(launch::has_a_method);
@@ -89,7 +94,9 @@ impl Init {
             },
             test: TestTable {
                 floor: None,
-                prompts: (prompts.map(|file| pair::relative_path(file, folder))).transpose()?,
+                prompts: prompts
+                    .map(|file| pair::relative_path(file, folder))
+                    .transpose()?,
                 max_new_tokens: self.running.max_new_tokens,
             },
             ..intent.clone()

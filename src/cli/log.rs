@@ -24,7 +24,8 @@ impl Log {
     pub fn run(self, reporter: &mut Reporter) -> Result<()> {
         let log = |path: &Path| {
             let pair_folder = &pair::folder_of(&selection::existing(path)?);
-            let (history, artifacts) = (History::read(pair_folder)?, Artifacts { pair_folder });
+            let history = History::read(pair_folder)?;
+            let artifacts = Artifacts { pair_folder };
             Ok(Event::Logged(LogEntry::all(
                 &history, &artifacts, self.limit,
             )))

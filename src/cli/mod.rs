@@ -109,18 +109,20 @@ impl Command {
 }
 
 pub fn run() -> ExitCode {
-    let parsed = (Cli::command().try_get_matches())
+    let parsed = Cli::command()
+        .try_get_matches()
         .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
     let (cli, matches) = match parsed {
         Ok(parsed) => parsed,
         Err(error) => return usage::report(&Cli::command(), &error),
     };
-    let (hub, name) = (
-        &Hub::from_environment(cli.offline),
-        matches.subcommand_name().unwrap_or_default(),
-    );
+    let hub = &Hub::from_environment(cli.offline);
+    let name = matches.subcommand_name().unwrap_or_default();
     let mut reporter = Reporter::new(name, cli.format);
-    let reports = (cli.report.into_iter()).try_for_each(|file| reporter.also_write(file));
+    let reports = cli
+        .report
+        .into_iter()
+        .try_for_each(|file| reporter.also_write(file));
     let formats = cli.command.formats();
     let finished = match cli.command {
         _ if reports.is_err() => reports,

@@ -56,10 +56,8 @@ impl Restore {
         let created: Vec<&Path> = folder.ancestors().take_while(is_absent).collect();
         fs::create_dir_all(&folder).map_err(|cause| Error::disk("create", &folder, cause))?;
 
-        let (about, result) = (
-            About::pair(&file),
-            self.restore(hub, &file, bundle.as_ref()),
-        );
+        let about = About::pair(&file);
+        let result = self.restore(hub, &file, bundle.as_ref());
         // These are still empty only if nothing was restored.
         created
             .iter()

@@ -79,7 +79,11 @@ impl Upgrade {
         } else {
             Ledger::open(file)?
         };
-        if (ledger.history.newest()).is_some_and(|newest| record::is_unfinished(file, newest)) {
+        if ledger
+            .history
+            .newest()
+            .is_some_and(|newest| record::is_unfinished(file, newest))
+        {
             let message = "an upgrade or restore of this pair is still running, or was cut short";
             return Err(Error::input(message).help("`draftlock lock` finishes it"));
         }

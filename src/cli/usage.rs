@@ -10,7 +10,8 @@ use crate::source::Hub;
 use crate::support::{secrets, text};
 
 pub fn report(cli: &Command, error: &clap::Error) -> ExitCode {
-    let words: Vec<String> = (std::env::args_os().skip(1))
+    let words: Vec<String> = std::env::args_os()
+        .skip(1)
         .map(|word| word.to_string_lossy().into_owned())
         .collect();
     // clap repeats what it cannot use, which may be a key or an address with a password.

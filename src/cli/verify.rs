@@ -40,8 +40,9 @@ impl Verify {
             rerun: self.rerun.then_some(&plan),
         };
         let selected = self.files.select(selection::load)?;
-        let readable =
-            (selected.iter()).filter_map(|s| s.about.file.as_deref().zip(s.pair.as_ref().ok()));
+        let readable = selected
+            .iter()
+            .filter_map(|s| s.about.file.as_deref().zip(s.pair.as_ref().ok()));
         let mut results = gate.verify_all(&readable.collect::<Vec<_>>()).into_iter();
         for Selected { about, pair } in selected {
             let result =

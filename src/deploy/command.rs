@@ -34,7 +34,8 @@ pub fn started(
     for (at, word) in words.iter().enumerate() {
         let before = &*words[at.saturating_sub(1)];
         let after = &words[at + 1..];
-        let (option, value) = (word.split_once('='))
+        let (option, value) = word
+            .split_once('=')
             .filter(|_| word.starts_with("--"))
             .unwrap_or((before, word));
         if (["--with", "--from"].contains(&option) || word.contains('@'))
@@ -72,7 +73,9 @@ pub fn started(
         {
             place.software.push(image);
             let is_run = option != "--image"
-                && (words[..at].iter()).any(|word| word == "run" || word == "create");
+                && words[..at]
+                    .iter()
+                    .any(|word| word == "run" || word == "create");
             let entrypoint = program.entrypoint.filter(|_| is_run && !after.is_empty());
             of_the_image = entrypoint.map(|command| ProcessSpec {
                 argv: after_entrypoint(command, after),

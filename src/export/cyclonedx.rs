@@ -134,7 +134,9 @@ pub fn document(name: &str, stored: &Stored) -> String {
     {
         drafter.model_card = Some(card(record));
     }
-    let sides: Vec<String> = (record.deployment.models())
+    let sides: Vec<String> = record
+        .deployment
+        .models()
         .map(|(side, _)| side.to_string())
         .collect();
     let needs = |(count, reference): (usize, String)| Dependency {
@@ -244,7 +246,8 @@ fn analysis(trial: &Trial) -> Analysis {
 }
 
 fn settings(stored: &Stored) -> Vec<Property> {
-    let (record, deployment) = (&stored.record, &stored.record.deployment);
+    let record = &stored.record;
+    let deployment = &stored.record.deployment;
     let settings = [
         ("record", Some(stored.file_digest.to_string())),
         ("verdict", Some(record.verdict.to_string())),

@@ -100,7 +100,10 @@ fn subject((role, model): (Side, &ModelEntry)) -> Resource {
     if let Origin::Hub { commit, .. } = &model.origin {
         digest.insert("gitCommit", commit.clone());
     }
-    let files = (model.files.iter()).map(|(name, file)| (name.clone(), file.digest.to_string()));
+    let files = model
+        .files
+        .iter()
+        .map(|(name, file)| (name.clone(), file.digest.to_string()));
     Resource {
         name: model.origin.in_full(),
         digest,
@@ -134,7 +137,10 @@ fn passed_tests(record: &Record, warned: &[String]) -> Vec<String> {
             .any(|code| code.starts_with(&format!("{family}::")))
     });
     let modes = record.trial.iter().flat_map(|trial| {
-        (trial.modes.iter()).map(|mode| format!("mode: {}{}", mode.name, trial.on_a_server()))
+        trial
+            .modes
+            .iter()
+            .map(|mode| format!("mode: {}{}", mode.name, trial.on_a_server()))
     });
     let probe = record.trial.iter().flat_map(|trial| &trial.probe);
     let probe = probe.map(|probe| format!("probe: {}", probe.transcripts.name));

@@ -107,12 +107,13 @@ impl LaunchLine<'_> {
             target,
         };
         let line = launch::write(self.engine, &table, &launch).inspect_err(|why| {
-            let (code, help) = match deployment.tree.is_some_and(|tree| tree.effective.topk > 1) {
-                true => (
+            let (code, help) = if deployment.tree.is_some_and(|tree| tree.effective.topk > 1) {
+                (
                     Code::EngineTree,
                     "`upgrade --topk 1` tests and records a chain",
-                ),
-                false => (Code::EngineFlags, "correct it under [engine]"),
+                )
+            } else {
+                (Code::EngineFlags, "correct it under [engine]")
             };
             findings.push(Finding::new(code, why, help));
         });
@@ -144,13 +145,17 @@ impl LaunchLine<'_> {
         let mut pair = launch::parse(line)?.pair;
         pair.intent.allow.clone_from(&self.record.pair_file.allow);
         if let Some(engine) = &mut pair.intent.engine {
-            engine.version =
-                (self.version.clone()).or(self.own_engine().and_then(|own| own.version.clone()));
+            engine.version = self
+                .version
+                .clone()
+                .or(self.own_engine().and_then(|own| own.version.clone()));
         }
         let audit = Audit::gather_from(self.checkpoints, pair)?;
         let mut assessment = rules::run(&audit.subject());
         assessment.judge(&audit.pair, Policy::default());
-        (assessment.findings).retain(|finding| finding.code.id().starts_with("engine::"));
+        assessment
+            .findings
+            .retain(|finding| finding.code.id().starts_with("engine::"));
         assessment
             .skipped
             .retain(|skipped| skipped.rule == "engine");
@@ -180,7 +185,9 @@ impl LaunchLine<'_> {
             },
             // In full, so that the line works from any folder.
             Reference::Folder { path, .. } => Served {
-                name: (path.canonicalize().or_else(|_| std::path::absolute(&path)))
+                name: path
+                    .canonicalize()
+                    .or_else(|_| std::path::absolute(&path))
                     .unwrap_or(path)
                     .display()
                     .to_string(),

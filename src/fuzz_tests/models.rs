@@ -95,7 +95,8 @@ fn audit(hub: &Hub, pair: &Pair) -> bool {
 
 #[test]
 fn fuzz_configs() {
-    let (scratch, hub) = (tempfile::tempdir().unwrap(), Hub::from_environment(true));
+    let scratch = tempfile::tempdir().unwrap();
+    let hub = Hub::from_environment(true);
     let prepare = |(number, (target, draft, file)): (usize, (&str, Option<&str>, &str))| {
         let folder = scratch.path().join(number.to_string());
         let target = copy(&format!("targets/{target}"), &folder.join("target"));

@@ -69,7 +69,9 @@ impl Pair {
         let draft = intent.draft.as_ref().filter(|_| intent.disabled.is_none());
         Ok(Self {
             target: reader.reference("target", &intent.target)?,
-            draft: (draft.map(|table| reader.reference("draft", table))).transpose()?,
+            draft: draft
+                .map(|table| reader.reference("draft", table))
+                .transpose()?,
             is_launch_line: false,
             launch_findings: Vec::new(),
             intent,
@@ -94,7 +96,9 @@ struct Reader {
 
 impl Reader {
     fn read(file: &Path, bytes: &[u8]) -> Result<(Self, PairFile)> {
-        (PAIR_FILE_BYTES.check(bytes.len())).map_err(|cause| Error::unreadable(file, cause))?;
+        PAIR_FILE_BYTES
+            .check(bytes.len())
+            .map_err(|cause| Error::unreadable(file, cause))?;
         if let Some(what) = sniff::certain(bytes) {
             return Err(Error::unreadable(file, what));
         }
@@ -141,13 +145,15 @@ impl Reader {
                 return self.error(&[], conflict).help(help);
             }
             let place = cause.span().filter(|span| span.end > 0);
-            let is_secret = (place.clone())
+            let is_secret = place
+                .clone()
                 .is_some_and(|span| source.get(span.clone()) != self.document.text.get(span));
             let label = place.map(|span| Label::new(&self.document, span, "here"));
             let message = super::parse_hints::in_plain_words(cause.message());
-            let error = match is_secret {
-                true => self.error(&[], super::parse_hints::without_the_value(&message)),
-                false => self.error(&[], message),
+            let error = if is_secret {
+                self.error(&[], super::parse_hints::without_the_value(&message))
+            } else {
+                self.error(&[], message)
             };
             let error = error.at(label);
             match super::parse_hints::advice(cause.message()) {
@@ -167,7 +173,10 @@ impl Reader {
             return Err(self.error(&["test", "floor"], cause));
         }
         let token_counts = 1..=MOST_NEW_TOKENS;
-        if (test.max_new_tokens).is_some_and(|count| !token_counts.contains(&count)) {
+        if test
+            .max_new_tokens
+            .is_some_and(|count| !token_counts.contains(&count))
+        {
             let cause = format!("`test.max_new_tokens` must be from 1 to {MOST_NEW_TOKENS}");
             return Err(self.error(&["test", "max_new_tokens"], cause));
         }
@@ -176,10 +185,18 @@ impl Reader {
                 return Err(self.error(&["mode", &index.to_string(), key], cause));
             }
         }
-        if (intent.disabled.as_ref()).is_some_and(|off| off.reason.trim().is_empty()) {
+        if intent
+            .disabled
+            .as_ref()
+            .is_some_and(|off| off.reason.trim().is_empty())
+        {
             return Err(self.error(&["disabled", "reason"], "`[disabled]` needs a reason"));
         }
-        match (intent.allow.iter()).position(|allow| allow.reason.trim().is_empty()) {
+        match intent
+            .allow
+            .iter()
+            .position(|allow| allow.reason.trim().is_empty())
+        {
             Some(index) => {
                 let key = ["allow", &index.to_string(), "reason"];
                 Err(self.error(&key, "`[[allow]]` needs a reason"))
@@ -204,11 +221,10 @@ impl Reader {
             }
             (None, None, Some(written)) => {
                 let path = self.folder.join(written);
-                let help = match Path::new(written).starts_with(RESTORED_FOLDER) {
-                    true => {
-                        "git does not carry what a bundle restored; run `restore --from` here too"
-                    }
-                    false => "a path is relative to the pair file",
+                let help = if Path::new(written).starts_with(RESTORED_FOLDER) {
+                    "git does not carry what a bundle restored; run `restore --from` here too"
+                } else {
+                    "a path is relative to the pair file"
                 };
                 let no_folder =
                     || error("path", format!("no folder {}", path.display())).help(help);
@@ -216,9 +232,10 @@ impl Reader {
                 if !path.is_dir() {
                     return Err(no_folder());
                 }
-                let name = match Path::new(written).is_absolute() {
-                    true => relative_path(&path, &self.folder)?,
-                    false => written.clone(),
+                let name = if Path::new(written).is_absolute() {
+                    relative_path(&path, &self.folder)?
+                } else {
+                    written.clone()
                 };
                 Ok(Reference::Folder { path, name })
             }

@@ -42,7 +42,7 @@ pub fn all() -> impl Iterator<Item = Declared> {
 /// One spelling for all the names that a repository has had.
 fn key(name: &str) -> String {
     let name = name.to_lowercase();
-    (RENAMED.iter()).fold(name, |name, (old, new)| {
+    RENAMED.iter().fold(name, |name, (old, new)| {
         name.replace(&old.to_lowercase(), &new.to_lowercase())
     })
 }

@@ -139,7 +139,8 @@ impl Genealogy<'_> {
     }
 
     fn through_draft(&self, parent: &RepoId) -> Result<Kinship> {
-        let (relative, entries) = (self.relatives.read(parent)?, catalogue::for_draft(parent));
+        let relative = self.relatives.read(parent)?;
+        let entries = catalogue::for_draft(parent);
         let stated = entries
             .iter()
             .filter(|e| e.stated)

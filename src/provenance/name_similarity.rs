@@ -29,7 +29,8 @@ pub fn look_alike(one: &RepoId, other: &RepoId) -> bool {
 
 /// Whether `child` claims no training beyond `parent`: it adds no word, and drops no stage.
 pub fn keeps_the_name(child: &RepoId, parent: &RepoId) -> bool {
-    let (child, parent) = (stem(child), stem(parent));
+    let child = stem(child);
+    let parent = stem(parent);
     let mut stages = parent.iter().filter(|word| STAGES.contains(&word.as_str()));
     child.iter().all(|word| parent.contains(word)) && stages.all(|stage| child.contains(stage))
 }

@@ -35,7 +35,9 @@ pub struct Relative {
 type Told<T> = std::result::Result<T, String>;
 
 pub fn parents(card: &Card) -> impl Iterator<Item = &RepoId> {
-    (card.base_models.iter()).filter_map(|claim| claim.repo.as_ref())
+    card.base_models
+        .iter()
+        .filter_map(|claim| claim.repo.as_ref())
 }
 
 /// The model that `name` is a quantisation of. The hub's own "quantized" tag is a guess, so the
@@ -78,7 +80,9 @@ impl Relatives<'_> {
     }
 
     pub fn current_name(&self, repo: &RepoId, commit: Option<&str>) -> Result<Option<RepoId>> {
-        Ok((self.ask((repo, commit), |other| Ok(other.current_name()))?).unwrap_or(None))
+        Ok(self
+            .ask((repo, commit), |other| Ok(other.current_name()))?
+            .unwrap_or(None))
     }
 
     pub fn read(&self, repo: &RepoId) -> Result<Option<Relative>> {
@@ -149,7 +153,9 @@ impl Relatives<'_> {
 
     /// In a snapshot of the hub cache each file is a link, unless somebody has put another there.
     pub fn has_replaced_weights(&self) -> bool {
-        (self.weight_files().iter()).any(|name| self.source.is_plain_file(name))
+        self.weight_files()
+            .iter()
+            .any(|name| self.source.is_plain_file(name))
     }
 
     /// Whether the target seems to descend from `named`, or from a mirror or a local copy of it.
@@ -182,10 +188,8 @@ impl Relatives<'_> {
 
     /// The model that the target is a quantisation of, and the one that that is a quantisation of.
     pub fn originals(&self) -> Result<Vec<RepoId>> {
-        let (target, name) = (
-            self.target,
-            self.target.identity.as_ref().map(|(repo, _)| repo),
-        );
+        let target = self.target;
+        let name = self.target.identity.as_ref().map(|(repo, _)| repo);
         let Some(parent) = original_of(name, &target.card, target.quantisation.is_some()) else {
             return Ok(Vec::new());
         };

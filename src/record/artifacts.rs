@@ -46,7 +46,8 @@ impl Artifacts<'_> {
                 .named_files()
                 .into_iter()
                 .filter(|found| is_saved(&found.entry));
-            (saved.filter_map(|found| found.text))
+            saved
+                .filter_map(|found| found.text)
                 .try_for_each(|text| self.save(text.as_bytes()))?;
         }
         if let Some(prompts) = prompts.filter(|_| record.trial.is_some())
@@ -70,10 +71,8 @@ impl Artifacts<'_> {
     /// A checkout that converted line endings would give every copy another digest. In the user's own
     /// `.gitattributes` the last line about them wins, so ours goes after it.
     fn keep_line_endings(&self) -> Result<()> {
-        let (path, rule) = (
-            self.pair_folder.join(".gitattributes"),
-            format!("{FOLDER}/* -text"),
-        );
+        let path = self.pair_folder.join(".gitattributes");
+        let rule = format!("{FOLDER}/* -text");
         let mut bytes = match fs::read(&path) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => Vec::new(),
             read => read.map_err(|cause| Error::disk("read", &path, cause))?,
@@ -145,7 +144,8 @@ impl Artifacts<'_> {
 
     /// The prompts of the record's trial, if they are built in or there is a sound copy.
     pub fn prompts(&self, record: &Record) -> Option<PromptSet> {
-        let (set, built_in) = (&record.trial.as_ref()?.prompt_set, PromptSet::built_in());
+        let set = &record.trial.as_ref()?.prompt_set;
+        let built_in = PromptSet::built_in();
         if set.digest == built_in.digest() {
             return Some(built_in);
         }

@@ -46,7 +46,8 @@ impl RecordedModel<'_> {
 
     /// As `fault`, for the files at `place`, and with a note where only a card's wording differs.
     pub fn examine(&self, place: &Reference) -> Result<Option<Finding>> {
-        let (name, side) = (self.model.origin.in_full(), self.side);
+        let name = self.model.origin.in_full();
+        let side = self.side;
         let gone = |why: &str, help: String| {
             let message = format!("the recorded {side}, {name}, can no longer be had: {why}");
             Ok(Some(Finding::new(Code::Gone, message, help)))
@@ -116,7 +117,10 @@ impl RecordedModel<'_> {
         let pair_folder = self.pair_folder;
         let copy = || Artifacts { pair_folder }.copy_of(self.model, CARD);
         let recorded = match self.model.files.get(CARD) {
-            Some(file) => (file.statements.clone()).or_else(|| Some(statements_of(&copy()?))),
+            Some(file) => file
+                .statements
+                .clone()
+                .or_else(|| Some(statements_of(&copy()?))),
             None => Some(statements_of(b"")),
         };
         let card = match source.size(CARD) {
@@ -153,7 +157,9 @@ impl RecordedModel<'_> {
         place: &Reference,
         source: &Source,
     ) -> Result<[(&'static str, Vec<String>); 3]> {
-        let (mut missing, mut changed, mut extra) = (Vec::new(), Vec::new(), Vec::new());
+        let mut missing = Vec::new();
+        let mut changed = Vec::new();
+        let mut extra = Vec::new();
         for (name, file) in self.model.files_beside(self.model) {
             if !source.has(name, file.size, &file.digest)? {
                 let list = if source.size(name).is_some() {

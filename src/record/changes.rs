@@ -19,7 +19,8 @@ use crate::support::difference::{self, Difference};
 const SPECULATION: &str = "speculation";
 
 pub fn between(old: &Record, new: &Record, contents: Contents) -> Vec<Change> {
-    let (was, is) = (&old.deployment, &new.deployment);
+    let was = &old.deployment;
+    let is = &new.deployment;
     let mut changes = of_model(Part::Target, &was.target, &is.target, contents);
     let mut keyed = vec![
         (

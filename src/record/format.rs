@@ -145,7 +145,9 @@ impl Record {
     /// The comparisons that showed the drop which it accepts.
     pub fn drops(&self) -> impl Iterator<Item = &Comparison> {
         let is_accepted = self.accepts_a_drop();
-        (self.comparisons.iter()).filter(move |comparison| is_accepted && comparison.is_a_drop())
+        self.comparisons
+            .iter()
+            .filter(move |comparison| is_accepted && comparison.is_a_drop())
     }
 
     /// The digest of the prompts, if the operator asked for a copy. Format 1 made one unasked.
@@ -170,7 +172,8 @@ impl Record {
         {
             table.revision = Some(commit.to_owned());
         }
-        let (repo, commit) = (repo.clone(), commit.to_owned());
+        let repo = repo.clone();
+        let commit = commit.to_owned();
         self.deployment
             .relocate(from, &Origin::Hub { repo, commit });
     }

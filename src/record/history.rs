@@ -85,7 +85,8 @@ impl History {
 
     /// Record `number`, or the newest.
     pub fn get(&self, number: Option<usize>) -> Result<&Stored> {
-        let (count, folder) = (self.records.len(), self.folder.display());
+        let count = self.records.len();
+        let folder = self.folder.display();
         match number.unwrap_or(count) {
             _ if count == 0 => Err(Error::input(format!("{folder} holds no record"))
                 .help("`draftlock lock` writes the first")),
@@ -181,7 +182,9 @@ impl History {
         let mut numbers = BTreeSet::new();
         for entry in entries {
             let name = entry.map_err(unreadable)?.file_name();
-            let number = (name.to_str()).and_then(|name| name.strip_suffix(".json")?.parse().ok());
+            let number = name
+                .to_str()
+                .and_then(|name| name.strip_suffix(".json")?.parse().ok());
             numbers.extend(number.filter(|number: &usize| *number > 0));
         }
         Ok(numbers)

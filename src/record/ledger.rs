@@ -95,7 +95,9 @@ impl Ledger {
     pub fn set_aside(&mut self) -> Result<()> {
         if let Some(bytes) = &self.pair_bytes {
             let number = self.history.records.len() + 1;
-            let mut path = (self.file).with_added_extension(format!("before-{number:04}"));
+            let mut path = self
+                .file
+                .with_added_extension(format!("before-{number:04}"));
             // A run that was cut short, or one on another branch, may have kept another text there.
             while path.exists() && read(&path)?.as_ref() != Some(bytes) {
                 path.add_extension("again");
@@ -134,7 +136,9 @@ impl Ledger {
         let finish = |error: Error| {
             error.help("the record is written; run the same command again to finish")
         };
-        (self.write_head(&stored).and_then(|()| self.settle())).map_err(finish)?;
+        self.write_head(&stored)
+            .and_then(|()| self.settle())
+            .map_err(finish)?;
         Ok(Locked {
             stored,
             is_new: true,
@@ -171,9 +175,10 @@ impl Ledger {
 
 /// A pair file that is a link is written where the link leads, which may be on another disk.
 fn put_in_place(pending: &Path, file: &Path) -> io::Result<()> {
-    match file.is_symlink() {
-        true => atomic::replace_like(&atomic::resolved(file), &fs::read(pending)?, pending),
-        false => atomic::rename(pending, file),
+    if file.is_symlink() {
+        atomic::replace_like(&atomic::resolved(file), &fs::read(pending)?, pending)
+    } else {
+        atomic::rename(pending, file)
     }
 }
 
@@ -181,7 +186,8 @@ fn put_in_place(pending: &Path, file: &Path) -> io::Result<()> {
 /// are `ours`; with none named, below all of them.
 fn sweep(folder: &Path, ours: &[&str]) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        let (name, path) = (entry.file_name().display().to_string(), entry.path());
+        let name = entry.file_name().display().to_string();
+        let path = entry.path();
         if name.starts_with(PENDING) || name.starts_with(atomic::PARTIAL) {
             let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
         } else if entry.file_type().is_ok_and(|kind| kind.is_dir())

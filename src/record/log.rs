@@ -77,7 +77,9 @@ impl LogEntry {
             acceptance_length: record.trial.as_ref().and_then(Trial::acceptance_length),
             drops: record.drops().cloned().collect(),
             agreement: record.trial.as_ref().and_then(Trial::agreement),
-            server: (record.trial.as_ref())
+            server: record
+                .trial
+                .as_ref()
                 .and_then(|trial| Some(trial.server.as_ref()?.to_string())),
             recommendation: record.bench.as_ref().map(|bench| bench.recommendation),
             changed: changes::in_short(&changes.unwrap_or_default()),

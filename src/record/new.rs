@@ -30,7 +30,7 @@ impl Record {
             is_static: outcome.trial.is_none(),
             deployment: outcome.deployment.clone(),
             findings: outcome.assessment.findings.iter().map(entry).collect(),
-            trial: (outcome.trial.clone()).map(|trial| Trial {
+            trial: outcome.trial.clone().map(|trial| Trial {
                 tree_view: None,
                 ..trial
             }),

@@ -64,10 +64,15 @@ pub fn hide_secrets(record: &mut Record) {
     if let Some(evidence) = &mut file.evidence {
         evidence.url = secrets::redact_value("url", &evidence.url);
     }
-    let reasons = (file.allow.iter_mut().map(|allow| &mut allow.reason))
+    let reasons = file
+        .allow
+        .iter_mut()
+        .map(|allow| &mut allow.reason)
         .chain(file.disabled.as_mut().map(|off| &mut off.reason))
         .chain(&mut record.reason);
-    let findings = (record.findings.iter_mut())
+    let findings = record
+        .findings
+        .iter_mut()
         .flat_map(|finding| finding.allowed.iter_mut().chain([&mut finding.message]));
     for text in reasons.chain(findings) {
         *text = secrets::redact(text);
@@ -98,18 +103,22 @@ fn comparable(
     own: &EngineTable,
     reduce: fn(&EngineTable) -> EngineTable,
 ) -> [EngineTable; 2] {
-    let (mut present, at_first) = (own.publishable(), first_release::engine(own));
+    let mut present = own.publishable();
+    let at_first = first_release::engine(own);
     if reduce(recorded).args == reduce(&at_first).args {
         present.args = at_first.args;
     }
     let env = at_first.env.into_iter();
-    (present.env).extend(env.filter(|(name, value)| recorded.env.get(name) == Some(value)));
+    present
+        .env
+        .extend(env.filter(|(name, value)| recorded.env.get(name) == Some(value)));
     [reduce(recorded), reduce(&present)]
 }
 
 /// The flags and variables of `own` with a setting for which `recorded` has only a placeholder.
 pub fn recorded_as_placeholders(recorded: &EngineTable, own: &EngineTable) -> Vec<String> {
-    let (today, mut at_first) = (own.publishable(), first_release::engine(own));
+    let today = own.publishable();
+    let mut at_first = first_release::engine(own);
     let hides_more =
         |old: &str, new: &str| old.matches(REDACTED).count() > new.matches(REDACTED).count();
     for (old, new) in at_first.args.iter_mut().zip(&today.args) {
@@ -117,7 +126,7 @@ pub fn recorded_as_placeholders(recorded: &EngineTable, own: &EngineTable) -> Ve
             *old = new.replace(REDACTED, "");
         }
     }
-    (at_first.env).retain(|name, old| {
+    at_first.env.retain(|name, old| {
         hides_more(old, &today.env[name]) && recorded.env.get(name) == Some(&*old)
     });
     at_first.holders_of(|value| value.contains(REDACTED))
@@ -135,9 +144,10 @@ pub fn disagreements(recorded: &PairFile, settings: &PairFile, folder: &Path) ->
     let mut was = established(recorded.clone());
     let mut is = established(as_recorded(settings, Some(folder)));
     if let Some((recorded, own)) = recorded.engine.as_ref().zip(settings.engine.as_ref()) {
-        let reduce = match has_a_key_in_clear(own) {
-            true => without_secrets,
-            false => launch::as_served,
+        let reduce = if has_a_key_in_clear(own) {
+            without_secrets
+        } else {
+            launch::as_served
         };
         [was.engine, is.engine] = comparable(recorded, own, reduce).map(Some);
     }
@@ -167,10 +177,8 @@ fn without_secrets(engine: &EngineTable) -> EngineTable {
 
 /// The note for a pair whose engine differs from its record's only in ways that serve the same.
 pub fn harmless_change(record: &Record, pair: &Pair) -> Option<Finding> {
-    let (recorded, own) = (
-        record.pair_file.engine.as_ref()?,
-        pair.intent.engine.as_ref()?,
-    );
+    let recorded = record.pair_file.engine.as_ref()?;
+    let own = pair.intent.engine.as_ref()?;
     let differences = |reduce| {
         let [was, is] = comparable(recorded, own, reduce);
         difference::between(&was, &is)
@@ -190,7 +198,8 @@ pub fn harmless_change(record: &Record, pair: &Pair) -> Option<Finding> {
 
 /// `recorded`, with what it leaves out put back from `local` wherever that has the same setting.
 pub fn with_local_values(recorded: &PairFile, local: &PairFile) -> PairFile {
-    let (mut file, twin) = (recorded.clone(), as_recorded(local, None));
+    let mut file = recorded.clone();
+    let twin = as_recorded(local, None);
     if file.evidence == twin.evidence {
         file.evidence.clone_from(&local.evidence);
     }

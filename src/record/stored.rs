@@ -75,10 +75,10 @@ impl Stored {
             Error::input(format!("{} was not written: {cause}", path.display()))
                 .help("a record grows with its prompts, modes and files; measure on fewer prompts")
         };
-        (RECORD_BYTES
+        RECORD_BYTES
             .check(text.len())
-            .and_then(|()| bounded::check_json(&text)))
-        .map_err(refusal)?;
+            .and_then(|()| bounded::check_json(&text))
+            .map_err(refusal)?;
         serde_json::from_str::<Record>(&text).map_err(|cause| {
             let path = path.display();
             Error::environment(format!(

@@ -30,15 +30,18 @@ pub fn changes_since(baseline: usize, changes: &[Change]) -> String {
 pub fn change_rows(changes: &[Change]) -> Vec<(String, String)> {
     let is_weights = |change: &Change| change.role == Some(Role::Weights);
     let groups = changes.chunk_by(|a, b| a.part == b.part && is_weights(a) && is_weights(b));
-    let rows = groups.flat_map(|group| match group.len() > MOST_WEIGHT_ROWS {
-        true => vec![(
-            group[0].part,
-            format!("weights: {} differ by digest", count(group.len(), "file")),
-        )],
-        false => group
-            .iter()
-            .map(|change| (change.part, phrase(change)))
-            .collect(),
+    let rows = groups.flat_map(|group| {
+        if group.len() > MOST_WEIGHT_ROWS {
+            vec![(
+                group[0].part,
+                format!("weights: {} differ by digest", count(group.len(), "file")),
+            )]
+        } else {
+            group
+                .iter()
+                .map(|change| (change.part, phrase(change)))
+                .collect()
+        }
     });
     rows.map(|(part, text)| (part.to_string(), text)).collect()
 }

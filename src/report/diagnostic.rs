@@ -22,7 +22,8 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     pub fn of_finding(finding: &Finding) -> Self {
-        let (severity, code) = (finding.severity(), finding.code.id());
+        let severity = finding.severity();
+        let code = finding.code.id();
         let (word, help) = match &finding.allowed {
             Some(reason) => (format!("allowed {severity}"), format!("accepted: {reason}")),
             None => (severity.to_string(), finding.help.clone()),
@@ -55,9 +56,10 @@ impl Diagnostic {
 
     /// Lines are wrapped only for a person; a log is searched, and keeps each message whole.
     pub fn render(&self, colour: bool) -> String {
-        let theme = match colour {
-            true => GraphicalTheme::unicode(),
-            false => GraphicalTheme::unicode_nocolor(),
+        let theme = if colour {
+            GraphicalTheme::unicode()
+        } else {
+            GraphicalTheme::unicode_nocolor()
         };
         let handler = GraphicalReportHandler::new_themed(theme)
             .with_width(WIDTH)

@@ -86,7 +86,9 @@ impl Event {
             Self::Upgraded(upgraded) => Some(upgraded.outcome.verdict),
             // A restore judges nothing, but it can be refused.
             Self::Restored(restored) => Some(restored.verdict).filter(|v| *v != Verdict::Pass),
-            Self::Created { assessment, .. } => (assessment.findings.iter())
+            Self::Created { assessment, .. } => assessment
+                .findings
+                .iter()
                 .any(|f| f.severity() == Severity::Error && f.allowed.is_none())
                 .then_some(Verdict::Fail),
             Self::Generated { verdict, .. }

@@ -32,7 +32,10 @@ impl Excerpts {
     pub fn new(labels: &[Label]) -> Self {
         let mut excerpts = Self::default();
         for label in labels {
-            let end = (excerpts.0.last()).map_or(0, |last| last.offset + last.text.len() + 1);
+            let end = excerpts
+                .0
+                .last()
+                .map_or(0, |last| last.offset + last.text.len() + 1);
             excerpts.0.push(Excerpt::new(label, end));
         }
         excerpts
@@ -49,8 +52,10 @@ impl Excerpt {
         let source = source.replace('\r', " ");
         let mut before = source[..span.start].rsplitn(3, '\n');
         let mut after = source[span.end..].splitn(3, '\n');
-        let (lead, rest) = (before.next().unwrap_or(""), after.next().unwrap_or(""));
-        let (above, below) = (before.next(), after.next().filter(|line| !line.is_empty()));
+        let lead = before.next().unwrap_or("");
+        let rest = after.next().unwrap_or("");
+        let above = before.next();
+        let below = after.next().filter(|line| !line.is_empty());
 
         let mut text = above.map_or_else(String::new, |line| head(line, 2 * MARGIN) + "\n");
         text += &tail(lead, MARGIN);
@@ -74,7 +79,8 @@ impl Excerpt {
 /// The text around the label without its secrets, and the label's place in that. It is masked before
 /// its lines are cut, since a part of a secret cannot be recognised.
 fn masked_around(label: &Label) -> (String, Range<usize>) {
-    let (text, Range { start, end }) = (&label.document.text, label.span.clone());
+    let text = &label.document.text;
+    let Range { start, end } = label.span.clone();
     let line_above = text[..start]
         .rmatch_indices('\n')
         .nth(1)
@@ -88,16 +94,18 @@ fn masked_around(label: &Label) -> (String, Range<usize>) {
 }
 
 fn head(line: &str, most: usize) -> String {
-    match line.len() > most {
-        true => format!("{}...", &line[..line.floor_char_boundary(most)]),
-        false => line.to_owned(),
+    if line.len() > most {
+        format!("{}...", &line[..line.floor_char_boundary(most)])
+    } else {
+        line.to_owned()
     }
 }
 
 fn tail(line: &str, most: usize) -> String {
-    match line.len() > most {
-        true => format!("...{}", &line[line.ceil_char_boundary(line.len() - most)..]),
-        false => line.to_owned(),
+    if line.len() > most {
+        format!("...{}", &line[line.ceil_char_boundary(line.len() - most)..])
+    } else {
+        line.to_owned()
     }
 }
 

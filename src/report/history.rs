@@ -129,7 +129,9 @@ fn table(entries: &[LogEntry]) -> Table {
                 Some(server) => format!("{:.2} on {server}", length.mean),
                 None => format!("{:.2}", length.mean),
             })
-            .or((entry.agreement).map(|share| format!("probe {}", percent(share.mean))));
+            .or(entry
+                .agreement
+                .map(|share| format!("probe {}", percent(share.mean))));
         let fell = entry.drops.first().map(|drop| {
             format!(
                 "fell from {:.2} in record {} to {:.2}",
@@ -184,8 +186,10 @@ pub fn side_by_side(pair: &str, compared: &Compared) -> String {
             deployment.tree.map(|tree| tree.effective.to_string()),
             deployment.engine.as_ref().map(ToString::to_string),
             record.trial.as_ref().map(|trial| {
-                let set =
-                    (trial.probe.as_ref()).map_or(&trial.prompt_set, |probe| &probe.transcripts);
+                let set = trial
+                    .probe
+                    .as_ref()
+                    .map_or(&trial.prompt_set, |probe| &probe.transcripts);
                 format!("{}, {} new tokens", set.name, trial.max_new_tokens)
             }),
             record.trial.as_ref().and_then(Trial::headline),
@@ -222,7 +226,8 @@ pub fn side_by_side(pair: &str, compared: &Compared) -> String {
         .map(|(name, (from, to))| vec![name.to_owned(), cell(from), cell(to)])
         .collect();
 
-    let (number, mut summary) = (compared.from.number, Summary::default());
+    let number = compared.from.number;
+    let mut summary = Summary::default();
     summary.comparisons(&compared.comparisons);
     format!(
         "{}\n{}{}",
@@ -237,7 +242,8 @@ pub fn restoration(pair: &str, restored: &Restoration) -> String {
     let Some(locked @ Locked { stored, is_new, .. }) = &restored.locked else {
         return String::new();
     };
-    let (record, mut summary) = (&stored.record, Summary::default());
+    let record = &stored.record;
+    let mut summary = Summary::default();
     let heading = match (&record.restores, is_new) {
         (Some(restores), true) => format!("{pair} is back at {}", restored_from(restores)),
         (Some(restores), false) => format!("{pair} is already back at {}", restored_from(restores)),

@@ -88,7 +88,8 @@ impl FromStr for ReportFile {
 /// Fails if writing `output` at `path` would replace or disturb a file of the user's.
 pub fn require_writable(path: &Path, output: Output) -> Result<(), Error> {
     pair::require_spare(path)?;
-    (output.may_replace(path))
+    output
+        .may_replace(path)
         .map_err(|cause| Error::input(cause).help("name another file, or delete that one first"))
 }
 
@@ -129,12 +130,17 @@ impl Reporter {
     /// Fails if a report will be written to `path`.
     pub fn require_other_file(&self, path: &Path) -> Result<(), Error> {
         let real = atomic::resolved(path);
-        match (self.files.iter()).any(|file| atomic::resolved(&file.path) == real) {
-            true => Err(Error::input(format!(
+        if self
+            .files
+            .iter()
+            .any(|file| atomic::resolved(&file.path) == real)
+        {
+            Err(Error::input(format!(
                 "{} is named for output twice",
                 path.display()
-            ))),
-            false => Ok(()),
+            )))
+        } else {
+            Ok(())
         }
     }
 
@@ -190,9 +196,10 @@ impl Reporter {
                 self.lose(&error);
             }
         }
-        match self.lost_output {
-            true => exit.min(Exit::Environment).code().into(),
-            false => exit.code().into(),
+        if self.lost_output {
+            exit.min(Exit::Environment).code().into()
+        } else {
+            exit.code().into()
         }
     }
 
@@ -212,7 +219,9 @@ impl Reporter {
 
     fn print(&mut self, text: &str) {
         let mut stdout = io::stdout().lock();
-        let written = (stdout.write_all(text.as_bytes())).and_then(|()| stdout.flush());
+        let written = stdout
+            .write_all(text.as_bytes())
+            .and_then(|()| stdout.flush());
         // A reader such as `head` that has had enough is no failure.
         if let Some(cause) = written
             .err()

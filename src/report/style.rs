@@ -21,9 +21,10 @@ pub fn titled(heading: &str, body: &str) -> String {
 }
 
 pub fn styled(text: &str, style: Style) -> String {
-    match has_colour(&io::stdout()) {
-        true => format!("{style}{}{style:#}", printable(text)),
-        false => printable(text),
+    if has_colour(&io::stdout()) {
+        format!("{style}{}{style:#}", printable(text))
+    } else {
+        printable(text)
     }
 }
 

@@ -46,7 +46,8 @@ impl Summary {
             [] => self.row("method", method),
             taps => self.row("method", format!("{method}, taps {}", join(taps))),
         }
-        let (declared, effective) = (tree.declared.shape(), tree.effective);
+        let declared = tree.declared.shape();
+        let effective = tree.effective;
         let mut text = format!("{effective} (steps/topk/draft tokens)");
         if !tree.declared.is_empty() && declared != effective {
             text += &format!(", declared as {declared}");
@@ -115,11 +116,9 @@ impl Summary {
             "",
             format!("context {length}; the {embedding}'s embedding and the {head}'s output head"),
         );
-        let (dtype, scheme, revision) = (
-            &effective.dtype,
-            &effective.quantisation,
-            &effective.revision,
-        );
+        let dtype = &effective.dtype;
+        let scheme = &effective.quantisation;
+        let revision = &effective.revision;
         for (side, dtype, scheme, revision) in [
             ("target", &dtype.target, &scheme.target, &revision.target),
             ("draft", &dtype.draft, &scheme.draft, &revision.draft),

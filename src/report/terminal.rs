@@ -46,7 +46,9 @@ pub fn event(pair: &str, event: &Event) -> String {
         }
         Event::Exported(exported) => {
             caution(&exported.assessment);
-            let written = (exported.written.as_ref())
+            let written = exported
+                .written
+                .as_ref()
                 .map(|path| printable(&format!("wrote {}\n", path.display())));
             exported.text.clone().or(written).unwrap_or_default()
         }
@@ -82,13 +84,14 @@ pub fn event(pair: &str, event: &Event) -> String {
         Event::Completions(script) => script.clone(),
         Event::Created { path, assessment } => {
             caution(assessment);
-            let next = match assessment.rules_out_loading() {
-                true => format!(
+            let next = if assessment.rules_out_loading() {
+                format!(
                     "next: fix the errors above, in the models or in that file, and run `draftlock check {pair}`"
-                ),
-                false => format!(
+                )
+            } else {
+                format!(
                     "next: `draftlock test {pair}`, or `draftlock lock {pair}` to keep a record"
-                ),
+                )
             };
             printable(&format!("wrote {}\n{next}\n", path.display()))
         }
@@ -231,8 +234,10 @@ fn last_line(pair: &str, verdict: Verdict, assessment: &Assessment) -> String {
         Verdict::Unproven => AnsiColor::Yellow,
         Verdict::Fail => AnsiColor::Red,
     };
-    let (allowed, standing): (Vec<&Finding>, Vec<&Finding>) =
-        (assessment.findings.iter()).partition(|finding| finding.allowed.is_some());
+    let (allowed, standing): (Vec<&Finding>, Vec<&Finding>) = assessment
+        .findings
+        .iter()
+        .partition(|finding| finding.allowed.is_some());
     let with = |severity| standing.iter().filter(|f| f.severity() == severity).count();
     let numbers = [
         (with(Severity::Error), "error"),
@@ -251,7 +256,8 @@ fn last_line(pair: &str, verdict: Verdict, assessment: &Assessment) -> String {
 }
 
 fn completion(pair: &str, completion: &Completion) -> String {
-    let (steps, seconds) = (completion.accepted.len(), completion.decode_seconds);
+    let steps = completion.accepted.len();
+    let seconds = completion.decode_seconds;
     let tokens = count(completion.output_ids.len(), "token");
     let mut heading = format!(
         "{pair}, prompt {}: {tokens} in {seconds:.2} s",

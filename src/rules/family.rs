@@ -10,7 +10,10 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         return Ok(());
     };
     // Recipes are copied from model to model, so a source that names this very target outweighs them.
-    let is_named = (subject.lineage.iter()).any(|(_, kinship)| *kinship <= Kinship::OtherPrecision);
+    let is_named = subject
+        .lineage
+        .iter()
+        .any(|(_, kinship)| *kinship <= Kinship::OtherPrecision);
     let code = if is_named {
         Code::SourcesDisagree
     } else {

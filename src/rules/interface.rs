@@ -37,7 +37,8 @@ struct Interface<'a> {
 impl Interface<'_> {
     /// Judged by what `fc` takes in, since a sound EAGLE3 head may be narrower than its target.
     fn width(&self) -> Option<Finding> {
-        let (target, draft) = (self.target, self.draft);
+        let target = self.target;
+        let draft = self.draft;
         let (parts, declared) = match draft.tap_head() {
             Some(head) if head.tap_count() == 0 => return self.width_without_fc(),
             Some(head) => (head.tap_count(), head.tap_width),
@@ -108,7 +109,8 @@ impl Interface<'_> {
     }
 
     fn width_without_fc(&self) -> Option<Finding> {
-        let (own, theirs) = (self.draft.hidden, self.target.hidden);
+        let own = self.draft.hidden;
+        let theirs = self.target.hidden;
         (own != theirs).then(|| {
             let message = format!(
                 "the head has width {own} and no `fc`, but the target's final \
@@ -125,7 +127,8 @@ impl Interface<'_> {
     }
 
     fn borrowing(&self) -> Option<Finding> {
-        let (own, theirs) = (self.draft.hidden, self.target.hidden);
+        let own = self.draft.hidden;
+        let theirs = self.target.hidden;
         let borrows_head = self.draft.tap_head().is_some_and(|head| !head.own_head);
         let lacking = Some(self.draft.names.embedding())
             .filter(|name| self.tensors.get(name).is_none())

@@ -34,7 +34,9 @@ impl<'a> Layers<'a> {
     }
 
     pub fn doubt(&self, model: &Model) -> Option<Doubt> {
-        (self.halved().or_else(|| self.poorer())).or_else(|| self.short_of_experts(model))
+        self.halved()
+            .or_else(|| self.poorer())
+            .or_else(|| self.short_of_experts(model))
     }
 
     fn halved(&self) -> Option<Doubt> {

@@ -78,7 +78,8 @@ impl Outline<'_> {
             .0
             .keys()
             .map(|layer| names.in_layer(*layer, "input_layernorm.weight"));
-        let expected = (tables.map(|name| (name, vec![model.vocab, model.hidden])))
+        let expected = tables
+            .map(|name| (name, vec![model.vocab, model.hidden]))
             .chain(norms.map(|name| (name, vec![model.hidden])))
             .chain(self.layers.0.keys().filter_map(|layer| {
                 Some((

@@ -70,7 +70,8 @@ pub fn of(subject: &Subject) -> Provenance {
 }
 
 fn weigh(subject: &Subject) -> (Provenance, Option<Finding>) {
-    let (target, draft) = (subject.target, subject.draft);
+    let target = subject.target;
+    let draft = subject.draft;
     if (draft.is_inside_a_model || draft.is_compiled()) && draft.origin == target.origin {
         return (
             draft
@@ -83,9 +84,10 @@ fn weigh(subject: &Subject) -> (Provenance, Option<Finding>) {
     if draft.model.as_ref().is_some_and(|model| !model.is_head()) {
         // The tokenizer rule reports it if the ids differ or are unknown.
         let both = target.vocabulary.as_ref().zip(draft.vocabulary.as_ref());
-        return match both.is_some_and(|(ours, theirs)| ours.conflict(theirs).is_none()) {
-            true => (Provenance::Construction, None),
-            false => (Provenance::None, None),
+        return if both.is_some_and(|(ours, theirs)| ours.conflict(theirs).is_none()) {
+            (Provenance::Construction, None)
+        } else {
+            (Provenance::None, None)
         };
     }
 
@@ -115,7 +117,8 @@ fn weigh(subject: &Subject) -> (Provenance, Option<Finding>) {
 }
 
 fn missing(subject: &Subject) -> Finding {
-    let (first, draft) = (subject.lineage.first(), subject.draft);
+    let first = subject.lineage.first();
+    let draft = subject.draft;
     let hint = claims::in_catalogue(draft).into_iter().next();
     let message = match (first, &draft.card.fault, hint) {
         (.., Some(entry)) => format!(
@@ -165,7 +168,8 @@ fn newer_commit(subject: &Subject) -> Option<Finding> {
 /// One source may list several models. A second source that lists none of them is a doubt.
 fn disagreement(subject: &Subject) -> Option<Finding> {
     let (held, _) = subject.lineage.iter().min_by_key(|(_, kinship)| kinship)?;
-    let (claims, repo) = (claims::stated(subject.draft), held.repo.as_ref()?);
+    let claims = claims::stated(subject.draft);
+    let repo = held.repo.as_ref()?;
     let agrees = |claim: &Claim| {
         claim
             .repo
@@ -202,7 +206,8 @@ fn declared(
     claim: &Claim,
     kinship: &Kinship,
 ) -> Option<(Provenance, Option<Finding>)> {
-    let (target, named) = (&subject.target.origin, &claim.name);
+    let target = &subject.target.origin;
+    let named = &claim.name;
     let measure = "run `draftlock test`, and accept this code with an `[[allow]]` that says why";
     let (target_is, fault) = match kinship {
         Kinship::NoRepository | Kinship::Draft => return None,
@@ -275,7 +280,8 @@ fn declared(
         let finding = Finding::new(code, message, help).at(claim.label.clone());
         finding.at(chosen("repo").or_else(|| chosen("path")))
     });
-    let (names, commit) = (named.clone(), claim.commit.clone());
+    let names = named.clone();
+    let commit = claim.commit.clone();
     let provenance = match &claim.witness {
         Witness::Catalogue(url) => Provenance::Catalogue {
             url: (*url).to_owned(),

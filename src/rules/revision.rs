@@ -24,9 +24,10 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
             let finding = Finding::new(
                 Code::Unpinned,
                 format!("the {side} follows `{revision}`, which can move"),
-                match pair.is_launch_line {
-                    true => format!("pin it to {commit}, the commit that was audited"),
-                    false => format!("set `revision = \"{commit}\"`, the commit that was audited"),
+                if pair.is_launch_line {
+                    format!("pin it to {commit}, the commit that was audited")
+                } else {
+                    format!("set `revision = \"{commit}\"`, the commit that was audited")
                 },
             );
             findings.push(finding.at(label("revision").or_else(|| label("repo"))));

@@ -27,12 +27,12 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     }
 
     let mut report = |code, what: &str, holds: fn(&[f64]) -> bool| {
-        let names: Vec<&String> = (samples
+        let names: Vec<&String> = samples
             .values
             .iter()
             .filter(|(_, v)| holds(v))
-            .map(|(n, _)| n))
-        .collect();
+            .map(|(n, _)| n)
+            .collect();
         if let Some(first) = names.first() {
             let message = format!(
                 "the sampled rows of the draft's `{}` {what}",

@@ -174,7 +174,10 @@ fn available_on_the_host() -> Option<u64> {
         system.cgroup_limits(),
         process.and_then(Process::cgroup_limits),
     ];
-    let in_groups = (groups.into_iter().flatten()).map(|g| g.total_memory.saturating_sub(g.rss));
+    let in_groups = groups
+        .into_iter()
+        .flatten()
+        .map(|g| g.total_memory.saturating_sub(g.rss));
     let mapped = process.map_or(0, Process::virtual_memory);
     let addressable = address_space_limit().map(|limit| limit.saturating_sub(mapped));
     let free = Some(system.available_memory()).filter(|bytes| *bytes > 0);

@@ -78,7 +78,9 @@ pub fn describe(client: &Client, repo: &RepoId, revision: &str) -> Result<Descri
     let siblings = info.siblings.filter(|items| {
         !is_other_commit
             && (1..MOST_TRUSTED_SIBLINGS).contains(&items.len())
-            && (items.iter()).all(|item| item.size.is_some() && item.oid.is_some())
+            && items
+                .iter()
+                .all(|item| item.size.is_some() && item.oid.is_some())
     });
     Ok(Description {
         commit: if is_other_commit {
@@ -88,7 +90,9 @@ pub fn describe(client: &Client, repo: &RepoId, revision: &str) -> Result<Descri
         },
         // Where a mirror does not say, what can be read with no token is public.
         is_restricted: info.private == Some(true)
-            || (info.gated).map_or(client.token().is_some(), |gated| gated != false),
+            || info
+                .gated
+                .map_or(client.token().is_some(), |gated| gated != false),
         name: info.id.as_deref().and_then(RepoId::parse),
         listing: siblings.map(|items| items.into_iter().filter_map(Item::file).collect()),
     })
@@ -144,8 +148,11 @@ fn next_page_query(response: &Response) -> Option<String> {
 
 fn json<T: DeserializeOwned>(response: Response, what: &str) -> Reading<T> {
     let body = BufReader::new(response.take(MOST_JSON_BYTES));
-    serde_json::from_reader(body).map_err(|cause| match cause.is_io() {
-        true => broke_off(what, &cause),
-        false => bad_reply(what, "it is not the JSON that a hub sends").into(),
+    serde_json::from_reader(body).map_err(|cause| {
+        if cause.is_io() {
+            broke_off(what, &cause)
+        } else {
+            bad_reply(what, "it is not the JSON that a hub sends").into()
+        }
     })
 }

@@ -46,7 +46,10 @@ pub fn part(
     require_length(&response, entry.size, what)?;
     let tag = header_text(&response, header::ETAG).unwrap_or_default();
     let is_the_file = response.content_length().is_some()
-        || (entry.digest.as_ref()).is_some_and(|digest| tag.contains(digest.hex()));
+        || entry
+            .digest
+            .as_ref()
+            .is_some_and(|digest| tag.contains(digest.hex()));
     if !is_the_file {
         let cause = "it ignores the Range request, and nothing shows that it is that file";
         return Err(bad_reply(what, cause).into());
@@ -60,9 +63,10 @@ pub fn part(
 }
 
 pub fn refuse_a_page(response: &Response, what: &str) -> Result<()> {
-    match is_of_type(response, "text/html") {
-        true => Err(bad_reply(what, "it is a web page")),
-        false => Ok(()),
+    if is_of_type(response, "text/html") {
+        Err(bad_reply(what, "it is a web page"))
+    } else {
+        Ok(())
     }
 }
 
@@ -86,7 +90,10 @@ pub fn require_length(response: &Response, expected: u64, what: &str) -> Result<
 
 fn take(response: Response, length: u64, what: &str) -> Reading<Vec<u8>> {
     let mut bytes = Vec::new();
-    (response.take(length).read_to_end(&mut bytes)).map_err(|cause| broke_off(what, &cause))?;
+    response
+        .take(length)
+        .read_to_end(&mut bytes)
+        .map_err(|cause| broke_off(what, &cause))?;
     if bytes.len() as u64 != length {
         return Err(bad_reply(what, "it is shorter than the listing says").into());
     }

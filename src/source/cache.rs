@@ -48,7 +48,8 @@ pub fn write(path: &Path, bytes: &[u8]) {
     let Some(folder) = path.parent() else { return };
     let _ = fs::create_dir_all(folder).and_then(|()| {
         // `make_in` keeps the umask's permissions; a plain temporary file would be private.
-        let mut file = (tempfile::Builder::new().prefix(".partial-"))
+        let mut file = tempfile::Builder::new()
+            .prefix(".partial-")
             .make_in(folder, |path| File::create_new(path))?;
         file.write_all(bytes)?;
         Ok(file.persist(path)?)
@@ -105,7 +106,7 @@ impl RepoCache {
     /// earlier release, and will do only where the hub cannot be asked.
     pub fn listing(&self, commit: &str, offline: bool) -> Option<Listing> {
         let bytes = fs::read(self.listing_path(commit)).ok()?;
-        let is_sound = (fs::read(self.seal_path(commit))).map_or(offline, |seal| {
+        let is_sound = fs::read(self.seal_path(commit)).map_or(offline, |seal| {
             seal == Digest::sha256(&bytes).hex().as_bytes()
         });
         let listing: Listing = serde_json::from_slice(&bytes).ok()?;
@@ -201,13 +202,18 @@ impl RepoCache {
         };
         #[cfg(not(unix))]
         let make = |path: &Path| fs::hard_link(self.blob(digest), path);
-        let staged = (tempfile::Builder::new().prefix(".partial-")).make_in(folder, make)?;
+        let staged = tempfile::Builder::new()
+            .prefix(".partial-")
+            .make_in(folder, make)?;
         Ok(staged.persist(&link)?)
     }
 
     /// Waits for the lock that every client holds while it downloads a blob, where there are locks.
     pub fn lock(&self, digest: &Digest) -> Option<File> {
-        let locks = (self.folder.with_file_name(".locks")).join(self.folder.file_name()?);
+        let locks = self
+            .folder
+            .with_file_name(".locks")
+            .join(self.folder.file_name()?);
         fs::create_dir_all(&locks).ok()?;
         let file = File::create(locks.join(format!("{}.lock", digest.hex()))).ok()?;
         file.lock().ok().map(|()| file)

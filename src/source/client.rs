@@ -55,10 +55,18 @@ impl Client {
 
     /// The first call may make requests.
     pub fn token(&self) -> Option<&str> {
-        let exchanged = (self.settings.oidc.as_ref().zip(self.http().ok())).map(|(oidc, http)| {
-            (self.exchanged).get_or_init(|| oidc.token(http, &self.settings.endpoint))
-        });
-        (exchanged.and_then(|token| token.as_deref().ok())).or(self.settings.token.as_deref())
+        let exchanged = self
+            .settings
+            .oidc
+            .as_ref()
+            .zip(self.http().ok())
+            .map(|(oidc, http)| {
+                self.exchanged
+                    .get_or_init(|| oidc.token(http, &self.settings.endpoint))
+            });
+        exchanged
+            .and_then(|token| token.as_deref().ok())
+            .or(self.settings.token.as_deref())
     }
 
     /// Whether what is cached at `path`, and that no digest covers, may be used. Offline there is

@@ -44,7 +44,8 @@ impl Repository {
             self.download(name, entry, place, lock)?;
         }
         if let Some(digest) = &entry.digest {
-            (self.cache.link(&self.commit, name, digest))
+            self.cache
+                .link(&self.commit, name, digest)
                 .map_err(|cause| Error::disk("write to", &path, cause))?;
         }
         self.note_sound(name);
@@ -96,17 +97,22 @@ impl Repository {
         path: &Path,
         bar: &ProgressBar,
     ) -> Result<Arrival> {
-        let (what, url) = (self.what(name), self.url(name)?);
-        let (mut stored, size) = (missing.start, missing.end);
+        let what = self.what(name);
+        let url = self.url(name)?;
+        let mut stored = missing.start;
+        let size = missing.end;
         if stored > 0 && stored == size {
             return Ok(Arrival::Until(size));
         }
         loop {
             let rest = (stored > 0).then(|| body::first_and_last(&(stored..size)));
             let ask = rest.as_deref().map_or(Ask::WholeOrXet, Ask::Part);
-            let read = |reply| match stored == 0 && self.client.offers_xet(&reply) {
-                true => Ok(Arrival::OfferedThroughXet),
-                false => save(reply, stored..size, path, bar, &what),
+            let read = |reply| {
+                if stored == 0 && self.client.offers_xet(&reply) {
+                    Ok(Arrival::OfferedThroughXet)
+                } else {
+                    save(reply, stored..size, path, bar, &what)
+                }
             };
             match self.client.get(&url, ask, &what, read)? {
                 Arrival::Until(end) if end < size => stored = end,
@@ -140,7 +146,8 @@ fn save(
     bar: &ProgressBar,
     what: &str,
 ) -> Reading<Arrival> {
-    let (mut end, size) = (missing.start, missing.end);
+    let mut end = missing.start;
+    let size = missing.end;
     body::refuse_a_page(&response, what)?;
     if end > 0 && response.status() == StatusCode::PARTIAL_CONTENT {
         body::require_range(&response, &missing, size, what)?;
@@ -152,7 +159,11 @@ fn save(
     }
     let unwritable = |cause| Error::disk("write to", path, cause);
     let _ = path.parent().map(fs::create_dir_all);
-    let opened = (File::options().write(true).create(true).truncate(end == 0)).open(path);
+    let opened = File::options()
+        .write(true)
+        .create(true)
+        .truncate(end == 0)
+        .open(path);
     let mut file = opened.map_err(unwritable)?;
     file.seek(SeekFrom::Start(end)).map_err(unwritable)?;
     let mut body = response.take(size - end);

@@ -46,9 +46,10 @@ pub fn refusal(response: &Response, from_hub: bool, token: Option<&str>, what: &
         quoted(reason, token)
     );
     let has_token = token.is_some();
-    let token = match has_token {
-        true => "check that HF_TOKEN is valid and has access",
-        false => "set HF_TOKEN",
+    let token = if has_token {
+        "check that HF_TOKEN is valid and has access"
+    } else {
+        "set HF_TOKEN"
     };
     let error = match status {
         _ if code == "EgressLimitReached" => Error::environment(message)
@@ -111,9 +112,10 @@ pub fn no_oidc_token(refusal: &Error, cause: &str) -> Error {
 /// The hub's own words, which a mirror may have put the request's headers into.
 fn quoted(reason: &str, token: Option<&str>) -> String {
     let reason = token.map_or(reason.to_owned(), |token| reason.replace(token, "REDACTED"));
-    match reason.is_empty() {
-        true => reason,
-        false => format!(" (\"{reason:.MOST_QUOTED_CHARACTERS$}\")"),
+    if reason.is_empty() {
+        reason
+    } else {
+        format!(" (\"{reason:.MOST_QUOTED_CHARACTERS$}\")")
     }
 }
 
@@ -150,12 +152,11 @@ pub fn unreachable(what: &str, cause: &dyn std::error::Error) -> Error {
     while let Some(inner) = cause.source() {
         cause = inner;
     }
-    let help = match cause.to_string().contains("certificate") {
-        true => {
-            "if the hub or a proxy has a certificate authority of its own, set SSL_CERT_FILE to a \
+    let help = if cause.to_string().contains("certificate") {
+        "if the hub or a proxy has a certificate authority of its own, set SSL_CERT_FILE to a \
              file that holds it; REQUESTS_CA_BUNDLE and CURL_CA_BUNDLE are not read"
-        }
-        false => "check the network and HF_ENDPOINT, or work from the cache with --offline",
+    } else {
+        "check the network and HF_ENDPOINT, or work from the cache with --offline"
     };
     Error::environment(format!("cannot fetch {what} from the hub: {cause}")).help(help)
 }

@@ -58,10 +58,9 @@ impl Source {
         let Store::Folder(path) = &self.store else {
             return None;
         };
-        (self
-            .altered
-            .get_or_init(|| snapshot::altered_file(path, &self.listing)))
-        .as_deref()
+        self.altered
+            .get_or_init(|| snapshot::altered_file(path, &self.listing))
+            .as_deref()
     }
 
     /// Whether it is of a repository that is gated or private, or that is not known to be neither.
@@ -183,7 +182,7 @@ impl Source {
             return Err(snapshot::damaged(&self.title(altered)));
         }
         self.require_true_to_its_name(name)?;
-        (self.entry(name)?.digest).map_or_else(|| self.hash(name), Ok)
+        self.entry(name)?.digest.map_or_else(|| self.hash(name), Ok)
     }
 
     /// Whether it has this very file. Weights are never downloaded; they are hashed in a folder,

@@ -43,7 +43,8 @@ pub fn walk(folder: &Path, skip: &dyn Fn(&str) -> bool) -> Result<Vec<String>> {
                 Error::unreadable(folder, cause).help("keep the model in a folder of its own")
             })?;
             let name = format!("{prefix}{}", item.file_name().display());
-            let (is_folder, is_file) = (item.path().is_dir(), item.path().is_file());
+            let is_folder = item.path().is_dir();
+            let is_file = item.path().is_file();
             let name = if is_folder { name + "/" } else { name };
             if skip(&name) || !(is_folder || is_file) {
                 continue;
@@ -52,9 +53,10 @@ pub fn walk(folder: &Path, skip: &dyn Fn(&str) -> bool) -> Result<Vec<String>> {
                 let error = Error::unreadable(&item.path(), "its name is not UTF-8 text");
                 return Err(error.help("rename it, or move it out of the model's folder"));
             }
-            match is_folder {
-                true => waiting.push((name, above.clone())),
-                false => names.push(name),
+            if is_folder {
+                waiting.push((name, above.clone()))
+            } else {
+                names.push(name)
             }
         }
     }

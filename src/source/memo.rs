@@ -74,7 +74,8 @@ impl<'a> Memo<'a> {
         }
         ask().inspect_err(|error| {
             if error.is_lasting {
-                let (message, help) = (error.message.clone(), error.help.clone());
+                let message = error.message.clone();
+                let help = error.help.clone();
                 self.keep(Answer::Refused { message, help });
             }
         })

@@ -42,7 +42,8 @@ impl Oidc {
             subject_token: &self.id_token(http, endpoint)?,
             resource: &self.resource,
         };
-        let request = (http.post(format!("{endpoint}/oauth/token")))
+        let request = http
+            .post(format!("{endpoint}/oauth/token"))
             .header(CONTENT_TYPE, "application/json")
             .body(serde_json::to_vec(&exchange).expect("it has only string keys"));
         Ok(ask::<Granted>("the hub", request)?.access_token)
@@ -63,9 +64,12 @@ impl Oidc {
 }
 
 fn ask<T: DeserializeOwned>(who: &str, request: RequestBuilder) -> Result<T, String> {
-    let reply = (request.send()).map_err(|_| format!("{who} could not be reached"))?;
+    let reply = request
+        .send()
+        .map_err(|_| format!("{who} could not be reached"))?;
     let status = reply.status();
-    (serde_json::from_reader(reply.take(MOST_REPLY_BYTES)).ok())
+    serde_json::from_reader(reply.take(MOST_REPLY_BYTES))
+        .ok()
         .filter(|_| status.is_success())
         .ok_or_else(|| format!("{who} answered {status}, with no token"))
 }

@@ -82,12 +82,14 @@ impl Repository {
                 bytes
             }
         };
-        if (bytes.as_ref()).is_some_and(|bytes| is_suspect(range, bytes)) {
+        if bytes.as_ref().is_some_and(|bytes| is_suspect(range, bytes)) {
             return self.confirmed_opening(name, entry, range.end).map(Some);
         }
         if let Some((digest, bytes)) = entry.digest.as_ref().zip(bytes.as_ref()) {
             self.cache.save_range(digest, range, bytes);
-            (self.client.doubts).renewed(&self.cache.range_path(digest, range));
+            self.client
+                .doubts
+                .renewed(&self.cache.range_path(digest, range));
         }
         Ok(bytes)
     }
@@ -113,7 +115,10 @@ impl Repository {
 
 fn is_suspect(range: &Range<u64>, bytes: &[u8]) -> bool {
     // A safetensors file opens with a length of under 4 GiB, whose low bytes may look like text.
-    let is_a_length = (bytes.first_chunk().copied().map(u64::from_le_bytes))
+    let is_a_length = bytes
+        .first_chunk()
+        .copied()
+        .map(u64::from_le_bytes)
         .is_some_and(|length| (1..1 << 32).contains(&length));
     range.start == 0 && !is_a_length && sniff::likely(bytes).is_some()
 }

@@ -70,7 +70,10 @@ impl Repository {
     /// A whole small file. Only bytes that have the listed digest are returned or cached.
     pub fn read(&self, name: &str, entry: &Entry) -> Result<Vec<u8>> {
         let sound = |bytes: &[u8]| {
-            (entry.digest.as_ref()).is_none_or(|d| d.matches(entry.size, bytes).unwrap_or(false))
+            entry
+                .digest
+                .as_ref()
+                .is_none_or(|d| d.matches(entry.size, bytes).unwrap_or(false))
         };
         let cached = self.cache.whole_file(&self.commit, name, entry);
         if let Some(bytes) = cached.and_then(|path| fs::read(path).ok())
@@ -106,16 +109,20 @@ impl Repository {
     }
 
     pub fn note_sound(&self, name: &str) {
-        (self.sound.lock().unwrap_or_else(PoisonError::into_inner)).insert(name.to_owned());
+        self.sound
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(name.to_owned());
     }
 
     /// Offline, the cached file is all that there is, and all that an engine here would load.
     pub fn require_undamaged(&self, name: &str, entry: &Entry) -> Result<()> {
         let is_relied_on =
             self.client.settings.offline && self.cache.file(&self.commit, name).exists();
-        match is_relied_on && !self.has_sound_copy(name, entry)? {
-            true => Err(damaged_in_the_cache(&self.what(name))),
-            false => Ok(()),
+        if is_relied_on && !self.has_sound_copy(name, entry)? {
+            Err(damaged_in_the_cache(&self.what(name)))
+        } else {
+            Ok(())
         }
     }
 
@@ -184,8 +191,13 @@ impl Repository {
         ask: Ask,
         read: impl Fn(Response) -> Reading<T>,
     ) -> Result<T> {
-        let addresses = || (self.addresses.lock()).unwrap_or_else(PoisonError::into_inner);
-        let (what, url) = (self.what(name), self.url(name)?);
+        let addresses = || {
+            self.addresses
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+        };
+        let what = self.what(name);
+        let url = self.url(name)?;
         let known = addresses().get(name).cloned();
         if let Some(address) = known.filter(|address| *address != url)
             && let Ok(value) = self.client.get(&address, ask, &what, &read)
@@ -204,9 +216,9 @@ impl Repository {
         };
         match self.freshness {
             Freshness::Confirmed | Freshness::Renewed | Freshness::Current => through_hub(),
-            Freshness::Remembered => {
-                (self.memo(&format!("file {} {name}", self.commit))).unless_refused(through_hub)
-            }
+            Freshness::Remembered => self
+                .memo(&format!("file {} {name}", self.commit))
+                .unless_refused(through_hub),
         }
     }
 

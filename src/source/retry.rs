@@ -18,7 +18,10 @@ const NETWORK_PAUSES_MILLISECONDS: [u64; 3] = [100, 200, 400];
 
 /// The pause after a connection has failed, or nothing if there have been enough `retries`.
 pub fn after_a_break(retries: usize) -> Option<Duration> {
-    (NETWORK_PAUSES_MILLISECONDS.get(retries).copied()).map(Duration::from_millis)
+    NETWORK_PAUSES_MILLISECONDS
+        .get(retries)
+        .copied()
+        .map(Duration::from_millis)
 }
 
 pub fn after_a_refusal(response: &Response, retries: usize) -> Option<Duration> {

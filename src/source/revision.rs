@@ -47,9 +47,9 @@ impl Resolver<'_> {
         let memo = Memo::new(self.cache, &self.client.settings, &question);
         let resolved = match freshness {
             Freshness::Confirmed | Freshness::Current => self.ask(freshness)?,
-            Freshness::Renewed => {
-                (self.ask(Freshness::Confirmed)).or_else(|e| self.cached().ok_or(e))?
-            }
+            Freshness::Renewed => self
+                .ask(Freshness::Confirmed)
+                .or_else(|e| self.cached().ok_or(e))?,
             Freshness::Remembered => match self.remembered(&memo) {
                 Some(resolved) => return Ok(resolved),
                 None => memo.unless_refused(|| self.ask(freshness))?,
@@ -64,7 +64,9 @@ impl Resolver<'_> {
         let offline = self.client.settings.offline;
         let commit = match is_commit(self.revision) {
             true => self.revision.to_owned(),
-            false if offline => (self.cache.commit(self.revision))
+            false if offline => self
+                .cache
+                .commit(self.revision)
                 .or_else(|| self.cache.commit_beginning(self.revision))?,
             false => return None,
         };
@@ -82,9 +84,9 @@ impl Resolver<'_> {
 
     fn remembered(&self, memo: &Memo) -> Option<Resolved> {
         match memo.recall()? {
-            Answer::Commit(commit) if is_commit(&commit) => {
-                (self.listing(&commit)).map(|listing| fully_listed(commit, listing))
-            }
+            Answer::Commit(commit) if is_commit(&commit) => self
+                .listing(&commit)
+                .map(|listing| fully_listed(commit, listing)),
             _ => None,
         }
     }
@@ -101,18 +103,23 @@ impl Resolver<'_> {
                     api::describe(self.client, self.repo, cached.as_deref().unwrap_or("main")).ok();
                 let is_meant =
                     |commit: &str| commit.starts_with(&self.revision.to_ascii_lowercase());
-                (candidate.filter(|found| is_meant(&found.commit)))
+                candidate
+                    .filter(|found| is_meant(&found.commit))
                     .ok_or_else(|| refusal.help("give all 40 digits of the commit"))
             })?;
         let commit = described.commit;
-        let cached = (self.listing(&commit)).filter(|_| freshness != Freshness::Confirmed);
+        let cached = self
+            .listing(&commit)
+            .filter(|_| freshness != Freshness::Confirmed);
         let listing = match cached.filter(is_final) {
             Some(listing) => listing,
             None => {
                 let paged = || api::listing(self.client, self.repo, &commit);
                 let listing = described.listing.map_or_else(paged, Ok)?;
                 self.cache.save_listing(&commit, &listing);
-                (self.client.doubts).renewed(&self.cache.listing_path(&commit));
+                self.client
+                    .doubts
+                    .renewed(&self.cache.listing_path(&commit));
                 listing
             }
         };
@@ -130,7 +137,8 @@ impl Resolver<'_> {
     }
 
     fn listing(&self, commit: &str) -> Option<Listing> {
-        (self.cache.listing(commit, self.client.settings.offline))
+        self.cache
+            .listing(commit, self.client.settings.offline)
             .filter(|_| self.client.may_use(&self.cache.listing_path(commit)))
     }
 }

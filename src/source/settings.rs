@@ -58,7 +58,10 @@ impl Settings {
                 lookup(found[1].trim_matches(['{', '}'])).unwrap_or_else(|| found[0].to_owned())
             });
             let path = Path::new(&*value);
-            Some((path.strip_prefix("~")).map_or(path.to_owned(), |rest| user_home.join(rest)))
+            Some(
+                path.strip_prefix("~")
+                    .map_or(path.to_owned(), |rest| user_home.join(rest)),
+            )
         };
 
         let home = path(&["HF_HOME"]).unwrap_or_else(|| {
@@ -73,7 +76,12 @@ impl Settings {
         let token = first(&["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"]).or_else(saved_token);
         let token = token.map(|token| token.replace(['\r', '\n'], ""));
         let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| DEFAULT_ENDPOINT.to_owned());
-        let seconds = |name| (variable(name)?.parse().ok()).filter(|s| (1..=86_400).contains(s));
+        let seconds = |name| {
+            variable(name)?
+                .parse()
+                .ok()
+                .filter(|s| (1..=86_400).contains(s))
+        };
         let for_files = seconds("HF_HUB_DOWNLOAD_TIMEOUT").unwrap_or(DEFAULT_TIMEOUT_SECONDS);
         let oidc = variable("HF_OIDC_RESOURCE").map(|resource| Oidc {
             resource,

@@ -11,7 +11,9 @@ use crate::pair::{RepoId, is_commit};
 pub fn place(folder: &Path) -> Option<(RepoId, String)> {
     let folder = folder.canonicalize().ok()?;
     let mut parts = folder.iter().rev().map(|part| part.to_str());
-    let (commit, snapshots, repo) = (parts.next()??, parts.next()??, parts.next()??);
+    let commit = parts.next()??;
+    let snapshots = parts.next()??;
+    let repo = parts.next()??;
     let repo = RepoId::parse(&repo.strip_prefix("models--")?.replacen("--", "/", 1))?;
     (snapshots == "snapshots" && is_commit(commit)).then(|| (repo, commit.to_owned()))
 }
@@ -19,7 +21,8 @@ pub fn place(folder: &Path) -> Option<(RepoId, String)> {
 /// A small file that is not what its blob is named after. Weights are checked when they are used.
 pub fn altered_file(folder: &Path, listing: &Listing) -> Option<String> {
     let is_altered = |(name, found): &(&String, &Entry)| {
-        let (path, size) = (folder.join(name), found.size);
+        let path = folder.join(name);
+        let size = found.size;
         let is_small = size <= MOST_BYTES_IN_MEMORY && !name.ends_with(".safetensors");
         let digest = cache::linked_digest(&path).filter(|_| is_small);
         !folder::is_sound(&path, &Entry { size, digest }).unwrap_or(false)

@@ -39,7 +39,8 @@ impl ProgressHandler for Relay {
 
 /// What arrives is not checked.
 pub fn download(repository: &Repository, file: &str, bar: &ProgressBar) -> Result<()> {
-    let (repo, settings) = (&repository.repo, &repository.client.settings);
+    let repo = &repository.repo;
+    let settings = &repository.client.settings;
     let what = repository.what(file);
     let failure = |cause| match cause {
         HFError::Io(cause) => Error::disk("write to", &settings.cache, cause),
@@ -51,11 +52,15 @@ pub fn download(repository: &Repository, file: &str, bar: &ProgressBar) -> Resul
     if let Some(token) = repository.client.token() {
         builder = builder.token(token);
     }
-    let model = (builder.build_sync().map_err(failure)?).model(&repo.owner, &repo.name);
+    let model = builder
+        .build_sync()
+        .map_err(failure)?
+        .model(&repo.owner, &repo.name);
 
     // hf-hub has no timeout, so it runs on a thread that can be left behind when it falls silent.
     let (sender, events) = mpsc::channel();
-    let (commit, name) = (repository.commit.clone(), file.to_owned());
+    let commit = repository.commit.clone();
+    let name = file.to_owned();
     std::thread::spawn(move || {
         let outcome = loop {
             let request = model.download_file().filename(&name).revision(&commit);
@@ -79,7 +84,8 @@ pub fn download(repository: &Repository, file: &str, bar: &ProgressBar) -> Resul
 
 /// `None` once no bytes have come for `timeout`. hf-hub reports progress whether or not any did.
 fn wait(events: &Receiver<Event>, timeout: Duration, bar: &ProgressBar) -> Option<Outcome> {
-    let (mut received, mut last_growth) = (0, Instant::now());
+    let mut received = 0;
+    let mut last_growth = Instant::now();
     loop {
         match events
             .recv_timeout(timeout.checked_sub(last_growth.elapsed())?)

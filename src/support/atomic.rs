@@ -18,9 +18,10 @@ pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
 
 /// For a path that the user names. A link is followed, and a pipe or a device is written to.
 pub fn output(path: &Path, fill: impl FnOnce(&mut fs::File) -> io::Result<()>) -> io::Result<()> {
-    match is_a_stream(path) {
-        true => fill(&mut fs::File::options().append(true).open(path)?),
-        false => replace_with(&resolved(path), fill),
+    if is_a_stream(path) {
+        fill(&mut fs::File::options().append(true).open(path)?)
+    } else {
+        replace_with(&resolved(path), fill)
     }
 }
 

@@ -33,7 +33,9 @@ pub struct JsonExtent {
 impl JsonExtent {
     /// What is not JSON is measured too, and left for the parser to refuse.
     pub fn of(text: &[u8]) -> Self {
-        let (mut extent, mut depth, mut at) = (Self::default(), 0_usize, 0);
+        let mut extent = Self::default();
+        let mut depth = 0_usize;
+        let mut at = 0;
         while at < text.len() {
             match text[at] {
                 b'"' => {

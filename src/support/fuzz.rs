@@ -28,7 +28,9 @@ pub fn run(samples: &[impl AsRef<[u8]>], mut parse: impl FnMut(usize, &[u8]) -> 
     for (number, sample) in samples.iter().enumerate() {
         assert!(parse(number, sample), "sample {number} is refused");
     }
-    let (began, mut tried, mut accepted) = (Instant::now(), 0, 0);
+    let began = Instant::now();
+    let mut tried = 0;
+    let mut accepted = 0;
     while time.map_or(tried < CASES, |time| began.elapsed() < time) {
         let number = rng.usize(..samples.len());
         let mut input = samples[number].to_vec();

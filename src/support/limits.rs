@@ -91,9 +91,10 @@ impl Limit {
     }
 
     pub fn check(self, count: impl TryInto<usize>) -> Result<(), String> {
-        match self.allows(count) {
-            true => Ok(()),
-            false => Err(self.refusal()),
+        if self.allows(count) {
+            Ok(())
+        } else {
+            Err(self.refusal())
         }
     }
 

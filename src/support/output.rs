@@ -28,7 +28,8 @@ impl Output {
             return Ok(());
         }
         let mut start = Vec::new();
-        (File::open(path).and_then(|file| file.take(TELLING_BYTES).read_to_end(&mut start)))
+        File::open(path)
+            .and_then(|file| file.take(TELLING_BYTES).read_to_end(&mut start))
             .map_err(|cause| format!("{} cannot be read: {cause}", path.display()))?;
         let (what, patterns) = self.marks();
         let begins = |pattern: &&str| {
@@ -36,12 +37,13 @@ impl Output {
                 Regex::new(&format!(r"\A(?:{pattern})")).expect("the patterns are constants");
             pattern.is_match(&start)
         };
-        match start.trim_ascii().is_empty() || patterns.iter().any(begins) {
-            true => Ok(()),
-            false => Err(format!(
+        if start.trim_ascii().is_empty() || patterns.iter().any(begins) {
+            Ok(())
+        } else {
+            Err(format!(
                 "{} exists, and is not {what} that draftlock wrote",
                 path.display()
-            )),
+            ))
         }
     }
 

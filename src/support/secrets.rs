@@ -57,7 +57,8 @@ pub fn publishable(text: &str) -> String {
 /// Redacts the arguments, and leaves out each flag whose values are secrets and nothing else.
 /// Gives those flags too.
 pub fn without_secret_flags(arguments: &[String]) -> (Vec<String>, Vec<String>) {
-    let (mut kept, mut left_out) = (Vec::new(), Vec::new());
+    let mut kept = Vec::new();
+    let mut left_out = Vec::new();
     let redacted = redact_arguments(arguments);
     for group in redacted.chunk_by(|_, next| !next.starts_with('-')) {
         let (flag, joined) = group[0].split_once(['=', ' ']).unwrap_or((&group[0], ""));

@@ -42,7 +42,10 @@ pub fn likely(start: &[u8]) -> Option<&'static str> {
         [0, 0, 0, 0, 0, 0, 0, 0, ..] => {
             Some("it begins with zeros, as a download does that did not finish")
         }
-        _ => (REPLIES.iter().any(|reply| begins(start, reply))).then_some(ERROR_REPLY),
+        _ => REPLIES
+            .iter()
+            .any(|reply| begins(start, reply))
+            .then_some(ERROR_REPLY),
     })
 }
 

@@ -64,12 +64,13 @@ fn is_control(character: char) -> bool {
 
 /// GitHub Actions obeys a line that begins with `::`, and `##[` anywhere, as Azure does `##vso[`.
 pub fn without_commands(text: &str) -> String {
-    let defused =
-        text.split_inclusive('\n')
-            .map(|line| match line.trim_start().starts_with("::") {
-                true => Cow::Owned(line.replacen("::", "?:", 1)),
-                false => Cow::Borrowed(line),
-            });
+    let defused = text.split_inclusive('\n').map(|line| {
+        if line.trim_start().starts_with("::") {
+            Cow::Owned(line.replacen("::", "?:", 1))
+        } else {
+            Cow::Borrowed(line)
+        }
+    });
     let text: String = defused.collect();
     text.replace("##[", "#?[").replace("##vso[", "#?vso[")
 }
@@ -92,12 +93,15 @@ pub fn merge_conflict(text: &str) -> Option<String> {
 fn printable_json(json: &str) -> String {
     let mut clean = String::with_capacity(json.len());
     for character in json.chars() {
-        match is_control(character) {
-            true => clean += &format!("\\u{:04x}", u32::from(character)),
-            false => clean.push(character),
+        if is_control(character) {
+            clean += &format!("\\u{:04x}", u32::from(character))
+        } else {
+            clean.push(character)
         }
     }
-    (clean.replace("##[", "#\\u0023[")).replace("##vso[", "#\\u0023vso[")
+    clean
+        .replace("##[", "#\\u0023[")
+        .replace("##vso[", "#\\u0023vso[")
 }
 
 pub fn join(items: impl IntoIterator<Item = impl Display>) -> String {

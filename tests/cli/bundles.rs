@@ -23,7 +23,8 @@ fn export(project: &Project, flags: &str) -> Vec<u8> {
 
 fn entries(bundle: &[u8]) -> Entries {
     let read = |entry: std::io::Result<tar::Entry<_>>| {
-        let (mut entry, mut bytes) = (entry.unwrap(), Vec::new());
+        let mut entry = entry.unwrap();
+        let mut bytes = Vec::new();
         entry.read_to_end(&mut bytes).unwrap();
         (entry.path().unwrap().display().to_string(), bytes)
     };

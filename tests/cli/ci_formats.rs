@@ -53,7 +53,8 @@ fn sarif_points_at_committed_files_from_the_repositorys_root() {
     let mut from_inside = project.command("verify p s --format sarif");
     from_inside.arg("q r").current_dir(project.path("pairs"));
     let log = crate::support::Run::of(&mut from_inside).exits(2).report;
-    let (run, results) = (&log["runs"][0], &log["runs"][0]["results"]);
+    let run = &log["runs"][0];
+    let results = &log["runs"][0]["results"];
     let result = |code: &str| {
         results
             .as_array()
@@ -98,7 +99,9 @@ fn junit_shows_no_pair_as_green_that_did_not_pass() {
     let project = project();
     let xml = project.run("verify --format junit").stdout;
     let report = quick_junit::Report::deserialize_from_str(&xml).unwrap();
-    let suites: Vec<_> = (report.test_suites.iter())
+    let suites: Vec<_> = report
+        .test_suites
+        .iter()
         .map(|s| (s.name.as_str(), s.failures, s.errors))
         .collect();
     assert_eq!(suites, [("p", 2, 0), ("q r", 0, 2), ("s", 0, 1)]);
@@ -134,7 +137,8 @@ fn sarif_says_of_every_result_whether_it_is_accepted_and_code_scanning_gets_only
     let results = |format: &str| {
         project.run(&format!("verify --format {format}")).report["runs"][0]["results"].take()
     };
-    let (all, open) = (results("sarif"), results("code-scanning"));
+    let all = results("sarif");
+    let open = results("code-scanning");
     assert!(column(&all, "suppressions").iter().all(Value::is_array));
     let mut expected = column(&all, "ruleId");
     expected.retain(|id| id != "record::mode-not-run");

@@ -31,7 +31,8 @@ fn materialise(from: &Path, project: &Project, name: &str) {
         &format!("{name}/config.json"),
         fs::read(from.join("config.json")).unwrap(),
     );
-    let (mut header, mut end) = (read(from.join("tensors.json")), 0);
+    let mut header = read(from.join("tensors.json"));
+    let mut end = 0;
     for tensor in header.as_object_mut().unwrap().values_mut() {
         let values: u64 = Vec::<u64>::deserialize(&tensor["shape"])
             .unwrap()

@@ -45,14 +45,15 @@ fn every_dialect_passes_and_misses_any_tensor_that_it_needs() {
             .filter(|name| !optional.contains(&name.as_str()))
         {
             project.save("draft", &draft.clone().without(name));
-            match name == "lm_head.weight" && !draft.tensors.contains_key("d2t") {
-                true => project
+            if name == "lm_head.weight" && !draft.tensors.contains_key("d2t") {
+                project
                     .json("check")
                     .finds(&["interface::borrowed-head"])
-                    .exits(3),
-                false => project
+                    .exits(3)
+            } else {
+                project
                     .json("check")
-                    .fails_with("tensors::missing", &[name]),
+                    .fails_with("tensors::missing", &[name])
             };
         }
     }

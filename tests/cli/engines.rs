@@ -50,7 +50,8 @@ const VLLM: &str = "vllm@0.36.0";
 
 /// `check` of a chain, with these lines after the name under `[engine]`.
 fn check_with(project: &Project, engine: &str, lines: &str) -> Run {
-    let (pair, (name, version)) = (project.read(PAIR_FILE), engine.split_once('@').unwrap());
+    let pair = project.read(PAIR_FILE);
+    let (name, version) = engine.split_once('@').unwrap();
     project.add_to_pair_file(&format!(
         "[engine]\nname = '{name}'\nversion = '{version}'\n{lines}"
     ));
@@ -416,7 +417,8 @@ fn effective_settings_follow_the_release_and_are_recorded() {
     let tree = |effective: &Value| {
         ["steps", "topk", "draft_tokens"].map(|key| effective["tree"][key].clone())
     };
-    let (old, new) = (effective("sglang@0.5.10"), effective("sglang@1.0.1"));
+    let old = effective("sglang@0.5.10");
+    let new = effective("sglang@1.0.1");
     assert_eq!(
         (&old["worker"], &new["worker"], &new["release"]),
         (&json!("V1"), &json!("V2"), &json!("1.0.1"))

@@ -31,13 +31,11 @@ fn assert_round_trip(project: &Project, engine: &str) {
         .exits(0)
         .stdout;
     let release = if engine == "vllm" { "0.35.0" } else { "1.0.1" };
-    let (checked, record) = (
-        project
-            .launch(&format!("check --engine {engine}@{release}"), &line)
-            .finds(&[])
-            .exits(0),
-        project.record(1),
-    );
+    let checked = project
+        .launch(&format!("check --engine {engine}@{release}"), &line)
+        .finds(&[])
+        .exits(0);
+    let record = project.record(1);
     for key in [
         "/method",
         "/taps",
@@ -132,7 +130,8 @@ fn a_line_is_of_the_record_and_says_so_when_the_pair_file_is_not() {
 #[cfg(unix)]
 #[test]
 fn a_shell_reads_every_word_of_a_line_as_it_was_meant() {
-    let (folder, name) = ("it's $(touch run) `x` é", "a \"b\" $HOME; *");
+    let folder = "it's $(touch run) `x` é";
+    let name = "a \"b\" $HOME; *";
     for (engine, program) in [("sglang", "python"), ("vllm", "vllm")] {
         let project = Project::with_draft(&eagle3());
         project.save(folder, &eagle3());
@@ -177,11 +176,10 @@ fn model_digest(model: &Model) -> String {
 #[test]
 fn a_bill_of_materials_has_both_models_and_the_measurement() {
     let project = Project::locked("");
-    let (bom, record) = (
-        project.run("export --as cyclonedx").exits(0).report,
-        project.record(1),
-    );
-    let (target_entry, draft) = (&bom["components"][0], &bom["components"][1]);
+    let bom = project.run("export --as cyclonedx").exits(0).report;
+    let record = project.record(1);
+    let target_entry = &bom["components"][0];
+    let draft = &bom["components"][1];
     let commit = record["target"]["commit"].as_str().unwrap();
     assert_eq!(
         target_entry["purl"],

@@ -110,12 +110,10 @@ fn k03_the_hidden_width_differs() {
 
 #[test]
 fn k04_the_wrong_layers_feed_the_head() {
-    let (oss, head) = (
-        deepseek()
-            .of_class("GptOssForCausalLM")
-            .set("model_type", "gpt_oss"),
-        nested_taps(&[4, 6, 8]),
-    );
+    let oss = deepseek()
+        .of_class("GptOssForCausalLM")
+        .set("model_type", "gpt_oss");
+    let head = nested_taps(&[4, 6, 8]);
     let words = [
         "4, 6, 8",
         "taps 5, 7, 9",

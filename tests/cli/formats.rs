@@ -92,7 +92,8 @@ fn a_pair_file_of_format_1_means_what_it_meant() {
     let frozen = project.json("show p").exits(0);
     project.add_to_pair_file("[[allow]]\ncode = 'tree::unused-steps'\nreason = 'a change'");
     let locked = project.json("lock").exits(0);
-    let (old, new) = (&frozen.pair()["record"], &locked.pair()["record"]);
+    let old = &frozen.pair()["record"];
+    let new = &locked.pair()["record"];
     assert_eq!(new["number"], 3);
     for key in [
         "/method",

@@ -45,13 +45,11 @@ fn cached_weights(project: &Project) -> std::path::PathBuf {
 #[test]
 fn check_downloads_headers_and_the_token_map_and_under_a_hundredth_of_the_weights() {
     let project = Project::empty();
-    let (target, draft) = (
-        Model {
-            shards: 3,
-            ..target()
-        },
-        eagle3(),
-    );
+    let target = Model {
+        shards: 3,
+        ..target()
+    };
+    let draft = eagle3();
     project.hub.publish(TARGET, &target);
     project.hub.publish("acme/draft", &draft);
     project

@@ -278,10 +278,8 @@ fn a_script_gives_the_engine_what_a_shell_would() {
     let project = project();
     let serve = "sglang serve acme/tiny --speculative-algorithm EAGLE3 \
                  --speculative-draft-model-path 'my drafts/head'";
-    let (lossy, fake) = (
-        "--speculative-accept-threshold-acc 0.5",
-        "SGLANG_SIMULATE_ACC_LEN=3",
-    );
+    let lossy = "--speculative-accept-threshold-acc 0.5";
+    let fake = "SGLANG_SIMULATE_ACC_LEN=3";
     for (script, exit) in [
         (
             format!(
@@ -354,10 +352,8 @@ fn init_does_not_change_what_was_typed() {
         ("b", "0.5.11", "eagle3", 1),
         ("c", "0.5.12", "EAGLE3", 1),
     ] {
-        let (line, engine) = (
-            format!("{serve} {algorithm}"),
-            format!("--engine sglang@{release}"),
-        );
+        let line = format!("{serve} {algorithm}");
+        let engine = format!("--engine sglang@{release}");
         project
             .launch(&format!("check {engine}"), &line)
             .exits(exit);

@@ -72,7 +72,8 @@ fn a_record_has_what_it_takes_to_rebuild_the_pair() {
     assert_eq!(record["findings"][0]["code"], "interface::default-taps");
     for (side, model) in [("target", target()), ("draft", eagle3())] {
         for (name, bytes) in model.files() {
-            let (entry, digest) = (&record[side]["files"][&name], sha256(&bytes));
+            let entry = &record[side]["files"][&name];
+            let digest = sha256(&bytes);
             assert_eq!(entry["digest"], format!("sha256:{digest}"), "{name}");
             let copy = std::fs::read(project.path(&format!("pairs/p/artifacts/{digest}"))).ok();
             assert_eq!(entry["saved"], name != "model.safetensors");

@@ -70,7 +70,8 @@ fn it_brings_back_models_flags_tree_and_prompts_together() {
 
     let restored = project.json("restore --reason latency").finds(&[]).exits(0);
     assert_eq!(restored.pair()["launch"], line.trim_end());
-    let (first, third) = (project.record(1), project.record(3));
+    let first = project.record(1);
+    let third = project.record(3);
     for key in [
         "target",
         "draft",

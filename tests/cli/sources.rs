@@ -45,10 +45,8 @@ fn the_cards_text_counts_where_nothing_firmer_speaks() {
 
 #[test]
 fn the_catalogue_proves_what_was_stated_and_only_suggests_the_rest() {
-    let (stated, expanded) = (
-        "AngelSlim/Qwen3-8B_eagle3",
-        "RedHatAI/Qwen3-8B-speculator.eagle3",
-    );
+    let stated = "AngelSlim/Qwen3-8B_eagle3";
+    let expanded = "RedHatAI/Qwen3-8B-speculator.eagle3";
     let run = check(&[("Qwen/Qwen3-8B", target()), (stated, uncarded())])
         .finds(&[])
         .exits(0);
@@ -106,7 +104,8 @@ fn a_config_that_describes_another_family_fails_unless_a_source_names_this_targe
 
 #[test]
 fn quantisations_hold_in_either_direction_and_a_like_name_only_withholds_a_failure() {
-    let (original, quantised) = ((TARGET, target()), ("acme/tiny-AWQ", awq()));
+    let original = (TARGET, target());
+    let quantised = ("acme/tiny-AWQ", awq());
     let naming = |name| ("a/b", eagle3().with_card(name));
     check(&[quantised.clone(), naming(TARGET), original.clone()])
         .passes_with("provenance::quantised");

@@ -114,7 +114,8 @@ fn the_saved_files_and_prompts_must_be_the_recorded_ones() {
         format!("pairs/p/artifacts/{}", &digest["sha256:".len()..])
     };
     let tokenizer = |project: &Project| copy(project, "/target/files/tokenizer.json/digest");
-    let (artifacts, prompts) = ("record::artifacts-differ", "record::prompts-differ");
+    let artifacts = "record::artifacts-differ";
+    let prompts = "record::prompts-differ";
     fails(artifacts, &["tokenizer.json", "was changed"], |p| {
         p.write(&tokenizer(p), "{}")
     });

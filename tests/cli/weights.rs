@@ -108,10 +108,8 @@ fn what_float16_cannot_hold_fails_only_where_it_is_served_in_float16() {
         scaled(larger, &format!("{prefix}.mlp.down_proj.weight"), -power)
     };
     let overflow = "behaviour::float16-overflow";
-    let (in_the_target, in_the_draft) = (
-        moved(target(), "model.layers.3", 16),
-        moved(eagle3(), "midlayer", 16),
-    );
+    let in_the_target = moved(target(), "model.layers.3", 16);
+    let in_the_draft = moved(eagle3(), "midlayer", 16);
     tested(&in_the_target, &eagle3(), IN_FLOAT16, "--probe")
         .fails_with(overflow, &["target's", "layers.3", "activations"]);
     tested(&target(), &in_the_draft, IN_FLOAT16, "")

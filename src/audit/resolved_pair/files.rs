@@ -138,9 +138,12 @@ pub fn statements_of(card: &[u8]) -> Digest {
 pub fn holds_a_secret(name: &str, bytes: &[u8]) -> bool {
     !Role::is_vocabulary(name)
         && Role::of(name) != Role::Weights
-        && text::decode(bytes).is_ok_and(|text| match SettingsFile::is_the_name_of_one(name) {
-            true => SettingsFile::read(&text).surely_holds_a_secret,
-            false => secrets::holds_a_secret(&text),
+        && text::decode(bytes).is_ok_and(|text| {
+            if SettingsFile::is_the_name_of_one(name) {
+                SettingsFile::read(&text).surely_holds_a_secret
+            } else {
+                secrets::holds_a_secret(&text)
+            }
         })
 }
 
@@ -176,8 +179,10 @@ impl ModelEntry {
     /// Its files, but for those that `other` lacks only because it lists fewer kinds.
     pub fn files_beside<'a>(&'a self, other: &Self) -> BTreeMap<&'a str, &'a FileEntry> {
         let is_weights = |name: &str| Role::of(name) == Role::Weights;
-        let has_other_weights =
-            (other.files.keys()).any(|name| is_weights(name) && !self.files.contains_key(name));
+        let has_other_weights = other
+            .files
+            .keys()
+            .any(|name| is_weights(name) && !self.files.contains_key(name));
         let counts = |name: &str| {
             other.all_files
                 || !self.all_files
@@ -193,7 +198,8 @@ impl ModelEntry {
 
     /// Whether the two have the same files, of those whose role `counts`.
     pub fn has_the_files_of(&self, other: &Self, counts: impl Fn(Role) -> bool) -> bool {
-        let (mut ours, mut theirs) = (self.files_beside(other), other.files_beside(self));
+        let mut ours = self.files_beside(other);
+        let mut theirs = other.files_beside(self);
         ours.retain(|name, _| counts(Role::of(name)));
         theirs.retain(|name, _| counts(Role::of(name)));
         ours.keys().eq(theirs.keys()) && ours.iter().all(|(name, file)| file.is(theirs[name]))
@@ -233,9 +239,10 @@ impl Opened {
                 continue;
             };
             let is_small = size <= MOST_SMALL_FILE_BYTES && Role::of(&name) != Role::Weights;
-            let entry = match source.is_folder() && is_small {
-                true => FileEntry::read(&name, &source.read(&name)?),
-                false => FileEntry::listed(source, &name)?,
+            let entry = if source.is_folder() && is_small {
+                FileEntry::read(&name, &source.read(&name)?)
+            } else {
+                FileEntry::listed(source, &name)?
             };
             entries.insert(name, entry);
         }

@@ -83,9 +83,10 @@ pub fn of_engine(table: &EngineTable) -> Vec<Mention> {
             }));
             continue;
         }
-        let parts = match name.ends_with("PATH") && !value.contains("://") {
-            true => value.split(':').collect(),
-            false => vec![value.as_str()],
+        let parts = if name.ends_with("PATH") && !value.contains("://") {
+            value.split(':').collect()
+        } else {
+            vec![value.as_str()]
         };
         let first = found.len();
         collect(name, name, &Value::from(parts), &mut found);
@@ -93,7 +94,9 @@ pub fn of_engine(table: &EngineTable) -> Vec<Mention> {
         let is_the_engines = own
             .chain(&LIBRARY_VARIABLES)
             .any(|start| name.starts_with(start));
-        (found[first..].iter_mut()).for_each(|mention| mention.takes_a_path &= is_the_engines);
+        found[first..]
+            .iter_mut()
+            .for_each(|mention| mention.takes_a_path &= is_the_engines);
     }
     found
 }
@@ -125,10 +128,12 @@ fn collect(setting: &str, key: &str, value: &Value, found: &mut Vec<Mention>) {
         return;
     }
     match value {
-        Value::Array(items) => (items.iter()).for_each(|item| collect(setting, key, item, found)),
-        Value::Object(keys) => {
-            (keys.iter()).for_each(|(key, item)| collect(setting, key, item, found))
-        }
+        Value::Array(items) => items
+            .iter()
+            .for_each(|item| collect(setting, key, item, found)),
+        Value::Object(keys) => keys
+            .iter()
+            .for_each(|(key, item)| collect(setting, key, item, found)),
         Value::String(text) if text.trim_start().starts_with(['{', '[']) => {
             if let Ok(inner) = serde_json::from_str(text) {
                 collect(setting, key, &inner, found);

@@ -67,11 +67,10 @@ impl NamedFile {
     }
 
     pub fn not_covered(&self, why: &str) -> Finding {
-        let help = match self.setting == AUTO_MAP {
-            true => "copy that code into the model, and name it there without the repository",
-            false => {
-                "keep it in the repository, and name it by its path from the folder that holds pairs/; then run `draftlock lock`"
-            }
+        let help = if self.setting == AUTO_MAP {
+            "copy that code into the model, and name it there without the repository"
+        } else {
+            "keep it in the repository, and name it by its path from the folder that holds pairs/; then run `draftlock lock`"
         };
         let message = format!("{self} {why}, so a change to it would pass the gate");
         Finding::new(Code::NotCovered, message, help)
@@ -159,9 +158,12 @@ fn locate<'a>(mention: &Mention, places: impl Iterator<Item = &'a PathBuf>) -> O
         (Some(rest), Some(home)) => home.join(rest),
         _ => value.into(),
     };
-    let counts = |path: &PathBuf| match mention.takes_a_path {
-        true => path.is_file() || path.is_dir(),
-        false => path.is_file() && value.contains(['/', '.']),
+    let counts = |path: &PathBuf| {
+        if mention.takes_a_path {
+            path.is_file() || path.is_dir()
+        } else {
+            path.is_file() && value.contains(['/', '.'])
+        }
     };
     let path = places
         .map(|place| place.join(&written))
@@ -217,7 +219,9 @@ impl Located {
     fn hash(&mut self, path: &Path) -> Result<Files> {
         let name = self.entry.name.clone();
         if path.is_dir() {
-            let (folder, path, own) = (path, path.to_owned(), name.clone());
+            let folder = path;
+            let path = path.to_owned();
+            let own = name.clone();
             let source =
                 Hub::from_environment(true).open(&Reference::Folder { path, name: own })?;
             let entry =

@@ -58,7 +58,10 @@ pub struct FileOrigin {
 impl ResolvedPair {
     /// The target, and the draft if it is in use and has files of its own.
     pub fn models(&self) -> impl Iterator<Item = (Side, &ModelEntry)> {
-        let draft = (self.draft.as_ref()).filter(|draft| draft.origin != self.target.origin);
+        let draft = self
+            .draft
+            .as_ref()
+            .filter(|draft| draft.origin != self.target.origin);
         [(Side::Target, &self.target)]
             .into_iter()
             .chain(draft.map(|draft| (Side::Draft, draft)))
@@ -68,8 +71,9 @@ impl ResolvedPair {
     pub fn relocate(&mut self, from: &Origin, to: &Origin) {
         let models = [&mut self.target].into_iter().chain(&mut self.draft);
         let files = self.tokenizer.iter_mut().chain(&mut self.chat_template);
-        let origins =
-            (models.map(|model| &mut model.origin)).chain(files.map(|file| &mut file.origin));
+        let origins = models
+            .map(|model| &mut model.origin)
+            .chain(files.map(|file| &mut file.origin));
         origins
             .filter(|origin| *origin == from)
             .for_each(|origin| origin.clone_from(to));
@@ -81,7 +85,9 @@ impl ResolvedPair {
         holds: impl Fn(&ModelEntry, &ModelEntry) -> bool,
     ) -> bool {
         self.models().count() == other.models().count()
-            && (self.models().zip(other.models()))
+            && self
+                .models()
+                .zip(other.models())
                 .all(|((_, ours), (_, theirs))| holds(ours, theirs))
     }
 
@@ -110,8 +116,11 @@ impl ResolvedPair {
     /// Whether the same trial at one tree must give the same figures for both: on the embedded
     /// runtime, or with `is_live` on the engine too.
     pub fn drafts_as(&self, other: &Self, is_live: bool) -> bool {
-        let loading =
-            |d: &Self| (d.effective.clone()).map(|e| (e.taps, e.embedding, e.head, e.dtype));
+        let loading = |d: &Self| {
+            d.effective
+                .clone()
+                .map(|e| (e.taps, e.embedding, e.head, e.dtype))
+        };
         let is_loaded_alike = loading(self)
             .zip(loading(other))
             .is_none_or(|(a, b)| a == b);

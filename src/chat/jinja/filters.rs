@@ -23,21 +23,29 @@ pub fn install(env: &mut Environment) {
     env.add_filter("escape", escape);
     env.add_filter("e", escape);
     env.add_filter("int", |value: &Value, default: Option<Value>| {
-        let whole = (value.as_str()).map_or(value.as_i64(), |text| text.trim().parse().ok());
+        let whole = value
+            .as_str()
+            .map_or(value.as_i64(), |text| text.trim().parse().ok());
         let whole = whole.or(number(value).map(|number| number as i64));
         whole.map_or(default.unwrap_or(0.into()), Value::from)
     });
     env.add_filter("float", |value: &Value, default: Option<Value>| {
         number(value).map_or(default.unwrap_or(0.0.into()), Value::from)
     });
-    env.add_filter("python_iterable", |value: Value| match value.is_none() {
-        true => Err(failure("none is not iterable")),
-        false => Ok(value),
+    env.add_filter("python_iterable", |value: Value| {
+        if value.is_none() {
+            Err(failure("none is not iterable"))
+        } else {
+            Ok(value)
+        }
     });
     env.add_function("python_sum", sum);
-    env.add_function("python_hidden", |value: Value| match value.is_undefined() {
-        true => Value::from_object(Hidden),
-        false => value,
+    env.add_function("python_hidden", |value: Value| {
+        if value.is_undefined() {
+            Value::from_object(Hidden)
+        } else {
+            value
+        }
     });
     env.add_function("python_shown", |value: Value| {
         match value.downcast_object_ref::<Hidden>() {
@@ -118,9 +126,10 @@ fn number(value: &Value) -> Option<f64> {
 
 /// Markup stays markup.
 fn like(original: &Value, text: &str) -> Value {
-    match original.is_safe() {
-        true => Value::from_safe_string(text.to_owned()),
-        false => text.into(),
+    if original.is_safe() {
+        Value::from_safe_string(text.to_owned())
+    } else {
+        text.into()
     }
 }
 
@@ -138,7 +147,9 @@ fn indent(state: &State, value: &Value, args: Rest<ValueOrKwargs>) -> Result<Val
     let blank = blank.or(named.get("blank")?) == Some(true);
     let spaces = width.as_usize().unwrap_or(0);
     state.consume_fuel(spaces as u64)?;
-    let margin = (width.as_str()).map_or_else(|| " ".repeat(spaces), str::to_owned);
+    let margin = width
+        .as_str()
+        .map_or_else(|| " ".repeat(spaces), str::to_owned);
     let whole = text(state, value)? + "\n";
     let mut indented = Vec::new();
     for (number, line) in lines(&whole, false).into_iter().enumerate() {
@@ -174,12 +185,12 @@ fn sum(state: &State, first: Value, rest: Rest<Value>) -> Result<Value, Error> {
             return plus.eval(context! { left, right => right.clone() });
         };
         state.consume_fuel((a.len() + b.len()) as u64 / 64)?;
-        Ok(match left.is_safe() || right.is_safe() {
-            true => {
-                let (a, b) = (escape(state, &left)?, escape(state, right)?);
-                Value::from_safe_string(format!("{a}{b}"))
-            }
-            false => [a, b].concat().into(),
+        Ok(if left.is_safe() || right.is_safe() {
+            let a = escape(state, &left)?;
+            let b = escape(state, right)?;
+            Value::from_safe_string(format!("{a}{b}"))
+        } else {
+            [a, b].concat().into()
         })
     })
 }

@@ -17,7 +17,8 @@ pub struct Loop<'w, 'a> {
 /// Whether `words` are the content of a message that has one of these names.
 pub fn is_content_of(words: &[&str], names: &BTreeSet<&str>) -> bool {
     let path = path_of(words).unwrap_or_default();
-    (path.strip_suffix(".content")).is_some_and(|name| names.contains(name))
+    path.strip_suffix(".content")
+        .is_some_and(|name| names.contains(name))
 }
 
 pub fn of<'w, 'a>(tags: &'w [Tag<'a>]) -> Vec<Loop<'w, 'a>> {
@@ -56,9 +57,10 @@ pub fn path_of(mut words: &[&str]) -> Option<String> {
             }
             [before @ .., "]"] => {
                 let start = before.iter().rposition(|word| *word == "[")?;
-                match before[start..].contains(&":") {
-                    true => &before[..start],
-                    false => return dotted(stages[0]),
+                if before[start..].contains(&":") {
+                    &before[..start]
+                } else {
+                    return dotted(stages[0]);
                 }
             }
             plain => return dotted(plain),

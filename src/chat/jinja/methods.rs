@@ -24,9 +24,10 @@ pub fn call(state: &mut State, value: &Value, name: &str, args: &[Value]) -> Res
             let (key,): (&str,) = from_args(args)?;
             let item = value.get_attr(key)?;
             let is_hidden = name == "python_attribute" || item.is_undefined();
-            Ok(match is_hidden && value.kind() == ValueKind::Map {
-                true => Value::from_object(Method),
-                false => item,
+            Ok(if is_hidden && value.kind() == ValueKind::Map {
+                Value::from_object(Method)
+            } else {
+                item
             })
         }
         (Some(text), "strip") if args.is_empty() => Ok(text.trim_matches(is_space).into()),
@@ -41,9 +42,12 @@ pub fn call(state: &mut State, value: &Value, name: &str, args: &[Value]) -> Res
         (Some(text), "title") => {
             let is_cased = |c: char| c.is_lowercase() || c.is_uppercase();
             let before = [' '].into_iter().chain(text.chars());
-            let letters = before.zip(text.chars()).map(|(b, c)| match is_cased(b) {
-                true => c.to_lowercase().to_string(),
-                false => c.to_uppercase().to_string(),
+            let letters = before.zip(text.chars()).map(|(b, c)| {
+                if is_cased(b) {
+                    c.to_lowercase().to_string()
+                } else {
+                    c.to_uppercase().to_string()
+                }
             });
             Ok(letters.collect::<String>().into())
         }
@@ -94,9 +98,10 @@ pub fn lines(mut text: &str, keeps_ends: bool) -> Vec<&str> {
     while !text.is_empty() {
         let (line, rest) = text.split_once(is_end).unwrap_or((text, ""));
         let rest = text[line.len()..].strip_prefix("\r\n").unwrap_or(rest);
-        lines.push(match keeps_ends {
-            true => &text[..text.len() - rest.len()],
-            false => line,
+        lines.push(if keeps_ends {
+            &text[..text.len() - rest.len()]
+        } else {
+            line
         });
         text = rest;
     }
@@ -112,7 +117,8 @@ fn split(state: &State, text: &str, from_the_end: bool, args: &[Value]) -> Resul
         return Err(failure("empty separator"));
     }
     let most = most.and_then(|most| usize::try_from(most).ok());
-    let (mut pieces, mut rest) = (Vec::new(), text);
+    let mut pieces = Vec::new();
+    let mut rest = text;
     loop {
         let cut = match (mark, from_the_end) {
             (Some(mark), false) => rest.split_once(mark),
@@ -130,9 +136,10 @@ fn split(state: &State, text: &str, from_the_end: bool, args: &[Value]) -> Resul
             break;
         };
         let piece;
-        (piece, rest) = match from_the_end {
-            true => (after, before),
-            false => (before, after),
+        (piece, rest) = if from_the_end {
+            (after, before)
+        } else {
+            (before, after)
         };
         state.consume_fuel(1 + piece.len() as u64 / 64)?;
         pieces.push(Value::from(piece));

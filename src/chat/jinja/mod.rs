@@ -53,7 +53,9 @@ impl Jinja {
         variables: &Map<String, Value>,
     ) -> Result<String, String> {
         let absent = ["tools", "documents"].map(|name| (name, minijinja::Value::from(())));
-        let given = (variables.iter()).map(|(name, value)| (&**name, from_json(value)));
+        let given = variables
+            .iter()
+            .map(|(name, value)| (&**name, from_json(value)));
         let messages = ("messages", messages.iter().map(from_json).collect());
         let context = absent.into_iter().chain(given).chain([messages]);
         let context = std::collections::BTreeMap::from_iter(context);
@@ -62,9 +64,10 @@ impl Jinja {
             .and_then(|t| t.render(context))
             .map_err(explained)?;
         // A tokenizer takes some hundred bytes of memory for each that it is given.
-        match PROMPT_BYTES.allows(text.len()) {
-            true => Ok(text),
-            false => Err(format!("its prompt is over the limit of {PROMPT_BYTES}")),
+        if PROMPT_BYTES.allows(text.len()) {
+            Ok(text)
+        } else {
+            Err(format!("its prompt is over the limit of {PROMPT_BYTES}"))
         }
     }
 }

@@ -19,9 +19,10 @@ pub struct Float(pub f64);
 
 impl Float {
     pub fn value(number: f64) -> Value {
-        match float(number).contains('e') {
-            true => Value::from_object(Self(number)),
-            false => number.into(),
+        if float(number).contains('e') {
+            Value::from_object(Self(number))
+        } else {
+            number.into()
         }
     }
 }
@@ -79,7 +80,8 @@ pub fn to_json(
     };
     let is_true = |value: Option<Value>| value.is_some_and(|value| value.is_true());
     let ensure_ascii = is_true(argument("ensure_ascii")?);
-    let (indent, separators) = (argument("indent")?, argument("separators")?);
+    let indent = argument("indent")?;
+    let separators = argument("separators")?;
     let sort_keys = is_true(argument("sort_keys")?);
     named.assert_all_used()?;
 
@@ -91,13 +93,19 @@ pub fn to_json(
     if let Some(indent) = indent {
         let width = indent.as_usize().unwrap_or(0);
         state.consume_fuel(width as u64)?;
-        printer.indent = Some((indent.as_str()).map_or_else(|| " ".repeat(width), str::to_owned));
+        printer.indent = Some(
+            indent
+                .as_str()
+                .map_or_else(|| " ".repeat(width), str::to_owned),
+        );
         printer.separators[0] = ",".to_owned();
     }
     if let Some(separators) = separators {
         for (place, separator) in printer.separators.iter_mut().enumerate() {
             let given = separators.get_item_by_index(place)?;
-            *separator = (given.as_str().map(str::to_owned))
+            *separator = given
+                .as_str()
+                .map(str::to_owned)
                 .ok_or_else(|| failure("`separators` takes two strings"))?;
         }
     }
@@ -171,9 +179,10 @@ impl<'a, 'b, 'c> Printer<'a, 'b, 'c> {
             }
             self.new_line(depth + 1)?;
             // JSON's keys are strings.
-            let quote = match is_map && self.json.is_some() && item.as_str().is_none() {
-                true => "\"",
-                false => "",
+            let quote = if is_map && self.json.is_some() && item.as_str().is_none() {
+                "\""
+            } else {
+                ""
             };
             self.text += quote;
             self.value(item, depth + 1)?;
@@ -213,7 +222,9 @@ fn shown(value: &Value) -> String {
         code @ ..=0xffff => format!("\\u{code:04x}"),
         code => format!("\\U{code:08x}"),
     };
-    (UNPRINTABLE.replace_all(&format!("{value:?}"), escape)).into_owned()
+    UNPRINTABLE
+        .replace_all(&format!("{value:?}"), escape)
+        .into_owned()
 }
 
 fn quoted(text: &str, ensure_ascii: bool) -> String {

@@ -165,7 +165,9 @@ impl Edits<'_> {
         let is_cut_number = |last: &&str| last.starts_with(char::is_numeric) && last.ends_with('e');
         if terms.len() < 2
             || ["-", "is", "recursive"].into_iter().any(is_other)
-            || (terms.iter()).any(|term| term.last().is_none_or(is_cut_number))
+            || terms
+                .iter()
+                .any(|term| term.last().is_none_or(is_cut_number))
         {
             return;
         }
@@ -182,7 +184,9 @@ impl Edits<'_> {
     /// Python knows `\U`, and keeps the backslash of `\/`.
     fn escapes(&mut self, word: &str) {
         let text = ESCAPE.replace_all(word, |escape: &Captures| {
-            let code = (escape.get(1)).and_then(|hex| u32::from_str_radix(hex.as_str(), 16).ok());
+            let code = escape
+                .get(1)
+                .and_then(|hex| u32::from_str_radix(hex.as_str(), 16).ok());
             match code.and_then(char::from_u32) {
                 Some(character) if !character.is_ascii() => character.to_string(),
                 _ => escape[0].replace('/', "\\/"),
@@ -195,7 +199,8 @@ impl Edits<'_> {
 
     fn applied(mut self) -> String {
         self.list.sort_by_key(|(range, _)| (range.start, range.end));
-        let (mut text, mut copied) = (String::new(), 0);
+        let mut text = String::new();
+        let mut copied = 0;
         for (range, new) in self.list {
             text += &self.source[copied..range.start.max(copied)];
             text += &new;

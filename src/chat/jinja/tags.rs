@@ -53,7 +53,8 @@ impl<'a> Tag<'a> {
 }
 
 pub fn of(source: &str) -> Vec<Tag<'_>> {
-    let (mut tags, mut rest) = (Vec::new(), source);
+    let mut tags = Vec::new();
+    let mut rest = source;
     while let Some(opening) = OPENING.find(rest) {
         rest = &rest[opening.end()..];
         if opening.as_str().starts_with("{#") {
@@ -61,7 +62,8 @@ pub fn of(source: &str) -> Vec<Tag<'_>> {
             continue;
         }
         let is_statement = opening.as_str().starts_with("{%");
-        let (mut words, mut braces) = (Vec::new(), 0);
+        let mut words = Vec::new();
+        let mut braces = 0;
         while let Some(found) = WORD.find(rest) {
             let mut word = found.as_str();
             if braces > 0 && word == "}}" {
@@ -131,7 +133,9 @@ pub fn closing(words: &[&str]) -> Option<usize> {
 
 /// The stretches between the separators that are outside brackets.
 pub fn split<'w, 'a>(words: &'w [&'a str], separator: &str) -> Vec<&'w [&'a str]> {
-    let (mut stretches, mut start, mut place) = (Vec::new(), 0, 0);
+    let mut stretches = Vec::new();
+    let mut start = 0;
+    let mut place = 0;
     while place < words.len() {
         if words[place] == separator {
             stretches.push(&words[start..place]);

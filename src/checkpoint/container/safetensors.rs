@@ -65,7 +65,8 @@ fn json_in(opening: &[u8], size: u64) -> Result<&[u8], String> {
             (None, _) => "it is not a safetensors file".to_owned(),
         });
     }
-    (rest.get(..length as usize)).ok_or_else(|| format!("{UNFINISHED}: it ends inside its header"))
+    rest.get(..length as usize)
+        .ok_or_else(|| format!("{UNFINISHED}: it ends inside its header"))
 }
 
 /// The tensors of a file of `size` bytes that begins with `opening`.
@@ -77,9 +78,10 @@ pub fn list(opening: &[u8], size: u64, shard: usize) -> Result<Listing, String> 
     let start = 8 + json.len() as u64;
     let expected = start.saturating_add(metadata.data_len() as u64);
     if expected != size {
-        let fault = match size < expected {
-            true => UNFINISHED,
-            false => "it is too long",
+        let fault = if size < expected {
+            UNFINISHED
+        } else {
+            "it is too long"
         };
         return Err(format!(
             "{fault}: it has {size} bytes, and its header describes {expected}"

@@ -33,9 +33,10 @@ const TRAINING_STATE: [&str; 7] = [
 pub fn index(source: &Source) -> &'static str {
     let outranks =
         |name: &str| is_safetensors(name) || [SAFETENSORS_INDEX, TORCH_FILE].contains(&name);
-    match source.top_level_names().any(outranks) {
-        true => SAFETENSORS_INDEX,
-        false => TORCH_INDEX,
+    if source.top_level_names().any(outranks) {
+        SAFETENSORS_INDEX
+    } else {
+        TORCH_INDEX
     }
 }
 
@@ -80,8 +81,9 @@ impl Shards<'_> {
                 }
                 let shard = info.shard;
                 if let Some(twin) = by_name.insert(name.clone(), info) {
-                    let (side, first, second) =
-                        (self.reader.side, &files[twin.shard], &files[shard]);
+                    let side = self.reader.side;
+                    let first = &files[twin.shard];
+                    let second = &files[shard];
                     let message = format!("the {side} has `{name}` in both {first} and {second}");
                     let help =
                         "remove the spare file: an engine loads both, and the later one wins";
@@ -112,14 +114,19 @@ impl Shards<'_> {
 
     /// In the order of `files`.
     fn listings(&self, files: &[String]) -> Result<Vec<Listing>, Fault> {
-        let (plain, pickled): (Vec<_>, Vec<_>) =
-            (files.iter().enumerate()).partition(|(_, file)| is_safetensors(file));
+        let (plain, pickled): (Vec<_>, Vec<_>) = files
+            .iter()
+            .enumerate()
+            .partition(|(_, file)| is_safetensors(file));
         let mut listings = self.headers.listings(&plain)?;
         // Only reading a pickle shows how many it has.
         let count = AtomicUsize::new(listings.iter().map(Vec::len).sum());
-        let require_room = |count: usize| match TENSORS.allows(count) {
-            true => Ok(()),
-            false => Err(too_large(self.reader.side, TENSORS)),
+        let require_room = |count: usize| {
+            if TENSORS.allows(count) {
+                Ok(())
+            } else {
+                Err(too_large(self.reader.side, TENSORS))
+            }
         };
         let list = |(shard, file): &(usize, &String)| {
             require_room(count.load(Ordering::Relaxed))?;
@@ -155,8 +162,9 @@ impl Shards<'_> {
             let cause = format!("it names `{outside:.200}`, which is outside the model's folder");
             return Err(damaged(self.reader.side, index, &cause).into());
         }
-        let (present, absent): (Vec<&str>, Vec<&str>) =
-            (files.iter()).partition(|file| self.reader.source.size(file).is_some());
+        let (present, absent): (Vec<&str>, Vec<&str>) = files
+            .iter()
+            .partition(|file| self.reader.source.size(file).is_some());
         if let Some(first) = absent.first() {
             self.reader.source.confirm_absent(first)?;
             let message = format!(
@@ -177,8 +185,12 @@ impl Shards<'_> {
 
     fn loose_files(&self) -> Result<Vec<String>, Fault> {
         // macOS leaves a `._NAME` beside each file that it copies, which engines pass over too.
-        let names =
-            || (self.reader.source.top_level_names()).filter(|name| !name.starts_with("._"));
+        let names = || {
+            self.reader
+                .source
+                .top_level_names()
+                .filter(|name| !name.starts_with("._"))
+        };
         let best_first: [fn(&str) -> bool; 5] = [
             // Mistral's own layout is a second copy of the same weights.
             |name| is_safetensors(name) && !name.starts_with("consolidated"),

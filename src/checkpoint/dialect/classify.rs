@@ -47,7 +47,9 @@ pub fn names(tensors: Option<&Tensors>) -> Names {
         .into_iter()
         .find(|root| starts(root))
         .unwrap_or("model.");
-    let embedding = (EMBEDDINGS.into_iter()).find(|name| starts(&format!("{root}{name}")));
+    let embedding = EMBEDDINGS
+        .into_iter()
+        .find(|name| starts(&format!("{root}{name}")));
     Names {
         root: root.to_owned(),
         embedding: embedding.unwrap_or(EMBEDDINGS[0]),
@@ -60,7 +62,8 @@ pub fn names(tensors: Option<&Tensors>) -> Names {
 pub fn classify(config: &Section, tensors: &Tensors, names: &Names) -> Class {
     let any = |test: &dyn Fn(&str) -> bool| tensors.by_name.keys().any(|name| test(name));
     let module = |name: String| tensors.with_prefix(&format!("{name}.")).next().is_some();
-    let (top, first_layer) = (|n| module(names.top(n)), |n| module(names.in_layer(0, n)));
+    let top = |n| module(names.top(n));
+    let first_layer = |n| module(names.in_layer(0, n));
     let shape = |name| Some(&tensors.get(&names.in_layer(0, name))?.shape[..]);
     // EAGLE3's attention reads the embedding and the state side by side.
     let reads_two_streams = matches!(

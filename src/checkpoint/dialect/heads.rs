@@ -71,7 +71,11 @@ impl Dialect<'_> {
         let is_on = |key| Ok::<_, Finding>(self.places(key)?.contains(&Some(true)));
         // The authors' loader takes an absent `bias` to mean true; other producers' take it as false.
         let by_default = self.files.config.get("eagle_config").is_none() && self.sizes.is_root();
-        let stated = (self.files.config.flag("fusion_bias")?).or(self.sizes.flag("bias")?);
+        let stated = self
+            .files
+            .config
+            .flag("fusion_bias")?
+            .or(self.sizes.flag("bias")?);
         Ok(Eagle {
             // SGLang loads a bias that is there, whatever the config says.
             fc_bias: stated.unwrap_or(by_default) || self.has(&self.names.top("fc.bias")),
@@ -96,7 +100,7 @@ impl Dialect<'_> {
         }
         for (key, norm) in NORM_KEYS {
             let [at_top, in_eagle_config] = self.places(key)?.map(|value| value == Some(true));
-            let place = (at_top.then(|| self.files.config.clone())).or(self
+            let place = at_top.then(|| self.files.config.clone()).or(self
                 .files
                 .config
                 .section("eagle_config")
@@ -118,8 +122,12 @@ impl Dialect<'_> {
         vocab: usize,
     ) -> Result<Dflash, Finding> {
         let nested = self.files.config.section("dflash_config");
-        let holder =
-            |key: &str| (nested.iter().chain([self.files.config])).find(|s| s.get(key).is_some());
+        let holder = |key: &str| {
+            nested
+                .iter()
+                .chain([self.files.config])
+                .find(|s| s.get(key).is_some())
+        };
         let mut head = self.tap_head(hidden, vocab, DefaultTaps::Spread(layers))?;
         head.layers = layers;
         let block_size = holder("block_size").map(|section| section.count("block_size"));
@@ -184,8 +192,9 @@ impl Dialect<'_> {
         }
         let is_known = |key: &str| {
             let is_norm = NORM_KEYS.iter().any(|(known, _)| *known == key);
-            let names_taps =
-                (TAP_KEYS.iter()).any(|(known, _)| known.rsplit('.').next() == Some(key));
+            let names_taps = TAP_KEYS
+                .iter()
+                .any(|(known, _)| known.rsplit('.').next() == Some(key));
             HARMLESS_SWITCHES.contains(&key)
                 || names_taps
                 || (is_norm && matches!(kind, Kind::Eagle3(_)))

@@ -21,10 +21,8 @@ impl Dialect<'_> {
             let holder = sections.iter().flatten().find(|s| s.get(key).is_some());
             holder.map_or(Ok(default), |section| section.required_count(key))
         };
-        let (either, draft) = (
-            [generation, Some(self.files.config)],
-            self.files.config.section("draft_config"),
-        );
+        let either = [generation, Some(self.files.config)];
+        let draft = self.files.config.section("draft_config");
         Ok(Bundle {
             draft_vocab: first(
                 &[draft.as_ref(), Some(self.files.config)],

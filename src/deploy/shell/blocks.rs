@@ -85,9 +85,10 @@ impl Shell<'_> {
                 }
                 let mut ways = Vec::new();
                 for (held, way) in way.outcomes() {
-                    ways.extend(match held == *needs {
-                        true => shell.node(way, node)?,
-                        false => vec![way],
+                    ways.extend(if held == *needs {
+                        shell.node(way, node)?
+                    } else {
+                        vec![way]
                     });
                 }
                 Ok(ways)
@@ -104,9 +105,10 @@ impl Shell<'_> {
         let ways = self.each(tested, |shell, way| {
             let mut ways = Vec::new();
             for (held, way) in way.outcomes() {
-                ways.extend(match held {
-                    true => shell.script(vec![way], body)?,
-                    false => shell.conditional(way, later, otherwise)?,
+                ways.extend(if held {
+                    shell.script(vec![way], body)?
+                } else {
+                    shell.conditional(way, later, otherwise)?
                 });
             }
             Ok(ways)
@@ -117,7 +119,8 @@ impl Shell<'_> {
 
     fn case(&mut self, mut way: Way, subject: &Word, arms: &[(Vec<Word>, Script)]) -> Ways {
         let mut expansion = Expansion::new(self.servers, &mut way.scope.variables);
-        let (subject, mut matches) = (expansion.text(subject)?, Vec::new());
+        let subject = expansion.text(subject)?;
+        let mut matches = Vec::new();
         for (patterns, _) in arms {
             let patterns = expansion.words(patterns)?;
             let is_a_default = !expansion.defaults.is_empty();
@@ -143,7 +146,8 @@ impl Shell<'_> {
 
     fn for_loop(&mut self, mut way: Way, name: &str, items: &[Word], body: &Script) -> Ways {
         let mut expansion = Expansion::new(self.servers, &mut way.scope.variables);
-        let (items, defaults) = (expansion.words(items)?, expansion.defaults);
+        let items = expansion.words(items)?;
+        let defaults = expansion.defaults;
         let mut ways = vec![way];
         for item in items {
             // A pattern or an open value may stand for any number of words.
@@ -165,9 +169,12 @@ impl Shell<'_> {
         let tested = self.script(vec![way], before)?;
         let ways = self.each(tested, |shell, way| {
             let once = shell.round(way.clone(), body)?;
-            let mut ways = shell.each(once, |shell, after| match after.started == way.started {
-                true => Ok(vec![after]),
-                false => shell.round(after, body),
+            let mut ways = shell.each(once, |shell, after| {
+                if after.started == way.started {
+                    Ok(vec![after])
+                } else {
+                    shell.round(after, body)
+                }
             })?;
             ways.insert(0, way);
             Ok(ways)

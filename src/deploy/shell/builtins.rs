@@ -26,12 +26,16 @@ impl Shell<'_> {
     pub(super) fn simple(&mut self, mut way: Way, simple: &Simple) -> Ways {
         let mut expansion = Expansion::new(self.servers, &mut way.scope.variables);
         let words = expansion.words(&simple.words)?;
-        let arrays =
-            (simple.arrays.iter()).map(|(left, items)| Ok((left, expansion.words(items)?)));
+        let arrays = simple
+            .arrays
+            .iter()
+            .map(|(left, items)| Ok((left, expansion.words(items)?)));
         let arrays: Vec<_> = arrays.collect::<Result<_, String>>()?;
         let input = simple.input.as_ref().map(|word| expansion.text(word));
-        let (input, outputs) = (input.transpose()?, expansion.words(&simple.outputs)?);
-        let (defaults, commands) = (expansion.defaults, expansion.commands);
+        let input = input.transpose()?;
+        let outputs = expansion.words(&simple.outputs)?;
+        let defaults = expansion.defaults;
+        let commands = expansion.commands;
         self.spend(expansion.bytes)?;
 
         let mut ways = vec![way];
@@ -52,9 +56,10 @@ impl Shell<'_> {
                 way.scope.place.write(file, content);
             }
             // An assignment fails with the command whose output it takes.
-            way.status = match commands.is_empty() {
-                true => Status::Expected,
-                false => Status::Open(true),
+            way.status = if commands.is_empty() {
+                Status::Expected
+            } else {
+                Status::Open(true)
             };
             shell.command(way, &words, input.as_deref(), &defaults)
         })
@@ -103,9 +108,9 @@ impl Shell<'_> {
                     .extend(open::first(first).map(open::spelled));
                 way.status = Status::Open(true);
             }
-            "unset" => {
-                (scope.variables).extend(rest.iter().map(|n| (n.clone(), Variable::default())))
-            }
+            "unset" => scope
+                .variables
+                .extend(rest.iter().map(|n| (n.clone(), Variable::default()))),
             "set" => scope.options(rest, defaults),
             "shift" => {
                 let count = rest
@@ -231,9 +236,10 @@ impl Shell<'_> {
                 .insert(name.clone(), variable.values.concat());
             place.defaults.extend(variable.defaults.iter().cloned());
         }
-        way.status = match is_prepared || PREPARATIONS.split(' ').any(|name| name == first) {
-            true => Status::Expected,
-            false => Status::Open(true),
+        way.status = if is_prepared || PREPARATIONS.split(' ').any(|name| name == first) {
+            Status::Expected
+        } else {
+            Status::Open(true)
         };
         let mut ways = match command::started(self.servers, words, input, place) {
             None => vec![way],

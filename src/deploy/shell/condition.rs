@@ -41,7 +41,8 @@ impl Status {
 pub fn test(words: &[String], is_a_default: bool) -> Status {
     let is_certain = !is_a_default && !words.iter().any(|word| open::is_open(word));
     // A variable that the script does not set is most likely not set.
-    let likely: Vec<&str> = (words.iter())
+    let likely: Vec<&str> = words
+        .iter()
         .map(|word| if open::is_open(word) { "" } else { word })
         .collect();
     let order = |a: &str, b: &str| Some(a.parse::<i64>().ok()?.cmp(&b.parse().ok()?));
@@ -69,9 +70,10 @@ pub fn matches(subject: &str, patterns: &[String], is_a_default: bool) -> Status
         return Status::Known(true);
     }
     let each: Vec<Option<bool>> = patterns.iter().map(|p| is_matched(subject, p)).collect();
-    let held = match each.contains(&Some(true)) {
-        true => Some(true),
-        false => (!each.contains(&None)).then_some(false),
+    let held = if each.contains(&Some(true)) {
+        Some(true)
+    } else {
+        (!each.contains(&None)).then_some(false)
     };
     Status::of(held, !is_a_default && !open::is_open(subject))
 }

@@ -127,7 +127,7 @@ impl<'a, 'b> Expansion<'a, 'b> {
     /// Nothing if the script does not set it.
     fn values(&mut self, name: &str, index: Option<&str>) -> Option<Vec<String>> {
         let (name, index) = match name.parse::<usize>() {
-            Ok(number) => (ARGUMENTS, (number.checked_sub(1)?).to_string()),
+            Ok(number) => (ARGUMENTS, number.checked_sub(1)?.to_string()),
             Err(_) if name == "*" || name == "@" => (ARGUMENTS, name.to_owned()),
             Err(_) => (name, index.unwrap_or("0").to_owned()),
         };
@@ -164,9 +164,12 @@ impl<'a, 'b> Expansion<'a, 'b> {
             word,
         } = parameter;
         let set = self.values(name, index.as_deref());
-        let is_empty = |values: &[String]| match operator.starts_with(':') {
-            true => values.iter().all(String::is_empty),
-            false => values.is_empty(),
+        let is_empty = |values: &[String]| {
+            if operator.starts_with(':') {
+                values.iter().all(String::is_empty)
+            } else {
+                values.is_empty()
+            }
         };
         let is_optional = |values: &[String]| {
             !is_empty(values)
@@ -287,7 +290,9 @@ fn is_a_tool_hook(words: &[Word]) -> bool {
     let command = command.trim_start_matches(|c| c != ' ');
     let program = words.first().map_or("", |word| program_of(end(word)));
     let commands = [command.to_owned(), format!("{program}{command}")];
-    (TOOL_HOOKS.iter()).any(|hook| commands.iter().any(|command| command.starts_with(hook)))
+    TOOL_HOOKS
+        .iter()
+        .any(|hook| commands.iter().any(|command| command.starts_with(hook)))
 }
 
 /// An empty default, as in `${EXTRA:-""}`, leaves the whole value open.

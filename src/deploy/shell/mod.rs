@@ -31,7 +31,10 @@ pub fn processes(text: &str, servers: &Servers) -> Result<Vec<Vec<ProcessSpec>>,
     let decoded = text::decode(text.as_bytes())?;
     let text = without_fence(&decoded);
     // A Dockerfile or a Compose file gives a command as a list.
-    let list = (text.trim().trim_start_matches("CMD")).trim_start_matches("command:");
+    let list = text
+        .trim()
+        .trim_start_matches("CMD")
+        .trim_start_matches("command:");
     let mut shell = Shell::new(servers);
     let way = Way {
         scope: directives::first_scope(servers, text),

@@ -53,9 +53,10 @@ impl Parser {
             }
             if !self.eat(";") {
                 let chain = self.nested(Self::chain)?;
-                script.push(match self.eat("&") {
-                    true => Node::Subshell(vec![chain]),
-                    false => chain,
+                script.push(if self.eat("&") {
+                    Node::Subshell(vec![chain])
+                } else {
+                    chain
                 });
             }
         }
@@ -63,21 +64,24 @@ impl Parser {
 
     fn until(&mut self, closer: &str) -> Result<Script, String> {
         let script = self.script()?;
-        match self.keyword(closer) {
-            true => Ok(script),
-            false => Err(format!("a block lacks its `{closer}`")),
+        if self.keyword(closer) {
+            Ok(script)
+        } else {
+            Err(format!("a block lacks its `{closer}`"))
         }
     }
 
     fn chain(&mut self) -> Result<Node, String> {
-        let (first, mut rest) = (self.pipeline()?, Vec::new());
+        let first = self.pipeline()?;
+        let mut rest = Vec::new();
         while let Some(operator) = ["&&", "||"].into_iter().find(|operator| self.eat(operator)) {
             self.skip_lines();
             rest.push((operator == "&&", self.pipeline()?));
         }
-        Ok(match rest.is_empty() {
-            true => first,
-            false => Node::Chain(Box::new(first), rest),
+        Ok(if rest.is_empty() {
+            first
+        } else {
+            Node::Chain(Box::new(first), rest)
         })
     }
 
@@ -92,9 +96,10 @@ impl Parser {
             1 => parts.remove(0),
             _ => Node::Group(parts.into_iter().map(|p| Node::Subshell(vec![p])).collect()),
         };
-        Ok(match is_negated {
-            true => Node::Not(Box::new(node)),
-            false => node,
+        Ok(if is_negated {
+            Node::Not(Box::new(node))
+        } else {
+            node
         })
     }
 
@@ -124,9 +129,10 @@ impl Parser {
             return self.simple().map(Node::Simple);
         };
         self.skip_spaces();
-        match self.closer().is_some() || self.simple()?.words.is_empty() {
-            true => Ok(block),
-            false => Err("words follow the end of a block, where a shell takes none".to_owned()),
+        if self.closer().is_some() || self.simple()?.words.is_empty() {
+            Ok(block)
+        } else {
+            Err("words follow the end of a block, where a shell takes none".to_owned())
         }
     }
 
@@ -146,7 +152,8 @@ impl Parser {
 
     fn case(&mut self) -> Result<Node, String> {
         self.skip_spaces();
-        let (subject, mut arms) = (self.word()?, Vec::new());
+        let subject = self.word()?;
+        let mut arms = Vec::new();
         self.skip_lines();
         self.keyword("in");
         self.skip_lines();
@@ -178,16 +185,18 @@ impl Parser {
         }
         let name = self.name();
         self.skip_lines();
-        let items = match self.keyword("in") {
-            true => self.simple()?.words,
-            false => vec![self.inner("\"$@\"").word()?],
+        let items = if self.keyword("in") {
+            self.simple()?.words
+        } else {
+            vec![self.inner("\"$@\"").word()?]
         };
         self.until("do")?;
         Ok(Node::For(name, items, self.until("done")?))
     }
 
     fn function_name(&mut self) -> Option<String> {
-        let (start, is_declared) = (self.at, self.keyword("function"));
+        let start = self.at;
+        let is_declared = self.keyword("function");
         self.skip_spaces();
         let name = self.take_while(|c| c.is_ascii_alphanumeric() || "_-:.".contains(c));
         self.skip_spaces();

@@ -19,7 +19,9 @@ fn started(script: &str) -> Result<Vec<String>, String> {
         are_harmless: <[String]>::is_empty,
     };
     let ways = processes(&script.replace("S ", "engine serve "), &servers)?;
-    let mut all: Vec<String> = (ways.iter().flatten())
+    let mut all: Vec<String> = ways
+        .iter()
+        .flatten()
         .map(|process| open::spelled(&PROGRAM.arguments(&process.argv).unwrap().join("|")))
         .collect();
     all.dedup();

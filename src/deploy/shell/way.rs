@@ -64,11 +64,12 @@ impl<'a> Shell<'a> {
 
     pub fn spend(&mut self, bytes: usize) -> Result<(), String> {
         self.steps += 1 + bytes / 64;
-        match self.steps > MOST_STEPS || self.level > MOST_LEVELS {
-            true => Err(format!(
+        if self.steps > MOST_STEPS || self.level > MOST_LEVELS {
+            Err(format!(
                 "reading it is over the limit of {MOST_STEPS} steps, or never ends"
-            )),
-            false => Ok(()),
+            ))
+        } else {
+            Ok(())
         }
     }
 

@@ -99,7 +99,10 @@ impl Parser {
         let is_one_character =
             |c: char| "@*#?!$".contains(c) || (c.is_ascii_digit() && !has_braces);
         let mut parameter = Parameter {
-            name: (self.next_if(is_one_character).map(String::from)).unwrap_or_else(|| self.name()),
+            name: self
+                .next_if(is_one_character)
+                .map(String::from)
+                .unwrap_or_else(|| self.name()),
             ..Parameter::default()
         };
         if has_braces {
@@ -109,9 +112,10 @@ impl Parser {
             }
             let mut operators = ":- := :+ :? - = + ?".split(' ');
             parameter.operator = operators.find(|o| self.eat(o)).unwrap_or_default();
-            parameter.word = match is_quoted {
-                true => self.quoted(Some('}'))?,
-                false => self.unquoted(|c| c == '}')?,
+            parameter.word = if is_quoted {
+                self.quoted(Some('}'))?
+            } else {
+                self.unquoted(|c| c == '}')?
             };
             self.close('}')?;
         }
@@ -120,7 +124,8 @@ impl Parser {
 
     /// What follows `((`.
     pub(super) fn arithmetic(&mut self) -> Result<Word, String> {
-        let (mut text, mut open) = (String::new(), 0);
+        let mut text = String::new();
+        let mut open = 0;
         while let Some(character) = self.next_if(|c| c != ')' || open > 0) {
             open += i32::from(character == '(') - i32::from(character == ')');
             text.push(character);
@@ -140,9 +145,11 @@ impl Parser {
             };
             word.iter().map(text).collect()
         }
-        let (resume, last) = (self.at, plain(delimiter));
+        let resume = self.at;
+        let last = plain(delimiter);
         while self.take_while(|c| c != '\n').trim_end().ends_with('\\') && self.eat("\n") {}
-        let (start, mut body) = (self.at, String::new());
+        let start = self.at;
+        let mut body = String::new();
         while self.eat("\n") {
             match self.take_while(|c| c != '\n') {
                 line if line.trim() == last => break,

@@ -195,7 +195,8 @@ pub fn has(list: &str, word: &str) -> bool {
 
 pub fn named(program: &str) -> Option<&'static Wrapper> {
     // A notebook puts `!` before a command, and Python has its release in its name.
-    let name = (program.trim_start_matches('!'))
+    let name = program
+        .trim_start_matches('!')
         .trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     WRAPPERS.iter().find(|wrapper| has(wrapper.names, name))
 }

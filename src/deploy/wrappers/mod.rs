@@ -109,7 +109,10 @@ impl<'a> Wrappers<'a> {
         }
         // Apptainer takes both beginnings, and prefers its own.
         for start in ["SINGULARITYENV_", "APPTAINERENV_"] {
-            let given = (self.host.environment.iter())
+            let given = self
+                .host
+                .environment
+                .iter()
                 .filter(|_| has(wrapper.names, "apptainer"))
                 .filter_map(|(name, value)| {
                     Some((name.strip_prefix(start)?.to_owned(), value.clone()))

@@ -96,7 +96,8 @@ fn setting_of(engine: Launchable, group: &[String]) -> String {
 
 fn without_harmless_flags(arguments: &[String]) -> Vec<String> {
     let kept = |group: &[String]| {
-        let (flag, is_joined) = (&group[0], group[0].contains(['=', ' ']));
+        let flag = &group[0];
+        let is_joined = group[0].contains(['=', ' ']);
         let dropped = match takes_a_harmless_value(flag) {
             // More flags in the same string are not harmless for being there.
             true if flag.contains(" -") => 0,

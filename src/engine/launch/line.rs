@@ -54,7 +54,10 @@ pub fn parse(text: &str) -> Result<Line> {
         place,
         mut server,
         mut pair,
-    } = (candidates.into_iter().nth(chosen)).unwrap_or_else(|| Err(no_engine()))?;
+    } = candidates
+        .into_iter()
+        .nth(chosen)
+        .unwrap_or_else(|| Err(no_engine()))?;
 
     let findings = &mut pair.launch_findings;
     if !varying.is_empty() {
@@ -146,7 +149,9 @@ fn differences(candidates: &[Result<Candidate>]) -> BTreeSet<String> {
     };
     let all: Vec<_> = candidates.iter().flatten().map(settings).collect();
     let is_common = |setting: &&(String, String)| all.iter().all(|other| other.contains(setting));
-    let mut names: BTreeSet<String> = (all.iter().flatten())
+    let mut names: BTreeSet<String> = all
+        .iter()
+        .flatten()
         .filter(|setting| !is_common(setting))
         .map(|(name, _)| name.clone())
         .collect();
@@ -221,8 +226,14 @@ fn pair_of(place: &Place, server: &Server) -> Result<Pair> {
             },
         })
     };
-    let target = (named.target.as_ref()).ok_or_else(|| lacks("it names no model"))?;
-    let draft = (named.draft.as_ref()).map(|draft| reference(draft, &named.draft_revision));
+    let target = named
+        .target
+        .as_ref()
+        .ok_or_else(|| lacks("it names no model"))?;
+    let draft = named
+        .draft
+        .as_ref()
+        .map(|draft| reference(draft, &named.draft_revision));
     let target = reference(target, &named.revision).map_err(fault)?;
     let mut pair = Pair::unnamed(target, draft.transpose().map_err(fault)?);
     pair.intent.engine = Some(server.table.clone());

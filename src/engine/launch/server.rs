@@ -71,7 +71,10 @@ impl Server {
     }
 
     pub fn has_an_unread_config(&self) -> bool {
-        (self.table.args.iter()).any(|word| harmless::lists(config::FLAG, word))
+        self.table
+            .args
+            .iter()
+            .any(|word| harmless::lists(config::FLAG, word))
     }
 
     /// The arguments with no open value in them.
@@ -101,9 +104,10 @@ impl Server {
             } else {
                 let usual = open::without_optional(word);
                 if let Some(name) = open::first(&usual).map(open::spelled) {
-                    let cause = match name.starts_with("$(") {
-                        true => "a command or a variable whose value is not known until it runs",
-                        false => "a variable that it does not set",
+                    let cause = if name.starts_with("$(") {
+                        "a command or a variable whose value is not known until it runs"
+                    } else {
+                        "a variable that it does not set"
                     };
                     let help = "set it at the start of the line, or write its value in";
                     return Err(fault(format!("it depends on `{name}`, {cause}")).help(help));
@@ -182,5 +186,8 @@ fn refuse_typos(engine: Launchable, arguments: &[String]) -> Result<()> {
 fn typographic_mark(word: &str) -> Option<char> {
     let value = word.split_once('=').map_or(word, |(_, value)| value);
     let starts = [word, value].map(|text| text.trim_start_matches(['-', '{']).chars().next());
-    (starts.into_iter().flatten()).find(|start| "‐‑‒–—−‘’“”".contains(*start))
+    starts
+        .into_iter()
+        .flatten()
+        .find(|start| "‐‑‒–—−‘’“”".contains(*start))
 }

@@ -65,9 +65,12 @@ impl Address {
     /// For words of the server's, which may repeat what it was sent.
     pub(super) fn without_secrets(&self, text: &str) -> String {
         let secrets = [self.key.as_deref(), self.url.password()];
-        (secrets.into_iter().flatten()).fold(text.to_owned(), |text, secret| {
-            text.replace(secret, "REDACTED")
-        })
+        secrets
+            .into_iter()
+            .flatten()
+            .fold(text.to_owned(), |text, secret| {
+                text.replace(secret, "REDACTED")
+            })
     }
 }
 

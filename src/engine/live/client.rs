@@ -52,5 +52,7 @@ pub fn tokenize(http: &Http, body: &Value) -> Result<Option<Vec<u32>>> {
 
 /// The last `places` of what an engine gave for a prompt's own tokens and then for its output.
 pub fn last_places(mut all: Vec<Likeliest>, places: usize) -> Vec<Likeliest> {
-    (all.len().checked_sub(places)).map_or_else(Vec::new, |first| all.split_off(first))
+    all.len()
+        .checked_sub(places)
+        .map_or_else(Vec::new, |first| all.split_off(first))
 }

@@ -77,7 +77,7 @@ impl Sampling {
 
     /// Engines take -1 for no limit.
     pub fn top_k(self) -> i32 {
-        (self.top_k).map_or(-1, |k| k.try_into().unwrap_or(-1))
+        self.top_k.map_or(-1, |k| k.try_into().unwrap_or(-1))
     }
 }
 
@@ -94,7 +94,8 @@ impl<'a> Request<'a> {
 
     /// A key that no other request has, so that no prefix cache holds the prompt.
     pub fn cache_salt(self) -> Option<String> {
-        (self.is_timed).then(|| format!("draftlock-{:032x}", fastrand::u128(..)))
+        self.is_timed
+            .then(|| format!("draftlock-{:032x}", fastrand::u128(..)))
     }
 }
 
@@ -118,16 +119,18 @@ impl Arrival {
     /// To be called after each event.
     pub fn advanced(&mut self) -> std::result::Result<(), &'static str> {
         if self.tokens > 0 || !self.text.is_empty() {
-            (self.first_token_seconds).get_or_insert(self.start.elapsed().as_secs_f64());
+            self.first_token_seconds
+                .get_or_insert(self.start.elapsed().as_secs_f64());
         }
         let tokens = self.tokens.max(self.ids.len());
         if tokens > self.earlier_tokens {
             self.last_event_tokens = tokens - self.earlier_tokens;
             self.earlier_tokens = tokens;
         }
-        match tokens.max(self.text.len() / MOST_BYTES_IN_A_TOKEN) > self.most_tokens {
-            true => Err("it has more tokens than were asked for"),
-            false => Ok(()),
+        if tokens.max(self.text.len() / MOST_BYTES_IN_A_TOKEN) > self.most_tokens {
+            Err("it has more tokens than were asked for")
+        } else {
+            Ok(())
         }
     }
 

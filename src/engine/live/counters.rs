@@ -57,7 +57,8 @@ impl Window {
             let counters = Counters {
                 drafts: after.drafts.checked_sub(before.drafts)?,
                 accepted: Some(after.accepted.checked_sub(before.accepted)?),
-                reached: (reached.map(|(new, old)| new.checked_sub(*old)))
+                reached: reached
+                    .map(|(new, old)| new.checked_sub(*old))
                     .collect::<Option<_>>()?,
             };
             Some(Speculation::of(ours, counters))
@@ -84,7 +85,8 @@ impl Metrics {
     pub fn by_position(&self, name: &str) -> Vec<usize> {
         let mut totals = BTreeMap::<usize, f64>::new();
         for (labels, value) in self.series(name) {
-            let position = (labels.rsplit_once("position=\""))
+            let position = labels
+                .rsplit_once("position=\"")
                 .and_then(|(_, rest)| rest.split('"').next()?.parse().ok());
             if let Some(position) = position.filter(|position| *position < MOST_POSITIONS) {
                 *totals.entry(position).or_default() += value;

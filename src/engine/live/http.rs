@@ -88,7 +88,7 @@ impl Http {
         let mut reply = self.send(route, Some(body))?.accepted()?;
         loop {
             let line = reply.read(|body, line| body.read_until(b'\n', line))?;
-            let data = (line.strip_prefix(b"data:")).or(line.strip_prefix(b"error:"));
+            let data = line.strip_prefix(b"data:").or(line.strip_prefix(b"error:"));
             match data.map(<[u8]>::trim_ascii) {
                 Some(b"[DONE]") => return Ok(()),
                 Some(data) => {
@@ -106,7 +106,8 @@ impl Http {
     }
 
     pub fn unusable(&self, route: &str, cause: impl ToString) -> Error {
-        let (address, cause) = (&self.address, self.quoted(&cause.to_string()));
+        let address = &self.address;
+        let cause = self.quoted(&cause.to_string());
         Error::environment(format!(
             "the reply of {address} to {route} is unusable: {cause}"
         ))
@@ -125,7 +126,9 @@ impl Http {
             return Err(error.clone());
         }
         let mut request = match body {
-            Some(body) => (self.client.post(self.address.of(route)))
+            Some(body) => self
+                .client
+                .post(self.address.of(route))
                 .header(header::CONTENT_TYPE, "application/json")
                 .body(body.to_string()),
             None => self.client.get(self.address.of(route)),
@@ -135,7 +138,9 @@ impl Http {
         }
         let start = Instant::now();
         // A request's own limit runs to the end of the body, where a client's is for each read.
-        let response = (request.timeout(self.timeout).send())
+        let response = request
+            .timeout(self.timeout)
+            .send()
             .map_err(|cause| self.lose(route, start, &cause.without_url()))?;
         Ok(Reply {
             http: self,
@@ -147,7 +152,8 @@ impl Http {
     }
 
     fn lose(&self, route: &str, start: Instant, cause: &dyn std::error::Error) -> Error {
-        let (address, seconds) = (&self.address, self.timeout.as_secs());
+        let address = &self.address;
+        let seconds = self.timeout.as_secs();
         let error = if start.elapsed() >= self.timeout {
             let message = format!("{address} did not finish its reply to {route} in {seconds} s");
             Error::environment(message).help("if it is only slow, raise --server-timeout")
@@ -210,7 +216,8 @@ impl Reply<'_> {
         &mut self,
         some: impl FnOnce(&mut dyn BufRead, &mut Vec<u8>) -> std::io::Result<usize>,
     ) -> Result<Vec<u8>> {
-        let (http, mut bytes) = (self.http, Vec::new());
+        let http = self.http;
+        let mut bytes = Vec::new();
         let read = some(&mut (&mut self.body).take(MOST_BYTES + 1), &mut bytes);
         match read {
             Err(cause) => Err(http.lose(self.route, self.start, &cause)),

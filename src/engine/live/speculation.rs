@@ -78,8 +78,12 @@ impl Speculation {
             sum.tokens += part.tokens;
             sum.drafts += part.drafts;
             sum.longest_draft = sum.longest_draft.max(part.longest_draft);
-            (sum.reached).resize(sum.reached.len().max(part.reached.len()), 0);
-            (sum.reached.iter_mut().zip(&part.reached)).for_each(|(sum, part)| *sum += part);
+            sum.reached
+                .resize(sum.reached.len().max(part.reached.len()), 0);
+            sum.reached
+                .iter_mut()
+                .zip(&part.reached)
+                .for_each(|(sum, part)| *sum += part);
             sum
         })
     }

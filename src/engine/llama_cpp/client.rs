@@ -126,7 +126,12 @@ impl Client for Routes {
         let body = json!({"prompt": "Hello", "n_predict": 1, "cache_prompt": false});
         let settings = http.post::<Event>(COMPLETION, &body)?.generation_settings;
         let build = props.build_info.as_deref().unwrap_or_default();
-        let asked = || (settings.types.split(',')).filter(|name| !["", "none"].contains(name));
+        let asked = || {
+            settings
+                .types
+                .split(',')
+                .filter(|name| !["", "none"].contains(name))
+        };
         let method = Some(join(asked().map(|name| really_run(build, name))))
             .filter(|names| !names.is_empty());
         Ok(Description {
@@ -161,7 +166,8 @@ impl Client for Routes {
     }
 
     fn generate(&self, http: &Http, request: Request) -> Result<Completion> {
-        let (sampling, limit) = (request.sampling, request.max_new_tokens);
+        let sampling = request.sampling;
+        let limit = request.max_new_tokens;
         let body = json!({
             "prompt": request.prompt,
             "n_predict": limit + request.lookahead,
@@ -176,7 +182,8 @@ impl Client for Routes {
             "timings_per_token": true,
             "stream": true,
         });
-        let (mut arrival, mut rounds) = (Arrival::start(request), Rounds::default());
+        let mut arrival = Arrival::start(request);
+        let mut rounds = Rounds::default();
         let mut generated = 0;
         http.stream(COMPLETION, &body, |event: Event| {
             // A token that ends inside a character has no event.
@@ -231,7 +238,9 @@ impl Client for Routes {
 }
 
 fn really_run<'a>(build: &str, asked: &'a str) -> &'a str {
-    let stub = (STUBS.iter()).find(|(commit, stub, _)| build.contains(commit) && *stub == asked);
+    let stub = STUBS
+        .iter()
+        .find(|(commit, stub, _)| build.contains(commit) && *stub == asked);
     stub.map_or(asked, |(.., other)| other)
 }
 
@@ -243,7 +252,9 @@ impl Rounds {
     /// An event has taken the output from `before` tokens to `now`.
     fn observe(&mut self, totals: Timings, before: usize, now: usize) {
         let drafted = totals.draft_n.saturating_sub(self.totals.draft_n);
-        let accepted = (totals.draft_n_accepted).saturating_sub(self.totals.draft_n_accepted);
+        let accepted = totals
+            .draft_n_accepted
+            .saturating_sub(self.totals.draft_n_accepted);
         if drafted == 0 {
             return;
         }

@@ -123,10 +123,13 @@ impl Client for Routes {
         let info: ServerInfo = by_either_name(http, "server_info")?;
         let now: ModelInfo = by_either_name(http, "model_info")?;
         let is_as_launched = now.model_path == info.model_path
-            && (now.weight_version).is_none_or(|version| version == "default");
+            && now
+                .weight_version
+                .is_none_or(|version| version == "default");
         Ok(Description {
             tree: info.tree(),
-            lossy_setting: (info.lowest_threshold())
+            lossy_setting: info
+                .lowest_threshold()
                 .map(|threshold| format!("an acceptance threshold of {threshold}")),
             verifies_greedily: info
                 .greedy_device()
@@ -144,7 +147,9 @@ impl Client for Routes {
             why_not_speculating: "it was started without --speculative-algorithm".to_owned(),
             method: info.speculative_algorithm,
             reports_precision: true,
-            dtype: (info.dtype.filter(|dtype| dtype != "auto"))
+            dtype: info
+                .dtype
+                .filter(|dtype| dtype != "auto")
                 .map(|dtype| dtype_in_full(&dtype).to_owned()),
             quantisation: info.quantization,
             context_length: card.max_model_len,
@@ -174,12 +179,17 @@ impl Client for Routes {
         if let Some(salt) = request.cache_salt() {
             (body["extra_key"], body["cache_salt"]) = (json!(salt), json!(salt));
         }
-        let (mut arrival, mut last) = (Arrival::start(request), Meta::default());
+        let mut arrival = Arrival::start(request);
+        let mut last = Meta::default();
         http.stream(GENERATE, &body, |event: Event| {
             last = event.meta_info;
             arrival.tokens = last.completion_tokens as usize;
             // An event repeats all the output so far, unless a launch flag makes it incremental.
-            if (event.output_ids.as_ref()).is_none_or(|ids| ids.len() >= arrival.tokens) {
+            if event
+                .output_ids
+                .as_ref()
+                .is_none_or(|ids| ids.len() >= arrival.tokens)
+            {
                 arrival.ids.clear();
                 arrival.text.clear();
             }
@@ -249,7 +259,8 @@ impl ServerInfo {
         let is_known = version <= TABLES.newest();
         let shares_eagles_verifier =
             ["EAGLE", "EAGLE3", "STANDALONE"].contains(&self.speculative_algorithm.as_deref()?);
-        (self.device.as_deref())
+        self.device
+            .as_deref()
             .filter(|device| is_known && shares_eagles_verifier && GREEDY_DEVICES.contains(device))
     }
 
@@ -268,7 +279,10 @@ impl ServerInfo {
                     t.speculative_accept_threshold_acc,
                 ]
             });
-        (values.flatten().reduce(f64::min)).filter(|lowest| *lowest < 1.0)
+        values
+            .flatten()
+            .reduce(f64::min)
+            .filter(|lowest| *lowest < 1.0)
     }
 }
 

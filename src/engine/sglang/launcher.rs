@@ -73,7 +73,9 @@ fn named(flags: &Flags) -> Result<Named, String> {
     let text = |flag| flags.text(flag).map(str::to_owned);
     let count = |flag: &str| {
         let parsed = flags.text(flag).map(|text| text.parse().map_err(|_| text));
-        (parsed.transpose()).map_err(|text| format!("{flag} takes a whole number, not `{text}`"))
+        parsed
+            .transpose()
+            .map_err(|text| format!("{flag} takes a whole number, not `{text}`"))
     };
     if let Some(flag) = THRESHOLDS
         .iter()

@@ -160,7 +160,10 @@ impl Client for Routes {
                 "it was started without --speculative-config",
             ),
             None => (
-                (metrics.total(DRAFTS).map(|_| true)).or(metrics.total(GENERATED).map(|_| false)),
+                metrics
+                    .total(DRAFTS)
+                    .map(|_| true)
+                    .or(metrics.total(GENERATED).map(|_| false)),
                 "it has no speculative counters, so it was started without --speculative-config",
             ),
         };
@@ -188,10 +191,14 @@ impl Client for Routes {
                 topk: 1,
                 draft_tokens: steps + 1,
             }),
-            lossy_setting: (draft.rejection_sample_method.filter(|name| !is_exact(name)))
+            lossy_setting: draft
+                .rejection_sample_method
+                .filter(|name| !is_exact(name))
                 .map(|name| format!("the `rejection_sample_method` `{name}`")),
             reports_precision: target.dtype.is_some(),
-            dtype: (target.dtype).map(|dtype| dtype.trim_start_matches("torch.").to_owned()),
+            dtype: target
+                .dtype
+                .map(|dtype| dtype.trim_start_matches("torch.").to_owned()),
             reports_verification,
             cache_dtype,
             quantisation: target.quantization,
@@ -224,7 +231,8 @@ impl Client for Routes {
             "stream": true,
             "stream_options": {"include_usage": true},
         });
-        let (mut arrival, mut counters) = (Arrival::start(request), None::<RequestCounters>);
+        let mut arrival = Arrival::start(request);
+        let mut counters = None::<RequestCounters>;
         let mut has_stopped = false;
         http.stream(COMPLETIONS, &body, |event: Event| {
             for choice in event.choices {
@@ -234,10 +242,14 @@ impl Client for Routes {
                 arrival.is_cut |= choice.finish_reason.as_deref() == Some("length");
             }
             arrival.is_finished = has_stopped && event.usage.is_some();
-            let details = (event.usage.as_ref()).and_then(|u| u.prompt_tokens_details.as_ref());
+            let details = event
+                .usage
+                .as_ref()
+                .and_then(|u| u.prompt_tokens_details.as_ref());
             arrival.was_cached |= details.is_some_and(|details| details.cached_tokens > Some(0));
-            arrival.tokens =
-                (event.usage).map_or(arrival.ids.len(), |usage| usage.completion_tokens as usize);
+            arrival.tokens = event
+                .usage
+                .map_or(arrival.ids.len(), |usage| usage.completion_tokens as usize);
             counters = event.metrics.and_then(|m| m.speculative_decoding);
             arrival.advanced()
         })?;

@@ -60,7 +60,8 @@ impl PairFile {
 
     /// Fails if a record of `file` would go into the history of another pair file.
     pub fn require_own_history(file: &Path) -> Result<()> {
-        let (folder, real) = (folder_of(file), atomic::resolved(file));
+        let folder = folder_of(file);
+        let real = atomic::resolved(file);
         let is_other = |path: &PathBuf| atomic::resolved(path) != real;
         if !is_other(&folder.join(FILE_NAME)) {
             return Ok(());
@@ -70,7 +71,8 @@ impl PairFile {
         match others.find(|path| path.ends_with(FILE_NAME) || is_like_a_pair_file(path)) {
             None => Ok(()),
             Some(other) => {
-                let (file, other) = (file.display(), other.display());
+                let file = file.display();
+                let other = other.display();
                 Err(
                     Error::input(format!("{file} would share its history with {other}"))
                         .help(A_FOLDER_EACH),
@@ -95,7 +97,8 @@ fn names_a_target(path: &Path) -> bool {
 
 impl Search {
     fn here() -> Self {
-        let (mut search, top) = (Self::default(), Path::new(PAIRS_FOLDER));
+        let mut search = Self::default();
+        let top = Path::new(PAIRS_FOLDER);
         if Path::new(FILE_NAME).exists() {
             search.pairs.push(".".into());
         }
@@ -105,7 +108,9 @@ impl Search {
         // A pair file may be a link to a file of another name.
         let files = search.pairs.iter().map(|pair| pair.join(FILE_NAME));
         let judged: Vec<PathBuf> = files.map(|file| atomic::resolved(&file)).collect();
-        (search.strays).retain(|(path, _)| !judged.contains(&atomic::resolved(path)));
+        search
+            .strays
+            .retain(|(path, _)| !judged.contains(&atomic::resolved(path)));
         search
     }
 
@@ -131,7 +136,8 @@ impl Search {
                 && FOLDER_ENTRIES.allows(self.entries)
             {
                 let found = |search: &Self| search.pairs.len() + search.strays.len();
-                let (before, others) = (found(self), self.others.len());
+                let before = found(self);
+                let others = self.others.len();
                 self.visit(&path, is_in_a_pair);
                 if found(self) == before && !is_in_a_pair && !name.starts_with('.') {
                     self.others.truncate(others);

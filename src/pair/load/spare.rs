@@ -22,7 +22,7 @@ pub fn require_spare(path: &Path) -> Result<()> {
         path.ends_with(FILE_NAME)
             || (is_beside_a_pair_file(path)
                 && [HEAD, ".gitattributes"].iter().any(|n| path.ends_with(n)))
-            || (path.ancestors()).any(is_kept_folder)
+            || path.ancestors().any(is_kept_folder)
     };
     let climbs = path.iter().any(|part| part == "..");
     let mut folders = real.ancestors().skip(1).chain(named.ancestors().skip(1));
@@ -32,7 +32,8 @@ pub fn require_spare(path: &Path) -> Result<()> {
             path.display()
         )
     } else if let Some(model) = folders.find(|folder| holds_a_model(folder)) {
-        let (path, model) = (path.display(), model.display());
+        let path = path.display();
+        let model = model.display();
         format!("{path} would be among the files of the model in {model}")
     } else {
         return Ok(());
@@ -68,10 +69,13 @@ fn is_beside_a_pair_file(path: &Path) -> bool {
 
 fn holds_a_model(folder: &Path) -> bool {
     let is_weights = |path: &Path| {
-        (path.extension()).is_some_and(|own| WEIGHT_EXTENSIONS.iter().any(|e| own == *e))
+        path.extension()
+            .is_some_and(|own| WEIGHT_EXTENSIONS.iter().any(|e| own == *e))
     };
     let is_a_cached_repository = folder.join("snapshots").is_dir()
-        && (folder.file_name()).is_some_and(|name| name.to_string_lossy().starts_with("models--"));
+        && folder
+            .file_name()
+            .is_some_and(|name| name.to_string_lossy().starts_with("models--"));
     is_a_cached_repository || (folder.join("config.json").is_file() && holds(folder, is_weights))
 }
 

@@ -32,11 +32,12 @@ impl Archive {
     }
 
     pub fn entries(&mut self) -> io::Result<impl Iterator<Item = io::Result<Entry<'_>>>> {
-        let (mut entries, allowance) = (self.inner.entries()?, &self.allowance);
+        let mut entries = self.inner.entries()?;
+        let allowance = &self.allowance;
         Ok(std::iter::from_fn(move || {
             // What is left of the last file's allowance is what must be read to get past it.
             allowance.update(|left| left.saturating_add(TAR_HEADER_BYTES.most as u64));
-            Some((entries.next()?).inspect(|entry| allowance.set(entry.size())))
+            Some(entries.next()?.inspect(|entry| allowance.set(entry.size())))
         }))
     }
 }

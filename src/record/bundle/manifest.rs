@@ -49,8 +49,10 @@ pub enum Owner {
 
 impl Manifest {
     pub(super) fn members<'a>(&self, record: &'a Record) -> Vec<Member<'a>> {
-        let models =
-            (record.deployment.models()).map(|(side, model)| (Owner::Model(side), &model.files));
+        let models = record
+            .deployment
+            .models()
+            .map(|(side, model)| (Owner::Model(side), &model.files));
         let named = record.deployment.named_files.iter().flatten().enumerate();
         let owners = models.chain(named.map(|(index, named)| (Owner::Named(index), &named.files)));
         let all = owners.flat_map(|(owner, files)| {

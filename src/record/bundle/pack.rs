@@ -40,7 +40,8 @@ impl Packing {
         stored: &Stored,
         with_target: bool,
     ) -> Result<std::result::Result<Self, Finding>> {
-        let (record, artifacts) = (&stored.record, Artifacts { pair_folder });
+        let record = &stored.record;
+        let artifacts = Artifacts { pair_folder };
         // Format 1 kept some secrets. They are hidden when it is read, but a bundle has its very text.
         let was_hidden = || {
             serde_json::from_str::<Record>(&stored.text)
@@ -65,7 +66,9 @@ impl Packing {
         }
         let local =
             Pair::load(pair_folder).map_or_else(|_| record.pair_file.clone(), |pair| pair.intent);
-        let models: Vec<RecordedModel> = (record.deployment.models())
+        let models: Vec<RecordedModel> = record
+            .deployment
+            .models()
             .map(|(side, model)| RecordedModel {
                 checkpoints,
                 pair_folder,
@@ -81,9 +84,11 @@ impl Packing {
             prompts: prompts.is_some(),
             left_out: BTreeSet::new(),
         };
-        let (mut warnings, mut withheld) = (Vec::new(), Vec::new());
+        let mut warnings = Vec::new();
+        let mut withheld = Vec::new();
         for recorded in &models {
-            let (side, is_target) = (recorded.side, recorded.side == Side::Target);
+            let side = recorded.side;
+            let is_target = recorded.side == Side::Target;
             let copies = local.copies(side).or(record.pair_file.copies(side));
             let may_go = (is_target && with_target) || may_be_passed_on(recorded, copies);
             if may_go && (with_target || !is_target) {
@@ -140,7 +145,8 @@ impl Packing {
             (RECORD, Some(stored.text.clone().into())),
             (PROMPTS, prompts.flatten()),
         ];
-        let documents = (documents.into_iter())
+        let documents = documents
+            .into_iter()
             .filter_map(|(name, bytes)| Some((name.to_owned(), Content::Bytes(bytes?))));
         let entries = documents.chain(members).collect();
         Ok(Ok(Self { entries, warnings }))
@@ -213,7 +219,9 @@ fn of_model(
     }
     let place = recorded.place()?;
     let source = recorded.checkpoints.source(&place, None);
-    let is_there = (source.clone()).and_then(|source| source.has(name, file.size, &file.digest));
+    let is_there = source
+        .clone()
+        .and_then(|source| source.has(name, file.size, &file.digest));
     if !matches!(is_there, Ok(true))
         && let Some(finding) = recorded.examine(&place)?
     {

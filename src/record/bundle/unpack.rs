@@ -66,7 +66,9 @@ impl Bundle {
             other => Error::from(other).help(EXPORT_AGAIN),
         })?;
         for (_, model) in stored.record.deployment.models() {
-            (model.origin.reference(Path::new(".")))
+            model
+                .origin
+                .reference(Path::new("."))
                 .map_err(|error| damaged(path, error.message))?;
         }
         if let Some(name) = name_outside(&stored.record) {
@@ -82,10 +84,12 @@ impl Bundle {
 
     /// Unpacks into a scratch folder inside `folder`, from where a file can be moved in one step.
     pub fn unpack(&self, folder: &Path) -> Result<Unpacked> {
-        let (path, record) = (&self.path, &self.stored.record);
+        let path = &self.path;
+        let record = &self.stored.record;
         let members = self.manifest.members(record).into_iter();
-        let mut expected: BTreeMap<String, (Option<u64>, &Digest)> =
-            (members.map(|m| (m.entry_name(), (Some(m.file.size), &m.file.digest)))).collect();
+        let mut expected: BTreeMap<String, (Option<u64>, &Digest)> = members
+            .map(|m| (m.entry_name(), (Some(m.file.size), &m.file.digest)))
+            .collect();
         let trial = record.trial.as_ref().filter(|_| self.manifest.prompts);
         expected.extend(trial.map(|trial| (PROMPTS.to_owned(), (None, &trial.prompt_set.digest))));
 
@@ -95,14 +99,16 @@ impl Bundle {
                 .tempdir_in(folder)
         });
         let scratch = scratch.map_err(|cause| Error::disk("write to", folder, cause))?;
-        let (mut archive, mut files) = (archive(path)?, BTreeMap::new());
+        let mut archive = archive(path)?;
+        let mut files = BTreeMap::new();
         for entry in archive
             .entries()
             .map_err(|cause| damaged(path, cause))?
             .skip(2)
         {
             let entry = entry.map_err(|cause| damaged(path, cause))?;
-            let (name, found) = (name_of(&entry), entry.size());
+            let name = name_of(&entry);
+            let found = entry.size();
             let wanted = expected
                 .remove(&name)
                 .filter(|_| entry.header().entry_type().is_file());
@@ -134,20 +140,21 @@ impl Bundle {
 
     /// Says whether what was written has `digest`.
     fn extract(&self, entry: Entry, name: &str, to: &Path, digest: &Digest) -> Result<bool> {
-        let (size, unwritable) = (entry.size(), |cause| Error::disk("write", to, cause));
+        let size = entry.size();
+        let unwritable = |cause| Error::disk("write", to, cause);
         let bar = progress::bytes(&format!("unpacking {name}"), size);
         let mut copying = Copying {
             from: bar.wrap_read(entry),
             to: File::create_new(to).map_err(unwritable)?,
             write_failed: false,
         };
-        let is_sound =
-            digest
-                .matches(size, &mut copying)
-                .map_err(|cause| match copying.write_failed {
-                    true => unwritable(cause),
-                    false => damaged(&self.path, cause),
-                })?;
+        let is_sound = digest.matches(size, &mut copying).map_err(|cause| {
+            if copying.write_failed {
+                unwritable(cause)
+            } else {
+                damaged(&self.path, cause)
+            }
+        })?;
         copying.to.sync_all().map_err(unwritable)?;
         Ok(is_sound)
     }
@@ -202,7 +209,9 @@ struct Copying<R> {
 impl<R: Read> Read for Copying<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.from.read(buffer)?;
-        (self.to.write_all(&buffer[..count])).inspect_err(|_| self.write_failed = true)?;
+        self.to
+            .write_all(&buffer[..count])
+            .inspect_err(|_| self.write_failed = true)?;
         Ok(count)
     }
 }
@@ -229,10 +238,13 @@ fn document(path: &Path, entry: Option<io::Result<Entry>>, name: &str) -> Result
         Some(Err(cause)) if is_overrun(&cause) => return Err(damaged(path, cause)),
         _ => return Ok(None),
     };
-    (RECORD_BYTES.check(entry.size()))
+    RECORD_BYTES
+        .check(entry.size())
         .map_err(|cause| damaged(path, format!("{name}: {cause}")))?;
     let mut bytes = Vec::new();
-    let is_whole = (entry.read_to_end(&mut bytes)).is_ok_and(|size| size as u64 == entry.size());
+    let is_whole = entry
+        .read_to_end(&mut bytes)
+        .is_ok_and(|size| size as u64 == entry.size());
     Ok(is_whole.then_some(bytes))
 }
 

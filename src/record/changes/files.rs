@@ -113,9 +113,12 @@ fn may_be_the_same(old: &FileEntry, new: &FileEntry) -> bool {
 
 fn of_key(file: &Change, Difference { key, from, to }: Difference) -> Change {
     let is_template = key.starts_with(TEMPLATE_KEY);
-    let shown = |value: String| match is_template || value.chars().count() > MOST_VALUE_CHARACTERS {
-        true => Digest::sha256(value.as_bytes()).to_string(),
-        false => secrets::redact_value(&key, &value),
+    let shown = |value: String| {
+        if is_template || value.chars().count() > MOST_VALUE_CHARACTERS {
+            Digest::sha256(value.as_bytes()).to_string()
+        } else {
+            secrets::redact_value(&key, &value)
+        }
     };
     Change {
         role: if is_template {

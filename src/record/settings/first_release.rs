@@ -66,9 +66,10 @@ pub fn engine(engine: &EngineTable) -> EngineTable {
     let variable = |(name, value): (&String, &String)| {
         let is_a_setting = value.len() <= 5
             && (value.parse::<f64>().is_ok() || value.to_lowercase().parse::<bool>().is_ok());
-        let value = match SECRET_VARIABLE.is_match(name) && !is_a_setting {
-            true => REDACTED.to_owned(),
-            false => with_folders_hashed(&redact(value)),
+        let value = if SECRET_VARIABLE.is_match(name) && !is_a_setting {
+            REDACTED.to_owned()
+        } else {
+            with_folders_hashed(&redact(value))
         };
         (name.clone(), value)
     };

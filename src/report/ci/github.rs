@@ -48,7 +48,9 @@ pub fn github(report: &Report) -> String {
     }
     // Only about ten are shown for a step, so the weightiest go first.
     annotations.sort_by_key(|(level, _)| *level as u8);
-    let verdicts = (report.pairs.iter())
+    let verdicts = report
+        .pairs
+        .iter()
         .filter_map(|pair| Some(format!("{}: {}\n", pair.verdict?, property(&pair.name))));
     annotations
         .into_iter()

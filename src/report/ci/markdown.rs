@@ -105,9 +105,10 @@ fn acceptance(report: &Report, pair: &PairReport) -> Option<String> {
     let Some(first) = pair.comparisons.first().or(accepted_drop) else {
         return Some(figure);
     };
-    let before = match first.is_of_probes() {
-        true => percent(first.before.mean),
-        false => format!("{:.2}", first.before.mean),
+    let before = if first.is_of_probes() {
+        percent(first.before.mean)
+    } else {
+        format!("{:.2}", first.before.mean)
     };
     Some(format!("{figure}; was {before} in record {}", first.record))
 }
@@ -127,7 +128,9 @@ fn details(report: &Report, pair: &PairReport) -> String {
         text.extend(command.map(|command| format!("    {command}\n\n")));
     }
     for finding in findings_of(report, pair) {
-        let (severity, code, message) = (finding.severity, &finding.code, plain(&finding.message));
+        let severity = finding.severity;
+        let code = &finding.code;
+        let message = plain(&finding.message);
         text += &match &finding.allowed {
             Some(reason) => format!(
                 "- allowed {severity} `{code}`: {message}\n  - accepted: {}\n",
@@ -175,7 +178,8 @@ fn section(Section { title, blocks }: Section) -> String {
     let block = |block| match block {
         Block::Facts(facts) => Some(facts.rows().into_iter().map(fact).collect()),
         Block::Table(Table(rows)) => {
-            let (rule, body) = ("|---".repeat(rows[0].len()), rows[1..].iter().map(line));
+            let rule = "|---".repeat(rows[0].len());
+            let body = rows[1..].iter().map(line);
             Some(format!(
                 "{}{rule}|\n{}",
                 line(&rows[0]),

@@ -59,10 +59,13 @@ impl Place {
     /// For a pair with no pair file, since code scanning refuses a result that has no place. A model
     /// that is not in the repository stands under its own name.
     pub fn in_a_model(pair: &PairReport, location: Option<&Location>) -> Self {
-        let model = (pair.deployment.as_ref()).map(|d| match location.map(|l| l.side) {
-            Some(Side::Target) => &d.target,
-            _ => d.draft.as_ref().unwrap_or(&d.target),
-        });
+        let model = pair
+            .deployment
+            .as_ref()
+            .map(|d| match location.map(|l| l.side) {
+                Some(Side::Target) => &d.target,
+                _ => d.draft.as_ref().unwrap_or(&d.target),
+            });
         let folder = match model.map(|model| &model.origin) {
             Some(Origin::Hub { repo, .. }) => repo.clone(),
             Some(origin @ Origin::Folder { path }) => from_the_root(Path::new(path))

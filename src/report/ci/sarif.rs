@@ -123,7 +123,8 @@ struct Region {
 /// Code scanning opens an alert for a suppressed result too, and the action that uploads to it warns
 /// of every fingerprint that is not its own.
 pub fn sarif(report: &Report, for_code_scanning: bool) -> String {
-    let (mut results, mut notifications) = (Vec::new(), Vec::new());
+    let mut results = Vec::new();
+    let mut notifications = Vec::new();
     for pair in &report.pairs {
         let findings: Vec<&FindingEntry> = findings_of(report, pair).collect();
         for (index, finding) in findings.iter().enumerate() {

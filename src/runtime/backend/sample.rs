@@ -43,7 +43,10 @@ impl Sampler {
             let needed = (f64::from(self.top_p) * kept.iter().sum::<u64>() as f64).ceil() as u64;
             least = passing(&kept, needed.saturating_sub(1)).map_or(least, |last| kept[last]);
         }
-        (weights.iter_mut().filter(|weight| **weight < least)).for_each(|weight| *weight = 0);
+        weights
+            .iter_mut()
+            .filter(|weight| **weight < least)
+            .for_each(|weight| *weight = 0);
         weights
     }
 }

@@ -70,7 +70,9 @@ pub fn build(requests: &[Candidates], shape: TreeShape) -> Trees {
         for (node, candidate) in (1..).zip(&selected) {
             let above = match usize::try_from(request.parents[candidate / shape.topk]) {
                 Ok(above) => {
-                    1 + (selected.binary_search(&above)).expect("a parent outranks its child")
+                    1 + selected
+                        .binary_search(&above)
+                        .expect("a parent outranks its child")
                 }
                 Err(_) => 0,
             };
@@ -79,8 +81,8 @@ pub fn build(requests: &[Candidates], shape: TreeShape) -> Trees {
         }
 
         // Backwards, so that each node becomes its parent's first child so far.
-        let (mut next_token, mut next_sibling) =
-            (vec![NONE; draft_tokens], vec![NONE; draft_tokens]);
+        let mut next_token = vec![NONE; draft_tokens];
+        let mut next_sibling = vec![NONE; draft_tokens];
         for node in (1..draft_tokens).rev() {
             let first_child = &mut next_token[parent[node] as usize];
             next_sibling[node] = std::mem::replace(first_child, node as i32);
@@ -89,8 +91,12 @@ pub fn build(requests: &[Candidates], shape: TreeShape) -> Trees {
         let first = trees.tokens.len();
         trees.retrieve_index.extend(first..first + draft_tokens);
         trees.tokens.push(request.root);
-        (trees.tokens).extend(selected.iter().map(|candidate| request.tokens[*candidate]));
-        (trees.positions).extend(depth.iter().map(|depth| request.cached + depth));
+        trees
+            .tokens
+            .extend(selected.iter().map(|candidate| request.tokens[*candidate]));
+        trees
+            .positions
+            .extend(depth.iter().map(|depth| request.cached + depth));
         trees.parent.extend(parent);
         trees.next_token.extend(next_token);
         trees.next_sibling.extend(next_sibling);

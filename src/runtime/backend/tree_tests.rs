@@ -108,7 +108,8 @@ pub fn dense_mask(trees: &Trees) -> Vec<bool> {
 }
 
 fn verify_as_upstream(on: BackendRef, vectors: &Value) {
-    let (input, sampling) = (&vectors["verify_input"], &vectors["sampling_verify"]);
+    let input = &vectors["verify_input"];
+    let sampling = &vectors["sampling_verify"];
     let trees = Trees {
         draft_tokens: flat::<u32>(&input["candidates"][0]).len(),
         tokens: flat(&input["candidates"]),
@@ -207,11 +208,13 @@ proptest! {
     #[test]
     fn a_tree_holds_the_best_candidates_and_its_tables_agree(seed: u64) {
         let (shape, batch) = random_batch(&mut fastrand::Rng::with_seed(seed));
-        let (trees, draft_tokens) = (tree::build(&batch, shape), shape.draft_tokens);
+        let trees = tree::build(&batch, shape);
+let draft_tokens = shape.draft_tokens;
         let mut mask = dense_mask(&trees).into_iter();
         for (index, request) in batch.iter().enumerate() {
             let own = index * draft_tokens..(index + 1) * draft_tokens;
-            let (parent, tokens) = (&trees.parent[own.clone()], &trees.tokens[own.clone()]);
+            let parent = &trees.parent[own.clone()];
+let tokens = &trees.tokens[own.clone()];
             let mut ranked: Vec<usize> = (0..request.scores.len()).collect();
             ranked.sort_by(|a, b| request.scores[*b].total_cmp(&request.scores[*a]));
             let mut best = ranked[..draft_tokens - 1].to_vec();
@@ -244,7 +247,8 @@ proptest! {
     fn verify_takes_the_longest_true_path_and_compaction_keeps_it(seed: u64) {
         let mut rng = fastrand::Rng::with_seed(seed);
         let (shape, batch) = random_batch(&mut rng);
-        let (trees, draft_tokens) = (tree::build(&batch, shape), shape.draft_tokens);
+        let trees = tree::build(&batch, shape);
+let draft_tokens = shape.draft_tokens;
         let choices: Vec<u32> = trees.tokens.iter().map(|_| rng.u32(..6)).collect();
         let verified = verify::walk(&trees, shape.steps, |place, _| choices[place]);
 

@@ -42,7 +42,8 @@ pub fn sampled(
     walk(trees, steps, |place, children| {
         let mut weights = sampler.weights(row(trees, logits, place));
         let total: u64 = weights.iter().sum();
-        let (accepting, mut passed) = (point(coins.accept[place], total), 0);
+        let accepting = point(coins.accept[place], total);
+        let mut passed = 0;
         for child in children {
             passed += weights.get_mut(*child as usize).map_or(0, std::mem::take);
             if passed > accepting {
@@ -68,7 +69,8 @@ pub fn walk(trees: &Trees, steps: usize, emit: impl Fn(usize, &[u32]) -> u32) ->
     };
     for first in (0..trees.tokens.len()).step_by(trees.draft_tokens) {
         let linked = |link: i32| usize::try_from(link).ok().map(|node| first + node);
-        let (start, mut next) = (verified.accept_index.len(), Some(first));
+        let start = verified.accept_index.len();
+        let mut next = Some(first);
         while let Some(node) = next {
             let may_go_on = verified.accept_index.len() - start < steps;
             let eldest = linked(trees.next_token[node]).filter(|_| may_go_on);
@@ -80,7 +82,9 @@ pub fn walk(trees: &Trees, steps: usize, emit: impl Fn(usize, &[u32]) -> u32) ->
             let token = emit(place, &tokens);
             verified.predicts[place] = token as i32;
             verified.accept_index.push(place as i32);
-            next = (children.into_iter()).find(|child| trees.tokens[*child] == token);
+            next = children
+                .into_iter()
+                .find(|child| trees.tokens[*child] == token);
         }
         let accepted = verified.accept_index.len() - start - 1;
         verified.accept_token_num.push(accepted);

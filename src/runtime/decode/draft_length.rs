@@ -43,7 +43,8 @@ impl DraftLengthPolicy<'_> {
                 batch.filter_map(known).copied().collect()
             }
             Length::Predicted(predictor, embedding) => {
-                let (mut tokens, mut states) = (Vec::new(), Vec::new());
+                let mut tokens = Vec::new();
+                let mut states = Vec::new();
                 for (_, output, state) in batch {
                     tokens.push(output[output.len() - 1]);
                     states.push(state.ok_or_else(|| Error::environment("a replay has no states"))?);
@@ -59,7 +60,8 @@ impl DraftLengthPolicy<'_> {
 
     /// `confidences` has the probability of each request's chain so far.
     pub(super) fn gives_up(&self, mut confidences: impl Iterator<Item = f32>) -> bool {
-        (self.threshold).is_some_and(|least| confidences.all(|confidence| confidence < least))
+        self.threshold
+            .is_some_and(|least| confidences.all(|confidence| confidence < least))
     }
 }
 

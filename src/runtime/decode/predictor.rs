@@ -101,7 +101,9 @@ impl Predictor {
             loss.to_scalar::<f32>()
         };
 
-        let (mut best, mut least, mut best_epoch) = (learner.snapshot()?, examine()?, 0);
+        let mut best = learner.snapshot()?;
+        let mut least = examine()?;
+        let mut best_epoch = 0;
         let mut order: Vec<usize> = (0..examples.lengths.len()).collect();
         for epoch in 1..=MOST_EPOCHS {
             rng.shuffle(&mut order);
@@ -163,11 +165,14 @@ impl Predictor {
 /// On a row or two, candle's product takes longer to set up than this takes to finish. It has no
 /// gradient.
 fn small_product(rows: &Tensor, weight: &Tensor) -> candle_core::Result<Tensor> {
-    let (columns, weight) = (weight.dim(1)?, weight.flatten_all()?.to_vec1::<f32>()?);
+    let columns = weight.dim(1)?;
+    let weight = weight.flatten_all()?.to_vec1::<f32>()?;
     let mut sums = vec![0.0; rows.dim(0)? * columns];
     for (row, sums) in rows.to_vec2::<f32>()?.iter().zip(sums.chunks_mut(columns)) {
         for (value, weights) in row.iter().zip(weight.chunks(columns)) {
-            (sums.iter_mut().zip(weights)).for_each(|(sum, weight)| *sum += value * weight);
+            sums.iter_mut()
+                .zip(weights)
+                .for_each(|(sum, weight)| *sum += value * weight);
         }
     }
     Tensor::from_vec(sums, (rows.dim(0)?, columns), &Device::Cpu)

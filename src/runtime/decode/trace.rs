@@ -45,9 +45,11 @@ pub fn trace(
         },
         sampler: None,
     };
-    let (drafter, mut all) = (Drafter::new(draft, chain(longest)), Vec::new());
-    for (Request { prompt, .. }, plain) in
-        (requests.iter()).zip(plain::decode(target, requests, &greedy)?)
+    let drafter = Drafter::new(draft, chain(longest));
+    let mut all = Vec::new();
+    for (Request { prompt, .. }, plain) in requests
+        .iter()
+        .zip(plain::decode(target, requests, &greedy)?)
     {
         let output = plain.generation.output_ids;
         let positions = output.len().min(stop.max_new_tokens) - 1;
@@ -84,9 +86,14 @@ pub fn trace(
         let (chains, _) = drafter.propose(roots, drafter.shape, &mut batch)?;
         for (tracing, drafted) in running.iter_mut().zip(chains) {
             let both = drafted.tokens.iter().zip(&tracing.output[at + 1..]);
-            (tracing.trace.reaches).push(both.take_while(|(ours, its)| ours == its).count());
+            tracing
+                .trace
+                .reaches
+                .push(both.take_while(|(ours, its)| ours == its).count());
             let hidden_states = tracing.hidden_states.narrow(0, at, 1)?;
-            (tracing.drafting).accept(&[tracing.output[at + 1]], hidden_states);
+            tracing
+                .drafting
+                .accept(&[tracing.output[at + 1]], hidden_states);
         }
     }
     Ok(all.into_iter().map(|tracing| tracing.trace).collect())

@@ -14,10 +14,8 @@ const LONGEST: usize = 4;
 #[test]
 fn every_pace_gives_plain_output_and_the_oracle_wastes_no_token() {
     let prompts = [vec![5, 9, 2], vec![40, 7, 7, 61, 3], vec![11]];
-    let (requests, stop) = (
-        Request::all(prompts.iter().map(Vec::as_slice), 0),
-        stop_after(14),
-    );
+    let requests = Request::all(prompts.iter().map(Vec::as_slice), 0);
+    let stop = stop_after(14);
     let pairs = [
         ("llama3", "targets/llama3"),
         ("llama-deep", "drafts/eagle3-official"),
@@ -70,12 +68,11 @@ fn every_pace_gives_plain_output_and_the_oracle_wastes_no_token() {
         assert_eq!(timid.drafted, timid.accepted.len());
 
         // In a run it must read just what it was trained on, and a skipped round must cost the draft nothing.
-        let (run, wanted) = (
-            decode(predicted, None, 1),
-            predictor.lengths(&examples.inputs).unwrap(),
-        );
+        let run = decode(predicted, None, 1);
+        let wanted = predictor.lengths(&examples.inputs).unwrap();
         assert!(wanted.contains(&0) && wanted.iter().any(|length| *length > 1));
-        let (mut at, mut drafted) = (0, 0);
+        let mut at = 0;
+        let mut drafted = 0;
         for accepted in run.accepted {
             assert_eq!(accepted, wanted[at].min(reaches[0][at]));
             (at, drafted) = (at + accepted + 1, drafted + wanted[at]);

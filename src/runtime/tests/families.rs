@@ -77,9 +77,10 @@ fn assert_close(name: &str, audit: &Audit, on: BackendRef, logits: &Tensor, expe
     let is_half = runnables(audit)
         .iter()
         .any(|model| model.dtypes() != [Dtype::F32]);
-    let (error, most) = match is_half && on.machine().device != "cpu" {
-        true => (errors.mean_all(), 0.08),
-        false => (errors.max_all(), 2e-4),
+    let (error, most) = if is_half && on.machine().device != "cpu" {
+        (errors.mean_all(), 0.08)
+    } else {
+        (errors.max_all(), 2e-4)
     };
     let error = error.unwrap().to_scalar::<f32>().unwrap();
     assert!(
@@ -99,7 +100,8 @@ fn every_family_gives_the_logits_of_transformers() {
     for (name, audit) in Cases::read().targets() {
         let (ids, expected) = expected(name);
         for on in [&Cpu, *SHIMMED] {
-            let ((target, _), mut logits) = (load(&audit, on), Vec::new());
+            let (target, _) = load(&audit, on);
+            let mut logits = Vec::new();
             // A prompt, single tokens and then a stretch, so that the cache takes part.
             let mut state = target.new_state();
             for part in [&ids[..10], &ids[10..11], &ids[11..12], &ids[12..]] {
@@ -156,7 +158,8 @@ fn every_family_reads_a_long_text_alike_streamed_and_in_memory() {
         prompt_length,
     });
     for (name, audit) in Cases::read().targets() {
-        let ((target, _), [runnable, _]) = (load(&audit, &Cpu), runnables(&audit));
+        let (target, _) = load(&audit, &Cpu);
+        let [runnable, _] = runnables(&audit);
         let layers = [0, 1, runnable.model.layers];
         let streamed = runnable
             .open(&Cpu)

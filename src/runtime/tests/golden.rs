@@ -78,8 +78,12 @@ fn by_path(tree: &GoldenTree) -> BTreeMap<Vec<u32>, (usize, BTreeSet<Vec<u32>>)>
 }
 
 fn as_golden(tree: Trees, cached: usize) -> GoldenTree {
-    let bits =
-        |row: &[bool]| (row[cached..].iter().map(|bit| if *bit { '1' } else { '0' })).collect();
+    let bits = |row: &[bool]| {
+        row[cached..]
+            .iter()
+            .map(|bit| if *bit { '1' } else { '0' })
+            .collect()
+    };
     GoldenTree {
         mask: dense_mask(&tree)
             .chunks(cached + tree.draft_tokens)
@@ -92,7 +96,8 @@ fn as_golden(tree: Trees, cached: usize) -> GoldenTree {
 }
 
 fn first_steps_match(method: &str) {
-    let (golden, (target, draft)) = (golden(), load(&audit_of(pair(method)), &Cpu));
+    let golden = golden();
+    let (target, draft) = load(&audit_of(pair(method)), &Cpu);
     let mut trees_compared = 0;
     for prompt in golden["prompts"].as_array().unwrap() {
         let Ok(step) = FirstStep::deserialize(&prompt[method]["first_step"]) else {
@@ -110,7 +115,8 @@ fn first_steps_match(method: &str) {
         for (vector, values) in vectors.iter().zip(row.chunks(row.len() / vectors.len())) {
             vector.assert_is(values);
         }
-        let (tokens, mut cache) = ([&ids[1..], &[first]].concat(), draft.new_state());
+        let tokens = [&ids[1..], &[first]].concat();
+        let mut cache = draft.new_state();
         let states = draft.states_from(&hidden_states).unwrap();
         let states = draft
             .forward(&tokens, &states, [cache.extend(ids.len())])
@@ -123,13 +129,11 @@ fn first_steps_match(method: &str) {
             assert!((guess.probability.ln() - step.top8_logprobs[rank]).abs() < 1e-3);
         }
 
-        let (live, requests) = (
-            TargetVerifier {
-                target: &target,
-                sampler: None,
-            },
-            Request::all([&ids[..]], 0),
-        );
+        let live = TargetVerifier {
+            target: &target,
+            sampler: None,
+        };
+        let requests = Request::all([&ids[..]], 0);
         for (name, expected) in &step.trees {
             let shape = TreeShape::deserialize(&golden["trees"][name]).unwrap();
             let (live, transcript) = speculate(&live, &draft, shape, &requests, &stop_after(16))
@@ -184,8 +188,10 @@ fn real_agreement_is_the_golden_one_streamed_and_in_memory() {
         .map(text)
         .collect();
     let audit = audit_of(pair("eagle3"));
-    let ((target, draft), [runnable, _]) = (load(&audit, &Cpu), runnables(&audit));
-    let (opened, taps) = (runnable.open(&Cpu).unwrap(), &runnable.taps);
+    let (target, draft) = load(&audit, &Cpu);
+    let [runnable, _] = runnables(&audit);
+    let opened = runnable.open(&Cpu).unwrap();
+    let taps = &runnable.taps;
 
     let [in_memory, streamed] =
         [target.read(&texts, taps), opened.stream(&texts, |_| taps)].map(|readings| {

@@ -58,7 +58,8 @@ fn run(
 
 #[test]
 fn a_batch_gives_each_prompt_what_it_gets_alone_and_greedy_output_is_the_targets() {
-    let (cases, prompts) = (Cases::read(), unequal_prompts());
+    let cases = Cases::read();
+    let prompts = unequal_prompts();
     let requests = Request::all(prompts.iter().map(Vec::as_slice), 0);
     // These end the outputs at different steps.
     let stop = Stop {
@@ -233,7 +234,8 @@ fn deviation(outputs: &[Vec<u32>], exact: &BTreeMap<Vec<u32>, f64>) -> f64 {
 fn sampled_output_has_the_targets_distribution_unless_the_verifier_is_lossy() {
     // A sound sampler goes beyond this once in 4,000 seeds.
     const LIMIT: f64 = 3.5;
-    let (prompt, stop) = ([11, 52, 7], stop_after(4));
+    let prompt = [11, 52, 7];
+    let stop = stop_after(4);
     // A draft that is often right, so that acceptance and rejection both matter.
     let (target, draft) = load(&seeded("targets/llama2", Some("targets/llama2")), &Cpu);
     let exact = exact(&target, &prompt, stop.max_new_tokens);

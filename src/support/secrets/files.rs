@@ -31,9 +31,10 @@ pub fn holds_a_secret(text: &str) -> bool {
             .any(|word| lower_case.ends_with(word));
         let is_a_name =
             value.contains(['_', '.']) && !is_no_word(value) && !value.starts_with("hf_");
-        let is_code = match is_literal {
-            true => is_in_one_case && (is_a_word || is_a_name),
-            false => is_a_word || is_a_name || value.contains(['(', '[', '{', '<']),
+        let is_code = if is_literal {
+            is_in_one_case && (is_a_word || is_a_name)
+        } else {
+            is_a_word || is_a_name || value.contains(['(', '[', '{', '<'])
         };
         whole.len() >= 6
             && whole.starts_with(|c| !" ,=".contains(c))

@@ -43,9 +43,10 @@ pub fn prose_without_folders(text: &str) -> String {
 pub fn with_folders_hashed(whole: &str) -> String {
     // A list of paths, as in PYTHONPATH.
     let parts: Vec<String> =
-        match whole.contains(":/") && !whole.contains("://") && !whole.contains('"') {
-            true => whole.split(':').map(without_folders).collect(),
-            false => vec![without_folders(whole)],
+        if whole.contains(":/") && !whole.contains("://") && !whole.contains('"') {
+            whole.split(':').map(without_folders).collect()
+        } else {
+            vec![without_folders(whole)]
         };
     match parts.join(":") {
         same if same == whole => same,

@@ -163,7 +163,9 @@ fn is_a_key_variable(words: &[String]) -> bool {
 
 fn is_a_secret_flag(name: &str) -> bool {
     let name = name.replace('_', "-");
-    (SECRET_FLAGS.iter()).any(|(flag, least)| flag.starts_with(&name) && name.starts_with(least))
+    SECRET_FLAGS
+        .iter()
+        .any(|(flag, least)| flag.starts_with(&name) && name.starts_with(least))
 }
 
 /// Nothing for a name that is about a secret, which is a setting even among credentials.
@@ -192,9 +194,10 @@ fn purpose(words: &[String]) -> Option<Purpose> {
     Some(if has_a_secret || ends_in_a_secret {
         Purpose::Secret
     } else if KEYS.contains(&last) {
-        match has(OF_A_MODEL) || (last.starts_with("key") && has(OF_A_TABLE)) {
-            true => Purpose::Doubtful,
-            false => Purpose::Likely,
+        if has(OF_A_MODEL) || (last.starts_with("key") && has(OF_A_TABLE)) {
+            Purpose::Doubtful
+        } else {
+            Purpose::Likely
         }
     } else if last == "headers" && has("otlp") {
         Purpose::Likely
@@ -207,7 +210,8 @@ fn purpose(words: &[String]) -> Option<Purpose> {
 
 /// In lower case and without digits, from `API_KEY_2`, `--api-key` or `ApiKey`.
 fn words(name: &str) -> Vec<String> {
-    let (mut spaced, mut after_lower_case) = (String::new(), false);
+    let mut spaced = String::new();
+    let mut after_lower_case = false;
     for character in name.chars() {
         if after_lower_case && character.is_ascii_uppercase() {
             spaced.push(' ');

@@ -26,7 +26,8 @@ fn replace(text: &str, mut spans: Vec<Range<usize>>, with: impl Fn(&str) -> Stri
         }
         overlaps
     });
-    let (mut whole, mut from) = (String::new(), 0);
+    let mut whole = String::new();
+    let mut from = 0;
     for span in spans {
         whole += &text[from..span.start];
         from = span.end;

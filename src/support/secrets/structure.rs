@@ -42,7 +42,8 @@ impl Arguments {
         else {
             return in_value(self.flag.unwrap_or(list), word, layer);
         };
-        let (path, start) = (KeyPath::of(name), name.len() + 1);
+        let path = KeyPath::of(name);
+        let start = name.len() + 1;
         self.flag = Some(path).filter(|_| !word[name.len()..].starts_with('='));
         let value = word.get(start..).unwrap_or_default();
         shifted(in_value(path, value, layer), start)
@@ -163,7 +164,8 @@ impl Reader<'_> {
         self.at = start + line.len();
         let mut found = text::find(line, Kind::Prose);
         if self.layer < MOST_LAYERS {
-            let (opening, layer) = (if self.level().is_list { "[" } else { " " }, self.layer + 1);
+            let opening = if self.level().is_list { "[" } else { " " };
+            let layer = self.layer + 1;
             let inside = in_document(KeyPath::default(), &format!("{opening}{line}"), layer);
             found.extend(inside.into_iter().map(|span| span.start - 1..span.end - 1));
         }
@@ -175,7 +177,8 @@ impl Reader<'_> {
         let three = quote.to_string().repeat(3);
         let is_long = self.text[self.at..].starts_with(&three);
         let closing = if is_long { &three } else { &three[..1] };
-        let (mut string, mut is_escaped) = (Scalar::default(), false);
+        let mut string = Scalar::default();
+        let mut is_escaped = false;
         self.at += closing.len();
         while let Some(character) = self.text[self.at..].chars().next() {
             let is_closed = !is_escaped && self.text[self.at..].starts_with(closing);
@@ -242,6 +245,7 @@ impl Reader<'_> {
             }
         };
         let spans = spans.into_iter();
-        (self.found).extend(spans.map(|span| places[span.start]..places[span.end]));
+        self.found
+            .extend(spans.map(|span| places[span.start]..places[span.end]));
     }
 }

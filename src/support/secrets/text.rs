@@ -71,7 +71,8 @@ static NEXT_SETTING: LazyLock<Regex> =
 pub fn find(text: &str, kind: Kind) -> Vec<Range<usize>> {
     let mut found = by_shape(text);
     for captures in BARE_LOGINS.captures_iter(text) {
-        let (login, host) = (&captures[1], &captures[2]);
+        let login = &captures[1];
+        let host = &captures[2];
         let is_a_name = host.chars().all(|c| c.is_ascii_lowercase() || c == '-');
         let is_one =
             HOST.is_match(host) || (kind == Kind::Value && is_a_name && !login.contains('/'));
@@ -92,17 +93,18 @@ pub fn find(text: &str, kind: Kind) -> Vec<Range<usize>> {
 
 /// Those that need no name to be known.
 pub fn by_shape(text: &str) -> Vec<Range<usize>> {
-    let after_a_scheme = (SCHEMES.captures_iter(text))
+    let after_a_scheme = SCHEMES
+        .captures_iter(text)
         .filter_map(|captures| captures.get(1))
         .filter(|word| is_generated(word.as_str()) || is_base64(word.as_str()));
-    let hooks = (HOOKS
+    let hooks = HOOKS
         .captures_iter(text)
-        .filter_map(|captures| captures.get(1)))
-    .filter(|path| is_generated(path.as_str()));
-    let users = (USER_FLAGS
+        .filter_map(|captures| captures.get(1))
+        .filter(|path| is_generated(path.as_str()));
+    let users = USER_FLAGS
         .captures_iter(text)
-        .filter_map(|captures| captures.get(1)))
-    .filter(|user| is_a_login(user.as_str()));
+        .filter_map(|captures| captures.get(1))
+        .filter(|user| is_a_login(user.as_str()));
     let keys = SHAPES
         .find_iter(text)
         .chain(after_a_scheme)
@@ -147,9 +149,10 @@ fn login(text: &str, at: usize) -> Option<Range<usize>> {
     let names_no_login = ["abfs", "abfss", "wasb", "wasbs", "ssh"]
         .iter()
         .any(|scheme| text[..at].ends_with(scheme));
-    let end = match has_a_password {
-        true => url.rfind('@')?,
-        false => authority.rfind('@').filter(|_| !names_no_login)?,
+    let end = if has_a_password {
+        url.rfind('@')?
+    } else {
+        authority.rfind('@').filter(|_| !names_no_login)?
     };
     Some(at + 3..at + 3 + end)
 }
@@ -200,7 +203,8 @@ fn named_value(
 fn extent(text: &str, start: usize, sign: Option<char>, kind: Kind) -> (Range<usize>, bool) {
     let rest = &text[start..];
     if let Some(quote) = ["\\\"", "\"", "'"].iter().find(|q| rest.starts_with(**q)) {
-        let (start, inside) = (start + quote.len(), &rest[quote.len()..]);
+        let start = start + quote.len();
+        let inside = &rest[quote.len()..];
         let mut ends = inside.match_indices(quote).map(|(at, _)| at);
         let end = ends.find(|at| !inside[..*at].ends_with('\\'));
         let inside = &inside[..end.unwrap_or(inside.len())];
@@ -209,9 +213,10 @@ fn extent(text: &str, start: usize, sign: Option<char>, kind: Kind) -> (Range<us
             true,
         );
     }
-    let scheme = ["bearer ", "basic ", "token ", "apikey "]
-        .iter()
-        .find(|s| (rest.get(..s.len())).is_some_and(|first| first.eq_ignore_ascii_case(s)));
+    let scheme = ["bearer ", "basic ", "token ", "apikey "].iter().find(|s| {
+        rest.get(..s.len())
+            .is_some_and(|first| first.eq_ignore_ascii_case(s))
+    });
     let start = start + scheme.map_or(0, |scheme| scheme.len());
     let rest = &text[start..];
     let length = match (kind, sign) {

@@ -49,7 +49,9 @@ pub fn about_fields(options: &Options, serving: &Serving) -> impl Iterator<Item 
     let is_given = |field: &Value| !field.is_null() && field != "";
     let has_own_template = options.chat_template_kwargs.iter().flatten();
     let has_own_template = is_given(&options.chat_template)
-        || (has_own_template.clone()).any(|(name, _)| name == "chat_template");
+        || has_own_template
+            .clone()
+            .any(|(name, _)| name == "chat_template");
     let is_truncated =
         serving.may_obey("truncate_prompt_tokens") && is_given(&options.truncate_prompt_tokens);
     let as_effort = "use `reasoning_effort` or `chat_template_kwargs` in its place";

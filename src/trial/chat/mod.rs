@@ -147,7 +147,9 @@ impl<'a> Encoder<'a> {
     }
 
     pub fn decode(&self, ids: &[u32]) -> String {
-        (self.tokenizer.as_ref()).map_or_else(|_| String::new(), |known| known.decode(ids))
+        self.tokenizer
+            .as_ref()
+            .map_or_else(|_| String::new(), |known| known.decode(ids))
     }
 
     fn is_served(&self, style: Style) -> bool {
@@ -161,7 +163,11 @@ impl<'a> Encoder<'a> {
         style: Style,
         doubts: &mut Vec<Doubt>,
     ) -> Result<Vec<u32>, Unbuilt> {
-        let tokenizer = || (self.tokenizer.as_ref()).map_err(|why| Unbuilt::Tokenizer(why.clone()));
+        let tokenizer = || {
+            self.tokenizer
+                .as_ref()
+                .map_err(|why| Unbuilt::Tokenizer(why.clone()))
+        };
         let rendered = match content {
             Content::Ids(ids) => return Ok(ids.clone()),
             Content::Text(text, options) => {
@@ -170,7 +176,8 @@ impl<'a> Encoder<'a> {
             }
             Content::Chat(request) => {
                 tokenizer()?;
-                (self.render(request, style, doubts)).map_err(Unbuilt::Template)?
+                self.render(request, style, doubts)
+                    .map_err(Unbuilt::Template)?
             }
         };
         let tokenizer = tokenizer()?;
@@ -179,7 +186,9 @@ impl<'a> Encoder<'a> {
             let is_too_long = self.positions.map(|most| tokenizer.exceeds(text, most));
             match is_too_long.transpose().map_err(Unbuilt::Tokenizer)? {
                 Some(true) => Err(Unbuilt::TooLong),
-                _ => (tokenizer.encode(text, add_special_tokens)).map_err(Unbuilt::Tokenizer),
+                _ => tokenizer
+                    .encode(text, add_special_tokens)
+                    .map_err(Unbuilt::Tokenizer),
             }
         };
         let mut ids = encode(&rendered.text, rendered.add_special_tokens)?;
@@ -202,9 +211,10 @@ impl<'a> Encoder<'a> {
         doubts: &mut Vec<Doubt>,
     ) -> Result<Rendered, String> {
         let serving = &self.serving;
-        let template = match self.is_served(style) {
-            true => serving.template(self.target, request),
-            false => style.template,
+        let template = if self.is_served(style) {
+            serving.template(self.target, request)
+        } else {
+            style.template
         };
         doubts.extend(serving.doubts.iter().cloned());
         doubts.extend(about_request(request, serving));

@@ -78,7 +78,9 @@ impl Serving {
         request: &Request,
     ) -> Option<&'a Template> {
         let preferred = self.builder.preferred_template(&self.chat, request);
-        (self.template.as_ref().or(preferred))
+        self.template
+            .as_ref()
+            .or(preferred)
             .or(self.chat.named("default"))
             .or(target.chat.template.as_ref())
     }

@@ -75,7 +75,8 @@ impl<'a> Comparing<'a> {
     }
 
     fn model(&mut self, side: &str, served: &Served, ours: &Opened) {
-        let (role, server) = (self.role, self.server);
+        let role = self.role;
+        let server = self.server;
         let sizes = server.description.sizes.as_ref();
         let place = server.quoted(&Place::of(served).to_string());
         let both = format!(
@@ -111,7 +112,8 @@ impl<'a> Comparing<'a> {
 
     fn tokenizer(&mut self) -> Result<()> {
         let target = &self.audit.target.checkpoint;
-        let (audit, reported) = (self.audit, &self.server.description);
+        let audit = self.audit;
+        let reported = &self.server.description;
         let encoder = Encoder::served(&audit.target, Some(&audit.pair), Some(reported))?;
         let end_token = target.chat.special_tokens.get("eos_token");
         for text in TOKENIZER_PROBES.into_iter().chain(end_token.map(|t| &**t)) {
@@ -119,7 +121,10 @@ impl<'a> Comparing<'a> {
                 self.leave_open("tokenizer");
                 break;
             };
-            let Some(ours) = (encoder.tokenize(text, false).ok()).filter(|ours| *ours != theirs)
+            let Some(ours) = encoder
+                .tokenize(text, false)
+                .ok()
+                .filter(|ours| *ours != theirs)
             else {
                 continue;
             };
@@ -134,14 +139,16 @@ impl<'a> Comparing<'a> {
                 at(&ours)
             );
             let help = "it serves another model, or was given another tokenizer";
-            (self.findings).push(Finding::new(Code::OtherTokenizer, message, help));
+            self.findings
+                .push(Finding::new(Code::OtherTokenizer, message, help));
             break;
         }
         Ok(())
     }
 
     pub fn speculation(&mut self) {
-        let (audit, server) = (self.audit, self.server);
+        let audit = self.audit;
+        let server = self.server;
         let reported = &server.description;
         if reported.speculates == Some(false) {
             let cause = server.quoted(&reported.why_not_speculating);
@@ -172,15 +179,17 @@ impl<'a> Comparing<'a> {
 
     pub fn leave_open(&mut self, part: &'static str) {
         self.not_reported.push(part);
-        self.open.push(match part.contains(' ') {
-            true => format!("it does not report {part}"),
-            false => format!("it does not report its {part}"),
+        self.open.push(if part.contains(' ') {
+            format!("it does not report {part}")
+        } else {
+            format!("it does not report its {part}")
         });
     }
 
     pub fn conclude(mut self) -> (Vec<Finding>, ServerSummary) {
         if !self.open.is_empty() {
-            let (role, gaps) = (self.role, self.open.join("; "));
+            let role = self.role;
+            let gaps = self.open.join("; ");
             let message = format!("the {role} cannot confirm all of the pair: {gaps}");
             let mut help = "compare its launch line with the pair".to_owned();
             if let Some(setting) = self.server.description.terms.advice.for_a_full_report {

@@ -29,7 +29,9 @@ impl Connected {
         comparing.speculation();
         let (findings, summary) = comparing.conclude();
         Ok(Self {
-            tree: (server.description.tree)
+            tree: server
+                .description
+                .tree
                 .filter(|tree| tree.depth() > 0)
                 .unwrap_or(audit.effective_tree()),
             is_baseline: false,
@@ -54,7 +56,9 @@ impl Connected {
         let engine = server.description.engine();
         let theirs = served.summary.engine;
         let other_engine = format!("the baseline is {engine}, and the server is {theirs}");
-        (comparing.findings).extend((engine != theirs).then(|| bad_baseline(other_engine)));
+        comparing
+            .findings
+            .extend((engine != theirs).then(|| bad_baseline(other_engine)));
         if let Some(both) = server
             .description
             .other_precision(&served.server.description)
@@ -81,7 +85,9 @@ impl Connected {
 
     /// Whether a measurement on it would be of this pair.
     pub fn is_usable(&self) -> bool {
-        (self.findings.iter()).all(|finding| finding.code.waiver() != Waiver::No)
+        self.findings
+            .iter()
+            .all(|finding| finding.code.waiver() != Waiver::No)
     }
 
     /// Whether it can decode so many requests together. The error says why not.

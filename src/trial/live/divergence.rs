@@ -48,9 +48,10 @@ pub fn between(
     let pairs = plain.ids.iter().zip(&ours.ids);
     let at = pairs.take_while(|(a, b)| a == b).count();
     // Text can be split in other places than it was generated, and does not show the end token.
-    let unexplained = match are_exact {
-        true => Divergence::Differs,
-        false => Divergence::Unjudged,
+    let unexplained = if are_exact {
+        Divergence::Differs
+    } else {
+        Divergence::Unjudged
     };
     let (Some(_), Some(token)) = (plain.ids.get(at), ours.ids.get(at)) else {
         return Ok(unexplained);

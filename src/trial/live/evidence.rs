@@ -58,18 +58,21 @@ impl Evidence {
 
     /// A server that verifies greedily, or favours its draft, departs too seldom.
     pub fn when_sampling(self) -> Conduct {
-        let (seen, expected) = (self.departures as f64, self.expected);
+        let seen = self.departures as f64;
+        let expected = self.expected;
         if seen >= expected / 2.0 {
-            return match self.departures >= 3 {
-                true => Conduct::Right,
-                false => Conduct::Unclear,
+            return if self.departures >= 3 {
+                Conduct::Right
+            } else {
+                Conduct::Unclear
             };
         }
         // Chernoff's bound on the chance of so few.
         let exponent = seen - expected + seen * (expected / seen.max(1.0)).ln();
-        match exponent.exp() < MOST_CHANCE {
-            true => Conduct::Wrong,
-            false => Conduct::Unclear,
+        if exponent.exp() < MOST_CHANCE {
+            Conduct::Wrong
+        } else {
+            Conduct::Unclear
         }
     }
 }
@@ -83,7 +86,8 @@ fn chance_of_departing(likeliest: &Likeliest, sampling: Sampling) -> f64 {
     };
     let weight = |gap: f64| (-gap / sampling.temperature).exp();
     let nucleus = sampling.top_p * gaps().map(weight).sum::<f64>();
-    let (mut kept, mut departing) = (0.0, 0.0);
+    let mut kept = 0.0;
+    let mut departing = 0.0;
     for gap in gaps() {
         if kept < nucleus {
             kept += weight(gap);
@@ -124,7 +128,8 @@ mod tests {
     #[test]
     fn sampling_is_told_from_greedy_verification_and_rounding_from_lossy_acceptance() {
         let rng = &mut Rng::with_seed(5);
-        let (greedy, warm) = (sampling(0.0, 1.0), sampling(0.7, 1.0));
+        let greedy = sampling(0.0, 1.0);
+        let warm = sampling(0.7, 1.0);
         let rounding = |rng: &mut Rng| 0.4 * rng.f64();
         let gumbel = |rng: &mut Rng| -0.7 * (-rng.f64().ln()).ln();
         for _ in 0..50 {

@@ -67,9 +67,12 @@ pub fn of(served: &Served, sizes: Option<&Sizes>, ours: &Opened) -> Identity {
         (Some((repo, _)), _) => repo.name.clone(),
         (None, folder) => folder.short(),
     };
-    let by_name = |name: &str| match name.eq_ignore_ascii_case(&our_name) {
-        true => Identity::Alike("is known only by a folder's name"),
-        false => Identity::Unknown,
+    let by_name = |name: &str| {
+        if name.eq_ignore_ascii_case(&our_name) {
+            Identity::Alike("is known only by a folder's name")
+        } else {
+            Identity::Unknown
+        }
     };
     match (Place::of(served), identity) {
         (Place::Hub(repo, revision), Some((our_repo, commit))) => {
@@ -82,10 +85,13 @@ pub fn of(served: &Served, sizes: Option<&Sizes>, ours: &Opened) -> Identity {
             }
         }
         (Place::Hub(repo, _), None) => by_name(&repo.name),
-        (Place::Local(file), _) if sizes.is_some() => match could_be_named(file, &our_name) {
-            true => Identity::Alike("is known only by its file's name and its sizes"),
-            false => Identity::Unknown,
-        },
+        (Place::Local(file), _) if sizes.is_some() => {
+            if could_be_named(file, &our_name) {
+                Identity::Alike("is known only by its file's name and its sizes")
+            } else {
+                Identity::Unknown
+            }
+        }
         (Place::Local(folder), _) => by_name(folder),
     }
 }
@@ -102,7 +108,8 @@ fn at_revision(revision: Option<&str>, commit: &str) -> Identity {
 /// Whether every word of a file's name is a format's, or a part of the model's name.
 fn could_be_named(file: &str, model: &str) -> bool {
     let neutral = regex::Regex::new(NEUTRAL_WORDS).expect("the pattern is a constant");
-    let (file, model) = (file.to_lowercase(), model.to_lowercase());
+    let file = file.to_lowercase();
+    let model = model.to_lowercase();
     let mut words = file.split(|c: char| !c.is_alphanumeric());
     words.all(|word| neutral.is_match(word) || model.contains(word))
 }
@@ -123,28 +130,30 @@ fn difference_in(sizes: &Sizes, ours: &Opened) -> Option<String> {
         ));
     }
     // Only of a plain decoder: conversion leaves out other towers, and packed weights are no count.
-    if let Some(tensors) = (checkpoint.tensors.as_ref()).filter(|_| {
+    if let Some(tensors) = checkpoint.tensors.as_ref().filter(|_| {
         !model.quantised && model.audited_spec().is_some() && model.unsupported.is_empty()
     }) {
         let of_the_decoder = tensors.by_name.iter().filter(|(name, _)| {
-            (model.names.layer_of(name)).is_some_and(|(layer, _)| layer < model.layers)
+            model
+                .names
+                .layer_of(name)
+                .is_some_and(|(layer, _)| layer < model.layers)
         });
         let size = |shape: &[usize]| shape.iter().map(|n| *n as f64).product::<f64>();
         let layers: f64 = of_the_decoder.map(|(_, tensor)| size(&tensor.shape)).sum();
         let all: f64 = tensors.by_name.values().map(|t| size(&t.shape)).sum();
         // A tied head may be stored a second time.
         let embedding = size(&[model.vocab, model.hidden]);
-        let (least, most) = (layers + embedding, all + embedding);
+        let least = layers + embedding;
+        let most = all + embedding;
         let range = least * (1.0 - PARAMETER_TOLERANCE)..=most * (1.0 + PARAMETER_TOLERANCE);
         if !range.contains(&(sizes.parameters as f64)) {
             return Some(format!("it has {} weights, not {all}", sizes.parameters));
         }
     }
     // A base model and its chat model have the same sizes, but seldom the same end token.
-    let (end, tokens) = (
-        sizes.end_token.as_ref()?,
-        &checkpoint.vocabulary.as_ref()?.tokens,
-    );
+    let end = sizes.end_token.as_ref()?;
+    let tokens = &checkpoint.vocabulary.as_ref()?.tokens;
     let by_id = checkpoint.stop_ids.iter().filter_map(|id| tokens.get(id));
     let ours: Vec<&String> = by_id
         .chain(checkpoint.chat.special_tokens.get("eos_token"))

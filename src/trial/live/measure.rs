@@ -95,13 +95,17 @@ impl<'a> Measuring<'a> {
             })
             .collect();
         let bar = progress::items(&mode.name().to_string(), asks.len());
-        let (mut results, mut counted, mut reach) = (Vec::new(), Vec::new(), 0);
-        let (mut replies, mut unvouched) = (Vec::new(), Vec::new());
+        let mut results = Vec::new();
+        let mut counted = Vec::new();
+        let mut reach = 0;
+        let mut replies = Vec::new();
+        let mut unvouched = Vec::new();
         for (batch, prompts) in asks.chunks(mode.batch()).zip(prompts.chunks(mode.batch())) {
             let outputs = self.ask(batch)?;
             let unlooped = self.without_loops(batch, &outputs)?;
             for (index, Encoded { prompt, ids }) in prompts.iter().enumerate() {
-                let (output, speculation) = (&outputs[index], &unlooped[index]);
+                let output = &outputs[index];
+                let speculation = &unlooped[index];
                 let divergence = self.beside_the_baseline(&batch[index], output)?;
                 let place = replies.len() + index;
                 match divergence {
@@ -118,9 +122,9 @@ impl<'a> Measuring<'a> {
                     category: prompt.category.clone(),
                     output_tokens: output.completion.tokens,
                     output_digest: Digest::sha256(&bytes),
-                    equals_plain: (divergence
-                        .filter(|divergence| *divergence != Divergence::Unjudged))
-                    .map(|divergence| divergence == Divergence::None),
+                    equals_plain: divergence
+                        .filter(|divergence| *divergence != Divergence::Unjudged)
+                        .map(|divergence| divergence == Divergence::None),
                     near_tie_at: match divergence {
                         Some(Divergence::NearTie(at)) => Some(at),
                         _ => None,
@@ -137,7 +141,8 @@ impl<'a> Measuring<'a> {
         if mode.name().is_greedy() {
             let reply =
                 |(place, from): (usize, usize)| (&replies[place].0, &replies[place].1, from);
-            (self.verification).examine_greedy(unvouched.into_iter().map(reply))?;
+            self.verification
+                .examine_greedy(unvouched.into_iter().map(reply))?;
         } else if let Err(reason) = self.verification.examine_sampled(mode, &replies)? {
             return Ok(Err(reason));
         }
@@ -157,7 +162,8 @@ impl<'a> Measuring<'a> {
 
     /// Present unless the counters so far show the server speculating.
     pub fn idle_finding(&self) -> Option<Finding> {
-        (self.served).judge_counters(Some(&self.total).filter(|_| self.has_counters))
+        self.served
+            .judge_counters(Some(&self.total).filter(|_| self.has_counters))
     }
 
     pub fn findings(&self) -> Vec<Finding> {
@@ -190,7 +196,9 @@ impl<'a> Measuring<'a> {
         });
         let plain = self.plain.values();
         let plain = Speculation::sum(plain.filter_map(|o| o.completion.speculation.as_ref()));
-        let speculates = (self.baseline).and_then(|baseline| baseline.judge_counters(Some(&plain)));
+        let speculates = self
+            .baseline
+            .and_then(|baseline| baseline.judge_counters(Some(&plain)));
         [traffic, unjudged, speculates]
             .into_iter()
             .flatten()
@@ -241,7 +249,9 @@ impl<'a> Measuring<'a> {
         let onsets: Vec<_> = outputs.iter().map(|o| looping::onset(&o.ids)).collect();
         let counters = |output: &Output| {
             let speculation = output.completion.speculation.clone();
-            (speculation.filter(|_| looping::onset(&output.ids).is_none())).unwrap_or_default()
+            speculation
+                .filter(|_| looping::onset(&output.ids).is_none())
+                .unwrap_or_default()
         };
         if onsets.iter().all(Option::is_none) {
             return Ok(outputs.iter().map(counters).collect());
@@ -265,7 +275,7 @@ impl<'a> Measuring<'a> {
             return Ok(None);
         };
         if !self.plain.contains_key(ask.prompt) {
-            let plain = (baseline.server).generate(*ask)?;
+            let plain = baseline.server.generate(*ask)?;
             self.plain
                 .insert(ask.prompt.to_vec(), Output::of(plain, self.prompts));
         }

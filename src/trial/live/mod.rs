@@ -48,7 +48,12 @@ pub(super) fn trial(
     let prompts = Prompts::new(audit, plan, [&served].into_iter().chain(&baseline))?;
     let encoded = prompts.all()?;
     findings.extend(prompts.findings());
-    let draft_positions = (audit.draft.checkpoint.model.as_ref()).and_then(|m| m.max_positions);
+    let draft_positions = audit
+        .draft
+        .checkpoint
+        .model
+        .as_ref()
+        .and_then(|m| m.max_positions);
     let asked = asked_for(plan, prompts.context_length, draft_positions, findings);
     let mut measuring = Measuring::new(&served, baseline.as_ref(), &prompts, draft_positions);
     let mut trial = blank(audit, plan, &served, encoded.len());
@@ -61,7 +66,8 @@ pub(super) fn trial(
         return Err(Halt::Finding(Box::new(idle)));
     }
     for mode in modes(audit, asked).iter().skip(1) {
-        let chosen = (measuring.can_run(mode))
+        let chosen = measuring
+            .can_run(mode)
             .and_then(|()| prompts.in_mode(chosen_for(mode, &encoded), mode));
         let reason = match chosen.map(|chosen| measuring.run(mode, &chosen)) {
             Ok(Ok(Ok(measured))) => {
@@ -88,7 +94,12 @@ fn blank(audit: &Audit, plan: &Plan, served: &Connected, prompts_used: usize) ->
     }
     let draft = runnable(&audit.target).and(runnable(&audit.draft));
     let controls = draft.map(|draft| artifacts::run(&audit.subject(), draft.model));
-    let floor = (audit.pair.intent.test.floor).unwrap_or_else(|| judge::default_floor(served.tree));
+    let floor = audit
+        .pair
+        .intent
+        .test
+        .floor
+        .unwrap_or_else(|| judge::default_floor(served.tree));
     let unknown = || NOT_REPORTED.to_owned();
     Trial {
         runtime: "live".to_owned(),

@@ -69,7 +69,8 @@ impl<'a> Prompts<'a> {
         &self,
         places: impl Iterator<Item = usize>,
     ) -> Result<(Vec<Encoded<'a>>, usize), Halt> {
-        let (mut fitting, mut too_long) = (Vec::new(), 0);
+        let mut fitting = Vec::new();
+        let mut too_long = 0;
         for place in places {
             match self.encode(&self.plan.prompts.prompts[place])? {
                 Some(prompt) if self.require_room(prompt.ids.len()).is_ok() => fitting.push(prompt),
@@ -85,10 +86,12 @@ impl<'a> Prompts<'a> {
         mut prompts: Vec<Encoded<'a>>,
         mode: &ModeTable,
     ) -> Result<Vec<Encoded<'a>>, String> {
-        let (encoder, least) = (&self.encoder, mode.prompt_tokens.unwrap_or(0));
+        let encoder = &self.encoder;
+        let least = mode.prompt_tokens.unwrap_or(0);
         self.require_room(least)?;
         for (seed, Encoded { prompt, ids }) in (0..).zip(&mut prompts) {
-            let (content, style) = (&prompt.content, encoder.style(mode.thinking));
+            let content = &prompt.content;
+            let style = encoder.style(mode.thinking);
             if mode.thinking.is_some() && !encoder.has_thinking_switch(content) {
                 return Err("the prompts are the same with thinking on and off".to_owned());
             }

@@ -80,10 +80,8 @@ fn dtype(named: &Named, reported: &Description) -> Option<Difference> {
     let automatic = reported
         .reports_precision
         .then_some(&named.by_default.dtype.target);
-    let (theirs, ours) = (
-        reported.dtype.as_ref().or(automatic)?,
-        &named.effective.dtype.target,
-    );
+    let theirs = reported.dtype.as_ref().or(automatic)?;
+    let ours = &named.effective.dtype.target;
     (theirs != ours).then(|| Difference {
         what: "dtype",
         flag: "--dtype",
@@ -93,7 +91,8 @@ fn dtype(named: &Named, reported: &Description) -> Option<Difference> {
 }
 
 fn context_length(named: &Named, reported: &Description) -> Option<Difference> {
-    let (theirs, ours) = (reported.context_length?, named.effective.context_length?);
+    let theirs = reported.context_length?;
+    let ours = named.effective.context_length?;
     (theirs != ours).then(|| Difference {
         what: "context length",
         flag: reported.terms.context_length_flag,
@@ -104,10 +103,8 @@ fn context_length(named: &Named, reported: &Description) -> Option<Difference> {
 
 fn cache_dtype(audit: &Audit, named: &Named, reported: &Description) -> Option<Difference> {
     const FLAG: &str = "--kv-cache-dtype";
-    let (theirs, ours) = (
-        reported.cache_dtype.as_ref()?,
-        named.flags.text(FLAG).unwrap_or("auto"),
-    );
+    let theirs = reported.cache_dtype.as_ref()?;
+    let ours = named.flags.text(FLAG).unwrap_or("auto");
     // A quantised checkpoint may itself ask for a quantised cache.
     let is_the_files_choice = ours == "auto" && audit.target.checkpoint.quantisation.is_some();
     (format_of(theirs) != format_of(ours) && !is_the_files_choice).then(|| Difference {
@@ -141,10 +138,8 @@ fn quantisation(
         (!is_same).then(|| [theirs, ours].map(str::to_owned))
     };
     let ours = named.map(|named| &named.effective.quantisation);
-    let (theirs, of_the_draft) = (
-        reported.quantisation.as_deref(),
-        reported.draft_quantisation.as_deref(),
-    );
+    let theirs = reported.quantisation.as_deref();
+    let of_the_draft = reported.draft_quantisation.as_deref();
     let of_target = differing(&audit.target.checkpoint, theirs, ours.map(|q| &q.target));
     // A draft's scheme that only follows the target's has been compared already.
     let of_draft = differing(

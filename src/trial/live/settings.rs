@@ -35,7 +35,8 @@ fn differs(audit: &Audit, key: &[&str], message: String) -> Finding {
 }
 
 fn engine(audit: &Audit, server: &Server) -> Option<Finding> {
-    let (named, reported) = (audit.pair.intent.engine.as_ref()?, &server.description);
+    let named = audit.pair.intent.engine.as_ref()?;
+    let reported = &server.description;
     let letters = |name: &str| name.to_lowercase().replace(['.', '-', '_', ' '], "");
     let engine = reported.engine();
     if letters(&named.name) != letters(&engine.to_string()) {
@@ -53,7 +54,8 @@ fn engine(audit: &Audit, server: &Server) -> Option<Finding> {
 }
 
 fn method(audit: &Audit, server: &Server) -> Option<Finding> {
-    let (ours, reported) = (audit.method()?, &server.description);
+    let ours = audit.method()?;
+    let reported = &server.description;
     let theirs = match &reported.method {
         Some(spelling) if (reported.terms.spells)(ours, spelling) => return None,
         Some(spelling) => format!("runs {}", server.quoted(spelling)),
@@ -67,7 +69,8 @@ fn method(audit: &Audit, server: &Server) -> Option<Finding> {
 }
 
 fn tree(audit: &Audit, server: &Server) -> Option<Finding> {
-    let (ours, reported) = (audit.effective_tree(), &server.description);
+    let ours = audit.effective_tree();
+    let reported = &server.description;
     let theirs = match reported.tree {
         _ if is_tree_open(audit) => return None,
         Some(theirs) if is_same(theirs, ours, audit) => return None,

@@ -99,7 +99,8 @@ impl<'a> Verification<'a> {
         mode: &ModeTable,
         outputs: &[(Request, Output)],
     ) -> Result<std::result::Result<(), String>> {
-        let (mut evidence, mut examined) = (self.evidence_of(outputs)?, *mode);
+        let mut evidence = self.evidence_of(outputs)?;
+        let mut examined = *mode;
         if evidence.when_sampling() == Conduct::Unclear && evidence.tokens > 0 {
             examined = ModeTable {
                 temperature: Some(HIGH_TEMPERATURE),
@@ -115,7 +116,8 @@ impl<'a> Verification<'a> {
                 let reason = "nothing shows that the server samples when it verifies".to_owned();
                 let help = "let it return log probabilities, and give prompts with open answers";
                 let message = format!("with {}, {reason}", mode.name());
-                (self.of_sampling).push(Finding::new(Code::UnjudgedOutput, message, help));
+                self.of_sampling
+                    .push(Finding::new(Code::UnjudgedOutput, message, help));
                 Err(reason)
             }
             Conduct::Wrong => {
@@ -178,7 +180,8 @@ impl<'a> Verification<'a> {
         let help = "sampled requests get the wrong distribution there, and too high an acceptance \
                     length; serve them on a device and release that can verify by sampling";
         let message = format!("with {}, {reason}", mode.name());
-        (self.of_sampling).push(Finding::new(Code::ServerLossy, message, help));
+        self.of_sampling
+            .push(Finding::new(Code::ServerLossy, message, help));
         reason
     }
 

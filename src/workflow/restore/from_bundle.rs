@@ -17,8 +17,10 @@ use crate::support::digest::Digest;
 
 pub fn from_bundle(restore: Restore, bundle: &Bundle) -> Result<Restoration> {
     let unpacked = bundle.unpack(&restore.ledger.folder)?;
-    let (original, mut record) = (&bundle.stored.record, bundle.stored.record.restored(true));
-    let (mut findings, mut to_place) = (Vec::new(), Vec::new());
+    let original = &bundle.stored.record;
+    let mut record = bundle.stored.record.restored(true);
+    let mut findings = Vec::new();
+    let mut to_place = Vec::new();
     // A folder may be looked at again after it is filled, so what is seen now is not kept.
     let checkpoints = CheckpointCache::new(restore.checkpoints.hub);
     for (side, model) in original.deployment.models() {
@@ -133,7 +135,9 @@ fn save_copies(unpacked: &Unpacked, record: &Record, pair_folder: &Path) -> Resu
         let saved = named.files.iter().filter(|(_, file)| file.saved);
         saved.filter_map(move |(name, _)| unpacked.read_named(index, name))
     });
-    (copies.chain(templates).chain(unpacked.prompts()))
+    copies
+        .chain(templates)
+        .chain(unpacked.prompts())
         .try_for_each(|bytes| Artifacts { pair_folder }.save(&bytes))
 }
 

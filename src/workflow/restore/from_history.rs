@@ -54,7 +54,9 @@ impl Restore<'_> {
     }
 
     fn has_lost_files(&self, record: &Record) -> Result<bool> {
-        let faults = (record.deployment.models())
+        let faults = record
+            .deployment
+            .models()
             .map(|(side, model)| self.recorded_model(side, model).fault());
         Ok(faults
             .collect::<Result<Vec<_>>>()?

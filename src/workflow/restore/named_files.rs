@@ -51,7 +51,8 @@ pub fn replacements(
             "put the recorded file back, from version control or with `restore --from` a bundle";
         match found {
             Some(found) if has_a_copy && words().any(|word| word.contains(&found.value)) => {
-                let (named, value) = (named.clone(), found.value.clone());
+                let named = named.clone();
+                let value = found.value.clone();
                 replacements.push(Replacement {
                     index,
                     named,
@@ -79,7 +80,8 @@ impl Replacement {
         artifacts: &Artifacts,
         bundle: Option<&Unpacked>,
     ) -> Result<()> {
-        let (files, pair_folder) = (&self.named.files, artifacts.pair_folder);
+        let files = &self.named.files;
+        let pair_folder = artifacts.pair_folder;
         let digests: String = files.values().map(|file| file.digest.hex()).collect();
         let name = format!("files-{:.12}", Digest::sha256(digests.as_bytes()).hex());
         let copies = files

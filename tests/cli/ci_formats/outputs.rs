@@ -96,10 +96,8 @@ fn an_output_replaces_an_earlier_one_of_its_own_kind_only() {
 
 #[test]
 fn a_file_that_only_looks_like_this_pairs_output_is_kept() {
-    let (project, other) = (
-        Project::locked("--static"),
-        Project::with_draft(&retrained(2)),
-    );
+    let project = Project::locked("--static");
+    let other = Project::with_draft(&retrained(2));
     other.run("lock --static").exits(0);
     other.run("export --as bundle -o tar").exits(0);
     project.write("tar", &other.contents("tar")["tar"]);

@@ -15,7 +15,8 @@ fn sglang_flags_on_releases() {
              --speculative-num-draft-tokens {tokens} {rest}"
         )
     };
-    let (chain, bush) = (|rest| tree([3, 1, 4], rest), |rest| tree([3, 4, 8], rest));
+    let chain = |rest| tree([3, 1, 4], rest);
+    let bush = |rest| tree([3, 4, 8], rest);
     for (release, variables, flags, expected) in [
         ("0.5.10", "", String::new(), ""),
         ("0.5.12", "", String::new(), "tree"),

@@ -29,7 +29,8 @@ fn a_skip_list_is_read_as_the_release_reads_it() {
         .map(|m| format!("mtp.layers.0.{m}"))
         .chain(["mtp.fc".into()])
         .collect();
-    let (fp8, tensors) = (("fp8", "ignored_layers"), ("compressed-tensors", "ignore"));
+    let fp8 = ("fp8", "ignored_layers");
+    let tensors = ("compressed-tensors", "ignore");
     let modelopt = ("modelopt", "exclude_modules");
     // Whether it spares the layer on vLLM, SGLang 1.0.1 and SGLang 0.5.10.
     for ((scheme, key), entries, spares) in [

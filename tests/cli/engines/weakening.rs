@@ -119,10 +119,8 @@ fn a_window_on_the_draft() {
 
 #[test]
 fn a_token_map_needs_the_whole_output_head() {
-    let (map, project) = (
-        "--speculative-token-map ./hot.pt",
-        Project::with_draft(&sglang_eagle()),
-    );
+    let map = "--speculative-token-map ./hot.pt";
+    let project = Project::with_draft(&sglang_eagle());
     for engine in ["sglang@0.4.10", "sglang@0.5.13", SGLANG] {
         check_with(&project, engine, &args(&format!("{map} --tp 2")))
             .fails_with("engine::flags", &["--tp-size 2", "shards"]);

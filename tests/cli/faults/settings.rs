@@ -187,10 +187,8 @@ fn k15_the_tree_or_its_flags_are_invalid() {
 #[test]
 fn k16_a_revision_is_unpinned_misapplied_or_moved() {
     let project = Project::empty();
-    let (ours, theirs) = (
-        project.hub.publish(TARGET, &target()),
-        project.hub.publish("acme/head", &eagle3()),
-    );
+    let ours = project.hub.publish(TARGET, &target());
+    let theirs = project.hub.publish("acme/head", &eagle3());
     let flags = format!(
         "--revision {ours} {}",
         EAGLE3.replace("./draft", "acme/head")

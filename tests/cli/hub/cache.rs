@@ -13,7 +13,8 @@ fn download(project: &Project, cached: &Model, listed: &Model) {
     project.save(&format!("{REPO}/snapshots/{COMMIT}"), cached);
     project.write(&format!("{REPO}/refs/main"), COMMIT);
     let entry = |(name, bytes): (String, Vec<u8>)| {
-        let (size, id) = (bytes.len(), "0".repeat(40));
+        let size = bytes.len();
+        let id = "0".repeat(40);
         let file =
             json!({"size": size, "blob_id": id, "lfs_sha256": sha256(bytes), "lfs_size": size});
         (name, file)

@@ -72,7 +72,9 @@ fn the_card_of_a_gated_ancestor_is_asked_for_once() {
         &target().with_card("acme/parent"),
         &eagle3().with_card("acme/base"),
     );
-    (project.hub).publish("acme/parent", &sibling().with_card("acme/base"));
+    project
+        .hub
+        .publish("acme/parent", &sibling().with_card("acme/base"));
     project.hub.gate("acme/parent", TOKEN);
     check_cold_and_warm(&project).exits(1);
     with_token(&project, "check").exits(3);

@@ -76,7 +76,7 @@ fn a_listing_that_the_files_contradict_is_asked_for_again() {
 #[test]
 fn weights_that_were_uploaded_as_zeros_fail_the_pair_online_and_offline() {
     let project = realistic();
-    (project.hub).publish(
+    project.hub.publish(
         "acme/draft",
         &eagle3().with_file("model.safetensors", vec![0; 9000]),
     );
@@ -91,7 +91,8 @@ fn weights_that_were_uploaded_as_zeros_fail_the_pair_online_and_offline() {
 #[test]
 fn a_later_run_resumes_a_download_and_holds_the_whole_to_its_digest() {
     let weights = &target().files()["model.safetensors"];
-    let (size, half) = (weights.len(), weights.len() / 2);
+    let size = weights.len();
+    let half = weights.len() / 2;
     let project = realistic();
     project.run("check").exits(0);
     let blob = cached_weights(&project);

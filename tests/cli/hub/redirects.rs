@@ -69,7 +69,9 @@ fn weights_in_xet_storage_are_checked_through_the_cdn_and_downloaded_through_xet
 fn weights_that_another_commit_has_are_not_downloaded_again() {
     let project = realistic();
     project.run("generate --prompt Hi").exits(0);
-    (project.hub).publish(TARGET, &target().with_file("README.md", "A new card."));
+    project
+        .hub
+        .publish(TARGET, &target().with_file("README.md", "A new card."));
     project.hub.take_requests();
     let generate = "generate --prompt Hi --target acme/tiny --draft draft";
     project.run(generate).exits(0);

@@ -29,7 +29,9 @@ fn a_pointer_a_page_and_an_error_are_named_in_any_file_of_a_model() {
         let project = Project::with_draft(&standalone());
         for (text, cause) in IMPOSTORS {
             project.write(&format!("draft/{file}"), text);
-            (project.json("check")).fails_with("checkpoint::damaged", &[file, cause]);
+            project
+                .json("check")
+                .fails_with("checkpoint::damaged", &[file, cause]);
         }
     }
 }
@@ -49,18 +51,25 @@ fn they_are_named_in_place_of_the_users_own_files() {
 fn a_file_that_is_half_there_is_called_an_unfinished_download() {
     let project = Project::with_draft(&standalone());
     for file in ["config.json", "tokenizer.json", "model.safetensors"] {
-        let (whole, path) = (&standalone().files()[file], format!("draft/{file}"));
+        let whole = &standalone().files()[file];
+        let path = format!("draft/{file}");
         for bytes in [&whole[..whole.len() / 2], &vec![0; whole.len()]] {
             project.write(&path, bytes);
-            (project.json("check")).fails_with("checkpoint::damaged", &[file, UNFINISHED]);
+            project
+                .json("check")
+                .fails_with("checkpoint::damaged", &[file, UNFINISHED]);
         }
         project.write(&path, whole);
     }
     project.write("draft/model.safetensors.aria2", "");
-    (project.json("check")).fails_with("checkpoint::damaged", &[UNFINISHED]);
+    project
+        .json("check")
+        .fails_with("checkpoint::damaged", &[UNFINISHED]);
     project.remove("draft/model.safetensors");
     project.write("draft/model.safetensors.crdownload", "");
-    (project.json("check")).fails_with("checkpoint::missing-file", &[UNFINISHED]);
+    project
+        .json("check")
+        .fails_with("checkpoint::missing-file", &[UNFINISHED]);
 
     project.write("p.json", r#"[{"prompt": "Hi"}, {"pro"#);
     project
@@ -81,7 +90,8 @@ fn shards_with_no_index_are_counted_by_their_names() {
     );
     project.remove("target/model.safetensors.index.json");
     project.remove("target/model-00003-of-00003.safetensors");
-    (project.json("check --target target --draft draft"))
+    project
+        .json("check --target target --draft draft")
         .fails_with("checkpoint::missing-file", &["2 of its 3 shards"]);
 }
 

@@ -105,7 +105,8 @@ fn what_macos_leaves_beside_a_copy_is_no_shard() {
 #[test]
 fn a_path_may_have_spaces_and_accents() {
     let project = Project::with_draft(&eagle3());
-    let (draft, pair) = ("Mes modèles/tête 3", "Mes paires/été");
+    let draft = "Mes modèles/tête 3";
+    let pair = "Mes paires/été";
     project.save(draft, &eagle3());
     let text = project
         .read(PAIR_FILE)
@@ -155,7 +156,8 @@ fn a_sharegpt_dump_is_a_prompt_file() {
     ]);
     project.write("ShareGPT.json", format!("{dump:#}"));
     let generate = |flags| project.json(&format!("generate --max-new-tokens 2 {flags}"));
-    let (ours, plain) = (generate("--prompts ShareGPT.json"), generate("--prompt Hi"));
+    let ours = generate("--prompts ShareGPT.json");
+    let plain = generate("--prompt Hi");
     assert_eq!(ours.results("id"), ["a_0"]);
     assert_eq!(ours.results("prompt_ids"), plain.results("prompt_ids"));
 }

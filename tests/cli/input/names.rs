@@ -14,7 +14,9 @@ fn an_index_reaches_no_file_outside_its_folder() {
     for file in ["../other/model.safetensors", absolute.to_str().unwrap()] {
         let index = json!({"weight_map": {"fc.weight": file}});
         project.write("draft/model.safetensors.index.json", index.to_string());
-        (project.json("check")).fails_with("checkpoint::damaged", &["outside the model's folder"]);
+        project
+            .json("check")
+            .fails_with("checkpoint::damaged", &["outside the model's folder"]);
     }
 }
 
@@ -22,7 +24,8 @@ fn an_index_reaches_no_file_outside_its_folder() {
 fn no_format_passes_on_a_control_character_or_a_command() {
     let name = "mark\u{1b}[2J\u{9b}\u{202e}\r\n::error::a\n  ::add-mask::b ##[group]c ##vso[task]d";
     let card = format!("---\nbase_model: {TARGET}\nlicense: {}\n---\n", json!(name));
-    let draft = (eagle3().with_tensor(name, Tensor::filled(&[1], 0.0)))
+    let draft = eagle3()
+        .with_tensor(name, Tensor::filled(&[1], 0.0))
         .with_file("README.md", card.replace('\u{9b}', ""));
     let project = Project::with_draft(&draft);
     for format in ["terminal", "sarif", "junit", "github", "markdown"] {

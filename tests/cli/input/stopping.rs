@@ -36,10 +36,8 @@ fn a_closed_pipe_leaves_the_exit_code_alone() {
 fn an_interruption_leaves_no_partial_file_and_ends_by_its_signal() {
     let project = Project::locked("--static");
     project.run("export --as bundle -o whole.tar").exits(0);
-    let (bundle, before) = (
-        std::fs::read(project.path("whole.tar")).unwrap(),
-        project.contents("pairs"),
-    );
+    let bundle = std::fs::read(project.path("whole.tar")).unwrap();
+    let before = project.contents("pairs");
     let pipe = project.path("slow.tar");
     crate::support::Run::of(std::process::Command::new("mkfifo").arg(&pipe)).exits(0);
     for signal in [Signal::INT, Signal::TERM] {
@@ -49,8 +47,12 @@ fn an_interruption_leaves_no_partial_file_and_ends_by_its_signal() {
         std::io::Write::write_all(&mut slow, &bundle[..record_ends.unwrap()]).unwrap();
         let mut command = project.command("restore --from slow.tar");
         let mut child = command.stderr(Stdio::null()).spawn().unwrap();
-        let partial =
-            || (project.list("pairs/p").into_iter()).find(|name| name.starts_with(".partial-"));
+        let partial = || {
+            project
+                .list("pairs/p")
+                .into_iter()
+                .find(|name| name.starts_with(".partial-"))
+        };
         while partial().is_none() {
             assert_eq!(child.try_wait().unwrap(), None);
             std::thread::sleep(std::time::Duration::from_millis(10));

@@ -18,7 +18,9 @@ fn an_open_address_cuts_nothing_off() {
         format!("ssh box \"sh -c \\\"{SERVE} --node-rank $RANK {LOSSY}\\\"\""),
         format!("tmux new -d \"{SERVE} --api-key $(cat key | head -1) {LOSSY}\""),
     ] {
-        (project.launch("check", &script)).fails_with("engine::lossy", &["0.4"]);
+        project
+            .launch("check", &script)
+            .fails_with("engine::lossy", &["0.4"]);
     }
 }
 
@@ -176,7 +178,8 @@ fn init_keeps_what_an_engine_reads_and_names_the_rest() {
     let line = format!(
         "NCCL_ALGO=Ring SGLANG_SET_CPU_AFFINITY=1 TEAM=search CUDA_VISIBLE_DEVICES=$G {SERVE} --port $PORT"
     );
-    (project.launch("init p --engine sglang@1.0.1", &line))
+    project
+        .launch("init p --engine sglang@1.0.1", &line)
         .finds(&["engine::left-out"])
         .says("the value of --port, CUDA_VISIBLE_DEVICES, TEAM")
         .exits(0);
@@ -268,7 +271,8 @@ fn ordinary_wrappers_hooks_and_a_call_for_help_are_no_alarm() {
 #[test]
 fn another_spelling_of_the_same_flags_is_no_drift() {
     let project = Project::with_draft(&eagle3());
-    let (first, second) = ("'--random-seed', '1'", "'--random-seed', '2'");
+    let first = "'--random-seed', '1'";
+    let second = "'--random-seed', '2'";
     let json = r#"'--model-loader-extra-config', '{"a":"b c"}'"#;
     let locked = format!("{first}, {second}, {json}");
     project.add_to_pair_file(&format!("[engine]\nname = 'sglang'\nargs = [{locked}]"));

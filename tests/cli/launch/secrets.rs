@@ -90,7 +90,9 @@ fn a_changed_setting_is_drift_and_a_changed_secret_or_address_is_not() {
         .add_to_pair_file("[engine]\nname = 'sglang'\nargs = ['--port', '1', '--dtype', 'auto']");
     project.run("lock --static").exits(0);
     project.edit(PAIR_FILE, "'1'", "'2', '--host=::', '--enable-metrics'");
-    (project.json("verify --static")).passes_with("record::harmless-change");
+    project
+        .json("verify --static")
+        .passes_with("record::harmless-change");
     project.edit(PAIR_FILE, "'--host=::'", "'--max-running-requests=1'");
     project.json("verify --static").exits(1);
 }
@@ -137,7 +139,8 @@ fn init_says_which_secrets_it_left_out_and_the_gate_passes_without_them() {
 #[test]
 fn a_misspelt_key_that_ends_in_token_is_refused_by_its_name() {
     let line = r#"vllm serve acme/tiny -sc '{"method": "eagle3", "model": "my drafts/head", "num_speculative_tokens": 2, "spec_token": 3}'"#;
-    (project().launch("check --engine vllm@0.35.0", line))
+    project()
+        .launch("check --engine vllm@0.35.0", line)
         .exits(1)
         .says("`spec_token`");
 }
@@ -172,7 +175,7 @@ fn a_settings_file_with_a_plain_password_stays_out_of_a_bundle() {
         "cache.yml",
         text,
     );
-    (project.json("verify --static")).exits(0);
+    project.json("verify --static").exits(0);
     assert_eq!(project.record(1)["named_files"][0]["redacted"], true);
     project.edit("cache.yml", "opensesame", "another");
     project.json("verify --static").exits(0);

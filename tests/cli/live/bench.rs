@@ -93,9 +93,8 @@ fn servers_that_are_not_the_pair_and_its_target_get_no_recommendation() {
 fn figures_are_recorded_only_if_the_server_is_known_to_be_the_pair() {
     let served = Served::new();
     served.project.run("lock --static").exits(0);
-    let (command, plain) = (format!("{BENCH} --record --hardware 8xH200"), || {
-        served.sglang.plain()
-    });
+    let command = format!("{BENCH} --record --hardware 8xH200");
+    let plain = || served.sglang.plain();
     let unnamed = Launch {
         draft: "/models/latest".into(),
         ..served.sglang.clone()
@@ -142,7 +141,8 @@ fn counters_of_whole_waves_give_no_interval_where_the_waves_share_prompts() {
 #[test]
 fn a_flag_fails_the_run_of_a_pair_that_is_slower_than_no_draft() {
     let served = Served::new();
-    let (pair, plain) = (|| served.sglang.clone(), || served.sglang.plain());
+    let pair = || served.sglang.clone();
+    let plain = || served.sglang.plain();
     let command = "bench --max-prompts 10 --repeats 1";
     let gate = format!("{command} --fail-if-slower");
     let run = served

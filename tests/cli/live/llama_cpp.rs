@@ -80,7 +80,8 @@ impl Drop for LlamaServer {
 #[test]
 #[ignore = "needs llama-server"]
 fn it_passes_with_the_draft_on_and_can_be_timed() {
-    let (server, plain) = (LlamaServer::speculating(), LlamaServer::start(""));
+    let server = LlamaServer::speculating();
+    let plain = LlamaServer::start("");
     let beside = format!("--baseline {} --max-new-tokens 16", plain.address);
     let run = server
         .run(&format!("test {beside}"))

@@ -108,11 +108,14 @@ fn a_server_that_departs_from_the_pairs_defaults_is_not_recorded() {
 fn a_pair_that_names_no_engine_has_only_its_files_quantisation() {
     let served = Served::new();
     for launch in served.both() {
-        let other =
-            (launch.clone().with(Quirk::ContextOf(300))).with(Quirk::Reports("dtype", "float32"));
+        let other = launch
+            .clone()
+            .with(Quirk::ContextOf(300))
+            .with(Quirk::Reports("dtype", "float32"));
         let run = served.run("test", other).finds(&[]).exits(0);
         assert_eq!(run.pair()["trial"]["dtype"]["compute"], "float32");
-        (served.run("test", launch.with(Quirk::Quantised)))
+        served
+            .run("test", launch.with(Quirk::Quantised))
             .finds(&[DEFAULTS])
             .exits(3);
     }

@@ -37,7 +37,9 @@ fn one_wrong_token_in_each_output_fails_and_a_near_tie_does_not() {
     let served = Served::new();
     for launch in served.reticent() {
         let strays = launch.with(Quirk::Strays);
-        (served.run("test", strays.clone())).fails_with(LOSSY, &["16 of 256 tokens"]);
+        served
+            .run("test", strays.clone())
+            .fails_with(LOSSY, &["16 of 256 tokens"]);
         served.run("test", strays.with(Quirk::Wavers)).exits(0);
     }
 }
@@ -90,7 +92,9 @@ fn a_mode_of_the_pair_is_not_recorded_on_a_device_that_verifies_greedily() {
     assert_eq!(run.pair()["trial"]["device"], "xpu");
 
     served.project.add_to_pair_file("[[mode]]\ntop_p = 0.95");
-    (served.run("lock", on("xpu"))).fails_with(LOSSY, &["top-p 0.95", "it runs on `xpu`"]);
+    served
+        .run("lock", on("xpu"))
+        .fails_with(LOSSY, &["top-p 0.95", "it runs on `xpu`"]);
     assert_eq!(served.project.list("pairs/p/records"), [""; 0]);
     served.run("lock", on("cuda")).exits(0);
 }

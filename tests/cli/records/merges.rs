@@ -20,8 +20,8 @@ fn each_trace_of_a_merge_is_called_that_and_left_alone() {
         }
         [record_file(2), HEAD.to_owned(), PAIR_FILE.to_owned()].map(|file| project.read(&file))
     };
-    let ([their_record, their_head, their_file], [record, head, file]) =
-        (branch(&[4]), branch(&[2]));
+    let [their_record, their_head, their_file] = branch(&[4]);
+    let [record, head, file] = branch(&[2]);
     let conflict =
         |ours, theirs| format!("<<<<<<< HEAD\r\n{ours}=======\r\n{theirs}>>>>>>> topic\r\n");
     let sound = project.contents("pairs");

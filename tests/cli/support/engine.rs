@@ -202,7 +202,8 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> Option<()> {
         _ => vllm::reply(&mut state, route, &body),
     };
     let fails = |quirk| state.launch.has(quirk) && state.outputs >= 3;
-    let (hangs, dies) = (fails(Quirk::Hangs), fails(Quirk::Dies));
+    let hangs = fails(Quirk::Hangs);
+    let dies = fails(Quirk::Dies);
     let is_slow = state.launch.has(Quirk::Slow) && matches!(reply, Reply::Events(_));
     drop(state);
     if is_slow {

@@ -117,7 +117,9 @@ impl Hub {
     }
 
     pub fn tag(&self, name: &str, commit: &str) {
-        (self.state().refs).insert(name.replace('/', "%2F"), commit.to_owned());
+        self.state()
+            .refs
+            .insert(name.replace('/', "%2F"), commit.to_owned());
     }
 
     /// Forgets a commit, as a force-push or a deletion does.
@@ -188,12 +190,11 @@ impl State {
                 return Some(Reply::new(*status, "no route").with("Content-Type", media_type));
             }
             Some(Quirk::NeedsToken(token)) if request.path == "/oauth/token" => {
-                return Some(
-                    match request.body.contains(r#""subject_token":"the-job""#) {
-                        true => Reply::new(200, format!(r#"{{"access_token": "{token}"}}"#)),
-                        false => Reply::empty(400),
-                    },
-                );
+                return Some(if request.body.contains(r#""subject_token":"the-job""#) {
+                    Reply::new(200, format!(r#"{{"access_token": "{token}"}}"#))
+                } else {
+                    Reply::empty(400)
+                });
             }
             _ if request.path.starts_with("/id-token?v=1&audience=http")
                 && request.bears("runner") =>
@@ -212,10 +213,14 @@ impl State {
         }
         let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
         // A redirect puts `/~MARK` before the path that it came from.
-        let mut parts = (path.trim_start_matches("/api/models").split('/').skip(1))
+        let mut parts = path
+            .trim_start_matches("/api/models")
+            .split('/')
+            .skip(1)
             .skip_while(|part| part.starts_with('~'));
         let name = format!("{}/{}", parts.next()?, parts.next()?);
-        let (verb, revision) = (parts.next()?, parts.next()?);
+        let verb = parts.next()?;
+        let revision = parts.next()?;
         let revision = self.refs.get(revision).map_or(revision, String::as_str);
         if let Some(new) = self.renamed.get(&name) {
             return Some(Reply::redirect(307, request.path.replacen(&name, new, 1)));
@@ -223,8 +228,11 @@ impl State {
         let (_, commit, files) = self.commits.iter().rfind(|(repo, commit, _)| {
             *repo == name && (revision == "main" || commit.starts_with(revision))
         })?;
-        let is_shut_out =
-            !request.to_cdn && (self.gated.get(&name)).is_some_and(|token| !request.bears(token));
+        let is_shut_out = !request.to_cdn
+            && self
+                .gated
+                .get(&name)
+                .is_some_and(|token| !request.bears(token));
         let with_files = self.cdn.is_some() && query == "blobs=true";
         let listed = || {
             let mut listed = files.clone();
@@ -235,7 +243,8 @@ impl State {
         };
         Some(match verb {
             "revision" => {
-                let (files, is_gated) = (with_files.then(listed), self.gated.contains_key(&name));
+                let files = with_files.then(listed);
+                let is_gated = self.gated.contains_key(&name);
                 api::info(&name, commit, files.as_ref(), is_gated, is_shut_out)
             }
             "tree" => api::tree(&listed(), query, is_shut_out),
@@ -243,10 +252,9 @@ impl State {
                 .with("X-Error-Code", "GatedRepo"),
             _ => {
                 let (name, bytes) = files.get_key_value(&parts.collect::<Vec<_>>().join("/"))?;
-                (self
-                    .redirect(request, name)
-                    .unwrap_or_else(|| self.file(request, name, bytes)))
-                .with("X-Repo-Commit", commit)
+                self.redirect(request, name)
+                    .unwrap_or_else(|| self.file(request, name, bytes))
+                    .with("X-Repo-Commit", commit)
             }
         })
     }

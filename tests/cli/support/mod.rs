@@ -111,7 +111,9 @@ impl Project {
 
     pub fn remove(&self, path: &str) {
         let path = self.path(path);
-        (fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path))).unwrap();
+        fs::remove_file(&path)
+            .or_else(|_| fs::remove_dir_all(&path))
+            .unwrap();
     }
 
     #[track_caller]
@@ -157,7 +159,8 @@ impl Project {
 
     pub fn list(&self, folder: &str) -> Vec<String> {
         let entries = fs::read_dir(self.path(folder)).into_iter().flatten();
-        let mut names: Vec<String> = (entries.flatten())
+        let mut names: Vec<String> = entries
+            .flatten()
             .map(|entry| entry.file_name().display().to_string())
             .collect();
         names.sort();

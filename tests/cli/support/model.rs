@@ -120,7 +120,9 @@ impl Model {
     }
 
     pub fn renaming(mut self, rename: impl Fn(&str) -> String) -> Self {
-        self.tensors = (self.tensors.into_iter())
+        self.tensors = self
+            .tensors
+            .into_iter()
             .map(|(name, t)| (rename(&name), t))
             .collect();
         self

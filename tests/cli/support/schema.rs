@@ -7,7 +7,8 @@ use boon::{Compiler, SchemaIndex, Schemas};
 use serde_json::Value;
 
 static SCHEMAS: LazyLock<(Schemas, HashMap<&str, SchemaIndex>)> = LazyLock::new(|| {
-    let (mut schemas, mut compiler) = (Schemas::new(), Compiler::new());
+    let mut schemas = Schemas::new();
+    let mut compiler = Compiler::new();
     let indices = ["report", "record", "bundle"].map(|name| {
         let path = super::repository_path(&format!("schemas/{name}.schema.json"));
         (

@@ -118,7 +118,8 @@ fn small_drops_do_not_add_up_unseen() {
     for prompt in mode["prompts"].as_array_mut().unwrap() {
         prompt["tokens"] = json!(prompt["tokens"].as_i64().unwrap() + 3);
     }
-    let (better, mut second) = (resealed(record), project.record(1));
+    let better = resealed(record);
+    let mut second = project.record(1);
     second["number"] = json!(2);
     second["previous"] = json!(format!("sha256:{}", crate::support::hub::sha256(&better)));
     project.write(&record_file(1), better);

@@ -25,7 +25,8 @@ fn any_file_that_an_engine_may_read_is_covered_when_it_comes_changes_or_goes() {
         "vocab.txt",
         "libkernel.so",
     ] {
-        let (project, path) = (Project::locked("--static"), format!("draft/{name}"));
+        let project = Project::locked("--static");
+        let path = format!("draft/{name}");
         let fails = |how: &str| {
             project
                 .json("verify --static")
@@ -236,10 +237,8 @@ fn a_cards_wording_is_no_drift_and_what_it_states_is() {
 fn a_commit_that_only_rewords_the_card_is_no_drift() {
     let project = Project::with_pair(&target().with_file("README.md", "Helo"), &eagle3());
     project.run("lock --static").exits(0);
-    let (first, recorded) = (
-        project.read(PAIR_FILE),
-        project.record(1)["target"]["commit"].clone(),
-    );
+    let first = project.read(PAIR_FILE);
+    let recorded = project.record(1)["target"]["commit"].clone();
     let pin = |model| {
         let commit = project.hub.publish(TARGET, &model);
         project.write(

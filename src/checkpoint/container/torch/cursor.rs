@@ -38,9 +38,10 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn signature(&mut self, expected: &[u8]) -> Parsed<()> {
-        match self.take(expected.len() as u64)? == expected {
-            true => Ok(()),
-            false => Err(self.invalid()),
+        if self.take(expected.len() as u64)? == expected {
+            Ok(())
+        } else {
+            Err(self.invalid())
         }
     }
 

@@ -51,7 +51,8 @@ impl Directory {
         let folder = folder.map_or("", |(folder, _)| folder).to_owned();
         at_most(NAME_BYTES, folder.len())?;
         listed.sort_by_key(|entry| entry.room.start);
-        let (mut entries, mut next) = (BTreeMap::new(), own_offset);
+        let mut entries = BTreeMap::new();
+        let mut next = own_offset;
         for mut entry in listed.into_iter().rev() {
             if entry.room.start >= next {
                 return Err(Flaw::damaged("its zip entries overlap"));
@@ -112,7 +113,8 @@ impl<'a> Tail<'a> {
     /// Where zip64's locator would be, and the record after it that ends every archive.
     fn end_record(&self) -> Option<(&[u8], &[u8])> {
         let windows = self.bytes.windows(ZIP64_LOCATOR_BYTES + END_BYTES);
-        (windows.map(|window| window.split_at(ZIP64_LOCATOR_BYTES)))
+        windows
+            .map(|window| window.split_at(ZIP64_LOCATOR_BYTES))
             .rfind(|(_, end)| end.starts_with(b"PK\x05\x06"))
     }
 

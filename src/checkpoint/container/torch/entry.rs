@@ -43,10 +43,12 @@ impl Entry {
     pub fn parse(record: &mut Cursor) -> Parsed<Self> {
         record.signature(b"PK\x01\x02")?;
         record.take(4)?; // Versions.
-        let (flags, method) = (record.number(2)?, record.number(2)?);
+        let flags = record.number(2)?;
+        let method = record.number(2)?;
         record.take(4)?; // The time.
         let checksum = record.number(4)?;
-        let (mut packed_size, mut size) = (record.number(4)?, record.number(4)?);
+        let mut packed_size = record.number(4)?;
+        let mut size = record.number(4)?;
         let [name, extra, comment] = [record.number(2)?, record.number(2)?, record.number(2)?];
         record.take(8)?; // A disk number and attributes.
         let mut offset = record.number(4)?;
@@ -108,7 +110,9 @@ impl Entry {
     fn place_by_header(&self, file: &File) -> Parsed<Range<u64>> {
         let (name, extra) = header_lengths(&self.first_bytes(file, HEADER_BYTES)?)?;
         let start = self.room.start.saturating_add(HEADER_BYTES + name + extra);
-        let end = (start.checked_add(self.size)).filter(|end| *end <= self.room.end);
+        let end = start
+            .checked_add(self.size)
+            .filter(|end| *end <= self.room.end);
         let overruns = || Flaw::damaged(format!("its entry {} is cut short", quoted(&self.name)));
         Ok(start..end.ok_or_else(overruns)?)
     }
@@ -136,7 +140,8 @@ pub fn locate<'k>(
     is_laid_out_by_torch: bool,
 ) -> Parsed<BTreeMap<&'k str, Range<u64>>> {
     let by_layout = is_laid_out_by_torch && entries.len() > FEW_HEADERS;
-    let (mut places, mut unplaced) = (BTreeMap::new(), Vec::new());
+    let mut places = BTreeMap::new();
+    let mut unplaced = Vec::new();
     for (key, entry) in entries {
         entry.require_plain()?;
         match entry.place_by_layout().filter(|_| by_layout) {
@@ -163,7 +168,8 @@ fn header_lengths(bytes: &[u8]) -> Parsed<(u64, u64)> {
 fn extra_field(fields: &[u8], wanted: u64) -> Option<&[u8]> {
     let mut fields = Cursor::new(fields, "extra field");
     loop {
-        let (id, field) = (fields.number(2).ok()?, fields.counted(2).ok()?);
+        let id = fields.number(2).ok()?;
+        let field = fields.counted(2).ok()?;
         if id == wanted {
             return Some(field);
         }

@@ -26,7 +26,9 @@ impl Global {
                 Some(Self::Parameter)
             }
             ("torch.storage", "UntypedStorage") => Some(Self::Storage(Dtype::U8)),
-            ("torch", _) => (storage(name).map(Self::Storage)).or(dtype(name).map(Self::Dtype)),
+            ("torch", _) => storage(name)
+                .map(Self::Storage)
+                .or(dtype(name).map(Self::Dtype)),
             _ => None,
         };
         global.ok_or_else(|| {

@@ -45,7 +45,10 @@ pub fn listing(side: Side, source: &Source, name: &str, shard: usize) -> Result<
 fn list(file: &File, shard: usize) -> Parsed<Listing> {
     let directory = Directory::read(file)?;
     // The entry holds "little" or "big", so its size tells without a read.
-    if (directory.get("byteorder")).is_some_and(|entry| entry.size != "little".len() as u64) {
+    if directory
+        .get("byteorder")
+        .is_some_and(|entry| entry.size != "little".len() as u64)
+    {
         return Err(Flaw::unread("it was saved on a big-endian machine"));
     }
     let not_torch = || Flaw::unread("it is a zip archive with no `data.pkl`");

@@ -104,7 +104,8 @@ impl<'a> Machine<'a> {
             b'Q' => self.pop().and_then(|id| self.heap.storage(id))?,
             // REDUCE
             b'R' => {
-                let (arguments, function) = (self.pop()?, self.pop()?);
+                let arguments = self.pop()?;
+                let function = self.pop()?;
                 self.heap.call(function, arguments)?
             }
             _ if OTHER_OPCODES.contains(&opcode) => {
@@ -121,7 +122,10 @@ impl<'a> Machine<'a> {
     }
 
     fn top(&self) -> Parsed<Value<'a>> {
-        (self.visible().last().copied()).ok_or_else(|| self.input.invalid())
+        self.visible()
+            .last()
+            .copied()
+            .ok_or_else(|| self.input.invalid())
     }
 
     fn pop(&mut self) -> Parsed<Value<'a>> {
@@ -173,9 +177,11 @@ impl<'a> Machine<'a> {
 fn signed(bytes: &[u8]) -> Value<'static> {
     let sign = -i64::from(bytes.last().is_some_and(|high| *high >= 0x80));
     match bytes.len() {
-        0..=8 => {
-            Value::Integer((bytes.iter()).rfold(sign, |high, low| high << 8 | i64::from(*low)))
-        }
+        0..=8 => Value::Integer(
+            bytes
+                .iter()
+                .rfold(sign, |high, low| high << 8 | i64::from(*low)),
+        ),
         _ => Value::Other,
     }
 }

@@ -50,10 +50,10 @@ fn pickle_of(bytes: &[u8]) -> Vec<u8> {
 }
 
 fn position(bytes: &[u8], wanted: &[u8]) -> usize {
-    (bytes
+    bytes
         .windows(wanted.len())
-        .position(|window| window == wanted))
-    .unwrap()
+        .position(|window| window == wanted)
+        .unwrap()
 }
 
 #[track_caller]
@@ -69,11 +69,10 @@ fn every_tensor_has_the_type_shape_and_bytes_of_its_twin() {
         .into_iter()
         .chain(ASSORTED.map(|file| (file, "assorted")))
     {
-        let (bytes, twin) = (fixture(file), fixture(&format!("{twin}.safetensors")));
-        let (listed, twin) = (
-            tensors(&bytes).unwrap(),
-            SafeTensors::deserialize(&twin).unwrap(),
-        );
+        let bytes = fixture(file);
+        let twin = fixture(&format!("{twin}.safetensors"));
+        let listed = tensors(&bytes).unwrap();
+        let twin = SafeTensors::deserialize(&twin).unwrap();
         assert_eq!(listed.len(), twin.len(), "{file}");
         for (name, info) in listed {
             let expected = twin.tensor(&name).unwrap();
@@ -175,7 +174,8 @@ fn fuzz_pickles() {
     fuzz::run(
         &ASSORTED.map(|file| pickle_of(&fixture(file))),
         |_, bytes| {
-            let (views, stored) = (pickle::state_dict(bytes), 64..64 + 96);
+            let views = pickle::state_dict(bytes);
+            let stored = 64..64 + 96;
             for view in views.iter().flat_map(|views| views.values()) {
                 if let Some(range) = view.bytes_within(&stored).filter(|range| !range.is_empty()) {
                     let bits = view.shape.iter().product::<usize>() * view.dtype.bitsize();

@@ -117,7 +117,8 @@ impl<'a> Heap<'a> {
         else {
             return Err(malformed("tensor"));
         };
-        let (shape, strides) = (self.axes(shape)?, self.axes(strides)?);
+        let shape = self.axes(shape)?;
+        let strides = self.axes(strides)?;
         if shape.len() != strides.len() {
             return Err(malformed("tensor"));
         }

@@ -41,18 +41,24 @@ impl View<'_> {
         if self.shape.contains(&0) {
             return Some(nothing);
         }
-        let (mut elements, mut last, mut is_contiguous) = (1_u64, self.offset, true);
+        let mut elements = 1_u64;
+        let mut last = self.offset;
+        let mut is_contiguous = true;
         for (length, stride) in self.shape.iter().zip(&self.strides).rev() {
-            let (length, stride) = (*length as u64, *stride as u64);
+            let length = *length as u64;
+            let stride = *stride as u64;
             // An axis of one is never stepped along, so its stride may be anything.
             is_contiguous &= length == 1 || stride == elements;
             last = last.checked_add((length - 1).checked_mul(stride)?)?;
             elements = elements.checked_mul(length)?;
         }
         let end = last.checked_add(1)?.checked_mul(value_bytes(self.dtype))?;
-        (end <= size).then(|| match is_contiguous {
-            true => stored.start + self.offset * value_bytes(self.dtype)..stored.start + end,
-            false => nothing,
+        (end <= size).then(|| {
+            if is_contiguous {
+                stored.start + self.offset * value_bytes(self.dtype)..stored.start + end
+            } else {
+                nothing
+            }
         })
     }
 }

@@ -128,9 +128,9 @@ fn prepared(message: &Message, takes_parts: bool, doubts: &mut Vec<Doubt>) -> Va
     };
     let said = texts(["text", "input_text"]);
     let content = match &message.content {
-        Value::Array(_) if takes_parts && role != "tool" => {
-            (said.map(|text| json!({"type": "text", "text": text}))).collect()
-        }
+        Value::Array(_) if takes_parts && role != "tool" => said
+            .map(|text| json!({"type": "text", "text": text}))
+            .collect(),
         Value::Array(_) => Vec::from_iter(said).join(" ").into(),
         Value::Null => "".into(),
         text => text.clone(),
@@ -160,9 +160,10 @@ fn prepared(message: &Message, takes_parts: bool, doubts: &mut Vec<Doubt>) -> Va
         let present = fields.into_iter().filter(|(_, value)| !value.is_null());
         ready.extend(present.map(|(key, value)| (key.to_owned(), value)));
     }
-    let place = match takes_parts && message.content.is_array() {
-        true => ready.len(),
-        false => 1,
+    let place = if takes_parts && message.content.is_array() {
+        ready.len()
+    } else {
+        1
     };
     ready.shift_insert(place, "content".to_owned(), content);
     ready.into()

@@ -37,16 +37,23 @@ pub fn render(call: &mut Call, is_exact: bool) -> Result<Rendered, String> {
             && call["type"] == "function"
             && call["function"]["arguments"].is_string())
     };
-    if is_exact && (request.messages.iter().flat_map(Message::tool_calls)).any(is_refused) {
+    if is_exact
+        && request
+            .messages
+            .iter()
+            .flat_map(Message::tool_calls)
+            .any(is_refused)
+    {
         let what = "a tool call that lacks its `id`, its `type`, or `arguments` as a string";
         call.doubts.push(Doubt::refused(ID, what));
     }
     set_variables(call, is_exact);
     let wants_header = !continues && options.add_generation_prompt != Some(false);
     call.set("add_generation_prompt", wants_header);
-    let text = match continues {
-        true => continued(call, &mut messages)?,
-        false => call.render(&messages)?,
+    let text = if continues {
+        continued(call, &mut messages)?
+    } else {
+        call.render(&messages)?
     };
     // A template writes BOS itself; were the tokenizer to add it too, it would come twice.
     Ok(Rendered::bare(
@@ -149,9 +156,10 @@ fn content(message: &Message, takes_parts: bool, is_exact: bool) -> Value {
         });
     }
     parts.retain(|part| takes_parts || part["text"] != "");
-    match takes_parts && message.role != "tool" && (is_exact || message.content.is_array()) {
-        true => parts.into(),
-        false => joined(&parts).into(),
+    if takes_parts && message.role != "tool" && (is_exact || message.content.is_array()) {
+        parts.into()
+    } else {
+        joined(&parts).into()
     }
 }
 
@@ -229,8 +237,9 @@ fn continued(call: &mut Call, messages: &mut [Value]) -> Result<String, String> 
     let end = text.rfind(MARK.trim()).filter(|_| text.contains(&unmarked));
     let end = end.ok_or("it drops the message that is to be continued")?;
     // A template that trims the mark's space would have trimmed the answer's.
-    Ok(match text[end..].starts_with(MARK) {
-        true => text[..end].to_owned(),
-        false => text[..end].trim_end().to_owned(),
+    Ok(if text[end..].starts_with(MARK) {
+        text[..end].to_owned()
+    } else {
+        text[..end].trim_end().to_owned()
     })
 }

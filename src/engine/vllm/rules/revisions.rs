@@ -12,7 +12,8 @@ pub fn check(case: &mut Case) {
 }
 
 fn weights(case: &mut Case) {
-    let (pair, commit) = (case.models.pair, case.draft_commit());
+    let pair = case.models.pair;
+    let commit = case.draft_commit();
     // The table of defects has a speculator that is served with a revision.
     let is_defect = method::is_shorthand(case.release, case.models) && case.flags.has("--revision");
     if case.lets_the_draft_float() && !is_defect {
@@ -32,7 +33,8 @@ fn weights(case: &mut Case) {
 
 /// vLLM lets a model's tokenizer and code have revisions of their own.
 fn tokenizer_and_code(case: &mut Case) {
-    let (models, config) = (case.models, flags::config(case.flags));
+    let models = case.models;
+    let config = flags::config(case.flags);
     let of_the_draft = config.get("code_revision").and_then(|value| value.as_str());
     let of_the_target = |flag, part| {
         (

@@ -125,8 +125,10 @@ unsafe fn heads<L: Lanes, const H: usize>(
     cache: Cache,
     starts: &[usize],
 ) {
-    let (size, seen) = (cache.heads.size, starts.len());
-    let (stride, scale) = (seen.next_multiple_of(4), (size as f32).sqrt().recip());
+    let size = cache.heads.size;
+    let seen = starts.len();
+    let stride = seen.next_multiple_of(4);
+    let scale = (size as f32).sqrt().recip();
     let mut weights = vec![0.0; H * stride];
 
     for first in (0..seen).step_by(4) {
@@ -137,7 +139,8 @@ unsafe fn heads<L: Lanes, const H: usize>(
         }
         // SAFETY: the caller promises the instructions, and each load ends inside a head of `size`.
         unsafe {
-            let (mut sums, mut column) = ([[L::zero(); 4]; H], 0);
+            let mut sums = [[L::zero(); 4]; H];
+            let mut column = 0;
             while column + L::COUNT <= size {
                 for k in 0..4 {
                     let key = L::load(keys[k].as_ptr().add(column));
@@ -206,7 +209,8 @@ unsafe fn mix<L: Lanes, const H: usize, const V: usize>(
     starts: &[usize],
     weights: &[f32],
 ) -> usize {
-    let (size, stride) = (cache.heads.size, weights.len() / H);
+    let size = cache.heads.size;
+    let stride = weights.len() / H;
     while done + V * L::COUNT <= size {
         // SAFETY: the caller promises the instructions and the slots, and each load and store ends
         // inside a head of `size`.
@@ -240,13 +244,16 @@ mod tests {
     fn every_instruction_set_gives_the_definitions_result() {
         let mut rng = fastrand::Rng::with_seed(6);
         for _ in 0..200 {
-            let (keys, rows, earlier) = (rng.usize(1..3), rng.usize(1..5), rng.usize(..40));
+            let keys = rng.usize(1..3);
+            let rows = rng.usize(1..5);
+            let earlier = rng.usize(..40);
             let heads = Heads {
                 queries: keys * rng.usize(1..8),
                 keys,
                 size: 2 * rng.usize(1..70),
             };
-            let (size, slots) = (heads.size, earlier + rows);
+            let size = heads.size;
+            let slots = earlier + rows;
             let pending = if rng.bool() { rows as i32 } else { 0 };
             let parents: Vec<i32> = (0..pending).map(|row| rng.i32(-1..row)).collect();
             let mask = Mask {

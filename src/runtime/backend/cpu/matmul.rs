@@ -130,7 +130,10 @@ unsafe fn avx2(task: &Task) {
 #[inline(always)]
 unsafe fn by_precision<L: Lanes, const W: usize, const MOST_X: usize>(task: &Task) {
     // Finding a page is slow, above all on a virtual machine. This way all are sought at once.
-    (task.weights.bytes.chunks(PAGE_BYTES)).for_each(|page| prefetch(page.as_ptr()));
+    task.weights
+        .bytes
+        .chunks(PAGE_BYTES)
+        .for_each(|page| prefetch(page.as_ptr()));
     // SAFETY: the caller's promise is passed on.
     unsafe {
         match task.weights.precision {

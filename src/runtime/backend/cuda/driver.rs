@@ -53,7 +53,8 @@ fn connect() -> candle_core::Result<Gpu<Cuda>> {
     let stream = cuda.cuda_stream();
     let context = stream.context();
 
-    let (name, (major, minor)) = (context.name().w()?, context.compute_capability().w()?);
+    let name = context.name().w()?;
+    let (major, minor) = context.compute_capability().w()?;
     if major < LEAST_CAPABILITY {
         candle_core::bail!(
             "the {name} has compute capability {major}.{minor}, under {LEAST_CAPABILITY}.0"

@@ -80,7 +80,8 @@ struct Call<'a, L> {
 
 impl<L: Launcher> Call<'_, L> {
     fn count(&mut self, count: usize) {
-        (self.arguments).push(Argument::Count(count.try_into().unwrap_or(u32::MAX)));
+        self.arguments
+            .push(Argument::Count(count.try_into().unwrap_or(u32::MAX)));
     }
 
     fn real(&mut self, value: f32) {
@@ -89,7 +90,8 @@ impl<L: Launcher> Call<'_, L> {
 
     fn tensor(&mut self, tensor: Tensor) -> Result<Tensor> {
         assert!(tensor.is_contiguous());
-        (self.arguments).push(Argument::Address(self.gpu.launcher.address(&tensor)?));
+        self.arguments
+            .push(Argument::Address(self.gpu.launcher.address(&tensor)?));
         self.held.push(tensor.clone());
         Ok(tensor)
     }
@@ -152,7 +154,8 @@ impl<L: Launcher> Gpu<L> {
 
     pub(super) fn launch_top_k(&self, logits: &Tensor, count: usize) -> Result<Vec<Vec<Ranked>>> {
         let (rows, vocab) = logits.dims2()?;
-        let (count, mut call) = (count.min(vocab), self.call());
+        let count = count.min(vocab);
+        let mut call = self.call();
         call.tensor(logits.to_dtype(DType::F32)?)?;
         call.count(vocab);
         call.count(count);
@@ -177,13 +180,15 @@ impl<L: Launcher> Gpu<L> {
     }
 
     pub(super) fn launch_build(&self, requests: &[Candidates], shape: TreeShape) -> Result<Trees> {
-        let (draft_tokens, candidates) = (shape.draft_tokens, requests[0].tokens.len());
+        let draft_tokens = shape.draft_tokens;
+        let candidates = requests[0].tokens.len();
         let is_whole = |r: &Candidates| {
             [r.tokens.len(), r.scores.len(), r.parents.len() * shape.topk] == [candidates; 3]
         };
         assert!(requests.iter().all(is_whole) && (2..=candidates + 1).contains(&draft_tokens));
 
-        let (nodes, mut call) = (requests.len() * draft_tokens, self.call());
+        let nodes = requests.len() * draft_tokens;
+        let mut call = self.call();
         call.input(requests.iter().flat_map(|request| &request.tokens).copied())?;
         call.input(requests.iter().flat_map(|request| &request.scores).copied())?;
         call.links(
@@ -260,13 +265,15 @@ impl<L: Launcher> Gpu<L> {
     }
 
     pub(super) fn launch_compact(&self, batch: &[Compaction]) -> Result<()> {
-        let (buffers, columns) = (batch[0].buffers.len(), batch[0].buffers[0].dim(1)?);
+        let buffers = batch[0].buffers.len();
+        let columns = batch[0].buffers[0].dim(1)?;
         let longest = batch
             .iter()
             .map(|request| request.path.len())
             .max()
             .unwrap_or(0);
-        let (mut addresses, mut paths) = (Vec::new(), Vec::new());
+        let mut addresses = Vec::new();
+        let mut paths = Vec::new();
         for request in batch {
             let rows = request.cached + request.path.last().map_or(0, |node| node + 1);
             assert!(request.buffers.len() == buffers && request.path.is_sorted_by(|a, b| a < b));

@@ -118,7 +118,10 @@ impl<L: Launcher> Backend for Gpu<L> {
         let size = squares
             .affine(1.0 / length as f64, epsilon.into())?
             .sqrt()?;
-        Ok((groups.broadcast_div(&size)?.broadcast_mul(scale)?).reshape(inputs.shape())?)
+        Ok(groups
+            .broadcast_div(&size)?
+            .broadcast_mul(scale)?
+            .reshape(inputs.shape())?)
     }
 
     fn rotate(&self, heads: &Tensor, angles: &Tensor, head_size: usize) -> Result<Tensor> {

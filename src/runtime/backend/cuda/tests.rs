@@ -18,7 +18,8 @@ const BLOCK_SIZES: &[u32] = &[1, 2, 4, 4, 8, 8, 32];
 /// Coarse values, so that ties are common, and now and then ones that are no numbers.
 fn random_logits(rows: usize, vocab: usize, rng: &mut Rng) -> Tensor {
     let oddities = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, -0.0, -200.0];
-    let (is_coarse, is_odd) = (rng.bool(), rng.u8(..8) == 0);
+    let is_coarse = rng.bool();
+    let is_odd = rng.u8(..8) == 0;
     let logit = |index: usize| {
         // Drafted tokens are among the first six.
         let favour = if index % vocab < 6 { 2.0 } else { -1.0 };
@@ -66,7 +67,8 @@ fn compare(gpu: BackendRef, seed: u64) -> Result<(), &'static str> {
         &mut batch.iter().map(|_| rng.fork()).collect::<Vec<_>>(),
         trees.draft_tokens,
     );
-    let (steps, mut verified) = (rng.usize(0..=shape.steps + 2).min(shape.steps), None);
+    let steps = rng.usize(0..=shape.steps + 2).min(shape.steps);
+    let mut verified = None;
     for (kernel, sampling) in [
         ("verify_greedy", None),
         ("verify_sampled", Some((sampler, &coins))),
@@ -95,13 +97,15 @@ fn compare(gpu: BackendRef, seed: u64) -> Result<(), &'static str> {
         };
         let buffers: Vec<Tensor> = (0..4 * batch.len()).map(buffer).collect();
         let compactions =
-            (buffers.chunks(4).zip(&batch).zip(&paths)).map(|((buffers, request), path)| {
-                Compaction {
+            buffers
+                .chunks(4)
+                .zip(&batch)
+                .zip(&paths)
+                .map(|((buffers, request), path)| Compaction {
                     buffers: buffers.iter().collect(),
                     cached: request.cached,
                     path,
-                }
-            });
+                });
         on.compact(&compactions.collect::<Vec<_>>()).unwrap();
         Tensor::cat(&buffers, 0).unwrap().to_vec2::<f32>().unwrap()
     });

@@ -25,7 +25,8 @@ fn hold_to_the_manual(heading: &str, cases: &[Case]) {
     );
     for (row, (what, exit, overstep)) in rows.iter().zip(cases) {
         let run = overstep(&Project::with_draft(&eagle3()));
-        let (said, limit) = (run.stdout + &run.stderr, row[1].replace(',', ""));
+        let said = run.stdout + &run.stderr;
+        let limit = row[1].replace(',', "");
         let names_it = |lead: &str| {
             let mut rests = said.split(lead).skip(1);
             rests.any(|rest| {

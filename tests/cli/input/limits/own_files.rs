@@ -137,7 +137,8 @@ fn a_stream_that_never_ends_is_cut_off() {
 
 #[test]
 fn deep_nesting_in_a_pair_file_or_a_prompt_is_refused() {
-    let (project, deep) = (Project::locked("--static"), "[".repeat(20_000));
+    let project = Project::locked("--static");
+    let deep = "[".repeat(20_000);
     let prompt = format!("{{\"messages\": {deep}{}}}", "]".repeat(20_000));
     with_prompts(&project, prompt)
         .exits(2)

@@ -132,5 +132,7 @@ fn an_absurd_number_in_a_config_is_a_finding() {
         }
     }
     let taps = Vec::from_iter(0..100_000);
-    (with_key(&project, "eagle_aux_hidden_state_layer_ids", taps).exits(1)).says("at most 4096");
+    with_key(&project, "eagle_aux_hidden_state_layer_ids", taps)
+        .exits(1)
+        .says("at most 4096");
 }

@@ -51,11 +51,13 @@ fn with_pickle(project: &Project, pickle: &[u8], storages: usize) -> Run {
     let entries = (0..storages)
         .map(storage)
         .chain([("a/data.pkl".to_owned(), pickle)]);
-    let (mut bytes, mut directory) = (Vec::new(), Vec::new());
+    let mut bytes = Vec::new();
+    let mut directory = Vec::new();
     for (name, data) in entries {
         let size = long(data.len());
         let common = [&[0; 14][..], &size, &size, &short(name.len()), &[0; 2]].concat();
-        let (offset, name) = (long(bytes.len()), name.as_bytes());
+        let offset = long(bytes.len());
+        let name = name.as_bytes();
         directory.extend([b"PK\x01\x02\0\0", &common[..], &[0; 10], &offset, name].concat());
         bytes.extend([b"PK\x03\x04", &common[..], name, data].concat());
     }

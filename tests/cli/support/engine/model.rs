@@ -51,9 +51,10 @@ impl Launch {
     fn sample(&self, context: &[u32], temperature: f64, seed: usize) -> u32 {
         let [(best, first), (other, second), _] = self.likeliest(context);
         let chance = 1.0 / (1.0 + ((first - second) / temperature).exp());
-        match (hash((context, seed)) as f64) < chance * u64::MAX as f64 {
-            true => other,
-            false => best,
+        if (hash((context, seed)) as f64) < chance * u64::MAX as f64 {
+            other
+        } else {
+            best
         }
     }
 }
@@ -72,7 +73,8 @@ impl State {
             _ => None,
         });
         let length = end.unwrap_or(limit);
-        let (mut accepted, mut is_drafted) = (Vec::new(), vec![false]);
+        let mut accepted = Vec::new();
+        let mut is_drafted = vec![false];
         while is_drafted.len() < length
             && launch.method.is_some()
             && !launch.has(Quirk::DraftsNothing)
@@ -121,7 +123,8 @@ impl Output {
     /// The places in `ids` of each step's tokens, the prefill's first.
     pub fn steps(&self) -> Vec<std::ops::Range<usize>> {
         let mut sizes = [0].iter().chain(&self.accepted);
-        let (mut steps, mut start) = (Vec::new(), 0);
+        let mut steps = Vec::new();
+        let mut start = 0;
         while start < self.ids.len() {
             let end = self.ids.len().min(start + 1 + sizes.next().unwrap_or(&0));
             steps.push(start..end);

@@ -112,12 +112,11 @@ fn event(launch: &Launch, output: &Output, step: std::ops::Range<usize>) -> Valu
     if count < output.ids.len() {
         return event;
     }
-    let (meta, rounds) = (&mut event["meta_info"], output.accepted.len());
+    let meta = &mut event["meta_info"];
+    let rounds = output.accepted.len();
     meta["finish_reason"] = json!({"type": output.finish_reason});
-    let (accepted, histogram) = (
-        json!(output.accepted.iter().sum::<usize>()),
-        json!(output.histogram(launch.steps)),
-    );
+    let accepted = json!(output.accepted.iter().sum::<usize>());
+    let histogram = json!(output.histogram(launch.steps));
     const NEVER: [u32; 3] = [9, 0, 0];
     for (name, value, first, dropped) in [
         ("spec_verify_ct", &json!(rounds), [0, 0, 0], NEVER),

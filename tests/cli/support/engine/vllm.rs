@@ -36,7 +36,10 @@ fn logprobs(launch: &Launch, body: &Value) -> Reply {
         return Reply::Status(400);
     }
     let mut all = launch.likeliest_along(&body["prompt"]);
-    let of_output = (all.pop().unwrap()).map(|(id, log)| (format!("token_id:{id}"), json!(log)));
+    let of_output = all
+        .pop()
+        .unwrap()
+        .map(|(id, log)| (format!("token_id:{id}"), json!(log)));
     let by_id = |(id, log): (u32, f64)| (id.to_string(), json!({"logprob": log}));
     let of_prompt = all.iter().map(|top| Some(Map::from_iter(top.map(by_id))));
     Reply::Json(json!({"choices": [{

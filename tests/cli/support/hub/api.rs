@@ -15,11 +15,12 @@ pub fn is_weights(name: &str) -> bool {
 }
 
 pub fn object_id(name: &str, bytes: &[u8]) -> String {
-    match is_weights(name) {
-        true => sha256(bytes),
-        false => hex::encode(Sha1::digest(
+    if is_weights(name) {
+        sha256(bytes)
+    } else {
+        hex::encode(Sha1::digest(
             [format!("blob {}\0", bytes.len()).as_bytes(), bytes].concat(),
-        )),
+        ))
     }
 }
 
@@ -57,7 +58,9 @@ pub fn info(
 }
 
 pub fn tree(files: &Files, query: &str, hides_digests: bool) -> Reply {
-    let first = (query.strip_prefix("cursor=")).map_or(0, |n| n.parse().unwrap());
+    let first = query
+        .strip_prefix("cursor=")
+        .map_or(0, |n| n.parse().unwrap());
     let entry = |file| {
         let mut item = item(["path", "oid", "oid"], file, hides_digests);
         item["type"] = json!("file");
@@ -65,8 +68,9 @@ pub fn tree(files: &Files, query: &str, hides_digests: bool) -> Reply {
     };
     let page: Value = files.iter().skip(first).take(PAGE).map(entry).collect();
     let reply = Reply::new(200, page.to_string());
-    match first + PAGE < files.len() {
-        true => reply.with("Link", format!("<?cursor={}>; rel=\"next\"", first + PAGE)),
-        false => reply,
+    if first + PAGE < files.len() {
+        reply.with("Link", format!("<?cursor={}>; rel=\"next\"", first + PAGE))
+    } else {
+        reply
     }
 }

@@ -6,7 +6,8 @@ use super::{Quirk, Request, State};
 
 impl State {
     pub(super) fn redirect(&self, request: &Request, name: &str) -> Option<Reply> {
-        let (cdn, path) = (self.cdn.as_ref()?, &request.path);
+        let cdn = self.cdn.as_ref()?;
+        let path = &request.path;
         let hops = path.matches("/~").count();
         let was_used = || self.requests.iter().any(|earlier| earlier.path == *path);
         match (hops, self.quirk) {
@@ -14,7 +15,8 @@ impl State {
                 let signature = self.requests.len();
                 let reply = Reply::redirect(302, format!("{cdn}/~{signature}{path}"));
                 Some(match quirk {
-                    Some(Quirk::OffersXet) => (reply.with("X-Xet-Hash", "0".repeat(64)))
+                    Some(Quirk::OffersXet) => reply
+                        .with("X-Xet-Hash", "0".repeat(64))
                         .with("X-Linked-Etag", "0".repeat(64)),
                     _ => reply,
                 })
@@ -45,7 +47,8 @@ impl State {
             (None, _) | (_, Some(Quirk::IgnoresRanges)) => Reply::new(200, bytes),
             (Some((from, to)), quirk) => {
                 let shift = usize::from(quirk == Some(Quirk::ShiftsRanges));
-                let (from, to) = (from + shift, to + shift);
+                let from = from + shift;
+                let to = to + shift;
                 let range = format!("bytes {from}-{to}/{}", bytes.len());
                 Reply::new(206, &bytes[from..=to]).with("Content-Range", range)
             }

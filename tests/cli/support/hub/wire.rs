@@ -86,7 +86,9 @@ fn serve(mut stream: TcpStream, shared: &Shared, is_cdn: bool) -> Option<()> {
     {
         state.waiting += 1;
         shared.gathered.notify_all();
-        let waited = (shared.gathered).wait_timeout_while(state, PATIENCE, |s| s.waiting < count);
+        let waited = shared
+            .gathered
+            .wait_timeout_while(state, PATIENCE, |s| s.waiting < count);
         state = waited.unwrap().0;
         stood_up = state.waiting < count;
     }
