@@ -10,8 +10,8 @@ pub struct TapHead {
     pub draft_vocab: usize,
     /// False where the head borrows the target's.
     pub own_head: bool,
-    /// The width of one tap, by the config.
-    pub tap_width: usize,
+    /// The size of one tap, by the config.
+    pub target_hidden_size: usize,
     /// Each list of taps in the config, the one in force first.
     pub tap_lists: Vec<TapList>,
     pub default_taps: DefaultTaps,

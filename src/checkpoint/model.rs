@@ -175,15 +175,6 @@ impl Model {
         self.draft_vocab().unwrap_or(self.vocab)
     }
 
-    /// The weight of a language model's output head.
-    pub fn output_head(&self) -> String {
-        if self.tied {
-            self.names.embedding()
-        } else {
-            Names::HEAD.to_owned()
-        }
-    }
-
     /// The weight that reads the target's hidden states.
     pub fn input_projection(&self) -> String {
         match &self.kind {

@@ -22,13 +22,13 @@ pub struct Samples {
     /// Each of the draft's sampled tensors, by name.
     pub values: Vec<(String, Vec<f64>)>,
     /// Absent unless both sides have an embedding, and of one hidden size.
-    pub embedding: Option<Likeness>,
+    pub embedding: Option<Similarity>,
     /// Why nothing could be read.
     pub fault: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Likeness {
+pub struct Similarity {
     /// The length of the difference, as a share of the longer side's.
     pub distance: f64,
     pub cosine: f64,
@@ -42,7 +42,7 @@ struct Row<'a> {
     index: usize,
 }
 
-impl Likeness {
+impl Similarity {
     fn of(ours: &[f64], theirs: &[f64], is_packed: bool) -> Self {
         let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
         let a = dot(ours, ours);
@@ -138,7 +138,8 @@ impl Samples {
         let is_packed = compared.any(|(_, rows)| rows[0].tensor.scales.is_some());
         let both = values.last().zip(theirs);
         Ok(Self {
-            embedding: both.map(|((_, ours), (_, theirs))| Likeness::of(ours, &theirs, is_packed)),
+            embedding: both
+                .map(|((_, ours), (_, theirs))| Similarity::of(ours, &theirs, is_packed)),
             values,
             fault: None,
         })

@@ -69,8 +69,8 @@ impl<'a> Case<'a> {
             format!(
                 "the target's {layers} layers give only {}: {} values where `fc` takes {}",
                 join(captured),
-                captured.len() * head.tap_width,
-                trained.len() * head.tap_width
+                captured.len() * head.target_hidden_size,
+                trained.len() * head.target_hidden_size
             )
         };
         let what = format!(

@@ -66,6 +66,11 @@ pub trait Rules: Sync {
         style.wiring()
     }
 
+    /// Whether it uses the output head that a checkpoint ships, though the config ties it.
+    fn unties_lm_head(&self, _release: &Release) -> bool {
+        false
+    }
+
     /// Whether it builds a head's `fc` with no bias, whatever the head ships.
     fn drops_fc_bias(&self) -> bool {
         false

@@ -1,4 +1,4 @@
-//! A head reads the states that the target gives: their width and their number.
+//! A head reads the hidden states that the target gives: their size and their number.
 
 use super::{Skip, Subject, model_of, tensors_of};
 use crate::checkpoint::quantisation::is_packed;
@@ -17,7 +17,7 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         draft,
         tensors: tensors_of(subject.draft)?,
     };
-    let mismatch = interface.width();
+    let mismatch = interface.hidden_size();
     if mismatch.is_none() {
         findings.extend(interface.borrowing());
     }
@@ -35,13 +35,13 @@ struct Interface<'a> {
 }
 
 impl Interface<'_> {
-    /// Judged by what `fc` takes in, since a sound EAGLE3 head may be narrower than its target.
-    fn width(&self) -> Option<Finding> {
+    /// Judged by what `fc` reads, since a sound EAGLE3 head may have another hidden size than its target.
+    fn hidden_size(&self) -> Option<Finding> {
         let target = self.target;
         let draft = self.draft;
         let (parts, declared) = match draft.tap_head() {
-            Some(head) if head.tap_count() == 0 => return self.width_without_fc(),
-            Some(head) => (head.tap_count(), head.tap_width),
+            Some(head) if head.tap_count() == 0 => return self.hidden_size_without_fc(),
+            Some(head) => (head.tap_count(), head.target_hidden_size),
             None => (2, draft.hidden),
         };
         let needed = parts * target.hidden;
@@ -76,7 +76,7 @@ impl Interface<'_> {
             );
         }
 
-        let wide = target.hidden;
+        let theirs = target.hidden;
         let finding = if taken == needed {
             let key = draft
                 .tap_head()
@@ -84,45 +84,47 @@ impl Interface<'_> {
             Finding::new(
                 Code::HiddenWidth,
                 format!(
-                    "the head's config says that it reads states of width {declared}, but the \
-                     target's, and those that `{name}` takes, have width {wide}"
+                    "the head's config expects hidden size {declared}, but the target has hidden size {theirs}, \
+                     which is also what `{name}` reads"
                 ),
-                format!("set `{key}` to {wide} in the draft's config"),
+                format!("set `{key}` to {theirs} in the draft's config"),
             )
-            .at(draft.sizes.label("hidden_size", "the head's width"))
+            .at(draft.sizes.label("hidden_size", "the head's hidden size"))
         } else {
             let reads = match taken % parts {
-                0 => format!("states of width {}", taken / parts),
+                0 => format!("hidden size {}", taken / parts),
                 _ => format!("{taken} values"),
             };
             Finding::new(
                 Code::HiddenWidth,
-                format!("the head reads {reads}, but the target's have width {wide}: {shapes}"),
+                format!(
+                    "the head reads {reads}, but the target has hidden size {theirs}: {shapes}"
+                ),
                 format!(
                     "use a head trained for {}, or the target that this head was trained for",
                     self.subject.target.origin
                 ),
             )
         };
-        let target_label = target.sizes.label("hidden_size", "the target's width");
+        let target_label = target
+            .sizes
+            .label("hidden_size", "the target's hidden size");
         Some(finding.at(fc_label).at(target_label))
     }
 
-    fn width_without_fc(&self) -> Option<Finding> {
+    fn hidden_size_without_fc(&self) -> Option<Finding> {
         let own = self.draft.hidden;
         let theirs = self.target.hidden;
         (own != theirs).then(|| {
             let message = format!(
-                "the head has width {own} and no `fc`, but the target's final \
-                            state has width {theirs}"
+                "the head has hidden size {own} and no `fc`, but the target has hidden size {theirs}"
             );
             let finding = Finding::new(
                 Code::HiddenWidth,
                 message,
-                "use a head trained for this \
-                            target",
+                "use a head trained for this target",
             );
-            finding.at(self.target.sizes.label("hidden_size", "the target's width"))
+            finding.at(self.target.sizes.label("hidden_size", "the target's hidden size"))
         })
     }
 
@@ -135,7 +137,7 @@ impl Interface<'_> {
             .or(borrows_head.then(|| Names::HEAD.to_owned()))
             .filter(|_| own != theirs)?;
         let message = format!(
-            "the head has width {own} and no `{lacking}`, and the target's has width {theirs}"
+            "the head has hidden size {own} and no `{lacking}`, and the target has hidden size {theirs}"
         );
         let help = "export the head again with the tensor that it was trained with";
         let label = self.tensors.label(&lacking, "absent");

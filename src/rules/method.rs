@@ -79,7 +79,7 @@ pub fn head_as_target(target: &Checkpoint) -> Option<Finding> {
 fn evidence(model: &Model, tensors: &Tensors) -> (String, Label) {
     let fc = model.input_projection();
     let because = match (&model.kind, tensors.get(&fc)) {
-        (Kind::Language, _) => format!("it has no `{fc}` to take in the target's states"),
+        (Kind::Language, _) => format!("it has no `{fc}` to read the target's hidden states"),
         (Kind::Eagle(_) | Kind::Mtp(_), Some(info)) => {
             format!("`{fc}` is {:?}, for an embedding and one state", info.shape)
         }

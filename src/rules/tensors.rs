@@ -159,7 +159,7 @@ impl Inventory<'_> {
     fn misshapen(&self, expected: &[Expected]) -> Option<Finding> {
         let fc = self.model.input_projection();
         let is_wrong = |(tensor, info): &(&Expected, &TensorInfo)| match info.shape[..] {
-            // The interface rule judges what `fc` takes in.
+            // The interface rule judges what `fc` reads.
             [rows, _] if tensor.name == fc => rows != tensor.axes[0].size,
             _ => info.shape != tensor.shape(),
         };

@@ -52,15 +52,15 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
 
     let unlike = samples
         .embedding
-        .filter(|likeness| likeness.distance.is_finite() && !likeness.is_copy());
-    if let Some((likeness, draft)) = unlike.zip(subject.draft.model.as_ref()) {
+        .filter(|similarity| similarity.distance.is_finite() && !similarity.is_copy());
+    if let Some((similarity, draft)) = unlike.zip(subject.draft.model.as_ref()) {
         let message = format!(
             "sampled rows of the draft's embedding differ from the target's by {:.0}%, with a \
              cosine of {:.2}",
-            likeness.distance * 100.0,
-            likeness.cosine
+            similarity.distance * 100.0,
+            similarity.cosine
         );
-        let help = if likeness.cosine < UNRELATED_COSINE {
+        let help = if similarity.cosine < UNRELATED_COSINE {
             "they are unrelated: the draft is for another model, or its embedding is random"
         } else {
             "the draft is for a relative of this target, or its embedding was trained with it"

@@ -71,7 +71,7 @@ impl Embeddings {
     pub(super) fn load(weights: &WeightStore, runnable: &Runnable) -> Result<Self> {
         Ok(Self {
             embed_tokens: weights.weight(&runnable.spec.embed_tokens.name)?,
-            lm_head: weights.place(weights.weight(&runnable.model.output_head())?)?,
+            lm_head: weights.place(weights.weight(runnable.output_head())?)?,
         })
     }
 }

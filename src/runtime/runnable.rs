@@ -28,6 +28,8 @@ pub struct Runnable<'a> {
     pub borrows_head: bool,
     /// Whether a head's `fc` is built with no bias, even if it ships one.
     pub drops_fc_bias: bool,
+    /// Whether a language model that ties its embeddings still uses an output head that it ships.
+    pub unties_lm_head: bool,
     /// Of an MTP layer. To read the state before the final norm, its target taps the last output.
     pub mtp_wiring: Option<MtpWiring>,
 }
@@ -80,11 +82,23 @@ impl<'a> Runnable<'a> {
             borrows_embedding: false,
             borrows_head: false,
             drops_fc_bias: false,
+            unties_lm_head: false,
             mtp_wiring: match &model.kind {
                 Kind::Mtp(mtp) => Some(mtp.style.wiring()),
                 _ => None,
             },
         })
+    }
+
+    /// The weight of a language model's output head.
+    pub(super) fn output_head(&self) -> &str {
+        let own = &self.spec.lm_head.name;
+        let is_untied = !self.model.tied || (self.unties_lm_head && self.weights.contains_key(own));
+        if is_untied {
+            own
+        } else {
+            &self.spec.embed_tokens.name
+        }
     }
 
     /// How the weights are stored.

@@ -62,13 +62,14 @@ impl Resolver<'_> {
     /// What holds for good, or offline whatever there is.
     fn cached(&self) -> Option<Resolved> {
         let offline = self.client.settings.offline;
-        let commit = match is_commit(self.revision) {
-            true => self.revision.to_owned(),
-            false if offline => self
-                .cache
+        let commit = if is_commit(self.revision) {
+            self.revision.to_owned()
+        } else if offline {
+            self.cache
                 .commit(self.revision)
-                .or_else(|| self.cache.commit_beginning(self.revision))?,
-            false => return None,
+                .or_else(|| self.cache.commit_beginning(self.revision))?
+        } else {
+            return None;
         };
         match self.listing(&commit) {
             Some(listing) if offline || is_final(&listing) => Some(fully_listed(commit, listing)),

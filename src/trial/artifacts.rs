@@ -71,7 +71,7 @@ fn wrong_method(subject: &Subject, draft: &Model) -> Option<Artifact> {
 fn wrong_hidden_size(subject: &Subject, model: &Model) -> Option<Artifact> {
     let mut draft = subject.draft.clone();
     let (key, hidden_size) = match model.eagle3() {
-        Some(head) => ("target_hidden_size", head.tap_width),
+        Some(head) => ("target_hidden_size", head.target_hidden_size),
         None => ("hidden_size", model.hidden),
     };
     let section = model

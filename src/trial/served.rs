@@ -4,6 +4,7 @@ use crate::audit::Audit;
 use crate::checkpoint::{Kind, MtpWiring};
 use crate::engine::{Release, stated_dtype};
 use crate::finding::Side;
+use crate::pair::Pair;
 use crate::runtime::Runnable;
 
 pub fn configure(audit: &Audit, target: &mut Runnable, draft: &mut Runnable) {
@@ -18,6 +19,7 @@ pub fn configure(audit: &Audit, target: &mut Runnable, draft: &mut Runnable) {
     }
     target.taps = taps.into_iter().map(|tap| tap as usize).collect();
     if let Some(release) = Release::named_by(&audit.pair) {
+        draft.unties_lm_head = unties_lm_head(&audit.pair);
         draft.drops_fc_bias = release.rules().drops_fc_bias();
         if let Kind::Mtp(mtp) = &draft.model.kind {
             wire(
@@ -27,6 +29,10 @@ pub fn configure(audit: &Audit, target: &mut Runnable, draft: &mut Runnable) {
             );
         }
     }
+}
+
+pub fn unties_lm_head(pair: &Pair) -> bool {
+    Release::named_by(pair).is_some_and(|release| release.rules().unties_lm_head(&release))
 }
 
 pub fn wire(target: &mut Runnable, draft: &mut Runnable, wiring: MtpWiring) {

@@ -43,8 +43,9 @@ impl<'a> Setup<'a> {
         target: &'a Opened,
         plan: &'a Plan,
     ) -> Result<Self, Halt> {
-        let runnable =
+        let mut runnable =
             Runnable::new(&target.checkpoint, &target.source).map_err(Halt::cannot_run)?;
+        runnable.unties_lm_head = pair.is_some_and(super::served::unties_lm_head);
         let encoder = Encoder::served(target, pair, None)?.within(runnable.positions());
         let mut ids = target.checkpoint.stop_ids.clone();
         ids.extend(encoder.end_token());

@@ -144,8 +144,8 @@ fn the_head_must_read_what_the_target_gives() {
     let fc = |inputs| eagle3().with_tensor("fc.weight", any(&[WIDTH, inputs]));
     let wide = fc(3 * 80).set("target_hidden_size", 80);
     fails(wide, "interface::hidden-width")
-        .says("width 80")
-        .says("width 64");
+        .says("hidden size 80")
+        .says("hidden size 64");
     fails(fc(4 * WIDTH), "interface::tap-count");
     check(fc(4 * WIDTH).set(TAPS, [0, 2, 4, 7]))
         .finds(&[])

@@ -120,6 +120,7 @@ fn a_hybrid_whose_config_asks_for_what_we_do_not_run_is_unproven() {
         ("output_gate_type", json!("sigmoid"), "sigmoid"),
         ("linear_allow_neg_eigval", json!(true), "neg_eigval"),
         ("norm_topk_prob", json!(false), "norm_topk_prob"),
+        ("mtp_num_hidden_layers", json!(2), "2 MTP layers"),
         ("linear_conv_kernel_dim", json!(5), "conv1d.weight"),
     ] {
         let mut config = sound.clone();

@@ -74,7 +74,7 @@ fn k02_the_release_cannot_load_the_packaging_or_the_target() {
 }
 
 #[test]
-fn k03_the_hidden_width_differs() {
+fn k03_the_hidden_size_differs() {
     // A head half as wide as its target, which is sound if `fc` takes the target's width.
     let mut narrow = with_embedding(eagle3())
         .set("hidden_size", 32)
@@ -92,7 +92,11 @@ fn k03_the_hidden_width_differs() {
         }
     }
     let unprojected = narrow.clone().with_shapes("", &[("fc.weight", &[32, 96])]);
-    let words = ["width 32", "width 64", "[32, 96] where [32, 192]"];
+    let words = [
+        "hidden size 32",
+        "hidden size 64",
+        "[32, 96] where [32, 192]",
+    ];
     check(&target(), &unprojected, "").fails_with("interface::hidden-width", &words);
     for engine in ["", "--engine sglang@1.0.1", "--engine vllm@0.36.0"] {
         check(

@@ -370,3 +370,17 @@ fn the_target_runs_alone_whatever_the_state_of_its_mtp_layer() {
     }
     generate(&bare, "").exits(1).says("has no MTP layer");
 }
+
+#[test]
+fn a_shipped_head_beside_tied_embeddings_is_used_only_by_engines_that_use_it() {
+    let outputs = |is_tied: bool, engine: &str| {
+        let project = MIMO.project(&MIMO.model().set("tie_word_embeddings", is_tied));
+        let run = project.json(&format!("generate {BRIEFLY} --engine {engine}"));
+        json!(run.exits(0).results("output_ids"))
+    };
+    let with_its_own_head = outputs(false, "vllm");
+    assert_eq!(outputs(true, "vllm@0.29.0"), with_its_own_head);
+    let with_the_embedding = outputs(true, "sglang");
+    assert_ne!(with_the_embedding, with_its_own_head);
+    assert_eq!(outputs(true, "vllm@0.28.0"), with_the_embedding);
+}

@@ -68,7 +68,7 @@ pub fn classify(config: &Section, tensors: &Tensors, names: &Names) -> Class {
     // EAGLE3's attention reads the embedding and the state side by side.
     let reads_two_streams = matches!(
         (shape("self_attn.kv_a_proj_with_mqa.weight").or(shape("self_attn.q_proj.weight")), shape("self_attn.o_proj.weight")),
-        (Some([_, read]), Some([width, _])) if read / 2 == *width
+        (Some([_, read]), Some([hidden, _])) if read / 2 == *hidden
     );
     let has_layer = first_layer("self_attn");
     let has_norms = first_layer("input_layernorm") || top("norm");

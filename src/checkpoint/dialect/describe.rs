@@ -7,6 +7,7 @@ use regex::Regex;
 use super::classify::{self, Class};
 use super::files::{Dialect, Files, unknown_layout};
 use super::mobilint::is_bundle;
+use super::mtp;
 use crate::checkpoint::family::parts::{Config, foreign_keys, unknown_keys};
 use crate::checkpoint::family::{self, Depth, Family, Runs};
 use crate::checkpoint::layout;
@@ -153,16 +154,18 @@ impl Dialect<'_> {
             defaults: family.defaults,
             unsupported: Default::default(),
         };
-        match family.runs {
-            Runs::Never => config.cannot_run(format!("`model_type` {}", model.family)),
-            Runs::UnlessAKeyIsForeign => {}
-            Runs::IfEveryKeyIsKnown(own) => unknown_keys(&self.sizes, own)
-                .into_iter()
-                .for_each(|keys| config.cannot_run(keys)),
+        let of_the_family = match family.runs {
+            Runs::Never => Some(format!("`model_type` {}", model.family)),
+            Runs::UnlessAKeyIsForeign => None,
+            Runs::IfEveryKeyIsKnown(own) => unknown_keys(&self.sizes, own),
+        };
+        for what in of_the_family.into_iter().chain(foreign_keys(&self.sizes)?) {
+            config.cannot_run(what);
         }
-        foreign_keys(&self.sizes)?
-            .into_iter()
-            .for_each(|what| config.cannot_run(what));
+        // Engines differ on which of several they run at each step.
+        if let (Kind::Mtp(_), (_, modules @ 2..)) = (&model.kind, mtp::promised(model)) {
+            config.cannot_run(format!("{modules} MTP layers"));
+        }
         if let Some(obstacle) = self.files.quantisation.and_then(|own| own.obstacle()) {
             config.cannot_run(obstacle);
         }

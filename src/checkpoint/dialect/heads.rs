@@ -171,7 +171,7 @@ impl Dialect<'_> {
         Ok(TapHead {
             draft_vocab: draft_vocab.unwrap_or(vocab),
             own_head: draft_vocab.is_some_and(|rows| rows != vocab) || self.has(Names::HEAD),
-            tap_width: self
+            target_hidden_size: self
                 .files
                 .config
                 .count("target_hidden_size")?

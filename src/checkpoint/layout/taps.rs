@@ -42,7 +42,10 @@ fn around(
 ) -> Result<ModelSpec, Finding> {
     let names = &stack.model.names;
     let config = stack.config;
-    let tap = axis(head.tap_width, &["target_hidden_size", "hidden_size"]);
+    let tap = axis(
+        head.target_hidden_size,
+        &["target_hidden_size", "hidden_size"],
+    );
     let taps = tap.times(head.tap_count());
 
     let mut fc =

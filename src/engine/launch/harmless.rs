@@ -98,11 +98,13 @@ fn without_harmless_flags(arguments: &[String]) -> Vec<String> {
     let kept = |group: &[String]| {
         let flag = &group[0];
         let is_joined = group[0].contains(['=', ' ']);
-        let dropped = match takes_a_harmless_value(flag) {
+        let dropped = if !takes_a_harmless_value(flag) {
+            usize::from(is_a_harmless_switch(flag) && !is_joined)
+        } else if flag.contains(" -") {
             // More flags in the same string are not harmless for being there.
-            true if flag.contains(" -") => 0,
-            true => 2 - usize::from(is_joined),
-            false => usize::from(is_a_harmless_switch(flag) && !is_joined),
+            0
+        } else {
+            2 - usize::from(is_joined)
         };
         group[dropped.min(group.len())..].to_vec()
     };

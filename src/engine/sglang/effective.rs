@@ -61,7 +61,7 @@ pub(super) fn effective(release: &Release, models: Models) -> Effective {
     let borrows_head = draft.eagle3().is_none_or(|_| borrows_head(models));
     let has_its_own_hidden_size = draft
         .eagle3()
-        .is_some_and(|head| head.tap_width != draft.hidden);
+        .is_some_and(|head| head.target_hidden_size != draft.hidden);
     let flagged = flags.text("--quantization").map(str::to_owned);
     Effective {
         release: release.applied(),

@@ -157,6 +157,9 @@ pub const SPECULATORS_NEED_LLAMA_OR_QWEN3: Span = Span::from(v(24));
 pub const QWEN3_5_FC_IS_LEFT_UNQUANTISED: Span = Span::from(v(20));
 pub const QWEN3_NEXT_FC_IS_LEFT_UNQUANTISED: Span = Span::from(v(25));
 
+// Targets
+pub const UNTIES_A_SHIPPED_HEAD: Span = Span::from(v(29));
+
 // MTP
 pub const GLM_PASSES_ON_A_NORMED_STATE: Span = Span::from(v(34));
 

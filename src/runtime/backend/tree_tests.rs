@@ -28,10 +28,10 @@ fn flat<T: DeserializeOwned>(value: &Value) -> Vec<T> {
     }
 }
 
-pub fn reproduce_the_upstream_vectors(on: BackendRef) {
+pub fn reproduce_the_upstream_vectors(backend: BackendRef) {
     if let Some(vectors) = upstream_vectors() {
-        build_as_upstream(on, &vectors);
-        verify_as_upstream(on, &vectors);
+        build_as_upstream(backend, &vectors);
+        verify_as_upstream(backend, &vectors);
     }
 }
 
@@ -40,7 +40,7 @@ fn the_rust_kernels_reproduce_the_upstream_vectors() {
     reproduce_the_upstream_vectors(&Cpu);
 }
 
-fn build_as_upstream(on: BackendRef, vectors: &Value) {
+fn build_as_upstream(backend: BackendRef, vectors: &Value) {
     let [input, expected, derived] =
         ["input", "expected", "derived"].map(|k| &vectors["tree_build"][k]);
     let shape = TreeShape {
@@ -60,7 +60,7 @@ fn build_as_upstream(on: BackendRef, vectors: &Value) {
         }
     };
     let requests = [request(0), request(1)];
-    let trees = on.build(&requests, shape).unwrap();
+    let trees = backend.build(&requests, shape).unwrap();
 
     assert_eq!(trees.tokens, flat::<u32>(&expected["draft_tokens"]));
     assert_eq!(trees.positions, flat::<usize>(&expected["positions"]));
@@ -107,7 +107,7 @@ pub fn dense_mask(trees: &Trees) -> Vec<bool> {
     cells
 }
 
-fn verify_as_upstream(on: BackendRef, vectors: &Value) {
+fn verify_as_upstream(backend: BackendRef, vectors: &Value) {
     let input = &vectors["verify_input"];
     let sampling = &vectors["sampling_verify"];
     let trees = Trees {
@@ -151,7 +151,7 @@ fn verify_as_upstream(on: BackendRef, vectors: &Value) {
             accept_index: flat(&expected["accept_index"]),
             accept_token_num: flat(&expected["accept_token_num"]),
         };
-        let verified = on.verify(&trees, &logits, steps, Some(sampler).zip(coins.as_ref()));
+        let verified = backend.verify(&trees, &logits, steps, Some(sampler).zip(coins.as_ref()));
         assert_eq!(verified.unwrap(), expected);
     }
 }

@@ -30,7 +30,7 @@ pub enum Length<'a> {
 pub type History<'a> = (usize, &'a [u32], Option<&'a Tensor>);
 
 impl DraftLengthPolicy<'_> {
-    /// A batch is verified at one width, so it drafts as far as any of its requests wants.
+    /// A batch verifies as many tokens for each request, so it drafts as far as any of its requests wants.
     pub(super) fn shape<'h>(
         &self,
         whole: TreeShape,

@@ -44,7 +44,7 @@ impl Predictor {
         Ok(Tensor::cat(&both, 1)?)
     }
 
-    /// The name and shape of each tensor, for a target of this width.
+    /// The name and shape of each tensor, for a target of this hidden size.
     pub fn layout(hidden: usize) -> Vec<(String, [usize; 2])> {
         let sizes = [2 * hidden, HIDDEN_SIZE, HIDDEN_SIZE, HIDDEN_SIZE, 1];
         let mut layout = ["mean", "scale"]
@@ -80,11 +80,11 @@ impl Predictor {
         let standard = inputs
             .broadcast_sub(&self.tensors["mean"])?
             .broadcast_mul(&self.tensors["scale"])?;
-        let mut stream = layer(0, &standard)?.silu()?;
+        let mut residual = layer(0, &standard)?.silu()?;
         for index in [1, 2] {
-            stream = (&stream + layer(index, &stream)?.silu()?)?;
+            residual = (&residual + layer(index, &residual)?.silu()?)?;
         }
-        layer(3, &stream)?.squeeze(1)
+        layer(3, &residual)?.squeeze(1)
     }
 
     /// Gives the weights of the epoch that did best on `held_out`.

@@ -73,7 +73,7 @@ fn lm_head(weights: &WeightStore, runnable: &Runnable, target: &Embeddings) -> R
     match runnable.model.kind {
         Kind::Language => {
             // Its padding may go beyond the target's, and must not be proposed.
-            let own = weights.weight(&runnable.model.output_head())?;
+            let own = weights.weight(runnable.output_head())?;
             weights.place(own.part(0, target.lm_head.weight.height()))
         }
         Kind::Eagle3(_) if weights.has(name) && !borrows => weights.place(weights.weight(name)?),

@@ -20,11 +20,11 @@ fn every_pace_gives_plain_output_and_the_oracle_wastes_no_token() {
         ("llama3", "targets/llama3"),
         ("llama-deep", "drafts/eagle3-official"),
     ];
-    for ((target, draft), on) in pairs
+    for ((target, draft), backend) in pairs
         .into_iter()
         .flat_map(|pair| [(pair, &Cpu as _), (pair, *super::SHIMMED)])
     {
-        let (target, draft) = load(&seeded(&format!("targets/{target}"), Some(draft)), on);
+        let (target, draft) = load(&seeded(&format!("targets/{target}"), Some(draft)), backend);
         let traces = trace(&target, &draft, LONGEST, &requests, &stop).unwrap();
         let reaches: Vec<&[usize]> = traces.iter().map(|trace| &trace.reaches[..]).collect();
         // Any predictor will do, as long as it asks for several lengths and for none.

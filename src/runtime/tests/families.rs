@@ -67,7 +67,13 @@ fn expected(name: &str) -> (Vec<u32>, HashMap<String, Tensor>) {
 
 /// The references are in `f32`. A GPU rounds each product to the weights' precision, and these small
 /// models magnify that at a few logits, so there the mean is what is held close.
-fn assert_close(name: &str, audit: &Audit, on: BackendRef, logits: &Tensor, expected: &Tensor) {
+fn assert_close(
+    name: &str,
+    audit: &Audit,
+    backend: BackendRef,
+    logits: &Tensor,
+    expected: &Tensor,
+) {
     let errors = (logits - expected)
         .unwrap()
         .abs()
@@ -77,7 +83,7 @@ fn assert_close(name: &str, audit: &Audit, on: BackendRef, logits: &Tensor, expe
     let is_half = runnables(audit)
         .iter()
         .any(|model| model.dtypes() != [Dtype::F32]);
-    let (error, most) = if is_half && on.machine().device != "cpu" {
+    let (error, most) = if is_half && backend.machine().device != "cpu" {
         (errors.mean_all(), 0.08)
     } else {
         (errors.max_all(), 2e-4)
@@ -91,7 +97,7 @@ fn assert_close(name: &str, audit: &Audit, on: BackendRef, logits: &Tensor, expe
                 .to_scalar::<f32>()
                 .unwrap()
                 .is_finite(),
-        "{name} is off by {error} on {on:?}"
+        "{name} is off by {error} on {backend:?}"
     );
 }
 
@@ -99,8 +105,8 @@ fn assert_close(name: &str, audit: &Audit, on: BackendRef, logits: &Tensor, expe
 fn every_family_gives_the_logits_of_transformers() {
     for (name, audit) in Cases::read().targets() {
         let (ids, expected) = expected(name);
-        for on in [&Cpu, *SHIMMED] {
-            let (target, _) = load(&audit, on);
+        for backend in [&Cpu, *SHIMMED] {
+            let (target, _) = load(&audit, backend);
             let mut logits = Vec::new();
             // A prompt, single tokens and then a stretch, so that the cache takes part.
             let mut state = target.new_state();
@@ -113,7 +119,7 @@ fn every_family_gives_the_logits_of_transformers() {
             assert_close(
                 name,
                 &audit,
-                on,
+                backend,
                 &Tensor::cat(&logits, 0).unwrap(),
                 &expected["logits"],
             );
@@ -125,8 +131,8 @@ fn every_family_gives_the_logits_of_transformers() {
 fn every_draft_gives_its_references_logits_at_three_depths() {
     for (name, audit) in Cases::read().drafts() {
         let (tokens, expected) = expected(name);
-        for on in [&Cpu, *SHIMMED] {
-            let (target, draft) = load(&audit, on);
+        for backend in [&Cpu, *SHIMMED] {
+            let (target, draft) = load(&audit, backend);
             let (_, pass) = target
                 .prefill(&tokens, &mut target.new_state(), &target.taps)
                 .unwrap();
@@ -141,7 +147,7 @@ fn every_draft_gives_its_references_logits_at_three_depths() {
                 assert_close(
                     name,
                     &audit,
-                    on,
+                    backend,
                     &logits,
                     &expected[&format!("logits_{depth}")],
                 );

@@ -47,11 +47,11 @@ fn runnables(audit: &Audit) -> [Runnable<'_>; 2] {
     [target, draft]
 }
 
-fn load(audit: &Audit, on: BackendRef) -> (Decoder, Draft) {
+fn load(audit: &Audit, backend: BackendRef) -> (Decoder, Draft) {
     let [target, draft] = runnables(audit);
-    let target = target.open(on).unwrap().load_target().unwrap();
+    let target = target.open(backend).unwrap().load_target().unwrap();
     let draft = draft
-        .open(on)
+        .open(backend)
         .unwrap()
         .load_draft(&target.embeddings)
         .unwrap();

@@ -103,8 +103,8 @@ fn the_gpu_backend_decodes_as_the_cpu_does_in_full_precision() {
     let audit = seeded("targets/llama2-bin", Some("targets/llama2-bin"));
     assert!(!runnables(&audit)[0].is_rounded(*SHIMMED));
     for (tree, sampler) in [(CHAIN, None), (TREE, None), (TREE, Some(SAMPLER))] {
-        let [cpu, gpu] = [&Cpu, *SHIMMED].map(|on| {
-            let (target, draft) = load(&audit, on);
+        let [cpu, gpu] = [&Cpu, *SHIMMED].map(|backend| {
+            let (target, draft) = load(&audit, backend);
             run(
                 &TargetVerifier {
                     target: &target,

@@ -77,11 +77,13 @@ pub fn of(served: &Served, sizes: Option<&Sizes>, ours: &Opened) -> Identity {
     match (Place::of(served), identity) {
         (Place::Hub(repo, revision), Some((our_repo, commit))) => {
             let mut names = [Some(our_repo), ours.source.current_name()].into_iter();
-            match names.any(|name| name.is_some_and(|name| name.is(&repo))) {
-                true => at_revision(revision, &commit),
+            if names.any(|name| name.is_some_and(|name| name.is(&repo))) {
+                at_revision(revision, &commit)
+            } else if repo.name.eq_ignore_ascii_case(&our_name) {
                 // A mirror, or a relative path.
-                false if repo.name.eq_ignore_ascii_case(&our_name) => Identity::Unknown,
-                false => Identity::Other("that is another repository".to_owned()),
+                Identity::Unknown
+            } else {
+                Identity::Other("that is another repository".to_owned())
             }
         }
         (Place::Hub(repo, _), None) => by_name(&repo.name),

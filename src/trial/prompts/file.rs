@@ -29,18 +29,22 @@ pub fn is_json(name: &str, text: &str) -> bool {
 }
 
 pub fn parse(text: &str, is_json: bool) -> Result<Parsed, String> {
-    let impostor = match is_json {
-        true if text.trim().is_empty() || text.trim_start().starts_with('{') => None,
-        true => sniff::likely(text.as_bytes()),
-        false => sniff::certain(text.as_bytes()),
+    let other_format = if !is_json {
+        sniff::certain(text.as_bytes())
+    } else if text.trim().is_empty() || text.trim_start().starts_with('{') {
+        None
+    } else {
+        sniff::likely(text.as_bytes())
     };
-    if let Some(what) = impostor {
+    if let Some(what) = other_format {
         return Err(what.to_owned());
     }
-    let (unit, entries) = match is_json {
-        true if text.trim_start().starts_with('[') => ("item", items(text)?),
-        true => ("line", objects(text)?),
-        false => ("line", lines(text)?),
+    let (unit, entries) = if !is_json {
+        ("line", lines(text)?)
+    } else if text.trim_start().starts_with('[') {
+        ("item", items(text)?)
+    } else {
+        ("line", objects(text)?)
     };
     let mut prompts = Vec::new();
     let mut has_conversations = false;

@@ -194,7 +194,7 @@ fn taps_add_up_to_the_hidden_size(case: &Case) -> bool {
     let draft = case.models.draft;
     draft
         .eagle3()
-        .is_some_and(|head| head.tap_count() * head.tap_width == draft.hidden)
+        .is_some_and(|head| head.tap_count() * head.target_hidden_size == draft.hidden)
 }
 
 /// transformers saves a Qwen hybrid's config with the list of layers and no interval.

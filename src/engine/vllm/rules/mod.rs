@@ -59,6 +59,10 @@ impl Rules for VllmRules {
         maps_token_ids(release)
     }
 
+    fn unties_lm_head(&self, release: &Release) -> bool {
+        release.has(releases::UNTIES_A_SHIPPED_HEAD)
+    }
+
     fn mtp_wiring(&self, release: &Release, style: MtpStyle) -> MtpWiring {
         match style {
             MtpStyle::Qwen => style.wiring(),

@@ -1,6 +1,6 @@
 // The tree kernels. Each gives the outputs of its namesake in ../kernels, for a whole batch.
 //
-// A block has one row, request or cache plane, and any power of two of threads up to MOST_THREADS.
+// A block has one row, request or cache buffer, and any power of two of threads up to MOST_THREADS.
 // There are no headers, atomics or warp operations, so that NVRTC and host/shim.h can both compile
 // this file as it is.
 
@@ -81,10 +81,10 @@ KERNEL top_k(const float *all_logits, u32 vocab, u32 count, u32 *indices, float 
 
 KERNEL build_tree(const u32 *candidate_tokens, const float *candidate_scores,
                   const int *group_parents, const u32 *roots, const u32 *cached_rows,
-                  u32 candidates, u32 topk, u32 width, u32 *tokens, u32 *positions,
+                  u32 candidates, u32 topk, u32 nodes, u32 *tokens, u32 *positions,
                   u32 *retrieve_index, int *parent, int *next_token, int *next_sibling,
                   int *candidate_of) {
-    u32 request = blockIdx.x, first = request * width, cached = cached_rows[request];
+    u32 request = blockIdx.x, first = request * nodes, cached = cached_rows[request];
     const float *scores = candidate_scores + (u64)request * candidates;
     candidate_tokens += (u64)request * candidates;
     group_parents += (u64)request * (candidates / topk);
@@ -92,7 +92,7 @@ KERNEL build_tree(const u32 *candidate_tokens, const float *candidate_scores,
     candidate_of += first;
 
     u64 worst_kept = NO_BOUND;
-    for (u32 node = 1; node < width; node++) worst_kept = best_below(scores, candidates, worst_kept);
+    for (u32 node = 1; node < nodes; node++) worst_kept = best_below(scores, candidates, worst_kept);
     if (threadIdx.x == 0) {
         u32 node = 0;
         candidate_of[node++] = NONE;
@@ -102,7 +102,7 @@ KERNEL build_tree(const u32 *candidate_tokens, const float *candidate_scores,
     }
     __syncthreads();
 
-    EACH(node, width) {
+    EACH(node, nodes) {
         parent[node] = NONE;
         for (u32 above = 0; above < node; above++) {
             if (candidate_of[above] == group_parents[candidate_of[node] / topk]) parent[node] = (int)above;
@@ -112,9 +112,9 @@ KERNEL build_tree(const u32 *candidate_tokens, const float *candidate_scores,
     }
     __syncthreads(); // A node reads the parents of others.
 
-    EACH(node, width) {
+    EACH(node, nodes) {
         int child = NONE, sibling = NONE;
-        for (u32 later = width - 1; later > node; later--) {
+        for (u32 later = nodes - 1; later > node; later--) {
             if (parent[later] == (int)node) child = (int)later;
             if (parent[later] == parent[node]) sibling = (int)later;
         }
@@ -131,17 +131,17 @@ KERNEL build_tree(const u32 *candidate_tokens, const float *candidate_scores,
 struct Walk {
     const u32 *tokens, *retrieve_index;
     const int *next_token, *next_sibling;
-    u32 width, steps;
+    u32 nodes, steps;
     int *predicts, *accept_index;
     u32 *accept_token_num;
 
     // `emit` gives the token after the node at a place in the batch, knowing its first child. All
     // threads go down the same path, so that `emit` may reduce.
     template <typename Emit> __device__ void follow(Emit emit) const {
-        u32 first = blockIdx.x * width;
+        u32 first = blockIdx.x * nodes;
         int *path = accept_index + blockIdx.x * (steps + 1);
         if (threadIdx.x == 0) {
-            for (u32 node = 0; node < width; node++) predicts[first + node] = NONE;
+            for (u32 node = 0; node < nodes; node++) predicts[first + node] = NONE;
             for (u32 depth = 0; depth <= steps; depth++) path[depth] = NONE;
         }
         for (int node = 0, depth = 0; node != NONE; depth++) {
@@ -157,14 +157,14 @@ struct Walk {
         }
     }
 
-    __device__ u32 token_of(int node) const { return tokens[blockIdx.x * width + node]; }
-    __device__ int sibling_of(int node) const { return next_sibling[blockIdx.x * width + node]; }
+    __device__ u32 token_of(int node) const { return tokens[blockIdx.x * nodes + node]; }
+    __device__ int sibling_of(int node) const { return next_sibling[blockIdx.x * nodes + node]; }
 };
 
 KERNEL verify_greedy(const float *logits, u32 vocab, const u32 *tokens, const u32 *retrieve_index,
-                     const int *next_token, const int *next_sibling, u32 width, u32 steps,
+                     const int *next_token, const int *next_sibling, u32 nodes, u32 steps,
                      int *predicts, int *accept_index, u32 *accept_token_num) {
-    Walk walk = {tokens, retrieve_index, next_token,   next_sibling,    width,
+    Walk walk = {tokens, retrieve_index, next_token,   next_sibling,    nodes,
                  steps,  predicts,       accept_index, accept_token_num};
     walk.follow([&](u32 place, int) {
         return index_of(best_below(logits + (u64)place * vocab, vocab, NO_BOUND));
@@ -221,11 +221,11 @@ __device__ u64 point(float coin, u64 total) {
 }
 
 KERNEL verify_sampled(const float *logits, u32 vocab, const u32 *tokens, const u32 *retrieve_index,
-                      const int *next_token, const int *next_sibling, u32 width, u32 steps,
+                      const int *next_token, const int *next_sibling, u32 nodes, u32 steps,
                       int *predicts, int *accept_index, u32 *accept_token_num, float temperature,
                       u32 keep_count, float keep_share, const float *accept_coins,
                       const float *bonus_coins, u64 *all_weights) {
-    Walk walk = {tokens, retrieve_index, next_token,   next_sibling,    width,
+    Walk walk = {tokens, retrieve_index, next_token,   next_sibling,    nodes,
                  steps,  predicts,       accept_index, accept_token_num};
     u64 *weights = all_weights + (u64)blockIdx.x * vocab;
     walk.follow([&](u32 place, int child) {
@@ -248,16 +248,16 @@ KERNEL verify_sampled(const float *logits, u32 vocab, const u32 *tokens, const u
     });
 }
 
-// `planes` has the address of every layer's keys and values, one request after another. A column
+// `buffers` has the address of every layer's keys and values, one request after another. A column
 // belongs to one thread, and the path ascends, so no value is overwritten before it is moved.
-KERNEL compact(float *const *planes, u32 planes_per_request, u32 width, const u32 *cached_rows,
+KERNEL compact(float *const *buffers, u32 buffers_per_request, u32 columns, const u32 *cached_rows,
                const int *paths, u32 longest_path) {
-    u32 request = blockIdx.x / planes_per_request;
-    float *tree = planes[blockIdx.x] + (u64)cached_rows[request] * width;
+    u32 request = blockIdx.x / buffers_per_request;
+    float *tree = buffers[blockIdx.x] + (u64)cached_rows[request] * columns;
     const int *path = paths + request * longest_path;
-    EACH(column, width) {
+    EACH(column, columns) {
         for (u32 depth = 0; depth < longest_path && path[depth] != NONE; depth++) {
-            tree[(u64)depth * width + column] = tree[(u64)path[depth] * width + column];
+            tree[(u64)depth * columns + column] = tree[(u64)path[depth] * columns + column];
         }
     }
 }

@@ -50,8 +50,12 @@ fn compare(gpu: BackendRef, seed: u64) -> Result<(), &'static str> {
     )?;
 
     let logits = random_logits(trees.tokens.len(), rng.usize(6..70), rng);
-    let [ours, theirs] =
-        [cpu, gpu].map(|on| on.top_k(&logits, shape.topk).unwrap_or_default().concat());
+    let [ours, theirs] = [cpu, gpu].map(|backend| {
+        backend
+            .top_k(&logits, shape.topk)
+            .unwrap_or_default()
+            .concat()
+    });
     let is_same = ours.iter().zip(&theirs).all(|(a, b)| {
         (a.index, a.logit.to_bits()) == (b.index, b.logit.to_bits())
             && (a.probability - b.probability).abs() < 1e-6
@@ -73,7 +77,8 @@ fn compare(gpu: BackendRef, seed: u64) -> Result<(), &'static str> {
         ("verify_greedy", None),
         ("verify_sampled", Some((sampler, &coins))),
     ] {
-        let [ours, theirs] = [cpu, gpu].map(|on| on.verify(&trees, &logits, steps, sampling).ok());
+        let [ours, theirs] =
+            [cpu, gpu].map(|backend| backend.verify(&trees, &logits, steps, sampling).ok());
         agree(kernel, ours == theirs)?;
         verified = ours;
     }
@@ -89,7 +94,7 @@ fn compare(gpu: BackendRef, seed: u64) -> Result<(), &'static str> {
     };
     let paths: Vec<Vec<usize>> = (0..batch.len()).map(local).collect();
     let columns = rng.usize(1..40);
-    let [ours, theirs] = [cpu, gpu].map(|on| {
+    let [ours, theirs] = [cpu, gpu].map(|backend| {
         let buffer = |number: usize| {
             let rows = batch[number / 4].cached + trees.draft_tokens;
             let values = (0..rows * columns).map(|cell| (cell * 100 + number) as f32);
@@ -106,7 +111,7 @@ fn compare(gpu: BackendRef, seed: u64) -> Result<(), &'static str> {
                     cached: request.cached,
                     path,
                 });
-        on.compact(&compactions.collect::<Vec<_>>()).unwrap();
+        backend.compact(&compactions.collect::<Vec<_>>()).unwrap();
         Tensor::cat(&buffers, 0).unwrap().to_vec2::<f32>().unwrap()
     });
     agree("compact", ours == theirs)
@@ -138,15 +143,11 @@ fn a_fault_planted_in_any_kernel_is_found() {
             "expf(logits[token] - peak) / total",
             "expf(logits[token] - peak)",
         ),
+        ("build_tree", "= cached + depth;", "= cached + depth + 1;"),
         (
             "build_tree",
-            "cached + nodes_seen - 1",
-            "cached + nodes_seen",
-        ),
-        (
-            "build_tree",
-            "sees[slot] = slot < cached;",
-            "sees[slot] = slot < cached + node;",
+            "next_sibling[first + node] = sibling;",
+            "next_sibling[first + node] = child;",
         ),
         (
             "verify_greedy",
