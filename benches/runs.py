@@ -106,7 +106,7 @@ def rounds(results: list[Json]) -> int:
 
 
 def decode_speed(results: list[Json]) -> float:
-    """In tokens a second. The prefill gives the first token, which is not timed."""
+    """Throughput in tokens/s. The prefill gives the first token, which is not timed."""
     tokens = sum(len(result["output_ids"]) - 1 for result in results)
     return tokens / total(results, "decode_seconds")
 
