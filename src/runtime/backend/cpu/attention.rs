@@ -130,6 +130,9 @@ unsafe fn heads<L: Lanes, const H: usize>(
     let stride = seen.next_multiple_of(4);
     let scale = (size as f32).sqrt().recip();
     let mut weights = vec![0.0; H * stride];
+    let whole = size - size % L::COUNT;
+    // Offsets are worked out before the inner loops, where checks for overflow would slow them.
+    let by_head: [&[f32]; H] = std::array::from_fn(|h| &queries[h * size..]);
 
     for first in (0..seen).step_by(4) {
         // Past the last slot it is taken again, and those scores are dropped.
@@ -141,22 +144,21 @@ unsafe fn heads<L: Lanes, const H: usize>(
         unsafe {
             let mut sums = [[L::zero(); 4]; H];
             let mut column = 0;
-            while column + L::COUNT <= size {
+            while column < whole {
                 for k in 0..4 {
                     let key = L::load(keys[k].as_ptr().add(column));
                     for h in 0..H {
-                        let query = L::load(queries.as_ptr().add(h * size + column));
+                        let query = L::load(by_head[h].as_ptr().add(column));
                         sums[h][k] = sums[h][k].add_product(query, key);
                     }
                 }
-                column += L::COUNT;
+                column = column.wrapping_add(L::COUNT);
             }
             for h in 0..H {
                 weights[h * stride + first..][..4].copy_from_slice(&L::sums(sums[h]));
             }
         }
     }
-    let whole = size - size % L::COUNT;
     for (scores, query) in weights
         .chunks_exact_mut(stride)
         .zip(queries.chunks_exact(size))
@@ -211,16 +213,18 @@ unsafe fn mix<L: Lanes, const H: usize, const V: usize>(
 ) -> usize {
     let size = cache.heads.size;
     let stride = weights.len() / H;
+    let by_head: [&[f32]; H] = std::array::from_fn(|h| &weights[h * stride..][..starts.len()]);
     while done + V * L::COUNT <= size {
         // SAFETY: the caller promises the instructions and the slots, and each load and store ends
         // inside a head of `size`.
         unsafe {
             let mut sums = [[L::zero(); V]; H];
-            for (slot, start) in starts.iter().enumerate() {
+            for slot in 0..starts.len() {
+                let values = cache.values.as_ptr().add(starts[slot]).add(done);
                 for h in 0..H {
-                    let weight = L::splat(weights[h * stride + slot]);
+                    let weight = L::splat(by_head[h][slot]);
                     for v in 0..V {
-                        let value = L::load(cache.values.as_ptr().add(start + done + v * L::COUNT));
+                        let value = L::load(values.add(v * L::COUNT));
                         sums[h][v] = sums[h][v].add_product(weight, value);
                     }
                 }

@@ -20,6 +20,8 @@ use crate::runtime::rows::chunks;
 const TASK_ROWS: usize = 48;
 /// Input rows that go through the weights together: a multiple of every tile's width.
 const INPUT_BLOCK: usize = 264;
+/// Fewer inputs than this are not worth another thread.
+const COPIED_TOGETHER: usize = 1 << 14;
 const PAGE_BYTES: usize = 4096;
 
 /// Some rows of a matrix, times some inputs.
@@ -46,7 +48,15 @@ impl Aligned {
         let mut copy: Vec<f32> = Vec::with_capacity(inputs.len() + CACHE_LINE);
         let padding = (copy.as_ptr() as usize).wrapping_neg() % CACHE_LINE / size_of::<f32>();
         copy.resize(padding, 0.0);
-        copy.extend(inputs.iter().map(|input| input * factor));
+        let room = copy.spare_capacity_mut().chunks_mut(COPIED_TOGETHER);
+        let mut tasks: Vec<_> = room.zip(inputs.chunks(COPIED_TOGETHER)).collect();
+        thread_pool::for_each(&mut tasks, |(room, inputs)| {
+            for (place, input) in room.iter_mut().zip(*inputs) {
+                place.write(input * factor);
+            }
+        });
+        // SAFETY: the capacity holds the padding and the inputs, and each input has been written.
+        unsafe { copy.set_len(padding + inputs.len()) };
         Self { copy, padding }
     }
 
@@ -179,14 +189,17 @@ unsafe fn tiles<L: Lanes, const W: usize, const X: usize>(
         ..task.weights
     };
     let height = weights.height();
-    let inputs = &task.inputs[first_input * weights.columns..];
+    let mut tile = Tile::<W, X>::new(weights, &task.inputs[first_input * weights.columns..]);
+    let outs: [*mut f32; X] =
+        std::array::from_fn(|x| task.out.wrapping_add((first_input + x) * task.out_stride));
     for first in (0..height).step_by(W) {
+        tile.move_to(first, height - 1);
         // SAFETY: the caller promises the instructions. The results that are written are those of
         // the task's own inputs and weight rows.
         unsafe {
-            let totals = Tile::<W, X>::new(weights, first, inputs).multiply::<L>();
-            for (x, totals) in totals.iter().enumerate() {
-                let out = task.out.add((first_input + x) * task.out_stride + first);
+            let totals = tile.multiply::<L>();
+            for (out, totals) in outs.iter().zip(&totals) {
+                let out = out.add(first);
                 match height - first {
                     rest if rest < W => out.copy_from_nonoverlapping(totals.as_ptr(), rest),
                     _ => out.copy_from_nonoverlapping(totals.as_ptr(), W),

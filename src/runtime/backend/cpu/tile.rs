@@ -31,24 +31,31 @@ pub struct Tile<'a, const W: usize, const X: usize> {
 }
 
 impl<'a, const W: usize, const X: usize> Tile<'a, W, X> {
-    /// Past the last weight row it is taken again, and those results are to be dropped.
     #[inline(always)]
-    pub fn new(weights: Stored<'a>, first: usize, inputs: &'a [f32]) -> Self {
+    pub fn new(weights: Stored<'a>, inputs: &'a [f32]) -> Self {
         let mut tile = Self {
             weights,
             rows: [(0, &[]); W],
             inputs: [&[]; X],
         };
-        let last = weights.height() - 1;
-        for w in 0..W {
-            let row = last.min(first + w);
-            let bytes = &weights.bytes[row * weights.row_bytes()..][..weights.row_bytes()];
-            tile.rows[w] = (row, bytes);
-        }
         for x in 0..X {
             tile.inputs[x] = &inputs[x * weights.columns..][..weights.columns];
         }
         tile
+    }
+
+    /// Takes the weight rows from `first` on. Past the `last` that one is taken again, and those
+    /// results are to be dropped.
+    #[inline(always)]
+    pub fn move_to(&mut self, first: usize, last: usize) {
+        let row_bytes = self.weights.row_bytes();
+        for w in 0..W {
+            let row = last.min(first.wrapping_add(w));
+            self.rows[w] = (
+                row,
+                &self.weights.bytes[row.wrapping_mul(row_bytes)..][..row_bytes],
+            );
+        }
     }
 
     /// # Safety
