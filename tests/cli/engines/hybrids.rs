@@ -18,3 +18,18 @@ fn sound_pairs_raise_no_alarm() {
         }
     }
 }
+
+#[test]
+fn neither_engine_takes_a_hybrid_for_a_draft_model() {
+    let draft = repository_path("fixtures/families/targets/qwen3-next");
+    for engine in [SGLANG, VLLM] {
+        let flags = format!(
+            "--engine {engine} --method STANDALONE --draft {}",
+            draft.display()
+        );
+        check("qwen3.5", &flags)
+            .says("engine::packaging")
+            .says("MTP")
+            .exits(1);
+    }
+}

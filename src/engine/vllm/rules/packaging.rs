@@ -8,11 +8,7 @@ use crate::engine::vllm::{method, releases};
 
 pub fn check(case: &mut Case) {
     match &case.models.draft.kind {
-        Kind::Language => {
-            if !method::maps_token_ids(case.release) {
-                case.check_equal_vocab();
-            }
-        }
+        Kind::Language => standalone(case),
         Kind::Eagle(_) => {
             class(case, "eagle", "Eagle", "LlamaForCausalLM");
         }
@@ -20,6 +16,22 @@ pub fn check(case: &mut Case) {
         Kind::Dflash(dflash) => self::dflash(case, dflash),
         Kind::Mtp(mtp) => self::mtp(case, mtp),
         Kind::Compiled(_) => {}
+    }
+}
+
+fn standalone(case: &mut Case) {
+    let model_type = case.draft_config().text("model_type");
+    let mut names = model_type
+        .into_iter()
+        .chain(case.models.draft_files.architecture());
+    if let Some(name) = names.find(|name| case.release.can("mtp", name)) {
+        let what = format!("loads any {name} draft as an MTP layer, so it cannot be a draft model");
+        let help = "use the target's own MTP layer, or a draft of a family that has no MTP";
+        let label = case.draft_key("model_type");
+        case.packaging(what, help).at(label);
+    }
+    if !method::maps_token_ids(case.release) {
+        case.check_equal_vocab();
     }
 }
 
