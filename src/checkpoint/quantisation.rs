@@ -156,7 +156,7 @@ impl Quantisation {
         }
     }
 
-    pub(super) fn settings(&self) -> Option<&Section> {
+    pub fn settings(&self) -> Option<&Section> {
         self.section.as_ref()
     }
 

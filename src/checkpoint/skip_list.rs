@@ -25,6 +25,11 @@ impl SkipList<'_> {
 
     /// Whether a linear module of this name is built quantised.
     pub fn quantises(&self, module: &str) -> bool {
+        !self.quantisation.is_selective() && !self.spares(module)
+    }
+
+    /// Whether the list names it, or the module that an engine fuses it into.
+    pub fn spares(&self, module: &str) -> bool {
         let quantisation = self.quantisation;
         let reading = &self.reading;
         let is_spared = |name: &str| {
@@ -35,9 +40,7 @@ impl SkipList<'_> {
                     .iter()
                     .any(|entry| entry.matches_as_a_pattern(name))
         };
-        !quantisation.is_selective()
-            && !is_spared(module)
-            && !fused_name(module).is_some_and(|fused| is_spared(&fused))
+        is_spared(module) || fused_name(module).is_some_and(|fused| is_spared(&fused))
     }
 
     /// How to spare more modules, so that this reading takes it.

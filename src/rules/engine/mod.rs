@@ -2,6 +2,7 @@
 
 mod config;
 mod flags;
+mod fp8;
 mod judge;
 mod other_releases;
 mod portability;
@@ -63,6 +64,7 @@ fn every_rule(case: &mut Case) {
     flags::check(case);
     sources::check(case);
     config::check(case);
+    fp8::check(case);
     let rules = case.release.rules();
     rules.check(case);
     for defect in rules.defects().iter().copied().flatten() {
