@@ -27,6 +27,7 @@ mod vocab;
 
 pub use assessment::{Assessment, Skipped};
 pub use subject::Subject;
+pub use tensors::damage;
 
 use self::subject::{Skip, model_of, not_portable, tensors_of};
 use crate::checkpoint::Checkpoint;

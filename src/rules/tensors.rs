@@ -21,15 +21,7 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
 }
 
 pub fn check_side(checkpoint: &Checkpoint, findings: &mut Vec<Finding>) -> Result<(), Skip> {
-    let inventory = Inventory {
-        side: checkpoint.side,
-        tensors: tensors_of(checkpoint)?,
-        model: model_of(checkpoint)?,
-        has_a_foreign_scheme: checkpoint
-            .quantisation
-            .as_ref()
-            .is_some_and(|q| !q.is_blanket()),
-    };
+    let inventory = Inventory::of(checkpoint)?;
     let doubt = unknown_scheme(checkpoint, None);
     let is_doubted = doubt.is_some();
     findings.extend(doubt);
@@ -90,6 +82,26 @@ pub fn check_side(checkpoint: &Checkpoint, findings: &mut Vec<Finding>) -> Resul
     Ok(())
 }
 
+/// For a model that `check` reads in outline and that is about to be run: a tensor that is missing
+/// or misshapen, where no other could stand for it. Experts are fused in too many ways to be sure of.
+pub fn damage(checkpoint: &Checkpoint) -> Option<Finding> {
+    let inventory = Inventory::of(checkpoint).ok()?;
+    let model = inventory.model;
+    let is_described = !model.is_audited_by_tensor && model.unsupported.is_empty();
+    let mut expected = model.spec.as_ref().filter(|_| is_described)?.tensors();
+    let strange = inventory.unexplained(&expected);
+    if strange
+        .iter()
+        .any(|fault| fault.code == Code::UnexplainedTensor)
+    {
+        return None;
+    }
+    expected.retain(|tensor| tensor.axes.len() < 3 || !tensor.name.contains(".experts."));
+    inventory
+        .missing(&expected)
+        .or_else(|| inventory.misshapen(&expected))
+}
+
 struct Inventory<'a> {
     has_a_foreign_scheme: bool,
     side: Side,
@@ -97,7 +109,17 @@ struct Inventory<'a> {
     tensors: &'a Tensors,
 }
 
-impl Inventory<'_> {
+impl<'a> Inventory<'a> {
+    fn of(checkpoint: &'a Checkpoint) -> Result<Self, Skip> {
+        let quantisation = checkpoint.quantisation.as_ref();
+        Ok(Self {
+            side: checkpoint.side,
+            tensors: tensors_of(checkpoint)?,
+            model: model_of(checkpoint)?,
+            has_a_foreign_scheme: quantisation.is_some_and(|own| !own.is_blanket()),
+        })
+    }
+
     /// Whether a foreign scheme keeps this matrix neither plain nor as a weight and a scale.
     fn is_opaque(&self, tensor: &Expected) -> bool {
         let tensors = self.tensors;

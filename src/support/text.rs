@@ -119,7 +119,12 @@ pub fn some_of(items: &[impl Display]) -> String {
 }
 
 pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    let ending = match number {
+        1 => "",
+        _ if noun.ends_with("ch") => "es",
+        _ => "s",
+    };
+    format!("{number} {noun}{ending}")
 }
 
 /// The candidate that `typed` is most likely a typo for.

@@ -112,8 +112,12 @@ fn plain_model(subject: &Subject, head: &Model) -> Option<Artifact> {
     let first = target.names.in_layer(0, "");
     let tensors = &mut draft.tensors.as_mut()?.by_name;
     tensors.retain(|name, _| !name.starts_with(&layers) || name.starts_with(&first));
+    // An MTP pair names no draft, and a launch line that has none is told of that instead.
+    let mut pair = declaring(subject.pair, head.method());
+    pair.draft
+        .get_or_insert_with(|| subject.pair.target.clone());
     Some(Artifact {
-        pair: declaring(subject.pair, head.method()),
+        pair,
         draft: draft.described(),
         expected: Code::PlainModel,
     })

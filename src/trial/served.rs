@@ -18,8 +18,8 @@ pub fn configure(audit: &Audit, target: &mut Runnable, draft: &mut Runnable) {
         }
     }
     target.taps = taps.into_iter().map(|tap| tap as usize).collect();
+    draft.unties_lm_head = unties_lm_head(&audit.pair);
     if let Some(release) = Release::named_by(&audit.pair) {
-        draft.unties_lm_head = unties_lm_head(&audit.pair);
         draft.drops_fc_bias = release.rules().drops_fc_bias();
         if let Kind::Mtp(mtp) = &draft.model.kind {
             wire(
@@ -31,8 +31,9 @@ pub fn configure(audit: &Audit, target: &mut Runnable, draft: &mut Runnable) {
     }
 }
 
+/// With no engine named it is as in transformers.
 pub fn unties_lm_head(pair: &Pair) -> bool {
-    Release::named_by(pair).is_some_and(|release| release.rules().unties_lm_head(&release))
+    Release::named_by(pair).is_none_or(|release| release.rules().unties_lm_head(&release))
 }
 
 pub fn wire(target: &mut Runnable, draft: &mut Runnable, wiring: MtpWiring) {

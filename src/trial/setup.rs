@@ -11,6 +11,7 @@ use crate::audit::{Audit, Opened};
 use crate::error::Error;
 use crate::finding::Finding;
 use crate::pair::{ModeTable, Pair, TreeShape};
+use crate::rules;
 use crate::runtime::memory::{Need, Workload};
 use crate::runtime::{Runnable, Sampler, Stop, Text};
 
@@ -32,6 +33,15 @@ pub struct Encoded<'a> {
     pub ids: Vec<u32>,
 }
 
+fn runnable(side: &Opened) -> Result<Runnable<'_>, Halt> {
+    Runnable::new(&side.checkpoint, &side.source).map_err(|reason| {
+        match rules::damage(&side.checkpoint) {
+            Some(finding) => Halt::Finding(Box::new(finding)),
+            None => Halt::cannot_run(reason),
+        }
+    })
+}
+
 impl<'a> Setup<'a> {
     pub fn for_target(target: &'a Opened, plan: &'a Plan) -> Result<Self, Halt> {
         Self::for_target_of(None, target, plan)
@@ -43,9 +53,8 @@ impl<'a> Setup<'a> {
         target: &'a Opened,
         plan: &'a Plan,
     ) -> Result<Self, Halt> {
-        let mut runnable =
-            Runnable::new(&target.checkpoint, &target.source).map_err(Halt::cannot_run)?;
-        runnable.unties_lm_head = pair.is_some_and(super::served::unties_lm_head);
+        let mut runnable = runnable(target)?;
+        runnable.unties_lm_head = pair.is_none_or(super::served::unties_lm_head);
         let encoder = Encoder::served(target, pair, None)?.within(runnable.positions());
         let mut ids = target.checkpoint.stop_ids.clone();
         ids.extend(encoder.end_token());
@@ -63,8 +72,7 @@ impl<'a> Setup<'a> {
 
     pub fn for_pair(audit: &'a Audit, plan: &'a Plan) -> Result<Self, Halt> {
         let mut setup = Self::for_target_of(Some(&audit.pair), &audit.target, plan)?;
-        let mut draft = Runnable::new(&audit.draft.checkpoint, &audit.draft.source)
-            .map_err(Halt::cannot_run)?;
+        let mut draft = runnable(&audit.draft)?;
         super::served::configure(audit, &mut setup.target, &mut draft);
         setup.draft = Some((draft, audit.effective_tree()));
         Ok(setup)

@@ -19,6 +19,8 @@ const FLOAT16_MOST: f32 = 65504.0;
 const FLOAT16_LEAST_PEAK: f32 = 6e-6;
 /// The square of more than this is beyond float32, in which every norm is worked out.
 const MOST_MAGNITUDE: f32 = 1e19;
+/// The largest E4M3 code. Trained weights are far smaller, so their scales are far below 1.
+const MOST_CODE: f32 = 448.0;
 /// The shares of rows or columns that may be zero with no finding, and with a warning. Language
 /// models have padding and dead neurons.
 const ZEROS_IN_A_MODEL: [f64; 2] = [0.01, 0.1];
@@ -70,7 +72,7 @@ pub struct Inspector<'a> {
     runnable: &'a Runnable<'a>,
     float16: Float16,
     vocabulary: Option<&'a Vocabulary>,
-    /// Biases, gates and zero-centred norms, of which zeros and tiny values are ordinary.
+    /// Biases, decay rates and zero-centred norms, of which zeros and tiny values are ordinary.
     may_be_zero: BTreeSet<String>,
 }
 
@@ -147,6 +149,12 @@ impl<'a> Inspector<'a> {
         let damaged = |detail: String| Some((FaultKind::Damaged, detail));
         if census.peak > MOST_MAGNITUDE {
             return damaged(format!("holds a value of {:.1e}", census.peak));
+        }
+        if census.is_packed && census.peak >= MOST_CODE {
+            return damaged(format!(
+                "comes to {:.1e} with its scales, which may be inverted or unset",
+                census.peak
+            ));
         }
         if let Some(row) = census.bad_scale {
             return damaged(format!(

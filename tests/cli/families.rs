@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::support::model::Model;
 use crate::support::{Project, column};
 
 #[derive(Deserialize)]
@@ -121,7 +122,6 @@ fn a_hybrid_whose_config_asks_for_what_we_do_not_run_is_unproven() {
         ("linear_allow_neg_eigval", json!(true), "neg_eigval"),
         ("norm_topk_prob", json!(false), "norm_topk_prob"),
         ("mtp_num_hidden_layers", json!(2), "2 MTP layers"),
-        ("linear_conv_kernel_dim", json!(5), "conv1d.weight"),
     ] {
         let mut config = sound.clone();
         config["text_config"][key] = value;
@@ -129,4 +129,25 @@ fn a_hybrid_whose_config_asks_for_what_we_do_not_run_is_unproven() {
         let run = project.json("test --target targets/qwen3.5-moe");
         run.says("behaviour::cannot-run").says(named).exits(3);
     }
+}
+
+#[test]
+fn a_hybrid_that_lacks_a_tensor_or_contradicts_its_config_fails_a_test() {
+    let sound = || Model::fixture("families/trained/qwen3.5");
+    let test = |model: Model| {
+        let project = Project::empty();
+        project.save("target", &model);
+        project.json("test --target target")
+    };
+    let a_log = "model.language_model.layers.0.linear_attn.A_log";
+    test(sound().without(a_log))
+        .says("tensors::missing")
+        .says(a_log)
+        .exits(1);
+    test(sound().with_shapes("", &[(a_log, &[3])]))
+        .says("tensors::shape")
+        .exits(1);
+    // Under another name it may be a layout that we do not know.
+    let renamed = sound().renaming(|name| name.replace("A_log", "A"));
+    test(renamed).says("behaviour::cannot-run").exits(3);
 }

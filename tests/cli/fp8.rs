@@ -163,6 +163,10 @@ fn bad_codes_and_scales_are_found_among_the_weights() {
     };
     test(UP, NAN_CODE).fails_with("behaviour::not-finite", &[UP, "row 0"]);
     test(UP_SCALE, f32::INFINITY).fails_with("behaviour::not-finite", &[UP, "scales", "row 40"]);
+    test(UP_SCALE, 5e3)
+        .says("behaviour::damaged-weights")
+        .says("may be inverted")
+        .exits(1);
     for value in [0.0, -0.01] {
         test(UP_SCALE, value).fails_with("behaviour::damaged-weights", &[UP, "scale", "row 40"]);
     }
@@ -217,4 +221,39 @@ fn what_cannot_be_run_exactly_is_not_run() {
     run(&only_declared, &eagle3(), "test")
         .says("has no quantised weights")
         .exits(3);
+}
+
+#[test]
+fn an_engine_must_build_each_projection_as_it_is_stored() {
+    let module = UP.trim_end_matches(".weight");
+    let with = |model: Model, key: &str, value: Value| {
+        let mut settings = Spelling::by_block().settings;
+        settings[key] = value;
+        model.set("quantization_config", settings)
+    };
+    let listing = |model| with(model, "ignored_layers", json!([module]));
+    let unpacked = || {
+        in_fp8(&target())
+            .without(UP_SCALE)
+            .with_tensor(UP, target().tensors[UP].clone())
+    };
+    for engine in ["vllm@0.35.0", "sglang@1.0.1"] {
+        let check = |model: Model| run(&model, &eagle3(), &format!("check --engine {engine}"));
+        for sound in [in_fp8(&target()), listing(unpacked())] {
+            assert!(!check(sound).stdout.contains("engine::quantisation"));
+        }
+        for (model, fault) in [
+            (listing(in_fp8(&target())), "says to leave them unquantised"),
+            (unpacked(), "does not cover them"),
+            (
+                with(in_fp8(&target()), "activation_scheme", json!("static")),
+                "no `input_scale`",
+            ),
+        ] {
+            check(model)
+                .says("engine::quantisation")
+                .says(fault)
+                .exits(1);
+        }
+    }
 }

@@ -375,12 +375,39 @@ fn the_target_runs_alone_whatever_the_state_of_its_mtp_layer() {
 fn a_shipped_head_beside_tied_embeddings_is_used_only_by_engines_that_use_it() {
     let outputs = |is_tied: bool, engine: &str| {
         let project = MIMO.project(&MIMO.model().set("tie_word_embeddings", is_tied));
-        let run = project.json(&format!("generate {BRIEFLY} --engine {engine}"));
+        let run = project.json(&format!("generate {BRIEFLY} {engine}"));
         json!(run.exits(0).results("output_ids"))
     };
-    let with_its_own_head = outputs(false, "vllm");
-    assert_eq!(outputs(true, "vllm@0.29.0"), with_its_own_head);
-    let with_the_embedding = outputs(true, "sglang");
+    let with_its_own_head = outputs(false, "--engine vllm");
+    assert_eq!(outputs(true, "--engine vllm@0.29.0"), with_its_own_head);
+    assert_eq!(outputs(true, ""), with_its_own_head);
+    let with_the_embedding = outputs(true, "--engine sglang");
     assert_ne!(with_the_embedding, with_its_own_head);
-    assert_eq!(outputs(true, "vllm@0.28.0"), with_the_embedding);
+    assert_eq!(outputs(true, "--engine vllm@0.28.0"), with_the_embedding);
+}
+
+#[test]
+fn a_sound_layer_passes_when_a_launch_line_names_it() {
+    let project = QWEN3_5.project(&QWEN3_5.model());
+    for line in [
+        r#"vllm serve ./target --speculative-config '{"method":"mtp","num_speculative_tokens":2}'"#,
+        "python -m sglang.launch_server --model-path ./target --speculative-algorithm NEXTN",
+    ] {
+        let mut command = project.command(&format!("test {BRIEFLY} --format json --command"));
+        Run::of(command.arg(line)).exits(0);
+    }
+}
+
+#[test]
+fn norms_that_spoil_only_the_later_guesses_are_named() {
+    for family in [QWEN3_5, QWEN3_NEXT] {
+        let model = family.model();
+        let names = model.tensors.keys().map(String::as_str);
+        let in_the_layer = Vec::from_iter(
+            names.filter(|name| name.starts_with("mtp.layers.") && name.contains("norm")),
+        );
+        let run = family.test(&family.with_norms_offset(&in_the_layer), "");
+        run.says("1 subtracted from the decoder layer's norms")
+            .exits(1);
+    }
 }

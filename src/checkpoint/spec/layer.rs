@@ -252,10 +252,6 @@ impl MoeSpec {
         if let Some(shared) = &self.shared_expert {
             shared.list(tensors);
         }
-        tensors.extend(
-            self.shared_expert_gate
-                .as_ref()
-                .map(|gate| gate.weight().allowing_zeros()),
-        );
+        tensors.extend(self.shared_expert_gate.as_ref().map(LinearSpec::weight));
     }
 }

@@ -24,8 +24,8 @@ pub enum Variation {
     SwappedInputNorms,
     /// This is added to the scales of some of an MTP layer's norms.
     NormOffset(MtpNorms, f32),
-    /// The same for its last norm alone, whatever was added to the others.
-    LastNormOffset(f32),
+    /// The same, on top of that: for norms whose fault shows only in later guesses.
+    LaterNormOffset(MtpNorms, f32),
 }
 
 /// A choice among an MTP layer's norms.
@@ -99,13 +99,19 @@ impl Draft {
                     }
                 }
             }
-            (Variation::LastNormOffset(offset), _) => {
-                varied.norm = varied.norm.map(|norm| norm.plus(offset)).transpose()?;
+            // Turning a sound layer down can also help later guesses, if it was trained for one step.
+            (Variation::LaterNormOffset(chosen, offset), _)
+                if chosen.layer && !self.has_scales_off_by(-offset)? =>
+            {
+                return Ok(None);
             }
             (Variation::SwappedInputNorms, InputProjection::Mtp(mtp)) => {
                 std::mem::swap(&mut mtp.embedding_norm, &mut mtp.hidden_norm);
             }
-            (Variation::NormOffset(chosen, offset), InputProjection::Mtp(mtp)) => {
+            (
+                Variation::NormOffset(chosen, offset) | Variation::LaterNormOffset(chosen, offset),
+                InputProjection::Mtp(mtp),
+            ) => {
                 let mut layers = self.layers.to_vec();
                 let mut norms = Vec::new();
                 norms.extend(chosen.embedding.then_some(&mut mtp.embedding_norm));
@@ -123,7 +129,10 @@ impl Draft {
                 varied.layers = layers.into();
             }
             (
-                Variation::Toggled(..) | Variation::SwappedInputNorms | Variation::NormOffset(..),
+                Variation::Toggled(..)
+                | Variation::SwappedInputNorms
+                | Variation::NormOffset(..)
+                | Variation::LaterNormOffset(..),
                 _,
             )
             | (Variation::SwappedInputs, InputProjection::Standalone) => {
@@ -166,6 +175,15 @@ impl Draft {
             },
         }
         Ok(Some(varied))
+    }
+
+    /// Whether its layers' norms are nearer to that much from 1, where training starts them, than to 1.
+    fn has_scales_off_by(&self, offset: f32) -> Result<bool> {
+        let mut layers = self.layers.to_vec();
+        let norms = layers.iter_mut().flat_map(Layer::norms_mut);
+        let means: Vec<f32> = norms.map(|norm| norm.mean_scale()).collect::<Result<_>>()?;
+        let excess = means.iter().sum::<f32>() / means.len() as f32 - 1.0;
+        Ok((excess - offset).abs() < excess.abs())
     }
 
     fn change_attention(&mut self, change: impl Fn(&mut Attention)) {

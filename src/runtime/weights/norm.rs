@@ -31,6 +31,10 @@ impl RmsNorm {
         })
     }
 
+    pub fn mean_scale(&self) -> Result<f32> {
+        Ok(self.scale.mean_all()?.to_scalar()?)
+    }
+
     /// With the sign of each value of the scale drawn at random.
     pub fn with_random_signs(&self, rng: &mut fastrand::Rng) -> Result<Self> {
         let signs = (0..self.scale.elem_count()).map(|_| if rng.bool() { 1f32 } else { -1.0 });

@@ -70,15 +70,18 @@ pub fn in_the_norms(draft: &Runnable, depth: usize) -> Vec<Cause> {
         norms.extend(chosen.hidden.then_some(hidden_norm));
         norms.extend(in_the_layer(draft).filter(|_| chosen.layer));
         norms.extend(draft.spec.norm.as_ref().filter(|_| chosen.last));
-        causes.push(by_one(which, &norms).by(Variation::NormOffset(chosen, offset)));
-    }
-
-    // The last norm may leave the first guess as it is, and still spoil the state for the next step.
-    if let Some(last) = draft.spec.norm.as_ref().filter(|_| depth > 1) {
-        causes.push(Cause {
-            depth: 2,
-            ..by_one("the last norm", &[last]).by(Variation::LastNormOffset(offset))
-        });
+        let change = by_one(which, &norms);
+        // Norms after the projection may leave the first guess as it is, and still spoil the state
+        // for the next step.
+        if depth > 1 && !chosen.embedding && !chosen.hidden {
+            causes.push(Cause {
+                depth: 2,
+                ..change
+                    .clone()
+                    .by(Variation::LaterNormOffset(chosen, offset))
+            });
+        }
+        causes.push(change.by(Variation::NormOffset(chosen, offset)));
     }
     causes
 }

@@ -92,17 +92,7 @@ impl Search<'_> {
         }
         let best = self.plainest(best)?;
 
-        let mut candidates = Vec::new();
-        for deeper in self.with_each_cause(&best, 2) {
-            let (score, remap) = self.score(&deeper, 2, all)?;
-            if score >= self.score(&best, 2, all)?.0 + LEAST_FIRST_GAIN {
-                candidates.push(Candidate {
-                    variant: deeper,
-                    remap,
-                    depth: 2,
-                });
-            }
-        }
+        let mut candidates = Vec::from_iter(self.best_at_the_second_guess(&best)?);
         let remap = self.score(&best, 1, all)?.1;
         if best != start || remap != Remap::Unchanged {
             candidates.push(Candidate {
@@ -112,6 +102,32 @@ impl Search<'_> {
             });
         }
         Ok(candidates)
+    }
+
+    /// One more change to `best`, which costs its first guess nothing.
+    fn best_at_the_second_guess(&mut self, best: &Variant) -> Result<Option<Candidate>> {
+        let all = self.readings.len();
+        let mut found: Option<(f64, Candidate)> = None;
+        for variant in self.with_each_cause(best, 2) {
+            let (score, remap) = self.score(&variant, 2, all)?;
+            let to_beat = match &found {
+                Some((score, _)) => score + NEARLY_AS_GOOD,
+                None => self.score(best, 2, all)?.0 + LEAST_FIRST_GAIN,
+            };
+            if score >= to_beat
+                && self.score(&variant, 1, all)?.0 >= self.score(best, 1, all)?.0 - NEARLY_AS_GOOD
+            {
+                found = Some((
+                    score,
+                    Candidate {
+                        variant,
+                        remap,
+                        depth: 2,
+                    },
+                ));
+            }
+        }
+        Ok(found.map(|(_, candidate)| candidate))
     }
 
     /// The share of first guesses that are right with the unchanged draft, on the texts that choose.
@@ -174,6 +190,7 @@ impl Search<'_> {
         let mut tried: Vec<String> = likely.iter().filter_map(last_change).collect();
         tried.extend((!likely.is_empty()).then(|| taps::EVERY_LAYER.to_owned()));
         tried.extend(self.causes.iter().map(|cause| cause.change.name.clone()));
+        tried.dedup();
         tried.extend(
             token_map::TRIED
                 .into_iter()
