@@ -2,6 +2,7 @@
 
 mod deepseek;
 mod definition;
+mod glm4_moe;
 mod llama;
 mod llama4;
 mod mimo;
@@ -29,10 +30,7 @@ static FAMILIES: &[Family] = &[
     deepseek::V2,
     deepseek::V3,
     deepseek::LATER,
-    Family {
-        model_types: &["glm4_moe"],
-        ..deepseek::LATER
-    },
+    glm4_moe::FAMILY,
     outlined::FAMILY,
 ];
 
