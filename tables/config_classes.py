@@ -1,9 +1,9 @@
 """Prints config_classes.tsv: the type and default of each key of transformers' config classes.
 
-    python3 tables/config_classes.py VLLM.whl SGLANG.whl > src/checkpoint/family/parts/config_classes.tsv
+    python3 tables/config_classes.py VLLM.whl SGLANG.whl > TABLE
 
-Run it with the transformers that the newest vLLM installs. It covers the families in families.rs,
-but for those of which either engine has a config class of its own.
+The table is in src/checkpoint/family/parts/. Run this with the transformers that the newest vLLM
+installs. It covers the known families, but for those of which either engine has a config class.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from pathlib import Path
 
 from transformers import CONFIG_MAPPING, PreTrainedConfig
 
-FAMILIES = Path(__file__).parent.parent / "src/checkpoint/dialect/families.rs"
+FAMILIES = Path(__file__).parent.parent / "src/checkpoint/family"
 OWN_CLASSES = re.compile(r"(vllm/transformers_utils|sglang/srt)/configs/.*\.py")
 NAMES = {
     bool: "bool",
@@ -40,7 +40,8 @@ DEFAULTS = {
 
 
 def known_families() -> set[str]:
-    lists = re.findall(r'const \w+: &str = "([^"]*)"', FAMILIES.read_text())
+    source = "".join(file.read_text() for file in FAMILIES.glob("*.rs"))
+    lists = re.findall(r"model_types: &\[([^]]*)\]", source)
     return {name + end for name in re.findall(r"\w+", " ".join(lists)) for end in ("", "_text")}
 
 
