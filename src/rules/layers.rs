@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::checkpoint::family::parts::EXPERT_KEYS;
 use crate::checkpoint::{Model, Tensors, mtp};
 use crate::support::limits::LAYERS;
 use crate::support::text::some_of;
@@ -11,7 +12,6 @@ const MIXERS: [&str; 5] = ["self_attn", "attention", "attn", "linear_attn", "mix
 const FEEDS: [&str; 5] = ["mlp", "feed_forward", "block_sparse_moe", "ffn", "mixer"];
 /// Some families' layers share these with an earlier layer.
 const SHARED_PARTS: [&str; 4] = ["k_proj", "v_proj", "k_norm", "indexer"];
-const EXPERT_KEYS: [&str; 3] = ["n_routed_experts", "num_experts", "num_local_experts"];
 
 /// The modules of each layer, by its number.
 pub struct Layers<'a>(pub BTreeMap<usize, BTreeSet<&'a str>>);
@@ -80,7 +80,8 @@ impl<'a> Layers<'a> {
 
     fn short_of_experts(&self, model: &Model) -> Option<Doubt> {
         let counts = EXPERT_KEYS
-            .into_iter()
+            .iter()
+            .copied()
             .filter_map(|key| Some((key, model.sizes.index(key)?)));
         let (key, count) = counts.into_iter().find(|(_, count)| *count > 1)?;
         // A family's first layers may be dense, so the last is the one to look at.

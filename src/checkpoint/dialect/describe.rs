@@ -202,14 +202,14 @@ impl Dialect<'_> {
     }
 
     fn familiarity(&self, class: &Class, family: Option<&Family>) -> Familiarity {
-        let is_ours = self
-            .files
-            .architecture
-            .is_none_or(|name| DRAFT_CLASS.is_match(name));
         match (class, family) {
             (Class::Compiled, _) | (Class::Language, Some(_)) => Familiarity::Known,
             (Class::Mtp(_), Some(family)) if family.mtp.is_some() => Familiarity::Known,
             (Class::Eagle | Class::Eagle3 | Class::Dflash, Some(family)) if family.makes_heads => {
+                let is_ours = self
+                    .files
+                    .architecture
+                    .is_none_or(|name| DRAFT_CLASS.is_match(name));
                 match self.files.config.text("speculators_model_type") {
                     None | Some("eagle3" | "dflash") if is_ours => Familiarity::Known,
                     None | Some("eagle" | "eagle3" | "dflash") => Familiarity::OtherClass,

@@ -25,9 +25,11 @@ pub struct Observer {
     backend: BackendRef,
     started: Instant,
     phase_started: Instant,
+    /// Of all the requests so far, which decoding time leaves out.
+    prefill_seconds: f64,
     /// The numbers of the requests that the present phases serve.
     running: Vec<usize>,
-    pub generations: Vec<Generation>,
+    generations: Vec<Generation>,
     /// What the draft was given of each request, where a replay will need it.
     pub hidden_states: Option<Vec<Vec<Tensor>>>,
 }
@@ -38,6 +40,7 @@ impl Observer {
             backend,
             started: Instant::now(),
             phase_started: Instant::now(),
+            prefill_seconds: 0.0,
             running: Vec::new(),
             generations: vec![Generation::default(); requests],
             hidden_states: keeps_hidden_states.then(|| vec![Vec::new(); requests]),
@@ -71,7 +74,9 @@ impl Observer {
     }
 
     pub fn first_token(&mut self, number: usize, token: u32, hidden_states: &Tensor) {
-        self.generations[number].first_token_seconds = self.started.elapsed().as_secs_f64();
+        let generation = &mut self.generations[number];
+        generation.first_token_seconds = self.started.elapsed().as_secs_f64();
+        self.prefill_seconds += generation.prefill_seconds;
         self.emitted(number, &[token], hidden_states);
     }
 
@@ -112,10 +117,9 @@ impl Observer {
     }
 
     fn emitted(&mut self, number: usize, tokens: &[u32], hidden_states: &Tensor) {
-        let prefill_seconds: f64 = self.generations.iter().map(|all| all.prefill_seconds).sum();
         let generation = &mut self.generations[number];
         generation.output_ids.extend(tokens);
-        generation.decode_seconds = self.started.elapsed().as_secs_f64() - prefill_seconds;
+        generation.decode_seconds = self.started.elapsed().as_secs_f64() - self.prefill_seconds;
         if let Some(kept) = &mut self.hidden_states {
             kept[number].push(hidden_states.clone());
         }

@@ -7,7 +7,8 @@ use crate::checkpoint::spec::{
 use crate::finding::Finding;
 use crate::support::limits::EXPERTS;
 
-const COUNT_KEYS: &[&str] = &["n_routed_experts", "num_experts", "num_local_experts"];
+/// Each counts the routed experts, in some family.
+pub const EXPERT_KEYS: &[&str] = &["n_routed_experts", "num_experts", "num_local_experts"];
 
 impl Layer<'_> {
     pub fn swiglu(&self, prefix: &str, intermediate: Axis) -> MlpSpec {
@@ -36,10 +37,10 @@ impl Layer<'_> {
     pub fn moe(&self, renormalise: bool) -> Result<Option<Box<MoeSpec>>, Finding> {
         let config = self.config;
         let sizes = config.sizes;
-        let Some(key) = COUNT_KEYS.iter().find(|key| sizes.index(key) > Some(0)) else {
+        let Some(key) = EXPERT_KEYS.iter().find(|key| sizes.index(key) > Some(0)) else {
             return Ok(None);
         };
-        let count = axis(sizes.required_count(key)?, &COUNT_KEYS[..2]);
+        let count = axis(sizes.required_count(key)?, &EXPERT_KEYS[..2]);
         if !EXPERTS.allows(count.size * config.layers) {
             let fault = format!("is {}, which is over the limit of {EXPERTS}", count.size);
             return Err(sizes.bad_value(key, &fault, "the number in the weights"));
