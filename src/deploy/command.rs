@@ -4,6 +4,7 @@ use super::place::Place;
 use super::process::ProcessSpec;
 use super::program::Servers;
 use super::software::Software;
+use super::text::Text;
 use super::word::{assignment, is_flag, program_of};
 use super::wrappers::Wrappers;
 
@@ -15,18 +16,18 @@ const SCRIPT_OPTIONS: [&str; 6] = ["-c", "-lc", "-ec", "-xc", "-euc", "-exc"];
 /// Their values are not images, whatever they look like.
 const NO_IMAGE: [&str; 7] = ["--name", "-v", "--volume", "-w", "--workdir", "-e", "--env"];
 
-pub enum Started {
+pub enum Launched {
     Server(ProcessSpec),
     /// A script, with its arguments.
-    Shell(String, Vec<String>, Place),
+    Shell(Text, Vec<Text>, Place),
 }
 
-pub fn started(
+pub fn launched(
     servers: &Servers,
-    words: &[String],
-    input: Option<&str>,
+    words: &[Text],
+    input: Option<&Text>,
     mut place: Place,
-) -> Option<Started> {
+) -> Option<Launched> {
     let mut wrappers = Wrappers::new(servers);
     let mut is_a_shell = false;
     // What the last image would run by itself.
@@ -38,6 +39,7 @@ pub fn started(
             .split_once('=')
             .filter(|_| word.starts_with("--"))
             .unwrap_or((before, word));
+        let value = &word.part(value);
         if (["--with", "--from"].contains(&option) || word.contains('@'))
             && let Some(package @ Software::Package { pin: Some(_), .. }) = Software::package(value)
             && servers.installed_by(&package).is_some()
@@ -54,10 +56,10 @@ pub fn started(
         if is_a_script || (servers.are_quoted_in(word) && !is_a_variable) {
             // ssh joins its words into one line, and `sh -c` takes the rest for `$0`, `$1` and so on.
             return Some(if wrappers.is_remote && !is_a_script {
-                Started::Shell(words[at..].join(" "), Vec::new(), place)
+                Launched::Shell(Text::joined(&words[at..], " "), Vec::new(), place)
             } else {
                 let arguments = after.iter().skip(1).cloned().collect();
-                Started::Shell(value.to_owned(), arguments, place)
+                Launched::Shell(value.clone(), arguments, place)
             });
         }
         let name = program_of(word);
@@ -85,7 +87,7 @@ pub fn started(
     }
     match input {
         Some(script) if is_a_shell || wrappers.is_remote => {
-            Some(Started::Shell(script.to_owned(), Vec::new(), place))
+            Some(Launched::Shell(script.clone(), Vec::new(), place))
         }
         _ if is_a_shell => None,
         _ => server(servers, of_the_image?),
@@ -93,8 +95,8 @@ pub fn started(
 }
 
 /// With `--entrypoint`, the words after the image have the subcommand themselves.
-fn after_entrypoint(command: &str, arguments: &[String]) -> Vec<String> {
-    let mut argv = Vec::from_iter(command.split(' ').map(str::to_owned));
+fn after_entrypoint(command: &str, arguments: &[Text]) -> Vec<Text> {
+    let mut argv = Vec::from_iter(command.split(' ').map(Text::from));
     if argv.last() == arguments.first() {
         argv.pop();
     }
@@ -102,10 +104,10 @@ fn after_entrypoint(command: &str, arguments: &[String]) -> Vec<String> {
     argv
 }
 
-fn server(servers: &Servers, process: ProcessSpec) -> Option<Started> {
-    let only_prints = |word: &String| {
+fn server(servers: &Servers, process: ProcessSpec) -> Option<Launched> {
+    let only_prints = |word: &Text| {
         ["-h", "--help", "--version"].contains(&word.split('=').next().unwrap_or(word))
     };
     let serves = !servers.arguments(&process.argv)?.iter().any(only_prints);
-    serves.then_some(Started::Server(process))
+    serves.then_some(Launched::Server(process))
 }

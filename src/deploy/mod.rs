@@ -2,17 +2,27 @@
 //! run, and no engine is named: the caller says which programs it is looking for.
 
 mod command;
+pub mod data;
+mod files;
+mod form;
+mod forms;
 pub mod open;
 mod place;
 mod process;
 mod program;
+mod scan;
 pub mod shell;
 mod software;
+mod text;
 mod word;
 mod wrappers;
 
+pub use files::Files;
+pub use form::{Search, Started};
 pub use place::Place;
 pub use process::ProcessSpec;
 pub use program::{Program, Servers};
+pub use scan::{Found, Unread};
 pub use software::{Image, Software};
+pub use text::Text;
 pub use word::is_flag;

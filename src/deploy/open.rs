@@ -1,17 +1,18 @@
 //! Values that are decided only when a script runs. Each is kept in its word as a name between
-//! control characters, which no shell splits or expands, so it survives a shell inside a shell.
+//! Unicode's noncharacters, which no shell or parser minds, so it survives a shell inside a shell.
 
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-const VARIABLE: char = '\u{1}';
-const COMMAND: char = '\u{2}';
-const OPTIONAL: char = '\u{3}';
-const END: char = '\u{4}';
+const VARIABLE: char = '\u{fdd0}';
+const COMMAND: char = '\u{fdd1}';
+const OPTIONAL: char = '\u{fdd2}';
+const END: char = '\u{fdd3}';
 
 static MARKS: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new("([\u{1}-\u{3}])([^\u{1}-\u{4}]*)\u{4}").expect("the pattern is a constant")
+    Regex::new("([\u{fdd0}-\u{fdd2}])([^\u{fdd0}-\u{fdd3}]*)\u{fdd3}")
+        .expect("the pattern is a constant")
 });
 
 fn mark(kind: char, name: &str) -> String {

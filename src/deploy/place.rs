@@ -3,19 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use super::files::Files;
 use super::open;
 use super::program::Servers;
 use super::software::Software;
+use super::text::Text;
 use super::word::assignment;
-use crate::support::limits::LAUNCH_LINE_BYTES;
-use crate::support::{bounded, text};
 
 /// Programs that may change a file that they are given.
 const WRITERS: [&str; 8] = ["cp", "mv", "ln", "sed", "yq", "tee", "curl", "wget"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Place {
-    pub environment: BTreeMap<String, String>,
+    pub environment: BTreeMap<String, Text>,
     /// The variables whose defaults were taken.
     pub defaults: BTreeSet<String>,
     /// Files that could not be opened, and programs and options that could give the server more.
@@ -29,10 +29,22 @@ pub struct Place {
     /// How many containers and other machines lie between here and there.
     distance: usize,
     /// Files that the script writes, with their text where that is known.
-    written: BTreeMap<String, Option<String>>,
+    written: BTreeMap<String, Option<Text>>,
+    files: Files,
 }
 
 impl Place {
+    /// Where a deployment file is. `variables` are those that it is started with.
+    pub fn beside(file: &Path, files: &Files, variables: &BTreeMap<String, String>) -> Self {
+        let variable = |(name, value): (&String, &String)| (name.clone(), value.as_str().into());
+        Self {
+            environment: variables.iter().map(variable).collect(),
+            folder: file.parent().map(|folder| folder.display().to_string()),
+            files: files.clone(),
+            ..Self::default()
+        }
+    }
+
     fn mounted(&self, path: &str) -> Option<String> {
         let mapped = self.mounts.iter().filter_map(|(outside, inside)| {
             let rest = path.strip_prefix(inside.trim_end_matches('/'))?;
@@ -59,7 +71,7 @@ impl Place {
         }
     }
 
-    pub(super) fn enter(&mut self, folder: Option<&String>) {
+    pub(super) fn enter(&mut self, folder: Option<&Text>) {
         // A script is given as text, so its own folder is taken to be the working one.
         if let Some(folder) = folder.filter(|folder| !open::is_open(folder)) {
             self.folder = Some(self.in_folder(folder));
@@ -75,7 +87,7 @@ impl Place {
     }
 
     /// Only files that an engine or a shell may read are followed.
-    pub(super) fn write(&mut self, file: &str, content: Option<&String>) {
+    pub(super) fn write(&mut self, file: &str, content: Option<&Text>) {
         if [".yaml", ".yml", ".env", ".sh"]
             .iter()
             .any(|end| file.ends_with(end))
@@ -85,19 +97,15 @@ impl Place {
     }
 
     /// The text of a small file, if it is sure to be the one that is read there.
-    pub fn read(&self, file: &str) -> Option<String> {
+    pub fn read(&self, file: &str) -> Option<Text> {
         let is_here = self.distance == 0 || self.mounted(file).is_some();
         let key = self.key(file);
-        let on_disk = || {
-            let path = Some(Path::new(&key)).filter(|path| is_here && path.is_file())?;
-            let text = text::decode(&bounded::read(path, LAUNCH_LINE_BYTES).ok()?).ok()?;
-            (!open::is_open(&text)).then_some(text)
-        };
+        let on_disk = || is_here.then(|| self.files.read(Path::new(&key)).ok())?;
         self.written.get(&key).cloned().unwrap_or_else(on_disk)
     }
 
     /// Takes note of what a command installs or overwrites, and says whether it installs anything.
-    pub(super) fn prepare(&mut self, servers: &Servers, words: &[String]) -> bool {
+    pub(super) fn prepare(&mut self, servers: &Servers, words: &[Text]) -> bool {
         if words.iter().take(2).any(|word| WRITERS.contains(&&**word)) {
             words.iter().for_each(|word| self.write(word, None));
         }
@@ -164,26 +172,28 @@ impl Place {
             match assignment(line) {
                 Some((name, _, value)) if !is_literal => {
                     let value = match value.trim_matches(['"', '\'']) {
-                        value if value.contains(['$', '#', '\\', '`']) => open::optional(name),
-                        value => value.to_owned(),
+                        value if value.contains(['$', '#', '\\', '`']) => {
+                            open::optional(name).into()
+                        }
+                        value => text.part(value),
                     };
                     self.environment.insert(name.to_owned(), value);
                 }
                 None if line.contains([' ', '=', ':']) => {
                     self.unread.insert(open::spelled(file));
                 }
-                _ => self.pass_on(line, host),
+                _ => self.pass_on(&text.part(line), host),
             }
         }
     }
 
     /// `NAME=VALUE`, or a name alone for the host's value.
-    pub(super) fn pass_on(&mut self, variable: &str, host: &Self) {
+    pub(super) fn pass_on(&mut self, variable: &Text, host: &Self) {
         let (name, value) = match assignment(variable) {
-            Some((name, _, value)) => (name, Some(value.to_owned())),
-            None => (variable, host.environment.get(variable).cloned()),
+            Some((name, _, value)) => (name, Some(variable.part(value))),
+            None => (&**variable, host.environment.get(&**variable).cloned()),
         };
-        let value = value.unwrap_or_else(|| open::optional(name));
+        let value = value.unwrap_or_else(|| open::optional(name).into());
         self.environment.insert(name.to_owned(), value);
     }
 }

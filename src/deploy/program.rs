@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::software::{Image, Software};
+use super::text::Text;
 use super::word::{joined_module, program_of};
 
 pub struct Program {
@@ -27,7 +28,7 @@ pub struct Servers {
 
 impl Program {
     /// What follows its command, if `argv` begins with one.
-    pub fn arguments<'a>(&self, argv: &'a [String]) -> Option<&'a [String]> {
+    pub fn arguments<'a>(&self, argv: &'a [Text]) -> Option<&'a [Text]> {
         let (first, rest) = argv.split_first()?;
         let program = joined_module(first).unwrap_or(program_of(first));
         let after = |command: &&str| match command.split_once(' ') {
@@ -49,7 +50,7 @@ impl Program {
 }
 
 impl Servers {
-    pub(super) fn arguments<'a>(&self, argv: &'a [String]) -> Option<&'a [String]> {
+    pub(super) fn arguments<'a>(&self, argv: &'a [Text]) -> Option<&'a [Text]> {
         self.programs.iter().find_map(|own| own.arguments(argv))
     }
 

@@ -1,5 +1,6 @@
 //! What a place has to run a server with: a container's image, or a package that was installed.
 
+use super::text::Text;
 use super::word::program_of;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -8,42 +9,45 @@ pub enum Software {
     Package {
         name: String,
         /// Its release, if it is pinned to one.
-        pin: Option<String>,
+        pin: Option<Text>,
     },
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Image {
+    /// The whole name, as it is written.
+    pub reference: Text,
     /// With the registry before it.
     pub owner: String,
     pub name: String,
     /// Empty if it has none.
-    pub tag: String,
+    pub tag: Text,
 }
 
 impl Software {
     /// A bare name is not taken for an image.
-    pub(super) fn image(word: &str) -> Option<Self> {
+    pub(super) fn image(word: &Text) -> Option<Self> {
         let reference = word.split('@').next()?;
         let (owner, last) = reference.rsplit_once(['/', '#']).unwrap_or(("", reference));
         let (name, tag) = last.split_once(':').unwrap_or((last, ""));
         let image = Image {
+            reference: word.clone(),
             owner: owner.to_owned(),
             name: name.to_owned(),
-            tag: tag.to_owned(),
+            tag: word.part(tag),
         };
         (!owner.is_empty() || !tag.is_empty()).then_some(Self::Image(image))
     }
 
     /// From a requirement such as `name[all]==0.5.9`, or from a wheel's name.
-    pub(super) fn package(word: &str) -> Option<Self> {
+    pub(super) fn package(word: &Text) -> Option<Self> {
         let last = word.rsplit('/').next()?;
         let end = last.find(|c: char| !c.is_alphabetic());
         let (name, rest) = last.split_at(end.unwrap_or(last.len()));
         let rest = rest.split_once(']').map_or(rest, |(_, rest)| rest).trim();
         let pin = match rest.chars().next() {
             Some('-') if rest.ends_with(".whl") => &rest[1..],
-            Some('=' | '@') if last == word => rest.trim_start_matches(['=', '@']),
+            Some('=' | '@') if word == last => rest.trim_start_matches(['=', '@']),
             None | Some('>' | '<' | '~' | '!' | '.' | '@') => "",
             Some(_) => return None,
         };
@@ -51,19 +55,19 @@ impl Software {
         let is_one_release = number.starts_with(char::is_numeric) && !pin.contains('*');
         Some(Self::Package {
             name: name.to_owned(),
-            pin: is_one_release.then(|| pin.to_owned()),
+            pin: is_one_release.then(|| word.part(pin)),
         })
     }
 
     /// The packages that a command of pip, uv or conda installs.
-    pub(super) fn installed_by(words: &[String]) -> impl Iterator<Item = Self> {
+    pub(super) fn installed_by(words: &[Text]) -> impl Iterator<Item = Self> {
         let is_an_installer = |name: &str| {
             name.starts_with("pip") || ["uv", "tool", "poetry", "conda", "mamba"].contains(&name)
         };
-        let installs = |pair: &[String]| {
+        let installs = |pair: &[Text]| {
             is_an_installer(program_of(&pair[0])) && ["install", "add"].contains(&&*pair[1])
         };
         let start = words.windows(2).position(installs).unwrap_or(words.len());
-        words[start..].iter().filter_map(|word| Self::package(word))
+        words[start..].iter().filter_map(Self::package)
     }
 }

@@ -1,11 +1,18 @@
 //! What one word of a command is, by its looks.
 
+use super::text::Text;
+
 /// The name, whether it appends, and the value.
 pub fn assignment(word: &str) -> Option<(&str, bool, &str)> {
     let (left, value) = word.split_once('=')?;
     let name = left.strip_suffix('+').unwrap_or(left);
     let is_name = name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(is_in_a_name);
     is_name.then_some((name, name != left, value))
+}
+
+/// `NAME=VALUE`, for a shell to take apart again.
+pub fn assigning(name: &str, value: &Text) -> Text {
+    Text::joined([&name.into(), value], "=")
 }
 
 pub fn is_in_a_name(character: char) -> bool {

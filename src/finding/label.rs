@@ -14,6 +14,8 @@ pub enum Side {
     Pair,
     Target,
     Draft,
+    /// A file that starts a server, or that gives it a value.
+    Deployment,
 }
 
 impl fmt::Display for Side {

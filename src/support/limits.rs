@@ -56,6 +56,7 @@ pub const PICKLE_NESTING: Limit = Limit::new(64, "levels of nesting");
 
 // The user's own files.
 pub const PAIR_FILE_BYTES: Limit = Limit::new(64 * KIB, BYTES);
+pub const DEPLOYMENT_FILE_BYTES: Limit = Limit::new(16 * MIB, BYTES);
 pub const LAUNCH_LINE_BYTES: Limit = Limit::new(64 * KIB, BYTES);
 pub const LAUNCH_VARIABLE_BYTES: Limit = Limit::new(256 * KIB, "of variables, once written out");
 pub const LAUNCH_NESTING: Limit = Limit::new(3, "shells, one inside another");

@@ -26,7 +26,7 @@ impl Shell<'_> {
         self.spend(
             variables
                 .flat_map(|v| &v.values)
-                .map(String::len)
+                .map(|value| value.len())
                 .sum::<usize>()
                 / 16,
         )?;
@@ -152,7 +152,11 @@ impl Shell<'_> {
         for item in items {
             // A pattern or an open value may stand for any number of words.
             let is_open = open::is_open(&item) || item.contains(['*', '?', '{']);
-            let value = if is_open { open::variable(name) } else { item };
+            let value = if is_open {
+                open::variable(name).into()
+            } else {
+                item
+            };
             ways = self.each(ways, |shell, before| {
                 let mut way = before.clone();
                 way.scope.set(name, vec![value.clone()], &defaults);

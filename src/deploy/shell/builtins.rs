@@ -6,8 +6,9 @@ use super::scope::{Names, Scope};
 use super::syntax;
 use super::tree::{Node, Simple};
 use super::way::{Flow, Shell, Way, Ways, resumed};
-use crate::deploy::command::{self, Started};
+use crate::deploy::command::{self, Launched};
 use crate::deploy::open;
+use crate::deploy::text::Text;
 use crate::deploy::word::{assignment, is_flag, is_in_a_name};
 use crate::support::limits::LAUNCH_NESTING;
 
@@ -61,15 +62,15 @@ impl Shell<'_> {
             } else {
                 Status::Open(true)
             };
-            shell.command(way, &words, input.as_deref(), &defaults)
+            shell.command(way, &words, input.as_ref(), &defaults)
         })
     }
 
     fn command(
         &mut self,
         mut way: Way,
-        all: &[String],
-        input: Option<&str>,
+        all: &[Text],
+        input: Option<&Text>,
         defaults: &Names,
     ) -> Ways {
         let (assigned, words) =
@@ -80,7 +81,7 @@ impl Shell<'_> {
                 .for_each(|word| way.scope.assign_word(word, defaults));
             return Ok(vec![way]);
         };
-        if let Some(body) = way.scope.functions.get(first).cloned() {
+        if let Some(body) = way.scope.functions.get(&**first).cloned() {
             return self.call(way, &body, assigned, rest, defaults);
         }
         let scope = &mut way.scope;
@@ -95,11 +96,11 @@ impl Shell<'_> {
                 return self.command(way, &[assigned, rest].concat(), input, defaults);
             }
             "alias" if self.servers.are_set_by(&rest.concat()) => {
-                scope.place.unread.insert(first.clone());
+                scope.place.unread.insert(first.to_string());
             }
             // A whole command or an assignment that is not known, as `eval "$(...)"` runs.
             _ if open::first(first).is_some_and(|mark| {
-                (mark == first && rest.is_empty()) || first.starts_with(&format!("{mark}="))
+                (first == mark && rest.is_empty()) || first.starts_with(&format!("{mark}="))
             }) =>
             {
                 scope
@@ -110,7 +111,7 @@ impl Shell<'_> {
             }
             "unset" => scope
                 .variables
-                .extend(rest.iter().map(|n| (n.clone(), Variable::default()))),
+                .extend(rest.iter().map(|n| (n.to_string(), Variable::default()))),
             "set" => scope.options(rest, defaults),
             "shift" => {
                 let count = rest
@@ -153,13 +154,14 @@ impl Shell<'_> {
                 } else {
                     Flow::Return
                 };
-                way.status = condition::test(&[rest.concat(), "-eq".into(), "0".into()], false);
+                way.status =
+                    condition::test(&[rest.concat().into(), "-eq".into(), "0".into()], false);
             }
             "eval" => {
-                let line = [assigned, rest].concat().join(" ");
+                let line = Text::joined(assigned.iter().chain(rest), " ");
                 return self.inside(|shell| shell.script(vec![way], &syntax::parse(&line)?));
             }
-            "source" | "." => return self.source(way, rest.first().map_or("", String::as_str)),
+            "source" | "." => return self.source(way, rest.first().map_or("", Text::as_str)),
             // One item of an array.
             _ if first.contains("]=") || first.contains("]+=") => {
                 scope.forget(first.split('[').next().unwrap_or(first));
@@ -173,8 +175,8 @@ impl Shell<'_> {
         &mut self,
         mut way: Way,
         body: &Node,
-        assigned: &[String],
-        arguments: &[String],
+        assigned: &[Text],
+        arguments: &[Text],
         defaults: &Names,
     ) -> Ways {
         let outer = std::mem::take(&mut way.scope.hidden);
@@ -222,18 +224,18 @@ impl Shell<'_> {
     pub(super) fn program(
         &mut self,
         mut way: Way,
-        words: &[String],
-        input: Option<&str>,
+        words: &[Text],
+        input: Option<&Text>,
         defaults: &Names,
     ) -> Ways {
-        let first = words.first().map_or("", String::as_str);
+        let first = words.first().map_or("", Text::as_str);
         let is_prepared = first != "echo" && way.scope.place.prepare(self.servers, words);
         let mut place = way.scope.place.clone();
         place.defaults.extend(defaults.iter().cloned());
         for (name, variable) in way.scope.variables.iter().filter(|(_, v)| v.is_exported) {
             place
                 .environment
-                .insert(name.clone(), variable.values.concat());
+                .insert(name.clone(), Text::joined(&variable.values, ""));
             place.defaults.extend(variable.defaults.iter().cloned());
         }
         way.status = if is_prepared || PREPARATIONS.split(' ').any(|name| name == first) {
@@ -241,21 +243,18 @@ impl Shell<'_> {
         } else {
             Status::Open(true)
         };
-        let mut ways = match command::started(self.servers, words, input, place) {
+        let mut ways = match command::launched(self.servers, words, input, place) {
             None => vec![way],
-            Some(Started::Server(server)) => {
+            Some(Launched::Server(server)) => {
                 if !way.started.contains(&server) {
                     way.started.push(server);
                 }
                 vec![way]
             }
-            Some(Started::Shell(text, arguments, mut place)) => {
-                let mut inner = Scope::default();
-                let inherited = std::mem::take(&mut place.environment).into_iter();
-                let inherited: Vec<_> = inherited.map(|(name, v)| format!("{name}={v}")).collect();
-                inner.declare("export", &inherited, &place.defaults);
-                inner.set(ARGUMENTS, arguments, &place.defaults);
-                inner.place = place;
+            Some(Launched::Shell(text, arguments, place)) => {
+                let defaults = place.defaults.clone();
+                let mut inner = Scope::inheriting(place);
+                inner.set(ARGUMENTS, arguments, &defaults);
                 self.inside(|shell| shell.subshell(inner, way, &syntax::parse(&text)?))?
             }
         };

@@ -1,6 +1,7 @@
 //! Whether a command succeeds, where the script itself says.
 
 use crate::deploy::open;
+use crate::deploy::text::Text;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Status {
@@ -38,12 +39,18 @@ impl Status {
 }
 
 /// The arguments of `test`, or what is between its brackets.
-pub fn test(words: &[String], is_a_default: bool) -> Status {
+pub fn test(words: &[Text], is_a_default: bool) -> Status {
     let is_certain = !is_a_default && !words.iter().any(|word| open::is_open(word));
     // A variable that the script does not set is most likely not set.
     let likely: Vec<&str> = words
         .iter()
-        .map(|word| if open::is_open(word) { "" } else { word })
+        .map(|word| {
+            if open::is_open(word) {
+                ""
+            } else {
+                word.as_str()
+            }
+        })
         .collect();
     let order = |a: &str, b: &str| Some(a.parse::<i64>().ok()?.cmp(&b.parse().ok()?));
     let negations = likely.iter().take_while(|word| **word == "!").count();
@@ -65,7 +72,7 @@ pub fn test(words: &[String], is_a_default: bool) -> Status {
 }
 
 /// Whether an arm of a `case` is taken, if none before it is.
-pub fn matches(subject: &str, patterns: &[String], is_a_default: bool) -> Status {
+pub fn matches(subject: &str, patterns: &[Text], is_a_default: bool) -> Status {
     if patterns.iter().any(|pattern| pattern == "*") {
         return Status::Known(true);
     }

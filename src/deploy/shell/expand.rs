@@ -6,6 +6,7 @@ use super::arithmetic;
 use super::tree::{Node, Parameter, Part, Script, Word, literal};
 use crate::deploy::open;
 use crate::deploy::program::Servers;
+use crate::deploy::text::Text;
 use crate::deploy::word::{assignment, program_of};
 use crate::support::limits::LAUNCH_VARIABLE_BYTES;
 
@@ -34,7 +35,7 @@ pub type Variables = BTreeMap<String, Variable>;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Variable {
     /// Several for an array, and none once it is unset.
-    pub values: Vec<String>,
+    pub values: Vec<Text>,
     pub is_exported: bool,
     /// The variables whose defaults went into it, so that the environment may give it another value.
     pub defaults: BTreeSet<String>,
@@ -53,21 +54,21 @@ pub struct Expansion<'a, 'b> {
 /// Words, the last of which may still be growing.
 #[derive(Default)]
 struct Fields {
-    done: Vec<String>,
-    current: Option<String>,
+    done: Vec<Text>,
+    current: Option<Text>,
 }
 
 impl Fields {
-    fn push(&mut self, text: &str, splits: bool) {
+    fn push(&mut self, text: &Text, splits: bool) {
         if !splits {
-            return self.current.get_or_insert_default().push_str(text);
+            return self.current.get_or_insert_default().push(text);
         }
         for (place, piece) in text.split(char::is_whitespace).enumerate() {
             if place > 0 {
                 self.end();
             }
             if !piece.is_empty() {
-                self.push(piece, false);
+                self.push(&text.part(piece), false);
             }
         }
     }
@@ -88,7 +89,7 @@ impl<'a, 'b> Expansion<'a, 'b> {
         }
     }
 
-    pub fn words(&mut self, words: &'b [Word]) -> Result<Vec<String>, String> {
+    pub fn words(&mut self, words: &'b [Word]) -> Result<Vec<Text>, String> {
         let mut fields = Fields::default();
         for word in words {
             match word.first() {
@@ -103,21 +104,24 @@ impl<'a, 'b> Expansion<'a, 'b> {
     }
 
     /// As one word, whatever spaces it has.
-    pub fn text(&mut self, word: &'b Word) -> Result<String, String> {
+    pub fn text(&mut self, word: &'b Word) -> Result<Text, String> {
         let mut fields = Fields::default();
         self.word(word, false, &mut fields)?;
         fields.end();
-        Ok(fields.done.join(" "))
+        Ok(Text::joined(&fields.done, " "))
     }
 
     fn word(&mut self, word: &'b Word, splits: bool, fields: &mut Fields) -> Result<(), String> {
         for part in word {
             match part {
                 Part::Text(text, is_quoted) => fields.push(text, splits && !is_quoted),
-                Part::Quoted(inside) if inside.is_empty() => fields.push("", false),
+                Part::Quoted(inside) if inside.is_empty() => fields.push(&Text::default(), false),
                 Part::Quoted(inside) => self.word(inside, false, fields)?,
                 Part::Parameter(parameter) => self.parameter(parameter, splits, fields)?,
-                Part::Command(script) => fields.push(self.output(script)?.trim_end(), splits),
+                Part::Command(script) => {
+                    let output = self.output(script)?;
+                    fields.push(&output.part(output.trim_end()), splits);
+                }
                 Part::Arithmetic(word) => fields.push(&self.arithmetic(word)?, false),
             }
         }
@@ -125,7 +129,7 @@ impl<'a, 'b> Expansion<'a, 'b> {
     }
 
     /// Nothing if the script does not set it.
-    fn values(&mut self, name: &str, index: Option<&str>) -> Option<Vec<String>> {
+    fn values(&mut self, name: &str, index: Option<&str>) -> Option<Vec<Text>> {
         let (name, index) = match name.parse::<usize>() {
             Ok(number) => (ARGUMENTS, number.checked_sub(1)?.to_string()),
             Err(_) if name == "*" || name == "@" => (ARGUMENTS, name.to_owned()),
@@ -133,21 +137,21 @@ impl<'a, 'b> Expansion<'a, 'b> {
         };
         let Some(variable) = self.variables.get(name) else {
             return match name {
-                "PWD" => Some(vec![".".to_owned()]),
-                "HOME" => Some(vec![std::env::home_dir()?.display().to_string()]),
+                "PWD" => Some(vec![".".into()]),
+                "HOME" => Some(vec![std::env::home_dir()?.display().to_string().into()]),
                 _ => None,
             };
         };
         self.defaults.extend(variable.defaults.iter().cloned());
         Some(match (&*index, index.parse::<usize>()) {
             ("@", _) => variable.values.clone(),
-            ("*", _) => vec![variable.values.join(" ")],
+            ("*", _) => vec![Text::joined(&variable.values, " ")],
             (_, Ok(at)) => match (variable.values.get(at), variable.values.last()) {
                 // What is open may be any number of words.
-                (None, Some(last)) if open::is_open(last) => vec![open::optional(name)],
+                (None, Some(last)) if open::is_open(last) => vec![open::optional(name).into()],
                 (value, _) => Vec::from_iter(value.cloned()),
             },
-            _ => vec![open::variable(name)],
+            _ => vec![open::variable(name).into()],
         })
     }
 
@@ -164,14 +168,14 @@ impl<'a, 'b> Expansion<'a, 'b> {
             word,
         } = parameter;
         let set = self.values(name, index.as_deref());
-        let is_empty = |values: &[String]| {
+        let is_empty = |values: &[Text]| {
             if operator.starts_with(':') {
-                values.iter().all(String::is_empty)
+                values.iter().all(|value| value.is_empty())
             } else {
                 values.is_empty()
             }
         };
-        let is_optional = |values: &[String]| {
+        let is_optional = |values: &[Text]| {
             !is_empty(values)
                 && values
                     .iter()
@@ -180,8 +184,10 @@ impl<'a, 'b> Expansion<'a, 'b> {
         let is_from_outside = set.as_deref().is_none_or(is_optional);
         let values = match (operator.trim_start_matches(':'), set) {
             // An operator that cuts or replaces, which is not read.
-            ("", _) if !word.is_empty() => vec![open::variable(name)],
-            ("-" | "=", _) if is_from_outside && is_blank(word) => vec![open::optional(name)],
+            ("", _) if !word.is_empty() => vec![open::variable(name).into()],
+            ("-" | "=", _) if is_from_outside && is_blank(word) => {
+                vec![open::optional(name).into()]
+            }
             (sign @ ("-" | "="), set)
                 if is_from_outside || set.as_deref().is_some_and(is_empty) =>
             {
@@ -194,17 +200,19 @@ impl<'a, 'b> Expansion<'a, 'b> {
                 (variable.values, variable.defaults) = (values.clone(), self.defaults.clone());
                 values
             }
-            ("+", _) if is_from_outside && !self.is_harmless(word)? => vec![open::optional(name)],
+            ("+", _) if is_from_outside && !self.is_harmless(word)? => {
+                vec![open::optional(name).into()]
+            }
             ("+", Some(values)) if is_empty(&values) => Vec::new(),
             ("+", _) => return self.word(word, splits, fields),
             (_, Some(values)) => values,
-            (_, None) if name == "@" || name == "*" => vec![open::optional(ARGUMENTS)],
-            (_, None) => vec![open::variable(name)],
+            (_, None) if name == "@" || name == "*" => vec![open::optional(ARGUMENTS).into()],
+            (_, None) => vec![open::variable(name).into()],
         };
         self.bytes += values.iter().map(|value| value.len() + 1).sum::<usize>();
         LAUNCH_VARIABLE_BYTES.check(self.bytes)?;
         if values.is_empty() && name != "@" && index.as_deref() != Some("@") {
-            fields.push("", splits);
+            fields.push(&Text::default(), splits);
         }
         for (place, value) in values.iter().enumerate() {
             if place > 0 {
@@ -237,32 +245,34 @@ impl<'a, 'b> Expansion<'a, 'b> {
     }
 
     /// Known only for a command that prints what the script gives it.
-    fn output(&mut self, script: &'b Script) -> Result<String, String> {
+    fn output(&mut self, script: &'b Script) -> Result<Text, String> {
         let Some(Node::Simple(simple)) = script.first() else {
             self.commands.push(script);
-            return Ok(open::command("..."));
+            return Ok(open::command("...").into());
         };
         let name = match simple.words.first().map(Vec::as_slice) {
-            Some([Part::Text(name, _)]) => name,
+            Some([Part::Text(name, _)]) => name.as_str(),
             _ => "...",
         };
         let rest = simple.words.get(1..).unwrap_or_default();
         let is_an_option = |word: &Word| ["-n", "-e"].map(literal).contains(word);
         let has_an_option = rest.first().is_some_and(is_an_option);
         match (name, rest, &simple.input) {
-            _ if script.len() == 1 && is_a_tool_hook(&simple.words) => Ok(String::new()),
-            ("pwd", [], _) if script.len() == 1 => Ok(".".to_owned()),
+            _ if script.len() == 1 && is_a_tool_hook(&simple.words) => Ok(Text::default()),
+            ("pwd", [], _) if script.len() == 1 => Ok(".".into()),
             ("cat", [], Some(input)) if script.len() == 1 => self.text(input),
-            ("echo", ..) if script.len() == 1 && !has_an_option => Ok(self.words(rest)?.join(" ")),
+            ("echo", ..) if script.len() == 1 && !has_an_option => {
+                Ok(Text::joined(&self.words(rest)?, " "))
+            }
             _ => {
                 self.commands.push(script);
                 let more = if rest.is_empty() { "" } else { "..." };
-                Ok(open::command(&format!("{name}{more}")))
+                Ok(open::command(&format!("{name}{more}")).into())
             }
         }
     }
 
-    fn arithmetic(&mut self, word: &'b Word) -> Result<String, String> {
+    fn arithmetic(&mut self, word: &'b Word) -> Result<Text, String> {
         let text = self.text(word)?;
         let mut unknown = open::first(&text).map(str::to_owned);
         let result = arithmetic::evaluate(&text, |name| {
@@ -274,7 +284,10 @@ impl<'a, 'b> Expansion<'a, 'b> {
             number
         });
         let known = result.map(|number| number.to_string());
-        Ok(known.or(unknown).unwrap_or_else(|| open::command("...")))
+        Ok(known
+            .or(unknown)
+            .unwrap_or_else(|| open::command("..."))
+            .into())
     }
 }
 

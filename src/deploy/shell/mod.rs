@@ -20,10 +20,19 @@ use std::collections::BTreeSet;
 
 use self::way::{Shell, Way};
 use super::open;
+use super::place::Place;
 use super::process::ProcessSpec;
 use super::program::Servers;
+use super::text::Text;
 use crate::support::limits::LAUNCH_LINE_BYTES;
 use crate::support::text;
+
+#[derive(Clone, Copy)]
+pub enum Command<'a> {
+    Script(&'a Text),
+    /// As a container or a service is given them, with no shell to expand them.
+    Words(&'a [Text]),
+}
 
 /// The servers that each way through `text` starts. The way that its defaults take comes first.
 pub fn processes(text: &str, servers: &Servers) -> Result<Vec<Vec<ProcessSpec>>, String> {
@@ -35,15 +44,40 @@ pub fn processes(text: &str, servers: &Servers) -> Result<Vec<Vec<ProcessSpec>>,
         .trim()
         .trim_start_matches("CMD")
         .trim_start_matches("command:");
+    let place = Place::default();
+    match serde_json::from_str::<Vec<String>>(list) {
+        _ if open::is_open(text) => Err("it holds a code point that is no character".to_owned()),
+        Ok(words) => {
+            let words = Vec::from_iter(words.into_iter().map(Text::from));
+            ways(Command::Words(&words), place, servers)
+        }
+        Err(_) => ways(Command::Script(&text.into()), place, servers),
+    }
+}
+
+/// The servers that a command starts in `place` when each switch has its default.
+pub fn started(
+    command: Command,
+    place: Place,
+    servers: &Servers,
+) -> Result<Vec<ProcessSpec>, String> {
+    let mut ways = ways(command, place, servers)?.into_iter();
+    Ok(ways.find(|way| !way.is_empty()).unwrap_or_default())
+}
+
+fn ways(
+    command: Command,
+    place: Place,
+    servers: &Servers,
+) -> Result<Vec<Vec<ProcessSpec>>, String> {
     let mut shell = Shell::new(servers);
-    let way = Way {
-        scope: directives::first_scope(servers, text),
+    let way = |text| Way {
+        scope: directives::first_scope(servers, text, place),
         ..Way::default()
     };
-    let ways = match serde_json::from_str::<Vec<String>>(list) {
-        _ if open::is_open(text) => return Err("it holds a control character".to_owned()),
-        Ok(words) => shell.program(way, &words, None, &BTreeSet::new())?,
-        Err(_) => shell.script(vec![way], &syntax::parse(text)?)?,
+    let ways = match command {
+        Command::Words(words) => shell.program(way(""), words, None, &BTreeSet::new())?,
+        Command::Script(text) => shell.script(vec![way(text)], &syntax::parse(text)?)?,
     };
     Ok(ways.into_iter().map(|way| way.started).collect())
 }

@@ -1,27 +1,33 @@
 //! A place in the text of a script. `syntax` reads commands from it, and `words` their words.
 
+use std::ops::Range;
+
+use crate::deploy::text::Text;
 use crate::deploy::word::is_in_a_name;
 
 /// Brackets, quotes and blocks, one inside another.
 const MOST_LEVELS: usize = 32;
 
 pub struct Parser {
-    pub(super) text: Vec<char>,
+    source: Text,
+    /// Each character that is left, with its place in `source`.
+    pub(super) text: Vec<(usize, char)>,
     pub(super) at: usize,
     level: usize,
 }
 
 impl Parser {
-    pub(super) fn new(text: &str, level: usize) -> Self {
+    pub(super) fn new(text: &Text, level: usize) -> Self {
         Self {
-            text: text.chars().collect(),
+            source: text.clone(),
+            text: text.char_indices().collect(),
             at: 0,
             level,
         }
     }
 
     /// For text that was cut out of this one.
-    pub(super) fn inner(&self, text: &str) -> Self {
+    pub(super) fn inner(&self, text: &Text) -> Self {
         Self::new(text, self.level)
     }
 
@@ -41,7 +47,7 @@ impl Parser {
     }
 
     pub(super) fn peek(&self) -> Option<char> {
-        self.text.get(self.at).copied()
+        self.text.get(self.at).map(|(_, character)| *character)
     }
 
     pub(super) fn next_if(&mut self, fits: impl Fn(char) -> bool) -> Option<char> {
@@ -52,14 +58,35 @@ impl Parser {
         std::iter::from_fn(|| self.next_if(&fits)).collect()
     }
 
+    /// As `take_while`, for what may become a word's value.
+    pub(super) fn text_while(&mut self, fits: impl Fn(char) -> bool) -> Text {
+        let start = self.at;
+        while self.next_if(&fits).is_some() {}
+        let mut text = Text::default();
+        self.copy(start..self.at, &mut text);
+        text
+    }
+
+    /// Adds the character that was read last.
+    pub(super) fn copy_last(&self, text: &mut Text) {
+        self.copy(self.at - 1..self.at, text);
+    }
+
+    fn copy(&self, characters: Range<usize>, text: &mut Text) {
+        for &(at, character) in &self.text[characters] {
+            text.push_slice(&self.source, at..at + character.len_utf8());
+        }
+    }
+
     pub(super) fn name(&mut self) -> String {
         self.take_while(is_in_a_name)
     }
 
     pub(super) fn is_at(&self, ascii: &str) -> bool {
-        ascii
-            .chars()
-            .eq(self.text[self.at..].iter().copied().take(ascii.len()))
+        ascii.chars().eq(self.text[self.at..]
+            .iter()
+            .map(|(_, c)| *c)
+            .take(ascii.len()))
     }
 
     pub(super) fn eat(&mut self, ascii: &str) -> bool {

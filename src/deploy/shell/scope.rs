@@ -7,7 +7,8 @@ use super::expand::{ARGUMENTS, Variable, Variables};
 use super::tree::Node;
 use crate::deploy::open;
 use crate::deploy::place::Place;
-use crate::deploy::word::assignment;
+use crate::deploy::text::Text;
+use crate::deploy::word::{assigning, assignment};
 
 pub type Names = BTreeSet<String>;
 
@@ -23,20 +24,23 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub fn set(&mut self, name: &str, values: Vec<String>, defaults: &Names) {
+    /// That of a new shell, which has the variables of its place.
+    pub fn inheriting(mut place: Place) -> Self {
+        let mut scope = Self::default();
+        let inherited = std::mem::take(&mut place.environment);
+        let inherited = Vec::from_iter(inherited.iter().map(|(name, v)| assigning(name, v)));
+        scope.declare("export", &inherited, &place.defaults);
+        Self { place, ..scope }
+    }
+
+    pub fn set(&mut self, name: &str, values: Vec<Text>, defaults: &Names) {
         let variable = self.variables.entry(name.to_owned()).or_default();
         (variable.values, variable.defaults) = (values, defaults.clone());
         variable.is_exported |= self.exports_all && name != ARGUMENTS;
     }
 
     /// `left` begins with `NAME=` or `NAME+=`.
-    pub fn assign(
-        &mut self,
-        left: &str,
-        mut values: Vec<String>,
-        is_array: bool,
-        defaults: &Names,
-    ) {
+    pub fn assign(&mut self, left: &str, mut values: Vec<Text>, is_array: bool, defaults: &Names) {
         let Some((name, appends, _)) = assignment(left) else {
             return;
         };
@@ -47,21 +51,21 @@ impl Scope {
             ..
         } = old.cloned().unwrap_or_default();
         match before.first_mut() {
-            Some(first) if !is_array => first.push_str(&values.concat()),
+            Some(first) if !is_array => first.push(&Text::joined(&values, "")),
             _ => before.append(&mut values),
         }
         all.extend(defaults.iter().cloned());
         self.set(name, before, &all);
     }
 
-    pub fn assign_word(&mut self, word: &str, defaults: &Names) {
+    pub fn assign_word(&mut self, word: &Text, defaults: &Names) {
         if let Some((_, _, value)) = assignment(word) {
-            self.assign(word, vec![value.to_owned()], false, defaults);
+            self.assign(word, vec![word.part(value)], false, defaults);
         }
     }
 
     pub fn forget(&mut self, name: &str) {
-        self.set(name, vec![open::variable(name)], &Names::new());
+        self.set(name, vec![open::variable(name).into()], &Names::new());
     }
 
     /// Until the running function returns.
@@ -70,7 +74,7 @@ impl Scope {
         self.hidden.entry(name.to_owned()).or_insert(outer);
     }
 
-    pub fn declare(&mut self, command: &str, words: &[String], defaults: &Names) {
+    pub fn declare(&mut self, command: &str, words: &[Text], defaults: &Names) {
         let has = |letter| {
             words
                 .iter()
@@ -82,7 +86,7 @@ impl Scope {
                 self.hide(name);
                 self.set(name, Vec::new(), defaults);
             } else if !self.variables.contains_key(name) && command == "export" {
-                self.set(name, vec![open::optional(name)], &Names::new());
+                self.set(name, vec![open::optional(name).into()], &Names::new());
             }
             self.assign_word(word, defaults);
             let variable = self.variables.entry(name.to_owned()).or_default();
@@ -102,7 +106,7 @@ impl Scope {
         }
     }
 
-    pub fn options(&mut self, words: &[String], defaults: &Names) {
+    pub fn options(&mut self, words: &[Text], defaults: &Names) {
         for (at, word) in words.iter().enumerate() {
             let before = &words[at.saturating_sub(1)];
             match &**word {

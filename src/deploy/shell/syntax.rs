@@ -4,11 +4,12 @@ use std::rc::Rc;
 
 use super::parser::Parser;
 use super::tree::{Node, Part, Script, Simple, Word, literal};
+use crate::deploy::text::Text;
 use crate::deploy::word::assignment;
 
 const CLOSERS: [&str; 8] = ["then", "elif", "else", "fi", "do", "done", "esac", "}"];
 
-pub fn parse(text: &str) -> Result<Script, String> {
+pub fn parse(text: &Text) -> Result<Script, String> {
     Parser::new(text, 0).whole()
 }
 
@@ -24,7 +25,8 @@ impl Parser {
 
     fn is_at_keyword(&self, keyword: &str) -> bool {
         let after = self.text.get(self.at + keyword.len());
-        self.is_at(keyword) && after.is_none_or(|c| c.is_whitespace() || ";&|()<>".contains(*c))
+        self.is_at(keyword)
+            && after.is_none_or(|(_, c)| c.is_whitespace() || ";&|()<>".contains(*c))
     }
 
     fn keyword(&mut self, keyword: &str) -> bool {
@@ -188,7 +190,7 @@ impl Parser {
         let items = if self.keyword("in") {
             self.simple()?.words
         } else {
-            vec![self.inner("\"$@\"").word()?]
+            vec![self.inner(&"\"$@\"".into()).word()?]
         };
         self.until("do")?;
         Ok(Node::For(name, items, self.until("done")?))
@@ -225,7 +227,7 @@ impl Parser {
                 let word = self.word()?;
                 match &word[..] {
                     [Part::Text(name, false)] if assignment(name).is_some() && self.eat("(") => {
-                        simple.arrays.push((name.clone(), self.items()?));
+                        simple.arrays.push((name.to_string(), self.items()?));
                     }
                     _ => simple.words.push(word),
                 }

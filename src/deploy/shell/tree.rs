@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use crate::deploy::text::Text;
+
 pub type Script = Vec<Node>;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -37,7 +39,7 @@ pub type Word = Vec<Part>;
 #[derive(Debug, PartialEq, Eq)]
 pub enum Part {
     /// With whether it is quoted.
-    Text(String, bool),
+    Text(Text, bool),
     Quoted(Word),
     Parameter(Parameter),
     Command(Script),
@@ -55,5 +57,5 @@ pub struct Parameter {
 }
 
 pub fn literal(text: &str) -> Word {
-    vec![Part::Text(text.to_owned(), false)]
+    vec![Part::Text(text.into(), false)]
 }

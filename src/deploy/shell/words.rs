@@ -2,16 +2,21 @@
 
 use super::parser::Parser;
 use super::tree::{Parameter, Part, Word};
+use crate::deploy::text::Text;
 use crate::deploy::word::is_in_a_name;
 
-fn push(word: &mut Word, character: char, is_quoted: bool) {
-    match word.last_mut() {
-        Some(Part::Text(text, same)) if *same == is_quoted => text.push(character),
-        _ => word.push(Part::Text(character.into(), is_quoted)),
-    }
-}
-
 impl Parser {
+    /// Adds the character that was read last.
+    fn push(&self, word: &mut Word, is_quoted: bool) {
+        match word.last_mut() {
+            Some(Part::Text(text, same)) if *same == is_quoted => self.copy_last(text),
+            _ => {
+                word.push(Part::Text(Text::default(), is_quoted));
+                self.push(word, is_quoted);
+            }
+        }
+    }
+
     pub(super) fn word(&mut self) -> Result<Word, String> {
         self.unquoted(|c| c.is_whitespace() || ";&|()<>".contains(c))
     }
@@ -25,9 +30,12 @@ impl Parser {
             match self.next_if(|c| !ends(c)) {
                 None => return Ok(word),
                 Some('\\') if self.is_at(" -") => {}
-                Some('\\') => push(&mut word, self.next_if(|_| true).unwrap_or('\\'), true),
+                Some('\\') => {
+                    self.next_if(|_| true);
+                    self.push(&mut word, true);
+                }
                 Some('\'') => {
-                    word.push(Part::Text(self.take_while(|c| c != '\''), true));
+                    word.push(Part::Text(self.text_while(|c| c != '\''), true));
                     self.close('\'')?;
                 }
                 Some('$') if self.eat("'") => word.push(self.with_escapes()?),
@@ -38,14 +46,16 @@ impl Parser {
     }
 
     fn with_escapes(&mut self) -> Result<Part, String> {
-        let mut text = String::new();
+        let mut text = Text::default();
         while let Some(character) = self.next_if(|c| c != '\'') {
-            text.push(match character {
-                '\\' if self.eat("n") => '\n',
-                '\\' if self.eat("t") => '\t',
-                '\\' => self.next_if(|c| "\\'\"".contains(c)).unwrap_or('\\'),
-                other => other,
-            });
+            match character {
+                '\\' if self.eat("n") => text.push_str("\n"),
+                '\\' if self.eat("t") => text.push_str("\t"),
+                _ => {
+                    self.next_if(|c| character == '\\' && "\\'\"".contains(c));
+                    self.copy_last(&mut text);
+                }
+            }
         }
         self.close('\'').map(|()| Part::Text(text, true))
     }
@@ -59,9 +69,9 @@ impl Parser {
             match character {
                 '\\' => match self.next_if(is_special) {
                     Some('\n') => {}
-                    escaped => push(&mut word, escaped.unwrap_or('\\'), true),
+                    _ => self.push(&mut word, true),
                 },
-                '"' if closing.is_none() => push(&mut word, '"', true),
+                '"' if closing.is_none() => self.push(&mut word, true),
                 other => self.part(&mut word, other, true)?,
             }
         }
@@ -76,14 +86,14 @@ impl Parser {
                 self.close('"')?;
             }
             '`' => {
-                let text = self.take_while(|c| c != '`');
+                let text = self.text_while(|c| c != '`');
                 self.close('`')?;
                 word.push(Part::Command(self.inner(&text).whole()?));
             }
             '$' if self.peek().is_some_and(starts_a_name) => {
                 word.push(self.nested(|parser| parser.expansion(is_quoted))?);
             }
-            other => push(word, other, is_quoted),
+            _ => self.push(word, is_quoted),
         }
         Ok(())
     }
@@ -132,14 +142,14 @@ impl Parser {
         }
         self.close(')')?;
         self.close(')')?;
-        self.inner(&text).quoted(None)
+        self.inner(&text.into()).quoted(None)
     }
 
     /// Cuts the document out of the lines after this one.
     pub(super) fn here_document(&mut self, delimiter: &Word) -> Result<Word, String> {
         fn plain(word: &Word) -> String {
             let text = |part: &Part| match part {
-                Part::Text(text, _) => text.clone(),
+                Part::Text(text, _) => text.to_string(),
                 Part::Quoted(inside) => plain(inside),
                 _ => String::new(),
             };
@@ -149,11 +159,14 @@ impl Parser {
         let last = plain(delimiter);
         while self.take_while(|c| c != '\n').trim_end().ends_with('\\') && self.eat("\n") {}
         let start = self.at;
-        let mut body = String::new();
+        let mut body = Text::default();
         while self.eat("\n") {
-            match self.take_while(|c| c != '\n') {
+            match self.text_while(|c| c != '\n') {
                 line if line.trim() == last => break,
-                line => body += &(line + "\n"),
+                line => {
+                    body.push(&line);
+                    body.push_str("\n");
+                }
             }
         }
         self.text.drain(start..self.at);

@@ -7,6 +7,7 @@ use self::known::{Kind, Wrapper, has};
 use super::open;
 use super::place::Place;
 use super::program::Servers;
+use super::text::Text;
 use super::word::{assignment, joined_module, program_of};
 use crate::support::secrets;
 
@@ -16,12 +17,13 @@ const OPAQUE: &str = "--overrides --rcfile --init-file --rc --multi-prog";
 const SOURCES: &str = "UV_ENV_FILE BASH_ENV";
 
 /// The variables of a list such as Slurm's `ALL,NAME=VALUE,OTHER`.
-pub fn listed(list: &str) -> impl Iterator<Item = &str> {
+pub fn listed(list: &Text) -> impl Iterator<Item = Text> {
     // A piece that begins with a digit is the rest of a value, such as a list of GPUs.
     let is_one = |item: &&str| !has("ALL NONE NIL", item) && !item.starts_with(char::is_numeric);
     list.split(',')
         .filter(|item| !item.is_empty())
         .filter(is_one)
+        .map(|item| list.part(item))
 }
 
 pub struct Wrappers<'a> {
@@ -55,14 +57,14 @@ impl<'a> Wrappers<'a> {
         }
     }
 
-    pub fn take(&mut self, word: &str, after: &[String], place: &mut Place) {
+    pub fn take(&mut self, word: &Text, after: &[Text], place: &mut Place) {
         let pending = self.option.take();
         if word.starts_with('-') && !self.is_lost {
             return self.take_option(word, place);
         } else if let Some(option) = pending {
             return self.take_value(&option, word, place);
         } else if let Some((name, _, value)) = assignment(word) {
-            place.environment.insert(name.to_owned(), value.to_owned());
+            place.environment.insert(name.to_owned(), word.part(value));
             return;
         }
         match &self.current {
@@ -127,13 +129,14 @@ impl<'a> Wrappers<'a> {
         self.current = Some((name.to_owned(), wrapper));
     }
 
-    fn take_option(&mut self, word: &str, place: &mut Place) {
+    fn take_option(&mut self, word: &Text, place: &mut Place) {
         let Some((_, wrapper)) = self.current.as_ref().filter(|_| word != "--") else {
             return;
         };
         let (option, value) = if word.starts_with("--") || !wrapper.joins_options {
             let joined = word.split_once('=');
-            let (option, value) = joined.map_or((word, None), |(name, value)| (name, Some(value)));
+            let (option, value) =
+                joined.map_or((&**word, None), |(name, value)| (name, Some(value)));
             (option.to_owned(), value)
         } else {
             // In `-ite NAME` or `-eNAME`, the first letter that is no switch has the value.
@@ -148,12 +151,12 @@ impl<'a> Wrappers<'a> {
         };
         match value {
             _ if has(wrapper.switches, &option) => {}
-            Some(value) => self.take_value(&option, value, place),
+            Some(value) => self.take_value(&option, &word.part(value), place),
             None => self.option = Some(option),
         }
     }
 
-    fn take_value(&mut self, option: &str, value: &str, place: &mut Place) {
+    fn take_value(&mut self, option: &str, value: &Text, place: &mut Place) {
         let Some((name, wrapper)) = &self.current else {
             return;
         };
@@ -168,7 +171,7 @@ impl<'a> Wrappers<'a> {
                 true
             }
             _ if has(wrapper.variables, option) => {
-                listed(value).for_each(|variable| place.pass_on(variable, &self.host));
+                listed(value).for_each(|variable| place.pass_on(&variable, &self.host));
                 true
             }
             "--env-file" => {
@@ -180,7 +183,7 @@ impl<'a> Wrappers<'a> {
                 true
             }
             "-u" | "--unset" if name == "env" => {
-                place.environment.remove(value);
+                place.environment.remove(&**value);
                 true
             }
             "--entrypoint" => is_a_program(program_of(value)),
@@ -201,7 +204,7 @@ impl<'a> Wrappers<'a> {
 }
 
 /// Whether a program that has these arguments is Python, whatever it is called.
-fn is_python(arguments: &[String]) -> bool {
+fn is_python(arguments: &[Text]) -> bool {
     let mut options = arguments.iter().take_while(|word| word.starts_with('-'));
     options.any(|word| word == "-m" || joined_module(word).is_some())
 }

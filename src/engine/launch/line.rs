@@ -26,16 +26,24 @@ struct Candidate<'a> {
     pair: Pair,
 }
 
-pub fn parse(text: &str) -> Result<Line> {
-    let servers = Servers {
+/// How `deploy` is to tell the engines from other programs.
+pub fn servers() -> Servers {
+    Servers {
         programs: Launchable::all()
             .map(|engine| &engine.launcher.program)
             .collect(),
         are_harmless: harmless::are_harmless,
-    };
-    let ways = shell::processes(text, &servers).map_err(fault)?;
+    }
+}
+
+pub fn parse(text: &str) -> Result<Line> {
+    of_ways(&shell::processes(text, &servers()).map_err(fault)?)
+}
+
+/// `ways` has the servers that each way through a script starts.
+pub(super) fn of_ways(ways: &[Vec<ProcessSpec>]) -> Result<Line> {
     let mut candidates = Vec::new();
-    for started in &ways {
+    for started in ways {
         let read: Vec<_> = started.iter().map(Candidate::of).collect();
         if read.len() > 1 && !differences(&read).is_empty() {
             return Err(fault(format!(

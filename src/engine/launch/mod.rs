@@ -2,6 +2,7 @@
 
 mod arguments;
 mod config;
+mod deployed;
 mod harmless;
 mod launchable;
 mod line;
@@ -9,6 +10,7 @@ mod server;
 mod write;
 
 pub use arguments::{absorb, has_a_method, named, without_the_pair};
+pub use deployed::{Deployed, search};
 pub use harmless::as_served;
 pub use launchable::Launchable;
 pub use line::{Line, assumed_release, parse};

@@ -53,7 +53,7 @@ impl Server {
             secrets: Vec::new(),
             left_out: Vec::new(),
         };
-        let typed = server.settled(arguments)?;
+        let typed = server.settled(&Vec::from_iter(arguments.iter().map(ToString::to_string)))?;
         refuse_typos(engine, &secrets::without_secret_flags(&typed).0)?;
         let with_config = config::written_out(engine, &typed, place).map_err(fault)?;
         if with_config.is_some() {

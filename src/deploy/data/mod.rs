@@ -1,0 +1,7 @@
+//! YAML, JSON and TOML as one kind of tree, whose strings remember where they were written.
+
+mod node;
+pub mod toml;
+pub mod yaml;
+
+pub use node::Node;

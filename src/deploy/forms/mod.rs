@@ -1,0 +1,7 @@
+//! The forms in which a server is deployed: a file for each, and a row here.
+
+mod script;
+
+use super::form::Form;
+
+pub static FORMS: &[Form] = &[script::FORM];
