@@ -2,10 +2,11 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::data::{self, Node};
 use super::files::Files;
+use super::place::Place;
 use super::process::ProcessSpec;
 use super::program::Servers;
 use super::text::Text;
@@ -23,6 +24,8 @@ pub struct Search {
     pub servers: Servers,
     /// From `--env`, for the variables that the files leave open.
     pub variables: BTreeMap<String, String>,
+    /// From `--mount`: a path or a bucket of the server's, and the folder here that it is.
+    pub mounts: Vec<(String, PathBuf)>,
     pub files: Files,
 }
 
@@ -42,6 +45,8 @@ pub struct Started {
     /// The Compose service, the Kubernetes object or the like.
     pub name: Option<String>,
     pub process: ProcessSpec,
+    /// The workers of a leader, which are one server with it and should serve the same pair.
+    pub copies: Vec<ProcessSpec>,
 }
 
 impl<'a> Input<'a> {
@@ -52,6 +57,12 @@ impl<'a> Input<'a> {
             text,
             documents: OnceCell::new(),
         }
+    }
+
+    /// Where the file is.
+    pub fn place(&self) -> Place {
+        let search = self.search;
+        Place::beside(self.path, &search.files, &search.variables).with_folders(&search.mounts)
     }
 
     pub fn has_extension(&self, extensions: &[&str]) -> bool {

@@ -19,7 +19,7 @@ mod wrappers;
 
 pub use files::Files;
 pub use form::{Search, Started};
-pub use place::Place;
+pub use place::{Download, Model, Pin, Place};
 pub use process::ProcessSpec;
 pub use program::{Program, Servers};
 pub use scan::{Found, Unread};

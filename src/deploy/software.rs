@@ -59,6 +59,16 @@ impl Software {
         })
     }
 
+    /// The same server, of a release that is not known.
+    pub(super) fn unpinned(&self) -> Self {
+        let mut unpinned = self.clone();
+        match &mut unpinned {
+            Self::Image(image) => image.tag = Text::default(),
+            Self::Package { pin, .. } => *pin = None,
+        }
+        unpinned
+    }
+
     /// The packages that a command of pip, uv or conda installs.
     pub(super) fn installed_by(words: &[Text]) -> impl Iterator<Item = Self> {
         let is_an_installer = |name: &str| {

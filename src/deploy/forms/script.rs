@@ -1,7 +1,6 @@
 //! A shell script.
 
 use crate::deploy::form::{Form, Input, Started};
-use crate::deploy::place::Place;
 use crate::deploy::shell::{self, Command};
 
 pub const FORM: Form = Form { claims, read };
@@ -12,12 +11,13 @@ fn claims(input: &Input) -> bool {
 
 fn read(input: &Input) -> Result<Vec<Started>, String> {
     let search = input.search;
-    let place = Place::beside(input.path, &search.files, &search.variables);
+    let place = input.place();
     let processes = shell::started(Command::Script(&input.text), place, &search.servers)?;
     let started = processes.into_iter().map(|process| Started {
         at: input.label(&process.argv),
         name: None,
         process,
+        copies: Vec::new(),
     });
     Ok(started.collect())
 }

@@ -17,6 +17,7 @@ pub fn search(files: Files, variables: BTreeMap<String, String>) -> Search {
     Search {
         servers: line::servers(),
         variables,
+        mounts: Vec::new(),
         files,
     }
 }
