@@ -81,6 +81,7 @@ pub fn assess(audit: &Audit) -> Result<Assessment> {
         && recorded.has_the_weights_of(&audit.deployment_with_files()?)
     {
         for finding in assessment.findings.iter_mut().filter(|f| is_of_taps(f)) {
+            finding.fixes.clear();
             finding.message = format!(
                 "the draft's config now gives taps {}, which the engine will not use, and the same \
                  weights were recorded with taps {}",

@@ -6,7 +6,7 @@ use encoding_rs::{Encoding, UTF_8};
 use super::file_names::{CONFIG, TOKENIZER, is_index};
 use super::quantisation::SIDE_FILES;
 use super::reader::Reader;
-use crate::finding::{Code, Finding, Side};
+use crate::finding::{Code, Finding, Fix, Side};
 use crate::support::threads;
 
 /// An engine opens these beside the files that the audit reads.
@@ -50,9 +50,15 @@ fn marked(side: Side, name: &str, start: &[u8]) -> Option<Finding> {
         "json" => "with a byte-order mark",
         _ => return None,
     };
-    Some(Finding::new(
-        Code::EngineConfig,
-        format!("no engine can read the {side}'s {name}, which was saved {how}"),
-        "save it as UTF-8 with no byte-order mark",
-    ))
+    Some(
+        Finding::new(
+            Code::EngineConfig,
+            format!("no engine can read the {side}'s {name}, which was saved {how}"),
+            "save it as UTF-8 with no byte-order mark",
+        )
+        .fixed_by([Fix::SaveAsUtf8 {
+            side,
+            file: name.to_owned(),
+        }]),
+    )
 }

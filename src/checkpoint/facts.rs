@@ -49,6 +49,8 @@ pub struct Checkpoint {
     pub quantisation: Option<Quantisation>,
     pub tensors: Option<Tensors>,
     pub unindexed_mtp: Option<Unindexed>,
+    /// Whether the index leaves out a shard of its own series that is there.
+    pub has_an_unlisted_shard: bool,
     pub model: Option<Model>,
     pub token_map: TokenMap,
     pub tokenizer_file: Option<&'static str>,
@@ -141,6 +143,9 @@ impl Checkpoint {
             quantisation,
             config,
             generation_config: generation,
+            has_an_unlisted_shard: tensors
+                .as_ref()
+                .is_some_and(|t| has_an_unlisted_shard(source, t)),
             tensors,
             unindexed_mtp: None,
             model: None,
@@ -258,6 +263,15 @@ fn without_config(side: Side, source: &Source) -> Finding {
             "name the repository or folder that holds the model's config and weights",
         ),
     }
+}
+
+fn has_an_unlisted_shard(source: &Source, tensors: &Tensors) -> bool {
+    let listed = BTreeSet::from_iter(tensors.files());
+    let series = listed
+        .first()
+        .and_then(|file| Some(&file[file.rfind("-of-")?..]));
+    let mut names = source.top_level_names();
+    series.is_some_and(|series| names.any(|name| name.ends_with(series) && !listed.contains(name)))
 }
 
 fn keep<T>(defects: &mut Vec<Finding>, part: std::result::Result<T, Finding>) -> Option<T> {

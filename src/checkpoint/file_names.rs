@@ -20,3 +20,9 @@ pub const TORCH_INDEX: &str = "pytorch_model.bin.index.json";
 pub fn is_index(name: &str) -> bool {
     [SAFETENSORS_INDEX, TORCH_INDEX].contains(&name)
 }
+
+/// How many shards there are, by the name of one.
+pub fn promised_shards(file: &str) -> Option<usize> {
+    let (_, rest) = file.rsplit_once("-of-")?;
+    rest.split_once('.')?.0.parse().ok()
+}

@@ -1,6 +1,7 @@
 //! What is particular to each kind of head.
 
-use crate::finding::Label;
+use super::json::Section;
+use crate::finding::{Fix, Label};
 use crate::pair::{TreeShape, TreeTable};
 
 /// A head that reads states from inside the target: EAGLE3 or DFlash.
@@ -122,6 +123,29 @@ impl Switch {
             Some(place) => format!("aux_norm_{place}"),
             None => format!("fc_norm.{tap}"),
         }
+    }
+
+    /// What turns it on under its usual key at the top level of `config`, where every engine that
+    /// has it looks.
+    pub fn to_its_usual_place(&self, config: &Section, root: &str, taps: usize) -> Vec<Fix> {
+        let key = self.norm.usual_key();
+        let usual = Self {
+            key,
+            ..self.clone()
+        };
+        let mut fixes = vec![config.set(key, true)];
+        if !self.at_top {
+            fixes.push(config.unset(&format!("eagle_config.{}", self.key)));
+        } else if self.key != key {
+            fixes.push(config.unset(self.key));
+        }
+        if self.tensor() != usual.tensor() {
+            let prefix = |switch: &Self, tap| format!("{root}{}.", switch.module(tap));
+            fixes.extend(
+                (0..taps).map(|tap| Fix::rename_tensors(prefix(self, tap), prefix(&usual, tap))),
+            );
+        }
+        fixes
     }
 
     /// The first tensor that only this switch calls for.

@@ -9,7 +9,8 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::fault::damaged;
-use crate::finding::{Code, Document, Finding, Label};
+use super::file_names::CONFIG;
+use crate::finding::{Code, Document, Finding, Fix, Label};
 use crate::support::limits::{LARGEST_COUNT, LAYERS};
 use crate::support::{bounded, sniff};
 
@@ -100,6 +101,13 @@ impl Section {
             .as_object()
     }
 
+    pub fn root(&self) -> Self {
+        Self {
+            file: Arc::clone(&self.file),
+            path: Vec::new(),
+        }
+    }
+
     pub fn is_root(&self) -> bool {
         self.path.is_empty()
     }
@@ -107,6 +115,30 @@ impl Section {
     /// The key's whole path in the file, with dots between its parts.
     pub fn path_to(&self, key: &str) -> String {
         [&self.path[..], &[key.to_owned()]].concat().join(".")
+    }
+
+    pub fn set(&self, key: &str, value: impl Into<Value>) -> Fix {
+        Fix::SetConfigKey {
+            side: self.file.document.side,
+            key: self.path_to(key),
+            value: value.into(),
+        }
+    }
+
+    pub fn unset(&self, key: &str) -> Fix {
+        Fix::RemoveConfigKey {
+            side: self.file.document.side,
+            key: self.path_to(key),
+        }
+    }
+
+    /// What removes this whole object, if it is one inside a config.
+    pub fn removal(&self) -> Option<Fix> {
+        let Document { side, file, .. } = &*self.file.document;
+        (file == CONFIG && !self.is_root()).then(|| Fix::RemoveConfigKey {
+            side: *side,
+            key: self.path.join("."),
+        })
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {

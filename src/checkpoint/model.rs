@@ -134,6 +134,16 @@ impl Model {
             })
     }
 
+    /// Whether its class is one whose forward pass we know, and so no code of its own is needed.
+    pub fn is_known(&self) -> bool {
+        self.familiarity == Familiarity::Known
+    }
+
+    pub fn has_qk_norms(&self) -> bool {
+        self.attention()
+            .any(|attention| attention.qk_norms.is_some())
+    }
+
     pub fn is_head(&self) -> bool {
         !matches!(self.kind, Kind::Language)
     }

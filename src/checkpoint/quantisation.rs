@@ -7,7 +7,7 @@ use super::dtype::Dtype;
 use super::json::Section;
 use super::skip_entry::{Entry, Patterns};
 use super::tensors::{TensorInfo, Tensors};
-use crate::finding::Label;
+use crate::finding::{Fix, Label};
 use crate::support::limits::PATTERNS;
 
 /// Where ModelOpt, AutoGPTQ and AutoAWQ keep their settings, beside the config, and their schemes.
@@ -124,6 +124,11 @@ impl Quantisation {
             scheme,
             section: Some(section),
         })
+    }
+
+    /// What takes it out of the config. Absent if it lies in a file of its own.
+    pub fn removal(&self) -> Option<Fix> {
+        self.section.as_ref()?.removal()
     }
 
     pub fn modelslim() -> Self {

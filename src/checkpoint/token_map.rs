@@ -46,6 +46,17 @@ impl TokenMap {
         }
     }
 
+    /// The target ids that `t2d` marks, in ascending order.
+    pub fn marked_ids(&self) -> Option<Vec<i64>> {
+        let marks = (0..).zip(self.t2d.as_ref()?);
+        Some(
+            marks
+                .filter(|(_, mark)| **mark != 0)
+                .map(|(id, _)| id)
+                .collect(),
+        )
+    }
+
     /// The target id of each draft token.
     pub fn target_ids(&self) -> Option<Vec<i64>> {
         let offsets = self.d2t.as_ref()?.iter().zip(0..);

@@ -1,6 +1,7 @@
 //! What shows that a download has not finished, apart from a file that is cut short.
 
 use super::fault::damaged;
+use super::file_names::promised_shards;
 use super::reader::Reader;
 use crate::finding::{Code, Finding, Side};
 use crate::support::sniff::UNFINISHED;
@@ -52,11 +53,7 @@ impl Reader<'_> {
     /// With no index, the names of shards still say how many there should be. A draft may well be
     /// a few shards of a model: those with its MTP layer.
     pub(super) fn too_few(&self, files: &[String]) -> Option<Finding> {
-        let promised = |file: &String| {
-            let (_, rest) = file.rsplit_once("-of-")?;
-            rest.split_once('.')?.0.parse::<usize>().ok()
-        };
-        let count = promised(files.first()?)
+        let count = promised_shards(files.first()?)
             .filter(|count| self.side == Side::Target && *count > files.len())?;
         let message = format!(
             "the {} has {} of its {count} shards and no index, as after a download that did not \

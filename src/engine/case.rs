@@ -11,7 +11,7 @@ use super::release::Release;
 use super::version::Span;
 use crate::checkpoint::samples::Samples;
 use crate::checkpoint::{Checkpoint, Model, Section};
-use crate::finding::{Code, Finding, Label};
+use crate::finding::{Code, Finding, Fix, Label};
 
 pub const UNTRIED: &str = "try the pair on that engine, and accept this code with `[[allow]]`";
 /// In tokens. A limit on the draft is a fair trade on long prompts, and under this one it is none.
@@ -29,12 +29,23 @@ pub struct Case<'a> {
     pub findings: &'a mut Vec<Finding>,
 }
 
-/// Lets a finding that was just reported point at more places.
-pub struct Reported<'a>(&'a mut Finding);
+/// Lets a finding that was just reported point at more places, and carry its fixes.
+pub struct Reported<'a>(Option<&'a mut Finding>);
 
 impl Reported<'_> {
-    pub fn at(self, label: Option<Label>) -> Self {
-        self.0.labels.extend(label);
+    pub const NOTHING: Self = Self(None);
+
+    pub fn at(mut self, label: Option<Label>) -> Self {
+        if let Some(finding) = &mut self.0 {
+            finding.labels.extend(label);
+        }
+        self
+    }
+
+    pub fn fixed_by(mut self, fixes: impl IntoIterator<Item = Fix>) -> Self {
+        if let Some(finding) = &mut self.0 {
+            finding.fixes.extend(fixes);
+        }
         self
     }
 }
@@ -44,6 +55,17 @@ impl<'a> Case<'a> {
         self.release.has(span)
     }
 
+    /// The move to the first release of `span`, if that is a later one.
+    pub fn upgrade_to(&self, span: Span) -> Option<Fix> {
+        let release = span.from.to_string();
+        (self.release.version < span.from).then_some(Fix::SetRelease { release })
+    }
+
+    /// The move to the first release after `span`, if it ends.
+    pub fn upgrade_past(&self, span: Span) -> Option<Fix> {
+        self.upgrade_to(Span::from(span.until?))
+    }
+
     /// `what` goes on from the release's name: "SGLang 0.5.13 ...".
     pub fn report(
         &mut self,
@@ -51,11 +73,11 @@ impl<'a> Case<'a> {
         what: impl Display,
         help: impl Into<String>,
     ) -> Reported<'_> {
-        Reported(self.findings.push_mut(Finding::new(
+        Reported(Some(self.findings.push_mut(Finding::new(
             code,
             format!("{} {what}", self.release),
             help,
-        )))
+        ))))
     }
 
     pub fn packaging(&mut self, what: impl Display, help: impl Into<String>) -> Reported<'_> {
@@ -83,6 +105,15 @@ impl<'a> Case<'a> {
     pub fn draft_config(&self) -> &'a Section {
         let root = self.models.draft_files.config.as_ref();
         root.unwrap_or(&self.models.draft.sizes)
+    }
+
+    pub fn set_class(&self, class: &str) -> Fix {
+        self.draft_config().set("architectures", [class])
+    }
+
+    /// Nothing for a quantised draft, whose config also names its modules.
+    pub fn rename_tensors(&self, from: &str, to: &str) -> Option<Fix> {
+        (!self.models.draft.quantised).then(|| Fix::rename_tensors(from, to))
     }
 
     pub fn draft_has_null(&self, key: &str) -> bool {

@@ -1,8 +1,9 @@
 //! The checks that several engines need, each with its own facts.
 
-use super::case::{Case, UNTRIED, use_a_release_in};
+use super::case::{Case, Reported, UNTRIED, use_a_release_in};
+use super::version::Span;
 use crate::checkpoint::{Switch, TapHead};
-use crate::finding::Code;
+use crate::finding::{Code, Fix, Side};
 use crate::support::text::join;
 
 impl<'a> Case<'a> {
@@ -38,12 +39,14 @@ impl<'a> Case<'a> {
                 "use another method, or the other engine".to_owned(),
                 use_a_release_in,
             );
+            let fix = later.and_then(|span| self.upgrade_to(span));
             self.report(
                 Code::EngineTarget,
                 format!("cannot {job} a {class} target{fit}"),
                 help,
             )
-            .at(label);
+            .at(label)
+            .fixed_by(fix);
         } else {
             let what =
                 format!("has no class {class} that draftlock knows of, so it may not {job} it");
@@ -52,7 +55,14 @@ impl<'a> Case<'a> {
     }
 
     /// Reports taps that are not the head's own. `asked` is what the engine takes the config to mean.
-    pub(super) fn compare_taps(&mut self, head: &TapHead, asked: &[i64], help: impl Into<String>) {
+    /// `wanted` is the key and the ids that would give it the right ones.
+    pub(super) fn compare_taps(
+        &mut self,
+        head: &TapHead,
+        asked: &[i64],
+        help: impl Into<String>,
+        wanted: Option<(&str, Vec<i64>)>,
+    ) {
         let layers = self.models.target.layers;
         let captured = &self.effective.taps;
         let trained = head.taps(layers);
@@ -77,11 +87,35 @@ impl<'a> Case<'a> {
             "makes taps {} of a config with {declared}, and {outcome}",
             join(asked)
         );
+        let is_new =
+            |(key, ids): &(&str, Vec<i64>)| head.list(key).is_none_or(|own| own.written != *ids);
+        let fix = wanted
+            .filter(is_new)
+            .map(|(key, ids)| self.draft_config().set(key, ids));
         self.report(Code::EngineTaps, what, help)
-            .at(list.and_then(|list| list.label.clone()));
+            .at(list.and_then(|list| list.label.clone()))
+            .fixed_by(fix);
     }
 
-    pub(super) fn ignores(&mut self, switch: &Switch, help: impl Into<String>) {
+    /// For a switch that the engine reads only under its usual key, at the top level.
+    pub(super) fn ignores_in_this_place(
+        &mut self,
+        head: &TapHead,
+        switch: &Switch,
+        help: impl Into<String>,
+    ) {
+        let root = &self.models.draft.names.root;
+        let fixes = switch.to_its_usual_place(self.draft_config(), root, head.tap_count());
+        self.ignores(switch, help).fixed_by(fixes);
+    }
+
+    /// For a switch that only the releases of `span` read.
+    pub(super) fn ignores_outside(&mut self, span: Span, switch: &Switch) {
+        let fix = self.upgrade_to(span);
+        self.ignores(switch, use_a_release_in(span)).fixed_by(fix);
+    }
+
+    pub(super) fn ignores(&mut self, switch: &Switch, help: impl Into<String>) -> Reported<'_> {
         let place = if switch.at_top {
             "at the top level of the config"
         } else {
@@ -95,11 +129,11 @@ impl<'a> Case<'a> {
             switch.key
         );
         self.report(Code::EngineIgnores, what, help)
-            .at(switch.label.clone());
+            .at(switch.label.clone())
     }
 
     /// Llama's layer takes `bias`, which a head has for `fc`, to mean biases in its attention.
-    pub(super) fn check_unloaded_biases(&mut self, help: &str) {
+    pub(super) fn check_unloaded_biases(&mut self, help: &str, fix: Option<Fix>) {
         let draft = self.models.draft;
         let name = draft.names.in_layer(0, "self_attn.o_proj.bias");
         let is_asked_for = draft.sizes.get("bias").is_some_and(|on| on == true);
@@ -109,7 +143,8 @@ impl<'a> Case<'a> {
                  lacks; they keep whatever was in memory, so that nothing may be accepted"
             );
             self.report(Code::EngineWeakens, what, help)
-                .at(draft.sizes.label("bias", "here"));
+                .at(draft.sizes.label("bias", "here"))
+                .fixed_by(fix);
         }
     }
 
@@ -117,12 +152,20 @@ impl<'a> Case<'a> {
         if self.models.is_bfloat16_dflash() && self.effective.dtype.draft == "float16" {
             let what = "runs a DFlash draft that was trained in bfloat16 in float16, where it may \
                         overflow and have nothing accepted";
-            self.report(Code::EngineAmbiguous, what, help);
+            self.report(Code::EngineAmbiguous, what, help)
+                .fixed_by([Fix::set_flag("--dtype", "bfloat16")]);
         }
     }
 
     /// For a refusal that `variable` lifts. A launch line may set it unseen, since few are kept.
-    pub(super) fn refuses_without(&mut self, variable: &str, code: Code, what: &str, help: &str) {
+    pub(super) fn refuses_without(
+        &mut self,
+        variable: &str,
+        code: Code,
+        what: &str,
+        help: &str,
+        fix: Option<Fix>,
+    ) {
         if self.flags.switch(variable) != Some(true) {
             let code = if self.models.pair.is_launch_line {
                 Code::EngineAmbiguous
@@ -130,7 +173,8 @@ impl<'a> Case<'a> {
                 code
             };
             let what = format!("{what}, unless {variable}=1 is set");
-            self.report(code, what, format!("{help}, or set that variable"));
+            self.report(code, what, format!("{help}, or set that variable"))
+                .fixed_by(fix);
         }
     }
 
@@ -175,12 +219,16 @@ impl<'a> Case<'a> {
                  a head that takes one"
             );
             let label = self.draft_key(KEY);
+            let fix = self
+                .draft_config()
+                .set(&format!("eagle_config.{KEY}"), false);
             self.report(
                 Code::EngineTaps,
                 what,
                 "set it to false inside `eagle_config`",
             )
-            .at(label);
+            .at(label)
+            .fixed_by([fix]);
         }
     }
 
@@ -193,8 +241,14 @@ impl<'a> Case<'a> {
                 head.layers
             );
             let label = self.models.draft.sizes.label("num_hidden_layers", "here");
+            let fix = self
+                .models
+                .draft
+                .sizes
+                .set("num_hidden_layers", head.layers);
             self.packaging(what, format!("set it to {}", head.layers))
-                .at(label);
+                .at(label)
+                .fixed_by([fix]);
         }
     }
 
@@ -257,6 +311,14 @@ impl<'a> Case<'a> {
             .as_ref()
             .is_some_and(|revision| revision != "main");
         pair.is_launch_line && is_pinned && revision.draft.as_deref() == Some("main")
+    }
+
+    pub(super) fn pin_the_draft(&self) -> Option<Fix> {
+        let (_, commit) = self.models.draft_files.identity.clone()?;
+        Some(Fix::SetRevision {
+            side: Side::Draft,
+            commit,
+        })
     }
 
     pub(super) fn draft_commit(&self) -> &'a str {

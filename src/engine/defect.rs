@@ -2,7 +2,7 @@
 
 use super::case::{Case, use_a_release_after};
 use super::version::Span;
-use crate::finding::{Code, Label};
+use crate::finding::{Code, Fix, Label};
 
 /// On these releases, when this holds. A rule that has more to work out is a function.
 pub struct Defect {
@@ -12,7 +12,9 @@ pub struct Defect {
     /// Goes on from the release's name: "SGLang 0.5.13 ...".
     pub what: &'static str,
     /// Apart from an upgrade, which is advised wherever `releases` has an end.
-    pub fix: &'static str,
+    pub help: &'static str,
+    /// The edits that `help` asks for, where they are certain. With none, the fix is that upgrade.
+    pub fixes: fn(&Case) -> Vec<Fix>,
     pub at: fn(&Case) -> Option<Label>,
     /// The file of the engine's own package that shows it.
     pub source: &'static str,
@@ -23,15 +25,20 @@ impl Defect {
         if !case.has(self.releases) || !(self.when)(case) {
             return;
         }
-        let mut help = self.fix.to_owned();
+        let mut help = self.help.to_owned();
         if self.releases.until.is_some() {
             help += &format!(", or {}", use_a_release_after(self.releases));
         }
         help += &format!(" (see {})", self.source);
         let label = (self.at)(case);
-        match self.code {
-            Code::EnginePackaging => case.packaging(self.what, help).at(label),
-            code => case.report(code, self.what, help).at(label),
+        let mut fixes = (self.fixes)(case);
+        if fixes.is_empty() {
+            fixes.extend(case.upgrade_past(self.releases));
+        }
+        let reported = match self.code {
+            Code::EnginePackaging => case.packaging(self.what, help),
+            code => case.report(code, self.what, help),
         };
+        reported.at(label).fixed_by(fixes);
     }
 }

@@ -75,13 +75,15 @@ impl<'a> FloatModules<'a> {
             list.key(),
             self.quantisation.scheme
         );
-        let help = if self.is_all && !files.is_inside_a_model {
+        let is_needless = self.is_all && !files.is_inside_a_model;
+        let help = if is_needless {
             "remove the `quantization_config`: none of these weights is quantised".to_owned()
         } else {
             list.advice()
         };
         let finding =
             Finding::new(code, message, help).at(self.quantisation.label(Some(list.key())));
-        Some(finding.at(tensors.label(name, "as stored")))
+        let fix = self.quantisation.removal().filter(|_| is_needless);
+        Some(finding.at(tensors.label(name, "as stored")).fixed_by(fix))
     }
 }

@@ -25,7 +25,7 @@ mod skip_list;
 mod version;
 mod vllm;
 
-pub use case::{Case, UNTRIED, use_a_release_in};
+pub use case::{Case, Reported, UNTRIED, use_a_release_in};
 pub use defect::Defect;
 pub use effective::{Effective, dtype_in_full, stated_dtype};
 pub use flag_syntax::FlagSyntax;

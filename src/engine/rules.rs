@@ -30,6 +30,9 @@ pub trait Rules: Sync {
     /// What selects `method` in a launch line.
     fn method_setting(&self, method: Method) -> String;
 
+    /// The flag that names the method, with a dot before a key of its JSON.
+    fn method_flag(&self) -> String;
+
     /// The flag for a key of a pair file's `[tree]`, if it has one.
     fn tree_flag(&self, _key: &str) -> Option<&'static str> {
         None

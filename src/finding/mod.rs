@@ -2,6 +2,7 @@
 
 mod code;
 mod explanation;
+mod fix;
 mod label;
 mod severity;
 
@@ -12,6 +13,7 @@ use crate::support::secrets;
 
 pub use code::{Code, Waiver};
 pub use explanation::Explanation;
+pub use fix::{Fix, Layout, TargetIds, TensorFix};
 pub use label::{Document, Label, Location, Side};
 pub use severity::{Severity, Verdict};
 
@@ -22,6 +24,8 @@ pub struct Finding {
     pub help: String,
     /// The place at fault comes first.
     pub labels: Vec<Label>,
+    /// Empty unless the fix is mechanical and certain.
+    pub fixes: Vec<Fix>,
     /// The pair file's reason for accepting this finding.
     pub allowed: Option<String>,
 }
@@ -34,12 +38,18 @@ impl Finding {
             message: secrets::redact(&message.into()),
             help: secrets::redact(&help.into()),
             labels: Vec::new(),
+            fixes: Vec::new(),
             allowed: None,
         }
     }
 
     pub fn at(mut self, label: impl Into<Option<Label>>) -> Self {
         self.labels.extend(label.into());
+        self
+    }
+
+    pub fn fixed_by(mut self, fixes: impl IntoIterator<Item = Fix>) -> Self {
+        self.fixes.extend(fixes);
         self
     }
 

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{EngineTable, Method, ModeTable, TreeShape};
-use crate::finding::Side;
+use crate::finding::{Fix, Side};
 
 pub const SCHEMA_VERSION: u32 = 1;
 
@@ -158,7 +158,31 @@ impl std::str::FromStr for Evidence {
     }
 }
 
+impl From<TreeTable> for Fix {
+    fn from(tree: TreeTable) -> Self {
+        Self::SetTree {
+            steps: tree.steps,
+            topk: tree.topk,
+            draft_tokens: tree.draft_tokens,
+        }
+    }
+}
+
+impl From<TreeShape> for Fix {
+    fn from(shape: TreeShape) -> Self {
+        TreeTable::default().or(shape).into()
+    }
+}
+
 impl TreeTable {
+    /// DFlash's, which has only a length.
+    pub fn block(draft_tokens: usize) -> Self {
+        Self {
+            draft_tokens: Some(draft_tokens),
+            ..Self::default()
+        }
+    }
+
     pub fn is_empty(self) -> bool {
         self == Self::default()
     }

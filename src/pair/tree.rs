@@ -35,6 +35,11 @@ impl TreeShape {
         }
     }
 
+    /// The chain of as many steps.
+    pub fn as_a_chain(self) -> Self {
+        Self { topk: 1, ..self }.effective()
+    }
+
     /// The deepest level that a node can be on.
     pub fn depth(self) -> usize {
         self.steps.min(self.draft_tokens.saturating_sub(1))

@@ -8,7 +8,7 @@ use super::{About, Event, Exit, benchmark, comparison};
 use crate::audit::ResolvedPair;
 use crate::bench::{Benchmark, Measurement, Sweep};
 use crate::error::{Error, ErrorKind};
-use crate::finding::{Code, Explanation, FindingEntry, Label, Location, Severity, Verdict};
+use crate::finding::{Code, Explanation, FindingEntry, Fix, Label, Location, Severity, Verdict};
 use crate::outcome::Outcome;
 use crate::provenance::catalogue::Declared;
 use crate::record::changes::Change;
@@ -31,7 +31,7 @@ pub struct Report {
     pub(super) verdict: Option<Verdict>,
     pub(super) exit_code: u8,
     /// For each pair in turn, its root cause first.
-    pub(super) findings: Vec<OfPair<FindingEntry>>,
+    pub(super) findings: Vec<ReportedFinding>,
     pub(super) pairs: Vec<PairReport>,
     /// From `generate`: one for each prompt.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -56,6 +56,18 @@ pub(super) struct OfPair<T> {
     pub(super) pair: String,
     #[serde(flatten)]
     pub(super) item: T,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
+pub(super) struct ReportedFinding {
+    /// The `name` of an entry in `pairs`.
+    pub(super) pair: String,
+    #[serde(flatten)]
+    pub(super) item: FindingEntry,
+    /// The edits that put it right, where they are mechanical and certain.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    fixes: Vec<Fix>,
 }
 
 /// What was found or done for one pair.
@@ -235,8 +247,16 @@ impl Report {
             Event::Explained(explanations) => return self.explanations = explanations,
             Event::Shown(stored) => pair.record = Some(stored.record),
         }
-        let entries = assessment.findings.iter().map(|finding| finding.entry());
-        self.findings.extend(entries.map(of_pair(name)));
+        self.findings.extend(
+            assessment
+                .findings
+                .into_iter()
+                .map(|finding| ReportedFinding {
+                    pair: name.to_owned(),
+                    item: finding.entry(),
+                    fixes: finding.fixes,
+                }),
+        );
         pair.skipped = assessment.skipped;
         self.pairs.push(pair);
     }

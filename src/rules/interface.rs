@@ -81,6 +81,10 @@ impl Interface<'_> {
             let key = draft
                 .tap_head()
                 .map_or("hidden_size", |_| "target_hidden_size");
+            let fix = match (draft.tap_head(), &self.subject.draft.config) {
+                (Some(_), Some(config)) => Some(config.set(key, theirs)),
+                _ => (rows == theirs).then(|| draft.sizes.set(key, theirs)),
+            };
             Finding::new(
                 Code::HiddenWidth,
                 format!(
@@ -89,7 +93,7 @@ impl Interface<'_> {
                 ),
                 format!("set `{key}` to {theirs} in the draft's config"),
             )
-            .at(draft.sizes.label("hidden_size", "the head's hidden size"))
+            .at(draft.sizes.label("hidden_size", "the head's hidden size")).fixed_by(fix)
         } else {
             let reads = match taken % parts {
                 0 => format!("hidden size {}", taken / parts),

@@ -3,7 +3,7 @@
 use super::{Skip, Subject, model_of, tensors_of};
 use crate::checkpoint::{Checkpoint, Kind, Model, Tensors};
 use crate::engine::{self, is_alias};
-use crate::finding::{Code, Finding, Label};
+use crate::finding::{Code, Finding, Fix, Label};
 use crate::pair::Method;
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
@@ -35,6 +35,7 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
             ),
             fix,
         )
+        .fixed_by([Fix::set_method(shown)])
     } else {
         Finding::new(
             Code::PlainModel,

@@ -15,6 +15,7 @@ pub mod provenance;
 mod quantisation;
 mod revision;
 mod scales;
+mod sizes;
 mod subject;
 mod taps;
 mod tensors;

@@ -1,7 +1,7 @@
 //! A pair file pins commits, so that what was audited is what gets deployed.
 
 use super::{Skip, Subject};
-use crate::finding::{Code, Finding};
+use crate::finding::{Code, Finding, Fix};
 use crate::pair::{Reference, is_commit};
 use crate::provenance::drift::Drift;
 use crate::source::Origin;
@@ -19,6 +19,10 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
             && !is_commit(revision)
             && (pair.folder.is_some() || pair.is_launch_line)
         {
+            let pin = Fix::SetRevision {
+                side: checkpoint.side,
+                commit: commit.clone(),
+            };
             let side = checkpoint.side.to_string();
             let label = |key| pair.label(&[&side, key], "not a whole commit");
             let finding = Finding::new(
@@ -30,7 +34,11 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
                     format!("set `revision = \"{commit}\"`, the commit that was audited")
                 },
             );
-            findings.push(finding.at(label("revision").or_else(|| label("repo"))));
+            findings.push(
+                finding
+                    .at(label("revision").or_else(|| label("repo")))
+                    .fixed_by([pin]),
+            );
         }
     }
     for Drift {

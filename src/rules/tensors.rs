@@ -4,14 +4,14 @@
 use std::collections::HashSet;
 
 use super::quantisation::unknown_scheme;
-use super::scales;
 use super::{Skip, Subject, model_of, outline, tensors_of};
+use super::{scales, sizes};
 use crate::checkpoint::quantisation::{is_companion, is_packed};
 use crate::checkpoint::spec::Expected;
 use crate::checkpoint::{
     Checkpoint, D2T, Familiarity, Model, T2D, TensorInfo, Tensors, mtp, unknown_layout,
 };
-use crate::finding::{Code, Finding, Side};
+use crate::finding::{Code, Finding, Fix, Side};
 use crate::pair::Method;
 use crate::support::text::{count, some_of};
 
@@ -52,8 +52,19 @@ pub fn check_side(checkpoint: &Checkpoint, findings: &mut Vec<Finding>) -> Resul
         findings.extend(unknown_scheme(checkpoint, Some(&tensor.name)));
     }
     let mut faults = Vec::new();
-    faults.extend(inventory.missing(&expected));
-    faults.extend(inventory.misshapen(&expected));
+    let reindex = checkpoint
+        .has_an_unlisted_shard
+        .then_some(Fix::RebuildIndex { side });
+    faults.extend(
+        inventory
+            .missing(&expected)
+            .map(|fault| fault.fixed_by(reindex)),
+    );
+    faults.extend(
+        inventory
+            .misshapen(&expected)
+            .map(|fault| fault.fixed_by(sizes::fix(checkpoint, &expected))),
+    );
     faults.extend(scales::check(checkpoint).or_else(|| inventory.mistyped(&expected)));
     if opaque.is_none() {
         faults.extend(inventory.unexplained(&expected));
@@ -319,6 +330,11 @@ impl<'a> Inventory<'a> {
         );
         let help = "set `num_hidden_layers` to 1; an engine may build them all, or refuse";
         let label = self.model.sizes.label("num_hidden_layers", "as configured");
-        Some(Finding::new(Code::LayerCount, message, help).at(label))
+        let fix = self.model.sizes.set("num_hidden_layers", 1);
+        Some(
+            Finding::new(Code::LayerCount, message, help)
+                .at(label)
+                .fixed_by([fix]),
+        )
     }
 }

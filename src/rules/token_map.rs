@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::{Skip, Subject, model_of, tensors_of};
 use crate::checkpoint::{D2T, T2D, Tensors, TokenMap};
-use crate::finding::{Code, Finding, Label};
+use crate::finding::{Code, Finding, Fix, Label, TargetIds};
 
 const EXPORT_AGAIN: &str = "export the draft again with the map that its head was trained with";
 
@@ -27,17 +27,14 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         return Ok(());
     }
 
-    let marked = map
-        .t2d
-        .as_ref()
-        .map(|marks| (0..).zip(marks).filter(|(_, mark)| **mark != 0));
+    let marked = map.marked_ids().map(BTreeSet::from_iter);
     match map.d2t.as_ref().zip(map.target_ids()) {
         Some((offsets, ids)) => findings.extend(
             Map {
                 tensors,
                 offsets,
                 ids,
-                marked: marked.map(|marked| marked.map(|(id, _)| id).collect()),
+                marked,
                 vocab: draft.vocab as i64,
             }
             .fault(),
@@ -48,11 +45,21 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
                 draft_vocab, draft.vocab
             );
             let label = tensors.label(D2T, "absent");
-            findings.push(Finding::new(Code::MapMissing, message, EXPORT_AGAIN).at(label));
+            let fix = from_t2d(marked.as_ref(), draft_vocab);
+            findings.push(
+                Finding::new(Code::MapMissing, message, EXPORT_AGAIN)
+                    .at(label)
+                    .fixed_by(fix),
+            );
         }
         None => {}
     }
     Ok(())
+}
+
+/// Every producer keeps the rows of its head in the order of their tokens.
+fn from_t2d(marked: Option<&BTreeSet<i64>>, rows: usize) -> Option<Fix> {
+    (marked?.len() == rows).then(|| Fix::rewrite_token_map(TargetIds::Marked))
 }
 
 fn malformed(
@@ -88,11 +95,20 @@ struct Map<'a> {
 impl Map<'_> {
     /// The first fault only: each one brings on those after it.
     fn fault(&self) -> Option<Finding> {
+        let is_other = |marked: &&BTreeSet<i64>| !marked.iter().eq(&self.ids);
+        let rebuilt = |fault: Finding| {
+            fault.fixed_by(from_t2d(
+                self.marked.as_ref().filter(is_other),
+                self.ids.len(),
+            ))
+        };
         let symptom = self
             .out_of_range()
             .or_else(|| self.duplicate())
+            .map(rebuilt)
             .or_else(|| self.disagreement());
         self.placeholder()
+            .map(rebuilt)
             .or_else(|| self.absolute(symptom.is_some()))
             .or(symptom)
     }
@@ -127,7 +143,9 @@ impl Map<'_> {
             );
             let help = "subtract each entry's index from it, so that target id = i + d2t[i]";
             let label = self.label(entry, "an id, not an offset");
-            Finding::new(Code::MapAbsolute, message, help).at(label)
+            Finding::new(Code::MapAbsolute, message, help)
+                .at(label)
+                .fixed_by([Fix::rewrite_token_map(TargetIds::Absolute)])
         })
     }
 
@@ -176,7 +194,14 @@ impl Map<'_> {
             ),
             None => return None,
         };
-        Some(Finding::new(Code::MapDisagrees, message, EXPORT_AGAIN).at(label))
+        // With as many marks as rows, either table may be the wrong one.
+        let fix =
+            (marked.len() != self.ids.len()).then(|| Fix::rewrite_token_map(TargetIds::Offsets));
+        Some(
+            Finding::new(Code::MapDisagrees, message, EXPORT_AGAIN)
+                .at(label)
+                .fixed_by(fix),
+        )
     }
 
     fn label(&self, entry: usize, text: &str) -> Label {

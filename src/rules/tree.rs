@@ -4,7 +4,7 @@ use super::{Skip, Subject};
 use crate::checkpoint::{Dflash, Model};
 use crate::engine;
 use crate::finding::{Code, Finding};
-use crate::pair::TreeShape;
+use crate::pair::{TreeShape, TreeTable};
 use crate::support::limits::{MOST_DRAFT_TOKENS, MOST_STEPS, MOST_TOPK};
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
@@ -68,7 +68,11 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     } else {
         return Ok(());
     };
-    findings.push(finding(code, "draft_tokens", fault, nearest));
+    let fixed = TreeShape {
+        draft_tokens: nearest,
+        ..tree
+    };
+    findings.push(finding(code, "draft_tokens", fault, nearest).fixed_by([fixed.into()]));
     Ok(())
 }
 
@@ -94,5 +98,10 @@ fn block(subject: &Subject, dflash: &Dflash) -> Option<Finding> {
         return None;
     };
     let help = format!("give only `draft_tokens`, at most {trained}");
-    Some(Finding::new(code, message, help).at(subject.pair.label(&["tree", key], "declared here")))
+    let fix = (tokens >= 2).then(|| TreeTable::block(tokens.min(trained)).into());
+    Some(
+        Finding::new(code, message, help)
+            .at(subject.pair.label(&["tree", key], "declared here"))
+            .fixed_by(fix),
+    )
 }

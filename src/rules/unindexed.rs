@@ -2,7 +2,7 @@
 
 use super::{Skip, Subject, not_portable};
 use crate::engine::{self, Release};
-use crate::finding::{Code, Finding};
+use crate::finding::{Code, Finding, Fix, Side};
 use crate::support::text::join;
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
@@ -21,11 +21,16 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     };
     let files = join(&unindexed.files);
     let index = unindexed.index;
+    let side = if draft.origin == subject.target.origin {
+        Side::Target
+    } else {
+        Side::Draft
+    };
     let fault = |who: &str| {
         let message =
             format!("{who} load the MTP tensors in {files}, since {index} does not list that file");
         let help = format!("add each tensor of {files} to the `weight_map` of {index}");
-        Finding::new(Code::NoMtp, message, help)
+        Finding::new(Code::NoMtp, message, help).fixed_by([Fix::RebuildIndex { side }])
     };
     if let Some(release) = Release::named_by(subject.pair) {
         findings.extend(skips(&release).then(|| fault(&format!("{release} does not"))));

@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::safetensors::Headers;
 use super::torch;
 use crate::checkpoint::fault::{Fault, damaged, too_large};
-use crate::checkpoint::file_names::{SAFETENSORS_INDEX, TORCH_INDEX};
+use crate::checkpoint::file_names::{SAFETENSORS_INDEX, TORCH_INDEX, promised_shards};
 use crate::checkpoint::json::Section;
 use crate::checkpoint::reader::Reader;
 use crate::checkpoint::tensors::{Listing, Tensors};
-use crate::finding::{Code, Document, Finding};
+use crate::finding::{Code, Document, Finding, Fix};
 use crate::source::{Source, is_inside};
 use crate::support::limits::{SHARDS, TENSOR_VALUES, TENSORS};
 use crate::support::{text, threads};
@@ -58,8 +58,36 @@ pub struct Shards<'a> {
 
 impl Shards<'_> {
     pub fn tensors(&self) -> Result<Tensors, Fault> {
-        let index_name = index(self.reader.source);
-        let index = self.reader.json(index_name)?;
+        let index = self.reader.json(index(self.reader.source));
+        let found = index
+            .clone()
+            .map_err(Fault::from)
+            .and_then(|index| self.tensors_by(index));
+        match found {
+            Err(Fault::Checkpoint(finding))
+                if !matches!(index, Ok(None)) && self.outdate(index.ok().flatten()) =>
+            {
+                let side = self.reader.side;
+                Err(finding.fixed_by([Fix::RebuildIndex { side }]).into())
+            }
+            found => found,
+        }
+    }
+
+    /// Whether the weight files are sound, and have no less than a faulty index or their own names promise.
+    fn outdate(&self, index: Option<Section>) -> bool {
+        let named = index
+            .and_then(|index| index.section("weight_map"))
+            .map_or(0, |map| map.keys().count());
+        self.tensors_by(None).is_ok_and(|tensors| {
+            let files = tensors.files();
+            tensors.by_name.len() >= named && promised_shards(&files[0]) <= Some(files.len())
+        })
+    }
+
+    /// With no index, those of the files that an engine would take.
+    pub fn tensors_by(&self, index: Option<Section>) -> Result<Tensors, Fault> {
+        let index_name = self::index(self.reader.source);
         let weight_map = index.as_ref().and_then(|index| index.section("weight_map"));
         let files = match index {
             Some(_) => self.indexed_files(index_name, weight_map.as_ref())?,

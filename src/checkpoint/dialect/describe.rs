@@ -13,10 +13,14 @@ use crate::checkpoint::family::{self, Depth, Family, Runs};
 use crate::checkpoint::layout;
 use crate::checkpoint::model::{Familiarity, Kind, Model};
 use crate::checkpoint::spec::axis;
-use crate::finding::{Finding, Side};
+use crate::checkpoint::tensors::Tensors;
+use crate::finding::{Finding, Fix, Side};
 use crate::support::limits::{LARGEST_COUNT, LAYERS};
 
 const NESTED_SIZES: [&str; 3] = ["text_config", "llm_config", "transformer_layer_config"];
+
+/// What DistributedDataParallel and `torch.compile` put before every name.
+const WRAPPERS: [&str; 2] = ["module.", "_orig_mod."];
 
 static DRAFT_CLASS: LazyLock<Regex> = LazyLock::new(|| {
     let plain = "(Eagle3?)?(Llama|Qwen2|Qwen3|Mistral|DeepseekV[23])ForCausalLM(Eagle3?)?";
@@ -41,7 +45,8 @@ pub fn describe(files: Files, class: Option<Class>) -> Result<Model, Finding> {
         Some(tensors) => classify::classify(files.config, tensors, &dialect.names),
         None => Class::Language,
     });
-    let unknown = |reason: &str| Err(unknown_layout(files.side, reason));
+    let unknown =
+        |reason: &str| -> Result<Model, Finding> { Err(unknown_layout(files.side, reason)) };
     let is_a_classifier = files
         .architecture
         .is_some_and(|name| name.ends_with("Classification"));
@@ -49,6 +54,7 @@ pub fn describe(files: Files, class: Option<Class>) -> Result<Model, Finding> {
         Class::Foreign(what) => unknown(&format!("it looks like {what}")),
         Class::Unknown if files.side == Side::Draft => {
             unknown("its tensors are those of no draft that we know")
+                .map_err(|finding| finding.fixed_by(files.tensors.and_then(unwrapped)))
         }
         Class::Language if is_a_classifier => unknown("it is a classifier, and writes no text"),
         Class::Unknown => dialect.outline(Class::Language),
@@ -56,6 +62,13 @@ pub fn describe(files: Files, class: Option<Class>) -> Result<Model, Finding> {
     }?;
     dialect.fill_in(&mut model)?;
     Ok(model)
+}
+
+/// For tensors that were saved from inside a trainer's wrapper.
+fn unwrapped(tensors: &Tensors) -> Option<Fix> {
+    let is_on_all = |prefix: &&str| tensors.by_name.keys().all(|name| name.starts_with(prefix));
+    let prefix = WRAPPERS.into_iter().find(is_on_all)?;
+    Some(Fix::rename_tensors(prefix, ""))
 }
 
 impl Dialect<'_> {

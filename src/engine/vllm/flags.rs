@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 
 use crate::engine::Flags;
 use crate::engine::flag_syntax::{FlagSyntax, known_flags};
+use crate::finding::Fix;
 use crate::pair::Method;
 
 pub const CONFIG: &str = "--speculative-config";
@@ -102,4 +103,9 @@ pub fn max_model_len(flags: &Flags) -> Option<usize> {
 
 pub fn overrides_the_config(flags: &Flags) -> bool {
     flags.has_any_key_of(OVERRIDES)
+}
+
+/// Removes a key of the speculative config.
+pub fn without_key(key: &str) -> Fix {
+    Fix::remove_flag(format!("{CONFIG}.{key}"))
 }

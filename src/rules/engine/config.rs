@@ -1,6 +1,6 @@
 //! The engine can read each side's files, and its config class takes the config as it was meant.
 
-use serde_json::Value;
+use serde_json::{Number, Value};
 
 use super::rope;
 use super::side_config::Config;
@@ -54,6 +54,28 @@ pub fn check(case: &mut Case) {
     }
 }
 
+fn dtype_meant_by(name: &str) -> Option<&'static str> {
+    let name = name.trim_start_matches("torch.").to_lowercase();
+    let short = [
+        ("bf16", "bfloat16"),
+        ("fp16", "float16"),
+        ("fp32", "float32"),
+    ];
+    short
+        .into_iter()
+        .find_map(|(short, full)| [short, full].contains(&&*name).then_some(full))
+}
+
+/// An int as a float, and a whole float as an int.
+fn as_the_other_type(number: &Number) -> Option<Value> {
+    let value = number.as_f64().filter(|value| value.fract() == 0.0)?;
+    Some(if number.is_f64() {
+        (value as i64).into()
+    } else {
+        value.into()
+    })
+}
+
 impl Config<'_, '_> {
     fn model_type(&mut self, root: &Section) {
         let pair = self.case.models.pair;
@@ -71,11 +93,16 @@ impl Config<'_, '_> {
             && !self.case.release.checks_config_types();
         if root.text("model_type").is_none() && !is_guessed {
             let help = "set it to the family whose layers the model has, such as `llama`";
+            let model = self.model;
+            // A head's tensors have been held to Llama's layer.
+            let fix = (model.is_head() && model.sizes.is_root() && self.case.weights_fit)
+                .then(|| root.set("model_type", &*model.family));
             self.refuses(
                 (root, "model_type"),
                 "it has no `model_type`".to_owned(),
                 help,
-            );
+            )
+            .fixed_by(fix);
         }
     }
 
@@ -105,11 +132,13 @@ impl Config<'_, '_> {
                 && !DTYPES.contains(&name)
             {
                 let why = format!("`{key}` is `{name:.40}`, which is no name of a torch dtype");
+                let fix = dtype_meant_by(name).map(|meant| section.set(key, meant));
                 self.refuses(
                     (section, key),
                     why,
                     "set it to bfloat16, float16 or float32, written in full",
-                );
+                )
+                .fixed_by(fix);
             }
         }
     }
@@ -140,7 +169,14 @@ impl Config<'_, '_> {
                     Value::Number(_) => "write an int with no decimal point, and a float with one",
                     _ => "give it a value of that type",
                 };
-                self.refuses((sizes, key.name), why, help);
+                let fix = match value {
+                    Value::Null => Some(sizes.unset(key.name)),
+                    Value::Number(number) => as_the_other_type(number)
+                        .filter(|other| key.takes(other))
+                        .map(|other| sizes.set(key.name, other)),
+                    _ => None,
+                };
+                self.refuses((sizes, key.name), why, help).fixed_by(fix);
             }
         }
     }
@@ -151,13 +187,15 @@ impl Config<'_, '_> {
         if self.class.is_none() || !self.case.release.checks_config_types() {
             return;
         }
-        let listed = sizes
-            .get("layer_types")
-            .and_then(Value::as_array)
-            .map(Vec::len);
-        if let Some(listed) =
-            listed.filter(|listed| *listed != model.layers && model.audited_spec().is_some())
+        let kinds = sizes.get("layer_types").and_then(Value::as_array);
+        if let Some(kinds) =
+            kinds.filter(|kinds| kinds.len() != model.layers && model.audited_spec().is_some())
         {
+            let listed = kinds.len();
+            let only = kinds
+                .first()
+                .filter(|first| kinds.iter().all(|kind| kind == *first));
+            let fix = only.map(|kind| sizes.set("layer_types", vec![kind.clone(); model.layers]));
             let why = format!(
                 "`layer_types` has {listed} entries, and `num_hidden_layers` is {}",
                 model.layers
@@ -166,7 +204,8 @@ impl Config<'_, '_> {
                 (sizes, "layer_types"),
                 why,
                 "keep one entry for each of the model's own layers",
-            );
+            )
+            .fixed_by(fix);
         }
         let heads = model.heads().map_or(1, |heads| heads.queries);
         if model.family == "llama" && !model.hidden.is_multiple_of(heads) {
@@ -208,7 +247,8 @@ impl Config<'_, '_> {
                 (sizes, key),
                 what,
                 format!("set `{key}` to {stored}"),
-            );
+            )
+            .fixed_by([sizes.set(key, stored)]);
         }
     }
 

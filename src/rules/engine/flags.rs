@@ -1,7 +1,7 @@
 //! The release has every flag that it is given.
 
 use crate::engine::{Case, use_a_release_in};
-use crate::finding::Code;
+use crate::finding::{Code, Fix};
 use crate::support::text::{nearest, some_of};
 
 const DTYPES: [&str; 6] = ["auto", "half", "float16", "bfloat16", "float", "float32"];
@@ -43,7 +43,13 @@ fn flag(case: &mut Case, name: &str) {
             let instead =
                 successor.map_or("remove it".to_owned(), |(_, new)| format!("pass {new}"));
             let help = format!("{instead}, or {}", use_a_release_in(*span));
-            (Code::EngineFlags, format!("has no `{name}`"), help)
+            let fixes = successor.map_or_else(
+                || Vec::from_iter(case.upgrade_to(*span)),
+                |(_, new)| replacement(name, new),
+            );
+            case.report(Code::EngineFlags, format!("has no `{name}`"), help)
+                .fixed_by(fixes);
+            return;
         }
         (_, None) => {
             let known = syntax.known().iter().filter(|(_, span)| case.has(*span));
@@ -70,4 +76,19 @@ fn flag(case: &mut Case, name: &str) {
         }
     };
     case.report(code, what, help);
+}
+
+/// Nothing where the successor needs a value of the user's, which a comma then explains.
+fn replacement(old: &str, successor: &str) -> Vec<Fix> {
+    if successor.contains(',') {
+        return Vec::new();
+    }
+    let words = Vec::from_iter(successor.split(' '));
+    let flags = words
+        .chunk_by(|_, next| !next.starts_with("--"))
+        .map(|flag| match flag {
+            [name, value] => Fix::set_flag(name, value),
+            _ => Fix::switch_on(flag[0]),
+        });
+    [Fix::remove_flag(old)].into_iter().chain(flags).collect()
 }

@@ -112,7 +112,12 @@ pub fn weigh_unstated(newest: &Release, on: impl Fn(&Release) -> Vec<Finding>) -
         .filter(is_silent)
         .filter(|_| assumed.1.is_empty());
     if let Some(fault) = misreading.find_map(|other| other.1.first()) {
-        weighed.push(warning(fault.clone(), newest.version.to_string()));
+        // What suits that release may not suit the one that is meant.
+        let fault = Finding {
+            fixes: Vec::new(),
+            ..fault.clone()
+        };
+        weighed.push(warning(fault, newest.version.to_string()));
     }
     weighed
 }

@@ -38,11 +38,13 @@ pub(super) fn check(config: &mut Config) {
             kind(config, key, &rope);
             base(config, key, &rope);
         }
-        None => config.refuses(
-            (sizes, key),
-            format!("`{key}` is no object"),
-            "set it to null, or to an object with a `rope_type`",
-        ),
+        None => {
+            config.refuses(
+                (sizes, key),
+                format!("`{key}` is no object"),
+                "set it to null, or to an object with a `rope_type`",
+            );
+        }
     }
 }
 
@@ -57,7 +59,10 @@ fn kind(config: &mut Config, key: &str, rope: &Section) {
         old.filter(|old| reading.compares_rope_types && ![kind, "su", "mrope"].contains(old))
     {
         let why = format!("`{key}` has the `rope_type` `{kind:.40}` and the `type` `{old:.40}`");
-        return config.refuses(place, why, "remove `type`");
+        config
+            .refuses(place, why, "remove `type`")
+            .fixed_by([rope.unset("type")]);
+        return;
     }
     let Some((_, required)) = TYPES.iter().find(|(name, _)| *name == kind) else {
         // Other families have types of their own, and latent attention puts its own for any.
@@ -108,6 +113,9 @@ fn base(config: &mut Config, key: &str, rope: &Section) {
             config.files.side
         );
         let help = "move its keys into `rope_parameters`, and remove it";
-        config.fault(Code::EngineRope, (sizes, key), what, help);
+        let fix = (key == "rope_scaling").then(|| rope.set("rope_theta", declared));
+        config
+            .fault(Code::EngineRope, (sizes, key), what, help)
+            .fixed_by(fix);
     }
 }

@@ -1,7 +1,7 @@
 //! One side's config, and how a fault in it is reported.
 
 use crate::checkpoint::{Checkpoint, ConfigClass, Model, Section};
-use crate::engine::Case;
+use crate::engine::{Case, Reported};
 use crate::finding::Code;
 
 /// One side's config, as one release reads it.
@@ -21,16 +21,22 @@ impl Config<'_, '_> {
         (section, key): (&Section, &str),
         what: String,
         help: impl Into<String>,
-    ) {
-        if !self.is_overridden(key) {
-            let label = section.label(key, "here");
-            self.case.report(code, what, help).at(label);
+    ) -> Reported<'_> {
+        if self.is_overridden(key) {
+            return Reported::NOTHING;
         }
+        let label = section.label(key, "here");
+        self.case.report(code, what, help).at(label)
     }
 
-    pub fn refuses(&mut self, place: (&Section, &str), why: String, help: impl Into<String>) {
+    pub fn refuses(
+        &mut self,
+        place: (&Section, &str),
+        why: String,
+        help: impl Into<String>,
+    ) -> Reported<'_> {
         let what = format!("refuses the {}'s config: {why}", self.files.side);
-        self.fault(Code::EngineConfig, place, what, help);
+        self.fault(Code::EngineConfig, place, what, help)
     }
 
     fn is_overridden(&self, key: &str) -> bool {

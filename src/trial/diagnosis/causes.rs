@@ -3,8 +3,10 @@
 use serde_json::json;
 
 use super::change::{Cause, Change};
+use super::edits::{deinterleaved, input_readers, norm_weights, with_scaling, without_scaling};
 use super::mtp;
-use crate::checkpoint::{Kind, Norm, TapHead};
+use crate::checkpoint::{Kind, Model, Norm, TapHead};
+use crate::finding::{Fix, TensorFix};
 use crate::runtime::{Runnable, Variation};
 
 const USUAL_ROPE_BASES: [f64; 3] = [1e4, 5e5, 1e6];
@@ -20,7 +22,7 @@ pub fn in_the_draft(target: &Runnable, draft: &Runnable, depth: usize) -> Vec<Ca
             Norm::PerTap,
             Norm::Output,
         ];
-        causes.extend(norms.map(|norm| toggled(head, norm, target.taps.len())));
+        causes.extend(norms.map(|norm| toggled(draft.model, head, norm)));
     }
     let embedding = if draft.borrows_embedding {
         let help = "this engine gives the draft the target's embedding; serve it with vLLM, which \
@@ -30,7 +32,7 @@ pub fn in_the_draft(target: &Runnable, draft: &Runnable, depth: usize) -> Vec<Ca
         let name = draft.model.names.embedding();
         let help =
             format!("remove `{name}` from the draft's weights, so that it borrows the target's");
-        Change::new("the target's embedding", help)
+        Change::new("the target's embedding", help).fixed_by([Fix::remove_tensor(name)])
     };
     causes.push(embedding.by(Variation::OtherEmbedding));
     causes.extend(in_rope(target, draft));
@@ -43,7 +45,11 @@ pub fn in_the_draft(target: &Runnable, draft: &Runnable, depth: usize) -> Vec<Ca
     ) {
         // By way of its text, so that 1e-5 is not written as the float32 nearest to it.
         let value = json!(epsilon.to_string().parse::<f64>().ok());
-        let change = Change::in_config(format!("a norm epsilon of {epsilon:e}"), &[(&key, value)]);
+        let change = Change::in_config(
+            draft.model,
+            format!("a norm epsilon of {epsilon:e}"),
+            &[(&key, value)],
+        );
         causes.push(change.by(Variation::NormEpsilon(epsilon)));
     }
 
@@ -53,7 +59,18 @@ pub fn in_the_draft(target: &Runnable, draft: &Runnable, depth: usize) -> Vec<Ca
     };
     let help = format!("exchange the two halves of the columns of {readers}");
     let name = "the embedding and the hidden state in the other order";
-    causes.push(Change::new(name, help).by(Variation::SwappedInputs));
+    let swaps = input_readers(draft)
+        .into_iter()
+        .map(|name| TensorFix::SwapColumns {
+            name,
+            blocks: 2,
+            places: [0, 1],
+        });
+    causes.push(
+        Change::new(name, help)
+            .in_weights(draft.model, swaps)
+            .by(Variation::SwappedInputs),
+    );
     causes.extend(mtp::in_the_norms(draft, depth));
     if draft.checkpoint.origin == target.checkpoint.origin {
         for cause in causes
@@ -76,24 +93,40 @@ fn in_rope(target: &Runnable, draft: &Runnable) -> Vec<Cause> {
     let nested = nested.filter(|rope| rope.get("rope_theta").is_some());
     let key = nested.as_ref().unwrap_or(sizes).path_to("rope_theta");
     let with_base = |base: f64| {
-        Change::in_config(format!("a RoPE base of {base}"), &[(&key, json!(base))])
-            .by(Variation::RopeBase(base))
+        Change::in_config(
+            draft.model,
+            format!("a RoPE base of {base}"),
+            &[(&key, json!(base))],
+        )
+        .by(Variation::RopeBase(base))
     };
     let bases = others(ours.base, theirs.base, &USUAL_ROPE_BASES);
     let mut causes: Vec<Cause> = bases.into_iter().map(with_base).collect();
 
     if ours.scaling.is_some() {
         let help = "remove the RoPE scaling from the draft's config.json";
-        causes.push(Change::new("no RoPE scaling", help).by(Variation::RopeScaling(None)));
+        causes.push(
+            Change::new("no RoPE scaling", help)
+                .fixed_by(without_scaling(sizes))
+                .by(Variation::RopeScaling(None)),
+        );
     }
     if theirs.scaling.is_some() {
         let help = "copy the RoPE scaling of the target's config.json to the draft's";
         let variation = Variation::RopeScaling(theirs.scaling);
-        causes.push(Change::new("the target's RoPE scaling", help).by(variation));
+        causes.push(
+            Change::new("the target's RoPE scaling", help)
+                .fixed_by(with_scaling(sizes, &target.model.sizes))
+                .by(variation),
+        );
     }
     let help = "the rows of `q_proj` and `k_proj` are in GGUF's order; in each attention head, \
                 put the even rows first and then the odd ones";
-    causes.push(Change::new("interleaved RoPE", help).by(Variation::InterleavedRope));
+    causes.push(
+        Change::new("interleaved RoPE", help)
+            .in_weights(draft.model, deinterleaved(draft).into_iter().flatten())
+            .by(Variation::InterleavedRope),
+    );
     causes
 }
 
@@ -107,7 +140,8 @@ fn others<T: Copy + PartialEq>(own: T, targets: T, usual: &[T]) -> Vec<T> {
         .collect()
 }
 
-fn toggled(head: &TapHead, norm: Norm, taps: usize) -> Cause {
+fn toggled(draft: &Model, head: &TapHead, norm: Norm) -> Cause {
+    let taps = head.tap_count();
     let present = head.switch(norm);
     let name = present.map_or(norm.usual_key(), |switch| switch.key);
     let key = match present {
@@ -115,7 +149,8 @@ fn toggled(head: &TapHead, norm: Norm, taps: usize) -> Cause {
         _ => name.to_owned(),
     };
     let name = format!("`{name}` {}", if present.is_some() { "off" } else { "on" });
-    let change = Change::in_config(name, &[(&key, json!(present.is_none()))]);
+    let change = Change::in_config(draft, name, &[(&key, json!(present.is_none()))])
+        .fixed_by(norm_weights(draft, head, norm));
     let mut cause = change.by(Variation::Toggled(norm, taps));
     match (norm, present) {
         (Norm::Output, _) => cause.depth = 2,

@@ -2,6 +2,8 @@
 
 use serde_json::{Map, Value};
 
+use crate::checkpoint::Model;
+use crate::finding::{Fix, TensorFix};
 use crate::runtime::Variation;
 
 /// An edit, in words and as data.
@@ -12,6 +14,8 @@ pub struct Change {
     /// The keys of the draft's config that make the change, with their values.
     pub settings: Map<String, Value>,
     pub help: String,
+    /// Empty where the edit is not mechanical.
+    pub fixes: Vec<Fix>,
 }
 
 pub struct Cause {
@@ -27,10 +31,11 @@ impl Change {
             name: name.into(),
             settings: Map::new(),
             help: help.into(),
+            fixes: Vec::new(),
         }
     }
 
-    pub fn in_config(name: String, settings: &[(&str, Value)]) -> Self {
+    pub fn in_config(draft: &Model, name: String, settings: &[(&str, Value)]) -> Self {
         let edit = |(key, value): &(&str, Value)| {
             format!("`{key}` to {}", value.to_string().replace(',', ", "))
         };
@@ -39,8 +44,27 @@ impl Change {
         let owned = |(key, value): &(&str, Value)| ((*key).to_owned(), value.clone());
         Self {
             settings: settings.iter().map(owned).collect(),
+            fixes: settings
+                .iter()
+                .map(|(key, value)| draft.sizes.root().set(key, value.clone()))
+                .collect(),
             ..Self::new(name, help)
         }
+    }
+
+    pub fn fixed_by(mut self, fixes: impl IntoIterator<Item = Fix>) -> Self {
+        self.fixes.extend(fixes);
+        self
+    }
+
+    /// Quantised values cannot be moved or changed without their scales, so they get no fix.
+    pub fn in_weights(self, draft: &Model, fixes: impl IntoIterator<Item = TensorFix>) -> Self {
+        self.fixed_by(
+            fixes
+                .into_iter()
+                .filter(|_| !draft.quantised)
+                .map(Fix::Tensors),
+        )
     }
 
     pub fn by(self, variation: Variation) -> Cause {

@@ -2,7 +2,7 @@
 
 use super::change::Change;
 use crate::trial::judge::PROBE_FLOOR;
-use crate::trial::results::Fix;
+use crate::trial::results::ConfirmedFix;
 use crate::trial::statistics::{Tally, chance_of_a_lead, paired_difference, share};
 
 /// A fix must add this much agreement. Harmless changes move a sound draft by a point or less.
@@ -18,7 +18,7 @@ const MOST_TESTS: f64 = 5.0;
 /// With this many texts and no gain at all, reading more is not worth its time.
 const TEXTS_TO_RULE_OUT: usize = 8;
 
-impl Fix {
+impl ConfirmedFix {
     /// Present if `changes` clearly take the draft from `before` to `after`, and to a working one.
     pub(super) fn confirmed(
         changes: &[Change],
@@ -36,6 +36,8 @@ impl Fix {
         let all = |part: fn(&Change) -> &str, between| {
             changes.iter().map(part).collect::<Vec<_>>().join(between)
         };
+        // A part of the changes was never measured alone.
+        let is_mechanical = changes.iter().all(|change| !change.fixes.is_empty());
         is_clear.then(|| Self {
             change: all(|change| &change.name, " and "),
             depth,
@@ -49,6 +51,11 @@ impl Fix {
                 .collect(),
             help: all(|change| &change.help, ". Also: "),
             by_an_engine: None,
+            fixes: changes
+                .iter()
+                .filter(|_| is_mechanical)
+                .flat_map(|change| change.fixes.clone())
+                .collect(),
         })
     }
 
@@ -79,7 +86,8 @@ mod tests {
         };
         let mut confirms = || {
             let (before, after): (Vec<Tally>, Vec<Tally>) = (0..40).map(|_| text()).unzip();
-            let on = |texts: usize| Fix::confirmed(&[], 1, &before[..texts], &after[..texts]);
+            let on =
+                |texts: usize| ConfirmedFix::confirmed(&[], 1, &before[..texts], &after[..texts]);
             on(8).or(on(40)).is_some()
         };
         (0..4000).filter(|_| confirms()).count() as f64 / 4000.0
@@ -96,7 +104,7 @@ mod tests {
     #[test]
     fn a_change_that_leaves_the_draft_dead_is_no_fix() {
         let tallies = |tokens| vec![Tally { steps: 40, tokens }; 8];
-        assert!(Fix::confirmed(&[], 1, &tallies(1), &tallies(8)).is_none());
-        assert!(Fix::confirmed(&[], 1, &tallies(1), &tallies(12)).is_some());
+        assert!(ConfirmedFix::confirmed(&[], 1, &tallies(1), &tallies(8)).is_none());
+        assert!(ConfirmedFix::confirmed(&[], 1, &tallies(1), &tallies(12)).is_some());
     }
 }

@@ -13,7 +13,7 @@ use super::{causes, template};
 use crate::error::Result;
 use crate::runtime::{Decoder, Reading};
 use crate::trial::probe::Guesser;
-use crate::trial::results::{Diagnosis, Fix, Loading};
+use crate::trial::results::{ConfirmedFix, Diagnosis, Loading};
 use crate::trial::setup::Setup;
 
 /// The target's layers whose inputs the texts that choose must keep. They ascend.
@@ -80,8 +80,9 @@ impl Examination<'_> {
             let changes = search.changes(&candidate);
             // An MTP layer may be trained for one step only, and then any change can move its
             // second guess by a few points.
-            let counts =
-                |fix: &Fix| states.is_none() || fix.depth == 1 || fix.gain.mean >= LARGE_GAIN;
+            let counts = |fix: &ConfirmedFix| {
+                states.is_none() || fix.depth == 1 || fix.gain.mean >= LARGE_GAIN
+            };
             let fix = self.confirm(&search, [&present, &candidate], &changes)?;
             if let Some(mut fix) = fix.filter(counts) {
                 fix.by_an_engine = search
@@ -107,13 +108,13 @@ impl Examination<'_> {
         search: &mut Search,
         state: &HiddenState,
         rival: &HiddenState,
-    ) -> Result<Option<Fix>> {
+    ) -> Result<Option<ConfirmedFix>> {
         if search.agreement(&state.taps)? < search.agreement(&rival.taps)? + LEAST_GAIN {
             return Ok(None);
         }
         let both = [rival, state].map(|state| Search::with_taps(&state.taps, 1));
         let fix = self.confirm(search, both.each_ref(), &[state.in_place_of(rival)])?;
-        Ok(fix.map(|fix| Fix {
+        Ok(fix.map(|fix| ConfirmedFix {
             by_an_engine: (!state.engines.is_empty()).then(|| Loading::Taps(state.taps.clone())),
             ..fix
         }))
@@ -124,7 +125,7 @@ impl Examination<'_> {
         search: &Search,
         [present, candidate]: [&Candidate; 2],
         changes: &[Change],
-    ) -> Result<Option<Fix>> {
+    ) -> Result<Option<ConfirmedFix>> {
         let layers = present.variant.taps.iter().chain(&candidate.variant.taps);
         let layers = Vec::from_iter(layers.copied().collect::<BTreeSet<_>>());
         let mut before = Vec::new();
@@ -141,8 +142,8 @@ impl Examination<'_> {
             let readings = (self.read)(&texts, &layers)?;
             before.extend(search.tallies(present, &readings)?);
             after.extend(search.tallies(candidate, &readings)?);
-            let fix = Fix::confirmed(changes, candidate.depth, &before, &after);
-            if fix.is_some() || Fix::is_ruled_out(&before, &after) {
+            let fix = ConfirmedFix::confirmed(changes, candidate.depth, &before, &after);
+            if fix.is_some() || ConfirmedFix::is_ruled_out(&before, &after) {
                 return Ok(fix);
             }
         }

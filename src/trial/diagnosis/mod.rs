@@ -4,6 +4,7 @@
 mod causes;
 mod change;
 mod confirmation;
+mod edits;
 mod examination;
 mod hidden_state;
 mod mtp;

@@ -2,6 +2,7 @@
 
 use super::change::{Cause, Change};
 use crate::checkpoint::spec::{InputSpec, NormSpec, Op};
+use crate::finding::{Fix, TensorFix};
 use crate::runtime::{MtpNorms, Runnable, Variation};
 use crate::support::text::join;
 
@@ -53,7 +54,9 @@ pub fn in_the_norms(draft: &Runnable, depth: usize) -> Vec<Cause> {
         "exchange `{}` and `{}`",
         embedding_norm.weight, hidden_norm.weight
     );
-    let swapped = Change::new("the two input norms exchanged", help);
+    let names = [embedding_norm, hidden_norm].map(|norm| norm.weight.clone());
+    let swapped = Change::new("the two input norms exchanged", help)
+        .fixed_by([Fix::Tensors(TensorFix::SwapTensors { names })]);
     let mut causes = vec![swapped.by(Variation::SwappedInputNorms)];
 
     let is_zero_centred = embedding_norm.is_zero_centred;
@@ -70,7 +73,13 @@ pub fn in_the_norms(draft: &Runnable, depth: usize) -> Vec<Cause> {
         norms.extend(chosen.hidden.then_some(hidden_norm));
         norms.extend(in_the_layer(draft).filter(|_| chosen.layer));
         norms.extend(draft.spec.norm.as_ref().filter(|_| chosen.last));
-        let change = by_one(which, &norms);
+        let by_offset = |norm: &&NormSpec| {
+            Fix::Tensors(TensorFix::OffsetTensor {
+                name: norm.weight.clone(),
+                value: offset,
+            })
+        };
+        let change = by_one(which, &norms).fixed_by(norms.iter().map(by_offset));
         // Norms after the projection may leave the first guess as it is, and still spoil the state
         // for the next step.
         if depth > 1 && !chosen.embedding && !chosen.hidden {

@@ -170,7 +170,9 @@ impl Search<'_> {
                 .map(|at| self.causes[*at].change.clone()),
         );
         let remap = self.token_map.describe(&candidate.remap);
-        changes.extend(remap.map(|(name, help)| Change::new(name, help)));
+        changes.extend(
+            remap.map(|(name, help)| Change::new(name, help).fixed_by(candidate.remap.fix())),
+        );
         changes
     }
 

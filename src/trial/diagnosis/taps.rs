@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::change::Change;
-use crate::checkpoint::{TapHead, TapList};
+use super::edits;
+use crate::checkpoint::{Model, TapHead, TapList};
 use crate::runtime::Runnable;
 use crate::support::text::join;
 
@@ -14,7 +15,7 @@ pub struct Taps<'a> {
     pub present: &'a [usize],
     head: Option<&'a TapHead>,
     layers: usize,
-    is_speculators: bool,
+    draft: &'a Model,
 }
 
 impl<'a> Taps<'a> {
@@ -23,7 +24,7 @@ impl<'a> Taps<'a> {
             present,
             head: draft.model.eagle3().filter(|_| !target.taps.is_empty()),
             layers: target.model.layers,
-            is_speculators: !draft.model.sizes.is_root(),
+            draft: draft.model,
         }
     }
 
@@ -92,13 +93,17 @@ impl<'a> Taps<'a> {
         }
         if layers != taps {
             let order = join(taps);
+            let swaps = self
+                .head
+                .into_iter()
+                .flat_map(|head| edits::ascending_blocks(self.draft, head, taps));
             changes.push(Change::new(
                 format!("the taps in the order {order}"),
                 format!(
                     "engines give taps in ascending order; the blocks of columns of `fc.weight` \
                      are for taps {order}, so put them in ascending order"
                 ),
-            ));
+            ).in_weights(self.draft, swaps));
         }
         changes
     }
@@ -109,7 +114,12 @@ impl<'a> Taps<'a> {
         let mut keys: Vec<_> = lists.map(|list| (list.key, list.names_outputs)).collect();
         if keys.is_empty() {
             keys.push((TapList::TOP, false));
-            keys.extend((!self.is_speculators).then_some((TapList::NESTED, true)));
+            keys.extend(
+                self.draft
+                    .sizes
+                    .is_root()
+                    .then_some((TapList::NESTED, true)),
+            );
         }
         let written = |(key, names_outputs): &(&'static str, bool)| {
             let ids = taps
@@ -118,7 +128,7 @@ impl<'a> Taps<'a> {
             (*key, json!(ids.collect::<Vec<_>>()))
         };
         let settings: Vec<_> = keys.iter().map(written).collect();
-        let mut change = Change::in_config(format!("taps {}", join(taps)), &settings);
+        let mut change = Change::in_config(self.draft, format!("taps {}", join(taps)), &settings);
         if let Some((key, _)) = keys.iter().find(|(_, names_outputs)| *names_outputs) {
             change.help += &format!("; `{key}` names layers' outputs, each one less than its tap");
         }

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::trial::chat::Style;
 use crate::trial::probe::Guesser;
 use crate::trial::prompts::PromptSet;
-use crate::trial::results::Fix;
+use crate::trial::results::ConfirmedFix;
 use crate::trial::setup::Setup;
 use crate::trial::statistics::{Tally, share};
 
@@ -17,7 +17,7 @@ pub fn search(
     guesser: Guesser,
     read: Read,
     tried: &mut Vec<String>,
-) -> Result<Option<Fix>> {
+) -> Result<Option<ConfirmedFix>> {
     let set = PromptSet::built_in_transcripts();
     let whole = |style| texts::of_set(setup, &set, style).filter(|t| t.len() == set.prompts.len());
     let Some(present) = whole(setup.encoder.style(None)) else {
@@ -45,8 +45,9 @@ pub fn search(
     };
     let agreement = |style: &usize| share(&half(*style, 0));
     let best = (1..by_style.len()).max_by(|a, b| agreement(a).total_cmp(&agreement(b)));
-    Ok(best
-        .and_then(|best| Fix::confirmed(&changes[best - 1..best], 1, &half(0, 1), &half(best, 1))))
+    Ok(best.and_then(|best| {
+        ConfirmedFix::confirmed(&changes[best - 1..best], 1, &half(0, 1), &half(best, 1))
+    }))
 }
 
 fn other_styles<'a>(setup: &Setup<'a>) -> Vec<(Style<'a>, Change)> {

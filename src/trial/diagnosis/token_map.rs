@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
+use crate::finding::{Fix, TargetIds};
+
 /// A map must put right this many guesses, and this share of them, since it is fitted to them.
 const LEAST_HITS: usize = 4;
 const LEAST_SHARE: f64 = 0.02;
@@ -41,6 +43,23 @@ pub enum Shift {
     Ids(i64),
     /// A row stands for the token of the row this much further on.
     Rows(i64),
+}
+
+impl Remap {
+    /// Absent where a row would be left with no token of its own.
+    pub fn fix(&self) -> Option<Fix> {
+        Some(Fix::rewrite_token_map(match self {
+            Self::Ascending => TargetIds::Sorted,
+            Self::AsIds => TargetIds::Absolute,
+            Self::Ignored => TargetIds::Rows,
+            Self::Shifted(Shift::Ids(by), rows) => TargetIds::Shifted {
+                by: *by,
+                start: rows.start,
+                end: rows.end,
+            },
+            Self::Shifted(Shift::Rows(_), _) | Self::Unchanged => return None,
+        }))
+    }
 }
 
 pub struct TokenMap<'a> {

@@ -3,16 +3,18 @@
 use super::thresholds::PROBE_FLOOR;
 use crate::finding::{Code, Finding};
 use crate::support::text::percent;
-use crate::trial::results::{Diagnosis, Fix};
+use crate::trial::results::{ConfirmedFix, Diagnosis};
 
 pub fn of_diagnosis(diagnosis: &Diagnosis) -> impl Iterator<Item = Finding> {
-    let finding = |code, fix: &Fix| Finding::new(code, fix.effect(), &fix.help);
-    let of_one_engine = |fix: &Fix| {
+    let finding = |code, fix: &ConfirmedFix| {
+        Finding::new(code, fix.effect(), &fix.help).fixed_by(fix.fixes.clone())
+    };
+    let of_one_engine = |fix: &ConfirmedFix| {
         let message = format!(
             "no engine is named, so the draft was tested as the engine that suits it runs it: {}",
             fix.effect()
         );
-        Finding::new(Code::NotPortable, message, &fix.help)
+        Finding::new(Code::NotPortable, message, &fix.help).fixed_by(fix.fixes.clone())
     };
     let findings = [
         diagnosis.fix.as_ref().map(|fix| finding(Code::Fix, fix)),

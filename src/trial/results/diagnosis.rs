@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::finding::Fix;
 use crate::support::text::{count, percent};
 use crate::trial::statistics::Estimate;
 
@@ -19,18 +20,18 @@ pub struct Diagnosis {
     pub agreement: f64,
     /// The change that clearly helps, if one does.
     #[serde(rename = "mend")]
-    pub fix: Option<Fix>,
+    pub fix: Option<ConfirmedFix>,
     /// With no engine named: a change that one engine makes by itself, and with which the trial ran.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub one_engine: Option<Fix>,
+    pub one_engine: Option<ConfirmedFix>,
     /// The hidden state that an MTP layer does better on, and that its engine does not give it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub wiring: Option<Fix>,
+    pub wiring: Option<ConfirmedFix>,
 }
 
 /// A change, and what it does on texts that had no part in choosing it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Fix {
+pub struct ConfirmedFix {
     pub change: String,
     /// The depth at which agreement was measured.
     pub depth: usize,
@@ -44,6 +45,8 @@ pub struct Fix {
     pub help: String,
     #[serde(skip)]
     pub by_an_engine: Option<Loading>,
+    #[serde(skip)]
+    pub fixes: Vec<Fix>,
 }
 
 /// A change that some engine makes by itself when it loads a pair.
@@ -53,7 +56,7 @@ pub enum Loading {
     Taps(Vec<usize>),
 }
 
-impl Fix {
+impl ConfirmedFix {
     pub fn effect(&self) -> String {
         let depth = match self.depth {
             1 => String::new(),

@@ -5,7 +5,7 @@ mod probe;
 mod server;
 mod trial;
 
-pub use diagnosis::{Diagnosis, Fix, Loading};
+pub use diagnosis::{ConfirmedFix, Diagnosis, Loading};
 pub use probe::{Probe, ProbeControl, ProbedText};
 pub use server::ServerSummary;
 pub use trial::{

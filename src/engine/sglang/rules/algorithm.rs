@@ -3,7 +3,7 @@
 use crate::engine::case::{Case, UNTRIED};
 use crate::engine::sglang::flags::{ALGORITHM, ALGORITHMS, DRAFT};
 use crate::engine::sglang::releases;
-use crate::finding::{Code, Finding};
+use crate::finding::{Code, Finding, Fix};
 use crate::pair::Method;
 
 pub fn check(case: &mut Case) {
@@ -26,7 +26,8 @@ pub fn check(case: &mut Case) {
             Code::EngineMethod,
             format!("has no algorithm called `{typed}`"),
             help,
-        );
+        )
+        .fixed_by([Fix::set_method(method)]);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::class;
 use crate::checkpoint::{Norm, TapHead};
-use crate::engine::case::{Case, use_a_release_in};
+use crate::engine::case::Case;
 use crate::engine::sglang::releases;
 use crate::finding::Code;
 
@@ -53,13 +53,16 @@ fn switches(case: &mut Case, head: &TapHead) {
             Norm::PerTap | Norm::Output => Some(releases::FC_NORM_AND_NORM_OUTPUT),
         };
         match read_in {
-            None => case.ignores(
-                switch,
-                "no release of SGLang reads it for this head; use vLLM",
-            ),
-            Some(span) if !case.has(span) => case.ignores(switch, use_a_release_in(span)),
-            Some(_) if !at_top && switch.norm != Norm::BeforeFc => {
+            None => {
                 case.ignores(
+                    switch,
+                    "no release of SGLang reads it for this head; use vLLM",
+                );
+            }
+            Some(span) if !case.has(span) => case.ignores_outside(span, switch),
+            Some(_) if !at_top && switch.norm != Norm::BeforeFc => {
+                case.ignores_in_this_place(
+                    head,
                     switch,
                     "set it at the top level, as `fc_norm` or `norm_output`",
                 );

@@ -1,9 +1,9 @@
 //! SGLang takes this draft beside the launch's parallelism, adapters and device.
 
-use crate::engine::case::Case;
+use crate::engine::case::{Case, Reported};
 use crate::engine::sglang::flags::{self, ADAPTIVE, PIPELINE_SPEC};
 use crate::engine::sglang::{effective, releases};
-use crate::finding::Code;
+use crate::finding::{Code, Fix};
 use crate::pair::Method;
 
 pub fn check(case: &mut Case) {
@@ -26,22 +26,26 @@ pub fn check(case: &mut Case) {
     }
 }
 
-fn refuse(case: &mut Case, feature: &str, help: &str) {
+fn refuse<'c>(case: &'c mut Case, feature: &str, help: &str) -> Reported<'c> {
     let what = format!("refuses {feature} with {}", case.models.draft.method());
-    case.report(Code::EngineFlags, what, help);
+    case.report(Code::EngineFlags, what, help)
 }
 
 fn attention_groups(case: &mut Case) {
+    const DP_HEAD: &str = "--enable-dp-lm-head";
     let is_on_npu = case.flags.text("--device") == Some("npu")
         && case.has(releases::ATTENTION_DP_WITH_DFLASH_ON_NPU);
-    let help = match case.models.draft.method() {
-        Method::Standalone => "drop one of the two",
+    let switch = match case.models.draft.method() {
+        Method::Standalone => None,
         Method::Dflash if is_on_npu => return,
-        Method::Dflash if !case.has(releases::ATTENTION_DP_WITH_DFLASH) => "drop one of the two",
-        Method::Dflash if !case.flags.has("--enable-dp-lm-head") => "pass `--enable-dp-lm-head`",
+        Method::Dflash if !case.has(releases::ATTENTION_DP_WITH_DFLASH) => None,
+        Method::Dflash if !case.flags.has(DP_HEAD) => Some(DP_HEAD),
         _ => return,
     };
-    refuse(case, "data-parallel attention", help);
+    let help = switch.map_or("drop one of the two".to_owned(), |flag| {
+        format!("pass `{flag}`")
+    });
+    refuse(case, "data-parallel attention", &help).fixed_by(switch.map(Fix::switch_on));
 }
 
 fn pipeline(case: &mut Case) {
@@ -52,10 +56,18 @@ fn pipeline(case: &mut Case) {
         Method::Eagle | Method::Nextn if case.has(releases::PIPELINES_WITH_EAGLE) => {
             if !prefills {
                 let what = format!("refuses {FEATURE} with a draft outside a prefill node");
-                case.refuses_without(PIPELINE_SPEC, Code::EngineFlags, &what, "drop `--pp-size`");
+                case.refuses_without(
+                    PIPELINE_SPEC,
+                    Code::EngineFlags,
+                    &what,
+                    "drop `--pp-size`",
+                    None,
+                );
             }
         }
-        _ => refuse(case, FEATURE, "drop one of the two"),
+        _ => {
+            refuse(case, FEATURE, "drop one of the two");
+        }
     }
 }
 

@@ -3,11 +3,11 @@
 use serde_json::Value;
 
 use super::class;
-use crate::checkpoint::Model;
+use crate::checkpoint::{Model, Names};
 use crate::engine::sglang::effective::begins_with_any;
 use crate::engine::sglang::releases::{GENERAL_EAGLE3, HEAD_WITHOUT_TAPS, v};
 use crate::engine::{Case, Defect, Span, Version};
-use crate::finding::Code;
+use crate::finding::{Code, Fix};
 use crate::pair::{Method, Reference};
 
 const DRAFT_VOCAB: &str = "draft_vocab_size";
@@ -20,7 +20,8 @@ pub const DEFECTS: &[Defect] = &[
         when: |case| case.models.draft.method() == Method::Standalone,
         code: Code::EngineMethod,
         what: "has no STANDALONE",
-        fix: "use another method",
+        help: "use another method",
+        fixes: |_| Vec::new(),
         at: |_| None,
         source: "sglang/srt/speculative/spec_info.py",
     },
@@ -29,7 +30,8 @@ pub const DEFECTS: &[Defect] = &[
         when: |case| case.models.draft.method() == Method::Dflash,
         code: Code::EngineMethod,
         what: "has no DFLASH",
-        fix: "use another method",
+        help: "use another method",
+        fixes: |_| Vec::new(),
         at: |_| None,
         source: "sglang/srt/speculative/spec_info.py",
     },
@@ -38,7 +40,8 @@ pub const DEFECTS: &[Defect] = &[
         when: |case| case.models.eagle().is_some() && case.models.draft.tied,
         code: Code::EnginePackaging,
         what: "crashes on an EAGLE head with `tie_word_embeddings`",
-        fix: "set it to false; the target's embedding and head are used either way",
+        help: "set it to false; the target's embedding and head are used either way",
+        fixes: |case| vec![case.models.draft.sizes.set("tie_word_embeddings", false)],
         at: |case| case.draft_key("tie_word_embeddings"),
         source: "sglang/srt/models/llama_eagle.py",
     },
@@ -52,7 +55,8 @@ pub const DEFECTS: &[Defect] = &[
         code: Code::EngineIgnores,
         what: "builds an EAGLE head with no first or final norm, so this head's trained one is \
                dropped",
-        fix: "use a head in the EAGLE authors' layout",
+        help: "use a head in the EAGLE authors' layout",
+        fixes: |_| Vec::new(),
         at: |_| None,
         source: "sglang/srt/models/llama_eagle.py",
     },
@@ -61,7 +65,15 @@ pub const DEFECTS: &[Defect] = &[
         when: |case| case.models.eagle().is_some_and(|head| !head.fc_bias),
         code: Code::EngineOverrides,
         what: "always gives `fc` a bias, and this head has none, so it keeps small random values",
-        fix: "add an `fc.bias` of zeros to a copy of the draft",
+        help: "add an `fc.bias` of zeros to a copy of the draft",
+        fixes: |case| {
+            let draft = case.models.draft;
+            vec![Fix::add_tensor(
+                draft.names.top("fc.bias"),
+                draft.hidden,
+                0.0,
+            )]
+        },
         at: |_| None,
         source: "sglang/srt/models/llama_eagle.py",
     },
@@ -70,7 +82,11 @@ pub const DEFECTS: &[Defect] = &[
         when: |case| case.models.is_llama_eagle3() && !case.models.draft.names.midlayer,
         code: Code::EnginePackaging,
         what: "looks for the head's layer under `midlayer`, and drops `layers.0` without a word",
-        fix: "rename those tensors",
+        help: "rename those tensors",
+        fixes: |case| {
+            let names = &case.models.draft.names;
+            Vec::from_iter(case.rename_tensors(&names.top("layers.0."), &names.top("midlayer.")))
+        },
         at: |case| case.draft_tensor(&case.models.draft.names.in_layer(0, "hidden_norm.weight")),
         source: "sglang/srt/models/llama_eagle3.py",
     },
@@ -79,7 +95,8 @@ pub const DEFECTS: &[Defect] = &[
         when: |case| builds_llama_eagle3(case) && case.draft_config().raw(DRAFT_VOCAB).is_none(),
         code: Code::EnginePackaging,
         what: "crashes on a config in which `draft_vocab_size` is absent",
-        fix: "set it to the head's rows, or to null for the target's head",
+        help: "set it to the head's rows, or to null for the target's head",
+        fixes: |case| vec![case.draft_config().set(DRAFT_VOCAB, own_rows(case))],
         at: |case| case.draft_key(DRAFT_VOCAB),
         source: "sglang/srt/models/llama_eagle3.py",
     },
@@ -88,7 +105,8 @@ pub const DEFECTS: &[Defect] = &[
         when: |case| builds_llama_eagle3(case) && case.draft_has_null(DRAFT_VOCAB),
         code: Code::EnginePackaging,
         what: "crashes on a config in which `draft_vocab_size` is null",
-        fix: "give the draft an output head, and set it to that head's rows",
+        help: "give the draft an output head, and set it to that head's rows",
+        fixes: |_| Vec::new(),
         at: |case| case.draft_key(DRAFT_VOCAB),
         source: "sglang/srt/models/llama_eagle3.py",
     },
@@ -97,7 +115,8 @@ pub const DEFECTS: &[Defect] = &[
         when: |case| builds_llama_eagle3(case) && case.draft_has_null("target_hidden_size"),
         code: Code::EnginePackaging,
         what: "crashes on a config in which `target_hidden_size` is null",
-        fix: "remove the key",
+        help: "remove the key",
+        fixes: |case| vec![case.draft_config().unset("target_hidden_size")],
         at: |case| case.draft_key("target_hidden_size"),
         source: "sglang/srt/models/llama_eagle3.py",
     },
@@ -106,7 +125,8 @@ pub const DEFECTS: &[Defect] = &[
         when: |case| builds_llama_eagle3(case) && case.draft_has_null("eagle_config"),
         code: Code::EnginePackaging,
         what: "crashes on a config in which `eagle_config` is null",
-        fix: "remove the key",
+        help: "remove the key",
+        fixes: |case| vec![case.draft_config().unset("eagle_config")],
         at: |case| case.draft_key("eagle_config"),
         source: "sglang/srt/model_executor/model_runner.py",
     },
@@ -115,7 +135,8 @@ pub const DEFECTS: &[Defect] = &[
         when: |case| taps_add_up_to_the_hidden_size(case),
         code: Code::EngineIgnores,
         what: "skips `fc` where the taps together have the head's hidden size, as they do here",
-        fix: "serve this head with vLLM",
+        help: "serve this head with vLLM",
+        fixes: |_| Vec::new(),
         at: |case| case.draft_tensor(&case.models.draft.names.fc()),
         source: "sglang/srt/models/llama_eagle3.py",
     },
@@ -131,7 +152,8 @@ pub const DEFECTS: &[Defect] = &[
         code: Code::EngineTaps,
         what: "does not read `use_aux_hidden_state`, and feeds three states to a head that takes \
                one",
-        fix: "use a head that takes three",
+        help: "use a head that takes three",
+        fixes: |_| Vec::new(),
         at: |_| None,
         source: "sglang/srt/model_executor/model_runner.py",
     },
@@ -141,7 +163,8 @@ pub const DEFECTS: &[Defect] = &[
         code: Code::EngineIgnores,
         what: "does not load the draft's mask_embedding.pt, so its masked slots get the target's \
                untrained row",
-        fix: "serve this draft with vLLM",
+        help: "serve this draft with vLLM",
+        fixes: |_| Vec::new(),
         at: |_| None,
         source: "sglang/srt/speculative/dflash_worker_v2.py",
     },
@@ -154,7 +177,8 @@ pub const DEFECTS: &[Defect] = &[
         code: Code::EngineIgnores,
         what: "does not load the draft's mask_embedding.pt from the hub, so its masked slots get \
                the target's untrained row",
-        fix: "download the draft, and name its folder",
+        help: "download the draft, and name its folder",
+        fixes: |_| vec![Fix::DownloadDraft],
         at: |_| None,
         source: "sglang/srt/speculative/dflash_worker_v2.py",
     },
@@ -169,7 +193,8 @@ pub const DEFECTS: &[Defect] = &[
         code: Code::EngineWrongSide,
         what: "gives DFlash the target's head, so the draft's own reduced `lm_head.weight` is not \
                used",
-        fix: "serve this draft with vLLM",
+        help: "serve this draft with vLLM",
+        fixes: |_| Vec::new(),
         at: |_| None,
         source: "sglang/srt/speculative/dflash_worker_v2.py",
     },
@@ -179,7 +204,8 @@ pub const DEFECTS: &[Defect] = &[
         code: Code::EngineConfig,
         what: "places the target's attention layers by `full_attention_interval` alone, which is \
                absent or disagrees with `layer_types`",
-        fix: "set it to N, where every Nth layer has full attention; or serve the pair with vLLM",
+        help: "set it to N, where every Nth layer has full attention; or serve the pair with vLLM",
+        fixes: |_| Vec::new(),
         at: |case| case.models.target.sizes.label("layer_types", "not read"),
         source: "sglang/srt/configs/qwen3_next.py",
     },
@@ -206,4 +232,9 @@ fn contradicts_the_interval(target: &Model) -> bool {
     };
     begins_with_any(&target.family, &["qwen3_next", "qwen3_5"])
         && (1..).zip(listed.into_iter().flatten()).any(is_misplaced)
+}
+
+fn own_rows(case: &Case) -> Option<usize> {
+    let head = case.models.draft_files.tensors.as_ref()?.get(Names::HEAD)?;
+    head.shape.first().copied()
 }

@@ -3,10 +3,11 @@
 use crate::engine::case::{Case, use_a_release_after};
 use crate::engine::sglang::flags::{self, DRAFT_REVISION, THRESHOLDS};
 use crate::engine::sglang::releases;
-use crate::finding::Code;
+use crate::finding::{Code, Fix};
 use crate::pair::{Method, Reference};
 
 const TOKEN_MAP: &str = "--speculative-token-map";
+const SIMULATED_LENGTH: &str = "SGLANG_SIMULATE_ACC_LEN";
 const SIMULATED_ROUTING: [&str; 2] = [
     "SGLANG_SIMULATE_UNIFORM_EXPERTS",
     "SGLANG_SIMULATE_ROUND_ROBIN_EXPERTS",
@@ -33,7 +34,8 @@ fn token_map(case: &mut Case, map: &str) {
              in one of the {shards} shards of the target's output head"
         );
         let help = "remove the map, or serve on one GPU; an EAGLE3 head brings its own map";
-        case.report(Code::EngineFlags, what, help);
+        case.report(Code::EngineFlags, what, help)
+            .fixed_by([Fix::remove_flag(TOKEN_MAP)]);
     }
     let what = match method {
         Method::Eagle3 => format!("ignores `{TOKEN_MAP}` under EAGLE3"),
@@ -44,7 +46,8 @@ fn token_map(case: &mut Case, map: &str) {
         Code::EngineOverrides,
         what,
         "remove the flag, or give it a local file",
-    );
+    )
+    .fixed_by((method == Method::Eagle3).then(|| Fix::remove_flag(TOKEN_MAP)));
 }
 
 fn output(case: &mut Case) {
@@ -62,19 +65,21 @@ fn output(case: &mut Case) {
                 Code::EngineLossy,
                 what,
                 "set it to 1.0, or accept the loss with `[[allow]]`",
-            );
+            )
+            .fixed_by([Fix::remove_flag(flag)]);
         }
     }
     let simulated = flags
         .env
-        .get("SGLANG_SIMULATE_ACC_LEN")
+        .get(SIMULATED_LENGTH)
         .and_then(|length| length.parse::<f64>().ok());
     if let Some(length) = simulated.filter(|length| *length > 0.0) {
         let what = format!(
-            "fakes an acceptance length of {length} with SGLANG_SIMULATE_ACC_LEN, so its text \
+            "fakes an acceptance length of {length} with {SIMULATED_LENGTH}, so its text \
              and its figures mean nothing"
         );
-        case.report(Code::EngineSimulated, what, "unset that variable");
+        case.report(Code::EngineSimulated, what, "unset that variable")
+            .fixed_by([Fix::remove_env(SIMULATED_LENGTH)]);
     }
     for variable in SIMULATED_ROUTING
         .into_iter()
@@ -82,7 +87,8 @@ fn output(case: &mut Case) {
     {
         let what =
             format!("fakes the choice of experts with {variable}, so its text means nothing");
-        case.report(Code::EngineSimulated, what, "unset that variable");
+        case.report(Code::EngineSimulated, what, "unset that variable")
+            .fixed_by([Fix::remove_env(variable)]);
     }
     if let Some(device) = flags
         .text("--device")
@@ -127,12 +133,14 @@ fn revisions(case: &mut Case) {
             "download the draft and name its folder, or {}",
             use_a_release_after(span)
         );
-        case.report(Code::EngineRevision, what, help);
+        case.report(Code::EngineRevision, what, help)
+            .fixed_by([Fix::DownloadDraft]);
     } else if case.lets_the_draft_float() {
         let what =
             format!("pins only the target with `--revision`; the draft, {repo}, follows `main`");
         let help = format!("pass `{DRAFT_REVISION} {}`", case.draft_commit());
-        case.report(Code::EngineRevision, what, help);
+        let fix = case.pin_the_draft();
+        case.report(Code::EngineRevision, what, help).fixed_by(fix);
     }
 }
 

@@ -4,8 +4,11 @@ use crate::engine::sglang::effective::begins_with_any;
 use crate::engine::sglang::flags::{ALGORITHM, SPEC_V2};
 use crate::engine::sglang::releases::{V1_0_1, V2_ONLY, v};
 use crate::engine::{Case, Defect, Span};
-use crate::finding::Code;
-use crate::pair::Reference;
+use crate::finding::{Code, Fix};
+use crate::pair::{Method, Reference};
+
+/// The draft's own comes first.
+const LOAD_FORMATS: [&str; 2] = ["--speculative-draft-load-format", "--load-format"];
 
 pub const DEFECTS: &[Defect] = &[
     Defect {
@@ -13,7 +16,8 @@ pub const DEFECTS: &[Defect] = &[
         when: |case| spells_multi_layer_mtp_as_nextn(case),
         code: Code::EngineOverrides,
         what: "uses this target's further MTP layers only when the algorithm is spelled EAGLE",
-        fix: "use `--speculative-algorithm EAGLE`",
+        help: "use `--speculative-algorithm EAGLE`",
+        fixes: |_| vec![Fix::set_method(Method::Eagle)],
         at: |_| None,
         source: "sglang/srt/arg_groups/model_overrides/mimo_v2.py",
     },
@@ -22,7 +26,8 @@ pub const DEFECTS: &[Defect] = &[
         when: |case| case.flags.switch(SPEC_V2) == Some(false),
         code: Code::EngineOverrides,
         what: "has no Spec V1 worker, so SGLANG_ENABLE_SPEC_V2=0 does not bring it back",
-        fix: "remove the variable; V1 exists only before 0.5.13",
+        help: "remove the variable; V1 exists only before 0.5.13",
+        fixes: |_| vec![Fix::remove_env(SPEC_V2)],
         at: |_| None,
         source: "sglang/srt/arg_groups/speculative_hook.py",
     },
@@ -33,7 +38,8 @@ pub const DEFECTS: &[Defect] = &[
         },
         code: Code::EngineFlags,
         what: "refuses `--device cpu` with DFLASH",
-        fix: "use a GPU, or another method",
+        help: "use a GPU, or another method",
+        fixes: |_| Vec::new(),
         at: |_| None,
         source: "sglang/srt/arg_groups/speculative_hook.py",
     },
@@ -43,7 +49,8 @@ pub const DEFECTS: &[Defect] = &[
         code: Code::EngineAmbiguous,
         what: "reads the draft's config at `main` once, which fails offline if only the pinned \
                commit is cached",
-        fix: "cache `main` too, or name the draft's folder",
+        help: "cache `main` too, or name the draft's folder",
+        fixes: |_| vec![Fix::DownloadDraft],
         at: |_| None,
         source: "sglang/srt/arg_groups/speculative_hook.py",
     },
@@ -52,7 +59,14 @@ pub const DEFECTS: &[Defect] = &[
         when: |case| draft_load_format(case) == Some("dummy"),
         code: Code::EngineSimulated,
         what: "gives the draft random weights with the load format `dummy`",
-        fix: "remove that flag",
+        help: "remove that flag",
+        fixes: |case| {
+            LOAD_FORMATS
+                .into_iter()
+                .filter(|flag| case.flags.text(flag) == Some("dummy"))
+                .map(Fix::remove_flag)
+                .collect()
+        },
         at: |_| None,
         source: "sglang/srt/model_loader/loader.py",
     },
@@ -66,7 +80,8 @@ pub const DEFECTS: &[Defect] = &[
         code: Code::EngineNotAudited,
         what: "may build the models with other classes than its own, since \
                SGLANG_EXTERNAL_MODEL_PACKAGE is set",
-        fix: "unset it, or try the pair on that engine and accept this code with `[[allow]]`",
+        help: "unset it, or try the pair on that engine and accept this code with `[[allow]]`",
+        fixes: |_| Vec::new(),
         at: |_| None,
         source: "sglang/srt/models/registry.py",
     },
@@ -87,6 +102,7 @@ fn is_offline_with_a_pinned_draft(case: &Case) -> bool {
 }
 
 fn draft_load_format<'a>(case: &Case<'a>) -> Option<&'a str> {
-    let own = case.flags.text("--speculative-draft-load-format");
-    own.or(case.flags.text("--load-format"))
+    LOAD_FORMATS
+        .into_iter()
+        .find_map(|flag| case.flags.text(flag))
 }

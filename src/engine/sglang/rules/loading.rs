@@ -7,7 +7,7 @@ use crate::engine::case::{Case, use_a_release_after, use_a_release_in};
 use crate::engine::dtype_in_full;
 use crate::engine::sglang::flags::{DRAFT_QUANTIZATION, LONGER_CONTEXT, OVERRIDES};
 use crate::engine::sglang::{effective, releases, skip_list};
-use crate::finding::{Code, Side};
+use crate::finding::{Code, Fix, Side};
 use crate::support::text::{join, some_of};
 
 /// These need settings that only a checkpoint saved in that scheme has.
@@ -81,7 +81,8 @@ fn dtype(case: &mut Case) {
             target
         };
         case.report(Code::EngineDtype, what, format!("pass `--dtype {shared}`"))
-            .at(label);
+            .at(label)
+            .fixed_by([Fix::set_flag("--dtype", shared)]);
     }
     case.check_overflow("pass `--dtype bfloat16`");
 }
@@ -133,12 +134,18 @@ fn context(case: &mut Case) {
             "pass `--context-length {limit}`, or set {LONGER_CONTEXT}=1 to run the draft past \
              its limit"
         );
+        // A draft past its limit is only slower, where a shorter context would turn requests away.
+        let fix = match side {
+            "draft" => Fix::set_env(LONGER_CONTEXT, "1"),
+            _ => Fix::set_flag("--context-length", limit),
+        };
         case.report(
             Code::EngineContext,
             format!("refuses to start with {lengths}"),
             help,
         )
-        .at(label);
+        .at(label)
+        .fixed_by([fix]);
     }
 }
 
@@ -151,28 +158,38 @@ fn rope(case: &mut Case) {
         .get("rope_theta")
         .and_then(|theta| theta.as_f64());
     let nested = sizes.section("rope_parameters");
+    let kind = nested
+        .as_ref()
+        .and_then(|rope| rope.text("rope_type"))
+        .filter(|kind| *kind != "default");
+    let lost = kind.filter(|_| sizes.get("rope_scaling").is_none() && draft.dflash().is_none());
     let has_always_read_it = draft.family.starts_with("qwen3_5");
-    let (used, why, help) =
+    let (used, why, help, fixes) =
         if draft.dflash().is_some() && case.has(releases::DFLASH_LOSES_ROPE_THETA) {
             (
                 1e6,
                 "does not find a DFlash draft's RoPE base",
                 use_a_release_after(releases::DFLASH_LOSES_ROPE_THETA),
+                Vec::from_iter(case.upgrade_past(releases::DFLASH_LOSES_ROPE_THETA)),
             )
         } else if nested.is_some() && !case.has(releases::ROPE_PARAMETERS) && !has_always_read_it {
             let help = format!(
                 "copy it to top-level `rope_theta` and `rope_scaling`, or {}",
                 use_a_release_in(releases::ROPE_PARAMETERS)
             );
-            (top.unwrap_or(1e4), "does not read `rope_parameters`", help)
+            let mut fixes = vec![sizes.set("rope_theta", trained.base)];
+            let parameters = sizes.get("rope_parameters").filter(|_| lost.is_some());
+            fixes.extend(parameters.map(|all| sizes.set("rope_scaling", all.clone())));
+            (
+                top.unwrap_or(1e4),
+                "does not read `rope_parameters`",
+                help,
+                fixes,
+            )
         } else {
             return;
         };
-    let kind = nested
-        .as_ref()
-        .and_then(|rope| rope.text("rope_type"))
-        .filter(|kind| *kind != "default");
-    let lost = kind.filter(|_| sizes.get("rope_scaling").is_none() && draft.dflash().is_none());
+
     if used != trained.base || lost.is_some() {
         let scaling = lost.map_or(String::new(), |kind| format!(" with {kind} scaling"));
         let what = format!(
@@ -182,7 +199,9 @@ fn rope(case: &mut Case) {
         let label = sizes
             .label("rope_parameters", "declared here")
             .or(sizes.label("rope_theta", "declared here"));
-        case.report(Code::EngineRope, what, help).at(label);
+        case.report(Code::EngineRope, what, help)
+            .at(label)
+            .fixed_by(fixes);
     }
 }
 
@@ -217,11 +236,20 @@ fn imposed_quantisation(case: &mut Case) {
     if STORED_SCHEMES.contains(&scheme)
         || (scheme.starts_with("modelopt") && case.has(releases::MODELOPT_NEEDS_A_CONFIG))
     {
+        let fix = if has_flag {
+            Some(Fix::set_flag(DRAFT_QUANTIZATION, "unquant"))
+        } else {
+            case.models
+                .target
+                .quantised
+                .then(|| Fix::remove_flag("--quantization"))
+        };
         case.report(
             Code::EngineQuantisation,
             format!("{what}, and fails for want of its settings"),
             help,
-        );
+        )
+        .fixed_by(fix);
     } else if !case.flags.has(DRAFT_QUANTIZATION) {
         case.report(Code::EngineOverrides, what, help);
     }

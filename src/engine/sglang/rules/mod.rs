@@ -58,6 +58,10 @@ impl Rules for SglangRules {
         format!("{ALGORITHM} {method}")
     }
 
+    fn method_flag(&self) -> String {
+        ALGORITHM.to_owned()
+    }
+
     fn tree_flag(&self, key: &str) -> Option<&'static str> {
         match key {
             "steps" => Some(STEPS),

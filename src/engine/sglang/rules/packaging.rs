@@ -100,6 +100,7 @@ fn mtp(case: &mut Case, style: MtpStyle) {
             format!("needs `{key}` to be 1"),
             "set it to 1; only the first layer is run",
         )
-        .at(label);
+        .at(label)
+        .fixed_by([draft.sizes.set(key, 1)]);
     }
 }

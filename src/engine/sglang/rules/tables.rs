@@ -1,9 +1,9 @@
 //! SGLang gives the draft the embedding and the output head that it was trained with.
 
-use crate::checkpoint::Names;
+use crate::checkpoint::{Model, Names};
 use crate::engine::case::{Case, UNTRIED};
 use crate::engine::sglang::effective;
-use crate::finding::{Code, Side};
+use crate::finding::{Code, Fix, Side};
 
 /// An embedding that was trained on from the target's stays more like it than this.
 const LEAST_COSINE: f64 = 0.5;
@@ -27,8 +27,14 @@ pub fn tied_head(case: &mut Case) {
         );
         let help = "set `tie_word_embeddings` to false in the draft's config";
         let label = draft.sizes.label("tie_word_embeddings", "tied here");
-        case.report(Code::TiedHead, what, help).at(label);
+        case.report(Code::TiedHead, what, help)
+            .at(label)
+            .fixed_by([untied(draft)]);
     }
+}
+
+fn untied(draft: &Model) -> Fix {
+    draft.sizes.set("tie_word_embeddings", false)
 }
 
 fn embedding(case: &mut Case) {
@@ -79,15 +85,18 @@ fn output_head(case: &mut Case) {
     let label = case.draft_tensor(Names::HEAD);
     let ships = models.draft_ships(Names::HEAD);
     let has_rows_of_its_own = case.draft_config().get("draft_vocab_size").is_some();
-    let (what, help) = if effective::overwrites_head(models) {
+    let config = case.draft_config();
+    let (what, help, fix) = if effective::overwrites_head(models) {
         (
             "with the target's, since `draft_vocab_size` is not set",
             "set it to the head's rows",
+            config.set("draft_vocab_size", models.draft.output_vocab()),
         )
     } else if ships && models.draft.tied && models.draft.output_vocab() == models.draft.vocab {
         (
             "with the embedding, since `tie_word_embeddings` is true",
             "set that to false",
+            untied(models.draft),
         )
     } else if !ships
         && has_rows_of_its_own
@@ -111,5 +120,6 @@ fn output_head(case: &mut Case) {
         format!("replaces the `lm_head.weight` that the draft ships {what}"),
         help,
     )
-    .at(label);
+    .at(label)
+    .fixed_by([fix]);
 }

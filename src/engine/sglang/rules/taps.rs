@@ -3,7 +3,7 @@
 use crate::checkpoint::{TapHead, TapList};
 use crate::engine::case::{Case, use_a_release_after, use_a_release_in};
 use crate::engine::sglang::{effective, releases};
-use crate::finding::Code;
+use crate::finding::{Code, Fix};
 use crate::support::text::join;
 
 pub fn check(case: &mut Case) {
@@ -35,7 +35,9 @@ pub fn check(case: &mut Case) {
     } else {
         TapList::NESTED
     };
-    let help = if trained.last() == Some(&(layers as i64)) {
+    let ids = Vec::from_iter(trained.iter().map(|tap| tap - 1));
+    let needs_the_last_output = trained.last() == Some(&(layers as i64));
+    let help = if needs_the_last_output {
         format!(
             "the last layer's output can be captured only on some families, and on gpt-oss from \
              {}; or use vLLM",
@@ -44,10 +46,12 @@ pub fn check(case: &mut Case) {
     } else {
         format!(
             "it reads only `{key}` and adds 1 to each id; set that to [{}]",
-            join(trained.iter().map(|tap| tap - 1))
+            join(&ids)
         )
     };
-    case.compare_taps(head, &asked, help);
+    // On DeepSeek only a list from 1 means the same to every release.
+    let is_certain = !needs_the_last_output && (!effective::is_deepseek(models) || ids[0] == 1);
+    case.compare_taps(head, &asked, help, is_certain.then_some((key, ids)));
     if models.draft.eagle3().is_some() && fits {
         count(case, head);
         graphs(case, head);
@@ -82,12 +86,16 @@ fn count(case: &mut Case, head: &TapHead) {
             "builds `fc` for {built} states, and the head takes {}",
             head.tap_count()
         );
-        let help = if is_general {
-            "correct `num_aux_hidden_states`".to_owned()
+        let (help, fix) = if is_general {
+            let fix = case
+                .draft_config()
+                .set("num_aux_hidden_states", head.tap_count());
+            ("correct `num_aux_hidden_states`".to_owned(), Some(fix))
         } else {
-            use_a_release_in(releases::GENERAL_EAGLE3)
+            let span = releases::GENERAL_EAGLE3;
+            (use_a_release_in(span), case.upgrade_to(span))
         };
-        case.report(Code::EngineTaps, what, help);
+        case.report(Code::EngineTaps, what, help).fixed_by(fix);
     }
 }
 
@@ -106,6 +114,7 @@ fn graphs(case: &mut Case, head: &TapHead) {
                 "pass `--disable-cuda-graph`, or {}",
                 use_a_release_after(span)
             ),
-        );
+        )
+        .fixed_by([Fix::switch_on("--disable-cuda-graph")]);
     }
 }

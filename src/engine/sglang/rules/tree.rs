@@ -6,7 +6,7 @@ use crate::engine::sglang::flags::{
 };
 use crate::engine::sglang::{effective, releases};
 use crate::finding::Code;
-use crate::pair::TreeShape;
+use crate::pair::{TreeShape, TreeTable};
 use crate::support::text::join;
 
 const BACKEND_FLAGS: [&str; 3] = [
@@ -34,10 +34,7 @@ fn as_flags(tree: TreeShape) -> String {
 }
 
 fn chain(tree: TreeShape) -> String {
-    format!(
-        "use a chain, {}",
-        as_flags(TreeShape { topk: 1, ..tree }.effective())
-    )
+    format!("use a chain, {}", as_flags(tree.as_a_chain()))
 }
 
 pub fn check(case: &mut Case) {
@@ -63,7 +60,8 @@ pub fn check(case: &mut Case) {
             Code::EngineTree,
             what,
             format!("give all three, such as {}", as_flags(declared.shape())),
-        );
+        )
+        .fixed_by([declared.shape().into()]);
         return;
     };
     if case.models.draft.dflash().is_some() {
@@ -95,7 +93,8 @@ pub fn check(case: &mut Case) {
                 format!("runs DFLASH in 1 step, not {steps}"),
                 format!("give only `{DRAFT_TOKENS}`"),
             )
-            .at(label);
+            .at(label)
+            .fixed_by([TreeTable::block(tree.draft_tokens).into()]);
         }
         return;
     }
@@ -136,26 +135,35 @@ fn branching(case: &mut Case, tree: TreeShape) {
             chain(tree),
             use_a_release_in(releases::V2_ONLY)
         );
-        case.report(Code::EngineTree, what, help).at(label);
+        case.report(Code::EngineTree, what, help)
+            .at(label)
+            .fixed_by([tree.as_a_chain().into()]);
     } else if case.has(releases::V2_ONLY) && tree.draft_tokens <= tree.steps {
         let what = format!(
             "crashes at the first step of the tree {tree}, since Spec V2 needs draft tokens >= \
              steps + 1"
         );
         let label = case.tree_key("draft_tokens");
+        let draft_tokens = tree.steps.saturating_add(1);
         case.report(
             Code::EngineTree,
             what,
-            format!("pass `{DRAFT_TOKENS} {}`", tree.steps.saturating_add(1)),
+            format!("pass `{DRAFT_TOKENS} {draft_tokens}`"),
         )
-        .at(label);
+        .at(label)
+        .fixed_by([TreeShape {
+            draft_tokens,
+            ..tree
+        }
+        .into()]);
     } else if case.models.target_class().starts_with("DeepseekV4") {
         case.report(
             Code::EngineTree,
             format!("refuses the tree {tree} on DeepSeek V4"),
             chain(tree),
         )
-        .at(label);
+        .at(label)
+        .fixed_by([tree.as_a_chain().into()]);
     }
 }
 
@@ -174,7 +182,8 @@ fn backends(case: &mut Case, tree: TreeShape) {
             what,
             format!("{}; or another backend", chain(tree)),
         )
-        .at(label);
+        .at(label)
+        .fixed_by([tree.as_a_chain().into()]);
         return;
     }
     let paged = match (
@@ -203,7 +212,8 @@ fn backends(case: &mut Case, tree: TreeShape) {
                 format!("refuses the tree {tree} on {backend} with {paged}"),
                 help,
             )
-            .at(label);
+            .at(label)
+            .fixed_by([tree.as_a_chain().into()]);
         }
         None => {
             let what = format!(

@@ -2,7 +2,7 @@
 
 use crate::engine::case::{Case, SHORTEST_CHAT};
 use crate::engine::sglang::releases;
-use crate::finding::Code;
+use crate::finding::{Code, Fix};
 use crate::pair::Method;
 
 const FLAGS: [&str; 2] = [
@@ -38,7 +38,8 @@ pub fn check(case: &mut Case) {
          trained on more"
     );
     if window < SHORTEST_CHAT {
-        case.report(Code::EngineWeakens, what, "remove that flag");
+        case.report(Code::EngineWeakens, what, "remove that flag")
+            .fixed_by([Fix::remove_flag(flag)]);
     } else {
         let help = "acceptance may fall beyond that length; measure it on long prompts";
         case.report(Code::EngineShortContext, what, help);

@@ -19,11 +19,13 @@ pub(super) fn class(case: &mut Case, method: &str, prefix: &str, usual: &str) ->
                 use_a_release_in,
             );
             let label = case.draft_key("speculators_model_type");
+            let fix = span.and_then(|span| case.upgrade_to(span));
             case.packaging(
                 format!("refuses a speculators config of type `{format}`"),
                 help,
             )
-            .at(label);
+            .at(label)
+            .fixed_by(fix);
         }
         let family = case
             .models
@@ -54,12 +56,22 @@ pub(super) fn class(case: &mut Case, method: &str, prefix: &str, usual: &str) ->
         format!("{prefix}{found}")
     };
     if !case.release.can(method, &renamed) {
-        let help = match case.release.span(method, &renamed) {
+        let span = case.release.span(method, &renamed);
+        let help = match span {
             Some(span) => use_a_release_in(span),
             None if method == "eagle" && case.models.draft.family != "llama" => {
                 "serve this head with SGLang".to_owned()
             }
             None => format!("set `architectures` to [\"{usual}\"] in a copy of the draft"),
+        };
+        let draft = case.models.draft;
+        let has_the_usual_layer = draft.is_known()
+            && (method != "eagle" || draft.family == "llama")
+            && (method == "dflash" || !draft.has_qk_norms());
+        let fix = if has_the_usual_layer && found != usual {
+            Some(case.set_class(usual))
+        } else {
+            span.and_then(|span| case.upgrade_to(span))
         };
         case.packaging(
             format!(
@@ -68,14 +80,17 @@ pub(super) fn class(case: &mut Case, method: &str, prefix: &str, usual: &str) ->
             ),
             help,
         )
-        .at(label);
+        .at(label)
+        .fixed_by(fix);
     }
     let names = &case.models.draft.names;
     if !names.root.is_empty() && method != "dflash" {
         let what = format!("refuses tensors whose names begin with `{}`", names.root);
         let label = case.draft_tensor(&names.fc());
+        let fix = case.rename_tensors(&names.root, "");
         case.packaging(what, "save the tensors without that prefix")
-            .at(label);
+            .at(label)
+            .fixed_by(fix);
     }
     renamed
 }

@@ -38,6 +38,8 @@ pub fn check(case: &mut Case, head: &TapHead) {
             "builds `fc` for {built} states, and the head takes {}",
             head.tap_count()
         );
+        let is_read = case.has(releases::COUNTS_TAPS) && !models.is_speculators();
+        let fix = is_read.then(|| config.set("num_aux_hidden_states", head.tap_count()));
         case.report(
             Code::EngineTaps,
             what,
@@ -45,24 +47,23 @@ pub fn check(case: &mut Case, head: &TapHead) {
                 "set `num_aux_hidden_states` in a plain config, from release {}",
                 releases::COUNTS_TAPS.from
             ),
-        );
+        )
+        .fixed_by(fix);
     }
-    if !is_qwen3
-        && models
-            .draft
-            .attention()
-            .any(|attention| attention.qk_norms.is_some())
-    {
+    if !is_qwen3 && models.draft.has_qk_norms() {
         let label = case.draft_tensor(&models.draft.names.in_layer(0, "self_attn.q_norm.weight"));
         let help = format!(
             "set `architectures` to [\"Eagle3Qwen3ForCausalLM\"], and {}",
             use_a_release_in(releases::QWEN3_BLOCK)
         );
+        let is_read = case.has(releases::QWEN3_BLOCK) && !models.is_speculators();
+        let fix = is_read.then(|| case.set_class("Eagle3Qwen3ForCausalLM"));
         case.packaging(
             "builds a Llama layer for this head, and refuses its `q_norm` and `k_norm`",
             help,
         )
-        .at(label);
+        .at(label)
+        .fixed_by(fix);
     }
 }
 
@@ -87,17 +88,18 @@ fn switches(case: &mut Case, head: &TapHead) {
                 "no release of vLLM reads it for a head with latent attention",
             );
         } else if !is_in_place || switch.key != switch.norm.usual_key() {
-            case.ignores(
+            case.ignores_in_this_place(
+                head,
                 switch,
                 format!("set `{}` at the top level", switch.norm.usual_key()),
             );
         } else if let Some(span) = read_in.filter(|span| !case.has(*span)) {
-            let moved = if switch.at_top {
-                ""
+            if switch.at_top {
+                case.ignores_outside(span, switch);
             } else {
-                "set it at the top level too, or "
-            };
-            case.ignores(switch, format!("{moved}{}", use_a_release_in(span)));
+                let help = format!("set it at the top level too, or {}", use_a_release_in(span));
+                case.ignores_in_this_place(head, switch, help);
+            }
         }
     }
 }

@@ -3,7 +3,7 @@
 use crate::checkpoint::{D2T, Names};
 use crate::engine::vllm::releases::v;
 use crate::engine::{Case, Defect, Span, Version};
-use crate::finding::Code;
+use crate::finding::{Code, Fix};
 
 const DROPS_UNEXPECTED_BIASES: Version = v(25);
 
@@ -13,7 +13,8 @@ pub const DEFECTS: &[Defect] = &[
         when: |case| has_fc_bias(case),
         code: Code::EnginePackaging,
         what: "builds `fc` with no bias, and crashes on `fc.bias`",
-        fix: "serve this head with SGLang",
+        help: "serve this head with SGLang",
+        fixes: |_| Vec::new(),
         at: |case| case.draft_tensor(&case.models.draft.names.top("fc.bias")),
         source: "vllm/model_executor/models/utils.py",
     },
@@ -22,7 +23,8 @@ pub const DEFECTS: &[Defect] = &[
         when: |case| has_fc_bias(case),
         code: Code::EngineOverrides,
         what: "builds `fc` with no bias, so the trained `fc.bias` is dropped without a word",
-        fix: "a small bias costs little; measure the pair on vLLM, or serve this head with SGLang",
+        help: "a small bias costs little; measure the pair on vLLM, or serve this head with SGLang",
+        fixes: |_| Vec::new(),
         at: |case| case.draft_tensor(&case.models.draft.names.top("fc.bias")),
         source: "vllm/model_executor/models/utils.py",
     },
@@ -31,7 +33,14 @@ pub const DEFECTS: &[Defect] = &[
         when: |case| has_more_than_an_eagle_head(case),
         code: Code::EnginePackaging,
         what: "refuses an EAGLE head with a first norm, a final norm or an `lm_head`",
-        fix: "use a head in the EAGLE authors' layout",
+        help: "use a head in the EAGLE authors' layout",
+        fixes: |case| {
+            let head = case
+                .models
+                .eagle()
+                .filter(|head| !head.first_norm && !head.last_norm);
+            Vec::from_iter(head.map(|_| Fix::remove_tensor(Names::HEAD)))
+        },
         at: |_| None,
         source: "vllm/model_executor/models/llama_eagle.py",
     },
@@ -40,7 +49,10 @@ pub const DEFECTS: &[Defect] = &[
         when: |case| has_the_whole_vocabulary(case) && case.models.draft_ships(D2T),
         code: Code::EnginePackaging,
         what: "refuses a `d2t` in a head that has the whole vocabulary",
-        fix: "remove `d2t` from a copy of the draft",
+        help: "remove `d2t` from a copy of the draft",
+        fixes: |case| {
+            Vec::from_iter(maps_each_token_to_itself(case).then(|| Fix::remove_tensor(D2T)))
+        },
         at: |case| case.draft_tensor(D2T),
         source: "vllm/model_executor/models/llama_eagle3.py",
     },
@@ -53,7 +65,8 @@ pub const DEFECTS: &[Defect] = &[
         },
         code: Code::EnginePackaging,
         what: "crashes on a config in which `target_hidden_size` is null",
-        fix: "remove the key",
+        help: "remove the key",
+        fixes: |case| vec![case.draft_config().unset("target_hidden_size")],
         at: |case| case.draft_key("target_hidden_size"),
         source: "vllm/model_executor/models/llama_eagle3.py",
     },
@@ -62,7 +75,8 @@ pub const DEFECTS: &[Defect] = &[
         when: |case| is_tied_unlike_its_target(case),
         code: Code::EngineAmbiguous,
         what: "gives the draft the target's output head, and its config ties it to the embedding",
-        fix: "check which it was trained with; SGLang uses the embedding",
+        help: "check which it was trained with; SGLang uses the embedding",
+        fixes: |_| Vec::new(),
         at: |case| case.draft_key("tie_word_embeddings"),
         source: "vllm/model_executor/models/llama_eagle3.py",
     },
@@ -76,7 +90,8 @@ pub const DEFECTS: &[Defect] = &[
         code: Code::EngineAmbiguous,
         what: "takes an absent `norm_before_residual` for true, where the speculators format \
                takes it for false",
-        fix: "state the value that the head was trained with",
+        help: "state the value that the head was trained with",
+        fixes: |_| Vec::new(),
         at: |_| None,
         source: "vllm/transformers_utils/configs/speculators/algos.py",
     },
@@ -86,7 +101,8 @@ pub const DEFECTS: &[Defect] = &[
         code: Code::EngineWeakens,
         what: "builds an encoder's attention, which keeps no context, since the draft's \
                `is_causal` is false",
-        fix: "remove that key",
+        help: "remove that key",
+        fixes: |case| vec![case.models.draft.sizes.unset("is_causal")],
         at: |case| case.models.draft.sizes.label("is_causal", "here"),
         source: "vllm/model_executor/models/llama.py",
     },
@@ -96,7 +112,8 @@ pub const DEFECTS: &[Defect] = &[
         code: Code::EngineIgnores,
         what: "does not read `rope_is_neox_style`, so it rotates other pairs of values than the \
                head was trained on",
-        fix: "serve this head with SGLang",
+        help: "serve this head with SGLang",
+        fixes: |_| Vec::new(),
         at: |case| case.models.draft.sizes.label("rope_is_neox_style", "here"),
         source: "vllm/model_executor/models/llama.py",
     },
@@ -106,7 +123,8 @@ pub const DEFECTS: &[Defect] = &[
         code: Code::EngineIgnores,
         what: "does not load the draft's mask_embedding.pt, so its masked slots get the target's \
                untrained row",
-        fix: "use a draft that needs none",
+        help: "use a draft that needs none",
+        fixes: |_| Vec::new(),
         at: |_| None,
         source: "vllm/model_executor/models/qwen3_dflash.py",
     },
@@ -120,7 +138,8 @@ pub const DEFECTS: &[Defect] = &[
         },
         code: Code::EnginePackaging,
         what: "needs a DFlash draft's mask token by its id",
-        fix: "set `dflash_config.mask_token_id`",
+        help: "set `dflash_config.mask_token_id`",
+        fixes: |_| Vec::new(),
         at: |_| None,
         source: "vllm/v1/worker/gpu/spec_decode/utils.py",
     },
@@ -153,4 +172,9 @@ fn is_tied_unlike_its_target(case: &Case) -> bool {
 fn switches_off(case: &Case, key: &str) -> bool {
     let value = case.models.draft.sizes.get(key);
     case.models.has_a_llama_layer() && value.is_some_and(|on| on == false)
+}
+
+fn maps_each_token_to_itself(case: &Case) -> bool {
+    let offsets = case.models.draft_files.token_map.d2t.as_ref();
+    offsets.is_some_and(|all| all.iter().all(|offset| *offset == 0))
 }

@@ -5,6 +5,7 @@ use crate::engine::case::{Case, use_a_release_in};
 use crate::engine::vllm::flags::{self, CONFIG, REJECTION, TOKENS};
 use crate::engine::vllm::releases;
 use crate::finding::Code;
+use crate::pair::TreeShape;
 
 pub fn check(case: &mut Case) {
     keys(case);
@@ -53,7 +54,8 @@ fn length(case: &mut Case) {
             Code::EngineTree,
             format!("has no default for `{TOKENS}`"),
             format!("set `\"{TOKENS}\": 3`"),
-        );
+        )
+        .fixed_by([declared.shape().as_a_chain().into()]);
         return;
     };
     let tokens = tree.draft_tokens.saturating_sub(1);
@@ -68,18 +70,17 @@ fn length(case: &mut Case) {
             what,
             format!("use the chain {tree}, which is `\"{TOKENS}\": {tokens}`"),
         )
-        .at(label);
+        .at(label)
+        .fixed_by([tree.into()]);
     }
     if let (Kind::Mtp(_), (Some(key), modules @ 2..)) = (&draft.kind, mtp::promised(draft))
         && tokens > modules
         && !tokens.is_multiple_of(modules)
     {
         let what = format!("needs `{TOKENS}`, {tokens}, to be a multiple of `{key}`, {modules}");
-        case.report(
-            Code::EngineTree,
-            what,
-            format!("set it to {}", tokens / modules * modules),
-        );
+        let steps = tokens / modules * modules;
+        case.report(Code::EngineTree, what, format!("set it to {steps}"))
+            .fixed_by([TreeShape { steps, ..tree }.effective().into()]);
     }
 }
 
@@ -96,7 +97,8 @@ fn rejection(case: &mut Case) {
         && !["synthetic", "fly"].contains(&name)
     {
         let what = format!("has no `{REJECTION}` called `{name}`");
-        case.report(Code::EngineFlags, what, "remove that key");
+        case.report(Code::EngineFlags, what, "remove that key")
+            .fixed_by([flags::without_key(REJECTION)]);
     }
 }
 
@@ -141,7 +143,8 @@ fn misplaced_keys(case: &mut Case) {
             Code::EngineFlags,
             format!("refuses `{key}` {why}"),
             "remove that key",
-        );
+        )
+        .fixed_by([flags::without_key(key)]);
     }
 }
 
@@ -155,7 +158,8 @@ fn parallelism(case: &mut Case) {
     let must_be_equal = !case.models.draft.is_head() && case.effective.worker == "V1";
     if own != targets && (own != 1 || must_be_equal) {
         let what = format!("refuses a `{KEY}` of {own} beside the target's {targets}");
-        case.report(Code::EngineFlags, what, "remove that key");
+        case.report(Code::EngineFlags, what, "remove that key")
+            .fixed_by([flags::without_key(KEY)]);
     } else {
         case.check_shares(own, "choose a `--tensor-parallel-size` that does");
     }

@@ -4,7 +4,7 @@ use crate::engine::vllm::flags;
 use crate::engine::vllm::method::is_shorthand;
 use crate::engine::vllm::releases::v;
 use crate::engine::{Case, Defect, Span};
-use crate::finding::Code;
+use crate::finding::{Code, Fix};
 
 pub const DEFECTS: &[Defect] = &[
     Defect {
@@ -12,7 +12,8 @@ pub const DEFECTS: &[Defect] = &[
         when: |case| drafts_in_parallel(case) && !has_a_parallel_token(case),
         code: Code::EngineFlags,
         what: "refuses `parallel_drafting` for a draft that was not trained for it",
-        fix: "remove that key",
+        help: "remove that key",
+        fixes: |_| vec![flags::without_key("parallel_drafting")],
         at: |_| None,
         source: "vllm/config/speculative.py",
     },
@@ -21,7 +22,8 @@ pub const DEFECTS: &[Defect] = &[
         when: |case| drafts_in_parallel(case) && has_a_parallel_token(case),
         code: Code::EngineFlags,
         what: "takes `parallel_drafting` only with DFlash",
-        fix: "remove that key",
+        help: "remove that key",
+        fixes: |_| vec![flags::without_key("parallel_drafting")],
         at: |_| None,
         source: "vllm/config/speculative.py",
     },
@@ -33,7 +35,8 @@ pub const DEFECTS: &[Defect] = &[
         },
         code: Code::EngineFlags,
         what: "refuses `use_local_argmax_reduction` with adaptive verification",
-        fix: "remove that key",
+        help: "remove that key",
+        fixes: |_| vec![flags::without_key("use_local_argmax_reduction")],
         at: |_| None,
         source: "vllm/config/speculative.py",
     },
@@ -43,7 +46,8 @@ pub const DEFECTS: &[Defect] = &[
         code: Code::EngineSimulated,
         what: "fakes acceptance with the `rejection_sample_method` `synthetic`, so its text and \
                its figures mean nothing",
-        fix: "remove that key",
+        help: "remove that key",
+        fixes: |_| vec![flags::without_key(flags::REJECTION)],
         at: |_| None,
         source: "vllm/config/speculative.py",
     },
@@ -53,7 +57,8 @@ pub const DEFECTS: &[Defect] = &[
         code: Code::EngineLossy,
         what: "with the `rejection_sample_method` `fly` accepts tokens that the target would not \
                have sampled, which changes the output",
-        fix: "remove that key",
+        help: "remove that key",
+        fixes: |_| vec![flags::without_key(flags::REJECTION)],
         at: |_| None,
         source: "vllm/config/speculative.py",
     },
@@ -62,7 +67,8 @@ pub const DEFECTS: &[Defect] = &[
         when: |case| case.flags.text("--load-format") == Some("dummy"),
         code: Code::EngineSimulated,
         what: "gives both models random weights with the load format `dummy`",
-        fix: "remove that flag",
+        help: "remove that flag",
+        fixes: |_| vec![Fix::remove_flag("--load-format")],
         at: |_| None,
         source: "vllm/model_executor/model_loader/dummy_loader.py",
     },
@@ -71,7 +77,8 @@ pub const DEFECTS: &[Defect] = &[
         when: |case| loads_a_dummy_draft(case),
         code: Code::EngineSimulated,
         what: "gives the draft random weights with the load format `dummy`",
-        fix: "remove `draft_load_config`",
+        help: "remove `draft_load_config`",
+        fixes: |_| vec![flags::without_key("draft_load_config")],
         at: |_| None,
         source: "vllm/model_executor/model_loader/dummy_loader.py",
     },
@@ -81,7 +88,8 @@ pub const DEFECTS: &[Defect] = &[
         code: Code::EngineAmbiguous,
         what: "changes the target's config with `--hf-overrides`, and the audit went by the \
                stored one",
-        fix: "check that the draft suits the changed lengths and RoPE",
+        help: "check that the draft suits the changed lengths and RoPE",
+        fixes: |_| Vec::new(),
         at: |_| None,
         source: "vllm/config/model.py",
     },
@@ -91,8 +99,9 @@ pub const DEFECTS: &[Defect] = &[
         code: Code::EngineRevision,
         what: "applies one `--revision` to a speculator and to its verifier, and leaves the \
                draft's weights unpinned",
-        fix: "serve the target itself, with `--speculative-config` naming the draft and its \
+        help: "serve the target itself, with `--speculative-config` naming the draft and its \
               `revision`",
+        fixes: |_| Vec::new(),
         at: |_| None,
         source: "vllm/transformers_utils/config.py",
     },
@@ -101,7 +110,8 @@ pub const DEFECTS: &[Defect] = &[
         when: |case| case.flags.variable("VLLM_MODEL_REDIRECT_PATH").is_some(),
         code: Code::EngineNotAudited,
         what: "may load other models than the named ones, since VLLM_MODEL_REDIRECT_PATH is set",
-        fix: "unset it, or try the pair on that engine and accept this code with `[[allow]]`",
+        help: "unset it, or try the pair on that engine and accept this code with `[[allow]]`",
+        fixes: |_| Vec::new(),
         at: |_| None,
         source: "vllm/transformers_utils/utils.py",
     },

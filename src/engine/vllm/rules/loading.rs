@@ -6,7 +6,7 @@ use crate::engine::case::{Case, use_a_release_in};
 use crate::engine::skip_list;
 use crate::engine::vllm::lengths::{self, ShortLimit};
 use crate::engine::vllm::{flags, releases};
-use crate::finding::{Code, Side};
+use crate::finding::{Code, Fix, Side};
 
 pub fn check(case: &mut Case) {
     targets_context(case);
@@ -31,7 +31,16 @@ fn targets_context(case: &mut Case) {
         let what =
             format!("refuses a `--max-model-len` of {asked} where the target allows {limit}");
         let help = format!("pass `--max-model-len {limit}`");
-        case.refuses_without(flags::LONGER_CONTEXT, Code::EngineContext, &what, &help);
+        // A launch line may set the variable unseen.
+        let fix =
+            (!case.models.pair.is_launch_line).then(|| Fix::set_flag("--max-model-len", limit));
+        case.refuses_without(
+            flags::LONGER_CONTEXT,
+            Code::EngineContext,
+            &what,
+            &help,
+            fix,
+        );
     }
 }
 
@@ -56,7 +65,8 @@ fn context(case: &mut Case) {
         && asked > most as u64
     {
         let what = format!("refuses a draft `max_model_len` of {asked}, which is over {most}");
-        case.report(Code::EngineFlags, what, "remove that key");
+        case.report(Code::EngineFlags, what, "remove that key")
+            .fixed_by([flags::without_key("max_model_len")]);
     }
     if limit >= served {
         return;
@@ -104,8 +114,10 @@ fn context(case: &mut Case) {
         ),
         _ => format!("pass `--max-model-len {limit}`, or measure the pair on long prompts"),
     };
+    let fix = (code == Code::EngineContext).then(|| Fix::set_flag("--max-model-len", limit));
     case.report(code, format!("{outcome}: {lengths}"), help)
-        .at(label);
+        .at(label)
+        .fixed_by(fix);
 }
 
 /// In a nested config the keys are applied in order, and the later one replaces the earlier whole.
@@ -131,7 +143,11 @@ fn rope(case: &mut Case) {
             what,
             "remove `rope_scaling` from `transformer_layer_config`",
         )
-        .at(label);
+        .at(label)
+        .fixed_by([match draft.sizes.section("rope_scaling") {
+            Some(scaling) => scaling.set("rope_theta", theta),
+            None => draft.sizes.unset("rope_scaling"),
+        }]);
     }
 }
 
@@ -149,7 +165,8 @@ fn told_quantisation(case: &mut Case) {
             Code::EngineQuantisation,
             what,
             "remove `quantization` from the speculative config",
-        );
+        )
+        .fixed_by([flags::without_key("quantization")]);
     }
 }
 

@@ -3,23 +3,25 @@
 use crate::engine::case::{Case, UNTRIED, use_a_release_in};
 use crate::engine::vllm::flags::{self, CONFIG};
 use crate::engine::vllm::{method, releases};
-use crate::finding::{Code, Finding};
+use crate::finding::{Code, Finding, Fix};
 use crate::pair::Method;
 
 pub fn check(case: &mut Case) {
     let draft = case.models.draft;
     let config = flags::config(case.flags);
     let needed = flags::spelling(draft.method());
-    let fix = format!("set `\"method\": \"{needed}\"`");
+    let fix = Fix::set_method(draft.method());
+    let help = format!("set `\"method\": \"{needed}\"`");
     let typed = config.get("method").and_then(|name| name.as_str());
     let (settled, mark) = method::settled(case.release, case.models);
     let name = typed.unwrap_or(&settled);
     if !case.release.can("method", name) {
-        let help = case
-            .release
-            .span("method", name)
-            .map_or(fix, use_a_release_in);
-        case.report(Code::EngineMethod, format!("has no method `{name}`"), help);
+        let (help, fix) = match case.release.span("method", name) {
+            Some(span) => (use_a_release_in(span), case.upgrade_to(span)),
+            None => (help, Some(fix)),
+        };
+        case.report(Code::EngineMethod, format!("has no method `{name}`"), help)
+            .fixed_by(fix);
     } else if let Some(name) =
         typed.filter(|name| !name.ends_with("_mtp") && name.parse::<Method>().is_err())
     {
@@ -41,12 +43,12 @@ pub fn check(case: &mut Case) {
         );
         let overrides =
             matches!(needed, "draft_model" | "mtp") && case.has(releases::NAME_OVERRIDES_METHOD);
-        let help = if overrides {
-            "rename the draft or its folders: the name wins even over `method`".to_owned()
+        if overrides {
+            let help = "rename the draft or its folders: the name wins even over `method`";
+            case.report(Code::EngineMethod, what, help);
         } else {
-            fix
-        };
-        case.report(Code::EngineMethod, what, help);
+            case.report(Code::EngineMethod, what, help).fixed_by([fix]);
+        }
     }
 }
 

@@ -47,6 +47,10 @@ impl Rules for VllmRules {
         format!("\"method\": \"{}\"", flags::spelling(method))
     }
 
+    fn method_flag(&self) -> String {
+        format!("{}.method", flags::CONFIG)
+    }
+
     fn missing_draft(&self, method: Method) -> Finding {
         method::missing_draft(method)
     }

@@ -23,11 +23,13 @@ fn weights(case: &mut Case) {
             "the MTP layer, for which it opens the repository again,"
         };
         let what = format!("pins only the target with `--revision`; {floating} follows `main`");
+        let fix = case.pin_the_draft();
         case.report(
             Code::EngineRevision,
             what,
             format!("add `\"revision\": \"{commit}\"` to `{CONFIG}`"),
-        );
+        )
+        .fixed_by(fix);
     }
 }
 

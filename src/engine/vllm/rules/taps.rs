@@ -18,12 +18,14 @@ pub(super) fn target_gives_taps(case: &mut Case) {
             "captures states only from the families that it lists, and `{family}` is not one"
         );
         let label = config.and_then(|config| config.label("model_type", "the target's"));
+        let fix = case.upgrade_past(releases::TAPS_NEED_A_LISTED_FAMILY);
         case.report(
             Code::EngineTarget,
             what,
             use_a_release_after(releases::TAPS_NEED_A_LISTED_FAMILY),
         )
-        .at(label);
+        .at(label)
+        .fixed_by(fix);
     } else {
         case.require_of_target("aux", "capture inner states from");
     }
@@ -49,6 +51,6 @@ pub(super) fn taps(case: &mut Case, head: &TapHead) {
         return;
     }
     // Every release reads this key first, and adds nothing to its ids.
-    let help = format!("set `{}` to [{}]", TapList::TOP, join(trained));
-    case.compare_taps(head, &asked, help);
+    let help = format!("set `{}` to [{}]", TapList::TOP, join(&trained));
+    case.compare_taps(head, &asked, help, Some((TapList::TOP, trained)));
 }

@@ -16,7 +16,10 @@ pub fn check(case: &mut Case) {
     let draft = case.models.draft;
     if case.models.has_a_llama_layer() {
         let help = "remove `bias` from the draft's config; vLLM reads it for nothing else";
-        case.check_unloaded_biases(help);
+        // An EAGLE3 head's `fc.bias` needs the key, though vLLM drops that tensor.
+        let is_needed =
+            draft.eagle3().is_some() && case.models.draft_ships(&draft.names.top("fc.bias"));
+        case.check_unloaded_biases(help, (!is_needed).then(|| draft.sizes.unset("bias")));
     }
     if !matches!(draft.kind, Kind::Mtp(_)) {
         logit_scale(case);
@@ -41,7 +44,8 @@ pub fn check(case: &mut Case) {
             let what = format!(
                 "verifies no draft with `{key}`, and this server hands its requests to no other"
             );
-            case.report(Code::EngineWeakens, what, "remove that key");
+            case.report(Code::EngineWeakens, what, "remove that key")
+                .fixed_by([flags::without_key(key)]);
         }
     }
 }
@@ -67,7 +71,8 @@ fn drafting_limit(case: &mut Case, length: usize) {
         "stops drafting for the whole batch once a sequence passes the draft's \
          `max_model_len`, {length}"
     );
-    case.report(code, what, "remove that key");
+    let fix = (code == Code::EngineWeakens).then(|| flags::without_key("max_model_len"));
+    case.report(code, what, "remove that key").fixed_by(fix);
 }
 
 fn logit_scale(case: &mut Case) {
@@ -95,7 +100,8 @@ fn logit_scale(case: &mut Case) {
         what,
         "remove that key, unless the draft was trained with it",
     )
-    .at(draft.sizes.label(KEY, "here"));
+    .at(draft.sizes.label(KEY, "here"))
+    .fixed_by((code == Code::EngineWeakens).then(|| draft.sizes.unset(KEY)));
 }
 
 /// Each range is a first and a last batch size, and the tokens to draft there.
@@ -135,5 +141,6 @@ fn schedule(case: &mut Case, ranges: &Value) {
         _ => return,
     };
     let help = format!("give the smallest batches {declared} tokens, or remove that key");
-    case.report(code, format!("{what} with this `{SCHEDULE}`"), help);
+    case.report(code, format!("{what} with this `{SCHEDULE}`"), help)
+        .fixed_by((most == 0).then(|| flags::without_key(SCHEDULE)));
 }
