@@ -36,6 +36,7 @@ pub fn open(checkpoints: &CheckpointCache, pair: &mut Pair) -> Result<(Opened, O
         && let Some(verifier) = target.checkpoint.verifier()
     {
         pair.draft = Some(std::mem::replace(&mut pair.target, repository(verifier)?));
+        pair.deployment.served.reverse();
         return open(checkpoints, pair);
     }
     let draft = draft_inside(&target, pair)?;

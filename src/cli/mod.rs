@@ -13,6 +13,8 @@ mod lock;
 mod log;
 mod measuring;
 mod restore;
+mod scan;
+mod scanning;
 mod selection;
 mod show;
 mod suggest;
@@ -70,6 +72,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Scan(scan::Scan),
     Init(init::Init),
     Check(check::Check),
     Test(test::Test),
@@ -93,6 +96,7 @@ impl Command {
     /// Only a verdict can be reported to a CI system.
     fn formats(&self) -> &'static [Format] {
         match self {
+            Self::Scan(scan) if !scan.list => Format::value_variants(),
             Self::Check(_) | Self::Test(_) | Self::Lock(_) | Self::Verify(_) | Self::Upgrade(_) => {
                 Format::value_variants()
             }
@@ -133,6 +137,7 @@ pub fn run() -> ExitCode {
             let message = format!("`{name}` judges no pair, so it has no report in that format");
             Err(Error::input(message).help(format!("its formats are {}", text::join(names))))
         }
+        Command::Scan(command) => command.run(hub, &mut reporter),
         Command::Init(command) => command.run(hub, &mut reporter),
         Command::Check(command) => command.run(hub, &mut reporter),
         Command::Test(command) => command.run(hub, &mut reporter),

@@ -18,12 +18,16 @@ pub struct Program {
     pub entrypoint: Option<&'static str>,
     /// The beginnings of the names of its own variables.
     pub variables: &'static [&'static str],
+    /// Parts of the flags, keys and variables that switch its speculation on.
+    pub marks: &'static [&'static str],
 }
 
 pub struct Servers {
     pub programs: Vec<&'static Program>,
     /// Whether a server is the same with these arguments and without them.
     pub are_harmless: fn(&[String]) -> bool,
+    /// For arguments alone, the command of the program that speculates by them.
+    pub shown_by: fn(&[Text]) -> Option<&'static str>,
 }
 
 impl Program {

@@ -29,6 +29,41 @@ pub struct Case<'a> {
     pub findings: &'a mut Vec<Finding>,
 }
 
+/// The same for the rules that read only flags, which also judge a server that has no pair.
+pub struct FlagCase<'a> {
+    pub release: &'a Release,
+    pub flags: &'a Flags,
+    /// False where the release is only assumed.
+    pub is_stated: bool,
+    pub findings: &'a mut Vec<Finding>,
+}
+
+impl FlagCase<'_> {
+    pub fn has(&self, span: Span) -> bool {
+        self.release.has(span)
+    }
+
+    pub fn report(
+        &mut self,
+        code: Code,
+        what: impl Display,
+        help: impl Into<String>,
+    ) -> Reported<'_> {
+        report(self.findings, self.release, code, what, help.into())
+    }
+}
+
+fn report<'a>(
+    findings: &'a mut Vec<Finding>,
+    release: &Release,
+    code: Code,
+    what: impl Display,
+    help: String,
+) -> Reported<'a> {
+    let finding = Finding::new(code, format!("{release} {what}"), help);
+    Reported(Some(findings.push_mut(finding)))
+}
+
 /// Lets a finding that was just reported point at more places, and carry its fixes.
 pub struct Reported<'a>(Option<&'a mut Finding>);
 
@@ -55,10 +90,8 @@ impl<'a> Case<'a> {
         self.release.has(span)
     }
 
-    /// The move to the first release of `span`, if that is a later one.
     pub fn upgrade_to(&self, span: Span) -> Option<Fix> {
-        let release = span.from.to_string();
-        (self.release.version < span.from).then_some(Fix::SetRelease { release })
+        self.release.upgrade_to(span)
     }
 
     /// The move to the first release after `span`, if it ends.
@@ -73,11 +106,17 @@ impl<'a> Case<'a> {
         what: impl Display,
         help: impl Into<String>,
     ) -> Reported<'_> {
-        Reported(Some(self.findings.push_mut(Finding::new(
-            code,
-            format!("{} {what}", self.release),
-            help,
-        ))))
+        report(self.findings, self.release, code, what, help.into())
+    }
+
+    pub fn of_flags(&mut self) -> FlagCase<'_> {
+        let table = self.models.pair.intent.engine.as_ref();
+        FlagCase {
+            release: self.release,
+            flags: self.flags,
+            is_stated: table.and_then(Release::stated).is_some(),
+            findings: self.findings,
+        }
     }
 
     pub fn packaging(&mut self, what: impl Display, help: impl Into<String>) -> Reported<'_> {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
-use super::flags::Flags;
+use super::flags::{Flags, object_of};
 use super::version::Version;
 use crate::chat::{Doubt, Jinja, Loading, Request};
 use crate::checkpoint::{Chat, Checkpoint, Template};
@@ -70,16 +70,7 @@ impl Settings {
     /// The JSON object that a flag gives, whole or as `--flag.key value`.
     pub fn object(&self, flag: &str) -> Map<String, Value> {
         let mut object = self.flags.object(flag);
-        for (name, values) in &self.flags.given {
-            if let Some(key) = name
-                .strip_prefix(flag)
-                .and_then(|key| key.strip_prefix('.'))
-                && let Some(value) = values.first()
-            {
-                let value = serde_json::from_str(value).unwrap_or_else(|_| (&**value).into());
-                object.insert(key.to_owned(), value);
-            }
-        }
+        object.extend(object_of(&self.flags.dotted_keys(flag)));
         object
     }
 }

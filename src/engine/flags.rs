@@ -5,15 +5,25 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value};
 
 use super::flag_syntax::FlagSyntax;
-use crate::deploy::is_flag;
+use crate::deploy::data::{self, Node};
+use crate::deploy::{Text, is_flag};
 
 #[derive(Clone, Debug, Default)]
 pub struct Flags {
-    /// Each flag with the words that follow it, in the order given.
-    pub given: Vec<(String, Vec<String>)>,
+    /// In the order given.
+    pub given: Vec<Flag>,
     /// Words that belong to no flag.
-    pub positional: Vec<String>,
-    pub env: BTreeMap<String, String>,
+    pub positional: Vec<Text>,
+    pub env: BTreeMap<String, Text>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Flag {
+    /// Its usual name, with any dotted key.
+    pub name: String,
+    /// Its name as it is written.
+    pub typed: Text,
+    pub values: Vec<Text>,
 }
 
 impl Flags {
@@ -22,49 +32,93 @@ impl Flags {
         arguments: &[String],
         env: &BTreeMap<String, String>,
     ) -> Self {
+        let arguments = Vec::from_iter(arguments.iter().map(|word| Text::from(&**word)));
+        let variable = |(name, value): (&String, &String)| (name.clone(), Text::from(&**value));
+        Self::of(syntax, &arguments, env.iter().map(variable).collect())
+    }
+
+    pub fn of(syntax: &FlagSyntax, arguments: &[Text], env: BTreeMap<String, Text>) -> Self {
         let mut flags = Self {
-            env: env.clone(),
+            env,
             ..Self::default()
         };
         for word in arguments {
             if is_flag(word) {
                 // In a pair file, a flag and its value are sometimes one string.
-                let (name, value) = match word.split_once(['=', ' ']) {
-                    Some((name, value)) => (name, vec![value.trim().to_owned()]),
+                let (name, values) = match word.split_once(['=', ' ']) {
+                    Some((name, value)) => (name, vec![word.part(value.trim())]),
                     None => (&**word, Vec::new()),
                 };
-                flags.given.push((syntax.usual_name(name), value));
-            } else if let Some((_, values)) = flags.given.last_mut() {
-                values.push(word.clone());
+                flags.given.push(Flag {
+                    name: syntax.usual_name(name),
+                    typed: word.part(name),
+                    values,
+                });
+            } else if let Some(flag) = flags.given.last_mut() {
+                flag.values.push(word.clone());
             } else {
                 flags.positional.push(word.clone());
             }
         }
         // The model may also follow a flag that takes one value.
         let takes_one = |name: &str| syntax.spellings.iter().any(|names| names[0] == name);
-        for (_, values) in flags
-            .given
-            .iter_mut()
-            .filter(|(name, values)| values.len() > 1 && takes_one(name))
-        {
-            flags.positional.extend(values.drain(1..));
+        for flag in &mut flags.given {
+            if flag.values.len() > 1 && takes_one(&flag.name) {
+                flags.positional.extend(flag.values.drain(1..));
+            }
         }
         flags
     }
 
     pub fn has(&self, flag: &str) -> bool {
-        self.given.iter().any(|(name, _)| name == flag)
+        self.typed(flag).is_some()
     }
 
     /// With or without dotted keys after its name.
     pub fn has_any_key_of(&self, flag: &str) -> bool {
-        self.given.iter().any(|(name, _)| name.starts_with(flag))
+        self.given.iter().any(|own| own.name.starts_with(flag))
     }
 
     /// The last one given wins.
+    fn last(&self, names: &[&str]) -> Option<&Flag> {
+        self.given.iter().rfind(|own| names.contains(&&*own.name))
+    }
+
+    pub fn typed(&self, flag: &str) -> Option<&Text> {
+        Some(&self.last(&[flag])?.typed)
+    }
+
+    pub fn word(&self, flag: &str) -> Option<&Text> {
+        self.word_of(&[flag])
+    }
+
+    /// The value of a flag that has several names.
+    pub fn word_of(&self, names: &[&str]) -> Option<&Text> {
+        self.last(names)?.values.first()
+    }
+
     pub fn text(&self, flag: &str) -> Option<&str> {
-        let (_, values) = self.given.iter().rfind(|(name, _)| name == flag)?;
-        values.first().map(String::as_str)
+        self.word(flag).map(Text::as_str)
+    }
+
+    /// Those given as `--flag.key value`.
+    pub fn dotted_keys(&self, flag: &str) -> Vec<(Text, Node)> {
+        let entry = |own: &Flag| {
+            own.name.strip_prefix(flag)?.strip_prefix('.')?;
+            let (_, key) = own.typed.split_once('.')?;
+            let value = own.values.first()?.clone();
+            Some((own.typed.part(key), Node::Plain(value)))
+        };
+        self.given.iter().filter_map(entry).collect()
+    }
+
+    /// The keys of a flag that takes JSON, which may hold open values. Dotted keys take the place of
+    /// the JSON, and are not merged with it.
+    pub fn keys(&self, flag: &str) -> Vec<(Text, Node)> {
+        let dotted = self.dotted_keys(flag);
+        let json = self.word(flag).filter(|_| dotted.is_empty());
+        let root = json.and_then(|text| data::yaml::documents(text).ok()?.pop());
+        root.map_or(dotted, |root| root.entries().to_vec())
     }
 
     pub fn number<T: std::str::FromStr>(&self, flag: &str) -> Option<T> {
@@ -92,7 +146,7 @@ impl Flags {
     /// Absent if it is empty.
     pub fn variable(&self, name: &str) -> Option<&str> {
         let value = self.env.get(name)?;
-        (!value.is_empty()).then_some(value)
+        (!value.is_empty()).then_some(value.as_str())
     }
 
     /// A variable that is set to a spelling of true or false.
@@ -106,9 +160,26 @@ impl Flags {
 
     /// The arguments again, without those that `is_dropped`.
     pub fn words(&self, is_dropped: impl Fn(&str) -> bool) -> Vec<String> {
-        let kept = self.given.iter().filter(|(name, _)| !is_dropped(name));
-        kept.flat_map(|(name, values)| [name].into_iter().chain(values))
-            .cloned()
-            .collect()
+        let mut words = Vec::new();
+        for flag in self.given.iter().filter(|flag| !is_dropped(&flag.name)) {
+            words.push(flag.name.clone());
+            words.extend(flag.values.iter().map(Text::to_string));
+        }
+        words
     }
+}
+
+/// A value of `Flags::keys`. A word with no quotes is a string unless it is JSON.
+fn json_of(node: &Node) -> Value {
+    match node {
+        Node::Plain(text) => serde_json::from_str(text).unwrap_or_else(|_| text.as_str().into()),
+        Node::String(text) => text.as_str().into(),
+        Node::List(items) => items.iter().map(json_of).collect(),
+        Node::Map(entries) => Value::Object(object_of(entries)),
+    }
+}
+
+pub fn object_of(entries: &[(Text, Node)]) -> Map<String, Value> {
+    let entry = |(key, value): &(Text, Node)| (key.to_string(), json_of(value));
+    entries.iter().map(entry).collect()
 }

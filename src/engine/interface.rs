@@ -5,11 +5,18 @@ use super::flag_syntax::FlagSyntax;
 use super::id::EngineId;
 use super::launcher::Launcher;
 use super::live::{Client, ModelCard};
+use super::reader::Reader;
 use super::rules::Rules;
+
+/// Gives a client, if the first model that a server lists is one of this engine's.
+pub type Connect = fn(&ModelCard) -> Option<Box<dyn Client>>;
 
 /// A serving engine. It hands out a part for each job, and none for a job that we cannot do for it.
 pub trait Engine: Sync {
     fn id(&self) -> EngineId;
+
+    /// How its servers are recognised in deployment files, and what their flags say.
+    fn reader(&self) -> &'static Reader;
 
     fn flags(&self) -> &'static FlagSyntax {
         FlagSyntax::unknown()
@@ -20,13 +27,15 @@ pub trait Engine: Sync {
         None
     }
 
-    /// How its launch lines are read and written.
+    /// How its launch lines are turned into pairs, and written from them.
     fn launcher(&self) -> Option<&'static Launcher> {
         None
     }
 
-    /// A client for a running server, if the first model that it lists is one of this engine's.
-    fn client(&self, card: &ModelCard) -> Option<Box<dyn Client>>;
+    /// How a running server of it is asked.
+    fn client(&self) -> Option<Connect> {
+        None
+    }
 
     /// How it makes a prompt of a chat request.
     fn prompt_builder(&self) -> Option<&'static dyn PromptBuilder> {

@@ -1,15 +1,13 @@
 //! What an engine's folder says of its launch lines. `launch/` reads and writes them with this.
 
 use super::flags::Flags;
-use crate::deploy::{Image, Program};
+use super::reader::Stated;
+use crate::deploy::Text;
 use crate::pair::{Method, PairFile, TreeShape, TreeTable};
 
 pub struct Launcher {
-    pub program: Program,
     /// Its commands as people type them, for a message.
     pub examples: &'static [&'static str],
-    /// Whether an image of it is its makers' own, whose tag is always a release.
-    pub is_official: fn(&Image) -> bool,
     /// The flags that name a model, the target's first.
     pub model_flags: &'static [&'static str],
     /// The flag without which it never speculates. None if it can be given a draft as its model.
@@ -19,8 +17,6 @@ pub struct Launcher {
     /// Its variables that name a file which it loads, whatever the words of their names say.
     pub input_variables: &'static [&'static str],
     pub harmless: Harmless,
-    /// The flag that `key: false` in its `--config` file stands for.
-    pub switched_off: fn(key: &str) -> Option<String>,
     /// The error says why the flags name no pair.
     pub named: fn(&Flags) -> Result<Named, String>,
     /// The words that start a pair, with these further flags. The error says why none do.
@@ -55,6 +51,30 @@ pub struct Named {
 }
 
 impl Named {
+    /// The error says why the engine refuses the flags, or why they name no pair.
+    pub fn of(stated: Stated, rest: Vec<String>) -> Result<Self, String> {
+        if let Some((_, cause)) = stated.refusal {
+            return Err(cause);
+        }
+        if let Some(name) = stated.method.as_ref().filter(|_| stated.is_draftless) {
+            return Err(format!(
+                "`{name}` uses no draft model, so there is no pair to audit"
+            ));
+        }
+        let string = |text: &Option<Text>| text.as_ref().map(Text::to_string);
+        Ok(Self {
+            speculates: stated.switch.is_some(),
+            has_a_method: stated.method.is_some(),
+            target: string(&stated.target),
+            revision: string(&stated.revision),
+            draft: string(&stated.draft),
+            draft_revision: string(&stated.draft_revision),
+            method: stated.method.as_ref().and_then(|name| name.parse().ok()),
+            tree: stated.tree_table(),
+            rest,
+        })
+    }
+
     /// Gives `intent` the method and tree that it lacks, and says whether the two agree on the rest.
     pub fn fills(&self, intent: &mut PairFile) -> bool {
         fn merge<T: PartialEq + Copy>(own: &mut Option<T>, theirs: Option<T>) -> bool {

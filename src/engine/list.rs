@@ -14,11 +14,16 @@ use super::models::Models;
 use super::release::Release;
 use super::rules::Rules;
 use super::version::Version;
-use super::{llama_cpp, sglang, vllm};
+use super::{llama_cpp, sglang, tensorrt_llm, vllm};
 use crate::checkpoint::{MtpStyle, MtpWiring};
 use crate::pair::{EngineTable, Method, Pair};
 
-pub static ENGINES: [&dyn Engine; 3] = [&sglang::Sglang, &vllm::Vllm, &llama_cpp::LlamaCpp];
+pub static ENGINES: [&dyn Engine; 4] = [
+    &sglang::Sglang,
+    &vllm::Vllm,
+    &llama_cpp::LlamaCpp,
+    &tensorrt_llm::TensorRtLlm,
+];
 
 /// For a pair that names no engine, or one whose prompts we cannot build.
 pub static COMMON_PROMPT_BUILDER: &dyn PromptBuilder = &vllm::chat::Builder::COMMON;

@@ -17,15 +17,17 @@ mod list;
 pub mod live;
 mod llama_cpp;
 mod models;
+mod reader;
 mod release;
 mod rules;
 mod server;
 mod sglang;
 mod skip_list;
+mod tensorrt_llm;
 mod version;
 mod vllm;
 
-pub use case::{Case, Reported, UNTRIED, use_a_release_in};
+pub use case::{Case, FlagCase, Reported, UNTRIED, use_a_release_in};
 pub use defect::Defect;
 pub use effective::{Effective, dtype_in_full, stated_dtype};
 pub use flag_syntax::FlagSyntax;

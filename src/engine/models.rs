@@ -77,7 +77,9 @@ impl<'a> Models<'a> {
 
     /// The model that the draft is loaded from.
     pub fn draft_reference(&self) -> &'a Reference {
-        self.pair.draft.as_ref().unwrap_or(&self.pair.target)
+        self.pair
+            .served_draft()
+            .unwrap_or(self.pair.served_target())
     }
 }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use super::flags::Flags;
 use super::id::EngineId;
 use super::version::{Span, Version};
-use crate::finding::Side;
+use crate::finding::{Fix, Side};
 use crate::pair::EngineTable;
 
 #[derive(Debug)]
@@ -130,6 +130,12 @@ impl Release {
     pub fn can(&self, capability: &str, name: &str) -> bool {
         self.span(capability, name)
             .is_some_and(|span| self.has(span))
+    }
+
+    /// The move to the first release of `span`, if that is a later one.
+    pub fn upgrade_to(&self, span: Span) -> Option<Fix> {
+        let release = span.from.to_string();
+        (self.version < span.from).then_some(Fix::SetRelease { release })
     }
 
     pub fn workers(&self) -> &'static str {

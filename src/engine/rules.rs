@@ -1,6 +1,6 @@
 //! The part of an engine that the audit asks.
 
-use super::case::Case;
+use super::case::{Case, FlagCase};
 use super::defect::Defect;
 use super::effective::Effective;
 use super::models::Models;
@@ -23,6 +23,9 @@ pub trait Rules: Sync {
 
     /// Its other rules. Those that every engine has are run before.
     fn check(&self, case: &mut Case);
+
+    /// Its rules for a server whose models are not read, such as one that drafts by n-grams.
+    fn check_flags(&self, case: &mut FlagCase);
 
     /// Those of its rules that warn a pair which names no engine.
     fn check_files(&self, _case: &mut Case) {}

@@ -4,7 +4,6 @@ use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 
-use super::interface::Engine;
 use super::list::ENGINES;
 use super::live::{
     Address, Client, Completion, Description, Http, Likeliest, ModelCard, Request, Snapshot, Window,
@@ -38,7 +37,7 @@ impl Server {
         let http = Http::new(address, timeout)?;
         let mut cards = http.get::<ModelList>("/v1/models")?.data.into_iter();
         let card = cards.find(|card| card.parent.is_none()).unwrap_or_default();
-        let client = ENGINES.iter().find_map(|engine| engine.client(&card));
+        let client = ENGINES.iter().find_map(|engine| engine.client()?(&card));
         let client = client.ok_or_else(|| unknown_engine(address))?;
         Ok(Self {
             description: client.describe(&http, &card)?,
@@ -114,7 +113,9 @@ impl Server {
 }
 
 fn unknown_engine(address: &Address) -> Error {
-    let [others @ .., last] = ENGINES.map(Engine::id);
+    let served = ENGINES.iter().filter(|engine| engine.client().is_some());
+    let mut others = Vec::from_iter(served.map(|engine| engine.id()));
+    let last = others.pop().expect("the list has one");
     let message = format!("{address} is not {} or {last}", join(others));
     Error::environment(message).help("give the engine's own address, not a router's")
 }

@@ -65,10 +65,14 @@ impl Version {
         Self::of(self.number)
     }
 
-    /// Three numbers alone: `0.5.13` of `v0.5.13.post1` or `0.5.13rc2`, and nothing of `b200`.
+    /// Three numbers alone: `0.5.13` of `v0.5.13.post1` or `0.5.13rc2`.
     pub fn parse_base(text: &str) -> Option<Self> {
-        let version = Self::parse(text)?;
-        version.major().map(|_| version.base())
+        Self::parse_dotted(text).map(Self::base)
+    }
+
+    /// Nothing of `b200`, which in most tags is a GPU and no build.
+    pub fn parse_dotted(text: &str) -> Option<Self> {
+        Self::parse(text).filter(|version| version.major().is_some())
     }
 
     /// A build has none.

@@ -55,6 +55,8 @@ codes! {
     OlderFormat "record::older-format" Note No,
     HarmlessChange "record::harmless-change" Note No,
 
+    Unread "deployment::unread" Unproven No,
+
     MissingFile "checkpoint::missing-file" Error No,
     Damaged "checkpoint::damaged" Error No,
     BadConfig "checkpoint::bad-config" Error No,

@@ -48,7 +48,7 @@ pub struct Label {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Location {
     pub side: Side,
-    /// Relative to that side's repository or folder.
+    /// Relative to that side's repository or folder; a deployment's is relative to the folder scanned.
     pub file: String,
     /// Counted from 1; absent in a binary file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -57,6 +57,9 @@ pub struct Location {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub column: Option<usize>,
     pub label: String,
+    /// For a deployment file, the path that opens it and the column after the label.
+    #[serde(skip)]
+    pub opened: Option<(String, usize)>,
 }
 
 impl Label {
@@ -80,14 +83,17 @@ impl Label {
         let before = &self.document.text[..self.span.start];
         let line_start = before.rfind('\n').map_or(0, |at| at + 1);
         (
-            before.matches('\n').count(),
+            before.bytes().filter(|byte| *byte == b'\n').count(),
             before[line_start..].chars().count(),
         )
     }
 
     pub fn location(&self) -> Location {
         let position = self.document.verbatim.then(|| self.position());
+        let length = self.document.text[self.span.clone()].chars().count();
+        let opened = position.map(|(_, column)| (self.document.title.clone(), column + 1 + length));
         Location {
+            opened: opened.filter(|_| self.document.side == Side::Deployment),
             side: self.document.side,
             file: self.document.file.clone(),
             line: position.map(|(line, _)| line + 1),

@@ -1,5 +1,6 @@
 //! A pair as its file and the flags declare it.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -23,9 +24,19 @@ pub struct Pair {
     pub is_launch_line: bool,
     /// What was open in that line, or left out of `intent`.
     pub launch_findings: Vec<Finding>,
+    pub deployment: Deployment,
     pub(super) document: Option<Arc<Document>>,
     /// Keys whose value now comes from a flag, so that the file is not blamed for them.
     pub(super) overridden: Vec<&'static str>,
+}
+
+/// What a pair that was read from deployment files keeps of them.
+#[derive(Clone, Debug, Default)]
+pub struct Deployment {
+    /// Where each value is written, by the dotted key that a pair file would have for it.
+    pub places: BTreeMap<&'static str, Label>,
+    /// For the target and the draft, the path under which the engine is given it.
+    pub served: [Option<Reference>; 2],
 }
 
 /// Flags that take the place of values in the pair file.
@@ -45,6 +56,7 @@ impl Pair {
             folder: None,
             is_launch_line: false,
             launch_findings: Vec::new(),
+            deployment: Deployment::default(),
             document: None,
             overridden: Vec::new(),
         }
@@ -67,12 +79,27 @@ impl Pair {
         self.intent.disabled.is_none()
     }
 
-    /// Points at the value of `key` in the pair file, if that is where it comes from.
+    /// Points at the value of `key` in the pair file or the deployment's, if that is where it comes from.
     pub fn label(&self, key: &[&str], text: impl Into<String>) -> Option<Label> {
         if key.iter().any(|part| self.overridden.contains(part)) {
             return None;
         }
-        key_label(self.document.as_ref()?, key, text)
+        match &self.document {
+            Some(document) => key_label(document, key, text),
+            None => Some(Label {
+                text: text.into(),
+                ..self.deployment.places.get(&*key.join("."))?.clone()
+            }),
+        }
+    }
+
+    /// As the engine sees it, to which a repository that was downloaded for it is a folder.
+    pub fn served_target(&self) -> &Reference {
+        self.deployment.served[0].as_ref().unwrap_or(&self.target)
+    }
+
+    pub fn served_draft(&self) -> Option<&Reference> {
+        self.deployment.served[1].as_ref().or(self.draft.as_ref())
     }
 }
 

@@ -74,6 +74,7 @@ impl Pair {
                 .transpose()?,
             is_launch_line: false,
             launch_findings: Vec::new(),
+            deployment: Default::default(),
             intent,
             folder: Some(reader.folder),
             document: Some(reader.document),

@@ -8,18 +8,20 @@ mod file;
 mod load;
 mod method;
 mod mode;
+mod mounts;
 mod parse_hints;
 mod paths;
 mod reference;
 mod tree;
 
 pub use create::{folder_for, new_folder};
-pub use declared::{Overrides, Pair};
+pub use declared::{Deployment, Overrides, Pair};
 pub use engine::EngineTable;
 pub use file::{Allow, Disabled, Evidence, ModelTable, PairFile, TestTable, TreeTable};
 pub use load::{discover, locate, name_of, require_spare};
 pub use method::Method;
 pub use mode::{ModeName, ModeTable};
+pub use mounts::Mounts;
 pub use paths::{
     FILE_NAME, PAIRS_FOLDER, RECORDS_FOLDER, RESTORED_FOLDER, folder_of, relative_path,
 };

@@ -14,6 +14,7 @@ use crate::rules::Assessment;
 use crate::trial::Comparison;
 use crate::trial::generate::Generated;
 use crate::workflow::restore::Restoration;
+use crate::workflow::scan::Scan;
 use crate::workflow::upgrade::Upgraded;
 use crate::workflow::verify::Verified;
 
@@ -38,6 +39,7 @@ pub enum Event {
         path: PathBuf,
         assessment: Assessment,
     },
+    Scanned(Box<Scan>),
     Verified(Box<Verified>),
     Upgraded(Box<Upgraded>),
     Restored(Box<Restoration>),
@@ -82,6 +84,7 @@ impl Event {
     pub(super) fn verdict(&self) -> Option<Verdict> {
         match self {
             Self::Judged { outcome, .. } => Some(outcome.verdict),
+            Self::Scanned(scan) => scan.verdict(),
             Self::Verified(verified) => Some(verified.verdict),
             Self::Upgraded(upgraded) => Some(upgraded.outcome.verdict),
             // A restore judges nothing, but it can be refused.

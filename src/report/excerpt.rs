@@ -2,10 +2,12 @@
 //! around each label are laid end to end, and each stretch keeps its own name and line numbers.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use miette::{LabeledSpan, MietteError, MietteSpanContents, SourceCode, SourceSpan, SpanContents};
+use regex::Regex;
 
-use crate::finding::Label;
+use crate::finding::{Label, Side};
 use crate::support::secrets;
 use crate::support::text::printable;
 
@@ -48,7 +50,10 @@ impl Excerpts {
 
 impl Excerpt {
     fn new(label: &Label, offset: usize) -> Self {
-        let (source, span) = &masked_around(label);
+        let (source, span) = &match label.document.side {
+            Side::Deployment => alone(label),
+            _ => masked_around(label),
+        };
         let source = source.replace('\r', " ");
         let mut before = source[..span.start].rsplitn(3, '\n');
         let mut after = source[span.end..].splitn(3, '\n');
@@ -91,6 +96,35 @@ fn masked_around(label: &Label) -> (String, Range<usize>) {
         secrets::mask_excerpt(&text[from..to]),
         start - from..end - from,
     )
+}
+
+/// The label's own words and the flag or key before them. Anything else in a deployment file may be
+/// a secret that nothing marks as one, so the rest of the line is left out, as are its neighbours.
+fn alone(label: &Label) -> (String, Range<usize>) {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        let flag = r"(?:--[A-Za-z][A-Za-z0-9_.-]*|-[a-z]{1,4})[= ]";
+        let key = r#"[A-Za-z_][A-Za-z0-9_.-]*(?:\\?["'])? *(?::-|[=:])"#;
+        let pattern = format!(r#"(?:^|[ \t\[{{,])(\\?["']?(?:{flag}|{key}) *\\?["']?)$"#);
+        Regex::new(&pattern).expect("the pattern is a constant")
+    });
+    let text = &label.document.text;
+    let Range { start, end } = label.span.clone();
+    let lead = &text[text.floor_char_boundary(start.saturating_sub(MASKED_MARGIN))..start];
+    let lead = lead.rsplit('\n').next().unwrap_or_default();
+    let rest = &text[end..text.ceil_char_boundary(end + MASKED_MARGIN)];
+    let rest = rest.split('\n').next().unwrap_or_default();
+    let name = NAME.captures(lead).and_then(|found| found.get(1));
+    let (before, name) = lead.split_at(name.map_or(lead.len(), |name| name.start()));
+
+    let has_words = |text: &str| text.contains(char::is_alphanumeric);
+    let before = if has_words(before) { "... " } else { before };
+    let rest = if has_words(rest) { " ..." } else { rest };
+    let mut own = secrets::mask_excerpt(&format!("{name}{}", &text[start..end]));
+    if let Some(json) = own.find('{') {
+        own.replace_range(json.., &secrets::mask(&own[json..]));
+    }
+    let span = before.len() + name.len()..before.len() + own.len();
+    (format!("{before}{own}{rest}"), span)
 }
 
 fn head(line: &str, most: usize) -> String {

@@ -22,8 +22,10 @@ impl Exit {
             Err(_) => return Self::Environment,
             Ok(event) => event.verdict(),
         };
+        let is_stopped = matches!(result, Ok(Event::Scanned(scan)) if scan.is_stopped());
         match verdict {
             Some(Verdict::Fail) => Self::Fail,
+            _ if is_stopped => Self::Environment,
             Some(Verdict::Unproven) => Self::Unproven,
             Some(Verdict::Pass) | None => Self::Success,
         }

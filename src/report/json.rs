@@ -1,8 +1,11 @@
 //! The document that `--format json` prints.
 
+use std::ops::Range;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::scan_report::ScanReport;
 use super::section::Section;
 use super::{About, Event, Exit, benchmark, comparison};
 use crate::audit::ResolvedPair;
@@ -16,6 +19,7 @@ use crate::record::{Locked, LogEntry, Record, Tool};
 use crate::rules::{Assessment, Skipped};
 use crate::trial::generate::Completion;
 use crate::trial::{Comparison, Trial};
+use crate::workflow::scan::{Scan, path_of, unread_finding};
 
 const SCHEMA_VERSION: u32 = 1;
 
@@ -33,6 +37,9 @@ pub struct Report {
     /// For each pair in turn, its root cause first.
     pub(super) findings: Vec<ReportedFinding>,
     pub(super) pairs: Vec<PairReport>,
+    /// From `scan`.
+    #[serde(flatten)]
+    pub(super) scan: Option<ScanReport>,
     /// From `generate`: one for each prompt.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     results: Vec<OfPair<Completion>>,
@@ -74,13 +81,16 @@ pub(super) struct ReportedFinding {
 #[derive(Default, Serialize, JsonSchema)]
 pub(super) struct PairReport {
     pub(super) name: String,
-    /// The pair file, as it was named.
+    /// The pair file as it was named, or the file that starts the server.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) file: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) verdict: Option<Verdict>,
     #[serde(flatten)]
     pub(super) deployment: Option<ResolvedPair>,
+    /// Which of the report's are its own.
+    #[serde(skip)]
+    pub(super) findings: Range<usize>,
     /// Rules that could not run.
     pub(super) skipped: Vec<Skipped>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -154,6 +164,7 @@ impl Report {
             exit_code: 0,
             findings: Vec::new(),
             pairs: Vec::new(),
+            scan: None,
             results: Vec::new(),
             suggestions: None,
             explanations: Vec::new(),
@@ -236,6 +247,7 @@ impl Report {
                 }
                 pair.take_locked(locked.map(|locked| *locked));
             }
+            Event::Scanned(scan) => return self.add_scan(*scan),
             Event::Completions(script) => return self.script = Some(script),
             Event::Created {
                 path,
@@ -247,18 +259,58 @@ impl Report {
             Event::Explained(explanations) => return self.explanations = explanations,
             Event::Shown(stored) => pair.record = Some(stored.record),
         }
-        self.findings.extend(
-            assessment
-                .findings
-                .into_iter()
-                .map(|finding| ReportedFinding {
-                    pair: name.to_owned(),
-                    item: finding.entry(),
-                    fixes: finding.fixes,
-                }),
-        );
+        self.push(pair, assessment);
+    }
+
+    fn push(&mut self, mut pair: PairReport, assessment: Assessment) {
+        let first = self.findings.len();
+        let findings = assessment.findings.into_iter();
+        self.findings
+            .extend(findings.map(|finding| ReportedFinding {
+                pair: pair.name.clone(),
+                item: finding.entry(),
+                fixes: finding.fixes,
+            }));
+        pair.findings = first..self.findings.len();
         pair.skipped = assessment.skipped;
         self.pairs.push(pair);
+    }
+
+    /// Each server is a pair too, as is each file that could not be read.
+    fn add_scan(&mut self, scan: Scan) {
+        self.scan = Some(ScanReport::of(&scan));
+        let about = |name: &str, at: &Label, verdict| PairReport {
+            name: name.to_owned(),
+            file: Some(path_of(at).to_owned()),
+            verdict,
+            ..PairReport::default()
+        };
+        for server in scan.servers {
+            let mut pair = about(&server.name, &server.at, server.verdict());
+            match server.judged {
+                Ok(_) if pair.verdict.is_none() => {}
+                Ok(judged) => {
+                    pair.deployment = judged.deployment;
+                    self.push(pair, judged.assessment);
+                }
+                Err(error) => {
+                    let file = pair.file.map(Into::into);
+                    self.add(
+                        Some(&About {
+                            name: pair.name,
+                            file,
+                        }),
+                        Err(error),
+                    );
+                }
+            }
+        }
+        for file in &scan.unread {
+            let name = format!("{} (unread)", path_of(&file.at));
+            let mut assessment = Assessment::default();
+            assessment.findings.push(unread_finding(file));
+            self.push(about(&name, &file.at, Some(Verdict::Unproven)), assessment);
+        }
     }
 
     pub(super) fn finish(&mut self, exit: Exit) {

@@ -14,6 +14,8 @@ mod history;
 mod html;
 mod json;
 mod measured;
+mod scan;
+mod scan_report;
 mod section;
 mod style;
 mod summary;

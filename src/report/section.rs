@@ -20,6 +20,7 @@ pub enum Block {
 }
 
 /// The first row is the heading.
+#[derive(Clone)]
 pub struct Table(pub Vec<Vec<String>>);
 
 pub enum Chart {

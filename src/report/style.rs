@@ -2,10 +2,10 @@
 
 use std::io::{self, IsTerminal};
 
-use clap::builder::styling::Style;
+use clap::builder::styling::{AnsiColor, Style};
 
 use super::diagnostic::Diagnostic;
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, Severity, Verdict};
 use crate::rules::Assessment;
 use crate::support::progress;
 use crate::support::text::printable;
@@ -26,6 +26,15 @@ pub fn styled(text: &str, style: Style) -> String {
     } else {
         printable(text)
     }
+}
+
+pub fn verdict_word(verdict: Verdict) -> String {
+    let colour = match verdict {
+        Verdict::Pass => AnsiColor::Green,
+        Verdict::Unproven => AnsiColor::Yellow,
+        Verdict::Fail => AnsiColor::Red,
+    };
+    styled(&verdict.to_string(), colour.on_default().bold())
 }
 
 pub fn findings<'a>(

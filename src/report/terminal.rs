@@ -2,10 +2,10 @@
 
 use std::io;
 
-use clap::builder::styling::{AnsiColor, Style};
+use clap::builder::styling::Style;
 
 use super::diagnostic::Diagnostic;
-use super::style::{caution, findings, has_colour, styled};
+use super::style::{caution, findings, has_colour, styled, verdict_word};
 use super::summary::Summary;
 use super::{Event, Exit, history, measured};
 use crate::error::Error;
@@ -33,6 +33,7 @@ pub fn event(pair: &str, event: &Event) -> String {
             locked.iter().for_each(|locked| summary.written(locked));
             judged(pair, outcome.verdict, &outcome.assessment, summary)
         }
+        Event::Scanned(scan) => super::scan::text(scan),
         Event::Verified(verified) => self::verified(pair, verified),
         Event::Upgraded(upgraded) => self::upgraded(pair, upgraded),
         Event::Restored(restored) if restored.locked.is_none() => {
@@ -229,11 +230,6 @@ fn upgraded(pair: &str, upgraded: &Upgraded) -> String {
 }
 
 fn last_line(pair: &str, verdict: Verdict, assessment: &Assessment) -> String {
-    let colour = match verdict {
-        Verdict::Pass => AnsiColor::Green,
-        Verdict::Unproven => AnsiColor::Yellow,
-        Verdict::Fail => AnsiColor::Red,
-    };
     let (allowed, standing): (Vec<&Finding>, Vec<&Finding>) = assessment
         .findings
         .iter()
@@ -251,7 +247,7 @@ fn last_line(pair: &str, verdict: Verdict, assessment: &Assessment) -> String {
         none if none.is_empty() => none,
         counts => format!(" ({counts})"),
     };
-    let verdict = styled(&verdict.to_string(), colour.on_default().bold());
+    let verdict = verdict_word(verdict);
     format!("{verdict}: {}{counts}\n", printable(pair))
 }
 

@@ -27,6 +27,7 @@ mod values;
 mod vocab;
 
 pub use assessment::{Assessment, Skipped};
+pub use engine::check_flags;
 pub use subject::Subject;
 pub use tensors::damage;
 

@@ -6,6 +6,7 @@ mod lapse;
 pub mod lock;
 mod regression;
 pub mod restore;
+pub mod scan;
 mod terms;
 pub mod upgrade;
 pub mod verify;

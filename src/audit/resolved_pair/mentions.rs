@@ -65,10 +65,10 @@ fn extension(path: &str) -> &str {
 pub fn of_engine(table: &EngineTable) -> Vec<Mention> {
     let syntax = engine::named(&table.name).map_or(FlagSyntax::unknown(), Engine::flags);
     let mut found = Vec::new();
-    for (flag, values) in Flags::parse(syntax, &table.args, &table.env).given {
-        let key = flag.rsplit('.').next().unwrap_or(&flag);
-        for value in values {
-            collect(&flag, key, &Value::from(value), &mut found);
+    for flag in Flags::parse(syntax, &table.args, &table.env).given {
+        let key = flag.name.rsplit('.').next().unwrap_or(&flag.name);
+        for value in &flag.values {
+            collect(&flag.name, key, &Value::from(value.as_str()), &mut found);
         }
     }
     for (name, value) in &table.env {
@@ -90,7 +90,7 @@ pub fn of_engine(table: &EngineTable) -> Vec<Mention> {
         };
         let first = found.len();
         collect(name, name, &Value::from(parts), &mut found);
-        let own = Launchable::all().flat_map(|engine| engine.launcher.program.variables);
+        let own = Launchable::all().flat_map(|engine| engine.reader.program.variables);
         let is_the_engines = own
             .chain(&LIBRARY_VARIABLES)
             .any(|start| name.starts_with(start));

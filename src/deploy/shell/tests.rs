@@ -10,6 +10,7 @@ static PROGRAM: Program = Program {
     is_in_image: |image| image.name == "engine",
     entrypoint: Some("engine serve"),
     variables: &["ENGINE_"],
+    marks: &["--draft"],
 };
 
 /// The arguments of each server that may start, with `|` between them. `S` starts one.
@@ -17,6 +18,7 @@ fn started(script: &str) -> Result<Vec<String>, String> {
     let servers = Servers {
         programs: vec![&PROGRAM],
         are_harmless: <[String]>::is_empty,
+        shown_by: |_| None,
     };
     let ways = processes(&script.replace("S ", "engine serve "), &servers)?;
     let mut all: Vec<String> = ways

@@ -18,13 +18,13 @@ fn of_the_engines() -> impl Iterator<Item = &'static Harmless> {
 }
 
 /// Whether `list`, of flags with spaces between them, has the one that `word` begins with.
-pub fn lists(list: &str, word: &str) -> bool {
+fn lists(list: &str, word: &str) -> bool {
     let flag = word.split(['=', ' ']).next().unwrap_or(word);
     list.split(' ')
         .any(|listed| listed == flag.replace('_', "-"))
 }
 
-pub fn takes_a_harmless_value(flag: &str) -> bool {
+fn takes_a_harmless_value(flag: &str) -> bool {
     of_the_engines().any(|own| lists(own.flags, flag))
 }
 
@@ -34,6 +34,11 @@ fn is_a_harmless_switch(flag: &str) -> bool {
 
 pub fn is_read_by_no_rule(flag: &str) -> bool {
     of_the_engines().any(|own| lists(own.unread_flags, flag))
+}
+
+/// Whether no verdict depends on its value.
+pub fn is_indifferent(flag: &str) -> bool {
+    takes_a_harmless_value(flag) || is_read_by_no_rule(flag)
 }
 
 /// Whether they are only secrets, addresses and log settings.
@@ -83,7 +88,7 @@ fn in_one_spelling(engine: Launchable, arguments: &[String]) -> Vec<String> {
 /// The same for a flag, its other names, its opposite and its dotted keys. Empty for the model.
 fn setting_of(engine: Launchable, group: &[String]) -> String {
     let flags = engine.flags(&group[..1]);
-    let name = flags.given.first().map_or("", |(name, _)| name);
+    let name = flags.given.first().map_or("", |flag| &flag.name);
     let name = name
         .split('.')
         .next()

@@ -1,17 +1,18 @@
-//! The engines of the list whose launch lines we can read and write.
+//! The engines of the list whose launch lines we can audit and write.
 
-use crate::deploy::{Place, Software};
 use crate::engine::flags::Flags;
 use crate::engine::id::EngineId;
 use crate::engine::interface::Engine;
 use crate::engine::launcher::{Launcher, Named};
 use crate::engine::list::{self, ENGINES};
+use crate::engine::reader::Reader;
 use crate::engine::version::Version;
 use crate::pair::EngineTable;
 
 #[derive(Clone, Copy)]
 pub struct Launchable {
     engine: &'static dyn Engine,
+    pub reader: &'static Reader,
     pub launcher: &'static Launcher,
 }
 
@@ -31,8 +32,11 @@ impl Launchable {
     }
 
     fn of(engine: &'static dyn Engine) -> Option<Self> {
-        let launcher = engine.launcher()?;
-        Some(Self { engine, launcher })
+        Some(Self {
+            engine,
+            reader: engine.reader(),
+            launcher: engine.launcher()?,
+        })
     }
 
     pub fn id(self) -> EngineId {
@@ -59,22 +63,6 @@ impl Launchable {
 
     pub(super) fn newest_release(self) -> Option<Version> {
         Some(self.engine.rules()?.tables().newest())
-    }
-
-    /// From the tag of an image, or from a pinned install.
-    pub(super) fn release_at(self, place: &Place) -> Option<Version> {
-        let is_its_own = |software: &&Software| self.launcher.program.comes_with(software);
-        match place.software.iter().rfind(is_its_own)? {
-            Software::Package { pin, .. } => Version::parse_base(pin.as_ref()?),
-            Software::Image(image) => {
-                let version = Version::parse_base(&image.tag)?;
-                // Other publishers number their images in their own ways, as NVIDIA does by the month.
-                let number = image.tag.trim_start_matches('v');
-                let is_a_release = number.starts_with(&version.to_string())
-                    && version.major() <= self.newest_release()?.major();
-                ((self.launcher.is_official)(image) || is_a_release).then_some(version)
-            }
-        }
     }
 }
 

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::arguments::absorb;
+use super::config::Content;
 use super::launchable::Launchable;
-use super::server::{Server, decisive_settings, fault, no_engine};
-use super::{config, harmless};
-use crate::deploy::{Place, ProcessSpec, Servers, open, shell};
+use super::reading::{Reading, servers};
+use super::server::{Server, decisive_settings, no_engine, refuse_typos};
+use crate::deploy::{Image, Place, ProcessSpec, open, shell};
 use crate::engine::release::Release;
 use crate::error::{Error, Result};
 use crate::finding::{Code, Finding};
@@ -26,27 +27,24 @@ struct Candidate<'a> {
     pair: Pair,
 }
 
-/// How `deploy` is to tell the engines from other programs.
-pub fn servers() -> Servers {
-    Servers {
-        programs: Launchable::all()
-            .map(|engine| &engine.launcher.program)
-            .collect(),
-        are_harmless: harmless::are_harmless,
-    }
-}
+/// Turns a model and its revision, as the engine is given them, into what they stand for.
+type Resolve<'a> = &'a dyn Fn(&str, Option<&str>) -> std::result::Result<Reference, String>;
 
 pub fn parse(text: &str) -> Result<Line> {
-    of_ways(&shell::processes(text, &servers()).map_err(fault)?)
+    let ways = shell::processes(text, &servers()).map_err(Error::input);
+    ways.and_then(|ways| of_ways(&ways)).map_err(|error| Error {
+        message: format!("--command: {}", error.message),
+        ..error
+    })
 }
 
 /// `ways` has the servers that each way through a script starts.
-pub(super) fn of_ways(ways: &[Vec<ProcessSpec>]) -> Result<Line> {
+fn of_ways(ways: &[Vec<ProcessSpec>]) -> Result<Line> {
     let mut candidates = Vec::new();
     for started in ways {
         let read: Vec<_> = started.iter().map(Candidate::of).collect();
         if read.len() > 1 && !differences(&read).is_empty() {
-            return Err(fault(format!(
+            return Err(Error::input(format!(
                 "it starts {} servers; give one at a time",
                 read.len()
             )));
@@ -98,7 +96,7 @@ pub(super) fn of_ways(ways: &[Vec<ProcessSpec>]) -> Result<Line> {
 
 const FILL_IN: &str = "write in what is given there, or remove it from the line if that is nothing";
 
-fn may_add<'a>(open: impl IntoIterator<Item = &'a String>) -> String {
+pub(super) fn may_add<'a>(open: impl IntoIterator<Item = &'a String>) -> String {
     let names = join(open.into_iter().map(|name| format!("`{name}`")));
     format!("{names} could give the server more flags or variables")
 }
@@ -113,15 +111,15 @@ pub fn assumed_release(table: &EngineTable) -> Option<Finding> {
         Finding::new(
             Code::AssumedRelease,
             format!(
-                "the line names no release of {id}, in an image's tag or a pinned install, so \
-                 it was judged by the rules of the newest, {newest}"
+                "the server names no release of {id}, in an official image's tag or a pinned \
+                 install, so it was judged by the rules of the newest, {newest}"
             ),
             format!("state the release that is deployed, as in `--engine {name}@{newest}`"),
         )
     })
 }
 
-fn left_out(server: &Server) -> Vec<Finding> {
+pub(super) fn left_out(server: &Server) -> Vec<Finding> {
     let lists = [
         (
             &server.secrets,
@@ -172,36 +170,81 @@ fn differences(candidates: &[Result<Candidate>]) -> BTreeSet<String> {
 
 impl<'a> Candidate<'a> {
     fn of(process: &'a ProcessSpec) -> Result<Self> {
-        let server = Server::of(process)?;
-        let pair = pair_of(&process.place, &server)?;
+        let place = &process.place;
+        let reading = Reading::of(process).ok_or_else(no_engine)?;
+        let mut server = Server::of(&reading, place, &[])?;
+        refuse_unset(&server)?;
+        refuse_typos(&reading)?;
+        if let Some(Content::Refused(cause)) = reading.config.as_ref().map(|own| &own.content) {
+            return Err(Error::input(cause));
+        }
+        let package = server.engine.reader.program.package;
+        let release = reading.release(place, |image: &Image| image.name.contains(package));
+        server.table.version = release.map(|(version, _)| version.base().to_string());
+        let pair = pair_of(&server, &|model, revision| {
+            reference(place, model, revision)
+        })?;
         Ok(Self {
-            place: &process.place,
+            place,
             server,
             pair,
         })
     }
 }
 
+fn refuse_unset(server: &Server) -> Result<()> {
+    let Some(name) = server.unset.first() else {
+        return Ok(());
+    };
+    let cause = if name.starts_with("$(") {
+        "a command or a variable whose value is not known until it runs"
+    } else {
+        "a variable that it does not set"
+    };
+    Err(Error::input(format!("it depends on `{name}`, {cause}"))
+        .help("set it at the start of the line, or write its value in"))
+}
+
+fn reference(
+    place: &Place,
+    model: &str,
+    revision: Option<&str>,
+) -> std::result::Result<Reference, String> {
+    let path = place.outside(model);
+    if let Some(name) = open::first(&path).map(open::spelled) {
+        return Err(format!(
+            "where `{model}` is depends on `{name}`, which it does not set"
+        ));
+    }
+    Ok(match Reference::parse(&path)? {
+        Reference::Hub { repo, .. } => Reference::Hub {
+            repo,
+            revision: revision.map(check_revision).transpose()?,
+        },
+        // An engine may go by the name that it is given, which in a container is not the folder's own.
+        Reference::Folder { path, .. } => Reference::Folder {
+            path,
+            name: model.to_owned(),
+        },
+    })
+}
+
 /// For a line that lacks a part of the pair. It is not at fault if that may come from elsewhere.
 fn incomplete(server: &Server, lack: &str) -> Error {
-    if server.has_an_unread_config() {
-        let message = format!(
-            "--command: {lack}, and its {} file cannot be opened here",
-            config::FLAG
-        );
-        Error::unproven(message)
+    if let Some(flag) = &server.unread_config {
+        Error::unproven(format!("{lack}, and its {flag} file cannot be opened here"))
             .help("run this where that path leads to it, or write its settings out as flags")
     } else if !server.open.is_empty() {
-        Error::unproven(format!("--command: {lack}, but {}", may_add(&server.open))).help(FILL_IN)
+        Error::unproven(format!("{lack}, but {}", may_add(&server.open))).help(FILL_IN)
     } else {
-        fault(lack)
+        Error::input(lack)
     }
 }
 
-fn pair_of(place: &Place, server: &Server) -> Result<Pair> {
-    let named = server.engine.pair_in(&server.table).map_err(fault)?;
+pub(super) fn pair_of(server: &Server, resolve: Resolve) -> Result<Pair> {
+    let named = server.engine.pair_in(&server.table).map_err(Error::input)?;
     let lacks = |what: &str| incomplete(server, what);
-    let may_have_more = !server.open.is_empty() || server.has_an_unread_config();
+    let may_have_more = !server.open.is_empty() || server.unread_config.is_some();
     match server.engine.launcher.speculation_flag {
         _ if named.speculates => {}
         Some(flag) => return Err(lacks(&format!("it has no {flag}"))),
@@ -215,35 +258,12 @@ fn pair_of(place: &Place, server: &Server) -> Result<Pair> {
         return Err(lacks("it names no draft"));
     }
 
-    let reference = |model: &String, revision: &Option<String>| {
-        let path = place.outside(model);
-        if let Some(name) = open::first(&path).map(open::spelled) {
-            return Err(format!(
-                "where `{model}` is depends on `{name}`, which it does not set"
-            ));
-        }
-        Ok(match Reference::parse(&path)? {
-            Reference::Hub { repo, .. } => Reference::Hub {
-                repo,
-                revision: revision.as_deref().map(check_revision).transpose()?,
-            },
-            // An engine may go by the name that it is given, which in a container is not the folder's own.
-            Reference::Folder { path, .. } => Reference::Folder {
-                path,
-                name: model.clone(),
-            },
-        })
-    };
-    let target = named
-        .target
-        .as_ref()
-        .ok_or_else(|| lacks("it names no model"))?;
-    let draft = named
-        .draft
-        .as_ref()
-        .map(|draft| reference(draft, &named.draft_revision));
-    let target = reference(target, &named.revision).map_err(fault)?;
-    let mut pair = Pair::unnamed(target, draft.transpose().map_err(fault)?);
+    let target = named.target.as_ref();
+    let target = target.ok_or_else(|| lacks("it names no model"))?;
+    let target = resolve(target, named.revision.as_deref()).map_err(Error::input)?;
+    let draft = named.draft.as_ref();
+    let draft = draft.map(|draft| resolve(draft, named.draft_revision.as_deref()));
+    let mut pair = Pair::unnamed(target, draft.transpose().map_err(Error::input)?);
     pair.intent.engine = Some(server.table.clone());
     pair.is_launch_line = true;
     absorb(pair)

@@ -3,17 +3,23 @@
 mod arguments;
 mod config;
 mod deployed;
+mod deployed_pair;
 mod harmless;
 mod launchable;
 mod line;
+mod models;
+mod obstacles;
+mod reading;
+mod scanner;
 mod server;
 mod write;
 
 pub use arguments::{absorb, has_a_method, named, without_the_pair};
-pub use deployed::{Deployed, search};
+pub use deployed::{Deployed, Given};
 pub use harmless::as_served;
 pub use launchable::Launchable;
 pub use line::{Line, assumed_release, parse};
+pub use scanner::Scanner;
 pub use write::write;
 
 pub use super::launcher::{Launch, Served, Speculation};

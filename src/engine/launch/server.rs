@@ -1,8 +1,10 @@
 //! One server's arguments and variables as an `[engine]` table, and what was open or left out.
 
+use super::harmless;
 use super::launchable::Launchable;
-use super::{config, harmless};
-use crate::deploy::{ProcessSpec, is_flag, open};
+use super::reading::Reading;
+use crate::deploy::{Place, Text, is_flag, open};
+use crate::engine::id::EngineId;
 use crate::error::{Error, Result};
 use crate::pair::EngineTable;
 use crate::support::secrets::{self, REDACTED};
@@ -18,49 +20,54 @@ pub struct Server {
     pub table: EngineTable,
     /// What could give it more flags or variables.
     pub open: Vec<String>,
+    /// The open values of its flags, which `table` is without.
+    pub unset: Vec<String>,
+    /// The flag of a YAML file that could give it more.
+    pub unread_config: Option<String>,
     /// The flags and variables whose secrets are left out.
     pub secrets: Vec<String>,
     /// Those that are left out for another cause, or whose values are.
     pub left_out: Vec<String>,
 }
 
-pub fn fault(cause: impl std::fmt::Display) -> Error {
-    Error::input(format!("--command: {cause}"))
+pub fn no_rules(engine: EngineId) -> Error {
+    Error::unproven(format!("draftlock has no rules for {engine}")).help(
+        "`draftlock check --target REF --draft REF` audits the models that it is given, or that \
+         they were converted from",
+    )
 }
 
 pub fn no_engine() -> Error {
     let names = Vec::from_iter(Launchable::all().map(|engine| engine.id().to_string()));
     let examples = Launchable::all().flat_map(|engine| engine.launcher.examples);
     let examples = Vec::from_iter(examples.map(|command| format!("`{command}`")));
-    fault(format!("it starts neither {}", names.join(" nor ")))
+    Error::input(format!("it starts neither {}", names.join(" nor ")))
         .help(format!("give a line with {}", examples.join(" or ")))
 }
 
 impl Server {
-    pub fn of(process: &ProcessSpec) -> Result<Self> {
-        let recognise =
-            |engine: Launchable| Some((engine, engine.launcher.program.arguments(&process.argv)?));
-        let recognised = Launchable::all().find_map(recognise);
-        let (engine, arguments) = recognised.ok_or_else(no_engine)?;
-        let place = &process.place;
+    /// With no release. `explained` are paths whose models are known, though a part of them is open.
+    pub fn of(reading: &Reading, place: &Place, explained: &[&Text]) -> Result<Self> {
+        let engine = reading
+            .launchable()
+            .ok_or_else(|| no_rules(reading.engine))?;
         let mut server = Self {
             engine,
-            table: EngineTable {
-                version: engine.release_at(place).map(|version| version.to_string()),
-                ..engine.table()
-            },
+            table: engine.table(),
             open: place.unread.iter().cloned().collect(),
+            unset: Vec::new(),
+            unread_config: reading.unread_config().map(|own| own.flag.to_string()),
             secrets: Vec::new(),
             left_out: Vec::new(),
         };
-        let typed = server.settled(&Vec::from_iter(arguments.iter().map(ToString::to_string)))?;
-        refuse_typos(engine, &secrets::without_secret_flags(&typed).0)?;
-        let with_config = config::written_out(engine, &typed, place).map_err(fault)?;
-        if with_config.is_some() {
-            let file = format!("the {} file, whose flags it has instead", config::FLAG);
+        let spell = |word: String, path: &&Text| word.replace(&***path, &open::spelled(path));
+        let words = strings(&reading.arguments).into_iter();
+        let words = Vec::from_iter(words.map(|word| explained.iter().fold(word, spell)));
+        server.table.args = server.settled(&words);
+        if let (Some(config), None) = (&reading.config, &server.unread_config) {
+            let file = format!("the {} file, whose flags it has instead", config.flag);
             server.left_out.push(file);
         }
-        server.table.args = with_config.unwrap_or(typed);
         for (name, value) in &place.environment {
             server.take_variable(name, value);
         }
@@ -70,15 +77,8 @@ impl Server {
         Ok(server)
     }
 
-    pub fn has_an_unread_config(&self) -> bool {
-        self.table
-            .args
-            .iter()
-            .any(|word| harmless::lists(config::FLAG, word))
-    }
-
     /// The arguments with no open value in them.
-    fn settled(&mut self, arguments: &[String]) -> Result<Vec<String>> {
+    fn settled(&mut self, arguments: &[String]) -> Vec<String> {
         let redacted = secrets::redact_arguments(arguments);
         let mut settled = Vec::new();
         for (at, (word, hidden)) in arguments.iter().zip(redacted).enumerate() {
@@ -93,30 +93,25 @@ impl Server {
                 Some((flag, _)) if is_flag(word) => Some(flag),
                 _ => Some(&**before).filter(|f| at > 0 && is_flag(f) && !f.contains('=')),
             };
-            let is_indifferent = |flag: &&str| {
-                harmless::takes_a_harmless_value(flag) || harmless::is_read_by_no_rule(flag)
-            };
             if flag.is_some() && !open::is_open(&hidden) {
                 settled.push(hidden);
-            } else if let Some(flag) = flag.filter(is_indifferent) {
+            } else if let Some(flag) = flag.filter(|flag| harmless::is_indifferent(flag)) {
                 self.left_out.push(format!("the value of {flag}"));
                 settled.push(open::spelled(word));
             } else {
                 let usual = open::without_optional(word);
                 if let Some(name) = open::first(&usual).map(open::spelled) {
-                    let cause = if name.starts_with("$(") {
-                        "a command or a variable whose value is not known until it runs"
-                    } else {
-                        "a variable that it does not set"
-                    };
-                    let help = "set it at the start of the line, or write its value in";
-                    return Err(fault(format!("it depends on `{name}`, {cause}")).help(help));
+                    self.unset.push(name);
+                    if flag.is_some() && !is_flag(word) {
+                        settled.pop_if(|last| last == before);
+                    }
+                    continue;
                 }
                 self.open.push(open::spelled(first));
                 settled.extend(Some(usual).filter(|word| !word.is_empty()));
             }
         }
-        Ok(settled)
+        settled
     }
 
     fn take_variable(&mut self, name: &str, value: &str) {
@@ -136,7 +131,7 @@ impl Server {
 
 /// Whether it is a variable of an engine's, or the hub's address.
 fn is_obeyed(name: &str) -> bool {
-    let mut starts = Launchable::all().flat_map(|engine| engine.launcher.program.variables);
+    let mut starts = Launchable::all().flat_map(|engine| engine.reader.program.variables);
     name.starts_with("HF_ENDPOINT") || starts.any(|start| name.starts_with(start))
 }
 
@@ -167,18 +162,40 @@ pub fn decisive_settings(engine: &EngineTable) -> Vec<(String, String)> {
     flags.chain(variables).chain([release]).collect()
 }
 
+fn strings(words: &[Text]) -> Vec<String> {
+    words.iter().map(Text::to_string).collect()
+}
+
 /// Words that the engine would refuse, and that would otherwise be passed over.
-fn refuse_typos(engine: Launchable, arguments: &[String]) -> Result<()> {
-    if let Some(mark) = arguments.iter().find_map(|word| typographic_mark(word)) {
+pub fn refuse_typos(reading: &Reading) -> Result<()> {
+    let Some(engine) = reading.launchable() else {
+        return Ok(());
+    };
+    let (mut arguments, _) = secrets::without_secret_flags(&strings(&reading.typed));
+    arguments.retain(|word| is_flag(word) || !open::is_open(word));
+    let refusal = |word: &str, cause: String, help| {
+        let written = reading.typed.iter().find(|own| *own == word);
+        let label = written.and_then(|word| word.label("here"));
+        Err(Error::input(cause).help(help).at(label))
+    };
+    let mut marks = arguments.iter().map(|word| (word, typographic_mark(word)));
+    if let Some((word, Some(mark))) = marks.find(|(_, mark)| mark.is_some()) {
         let cause = format!("an argument has `{mark}`, which a shell takes for no dash or quote");
-        return Err(fault(cause).help("an editor or a chat put it there; type it again"));
+        return refusal(
+            word,
+            cause,
+            "an editor or a chat put it there; type it again",
+        );
     }
-    let flags = engine.flags(arguments);
-    let named = flags.text(engine.launcher.model_flags[0]);
-    let model = named.or(flags.positional.first().map(String::as_str));
-    match flags.positional.iter().find(|word| Some(&***word) != model) {
-        Some(word) => Err(fault(format!("the word `{word}` belongs to no flag"))
-            .help("remove it, or put a value that has spaces in quotes")),
+    let flags = engine.flags(&arguments);
+    let named = flags.word(engine.launcher.model_flags[0]);
+    let model = named.or(flags.positional.first());
+    match flags.positional.iter().find(|word| Some(*word) != model) {
+        Some(word) => refusal(
+            word,
+            format!("the word `{word}` belongs to no flag"),
+            "remove it, or put a value that has spaces in quotes",
+        ),
         None => Ok(()),
     }
 }

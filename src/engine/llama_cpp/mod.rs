@@ -1,11 +1,12 @@
 //! llama.cpp, which is tested while it runs and has no rules.
 
 mod client;
+mod reader;
 mod tables;
 
 use super::id::EngineId;
-use super::interface::Engine;
-use crate::engine::live::{Client, ModelCard};
+use super::interface::{Connect, Engine};
+use super::reader::Reader;
 
 pub struct LlamaCpp;
 
@@ -14,7 +15,11 @@ impl Engine for LlamaCpp {
         tables::ID
     }
 
-    fn client(&self, card: &ModelCard) -> Option<Box<dyn Client>> {
-        client::of(card)
+    fn reader(&self) -> &'static Reader {
+        &reader::READER
+    }
+
+    fn client(&self) -> Option<Connect> {
+        Some(client::of)
     }
 }

@@ -83,7 +83,7 @@ pub(super) fn effective(release: &Release, models: Models) -> Effective {
                 .or(imposed_quantisation(release).map(str::to_owned)),
         },
         revision: BySide {
-            target: revision_of(&pair.target),
+            target: revision_of(pair.served_target()),
             draft: draft_revision(release, models),
         },
         embedding: side_if(is_whole || (has_its_own_hidden_size && !borrows_head)),
@@ -248,7 +248,7 @@ pub fn imposed_quantisation(release: &Release) -> Option<&str> {
 
 fn draft_revision(release: &Release, models: Models) -> Option<String> {
     let own = revision_of(models.draft_reference())?;
-    let targets = revision_of(&models.pair.target);
+    let targets = revision_of(models.pair.served_target());
     let is_given = matches!(
         models.pair.draft,
         Some(Reference::Hub {

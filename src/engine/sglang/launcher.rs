@@ -1,32 +1,20 @@
-//! SGLang's launch lines: how one is recognised, the pair that it names, and how one is written.
+//! SGLang's launch lines: the pair that one amounts to, and how one is written.
 
 use super::flags::{
-    ALGORITHM, ALGORITHMS, BLOCK_SIZE, DRAFT, DRAFT_REVISION, DRAFT_TOKENS, MODEL, STEPS,
-    THRESHOLDS, TOPK, context_length,
+    ALGORITHM, ALGORITHMS, DRAFT, DRAFT_REVISION, DRAFT_TOKENS, MODEL, STEPS, TOPK,
 };
-use crate::deploy::{Image, Program};
+use super::reader::stated;
 use crate::engine::flags::Flags;
 use crate::engine::launcher::{Harmless, Launch, Launcher, Named, Speculation, Words};
-use crate::pair::{Method, TreeTable};
-
-const PUBLISHER: &str = "lmsysorg";
+use crate::pair::Method;
 
 pub static LAUNCHER: Launcher = Launcher {
-    program: Program {
-        commands: &["sglang serve", "sglang.launch_server"],
-        package: "sglang",
-        is_in_image,
-        entrypoint: None,
-        variables: &["SGLANG_", "SGL_"],
-    },
     examples: &["python -m sglang.launch_server", "sglang serve"],
-    is_official: |image| image.owner.ends_with(PUBLISHER),
     model_flags: &[MODEL, "--model", DRAFT],
     speculation_flag: Some(ALGORITHM),
     keywords: &[],
     input_variables: &[],
     harmless: HARMLESS,
-    switched_off: |_| None,
     named,
     command,
 };
@@ -63,52 +51,14 @@ const IN_THE_PAIR_FILE: [&str; 8] = [
     DRAFT_TOKENS,
 ];
 
-/// A mirror may join the publisher's name to the image's.
-fn is_in_image(image: &Image) -> bool {
-    let name = image.name.trim_start_matches(PUBLISHER);
-    name.trim_start_matches(['-', '_']) == "sglang"
-}
-
 fn named(flags: &Flags) -> Result<Named, String> {
-    let text = |flag| flags.text(flag).map(str::to_owned);
-    let count = |flag: &str| {
-        let parsed = flags.text(flag).map(|text| text.parse().map_err(|_| text));
-        parsed
-            .transpose()
-            .map_err(|text| format!("{flag} takes a whole number, not `{text}`"))
-    };
-    if let Some(flag) = THRESHOLDS
-        .iter()
-        .find(|flag| flags.has(flag) && flags.number::<f64>(flag).is_none())
-    {
-        return Err(format!("{flag} takes a number"));
-    }
-    if flags.has("--context-length") && context_length(flags).is_none() {
-        return Err("--context-length takes a number of tokens".to_owned());
-    }
-    let algorithm = flags.text(ALGORITHM);
-    if algorithm.is_some_and(|name| name.eq_ignore_ascii_case("NGRAM")) {
-        return Err("NGRAM uses no draft model, so there is no pair to audit".to_owned());
-    }
-    Ok(Named {
-        speculates: algorithm.is_some(),
-        has_a_method: flags.has(ALGORITHM),
-        target: text(MODEL).or(flags.positional.first().cloned()),
-        revision: text("--revision"),
-        draft: text(DRAFT),
-        draft_revision: text(DRAFT_REVISION),
-        method: algorithm.and_then(|name| name.parse().ok()),
-        tree: TreeTable {
-            steps: count(STEPS)?,
-            topk: count(TOPK)?,
-            draft_tokens: count(DRAFT_TOKENS)?.or(count(BLOCK_SIZE)?),
-        },
-        // An algorithm that a pair file cannot name stays as it was typed.
-        rest: flags.words(|flag| {
-            IN_THE_PAIR_FILE.contains(&flag)
-                && (flag != ALGORITHM || algorithm.is_some_and(|name| ALGORITHMS.contains(&name)))
-        }),
-    })
+    // An algorithm that a pair file cannot name stays as it was typed.
+    let is_nameable = flags
+        .text(ALGORITHM)
+        .is_some_and(|name| ALGORITHMS.contains(&name));
+    let rest =
+        flags.words(|flag| IN_THE_PAIR_FILE.contains(&flag) && (flag != ALGORITHM || is_nameable));
+    Named::of(stated(flags), rest)
 }
 
 fn command(launch: &Launch, flags: &Flags) -> Result<Vec<String>, String> {

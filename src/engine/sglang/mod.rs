@@ -5,6 +5,7 @@ mod client;
 mod effective;
 pub mod flags;
 mod launcher;
+mod reader;
 pub mod releases;
 mod rules;
 mod skip_list;
@@ -12,13 +13,18 @@ mod skip_list;
 use super::launcher::Launcher;
 use super::{Engine, EngineId, FlagSyntax, Rules};
 use crate::engine::chat::PromptBuilder;
-use crate::engine::live::{Client, ModelCard};
+use crate::engine::interface::Connect;
+use crate::engine::reader::Reader;
 
 pub struct Sglang;
 
 impl Engine for Sglang {
     fn id(&self) -> EngineId {
         releases::ID
+    }
+
+    fn reader(&self) -> &'static Reader {
+        &reader::READER
     }
 
     fn flags(&self) -> &'static FlagSyntax {
@@ -33,8 +39,8 @@ impl Engine for Sglang {
         Some(&launcher::LAUNCHER)
     }
 
-    fn client(&self, card: &ModelCard) -> Option<Box<dyn Client>> {
-        client::of(card)
+    fn client(&self) -> Option<Connect> {
+        Some(client::of)
     }
 
     fn prompt_builder(&self) -> Option<&'static dyn PromptBuilder> {

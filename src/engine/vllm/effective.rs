@@ -66,12 +66,11 @@ pub(super) fn effective(release: &Release, models: Models) -> Effective {
                 .or(scheme_of(models.draft_files)),
         },
         revision: BySide {
-            target: revision_of(&pair.target),
+            target: revision_of(pair.served_target()),
             draft: match &pair.draft {
                 // The target's repository is opened a second time, at the JSON's revision alone.
-                None if pair.is_launch_line => {
-                    revision_of(&pair.target).map(|_| text("revision").unwrap_or("main".to_owned()))
-                }
+                None if pair.is_launch_line => revision_of(pair.served_target())
+                    .map(|_| text("revision").unwrap_or("main".to_owned())),
                 _ => revision_of(models.draft_reference()),
             },
         },

@@ -4,8 +4,10 @@ use std::sync::LazyLock;
 
 use serde_json::{Map, Value};
 
-use crate::engine::Flags;
+use crate::deploy::data::Node;
+use crate::deploy::{Text, open};
 use crate::engine::flag_syntax::{FlagSyntax, known_flags};
+use crate::engine::flags::{Flags, object_of};
 use crate::finding::Fix;
 use crate::pair::Method;
 
@@ -19,6 +21,11 @@ pub const SHORT_FLAGS: [(&str, &str); 3] = [
     ("--spec-method", "method"),
     ("--spec-model", "model"),
     ("--spec-tokens", TOKENS),
+];
+/// What came before the speculative config, in releases that we have no rules for.
+pub const OLD_FLAGS: [(&str, &str); 2] = [
+    ("--speculative-model", "model"),
+    ("--num-speculative-tokens", TOKENS),
 ];
 
 pub static SYNTAX: FlagSyntax = FlagSyntax {
@@ -55,34 +62,49 @@ pub fn spelling(method: Method) -> &'static str {
     }
 }
 
-/// The keys of the speculative config as they were typed, from whichever flags give them.
-pub fn typed_config(flags: &Flags) -> Result<Map<String, Value>, String> {
-    let scalar = |text: &str| serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
-    let dotted = flags.given.iter().filter_map(|(name, values)| {
-        let key = name.strip_prefix(CONFIG)?.strip_prefix('.')?;
-        Some((key.to_owned(), scalar(values.first()?)))
-    });
-    // Dotted keys take the place of the JSON, and are not merged with it.
-    let mut config: Map<String, Value> = dotted.collect();
-    if let (true, Some(text)) = (config.is_empty(), flags.text(CONFIG)) {
-        config = serde_json::from_str(text)
-            .map_err(|e| format!("{CONFIG} is not a JSON object: {e}"))?;
+/// The flags that each give one key of the speculative config, with that key.
+pub fn key_flags() -> impl Iterator<Item = (&'static str, &'static str)> {
+    SHORT_FLAGS.into_iter().chain(OLD_FLAGS)
+}
+
+/// The keys of the speculative config as they are written, from whichever flags give them.
+pub fn keys(flags: &Flags) -> Vec<(Text, Node)> {
+    let of_a_flag =
+        |(flag, key): (&str, &str)| Some((Text::from(key), Node::Plain(flags.word(flag)?.clone())));
+    let mut keys = flags.keys(CONFIG);
+    keys.extend(key_flags().filter_map(of_a_flag));
+    keys
+}
+
+/// Whether a value of the speculative config leaves speculation off.
+pub fn is_nothing(json: &str) -> bool {
+    ["", "None", "null", "{}"].contains(&json.trim())
+}
+
+/// Why vLLM refuses the speculative config before it looks at its keys.
+pub fn refusal(flags: &Flags) -> Option<String> {
+    let is_read = |json: &&str| {
+        flags.dotted_keys(CONFIG).is_empty() && !open::is_open(json) && !is_nothing(json)
+    };
+    let json = flags.text(CONFIG).filter(is_read);
+    if let Some(Err(cause)) = json.map(serde_json::from_str::<Map<String, Value>>) {
+        return Some(format!("{CONFIG} is not a JSON object: {cause}"));
     }
-    for (flag, key) in SHORT_FLAGS {
-        if let Some(text) = flags.text(flag)
-            && config.insert(key.to_owned(), scalar(text)).is_some()
-        {
-            return Err(format!(
-                "{flag} and {CONFIG} both give `{key}`, which vLLM refuses"
-            ));
-        }
-    }
-    Ok(config)
+    let (flag, key) = SHORT_FLAGS.into_iter().find(|(flag, key)| {
+        flags.has(flag) && flags.keys(CONFIG).iter().any(|(own, _)| own == key)
+    })?;
+    Some(format!(
+        "{flag} and {CONFIG} both give `{key}`, which vLLM refuses"
+    ))
+}
+
+pub fn typed_config(flags: &Flags) -> Map<String, Value> {
+    object_of(&keys(flags))
 }
 
 /// With underscores for hyphens, and without the keys that are null.
 pub fn config(flags: &Flags) -> Map<String, Value> {
-    let typed = typed_config(flags).unwrap_or_default().into_iter();
+    let typed = typed_config(flags).into_iter();
     let set = typed.filter(|(_, value)| !value.is_null());
     set.map(|(key, value)| (key.replace('-', "_"), value))
         .collect()

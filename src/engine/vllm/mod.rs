@@ -7,6 +7,7 @@ pub mod flags;
 mod launcher;
 mod lengths;
 mod method;
+mod reader;
 pub mod releases;
 mod rules;
 mod runner;
@@ -14,13 +15,18 @@ mod runner;
 use super::launcher::Launcher;
 use super::{Engine, EngineId, FlagSyntax, Rules};
 use crate::engine::chat::PromptBuilder;
-use crate::engine::live::{Client, ModelCard};
+use crate::engine::interface::Connect;
+use crate::engine::reader::Reader;
 
 pub struct Vllm;
 
 impl Engine for Vllm {
     fn id(&self) -> EngineId {
         releases::ID
+    }
+
+    fn reader(&self) -> &'static Reader {
+        &reader::READER
     }
 
     fn flags(&self) -> &'static FlagSyntax {
@@ -35,8 +41,8 @@ impl Engine for Vllm {
         Some(&launcher::LAUNCHER)
     }
 
-    fn client(&self, card: &ModelCard) -> Option<Box<dyn Client>> {
-        client::of(card)
+    fn client(&self) -> Option<Connect> {
+        Some(client::of)
     }
 
     fn prompt_builder(&self) -> Option<&'static dyn PromptBuilder> {

@@ -28,10 +28,7 @@ pub fn findings_of<'a>(
     report: &'a Report,
     pair: &'a PairReport,
 ) -> impl Iterator<Item = &'a FindingEntry> {
-    let own = report
-        .findings
-        .iter()
-        .filter(|finding| finding.pair == pair.name);
+    let own = report.findings[pair.findings.clone()].iter();
     own.map(|finding| &finding.item)
 }
 

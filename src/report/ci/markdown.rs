@@ -1,7 +1,7 @@
 //! Markdown for a job summary. Whatever comes from a repository or a pair file stays plain text.
 
 use super::findings_of;
-use crate::finding::{FindingEntry, Severity, Verdict};
+use crate::finding::{FindingEntry, Severity, Side, Verdict};
 use crate::report::changes::change_rows;
 use crate::report::history;
 use crate::report::json::{PairReport, Report};
@@ -19,7 +19,9 @@ pub fn markdown(report: &Report) -> String {
     let mut text = format!("## draftlock {}{verdict}\n", report.command);
     let mut pairs: Vec<&PairReport> = report.pairs.iter().collect();
     pairs.sort_by_key(|pair| pair.verdict);
-    if pairs.iter().any(|pair| pair.verdict.is_some()) {
+    if let Some(scan) = &report.scan {
+        text += &section(scan.section());
+    } else if pairs.iter().any(|pair| pair.verdict.is_some()) {
         text += "\n| Pair | Verdict | Record | Target | Draft | Tree | Acceptance length |\n|---|---|---|---|---|---|---|\n";
         text.extend(
             pairs
@@ -130,7 +132,10 @@ fn details(report: &Report, pair: &PairReport) -> String {
     for finding in findings_of(report, pair) {
         let severity = finding.severity;
         let code = &finding.code;
-        let message = plain(&finding.message);
+        let mut places = finding.locations.iter();
+        let place = places.find(|place| place.side == Side::Deployment);
+        let place = place.and_then(|at| Some(format!(" ({}:{})", at.file, at.line?)));
+        let message = plain(&(finding.message.clone() + &place.unwrap_or_default()));
         text += &match &finding.allowed {
             Some(reason) => format!(
                 "- allowed {severity} `{code}`: {message}\n  - accepted: {}\n",

@@ -1,4 +1,4 @@
-//! Where in the repository a finding is shown: a pair's own committed file, if it has any.
+//! Where in the repository a finding is shown: a deployment file or a pair's own, if it has any.
 
 use std::path::Path;
 
@@ -22,6 +22,9 @@ pub struct Place {
 impl Place {
     /// A fault in a model's own files is shown where the pair file names that model.
     pub fn of(pair_file: Option<&str>, locations: &[Location]) -> Option<Self> {
+        if let Some(place) = locations.iter().find_map(Self::in_a_deployment) {
+            return Some(place);
+        }
         let pair_file = Path::new(pair_file?);
         let own = locations
             .iter()
@@ -53,6 +56,17 @@ impl Place {
             end_column: length.max(column) + 1,
             line,
             column,
+        })
+    }
+
+    /// Standard input stands under its own name.
+    fn in_a_deployment(location: &Location) -> Option<Self> {
+        let (path, end_column) = location.opened.clone()?;
+        Some(Self {
+            path: from_the_root(Path::new(&path)).unwrap_or(path),
+            line: location.line?,
+            column: location.column?,
+            end_column,
         })
     }
 

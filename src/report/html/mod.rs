@@ -64,11 +64,18 @@ pub fn html(report: &Report) -> String {
             [&error.pair, &error.help].map(|text| text.as_deref().unwrap_or_default());
         [pair, &error.message, help]
     });
+    let overview = report.scan.as_ref().map(|scan| PairView {
+        name: "overview",
+        banner: None,
+        findings: Vec::new(),
+        sections: vec![section(scan.section())],
+    });
+    let pairs = report.pairs.iter().map(|pair| view(report, pair));
     let page = Page {
         command: &report.command,
         version: env!("CARGO_PKG_VERSION"),
         errors: errors.collect(),
-        pairs: report.pairs.iter().map(|pair| view(report, pair)).collect(),
+        pairs: overview.into_iter().chain(pairs).collect(),
     };
     let mut templates = Environment::new();
     // The name's ending turns escaping on.
@@ -82,7 +89,7 @@ pub fn html(report: &Report) -> String {
     printable(&rendered.expect("the template is a constant, and tested")) + "\n"
 }
 
-fn view<'a>(report: &'a Report, pair: &'a PairReport) -> PairView<'a> {
+fn section(Section { title, blocks }: Section) -> SectionView {
     let block = |block| match block {
         Block::Facts(facts) => BlockView::Facts(facts.rows()),
         Block::Table(table) => BlockView::Table(table.0),
@@ -90,10 +97,13 @@ fn view<'a>(report: &'a Report, pair: &'a PairReport) -> PairView<'a> {
         Block::Chart(Chart::Speedups(rows)) => BlockView::Drawing(chart::speedups(&rows)),
         Block::Chart(Chart::Tree(tree_view)) => BlockView::Drawing(tree::tree(&tree_view)),
     };
-    let section = |Section { title, blocks }| SectionView {
+    SectionView {
         title,
         blocks: blocks.into_iter().map(block).collect(),
-    };
+    }
+}
+
+fn view<'a>(report: &'a Report, pair: &'a PairReport) -> PairView<'a> {
     let filled = sections(pair)
         .into_iter()
         .filter(|section| !section.blocks.is_empty());

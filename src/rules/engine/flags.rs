@@ -1,13 +1,13 @@
 //! The release has every flag that it is given.
 
-use crate::engine::{Case, use_a_release_in};
+use crate::engine::{FlagCase, use_a_release_in};
 use crate::finding::{Code, Fix};
 use crate::support::text::{nearest, some_of};
 
 const DTYPES: [&str; 6] = ["auto", "half", "float16", "bfloat16", "float", "float32"];
 
-pub fn check(case: &mut Case) {
-    let mut names: Vec<&str> = case.flags.given.iter().map(|(name, _)| &**name).collect();
+pub fn check(case: &mut FlagCase) {
+    let mut names: Vec<&str> = case.flags.given.iter().map(|flag| &*flag.name).collect();
     names.sort_unstable();
     names.dedup();
     for name in names {
@@ -20,7 +20,7 @@ pub fn check(case: &mut Case) {
     }
 }
 
-fn flag(case: &mut Case, name: &str) {
+fn flag(case: &mut FlagCase, name: &str) {
     let syntax = case.release.id().engine().flags();
     let meant = syntax.meant_by(name);
     let present = meant.iter().filter(|(_, span)| case.has(*span));
@@ -44,7 +44,7 @@ fn flag(case: &mut Case, name: &str) {
                 successor.map_or("remove it".to_owned(), |(_, new)| format!("pass {new}"));
             let help = format!("{instead}, or {}", use_a_release_in(*span));
             let fixes = successor.map_or_else(
-                || Vec::from_iter(case.upgrade_to(*span)),
+                || Vec::from_iter(case.release.upgrade_to(*span)),
                 |(_, new)| replacement(name, new),
             );
             case.report(Code::EngineFlags, format!("has no `{name}`"), help)

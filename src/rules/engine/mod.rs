@@ -12,8 +12,9 @@ mod sources;
 
 use self::judge::judge;
 use super::{Skip, Subject};
-use crate::engine::{self, Case, Models, Release, UNTRIED};
+use crate::engine::{self, Case, FlagCase, Models, Release, UNTRIED};
 use crate::finding::{Code, Finding};
+use crate::pair::EngineTable;
 use crate::support::text;
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
@@ -26,31 +27,65 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     let release = match Release::of(engine) {
         Ok(release) => release,
         Err(why) => {
-            let message = format!("draftlock has no rules for {engine}: {why}");
             let label = subject.pair.label(&["engine", "name"], "named here");
-            let keys = Vec::from_iter(engine::audited().map(|rules| rules.tables().id.key()));
-            let meant = text::nearest(&engine.name, keys.iter().map(String::as_str))
-                .filter(|name| !name.eq_ignore_ascii_case(&engine.name));
-            let help = meant.map_or(UNTRIED.to_owned(), |name| {
-                format!("did you mean `{name}`? If not, {UNTRIED}")
-            });
-            findings.push(Finding::new(Code::EngineNotAudited, message, help).at(label));
+            findings.push(not_audited(engine, &why).at(label));
             return Ok(());
         }
     };
     let models = models.ok_or_else(|| Skip("a side's layout is not known".to_owned()))?;
     let on = |release: &Release| judge(subject, models, release, findings, every_rule);
-    let found = match Release::stated(engine) {
-        None => other_releases::weigh_unstated(&release, on),
-        Some(_) if release.is_newer_than_the_tables() => other_releases::weigh_newer(on(&release)),
-        Some(_) => on(&release),
-    };
+    let found = weighed(engine, &release, on);
     findings.extend(found);
     Ok(())
 }
 
+/// For a server whose models are not read.
+pub fn check_flags(engine: &EngineTable) -> Vec<Finding> {
+    let on = |release: &Release| {
+        let mut findings = Vec::from_iter(other_releases::newer(release));
+        let case = &mut FlagCase {
+            release,
+            flags: &release.flags,
+            is_stated: Release::stated(engine).is_some(),
+            findings: &mut findings,
+        };
+        flags::check(case);
+        release.rules().check_flags(case);
+        findings
+    };
+    match Release::of(engine) {
+        Ok(release) => weighed(engine, &release, on),
+        Err(why) => vec![not_audited(engine, &why)],
+    }
+}
+
+fn weighed(
+    engine: &EngineTable,
+    release: &Release,
+    on: impl Fn(&Release) -> Vec<Finding>,
+) -> Vec<Finding> {
+    match Release::stated(engine) {
+        None => other_releases::weigh_unstated(release, on),
+        Some(_) if release.is_newer_than_the_tables() => other_releases::weigh_newer(on(release)),
+        Some(_) => on(release),
+    }
+}
+
+fn not_audited(engine: &EngineTable, why: &str) -> Finding {
+    let message = format!("draftlock has no rules for {engine}: {why}");
+    let keys = Vec::from_iter(engine::audited().map(|rules| rules.tables().id.key()));
+    let meant = text::nearest(&engine.name, keys.iter().map(String::as_str))
+        .filter(|name| !name.eq_ignore_ascii_case(&engine.name));
+    let help = meant.map_or(UNTRIED.to_owned(), |name| {
+        format!("did you mean `{name}`? If not, {UNTRIED}")
+    });
+    Finding::new(Code::EngineNotAudited, message, help)
+}
+
 fn every_rule(case: &mut Case) {
-    other_releases::say_if_newer(case);
+    let label = || case.models.pair.label(&["engine", "version"], "named here");
+    let newer = other_releases::newer(case.release).map(|finding| finding.at(label()));
+    case.findings.extend(newer);
     if case.models.draft_files.is_compiled() {
         let fault =
             "cannot load a bundle compiled for Mobilint's NPU: it is no draft, whatever its name";
@@ -61,7 +96,7 @@ fn every_rule(case: &mut Case) {
         );
         return;
     }
-    flags::check(case);
+    flags::check(&mut case.of_flags());
     sources::check(case);
     config::check(case);
     fp8::check(case);

@@ -2,7 +2,7 @@
 //! a pair.
 
 use super::judge::without_release;
-use crate::engine::{Case, Release, UNTRIED, Version};
+use crate::engine::{Release, UNTRIED, Version};
 use crate::finding::{Code, Finding, Severity};
 use crate::support::text::join;
 
@@ -44,20 +44,14 @@ impl Faults {
     }
 }
 
-pub fn say_if_newer(case: &mut Case) {
-    if case.release.is_newer_than_the_tables() {
-        let what = format!(
-            "is newer than {}, the newest that draftlock knows, whose rules were applied",
-            case.effective.release
-        );
-        let label = case.models.pair.label(&["engine", "version"], "named here");
-        case.report(
-            Code::NewerRelease,
-            what,
-            format!("upgrade draftlock, or {UNTRIED}"),
-        )
-        .at(label);
-    }
+pub fn newer(release: &Release) -> Option<Finding> {
+    let message = format!(
+        "{release} is newer than {}, the newest that draftlock knows, whose rules were applied",
+        release.tables.newest()
+    );
+    let help = format!("upgrade draftlock, or {UNTRIED}");
+    let is_newer = release.is_newer_than_the_tables();
+    is_newer.then(|| Finding::new(Code::NewerRelease, message, help))
 }
 
 pub fn weigh_newer(found: Vec<Finding>) -> Vec<Finding> {

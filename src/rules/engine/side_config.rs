@@ -42,8 +42,8 @@ impl Config<'_, '_> {
     fn is_overridden(&self, key: &str) -> bool {
         let (flag, sides) = self.case.release.tables.configs.overrides;
         let given = self.case.flags.given.iter();
-        let overrides = given.filter(|(name, _)| name.starts_with(flag));
-        let mut words = overrides.flat_map(|(name, values)| values.iter().chain([name]));
+        let overrides = given.filter(|own| own.name.starts_with(flag));
+        let mut words = overrides.flat_map(|own| own.values.iter().chain([&own.typed]));
         sides.contains(&self.files.side) && words.any(|word| word.contains(key))
     }
 }

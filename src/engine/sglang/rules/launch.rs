@@ -1,6 +1,6 @@
 //! SGLang's other flags leave the output exact, the draft pinned, and the server able to start.
 
-use crate::engine::case::{Case, use_a_release_after};
+use crate::engine::case::{Case, FlagCase, use_a_release_after};
 use crate::engine::sglang::flags::{self, DRAFT_REVISION, THRESHOLDS};
 use crate::engine::sglang::releases;
 use crate::finding::{Code, Fix};
@@ -14,7 +14,7 @@ const SIMULATED_ROUTING: [&str; 2] = [
 ];
 
 pub fn check(case: &mut Case) {
-    output(case);
+    check_flags(&mut case.of_flags());
     revisions(case);
     tokenizer_revision(case);
     if let Some(map) = case.flags.text(TOKEN_MAP) {
@@ -50,7 +50,8 @@ fn token_map(case: &mut Case, map: &str) {
     .fixed_by((method == Method::Eagle3).then(|| Fix::remove_flag(TOKEN_MAP)));
 }
 
-fn output(case: &mut Case) {
+/// The output is the target's own.
+pub fn check_flags(case: &mut FlagCase) {
     let flags = case.flags;
     for flag in THRESHOLDS {
         if let Some(threshold) = flags
@@ -108,7 +109,7 @@ fn output(case: &mut Case) {
 fn revisions(case: &mut Case) {
     let pair = case.models.pair;
     let revision = &case.effective.revision;
-    let Some(Reference::Hub { repo, .. }) = &pair.draft else {
+    let Some(Reference::Hub { repo, .. }) = pair.served_draft() else {
         return;
     };
     let pinned = revision

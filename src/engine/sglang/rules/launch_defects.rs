@@ -95,7 +95,7 @@ fn spells_multi_layer_mtp_as_nextn(case: &Case) -> bool {
 }
 
 fn is_offline_with_a_pinned_draft(case: &Case) -> bool {
-    let draft = &case.models.pair.draft;
+    let draft = case.models.pair.served_draft();
     matches!(draft, Some(Reference::Hub { revision, .. }) if revision.is_some())
         && !case.lets_the_draft_float()
         && case.flags.switch("HF_HUB_OFFLINE") == Some(true)

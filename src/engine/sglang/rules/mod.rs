@@ -19,7 +19,7 @@ use super::{effective, releases, skip_list};
 use crate::checkpoint::Checkpoint;
 use crate::checkpoint::quantisation::Quantisation;
 use crate::checkpoint::skip_list::SkipList;
-use crate::engine::{Case, Defect, Effective, Models, Release, Rules, Tables};
+use crate::engine::{Case, Defect, Effective, FlagCase, Models, Release, Rules, Tables};
 use crate::finding::Finding;
 use crate::pair::Method;
 
@@ -52,6 +52,10 @@ impl Rules for SglangRules {
 
     fn check_files(&self, case: &mut Case) {
         tables::tied_head(case);
+    }
+
+    fn check_flags(&self, case: &mut FlagCase) {
+        launch::check_flags(case);
     }
 
     fn method_setting(&self, method: Method) -> String {

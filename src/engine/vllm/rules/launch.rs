@@ -1,22 +1,72 @@
 //! vLLM takes this speculative config and keeps the output exact.
 
 use crate::checkpoint::{Kind, mtp};
-use crate::engine::case::{Case, use_a_release_in};
+use crate::engine::case::{Case, FlagCase, use_a_release_in};
 use crate::engine::vllm::flags::{self, CONFIG, REJECTION, TOKENS};
 use crate::engine::vllm::releases;
 use crate::finding::Code;
 use crate::pair::TreeShape;
 
 pub fn check(case: &mut Case) {
-    keys(case);
+    old_flags(&mut case.of_flags());
+    keys(&mut case.of_flags());
     length(case);
-    rejection(case);
+    rejection(&mut case.of_flags());
     misplaced_keys(case);
     parallelism(case);
 }
 
-fn keys(case: &mut Case) {
-    for typed in flags::typed_config(case.flags).unwrap_or_default().keys() {
+pub fn check_flags(case: &mut FlagCase) {
+    old_flags(case);
+    keys(case);
+    rejection(case);
+    let config = flags::config(case.flags);
+    let text = |key| config.get(key).and_then(|value| value.as_str());
+    if let Some(name) = text("method").filter(|name| !case.release.can("method", name)) {
+        let span = case.release.span("method", name);
+        let help = span.map_or("correct it".to_owned(), use_a_release_in);
+        case.report(Code::EngineMethod, format!("has no method `{name}`"), help);
+    }
+    if text("method").is_some_and(|name| name.starts_with("ngram")) && !config.contains_key(TOKENS)
+    {
+        let help = format!("set `\"{TOKENS}\": 3`");
+        case.report(
+            Code::EngineTree,
+            format!("has no default for `{TOKENS}`"),
+            help,
+        );
+    }
+    let code = match text(REJECTION) {
+        Some("synthetic") => Code::EngineSimulated,
+        Some("fly") => Code::EngineLossy,
+        _ => return,
+    };
+    let what = format!("does not give the target's own output with this `{REJECTION}`");
+    case.report(code, what, "remove that key")
+        .fixed_by([flags::without_key(REJECTION)]);
+}
+
+/// Where no release is stated, they show that it is older than the tables.
+fn old_flags(case: &mut FlagCase) {
+    let mut old = flags::OLD_FLAGS.into_iter();
+    let Some((flag, key)) = old.find(|(flag, _)| case.flags.has(flag)) else {
+        return;
+    };
+    let code = if case.is_stated {
+        Code::EngineFlags
+    } else {
+        Code::EngineNotAudited
+    };
+    let what = format!("refuses `{flag}`, which only releases from before draftlock's rules take");
+    case.report(
+        code,
+        what,
+        format!("give it as the key `{key}` of `{CONFIG}`"),
+    );
+}
+
+fn keys(case: &mut FlagCase) {
+    for typed in flags::typed_config(case.flags).keys() {
         let key = if case.has(releases::HYPHENS_IN_KEYS) {
             typed.replace('-', "_")
         } else {
@@ -84,7 +134,7 @@ fn length(case: &mut Case) {
     }
 }
 
-fn rejection(case: &mut Case) {
+fn rejection(case: &mut FlagCase) {
     let config = flags::config(case.flags);
     let is_exact = |name: &str| {
         releases::EXACT_REJECTION

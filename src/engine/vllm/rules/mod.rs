@@ -15,7 +15,7 @@ mod weakening;
 use super::method::maps_token_ids;
 use super::{effective, flags, releases};
 use crate::checkpoint::{MtpStyle, MtpWiring};
-use crate::engine::{Case, Defect, Effective, Models, Release, Rules, Tables};
+use crate::engine::{Case, Defect, Effective, FlagCase, Models, Release, Rules, Tables};
 use crate::finding::Finding;
 use crate::pair::Method;
 
@@ -41,6 +41,10 @@ impl Rules for VllmRules {
         packaging::check(case);
         loading::check(case);
         weakening::check(case);
+    }
+
+    fn check_flags(&self, case: &mut FlagCase) {
+        launch::check_flags(case);
     }
 
     fn method_setting(&self, method: Method) -> String {

@@ -1,0 +1,52 @@
+//! Finds the servers of every engine in deployment files.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::deployed::{Deployed, Given};
+use super::reading;
+use crate::deploy::{Files, Found, Search, Unread};
+use crate::error::Result;
+
+pub struct Scanner {
+    search: Search,
+    given: Arc<Given>,
+}
+
+#[derive(Default)]
+pub struct Scanned {
+    pub servers: Vec<Deployed>,
+    pub unread: Vec<Unread>,
+}
+
+impl Scanner {
+    pub fn new(files: Files, given: Given) -> Self {
+        Self {
+            search: Search {
+                servers: reading::servers(),
+                variables: given.variables.clone(),
+                mounts: given.mounts.folders().collect(),
+                files,
+            },
+            given: Arc::new(given),
+        }
+    }
+
+    /// The servers that speculate, or may. `path` is a folder, a file, or `-` for standard input.
+    pub fn under(&self, path: &Path, excluded: &[String]) -> Result<Scanned> {
+        let mut scanned = self.read(self.search.under(path, excluded)?);
+        scanned.servers.retain(Deployed::speculates);
+        Ok(scanned)
+    }
+
+    /// Every server that one file starts, speculative or not.
+    pub fn in_file(&self, path: &Path) -> Result<Scanned> {
+        Ok(self.read(self.search.in_file(path)?))
+    }
+
+    fn read(&self, Found { started, unread }: Found) -> Scanned {
+        let deployed = |started| Deployed::of(started, &self.given);
+        let servers = started.into_iter().filter_map(deployed).collect();
+        Scanned { servers, unread }
+    }
+}
