@@ -42,6 +42,16 @@ impl Files {
         Ok(Text::of(&document?))
     }
 
+    /// The top of the repository that a real path lies in. Outside git that is the folder of the
+    /// pairs, or else the one that is scanned.
+    pub fn repository(&self, folder: &Path) -> PathBuf {
+        let scanned = Path::new(".").join(&self.0.root).canonicalize().ok();
+        let holding = |name: &str| folder.ancestors().find(|top| top.join(name).exists());
+        let scanned = scanned.as_deref().filter(|top| folder.starts_with(top));
+        let top = holding(".git").or_else(|| holding("pairs")).or(scanned);
+        top.unwrap_or(folder).to_owned()
+    }
+
     fn load(&self, path: &Path) -> Result<Arc<Document>, String> {
         // A pipe or a device might never end.
         if !path.is_file() {

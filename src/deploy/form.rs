@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use super::catalog::Catalogs;
 use super::data::{self, Node};
 use super::files::Files;
 use super::place::Place;
@@ -27,6 +28,7 @@ pub struct Search {
     /// From `--mount`: a path or a bucket of the server's, and the folder here that it is.
     pub mounts: Vec<(String, PathBuf)>,
     pub files: Files,
+    pub catalogs: Catalogs,
 }
 
 /// One file.
@@ -68,6 +70,21 @@ impl<'a> Input<'a> {
     pub fn has_extension(&self, extensions: &[&str]) -> bool {
         let own = self.path.extension().unwrap_or_default();
         extensions.iter().any(|one| own.eq_ignore_ascii_case(one))
+    }
+
+    pub fn name(&self) -> &str {
+        let name = self.path.file_name().and_then(|name| name.to_str());
+        name.unwrap_or_default()
+    }
+
+    pub fn is_data(&self) -> bool {
+        self.has_extension(&["yaml", "yml", "json", "toml"])
+    }
+
+    /// Whether `text` begins in this file.
+    pub fn holds(&self, text: &Text) -> bool {
+        let both = text.pieces().first().zip(self.text.pieces().first());
+        both.is_some_and(|(one, own)| std::sync::Arc::ptr_eq(&one.document, &own.document))
     }
 
     /// As TOML if its name says so, and otherwise as YAML.

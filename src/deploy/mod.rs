@@ -1,11 +1,15 @@
 //! The ways in which a server is deployed, each reduced to the processes that it starts. Nothing is
 //! run, and no engine is named: the caller says which programs it is looking for.
 
+mod catalog;
 mod command;
+mod compose;
+mod container;
 pub mod data;
 mod files;
 mod form;
 mod forms;
+mod kubernetes;
 pub mod open;
 mod place;
 mod process;

@@ -16,6 +16,8 @@ pub struct Program {
     pub is_in_image: fn(&Image) -> bool,
     /// The one of `commands` that its image runs by itself.
     pub entrypoint: Option<&'static str>,
+    /// If operators start it where a file gives no command, the variable that gives it more flags.
+    pub operator_flags: Option<&'static str>,
     /// The beginnings of the names of its own variables.
     pub variables: &'static [&'static str],
     /// Parts of the flags, keys and variables that switch its speculation on.

@@ -42,7 +42,14 @@ impl Software {
     /// From a requirement such as `name[all]==0.5.9`, or from a wheel's name.
     pub(super) fn package(word: &Text) -> Option<Self> {
         let last = word.rsplit('/').next()?;
-        let end = last.find(|c: char| !c.is_alphabetic());
+        // A dash is in the name unless a wheel's release follows it.
+        let joins = |at: usize| {
+            last[at..].starts_with(['_', '-']) && last[at + 1..].starts_with(char::is_alphabetic)
+        };
+        let mut ends = last
+            .char_indices()
+            .filter(|(at, c)| !c.is_alphabetic() && !joins(*at));
+        let end = ends.next().map(|(at, _)| at);
         let (name, rest) = last.split_at(end.unwrap_or(last.len()));
         let rest = rest.split_once(']').map_or(rest, |(_, rest)| rest).trim();
         let pin = match rest.chars().next() {
@@ -54,7 +61,7 @@ impl Software {
         let number = pin.trim().trim_start_matches(['v', 'V']);
         let is_one_release = number.starts_with(char::is_numeric) && !pin.contains('*');
         Some(Self::Package {
-            name: name.to_owned(),
+            name: name.replace('-', "_"),
             pin: is_one_release.then(|| word.part(pin)),
         })
     }

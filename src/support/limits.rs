@@ -60,6 +60,14 @@ pub const DEPLOYMENT_FILE_BYTES: Limit = Limit::new(16 * MIB, BYTES);
 pub const LAUNCH_LINE_BYTES: Limit = Limit::new(64 * KIB, BYTES);
 pub const LAUNCH_VARIABLE_BYTES: Limit = Limit::new(256 * KIB, "of variables, once written out");
 pub const LAUNCH_NESTING: Limit = Limit::new(3, "shells, one inside another");
+pub const CONTAINERS: Limit = Limit::new(10_000, "containers in one document");
+pub const SUBSTITUTED_BYTES: Limit = Limit::new(
+    256 * MIB,
+    "of variables and mounted files, once written out",
+);
+pub const DEFAULT_NESTING: Limit = Limit::new(32, "defaults, one inside another");
+pub const EXTENDS_NESTING: Limit = Limit::new(32, "services that extend one another");
+pub const COMPOSE_FILES: Limit = Limit::new(256, "Compose files that are included or extended");
 pub const PROMPT_FILE_BYTES: Limit = Limit::new(1024 * MIB, BYTES);
 pub const PROMPTS: Limit = Limit::new(1_000_000, "prompts");
 pub const PROMPT_BYTES: Limit = Limit::new(16 * MIB, BYTES);

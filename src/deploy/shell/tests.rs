@@ -9,6 +9,7 @@ static PROGRAM: Program = Program {
     package: "engine",
     is_in_image: |image| image.name == "engine",
     entrypoint: Some("engine serve"),
+    operator_flags: None,
     variables: &["ENGINE_"],
     marks: &["--draft"],
 };

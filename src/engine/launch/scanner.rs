@@ -27,6 +27,7 @@ impl Scanner {
                 variables: given.variables.clone(),
                 mounts: given.mounts.folders().collect(),
                 files,
+                catalogs: Default::default(),
             },
             given: Arc::new(given),
         }

@@ -45,6 +45,7 @@ pub static READER: Reader = Reader {
         package: "llama.cpp",
         is_in_image,
         entrypoint: Some(SERVER),
+        operator_flags: None,
         variables: &["LLAMA_ARG_"],
         marks: &[
             "spec-type",

@@ -32,6 +32,7 @@ pub static READER: Reader = Reader {
         package: "tensorrt_llm",
         is_in_image,
         entrypoint: None,
+        operator_flags: None,
         variables: &["TRTLLM_", "TLLM_"],
         marks: &["speculative_config", "decoding_type"],
     },

@@ -1,0 +1,46 @@
+//! A container in a file of no known kind, such as a task definition or a playbook.
+
+use crate::deploy::container::{self, Container, Site};
+use crate::deploy::form::{Form, Input, Started};
+
+pub const FORM: Form = Form { claims, read };
+
+fn claims(input: &Input) -> bool {
+    input.is_data() && input.text.contains("image") && read(input).is_ok_and(|all| !all.is_empty())
+}
+
+fn read(input: &Input) -> Result<Vec<Started>, String> {
+    let mut sites = Vec::new();
+    for document in input.documents()? {
+        sites.extend(container::sites(document)?);
+    }
+    sites.retain(|site| {
+        site.node.text_at("image").is_some() && !container::is_a_template(site.node)
+    });
+    container::any_of(sites.iter().map(|site| started(input, site)))
+}
+
+fn started(input: &Input, site: &Site) -> Result<Vec<Started>, String> {
+    let servers = &input.search.servers;
+    let container = Container::of(site.node, false, servers)?;
+    // A launcher that is given no command writes its own.
+    if container.words().next().is_none() {
+        return Ok(Vec::new());
+    }
+    let mut place = input.place().of_a_container();
+    place.environment.extend(container::variables(site.node));
+    if input.name().starts_with("values") {
+        place.unread.insert("the chart's templates".to_owned());
+    }
+    let name = site.node.text_at("name").map(ToString::to_string);
+    let started = container
+        .started(place, servers)?
+        .into_iter()
+        .map(|process| Started {
+            at: input.label(process.argv.iter().chain(container.words())),
+            name: name.clone().or(site.path.last().cloned()),
+            process,
+            copies: Vec::new(),
+        });
+    Ok(started.collect())
+}
