@@ -9,7 +9,7 @@ use crate::deploy::{Files, Found, Search, Unread};
 use crate::error::Result;
 
 pub struct Scanner {
-    search: Search,
+    pub search: Search,
     given: Arc<Given>,
 }
 
