@@ -3,10 +3,10 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::flags::Strictness;
-use super::scanning::{Excluding, Scanning};
+use super::scanning::{self, Excluding, Scanning};
 use crate::engine::launch::Given;
 use crate::engine::{self, ENGINES, Version};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::pair::EngineTable;
 use crate::report::{Event, Reporter};
 use crate::source::Hub;
@@ -40,10 +40,7 @@ pub struct Scan {
 
 impl Scan {
     pub fn run(self, hub: &Hub, reporter: &mut Reporter) -> Result<()> {
-        let is_absent = |path: &&PathBuf| path.as_os_str() != "-" && !path.exists();
-        if let Some(path) = self.paths.iter().find(is_absent) {
-            return Err(Error::unreadable(path, "there is no such file or folder"));
-        }
+        scanning::require_present(&self.paths)?;
         let request = Request {
             paths: &self.paths,
             excluded: &self.excluding.excluded,

@@ -1,5 +1,7 @@
 //! Flags of the commands that read deployment files.
 
+use std::path::PathBuf;
+
 use clap::Args;
 
 use crate::engine::launch::Given;
@@ -43,6 +45,14 @@ impl Scanning {
             mounts: mounts.into_iter().collect(),
             releases: Vec::new(),
         })
+    }
+}
+
+pub fn require_present(paths: &[PathBuf]) -> Result<()> {
+    let is_absent = |path: &&PathBuf| path.as_os_str() != "-" && !path.exists();
+    match paths.iter().find(is_absent) {
+        Some(path) => Err(Error::unreadable(path, "there is no such file or folder")),
+        None => Ok(()),
     }
 }
 

@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use clap::builder::NonEmptyStringValueParser;
 
 use super::flags::{Recording, Settings, Strictness, Testing};
 use super::selection::{self, reference};
@@ -33,6 +34,10 @@ pub struct Upgrade {
     /// The new draft, given as the target is
     #[arg(long, value_name = "REF")]
     draft: Option<String>,
+    /// The container image that the engine is to run in [default: the present one, with the tag of
+    /// any new release]
+    #[arg(long, value_name = "IMAGE", value_parser = NonEmptyStringValueParser::new())]
+    image: Option<String>,
     /// The publisher's statement for the new pair; the old one lapses when weights change
     #[arg(long, value_name = "URL")]
     evidence: Option<Evidence>,
@@ -114,6 +119,7 @@ impl Upgrade {
             target: model("--target", &self.target)?,
             draft: model("--draft", &self.draft)?,
             overrides: self.settings.overrides(),
+            image: self.image.clone(),
             evidence: self.evidence.clone(),
             allow: self.allow.clone(),
             // A new draft is meant to be used.

@@ -24,19 +24,25 @@ pub struct Image {
     pub tag: Text,
 }
 
-impl Software {
-    /// A bare name is not taken for an image.
-    pub(super) fn image(word: &Text) -> Option<Self> {
-        let reference = word.split('@').next()?;
+impl Image {
+    pub fn of(word: &Text) -> Self {
+        let reference = word.split('@').next().unwrap_or_default();
         let (owner, last) = reference.rsplit_once(['/', '#']).unwrap_or(("", reference));
         let (name, tag) = last.split_once(':').unwrap_or((last, ""));
-        let image = Image {
+        Self {
             reference: word.clone(),
             owner: owner.to_owned(),
             name: name.to_owned(),
             tag: word.part(tag),
-        };
-        (!owner.is_empty() || !tag.is_empty()).then_some(Self::Image(image))
+        }
+    }
+}
+
+impl Software {
+    /// A bare name is not taken for an image.
+    pub(super) fn image(word: &Text) -> Option<Self> {
+        let image = Image::of(word);
+        (!image.owner.is_empty() || !image.tag.is_empty()).then_some(Self::Image(image))
     }
 
     /// From a requirement such as `name[all]==0.5.9`, or from a wheel's name.

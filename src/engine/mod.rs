@@ -40,6 +40,7 @@ pub use list::{
     rules_for,
 };
 pub use models::Models;
+pub use reader::method_name;
 pub use release::{Release, Tables};
 pub use rules::Rules;
 pub use server::Server;

@@ -54,6 +54,11 @@ pub trait Rules: Sync {
         false
     }
 
+    /// Whether a launch line may leave the tree to the engine.
+    fn chooses_a_tree(&self) -> bool {
+        true
+    }
+
     /// Whether it translates a STANDALONE draft's token ids into the target's.
     fn maps_token_ids(&self, _release: &Release) -> bool {
         false

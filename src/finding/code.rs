@@ -55,7 +55,12 @@ codes! {
     OlderFormat "record::older-format" Note No,
     HarmlessChange "record::harmless-change" Note No,
 
+    NoServer "deployment::missing" Error No,
+    DeploymentDiffers "deployment::differs" Error No,
+    DeploymentUnpinned "deployment::unpinned" Error Yes,
+    NoPair "deployment::no-pair" Error No,
     Unread "deployment::unread" Unproven No,
+    NotCompared "deployment::not-compared" Unproven Yes,
 
     MissingFile "checkpoint::missing-file" Error No,
     Damaged "checkpoint::damaged" Error No,
@@ -235,6 +240,6 @@ impl Code {
 
     /// Whether only a comparison with a record can raise it.
     pub fn needs_record(self) -> bool {
-        self.id().starts_with("record::")
+        self.id().starts_with("record::") || self.id().starts_with("deployment::")
     }
 }

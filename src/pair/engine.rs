@@ -16,6 +16,9 @@ pub struct EngineTable {
     /// The newest release that draftlock knows, when absent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
+    /// The container image that it runs in, with its tag or digest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
     /// Further launch arguments.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub args: Vec<String>,
@@ -30,6 +33,7 @@ impl EngineTable {
         let variable =
             |(name, value): (&String, &String)| (name.clone(), secrets::redact_value(name, value));
         Self {
+            image: self.image.as_deref().map(secrets::redact),
             args: secrets::redact_arguments(&self.args),
             env: self.env.iter().map(variable).collect(),
             ..self.clone()
@@ -39,7 +43,8 @@ impl EngineTable {
     /// Without secrets, or the folders of absolute paths.
     pub fn publishable(&self) -> Self {
         let mut engine = self.redacted();
-        for value in engine.args.iter_mut().chain(engine.env.values_mut()) {
+        let values = engine.args.iter_mut().chain(engine.env.values_mut());
+        for value in values.chain(&mut engine.image) {
             *value = secrets::with_folders_hashed(value);
         }
         engine
@@ -84,6 +89,7 @@ impl std::str::FromStr for EngineTable {
         Ok(Self {
             name: name.to_lowercase(),
             version,
+            image: None,
             args: Vec::new(),
             env: BTreeMap::new(),
         })

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{EngineTable, Method, ModeTable, TreeShape};
+use super::{DeploymentTable, EngineTable, Method, ModeTable, Mounts, TreeShape};
 use crate::finding::{Fix, Side};
 
 pub const SCHEMA_VERSION: u32 = 1;
@@ -38,6 +38,12 @@ pub struct PairFile {
     /// Present while the target is served with no speculation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub disabled: Option<Disabled>,
+    /// The servers that start the pair. A record leaves them out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub deployment: Vec<DeploymentTable>,
+    /// What the paths that those servers are given hold. A record leaves them out.
+    #[serde(default, skip_serializing_if = "Mounts::is_empty")]
+    pub mounts: Mounts,
 }
 
 /// Where a model is: either `repo`, with a `revision`, or `path`.
@@ -139,6 +145,15 @@ impl ModelTable {
 }
 
 impl PairFile {
+    /// With the deployments and mounts of `other`. They say how things stand today, and have no history.
+    pub fn deployed_as(self, other: Self) -> Self {
+        Self {
+            deployment: other.deployment,
+            mounts: other.mounts,
+            ..self
+        }
+    }
+
     pub fn copies(&self, side: Side) -> Option<bool> {
         let own = self.draft.as_ref().filter(|_| side == Side::Draft);
         own.unwrap_or(&self.target).copies

@@ -2,6 +2,7 @@
 
 mod create;
 mod declared;
+mod deployment;
 pub mod edit;
 mod engine;
 mod file;
@@ -16,6 +17,7 @@ mod tree;
 
 pub use create::{folder_for, new_folder};
 pub use declared::{Deployment, Overrides, Pair};
+pub use deployment::DeploymentTable;
 pub use engine::EngineTable;
 pub use file::{Allow, Disabled, Evidence, ModelTable, PairFile, TestTable, TreeTable};
 pub use load::{discover, locate, name_of, require_spare};

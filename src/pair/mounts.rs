@@ -23,6 +23,10 @@ impl Mounts {
         self.0.is_empty()
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.0.iter()
+    }
+
     /// Why `to` can be no mount's other end, as it is seen from the working folder.
     pub fn fault(to: &str) -> Option<String> {
         let is_sound = Path::new(to).exists() || to.starts_with(HUB) || parse_hub(to).is_ok();
@@ -62,7 +66,7 @@ impl Mounts {
     }
 
     /// Only those that explain one of `paths`.
-    pub fn used_by(&self, paths: &[&str]) -> Self {
+    pub fn used_by(&self, paths: &[String]) -> Self {
         let used = paths.iter().filter_map(|path| self.holding(path));
         used.map(|(from, _)| (from.clone(), self.0[from].clone()))
             .collect()

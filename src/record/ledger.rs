@@ -37,6 +37,8 @@ pub struct Locked {
     pub is_new: bool,
     /// Where the pair file was kept as it was, because no record has all that it said.
     pub set_aside: Option<PathBuf>,
+    /// The pair's deployment files that do not start this record yet.
+    pub behind: Vec<String>,
 }
 
 impl Ledger {
@@ -88,6 +90,7 @@ impl Ledger {
             stored,
             is_new: false,
             set_aside: None,
+            behind: Vec::new(),
         })
     }
 
@@ -143,6 +146,7 @@ impl Ledger {
             stored,
             is_new: true,
             set_aside: self.set_aside.take(),
+            behind: Vec::new(),
         })
     }
 

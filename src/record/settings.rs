@@ -14,9 +14,9 @@ use crate::support::difference::{self, Difference};
 use crate::support::secrets::{self, REDACTED, publishable};
 use crate::support::text::{join, some_of};
 
-/// In one spelling, and without secrets or absolute paths.
+/// In one spelling, and without secrets, absolute paths, or where the pair is deployed.
 pub fn as_recorded(settings: &PairFile, folder: Option<&Path>) -> PairFile {
-    let mut file = settings.clone();
+    let mut file = settings.clone().deployed_as(PairFile::default());
     if let Some(Ok(Some(named))) = file.engine.as_ref().map(launch::named) {
         named.fills(&mut file);
     }

@@ -38,6 +38,7 @@ pub enum Event {
     Created {
         path: PathBuf,
         assessment: Assessment,
+        is_deployed: bool,
     },
     Scanned(Box<Scan>),
     Verified(Box<Verified>),

@@ -125,6 +125,9 @@ pub(super) struct PairReport {
     /// Where the pair file was kept as it was, because no record has all that it said.
     #[serde(skip_serializing_if = "Option::is_none")]
     set_aside: Option<String>,
+    /// From `lock`, `upgrade` and `restore`: the deployment files that do not start the record yet.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    behind: Vec<String>,
     /// From `export` with no `--output`.
     #[serde(skip_serializing_if = "Option::is_none")]
     export: Option<String>,
@@ -252,6 +255,7 @@ impl Report {
             Event::Created {
                 path,
                 assessment: found,
+                ..
             } => {
                 (assessment, pair.written) = (found, Some(path.display().to_string()));
             }
@@ -369,8 +373,10 @@ impl PairReport {
             stored,
             is_new,
             set_aside,
+            behind,
         }) = locked
         {
+            self.behind = behind;
             self.set_aside = set_aside.map(|path| path.display().to_string());
             self.written = is_new.then(|| stored.path.display().to_string());
             self.record = Some(stored.record);

@@ -5,7 +5,7 @@ use crate::engine::Effective;
 use crate::record::Locked;
 use crate::rules::provenance::{Provenance, Relation};
 use crate::source::Origin;
-use crate::support::text::{join, printable};
+use crate::support::text::{join, printable, some_of};
 
 /// Lines of a name and a value.
 #[derive(Default)]
@@ -84,6 +84,13 @@ impl Summary {
                 "engine",
                 format!("{engine}{}", launch.filter(|_| in_full).collect::<String>()),
             );
+        }
+        if let Some(image) = deployment
+            .engine
+            .as_ref()
+            .and_then(|own| own.image.as_ref())
+        {
+            self.row("image", image);
         }
         for named in deployment.named_files.iter().flatten().filter(|_| in_full) {
             for (name, file) in &named.files {
@@ -170,6 +177,12 @@ impl Summary {
             "nothing has changed since"
         };
         self.row("record", format!("{verb} {}", locked.stored.path.display()));
+        if !locked.behind.is_empty() {
+            let files = some_of(&locked.behind);
+            let next =
+                format!("`draftlock sync` makes {files} start this record, as `verify` requires");
+            self.row("next", next);
+        }
     }
 }
 

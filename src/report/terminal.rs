@@ -83,11 +83,19 @@ pub fn event(pair: &str, event: &Event) -> String {
             measured, locked, ..
         } => measured::text(pair, measured, locked.as_deref()),
         Event::Completions(script) => script.clone(),
-        Event::Created { path, assessment } => {
+        Event::Created {
+            path,
+            assessment,
+            is_deployed,
+        } => {
             caution(assessment);
             let next = if assessment.rules_out_loading() {
                 format!(
                     "next: fix the errors above, in the models or in that file, and run `draftlock check {pair}`"
+                )
+            } else if *is_deployed {
+                format!(
+                    "next: `draftlock lock {pair}` tests and records it, and `draftlock sync {pair}` pins the deployment to that record"
                 )
             } else {
                 format!(

@@ -1,5 +1,6 @@
 //! Records a pair as its pair file has it, on the same terms as an upgrade.
 
+use super::deployment::with_those_behind;
 use super::terms::Terms;
 use super::{inputs, lapse};
 use crate::audit::CheckpointCache;
@@ -35,5 +36,5 @@ pub fn lock(
         Some(newest) if newest.record.covers(&record) => ledger.unchanged()?,
         _ => ledger.commit(record, None)?,
     };
-    Ok((outcome, Some(locked)))
+    Ok((outcome, Some(with_those_behind(&ledger.file, locked))))
 }

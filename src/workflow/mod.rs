@@ -1,6 +1,7 @@
 //! What is done with a pair's history: locking, the gate, upgrades and restores.
 
 pub mod bench;
+pub mod deployment;
 mod inputs;
 mod lapse;
 pub mod lock;

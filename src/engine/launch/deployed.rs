@@ -36,6 +36,40 @@ impl Deployed {
         })
     }
 
+    /// The same server, with other words of the user's.
+    pub fn with(&self, given: Given) -> Self {
+        Self {
+            given: Arc::new(given),
+            ..self.clone()
+        }
+    }
+
+    /// Each worker of a leader, as a server of its own.
+    pub fn workers(&self) -> impl Iterator<Item = Self> {
+        self.started.copies.iter().filter_map(|process| {
+            let started = Started {
+                process: process.clone(),
+                copies: Vec::new(),
+                ..self.started.clone()
+            };
+            Self::of(started, &self.given)
+        })
+    }
+
+    pub fn mounts(&self) -> &Mounts {
+        &self.given.mounts
+    }
+
+    /// Whether it is the user who says what this path holds.
+    pub fn is_mounted(&self, path: &str) -> bool {
+        models::mounted(self.place(), self.mounts(), path).is_some()
+    }
+
+    /// What the engine would load if it were given this path.
+    pub fn model_at(&self, path: &str) -> Option<Reference> {
+        models::reference(self.place(), self.mounts(), &path.into(), None).ok()
+    }
+
     pub fn place(&self) -> &Place {
         &self.started.process.place
     }

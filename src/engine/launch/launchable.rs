@@ -48,6 +48,7 @@ impl Launchable {
         EngineTable {
             name: self.id().key(),
             version: None,
+            image: None,
             args: Vec::new(),
             env: Default::default(),
         }

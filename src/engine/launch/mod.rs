@@ -5,6 +5,7 @@ mod config;
 mod deployed;
 mod deployed_pair;
 mod harmless;
+pub mod image;
 mod launchable;
 mod line;
 mod models;
@@ -12,6 +13,7 @@ mod obstacles;
 mod reading;
 mod scanner;
 mod server;
+mod settings;
 mod write;
 
 pub use arguments::{absorb, has_a_method, named, without_the_pair};
@@ -19,7 +21,8 @@ pub use deployed::{Deployed, Given};
 pub use harmless::as_served;
 pub use launchable::Launchable;
 pub use line::{Line, assumed_release, parse};
-pub use scanner::Scanner;
+pub use scanner::{Scanned, Scanner};
+pub use settings::{FlagValue, json_or_string};
 pub use write::write;
 
 pub use super::launcher::{Launch, Served, Speculation};

@@ -13,6 +13,7 @@ use crate::record::bundle::Unpacked;
 use crate::record::changes::{self, Change};
 use crate::record::{Ledger, Locked, Record, settings};
 use crate::rules::Assessment;
+use crate::workflow::deployment::with_those_behind;
 
 pub struct Restore<'a> {
     pub checkpoints: &'a CheckpointCache<'a>,
@@ -115,7 +116,7 @@ impl Restore<'_> {
             ..finding
         }));
 
-        restoration.locked = Some(if is_done {
+        let locked = if is_done {
             self.ledger.unchanged()?
         } else {
             if !is_as_recorded
@@ -131,7 +132,8 @@ impl Restore<'_> {
             };
             self.ledger
                 .commit(record.because(self.reason), Some(&bytes))?
-        });
+        };
+        restoration.locked = Some(with_those_behind(&self.ledger.file, locked));
         Ok(restoration)
     }
 

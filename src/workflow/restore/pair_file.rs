@@ -18,7 +18,8 @@ pub fn settings_for(
     artifacts: &Artifacts,
     findings: &mut Vec<Finding>,
 ) -> Result<PairFile> {
-    let mut wanted = record.pair_file.clone();
+    let today = present.clone().unwrap_or_default();
+    let mut wanted = record.pair_file.clone().deployed_as(today);
     if let Some(present) = present {
         wanted = settings::with_local_values(&wanted, &present);
         // What production asks of a record is not rolled back, but a waiver stays with its weights.

@@ -4,6 +4,7 @@ mod request;
 
 pub use request::{Request, pinned};
 
+use super::deployment::with_those_behind;
 use super::inputs::{self, Repeat, pair_from};
 use super::lapse;
 use super::terms::Terms;
@@ -65,7 +66,8 @@ impl Proposal {
         {
             settings.tree = settings.tree.or(tree.effective);
         }
-        let settings = request.applied_to(settings, checkpoints, folder)?;
+        let mut settings = request.applied_to(settings, checkpoints, folder)?;
+        request.keep_the_image_in_step(&mut settings, &newest.pair_file)?;
         let pinning = request::pinning(&pair_with(&settings)?.0);
         let mut settings = pinning.applied_to(settings, checkpoints, folder)?;
 
@@ -150,7 +152,7 @@ impl Proposal {
             changes: self.changes,
             dry_run,
             outcome,
-            locked,
+            locked: locked.map(|locked| with_those_behind(&ledger.file, locked)),
         })
     }
 

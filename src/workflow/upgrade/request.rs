@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use crate::audit::CheckpointCache;
-use crate::engine::launch;
-use crate::error::Result;
+use crate::engine::launch::{self, image};
+use crate::error::{Error, Result};
 use crate::pair::{
     self, Allow, Disabled, Evidence, ModelTable, Overrides, Pair, PairFile, Reference,
 };
@@ -15,6 +15,7 @@ pub struct Request {
     pub target: Option<Reference>,
     pub draft: Option<Reference>,
     pub overrides: Overrides,
+    pub image: Option<String>,
     pub evidence: Option<Evidence>,
     pub allow: Vec<String>,
     /// Whether speculation is to be on, if that is to change.
@@ -66,6 +67,52 @@ impl Request {
             settings.disabled = (!speculate).then_some(Disabled { reason });
         }
         Ok(settings)
+    }
+
+    /// An image holds a release, so when one of the two changes the other follows. Otherwise the gate
+    /// would pass a server that still runs the old one.
+    pub fn keep_the_image_in_step(
+        &self,
+        settings: &mut PairFile,
+        recorded: &PairFile,
+    ) -> Result<()> {
+        let Some(engine) = &mut settings.engine else {
+            let error = Error::input("--image is the image of an engine, and the pair names none");
+            let refusal = |_| Err(error.help("name it with --engine"));
+            return self.image.as_ref().map_or(Ok(()), refusal);
+        };
+        engine.image = self.image.clone().or(engine.image.take());
+        let old = recorded.engine.as_ref();
+        let old = old.filter(|old| old.name.eq_ignore_ascii_case(&engine.name));
+        let is_given = self
+            .overrides
+            .engine
+            .iter()
+            .any(|new| new.version.is_some());
+        let is_new_release = old.is_some_and(|old| old.version != engine.version);
+        let is_new_image =
+            self.image.is_some() || old.is_none_or(|old| old.image != engine.publishable().image);
+        if is_new_image && !is_new_release && !is_given {
+            let tagged = image::release_in(engine).map(|release| release.to_string());
+            engine.version = tagged.or(engine.version.take());
+        } else if let Some(old) = old.filter(|old| old.image.is_some())
+            && let Some(release) = engine
+                .version
+                .as_ref()
+                .filter(|_| is_new_release && !is_new_image)
+        {
+            match image::at_release(old, release) {
+                None if old.version.is_none() => {}
+                None => {
+                    let image = old.image.clone().unwrap_or_default();
+                    let message = format!("{image} holds {old}, and its tag does not say so");
+                    let help = format!("name the image that holds {engine} with --image");
+                    return Err(Error::input(message).help(help));
+                }
+                image => engine.image = image,
+            }
+        }
+        Ok(())
     }
 
     fn with_flags(&self, mut settings: PairFile) -> PairFile {

@@ -7,8 +7,11 @@ mod modes;
 use std::collections::HashSet;
 use std::path::Path;
 
+use super::deployment;
 use super::inputs::{self, Repeat};
 use crate::audit::{Audit, CheckpointCache};
+use crate::deploy::Files;
+use crate::engine::launch::Given;
 use crate::error::{Error, Result};
 use crate::finding::{Code, Finding, Verdict};
 use crate::outcome::assess;
@@ -25,6 +28,9 @@ const MOST_OPEN_MODELS: usize = 64;
 
 pub struct Gate<'a> {
     pub hub: &'a Hub,
+    /// What the flags say of the things that deployment files leave open.
+    pub given: &'a Given,
+    pub files: Files,
     pub accepts_static: bool,
     pub deny_warnings: bool,
     /// Present if the pair is to be measured again.
@@ -37,6 +43,19 @@ pub struct Verified {
     pub record: Option<Stored>,
     pub trial: Option<Trial>,
     pub comparisons: Vec<Comparison>,
+}
+
+impl Verified {
+    /// For findings that belong to no pair.
+    pub fn of(mut assessment: Assessment, deny_warnings: bool) -> Self {
+        Self {
+            verdict: assessment.verdict(deny_warnings),
+            assessment,
+            record: None,
+            trial: None,
+            comparisons: Vec::new(),
+        }
+    }
 }
 
 /// A pair after all that runs no model.
@@ -154,6 +173,10 @@ impl Gate<'_> {
             }
         }
         assessment.findings.extend(findings);
+        if let Some(Stored { record, .. }) = &record {
+            let found = deployment::findings(pair, record, self.given, &self.files);
+            assessment.findings.extend(found);
+        }
         Ok(Examined {
             assessment,
             record,

@@ -63,6 +63,10 @@ impl Rules for VllmRules {
         true
     }
 
+    fn chooses_a_tree(&self) -> bool {
+        false
+    }
+
     fn maps_token_ids(&self, release: &Release) -> bool {
         maps_token_ids(release)
     }
