@@ -35,6 +35,13 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
         drop(slots);
         slot.get_or_init(make).clone()
     }
+
+    fn forget(&self, key: &K) {
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .remove(key);
+    }
 }
 
 impl<'a> CheckpointCache<'a> {
@@ -72,6 +79,13 @@ impl<'a> CheckpointCache<'a> {
             let checkpoint = Checkpoint::read(side, &source)?;
             Ok(Opened { source, checkpoint })
         })
+    }
+
+    /// For a folder that has been written again.
+    pub fn forget(&self, reference: &Reference) {
+        let key = key(reference, None);
+        self.opened.forget(&(Side::Draft, key.clone()));
+        self.sources.forget(&key);
     }
 
     /// Many pairs keep a copy of one tokenizer, and comparing is much quicker than hashing.

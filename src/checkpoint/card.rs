@@ -152,7 +152,7 @@ fn claim(document: &Arc<Document>, name: &str, span: Option<Range<usize>>) -> Cl
     claim
 }
 
-fn front_matter(card: &str) -> Option<&str> {
+pub(super) fn front_matter(card: &str) -> Option<&str> {
     let (opening, rest) = card.trim_start().split_once('\n')?;
     let is_open = opening.trim_end() == "---" && !rest.starts_with("---");
     let end = rest.find("\n---").filter(|_| is_open)?;

@@ -24,7 +24,7 @@ use super::tensors::Tensors;
 use super::token_map::{D2T, T2D, TokenMap};
 use super::unindexed::Unindexed;
 use super::vocabulary::Vocabulary;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::finding::{Code, Finding, Side};
 use crate::pair::RepoId;
 use crate::source::{Origin, Source};
@@ -165,6 +165,18 @@ impl Checkpoint {
             checkpoint.unindexed_mtp = Unindexed::find(&shards, model, tensors)?;
         }
         Ok(checkpoint)
+    }
+
+    /// The tensors of its weight files, whatever an index says.
+    pub fn loose_tensors(side: Side, source: &Source) -> Result<Tensors> {
+        let shards = Shards {
+            reader: &Reader::new(side, source, &[])?,
+            headers: Headers::prefetch(side, source),
+        };
+        shards.tensors_by(None).map_err(|fault| match fault {
+            Fault::Checkpoint(defect) => Error::unproven(defect.message).help(defect.help),
+            Fault::Environment(error) => error,
+        })
     }
 
     /// Works out `model` from the config and the tensors as they now stand.

@@ -104,6 +104,13 @@ pub struct Bundle {
 }
 
 impl Norm {
+    pub const ALL: [Self; 4] = [
+        Self::BeforeResidual,
+        Self::BeforeFc,
+        Self::PerTap,
+        Self::Output,
+    ];
+
     pub fn usual_key(self) -> &'static str {
         match self {
             Self::BeforeResidual => "norm_before_residual",

@@ -71,7 +71,7 @@ pub fn json_object(bytes: &[u8]) -> Option<Map<String, Value>> {
 }
 
 /// Python writes `NaN`, `Infinity` and `-Infinity`, which JSON does not have.
-fn respelt(text: &str, spell: fn(&str) -> String) -> String {
+pub(super) fn respelt(text: &str, spell: fn(&str) -> String) -> String {
     let mut json = String::with_capacity(text.len());
     let mut copied = 0;
     for found in STRING_OR_NON_NUMBER.find_iter(text) {

@@ -31,6 +31,7 @@ mod token_map;
 mod unfinished;
 mod unindexed;
 mod vocabulary;
+pub mod write;
 
 pub use card::Card;
 pub use claim::{Claim, Witness};

@@ -6,7 +6,8 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::file_names::{CARD, TOKENIZERS};
+use super::file_names::{CARD, GENERATION_CONFIG, MASK_EMBEDDING, TOKENIZERS};
+use super::quantisation::{MODELSLIM_FILE, SIDE_FILES};
 use super::template;
 
 const TOKENIZER_SETTINGS: [&str; 3] = [
@@ -87,6 +88,13 @@ impl Role {
         let last = name.split_inclusive('/').next_back().unwrap_or(name);
         let is_a_table = IN_A_TABLES_NAME.iter().any(|word| last.contains(word));
         name != CARD && (UNREAD.is_match(last) || (DATA_SET.is_match(last) && !is_a_table))
+    }
+
+    /// Whether an engine reads it beside a model's config, weights and tokenizer.
+    pub fn is_a_companion(name: &str) -> bool {
+        [GENERATION_CONFIG, MASK_EMBEDDING, MODELSLIM_FILE].contains(&name)
+            || name.ends_with("processor_config.json")
+            || SIDE_FILES.iter().any(|(file, _)| *file == name)
     }
 
     /// Whether it is a list of tokens, by the hundred thousand.

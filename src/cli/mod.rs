@@ -6,6 +6,7 @@ mod completions;
 mod diff;
 mod explain;
 mod export;
+mod fix;
 mod flags;
 mod generate;
 mod init;
@@ -76,6 +77,7 @@ enum Command {
     Init(init::Init),
     Check(check::Check),
     Test(test::Test),
+    Fix(fix::Fix),
     Lock(lock::Lock),
     Verify(verify::Verify),
     Upgrade(upgrade::Upgrade),
@@ -141,6 +143,7 @@ pub fn run() -> ExitCode {
         Command::Init(command) => command.run(hub, &mut reporter),
         Command::Check(command) => command.run(hub, &mut reporter),
         Command::Test(command) => command.run(hub, &mut reporter),
+        Command::Fix(command) => command.run(hub, &mut reporter),
         Command::Lock(command) => command.run(&hub.for_recording(), &mut reporter),
         Command::Verify(command) => command.run(hub, &mut reporter),
         Command::Upgrade(command) => command.run(&hub.for_recording(), &mut reporter),

@@ -223,10 +223,7 @@ impl Selection {
                 "--target and --command take the place of PAIR; give one or the other",
             )),
             Some(pair) => Ok(vec![Selected {
-                about: About {
-                    name: pair.draft.as_ref().unwrap_or(&pair.target).short_name(),
-                    file: None,
-                },
+                about: About::unnamed(&pair),
                 pair: Ok(pair),
             }]),
         }

@@ -212,6 +212,8 @@ codes! {
     Looping "behaviour::looping" Note Yes,
     ModeNotRun "behaviour::mode-not-run" Note Yes,
 
+    NotFixed "fix::not-made" Note No,
+
     StaleAllow "policy::stale-allow" Warning No,
     OldAllow "policy::old-allow" Unproven No,
     Disabled "policy::disabled" Note No,

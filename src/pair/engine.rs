@@ -63,6 +63,16 @@ impl EngineTable {
         (engine, names)
     }
 
+    /// Replaces `old` where it is a whole path, and not the end or the start of a longer one.
+    pub fn replace_path(&mut self, old: &str, new: &str) {
+        let pattern = format!(r#"(^|[="@: ]){}($|[":])"#, regex::escape(old));
+        let whole = regex::Regex::new(&pattern).expect("the path is escaped");
+        let replace = |found: &regex::Captures| format!("{}{new}{}", &found[1], &found[2]);
+        for word in self.args.iter_mut().chain(self.env.values_mut()) {
+            *word = whole.replace_all(word, replace).into_owned();
+        }
+    }
+
     /// The flags and variables with a value for which `holds`.
     pub fn holders_of(&self, holds: impl Fn(&str) -> bool) -> Vec<String> {
         let groups = self.args.chunk_by(|_, next| !next.starts_with('-'));

@@ -6,13 +6,14 @@ use crate::bench::Measured;
 use crate::export::Exported;
 use crate::finding::{Explanation, Severity, Verdict};
 use crate::outcome::Outcome;
-use crate::pair::{self, RepoId};
+use crate::pair::{self, Pair, RepoId};
 use crate::provenance::catalogue::Declared;
 use crate::record::changes::Change;
 use crate::record::{Locked, LogEntry, Record, Stored};
 use crate::rules::Assessment;
 use crate::trial::Comparison;
 use crate::trial::generate::Generated;
+use crate::workflow::fix::Fixed;
 use crate::workflow::restore::Restoration;
 use crate::workflow::scan::Scan;
 use crate::workflow::upgrade::Upgraded;
@@ -43,6 +44,7 @@ pub enum Event {
     Scanned(Box<Scan>),
     Verified(Box<Verified>),
     Upgraded(Box<Upgraded>),
+    Fixed(Box<Fixed>),
     Restored(Box<Restoration>),
     Exported(Exported),
     Logged(Vec<LogEntry>),
@@ -73,6 +75,13 @@ pub struct About {
 }
 
 impl About {
+    pub fn unnamed(pair: &Pair) -> Self {
+        Self {
+            name: pair.draft.as_ref().unwrap_or(&pair.target).short_name(),
+            file: None,
+        }
+    }
+
     pub fn pair(file: &Path) -> Self {
         Self {
             name: pair::name_of(file),
@@ -88,6 +97,7 @@ impl Event {
             Self::Scanned(scan) => scan.verdict(),
             Self::Verified(verified) => Some(verified.verdict),
             Self::Upgraded(upgraded) => Some(upgraded.outcome.verdict),
+            Self::Fixed(fixed) => Some(fixed.outcome.verdict),
             // A restore judges nothing, but it can be refused.
             Self::Restored(restored) => Some(restored.verdict).filter(|v| *v != Verdict::Pass),
             Self::Created { assessment, .. } => assessment

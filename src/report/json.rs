@@ -20,6 +20,7 @@ use crate::rules::{Assessment, Skipped};
 use crate::trial::generate::Completion;
 use crate::trial::{Comparison, Trial};
 use crate::workflow::scan::{Scan, path_of, unread_finding};
+use crate::workflow::fix::Applied;
 
 const SCHEMA_VERSION: u32 = 1;
 
@@ -101,7 +102,7 @@ pub(super) struct PairReport {
     /// From `sweep`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) sweep: Option<Sweep>,
-    /// The file that `init` or `export` wrote, or the record that was appended.
+    /// The file that `init`, `fix` or `export` wrote, or the record that was appended.
     #[serde(skip_serializing_if = "Option::is_none")]
     written: Option<String>,
     /// The record that was shown, verified or compared, or the newest after a command that passed.
@@ -116,6 +117,9 @@ pub(super) struct PairReport {
     /// From `lock`, `upgrade`, `diff` and `verify --rerun`: one for each mode that both trials ran.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) comparisons: Vec<Comparison>,
+    /// From `fix`: what it did, in order. The findings are those that are left.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    applied: Option<Vec<Applied>>,
     /// From `log`, the newest first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) history: Option<Vec<LogEntry>>,
@@ -218,6 +222,11 @@ impl Report {
                 assessment = pair.take_outcome(upgraded.outcome);
                 pair.take_locked(upgraded.locked);
                 (pair.baseline, pair.changes) = (Some(upgraded.baseline), Some(upgraded.changes));
+            }
+            Event::Fixed(fixed) => {
+                assessment = pair.take_outcome(fixed.outcome);
+                pair.applied = Some(fixed.applied);
+                pair.written = fixed.written.map(|path| path.display().to_string());
             }
             Event::Restored(restored) => {
                 (assessment, pair.changes) = (restored.assessment, Some(restored.changes));

@@ -11,11 +11,12 @@ use super::{Event, Exit, history, measured};
 use crate::error::Error;
 use crate::finding::{Code, Explanation, Finding, Severity, Verdict};
 use crate::outcome::Outcome;
-use crate::pair::RepoId;
+use crate::pair::{RepoId, folder_of};
 use crate::provenance::catalogue::{self, Declared};
 use crate::rules::Assessment;
 use crate::support::text::{count, join, printable};
 use crate::trial::generate::Completion;
+use crate::workflow::fix::Fixed;
 use crate::workflow::upgrade::Upgraded;
 use crate::workflow::verify::Verified;
 
@@ -36,6 +37,7 @@ pub fn event(pair: &str, event: &Event) -> String {
         Event::Scanned(scan) => super::scan::text(scan),
         Event::Verified(verified) => self::verified(pair, verified),
         Event::Upgraded(upgraded) => self::upgraded(pair, upgraded),
+        Event::Fixed(fixed) => self::fixed(pair, fixed),
         Event::Restored(restored) if restored.locked.is_none() => {
             let mut summary = Summary::default();
             summary.row("record", "nothing was restored");
@@ -219,6 +221,32 @@ fn verified(pair: &str, verified: &Verified) -> String {
         skipped: assessment.skipped.clone(),
     };
     judged(&name, *verdict, &rest, summary)
+}
+
+fn fixed(pair: &str, fixed: &Fixed) -> String {
+    let outcome = &fixed.outcome;
+    let mut summary = summary_of(outcome);
+    for applied in &fixed.applied {
+        let cause = applied.code.unwrap_or("--layout");
+        summary.row("fixed", format!("{cause}: {}", join(&applied.fixes)));
+    }
+    let name = match &fixed.written {
+        Some(file) => {
+            if fixed.applied.is_empty() {
+                summary.row("fixed", "nothing needed it");
+            }
+            summary.row("wrote", file.display().to_string());
+            folder_of(file).display().to_string()
+        }
+        None => {
+            summary.row(
+                "wrote",
+                "nothing, since no fix that can be made here would make it pass",
+            );
+            pair.to_owned()
+        }
+    };
+    judged(&name, outcome.verdict, &outcome.assessment, summary)
 }
 
 fn upgraded(pair: &str, upgraded: &Upgraded) -> String {

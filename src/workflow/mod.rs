@@ -2,6 +2,7 @@
 
 pub mod bench;
 pub mod deployment;
+pub mod fix;
 mod inputs;
 mod lapse;
 pub mod lock;

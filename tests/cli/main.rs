@@ -11,6 +11,7 @@ mod engines;
 mod exports;
 mod families;
 mod faults;
+mod fix;
 mod formats;
 mod fp8;
 mod generate;

@@ -1,5 +1,7 @@
 //! Small trained targets with their own MTP layers: sound, and with the faults that exports have.
 
+mod fix;
+
 use serde_json::{Value, json};
 
 use crate::support::model::{Model, Tensor};

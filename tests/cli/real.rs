@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::fix::assert_has_the_weights_of;
 use crate::story::Story;
 use crate::support::model::Model;
 use crate::support::{Project, Run, column, repository_path};
@@ -28,8 +29,8 @@ fn run_with(command: &str, target: &str, draft: &Model) -> Run {
     project.json(&format!("{command} --target {target} --draft draft"))
 }
 
-fn generations_match_the_golden_ones(method: &str) {
-    let project = checkout();
+/// `pair` is one in `project`, with a draft that should be as good as the fixture of `method`.
+fn generations_match_the_golden_ones(project: &Project, pair: &str, method: &str) {
     let golden: Value = serde_json::from_str(&project.read("fixtures/golden.json")).unwrap();
     let prompts = &golden["prompts"];
     let line = |user: Value| format!("{}\n", json!({ "prompt": user }));
@@ -44,9 +45,7 @@ fn generations_match_the_golden_ones(method: &str) {
     for (name, tree) in golden["trees"].as_object().unwrap() {
         let [steps, topk, tokens] = ["steps", "topk", "draft_tokens"].map(|key| &tree[key]);
         let tree = format!("--steps {steps} --topk {topk} --draft-tokens {tokens}");
-        let run = project.json(&format!(
-            "generate smollm2-{method} --prompts golden.jsonl {tree}"
-        ));
+        let run = project.json(&format!("generate {pair}  --prompts golden.jsonl {tree}"));
         let run = run.exits(0);
         assert_eq!(run.results("prompt_ids"), column(prompts, "prompt_ids"));
         assert_eq!(run.results("output_ids"), column(prompts, "output_ids"));
@@ -67,12 +66,12 @@ fn generations_match_the_golden_ones(method: &str) {
 
 #[test]
 fn eagle3_generations_match_the_golden_ones() {
-    generations_match_the_golden_ones("eagle3");
+    generations_match_the_golden_ones(&checkout(), "smollm2-eagle3", "eagle3");
 }
 
 #[test]
 fn eagle_generations_match_the_golden_ones() {
-    generations_match_the_golden_ones("eagle");
+    generations_match_the_golden_ones(&checkout(), "smollm2-eagle", "eagle");
 }
 
 #[test]
@@ -143,6 +142,54 @@ fn wrong_taps_that_clear_the_floor_fail_and_the_fix_that_is_named_restores_the_d
         }
         run_with(command, TARGET, &draft).finds(&[]).exits(0);
     }
+}
+
+#[test]
+fn wrong_taps_and_an_absolute_d2t_come_out_of_fix_at_the_golden_acceptance_length() {
+    let wrong_taps = eagle3().set("eagle_aux_hidden_state_layer_ids", [4, 12, 20]);
+    for (draft, code) in [
+        (wrong_taps, "behaviour::mend"),
+        (eagle3().with_absolute_d2t(), "vocab::d2t-absolute"),
+    ] {
+        let project = checkout();
+        project.save("fixtures/smollm2-135m-eagle3", &draft);
+        let run = project
+            .json("fix smollm2-eagle3 --output fixed")
+            .finds(&[])
+            .exits(0);
+        assert_eq!(column(&run.pair()["applied"], "code"), [code]);
+        project.json("test fixed").finds(&[]).exits(0);
+        generations_match_the_golden_ones(&project, "fixed", "eagle3");
+    }
+}
+
+#[test]
+fn fix_puts_the_blocks_of_fc_and_interleaved_rows_back_as_they_were_trained() {
+    let interleave = |values: &mut Vec<f32>| {
+        let head = |head| {
+            let rows = Vec::from_iter(<[f32]>::chunks(head, 2 * 576));
+            (0..64).flat_map(move |row| rows[row / 2 + row % 2 * 32])
+        };
+        *values = values
+            .chunks(64 * 2 * 576)
+            .flat_map(head)
+            .copied()
+            .collect();
+    };
+    let draft = eagle3()
+        .changing("fc.weight", |fc| {
+            fc.chunks_mut(3 * 576).for_each(|row| row.rotate_left(576))
+        })
+        .changing("midlayer.self_attn.q_proj.weight", interleave)
+        .changing("midlayer.self_attn.k_proj.weight", interleave);
+    let project = Project::online();
+    project.save("draft", &draft);
+    project
+        .json(&format!(
+            "fix --target {TARGET} --draft draft --probe --output fixed"
+        ))
+        .exits(0);
+    assert_has_the_weights_of(&project, "fixed", &eagle3());
 }
 
 #[test]

@@ -16,13 +16,7 @@ const USUAL_NORM_EPSILONS: [f32; 2] = [1e-5, 1e-6];
 pub fn in_the_draft(target: &Runnable, draft: &Runnable, depth: usize) -> Vec<Cause> {
     let mut causes = Vec::new();
     if let Some(head) = draft.model.eagle3().filter(|_| !target.taps.is_empty()) {
-        let norms = [
-            Norm::BeforeResidual,
-            Norm::BeforeFc,
-            Norm::PerTap,
-            Norm::Output,
-        ];
-        causes.extend(norms.map(|norm| toggled(draft.model, head, norm)));
+        causes.extend(Norm::ALL.map(|norm| toggled(draft.model, head, norm)));
     }
     let embedding = if draft.borrows_embedding {
         let help = "this engine gives the draft the target's embedding; serve it with vLLM, which \

@@ -113,17 +113,7 @@ impl Replacement {
             .join(&self.named.name)
             .display()
             .to_string();
-        for word in engine.args.iter_mut().chain(engine.env.values_mut()) {
-            *word = replace_path(word, &self.value, &path);
-        }
+        engine.replace_path(&self.value, &path);
         Ok(())
     }
-}
-
-/// Replaces `old` where it is a whole path, and not the end or the start of a longer one.
-fn replace_path(word: &str, old: &str, new: &str) -> String {
-    let pattern = format!(r#"(^|[="@: ]){}($|[":])"#, regex::escape(old));
-    let whole = regex::Regex::new(&pattern).expect("the path is escaped");
-    let replace = |found: &regex::Captures| format!("{}{new}{}", &found[1], &found[2]);
-    whole.replace_all(word, replace).into_owned()
 }

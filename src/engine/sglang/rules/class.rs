@@ -35,7 +35,9 @@ pub fn fault(case: &Case, needed: &str) -> Option<(String, String, Option<Fix>)>
             "move `transformer_layer_config` to the top level and set `architectures` to \
              {needed}, or use vLLM"
         );
-        let fix = (needed == LLAMA_EAGLE3).then_some(Fix::Repackage {
+        let draft = case.models.draft;
+        let is_plain = draft.is_known() && !draft.quantised && !draft.has_qk_norms();
+        let fix = (needed == LLAMA_EAGLE3 && is_plain).then_some(Fix::Repackage {
             layout: Layout::Specforge,
         });
         Some((what, help, fix))
