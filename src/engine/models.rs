@@ -1,7 +1,7 @@
 //! The two models of a pair, as an engine's rules look at them.
 
 use super::effective::stated_dtype;
-use crate::checkpoint::{Checkpoint, Eagle, Kind, Model};
+use crate::checkpoint::{Checkpoint, Eagle, Kind, Model, Names};
 use crate::pair::{Pair, Reference};
 
 /// A pair whose two sides could both be described.
@@ -34,6 +34,12 @@ impl<'a> Models<'a> {
             .tensors
             .as_ref()
             .is_some_and(|tensors| tensors.get(tensor).is_some())
+    }
+
+    /// Of the output head that the draft ships.
+    pub fn head_rows(&self) -> Option<usize> {
+        let head = self.draft_files.tensors.as_ref()?.get(Names::HEAD)?;
+        head.shape.first().copied()
     }
 
     pub fn is_speculators(&self) -> bool {

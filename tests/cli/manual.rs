@@ -90,6 +90,19 @@ fn the_operators_and_the_release_engineers_pages_work() {
 }
 
 #[test]
+fn the_page_on_fixing_works() {
+    let project = project();
+    let draft = eagle3()
+        .with_card("acme/chat-8b")
+        .with_absolute_d2t()
+        .of_class("LlamaForCausalLM");
+    project.hub.publish("acme/chat-8b-eagle3", &draft);
+    follow(&project, "docs/fixing.md")
+        .says("pass: pairs/fixed")
+        .says("pass: for-vllm");
+}
+
+#[test]
 fn the_action_and_the_hook_run_the_gate() {
     let project = after_the_first_page();
     let hook = std::fs::read_to_string(repository_path(".pre-commit-hooks.yaml")).unwrap();

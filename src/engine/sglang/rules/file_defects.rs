@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::class;
-use crate::checkpoint::{Model, Names};
+use crate::checkpoint::Model;
 use crate::engine::sglang::effective::begins_with_any;
 use crate::engine::sglang::releases::{GENERAL_EAGLE3, HEAD_WITHOUT_TAPS, v};
 use crate::engine::{Case, Defect, Span, Version};
@@ -96,7 +96,12 @@ pub const DEFECTS: &[Defect] = &[
         code: Code::EnginePackaging,
         what: "crashes on a config in which `draft_vocab_size` is absent",
         help: "set it to the head's rows, or to null for the target's head",
-        fixes: |case| vec![case.draft_config().set(DRAFT_VOCAB, own_rows(case))],
+        fixes: |case| {
+            vec![
+                case.draft_config()
+                    .set(DRAFT_VOCAB, case.models.head_rows()),
+            ]
+        },
         at: |case| case.draft_key(DRAFT_VOCAB),
         source: "sglang/srt/models/llama_eagle3.py",
     },
@@ -232,9 +237,4 @@ fn contradicts_the_interval(target: &Model) -> bool {
     };
     begins_with_any(&target.family, &["qwen3_next", "qwen3_5"])
         && (1..).zip(listed.into_iter().flatten()).any(is_misplaced)
-}
-
-fn own_rows(case: &Case) -> Option<usize> {
-    let head = case.models.draft_files.tensors.as_ref()?.get(Names::HEAD)?;
-    head.shape.first().copied()
 }

@@ -90,7 +90,7 @@ fn output_head(case: &mut Case) {
         (
             "with the target's, since `draft_vocab_size` is not set",
             "set it to the head's rows",
-            config.set("draft_vocab_size", models.draft.output_vocab()),
+            config.set("draft_vocab_size", models.head_rows()),
         )
     } else if ships && models.draft.tied && models.draft.output_vocab() == models.draft.vocab {
         (
