@@ -19,8 +19,8 @@ use crate::record::{Locked, LogEntry, Record, Tool};
 use crate::rules::{Assessment, Skipped};
 use crate::trial::generate::Completion;
 use crate::trial::{Comparison, Trial};
-use crate::workflow::scan::{Scan, path_of, unread_finding};
 use crate::workflow::fix::Applied;
+use crate::workflow::scan::{Scan, path_of, unread_finding};
 
 const SCHEMA_VERSION: u32 = 1;
 

@@ -45,6 +45,12 @@ pub fn carried_over(
     intent.test.prompts = prompts
         .map(|file| relative_path(file, folder))
         .transpose()?;
+    if let Some(home) = &pair.folder {
+        intent.mounts = intent.mounts.read_in(home).written_in(folder)?;
+        for deployment in &mut intent.deployment {
+            deployment.file = relative_path(&home.join(&deployment.file), folder)?;
+        }
+    }
     if pair.is_launch_line && !intent.engine.as_ref().is_some_and(launch::has_a_method) {
         // The line serves a speculator, which gives its own tree.
         let tree = audit.on_the_engine().and_then(|effective| effective.tree);

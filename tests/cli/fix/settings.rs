@@ -87,6 +87,8 @@ fn paths_lead_from_the_new_folder_and_secrets_stay_behind() {
     let project = Project::with_draft(&eagle3().with_absolute_d2t());
     project.write("pairs/p/few.txt", "a\nb\nc\nd\ne\nf\ng\nh\n");
     project.write("pairs/p/tools.py", "");
+    project.write("k8s/chat.yaml", "");
+    project.add_to_pair_file("[[deployment]]\nfile = '../../k8s/chat.yaml'\n[mounts]\n'/head' = '../../draft'\n'/chat' = 'acme/tiny'");
     project.add_to_pair_file(
         "[test]\nprompts = 'few.txt'\n[engine]\nname = 'vllm'\nversion = '0.35.0'\n\
          args = ['--api-key', 'hunter2hunter2', '--tool-parser-plugin', 'tools.py']",
@@ -94,6 +96,11 @@ fn paths_lead_from_the_new_folder_and_secrets_stay_behind() {
     let run = fix(&project, "").finds(&["engine::left-out"]).exits(0);
     assert!(!run.stdout.contains("hunter2"));
     let file = pair_file(&project);
+    assert_eq!(file["deployment"], json!([{"file": "../k8s/chat.yaml"}]));
+    assert_eq!(
+        file["mounts"],
+        json!({"/head": "../draft", "/chat": TARGET})
+    );
     assert_eq!(file["test"]["prompts"], "../pairs/p/few.txt");
     assert_eq!(
         file["engine"]["args"],
