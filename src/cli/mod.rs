@@ -20,6 +20,7 @@ mod selection;
 mod show;
 mod suggest;
 mod sweep;
+mod sync;
 mod test;
 mod upgrade;
 mod usage;
@@ -80,6 +81,7 @@ enum Command {
     Fix(fix::Fix),
     Lock(lock::Lock),
     Verify(verify::Verify),
+    Sync(sync::Sync),
     Upgrade(upgrade::Upgrade),
     Log(log::Log),
     Show(show::Show),
@@ -147,6 +149,7 @@ pub fn run() -> ExitCode {
         Command::Lock(command) => command.run(&hub.for_recording(), &mut reporter),
         Command::Verify(command) => command.run(hub, &mut reporter),
         Command::Upgrade(command) => command.run(&hub.for_recording(), &mut reporter),
+        Command::Sync(command) => command.run(&mut reporter),
         Command::Log(command) => command.run(&mut reporter),
         Command::Show(command) => command.run(&mut reporter),
         Command::Diff(command) => command.run(hub, &mut reporter),

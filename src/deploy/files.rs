@@ -20,13 +20,24 @@ struct Shelf {
     root: PathBuf,
     /// By their real paths, so that a file has one document under all its names.
     documents: Mutex<HashMap<PathBuf, Result<Arc<Document>, String>>>,
+    /// What is read in place of the files at these real paths.
+    overlay: HashMap<PathBuf, Vec<u8>>,
 }
 
 impl Files {
     pub fn under(root: &Path) -> Self {
         Self(Arc::new(Shelf {
             root: root.to_owned(),
-            documents: Mutex::default(),
+            ..Shelf::default()
+        }))
+    }
+
+    /// The same files, read afresh, with other bytes for some.
+    pub fn showing(&self, overlay: HashMap<PathBuf, Vec<u8>>) -> Self {
+        Self(Arc::new(Shelf {
+            root: self.0.root.clone(),
+            overlay,
+            ..Shelf::default()
         }))
     }
 
@@ -36,7 +47,8 @@ impl Files {
         let documents = || self.0.documents.lock().expect("no holder panics");
         let known = documents().get(&real).cloned();
         let document = known.unwrap_or_else(|| {
-            let loaded = self.load(path);
+            let edited = self.0.overlay.get(&real);
+            let loaded = edited.map_or_else(|| self.load(path), |bytes| self.document(path, bytes));
             documents().entry(real).or_insert(loaded).clone()
         });
         Ok(Text::of(&document?))

@@ -6,6 +6,7 @@ mod command;
 mod compose;
 mod container;
 pub mod data;
+pub mod edit;
 mod files;
 mod form;
 mod forms;

@@ -17,10 +17,26 @@ pub struct Launcher {
     /// Its variables that name a file which it loads, whatever the words of their names say.
     pub input_variables: &'static [&'static str],
     pub harmless: Harmless,
+    pub pair_flags: PairFlags,
     /// The error says why the flags name no pair.
     pub named: fn(&Flags) -> Result<Named, String>,
     /// The words that start a pair, with these further flags. The error says why none do.
     pub command: fn(&Launch, &Flags) -> Result<Vec<String>, String>,
+}
+
+/// The names under which it is given each part of a pair, the usual one first. A key of a flag's
+/// JSON follows a dot, and the word that has no flag has an empty name.
+pub struct PairFlags {
+    pub target: &'static [&'static str],
+    pub revision: &'static [&'static str],
+    /// Without this flag it does not speculate.
+    pub method: &'static [&'static str],
+    pub draft: &'static [&'static str],
+    pub draft_revision: &'static [&'static str],
+    pub steps: &'static [&'static str],
+    pub topk: &'static [&'static str],
+    pub draft_tokens: &'static [&'static str],
+    pub method_name: fn(Method) -> String,
 }
 
 /// Settings that no verdict depends on. Each list has spaces between its items.

@@ -16,6 +16,7 @@ use crate::trial::generate::Generated;
 use crate::workflow::fix::Fixed;
 use crate::workflow::restore::Restoration;
 use crate::workflow::scan::Scan;
+use crate::workflow::sync::Synced;
 use crate::workflow::upgrade::Upgraded;
 use crate::workflow::verify::Verified;
 
@@ -46,6 +47,7 @@ pub enum Event {
     Upgraded(Box<Upgraded>),
     Fixed(Box<Fixed>),
     Restored(Box<Restoration>),
+    Synced(Synced),
     Exported(Exported),
     Logged(Vec<LogEntry>),
     Shown(Box<Stored>),
@@ -96,6 +98,7 @@ impl Event {
             Self::Judged { outcome, .. } => Some(outcome.verdict),
             Self::Scanned(scan) => scan.verdict(),
             Self::Verified(verified) => Some(verified.verdict),
+            Self::Synced(synced) => Some(synced.verdict),
             Self::Upgraded(upgraded) => Some(upgraded.outcome.verdict),
             Self::Fixed(fixed) => Some(fixed.outcome.verdict),
             // A restore judges nothing, but it can be refused.

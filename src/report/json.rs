@@ -132,6 +132,12 @@ pub(super) struct PairReport {
     /// From `lock`, `upgrade` and `restore`: the deployment files that do not start the record yet.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     behind: Vec<String>,
+    /// From `sync`: the deployment files that it edited, or with `--dry-run` would edit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    edited: Option<Vec<String>>,
+    /// From `sync`: a unified diff of those files that no earlier pair's `diff` has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    diff: Option<String>,
     /// From `export` with no `--output`.
     #[serde(skip_serializing_if = "Option::is_none")]
     export: Option<String>,
@@ -232,6 +238,10 @@ impl Report {
                 (assessment, pair.changes) = (restored.assessment, Some(restored.changes));
                 pair.launch = restored.launch;
                 pair.take_locked(restored.locked);
+            }
+            Event::Synced(synced) => {
+                assessment = synced.assessment;
+                (pair.edited, pair.diff) = (Some(synced.files), Some(synced.diff));
             }
             Event::Exported(exported) => {
                 (assessment, pair.export) = (exported.assessment, exported.text);

@@ -17,6 +17,7 @@ use crate::rules::Assessment;
 use crate::support::text::{count, join, printable};
 use crate::trial::generate::Completion;
 use crate::workflow::fix::Fixed;
+use crate::workflow::sync::Synced;
 use crate::workflow::upgrade::Upgraded;
 use crate::workflow::verify::Verified;
 
@@ -47,6 +48,7 @@ pub fn event(pair: &str, event: &Event) -> String {
             caution(&restored.assessment);
             history::restoration(pair, restored)
         }
+        Event::Synced(synced) => self::synced(pair, synced),
         Event::Exported(exported) => {
             caution(&exported.assessment);
             let written = exported
@@ -247,6 +249,22 @@ fn fixed(pair: &str, fixed: &Fixed) -> String {
         }
     };
     judged(&name, outcome.verdict, &outcome.assessment, summary)
+}
+
+fn synced(pair: &str, synced: &Synced) -> String {
+    let mut summary = Summary::default();
+    let files = join(&synced.files);
+    match (files.is_empty(), synced.dry_run) {
+        (true, _) => summary.row("edited", "nothing"),
+        (false, true) => summary.row("would edit", files),
+        (false, false) => summary.row("edited", files),
+    }
+    if !synced.settings.is_empty() {
+        summary.row("settings", join(&synced.settings));
+    }
+    let record = synced.record.map(|number| format!(", record {number}"));
+    let name = format!("{pair}{}", record.unwrap_or_default());
+    printable(&synced.diff) + &judged(&name, synced.verdict, &synced.assessment, summary)
 }
 
 fn upgraded(pair: &str, upgraded: &Upgraded) -> String {

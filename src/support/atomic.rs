@@ -62,12 +62,38 @@ fn replace_with(path: &Path, fill: impl FnOnce(&mut fs::File) -> io::Result<()>)
 
 /// As `replace`, with the permissions of `model`, which may be private.
 pub fn replace_like(path: &Path, bytes: &[u8], model: &Path) -> io::Result<()> {
-    replace_with(path, |file| {
-        if let Ok(metadata) = fs::metadata(model) {
-            file.set_permissions(metadata.permissions())?;
-        }
-        file.write_all(bytes)
-    })
+    Staged::like(path, bytes, model)?.persist()
+}
+
+/// A whole file that has yet to take the place of another.
+pub struct Staged {
+    file: NamedTempFile,
+    path: PathBuf,
+    _guard: Guard,
+}
+
+impl Staged {
+    /// With the permissions of `model`, and its owner if the system allows that.
+    pub fn like(path: &Path, bytes: &[u8], model: &Path) -> io::Result<Self> {
+        let (file, _guard) = stage(path, |file| {
+            if let Ok(metadata) = fs::metadata(model) {
+                #[cfg(unix)]
+                {
+                    use std::os::unix::fs::{MetadataExt, fchown};
+                    let _ = fchown(&*file, Some(metadata.uid()), Some(metadata.gid()));
+                }
+                file.set_permissions(metadata.permissions())?;
+            }
+            file.write_all(bytes)
+        })?;
+        let path = path.to_owned();
+        Ok(Self { file, path, _guard })
+    }
+
+    pub fn persist(self) -> io::Result<()> {
+        self.file.persist(&self.path)?;
+        sync_folder(&self.path)
+    }
 }
 
 /// Writes `path`, or fails with `AlreadyExists` and leaves what is there alone.

@@ -68,6 +68,7 @@ pub const SUBSTITUTED_BYTES: Limit = Limit::new(
 pub const DEFAULT_NESTING: Limit = Limit::new(32, "defaults, one inside another");
 pub const EXTENDS_NESTING: Limit = Limit::new(32, "services that extend one another");
 pub const COMPOSE_FILES: Limit = Limit::new(256, "Compose files that are included or extended");
+pub const EDITS_TRIED: Limit = Limit::new(500, "edits for one setting");
 pub const PROMPT_FILE_BYTES: Limit = Limit::new(1024 * MIB, BYTES);
 pub const PROMPTS: Limit = Limit::new(1_000_000, "prompts");
 pub const PROMPT_BYTES: Limit = Limit::new(16 * MIB, BYTES);

@@ -9,6 +9,7 @@ pub mod lock;
 mod regression;
 pub mod restore;
 pub mod scan;
+pub mod sync;
 mod terms;
 pub mod upgrade;
 pub mod verify;

@@ -54,7 +54,7 @@ impl Launchable {
         }
     }
 
-    pub(super) fn flags(self, arguments: &[String]) -> Flags {
+    pub fn flags(self, arguments: &[String]) -> Flags {
         Flags::parse(self.engine.flags(), arguments, &Default::default())
     }
 

@@ -4,6 +4,7 @@ mod arguments;
 mod config;
 mod deployed;
 mod deployed_pair;
+pub mod edit;
 mod harmless;
 pub mod image;
 mod launchable;

@@ -1,6 +1,6 @@
 //! Finds the servers of every engine in deployment files.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::deployed::{Deployed, Given};
@@ -38,6 +38,14 @@ impl Scanner {
         let mut scanned = self.read(self.search.under(path, excluded)?);
         scanned.servers.retain(Deployed::speculates);
         Ok(scanned)
+    }
+
+    /// The files under `path` that start any server, speculative or not.
+    pub fn files_with_servers(&self, path: &Path) -> Result<Vec<PathBuf>> {
+        let started = self.search.under(path, &[])?.started.into_iter();
+        let mut files = Vec::from_iter(started.map(|one| one.at.document.title.clone().into()));
+        files.dedup();
+        Ok(files)
     }
 
     /// Every server that one file starts, speculative or not.

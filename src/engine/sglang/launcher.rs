@@ -1,11 +1,11 @@
 //! SGLang's launch lines: the pair that one amounts to, and how one is written.
 
 use super::flags::{
-    ALGORITHM, ALGORITHMS, DRAFT, DRAFT_REVISION, DRAFT_TOKENS, MODEL, STEPS, TOPK,
+    ALGORITHM, ALGORITHMS, BLOCK_SIZE, DRAFT, DRAFT_REVISION, DRAFT_TOKENS, MODEL, STEPS, TOPK,
 };
 use super::reader::stated;
 use crate::engine::flags::Flags;
-use crate::engine::launcher::{Harmless, Launch, Launcher, Named, Speculation, Words};
+use crate::engine::launcher::{Harmless, Launch, Launcher, Named, PairFlags, Speculation, Words};
 use crate::pair::Method;
 
 pub static LAUNCHER: Launcher = Launcher {
@@ -15,8 +15,21 @@ pub static LAUNCHER: Launcher = Launcher {
     keywords: &[],
     input_variables: &[],
     harmless: HARMLESS,
+    pair_flags: PAIR_FLAGS,
     named,
     command,
+};
+
+const PAIR_FLAGS: PairFlags = PairFlags {
+    target: &[MODEL, ""],
+    revision: &["--revision"],
+    method: &[ALGORITHM],
+    draft: &[DRAFT],
+    draft_revision: &[DRAFT_REVISION],
+    steps: &[STEPS],
+    topk: &[TOPK],
+    draft_tokens: &[DRAFT_TOKENS, BLOCK_SIZE],
+    method_name: |method| method.to_string(),
 };
 
 const HARMLESS: Harmless = Harmless {

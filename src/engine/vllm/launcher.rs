@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::flags::{self, CONFIG, SHORT_FLAGS, TOKENS, spelling};
 use super::reader::{SERVE, stated};
 use crate::engine::flags::Flags;
-use crate::engine::launcher::{Harmless, Launch, Launcher, Named, Speculation, Words};
+use crate::engine::launcher::{Harmless, Launch, Launcher, Named, PairFlags, Speculation, Words};
 use crate::pair::Method;
 
 pub static LAUNCHER: Launcher = Launcher {
@@ -17,8 +17,25 @@ pub static LAUNCHER: Launcher = Launcher {
     keywords: &["vllm"],
     input_variables: &["VLLM_LORA_RESOLVER_CACHE_DIR"],
     harmless: HARMLESS,
+    pair_flags: PAIR_FLAGS,
     named,
     command,
+};
+
+const PAIR_FLAGS: PairFlags = PairFlags {
+    target: &["", "--model"],
+    revision: &["--revision"],
+    method: &["--speculative-config.method", "--spec-method"],
+    draft: &["--speculative-config.model", "--spec-model"],
+    draft_revision: &["--speculative-config.revision"],
+    steps: &[
+        "--speculative-config.num_speculative_tokens",
+        "--spec-tokens",
+    ],
+    // A chain follows from its steps.
+    topk: &[],
+    draft_tokens: &[],
+    method_name: |method| spelling(method).to_owned(),
 };
 
 const HARMLESS: Harmless = Harmless {

@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::finding::{Code, Finding, Verdict};
 use crate::outcome::assess;
 use crate::pair::Pair;
-use crate::record::{Fault, History, Stored, settings};
+use crate::record::{Fault, History, Record, Stored, settings};
 use crate::rules::Assessment;
 use crate::rules::policy::Policy;
 use crate::source::Hub;
@@ -99,18 +99,9 @@ impl Gate<'_> {
         let folder = &crate::pair::folder_of(file);
         let mut findings = agreement::unpinned(pair);
         findings.extend(agreement::placeholders(pair));
-        let record = match History::read(folder) {
-            Ok(mut history) => history.records.pop().or_else(|| {
-                let help = "`draftlock lock` tests the pair and writes the first";
-                findings.push(Finding::new(Code::NoRecord, "the pair has no record", help));
-                None
-            }),
-            Err(Fault::Unreadable(error)) => return Err(error),
-            Err(Fault::Broken { path, cause }) => {
-                findings.push(agreement::broken_chain(folder, &path, &cause));
-                None
-            }
-        };
+        let record = newest_record(folder)?
+            .map_err(|fault| findings.push(*fault))
+            .ok();
         let mut error = None;
         if let Some(stored) = &record {
             let stored =
@@ -253,6 +244,31 @@ impl Gate<'_> {
             }),
         }
     }
+}
+
+/// A record, or why the pair has none to go by.
+pub type Newest<T> = std::result::Result<T, Box<Finding>>;
+
+fn newest_record(folder: &Path) -> Result<Newest<Stored>> {
+    let none = || {
+        let help = "`draftlock lock` tests the pair and writes the first";
+        Finding::new(Code::NoRecord, "the pair has no record", help)
+    };
+    let newest = match History::read(folder) {
+        Ok(mut history) => history.records.pop().ok_or_else(none),
+        Err(Fault::Unreadable(error)) => return Err(error),
+        Err(Fault::Broken { path, cause }) => Err(agreement::broken_chain(folder, &path, &cause)),
+    };
+    Ok(newest.map_err(Box::new))
+}
+
+/// The newest record, if the pair file says the same. It needs no network.
+pub fn agreed_record(file: &Path, pair: &Pair) -> Result<Newest<Record>> {
+    let agreed = |stored: Stored| match agreement::of_pair_file(file, pair, &stored) {
+        Some(drift) => Err(Box::new(drift)),
+        None => Ok(stored.record),
+    };
+    Ok(newest_record(&crate::pair::folder_of(file))?.and_then(agreed))
 }
 
 /// The pairs' indices, in groups that share their targets and open few enough models together.
