@@ -5,3 +5,9 @@
   language: rust
   files: ^pairs/
   pass_filenames: false
+- id: draftlock-scan
+  name: draftlock scan
+  description: Audits each speculative server in the repository's deployment files
+  entry: draftlock scan
+  language: rust
+  pass_filenames: false

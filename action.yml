@@ -2,11 +2,14 @@ name: draftlock
 description: Checks that each speculative-decoding pair is still what its newest record says
 
 inputs:
+  command:
+    description: "`verify` for the gate, or `scan` to audit the servers in the deployment files"
+    default: verify
   args:
-    description: Pairs and flags for `draftlock verify`, split at white space
+    description: Its pairs or paths and its flags, split at white space
     default: ""
   working-directory:
-    description: The folder that holds pairs/
+    description: The folder that holds pairs/, or that is scanned
     default: .
   hf-token:
     description: A token for gated or private repositories
@@ -75,6 +78,7 @@ runs:
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       env:
+        COMMAND: ${{ inputs.command }}
         ARGUMENTS: ${{ inputs.args }}
         HF_TOKEN: ${{ inputs.hf-token || env.HF_TOKEN }}
         SARIF: ${{ runner.temp }}/draftlock.sarif

@@ -6,7 +6,7 @@ summary=$RUNNER_TEMP/draftlock.md
 rm -f "$summary" "$SARIF"
 read -r -d '' -a arguments <<<"$ARGUMENTS"
 
-draftlock verify ${arguments[@]+"${arguments[@]}"} \
+draftlock "${COMMAND:-verify}" ${arguments[@]+"${arguments[@]}"} \
     --format github --report "markdown=$summary" --report "code-scanning=$SARIF"
 code=$?
 

@@ -6,20 +6,26 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::Opened;
-use crate::checkpoint::Checkpoint;
+use crate::checkpoint::samples::Samples;
+use crate::checkpoint::{Checkpoint, Claim};
 use crate::error::Result;
 use crate::finding::Side;
-use crate::pair::{Reference, RepoId};
+use crate::pair::{Pair, Reference, RepoId};
+use crate::provenance::lineage::Kinship;
 use crate::source::{Hub, Restored, Source};
 use crate::support::digest::Digest;
 
 /// A model, and the restored copy that stands in for it.
 type Key = (Reference, Option<PathBuf>);
 
+/// Rows of both sides' weights, and how the target is related to what the draft names.
+pub(super) type Compared = (Samples, Vec<(Claim, Kinship)>);
+
 pub struct CheckpointCache<'a> {
     pub hub: &'a Hub,
     sources: Memo<Key, Result<Arc<Source>>>,
     opened: Memo<(Side, Key), Result<Opened>>,
+    compared: Memo<(Key, Option<Key>, bool), Result<Compared>>,
     tips: Memo<RepoId, Option<String>>,
     /// For each digest, the first bytes that were said to have it, if they do.
     hashed: Memo<String, Option<Arc<[u8]>>>,
@@ -36,6 +42,11 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
         slot.get_or_init(make).clone()
     }
 
+    fn forget_all(&self) {
+        let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        slots.clear();
+    }
+
     fn forget(&self, key: &K) {
         self.0
             .lock()
@@ -50,6 +61,7 @@ impl<'a> CheckpointCache<'a> {
             hub,
             sources: Memo(Mutex::default()),
             opened: Memo(Mutex::default()),
+            compared: Memo(Mutex::default()),
             tips: Memo(Mutex::default()),
             hashed: Memo(Mutex::default()),
         }
@@ -86,6 +98,20 @@ impl<'a> CheckpointCache<'a> {
         let key = key(reference, None);
         self.opened.forget(&(Side::Draft, key.clone()));
         self.sources.forget(&key);
+        self.compared.forget_all();
+    }
+
+    /// Once for all the pairs of the same two models, where `draft` may be a whole model or its MTP layer.
+    pub(super) fn compared(
+        &self,
+        pair: &Pair,
+        draft: &Checkpoint,
+        compare: impl FnOnce() -> Result<Compared>,
+    ) -> Result<Compared> {
+        let key = |reference| key(reference, pair.folder.as_deref());
+        let drafts = pair.draft.as_ref().map(key);
+        let both = (key(&pair.target), drafts, draft.is_inside_a_model);
+        self.compared.get(both, compare)
     }
 
     /// Many pairs keep a copy of one tokenizer, and comparing is much quicker than hashing.

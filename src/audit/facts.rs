@@ -40,12 +40,15 @@ impl Audit {
         // The card of an ordinary model names its own parent, not a target.
         let needs_a_source =
             theirs.model.as_ref().is_none_or(Model::is_head) && theirs.origin != ours.origin;
-        let (samples, lineage) = threads::both(
-            || Samples::read((&target.source, ours), (&draft.source, theirs)),
-            || needs_a_source.then(|| lineage::relate(hub, &target.source, ours, theirs)),
-        );
+        let (samples, lineage) = checkpoints.compared(&pair, theirs, || {
+            let (samples, lineage) = threads::both(
+                || Samples::read((&target.source, ours), (&draft.source, theirs)),
+                || needs_a_source.then(|| lineage::relate(hub, &target.source, ours, theirs)),
+            );
+            Ok((samples, lineage.transpose()?.unwrap_or_default()))
+        })?;
         Ok(Self {
-            lineage: lineage.transpose()?.unwrap_or_default(),
+            lineage,
             samples,
             recorded: None,
             drifts: Vec::new(),

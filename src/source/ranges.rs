@@ -1,6 +1,7 @@
 //! Parts of a hub repository's files, for which the hub lists no digest.
 
 use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::body::{self, Part};
 use super::client::Ask;
@@ -17,6 +18,8 @@ const MOST_SKIPPED_BYTES: u64 = 1 << 20;
 
 impl Repository {
     pub fn read_range(&self, name: &str, entry: &Entry, range: Range<u64>) -> Result<Vec<u8>> {
+        let turn = self.turn(name, &range);
+        let _mine = turn.lock();
         if let Some(bytes) = self.cached_range(name, entry, &range)? {
             return Ok(bytes);
         }
@@ -30,11 +33,20 @@ impl Repository {
         entry: &Entry,
         range: Range<u64>,
     ) -> Result<Option<Vec<u8>>> {
+        let turn = self.turn(name, &range);
+        let _mine = turn.lock();
         match self.cached_range(name, entry, &range)? {
             Some(bytes) => Ok(Some(bytes)),
             None if self.ranges_memo().recall().is_some() => Ok(None),
             None => self.request_range(name, entry, &range, None),
         }
+    }
+
+    /// Pairs that share a model want the same bytes at once. One asks, and the others find them cached.
+    fn turn(&self, name: &str, range: &Range<u64>) -> Arc<Mutex<()>> {
+        let mut turns = self.turns.lock().unwrap_or_else(PoisonError::into_inner);
+        turns.retain(|_, turn| Arc::strong_count(turn) > 1);
+        Arc::clone(turns.entry((name.to_owned(), range.start)).or_default())
     }
 
     fn cached_range(

@@ -21,6 +21,8 @@ use crate::error::{Error, Result};
 use crate::pair::RepoId;
 use crate::support::text;
 
+type Turn = Arc<Mutex<()>>;
+
 pub struct Repository {
     pub repo: RepoId,
     pub commit: String,
@@ -35,6 +37,8 @@ pub struct Repository {
     addresses: Mutex<BTreeMap<String, Url>>,
     /// The cached files that have been hashed and found sound, since that is slow for weights.
     sound: Mutex<BTreeSet<String>>,
+    /// The ranges that are being read, by file and first byte.
+    pub(super) turns: Mutex<BTreeMap<(String, u64), Turn>>,
 }
 
 impl Repository {
@@ -63,6 +67,7 @@ impl Repository {
             freshness,
             addresses: Mutex::default(),
             sound: Mutex::default(),
+            turns: Mutex::default(),
         };
         Ok((repository, resolved.listing))
     }

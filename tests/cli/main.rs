@@ -30,6 +30,7 @@ mod provenance;
 mod real;
 mod records;
 mod restore;
+mod scan;
 mod sources;
 mod story;
 mod support;

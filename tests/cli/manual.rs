@@ -146,6 +146,31 @@ fn the_action_and_the_hook_run_the_gate() {
 }
 
 #[test]
+fn the_page_on_scanning_works_and_so_do_its_action_and_hook() {
+    const PAGE: &str = "docs/scanning.md";
+    let project = project();
+    project.write("deploy/compose.yaml", blocks(PAGE, "yaml").concat());
+    follow(&project, PAGE).says(&blocks(PAGE, "text").concat());
+
+    let hooks = std::fs::read_to_string(repository_path(".pre-commit-hooks.yaml")).unwrap();
+    let (_, entry) = hooks.rsplit_once("entry: ").unwrap();
+    Run::of(&mut shell(&project, entry.lines().next().unwrap())).says("1 passed");
+    let script = format!("bash '{}'", repository_path("action/verify.sh").display());
+    let variables = [
+        ("COMMAND", "scan"),
+        ("ARGUMENTS", "deploy --deny-warnings"),
+        ("SARIF", "action.sarif"),
+        ("RUNNER_TEMP", "."),
+        ("GITHUB_OUTPUT", "outputs"),
+        ("GITHUB_STEP_SUMMARY", "summary"),
+    ];
+    Run::of(shell(&project, &script).envs(variables))
+        .exits(1)
+        .says("::warning file=deploy/compose.yaml,line=5,");
+    assert!(project.read("summary").contains("scan: fail"));
+}
+
+#[test]
 fn the_action_installs_a_release_only_by_its_checksum() {
     let project = Project::empty();
     project.write("draftlock", "released");

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::deployed::Deployed;
 use super::line::{Line, left_out, may_add, pair_of};
 use super::models::{self, Unknown};
-use super::obstacles::settle;
+use super::obstacles::{Obstacle, settle};
 use super::reading::Reading;
 use super::server::{Server, decisive_settings, no_rules};
 use crate::deploy::{Text, open};
@@ -21,8 +21,7 @@ impl Deployed {
         if self.reading.launchable().is_none() {
             return Err(here(no_rules(self.reading.engine)));
         }
-        let obstacles = self.obstacles().into_iter().map(|one| one.finding);
-        if let Some(finding) = obstacles.chain(self.stray_word()).next() {
+        if let Some(Obstacle { finding, .. }) = self.obstacles().into_iter().next() {
             let error = Error::unproven(finding.message).help(finding.help);
             return Err(error.at(finding.labels.into_iter().next()));
         }

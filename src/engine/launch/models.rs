@@ -5,8 +5,8 @@ use crate::pair::{Mounts, Reference, check_revision, parse_hub};
 
 /// Why a model cannot be opened from here.
 pub enum Unknown {
-    /// Nothing says what this path or bucket holds.
-    Path(String),
+    /// Nothing says what its path or bucket holds.
+    Path,
     /// It depends on this text, which is open.
     Open(Text),
     /// In a sentence.
@@ -44,7 +44,7 @@ pub fn reference(
             "`{name}` is a file, and only a model's folder is read"
         ))),
         _ if open_names(model).next().is_some() => Err(Unknown::Open(model.clone())),
-        _ => Err(Unknown::Path(name)),
+        _ => Err(Unknown::Path),
     }
 }
 

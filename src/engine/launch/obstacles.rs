@@ -29,6 +29,7 @@ impl Deployed {
             let at = reading.flags.word(flag).or(reading.flags.typed(flag));
             found.push(self.refused(flag, cause, at.unwrap_or(&Text::default())));
         }
+        found.extend(self.of_a_stray_word());
         found.extend(self.of_the_config());
         let models = [Side::Target, Side::Draft].map(|side| self.of_a_model(side));
         found.extend(models.into_iter().flatten());
@@ -59,13 +60,15 @@ impl Deployed {
         found
     }
 
-    /// A word that the engine would refuse, and that says nothing of the pair.
-    pub fn stray_word(&self) -> Option<Finding> {
+    /// A word that belongs nowhere shows that the command is wrong, or was not read as it is meant.
+    fn of_a_stray_word(&self) -> Option<Obstacle> {
         let error = refuse_typos(&self.reading).err()?;
-        let help = error.help.unwrap_or_default();
-        let mut labels = error.labels.into_iter();
-        let label = labels.next().unwrap_or_else(|| self.started.at.clone());
-        Some(Finding::new(Code::EngineFlags, error.message, help).at(label))
+        let label = error.labels.first().unwrap_or(&self.started.at).clone();
+        let finding = Finding::new(Code::Unresolved, error.message, error.help?);
+        Some(Obstacle {
+            name: "the arguments".to_owned(),
+            finding: finding.at(label),
+        })
     }
 
     /// The models' paths that are known to hold a model, even if they begin with `$HOME` or the like.
@@ -106,32 +109,40 @@ impl Deployed {
                     "the {} file `{name}` cannot be read here, and may say how the server speculates",
                     config.flag
                 );
-                let help = format!("say which file it is, with `{}`", mount(&name, "FILE"));
+                let help = format!(
+                    "pass `{}`, where FILE is its copy here",
+                    mount(&name, "FILE")
+                );
                 vec![self.open(name, message, help, &config.path)]
             }
         }
     }
 
     fn of_a_model(&self, side: Side) -> Vec<Obstacle> {
-        let is_needed = !self.reading.stated.is_draftless;
-        let unknown = self.model(side).and_then(Result::err).filter(|_| is_needed);
-        let Some((unknown, (model, _))) = unknown.zip(self.named(side)) else {
+        let (Some((model, _)), Some(Err(unknown))) = (self.named(side), self.model(side)) else {
             return Vec::new();
         };
-        // With no rules to open a model for, it is enough to know where it comes from.
-        let is_explained = self.explained().contains(&model);
         let name = open::spelled(model);
-        let help = format!(
-            "say what it holds, with `{}` or `{}`",
-            mount(&name, "OWNER/NAME@COMMIT"),
-            mount(&name, "FOLDER")
-        );
-        let message = match unknown {
-            Unknown::Open(text) => return self.of_open_values(&text),
-            _ if is_explained && self.reading.launchable().is_none() => return Vec::new(),
-            Unknown::Path(path) => format!("no file says which model the {side} `{path}` is"),
-            Unknown::Fault(cause) => format!("the {side} cannot be read: {cause}"),
+        // Many containers call their models the same, and the host or the bucket tells them apart.
+        let mut names = self.place().names_of(model).into_iter();
+        let outer = names.rfind(|outer| outer.starts_with('/') || outer.contains("://"));
+        let outer = outer.filter(|outer| !outer.ends_with(&name));
+        let message = match (unknown, &outer) {
+            (Unknown::Open(text), _) => return self.of_open_values(&text),
+            // Only an audit opens a model.
+            _ if self.reading.launchable().is_none() || self.reading.stated.is_draftless => {
+                return Vec::new();
+            }
+            (Unknown::Fault(cause), _) => format!("the {side} cannot be read: {cause}"),
+            (Unknown::Path, None) => format!("no file says which model the {side} `{name}` is"),
+            (Unknown::Path, Some(outer)) => {
+                format!("the {side} `{name}` is `{outer}`, and no file says which model that is")
+            }
         };
+        let help = format!(
+            "pass `{}`, where REF is a folder or owner/name@commit",
+            mount(outer.as_ref().unwrap_or(&name), "REF")
+        );
         vec![self.open(name, message, help, model)]
     }
 
@@ -174,6 +185,6 @@ pub fn settle<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
     if flags.is_empty() {
         "write in what is given there, or bring in a file with `--mount PATH=FILE`".to_owned()
     } else {
-        format!("give the value with `{}`", flags.join(" "))
+        format!("pass `{}`", flags.join(" "))
     }
 }

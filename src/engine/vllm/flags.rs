@@ -50,6 +50,9 @@ const SPELLINGS: &[&[&str]] = &[
     &["--revision"],
     &["--load-format"],
     &["--max-model-len"],
+    &["--host"],
+    &["--port"],
+    &["--dtype"],
 ];
 
 pub fn spelling(method: Method) -> &'static str {

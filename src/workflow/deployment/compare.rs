@@ -204,7 +204,6 @@ impl Drift {
 /// What keeps the server from being known, and whether that could give it a setting that it lacks.
 fn open_values(server: &Deployed) -> (Vec<Finding>, bool) {
     let mut findings = Vec::from_iter(server.obstacles().into_iter().map(|own| own.finding));
-    findings.extend(server.stray_word());
     let own = server.server().ok();
     if let Some(own) = own.as_ref().filter(|_| findings.is_empty()) {
         findings = server.open_settings(own);

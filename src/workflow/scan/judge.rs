@@ -79,12 +79,12 @@ pub fn audited(
 fn without_the_models(server: &Deployed) -> Vec<Finding> {
     let reading = &server.reading;
     let stated = &reading.stated;
+    let mut findings = Vec::from_iter(server.obstacles().into_iter().map(|one| one.finding));
     if reading.launchable().is_none() {
         let no_rules = server.line().err();
-        return Vec::from_iter(no_rules.map(|error| finding_of(error, Code::EngineNotAudited)));
+        findings.extend(no_rules.map(|error| finding_of(error, Code::EngineNotAudited)));
+        return findings;
     }
-    let obstacles = server.obstacles().into_iter().map(|one| one.finding);
-    let mut findings = Vec::from_iter(obstacles.chain(server.stray_word()));
     let is_unknown = |name: &&String| !stated.is_draftless && name.parse::<Method>().is_err();
     if let Some(name) = stated.method_name.as_ref().filter(is_unknown) {
         let message =
@@ -112,7 +112,8 @@ fn outcome(checkpoints: &CheckpointCache, server: &Deployed) -> Result<Outcome> 
 
 /// What can be said of a server whose models are not read.
 fn of_its_flags(server: &Deployed) -> Vec<Finding> {
-    let Ok(own) = server.server() else {
+    let is_read = server.reading.stated.refusal.is_none();
+    let Some(own) = server.server().ok().filter(|_| is_read) else {
         return Vec::new();
     };
     let mut findings = rules::check_flags(&own.table);
