@@ -67,9 +67,18 @@ impl Servers {
 
     /// Whether one word is a whole command line, with a server's command in it.
     pub(super) fn are_quoted_in(&self, word: &str) -> bool {
-        let spaced = Vec::from_iter(word.split_whitespace()).join(" ");
+        word.split_whitespace().nth(1).is_some() && self.are_named_in(word)
+    }
+
+    pub(super) fn are_named_in(&self, text: &str) -> bool {
+        let spaced = Vec::from_iter(text.split_whitespace()).join(" ");
         let mut commands = self.programs.iter().flat_map(|own| own.commands);
-        spaced.contains(' ') && commands.any(|command| spaced.contains(command))
+        commands.any(|command| spaced.contains(command))
+    }
+
+    pub(super) fn mention_speculation(&self, text: &str) -> bool {
+        let mut marks = self.programs.iter().flat_map(|own| own.marks);
+        marks.any(|mark| text.contains(mark))
     }
 
     pub(super) fn have_the_entrypoint(&self, program: &str) -> bool {

@@ -1,6 +1,17 @@
 //! What one word of a command is, by its looks.
 
-use super::text::Text;
+pub const SHELLS: [&str; 6] = ["bash", "sh", "zsh", "dash", "ash", "ksh"];
+const SCRIPT_EXTENSIONS: [&str; 7] = ["sh", "bash", "zsh", "sbatch", "slurm", "pbs", "lsf"];
+
+/// Whether a file is for a shell, by its first line or else by its name.
+pub fn is_a_script(path: &str, text: &str) -> bool {
+    let first_line = text.strip_prefix("#!").and_then(|rest| rest.lines().next());
+    let extension = path.rsplit_once('.').map_or("", |(_, extension)| extension);
+    first_line.map_or(SCRIPT_EXTENSIONS.contains(&extension), |line| {
+        line.split_whitespace()
+            .any(|word| SHELLS.contains(&program_of(word)))
+    })
+}
 
 /// The name, whether it appends, and the value.
 pub fn assignment(word: &str) -> Option<(&str, bool, &str)> {
@@ -8,11 +19,6 @@ pub fn assignment(word: &str) -> Option<(&str, bool, &str)> {
     let name = left.strip_suffix('+').unwrap_or(left);
     let is_name = name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(is_in_a_name);
     is_name.then_some((name, name != left, value))
-}
-
-/// `NAME=VALUE`, for a shell to take apart again.
-pub fn assigning(name: &str, value: &Text) -> Text {
-    Text::joined([&name.into(), value], "=")
 }
 
 pub fn is_in_a_name(character: char) -> bool {

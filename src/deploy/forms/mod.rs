@@ -2,13 +2,17 @@
 
 mod compose;
 mod container;
+mod dockerfile;
 mod kubernetes;
 mod script;
+mod systemd;
 
 use super::form::Form;
 
 pub static FORMS: &[Form] = &[
     script::FORM,
+    dockerfile::FORM,
+    systemd::FORM,
     kubernetes::FORM,
     compose::FORM,
     container::FORM,

@@ -2,22 +2,24 @@
 
 use crate::deploy::form::{Form, Input, Started};
 use crate::deploy::shell::{self, Command};
+use crate::deploy::word::is_a_script;
 
 pub const FORM: Form = Form { claims, read };
 
+const TEMPLATES: [&str; 9] = [
+    "j2", "jinja", "jinja2", "tpl", "tmpl", "tftpl", "template", "erb", "in",
+];
+
 fn claims(input: &Input) -> bool {
-    input.has_extension(&["sh", "bash", "sbatch", "slurm"])
+    !input.has_extension(&TEMPLATES) && is_a_script(&input.path.to_string_lossy(), &input.text)
 }
 
 fn read(input: &Input) -> Result<Vec<Started>, String> {
-    let search = input.search;
-    let place = input.place();
-    let processes = shell::started(Command::Script(&input.text), place, &search.servers)?;
-    let started = processes.into_iter().map(|process| Started {
-        at: input.label(&process.argv),
-        name: None,
-        process,
-        copies: Vec::new(),
-    });
-    Ok(started.collect())
+    let name = input.path.file_name().unwrap_or_default().to_string_lossy();
+    let command = Command::File(&input.text, &name);
+    Ok(input.started(shell::started(
+        command,
+        input.place(),
+        &input.search.servers,
+    )?))
 }

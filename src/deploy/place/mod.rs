@@ -25,6 +25,8 @@ use super::word::assignment;
 
 /// Programs that may change a file that they are given.
 const WRITERS: [&str; 8] = ["cp", "mv", "ln", "sed", "yq", "tee", "curl", "wget"];
+/// How far above a script or a Dockerfile its working folder may be.
+const FOLDERS_ABOVE: usize = 5;
 /// The files that an engine or a shell is likely to read.
 const SETTINGS: [&str; 4] = [".yaml", ".yml", ".env", ".sh"];
 
@@ -39,6 +41,10 @@ pub struct Place {
     pub software: Vec<Software>,
     /// That of the innermost container, whatever it holds.
     pub image: Option<Text>,
+    /// What the container or the script's branch is called, where that tells servers apart.
+    pub name: Option<String>,
+    /// A word of the outermost command, for a server whose own words are in another file.
+    pub started_by: Option<Text>,
     view: View,
     disk: Disk,
     /// From `--env`.
@@ -132,6 +138,45 @@ impl Place {
             Some(path) if !self.disk.is_written(&location) => self.disk.open(&path),
             _ => self.disk.read(&location),
         }
+    }
+
+    /// The path by which a script or a build finds a file. Both are often started from a folder
+    /// above their own, so a relative path that leads nowhere is tried from there.
+    pub(super) fn nearby(&self, path: &str) -> String {
+        let is_at_home = self.view.folder == View::deployed().folder && !is_absolute(path);
+        let has_a_folder = path.trim_start_matches("./").contains('/');
+        for above in (0..FOLDERS_ABOVE)
+            .map(|count| "../".repeat(count))
+            .filter(|_| is_at_home)
+        {
+            let is_the_root = self.has(&format!("{above}.git")) == Some(true);
+            let moved = format!("{above}{path}");
+            if (above.is_empty() || is_the_root || has_a_folder) && self.has(&moved) == Some(true) {
+                return moved;
+            } else if is_the_root {
+                break;
+            }
+        }
+        path.to_owned()
+    }
+
+    /// A script's path and its text.
+    pub(super) fn find(&self, path: &str) -> Option<(Text, Text)> {
+        let path = self.nearby(path);
+        Some((self.absolute(&path), self.read(&path)?))
+    }
+
+    /// This place, which `docker exec` has made, as a part of the container that is running.
+    pub(super) fn inside(self, running: &Self) -> Self {
+        let mut place = running.clone();
+        if !self.view.folder.is_empty() {
+            place.view.folder.clone_from(&self.view.folder);
+        }
+        place.environment.extend(self.environment);
+        place.unread.extend(self.unread);
+        place.defaults.extend(self.defaults);
+        (place.disk, place.started_by) = (self.disk, self.started_by);
+        place
     }
 
     /// Where `--mount` says that a path leads.

@@ -1,54 +1,66 @@
-//! Lists, conditions, loops and subshells: where one way through a script becomes several.
+//! Lists, conditions and subshells: where one way through a script becomes several.
 
 use std::rc::Rc;
 
-use super::condition::{self, Status};
 use super::expand::Expansion;
 use super::scope::Scope;
-use super::tree::{Node, Script, Word};
-use super::way::{Flow, Shell, Way, Ways, resumed};
-use crate::deploy::open;
+use super::status::Status;
+use super::syntax::{Node, Script, Word};
+use super::way::{Flow, Shell, Way, Ways};
 
 impl Shell<'_> {
-    pub(super) fn script(&mut self, ways: Vec<Way>, script: &Script) -> Ways {
-        script.iter().try_fold(ways, |mut ways, node| {
+    pub(super) fn script(&mut self, mut ways: Vec<Way>, script: &[Node]) -> Ways {
+        let mut joined = 1;
+        for node in script {
+            if ways.iter().all(|way| way.flow != Flow::Running) {
+                break;
+            }
             // Ways that differ only in how their last command ended are one from here on.
             ways.iter_mut()
                 .filter(|way| way.flow == Flow::Running)
                 .for_each(|way| way.status = Status::default());
-            let ways = self.each(ways, |_, way| Ok(vec![way]))?;
-            self.each(ways, |shell, way| shell.node(way, node))
-        })
+            if ways.len() > joined || !self.by_defaults {
+                ways = self.joined(ways)?;
+            }
+            joined = ways.len();
+            ways = self.each(ways, |shell, way| shell.node(way, node))?;
+        }
+        if ways.len() > joined {
+            self.joined(ways)
+        } else {
+            Ok(ways)
+        }
     }
 
     pub(super) fn node(&mut self, mut way: Way, node: &Node) -> Ways {
-        let variables = way.scope.variables.values();
-        self.spend(
-            variables
-                .flat_map(|v| &v.values)
-                .map(|value| value.len())
-                .sum::<usize>()
-                / 16,
-        )?;
+        self.spend(way.size())?;
         self.level += 1;
         let ways = match node {
             Node::Simple(simple) => self.simple(way, simple),
+            Node::Test(words) => {
+                let status = Expansion::new(self, &mut way).comparison(words)?;
+                Ok(vec![way.with(status)])
+            }
             Node::Chain(first, rest) => self.chain(way, first, rest),
             Node::Not(inner) => {
-                let negated = |way: Way| Way {
-                    status: way.status.negated(),
-                    ..way
-                };
-                Ok(self.node(way, inner)?.into_iter().map(negated).collect())
+                let mut ways = self.node(way, inner)?;
+                for way in ways.iter_mut().filter(|way| way.flow == Flow::Running) {
+                    way.status = way.status.clone().negated();
+                }
+                Ok(ways)
             }
+            Node::Pipeline(parts) => self.pipeline(way, parts),
             Node::Group(script) => self.script(vec![way], script),
             Node::Subshell(script) => self.subshell(way.scope.clone(), way, script),
+            Node::Redirected(inner, to) => {
+                self.redirected(way, to, |shell, way| shell.node(way, inner))
+            }
             Node::If(arms, otherwise) => self.conditional(way, arms, otherwise),
             Node::Case(subject, arms) => self.case(way, subject, arms),
             Node::For(name, items, body) => self.for_loop(way, name, items, body),
-            Node::While(before, body) => self.while_loop(way, before, body),
+            Node::While(condition, body, step) => self.while_loop(way, condition, body, step),
             Node::Function(name, body) => {
-                way.scope.functions.insert(name.clone(), Rc::clone(body));
+                Rc::make_mut(&mut way.scope.functions).insert(name.clone(), Rc::clone(body));
                 Ok(vec![way])
             }
         };
@@ -57,14 +69,16 @@ impl Shell<'_> {
     }
 
     /// Runs `script` in `inner`, and comes back to the scope that `way` has.
-    pub(super) fn subshell(&mut self, inner: Scope, mut way: Way, script: &Script) -> Ways {
+    pub(super) fn subshell(&mut self, inner: Scope, mut way: Way, script: &[Node]) -> Ways {
         let outer = std::mem::replace(&mut way.scope, inner);
+        let facts = way.facts.clone();
         let back = |way: Way| {
             let mut scope = outer.clone();
             scope.place.keep_changes_of(&way.scope.place);
             Way {
                 flow: Flow::Running,
                 scope,
+                facts: facts.clone(),
                 ..way
             }
         };
@@ -76,15 +90,18 @@ impl Shell<'_> {
     }
 
     fn chain(&mut self, way: Way, first: &Node, rest: &[(bool, Node)]) -> Ways {
-        let ways = self.node(way, first)?;
-        rest.iter().try_fold(ways, |ways, (needs, node)| {
-            self.each(ways, |shell, way| {
+        let mut ways = self.node(way, first)?;
+        for (needs, node) in rest {
+            if ways.len() > 2 {
+                ways = self.joined(ways)?;
+            }
+            ways = self.each(ways, |shell, way| {
                 // `cd` and the like are not expected to fail, unless the script provides for it.
                 if *needs && way.status == Status::Expected {
                     return shell.node(way, node);
                 }
                 let mut ways = Vec::new();
-                for (held, way) in way.outcomes() {
+                for (held, way) in shell.outcomes(way) {
                     ways.extend(if held == *needs {
                         shell.node(way, node)?
                     } else {
@@ -92,101 +109,74 @@ impl Shell<'_> {
                     });
                 }
                 Ok(ways)
-            })
-        })
-    }
-
-    fn conditional(&mut self, way: Way, arms: &[(Script, Script)], otherwise: &Script) -> Ways {
-        let Some(((condition, body), later)) = arms.split_first() else {
-            return self.script(vec![way], otherwise);
-        };
-        let tested = self.script(vec![way], condition)?;
-        self.level += 1;
-        let ways = self.each(tested, |shell, way| {
-            let mut ways = Vec::new();
-            for (held, way) in way.outcomes() {
-                ways.extend(if held {
-                    shell.script(vec![way], body)?
-                } else {
-                    shell.conditional(way, later, otherwise)?
-                });
-            }
-            Ok(ways)
-        });
-        self.level -= 1;
-        ways
-    }
-
-    fn case(&mut self, mut way: Way, subject: &Word, arms: &[(Vec<Word>, Script)]) -> Ways {
-        let mut expansion = Expansion::new(self.servers, &mut way.scope.variables);
-        let subject = expansion.text(subject)?;
-        let mut matches = Vec::new();
-        for (patterns, _) in arms {
-            let patterns = expansion.words(patterns)?;
-            let is_a_default = !expansion.defaults.is_empty();
-            matches.push(condition::matches(&subject, &patterns, is_a_default));
-        }
-        let no_arm = Script::new();
-        let bodies = arms.iter().map(|(_, body)| body).chain([&no_arm]);
-        let mut possible = Vec::new();
-        for (status, body) in matches.into_iter().chain([Status::Known(true)]).zip(bodies) {
-            let outcomes = status.outcomes();
-            possible.extend(outcomes.contains(&true).then_some((!outcomes[0], body)));
-            if outcomes == [true] {
-                break;
-            }
-        }
-        possible.sort_by_key(|(is_unlikely, _)| *is_unlikely);
-        let mut ways = Vec::new();
-        for (_, body) in possible {
-            ways.extend(self.script(vec![way.clone()], body)?);
+            })?;
         }
         Ok(ways)
     }
 
-    fn for_loop(&mut self, mut way: Way, name: &str, items: &[Word], body: &Script) -> Ways {
-        let mut expansion = Expansion::new(self.servers, &mut way.scope.variables);
-        let items = expansion.words(items)?;
-        let defaults = expansion.defaults;
-        let mut ways = vec![way];
-        for item in items {
-            // A pattern or an open value may stand for any number of words.
-            let is_open = open::is_open(&item) || item.contains(['*', '?', '{']);
-            let value = if is_open {
-                open::variable(name).into()
-            } else {
-                item
-            };
-            ways = self.each(ways, |shell, before| {
-                let mut way = before.clone();
-                way.scope.set(name, vec![value.clone()], &defaults);
-                let mut ways = shell.round(way, body)?;
-                ways.extend(is_open.then_some(before));
-                Ok(ways)
-            })?;
-        }
-        Ok(resumed(ways, Flow::Break))
-    }
-
-    /// No round, one, and two where the first starts a server, which shows if the next is another.
-    fn while_loop(&mut self, way: Way, before: &Script, body: &Script) -> Ways {
-        let tested = self.script(vec![way], before)?;
-        let ways = self.each(tested, |shell, way| {
-            let once = shell.round(way.clone(), body)?;
-            let mut ways = shell.each(once, |shell, after| {
-                if after.started == way.started {
-                    Ok(vec![after])
-                } else {
-                    shell.round(after, body)
+    fn conditional(&mut self, way: Way, arms: &[(Script, Script)], otherwise: &Script) -> Ways {
+        // The ways of an unlikely arm come after those of all later arms.
+        let (mut likely, mut unlikely) = (Vec::new(), Vec::new());
+        let mut left = vec![way];
+        for (condition, body) in arms {
+            let tested = self.script(std::mem::take(&mut left), condition)?;
+            let mut entering = Vec::new();
+            let mut is_likely = None;
+            likely.extend(self.each(tested, |shell, way| {
+                for (held, way) in shell.outcomes(way) {
+                    is_likely.get_or_insert(held);
+                    if held { &mut entering } else { &mut left }.push(way);
                 }
-            })?;
-            ways.insert(0, way);
-            Ok(ways)
-        })?;
-        Ok(resumed(ways, Flow::Break))
+                Ok(Vec::new())
+            })?);
+            let ways = self.script(entering, body)?;
+            if is_likely == Some(false) {
+                unlikely.push(ways);
+            } else {
+                likely.extend(ways);
+            }
+        }
+        likely.extend(
+            self.script(
+                left.into_iter()
+                    .map(|way| way.with(Status::Expected))
+                    .collect(),
+                otherwise,
+            )?,
+        );
+        likely.extend(unlikely.into_iter().rev().flatten());
+        Ok(likely)
     }
 
-    fn round(&mut self, way: Way, body: &Script) -> Ways {
-        Ok(resumed(self.script(vec![way], body)?, Flow::Continue))
+    fn case(&mut self, mut way: Way, subject: &Word, arms: &[(Vec<Word>, Script)]) -> Ways {
+        let mut expansion = Expansion::new(self, &mut way);
+        let subject = expansion.text(subject)?;
+        let mut tests = Vec::new();
+        for (patterns, body) in arms {
+            for pattern in patterns {
+                let pattern = expansion.pattern(pattern)?;
+                tests.push((expansion.matches(&subject, &pattern)?, &body[..]));
+            }
+        }
+        tests.push((Status::Known(true), &[]));
+        let mut possible = Vec::new();
+        let mut unmatched = Some(way);
+        for (status, body) in tests {
+            let Some(way) = unmatched.take() else { break };
+            self.spend(way.size())?;
+            for (rank, (held, way)) in self.outcomes(way.with(status)).into_iter().enumerate() {
+                if held {
+                    possible.push((rank, way, body));
+                } else {
+                    unmatched = Some(way);
+                }
+            }
+        }
+        possible.sort_by_key(|(rank, ..)| *rank);
+        let mut ways = Vec::new();
+        for (_, way, body) in possible {
+            ways.extend(self.script(vec![way], body)?);
+        }
+        self.joined(ways)
     }
 }

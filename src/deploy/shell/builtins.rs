@@ -1,99 +1,129 @@
-//! One simple command: those that change the shell itself, functions, and programs.
+//! One simple command: those that change the shell itself, and functions.
 
-use super::condition::{self, Status};
-use super::expand::{ARGUMENTS, Expansion, Variable};
-use super::scope::{Names, Scope};
-use super::syntax;
-use super::tree::{Node, Simple};
-use super::way::{Flow, Shell, Way, Ways, resumed};
-use crate::deploy::command::{self, Launched};
-use crate::deploy::open;
+use super::expand::{Expansion, is_an_assignment};
+use super::printers::formatted;
+use super::scope::{ARGUMENTS, item};
+use super::status::{Names, Status};
+use super::syntax::{Node, Simple};
+use super::way::{Flow, Shell, Way, Ways};
+use crate::deploy::open::{self, Kind};
 use crate::deploy::text::Text;
-use crate::deploy::word::{assignment, is_flag, is_in_a_name};
-use crate::support::limits::LAUNCH_NESTING;
+use crate::deploy::word::{assignment, is_flag};
 
 const DECLARATIONS: [&str; 6] = ["export", "local", "readonly", "declare", "typeset", "ENV"];
-const PREPARATIONS: &str = "echo printf mkdir ulimit umask module conda apt apt-get sleep chmod";
-/// The ends of the paths of files that set up Python or a toolkit, and not the server.
-const TOOL_SETTINGS: &str = "/activate /conda.sh /mamba.sh /modules.sh /.bashrc /.bash_profile \
-    /.profile /etc/profile /set_env.sh /setvars.sh /.cargo/env /.local/bin/env";
 
 fn changes_the_shell(command: &str) -> bool {
     DECLARATIONS.contains(&command)
         || ["source", ".", "eval", "set", "unset", "cd"].contains(&command)
 }
 
+/// A command's words, and what went into them.
+pub struct Call<'a> {
+    /// The variables that are set for it alone.
+    pub assigned: &'a [Text],
+    pub words: &'a [Text],
+    pub defaults: &'a Names,
+    pub absent: &'a Names,
+}
+
 impl Shell<'_> {
     pub(super) fn simple(&mut self, mut way: Way, simple: &Simple) -> Ways {
-        let mut expansion = Expansion::new(self.servers, &mut way.scope.variables);
-        let words = expansion.words(&simple.words)?;
-        let arrays = simple
-            .arrays
-            .iter()
-            .map(|(left, items)| Ok((left, expansion.words(items)?)));
-        let arrays: Vec<_> = arrays.collect::<Result<_, String>>()?;
-        let input = simple.input.as_ref().map(|word| expansion.text(word));
-        let input = input.transpose()?;
-        let outputs = expansion.words(&simple.outputs)?;
-        let defaults = expansion.defaults;
-        let commands = expansion.commands;
-        self.spend(expansion.bytes)?;
-
-        let mut ways = vec![way];
-        for script in &commands {
-            ways = self.each(ways, |shell, way| {
-                shell.subshell(way.scope.clone(), way, script)
-            })?;
+        let only_assigns = simple.words.iter().all(is_an_assignment);
+        let mut expansion = Expansion::new(self, &mut way);
+        let mut all = Vec::new();
+        for word in &simple.words {
+            all.extend(expansion.words(std::slice::from_ref(word))?);
+            if only_assigns && let Some(word) = all.pop() {
+                expansion.assign(&word);
+                expansion.defaults.clear();
+            }
         }
-        self.each(ways, |shell, mut way| {
-            for (left, items) in &arrays {
-                if words.first().is_some_and(|word| word == "local") {
-                    way.scope.hide(left.trim_end_matches(['+', '=']));
-                }
-                way.scope.assign(left, items.clone(), true, &defaults);
+        for (left, items) in &simple.arrays {
+            let items = expansion.words(items)?;
+            let name = left.trim_end_matches(['+', '=']);
+            let scope = &mut expansion.way.scope;
+            if all
+                .split_first()
+                .is_some_and(|(first, rest)| scope.makes_local(first, rest))
+            {
+                scope.hide(name);
             }
-            let content = input.as_ref().filter(|_| words == ["cat"]);
-            for file in &outputs {
-                way.scope.place.write(file, content);
-            }
+            scope.assign_array(left, &items, &expansion.defaults);
+            scope.variable(name).is_associative |= all
+                .iter()
+                .any(|word| word.starts_with('-') && word.contains('A'));
+        }
+        let Expansion {
+            defaults,
+            absent,
+            status,
+            ..
+        } = expansion;
+        if self.by_defaults {
+            let is_absent =
+                |word: &&Text| open::whole(word).is_some_and(|mark| mark.kind == Kind::Optional);
+            all.drain(..all.iter().take_while(is_absent).count());
+        }
+        let (assigned, words) = all.split_at(
+            all.iter()
+                .take_while(|word| assignment(word).is_some())
+                .count(),
+        );
+        let call = Call {
+            assigned,
+            words,
+            defaults: &defaults,
+            absent: &absent,
+        };
+        self.redirected(way, &simple.redirections, |shell, way| {
             // An assignment fails with the command whose output it takes.
-            way.status = if commands.is_empty() {
-                Status::Expected
-            } else {
-                Status::Open(true)
-            };
-            shell.command(way, &words, input.as_ref(), &defaults)
+            let status = status.filter(|_| words.is_empty()).unwrap_or_default();
+            shell.command(way.with(status), &call)
         })
     }
 
-    fn command(
-        &mut self,
-        mut way: Way,
-        all: &[Text],
-        input: Option<&Text>,
-        defaults: &Names,
-    ) -> Ways {
-        let (assigned, words) =
-            all.split_at(all.iter().take_while(|w| assignment(w).is_some()).count());
-        let Some((first, rest)) = words.split_first() else {
+    fn command(&mut self, mut way: Way, call: &Call) -> Ways {
+        let Call {
+            assigned, defaults, ..
+        } = *call;
+        let Some((first, rest)) = call.words.split_first() else {
             assigned
                 .iter()
-                .for_each(|word| way.scope.assign_word(word, defaults));
+                .for_each(|word| way.scope.assign(word, defaults));
             return Ok(vec![way]);
         };
         if let Some(body) = way.scope.functions.get(&**first).cloned() {
-            return self.call(way, &body, assigned, rest, defaults);
+            return self.call(way, &body, call);
         }
         let scope = &mut way.scope;
+        let count = || {
+            rest.first()
+                .and_then(|count| count.parse::<usize>().ok())
+                .unwrap_or(1)
+        };
         match &**first {
-            _ if is_flag(first) && !way.started.is_empty() => {
+            _ if is_flag(first)
+                && !way.started.is_empty()
+                && self.may_belong_to_a_server(call.words) =>
+            {
                 return Err(
                     "a line begins with a flag, so the one before it lacks its backslash".into(),
                 );
             }
-            command if DECLARATIONS.contains(&command) => scope.declare(command, rest, defaults),
+            command if DECLARATIONS.contains(&command) => {
+                scope.declare(command, rest, defaults);
+                for (name, ..) in rest.iter().filter_map(|word| assignment(word)) {
+                    self.name_the_output(&mut way, name);
+                }
+            }
             "builtin" | "command" if rest.first().is_some_and(|next| changes_the_shell(next)) => {
-                return self.command(way, &[assigned, rest].concat(), input, defaults);
+                return self.command(
+                    way,
+                    &Call {
+                        words: rest,
+                        ..*call
+                    },
+                );
             }
             "alias" if self.servers.are_set_by(&rest.concat()) => {
                 scope.place.unread.insert(first.to_string());
@@ -109,158 +139,131 @@ impl Shell<'_> {
                     .extend(open::first(first).map(open::spelled));
                 way.status = Status::Open(true);
             }
-            "unset" => scope
-                .variables
-                .extend(rest.iter().map(|n| (n.to_string(), Variable::default()))),
+            "unset" => scope.unset(rest),
             "set" => scope.options(rest, defaults),
-            "shift" => {
-                let count = rest
-                    .first()
-                    .and_then(|count| count.parse().ok())
-                    .unwrap_or(1);
-                if let Some(Variable { values, .. }) = scope.variables.get_mut(ARGUMENTS) {
-                    let known = values.iter().take_while(|value| !open::is_open(value));
-                    values.drain(..known.count().min(count));
-                }
-            }
-            "cd" | "pushd" => scope.place.enter(rest.last()),
-            // These give values that are not known to whatever they name.
-            "read" | "mapfile" | "readarray" | "getopts" | "let" | "printf" => {
-                let text = rest.join(" ");
-                let assigns = match &**first {
-                    "let" => {
-                        text.contains("++")
-                            || text.contains("--")
-                            || text.replace("==", "").contains('=')
+            "shift" if scope.variables.contains_key(ARGUMENTS) => {
+                let values = &mut scope.variable(ARGUMENTS).values;
+                let is_one = |value: &&Text| {
+                    if self.by_defaults {
+                        **value != *open::optional(ARGUMENTS)
+                    } else {
+                        !open::is_open(value)
                     }
-                    "printf" => text.starts_with("-v"),
-                    _ => true,
                 };
-                let names = text.split(|c| !is_in_a_name(c)).filter(|_| assigns);
-                names.for_each(|name| scope.forget(name));
-                way.status = Status::Open(true);
+                values.drain(..values.iter().take_while(is_one).count().min(count()));
             }
+            "cd" | "pushd" | "popd" => self.change_folder(&mut way, first, rest),
+            "read" => {
+                let given = assigned.iter().find_map(|word| word.strip_prefix("IFS="));
+                let separators = given.unwrap_or(way.separators()).to_owned();
+                way.read(rest, &separators, defaults);
+            }
+            "mapfile" | "readarray" => way.read_lines(rest, defaults),
+            "getopts" if rest.len() > 1 => way.next_option(&rest[0], &rest[1]),
+            "printf" if rest.len() > 2 && rest[0] == "-v" => match formatted(&rest[2..]) {
+                Some(text) => scope.set(&rest[1], vec![text], defaults),
+                None => way.forget(&rest[1]),
+            },
             ":" | "true" | "false" => way.status = Status::Known(first != "false"),
-            "test" => way.status = condition::test(rest, !defaults.is_empty()),
-            "[" | "[[" => {
-                let inside = &rest[..rest.len().saturating_sub(1)];
-                way.status = condition::test(inside, !defaults.is_empty());
-            }
-            "break" => way.flow = Flow::Break,
-            "continue" => way.flow = Flow::Continue,
+            "test" | "[" | "let" => way.status = self.condition(&mut way, call)?,
+            "break" => way.flow = Flow::Break(count().saturating_sub(1)),
+            "continue" => way.flow = Flow::Continue(count().saturating_sub(1)),
             "return" | "exit" => {
                 way.flow = if first == "exit" {
                     Flow::Exit
                 } else {
                     Flow::Return
                 };
-                way.status =
-                    condition::test(&[rest.concat().into(), "-eq".into(), "0".into()], false);
+                let code = rest.first().and_then(|code| code.parse::<i64>().ok());
+                way.status = code.map_or(Status::Open(true), |code| Status::Known(code == 0));
+                if first == "exit" && way.started.is_empty() {
+                    self.inputs.missed.extend(way.decided_by.iter().cloned());
+                }
             }
-            "eval" => {
-                let line = Text::joined(assigned.iter().chain(rest), " ");
-                return self.inside(|shell| shell.script(vec![way], &syntax::parse(&line)?));
-            }
-            "source" | "." => return self.source(way, rest.first().map_or("", Text::as_str)),
-            // One item of an array.
-            _ if first.contains("]=") || first.contains("]+=") => {
-                scope.forget(first.split('[').next().unwrap_or(first));
-            }
-            _ => return self.program(way, all, input, defaults),
+            "eval" => return self.evaluate(way, &Text::joined(assigned.iter().chain(rest), " ")),
+            "source" | "." => return self.source(way, rest),
+            _ => return self.program(way, &[assigned, call.words].concat(), defaults),
         }
         Ok(vec![way])
     }
 
-    fn call(
-        &mut self,
-        mut way: Way,
-        body: &Node,
-        assigned: &[Text],
-        arguments: &[Text],
-        defaults: &Names,
-    ) -> Ways {
+    /// A stray line after another command, such as a benchmark, does not spoil a whole script.
+    fn may_belong_to_a_server(&self, words: &[Text]) -> bool {
+        !self.by_defaults || self.is_after_a_server || self.speaks_of_a_server(&words.join(" "))
+    }
+
+    fn condition(&mut self, way: &mut Way, call: &Call) -> Result<Status, String> {
+        let mut expansion = Expansion::new(self, way);
+        expansion.defaults.clone_from(call.defaults);
+        expansion.absent.clone_from(call.absent);
+        let words = &call.words[1..];
+        match &*call.words[0] {
+            "let" => {
+                let sums = words.iter().filter(|sum| !sum.trim().is_empty());
+                let last = Vec::from_iter(sums.map(|sum| expansion.sum(sum))).pop();
+                Ok(match last.map_or(Ok(1), |sum| sum.parse::<i64>()) {
+                    Ok(result) => expansion.decided(result != 0, words),
+                    Err(_) => Status::Open(true),
+                })
+            }
+            "[" => expansion.test(&words[..words.len().saturating_sub(1)]),
+            _ => expansion.test(words),
+        }
+    }
+
+    fn change_folder(&self, way: &mut Way, command: &str, words: &[Text]) {
+        let before = way.folder();
+        let folder = match words.last() {
+            _ if !self.by_defaults => return way.scope.place.enter(words.last()),
+            _ if command == "popd" => way.scope.variable("DIRSTACK").values.pop(),
+            Some(word) if word == "-" => way.scope.value("OLDPWD").cloned(),
+            word => Some(word.cloned().unwrap_or_else(|| "~".into())),
+        };
+        if command == "pushd" {
+            way.scope.variable("DIRSTACK").values.push(before.clone());
+        }
+        way.scope.variable("OLDPWD").values = vec![before];
+        way.scope.place.enter(folder.as_ref());
+    }
+
+    /// A variable that holds only an unknown command's output is open under its own name, by which
+    /// the user can give it.
+    fn name_the_output(&self, way: &mut Way, name: &str) {
+        let mark = way.scope.value(name).and_then(|value| open::whole(value));
+        let is_given = || way.scope.place.supplied(name).is_some();
+        if self.by_defaults && mark.is_some_and(|mark| mark.kind == Kind::Command || is_given()) {
+            way.forget(name);
+        }
+    }
+
+    fn call(&mut self, mut way: Way, body: &Node, call: &Call) -> Ways {
         let outer = std::mem::take(&mut way.scope.hidden);
         way.scope.hide(ARGUMENTS);
-        way.scope.set(ARGUMENTS, arguments.to_vec(), defaults);
-        way.scope.declare("local", assigned, defaults);
-        way.scope.declare("export", assigned, defaults);
-        let back = |mut way: Way| {
-            for (name, hidden) in std::mem::replace(&mut way.scope.hidden, outer.clone()) {
-                match hidden {
-                    Some(variable) => way.scope.variables.insert(name, variable),
-                    None => way.scope.variables.remove(&name),
-                };
+        way.scope
+            .set(ARGUMENTS, call.words[1..].to_vec(), call.defaults);
+        way.scope.declare("local", call.assigned, call.defaults);
+        way.scope.declare("export", call.assigned, call.defaults);
+        let mut ways = self.node(way, body)?;
+        for way in &mut ways {
+            way.scope.reveal(outer.clone());
+            if way.flow == Flow::Return {
+                way.flow = Flow::Running;
             }
-            way
-        };
-        let ways = resumed(self.node(way, body)?, Flow::Return);
-        Ok(ways.into_iter().map(back).collect())
-    }
-
-    fn inside(&mut self, read: impl FnOnce(&mut Self) -> Ways) -> Ways {
-        self.inner_shells += 1;
-        LAUNCH_NESTING.check(self.inner_shells)?;
-        let ways = read(self);
-        self.inner_shells -= 1;
-        ways
-    }
-
-    fn source(&mut self, mut way: Way, file: &str) -> Ways {
-        if ["", "activate"].contains(&file)
-            || TOOL_SETTINGS.split(' ').any(|end| file.ends_with(end))
-        {
-            return Ok(vec![way]);
-        }
-        let Some(text) = way.scope.place.read(file) else {
-            way.scope.place.unread.insert(open::spelled(file));
-            return Ok(vec![way]);
-        };
-        self.spend(text.len())?;
-        let script = syntax::parse(&text).map_err(|cause| format!("{file}: {cause}"))?;
-        let ways = self.inside(|shell| shell.script(vec![way], &script))?;
-        Ok(resumed(ways, Flow::Return))
-    }
-
-    pub(super) fn program(
-        &mut self,
-        mut way: Way,
-        words: &[Text],
-        input: Option<&Text>,
-        defaults: &Names,
-    ) -> Ways {
-        let first = words.first().map_or("", Text::as_str);
-        let is_prepared = first != "echo" && way.scope.place.prepare(self.servers, words);
-        let mut place = way.scope.place.clone();
-        place.defaults.extend(defaults.iter().cloned());
-        for (name, variable) in way.scope.variables.iter().filter(|(_, v)| v.is_exported) {
-            place
-                .environment
-                .insert(name.clone(), Text::joined(&variable.values, ""));
-            place.defaults.extend(variable.defaults.iter().cloned());
-        }
-        way.status = if is_prepared || PREPARATIONS.split(' ').any(|name| name == first) {
-            Status::Expected
-        } else {
-            Status::Open(true)
-        };
-        let mut ways = match command::launched(self.servers, words, input, place) {
-            None => vec![way],
-            Some(Launched::Server(server)) => {
-                if !way.started.contains(&server) {
-                    way.started.push(server);
-                }
-                vec![way]
-            }
-            Some(Launched::Shell(text, arguments, place)) => {
-                let defaults = place.defaults.clone();
-                let mut inner = Scope::inheriting(place);
-                inner.set(ARGUMENTS, arguments, &defaults);
-                self.inside(|shell| shell.subshell(inner, way, &syntax::parse(&text)?))?
-            }
-        };
-        if first == "exec" && words.len() > 1 {
-            ways.iter_mut().for_each(|way| way.flow = Flow::Exit);
         }
         Ok(ways)
+    }
+}
+
+impl Expansion<'_, '_> {
+    fn assign(&mut self, word: &Text) {
+        if let Some((name, ..)) = assignment(word) {
+            self.way.scope.assign(word, &self.defaults);
+            self.shell.name_the_output(self.way, name);
+        } else if let Some((name, key, ..)) = item(word) {
+            let mut numbered = word.slice(0..name.len() + 1);
+            numbered.push(&self.index(name, &key.into()));
+            numbered.push_slice(word, name.len() + 1 + key.len()..word.len());
+            self.way.scope.assign(&numbered, &self.defaults);
+        }
     }
 }

@@ -18,6 +18,8 @@ pub struct Wrapper {
     pub subcommands: &'static str,
     /// How many words, such as an image or a host, come before the command.
     pub operands: usize,
+    /// Whether the operand is an image, or for `exec` perhaps a container.
+    pub runs_an_image: bool,
     /// The options that take no value. Any other is taken to have one.
     pub switches: &'static str,
     /// Whether `-ab` is `-a -b`.
@@ -33,6 +35,7 @@ const PLAIN: Wrapper = Wrapper {
     kind: Kind::Plain,
     subcommands: "",
     operands: 0,
+    runs_an_image: false,
     switches: "",
     joins_options: true,
     variable: "",
@@ -69,7 +72,11 @@ static WRAPPERS: &[Wrapper] = &[
     plain("time", 0, "-p -v --verbose"),
     plain("setsid", 0, "-c -f -w --ctty --fork --wait"),
     plain("ionice", 0, "-t"),
-    plain("tini dumb-init", 0, "-g -s -v -w --single-child"),
+    plain(
+        "tini dumb-init catatonit nvidia_entrypoint.sh",
+        0,
+        "-g -s -v -w --single-child",
+    ),
     plain("numactl", 0, "-a -b -l --all --balancing --localalloc"),
     plain("env", 0, "-i -v --ignore-environment"),
     plain(
@@ -91,9 +98,9 @@ static WRAPPERS: &[Wrapper] = &[
         "-l -m -p --login --preserve-environment",
     ),
     plain(
-        "bash sh zsh dash",
+        "bash sh zsh dash ash ksh",
         0,
-        "-c -e -i -l -s -u -v -x --login --noprofile --norc",
+        "-a -c -e -E -f -i -l -m -s -u -v -x --login --noprofile --norc",
     ),
     plain("python", 0, "-B -E -I -m -O -P -s -S -u"),
     plain("torchrun", 0, "-m --module --no-python --standalone"),
@@ -140,12 +147,13 @@ static WRAPPERS: &[Wrapper] = &[
     Wrapper {
         kind: Kind::Container,
         subcommands: "container run create exec",
+        runs_an_image: true,
         variable: "-e --env",
         ..plain(
             "docker podman nerdctl nvidia-docker",
             1,
             "-d -i -P -q -t --detach --init --interactive --no-healthcheck --oom-kill-disable \
-             --privileged --publish-all --quiet --read-only --replace --rm --tty",
+             --privileged --publish-all --quiet --read-only --replace --rm --sig-proxy --tty",
         )
     },
     Wrapper {
@@ -167,12 +175,13 @@ static WRAPPERS: &[Wrapper] = &[
             "-K -l -O -Q -s -u -v --container-mount-home --container-remap-root \
              --container-writable --exact --exclusive --get-user-env --kill-on-bad-exit --label \
              --no-container-entrypoint --no-container-mount-home --overlap --oversubscribe \
-             --preserve-env --pty --unbuffered",
+             --no-requeue --parsable --preserve-env --pty --requeue --unbuffered",
         )
     },
     Wrapper {
         kind: Kind::Scheduler,
         subcommands: "exec run",
+        runs_an_image: true,
         variables: "--env",
         ..plain(
             "apptainer singularity",

@@ -7,12 +7,16 @@ use self::known::{Kind, Wrapper, has};
 use super::open;
 use super::place::Place;
 use super::program::Servers;
+use super::software::Software;
 use super::text::Text;
 use super::word::{assignment, joined_module, program_of};
 use crate::support::secrets;
 
 /// Options that bring settings of their own, though their names do not say so.
 const OPAQUE: &str = "--overrides --rcfile --init-file --rc --multi-prog";
+/// Their values are names, whatever they look like.
+const NAMING: &str = "--name -v --volume -w --workdir -e --env --entrypoint --hostname --label -l \
+    --mount --network-alias --job-name -J -s -t -S";
 /// Variables that make a wrapper or a shell set more.
 const SOURCES: &str = "UV_ENV_FILE BASH_ENV";
 
@@ -26,12 +30,31 @@ pub fn listed(list: &Text) -> impl Iterator<Item = Text> {
         .map(|item| list.part(item))
 }
 
+/// Options that tell `docker run $MORE --rm IMAGE` from `docker run $IMAGE --model NAME`.
+const CONTAINER_OPTIONS: &str = "-d -e -i -it -p -v -w --device --entrypoint --env --gpus --ipc \
+    --name --net --network --rm --shm-size --ulimit --volume";
+
+pub fn is_known(program: &str) -> bool {
+    known::named(program).is_some()
+}
+
+/// What the options of `docker run` or `docker exec` say of the command.
+#[derive(Default)]
+pub struct Container {
+    pub name: Option<Text>,
+    /// Empty if the image's own is not run.
+    pub entrypoint: Option<Text>,
+    pub is_running: bool,
+}
+
 pub struct Wrappers<'a> {
     servers: &'a Servers,
+    is_a_scan: bool,
+    container: Container,
     /// The one whose words these are, by its name.
     current: Option<(String, &'static Wrapper)>,
     /// The words are those of a program that is not known.
-    is_lost: bool,
+    pub is_lost: bool,
     needs_a_subcommand: bool,
     operands: usize,
     /// An option whose value is the next word.
@@ -43,9 +66,11 @@ pub struct Wrappers<'a> {
 }
 
 impl<'a> Wrappers<'a> {
-    pub fn new(servers: &'a Servers) -> Self {
+    pub fn new(servers: &'a Servers, is_a_scan: bool) -> Self {
         Self {
             servers,
+            is_a_scan,
+            container: Container::default(),
             current: None,
             is_lost: false,
             needs_a_subcommand: false,
@@ -57,33 +82,91 @@ impl<'a> Wrappers<'a> {
         }
     }
 
-    pub fn take(&mut self, word: &Text, after: &[Text], place: &mut Place) {
-        let pending = self.option.take();
-        if word.starts_with('-') && !self.is_lost {
-            return self.take_option(word, place);
-        } else if let Some(option) = pending {
-            return self.take_value(&option, word, place);
-        } else if let Some((name, _, value)) = assignment(word) {
-            place.environment.insert(name.to_owned(), word.part(value));
-            return;
-        }
-        match &self.current {
-            // As in `docker run ${OPTIONS:-}`.
-            _ if open::is_open(word)
-                && open::without_optional(word).is_empty()
-                && !is_python(after) =>
+    pub fn has_begun(&self) -> bool {
+        self.current.is_some()
+    }
+
+    pub fn expects_a_name(&self) -> bool {
+        self.option
+            .as_ref()
+            .is_some_and(|option| has(NAMING, option))
+    }
+
+    pub fn expects_an_operand(&self) -> bool {
+        self.has_begun() && self.operands > 0
+    }
+
+    pub fn expects_a_command(&self) -> bool {
+        !self.is_lost
+            && self.option.is_none()
+            && !self.expects_an_operand()
+            && !self.needs_a_subcommand
+    }
+
+    pub fn runs_an_image(&self) -> bool {
+        self.current
+            .as_ref()
+            .is_some_and(|(_, wrapper)| wrapper.runs_an_image)
+    }
+
+    /// Whether its input is a script, where it is given no command.
+    pub fn takes_a_script(&self) -> bool {
+        self.current
+            .as_ref()
+            .is_some_and(|(name, _)| name == "sbatch")
+    }
+
+    /// Gives the container once `word` is its image, or its name.
+    pub fn take(&mut self, word: &Text, after: &[Text], place: &mut Place) -> Option<Container> {
+        let is_absent = open::is_open(word) && open::without_optional(word).is_empty();
+        match self.option.take() {
+            _ if word.starts_with('-') && !self.is_lost => self.take_option(word, place),
+            // An option that is not known may have no value.
+            Some(option)
+                if !self.runs_an_image() || has(NAMING, &option) || !self.holds_a_server(word) =>
             {
-                place.unread.insert(open::spelled(word));
+                self.take_value(&option, word, place);
             }
-            Some((_, wrapper)) if has(wrapper.subcommands, word) => self.needs_a_subcommand = false,
+            _ if assignment(word).is_some() => place.pass_on(word, &Place::default()),
+            // As in `docker run ${OPTIONS:-}`.
+            _ if is_absent && !is_python(after) => {
+                place
+                    .unread
+                    .extend((!self.is_a_scan).then(|| open::spelled(word)));
+            }
+            _ => return self.take_word(word, after, place),
+        }
+        None
+    }
+
+    fn holds_a_server(&self, word: &Text) -> bool {
+        Software::image(word).is_some_and(|image| self.servers.installed_by(&image).is_some())
+    }
+
+    fn take_word(&mut self, word: &Text, after: &[Text], place: &mut Place) -> Option<Container> {
+        match &self.current {
+            Some((_, wrapper)) if has(wrapper.subcommands, word) => {
+                self.needs_a_subcommand = wrapper.runs_an_image && word == "container";
+                if word == "exec" {
+                    self.container.entrypoint = Some(Text::default());
+                    self.container.is_running = wrapper.kind == Kind::Container;
+                }
+            }
             Some((name, _)) if self.needs_a_subcommand => {
                 let name = format!("{name} {}", shown(word));
                 self.lose(name, place);
+            }
+            Some((_, wrapper)) if wrapper.runs_an_image && are_options(word, after) => {
+                place.unread.insert(open::spelled(word));
+            }
+            Some((_, wrapper)) if wrapper.runs_an_image => {
+                return Some(std::mem::take(&mut self.container));
             }
             Some(_) if self.operands > 0 => self.operands -= 1,
             _ if open::is_open(word) && is_python(after) => self.enter("python", place),
             _ => self.enter(word, place),
         }
+        None
     }
 
     fn lose(&mut self, name: String, place: &mut Place) {
@@ -186,7 +269,15 @@ impl<'a> Wrappers<'a> {
                 place.environment.remove(&**value);
                 true
             }
-            "--entrypoint" => is_a_program(program_of(value)),
+            "--entrypoint" => {
+                self.container.entrypoint = Some(value.clone());
+                self.is_a_scan || is_a_program(program_of(value))
+            }
+            "--name" if wrapper.runs_an_image => {
+                self.container.name = Some(value.clone());
+                place.name = Some(value.to_string()).filter(|name| !open::is_open(name));
+                true
+            }
             _ => {
                 if wrapper.kind != Kind::Plain {
                     place.mount(option, value);
@@ -201,6 +292,24 @@ impl<'a> Wrappers<'a> {
                 .insert(open::spelled(&format!("{name} {option}")));
         }
     }
+}
+
+/// Whether an open word before a container's command is more options, and not its image.
+fn are_options(word: &str, after: &[Text]) -> bool {
+    let is_no_command = |next: &Text| {
+        let is_an_image = next.contains(':') && !next.starts_with(['/', '-']);
+        has(CONTAINER_OPTIONS, next.split('=').next().unwrap_or(next))
+            || is_an_image
+            || is_named_as_an_image(next)
+    };
+    open::whole(word).is_some()
+        && !is_named_as_an_image(word)
+        && after.first().is_some_and(is_no_command)
+}
+
+fn is_named_as_an_image(word: &str) -> bool {
+    let name = open::whole(word).map(|mark| mark.name.to_uppercase());
+    name.is_some_and(|name| name.contains("IMAGE") || name.contains("IMG"))
 }
 
 /// Whether a program that has these arguments is Python, whatever it is called.

@@ -1,27 +1,15 @@
+//! A launch line, of which every way is followed.
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::processes;
-use crate::deploy::{Program, Servers, open};
-
-static PROGRAM: Program = Program {
-    commands: &["engine serve", "engine.server"],
-    package: "engine",
-    is_in_image: |image| image.name == "engine",
-    entrypoint: Some("engine serve"),
-    operator_flags: None,
-    variables: &["ENGINE_"],
-    marks: &["--draft"],
-};
+use super::engine::{PROGRAM, servers};
+use crate::deploy::open;
+use crate::deploy::shell::processes;
 
 /// The arguments of each server that may start, with `|` between them. `S` starts one.
 fn started(script: &str) -> Result<Vec<String>, String> {
-    let servers = Servers {
-        programs: vec![&PROGRAM],
-        are_harmless: <[String]>::is_empty,
-        shown_by: |_| None,
-    };
-    let ways = processes(&script.replace("S ", "engine serve "), &servers)?;
+    let ways = processes(&script.replace("S ", "engine serve "), &servers())?;
     let mut all: Vec<String> = ways
         .iter()
         .flatten()

@@ -1,11 +1,10 @@
-//! The commands and blocks of a shell script. `shlex` will not do, since it knows only quotes.
+//! The commands and blocks of a shell script.
 
 use std::rc::Rc;
 
 use super::parser::Parser;
-use super::tree::{Node, Part, Script, Simple, Word, literal};
+use super::tree::{Node, Script, Word, chain, command};
 use crate::deploy::text::Text;
-use crate::deploy::word::assignment;
 
 const CLOSERS: [&str; 8] = ["then", "elif", "else", "fi", "do", "done", "esac", "}"];
 
@@ -23,25 +22,8 @@ impl Parser {
         }
     }
 
-    fn is_at_keyword(&self, keyword: &str) -> bool {
-        let after = self.text.get(self.at + keyword.len());
-        self.is_at(keyword)
-            && after.is_none_or(|(_, c)| c.is_whitespace() || ";&|()<>".contains(*c))
-    }
-
-    fn keyword(&mut self, keyword: &str) -> bool {
-        self.is_at_keyword(keyword) && self.eat(keyword)
-    }
-
     fn closer(&self) -> Option<&'static str> {
         CLOSERS.into_iter().find(|word| self.is_at_keyword(word))
-    }
-
-    fn skip_lines(&mut self) {
-        self.skip_spaces();
-        while self.eat("\n") {
-            self.skip_spaces();
-        }
     }
 
     /// Up to a word or a bracket that closes a block.
@@ -80,15 +62,12 @@ impl Parser {
             self.skip_lines();
             rest.push((operator == "&&", self.pipeline()?));
         }
-        Ok(if rest.is_empty() {
-            first
-        } else {
-            Node::Chain(Box::new(first), rest)
-        })
+        Ok(chain(first, rest))
     }
 
     fn pipeline(&mut self) -> Result<Node, String> {
         let is_negated = self.keyword("!");
+        self.keyword("time");
         let mut parts = vec![self.command()?];
         while !self.is_at("||") && (self.eat("|&") || self.eat("|")) {
             self.skip_lines();
@@ -96,7 +75,7 @@ impl Parser {
         }
         let node = match parts.len() {
             1 => parts.remove(0),
-            _ => Node::Group(parts.into_iter().map(|p| Node::Subshell(vec![p])).collect()),
+            _ => Node::Pipeline(parts),
         };
         Ok(if is_negated {
             Node::Not(Box::new(node))
@@ -108,10 +87,9 @@ impl Parser {
     fn command(&mut self) -> Result<Node, String> {
         self.skip_spaces();
         let block = if self.eat("((") {
-            Node::Simple(Simple {
-                words: vec![literal("let"), self.arithmetic()?],
-                ..Simple::default()
-            })
+            command("let", self.arithmetic()?)
+        } else if self.keyword("[[") {
+            self.double_brackets()?
         } else if self.eat("(") {
             Node::Subshell(self.bracketed()?)
         } else if self.keyword("{") {
@@ -122,8 +100,11 @@ impl Parser {
             self.case()?
         } else if self.keyword("for") || self.keyword("select") {
             self.for_loop()?
-        } else if self.keyword("while") || self.keyword("until") {
-            Node::While(self.until("do")?, self.until("done")?)
+        } else if self.keyword("while") {
+            Node::While(self.until("do")?, self.until("done")?, Script::new())
+        } else if self.keyword("until") {
+            let condition = Node::Not(Box::new(Node::Group(self.until("do")?)));
+            Node::While(vec![condition], self.until("done")?, Script::new())
         } else if let Some(name) = self.function_name() {
             self.skip_lines();
             Node::Function(name, Rc::new(self.nested(Self::command)?))
@@ -131,10 +112,16 @@ impl Parser {
             return self.simple().map(Node::Simple);
         };
         self.skip_spaces();
-        if self.closer().is_some() || self.simple()?.words.is_empty() {
+        if self.closer().is_some() {
+            return Ok(block);
+        }
+        let after = self.simple()?;
+        if !after.words.is_empty() {
+            Err("words follow the end of a block, where a shell takes none".to_owned())
+        } else if after.redirections == Default::default() {
             Ok(block)
         } else {
-            Err("words follow the end of a block, where a shell takes none".to_owned())
+            Ok(Node::Redirected(Box::new(block), after.redirections))
         }
     }
 
@@ -182,8 +169,8 @@ impl Parser {
 
     fn for_loop(&mut self) -> Result<Node, String> {
         self.skip_spaces();
-        if self.is_at("((") {
-            return Ok(Node::While(self.until("do")?, self.until("done")?));
+        if self.eat("((") {
+            return self.counting_loop();
         }
         let name = self.name();
         self.skip_lines();
@@ -194,6 +181,20 @@ impl Parser {
         };
         self.until("do")?;
         Ok(Node::For(name, items, self.until("done")?))
+    }
+
+    /// What follows `for ((`.
+    fn counting_loop(&mut self) -> Result<Node, String> {
+        let mut sum = || {
+            let text = self.text_while(|c| c != ';');
+            self.close(';')?;
+            Ok::<_, String>(command("let", self.inner(&text).quoted(None)?))
+        };
+        let (start, condition) = (sum()?, sum()?);
+        let step = command("let", self.arithmetic()?);
+        self.until("do")?;
+        let rounds = Node::While(vec![condition], self.until("done")?, vec![step]);
+        Ok(Node::Group(vec![start, rounds]))
     }
 
     fn function_name(&mut self) -> Option<String> {
@@ -208,70 +209,22 @@ impl Parser {
         self.at = start;
         None
     }
+}
 
-    fn simple(&mut self) -> Result<Simple, String> {
-        let mut simple = Simple::default();
-        self.skip_spaces();
-        // Between these brackets, `&&` and `<` are words.
-        let mut is_a_test = self.is_at_keyword("[[");
-        while let Some(next) = self.peek() {
-            is_a_test &= !self.is_at_keyword("]]");
-            if is_a_test && "&|()<>\n".contains(next) {
-                simple.words.push(literal(&self.take_while(|c| c == next)));
-            } else if self.redirection(&mut simple)? {
-            } else if "\n;&|)".contains(next) {
-                break;
-            } else if next == '(' {
-                return Err("a `(` stands among a command's words; put it in quotes".to_owned());
-            } else {
-                let word = self.word()?;
-                match &word[..] {
-                    [Part::Text(name, false)] if assignment(name).is_some() && self.eat("(") => {
-                        simple.arrays.push((name.to_string(), self.items()?));
-                    }
-                    _ => simple.words.push(word),
-                }
-            }
-            self.skip_spaces();
+/// Words alone, in which only spaces, quotes and variables have a meaning.
+pub fn words(text: &Text) -> Result<Vec<Word>, String> {
+    let mut parser = Parser::new(text, 0);
+    let mut words = Vec::new();
+    loop {
+        parser.take_while(char::is_whitespace);
+        if parser.peek().is_none() {
+            return Ok(words);
         }
-        Ok(simple)
+        words.push(parser.unquoted(char::is_whitespace)?);
     }
+}
 
-    fn items(&mut self) -> Result<Vec<Word>, String> {
-        let mut items = Vec::new();
-        loop {
-            self.skip_lines();
-            if self.peek().is_none_or(|c| ";&|()<>".contains(c)) {
-                return self.close(')').map(|()| items);
-            }
-            items.push(self.word()?);
-        }
-    }
-
-    fn redirection(&mut self, simple: &mut Simple) -> Result<bool, String> {
-        let start = self.at;
-        self.take_while(|c| c.is_ascii_digit());
-        let mut operators = "<<< <<- << &>> &> >> >& >| <& <> > <".split(' ');
-        let Some(operator) = operators.find(|operator| self.eat(operator)) else {
-            self.at = start;
-            return Ok(false);
-        };
-        // Another command's output, or input, in place of a file.
-        if self.eat("(") {
-            simple.words.push(vec![Part::Command(self.bracketed()?)]);
-            return Ok(true);
-        }
-        self.skip_spaces();
-        if self.eat("<(") || self.eat(">(") {
-            return self.bracketed().map(|_| true);
-        }
-        let word = self.word()?;
-        match operator {
-            "<<<" => simple.input = Some(word),
-            "<<" | "<<-" => simple.input = Some(self.here_document(&word)?),
-            _ if operator.contains('>') => simple.outputs.push(word),
-            _ => {}
-        }
-        Ok(true)
-    }
+/// Text in which only variables have a meaning.
+pub fn document(text: &Text) -> Result<Word, String> {
+    Parser::new(text, 0).quoted(None)
 }

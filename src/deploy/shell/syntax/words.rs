@@ -1,9 +1,14 @@
 //! One word of a shell script: its quotes, variables and substitutions, before any is expanded.
 
+use std::cell::Cell;
+
 use super::parser::Parser;
-use super::tree::{Parameter, Part, Word};
+use super::tree::{Form, Node, Parameter, Part, Word, literal};
 use crate::deploy::text::Text;
 use crate::deploy::word::is_in_a_name;
+
+/// The longer of two that begin alike comes first.
+const OPERATORS: &str = ":- := :+ :? - = + ? ## # %% % // /# /% / ^^ ^ ,, , : @";
 
 impl Parser {
     /// Adds the character that was read last.
@@ -21,7 +26,17 @@ impl Parser {
         self.unquoted(|c| c.is_whitespace() || ";&|()<>".contains(c))
     }
 
-    fn unquoted(&mut self, ends: fn(char) -> bool) -> Result<Word, String> {
+    /// A word between `[[` and `]]`, where a regular expression has brackets and bars.
+    pub(super) fn pattern(&mut self) -> Result<Word, String> {
+        let open = Cell::new(0);
+        self.unquoted(|c| {
+            let ends = open.get() == 0 && (c.is_whitespace() || ";&)".contains(c));
+            open.set(open.get() + i32::from(c == '(') - i32::from(c == ')'));
+            ends
+        })
+    }
+
+    pub(super) fn unquoted(&mut self, ends: impl Fn(char) -> bool) -> Result<Word, String> {
         let mut word = Word::new();
         loop {
             if self.continuation() {
@@ -61,7 +76,7 @@ impl Parser {
     }
 
     /// As between double quotes, up to `closing` or the end.
-    fn quoted(&mut self, closing: Option<char>) -> Result<Word, String> {
+    pub(super) fn quoted(&mut self, closing: Option<char>) -> Result<Word, String> {
         let mut word = Word::new();
         while let Some(character) = self.next_if(|c| Some(c) != closing) {
             let is_special =
@@ -79,16 +94,21 @@ impl Parser {
     }
 
     fn part(&mut self, word: &mut Word, first: char, is_quoted: bool) -> Result<(), String> {
-        let starts_a_name = |c: char| is_in_a_name(c) || "{(@*#?!$".contains(c);
+        let starts_a_name = |c: char| is_in_a_name(c) || "{(@*#?!$-".contains(c);
         match first {
             '"' => {
                 word.push(Part::Quoted(self.quoted(Some('"'))?));
                 self.close('"')?;
             }
             '`' => {
-                let text = self.text_while(|c| c != '`');
+                let mut text = Text::default();
+                while let Some(character) = self.next_if(|c| c != '`') {
+                    self.next_if(|c| character == '\\' && "\\`$".contains(c));
+                    self.copy_last(&mut text);
+                }
                 self.close('`')?;
-                word.push(Part::Command(self.inner(&text).whole()?));
+                let script = self.nested(|parser| parser.inner(&text).whole())?;
+                word.push(Part::Command(script));
             }
             '$' if self.peek().is_some_and(starts_a_name) => {
                 word.push(self.nested(|parser| parser.expansion(is_quoted))?);
@@ -103,33 +123,60 @@ impl Parser {
             return self.arithmetic().map(Part::Arithmetic);
         }
         if self.eat("(") {
-            return self.bracketed().map(Part::Command);
+            return self.substitution();
         }
         let has_braces = self.eat("{");
+        let is_before_a_name = |(_, c): &(usize, char)| is_in_a_name(*c) || *c == '@';
+        let has_a_form = has_braces && self.text.get(self.at + 1).is_some_and(is_before_a_name);
+        let form = match self.next_if(|c| has_a_form && "#!".contains(c)) {
+            Some('#') => Form::Length,
+            Some(_) => Form::Indirect,
+            None => Form::Value,
+        };
         let is_one_character =
-            |c: char| "@*#?!$".contains(c) || (c.is_ascii_digit() && !has_braces);
+            |c: char| "@*#?!$-".contains(c) || (c.is_ascii_digit() && !has_braces);
+        let name = self.next_if(is_one_character).map(String::from);
         let mut parameter = Parameter {
-            name: self
-                .next_if(is_one_character)
-                .map(String::from)
-                .unwrap_or_else(|| self.name()),
+            form,
+            name: name.unwrap_or_else(|| self.name()),
             ..Parameter::default()
         };
         if has_braces {
-            if self.eat("[") {
-                parameter.index = Some(self.take_while(|c| c != ']'));
-                self.close(']')?;
-            }
-            let mut operators = ":- := :+ :? - = + ?".split(' ');
-            parameter.operator = operators.find(|o| self.eat(o)).unwrap_or_default();
-            parameter.word = if is_quoted {
-                self.quoted(Some('}'))?
-            } else {
-                self.unquoted(|c| c == '}')?
-            };
-            self.close('}')?;
+            self.operation(&mut parameter, is_quoted)?;
         }
         Ok(Part::Parameter(parameter))
+    }
+
+    /// What follows `$(`.
+    fn substitution(&mut self) -> Result<Part, String> {
+        let mut script = self.bracketed()?;
+        // `$(< FILE)` is short for `$(cat FILE)`.
+        if let [Node::Simple(simple)] = &mut script[..]
+            && simple.words.is_empty()
+        {
+            simple.words.push(literal("cat"));
+        }
+        Ok(Part::Command(script))
+    }
+
+    /// What follows the name in `${...}`.
+    fn operation(&mut self, parameter: &mut Parameter, is_quoted: bool) -> Result<(), String> {
+        if self.eat("[") {
+            parameter.index = Some(self.unquoted(|c| c == ']')?);
+            self.close(']')?;
+        }
+        let operator = OPERATORS.split(' ').find(|operator| self.eat(operator));
+        parameter.operator = operator.unwrap_or_default();
+        let replaces = parameter.operator.starts_with('/');
+        parameter.word = if is_quoted && parameter.operator.ends_with(['-', '=', '+', '?']) {
+            self.quoted(Some('}'))?
+        } else {
+            self.unquoted(|c| c == '}' || (replaces && c == '/'))?
+        };
+        if self.eat("/") {
+            parameter.replacement = self.unquoted(|c| c == '}')?;
+        }
+        self.close('}')
     }
 
     /// What follows `((`.
@@ -143,37 +190,5 @@ impl Parser {
         self.close(')')?;
         self.close(')')?;
         self.inner(&text.into()).quoted(None)
-    }
-
-    /// Cuts the document out of the lines after this one.
-    pub(super) fn here_document(&mut self, delimiter: &Word) -> Result<Word, String> {
-        fn plain(word: &Word) -> String {
-            let text = |part: &Part| match part {
-                Part::Text(text, _) => text.to_string(),
-                Part::Quoted(inside) => plain(inside),
-                _ => String::new(),
-            };
-            word.iter().map(text).collect()
-        }
-        let resume = self.at;
-        let last = plain(delimiter);
-        while self.take_while(|c| c != '\n').trim_end().ends_with('\\') && self.eat("\n") {}
-        let start = self.at;
-        let mut body = Text::default();
-        while self.eat("\n") {
-            match self.text_while(|c| c != '\n') {
-                line if line.trim() == last => break,
-                line => {
-                    body.push(&line);
-                    body.push_str("\n");
-                }
-            }
-        }
-        self.text.drain(start..self.at);
-        self.at = resume;
-        match delimiter[..] {
-            [Part::Text(_, false)] => self.inner(&body).quoted(None),
-            _ => Ok(vec![Part::Text(body, true)]),
-        }
     }
 }

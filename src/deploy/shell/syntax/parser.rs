@@ -1,4 +1,4 @@
-//! A place in the text of a script. `syntax` reads commands from it, and `words` their words.
+//! A place in the text of a script. `commands` reads commands from it, and `words` their words.
 
 use std::ops::Range;
 
@@ -14,6 +14,8 @@ pub struct Parser {
     pub(super) text: Vec<(usize, char)>,
     pub(super) at: usize,
     level: usize,
+    /// How many characters were put back, to be read after a here-document.
+    put_back: usize,
 }
 
 impl Parser {
@@ -23,6 +25,7 @@ impl Parser {
             text: text.char_indices().collect(),
             at: 0,
             level,
+            put_back: 0,
         }
     }
 
@@ -93,6 +96,34 @@ impl Parser {
         let is_there = self.is_at(ascii);
         self.at += if is_there { ascii.len() } else { 0 };
         is_there
+    }
+
+    pub(super) fn is_at_keyword(&self, keyword: &str) -> bool {
+        let after = self.text.get(self.at + keyword.len());
+        self.is_at(keyword)
+            && after.is_none_or(|(_, c)| c.is_whitespace() || ";&|()<>".contains(*c))
+    }
+
+    pub(super) fn keyword(&mut self, keyword: &str) -> bool {
+        self.is_at_keyword(keyword) && self.eat(keyword)
+    }
+
+    /// Goes on with these earlier characters, and then from here.
+    pub(super) fn read_again(&mut self, characters: Range<usize>) -> Result<(), String> {
+        self.put_back += characters.len();
+        if self.put_back > MOST_LEVELS * self.text.len() {
+            return Err("it is over the limit of here-documents on one line".to_owned());
+        }
+        self.at -= characters.len();
+        self.text.copy_within(characters, self.at);
+        Ok(())
+    }
+
+    pub(super) fn skip_lines(&mut self) {
+        self.skip_spaces();
+        while self.eat("\n") {
+            self.skip_spaces();
+        }
     }
 
     pub(super) fn close(&mut self, closing: char) -> Result<(), String> {
