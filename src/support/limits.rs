@@ -68,9 +68,7 @@ pub const SUBSTITUTED_BYTES: Limit = Limit::new(
 pub const DEFAULT_NESTING: Limit = Limit::new(32, "defaults, one inside another");
 pub const EXTENDS_NESTING: Limit = Limit::new(32, "services that extend one another");
 pub const COMPOSE_FILES: Limit = Limit::new(256, "Compose files that are included or extended");
-<<<<<<< HEAD
 pub const EDITS_TRIED: Limit = Limit::new(500, "edits for one setting");
-=======
 pub const LAUNCH_WAYS: Limit = Limit::new(256, "ways through its branches");
 /// A step is a command, or 64 bytes of text or variables that are read, written out or copied.
 pub const LAUNCH_STEPS: Limit = Limit::new(200_000, "steps");
@@ -81,7 +79,6 @@ pub const SCRIPT_NESTING: Limit = Limit::new(8, "scripts, one inside another");
 pub const SCRIPT_SERVERS: Limit = Limit::new(256, "servers");
 pub const DOCKERFILE_INSTRUCTIONS: Limit = Limit::new(1000, "instructions");
 pub const UNIT_SETTINGS: Limit = Limit::new(1000, "settings");
->>>>>>> 9243841 (Follow a script by its defaults, and read Dockerfiles and systemd units)
 pub const PROMPT_FILE_BYTES: Limit = Limit::new(1024 * MIB, BYTES);
 pub const PROMPTS: Limit = Limit::new(1_000_000, "prompts");
 pub const PROMPT_BYTES: Limit = Limit::new(16 * MIB, BYTES);
