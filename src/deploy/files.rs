@@ -78,14 +78,18 @@ impl Files {
         if open::is_open(&text) {
             return Err("it holds a code point that is no character".to_owned());
         }
+        Ok(self.titled(path, text))
+    }
+
+    pub fn titled(&self, path: &Path, text: String) -> Arc<Document> {
         let name = pathdiff::diff_paths(path, &self.0.root).unwrap_or_else(|| path.to_owned());
-        Ok(Arc::new(Document {
+        Arc::new(Document {
             side: Side::Deployment,
             file: name.display().to_string(),
             title: path.display().to_string(),
             text,
             verbatim: true,
-        }))
+        })
     }
 }
 

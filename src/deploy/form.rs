@@ -5,13 +5,16 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::catalog::Catalogs;
-use super::data::{self, Node};
+use super::data::{Node, Parsed};
 use super::files::Files;
 use super::place::Place;
 use super::process::ProcessSpec;
 use super::program::Servers;
 use super::text::Text;
+use super::word::is_a_script;
 use crate::finding::Label;
+
+pub const STANDARD_INPUT: &str = "-";
 
 pub struct Form {
     /// The first form that claims a file reads it.
@@ -36,7 +39,7 @@ pub struct Input<'a> {
     pub search: &'a Search,
     pub path: &'a Path,
     pub text: Text,
-    documents: OnceCell<Result<Vec<Node>, String>>,
+    parsed: OnceCell<Parsed>,
 }
 
 /// A server, speculative or not, and what starts it.
@@ -51,13 +54,19 @@ pub struct Started {
     pub copies: Vec<ProcessSpec>,
 }
 
+impl Started {
+    pub fn processes(&self) -> impl Iterator<Item = &ProcessSpec> {
+        [&self.process].into_iter().chain(&self.copies)
+    }
+}
+
 impl<'a> Input<'a> {
     pub fn new(search: &'a Search, path: &'a Path, text: Text) -> Self {
         Self {
             search,
             path,
             text,
-            documents: OnceCell::new(),
+            parsed: OnceCell::new(),
         }
     }
 
@@ -79,6 +88,23 @@ impl<'a> Input<'a> {
 
     pub fn is_data(&self) -> bool {
         self.has_extension(&["yaml", "yml", "json", "toml"])
+            || self.is_a_stream() && !self.is_a_script()
+    }
+
+    pub fn is_a_script(&self) -> bool {
+        let is_a_mapping = |line: &str| {
+            let first = line.split_whitespace().next();
+            first.is_some_and(|word| word.ends_with(':') || word.starts_with(['{', '-']))
+        };
+        let mut lines = self.text.lines().map(str::trim);
+        let first = lines.find(|line| !line.is_empty() && !line.starts_with('#'));
+        is_a_script(&self.path.to_string_lossy(), &self.text)
+            || self.is_a_stream() && !first.is_some_and(is_a_mapping)
+    }
+
+    /// It has no name that would say what it holds.
+    fn is_a_stream(&self) -> bool {
+        self.path == Path::new(STANDARD_INPUT) || self.path.starts_with("/dev")
     }
 
     /// Whether `text` begins in this file.
@@ -87,16 +113,18 @@ impl<'a> Input<'a> {
         both.is_some_and(|(one, own)| std::sync::Arc::ptr_eq(&one.document, &own.document))
     }
 
-    /// As TOML if its name says so, and otherwise as YAML.
+    /// Those that can be parsed. If none can, the error says why.
     pub fn documents(&self) -> Result<&[Node], String> {
-        let parsed = self.documents.get_or_init(|| {
-            if self.has_extension(&["toml"]) {
-                Ok(vec![data::toml::document(&self.text)?])
-            } else {
-                data::yaml::documents(&self.text)
-            }
-        });
-        parsed.as_deref().map_err(Clone::clone)
+        let Parsed { documents, broken } = self.parsed();
+        match broken.first() {
+            Some((_, cause)) if documents.is_empty() => Err(cause.clone()),
+            _ => Ok(documents),
+        }
+    }
+
+    pub fn parsed(&self) -> &Parsed {
+        let parse = || Parsed::of(&self.text, self.has_extension(&["toml"]));
+        self.parsed.get_or_init(parse)
     }
 
     /// The place of the first of `words` that is written in this file, or else the file's start.

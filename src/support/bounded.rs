@@ -13,7 +13,15 @@ pub fn read(path: &Path, limit: Limit) -> io::Result<Vec<u8>> {
     limit.check(size).map_err(io::Error::other)?;
     let mut bytes = Vec::new();
     bytes.try_reserve_exact(size as usize)?;
-    let mut within = file.take(limit.most as u64);
+    read_on(file, bytes, limit)
+}
+
+pub fn read_all(stream: impl Read, limit: Limit) -> io::Result<Vec<u8>> {
+    read_on(stream, Vec::new(), limit)
+}
+
+fn read_on(stream: impl Read, mut bytes: Vec<u8>, limit: Limit) -> io::Result<Vec<u8>> {
+    let mut within = stream.take(limit.most as u64);
     within.read_to_end(&mut bytes)?;
     match within.into_inner().read(&mut [0])? {
         0 => Ok(bytes),

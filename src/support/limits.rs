@@ -56,6 +56,8 @@ pub const PICKLE_NESTING: Limit = Limit::new(64, "levels of nesting");
 
 // The user's own files.
 pub const PAIR_FILE_BYTES: Limit = Limit::new(64 * KIB, BYTES);
+pub const SCANNED_FILES: Limit = Limit::new(2_000_000, "files");
+pub const MACRO_NESTING: Limit = Limit::new(32, "macros, one inside another");
 pub const DEPLOYMENT_FILE_BYTES: Limit = Limit::new(16 * MIB, BYTES);
 pub const LAUNCH_LINE_BYTES: Limit = Limit::new(64 * KIB, BYTES);
 pub const LAUNCH_VARIABLE_BYTES: Limit = Limit::new(256 * KIB, "of variables, once written out");

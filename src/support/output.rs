@@ -31,13 +31,8 @@ impl Output {
         File::open(path)
             .and_then(|file| file.take(TELLING_BYTES).read_to_end(&mut start))
             .map_err(|cause| format!("{} cannot be read: {cause}", path.display()))?;
-        let (what, patterns) = self.marks();
-        let begins = |pattern: &&str| {
-            let pattern =
-                Regex::new(&format!(r"\A(?:{pattern})")).expect("the patterns are constants");
-            pattern.is_match(&start)
-        };
-        if start.trim_ascii().is_empty() || patterns.iter().any(begins) {
+        let (what, _) = self.marks();
+        if start.trim_ascii().is_empty() || self.is_in(&start) {
             Ok(())
         } else {
             Err(format!(
@@ -45,6 +40,13 @@ impl Output {
                 path.display()
             ))
         }
+    }
+
+    pub fn is_in(self, file: &[u8]) -> bool {
+        self.marks().1.iter().any(|pattern| {
+            let pattern = Regex::new(&format!(r"\A(?:{pattern})"));
+            pattern.expect("the patterns are constants").is_match(file)
+        })
     }
 
     fn marks(self) -> (&'static str, &'static [&'static str]) {

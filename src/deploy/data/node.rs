@@ -43,6 +43,21 @@ impl Node {
         }
     }
 
+    /// Every single value in it, at any depth.
+    pub fn values(&self) -> Vec<Text> {
+        let children = self.entries().iter().map(|(_, value)| value);
+        let inner = children.chain(self.items()).flat_map(Self::values);
+        self.text().cloned().into_iter().chain(inner).collect()
+    }
+
+    /// Whether what stands under a key is for people to read.
+    pub fn is_prose(key: &str) -> bool {
+        const KEYS: &str = "description descriptions desc note notes comment comments help summary \
+            title readme usage example examples annotations about";
+        let last = key.rsplit(['_', '-']).next().unwrap_or(key);
+        KEYS.split(' ').any(|own| last.eq_ignore_ascii_case(own))
+    }
+
     /// A key whose value is null counts as absent.
     pub fn get(&self, key: &str) -> Option<&Self> {
         let (_, value) = self.entries().iter().find(|(own, _)| own == key)?;

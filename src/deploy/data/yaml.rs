@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use granit_parser::{Event, Parser, ScalarKind, Span};
+use granit_parser::{Event, Parser, ScalarKind, ScanError, Span};
 
 use super::node::Node;
 use crate::deploy::text::Text;
@@ -25,11 +25,20 @@ struct Unfinished {
 }
 
 pub fn documents(text: &Text) -> Result<Vec<Node>, String> {
+    documents_after(0, text)
+}
+
+/// For a text that so many lines of its file come before.
+pub(super) fn documents_after(lines: usize, text: &Text) -> Result<Vec<Node>, String> {
+    let fault = |cause: ScanError| {
+        let line = lines + cause.marker().line();
+        format!("line {line} is not YAML: {}", cause.info())
+    };
     let mut documents = Vec::new();
     let mut anchors: HashMap<usize, Measured> = HashMap::new();
     let mut stack: Vec<Unfinished> = Vec::new();
     for event in Parser::new_from_str(text) {
-        let (event, span) = event.map_err(|cause| format!("it is not YAML: {cause}"))?;
+        let (event, span) = event.map_err(fault)?;
         let (anchor, finished) = match event {
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
                 stack.push(Unfinished {
@@ -95,13 +104,13 @@ fn collection(children: Vec<Measured>, is_a_list: bool) -> Result<Measured, Stri
     let node = if is_a_list {
         Node::List(children.into())
     } else {
-        mapping(&children)
+        mapping(&children)?
     };
     Ok(Measured { node, nodes, depth })
 }
 
 /// The last of two keys wins, then what is merged first.
-fn mapping(keys_and_values: &[Node]) -> Node {
+fn mapping(keys_and_values: &[Node]) -> Result<Node, String> {
     let mut own = Vec::new();
     let mut merged = Vec::new();
     for [key, value] in keys_and_values.as_chunks().0 {
@@ -111,7 +120,9 @@ fn mapping(keys_and_values: &[Node]) -> Node {
                 merged.extend(sources.flat_map(Node::entries).map(|(k, v)| (k, v)));
             }
             Node::Plain(key) | Node::String(key) => own.push((key, value)),
-            Node::List(_) | Node::Map(_) => {}
+            Node::List(_) | Node::Map(_) => {
+                return Err("a key is a mapping, as in a template".into());
+            }
         }
     }
     let mut seen = HashSet::new();
@@ -120,7 +131,8 @@ fn mapping(keys_and_values: &[Node]) -> Node {
     own.reverse();
     merged.retain(|(key, _)| seen.insert(key.as_str()));
     let entries = merged.into_iter().chain(own);
-    Node::Map(entries.map(|(k, v)| (k.clone(), v.clone())).collect())
+    let entries = entries.map(|(key, value)| (key.clone(), value.clone()));
+    Ok(Node::Map(entries.collect()))
 }
 
 #[cfg(test)]

@@ -4,6 +4,8 @@ mod compose;
 mod container;
 mod dockerfile;
 mod kubernetes;
+mod launcher;
+mod llama_swap;
 mod script;
 mod systemd;
 
@@ -15,5 +17,7 @@ pub static FORMS: &[Form] = &[
     systemd::FORM,
     kubernetes::FORM,
     compose::FORM,
+    llama_swap::FORM,
     container::FORM,
+    launcher::FORM,
 ];

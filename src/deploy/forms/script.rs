@@ -2,7 +2,6 @@
 
 use crate::deploy::form::{Form, Input, Started};
 use crate::deploy::shell::{self, Command};
-use crate::deploy::word::is_a_script;
 
 pub const FORM: Form = Form { claims, read };
 
@@ -11,7 +10,7 @@ const TEMPLATES: [&str; 9] = [
 ];
 
 fn claims(input: &Input) -> bool {
-    !input.has_extension(&TEMPLATES) && is_a_script(&input.path.to_string_lossy(), &input.text)
+    !input.has_extension(&TEMPLATES) && input.is_a_script()
 }
 
 fn read(input: &Input) -> Result<Vec<Started>, String> {

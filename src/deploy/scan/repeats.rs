@@ -1,0 +1,71 @@
+//! One server is listed once, under the file that starts it.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use crate::deploy::form::Started;
+use crate::deploy::open;
+use crate::finding::Document;
+
+/// `docker compose up` starts what these say, whatever other file builds on them.
+const ROOTS: [&str; 4] = [
+    "compose.yaml",
+    "compose.yml",
+    "docker-compose.yaml",
+    "docker-compose.yml",
+];
+
+/// Without the servers of a script, a Dockerfile or a service that another file builds on.
+pub fn without_repeats(mut all: Vec<Started>) -> Vec<Started> {
+    let mut seen = HashSet::new();
+    all.retain(|one| {
+        let argv = Vec::from_iter(one.process.argv.iter().map(ToString::to_string));
+        seen.insert((file_of(one), one.at.span.start, one.name.clone(), argv))
+    });
+    let mut users: HashMap<_, Vec<&Started>> = HashMap::new();
+    for one in &all {
+        let place = first_place(one).filter(|(document, _)| *document != file_of(one));
+        if let Some(place) = place {
+            users.entry(place).or_default().push(one);
+        }
+    }
+    let is_repeated = |inner: &Started| {
+        let own = first_place(inner).and_then(|place| users.get(&place));
+        let mut outers = own.into_iter().flatten();
+        outers.any(|outer| is_built_on(outer, inner))
+    };
+    let repeated = Vec::from_iter(all.iter().map(is_repeated));
+    let kept = all.into_iter().zip(repeated);
+    kept.filter_map(|(one, is_repeated)| (!is_repeated).then_some(one))
+        .collect()
+}
+
+fn file_of(started: &Started) -> *const Document {
+    Arc::as_ptr(&started.at.document)
+}
+
+/// Where its command begins.
+fn first_place(started: &Started) -> Option<(*const Document, usize)> {
+    let mut pieces = started.process.argv.iter().flat_map(|word| word.pieces());
+    let first = pieces.next()?;
+    Some((Arc::as_ptr(&first.document), first.span().start))
+}
+
+/// Both have the same command, which is not written in the file of `outer`.
+fn is_built_on(outer: &Started, inner: &Started) -> bool {
+    let argv = &inner.process.argv;
+    let name = inner.at.document.file.rsplit('/').next();
+    if first_place(inner).is_none_or(|(document, _)| document != file_of(inner)) {
+        return false;
+    }
+    if name.is_some_and(|name| ROOTS.contains(&name)) {
+        return false;
+    }
+    // A script that a test runs with another model may still be deployed as it stands.
+    let is_whole = !argv
+        .iter()
+        .any(|w| open::is_open(&open::without_optional(w)));
+    let is_beside_it =
+        outer.name.is_none() && outer.process.place.image == inner.process.place.image;
+    !(is_whole && is_beside_it && outer.process.argv != *argv)
+}
