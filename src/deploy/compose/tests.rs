@@ -1,7 +1,7 @@
 //! The expected words and variables are those of `docker-compose config`.
 
 use super::variables::{Interpolation, Values};
-use crate::deploy::container::tests::{downloaded, fuzzed, lines, started};
+use crate::deploy::container::tests::{downloaded, fuzzed, lines, started, started_in};
 use crate::deploy::container::{Budget, split};
 use crate::deploy::open;
 use crate::deploy::text::Text;
@@ -186,7 +186,8 @@ fn configs_and_shared_volumes_reach_the_server() {
     \nconfigs: {a: {file: a.yaml}, b: {content: 'seed: ${SEED:-1}'}}";
     let files = [("compose.yaml", file), ("a.yaml", "text")];
     assert_eq!(downloaded(&files, "/models/chat"), "acme/chat@");
-    let place = &started(&files).unwrap()[0].process.place;
+    let root = tempfile::tempdir().unwrap();
+    let place = &started_in(&root, &files).unwrap()[0].process.place;
     assert_eq!(place.read("/a").unwrap(), "text");
     assert_eq!(place.read("/etc/b.yaml").unwrap(), "seed: 1");
 }

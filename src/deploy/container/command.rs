@@ -1,5 +1,6 @@
 //! What a container runs.
 
+use super::budget::Budget;
 use super::placeholder;
 use super::split::split;
 use crate::deploy::data::Node;
@@ -44,6 +45,19 @@ impl Container {
 
     pub fn words(&self) -> impl Iterator<Item = &Text> {
         self.entrypoint.iter().flatten().chain(&self.arguments)
+    }
+
+    /// Puts the variables of `place` in for each `$(NAME)`.
+    pub fn expand(&mut self, place: &Place, budget: &Budget) -> Result<(), String> {
+        for word in self
+            .entrypoint
+            .iter_mut()
+            .flatten()
+            .chain(&mut self.arguments)
+        {
+            *word = placeholder::expanded(word, place, budget)?;
+        }
+        Ok(())
     }
 
     /// Most are databases, proxies and the like, whose variables and files need not be looked for.

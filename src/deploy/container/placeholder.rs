@@ -1,13 +1,16 @@
-//! What `envsubst`, a controller or a chart has still to fill in.
+//! What Kubernetes, `envsubst`, a controller or a chart has still to fill in.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::budget::Budget;
 use crate::deploy::data::Node;
 use crate::deploy::open;
 use crate::deploy::place::Place;
 use crate::deploy::text::Text;
+use crate::deploy::word::is_in_a_name;
+use crate::support::limits::LAUNCH_VARIABLE_BYTES;
 
 /// No shell is left to expand these, and no engine does.
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
@@ -20,6 +23,35 @@ static HELM: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"\{\{[^{}]*(\.(Values|Release|Chart)\b|\binclude ")"#)
         .expect("the pattern is a constant")
 });
+
+/// Kubernetes leaves `$(NAME)` as it is if nothing sets it. One in capitals is then taken for a variable
+/// that a controller or a Secret sets, and any other for a shell's command.
+pub fn expanded(text: &Text, place: &Place, budget: &Budget) -> Result<Text, String> {
+    let mut done = Text::default();
+    let mut rest = text.as_str();
+    while let Some(at) = rest.find('$') {
+        let after = &rest[at + 1..];
+        let value = after.strip_prefix('(').and_then(|inside| {
+            let end = inside.find(|c| !is_in_a_name(c) && !"-.".contains(c))?;
+            let name = Some(&inside[..end]).filter(|_| inside[end..].starts_with(')'))?;
+            let is_a_variable =
+                name.starts_with(char::is_uppercase) && !name.contains(char::is_lowercase);
+            let value = place.environment.get(name).cloned();
+            Some((
+                value.or(is_a_variable.then(|| open::variable(name).into()))?,
+                end + 2,
+            ))
+        });
+        done.push(&text.part(&rest[..at + usize::from(value.is_none())]));
+        let (value, length) = value.unwrap_or((Text::default(), after.starts_with('$').into()));
+        done.push(&value);
+        LAUNCH_VARIABLE_BYTES.check(done.len())?;
+        rest = &after[length..];
+    }
+    done.push(&text.part(rest));
+    budget.spend(done.len())?;
+    Ok(done)
+}
 
 /// With the value of `--env` for each placeholder, or else an open one.
 pub fn filled(word: &Text, place: &Place) -> Text {

@@ -3,13 +3,18 @@
 use std::collections::BTreeMap;
 use std::fs;
 
+use tempfile::TempDir;
+
 use crate::deploy::{Files, Model, Started, open};
 use crate::engine::launch::{Given, Scanner};
 use crate::support::fuzz;
 
 /// What the first of these files of a repository starts, or why it cannot be read.
 pub fn started(files: &[(&str, &str)]) -> Result<Vec<Started>, String> {
-    let root = tempfile::tempdir().unwrap();
+    started_in(&tempfile::tempdir().unwrap(), files)
+}
+
+pub fn started_in(root: &TempDir, files: &[(&str, &str)]) -> Result<Vec<Started>, String> {
     fs::create_dir(root.path().join(".git")).unwrap();
     for (name, text) in files {
         let path = root.path().join(name);

@@ -1,6 +1,6 @@
 //! A container in a file of no known kind, such as a task definition or a playbook.
 
-use crate::deploy::container::{self, Container, Site};
+use crate::deploy::container::{self, Budget, Container, Site};
 use crate::deploy::form::{Form, Input, Started};
 
 pub const FORM: Form = Form { claims, read };
@@ -17,18 +17,21 @@ fn read(input: &Input) -> Result<Vec<Started>, String> {
     sites.retain(|site| {
         site.node.text_at("image").is_some() && !container::is_a_template(site.node)
     });
-    container::any_of(sites.iter().map(|site| started(input, site)))
+    let budget = Budget::default();
+    container::any_of(sites.iter().map(|site| started(input, site, &budget)))
 }
 
-fn started(input: &Input, site: &Site) -> Result<Vec<Started>, String> {
+fn started(input: &Input, site: &Site, budget: &Budget) -> Result<Vec<Started>, String> {
     let servers = &input.search.servers;
-    let container = Container::of(site.node, false, servers)?;
+    let mut container = Container::of(site.node, false, servers)?;
     // A launcher that is given no command writes its own.
     if container.words().next().is_none() {
         return Ok(Vec::new());
     }
     let mut place = input.place().of_a_container();
     place.environment.extend(container::variables(site.node));
+    // It may be on its way into a Kubernetes object.
+    container.expand(&place, budget)?;
     if input.name().starts_with("values") {
         place.unread.insert("the chart's templates".to_owned());
     }

@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use crate::deploy::form::Started;
 
 /// The keys and roles that tell a leader from its workers, and not one server from another.
-const ROLES: &str =
-    "leader worker workers head leadertemplate workertemplate headgroupspec workergroupspecs";
+const ROLES: &str = "leader master worker workers head leadertemplate workertemplate headgroupspec workergroupspecs";
 /// Keys that say nothing of which server it is.
 const PLAIN: &str = "spec template containers services components engines members";
 

@@ -12,6 +12,7 @@ use crate::deploy::data::{Node, yaml};
 use crate::deploy::files::Files;
 use crate::deploy::form::Input;
 use crate::deploy::open;
+use crate::deploy::program::Servers;
 use crate::deploy::text::Text;
 
 /// Under this kind stand the objects that build on a runtime or a preset, by the name of that.
@@ -42,6 +43,10 @@ impl<'a> Lookup<'a> {
             config_maps: RefCell::default(),
             budget: Budget::default(),
         }
+    }
+
+    pub fn servers(&self) -> &Servers {
+        &self.input.search.servers
     }
 
     /// Those that are equally near. One with no namespace may be put in any.

@@ -95,7 +95,7 @@ fn of_container(
         return Err(format!("it is a template; {RENDER}"));
     }
     let mut container = Container::of(site.node, true, servers)?;
-    if !container.may_start_a_server(servers) && !workload.writes_the_command_of(site.node) {
+    if !container.may_start_a_server(servers) && workload.command_of(site.node, servers).is_none() {
         return Ok(Vec::new());
     }
     if container.image.is_none() && !workload.has_an_operator {
@@ -105,7 +105,6 @@ fn of_container(
     }
     let pod = Pod {
         lookup,
-        servers,
         namespace: object::namespace(workload.object),
         site,
     };

@@ -11,6 +11,7 @@ use crate::deploy::text::Text;
 /// Where KServe puts a model, and here the others too.
 const MODELS: &str = "/mnt/models";
 const RUNTIMES: [&str; 2] = ["ServingRuntime", "ClusterServingRuntime"];
+const MAIN: &str = "main";
 const PRESET: &str = "LLMInferenceServiceConfig";
 
 type Operator = fn(&mut Workload, &Lookup);
@@ -33,8 +34,8 @@ pub struct Workload<'a> {
     variables: Vec<(&'static str, Text)>,
     /// The objects that it builds on, and that were not found.
     missing: Vec<String>,
-    /// The container whose command the operator writes.
-    main: Option<&'static str>,
+    /// Whether the operator writes the command of the container that is called [`MAIN`].
+    has_a_main: bool,
     /// Whether a container may leave its image to the operator.
     pub has_an_operator: bool,
 }
@@ -74,7 +75,7 @@ impl<'a> Workload<'a> {
             models: Vec::new(),
             variables: Vec::new(),
             missing: Vec::new(),
-            main: None,
+            has_a_main: false,
             has_an_operator: is_an_operators(object),
         };
         if let Some(operator) = operator(object) {
@@ -109,12 +110,18 @@ impl<'a> Workload<'a> {
         place
     }
 
-    pub fn writes_the_command_of(&self, node: &Node) -> bool {
-        let is_main = self.main.is_some() && node.text_at("name").map(Text::as_str) == self.main;
-        let is_asked_to = node
-            .text_at("modelCommand")
-            .is_some_and(|asked| asked != "custom");
-        (is_main || is_asked_to) && node.get("command").is_none()
+    /// The command that the operator writes for a container, and its variable of more flags.
+    pub fn command_of(
+        &self,
+        node: &Node,
+        servers: &Servers,
+    ) -> Option<(&'static str, &'static str)> {
+        let (command, variable) = usual(servers)?;
+        let is_main = self.has_a_main && node.text_at("name").is_some_and(|name| name == MAIN);
+        let is_asked_for = node.text_at("modelCommand").is_some_and(|asked| {
+            asked == "imageDefault" || asked.eq_ignore_ascii_case(&command.replace(' ', ""))
+        });
+        ((is_main || is_asked_for) && node.get("command").is_none()).then_some((command, variable))
     }
 
     /// Gives the container its models, and its command if the operator writes that.
@@ -140,25 +147,20 @@ impl<'a> Workload<'a> {
                 place.download(path, download);
             }
         }
-        let mut programs = servers.programs.iter();
-        let usual = programs.find_map(|one| one.entrypoint.zip(one.operator_flags));
-        if let Some((command, variable)) = usual.filter(|_| self.writes_the_command_of(node)) {
+        if let Some((command, variable)) = self.command_of(node, servers) {
             let flags = place.environment.remove(variable).unwrap_or_default();
-            let script = [
-                &format!("{command} \"$1\"").into(),
-                &flags.part(flags.trim()),
-                &"\"${@:2}\"".into(),
-            ];
+            let mut script = Text::from(format!(r#"model=$1; shift; {command} "$model" "#));
+            script.push(&flags.part(flags.trim()));
+            script.push_str(r#" "$@""#);
             let model = repository.unwrap_or(MODELS.into());
-            container.entrypoint = Some(vec![
-                "sh".into(),
-                "-c".into(),
-                Text::joined(script, " "),
-                "sh".into(),
-                model,
-            ]);
+            container.entrypoint = Some(vec!["sh".into(), "-c".into(), script, "sh".into(), model]);
         }
     }
+}
+
+fn usual(servers: &Servers) -> Option<(&'static str, &'static str)> {
+    let mut programs = servers.programs.iter();
+    programs.find_map(|one| one.entrypoint.zip(one.operator_flags))
 }
 
 /// The service's arguments follow those of its runtime.
@@ -188,17 +190,18 @@ fn kserve(workload: &mut Workload, lookup: &Lookup) {
         Some(base) => merged(base, model, &["args"]),
         None => {
             // The runtime is the cluster's own, and is known only by the format that it serves.
+            let program =
+                usual(lookup.servers()).and_then(|(command, _)| command.split(' ').next());
             let format = model
                 .text_at("modelFormat.name")
                 .map(|name| name.to_lowercase());
-            let is_usual =
-                format.is_some_and(|format| format == "huggingface" || format.contains("llm"));
-            workload.main = Some("main").filter(|_| is_usual && !workload.models.is_empty());
+            let is_usual = [Some("huggingface"), program].contains(&format.as_deref());
+            workload.has_a_main = is_usual && !workload.models.is_empty();
             workload.missing.extend(
                 name.is_none()
                     .then(|| "the cluster's ServingRuntime".to_owned()),
             );
-            merged(model, &map([("name", Node::String("main".into()))]), &[])
+            merged(model, &map([("name", Node::String(MAIN.into()))]), &[])
         }
     };
     let own = map([("containers", Node::List([container].into()))]);
@@ -227,7 +230,7 @@ fn kserve_llm(workload: &mut Workload, lookup: &Lookup) {
     let specs = presets.iter().chain(object.get("spec"));
     let spec = specs.fold(map([]), |base, over| merged(&base, over, &[]));
     workload.fetch(spec.text_at("model.uri"));
-    workload.main = Some("main");
+    workload.has_a_main = true;
     // The router's scheduler has a container of the same name.
     let parts = spec.entries().iter().filter(|(key, _)| key != "router");
     workload.tree = Node::Map(parts.cloned().collect());

@@ -1,14 +1,11 @@
 //! What a pod gives a container: its variables, its volumes and what its init containers leave there.
 
 use super::lookup::{Data, Lookup};
-use crate::deploy::container::{Container, Site};
+use crate::deploy::container::{Container, Site, expanded};
 use crate::deploy::data::Node;
 use crate::deploy::open;
 use crate::deploy::place::{Download, Location, Place};
-use crate::deploy::program::Servers;
 use crate::deploy::text::Text;
-use crate::deploy::word::is_in_a_name;
-use crate::support::limits::LAUNCH_VARIABLE_BYTES;
 
 /// The key that says what a volume is, and the scheme under which `--mount` knows it.
 const SOURCES: [(&str, &str); 4] = [
@@ -20,7 +17,6 @@ const SOURCES: [(&str, &str); 4] = [
 
 pub struct Pod<'a> {
     pub lookup: &'a Lookup<'a>,
-    pub servers: &'a Servers,
     pub namespace: Option<&'a Text>,
     pub site: &'a Site<'a>,
 }
@@ -29,10 +25,11 @@ impl Pod<'_> {
     /// The host, once the init containers have run.
     pub fn initialised(&self, mut host: Place) -> Place {
         for node in self.site.nearest("initContainers") {
-            let read = Container::of(node, true, self.servers).and_then(|mut container| {
-                let place = self.enter(node, &mut container, host.of_a_container())?;
-                Ok((container, place))
-            });
+            let read =
+                Container::of(node, true, self.lookup.servers()).and_then(|mut container| {
+                    let place = self.enter(node, &mut container, host.of_a_container())?;
+                    Ok((container, place))
+                });
             let Ok((container, mut place)) = read else {
                 continue;
             };
@@ -47,7 +44,7 @@ impl Pod<'_> {
                 }
             }
             host.keep_changes_of(&place);
-            container.prepare(place, &mut host, self.servers);
+            container.prepare(place, &mut host, self.lookup.servers());
         }
         host
     }
@@ -75,14 +72,7 @@ impl Pod<'_> {
             self.mount(mount, &mut place)?;
         }
         place.enter(node.text_at("workingDir"));
-        for word in container
-            .entrypoint
-            .iter_mut()
-            .flatten()
-            .chain(&mut container.arguments)
-        {
-            *word = self.expanded(word, &place)?;
-        }
+        container.expand(&place, &self.lookup.budget)?;
         Ok(place)
     }
 
@@ -107,7 +97,7 @@ impl Pod<'_> {
             return Ok(());
         };
         let value = match (variable.get("valueFrom"), variable.text_at("value")) {
-            (_, Some(value)) => Some(self.expanded(value, place)?),
+            (_, Some(value)) => Some(expanded(value, place, &self.lookup.budget)?),
             (Some(source), None) => source.get("configMapKeyRef").and_then(|reference| {
                 let data = self
                     .lookup
@@ -128,41 +118,12 @@ impl Pod<'_> {
         Ok(())
     }
 
-    /// `$(NAME)` stays as it is if nothing sets it. One in capitals is then taken for a variable
-    /// that a controller or a Secret sets, and any other for a shell's command.
-    fn expanded(&self, text: &Text, place: &Place) -> Result<Text, String> {
-        let mut done = Text::default();
-        let mut rest = text.as_str();
-        while let Some(at) = rest.find('$') {
-            let after = &rest[at + 1..];
-            let value = after.strip_prefix('(').and_then(|inside| {
-                let end = inside.find(|c| !is_in_a_name(c) && !"-.".contains(c))?;
-                let name = Some(&inside[..end]).filter(|_| inside[end..].starts_with(')'))?;
-                let is_a_variable =
-                    name.starts_with(char::is_uppercase) && !name.contains(char::is_lowercase);
-                let value = place.environment.get(name).cloned();
-                Some((
-                    value.or(is_a_variable.then(|| open::variable(name).into()))?,
-                    end + 2,
-                ))
-            });
-            done.push(&text.part(&rest[..at + usize::from(value.is_none())]));
-            let (value, length) = value.unwrap_or((Text::default(), after.starts_with('$').into()));
-            done.push(&value);
-            LAUNCH_VARIABLE_BYTES.check(done.len())?;
-            rest = &after[length..];
-        }
-        done.push(&text.part(rest));
-        self.lookup.budget.spend(done.len())?;
-        Ok(done)
-    }
-
     fn mount(&self, mount: &Node, place: &mut Place) -> Result<(), String> {
         let Some((name, inside)) = mount.text_at("name").zip(mount.text_at("mountPath")) else {
             return Ok(());
         };
         let part = match mount.text_at("subPathExpr") {
-            Some(expression) => self.expanded(expression, place)?,
+            Some(expression) => expanded(expression, place, &self.lookup.budget)?,
             None => mount.text_at("subPath").cloned().unwrap_or_default(),
         };
         let volumes = self.site.nearest("volumes");
