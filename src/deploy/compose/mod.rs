@@ -12,11 +12,9 @@ use std::sync::Arc;
 
 use self::project::{Loader, Project, services};
 use self::variables::Values;
-use super::container::any_of;
+use super::container::{any_of, name_of};
 use super::data::Node;
 use super::form::{Input, Started};
-use super::open;
-use super::program::Servers;
 use super::text::Text;
 use crate::finding::Label;
 use crate::support::limits::COMPOSE_FILES;
@@ -36,19 +34,10 @@ const OVERRIDES: [&str; 4] = [
 ];
 /// Where a file that includes this one is looked for.
 const ABOVE: [&str; 4] = [".", "..", "../..", "../../.."];
-/// What a file must set for a service that it only overrides to be another server.
-const SETTINGS: [&str; 6] = [
-    "command",
-    "entrypoint",
-    "environment",
-    "env_file",
-    "image",
-    "volumes",
-];
+const SETTINGS: &str = "image build extends command entrypoint environment env_file volumes";
 
 pub fn started(input: &Input) -> Result<Vec<Started>, String> {
     let loader = Loader::default();
-    let own = input.documents()?;
     let host = input.place();
     let project = match including(input, &loader) {
         Some(project) => project,
@@ -57,68 +46,54 @@ pub fn started(input: &Input) -> Result<Vec<Started>, String> {
             Project::new(&loader, host, layers(input, &loader)?, &given, &[])?
         }
     };
-    let is_merged_by_default = DEFAULTS
-        .iter()
-        .chain(&OVERRIDES)
-        .any(|name| *name == input.name());
-    let mut names = owners(if is_merged_by_default {
-        &project.documents
+    let mut names = if DEFAULTS.contains(&input.name()) || OVERRIDES.contains(&input.name()) {
+        owners(&project.documents)
     } else {
-        own
-    });
+        changed(input.documents()?)
+    };
     names.retain(|name| input.holds(name));
-    if !is_merged_by_default {
-        let sets = |node: &Node| {
-            SETTINGS
-                .iter()
-                .chain(&["build", "extends"])
-                .any(|key| node.get(key).is_some())
-        };
-        let set = own.iter().flat_map(services).filter(|(_, node)| sets(node));
-        let set: HashSet<&str> = set.map(|(name, _)| name.as_str()).collect();
-        names.retain(|name| set.contains(name.as_str()));
-    }
-    of_project(&project, &names, &input.search.servers, &mut 0)
+    of_project(&project, &names, input, &mut 0)
 }
 
-fn of_project(
-    project: &Project,
-    names: &[&Text],
-    servers: &Servers,
-    included: &mut usize,
-) -> Result<Vec<Started>, String> {
-    let mut all = Vec::from_iter(names.iter().map(|name| of_service(project, name, servers)));
+/// `included` counts the files so far, which ends a circle of them.
+fn of_project(project: &Project, names: &[&Text], input: &Input, included: &mut usize) -> Result<Vec<Started>, String> {
+    let mut all = Vec::from_iter(names.iter().map(|name| of_service(project, name, input)));
     for include in project.includes()? {
         *included += 1;
         COMPOSE_FILES.check(*included)?;
-        all.push(
-            project
-                .included(&include)
-                .and_then(|inner| of_project(&inner, &owners(&inner.documents), servers, included)),
-        );
+        let inner = project.included(&include);
+        all.push(inner.and_then(|inner| of_project(&inner, &owners(&inner.documents), input, included)));
     }
     any_of(all)
 }
 
-fn of_service(project: &Project, name: &Text, servers: &Servers) -> Result<Vec<Started>, String> {
-    let processes = start::processes(project, name, servers);
-    let processes =
-        processes.map_err(|cause| format!("the service `{}`: {cause}", open::spelled(name)))?;
-    let started = processes.into_iter().filter_map(|process| {
-        let words = process.argv.iter().chain([name]);
+/// `name` stands in the file that the server is listed under.
+fn of_service(project: &Project, name: &Text, input: &Input) -> Result<Vec<Started>, String> {
+    let all = start::servers(project, name, input).map_err(|cause| format!("the service `{name}`: {cause}"))?;
+    let placed = |one: Started| {
         let document = &name.pieces().first()?.document;
-        let first = words
-            .flat_map(Text::pieces)
-            .find(|piece| Arc::ptr_eq(&piece.document, document))?;
-        let at = Label::new(document, first.span(), "started here");
+        let words = one.process.argv.iter().chain([name]);
+        let first = words.flat_map(Text::pieces).find(|piece| Arc::ptr_eq(&piece.document, document))?;
         Some(Started {
-            at,
-            name: Some(name.to_string()),
-            process,
-            copies: Vec::new(),
+            at: Label::new(document, first.span(), one.at.text.clone()),
+            name: name_of([Some(name.as_str()), one.name.as_deref()]),
+            ..one
         })
-    });
-    Ok(started.collect())
+    };
+    Ok(all.into_iter().filter_map(placed).collect())
+}
+
+/// The services that a file defines, or makes other servers of.
+fn changed(documents: &[Node]) -> Vec<&Text> {
+    let mut seen = HashSet::new();
+    let all = documents.iter().flat_map(services);
+    let changed = all.filter(|(name, node)| has_a_setting(node) && seen.insert(name.as_str()));
+    changed.map(|(name, _)| name).collect()
+}
+
+/// Whether a service has anything that bears on what it starts.
+pub fn has_a_setting(service: &Node) -> bool {
+    SETTINGS.split(' ').any(|key| service.get(key).is_some())
 }
 
 /// The name of each service, as it stands in the last file that gives its command, or else the first.

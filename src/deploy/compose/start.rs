@@ -1,19 +1,17 @@
 //! The container of a service, with its image, variables and files.
 
 use super::project::Project;
-use super::service::{EnvFile, Service};
+use super::service::{Build, EnvFile, Service};
 use super::variables::{Interpolation, Values};
 use crate::deploy::container::Container;
+use crate::deploy::dockerfile::{self, Built};
+use crate::deploy::form::{Input, Started};
 use crate::deploy::open;
 use crate::deploy::place::Place;
-use crate::deploy::process::ProcessSpec;
 use crate::deploy::program::Servers;
 
-pub fn processes(
-    project: &Project,
-    name: &str,
-    servers: &Servers,
-) -> Result<Vec<ProcessSpec>, String> {
+pub fn servers(project: &Project, name: &str, input: &Input) -> Result<Vec<Started>, String> {
+    let servers = &input.search.servers;
     let service = project.service(name)?;
     if service.build.is_none() && !container(&service).may_start_a_server(servers) {
         return Ok(Vec::new());
@@ -34,13 +32,14 @@ pub fn processes(
         }
     }
     let (container, place) = entered(project, &host, &service, servers)?;
-    let mut processes = container.started(place, servers)?;
+    let mut all = container.started(place, input)?;
+    // With `build`, `image` only names what is built.
     if service.build.is_some() && service.image.is_some() {
-        processes
-            .iter_mut()
-            .for_each(|one| one.place.image.clone_from(&service.image));
+        for one in &mut all {
+            one.process.place.image.clone_from(&service.image);
+        }
     }
-    Ok(processes)
+    Ok(all)
 }
 
 fn container(service: &Service) -> Container {
@@ -57,8 +56,24 @@ fn entered(
     service: &Service,
     servers: &Servers,
 ) -> Result<(Container, Place), String> {
-    let container = container(service);
+    let mut container = container(service);
     let mut place = host.of_a_container();
+    if let Some(built) = service
+        .build
+        .as_ref()
+        .and_then(|build| built(project, host, build, servers))
+    {
+        let inherited = std::mem::replace(&mut place, built.place).environment;
+        for (name, value) in inherited {
+            place.environment.entry(name).or_insert(value);
+        }
+        container.image = None;
+        // An entry point of the service's own also drops the image's command.
+        if service.entrypoint.is_none() {
+            container.entrypoint = built.entrypoint;
+            container.arguments = service.command.clone().unwrap_or(built.command);
+        }
+    }
     for file in &service.env_files {
         match variables(project, file) {
             Some(values) => place.environment.extend(values),
@@ -73,6 +88,23 @@ fn entered(
     }
     attach_configs(project, service, &mut place)?;
     Ok((container, place))
+}
+
+/// Nothing if its Dockerfile cannot be read: the service may still give the whole command.
+fn built(project: &Project, host: &Place, build: &Build, servers: &Servers) -> Option<Built> {
+    let mut context = host.clone();
+    context.enter(Some(&build.context));
+    let file = build.dockerfile.as_deref().unwrap_or("Dockerfile");
+    let text = build.inline.clone().or_else(|| context.read(file))?;
+    project.loader.budget.spend(text.len()).ok()?;
+    dockerfile::built(
+        &text,
+        context,
+        &build.args,
+        build.target.as_deref(),
+        servers,
+    )
+    .ok()
 }
 
 fn variables(project: &Project, file: &EnvFile) -> Option<Values> {

@@ -88,14 +88,13 @@ impl<'a> Interpolation<'a> {
             |value: &Text| open::is_open(value) && open::without_optional(value).is_empty();
         let is_from_outside = value.as_ref().is_none_or(is_optional);
         let is_empty = minds_empty && value.as_ref().is_some_and(|value| value.is_empty());
+        if is_from_outside && matches!(operator, Some('-' | '+')) {
+            self.defaults.insert(name.to_owned());
+        }
         Ok(match operator {
             _ if name.is_empty() => return Err("a `${` has no name after it".to_owned()),
             Some('-') if is_from_outside && word.trim().is_empty() => open::optional(name).into(),
-            Some('-') if is_from_outside || is_empty => {
-                self.defaults
-                    .extend(is_from_outside.then(|| name.to_owned()));
-                self.nested(&word, depth + 1)?
-            }
+            Some('-') if is_from_outside || is_empty => self.nested(&word, depth + 1)?,
             Some('+') if is_from_outside => open::optional(name).into(),
             Some('+') if is_empty => Text::default(),
             Some('+') => self.nested(&word, depth + 1)?,

@@ -4,6 +4,7 @@ use super::budget::Budget;
 use super::placeholder;
 use super::split::split;
 use crate::deploy::data::Node;
+use crate::deploy::form::{Input, Started};
 use crate::deploy::place::Place;
 use crate::deploy::process::ProcessSpec;
 use crate::deploy::program::Servers;
@@ -66,37 +67,38 @@ impl Container {
         self.words().next().is_some() || self.image.as_ref().is_some_and(holds_one)
     }
 
-    /// `place` is inside the container.
-    pub fn started(&self, place: Place, servers: &Servers) -> Result<Vec<ProcessSpec>, String> {
-        let mut processes = self.run(place, servers)?;
+    /// `place` is inside the container. A server has a name only if the command starts several.
+    pub fn started(&self, place: Place, input: &Input) -> Result<Vec<Started>, String> {
+        let mut processes = self.run(place, &input.search.servers, shell::started)?;
         for ProcessSpec { argv, place } in &mut processes {
             for word in argv {
                 *word = placeholder::filled(word, place);
             }
         }
-        Ok(processes)
+        Ok(input.started(processes))
     }
 
     /// Gives `host` what the container writes and downloads before it ends.
-    pub fn prepare(&self, mut place: Place, host: &mut Place, servers: &Servers) {
-        place.prepare(servers, &Vec::from_iter(self.words().cloned()));
-        host.keep_changes_of(&place);
+    pub fn prepare(&self, place: Place, host: &mut Place, servers: &Servers) {
+        // A model whose download cannot be read is reported as unknown.
+        if let Ok(after) = self.run(place, servers, shell::prepared) {
+            host.keep_changes_of(&after);
+        }
     }
 
-    fn run(&self, mut place: Place, servers: &Servers) -> Result<Vec<ProcessSpec>, String> {
-        let image = self
-            .image
-            .as_ref()
-            .map(|image| placeholder::filled(image, &place));
-        let program = image.and_then(|image| place.use_image(&image, servers));
+    fn run<T>(
+        &self,
+        mut place: Place,
+        servers: &Servers,
+        read: fn(Command, Place, &Servers) -> T,
+    ) -> T {
+        if let Some(image) = &self.image {
+            place.use_image(&placeholder::filled(image, &place), servers);
+        }
         let words = Vec::from_iter(self.words().cloned());
-        let started = shell::started(Command::Words(&words), place.clone(), servers)?;
-        match program.and_then(|program| program.entrypoint) {
-            Some(command) if started.is_empty() && self.entrypoint.is_none() => {
-                let words = Vec::from_iter(Text::from(command).words().chain(words));
-                shell::started(Command::Words(&words), place, servers)
-            }
-            _ => Ok(started),
+        match self.entrypoint {
+            Some(_) => read(Command::Words(&words), place, servers),
+            None => read(Command::Image(&words), place, servers),
         }
     }
 }
@@ -118,6 +120,12 @@ fn words(node: &Node, servers: &Servers) -> Result<Vec<Text>, String> {
         Some(line) => split(line),
         None => node.items().iter().map(word).collect(),
     }
+}
+
+/// The names that there are, with slashes between them.
+pub fn name_of<'a>(parts: impl IntoIterator<Item = Option<&'a str>>) -> Option<String> {
+    let name = Vec::from_iter(parts.into_iter().flatten()).join("/");
+    Some(name).filter(|name| !name.is_empty())
 }
 
 /// A container that cannot be read hides no other. If none can, the first says why.

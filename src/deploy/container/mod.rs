@@ -9,7 +9,7 @@ pub mod tests;
 mod tree;
 
 pub use budget::Budget;
-pub use command::{Container, any_of};
+pub use command::{Container, any_of, name_of};
 pub use placeholder::{expanded, is_a_template};
 pub use split::split;
 pub use tree::{Site, sites, variables};

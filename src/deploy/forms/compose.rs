@@ -9,9 +9,6 @@ pub const FORM: Form = Form {
     read: compose::started,
 };
 
-/// A service has one of these, even in a file that only overrides another.
-const KEYS: &str = "image build extends command entrypoint environment env_file volumes";
-
 fn claims(input: &Input) -> bool {
     let may_be_one = input.text.contains("services") || input.text.contains("include");
     let has_one = |documents: &[Node]| documents.iter().any(|root| is_one(input, root));
@@ -19,7 +16,7 @@ fn claims(input: &Input) -> bool {
 }
 
 fn is_one(input: &Input, root: &Node) -> bool {
-    let is_a_service = |(_, node): &(_, Node)| KEYS.split(' ').any(|key| node.get(key).is_some());
+    let is_a_service = |(_, node): &(_, Node)| compose::has_a_setting(node);
     let services = root.get("services").map_or(&[][..], Node::entries);
     let includes = root.get("include").is_some() && input.name().contains("compose");
     root.get("kind").is_none() && (includes || services.iter().any(is_a_service))

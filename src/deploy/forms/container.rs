@@ -2,6 +2,7 @@
 
 use crate::deploy::container::{self, Budget, Container, Site};
 use crate::deploy::form::{Form, Input, Started};
+use crate::deploy::text::Text;
 
 pub const FORM: Form = Form { claims, read };
 
@@ -35,15 +36,11 @@ fn started(input: &Input, site: &Site, budget: &Budget) -> Result<Vec<Started>, 
     if input.name().starts_with("values") {
         place.unread.insert("the chart's templates".to_owned());
     }
-    let name = site.node.text_at("name").map(ToString::to_string);
-    let started = container
-        .started(place, servers)?
-        .into_iter()
-        .map(|process| Started {
-            at: input.label(process.argv.iter().chain(container.words())),
-            name: name.clone().or(site.path.last().cloned()),
-            process,
-            copies: Vec::new(),
-        });
-    Ok(started.collect())
+    let name = site.node.text_at("name").map(Text::as_str);
+    let name = name.or(site.path.last().map(String::as_str));
+    let named = |one: Started| Started {
+        name: container::name_of([name, one.name.as_deref()]),
+        ..one
+    };
+    Ok(container.started(place, input)?.into_iter().map(named).collect())
 }

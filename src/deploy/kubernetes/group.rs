@@ -1,7 +1,8 @@
 //! Which of an object's processes are one server, and what each server is called.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
+use crate::deploy::container::name_of;
 use crate::deploy::form::Started;
 
 /// The keys and roles that tell a leader from its workers, and not one server from another.
@@ -26,12 +27,8 @@ fn shared(path: &[String]) -> Option<&[String]> {
 /// A leader takes its workers as copies. Where several servers are left, each has a part's name
 /// after the object's.
 pub fn servers(name: Option<&str>, members: Vec<Member>) -> Vec<Started> {
-    let groups = Vec::from_iter(
-        members
-            .iter()
-            .filter_map(|one| Some(shared(&one.path)?.to_vec())),
-    );
-    let groups: std::collections::HashSet<Vec<String>> = groups.into_iter().collect();
+    let groups = members.iter().filter_map(|one| shared(&one.path));
+    let groups: HashSet<Vec<String>> = groups.map(<[String]>::to_vec).collect();
     let mut leaders: Vec<Member> = Vec::new();
     let mut places: HashMap<Vec<String>, (usize, Vec<String>)> = HashMap::new();
     for Member { path, started } in members {
@@ -43,7 +40,10 @@ pub fn servers(name: Option<&str>, members: Vec<Member>) -> Vec<Started> {
         // Two containers of one pod are two servers.
         let pod = path[..path.len().saturating_sub(1)].to_vec();
         match group.and_then(|group| places.get(group)) {
-            Some((at, own)) if *own != pod => leaders[*at].started.copies.push(started.process),
+            Some((at, own)) if *own != pod => {
+                let copies = [started.process].into_iter().chain(started.copies);
+                leaders[*at].started.copies.extend(copies);
+            }
             Some(_) => leaders.push(Member { path, started }),
             None => {
                 places.extend(group.map(|group| (group.to_vec(), (leaders.len(), pod))));
@@ -53,12 +53,9 @@ pub fn servers(name: Option<&str>, members: Vec<Member>) -> Vec<Started> {
         }
     }
     let parts = parts(&Vec::from_iter(leaders.iter().map(|one| &one.path[..])));
-    let named = leaders.into_iter().zip(parts).map(|(leader, part)| {
-        let parts = Vec::from_iter(name.into_iter().chain(part.as_deref()));
-        Started {
-            name: Some(parts.join("/")).filter(|name| !name.is_empty()),
-            ..leader.started
-        }
+    let named = leaders.into_iter().zip(parts).map(|(leader, part)| Started {
+        name: name_of([name, part.as_deref(), leader.started.name.as_deref()]),
+        ..leader.started
     });
     named.collect()
 }

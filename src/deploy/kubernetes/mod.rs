@@ -111,19 +111,11 @@ fn of_container(
     let host = host.get_or_insert_with(|| pod.initialised(input.place()));
     let mut place = pod.enter(site.node, &mut container, workload.place(host))?;
     workload.complete(site.node, &mut container, &mut place, servers);
-    let members = container
-        .started(place, servers)?
-        .into_iter()
-        .map(|process| {
-            let words = process.argv.iter().chain(container.words());
-            let started = Started {
-                at: input.label(words.chain(object::name(workload.object))),
-                name: None,
-                process,
-                copies: Vec::new(),
-            };
-            let path = site.path.clone();
-            Member { path, started }
-        });
-    Ok(members.collect())
+    let member = |mut started: Started| {
+        let words = started.process.argv.iter().chain(container.words());
+        started.at = input.label(words.chain(object::name(workload.object)));
+        let path = site.path.clone();
+        Member { path, started }
+    };
+    Ok(container.started(place, input)?.into_iter().map(member).collect())
 }

@@ -1,5 +1,7 @@
 //! What every Kubernetes object has, and how one is laid over another.
 
+use std::collections::HashMap;
+
 use crate::deploy::data::Node;
 use crate::deploy::text::Text;
 
@@ -58,7 +60,7 @@ fn by_key(base: &[(Text, Node)], over: &[(Text, Node)], appended: &[&str]) -> Ve
         .iter()
         .enumerate()
         .map(|(at, (key, _))| (key.as_str(), at));
-    let places: std::collections::HashMap<&str, usize> = places.collect();
+    let places: HashMap<&str, usize> = places.collect();
     let mut all = base.to_vec();
     for (key, value) in over {
         match places.get(key.as_str()) {

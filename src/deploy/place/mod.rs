@@ -361,7 +361,8 @@ impl Place {
                 Some((name, _, value)) if !is_literal => {
                     let value = match value.trim_matches(['"', '\'']) {
                         value if value.contains(['$', '#', '\\', '`']) => {
-                            open::optional(name).into()
+                            let is_set = self.view.is_deployed();
+                            if is_set { open::variable(name) } else { open::optional(name) }.into()
                         }
                         value => text.part(value),
                     };
