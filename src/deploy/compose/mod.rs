@@ -56,24 +56,34 @@ pub fn started(input: &Input) -> Result<Vec<Started>, String> {
 }
 
 /// `included` counts the files so far, which ends a circle of them.
-fn of_project(project: &Project, names: &[&Text], input: &Input, included: &mut usize) -> Result<Vec<Started>, String> {
+fn of_project(
+    project: &Project,
+    names: &[&Text],
+    input: &Input,
+    included: &mut usize,
+) -> Result<Vec<Started>, String> {
     let mut all = Vec::from_iter(names.iter().map(|name| of_service(project, name, input)));
     for include in project.includes()? {
         *included += 1;
         COMPOSE_FILES.check(*included)?;
         let inner = project.included(&include);
-        all.push(inner.and_then(|inner| of_project(&inner, &owners(&inner.documents), input, included)));
+        all.push(
+            inner.and_then(|inner| of_project(&inner, &owners(&inner.documents), input, included)),
+        );
     }
     any_of(all)
 }
 
 /// `name` stands in the file that the server is listed under.
 fn of_service(project: &Project, name: &Text, input: &Input) -> Result<Vec<Started>, String> {
-    let all = start::servers(project, name, input).map_err(|cause| format!("the service `{name}`: {cause}"))?;
+    let all = start::servers(project, name, input)
+        .map_err(|cause| format!("the service `{name}`: {cause}"))?;
     let placed = |one: Started| {
         let document = &name.pieces().first()?.document;
         let words = one.process.argv.iter().chain([name]);
-        let first = words.flat_map(Text::pieces).find(|piece| Arc::ptr_eq(&piece.document, document))?;
+        let first = words
+            .flat_map(Text::pieces)
+            .find(|piece| Arc::ptr_eq(&piece.document, document))?;
         Some(Started {
             at: Label::new(document, first.span(), one.at.text.clone()),
             name: name_of([Some(name.as_str()), one.name.as_deref()]),

@@ -42,5 +42,9 @@ fn started(input: &Input, site: &Site, budget: &Budget) -> Result<Vec<Started>, 
         name: container::name_of([name, one.name.as_deref()]),
         ..one
     };
-    Ok(container.started(place, input)?.into_iter().map(named).collect())
+    Ok(container
+        .started(place, input)?
+        .into_iter()
+        .map(named)
+        .collect())
 }

@@ -53,10 +53,13 @@ pub fn servers(name: Option<&str>, members: Vec<Member>) -> Vec<Started> {
         }
     }
     let parts = parts(&Vec::from_iter(leaders.iter().map(|one| &one.path[..])));
-    let named = leaders.into_iter().zip(parts).map(|(leader, part)| Started {
-        name: name_of([name, part.as_deref(), leader.started.name.as_deref()]),
-        ..leader.started
-    });
+    let named = leaders
+        .into_iter()
+        .zip(parts)
+        .map(|(leader, part)| Started {
+            name: name_of([name, part.as_deref(), leader.started.name.as_deref()]),
+            ..leader.started
+        });
     named.collect()
 }
 

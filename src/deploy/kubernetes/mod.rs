@@ -117,5 +117,9 @@ fn of_container(
         let path = site.path.clone();
         Member { path, started }
     };
-    Ok(container.started(place, input)?.into_iter().map(member).collect())
+    Ok(container
+        .started(place, input)?
+        .into_iter()
+        .map(member)
+        .collect())
 }

@@ -1,8 +1,9 @@
+use std::collections::BTreeMap;
 use std::fs;
 
 use tempfile::TempDir;
 
-use super::*;
+use crate::deploy::{Download, Files, Model, Place, Text};
 
 const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
 

@@ -1,0 +1,77 @@
+//! What commands leave behind in a place: files, downloads and packages.
+
+use super::location::Location;
+use super::model::Download;
+use super::state::Place;
+use crate::deploy::program::Servers;
+use crate::deploy::software::Software;
+use crate::deploy::text::Text;
+
+/// Programs that may change a file that they are given.
+const WRITERS: [&str; 8] = ["cp", "mv", "ln", "sed", "yq", "tee", "curl", "wget"];
+/// The files that an engine or a shell is likely to read.
+const SETTINGS: [&str; 4] = [".yaml", ".yml", ".env", ".sh"];
+
+impl Place {
+    /// Each file that a line writes multiplies the ways through it, so only settings are followed there.
+    pub(in crate::deploy) fn write(&mut self, file: &str, content: Option<&Text>) {
+        let is_followed = self.view.is_deployed() && content.is_some()
+            || SETTINGS.iter().any(|end| file.ends_with(end));
+        let location = self.locate(file);
+        if (is_followed || self.disk.is_written(&location)) && !file.starts_with("/dev/") {
+            self.disk.write(location, content);
+        }
+    }
+
+    /// Puts a file in a volume.
+    pub(in crate::deploy) fn put(&mut self, location: Location, content: &Text) {
+        self.disk.write(location, Some(content));
+    }
+
+    /// Takes note of a repository that is put at `path`.
+    pub(in crate::deploy) fn download(&mut self, path: &str, download: Download) {
+        self.disk.download(self.locate(path), download);
+    }
+
+    /// Takes note of what a command installs, downloads or overwrites, and says whether it installs anything.
+    pub(in crate::deploy) fn prepare(&mut self, servers: &Servers, words: &[Text]) -> bool {
+        if words.iter().take(2).any(|word| WRITERS.contains(&&**word)) {
+            words.iter().for_each(|word| self.write(word, None));
+        }
+        if self.view.is_deployed() {
+            for (path, download) in Download::made_by(words) {
+                self.download(&path, download);
+            }
+        }
+        let is_a_server = |package: &Software| servers.installed_by(package).is_some();
+        let installed = Vec::from_iter(Software::installed_by(words).filter(is_a_server));
+        self.software.extend_from_slice(&installed);
+        words.iter().take(5).any(|word| word == "install") || !installed.is_empty()
+    }
+
+    /// What a subshell has installed and written outlives it, as does what a container left in a volume.
+    pub(in crate::deploy) fn keep_changes_of(&mut self, inner: &Self) {
+        if inner.view.distance == self.view.distance {
+            self.software.clone_from(&inner.software);
+        }
+        if inner.view.distance == self.view.distance || self.view.is_deployed() {
+            self.disk.clone_from(&inner.disk);
+        }
+    }
+
+    /// Where two branches of a script meet.
+    pub(in crate::deploy) fn join(&mut self, other: &Self) {
+        self.unread.extend(other.unread.iter().cloned());
+        self.defaults.extend(other.defaults.iter().cloned());
+        self.disk.join(&other.disk);
+        if self.software != other.software {
+            let is_in_both =
+                |one: &&Software| self.software.contains(one) && other.software.contains(one);
+            let all = self.software.iter().chain(&other.software);
+            let unsure = Vec::from_iter(all.filter(|one| !is_in_both(one)).map(Software::unpinned));
+            self.software.retain(|one| other.software.contains(one));
+            self.software.extend(unsure);
+            self.software.dedup();
+        }
+    }
+}
