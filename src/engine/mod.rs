@@ -23,6 +23,7 @@ mod rules;
 mod server;
 mod sglang;
 mod skip_list;
+mod switches;
 mod tensorrt_llm;
 mod version;
 mod vllm;

@@ -75,7 +75,7 @@ impl<'a> Card<'a> {
         let mut parts = vec![
             card.trim_end().to_owned(),
             "## This copy".to_owned(),
-            "`draftlock fix` wrote this copy. Anything above describes the original.".to_owned(),
+            "`draftlock fix` wrote this copy, and this section.".to_owned(),
             self.came_from.trim_end().to_owned(),
         ];
         parts.extend(moved.iter().map(|claim| {

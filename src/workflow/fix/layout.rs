@@ -132,11 +132,11 @@ pub fn rearranged(config: ConfigFile, audit: &Audit, layout: Layout) -> ConfigFi
             |(key, value): &(String, Value)| !value.is_null() && !is_of_the_head(key);
         keys.extend(layer.into_iter().filter(is_of_the_layer));
     }
-    let proposals = keys.get(SPECULATORS).cloned();
+    let present = keys.get(SPECULATORS).cloned();
     keys.retain(|key, value| {
         let is_empty = value.is_null() || *value == json!({});
-        !OF_SPECULATORS.contains(&&**key)
-            && !(is_empty && ["eagle_config", "target_hidden_size"].contains(&&**key))
+        let upsets_an_engine = is_empty && ["eagle_config", "target_hidden_size"].contains(&&**key);
+        !upsets_an_engine && !OF_SPECULATORS.contains(&&**key)
     });
     if layout != Layout::Speculators {
         return ConfigFile(keys);
@@ -157,7 +157,7 @@ pub fn rearranged(config: ConfigFile, audit: &Audit, layout: Layout) -> ConfigFi
     top.insert("speculators_model_type".into(), "eagle3".into());
     top.insert(
         SPECULATORS.into(),
-        proposals.unwrap_or_else(|| speculators_config(audit)),
+        present.unwrap_or_else(|| speculators_config(audit)),
     );
     top.insert(LAYER.into(), layer.into());
     ConfigFile(top)

@@ -126,7 +126,7 @@ fn another_release_is_named_and_not_taken() {
 fn a_line_with_open_values_gets_no_pair_file() {
     let project = Project::with_draft(&eagle3().with_absolute_d2t());
     let line = format!(
-        "sglang serve --model {TARGET} --speculative-algorithm EAGLE3 --speculative-draft-model-path draft $MORE"
+        "sglang serve --model {TARGET} --speculative-algorithm EAGLE3 --speculative-draft-model-path draft $@"
     );
     fix_line(&project, "sglang@1.0.1", &line)
         .exits(1)
