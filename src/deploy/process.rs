@@ -10,3 +10,12 @@ pub struct ProcessSpec {
     pub argv: Vec<Text>,
     pub place: Place,
 }
+
+impl ProcessSpec {
+    /// The texts of the files of settings that its arguments name, as far as they can be read.
+    pub(super) fn settings(&self) -> impl Iterator<Item = Text> {
+        let values = self.argv.iter().filter_map(|word| word.rsplit('=').next());
+        let files = values.filter(|file| file.ends_with(".yaml") || file.ends_with(".yml"));
+        files.filter_map(|file| self.place.read(file))
+    }
+}

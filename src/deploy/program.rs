@@ -30,6 +30,8 @@ pub struct Servers {
     pub are_harmless: fn(&[String]) -> bool,
     /// For arguments alone, the command of the program that speculates by them.
     pub shown_by: fn(&[Text]) -> Option<&'static str>,
+    /// For a file with these keys, the words before its name that start a speculative server.
+    pub configured_by: fn(&[&Text]) -> Option<String>,
 }
 
 impl Program {

@@ -2,6 +2,8 @@
 
 mod audits;
 mod engines;
+mod files;
+mod launchers;
 mod places;
 mod samples;
 

@@ -18,7 +18,7 @@ const SIGNS: [&str; 6] = [
 ];
 /// Nothing under these starts a server.
 const ASIDE: [&str; 4] = ["initContainers", "metadata", "status", "openAPIV3Schema"];
-const ENVIRONMENTS: [&str; 3] = ["env", "envs", "environment"];
+const ENVIRONMENTS: [&str; 4] = ["env", "envs", "environment", "environment_variables"];
 
 /// A container and what it stands in.
 #[derive(Clone)]

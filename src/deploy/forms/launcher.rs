@@ -8,7 +8,7 @@ use crate::deploy::container::{self, Budget};
 use crate::deploy::data::Node;
 use crate::deploy::form::{Form, Input, Started};
 use crate::deploy::open;
-use crate::deploy::place::Place;
+use crate::deploy::place::{Download, Place};
 use crate::deploy::shell::{self, Command};
 use crate::deploy::text::Text;
 
@@ -125,6 +125,14 @@ impl<'a> Walk<'a> {
                 // One that has no value here is for `--env` to give.
                 if !open::is_open(&value) || !place.environment.contains_key(&name) {
                     place.environment.insert(name, value);
+                }
+            }
+            // Truss puts these in place before the server starts.
+            for weights in parent.items_at("weights") {
+                self.budget.spend(0)?;
+                let download = weights.text_at("source").and_then(Download::at_uri);
+                if let Some((path, download)) = weights.text_at("mount_location").zip(download) {
+                    place.download(path, download);
                 }
             }
             let steps = PREPARATIONS.iter().filter_map(|key| parent.get(key));

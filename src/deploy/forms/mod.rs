@@ -7,6 +7,7 @@ mod kubernetes;
 mod launcher;
 mod llama_swap;
 mod script;
+mod settings;
 mod systemd;
 
 use super::form::Form;
@@ -19,5 +20,6 @@ pub static FORMS: &[Form] = &[
     compose::FORM,
     llama_swap::FORM,
     container::FORM,
+    settings::FORM,
     launcher::FORM,
 ];

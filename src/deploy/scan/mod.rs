@@ -160,8 +160,8 @@ fn reason(input: &Input, failure: Option<&str>) -> String {
 
 fn settle(mut readings: Vec<Reading>, marks: &Marks) -> Found {
     let started = readings.iter_mut().flat_map(|one| one.started.drain(..));
-    let started = Vec::from_iter(started);
-    let used = Used::by(&started, &marks.words);
+    let (started, repeats) = repeats::apart(started.collect());
+    let used = Used::by(started.iter().chain(&repeats), &marks.words);
     let is_unused = |mention: &Mention| !mention.extent.iter().any(|text| used.has_any_of(text));
     let unread = readings.into_iter().filter_map(|reading| {
         let unused = reading.mentions.into_iter().filter(is_unused);
@@ -172,6 +172,44 @@ fn settle(mut readings: Vec<Reading>, marks: &Marks) -> Found {
     });
     Found {
         unread: unread.collect(),
-        started: repeats::without_repeats(started),
+        started,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::deploy::Files;
+    use crate::engine::launch::{Given, Scanner};
+    use crate::support::fuzz;
+
+    #[test]
+    fn fuzz_launchers_files_and_what_is_unread() {
+        let names = [
+            "llama-swap-macros/llama-swap/config.yaml",
+            "launcher-command-string/endpoints/translate.yaml",
+            "launcher-formats/task.yaml",
+            "launcher-formats/recipe.yaml",
+            "launcher-formats/jobs.toml",
+            "launcher-formats/endpoint.json",
+            "not-passed-over/recipes/r1-split.yaml",
+            "not-passed-over/ray/agent_app.py",
+        ];
+        let samples = names.map(|name| fuzz::fixture(&format!("fixtures/deployments/{name}")));
+        let search = Scanner::new(Files::default(), Given::default()).search;
+        let marks = Marks::of(&search.servers);
+        fuzz::run(&samples, |number, bytes| {
+            let path = Path::new(names[number]);
+            let Ok(document) = search.files.document(path, bytes) else {
+                return false;
+            };
+            let (reading, _) = read(&Input::new(&search, path, Text::of(&document)), &marks);
+            let Found { started, unread } = settle(vec![reading], &marks);
+            let words = started.iter().flat_map(|one| &one.process.argv);
+            for (word, piece) in words.flat_map(|w| w.pieces().iter().map(move |p| (w, p))) {
+                assert_eq!(word[piece.in_text.clone()], document.text[piece.span()]);
+            }
+            !started.is_empty() || !unread.is_empty()
+        });
     }
 }

@@ -1,6 +1,7 @@
 //! One server is listed once, under the file that starts it.
 
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 use std::sync::Arc;
 
 use crate::deploy::form::Started;
@@ -15,13 +16,14 @@ const ROOTS: [&str; 4] = [
     "docker-compose.yml",
 ];
 
-/// Without the servers of a script, a Dockerfile or a service that another file builds on.
-pub fn without_repeats(mut all: Vec<Started>) -> Vec<Started> {
+/// The servers to list, and those of a script, a Dockerfile or a service that another file builds on.
+pub fn apart(mut all: Vec<Started>) -> (Vec<Started>, Vec<Started>) {
     let mut seen = HashSet::new();
     all.retain(|one| {
         let argv = Vec::from_iter(one.process.argv.iter().map(ToString::to_string));
         seen.insert((file_of(one), one.at.span.start, one.name.clone(), argv))
     });
+    without_spare_settings(&mut all);
     let mut users: HashMap<_, Vec<&Started>> = HashMap::new();
     for one in &all {
         let place = first_place(one).filter(|(document, _)| *document != file_of(one));
@@ -34,10 +36,23 @@ pub fn without_repeats(mut all: Vec<Started>) -> Vec<Started> {
         let mut outers = own.into_iter().flatten();
         outers.any(|outer| is_built_on(outer, inner))
     };
-    let repeated = Vec::from_iter(all.iter().map(is_repeated));
-    let kept = all.into_iter().zip(repeated);
-    kept.filter_map(|(one, is_repeated)| (!is_repeated).then_some(one))
-        .collect()
+    let mut repeated = Vec::from_iter(all.iter().map(is_repeated)).into_iter();
+    all.into_iter()
+        .partition(|_| repeated.next() == Some(false))
+}
+
+/// An engine's YAML stands for a server only in a folder from which no written command takes one.
+/// Any other there is kept for later, and comes out as unread.
+fn without_spare_settings(all: &mut Vec<Started>) {
+    let folder = |document: &Document| Path::new(&document.title).parent()?.canonicalize().ok();
+    let written = all.iter().filter(|one| first_place(one).is_some());
+    let settings = written.flat_map(|one| one.process.settings());
+    let folders = settings.filter_map(|text| folder(&text.pieces().first()?.document));
+    let folders: HashSet<_> = folders.collect();
+    all.retain(|one| {
+        first_place(one).is_some()
+            || folder(&one.at.document).is_none_or(|own| !folders.contains(&own))
+    });
 }
 
 fn file_of(started: &Started) -> *const Document {

@@ -13,20 +13,15 @@ use crate::finding::Document;
 pub struct Used(HashMap<*const Document, Vec<Range<usize>>>);
 
 impl Used {
-    pub fn by(started: &[Started], marks: &Words) -> Self {
+    pub fn by<'a>(started: impl Iterator<Item = &'a Started>, marks: &Words) -> Self {
         let mut spans: HashMap<_, Vec<_>> = HashMap::new();
-        let processes = started.iter().flat_map(Started::processes);
+        let processes = started.flat_map(Started::processes);
         for process in processes {
             let place = &process.place;
             let variables = place.environment.iter();
             let switches = variables.filter(|(name, _)| marks.find(name).is_some());
-            let settings = process.argv.iter().filter_map(|word| {
-                let file = word.split_once('=').map_or(word.as_str(), |(_, file)| file);
-                let is_data = [".yaml", ".yml", ".json"].iter().any(|e| file.ends_with(e));
-                is_data.then(|| place.read(file))?
-            });
             let words = process.argv.iter().chain(switches.map(|(_, value)| value));
-            for text in words.cloned().chain(settings) {
+            for text in words.cloned().chain(process.settings()) {
                 for piece in text.pieces() {
                     let own = spans.entry(Arc::as_ptr(&piece.document)).or_default();
                     own.push(piece.span());

@@ -21,6 +21,7 @@ pub fn servers() -> Servers {
     Servers {
         programs: vec![&PROGRAM],
         are_harmless: |words| words.is_empty() || words.len() == 2 && words[0] == "--port",
+        configured_by: |_| None,
         shown_by: |words| {
             words
                 .iter()

@@ -42,7 +42,23 @@ pub fn servers() -> Servers {
         programs: ENGINES.map(|engine| &engine.reader().program).into(),
         are_harmless: harmless::are_harmless,
         shown_by,
+        configured_by,
     }
+}
+
+/// A chart or a launcher may have some of an engine's keys, but it has others too.
+fn configured_by(keys: &[&Text]) -> Option<String> {
+    let flag = |key: &&Text| Text::from(format!("--{}=x", key.replace('_', "-")));
+    let arguments = Vec::from_iter(keys.iter().map(flag));
+    ENGINES.into_iter().find_map(|engine| {
+        let Reading { flags, stated, .. } = Reading::with(engine, &arguments, &Place::default());
+        let mut meanings = flags.given.iter().map(|f| engine.flags().meant_by(&f.name));
+        let is_whole = stated.switch.is_some() && stated.target.is_some();
+        let reader = engine.reader();
+        let flag = reader.config.as_ref()?.flags.first()?;
+        (is_whole && meanings.all(|meant| !meant.is_empty()))
+            .then(|| format!("{} {flag}", reader.program.commands[0]))
+    })
 }
 
 /// The command of the engine that speculates when it is given these arguments.
