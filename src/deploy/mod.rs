@@ -23,6 +23,7 @@ mod software;
 #[cfg(test)]
 mod tests;
 mod text;
+mod walk;
 mod word;
 mod wrappers;
 

@@ -81,6 +81,7 @@ fn a_string_is_split_with_no_shell() {
     ] {
         assert_eq!(split(&line.into()).unwrap(), expected, "{line}");
     }
+    assert!(split(&r"a \ --b".into()).is_err());
     assert!(split(&"a (b)".into()).is_err());
     assert!(split(&"a 'b".into()).is_err());
 }

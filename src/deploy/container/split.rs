@@ -46,5 +46,10 @@ pub fn split(line: &Text) -> Result<Vec<Text>, String> {
             .push_slice(line, at..at + character.len_utf8());
     }
     words.extend(word);
+    if words.iter().any(|word| word.starts_with(" --")) {
+        return Err(
+            "no shell takes out the backslashes that end the lines of its command".to_owned(),
+        );
+    }
     closer.map_or(Ok(words), |_| Err(unbalanced()))
 }

@@ -9,11 +9,11 @@ use super::{kustomize, object};
 use crate::deploy::catalog::{Catalog, Extent};
 use crate::deploy::container::Budget;
 use crate::deploy::data::{Node, yaml};
-use crate::deploy::files::Files;
 use crate::deploy::form::Input;
 use crate::deploy::open;
 use crate::deploy::program::Servers;
 use crate::deploy::text::Text;
+use crate::deploy::walk;
 
 /// Under this kind stand the objects that build on a runtime or a preset, by the name of that.
 pub const USER: &str = "user";
@@ -147,7 +147,7 @@ fn gather(extent: &Extent, input: &Input) -> Catalog {
         Extent::Tree(root) => (root, None),
     };
     let mut catalog = Catalog::new();
-    let files: &Files = &input.search.files;
+    let files = &input.search.files;
     let working = Path::new(".")
         .canonicalize()
         .ok()
@@ -172,23 +172,13 @@ fn gather(extent: &Extent, input: &Input) -> Catalog {
     catalog
 }
 
+/// None of a tree that is too large to list, since a part of it might hold the wrong one.
 fn yaml_files(root: &Path, depth: Option<usize>) -> Vec<PathBuf> {
-    let mut walk = ignore::WalkBuilder::new(root);
-    walk.max_depth(depth)
-        .hidden(false)
-        .git_global(false)
-        .require_git(false);
-    walk.filter_entry(|entry| entry.file_name() != ".git");
-    let is_yaml = |path: &PathBuf| {
+    let mut paths = walk::list(root, &[], depth).unwrap_or_default().files;
+    paths.retain(|path| {
         path.extension()
             .is_some_and(|own| own == "yaml" || own == "yml" || own == "json")
-    };
-    let mut paths = Vec::from_iter(
-        walk.build()
-            .flatten()
-            .map(ignore::DirEntry::into_path)
-            .filter(is_yaml),
-    );
+    });
     paths.sort();
     paths
 }

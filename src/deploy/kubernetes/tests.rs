@@ -86,7 +86,7 @@ fn an_init_container_says_what_a_shared_volume_holds() {
         "args: [/models/chat], volumeMounts: [{name: m, mountPath: /models}]",
         "volumes: [{name: m, emptyDir: {}}], initContainers: [
            {image: a, args: ['hf://acme/chat:v1', /out/chat], volumeMounts: [{name: m, mountPath: /out}]},
-           {image: b, command: [hf, download, acme/draft, --local-dir, /in/draft],
+           {image: b, command: [sh, -c, '[ -d /in/draft ] || hf download acme/draft --local-dir /in/draft'],
             volumeMounts: [{name: m, mountPath: /in}]}]",
     );
     assert_eq!(

@@ -49,7 +49,8 @@ fn signs(servers: &Servers) -> Words {
             .chain([program.package])
             .chain(program.marks.iter().copied())
     });
-    Words::new(of_each.chain(["speculati"]))
+    // An operator's service may have its whole command in a runtime.
+    Words::new(of_each.chain(["speculati", "InferenceService"]))
 }
 
 fn glance(path: &Path, signs: &Words) -> io::Result<Glance> {

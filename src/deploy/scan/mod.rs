@@ -4,7 +4,6 @@ mod candidates;
 mod mentions;
 mod repeats;
 mod used;
-mod walk;
 mod words;
 
 use std::path::{Path, PathBuf};
@@ -14,6 +13,7 @@ use self::used::Used;
 use super::form::{Input, STANDARD_INPUT, Search, Started};
 use super::forms::FORMS;
 use super::text::Text;
+use super::walk;
 use crate::error::{Error, Result};
 use crate::finding::Label;
 use crate::support::limits::DEPLOYMENT_FILE_BYTES;
@@ -47,7 +47,7 @@ impl Search {
         let marks = Marks::of(&self.servers);
         let mut unread = Vec::new();
         let readings = if path.is_dir() {
-            let listing = walk::list(path, excluded)?;
+            let listing = walk::list(path, excluded, None)?;
             let failures = listing.failures.into_iter();
             unread.extend(failures.map(|(path, cause)| self.unread(&path, &cause)));
             let files = candidates::among(listing.files, &self.servers);

@@ -22,7 +22,7 @@ pub struct Listing {
     pub failures: Vec<(PathBuf, String)>,
 }
 
-pub fn list(root: &Path, excluded: &[String]) -> Result<Listing> {
+pub fn list(root: &Path, excluded: &[String], depth: Option<usize>) -> Result<Listing> {
     let real_root = root.canonicalize();
     let real_root = real_root.map_err(|cause| Error::unreadable(root, cause))?;
     let exclusions = exclusions(excluded)?;
@@ -36,6 +36,7 @@ pub fn list(root: &Path, excluded: &[String]) -> Result<Listing> {
     };
     // Only what every clone has counts, so that a laptop and a CI runner see the same files.
     let entries = WalkBuilder::new(root)
+        .max_depth(depth)
         .standard_filters(false)
         .git_ignore(true)
         .require_git(is_in_git(&real_root))
