@@ -70,7 +70,6 @@ pub const SUBSTITUTED_BYTES: Limit = Limit::new(
 pub const DEFAULT_NESTING: Limit = Limit::new(32, "defaults, one inside another");
 pub const EXTENDS_NESTING: Limit = Limit::new(32, "services that extend one another");
 pub const COMPOSE_FILES: Limit = Limit::new(256, "Compose files that are included or extended");
-pub const EDITS_TRIED: Limit = Limit::new(500, "edits for one setting");
 pub const LAUNCH_WAYS: Limit = Limit::new(256, "ways through its branches");
 /// A step is a command, or 64 bytes of text or variables that are read, written out or copied.
 pub const LAUNCH_STEPS: Limit = Limit::new(200_000, "steps");

@@ -90,6 +90,14 @@ fn the_operators_and_the_release_engineers_pages_work() {
 }
 
 #[test]
+fn the_page_on_syncing_works() {
+    let project = project();
+    project.write("compose.yaml", blocks("docs/syncing.md", "yaml").concat());
+    follow(&project, "docs/syncing.md").says("+    image: vllm/vllm-openai:v0.35.0");
+    project.run("verify").exits(0);
+}
+
+#[test]
 fn the_page_on_fixing_works() {
     let project = project();
     let draft = eagle3()

@@ -1,5 +1,6 @@
 //! Makes the deployment files start what each pair's newest record says.
 
+mod changes;
 mod diff;
 mod entry;
 
@@ -7,10 +8,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use self::entry::Entry;
-use super::deployment::Expected;
 use super::verify::{self, Newest};
 use crate::deploy::Files;
-use crate::engine::launch::edit::{Goal, Plan};
+use crate::engine::launch::edit::{Goal, Outcome, Plan};
 use crate::engine::launch::{Given, Scanner};
 use crate::error::Result;
 use crate::finding::Verdict;
@@ -41,94 +41,102 @@ impl Sync<'_> {
     /// One result for each of the pair files. They are planned together, as they may share a value.
     pub fn run(&self, pairs: &[(&Path, &Pair)]) -> Result<Vec<Result<Synced>>> {
         let files = Files::under(Path::new("."));
-        let newest = pairs
-            .iter()
-            .map(|(file, pair)| verify::agreed_record(file, pair));
-        let newest: Vec<Result<Newest<Record>>> = newest.collect();
+        let newest = |(file, pair): &(&Path, &Pair)| verify::agreed_record(file, pair);
+        let records = Vec::from_iter(pairs.iter().map(newest));
         let mut entries = Vec::new();
-        for ((_, pair), newest) in pairs.iter().zip(&newest) {
-            let record = newest.iter().flatten();
-            let indices = |record| (0..pair.intent.deployment.len()).map(move |at| (record, at));
-            let entry =
-                |(record, at)| Entry::new(Expected::new(pair, record, self.given), at, &files);
-            entries.push(Vec::from_iter(record.flat_map(indices).map(entry)));
+        for ((_, pair), record) in pairs.iter().zip(&records) {
+            let own = record.iter().flatten();
+            entries.push(
+                own.flat_map(|record| Entry::all(pair, record, self.given, &files))
+                    .collect(),
+            );
         }
-        let pending = Vec::from_iter(entries.iter().flatten().filter(|one| one.can_be_edited()));
-        let goals = Vec::from_iter(pending.iter().map(|one| *one as &dyn Goal));
-        let plan = Plan::of(&goals, &self.neighbours(&pending, &files)?, &files);
+        let plan = self.plan(&entries, &files)?;
         if !self.dry_run {
             plan.revised.write()?;
         }
 
         let mut outcomes = plan.outcomes.iter();
         let mut shown = BTreeSet::new();
-        let report = |(entries, newest): (&Vec<Entry>, &Result<Newest<Record>>)| {
-            let newest = newest.as_ref().map_err(Clone::clone)?;
-            let mut findings = Vec::from_iter(newest.as_ref().err().map(|one| (**one).clone()));
-            let (mut settings, mut edited) = (Vec::new(), BTreeSet::new());
-            for entry in entries {
-                match entry.can_be_edited().then(|| outcomes.next()).flatten() {
-                    Some(Ok(own)) => {
-                        edited.extend(own);
-                        settings.extend(entry.settings());
-                        findings.extend(entry.doubts());
-                    }
-                    Some(Err(left)) => findings.extend(entry.findings(left)),
-                    None => findings.extend(entry.findings(&[])),
-                }
+        let report = |(entries, record): (&Vec<Entry>, &Result<Newest<Record>>)| {
+            let mut synced = self.of_a_pair(record.as_ref().map_err(Clone::clone)?);
+            let mut sources = BTreeSet::new();
+            for (entry, outcome) in entries.iter().zip(&mut outcomes) {
+                sources.extend(synced.take(entry, outcome));
             }
-            let mut said = BTreeSet::new();
-            settings.retain(|setting| said.insert(setting.clone()));
-            let changed = plan
+            for (path, revision) in plan
                 .revised
                 .changed()
-                .filter(|(path, _)| edited.contains(&path.to_path_buf()));
-            let changed =
-                Vec::from_iter(changed.map(|(path, revision)| (from_here(path), revision)));
-            let unshown = changed
-                .iter()
-                .filter(|(name, _)| shown.insert(name.clone()));
-            let mut assessment = Assessment {
-                findings,
-                ..Assessment::default()
-            };
-            Ok(Synced {
-                verdict: assessment.verdict(false),
-                assessment,
-                record: newest.as_ref().ok().map(|record| record.number),
-                settings,
-                diff: unshown
-                    .map(|(name, revision)| diff::unified(name, revision))
-                    .collect(),
-                files: changed.into_iter().map(|(name, _)| name).collect(),
-                dry_run: self.dry_run,
-            })
+                .filter(|(path, _)| sources.contains(*path))
+            {
+                let name = from_here(path);
+                if shown.insert(path) {
+                    synced.diff += &diff::unified(&name, revision);
+                }
+                synced.files.push(name);
+            }
+            synced.verdict = synced.assessment.verdict(false);
+            Ok(synced)
         };
-        Ok(entries.iter().zip(&newest).map(report).collect())
+        Ok(entries.iter().zip(&records).map(report).collect())
     }
 
-    /// The files that start any server, in the repositories of those that are to change.
-    fn neighbours(&self, pending: &[&Entry], files: &Files) -> Result<Vec<PathBuf>> {
+    /// It watches every server in the repositories of those that are to change.
+    fn plan(&self, entries: &[Vec<Entry>], files: &Files) -> Result<Plan> {
+        let entries = entries.iter().flatten();
+        let folders = entries
+            .clone()
+            .filter_map(Entry::file_to_edit)
+            .map(folder_of);
+        let roots = folders.map(|folder| from_here(&files.repository(&atomic::resolved(&folder))));
         let scanner = Scanner::new(files.clone(), self.given.clone());
-        let roots = pending.iter().filter_map(|entry| entry.file_and_pair());
-        let roots = BTreeSet::from_iter(roots.map(|(file, pair)| repository_of(file, pair)));
-        let found = roots
-            .iter()
-            .map(|root| scanner.files_with_servers(from_here(root).as_ref()));
-        Ok(found.collect::<Result<Vec<_>>>()?.concat())
+        let mut others = Vec::new();
+        for root in BTreeSet::from_iter(roots) {
+            others.extend(scanner.files_with_servers(root.as_ref())?);
+        }
+        let goals = Vec::from_iter(entries.map(|entry| entry as &dyn Goal));
+        Ok(Plan::of(&goals, &others, files))
+    }
+
+    fn of_a_pair(&self, record: &Newest<Record>) -> Synced {
+        let mut assessment = Assessment::default();
+        assessment
+            .findings
+            .extend(record.as_ref().err().map(|fault| (**fault).clone()));
+        Synced {
+            assessment,
+            verdict: Verdict::Pass,
+            record: record.as_ref().ok().map(|record| record.number),
+            settings: Vec::new(),
+            files: Vec::new(),
+            diff: String::new(),
+            dry_run: self.dry_run,
+        }
     }
 }
 
-/// Without git, it is the folder that has both `pairs/` and the file, or else the file's own.
-fn repository_of(file: &Path, pair_folder: &Path) -> PathBuf {
-    let [folder, pair_folder] = [&folder_of(file), pair_folder].map(atomic::resolved);
-    let of_git = folder.ancestors().find(|root| root.join(".git").exists());
-    let around_the_pair = pair_folder
-        .ancestors()
-        .take(3)
-        .filter(|root| root.parent().is_some());
-    let of_both = || { around_the_pair }.find(|root| folder.starts_with(root));
-    of_git.or_else(of_both).unwrap_or(&folder).to_owned()
+impl Synced {
+    /// Notes what became of one deployment, and gives the files that may have been edited for it.
+    fn take(&mut self, entry: &Entry, outcome: &Outcome) -> BTreeSet<PathBuf> {
+        let findings = &mut self.assessment.findings;
+        findings.extend(
+            outcome
+                .as_ref()
+                .err()
+                .into_iter()
+                .flat_map(|left| entry.findings(left)),
+        );
+        findings.extend(entry.doubts());
+        let Some(sources) = entry.file_to_edit().and(outcome.as_ref().ok()) else {
+            return BTreeSet::new();
+        };
+        for setting in entry.settings() {
+            if !self.settings.contains(&setting) {
+                self.settings.push(setting);
+            }
+        }
+        sources.clone()
+    }
 }
 
 fn from_here(path: &Path) -> String {

@@ -10,5 +10,5 @@ mod view;
 mod watch;
 
 pub use change::{Change, Name};
-pub use plan::{Left, Plan};
+pub use plan::{Left, Outcome, Plan};
 pub use watch::Goal;

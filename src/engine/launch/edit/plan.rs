@@ -8,21 +8,25 @@ use super::change::{Change, Name};
 use super::propose;
 use super::view::Process;
 use super::watch::{Goal, Seen, Watched};
-use crate::deploy::Files;
 use crate::deploy::edit::{Edit, Revised};
-use crate::finding::Label;
+use crate::deploy::{Files, Started};
+use crate::engine::launch::deployed::Deployed;
 use crate::support::atomic;
-use crate::support::limits::EDITS_TRIED;
 
 /// One change may bring others to light, as another method may want a draft.
 const ROUNDS: usize = 3;
+/// For one change. Each costs a reading of the server, and the right one is seldom past the tenth.
+const MOST_EDITS: usize = 200;
 const NO_EDIT: &str = "no edit was found after which the files read back as intended";
 
 pub struct Plan {
     pub revised: Revised,
-    /// For each goal, the files that its settings are in, or else why none of its changes is made.
-    pub outcomes: Vec<Result<BTreeSet<PathBuf>, Vec<Left>>>,
+    /// One for each goal.
+    pub outcomes: Vec<Outcome>,
 }
+
+/// The files that a server's settings are in, or else why none of its changes is made.
+pub type Outcome = Result<BTreeSet<PathBuf>, Vec<Left>>;
 
 pub struct Left {
     /// Absent if no one change is at fault.
@@ -78,9 +82,13 @@ impl Plan {
     }
 }
 
-fn named(server: &Label) -> String {
-    let line = server.position().0 + 1;
-    format!("the server at {}:{line}", server.document.file)
+fn shared_with(server: &Deployed) -> String {
+    let Started { at, name, .. } = &server.started;
+    let name = name
+        .as_ref()
+        .map_or(String::new(), |name| format!(" `{name}`"));
+    let place = format!("{}:{}", at.document.file, at.position().0 + 1);
+    format!("it is shared with the server{name} at {place}, which is not to change with it")
 }
 
 impl Planner<'_> {
@@ -159,7 +167,7 @@ impl Planner<'_> {
         let own = Process::all_of(server).nth(process).ok_or(NO_EDIT)?;
         let mut reason = None;
         let edits = propose::edits(&own, &server.started.at, change)?;
-        for edit in edits.iter().take(EDITS_TRIED.most) {
+        for edit in edits.iter().take(MOST_EDITS) {
             let revised = match state.revised.with(edit) {
                 Ok(revised) => revised,
                 Err(cause) => {
@@ -218,10 +226,7 @@ impl Planner<'_> {
             let mut views = before.views.iter().zip(after.views());
             views.find_map(|((server, was), is)| match is.stray(was, change, &asked) {
                 Some(name) if at == goal => Some(format!("the same words also give {name}")),
-                Some(_) => Some(format!(
-                    "it is shared with {}, which is not to change with it",
-                    named(server)
-                )),
+                Some(_) => Some(shared_with(&before.servers[*server])),
                 None => (!is.is_read_like(was)).then(|| NO_EDIT.to_owned()),
             })
         };

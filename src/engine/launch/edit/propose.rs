@@ -17,8 +17,10 @@ pub fn edits(process: &Process, start: &Label, change: &Change) -> Result<Vec<Ed
     let values = change.values.as_deref();
     let is_a_key = matches!(&change.name, Name::Flag(name) if name.contains('.'));
     let is_safe = |word: &String| edit::can_be_written(word);
-    let name = change.name.to_string();
-    let is_a_name = name.starts_with("the ") || edit::is_plain(&name);
+    let is_a_name = match &change.name {
+        Name::Flag(name) | Name::Variable(name) => name.is_empty() || edit::is_plain(name),
+        _ => true,
+    };
     if !is_a_name || !values.unwrap_or_default().iter().all(is_safe) {
         return Err("it has signs that a shell or a template could take for its own".to_owned());
     }

@@ -29,8 +29,8 @@ pub enum Watched<'a> {
 #[derive(Default)]
 pub struct Seen {
     pub servers: Vec<Deployed>,
-    /// Each process, and where its server is started.
-    pub views: Vec<(Label, View)>,
+    /// Each process, and which of the servers it is of.
+    pub views: Vec<(usize, View)>,
     pub unread: usize,
 }
 
@@ -83,8 +83,8 @@ impl<'a> Watched<'a> {
                 seen.unread = scanned.unread.len();
             }
         }
-        for server in &seen.servers {
-            let view = |process: Process| (server.started.at.clone(), process.view());
+        for (at, server) in seen.servers.iter().enumerate() {
+            let view = |process: Process| (at, process.view());
             seen.views.extend(Process::all_of(server).map(view));
         }
         seen
