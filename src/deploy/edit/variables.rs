@@ -15,7 +15,7 @@ use crate::finding::{Document, Label};
 
 /// How a variable is written where there is none to imitate: a word that the file must have, the
 /// place, and the text. That goes at the group `at`, or else before the match.
-const FIRST: [(&str, &str, &str); 8] = [
+const FIRST: [(&str, &str, &str); 9] = [
     (
         "",
         r"\b(?:docker|podman|nerdctl) run(?<at>) ",
@@ -47,6 +47,11 @@ const FIRST: [(&str, &str, &str); 8] = [
         "services:",
         r"^(?<i> +)(?:command|entrypoint):",
         "${i}environment:\n${i}  NAME: \"VALUE\"\n",
+    ),
+    (
+        "models:",
+        r"^(?<i> +)cmd:",
+        "${i}env:\n${i}  - \"NAME=VALUE\"\n",
     ),
 ];
 
@@ -190,6 +195,10 @@ fn as_the_first(command: &Label, (name, value): (&str, &str)) -> Vec<Splice> {
             found.expand(template, &mut indented);
             splices.push(splice(start(&found), &indented));
         }
+    }
+    // Only a shell takes a variable before a command, and a line in a file of data may have none.
+    if pattern!(r"(?i)\.(?:ya?ml|json|toml)$").is_match(&command.document.title) {
+        return splices;
     }
     let mut line = extent::line_start(text, command.span.start);
     while text[..line].ends_with("\\\n") {

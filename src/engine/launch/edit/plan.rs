@@ -18,6 +18,7 @@ const ROUNDS: usize = 3;
 /// For one change. Each costs a reading of the server, and the right one is seldom past the tenth.
 const MOST_EDITS: usize = 200;
 const NO_EDIT: &str = "no edit was found after which the files read back as intended";
+const NO_VARIABLES: &str = "no place was found where this server is given its variables";
 
 pub struct Plan {
     pub revised: Revised,
@@ -192,7 +193,12 @@ impl Planner<'_> {
                 Some(harm) => drop(reason.get_or_insert(harm)),
             }
         }
-        Err(reason.unwrap_or_else(|| NO_EDIT.to_owned()))
+        Err(
+            reason.unwrap_or_else(|| match (&change.name, &change.values) {
+                (Name::Variable(_), Some(_)) => NO_VARIABLES.to_owned(),
+                _ => NO_EDIT.to_owned(),
+            }),
+        )
     }
 
     fn readers_of(&self, edit: &Edit) -> impl Iterator<Item = usize> {
@@ -213,9 +219,11 @@ impl Planner<'_> {
     ) -> Option<String> {
         let of_one = |at: usize| {
             let (before, after) = (&old.seen[at], &new.seen[at]);
+            // A flag that goes may leave its value behind in a variable, which no server then takes.
+            let is_less_readable = after.unread > before.unread && change.values.is_some();
             if Rc::ptr_eq(before, after) || before.is_like(after) {
                 return None;
-            } else if before.views.len() != after.views.len() || after.unread > before.unread {
+            } else if before.views.len() != after.views.len() || is_less_readable {
                 return Some(NO_EDIT.to_owned());
             }
             let asked = if at == goal {

@@ -26,7 +26,13 @@ const SAVED: [fn(&str) -> String; 4] = [
 ];
 
 /// The causes for which a sample may be left.
-const REFUSALS: [&str; 4] = ["shared with", "also give", "worked out", "digest"];
+const REFUSALS: [&str; 5] = [
+    "shared with",
+    "given its variables",
+    "also give",
+    "worked out",
+    "digest",
+];
 
 struct Wanted {
     file: PathBuf,
