@@ -6,12 +6,10 @@ use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
 
-use super::change::{Change, Name};
-use super::plan::Plan;
-use super::view::Process;
-use super::watch::Goal;
+use super::wanted::{Wanted, make, servers};
 use crate::deploy::{Files, edit};
 use crate::engine::launch::deployed::{Deployed, Given};
+use crate::engine::launch::edit::change::{Change, Name};
 use crate::engine::launch::scanner::Scanner;
 
 /// Each way to save a file, from one with line feeds.
@@ -33,31 +31,6 @@ const REFUSALS: [&str; 5] = [
     "worked out",
     "digest",
 ];
-
-struct Wanted {
-    file: PathBuf,
-    server: usize,
-    change: Change,
-}
-
-fn servers(file: &Path, files: &Files) -> Vec<Deployed> {
-    let scanner = Scanner::new(files.clone(), Given::default());
-    scanner.in_file(file).unwrap_or_default().servers
-}
-
-impl Goal for Wanted {
-    fn server(&self, files: &Files) -> Option<Deployed> {
-        servers(&self.file, files).into_iter().nth(self.server)
-    }
-
-    fn changes(&self, _: &Deployed) -> Vec<Change> {
-        vec![self.change.clone()]
-    }
-
-    fn is_met_by(&self, server: &Deployed) -> bool {
-        Process::all_of(server).all(|one| one.view().has(&self.change))
-    }
-}
 
 fn contents(root: &Path) -> BTreeMap<PathBuf, String> {
     let walk = ignore::WalkBuilder::new(root)
@@ -198,20 +171,6 @@ fn assert_only_the_intended_bytes(trial: &Trial, before: &str, after: &str, copi
     }
     let bare_line_feeds = |text: &str| text.replace("\r\n", "").contains('\n');
     assert_eq!(bare_line_feeds(before), bare_line_feeds(after), "{after}");
-}
-
-/// Makes the change, or says why not.
-fn make(root: &Path, all: &[PathBuf], wanted: &Wanted) -> Result<(), String> {
-    let mut plan = Plan::of(&[wanted], all, &Files::under(root));
-    plan.revised.write().unwrap();
-    let server = wanted.server(&Files::under(root)).unwrap();
-    let left = plan
-        .outcomes
-        .remove(0)
-        .err()
-        .and_then(|mut left| left.pop());
-    assert_eq!(wanted.is_met_by(&server), left.is_none());
-    left.map_or(Ok(()), |left| Err(left.reason))
 }
 
 #[derive(Default)]

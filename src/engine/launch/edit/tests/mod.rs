@@ -1,0 +1,3 @@
+mod samples;
+mod styles;
+mod wanted;
