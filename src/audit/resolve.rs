@@ -84,7 +84,12 @@ fn draft_inside(target: &Opened, pair: &mut Pair) -> Result<Opened> {
             }
             None => format!("no draft is named, and {origin} has no MTP layer"),
         };
-        return Err(Error::input(message).help("name one with --draft, or under [draft]"));
+        let help = if pair.is_launch_line {
+            "give the engine the flags for its method and its draft"
+        } else {
+            "name one with --draft, or under [draft]"
+        };
+        return Err(Error::input(message).help(help));
     }
     if let Some((method, has_mtp)) = launched.zip(has_mtp)
         && (!wants_mtp || (method == Method::Eagle && !has_mtp))

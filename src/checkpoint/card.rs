@@ -171,6 +171,7 @@ mod tests {
             title: "README.md".into(),
             text: text.into(),
             verbatim: true,
+            line_ends: Default::default(),
         })
     }
 

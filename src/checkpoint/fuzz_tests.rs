@@ -45,6 +45,7 @@ fn fuzz_model_cards() {
             title: "README.md".into(),
             text: String::from_utf8_lossy(bytes).into(),
             verbatim: true,
+            line_ends: Default::default(),
         });
         let claims = [card.base_models.clone(), card.in_prose()].concat();
         for label in claims.iter().flat_map(|claim| &claim.label) {

@@ -278,6 +278,7 @@ mod tests {
             title: "config.json".into(),
             text: text.into(),
             verbatim: true,
+            line_ends: Default::default(),
         };
         JsonFile::parse(document).map(JsonFile::root)
     }

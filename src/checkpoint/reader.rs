@@ -44,6 +44,7 @@ impl<'a> Reader<'a> {
             title: self.source.title(name),
             text,
             verbatim: true,
+            line_ends: Default::default(),
         }
     }
 

@@ -89,6 +89,7 @@ impl Files {
             title: path.display().to_string(),
             text,
             verbatim: true,
+            line_ends: Default::default(),
         })
     }
 }

@@ -249,6 +249,7 @@ impl Text {
             title: "file".to_owned(),
             text: text.to_owned(),
             verbatim: true,
+            line_ends: Default::default(),
         }))
     }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -35,6 +35,8 @@ pub struct Document {
     pub text: String,
     /// False for our own listing of a binary file, whose line numbers mean nothing elsewhere.
     pub verbatim: bool,
+    /// Found when first needed, since one file may hold thousands of servers.
+    pub line_ends: OnceLock<Vec<usize>>,
 }
 
 #[derive(Clone, Debug)]
@@ -80,12 +82,12 @@ impl Label {
 
     /// The line and column where the label starts, both counted from 0.
     pub fn position(&self) -> (usize, usize) {
-        let before = &self.document.text[..self.span.start];
-        let line_start = before.rfind('\n').map_or(0, |at| at + 1);
-        (
-            before.bytes().filter(|byte| *byte == b'\n').count(),
-            before[line_start..].chars().count(),
-        )
+        let text = &self.document.text;
+        let find = || text.match_indices('\n').map(|(at, _)| at).collect();
+        let ends = self.document.line_ends.get_or_init(find);
+        let line = ends.partition_point(|end| *end < self.span.start);
+        let line_start = ends[..line].last().map_or(0, |end| end + 1);
+        (line, text[line_start..self.span.start].chars().count())
     }
 
     pub fn location(&self) -> Location {

@@ -93,6 +93,11 @@ impl Pair {
         }
     }
 
+    /// Whether it was read from deployment files, so that no flag of ours changes it.
+    pub fn is_deployed(&self) -> bool {
+        !self.deployment.places.is_empty()
+    }
+
     /// As the engine sees it, to which a repository that was downloaded for it is a folder.
     pub fn served_target(&self) -> &Reference {
         self.deployment.served[0].as_ref().unwrap_or(&self.target)

@@ -113,6 +113,7 @@ impl Reader {
                 title: file.display().to_string(),
                 text: secrets::mask(&source),
                 verbatim: true,
+                line_ends: Default::default(),
             }),
         };
         let intent = reader.parse(&source)?;

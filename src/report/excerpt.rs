@@ -118,7 +118,11 @@ fn alone(label: &Label) -> (String, Range<usize>) {
 
     let has_words = |text: &str| text.contains(char::is_alphanumeric);
     let before = if has_words(before) { "... " } else { before };
-    let rest = if has_words(rest) { " ..." } else { rest };
+    let after_quotes = rest.trim_start_matches(['"', '\'', '\\']);
+    let rest = match &rest[..rest.len() - after_quotes.len()] {
+        quotes if has_words(rest) => format!("{quotes} ..."),
+        _ => rest.to_owned(),
+    };
     let mut own = secrets::mask_excerpt(&format!("{name}{}", &text[start..end]));
     if let Some(json) = own.find('{') {
         own.replace_range(json.., &secrets::mask(&own[json..]));

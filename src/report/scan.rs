@@ -2,23 +2,32 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::io;
+use std::io::{self, IsTerminal};
+use std::path::Path;
 
 use super::diagnostic::Diagnostic;
 use super::section::Table;
 use super::style::{has_colour, verdict_word};
 use super::summary::Summary;
-use crate::finding::{Finding, Label, Severity, Verdict};
+use crate::error::Error;
+use crate::finding::{Code, Finding, Label, Severity, Verdict};
 use crate::support::secrets;
 use crate::support::text::{count, join, printable, some_of};
-use crate::workflow::scan::{Scan, Server, UNREAD_HELP, path_of};
+use crate::workflow::scan::{Judged, Scan, Server, UNREAD_HELP, path_of};
 
 pub const NO_SERVER: &str = "no speculative server was found";
+
+/// Of a cell, on a screen. A log keeps each name whole.
+const MOST_CHARACTERS: usize = 44;
 
 pub fn text(scan: &Scan) -> String {
     let mut parts = Vec::new();
     if !scan.servers.is_empty() {
-        parts.push(table(scan).text());
+        let mut table = table(scan);
+        if io::stdout().is_terminal() {
+            table.0.iter_mut().flatten().for_each(shorten);
+        }
+        parts.push(table.text());
     }
     if scan.is_audited {
         parts.extend(findings(scan));
@@ -27,6 +36,16 @@ pub fn text(scan: &Scan) -> String {
     parts.extend([remarks(scan), last_lines(scan)]);
     parts.retain(|part| !part.is_empty());
     parts.join("\n")
+}
+
+/// The end of a path says most.
+fn shorten(cell: &mut String) {
+    let mut from_the_end = cell.char_indices().rev();
+    if let Some((start, _)) = from_the_end.nth(MOST_CHARACTERS - 2)
+        && from_the_end.nth(1).is_some()
+    {
+        cell.replace_range(..start, "…");
+    }
 }
 
 pub fn table(scan: &Scan) -> Table {
@@ -117,8 +136,11 @@ fn errors(scan: &Scan) -> Vec<String> {
     let all = scan.servers.iter();
     let all = all.filter_map(|server| Some((server, server.judged.as_ref().err()?)));
     let groups = grouped(all, |error| error.message.clone()).into_iter();
-    let shown = |(error, servers): (_, Vec<&str>)| {
-        with_its_servers(scan, &Diagnostic::of_error(None, error), &servers)
+    let shown = |(error, servers): (&Error, Vec<&str>)| {
+        // No line of the user's is at fault.
+        let mut error = error.clone();
+        error.labels.clear();
+        with_its_servers(scan, &Diagnostic::of_error(None, &error), &servers)
     };
     groups.map(shown).collect()
 }
@@ -204,17 +226,31 @@ fn next(scan: &Scan) -> Option<String> {
     if !scan.is_audited {
         return Some("the same command without `--list` audits them".to_owned());
     }
-    if let Some((finding, _)) = distinct_findings(scan).first()
-        && finding.severity() == Severity::Error
+    let findings = distinct_findings(scan);
+    let mut codes = findings.iter().map(|(finding, _)| finding.code);
+    if let Some(code) = codes
+        .clone()
+        .find(|code| code.severity() == Severity::Error)
     {
-        let code = finding.code.id();
         return Some(format!(
-            "fix the errors above, and scan again; `draftlock explain {code}` says more of the first"
+            "fix the errors above, and scan again; `draftlock explain {}` says more of the first",
+            code.id()
         ));
     }
+    let is_open = codes.any(|code| code == Code::Unresolved);
+    let settle =
+        is_open.then(|| "settle what is open, as each help says, and scan again".to_owned());
+    pinning(scan).or(settle)
+}
+
+fn pinning(scan: &Scan) -> Option<String> {
     let has_a_pair = |server: &&Server| {
-        let is_read = server.judged.iter().any(|own| own.deployment.is_some());
-        is_read && std::path::Path::new(path_of(&server.at)).is_file()
+        let is_settled = |own: &Judged| {
+            let mut findings = own.assessment.findings.iter();
+            own.deployment.is_some() && findings.all(|finding| finding.code != Code::Unresolved)
+        };
+        let is_read = server.judged.iter().any(is_settled);
+        is_read && Path::new(path_of(&server.at)).is_file()
     };
     let server = scan.servers.iter().find(has_a_pair)?;
     let file = path_of(&server.at);
@@ -232,4 +268,23 @@ fn next(scan: &Scan) -> Option<String> {
         "`{command}`{same} pins a server in a pair file; `lock` then tests it, and `sync` writes \
          the commits back"
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_cell_that_is_too_long_loses_its_start() {
+        let shortened = |length: usize| {
+            let mut cell = "é".repeat(length);
+            shorten(&mut cell);
+            (cell.chars().count(), cell.starts_with('…'))
+        };
+        let most = MOST_CHARACTERS;
+        assert_eq!(
+            [most, most + 1].map(shortened),
+            [(most, false), (most, true)]
+        );
+    }
 }

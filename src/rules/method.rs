@@ -20,6 +20,9 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     }
     let (because, label) = evidence(draft, tensors_of(subject.draft)?);
     let fix = match engine::rules_for(subject.pair) {
+        Some(rules) if subject.pair.is_deployed() => {
+            format!("use `{}`", rules.method_setting(shown))
+        }
         Some(rules) => format!(
             "use `{}` (`--method {shown}` here)",
             rules.method_setting(shown)

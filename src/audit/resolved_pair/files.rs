@@ -121,6 +121,7 @@ pub fn statements_of(card: &[u8]) -> Digest {
         title: CARD.to_owned(),
         text: text::decode_lossy(card),
         verbatim: true,
+        line_ends: Default::default(),
     });
     let claims = card
         .base_models

@@ -76,8 +76,7 @@ impl Deployed {
 
     /// Whether it or one of its workers does, or may by something that cannot be read.
     pub fn speculates(&self) -> bool {
-        let mut workers = self.started.copies.iter().filter_map(Reading::of);
-        self.reading.may_speculate() || workers.any(|worker| worker.may_speculate())
+        self.reading.may_speculate() || self.workers().any(|worker| worker.speculates())
     }
 
     /// As the files state it, with the tag or pin that does.

@@ -1,16 +1,15 @@
-//! The pair that a deployed server starts, with the place where each part of it is written.
+//! The pair that a deployed server starts, and what is open beside it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::deployed::Deployed;
 use super::line::{Line, left_out, may_add, pair_of};
 use super::models::{self, Unknown};
 use super::obstacles::{Obstacle, settle};
-use super::reading::Reading;
 use super::server::{Server, decisive_settings, no_rules};
 use crate::deploy::{Text, open};
 use crate::error::{Error, Result};
-use crate::finding::{Code, Finding, Label, Side};
+use crate::finding::{Code, Finding, Side};
 use crate::pair::{Deployment, Reference};
 use crate::support::text::join;
 
@@ -69,12 +68,7 @@ impl Deployed {
                 settle(&open),
             ));
         }
-        let varying = self.unlike_its_workers(server);
-        if !varying.is_empty() {
-            let message = format!("its leader and its workers differ in {}", join(varying));
-            let help = "give them the same flags and variables; only the leader's were audited";
-            findings.push(Finding::new(Code::Unresolved, message, help));
-        }
+        findings.extend(self.unlike_its_workers(server));
         let defaults = &self.place().defaults;
         if !defaults.is_empty() {
             let names = join(defaults.iter().map(|name| format!("`${name}`")));
@@ -85,25 +79,28 @@ impl Deployed {
         findings
     }
 
-    fn unlike_its_workers(&self, leader: &Server) -> BTreeSet<String> {
-        let settings = |server: &Server| {
-            let mut table = server.table.clone();
-            table.version = None;
-            BTreeSet::from_iter(decisive_settings(&table))
-        };
+    /// A leader often has flags for its API that the workers lack, which says nothing of the pair.
+    fn unlike_its_workers(&self, leader: &Server) -> Option<Finding> {
+        let settings = |server: &Server| BTreeSet::from_iter(decisive_settings(&server.table));
         let own = settings(leader);
-        let explained = self.explained();
         let mut names = BTreeSet::new();
-        for process in &self.started.copies {
-            let reading = Reading::of(process);
-            let worker = reading.and_then(|own| Server::of(&own, &process.place, &explained).ok());
-            let theirs = worker.as_ref().map(settings).unwrap_or_default();
-            names.extend(
-                own.symmetric_difference(&theirs)
-                    .map(|(name, _)| name.clone()),
-            );
+        let mut code = Code::EngineAmbiguous;
+        for worker in self.workers() {
+            let theirs = worker.server().as_ref().map(settings).unwrap_or_default();
+            let differing = own.symmetric_difference(&theirs);
+            names.extend(differing.map(|(name, _)| name.clone()));
+            let is_the_same_pair = self
+                .reading
+                .stated
+                .texts()
+                .eq(worker.reading.stated.texts());
+            if !is_the_same_pair || worker.version() != self.version() {
+                code = Code::Unresolved;
+            }
         }
-        names
+        let message = format!("its leader and its workers differ in {}", join(&names));
+        let help = "give them the same flags and variables; only the leader's were audited";
+        names.first().map(|_| Finding::new(code, message, help))
     }
 
     /// A repository that reaches the engine as a path has no revision there, and not its own name.
@@ -113,78 +110,5 @@ impl Deployed {
             path: model.as_str().into(),
             name: model.to_string(),
         })
-    }
-
-    /// By the keys that a pair file would have for them.
-    fn places(&self) -> BTreeMap<&'static str, Label> {
-        let stated = &self.reading.stated;
-        let [steps, topk, tokens] = stated.tree.each_ref().map(|n| n.as_ref().map(|n| &n.text));
-        let target = stated.target.as_ref();
-        let draft = stated.draft.as_ref().or(target);
-        let method = stated.method.as_ref().or(stated.switch.as_ref());
-        let texts = [
-            ("target.repo", target),
-            ("target.revision", stated.revision.as_ref()),
-            ("draft.repo", draft),
-            ("draft.revision", stated.draft_revision.as_ref()),
-            ("method", method),
-            ("tree.steps", steps),
-            ("tree.topk", topk),
-            ("tree.draft_tokens", tokens),
-            ("engine.version", self.release().map(|(_, tag)| tag)),
-            ("engine.name", self.release().map(|(_, tag)| tag)),
-        ];
-        let place = |(key, text): (_, Option<&Text>)| Some((key, self.label(text?, "here")));
-        texts.into_iter().filter_map(place).collect()
-    }
-
-    /// Makes a finding point at the user's own line, if it does not yet.
-    pub fn locate(&self, finding: &mut Finding) {
-        let sides = Vec::from_iter(finding.labels.iter().map(|label| label.document.side));
-        if sides.contains(&Side::Deployment) {
-            return;
-        }
-        let stated = &self.reading.stated;
-        let setting = self.mentioned(&finding.message);
-        let (text, note) = match (finding.code, sides.first()) {
-            (Code::AssumedRelease, None) => (self.place().image.as_ref(), "names no release"),
-            _ if setting.is_some() => (setting.as_ref(), "set here"),
-            (Code::Unresolved | Code::DefaultValue, _) => (None, ""),
-            (Code::EngineMethod, None) if stated.method.is_some() => {
-                (stated.method.as_ref(), "set here")
-            }
-            (Code::EngineFlags | Code::EngineTree, None) => (stated.switch.as_ref(), "set here"),
-            (Code::EngineTarget, _) | (_, Some(Side::Target)) => {
-                (stated.target.as_ref(), "the target")
-            }
-            _ if stated.draft.is_some() => (stated.draft.as_ref(), "the draft"),
-            _ => (stated.target.as_ref(), "the target"),
-        };
-        let label = text.map_or_else(|| self.started.at.clone(), |text| self.label(text, note));
-        finding.labels.push(label);
-    }
-
-    /// The first of the server's flags, keys and variables that `message` names, or that holds an open
-    /// value which it names. A key comes before the flag that it is in.
-    fn mentioned(&self, message: &str) -> Option<Text> {
-        let flags = &self.reading.flags;
-        let is_in_a_word = |c: char| c.is_ascii_alphanumeric() || "-_$".contains(c);
-        let words = Vec::from_iter(message.split(|c| !is_in_a_word(c)));
-        let config = self.reading.stated.switch.as_ref().and_then(|switch| {
-            let flag = flags.given.iter().find(|flag| flag.typed == *switch)?;
-            Some(flags.keys(flag.name.split('.').next()?))
-        });
-        let keys = config.into_iter().flatten().map(|(key, _)| key);
-        let mut keys =
-            keys.filter(|key| key.contains('_') || message.contains(&format!("`{key}`")));
-        let of_a_word = |word: &&str| {
-            let names_it = |value: &Text| models::open_names(value).any(|name| name == *word);
-            let mut given = flags.given.iter();
-            let flag = given.rfind(|flag| flag.name == *word || flag.values.iter().any(names_it));
-            let value = flags.env.get(*word).filter(|_| word.contains('_'));
-            flag.map(|flag| &flag.typed).or(value).cloned()
-        };
-        let key = keys.find(|key| words.contains(&key.as_str()));
-        key.or_else(|| words.iter().find_map(of_a_word))
     }
 }

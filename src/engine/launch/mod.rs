@@ -11,6 +11,7 @@ mod launchable;
 mod line;
 mod models;
 mod obstacles;
+mod places;
 mod reading;
 mod scanner;
 mod server;

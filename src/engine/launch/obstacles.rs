@@ -183,7 +183,7 @@ pub fn settle<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
     let variables = names.into_iter().filter_map(|name| variable(name));
     let flags = Vec::from_iter(variables.map(|name| format!("--env {name}=VALUE")));
     if flags.is_empty() {
-        "write in what is given there, or bring in a file with `--mount PATH=FILE`".to_owned()
+        "write the value in; if it comes from a file, pass `--mount PATH=FILE`".to_owned()
     } else {
         format!("pass `{}`", flags.join(" "))
     }

@@ -105,5 +105,7 @@ fn target(flags: &Flags) -> Option<&Text> {
         flag.values.get(own)
     });
     let named = flags.word_of(&["--model-path", "--model"]);
-    flags.positional.first().or(named).or(after_flags.next())
+    let first = flags.positional.first().or(named).or(after_flags.next());
+    // These subcommands start a router, and no model.
+    first.filter(|word| !word.starts_with("disaggregated"))
 }

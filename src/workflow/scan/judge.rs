@@ -9,11 +9,10 @@ use crate::pair::Method;
 use crate::rules::{self, Assessment};
 
 /// Words of a finding's help that assume a pair file.
-const OF_A_PAIR_FILE: [&str; 8] = [
+const OF_A_PAIR_FILE: [&str; 7] = [
     "[[allow]]",
     "[evidence]",
-    "[draft]",
-    "[tree]",
+    "`--server`",
     "pair file",
     "allow this code",
     "draftlock test",

@@ -148,5 +148,5 @@ pub fn unread_finding(file: &Unread) -> Finding {
     Finding::new(Code::Unread, message, UNREAD_HELP).at(file.at.clone())
 }
 
-pub const UNREAD_HELP: &str = "scan what is rendered from it, as in `helm template . | draftlock \
-    scan -`; or audit its pair with `draftlock check`. Then leave it out with `--exclude`";
+pub const UNREAD_HELP: &str = "correct the file; or scan what is rendered from it, as in `helm \
+    template . | draftlock scan -`, or `check` its pair, and then leave it out with `--exclude`";

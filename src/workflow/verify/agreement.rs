@@ -56,6 +56,7 @@ pub fn broken_chain(folder: &Path, path: &Path, cause: &str) -> Finding {
         file,
         text: "{".to_owned(),
         verbatim: true,
+        line_ends: Default::default(),
     };
     finding.at(path
         .exists()

@@ -154,3 +154,56 @@ fn standard_input_and_paths_inside_each_other_are_read_once() {
     let run = project.json("scan deploy/compose.yaml deploy .");
     assert_eq!(run.verdicts(), ["deploy/compose.yaml fail"]);
 }
+
+/// A leader and its workers, which download the draft and take their method from a ConfigMap.
+fn leader_and_workers(leaders: &str, workers: &str) -> String {
+    let template = |flags: &str| {
+        format!(
+            "      spec:
+        volumes: [{{name: drafts, emptyDir: {{}}}}]
+        initContainers:
+          - image: python
+            command: [hf, download, {DRAFT}, --local-dir, /drafts/head]
+            volumeMounts: [{{name: drafts, mountPath: /drafts}}]
+        containers:
+          - image: lmsysorg/sglang:v1.0.1
+            envFrom: [{{configMapRef: {{name: settings}}}}]
+            volumeMounts: [{{name: drafts, mountPath: /drafts}}]
+            command: [sglang, serve, {TARGET}, --speculative-algorithm, $(METHOD)]
+            args: [--speculative-draft-model-path, /drafts/head, {flags}]
+"
+        )
+    };
+    format!(
+        "apiVersion: leaderworkerset.x-k8s.io/v1\nkind: LeaderWorkerSet\nmetadata: {{name: chat}}\nspec:\n  \
+         leaderWorkerTemplate:\n    leaderTemplate:\n{}    workerTemplate:\n{}",
+        template(leaders),
+        template(workers)
+    )
+}
+
+#[test]
+fn a_download_and_a_config_map_have_their_own_lines_and_workers_serve_the_leaders_pair() {
+    let (project, _) = project();
+    let settings =
+        "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata:\n  METHOD: EAGLE\n";
+    project.write("deploy/settings.yaml", settings);
+    let scan = |leaders, workers| {
+        project.write("deploy/chat.yaml", leader_and_workers(leaders, workers));
+        project.json(SCAN)
+    };
+    let run = scan("--node-rank=0", "--node-rank=1").exits(1);
+    assert_eq!(place(&run, "method::mismatch"), "settings.yaml:5");
+    let findings = run.report["findings"].as_array().unwrap().iter();
+    let unpinned = findings.filter(|finding| finding["code"] == "revision::unpinned");
+    let lines = Vec::from_iter(unpinned.map(|finding| &finding["locations"][0]["line"]));
+    assert_eq!(lines, [17, 11]);
+
+    project.edit("deploy/settings.yaml", "EAGLE", "EAGLE3");
+    scan("--tool-call-parser=qwen", "")
+        .exits(0)
+        .says("differ in --tool-call-parser");
+    scan("", "--revision=other")
+        .exits(3)
+        .says("differ in --revision");
+}
