@@ -88,6 +88,11 @@ impl<'a> Launcher<'a> {
             if !is_a_name && self.is_a_server(&words[at..], &wrappers) {
                 return self.server(words[at..].to_vec(), place);
             }
+            if wrappers.expects_a_command()
+                && let Some(command) = self.behind_a_variable(word, after)
+            {
+                return self.server(after_entrypoint(command, after), place);
+            }
             let takes_a_script =
                 is_a_shell && is_flag(before) && !before.starts_with("--") && before.ends_with('c');
             let is_a_variable = assignment(word).is_some() && ["-e", "--env"].contains(&before);
@@ -123,7 +128,7 @@ impl<'a> Launcher<'a> {
             if !is_a_name
                 && !wrappers.runs_an_image()
                 && wrappers.may_name_an_image
-                && self.is_an_image(option, value)
+                && (option.ends_with("-image") || wrappers::holds_a_server(servers, value))
             {
                 place.use_image(value, servers);
             }
@@ -136,11 +141,6 @@ impl<'a> Launcher<'a> {
         Launched::line(script.clone(), &[], place)
     }
 
-    fn is_an_image(&self, option: &str, word: &Text) -> bool {
-        let holds_a_server = |image| self.servers.installed_by(&image).is_some();
-        option.ends_with("-image") || Software::image(word).is_some_and(holds_a_server)
-    }
-
     /// A program's bare name may also be that of a container, a service or a target of a build.
     fn is_a_server(&self, words: &[Text], wrappers: &Wrappers) -> bool {
         self.servers.arguments(words).is_some_and(|arguments| {
@@ -150,6 +150,20 @@ impl<'a> Launcher<'a> {
                 || !wrappers.expects_an_operand()
                     && (!wrappers.is_lost || self.servers.mention_speculation(&arguments.join(" ")))
         })
+    }
+
+    /// The command that `$SERVER_BIN` or `$PROGRAM serve` stands for, where its arguments show that.
+    fn behind_a_variable(&self, word: &str, arguments: &[Text]) -> Option<&'static str> {
+        let name = open::whole(word)
+            .filter(|_| self.is_a_scan)?
+            .name
+            .to_lowercase();
+        let command = (self.servers.shown_by)(arguments)?;
+        let fits = match command.split_once(' ') {
+            Some((_, subcommand)) => arguments.first()? == subcommand,
+            None => name.contains("server") && is_flag(arguments.first()?),
+        };
+        fits.then_some(command)
     }
 
     /// Any program may take a command line as one word, as ssh, tmux and `sbatch --wrap` do.

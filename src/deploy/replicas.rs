@@ -1,6 +1,6 @@
 //! The processes of one command that are one server: a leader and its workers, or replicas.
 
-use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::form::{Input, Started};
 use super::process::ProcessSpec;
@@ -11,68 +11,116 @@ use super::word::is_flag;
 /// What a process serves: its flags, the files behind them, and the variables that it obeys.
 fn served(process: &ProcessSpec, servers: &Servers) -> impl PartialEq + use<> {
     let ProcessSpec { argv, place } = process;
-    let words = Vec::from_iter(argv.iter().map(Text::to_string));
+    let arguments = servers.arguments(argv).unwrap_or(argv);
+    let words = Vec::from_iter(arguments.iter().map(Text::to_string));
     let mut flags = Vec::from_iter(
         words
             .chunk_by(|_, next| !is_flag(next))
             .map(<[String]>::to_vec),
     );
     flags.retain(|flag| !(servers.are_harmless)(flag));
-    let paths = argv
+    let parts = flags
         .iter()
-        .flat_map(|word| word.split(['=', '"']))
-        .filter(|part| part.contains(['/', '.']));
+        .flatten()
+        .flat_map(|word| word.split(['=', '"']));
     let behind = |path: &str| {
-        let text = Some(path)
-            .filter(|path| path.ends_with("ml"))
-            .and_then(|path| place.read(path));
-        (place.names_of(path), text)
+        (
+            place.names_of(path),
+            is_yaml(path).then(|| place.read(path)),
+        )
     };
+    let files = Vec::from_iter(
+        parts
+            .filter(|part| part.contains('/') || is_yaml(part))
+            .map(behind),
+    );
     let mut variables = place.environment.clone();
     variables.retain(|name, _| {
         servers.are_set_by(&format!("{name}="))
             && !name.ends_with("_PORT")
             && !name.ends_with("_IP")
     });
-    let software = (place.image.clone(), place.software.clone());
+    let engine = servers
+        .programs
+        .iter()
+        .position(|own| own.arguments(argv).is_some());
     (
+        engine,
         flags,
-        Vec::from_iter(paths.map(behind)),
+        files,
         variables,
-        software,
+        place.image.clone(),
+        place.software.clone(),
     )
 }
 
+fn is_yaml(path: &str) -> bool {
+    path.ends_with(".yaml") || path.ends_with(".yml")
+}
+
+/// Where each word is written, but for those that a variable brought from an earlier line.
+fn own_words(process: &ProcessSpec) -> impl Iterator<Item = &Text> {
+    let command = &process.place.started_by;
+    let is_later = move |word: &&Text| {
+        let pieces = word
+            .pieces()
+            .first()
+            .zip(command.as_ref().and_then(|start| start.pieces().first()));
+        pieces.is_some_and(|(own, start)| {
+            Arc::ptr_eq(&own.document, &start.document) && own.span().start >= start.span().start
+        })
+    };
+    process
+        .argv
+        .iter()
+        .filter(is_later)
+        .chain(command)
+        .chain(&process.argv)
+}
+
 impl Input<'_> {
-    /// Each server once. Where there are several, each has a name by which it can be chosen.
+    /// Each server once. Where several may speculate, each has a name by which it can be chosen.
     pub fn started(&self, processes: Vec<ProcessSpec>) -> Vec<Started> {
-        let mut all: Vec<(_, Started)> = Vec::new();
+        let servers = &self.search.servers;
+        let mut keys = Vec::new();
+        let mut all: Vec<Started> = Vec::new();
         for process in processes {
-            let key = served(&process, &self.search.servers);
-            if let Some((_, first)) = all.iter_mut().find(|(other, _)| *other == key) {
-                first
+            let key = served(&process, servers);
+            if let Some(at) = keys.iter().position(|other| *other == key) {
+                all[at]
                     .process
                     .place
                     .unread
                     .extend(process.place.unread.iter().cloned());
-                first.copies.push(process);
+                all[at].copies.push(process);
                 continue;
             }
-            let place = &process.place;
-            let started = Started {
-                at: self.label(process.argv.iter().chain(&place.started_by)),
-                name: place.name.clone(),
+            keys.push(key);
+            all.push(Started {
+                at: self.label(own_words(&process)),
+                name: None,
                 process,
                 copies: Vec::new(),
-            };
-            all.push((key, started));
+            });
         }
-        let names = BTreeSet::from_iter(all.iter().map(|(_, one)| one.name.clone()));
-        let are_told_apart = names.len() > 1;
-        let named = |(_, one): (_, Started)| Started {
-            name: one.name.filter(|_| are_told_apart),
-            ..one
-        };
-        all.into_iter().map(named).collect()
+        let may_speculate = |word: &Text| is_yaml(word) || servers.mention_speculation(word);
+        let rivals = all
+            .iter_mut()
+            .filter(|one| one.process.argv.iter().any(may_speculate));
+        name(&mut Vec::from_iter(rivals));
+        all
+    }
+}
+
+/// By its branch or its container, and by its number where that does not tell it from the others.
+fn name(servers: &mut [&mut Started]) {
+    let names = Vec::from_iter(servers.iter().map(|one| one.process.place.name.clone()));
+    for (at, own) in names.iter().enumerate().filter(|_| names.len() > 1) {
+        let number = names[..=at].iter().filter(|other| *other == own).count();
+        servers[at].name = Some(match own {
+            Some(name) if number == 1 => name.clone(),
+            Some(name) => format!("{name}/{number}"),
+            None => number.to_string(),
+        });
     }
 }

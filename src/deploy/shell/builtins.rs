@@ -22,6 +22,7 @@ pub struct Call<'a> {
     /// The variables that are set for it alone.
     pub assigned: &'a [Text],
     pub words: &'a [Text],
+    pub start: &'a Text,
     pub defaults: &'a Names,
     pub absent: &'a Names,
 }
@@ -34,7 +35,7 @@ impl Shell<'_> {
         for word in &simple.words {
             all.extend(expansion.words(std::slice::from_ref(word))?);
             if only_assigns && let Some(word) = all.pop() {
-                expansion.assign(&word);
+                expansion.assign(&word)?;
                 expansion.defaults.clear();
             }
         }
@@ -49,6 +50,9 @@ impl Shell<'_> {
                 scope.hide(name);
             }
             scope.assign_array(left, &items, &expansion.defaults);
+            expansion
+                .shell
+                .spend(scope.variable(name).size() * (1 + items.len() / 8))?;
             scope.variable(name).is_associative |= all
                 .iter()
                 .any(|word| word.starts_with('-') && word.contains('A'));
@@ -72,6 +76,7 @@ impl Shell<'_> {
         let call = Call {
             assigned,
             words,
+            start: &simple.start,
             defaults: &defaults,
             absent: &absent,
         };
@@ -182,7 +187,7 @@ impl Shell<'_> {
             }
             "eval" => return self.evaluate(way, &Text::joined(assigned.iter().chain(rest), " ")),
             "source" | "." => return self.source(way, rest),
-            _ => return self.program(way, &[assigned, call.words].concat(), defaults),
+            _ => return self.program(way, &[assigned, call.words].concat(), call.start, defaults),
         }
         Ok(vec![way])
     }
@@ -255,7 +260,7 @@ impl Shell<'_> {
 }
 
 impl Expansion<'_, '_> {
-    fn assign(&mut self, word: &Text) {
+    fn assign(&mut self, word: &Text) -> Result<(), String> {
         if let Some((name, ..)) = assignment(word) {
             self.way.scope.assign(word, &self.defaults);
             self.shell.name_the_output(self.way, name);
@@ -264,6 +269,8 @@ impl Expansion<'_, '_> {
             numbered.push(&self.index(name, &key.into()));
             numbered.push_slice(word, name.len() + 1 + key.len()..word.len());
             self.way.scope.assign(&numbered, &self.defaults);
+            self.shell.spend(self.way.scope.variable(name).size())?;
         }
+        Ok(())
     }
 }

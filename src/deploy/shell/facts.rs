@@ -13,6 +13,11 @@ pub struct Facts {
 }
 
 impl Facts {
+    /// What copying them costs, in bytes.
+    pub fn size(&self) -> usize {
+        8 * (self.values.len() + self.ruled_out.len())
+    }
+
     pub fn learn(&mut self, name: &str, value: &str, is_equal: bool) {
         if is_equal {
             self.values.insert(name.to_owned(), value.to_owned());

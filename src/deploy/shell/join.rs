@@ -8,6 +8,7 @@ use super::status::{Names, Status};
 use super::way::{Flow, Shell, Way, Ways};
 use crate::deploy::open;
 use crate::deploy::text::Text;
+use crate::deploy::word::is_flag;
 use crate::support::limits::LAUNCH_WAYS;
 
 /// Past this many, ways are joined whatever they differ in.
@@ -76,10 +77,18 @@ impl Shell<'_> {
     fn keeps_apart(&self, a: &Way, b: &Way) -> bool {
         let matters = |name: &String| {
             let [a, b] = [a, b].map(|way| words_of(way.scope.variables.get(name)));
-            let between = Difference::of(&a, &b).between;
-            between
-                .iter()
-                .any(|words| self.speaks_of_a_server(&Text::joined(*words, " ")))
+            let Difference {
+                before, between, ..
+            } = Difference::of(&a, &b);
+            // Two values of one flag differ in that flag.
+            let is_a_value = |words: &&[Text]| words.first().is_some_and(|word| !is_flag(word));
+            let flag = before
+                .last()
+                .filter(|word| is_flag(word) && between.iter().all(is_a_value));
+            let speaks = |words: &&[Text]| {
+                self.speaks_of_a_server(&Text::joined(flag.into_iter().chain(*words), " "))
+            };
+            between.iter().any(speaks)
         };
         redefine(a, b) || self.choices(a) != self.choices(b) || differing(a, b).iter().any(matters)
     }

@@ -11,9 +11,12 @@ use super::syntax::{Script, Word};
 use super::way::{Flow, Shell, Way, Ways};
 use crate::deploy::open;
 use crate::deploy::text::Text;
+use crate::deploy::word::is_in_a_name;
+use crate::support::secrets;
 
 /// After so many rounds of a `while`, what it changes is taken to be open.
 const MOST_ROUNDS: usize = 256;
+const LONGEST_NAME: usize = 64;
 
 impl Shell<'_> {
     pub(super) fn for_loop(
@@ -29,6 +32,7 @@ impl Shell<'_> {
         if self.by_defaults {
             items.retain(|item| **item != open::optional("@"));
         }
+        let outer = way.scope.place.name.clone();
         let mut ways = vec![way];
         for item in items.iter().flat_map(without_braces) {
             // A pattern or an open value may stand for any number of words.
@@ -42,16 +46,28 @@ impl Shell<'_> {
                     way.forget(name);
                 } else {
                     way.scope.set(name, vec![item.clone()], &defaults);
+                    way.scope.place.name = shell.name_of_a_round(outer.as_deref(), &item);
                 }
                 let mut ways = shell.round(vec![way], body)?;
                 ways.extend(before);
                 Ok(ways)
             })?;
+            ways.iter_mut()
+                .for_each(|way| way.scope.place.name.clone_from(&outer));
             if ways.len() > 1 {
                 ways = self.settled(ways)?;
             }
         }
         Ok(left(ways))
+    }
+
+    /// What the servers are called that a loop starts for this item, if it looks like a name.
+    fn name_of_a_round(&self, outer: Option<&str>, item: &str) -> Option<String> {
+        let is_plain = item.len() <= LONGEST_NAME
+            && item.chars().all(|c| is_in_a_name(c) || "-./".contains(c));
+        let own = (self.by_defaults && is_plain).then(|| secrets::redact(item));
+        let parts = Vec::from_iter(outer.into_iter().chain(own.as_deref()));
+        Some(parts.join("/")).filter(|name| !name.is_empty())
     }
 
     pub(super) fn while_loop(

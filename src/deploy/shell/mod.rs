@@ -9,6 +9,7 @@ mod expand;
 mod facts;
 mod inputs;
 mod join;
+mod jq;
 mod loops;
 mod operators;
 mod parameter;
@@ -23,7 +24,7 @@ mod syntax;
 mod way;
 mod written;
 
-pub use self::written::{Written, written};
+pub use self::written::written;
 
 use self::expand::Expansion;
 use self::scope::ARGUMENTS;
@@ -148,7 +149,9 @@ fn follow(shell: &mut Shell, command: Command, place: Place) -> Ways {
     let (text, path) = match command {
         Command::Script(text) => (text, None),
         Command::File(text, name) => (text, Some(place.absolute(name))),
-        Command::Words(words) => return shell.program(Way::in_place(place), words, &Names::new()),
+        Command::Words(words) => {
+            return shell.program(Way::in_place(place), words, &Text::default(), &Names::new());
+        }
         Command::Image(words) => {
             let launched = shell.launcher.in_the_image(words, None, place.clone());
             return shell.launch(Way::in_place(place), launched);

@@ -1,5 +1,6 @@
 //! The commands whose output follows from their arguments and their input.
 
+use super::jq;
 use super::operators::{quoted, recased};
 use super::way::{Shell, Way};
 use crate::deploy::open;
@@ -100,6 +101,7 @@ impl Shell<'_> {
                 let end = last.filter(|end| end.starts_with('.')).unwrap_or_default();
                 format!("{}/{}{end}", open::command("mktemp"), self.temporary_files).into()
             }
+            ("jq", ..) => jq::filled_in(rest)?,
             ("seq", ..) => Text::joined(&counted(&texts)?, "\n"),
             ("tr", ["[:upper:]", "[:lower:]"] | ["A-Z", "a-z"], _) => {
                 return Some(recased(input?, ",,"));

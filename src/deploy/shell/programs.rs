@@ -1,7 +1,7 @@
 //! Commands that run something else: a server, another script, or a program that is not known.
 
 use super::directives;
-use super::scope::{ARGUMENTS, Scope, has_option};
+use super::scope::{ARGUMENTS, Scope};
 use super::status::{Names, Status};
 use super::syntax::{self, Script};
 use super::way::{Flow, Shell, Way, Ways};
@@ -116,7 +116,13 @@ impl Shell<'_> {
         Ok(ways)
     }
 
-    pub(super) fn program(&mut self, mut way: Way, all: &[Text], defaults: &Names) -> Ways {
+    pub(super) fn program(
+        &mut self,
+        mut way: Way,
+        all: &[Text],
+        start: &Text,
+        defaults: &Names,
+    ) -> Ways {
         let words = &all[all
             .iter()
             .take_while(|word| assignment(word).is_some())
@@ -131,20 +137,22 @@ impl Shell<'_> {
             self.spend(way.output.as_ref().map_or(0, |output| output.len()))?;
             return Ok(vec![way.with(Status::Expected)]);
         }
+        if self.by_defaults && self.keeps_files_known(&mut way, words)? {
+            way.print(&unknown_output(words).into());
+            return Ok(vec![way.with(Status::Expected)]);
+        }
         let is_prepared = way.scope.place.prepare(self.servers, words);
         let mut place = self.place_of(&way, defaults)?;
-        if self.by_defaults && place.started_by.is_none() {
-            place.started_by = words
-                .iter()
-                .rfind(|word| !word.pieces().is_empty())
-                .cloned();
+        if self.by_defaults && place.started_by.is_none() && !start.is_empty() {
+            place.started_by = Some(start.clone());
         }
         let launched = self.launcher.launched(all, way.input.as_ref(), place);
-        let is_silent = PREPARATIONS.split(' ').any(|name| name == first);
+        let is_routine = PREPARATIONS.split(' ').any(|name| name == first);
+        let is_silent = is_routine && self.by_defaults;
         if !is_silent && !matches!(launched, Some(Launched::Script { .. })) {
             way.print(&unknown_output(words).into());
         }
-        let is_expected = is_prepared || is_silent || first == "conda";
+        let is_expected = is_prepared || is_routine || first == "conda";
         let way = way.with(if is_expected {
             Status::Expected
         } else {
@@ -159,19 +167,6 @@ impl Shell<'_> {
             ways.iter_mut().for_each(|way| way.flow = Flow::Exit);
         }
         Ok(ways)
-    }
-
-    /// Says whether the command is `tee`, and writes its files.
-    fn tee(&mut self, way: &mut Way, words: &[Text]) -> Result<bool, String> {
-        let words = words.strip_prefix(&["sudo".into()]).unwrap_or(words);
-        let Some(rest) = words.strip_prefix(&["tee".into()]) else {
-            return Ok(false);
-        };
-        let input = way.input.clone();
-        for file in rest.iter().filter(|word| !is_flag(word)) {
-            self.write(way, file, input.as_ref(), has_option(rest, 'a'))?;
-        }
-        Ok(true)
     }
 
     /// Where a program runs that this way starts, with the variables that are exported.

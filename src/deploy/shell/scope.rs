@@ -26,6 +26,11 @@ pub struct Variable {
 }
 
 impl Variable {
+    /// What changing it costs, in bytes.
+    pub fn size(&self) -> usize {
+        self.values.len() + 8 * self.keys.len()
+    }
+
     pub fn keys(&self) -> Vec<String> {
         let numbers = (self.keys.len()..self.values.len()).map(|at| at.to_string());
         self.keys.iter().cloned().chain(numbers).collect()

@@ -1,12 +1,13 @@
 //! Where a command's input comes from and its output goes: files, pipes and substitutions.
 
 use super::expand::Expansion;
+use super::scope::has_option;
 use super::status::Status;
 use super::syntax::{Node, Redirections};
 use super::way::{Shell, Way, Ways};
 use crate::deploy::open;
 use crate::deploy::text::Text;
-use crate::deploy::word::is_a_script;
+use crate::deploy::word::{is_a_script, is_flag};
 use crate::support::limits::LAUNCH_VARIABLE_BYTES;
 
 impl Shell<'_> {
@@ -81,6 +82,47 @@ impl Shell<'_> {
         Ok(())
     }
 
+    /// Says whether the command is `tee`, and writes its files.
+    pub(super) fn tee(&mut self, way: &mut Way, words: &[Text]) -> Result<bool, String> {
+        let Some(rest) = without_sudo(words).strip_prefix(&["tee".into()]) else {
+            return Ok(false);
+        };
+        let input = way.input.clone();
+        for file in rest.iter().filter(|word| !is_flag(word)) {
+            self.write(way, file, input.as_ref(), has_option(rest, 'a'))?;
+        }
+        Ok(true)
+    }
+
+    /// Says whether the command only copies a file that is known, or is a `sed` that changes none.
+    pub(super) fn keeps_files_known(
+        &mut self,
+        way: &mut Way,
+        words: &[Text],
+    ) -> Result<bool, String> {
+        let place = &way.scope.place;
+        let texts = Vec::from_iter(without_sudo(words).iter().map(Text::as_str));
+        match texts[..] {
+            ["cp", from, to] | ["cp", "-f" | "-p" | "-v", from, to] => {
+                let Some(text) = place.read(from) else {
+                    return Ok(false);
+                };
+                // The last operand may be a folder.
+                let name = from.rsplit('/').next().unwrap_or(from);
+                self.write(way, &format!("{to}/{name}"), Some(&text), false)?;
+                if !to.ends_with(['/', '.']) {
+                    self.write(way, to, Some(&text), false)?;
+                }
+                Ok(true)
+            }
+            ["sed", "-i", r"s/\r$//" | r"s/\r//" | r"s/\r//g", ..] => Ok(true),
+            ["sed", ref rest @ ..] => {
+                Ok(!rest.iter().any(|word| is_flag(word) && word.contains('i')))
+            }
+            _ => Ok(false),
+        }
+    }
+
     pub(super) fn pipeline(&mut self, way: Way, parts: &[Node]) -> Ways {
         let (input, output) = (way.input.clone(), way.output.clone());
         let mut ways = vec![way];
@@ -122,4 +164,8 @@ impl Shell<'_> {
         LAUNCH_VARIABLE_BYTES.check(output.len())?;
         Ok(output)
     }
+}
+
+fn without_sudo(words: &[Text]) -> &[Text] {
+    words.strip_prefix(&["sudo".into()]).unwrap_or(words)
 }

@@ -100,7 +100,10 @@ impl Way {
         let streams = self.input.iter().chain(&self.output);
         let place = &self.scope.place;
         let entries = self.scope.variables.len() + place.defaults.len() + place.unread.len();
-        streams.map(|text| text.len() / 8).sum::<usize>() + entries + self.started.len()
+        streams.map(|text| text.len() / 8).sum::<usize>()
+            + entries
+            + self.started.len()
+            + self.facts.size()
     }
 }
 

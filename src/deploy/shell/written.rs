@@ -1,6 +1,7 @@
 //! The text of a script that could reach a program, in any of its branches and functions.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use super::expand::is_an_assignment;
 use super::syntax::{self, Node, Part, Redirections, Simple, Word};
@@ -28,6 +29,7 @@ pub fn written(script: &Text, servers: &Servers) -> Result<Vec<Written>, String>
     let mut walk = Walk {
         servers,
         functions: BTreeMap::new(),
+        unheard: BTreeMap::new(),
         found: Vec::new(),
         programs: 0,
     };
@@ -39,6 +41,8 @@ struct Walk<'a> {
     servers: &'a Servers,
     /// Each with whether it only prints.
     functions: BTreeMap<String, bool>,
+    /// Those whose output nothing has read so far.
+    unheard: BTreeMap<String, Rc<Node>>,
     found: Vec<Written>,
     /// How many commands so far do more than print, look or declare.
     programs: usize,
@@ -90,7 +94,13 @@ impl Walk<'_> {
                     };
                     name_of(simple).is_some_and(|name| has(READERS, name) || has(PRINTERS, name))
                 };
-                self.script(parts, is_read || !parts[1..].iter().all(only_looks));
+                // A here-document goes through `tee` to its file, where a message goes to a log.
+                let is_a_document =
+                    matches!(&parts[0], Node::Simple(first) if name_of(first) == Some("cat"));
+                self.script(
+                    parts,
+                    is_read || is_a_document || !parts[1..].iter().all(only_looks),
+                );
             }
             Node::Group(script) | Node::Subshell(script) => self.script(script, is_read),
             Node::Redirected(inner, to) => self.node(inner, is_read || writes_a_file(to)),
@@ -114,6 +124,7 @@ impl Walk<'_> {
                 let before = self.programs;
                 self.node(body, false);
                 self.functions.insert(name.clone(), self.programs == before);
+                self.unheard.insert(name.clone(), Rc::clone(body));
             }
         }
     }
@@ -122,6 +133,13 @@ impl Walk<'_> {
         let name = name_of(simple).unwrap_or("declare");
         let function = self.functions.get(name).copied();
         let prints = function.unwrap_or(has(PRINTERS, name));
+        if is_read && let Some(body) = self.unheard.remove(name) {
+            // Not the functions that it calls in turn, of which there may be any number.
+            let later = std::mem::take(&mut self.unheard);
+            self.node(&body, true);
+            self.unheard = later;
+        }
+        let is_read = is_read || name == "tee";
         let items = simple.arrays.iter().flat_map(|(_, items)| items);
         let words = simple
             .words

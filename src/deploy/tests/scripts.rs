@@ -1,6 +1,7 @@
 //! The servers that a scan finds in a script.
 
-use super::engine::{listed, scanned, shown};
+use super::engine::{listed, scanned, servers, shown};
+use crate::deploy::shell::written;
 
 fn assert_each(cases: &[(&str, &[&str])]) {
     for (script, expected) in cases {
@@ -83,6 +84,18 @@ fn open_branches_are_joined_and_what_differs_is_named() {
             "G=$(gpu); A=(); [ $G = x ] && A+=(--draft a); [ $G = y ] && A+=(--draft b); S m ${A[@]}",
             &["m|--draft|a", "m|--draft|b", "m"],
         ),
+        (
+            "T=; G=(); tty && T=-t; gpu && G=(--gpus 1); docker run $T ${G[@]} acme/engine a",
+            &["a ?$G ?$T"],
+        ),
+        (
+            "R=docker; old && R=podman; $R run --rm ours --draft a",
+            &["--draft|a"],
+        ),
+        (
+            "$PROGRAM serve a --draft b; $PROGRAM bench --draft b",
+            &["a|--draft|b"],
+        ),
         ("F=$(probe); S a ${F:+--fast}", &["a|--fast ?$F"]),
         ("big && export M=a; sh -c ' S ${M:-b}'", &["$M"]),
     ]);
@@ -112,7 +125,11 @@ fn what_a_script_cannot_start_without_is_taken_to_be_given() {
         ),
         ("[ -f .env ] || exit 1; . .env; S ${M:-a}", &["a ?.env"]),
     ]);
-    let servers = scanned(&[("a.sh", "case $1 in x) S a;; y) S b;; esac")], &[]).unwrap();
+    let servers = scanned(
+        &[("a.sh", "case $1 in x) S a --draft;; y) S b --draft;; esac")],
+        &[],
+    )
+    .unwrap();
     assert_eq!(
         Vec::from_iter(servers.iter().flat_map(|one| one.name.as_deref())),
         ["x", "y"]
@@ -137,6 +154,59 @@ fn a_loop_gives_each_model_and_replicas_are_one_server() {
         (
             "for m in a b; do docker run -v /$m:/m acme/engine /m; done",
             &["/m", "/m"],
+        ),
+    ]);
+}
+
+#[test]
+fn several_servers_that_speculate_have_names_and_their_own_lines() {
+    let script = "E=engine\n$E serve a --draft\nfor k in x y; do S $k --draft; done\n\
+        docker run --name c ours --draft 1; docker run --name c ours --draft 2; S plain";
+    let servers = scanned(&[("a.sh", script)], &[]).unwrap();
+    let found = servers
+        .iter()
+        .map(|one| (one.name.as_deref().unwrap_or(""), one.at.position().0));
+    assert_eq!(
+        Vec::from_iter(found),
+        [("1", 1), ("x", 2), ("y", 2), ("c", 3), ("c/2", 3), ("", 3)]
+    );
+}
+
+#[test]
+fn only_text_that_may_reach_a_program_counts_as_written() {
+    for (script, is_written) in [
+        (
+            "say() { echo \"$*\"; }; say --draft; grep -e --draft x; echo --draft | tee log",
+            false,
+        ),
+        (
+            "case $1 in --draft) [ a = --draft ];; esac; cat <<EOF\n--draft\nEOF",
+            false,
+        ),
+        ("flags() { echo --draft; }; tool $(flags)", true),
+        ("cat <<EOF | sudo tee x\n--draft\nEOF", true),
+        ("never() { A=(${X:---draft}); }", true),
+    ] {
+        let commands = written(&script.into(), &servers()).unwrap();
+        let mut literals = commands.iter().flat_map(|command| &command.literals);
+        assert_eq!(
+            literals.any(|text| text.contains("--draft")),
+            is_written,
+            "{script}"
+        );
+    }
+}
+
+#[test]
+fn json_that_jq_only_fills_in_is_read() {
+    assert_each(&[
+        (
+            r#"S "$(jq -nc --arg m a/b --argjson k 3 '{model: $m, "k": $k, on: true}')""#,
+            &[r#"{"model":"a/b","k":3,"on":true}"#],
+        ),
+        (
+            r#"S "$(jq -n --arg k 3 '{k: ($k | tonumber)}')""#,
+            &["$(jq...)"],
         ),
     ]);
 }
@@ -206,6 +276,7 @@ fn the_scripts_of_the_repository_are_followed() {
         r#"pushd "$(git rev-parse --show-toplevel)"; . "$PWD/lib/m.sh"; popd"#,
         "source lib/m.sh",
         "set -a; . .env",
+        "cp ../lib/n.sh /tmp; sed s/a/b/ /tmp/n.sh; . /tmp/n.sh",
     ] {
         let script = format!("{start}; S $M");
         let files = [

@@ -1,13 +1,15 @@
 //! The words before a server in a command. A program or an option that is not known, and that
 //! could give the server flags or variables, is noted as unread.
 
+mod container;
 mod known;
 
+pub use self::container::{Container, holds_a_server};
+use self::container::{are_options, is_docker};
 use self::known::{Kind, Wrapper, has};
 use super::open;
 use super::place::Place;
 use super::program::Servers;
-use super::software::Software;
 use super::text::Text;
 use super::word::{assignment, joined_module, program_of};
 use crate::support::secrets;
@@ -30,21 +32,8 @@ pub fn listed(list: &Text) -> impl Iterator<Item = Text> {
         .map(|item| list.part(item))
 }
 
-/// Options that tell `docker run $MORE --rm IMAGE` from `docker run $IMAGE --model NAME`.
-const CONTAINER_OPTIONS: &str = "-d -e -i -it -p -v -w --device --entrypoint --env --gpus --ipc \
-    --name --net --network --rm --shm-size --ulimit --volume";
-
 pub fn is_known(program: &str) -> bool {
     known::named(program).is_some()
-}
-
-/// What the options of `docker run` or `docker exec` say of the command.
-#[derive(Default)]
-pub struct Container {
-    pub name: Option<Text>,
-    /// Empty if the image's own is not run.
-    pub entrypoint: Option<Text>,
-    pub is_running: bool,
 }
 
 pub struct Wrappers<'a> {
@@ -123,7 +112,9 @@ impl<'a> Wrappers<'a> {
             _ if word.starts_with('-') && !self.is_lost => self.take_option(word, place),
             // An option that is not known may have no value.
             Some(option)
-                if !self.runs_an_image() || has(NAMING, &option) || !self.holds_a_server(word) =>
+                if !self.runs_an_image()
+                    || has(NAMING, &option)
+                    || !holds_a_server(self.servers, word) =>
             {
                 self.take_value(&option, word, place);
             }
@@ -139,10 +130,6 @@ impl<'a> Wrappers<'a> {
         None
     }
 
-    fn holds_a_server(&self, word: &Text) -> bool {
-        Software::image(word).is_some_and(|image| self.servers.installed_by(&image).is_some())
-    }
-
     fn take_word(&mut self, word: &Text, after: &[Text], place: &mut Place) -> Option<Container> {
         match &self.current {
             Some((_, wrapper)) if has(wrapper.subcommands, word) => {
@@ -156,7 +143,9 @@ impl<'a> Wrappers<'a> {
                 let name = format!("{name} {}", shown(word));
                 self.lose(name, place);
             }
-            Some((_, wrapper)) if wrapper.runs_an_image && are_options(word, after) => {
+            Some((_, wrapper))
+                if wrapper.runs_an_image && are_options(self.servers, word, after) =>
+            {
                 place.unread.insert(open::spelled(word));
             }
             Some((_, wrapper)) if wrapper.runs_an_image => {
@@ -164,6 +153,9 @@ impl<'a> Wrappers<'a> {
             }
             Some(_) if self.operands > 0 => self.operands -= 1,
             _ if open::is_open(word) && is_python(after) => self.enter("python", place),
+            _ if self.is_a_scan && open::is_open(word) && is_docker(after) => {
+                self.enter("docker", place)
+            }
             _ => self.enter(word, place),
         }
         None
@@ -189,7 +181,11 @@ impl<'a> Wrappers<'a> {
         place.unread.extend(sources.map(|name| format!("${name}")));
         match wrapper.kind {
             Kind::Container => place.enter_container(),
-            Kind::Remote => place.go_away(),
+            Kind::Remote => {
+                place.go_away();
+                // A launch line may be for a login that passes them on.
+                place.environment.retain(|_, _| !self.is_a_scan);
+            }
             Kind::Plain | Kind::Scheduler => {}
         }
         // Apptainer takes both beginnings, and prefers its own.
@@ -275,7 +271,9 @@ impl<'a> Wrappers<'a> {
             }
             "--name" if wrapper.runs_an_image => {
                 self.container.name = Some(value.clone());
-                place.name = Some(value.to_string()).filter(|name| !open::is_open(name));
+                if self.is_a_scan && !open::is_open(value) {
+                    place.name = Some(value.to_string());
+                }
                 true
             }
             _ => {
@@ -292,24 +290,6 @@ impl<'a> Wrappers<'a> {
                 .insert(open::spelled(&format!("{name} {option}")));
         }
     }
-}
-
-/// Whether an open word before a container's command is more options, and not its image.
-fn are_options(word: &str, after: &[Text]) -> bool {
-    let is_no_command = |next: &Text| {
-        let is_an_image = next.contains(':') && !next.starts_with(['/', '-']);
-        has(CONTAINER_OPTIONS, next.split('=').next().unwrap_or(next))
-            || is_an_image
-            || is_named_as_an_image(next)
-    };
-    open::whole(word).is_some()
-        && !is_named_as_an_image(word)
-        && after.first().is_some_and(is_no_command)
-}
-
-fn is_named_as_an_image(word: &str) -> bool {
-    let name = open::whole(word).map(|mark| mark.name.to_uppercase());
-    name.is_some_and(|name| name.contains("IMAGE") || name.contains("IMG"))
 }
 
 /// Whether a program that has these arguments is Python, whatever it is called.

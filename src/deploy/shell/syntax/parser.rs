@@ -75,6 +75,10 @@ impl Parser {
         self.copy(self.at - 1..self.at, text);
     }
 
+    pub(super) fn copy_next(&self, text: &mut Text) {
+        self.copy(self.at..self.text.len().min(self.at + 1), text);
+    }
+
     fn copy(&self, characters: Range<usize>, text: &mut Text) {
         for &(at, character) in &self.text[characters] {
             text.push_slice(&self.source, at..at + character.len_utf8());

@@ -9,6 +9,7 @@ impl Parser {
     pub(super) fn simple(&mut self) -> Result<Simple, String> {
         let mut simple = Simple::default();
         self.skip_spaces();
+        self.copy_next(&mut simple.start);
         while let Some(next) = self.peek() {
             if self.eat("<(") || self.eat(">(") {
                 simple.words.push(vec![Part::Process(self.bracketed()?)]);

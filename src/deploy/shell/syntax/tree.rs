@@ -30,6 +30,8 @@ pub enum Node {
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Simple {
+    /// Its first character.
+    pub start: Text,
     pub words: Vec<Word>,
     /// Each `NAME=` or `NAME+=` with the items in its brackets.
     pub arrays: Vec<(String, Vec<Word>)>,

@@ -1,6 +1,7 @@
 //! Each row of the tables in `docs/limits.md`, overstepped with at most 2 GiB of memory.
 
 mod own_files;
+mod scripts;
 mod small_files;
 mod weights;
 
