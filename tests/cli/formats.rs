@@ -82,7 +82,11 @@ fn every_key_of_the_record_schema_is_in_some_sample() {
         &mut is_held,
     );
     assert!(is_held["PromptResult.loops_from"]);
-    is_held.retain(|_, is_held| !*is_held);
+    let is_never_recorded = |key: &str| {
+        ["PairFile.deployment", "PairFile.mounts"].contains(&key)
+            || key.starts_with("DeploymentTable.")
+    };
+    is_held.retain(|key, is_held| *is_held == is_never_recorded(key));
     assert!(is_held.is_empty(), "no sample has {:?}", is_held.keys());
 }
 

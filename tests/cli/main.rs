@@ -5,6 +5,7 @@ mod bundles;
 mod check;
 mod ci_formats;
 mod corpus;
+mod deployments;
 mod diagnosis;
 mod dialects;
 mod engines;

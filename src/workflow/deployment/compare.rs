@@ -2,7 +2,7 @@
 
 use super::difference::{Difference, Drift, Setting};
 use super::expected::Expected;
-use super::names::{self, Listed};
+use super::names;
 use super::{flags, models, software, speculation};
 use crate::deploy::{Files, Text, open};
 use crate::engine::launch::Deployed;
@@ -28,12 +28,21 @@ impl Expected<'_> {
             names::file_of(self.pair, table).display(),
             names::list(&servers)
         );
-        let speculates = self.record.deployment.draft.is_some();
-        if servers.len() > 1 {
-            servers.retain(|Listed { server, .. }| server.speculates() == speculates);
-        }
-        if servers.len() > 1 {
-            servers.retain(|Listed { server, .. }| self.compare(server).differences.is_empty());
+        let has_the_target = |server: &Deployed| {
+            let target = server.model(Side::Target).and_then(Result::ok);
+            target.is_some_and(|target| target.is_same_model(&self.pair.target))
+        };
+        let is_on = self.record.deployment.draft.is_some();
+        // With no name, the best sign that any of them shows decides.
+        let signs: [&dyn Fn(&Deployed) -> bool; 3] = [
+            &|server| self.compare(server).differences.is_empty(),
+            &has_the_target,
+            &|server| is_on && server.speculates(),
+        ];
+        for sign in signs {
+            if servers.len() > 1 && servers.iter().any(|own| sign(&own.server)) {
+                servers.retain(|own| sign(&own.server));
+            }
         }
         match servers.pop().filter(|_| servers.is_empty()) {
             Some(only) => Ok(only.server),

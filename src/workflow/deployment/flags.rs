@@ -22,7 +22,7 @@ pub fn differences(
     let engine: Launchable = server.reading.launchable()?;
     let mut launch = expected.launch();
     // Every engine can write a chain, and the tree is compared apart.
-    for speculation in &mut launch.speculation {
+    if let Some(speculation) = &mut launch.speculation {
         speculation.tree = TreeShape {
             topk: 1,
             ..speculation.tree

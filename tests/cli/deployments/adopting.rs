@@ -1,0 +1,118 @@
+//! `init --from`.
+
+use super::{COMPOSE, SCRIPT, Site};
+use crate::support::PAIR_FILE;
+
+#[test]
+fn a_pair_file_has_the_servers_settings_and_none_of_its_secrets() {
+    let site = Site::locked("deploy/compose.yaml", COMPOSE, "");
+    let file: toml::Value = toml::from_str(&site.read(PAIR_FILE)).unwrap();
+    let text = |value: &toml::Value| value.as_str().unwrap().to_owned();
+    assert_eq!(text(&file["draft"]["revision"]), site.draft);
+    assert_eq!(text(&file["engine"]["version"]), "0.35.0");
+    assert_eq!(text(&file["engine"]["image"]), "vllm/vllm-openai:v0.35.0");
+    assert_eq!(text(&file["deployment"][0]["name"]), "chat");
+    assert_eq!(
+        text(&file["deployment"][0]["file"]),
+        "../../deploy/compose.yaml"
+    );
+    for bytes in site.contents("pairs").values() {
+        let text = String::from_utf8_lossy(bytes);
+        assert!(!text.contains("made-up") && !text.contains("MadeUp"));
+    }
+    let mut elsewhere = site.command("verify --static ../pairs/p");
+    crate::support::Run::of(elsewhere.current_dir(site.path("deploy"))).exits(0);
+}
+
+#[test]
+fn open_values_are_asked_for_and_then_kept() {
+    let compose = COMPOSE
+        .replace("acme/tiny --", "${MODEL} --")
+        .replace("acme/tiny-eagle3", "/models/draft")
+        .replace("v0.35.0", "${TAG}");
+    let site = Site::with("compose.yaml", &compose);
+    let mut flags = "init p --from compose.yaml --env HF_TOKEN=another-made-up-token".to_owned();
+    for (asked, given) in [
+        ("--env MODEL=", "acme/tiny"),
+        ("--mount /models/draft=", "acme/tiny-eagle3"),
+        ("--env TAG=", "v0.35.0"),
+    ] {
+        site.json_without_writing(&flags).exits(2).says(asked);
+        flags += &format!(" {asked}{given}");
+    }
+    site.run(&format!("{flags} --mount /unused=acme/other"))
+        .exits(0)
+        .says("leaves out the secrets in --env HF_TOKEN");
+    let file = site.read(PAIR_FILE);
+    let mount = site.filled("\"/models/draft\" = \"acme/tiny-eagle3@@D\"");
+    assert!(file.contains(&mount), "{file}");
+    assert!(
+        !file.contains("made-up") && !file.contains("unused"),
+        "{file}"
+    );
+    site.run("lock --static").exits(0);
+    site.verify().finds(&[]).exits(0);
+}
+
+#[test]
+fn servers_with_no_name_are_counted_and_outlast_added_lines() {
+    let second = SCRIPT
+        .replace("steps 3", "steps 2")
+        .replace("tokens 4", "tokens 3");
+    let script = format!("{} --port 1 &\n{} --port 2\n", SCRIPT.trim(), second.trim());
+    let site = Site::with("serve.sh", &script);
+    site.json_without_writing("init p --from serve.sh")
+        .exits(2)
+        .says("`1-of-2` (line 1), `2-of-2` (line 5)");
+    site.run("init p --from serve.sh --name chat")
+        .exits(2)
+        .says("no server called `chat`");
+    site.run("init p --from serve.sh --name 2-of-2").exits(0);
+    assert!(site.read(PAIR_FILE).contains("steps = 2"));
+    site.run("lock --static").exits(0);
+
+    site.deploy("serve.sh", &format!("# Both.\n\nexport A=1\n{script}"));
+    site.verify().exits(0);
+    site.deploy(
+        "serve.sh",
+        &format!("{} --port 3 &\n{script}", SCRIPT.trim()),
+    );
+    site.verify()
+        .fails_with("deployment::missing", &["`3-of-3`"]);
+}
+
+#[test]
+fn the_only_speculative_server_needs_no_name() {
+    let plain = "  embed:\n    image: vllm/vllm-openai:v0.35.0\n    command: acme/embedder\n";
+    let site = Site::locked("compose.yaml", &format!("{COMPOSE}{plain}"), "");
+    site.edit(PAIR_FILE, "name = \"chat\"", "");
+    site.verify().finds(&[]).exits(0);
+    site.run("upgrade --static --disable --reason slower")
+        .exits(0);
+    site.verify()
+        .fails_with("deployment::differs", &["speculation is on"]);
+}
+
+#[test]
+fn what_cannot_become_a_pair_is_refused_with_the_cause() {
+    let site = Site::with("compose.yaml", COMPOSE);
+    site.write("plain.sh", "vllm serve acme/tiny\n");
+    for (flags, words) in [
+        ("--from plain.sh", "no server that has a draft"),
+        ("--from absent.yaml", "no such file"),
+        (
+            "--from compose.yaml --engine vllm@0.34.0",
+            "starts vllm 0.35.0",
+        ),
+        ("--from compose.yaml --engine sglang", "starts vllm"),
+        (
+            "--from compose.yaml --target acme/tiny",
+            "cannot be used with",
+        ),
+        ("--name chat", "--from"),
+    ] {
+        site.json_without_writing(&format!("init p {flags}"))
+            .exits(2)
+            .says(words);
+    }
+}
