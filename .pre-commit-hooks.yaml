@@ -1,9 +1,9 @@
 - id: draftlock
   name: draftlock verify
-  description: Checks that each speculative-decoding pair is still what its newest record says
+  description: Checks that each speculative-decoding pair and its deployments are still what its newest record says
   entry: draftlock verify
   language: rust
-  files: ^pairs/
+  files: ^pairs/|\.(ya?ml|json|toml|sh|bash|sbatch|slurm|service|conf|env)$|(^|/)\.env|(Docker|Container)file
   pass_filenames: false
 - id: draftlock-scan
   name: draftlock scan

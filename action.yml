@@ -1,5 +1,5 @@
 name: draftlock
-description: Checks that each speculative-decoding pair is still what its newest record says
+description: Checks that each speculative-decoding pair and its deployments are still what its newest record says
 
 inputs:
   command:

@@ -44,6 +44,7 @@ fn project() -> Project {
         .hub
         .publish("acme/chat-8b-eagle3", &eagle3().with_card("acme/chat-8b"));
     project.save("drafts/retrained", &retrained(1).with_card("acme/chat-8b"));
+    project.write("compose.yaml", &blocks("docs/gate.md", "yaml")[0]);
     project
 }
 
@@ -63,7 +64,7 @@ fn the_gates_page_works() {
     let file = "pairs/chat/pair.toml";
     project.write(
         file,
-        project.read(file) + &blocks("docs/gate.md", "toml").concat(),
+        project.read(file) + blocks("docs/gate.md", "toml").last().unwrap(),
     );
     project.run("verify").exits(0).says("1 allowed finding");
     let gitlab = blocks("docs/gate.md", "yaml").concat();
