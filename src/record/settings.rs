@@ -219,6 +219,9 @@ pub fn with_local_values(recorded: &PairFile, local: &PairFile) -> PairFile {
 /// `twin` is `local` as a record would hold it.
 fn put_back(engine: &mut EngineTable, local: &EngineTable, twin: &EngineTable) {
     let flag_before = |words: &[String], at: usize| at.checked_sub(1).map(|at| words[at].clone());
+    if engine.image == twin.image {
+        engine.image.clone_from(&local.image);
+    }
     let written = engine.args.clone();
     let mut unused: Vec<usize> = (0..twin.args.len()).collect();
     for (at, word) in engine.args.iter_mut().enumerate() {

@@ -94,9 +94,11 @@ impl Site {
     }
 }
 
-/// The file and line that the first finding of a run points at.
+/// The file and line that the first finding of a run, other than a note, points at.
 fn place(run: &Run) -> (&str, u64) {
-    let location = &run.report["findings"][0]["locations"][0];
+    let mut findings = run.report["findings"].as_array().unwrap().iter();
+    let first = findings.find(|finding| finding["severity"] != "note");
+    let location = &first.unwrap()["locations"][0];
     let file = location["file"].as_str().unwrap();
     (file, location["line"].as_u64().unwrap())
 }

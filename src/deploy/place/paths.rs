@@ -51,6 +51,11 @@ impl Place {
         }
     }
 
+    /// Where its volumes are, as the process sees them.
+    pub fn mount_points(&self) -> impl Iterator<Item = &str> {
+        self.view.mount_points()
+    }
+
     /// Where `--mount` says that a path leads.
     fn given(&self, path: &str) -> Option<PathBuf> {
         self.names_of(path).iter().find_map(|name| {

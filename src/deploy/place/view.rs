@@ -65,6 +65,10 @@ impl View {
         self.mounts.push((self.absolute(inside), source));
     }
 
+    pub fn mount_points(&self) -> impl Iterator<Item = &str> {
+        self.mounts.iter().map(|(inside, _)| inside.as_str())
+    }
+
     pub fn copy(&mut self, source: Location, inside: &str) {
         self.copies.push((self.absolute(inside), source));
     }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::deploy::{Text, open};
 use crate::finding::{Finding, Side};
+use crate::support::secrets::{REDACTED, lacks_folders};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Setting {
@@ -54,11 +55,16 @@ pub struct Drift {
 
 impl Difference {
     pub fn new(setting: Setting, recorded: Option<String>, found: Option<&Text>) -> Self {
+        let is_left_out = |value: &&String| value.contains(REDACTED) || lacks_folders(value);
+        let remedy = "a record keeps no secret or absolute path, so write this one in yourself";
         Self {
+            remedy: recorded
+                .as_ref()
+                .filter(is_left_out)
+                .map(|_| remedy.to_owned()),
             setting,
             recorded,
             found: found.cloned(),
-            remedy: None,
             worker: None,
         }
     }

@@ -10,7 +10,7 @@ use crate::deploy::Text;
 use crate::engine::Flags;
 use crate::engine::launch::{self, Deployed, FlagValue, Launchable, json_or_string};
 use crate::pair::{EngineTable, TreeShape};
-use crate::support::secrets::{self, REDACTED};
+use crate::support::secrets;
 
 /// Nothing if the flags of either cannot be told from those of its pair.
 pub fn differences(
@@ -44,15 +44,32 @@ pub fn differences(
             None => differences.extend(of_a_flag(name, ours, theirs, given)),
         }
     }
-    let [ours, theirs] = [recorded, found].map(|table| launch::as_served(table).env);
-    for (name, ours, theirs) in side_by_side(&ours, &theirs) {
-        let value = |text: &String| Value::from(&**text);
-        if !is_same(ours.map(value), theirs.map(value)) {
-            let setting = Setting::Variable(name.clone());
-            differences.push(Difference::new(setting, ours.cloned(), given.env.get(name)));
-        }
-    }
-    Some(differences.into_iter().map(unless_left_out).collect())
+    differences.extend(of_variables(recorded, found, given));
+    Some(differences)
+}
+
+fn of_variables(recorded: &EngineTable, found: &EngineTable, given: &Flags) -> Vec<Difference> {
+    let mut found = found.clone();
+    // A server's table has only the variables that an engine is known to read, and a pair file any.
+    let named = given
+        .env
+        .iter()
+        .filter(|(name, _)| recorded.env.contains_key(*name));
+    found
+        .env
+        .extend(named.map(|(name, value)| (name.clone(), value.to_string())));
+    let [ours, theirs] = [recorded, &found].map(|table| launch::as_served(table).env);
+    let value = |text: &String| Value::from(&**text);
+    let all = side_by_side(&ours, &theirs);
+    let differing = all.filter(|(_, ours, theirs)| !is_same(ours.map(value), theirs.map(value)));
+    let difference = |(name, ours, _): (&String, Option<&String>, _)| {
+        Difference::new(
+            Setting::Variable(name.clone()),
+            ours.cloned(),
+            given.env.get(name),
+        )
+    };
+    differing.map(difference).collect()
 }
 
 fn side_by_side<'a, T>(
@@ -131,16 +148,5 @@ fn is_same(recorded: Option<Value>, found: Option<Value>) -> bool {
     match (&recorded, &found) {
         (Some(recorded), Some(found)) => values(recorded, found),
         _ => recorded == found,
-    }
-}
-
-/// A placeholder must not be written into a deployment.
-fn unless_left_out(difference: Difference) -> Difference {
-    let recorded = difference.recorded.as_deref().unwrap_or_default();
-    if recorded.contains(REDACTED) || secrets::lacks_folders(recorded) {
-        difference
-            .by_hand("a record keeps no secret or absolute path, so write this one in yourself")
-    } else {
-        difference
     }
 }

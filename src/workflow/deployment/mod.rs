@@ -4,6 +4,7 @@ mod adopt;
 mod compare;
 mod difference;
 mod expected;
+mod findings;
 mod flags;
 mod models;
 mod names;

@@ -110,7 +110,7 @@ impl Models<'_> {
                     self.push(setting, commit.cloned(), download.revision.as_ref());
                 }
             }
-            _ => self.replace(Some((given, found)), recorded),
+            _ => self.replace(Some(given), recorded),
         }
     }
 
@@ -124,12 +124,11 @@ impl Models<'_> {
     }
 
     /// For a server that is given another model, or none.
-    fn replace(&mut self, present: Option<(&Text, &Reference)>, recorded: &Reference) {
-        let given = present.map(|(given, _)| given);
+    fn replace(&mut self, given: Option<&Text>, recorded: &Reference) {
         let is_mounted = given.is_some_and(|given| self.server.is_mounted(given));
         let is_a_path = given.is_some() && !self.server.downloads(self.side);
         let commit = revision_of(recorded);
-        let path = (is_a_path || commit.is_none()).then(|| self.path_to(present, recorded));
+        let path = (is_a_path || commit.is_none()).then(|| self.path_to(given, recorded));
         if let Some(path) = path.flatten() {
             self.name(Some(path), given);
             return self.revision(None);
@@ -159,24 +158,18 @@ impl Models<'_> {
         self.drift.differences.push(difference.by_hand(remedy));
     }
 
-    /// A path at which the server would find the recorded model: in a mount, beside the model that it
-    /// has, or from its own file.
-    fn path_to(
-        &self,
-        present: Option<(&Text, &Reference)>,
-        recorded: &Reference,
-    ) -> Option<String> {
+    /// A path at which the server would find the recorded model: beside the one that it has, in a
+    /// volume or a mount, or from its own file.
+    fn path_to(&self, present: Option<&Text>, recorded: &Reference) -> Option<String> {
         let way_from = |folder: &Path| match recorded {
             Reference::Folder { path, .. } => relative_path(path, folder).ok(),
             Reference::Hub { .. } => None,
         };
         let mut paths = Vec::new();
-        let target = self.server.named(Side::Target).map(|(given, _)| given);
-        let target = target.zip(self.server.model(Side::Target).and_then(Result::ok));
-        let target = target.as_ref().map(|(given, found)| (*given, found));
-        for (given, found) in present.into_iter().chain(target) {
-            if let Reference::Folder { path, .. } = found {
-                paths.extend(way_from(path).map(|way| followed(given, &way)));
+        let volumes = self.server.place().mount_points();
+        for start in present.map(Text::as_str).into_iter().chain(volumes) {
+            if let Some(Reference::Folder { path, .. }) = self.server.model_at(start) {
+                paths.extend(way_from(&path).map(|way| followed(start, &way)));
             }
         }
         for (from, to) in self.server.mounts().iter() {

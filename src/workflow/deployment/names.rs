@@ -1,5 +1,6 @@
 //! The names by which the servers of one file are told apart, and the server that a pair file names.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use crate::deploy::Files;
@@ -7,6 +8,7 @@ use crate::engine::launch::{Deployed, Given, Scanned, Scanner};
 use crate::error::{Error, Result};
 use crate::pair::{DeploymentTable, Pair, folder_of, relative_path};
 use crate::support::secrets;
+use crate::support::text::join;
 
 pub struct Listed {
     /// Absent for a file's only server, if that has no name of its own.
@@ -21,19 +23,25 @@ pub fn servers_in(file: &Path, files: &Files, given: Given) -> Result<Vec<Listed
     if let Some(unread) = unread.into_iter().next().filter(|_| servers.is_empty()) {
         return Err(Error::unreadable(file, unread.reason).at(unread.at));
     }
-    let own = Vec::from_iter(servers.iter().map(|server| server.started.name.clone()));
-    let listed = |(index, server)| {
-        let name: &Option<String> = &own[index];
-        let alike = |names: &[Option<String>]| names.iter().filter(|other| *other == name).count();
-        let place = format!("{}-of-{}", alike(&own[..=index]), alike(&own));
-        let name = match name {
-            Some(name) if alike(&own) == 1 => Some(name.clone()),
-            Some(name) => Some(format!("{name}-{place}")),
-            None => (own.len() > 1).then_some(place),
+    let mut totals: HashMap<Option<String>, usize> = HashMap::new();
+    for server in &servers {
+        *totals.entry(server.started.name.clone()).or_default() += 1;
+    }
+    let is_alone = servers.len() == 1;
+    let mut counts: HashMap<Option<String>, usize> = HashMap::new();
+    let listed = |server: Deployed| {
+        let own = server.started.name.clone();
+        let total = totals[&own];
+        let count = counts.entry(own.clone()).or_default();
+        *count += 1;
+        let name = match own {
+            Some(name) if total == 1 => Some(name),
+            Some(name) => Some(format!("{name}-{count}-of-{total}")),
+            None => (!is_alone).then(|| format!("{count}-of-{total}")),
         };
         Listed { name, server }
     };
-    Ok(servers.into_iter().enumerate().map(listed).collect())
+    Ok(servers.into_iter().map(listed).collect())
 }
 
 impl Listed {
@@ -51,7 +59,7 @@ pub fn list<'a>(servers: impl IntoIterator<Item = &'a Listed>) -> String {
             None => format!("one with no name (line {line})"),
         }
     };
-    secrets::redact(&crate::support::text::join(servers.into_iter().map(one)))
+    secrets::redact(&join(servers.into_iter().map(one)))
 }
 
 /// The way from `folder` to a file. A link keeps its own place, as the files beside it may be read too.

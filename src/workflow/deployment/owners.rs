@@ -1,6 +1,6 @@
 //! The speculative servers under a path that belong to no pair.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::expected::Expected;
@@ -17,7 +17,7 @@ use crate::workflow::scan::unread_finding;
 
 const STANDARD_INPUT: &str = "-";
 
-/// The real path of its file, its line and its name.
+/// The real path of its file, its place there and its name.
 type Identity = (Option<PathBuf>, usize, Option<String>);
 
 pub struct Owners<'a> {
@@ -30,7 +30,7 @@ pub struct Owners<'a> {
 fn identity(server: &Deployed) -> Identity {
     let at = &server.started.at;
     let file = Path::new(&at.document.title).canonicalize().ok();
-    (file, at.position().0, server.started.name.clone())
+    (file, at.span.start, server.started.name.clone())
 }
 
 fn called(server: &Deployed) -> String {
@@ -38,6 +38,18 @@ fn called(server: &Deployed) -> String {
     name.map_or("this server".to_owned(), |name| {
         format!("the server `{name}`")
     })
+}
+
+fn no_pair(server: &Deployed, file: &str, name: Option<&String>) -> Finding {
+    let quoted = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
+    let mut line = format!("draftlock init NAME --from {}", quoted(file));
+    line.extend(name.map(|name| format!(" --name {}", quoted(name))));
+    let help = format!(
+        "`{line}` makes one; or add a [[deployment]] to a pair that it should start, or leave its \
+         file out with `--exclude`"
+    );
+    let message = format!("{} speculates, and belongs to no pair", called(server));
+    Finding::new(Code::NoPair, message, help).at(server.started.at.clone())
 }
 
 /// For a server that may not speculate, or of which no pair file can be written.
@@ -75,11 +87,15 @@ impl<'a> Owners<'a> {
         let mut findings = Vec::from_iter(scanned.unread.iter().map(unread_finding));
         // An n-gram server has no pair to belong to.
         let has_a_pair = |server: &&Deployed| !server.reading.stated.is_draftless;
+        let mut names = HashMap::new();
         for server in scanned.servers.iter().filter(has_a_pair) {
             if path == Path::new(STANDARD_INPUT) {
                 findings.extend(self.of_a_rendered(server));
             } else if !owned.contains(&identity(server)) {
-                findings.extend(unjudged(server).unwrap_or_else(|| vec![self.no_pair(server)]));
+                let file = server.started.at.document.title.trim_start_matches("./");
+                let names = names.entry(file).or_insert_with(|| self.names_in(file));
+                let no_pair = || vec![no_pair(server, file, names.get(&identity(server)))];
+                findings.extend(unjudged(server).unwrap_or_else(no_pair));
             }
         }
         let skipped = Vec::new();
@@ -106,26 +122,12 @@ impl<'a> Owners<'a> {
         owned
     }
 
-    fn no_pair(&self, server: &Deployed) -> Finding {
-        let title = &server.started.at.document.title;
-        let file = Path::new(title.trim_start_matches("./"));
-        let all = names::servers_in(file, &self.files, self.given.clone()).unwrap_or_default();
-        let is_it = |own: &&Listed| identity(&own.server) == identity(server);
-        let name = all.iter().find(is_it).filter(|_| all.len() > 1);
-        let quoted = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
-        let mut line = format!(
-            "draftlock init NAME --from {}",
-            quoted(&file.to_string_lossy())
-        );
-        if let Some(name) = name.and_then(|own| own.name.as_ref()) {
-            line += &format!(" --name {}", quoted(name));
-        }
-        let help = format!(
-            "`{line}` makes one; or add a [[deployment]] to a pair that it should start, or leave \
-             its file out with `--exclude`"
-        );
-        let message = format!("{} speculates, and belongs to no pair", called(server));
-        Finding::new(Code::NoPair, message, help).at(server.started.at.clone())
+    /// What `--name` takes for each server of a file that has several.
+    fn names_in(&self, file: &str) -> HashMap<Identity, String> {
+        let all = names::servers_in(file.as_ref(), &self.files, self.given.clone());
+        let several = all.into_iter().filter(|all| all.len() > 1).flatten();
+        let entry = |own: Listed| Some((identity(&own.server), own.name?));
+        several.filter_map(entry).collect()
     }
 
     /// What is rendered has no file for a pair to name, so it belongs to any pair that it starts.

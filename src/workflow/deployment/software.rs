@@ -7,14 +7,13 @@ use crate::engine::launch::{Deployed, image};
 use crate::engine::{Release, Version};
 use crate::finding::{Code, Finding};
 use crate::pair::EngineTable;
-use crate::support::secrets;
 
 pub fn compare(expected: &Expected, engine: &EngineTable, server: &Deployed, drift: &mut Drift) {
     let found = server.place().image.as_ref();
     let upgrade = expected.command("upgrade");
     if let Some((recorded, found)) = engine.image.as_ref().zip(found) {
         let wanted = image::in_place_of(found, recorded);
-        if *found != *wanted && secrets::with_folders_hashed(found) != *recorded {
+        if *found != *wanted {
             let difference = Difference::new(Setting::Image, Some(wanted), Some(found));
             return drift.differences.push(difference);
         }

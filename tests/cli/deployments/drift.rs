@@ -34,8 +34,8 @@ fn each_changed_setting_fails_at_its_own_line() {
         ("v0.35.0", "v0.35.0@sha256:0123", 4, "the image"),
         ("0.9 ", "0.8 ", 12, "`--gpu-memory-utilization` is `0.8`"),
         ("size 1", "size 1 --dtype half", 13, "`--dtype` is `half`"),
-        ("--enforce-eager", "", 3, "`--enforce-eager` is not set"),
-        ("size 1", "size 1 --no-enforce-eager", 3, "is not set"),
+        ("--enforce-eager", "", 10, "`--enforce-eager` is not set"),
+        ("size 1", "size 1 --no-enforce-eager", 10, "is not set"),
         ("\"0\"", "\"1\"", 6, "`VLLM_USE_DEEP_GEMM` is `1`"),
         (
             "VLLM_LOGGING_LEVEL: INFO",
@@ -43,7 +43,7 @@ fn each_changed_setting_fails_at_its_own_line() {
             7,
             "`NCCL_ALGO`",
         ),
-        ("      --speculative-config", "# ", 3, "speculation is off"),
+        ("      --speculative-config", "# ", 10, "speculation is off"),
     ] {
         let run = site.verify_with(FILE, from, to);
         let run = run.fails_with(DIFFERS, &[words, "draftlock sync p"]);
@@ -130,7 +130,7 @@ fn a_server_that_is_gone_fails_at_the_entry_that_names_it() {
     let site = Site::locked(FILE, COMPOSE, "");
     let missing = "deployment::missing";
     site.verify_with(FILE, "  chat:", "  talk:")
-        .fails_with(missing, &["no server called `chat`", "`talk` (line 3)"]);
+        .fails_with(missing, &["no server called `chat`", "`talk` (line 10)"]);
     site.verify_with(FILE, "services:", "services: [")
         .fails_with(missing, &[FILE]);
     site.write("moved/compose.yaml", site.read(FILE));

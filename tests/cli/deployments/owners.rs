@@ -19,9 +19,9 @@ fn a_server_with_no_pair_fails_with_the_line_that_makes_one() {
     let run = site
         .json("verify --static --scan .")
         .fails_with(NO_PAIR, &[line]);
-    assert_eq!(place(&run), ("compose.yaml", 15));
+    assert_eq!(place(&run), ("compose.yaml", 22));
     site.run("verify --static --scan . --format github")
-        .says("file=compose.yaml,line=15");
+        .says("file=compose.yaml,line=22");
 
     site.run(&line.replace("NAME", "code")).exits(0);
     // The other pair has no record and is not verified, and its server is still its own.
