@@ -3,7 +3,7 @@
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::findings::{Level, comparisons, findings_of, in_words};
-use crate::finding::{Severity, Verdict};
+use crate::finding::{Severity, Side, Verdict};
 use crate::report::json::{PairReport, Report};
 use crate::support::text::printable;
 
@@ -51,7 +51,12 @@ fn suite(report: &Report, pair: &PairReport) -> TestSuite {
     }
     suite.add_test_case(verdict);
     for finding in findings_of(report, pair) {
-        let with = |kind| unsuccessful(kind, &finding.code, &finding.message, &in_words(finding));
+        let mut words = in_words(finding);
+        let places = finding.locations.iter();
+        for place in places.filter(|place| place.side == Side::Deployment) {
+            words += &format!("\nat {}:{}", place.file, place.line.unwrap_or(1));
+        }
+        let with = |kind| unsuccessful(kind, &finding.code, &finding.message, &words);
         let mut case = case(
             &finding.code,
             match (Level::of(finding), finding.severity) {
@@ -60,11 +65,7 @@ fn suite(report: &Report, pair: &PairReport) -> TestSuite {
                 _ => TestCaseStatus::success(),
             },
         );
-        case.set_system_out(clean(&format!(
-            "{}: {}",
-            finding.severity,
-            in_words(finding)
-        )));
+        case.set_system_out(clean(&format!("{}: {words}", finding.severity)));
         suite.add_test_case(case);
     }
     for skipped in &pair.skipped {

@@ -52,6 +52,8 @@ impl Expected<'_> {
     pub fn compare(&self, server: &Deployed) -> Drift {
         let mut drift = self.of_one_process(server);
         let leaders = drift.differences.clone();
+        let (open, may_add) = open_values(server);
+        drift.doubts.extend(open);
         for (index, worker) in server.workers().enumerate() {
             // A worker has flags that its leader lacks, and lacks some that it has.
             let counts = |own: &Difference| {
@@ -59,75 +61,67 @@ impl Expected<'_> {
                     || (own.recorded.is_some() && own.found.is_some())
                     || leaders.iter().any(|leader| leader.setting == own.setting)
             };
-            let own = self.of_one_process(&worker).differences.into_iter();
+            let worker = self.of_one_process(&worker).differences.into_iter();
+            let numbered = |own| Difference {
+                worker: Some(index),
+                ..own
+            };
             drift
                 .differences
-                .extend(own.filter(counts).map(|own| Difference {
-                    worker: Some(index),
-                    ..own
-                }));
+                .extend(worker.filter(counts).map(numbered));
+        }
+        let is_unknown = |own: &mut Difference| own.is_open() || (may_add && own.found.is_none());
+        let unknown = Vec::from_iter(drift.differences.extract_if(.., is_unknown));
+        if drift.doubts.iter().all(|own| own.code != Code::Unresolved) {
+            let doubts = unknown.iter().map(|own| open_setting(server, own));
+            drift.doubts.extend(doubts);
         }
         drift
     }
 
     fn of_one_process(&self, server: &Deployed) -> Drift {
         let mut drift = Drift::default();
-        let id = server.reading.engine;
-        let upgrade = self.command("upgrade");
-        if let Some(engine) = &self.engine
-            && !engine.name.eq_ignore_ascii_case(&id.key())
-        {
-            let found = Text::from(id.key());
-            let difference =
-                Difference::new(Setting::Engine, Some(engine.name.clone()), Some(&found));
-            drift.differences.push(difference.by_hand(format!(
-                "`{} --as {}` gives the line that starts the record, and `{upgrade} --engine {}` \
-                 moves the pair",
-                self.command("export"),
-                engine.name,
-                id.key()
-            )));
+        if let Some(difference) = self.another_engine(server) {
+            drift.differences.push(difference);
             return drift;
         }
-        drift
-            .differences
-            .extend(speculation::differences(self, server));
+        drift.differences = speculation::differences(self, server);
         models::compare(self, server, &mut drift);
-        let (open, may_add) = open_values(server);
-        let not_compared = |why: String, help: String| {
+        let not_compared = |why: &str, help: &str| {
             let message = format!("the server's flags were not compared, since {why}");
             Finding::new(Code::NotCompared, message, help).at(server.started.at.clone())
         };
-        match (&self.engine, server.server()) {
-            (None, _) => drift.doubts.push(not_compared(
-                "the record names no engine".to_owned(),
-                format!("give the pair file the server's [engine], and run `{upgrade}`"),
-            )),
-            (Some(engine), own) => {
-                software::compare(self, engine, server, &mut drift);
-                match own
-                    .ok()
-                    .and_then(|own| flags::differences(self, engine, server, &own.table))
-                {
-                    Some(differences) => drift.differences.extend(differences),
-                    None if open.is_empty() && drift.differences.is_empty() => {
-                        let why = format!("draftlock cannot read these flags of {id}");
-                        let help = "compare them with [engine] yourself, and allow this code";
-                        drift.doubts.push(not_compared(why, help.to_owned()));
-                    }
-                    None => {}
-                }
+        let Some(engine) = &self.engine else {
+            let upgrade = self.command("upgrade");
+            let help = format!("give the pair file the server's [engine], and run `{upgrade}`");
+            let doubt = not_compared("the record names no engine", &help);
+            drift.doubts.push(doubt);
+            return drift;
+        };
+        software::compare(self, engine, server, &mut drift);
+        match flags::differences(self, engine, server) {
+            Some(differences) => drift.differences.extend(differences),
+            None if drift.differences.is_empty() && server.obstacles().is_empty() => {
+                let why = format!("these flags of {} cannot be read", server.reading.engine);
+                let help = "compare them with [engine] yourself, and allow this code";
+                drift.doubts.push(not_compared(&why, help));
             }
+            None => {}
         }
-        drift.doubts.extend(open);
-        let is_unknown = |own: &mut Difference| own.is_open() || (may_add && own.found.is_none());
-        let unknown = Vec::from_iter(drift.differences.extract_if(.., is_unknown));
-        let has_a_doubt = drift.doubts.iter().any(|own| own.code == Code::Unresolved);
-        let doubts = unknown.iter().filter(|_| !has_a_doubt);
         drift
-            .doubts
-            .extend(doubts.map(|own| open_setting(server, own)));
-        drift
+    }
+
+    fn another_engine(&self, server: &Deployed) -> Option<Difference> {
+        let found = Text::from(server.reading.engine.key());
+        let recorded = &self.engine.as_ref()?.name;
+        let remedy = format!(
+            "`{} --as {recorded}` gives the line that starts the record, and `{} --engine {found}` \
+             moves the pair",
+            self.command("export"),
+            self.command("upgrade"),
+        );
+        let difference = Difference::new(Setting::Engine, Some(recorded.clone()), Some(&found));
+        (!recorded.eq_ignore_ascii_case(&found)).then(|| difference.by_hand(remedy))
     }
 }
 

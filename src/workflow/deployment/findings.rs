@@ -29,8 +29,8 @@ impl Expected<'_> {
             let message =
                 format!("{setting} is {found} on the server, and {recorded} in record {number}");
             let help = format!(
-                "`{sync}` puts back what was recorded; if the change is meant, make it in the \
-                 pair file too, and `{}` tests and records it",
+                "`{sync}` writes in what was recorded; to keep this value, put it in the \
+                 pair file, and `{}` tests and records it",
                 self.command("upgrade")
             );
             (Code::DeploymentDiffers, message, help)

@@ -8,7 +8,7 @@ use super::difference::{Difference, Setting};
 use super::expected::Expected;
 use crate::deploy::Text;
 use crate::engine::Flags;
-use crate::engine::launch::{self, Deployed, FlagValue, Launchable, json_or_string};
+use crate::engine::launch::{self, Deployed, FlagValue, json_or_string};
 use crate::pair::{EngineTable, TreeShape};
 use crate::support::secrets;
 
@@ -17,9 +17,9 @@ pub fn differences(
     expected: &Expected,
     recorded: &EngineTable,
     server: &Deployed,
-    found: &EngineTable,
 ) -> Option<Vec<Difference>> {
-    let engine: Launchable = server.reading.launchable()?;
+    let engine = server.reading.launchable()?;
+    let found = &server.server().ok()?.table;
     let mut launch = expected.launch();
     // Every engine can write a chain, and the tree is compared apart.
     if let Some(speculation) = &mut launch.speculation {

@@ -199,6 +199,8 @@ fn a_worker_is_held_to_the_record_as_its_leader_is() {
     let run = site.verify_with("set.yaml", "v0.5.13 # 1", "v0.5.12 # 1");
     assert_eq!(place(&run), ("set.yaml", 16));
     run.fails_with(DIFFERS, &["v0.5.12"]);
+    site.verify_with("set.yaml", "tokens 4 --nnodes 2 --node-rank 1", "tokens $N")
+        .exits(3);
 }
 
 #[test]
@@ -211,7 +213,7 @@ fn every_format_shows_the_users_line_and_no_secret() {
         ("github", "file=compose.yaml,line=13"),
         ("sarif", "\"startLine\": 13"),
         ("markdown", "compose.yaml"),
-        ("junit", "compose.yaml"),
+        ("junit", "at compose.yaml:13"),
     ] {
         let run = site.run(&format!("verify --static --format {format}"));
         let text = run.exits(1).says(words).stdout;
