@@ -88,7 +88,7 @@ impl<'a> Adopted<'a> {
         if let Some(engine) = &mut line.pair.intent.engine {
             engine.image = image.map(|image| secrets::redact(image));
         }
-        let secret = self.given.variables.iter().filter(|own| is_secret(own));
+        let secret = self.given.variables.iter().filter(is_secret);
         let secret = join(secret.map(|(name, _)| name));
         if !secret.is_empty() {
             let message = format!("the pair file leaves out the secrets in --env {secret}");

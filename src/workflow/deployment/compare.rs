@@ -32,16 +32,9 @@ impl Expected<'_> {
             target.is_some_and(|target| target.is_same_model(&self.pair.target))
         };
         let is_on = self.record.deployment.draft.is_some();
-        // With no name, the best sign that any of them shows decides.
-        let signs: [&dyn Fn(&Deployed) -> bool; 3] = [
-            &|server| self.compare(server).differences.is_empty(),
-            &has_the_target,
-            &|server| is_on && server.speculates(),
-        ];
-        for sign in signs {
-            if servers.len() > 1 && servers.iter().any(|own| sign(&own.server)) {
-                servers.retain(|own| sign(&own.server));
-            }
+        // To take the one that agrees with the record would hide a replica that has drifted.
+        if servers.len() > 1 {
+            servers.retain(|own| has_the_target(&own.server) || (is_on && own.server.speculates()));
         }
         match servers.pop().filter(|_| servers.is_empty()) {
             Some(only) => Ok(only.server),

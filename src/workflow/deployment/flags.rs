@@ -94,6 +94,11 @@ fn of_a_flag(
     }
     let mut all = given.given.iter();
     let flag = all.rfind(|flag| flag.name.split('.').next() == Some(name));
+    // It is there, and its opposite, which is a difference of its own, comes after it.
+    let is_a_switch = ours.is_some_and(|own| own.words.is_empty());
+    if is_a_switch && theirs.is_none() && flag.is_some_and(|flag| flag.values.is_empty()) {
+        return None;
+    }
     let found = flag.map(|flag| match &flag.values[..] {
         [] => flag.typed.clone(),
         values => Text::joined(values, "\n"),

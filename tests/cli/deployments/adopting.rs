@@ -75,7 +75,7 @@ fn servers_with_no_name_are_counted_and_outlast_added_lines() {
     site.verify().exits(0);
     site.deploy(
         "serve.sh",
-        &format!("{} --port 3 &\n{script}", SCRIPT.trim()),
+        &format!("{} --dtype half --port 3 &\n{script}", SCRIPT.trim()),
     );
     site.verify()
         .fails_with("deployment::missing", &["`3-of-3`"]);
@@ -91,6 +91,14 @@ fn the_only_speculative_server_needs_no_name() {
         .exits(0);
     site.verify()
         .fails_with("deployment::differs", &["speculation is on"]);
+}
+
+#[test]
+fn a_replica_that_drifts_is_not_hidden_by_one_that_does_not() {
+    let script = format!("{0} --port 1 &\n{0} --port 2\n", SCRIPT.trim());
+    let site = Site::locked("serve.sh", &script, "--engine sglang@0.5.13");
+    site.verify_with("serve.sh", "--port 2", "--port 2 --dtype half")
+        .fails_with("deployment::missing", &["several servers"]);
 }
 
 #[test]

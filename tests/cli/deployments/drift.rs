@@ -35,7 +35,12 @@ fn each_changed_setting_fails_at_its_own_line() {
         ("0.9 ", "0.8 ", 12, "`--gpu-memory-utilization` is `0.8`"),
         ("size 1", "size 1 --dtype half", 13, "`--dtype` is `half`"),
         ("--enforce-eager", "", 10, "`--enforce-eager` is not set"),
-        ("size 1", "size 1 --no-enforce-eager", 10, "is not set"),
+        (
+            "size 1",
+            "size 1 --no-enforce-eager",
+            13,
+            "`--no-enforce-eager` is set",
+        ),
         ("\"0\"", "\"1\"", 6, "`VLLM_USE_DEEP_GEMM` is `1`"),
         (
             "VLLM_LOGGING_LEVEL: INFO",
@@ -47,9 +52,8 @@ fn each_changed_setting_fails_at_its_own_line() {
     ] {
         let run = site.verify_with(FILE, from, to);
         let run = run.fails_with(DIFFERS, &[words, "draftlock sync p"]);
-        let count = 1 + usize::from(to.contains("--no-"));
         assert_eq!(place(&run), (FILE, line), "{to}");
-        run.finds(&vec![DIFFERS; count]);
+        run.finds(&[DIFFERS]);
     }
 }
 
