@@ -27,7 +27,7 @@ impl Expected<'_> {
             )
         } else {
             let message =
-                format!("{setting} is {found} on the server, and {recorded} in record {number}");
+                format!("{setting} is {found} as deployed, and {recorded} in record {number}");
             let help = format!(
                 "`{sync}` writes in what was recorded; to keep this value, put it in the \
                  pair file, and `{}` tests and records it",

@@ -98,7 +98,7 @@ fn a_disabled_pair_wants_a_plain_server() {
         .exits(0);
     site.verify()
         .finds(&["deployment::differs"])
-        .says("speculation is on on the server, and off in record 2");
+        .says("speculation is on as deployed, and off in record 2");
     site.verify_with("serve.sh", "--speculative-algorithm EAGLE3", "")
         .finds(&[])
         .exits(0);
