@@ -6,6 +6,7 @@ mod history;
 mod models;
 mod owners;
 mod story;
+mod sync;
 
 use crate::support::tiny::{TARGET, eagle3, target};
 use crate::support::{Project, Run};
