@@ -13,7 +13,7 @@ fn exported(mut model: Model) -> Model {
 
 #[test]
 fn an_exported_layer_gets_its_weights_back() {
-    let [embedding, hidden, _] = MIMO.norms;
+    let [embedding, hidden, last] = MIMO.norms;
     let sound = MIMO.model();
     let exchanged = sound
         .clone()
@@ -22,7 +22,7 @@ fn an_exported_layer_gets_its_weights_back() {
     let expected = acceptance(&MIMO.test(&sound, ""));
     for (faulty, is_exact) in [
         (MIMO.with_halves_swapped(exchanged), true),
-        (MIMO.with_norms_offset(&[hidden]), false),
+        (MIMO.with_norms_offset(&[last]), false),
     ] {
         let project = MIMO.project(&sound);
         project.save("draft", &exported(faulty));
