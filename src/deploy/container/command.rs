@@ -68,8 +68,17 @@ impl Container {
     }
 
     /// `place` is inside the container. A server has a name only if the command starts several.
-    pub fn started(&self, place: Place, input: &Input) -> Result<Vec<Started>, String> {
-        let mut processes = self.run(place, &input.search.servers, shell::started)?;
+    pub fn started(&self, mut place: Place, input: &Input) -> Result<Vec<Started>, String> {
+        let servers = &input.search.servers;
+        if let Some(image) = &self.image {
+            place.use_image(&placeholder::filled(image, &place), servers);
+        }
+        let words = Vec::from_iter(self.words().cloned());
+        let command = match self.entrypoint {
+            Some(_) => Command::Words(&words),
+            None => Command::Image(&words),
+        };
+        let mut processes = shell::started(command, place, servers)?;
         for ProcessSpec { argv, place } in &mut processes {
             for word in argv {
                 *word = placeholder::filled(word, place);
@@ -80,25 +89,10 @@ impl Container {
 
     /// Gives `host` what the container writes and downloads before it ends.
     pub fn prepare(&self, place: Place, host: &mut Place, servers: &Servers) {
-        // A model whose download cannot be read is reported as unknown.
-        if let Ok(after) = self.run(place, servers, shell::prepared) {
-            host.keep_changes_of(&after);
-        }
-    }
-
-    fn run<T>(
-        &self,
-        mut place: Place,
-        servers: &Servers,
-        read: fn(Command, Place, &Servers) -> T,
-    ) -> T {
-        if let Some(image) = &self.image {
-            place.use_image(&placeholder::filled(image, &place), servers);
-        }
         let words = Vec::from_iter(self.words().cloned());
-        match self.entrypoint {
-            Some(_) => read(Command::Words(&words), place, servers),
-            None => read(Command::Image(&words), place, servers),
+        // A model whose download cannot be read is reported as unknown.
+        if let Ok(after) = shell::prepared(Command::Words(&words), place, servers) {
+            host.keep_changes_of(&after);
         }
     }
 }

@@ -14,7 +14,7 @@ const SETTINGS: [&str; 4] = [".yaml", ".yml", ".env", ".sh"];
 
 impl Place {
     /// Each file that a line writes multiplies the ways through it, so only settings are followed there.
-    pub(in crate::deploy) fn write(&mut self, file: &str, content: Option<&Text>) {
+    pub fn write(&mut self, file: &str, content: Option<&Text>) {
         let is_followed = self.view.is_deployed() && content.is_some()
             || SETTINGS.iter().any(|end| file.ends_with(end));
         let location = self.locate(file);
@@ -24,17 +24,17 @@ impl Place {
     }
 
     /// Puts a file in a volume.
-    pub(in crate::deploy) fn put(&mut self, location: Location, content: &Text) {
+    pub fn put(&mut self, location: Location, content: &Text) {
         self.disk.write(location, Some(content));
     }
 
     /// Takes note of a repository that is put at `path`.
-    pub(in crate::deploy) fn download(&mut self, path: &str, download: Download) {
+    pub fn download(&mut self, path: &str, download: Download) {
         self.disk.download(self.locate(path), download);
     }
 
     /// Takes note of what a command installs, downloads or overwrites, and says whether it installs anything.
-    pub(in crate::deploy) fn prepare(&mut self, servers: &Servers, words: &[Text]) -> bool {
+    pub fn prepare(&mut self, servers: &Servers, words: &[Text]) -> bool {
         if words.iter().take(2).any(|word| WRITERS.contains(&&**word)) {
             words.iter().for_each(|word| self.write(word, None));
         }
@@ -50,7 +50,7 @@ impl Place {
     }
 
     /// What a subshell has installed and written outlives it, as does what a container left in a volume.
-    pub(in crate::deploy) fn keep_changes_of(&mut self, inner: &Self) {
+    pub fn keep_changes_of(&mut self, inner: &Self) {
         if inner.view.distance == self.view.distance {
             self.software.clone_from(&inner.software);
         }
@@ -60,7 +60,7 @@ impl Place {
     }
 
     /// Where two branches of a script meet.
-    pub(in crate::deploy) fn join(&mut self, other: &Self) {
+    pub fn join(&mut self, other: &Self) {
         self.unread.extend(other.unread.iter().cloned());
         self.defaults.extend(other.defaults.iter().cloned());
         self.disk.join(&other.disk);

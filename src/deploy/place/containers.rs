@@ -10,12 +10,12 @@ use crate::deploy::word::assignment;
 
 impl Place {
     /// Goes to another machine, whose files are not these.
-    pub(in crate::deploy) fn go_away(&mut self) {
+    pub fn go_away(&mut self) {
         self.view = self.view.of_another_machine();
     }
 
     /// Goes into a container, which has none of the host's variables, files or packages.
-    pub(in crate::deploy) fn enter_container(&mut self) {
+    pub fn enter_container(&mut self) {
         self.environment.clear();
         self.software.clear();
         self.image = None;
@@ -23,7 +23,7 @@ impl Place {
     }
 
     /// A container on this host. The user's values stand in for any that its image or a Secret gives.
-    pub(in crate::deploy) fn of_a_container(&self) -> Self {
+    pub fn of_a_container(&self) -> Self {
         let mut place = self.clone();
         place.enter_container();
         place.environment.clone_from(&self.supplied);
@@ -31,7 +31,7 @@ impl Place {
     }
 
     /// This place, which `docker exec` has made, as a part of the container that is running.
-    pub(in crate::deploy) fn inside(self, running: &Self) -> Self {
+    pub fn inside(self, running: &Self) -> Self {
         let mut place = running.clone();
         if !self.view.folder.is_empty() {
             place.view.folder.clone_from(&self.view.folder);
@@ -44,11 +44,7 @@ impl Place {
     }
 
     /// Gives the server that the image holds.
-    pub(in crate::deploy) fn use_image<'a>(
-        &mut self,
-        name: &Text,
-        servers: &'a Servers,
-    ) -> Option<&'a Program> {
+    pub fn use_image<'a>(&mut self, name: &Text, servers: &'a Servers) -> Option<&'a Program> {
         self.image = Some(name.clone());
         let image = Software::image(name)?;
         let program = servers.installed_by(&image)?;
@@ -57,24 +53,24 @@ impl Place {
     }
 
     /// Shows a container a volume, or a file or folder that is already located.
-    pub(in crate::deploy) fn attach(&mut self, source: Location, inside: &str) {
+    pub fn attach(&mut self, source: Location, inside: &str) {
         self.view.mount(source, inside);
     }
 
     /// Shows a container a file or folder of its host's.
-    pub(in crate::deploy) fn bind(&mut self, outside: &str, inside: &str) {
+    pub fn bind(&mut self, outside: &str, inside: &str) {
         let source = self.view.on_the_host(outside, &|file| self.disk.has(file));
         self.attach(source, inside);
     }
 
     /// Puts a file of the host's, or what a folder of the host's holds, into an image.
-    pub(in crate::deploy) fn copy(&mut self, outside: &str, inside: &str) {
+    pub fn copy(&mut self, outside: &str, inside: &str) {
         let source = self.view.on_the_host(outside, &|file| self.disk.has(file));
         self.view.copy(source, inside);
     }
 
     /// Takes note of a container's option, if it shows the container a folder or enters one.
-    pub(in crate::deploy) fn mount(&mut self, option: &str, value: &str) {
+    pub fn mount(&mut self, option: &str, value: &str) {
         let field = |names: &[&str]| {
             let mut fields = value.split(',').filter_map(|field| field.split_once('='));
             Some(fields.find(|(name, _)| names.contains(name))?.1)
@@ -104,7 +100,7 @@ impl Place {
 
     /// A file of variables. Docker takes its values literally, where other programs take out quotes
     /// and comments, and expand variables.
-    pub(in crate::deploy) fn pass_on_file(&mut self, file: &str, host: &Self, is_literal: bool) {
+    pub fn pass_on_file(&mut self, file: &str, host: &Self, is_literal: bool) {
         let Some(text) = host.read(file) else {
             self.unread.insert(open::spelled(file));
             return;
@@ -137,7 +133,7 @@ impl Place {
     }
 
     /// `NAME=VALUE`, or a name alone for the host's value.
-    pub(in crate::deploy) fn pass_on(&mut self, variable: &Text, host: &Self) {
+    pub fn pass_on(&mut self, variable: &Text, host: &Self) {
         let (name, value) = match assignment(variable) {
             Some((name, _, value)) => (name, Some(variable.part(value))),
             None => (&**variable, host.environment.get(&**variable).cloned()),

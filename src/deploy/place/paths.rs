@@ -13,20 +13,20 @@ use crate::deploy::text::Text;
 const FOLDERS_ABOVE: usize = 5;
 
 impl Place {
-    pub(in crate::deploy) fn locate(&self, path: &str) -> Location {
+    pub fn locate(&self, path: &str) -> Location {
         self.view.locate(path, &|file| self.disk.has(file))
     }
 
     /// A path that leads to the same file after any `cd`.
-    pub(in crate::deploy) fn absolute(&self, path: &str) -> Text {
+    pub fn absolute(&self, path: &str) -> Text {
         self.view.absolute(path).into()
     }
 
-    pub(in crate::deploy) fn pwd(&self) -> Text {
+    pub fn pwd(&self) -> Text {
         self.absolute(".")
     }
 
-    pub(in crate::deploy) fn enter(&mut self, folder: Option<&Text>) {
+    pub fn enter(&mut self, folder: Option<&Text>) {
         // Of a script that is given as text, its own folder is taken to be the working one.
         let is_followed = |folder: &&Text| self.view.is_deployed() || !open::is_open(folder);
         if let Some(folder) = folder.filter(is_followed) {
@@ -35,7 +35,7 @@ impl Place {
     }
 
     /// Whether a file or a folder is there, if that is known.
-    pub(in crate::deploy) fn has(&self, path: &str) -> Option<bool> {
+    pub fn has(&self, path: &str) -> Option<bool> {
         let location = self.locate(path);
         let is_there = self.disk.has(&location);
         let is_known = location.root == Root::Here && !open::is_open(&location.path);
@@ -68,7 +68,7 @@ impl Place {
 
     /// The path by which a script or a build finds a file. Both are often started from a folder
     /// above their own, so a relative path that leads nowhere is tried from there.
-    pub(in crate::deploy) fn nearby(&self, path: &str) -> String {
+    pub fn nearby(&self, path: &str) -> String {
         let is_at_home = self.view.folder == View::deployed().folder && !is_absolute(path);
         let has_a_folder = path.trim_start_matches("./").contains('/');
         for above in (0..FOLDERS_ABOVE)
@@ -87,7 +87,7 @@ impl Place {
     }
 
     /// A script's path and its text.
-    pub(in crate::deploy) fn find(&self, path: &str) -> Option<(Text, Text)> {
+    pub fn find(&self, path: &str) -> Option<(Text, Text)> {
         let path = self.nearby(path);
         Some((self.absolute(&path), self.read(&path)?))
     }

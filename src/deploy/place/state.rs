@@ -47,13 +47,13 @@ impl Place {
         }
     }
 
-    pub(in crate::deploy) fn with_folders(self, folders: &[(String, PathBuf)]) -> Self {
+    pub fn with_folders(self, folders: &[(String, PathBuf)]) -> Self {
         let folders = folders.into();
         Self { folders, ..self }
     }
 
     /// The value that the user gave for a variable that the files leave open.
-    pub(in crate::deploy) fn supplied(&self, name: &str) -> Option<Text> {
+    pub fn supplied(&self, name: &str) -> Option<Text> {
         self.supplied.get(name).cloned()
     }
 }
