@@ -201,7 +201,7 @@ fn a_leader_and_its_workers_and_their_downloads_are_all_pinned() {
             command: [hf, download, acme/tiny, --local-dir, /w/target]
         containers:
           - name: server
-            image: lmsysorg/sglang:v0.5.12
+            image: lmsysorg/sglang:v0.5.13
             command:
               - sglang
               - serve

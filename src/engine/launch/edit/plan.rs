@@ -18,6 +18,7 @@ const ROUNDS: usize = 3;
 /// For one change. Each costs a reading of the server, and the right one is seldom past the tenth.
 const MOST_EDITS: usize = 200;
 const NO_EDIT: &str = "no edit was found after which the files read back as intended";
+const NO_ARGUMENTS: &str = "the files give this server no argument to put it beside";
 const NO_VARIABLES: &str = "no place was found where this server is given its variables";
 
 pub struct Plan {
@@ -196,6 +197,7 @@ impl Planner<'_> {
         Err(
             reason.unwrap_or_else(|| match (&change.name, &change.values) {
                 (Name::Variable(_), Some(_)) => NO_VARIABLES.to_owned(),
+                (Name::Flag(_), Some(_)) if !own.has_written_words() => NO_ARGUMENTS.to_owned(),
                 _ => NO_EDIT.to_owned(),
             }),
         )

@@ -31,6 +31,12 @@ impl<'a> Process<'a> {
         all.filter_map(|spec| Reading::of(spec).map(|reading| Self { spec, reading }))
     }
 
+    /// Whether the files spell out a flag of it, or leave all to an image or an operator.
+    pub fn has_written_words(&self) -> bool {
+        let mut flags = self.reading.flags.given.iter();
+        flags.any(|flag| !flag.typed.pieces().is_empty())
+    }
+
     pub fn download(&self, side: Side) -> Option<Download> {
         let model = match side {
             Side::Draft => &self.reading.stated.draft,

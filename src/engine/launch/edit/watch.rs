@@ -38,6 +38,12 @@ fn path_of(label: &Label) -> PathBuf {
     atomic::resolved(Path::new(&label.document.title))
 }
 
+/// What has none is a base for other servers, such as a service that they extend.
+fn may_have_a_model(server: &Deployed) -> bool {
+    let reading = &server.reading;
+    reading.stated.target.is_some() || !reading.loose.is_empty() || reading.config.is_some()
+}
+
 impl<'a> Watched<'a> {
     /// The goals, then the other servers of their files and of `others`.
     pub fn all(goals: &[&'a dyn Goal], others: &[PathBuf], files: &Files) -> Vec<Self> {
@@ -79,7 +85,8 @@ impl<'a> Watched<'a> {
                 let scanned = scanner.in_file(path).unwrap_or_default();
                 let servers = scanned.servers.into_iter().enumerate();
                 let others = servers.filter(|(at, _)| !goals.contains(at));
-                seen.servers.extend(others.map(|(_, server)| server));
+                let others = others.map(|(_, server)| server);
+                seen.servers.extend(others.filter(may_have_a_model));
                 seen.unread = scanned.unread.len();
             }
         }

@@ -24,9 +24,10 @@ const SAVED: [fn(&str) -> String; 4] = [
 ];
 
 /// The causes for which a sample may be left.
-const REFUSALS: [&str; 5] = [
+const REFUSALS: [&str; 6] = [
     "shared with",
     "given its variables",
+    "no argument",
     "also give",
     "worked out",
     "digest",
@@ -49,29 +50,36 @@ struct Trial {
     removed: String,
 }
 
-fn trials(server: &Deployed, rng: &mut Rng) -> Vec<Trial> {
-    let hex = String::from_iter((0..40).map(|_| rng.digit(16)));
-    let number = rng.u32(100..999).to_string();
-    let new = |name: Name, values: &[&str]| Trial {
-        added: format!("{name}{}", values.concat())
-            .rsplit_once("config.")
-            .map_or(format!("{name}{}", values.concat()), |(_, key)| {
-                key.to_owned()
-            }),
+fn flag(name: &str) -> Name {
+    Name::Flag(name.to_owned())
+}
+
+fn new(name: Name, values: &[&str]) -> Trial {
+    let written = name.to_string();
+    let (_, written) = written.rsplit_once('.').unwrap_or(("", &written));
+    Trial {
+        added: format!("{written}{}", values.concat()),
         removed: String::new(),
         inverse: Change::new(name.clone(), None),
         change: Change {
             values: Some(values.iter().map(|value| (*value).to_owned()).collect()),
             ..Change::new(name, None)
         },
-    };
-    let replaced = |name: Name, old: &str, new: String| Trial {
+    }
+}
+
+fn replaced(name: Name, old: &str, new: String) -> Trial {
+    Trial {
         inverse: Change::new(name.clone(), Some(old)),
         change: Change::new(name, Some(&new)),
         added: new,
         removed: old.to_owned(),
-    };
-    let flag = |name: &str| Name::Flag(name.to_owned());
+    }
+}
+
+fn trials(server: &Deployed, rng: &mut Rng) -> Vec<Trial> {
+    let hex = String::from_iter((0..40).map(|_| rng.digit(16)));
+    let number = rng.u32(100..999).to_string();
     let mut trials = vec![
         new(flag("--extra-commit"), &[&hex]),
         new(flag("--extra-count"), &[&number]),
@@ -81,14 +89,34 @@ fn trials(server: &Deployed, rng: &mut Rng) -> Vec<Trial> {
         new(Name::Variable("EXTRA_COUNT".to_owned()), &[&number]),
     ];
     let flags = &server.reading.flags;
+    // An engine's YAML that stands alone is known by having only the engine's flags.
+    if server
+        .started
+        .process
+        .argv
+        .iter()
+        .all(|word| word.pieces().is_empty())
+    {
+        trials.clear();
+    }
+    trials.extend((!flags.has("--revision")).then(|| new(flag("--revision"), &[&hex])));
     let mut names = Vec::from_iter(flags.given.iter().map(|flag| flag.name.clone()));
     rng.shuffle(&mut names);
     for trial in &mut trials {
         trial.change.order = [&names[..], &[trial.change.name.to_string()]].concat();
         rng.shuffle(&mut trial.change.order);
     }
+    trials.extend(replacements(server, &number, &hex));
+    rng.shuffle(&mut trials);
+    trials
+}
+
+/// Of each plain value, of each key of a JSON flag, and of the image.
+fn replacements(server: &Deployed, number: &str, hex: &str) -> Vec<Trial> {
+    let flags = &server.reading.flags;
+    let mut trials = Vec::new();
     let other = |old: &str| match old.parse::<f64>() {
-        Ok(_) => number.clone(),
+        Ok(_) => number.to_owned(),
         Err(_) => format!("{old}-{}", &hex[..5]),
     };
     let config = server
@@ -97,7 +125,8 @@ fn trials(server: &Deployed, rng: &mut Rng) -> Vec<Trial> {
         .as_ref()
         .map(|config| config.path.as_str());
     let is_plain = |old: &str| edit::is_plain(old) && Some(old) != config;
-    for name in names.iter().filter(|name| !name.contains('.')) {
+    let names = flags.given.iter().map(|flag| &flag.name);
+    for name in names.filter(|name| !name.contains('.')) {
         let keys = flags.object(name);
         if let Some(old) = flags.text(name).filter(|old| is_plain(old)) {
             let is_single = flags
@@ -113,7 +142,7 @@ fn trials(server: &Deployed, rng: &mut Rng) -> Vec<Trial> {
             for (key, old) in keys {
                 let new = match old.as_str() {
                     Some(old) if is_plain(old) => format!("\"{}\"", other(old)),
-                    _ if old.is_u64() => number.clone(),
+                    _ if old.is_u64() => number.to_owned(),
                     _ => continue,
                 };
                 trials.push(replaced(
@@ -130,7 +159,6 @@ fn trials(server: &Deployed, rng: &mut Rng) -> Vec<Trial> {
         .as_ref()
         .filter(|image| is_plain(image));
     trials.extend(image.map(|old| replaced(Name::Image, old, old.replacen(":v0.", ":v0.1", 1))));
-    rng.shuffle(&mut trials);
     trials
 }
 
