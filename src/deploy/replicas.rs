@@ -112,15 +112,17 @@ impl Input<'_> {
     }
 }
 
-/// By its branch or its container, and by its number where that does not tell it from the others.
+/// By its branch or its container, and by its number where that does not tell it from the others. The
+/// total is in that name, so that a server which is added cannot take another's place unseen.
 fn name(servers: &mut [&mut Started]) {
     let names = Vec::from_iter(servers.iter().map(|one| one.process.place.name.clone()));
     for (at, own) in names.iter().enumerate().filter(|_| names.len() > 1) {
         let number = names[..=at].iter().filter(|other| *other == own).count();
+        let total = names.iter().filter(|other| *other == own).count();
         servers[at].name = Some(match own {
-            Some(name) if number == 1 => name.clone(),
-            Some(name) => format!("{name}/{number}"),
-            None => number.to_string(),
+            Some(name) if total == 1 => name.clone(),
+            Some(name) => format!("{name}-{number}-of-{total}"),
+            None => format!("{number}-of-{total}"),
         });
     }
 }

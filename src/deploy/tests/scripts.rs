@@ -168,7 +168,14 @@ fn several_servers_that_speculate_have_names_and_their_own_lines() {
         .map(|one| (one.name.as_deref().unwrap_or(""), one.at.position().0));
     assert_eq!(
         Vec::from_iter(found),
-        [("1", 1), ("x", 2), ("y", 2), ("c", 3), ("c/2", 3), ("", 3)]
+        [
+            ("1-of-1", 1),
+            ("x", 2),
+            ("y", 2),
+            ("c-1-of-2", 3),
+            ("c-2-of-2", 3),
+            ("", 3)
+        ]
     );
 }
 
