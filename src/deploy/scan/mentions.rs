@@ -1,5 +1,6 @@
 //! The places where a file switches speculation on. Each must turn out to be a part of some server.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -21,6 +22,15 @@ static SETTING: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new("(?i)^(enable[-_]?)?speculati(on|ve)([-_]?(decod(e|ing)|config|tokens|method))?$")
         .expect("the pattern is a constant")
 });
+
+/// What follows the name of a setting that has no value, in a file of variables or in code.
+static UNSET: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"^\w*["']?\s*(=|[=:]\s*(None|null|""|'')\W*)$"#)
+        .expect("the pattern is a constant")
+});
+
+/// The length of one, with what stands on both sides of it.
+const SHORT_FLAG: usize = 5;
 
 pub struct Mention {
     pub at: Label,
@@ -56,11 +66,23 @@ impl<'a> Marks<'a> {
         } else {
             mentions = self.in_lines(&input.text);
         }
+        // Other programs have short flags of the same names.
+        let names = self.servers.programs.iter().map(|program| program.package);
+        let engines = Words::new(names.chain([".gguf"]));
+        if engines.find(input.text.as_str()).is_none() {
+            mentions.retain(|mention| mention.at.span.len() > SHORT_FLAG);
+        }
         mentions
     }
 
+    /// A mark may have spaces around it, which the ends of `text` stand for.
+    fn find(&self, text: &str) -> Option<Range<usize>> {
+        let found = self.words.find(format!(" {text} "))?;
+        Some(found.start.max(1) - 1..text.len().min(found.end - 1))
+    }
+
     fn mention(&self, text: &Text, extent: &[Text]) -> Option<Mention> {
-        let at = text.slice(self.words.find(text.as_str())?).label(HERE)?;
+        let at = text.slice(self.find(text)?).label(HERE)?;
         let extent = extent.to_vec();
         Some(Mention { at, extent })
     }
@@ -69,19 +91,22 @@ impl<'a> Marks<'a> {
     fn in_lines(&self, text: &Text) -> Vec<Mention> {
         let is_a_comment = |line: &&str| ["#", "//", ";"].iter().any(|c| line.starts_with(c));
         let lines = text.lines().map(str::trim_start);
-        let mut code = lines.filter(|line| !is_a_comment(line)).map(|line| {
-            let code = line.split(" #").next().unwrap_or(line);
-            // As in a file of variables whose values are for each host to fill in.
-            code.strip_suffix('=').map_or(code, |_| "")
-        });
-        let first = code.find(|line| self.words.find(line).is_some());
+        let mut code = lines
+            .filter(|line| !is_a_comment(line))
+            .filter_map(|line| line.split(" #").next())
+            .map(str::trim_end);
+        let is_on = |line: &str| {
+            self.find(line)
+                .is_some_and(|at| !UNSET.is_match(&line[at.end..]))
+        };
+        let first = code.find(|line| is_on(line));
         let whole = std::slice::from_ref(text);
         Vec::from_iter(first.and_then(|line| self.mention(&text.part(line), whole)))
     }
 
     /// A branch that the defaults do not take is no part of the server, and yet it has been read.
     fn in_script(&self, script: &Text) -> Vec<Mention> {
-        if self.words.find(script.as_str()).is_none() {
+        if self.find(script).is_none() {
             return Vec::new();
         }
         let Ok(commands) = shell::written(script, self.servers) else {

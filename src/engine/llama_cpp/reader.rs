@@ -60,6 +60,7 @@ pub static READER: Reader = Reader {
             "- -md\n",
             "-hfd",
             "-hfrd",
+            "LlamaPromptLookupDecoding",
             TYPE_VARIABLE,
             "LLAMA_ARG_SPEC_DRAFT_MODEL",
             "LLAMA_ARG_SPEC_DRAFT_HF_REPO",

@@ -34,7 +34,11 @@ pub static READER: Reader = Reader {
         entrypoint: None,
         operator_flags: None,
         variables: &["TRTLLM_", "TLLM_"],
-        marks: &["speculative_config", "decoding_type"],
+        marks: &[
+            "speculative_config",
+            "decoding_type",
+            "speculative_decoding_mode",
+        ],
     },
     is_official: is_in_image,
     image_names: &[],

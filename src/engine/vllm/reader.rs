@@ -40,6 +40,7 @@ pub static READER: Reader = Reader {
             "--spec-model",
             "-sc '{",
             "-sc \"{",
+            "\"-sc\"",
             "-sc.method",
             "-sc.model",
         ],

@@ -90,6 +90,7 @@ fn speculation_that_no_server_takes_is_unread_at_its_line() {
                 "args = [\n  \"--speculative-algorithm=EAGLE3\",\n]\n",
             ),
             ("two.sh", &two),
+            ("win.bat", "llama-server.exe -m t.gguf ^\n -md d.gguf\n"),
         ],
         "",
     );
@@ -100,6 +101,7 @@ fn speculation_that_no_server_takes_is_unread_at_its_line() {
         "compose.yaml:8",
         "main.tf:2",
         "two.sh:2",
+        "win.bat:2",
     ];
     assert_eq!(run.unread(), expected);
     assert_eq!(run.targets(), ["compose.yaml acme/a", "two.sh acme/b"]);
@@ -129,6 +131,8 @@ fn speculation_that_is_off_or_only_spoken_of_is_no_alarm() {
         ),
         (".env", "SPECULATIVE_CONFIG=\n"),
         ("switched.sh", switched),
+        ("plain.py", "LLM(model, speculative_config=None)\n"),
+        ("seal.sh", "openssl enc -md sha256 -in notes\n"),
     ];
     assert!(scan_of(&files, "").exits(0).servers().is_empty());
 }
