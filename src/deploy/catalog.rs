@@ -13,6 +13,8 @@ pub type Catalog = HashMap<(String, String), Vec<(PathBuf, Node)>>;
 pub enum Extent {
     Folder(PathBuf),
     Tree(PathBuf),
+    /// Only these files of a tree.
+    Kustomizations(PathBuf),
 }
 
 #[derive(Default)]

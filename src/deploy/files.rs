@@ -54,6 +54,15 @@ impl Files {
         Ok(Text::of(&document?))
     }
 
+    /// Reads a file that was found by its real path, and names it as the scanned files are named.
+    pub fn read_from_here(&self, real: &Path) -> Result<Text, String> {
+        let working = std::env::current_dir()
+            .ok()
+            .filter(|_| self.0.root.is_relative());
+        let path = working.and_then(|working| pathdiff::diff_paths(real, working));
+        self.read(path.as_deref().unwrap_or(real))
+    }
+
     /// The top of the repository that a real path lies in. Outside git that is the folder of the
     /// pairs, or else the one that is scanned.
     pub fn repository(&self, folder: &Path) -> PathBuf {

@@ -127,22 +127,27 @@ fn layers(input: &Input, loader: &Loader) -> Result<Vec<Node>, String> {
     let own = input.documents()?.to_vec();
     let first_of =
         |names: [&'static str; 4]| names.into_iter().find(|name| host.has(name) == Some(true));
-    let is_a_part = |(_, node): &(Text, Node)| {
-        ["image", "build", "extends"]
-            .iter()
-            .all(|key| node.get(key).is_none())
-    };
     let name = input.name();
+    // One that only gives another image cannot start the engine by itself either.
+    let is_a_part = |(_, node): &(Text, Node)| {
+        let lacks = |keys: &str| keys.split(' ').all(|key| node.get(key).is_none());
+        lacks("build extends")
+            && (lacks("image") || is_an_overlay(name) && lacks("command entrypoint"))
+    };
+    let overrides = OVERRIDES.contains(&name) || own.iter().flat_map(services).any(is_a_part);
     Ok(match (first_of(DEFAULTS), first_of(OVERRIDES)) {
         (Some(base), Some(over)) if base == name => [own, loader.documents(&host, over)?].concat(),
-        (Some(base), _)
-            if !DEFAULTS.contains(&name)
-                && (OVERRIDES.contains(&name) || own.iter().flat_map(services).any(is_a_part)) =>
-        {
+        (Some(base), _) if overrides && !DEFAULTS.contains(&name) => {
             [loader.documents(&host, base)?, own].concat()
         }
         _ => own,
     })
+}
+
+/// Whether a file is named as those are that are laid over another, such as `compose.prod.yaml`.
+pub fn is_an_overlay(name: &str) -> bool {
+    name.split_once("compose.")
+        .is_some_and(|(_, rest)| rest.contains('.'))
 }
 
 /// This file as a project near it includes it, whose variables then win over its own.

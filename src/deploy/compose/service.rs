@@ -22,6 +22,8 @@ pub struct Service {
     pub volumes: Vec<(Text, Location)>,
     /// Each name with its path in the container.
     pub configs: Vec<(Text, Text)>,
+    /// The words and variables that a later mapping took the place of.
+    pub replaced: Vec<Text>,
     pub depends_on: Vec<Text>,
     /// The variables whose defaults were taken.
     pub defaults: BTreeSet<String>,
@@ -62,9 +64,22 @@ impl Reader<'_> {
             match key.as_str() {
                 "image" => service.image = self.single(value)?,
                 "working_dir" => service.working_dir = self.single(value)?,
-                "entrypoint" => service.entrypoint = self.words(value)?,
-                "command" => service.command = self.words(value)?,
-                "environment" => service.environment.extend(self.values(value)?),
+                "entrypoint" | "command" => {
+                    let own = if key == "command" {
+                        &mut service.command
+                    } else {
+                        &mut service.entrypoint
+                    };
+                    let before = std::mem::replace(own, self.words(value)?);
+                    service.replaced.extend(before.unwrap_or_default());
+                }
+                "environment" => {
+                    for (name, value) in self.values(value)? {
+                        service
+                            .replaced
+                            .extend(service.environment.insert(name, value));
+                    }
+                }
                 "build" if !value.is_null() => {
                     self.build(value, service.build.get_or_insert_default())?
                 }

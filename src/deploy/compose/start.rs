@@ -82,6 +82,7 @@ fn entered(
     }
     place.environment.extend(service.environment.clone());
     place.defaults.extend(service.defaults.iter().cloned());
+    place.replaced.clone_from(&service.replaced);
     place.enter(service.working_dir.as_ref());
     for (inside, source) in &service.volumes {
         place.attach(source.clone(), inside);

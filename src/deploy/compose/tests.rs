@@ -157,6 +157,8 @@ fn a_server_belongs_to_the_last_file_that_gives_its_command() {
     assert_eq!(lines(&[base, over, other]), ["a: none over"]);
     assert_eq!(lines(&[over, base, other]), ["b: over"]);
     assert_eq!(lines(&[other, base, over]), ["b: prod"]);
+    let newer = ("compose.new.yaml", "services: {b: {image: 'IMAGE'}}");
+    assert_eq!(lines(&[newer, base]), ["b: base"]);
 }
 
 #[test]

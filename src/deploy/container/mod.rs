@@ -10,6 +10,6 @@ mod tree;
 
 pub use budget::Budget;
 pub use command::{Container, any_of, name_of};
-pub use placeholder::{expanded, is_a_template};
+pub use placeholder::{expanded, is_a_template, templated};
 pub use split::split;
 pub use tree::{Site, sites, variables};

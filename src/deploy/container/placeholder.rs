@@ -19,6 +19,14 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&pattern).expect("the pattern is a constant")
 });
 
+/// `{{ name }}`, `{name}` and `<NAME>`, which the launcher or its user fills in, and the braces that
+/// Python's `format` takes for one. A shell's `${NAME}` is matched so that it is passed over.
+static FIELD: LazyLock<Regex> = LazyLock::new(|| {
+    let template = r#"\$?\{\{-? *\.?(?<template>[A-Za-z_][\w.-]*)[^{}]*\}\}"#;
+    let others = r"\$\{\w+|\{(?<field>[A-Za-z_]\w*)\}|[ =]<(?<blank>[A-Za-z][\w-]*)>";
+    Regex::new(&format!(r"{template}|{others}|\{{\{{|\}}\}}")).expect("the pattern is a constant")
+});
+
 static HELM: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"\{\{[^{}]*(\.(Values|Release|Chart)\b|\binclude ")"#)
         .expect("the pattern is a constant")
@@ -69,6 +77,41 @@ pub fn filled(word: &Text, place: &Place) -> Text {
     }
     filled.push_slice(word, done..word.len());
     filled
+}
+
+/// With `value` of its name for each field that a launcher fills in.
+pub fn templated(
+    text: &Text,
+    value: &dyn Fn(&str) -> Text,
+    budget: &Budget,
+) -> Result<Text, String> {
+    let has_fields = FIELD
+        .captures_iter(text)
+        .any(|one| one.name("field").is_some());
+    let mut filled = Text::default();
+    let mut done = 0;
+    for found in FIELD.captures_iter(text) {
+        let whole = found.get_match();
+        let name = ["template", "field", "blank"]
+            .iter()
+            .find_map(|kind| found.name(kind));
+        let (start, value) = match name {
+            Some(name) => {
+                let space = usize::from(found.name("blank").is_some());
+                (whole.start() + space, value(name.as_str()))
+            }
+            None if has_fields && !whole.as_str().starts_with('$') => {
+                (whole.start() + 1, Text::default())
+            }
+            None => continue,
+        };
+        budget.spend(value.len())?;
+        filled.push_slice(text, done..start);
+        filled.push(&value);
+        done = whole.end();
+    }
+    filled.push_slice(text, done..text.len());
+    Ok(filled)
 }
 
 /// Whether any of it is still a chart's template.

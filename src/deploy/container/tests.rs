@@ -86,6 +86,11 @@ fn a_container_is_read_wherever_it_stands() {
     assert_eq!(lines(&[("task.json", task)]), ["chat: acme/chat"]);
     let job = "[jobs.chat]\nimage = 'IMAGE'\nargs = ['${MODEL}', '--seed', '${GIVEN}']";
     assert_eq!(lines(&[("jobs.toml", job)]), ["chat: $MODEL --seed given"]);
+    let play = "chat:\n  image: IMAGE\n  command: --model {{ model }} --seed {{ GIVEN | int }}";
+    assert_eq!(
+        lines(&[("play.yml", play)]),
+        ["chat: --model $model --seed given"]
+    );
     let values = "engine: {image: 'IMAGE', args: [acme/chat]}";
     assert_eq!(
         lines(&[("values.yaml", values)]),

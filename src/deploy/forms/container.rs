@@ -1,7 +1,9 @@
 //! A container in a file of no known kind, such as a task definition or a playbook.
 
 use crate::deploy::container::{self, Budget, Container, Site};
+use crate::deploy::data::Node;
 use crate::deploy::form::{Form, Input, Started};
+use crate::deploy::open;
 use crate::deploy::text::Text;
 
 pub const FORM: Form = Form { claims, read };
@@ -24,13 +26,14 @@ fn read(input: &Input) -> Result<Vec<Started>, String> {
 
 fn started(input: &Input, site: &Site, budget: &Budget) -> Result<Vec<Started>, String> {
     let servers = &input.search.servers;
-    let mut container = Container::of(site.node, false, servers)?;
+    let node = filled(site.node, input, budget)?;
+    let mut container = Container::of(&node, false, servers)?;
     // A launcher that is given no command writes its own.
     if container.words().next().is_none() {
         return Ok(Vec::new());
     }
     let mut place = input.place().of_a_container();
-    place.environment.extend(container::variables(site.node));
+    place.environment.extend(container::variables(&node));
     // It may be on its way into a Kubernetes object.
     container.expand(&place, budget)?;
     if input.name().starts_with("values") {
@@ -47,4 +50,24 @@ fn started(input: &Input, site: &Site, budget: &Budget) -> Result<Vec<Started>, 
         .into_iter()
         .map(named)
         .collect())
+}
+
+/// Before a command is split, since a field such as `{{ model }}` has spaces in it.
+fn filled(node: &Node, input: &Input, budget: &Budget) -> Result<Node, String> {
+    let value = |name: &str| {
+        let given = input.search.variables.get(name).cloned();
+        Text::from(given.unwrap_or_else(|| open::variable(name)))
+    };
+    let inner = |node: &Node| filled(node, input, budget);
+    Ok(match node {
+        Node::Plain(text) => Node::Plain(container::templated(text, &value, budget)?),
+        Node::String(text) => Node::String(container::templated(text, &value, budget)?),
+        Node::List(items) => Node::List(items.iter().map(inner).collect::<Result<_, _>>()?),
+        Node::Map(entries) => {
+            let entries = entries
+                .iter()
+                .map(|(key, value)| Ok((key.clone(), inner(value)?)));
+            Node::Map(entries.collect::<Result<_, String>>()?)
+        }
+    })
 }

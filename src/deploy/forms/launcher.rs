@@ -1,9 +1,5 @@
 //! A launch line in any string or list of any YAML, TOML or JSON file.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 use crate::deploy::container::{self, Budget};
 use crate::deploy::data::Node;
 use crate::deploy::form::{Form, Input, Started};
@@ -27,14 +23,6 @@ const IMAGES: [&str; 5] = [
 ];
 /// What they run before it.
 const PREPARATIONS: [&str; 2] = ["setup", "build_commands"];
-
-/// `{{ name }}`, `{name}` and `<NAME>`, which the launcher or its user fills in, and the braces that
-/// Python's `format` takes for one. A shell's `${NAME}` is matched so that it is passed over.
-static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-    let template = r#"\$?\{\{-? *\.?(?<template>[A-Za-z_][\w.-]*)[^{}]*\}\}"#;
-    let others = r"\$\{\w+|\{(?<field>[A-Za-z_]\w*)\}|[ =]<(?<blank>[A-Za-z][\w-]*)>";
-    Regex::new(&format!(r"{template}|{others}|\{{\{{|\}}\}}")).expect("the pattern is a constant")
-});
 
 struct Walk<'a> {
     input: &'a Input<'a>,
@@ -149,33 +137,7 @@ impl<'a> Walk<'a> {
 
     /// A placeholder is open, unless `--env` or the file's own `defaults` give it a value.
     fn filled(&self, text: &Text) -> Result<Text, String> {
-        let has_fields = PLACEHOLDER
-            .captures_iter(text)
-            .any(|one| one.name("field").is_some());
-        let mut filled = Text::default();
-        let mut done = 0;
-        for found in PLACEHOLDER.captures_iter(text) {
-            let whole = found.get_match();
-            let name = ["template", "field", "blank"]
-                .iter()
-                .find_map(|kind| found.name(kind));
-            let (start, value) = match name {
-                Some(name) => {
-                    let space = usize::from(found.name("blank").is_some());
-                    (whole.start() + space, self.value(name.as_str()))
-                }
-                None if has_fields && !whole.as_str().starts_with('$') => {
-                    (whole.start() + 1, Text::default())
-                }
-                None => continue,
-            };
-            self.budget.spend(value.len())?;
-            filled.push_slice(text, done..start);
-            filled.push(&value);
-            done = whole.end();
-        }
-        filled.push_slice(text, done..text.len());
-        Ok(filled)
+        container::templated(text, &|name| self.value(name), &self.budget)
     }
 
     fn value(&self, name: &str) -> Text {

@@ -8,14 +8,14 @@ use crate::deploy::files::Files;
 use crate::deploy::form::Input;
 use crate::deploy::text::Text;
 
-const NAMES: [&str; 2] = ["kustomization.yaml", "kustomization.yml"];
+pub const NAMES: [&str; 2] = ["kustomization.yaml", "kustomization.yml"];
 
 /// One whose files cannot all be opened is left out.
 pub fn config_maps(kustomization: &Node, folder: &Path, files: &Files) -> Vec<Node> {
     let generators = kustomization.items_at("configMapGenerator").iter();
     let read = |file: &str| {
         let is_here = Path::new(file).is_relative();
-        is_here.then(|| files.read(&folder.join(file)).ok())?
+        is_here.then(|| files.read_from_here(&folder.join(file)).ok())?
     };
     generators
         .filter_map(|one| config_map(one, &read))

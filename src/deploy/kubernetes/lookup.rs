@@ -18,7 +18,8 @@ use crate::deploy::walk;
 /// Under this kind stand the objects that build on a runtime or a preset, by the name of that.
 pub const USER: &str = "user";
 /// A file with none of these defines nothing that is looked for.
-const SIGNS: [&str; 4] = [
+const SIGNS: [&str; 5] = [
+    "Secret",
     "ConfigMap",
     "configMapGenerator",
     "serving.kserve.io",
@@ -67,13 +68,19 @@ impl<'a> Lookup<'a> {
             let nearest = ranked.filter(|(rank, _)| *rank == best);
             Some(Vec::from_iter(nearest.map(|(_, node)| node.clone())))
         };
-        let in_extent = |extent: Extent| {
-            let search = self.input.search;
-            among(&search.catalogs.of(&extent, || gather(&extent, self.input)))
+        let in_extent = |extent: fn(PathBuf) -> Extent, root: &Path, depth| {
+            let catalogs = &self.input.search.catalogs;
+            among(&catalogs.of(&extent(root.to_owned()), || gather(root, depth, self.input)))
         };
         among(self.own.get_or_init(|| self.of_this_file()))
-            .or_else(|| in_extent(Extent::Folder(here?.to_owned())))
-            .or_else(|| in_extent(Extent::Tree(self.input.search.files.repository(here?))))
+            .or_else(|| in_extent(Extent::Folder, here?, Some(1)))
+            .or_else(|| {
+                in_extent(
+                    Extent::Tree,
+                    &self.input.search.files.repository(here?),
+                    None,
+                )
+            })
             .unwrap_or_default()
     }
 
@@ -141,30 +148,17 @@ fn add(catalog: &mut Catalog, folder: &Path, node: &Node) {
     }
 }
 
-fn gather(extent: &Extent, input: &Input) -> Catalog {
-    let (root, depth) = match extent {
-        Extent::Folder(folder) => (folder, Some(1)),
-        Extent::Tree(root) => (root, None),
-    };
+fn gather(root: &Path, depth: Option<usize>, input: &Input) -> Catalog {
     let mut catalog = Catalog::new();
     let files = &input.search.files;
-    let working = Path::new(".")
-        .canonicalize()
-        .ok()
-        .filter(|_| input.path.is_relative());
     for path in yaml_files(root, depth) {
         let folder = path.parent().unwrap_or(root);
-        // Reports name a file by the path that it was opened with.
-        let opened = working
-            .as_ref()
-            .and_then(|working| pathdiff::diff_paths(&path, working));
-        let opened = opened.as_ref().unwrap_or(&path);
-        let text = files.read(opened).unwrap_or_default();
+        let text = files.read_from_here(&path).unwrap_or_default();
         let is_of_use = SIGNS.iter().any(|sign| text.contains(sign));
         let documents = is_of_use.then(|| yaml::documents(&text).ok()).flatten();
         for node in object::objects(&documents.unwrap_or_default()) {
             add(&mut catalog, folder, node);
-            for generated in kustomize::config_maps(node, &opened.with_file_name(""), files) {
+            for generated in kustomize::config_maps(node, folder, files) {
                 add(&mut catalog, folder, &generated);
             }
         }

@@ -5,6 +5,7 @@ mod kustomize;
 mod lookup;
 mod object;
 mod operators;
+mod overlays;
 mod pod;
 #[cfg(test)]
 mod tests;
@@ -112,6 +113,8 @@ fn of_container(
     let mut place = pod.enter(site.node, &mut container, workload.place(host))?;
     workload.complete(site.node, &mut container, &mut place, servers);
     let member = |mut started: Started| {
+        let overlays = overlays::changing(input, workload.object, site);
+        started.process.place.unread.extend(overlays);
         let words = started.process.argv.iter().chain(container.words());
         started.at = input.label(words.chain(object::name(workload.object)));
         let path = site.path.clone();

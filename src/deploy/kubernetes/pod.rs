@@ -76,8 +76,18 @@ impl Pod<'_> {
         Ok(place)
     }
 
-    /// A Secret is never read, so a variable that only it sets stays open.
+    /// A Secret's values are never read, so each of its keys is an open variable.
     fn take_all(&self, source: &Node, place: &mut Place) -> Result<(), String> {
+        let prefix = source.text_at("prefix").map_or("", Text::as_str);
+        if let Some(name) = source.text_at("secretRef.name") {
+            let secrets = self.lookup.nearest("Secret", name, self.namespace);
+            let data = secrets
+                .iter()
+                .flat_map(|one| [one.get("data"), one.get("stringData")]);
+            for (key, _) in data.flatten().flat_map(Node::entries) {
+                self.set(&format!("{prefix}{key}"), None, place)?;
+            }
+        }
         let Some(name) = source.text_at("configMapRef.name") else {
             return Ok(());
         };
@@ -85,7 +95,6 @@ impl Pod<'_> {
             place.unread.insert(format!("ConfigMap {name}"));
             return Ok(());
         };
-        let prefix = source.text_at("prefix").map_or("", Text::as_str);
         for (key, value) in data.iter() {
             self.set(&format!("{prefix}{key}"), Some(value.clone()), place)?;
         }

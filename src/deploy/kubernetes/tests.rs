@@ -65,6 +65,71 @@ fn the_nearest_config_map_of_the_namespace_counts() {
 }
 
 #[test]
+fn a_secret_that_comes_later_opens_the_variables_of_its_keys() {
+    let sources = "envFrom: [{configMapRef: {name: site}}, {secretRef: {name: s}}]";
+    let file =
+        pod(&format!("{sources}, args: ['$(A)', '$(B)']"), "") + &config_map("prod", "A: a, B: b");
+    let secret = object("Secret", "name: s", "stringData: {B: hidden}");
+    assert_eq!(
+        lines(&[("a.yaml", &file), ("s.yaml", &secret)]),
+        ["chat: a $B"]
+    );
+}
+
+#[test]
+fn an_overlay_that_changes_the_server_is_noted_and_no_other() {
+    let file = pod(&format!("name: engine, {USES_SITE}"), "") + &config_map("prod", "A: a, B: b");
+    let operation = |name: &str, path: &str| {
+        format!(
+            "patches: [{{target: {{name: {name}}}, patch: '[{{op: add, path: /spec/containers/0/{path}, value: x}}]'}}]"
+        )
+    };
+    let merge = |container: &str| {
+        format!(
+            "patches: [{{patch: '{{kind: Pod, metadata: {{name: chat}}, spec: {{containers: [{{{container}}}]}}}}'}}]"
+        )
+    };
+    for (change, is_noted) in [
+        ("images: [{name: vllm/vllm-openai, newTag: v0.20.0}]", true),
+        (
+            "images: [{name: vllm/vllm-openai, newTag: v0.24.0}, {name: nginx, newTag: a}]",
+            false,
+        ),
+        ("configMapGenerator: [{name: site, behavior: merge}]", true),
+        (
+            "configMapGenerator: [{name: other, behavior: merge}]",
+            false,
+        ),
+        (&operation("chat", "args/0"), true),
+        (&operation("other", "args/0"), false),
+        (&operation("chat", "resources"), false),
+        (&merge("name: engine, env: [{name: A}]"), true),
+        (&merge("name: proxy, image: nginx"), false),
+        (
+            &merge("name: engine, livenessProbe: {exec: {command: [x]}}"),
+            false,
+        ),
+        ("patchesStrategicMerge: [patch.yaml]", true),
+    ] {
+        let files = [
+            ("base/a.yaml", &*file),
+            ("base/kustomization.yaml", "resources: [a.yaml]"),
+            (
+                "prod/kustomization.yaml",
+                &format!("resources: [../base]\n{change}"),
+            ),
+            ("prod/patch.yaml", &config_map("prod", "A: other")),
+        ];
+        let note = if is_noted {
+            " ?kustomize build ./prod"
+        } else {
+            ""
+        };
+        assert_eq!(lines(&files), [format!("chat: a b{note}")], "{change}");
+    }
+}
+
+#[test]
 fn a_volume_has_only_the_keys_that_it_lists() {
     let file = pod(
         "args: [m], volumeMounts: [{name: c, mountPath: /c}, {name: w, mountPath: /w, subPath: v1}]",

@@ -25,6 +25,8 @@ pub struct Place {
     pub name: Option<String>,
     /// A word of the outermost command, for a server whose own words are in another file.
     pub started_by: Option<Text>,
+    /// Settings that were read, and that a later file took the place of.
+    pub replaced: Vec<Text>,
     pub(super) view: View,
     pub(super) disk: Disk,
     /// From `--env`.

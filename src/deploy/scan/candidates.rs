@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use memchr::memmem;
 
 use super::words::Words;
+use crate::deploy::compose;
 use crate::deploy::program::Servers;
 use crate::support::limits::DEPLOYMENT_FILE_BYTES;
 use crate::support::output::Output;
@@ -54,6 +55,14 @@ fn signs(servers: &Servers) -> Words {
 }
 
 fn glance(path: &Path, signs: &Words) -> io::Result<Glance> {
+    // It changes a server without naming it.
+    if path
+        .file_name()
+        .and_then(|name| name.to_str())
+        .is_some_and(compose::is_an_overlay)
+    {
+        return Ok(Glance::Candidate);
+    }
     let mut file = File::open(path)?.take(FIRST_BYTES);
     let mut bytes = Vec::with_capacity(FIRST_BYTES as usize);
     file.read_to_end(&mut bytes)?;

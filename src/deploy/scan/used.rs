@@ -21,7 +21,11 @@ impl Used {
             let variables = place.environment.iter();
             let switches = variables.filter(|(name, _)| marks.find(name).is_some());
             let words = process.argv.iter().chain(switches.map(|(_, value)| value));
-            for text in words.cloned().chain(process.settings()) {
+            for text in words
+                .chain(&place.replaced)
+                .cloned()
+                .chain(process.settings())
+            {
                 for piece in text.pieces() {
                     let own = spans.entry(Arc::as_ptr(&piece.document)).or_default();
                     own.push(piece.span());
