@@ -98,6 +98,13 @@ impl Init {
         assessment
             .findings
             .retain(|finding| finding.code != Code::Unpinned);
+        if let Some(adopted) = &adopted {
+            let unplaced = assessment
+                .findings
+                .iter_mut()
+                .filter(|f| f.labels.is_empty());
+            unplaced.for_each(|finding| adopted.server.locate(finding));
+        }
         let about = About::pair(&path);
         let created = Event::Created {
             path,

@@ -61,6 +61,7 @@ codes! {
     NoPair "deployment::no-pair" Error No,
     Unread "deployment::unread" Unproven No,
     NotCompared "deployment::not-compared" Unproven Yes,
+    NoRelease "deployment::no-release" Note Yes,
 
     MissingFile "checkpoint::missing-file" Error No,
     Damaged "checkpoint::damaged" Error No,

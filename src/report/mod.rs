@@ -185,7 +185,11 @@ impl Reporter {
         if let Some(document) = self.document(self.format) {
             self.print(&document);
         } else if self.exits.len() > 1 && exit != Exit::Success {
-            self.print(&terminal::tally(&self.exits));
+            // What `verify --scan` adds is no pair.
+            let has_a_scan = self.report.command == "verify"
+                && self.report.pairs.iter().any(|pair| pair.file.is_none());
+            let noun = if has_a_scan { "result" } else { "pair" };
+            self.print(&terminal::tally(&self.exits, noun));
         }
         for ReportFile { format, path } in std::mem::take(&mut self.files) {
             let document = self.document(format).unwrap_or_default();

@@ -93,7 +93,8 @@ pub fn event(pair: &str, event: &Event) -> String {
             is_deployed,
         } => {
             caution(assessment);
-            let next = if assessment.rules_out_loading() {
+            let has_errors = *is_deployed && event.verdict().is_some();
+            let next = if has_errors || assessment.rules_out_loading() {
                 format!(
                     "next: fix the errors above, in the models or in that file, and run `draftlock check {pair}`"
                 )
@@ -150,7 +151,7 @@ fn explanation(explanation: &Explanation) -> String {
 }
 
 /// The last line of a run over several pairs, so that an early failure is not scrolled away.
-pub fn tally(exits: &[Exit]) -> String {
+pub fn tally(exits: &[Exit], noun: &str) -> String {
     let groups: [(&[Exit], &str); 3] = [
         (&[Exit::Fail], "failed"),
         (&[Exit::Unproven], "unproven"),
@@ -160,7 +161,7 @@ pub fn tally(exits: &[Exit]) -> String {
         let number = exits.iter().filter(|exit| kinds.contains(exit)).count();
         (number > 0).then(|| format!("{number} {word}"))
     });
-    format!("\nof {}: {}\n", count(exits.len(), "pair"), join(parts))
+    format!("\nof {}: {}\n", count(exits.len(), noun), join(parts))
 }
 
 fn summary_of(outcome: &Outcome) -> Summary {

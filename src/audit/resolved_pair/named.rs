@@ -70,7 +70,7 @@ impl NamedFile {
         let help = if self.setting == AUTO_MAP {
             "copy that code into the model, and name it there without the repository"
         } else {
-            "keep it in the repository, and name it by its path from the folder that holds pairs/; then run `draftlock lock`"
+            "keep it in the repository, and name it by its path from the folder that holds pairs/; in a container, mount it at that same path below the working folder; then run `draftlock lock`"
         };
         let message = format!("{self} {why}, so a change to it would pass the gate");
         Finding::new(Code::NotCovered, message, help)

@@ -15,7 +15,7 @@ use crate::support::text::join;
 pub struct Adopted<'a> {
     file: &'a Path,
     name: Option<String>,
-    server: Deployed,
+    pub server: Deployed,
     given: Given,
 }
 

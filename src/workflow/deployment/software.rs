@@ -25,6 +25,15 @@ pub fn compare(expected: &Expected, engine: &EngineTable, server: &Deployed, dri
             drift.doubts.push(finding.at(server.label(found, "here")));
         }
     }
+    drift.doubts.extend(patched(server));
+    if found.is_none() && server.release().is_none() && !installs_any_release(server) {
+        let message = format!(
+            "the files name no image and no release, so it is not known that the server runs {engine}"
+        );
+        let help = "pin the engine's install or name its image, or else check the machine yourself";
+        let finding = Finding::new(Code::NoRelease, message, help);
+        drift.doubts.push(finding.at(server.started.at.clone()));
+    }
     let count = drift.differences.len();
     release(expected, engine, server, drift);
     let unrecorded = found.filter(|_| engine.image.is_none() && drift.differences.len() == count);
@@ -40,6 +49,22 @@ pub fn compare(expected: &Expected, engine: &EngineTable, server: &Deployed, dri
         let finding = Finding::new(code, message, help);
         drift.doubts.push(finding.at(server.label(found, "here")));
     }
+}
+
+/// A volume that takes the place of the engine's own code.
+fn patched(server: &Deployed) -> Option<Finding> {
+    let package = server.reading.engine.engine().reader().program.package;
+    let is_of_the_code = |point: &&str| {
+        let is_code =
+            point.ends_with(".py") || point.contains("-packages/") || point.contains("/python/");
+        is_code && point.split('/').any(|folder| folder == package)
+    };
+    let point = open::spelled(server.place().mount_points().find(is_of_the_code)?);
+    let message = format!(
+        "a volume replaces the engine's code at {point}, so a change to it would pass the gate"
+    );
+    let help = "build the patch into an image, and record that with `upgrade --image`";
+    Some(Finding::new(Code::NotCovered, message, help).at(server.started.at.clone()))
 }
 
 fn release(expected: &Expected, engine: &EngineTable, server: &Deployed, drift: &mut Drift) {

@@ -41,7 +41,17 @@ pub fn of_named_files(folder: &Path, pair: &Pair, record: &Record) -> Vec<Findin
                 .map(|found| &found.entry)
                 .filter(|e| !e.files.is_empty())
             {
-                _ if named.files.is_empty() => Some(named.not_covered(&no_digest)),
+                _ if named.files.is_empty() => {
+                    // A record has only the last name of a path.
+                    let name = found.map_or(&named.name, |found| &found.value).clone();
+                    Some(
+                        NamedFile {
+                            name,
+                            ..named.clone()
+                        }
+                        .not_covered(&no_digest),
+                    )
+                }
                 Some(entry) if entry.has_the_files_of(named) => None,
                 Some(_) => Some(differs(named, "has changed")),
                 None if is_elsewhere => Some(named.not_covered("cannot be read on this machine")),

@@ -102,6 +102,18 @@ fn a_replica_that_drifts_is_not_hidden_by_one_that_does_not() {
 }
 
 #[test]
+fn a_fault_is_shown_at_the_server_and_is_the_next_step() {
+    let site = Site::with(
+        "serve.sh",
+        &SCRIPT.replace("EAGLE3", "EAGLE3 --speculative-accept-threshold-acc 0.5"),
+    );
+    site.run("init p --from serve.sh --engine sglang@0.5.13")
+        .exits(1)
+        .says("serve.sh:")
+        .says("next: fix the errors");
+}
+
+#[test]
 fn what_cannot_become_a_pair_is_refused_with_the_cause() {
     let site = Site::with("compose.yaml", COMPOSE);
     site.write("plain.sh", "vllm serve acme/tiny\n");

@@ -227,3 +227,19 @@ fn every_format_shows_the_users_line_and_no_secret() {
         );
     }
 }
+
+#[test]
+fn what_the_gate_cannot_see_is_named() {
+    let site = Site::locked("serve.sh", SCRIPT, "--engine sglang@0.5.13");
+    site.verify().passes_with("deployment::no-release");
+
+    let site = Site::locked(FILE, COMPOSE, "");
+    let with_a_volume = |inside: &str| {
+        let volumes = format!("    volumes: ['./ours:{inside}']\n    environment:");
+        site.verify_with(FILE, "    environment:", &volumes)
+            .exits(0)
+    };
+    with_a_volume("/usr/lib/python3/dist-packages/vllm/v1/eagle.py")
+        .finds(&["record::not-covered"]);
+    with_a_volume("/root/.cache/vllm").finds(&[]);
+}

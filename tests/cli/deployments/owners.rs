@@ -22,6 +22,8 @@ fn a_server_with_no_pair_fails_with_the_line_that_makes_one() {
     assert_eq!(place(&run), ("compose.yaml", 22));
     site.run("verify --static --scan . --format github")
         .says("file=compose.yaml,line=22");
+    site.run("verify --static --scan .")
+        .says("of 2 results: 1 failed");
 
     site.run(&line.replace("NAME", "code")).exits(0);
     // The other pair has no record and is not verified, and its server is still its own.
