@@ -6,6 +6,8 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version {
     number: Number,
+    /// A fourth number, as in `0.10.1.1`.
+    micro: Option<u32>,
     stage: Stage,
     post: Option<u32>,
 }
@@ -38,6 +40,7 @@ impl Version {
     const fn of(number: Number) -> Self {
         Self {
             number,
+            micro: None,
             stage: Stage::Final,
             post: None,
         }
@@ -55,6 +58,7 @@ impl Version {
         let patch = take_number(&mut rest, ".").unwrap_or(0);
         Some(Self {
             number: Number::Dotted(major, minor, patch),
+            micro: take_number(&mut rest, "."),
             stage: take_number(&mut rest, "rc").map_or(Stage::Final, Stage::Candidate),
             post: take_number(&mut rest, ".post"),
         })
@@ -98,6 +102,9 @@ impl fmt::Display for Version {
         match self.number {
             Number::Dotted(major, minor, patch) => write!(f, "{major}.{minor}.{patch}")?,
             Number::Build(build) => write!(f, "b{build}")?,
+        }
+        if let Some(micro) = self.micro {
+            write!(f, ".{micro}")?;
         }
         if let Stage::Candidate(candidate) = self.stage {
             write!(f, "rc{candidate}")?;
@@ -171,6 +178,7 @@ mod tests {
             "1.2.0rc10",
             "1.2.0",
             "1.2.0.post1",
+            "1.2.0.1",
             "1.2.1rc0",
         ];
         for texts in [&dotted[..], &["b999", "b6789", "b10000"]] {

@@ -158,6 +158,7 @@ fn the_action_and_the_hook_run_the_gate() {
 fn the_page_on_scanning_works_and_so_do_its_action_and_hook() {
     const PAGE: &str = "docs/scanning.md";
     let project = project();
+    project.remove("compose.yaml");
     project.write("deploy/compose.yaml", blocks(PAGE, "yaml").concat());
     follow(&project, PAGE).says(&blocks(PAGE, "text").concat());
 

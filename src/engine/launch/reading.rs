@@ -51,12 +51,17 @@ fn configured_by(keys: &[&Text]) -> Option<String> {
     let flag = |key: &&Text| Text::from(format!("--{}=x", key.replace('_', "-")));
     let arguments = Vec::from_iter(keys.iter().map(flag));
     ENGINES.into_iter().find_map(|engine| {
-        let Reading { flags, stated, .. } = Reading::with(engine, &arguments, &Place::default());
-        let mut meanings = flags.given.iter().map(|f| engine.flags().meant_by(&f.name));
+        let stated = Reading::with(engine, &arguments, &Place::default()).stated;
+        let known = engine.flags().known();
+        let is_known = |word: &Text| {
+            known
+                .iter()
+                .any(|(own, _)| word.strip_suffix("=x") == Some(own))
+        };
         let is_whole = stated.switch.is_some() && stated.target.is_some();
         let reader = engine.reader();
         let flag = reader.config.as_ref()?.flags.first()?;
-        (is_whole && meanings.all(|meant| !meant.is_empty()))
+        (is_whole && arguments.iter().all(is_known))
             .then(|| format!("{} {flag}", reader.program.commands[0]))
     })
 }

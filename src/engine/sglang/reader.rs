@@ -16,7 +16,12 @@ const CONTEXT_LENGTH: &str = "--context-length";
 
 pub static READER: Reader = Reader {
     program: Program {
-        commands: &["sglang serve", "sglang.launch_server", "dynamo.sglang"],
+        commands: &[
+            "sglang serve",
+            "sglang.launch_server",
+            "sglang_router.launch_server",
+            "dynamo.sglang",
+        ],
         package: "sglang",
         is_in_image,
         entrypoint: None,
