@@ -1,3 +1,4 @@
 mod samples;
 mod styles;
+mod trials;
 mod wanted;

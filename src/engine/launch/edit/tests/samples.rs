@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
 
+use super::trials::{assert_only_the_intended_bytes, flag, gain, trials};
 use super::wanted::{Wanted, make, servers};
-use crate::deploy::{Files, edit};
+use crate::deploy::Files;
 use crate::engine::launch::deployed::{Deployed, Given};
-use crate::engine::launch::edit::change::{Change, Name};
+use crate::engine::launch::edit::change::Change;
 use crate::engine::launch::scanner::Scanner;
 
 /// Each way to save a file, from one with line feeds.
@@ -42,165 +43,6 @@ fn contents(root: &Path) -> BTreeMap<PathBuf, String> {
     paths.filter_map(read).collect()
 }
 
-/// A change, the one that undoes it, and the letters and digits that it adds and takes away.
-struct Trial {
-    change: Change,
-    inverse: Change,
-    added: String,
-    removed: String,
-}
-
-fn flag(name: &str) -> Name {
-    Name::Flag(name.to_owned())
-}
-
-fn new(name: Name, values: &[&str]) -> Trial {
-    let written = name.to_string();
-    let (_, written) = written.rsplit_once('.').unwrap_or(("", &written));
-    Trial {
-        added: format!("{written}{}", values.concat()),
-        removed: String::new(),
-        inverse: Change::new(name.clone(), None),
-        change: Change {
-            values: Some(values.iter().map(|value| (*value).to_owned()).collect()),
-            ..Change::new(name, None)
-        },
-    }
-}
-
-fn replaced(name: Name, old: &str, new: String) -> Trial {
-    Trial {
-        inverse: Change::new(name.clone(), Some(old)),
-        change: Change::new(name, Some(&new)),
-        added: new,
-        removed: old.to_owned(),
-    }
-}
-
-fn trials(server: &Deployed, rng: &mut Rng) -> Vec<Trial> {
-    let hex = String::from_iter((0..40).map(|_| rng.digit(16)));
-    let number = rng.u32(100..999).to_string();
-    let mut trials = vec![
-        new(flag("--extra-commit"), &[&hex]),
-        new(flag("--extra-count"), &[&number]),
-        new(flag("--extra-switch"), &[]),
-        new(flag("--extra-list"), &["a", "7"]),
-        new(flag("--extra-json"), &[r#"{"a":"b","c":[1,2]}"#]),
-        new(Name::Variable("EXTRA_COUNT".to_owned()), &[&number]),
-    ];
-    let flags = &server.reading.flags;
-    // An engine's YAML that stands alone is known by having only the engine's flags.
-    if server
-        .started
-        .process
-        .argv
-        .iter()
-        .all(|word| word.pieces().is_empty())
-    {
-        trials.clear();
-    }
-    trials.extend((!flags.has("--revision")).then(|| new(flag("--revision"), &[&hex])));
-    let mut names = Vec::from_iter(flags.given.iter().map(|flag| flag.name.clone()));
-    rng.shuffle(&mut names);
-    for trial in &mut trials {
-        trial.change.order = [&names[..], &[trial.change.name.to_string()]].concat();
-        rng.shuffle(&mut trial.change.order);
-    }
-    trials.extend(replacements(server, &number, &hex));
-    rng.shuffle(&mut trials);
-    trials
-}
-
-/// Of each plain value, of each key of a JSON flag, and of the image.
-fn replacements(server: &Deployed, number: &str, hex: &str) -> Vec<Trial> {
-    let flags = &server.reading.flags;
-    let mut trials = Vec::new();
-    let other = |old: &str| match old.parse::<f64>() {
-        Ok(_) => number.to_owned(),
-        Err(_) => format!("{old}-{}", &hex[..5]),
-    };
-    let config = server
-        .reading
-        .config
-        .as_ref()
-        .map(|config| config.path.as_str());
-    let is_plain = |old: &str| edit::is_plain(old) && Some(old) != config;
-    let names = flags.given.iter().map(|flag| &flag.name);
-    for name in names.filter(|name| !name.contains('.')) {
-        let keys = flags.object(name);
-        if let Some(old) = flags.text(name).filter(|old| is_plain(old)) {
-            let is_single = flags
-                .given
-                .iter()
-                .all(|own| own.name != *name || own.values.len() == 1);
-            trials.extend(is_single.then(|| replaced(flag(name), old, other(old))));
-        } else if !keys.is_empty() && name.ends_with("config") {
-            trials.push(new(
-                flag(&format!("{name}.extra")),
-                &[&format!("\"{hex}\"")],
-            ));
-            for (key, old) in keys {
-                let new = match old.as_str() {
-                    Some(old) if is_plain(old) => format!("\"{}\"", other(old)),
-                    _ if old.is_u64() => number.to_owned(),
-                    _ => continue,
-                };
-                trials.push(replaced(
-                    flag(&format!("{name}.{key}")),
-                    &old.to_string(),
-                    new,
-                ));
-            }
-        }
-    }
-    let image = server
-        .place()
-        .image
-        .as_ref()
-        .filter(|image| is_plain(image));
-    trials.extend(image.map(|old| replaced(Name::Image, old, old.replacen(":v0.", ":v0.1", 1))));
-    trials
-}
-
-/// How many more of each letter and digit `after` has than `before`.
-fn gain(before: &str, after: &str) -> BTreeMap<char, isize> {
-    let mut counts = BTreeMap::new();
-    for (text, sign) in [(after, 1), (before, -1)] {
-        for character in text.chars().filter(|c| c.is_alphanumeric()) {
-            *counts.entry(character).or_default() += sign;
-        }
-    }
-    counts.retain(|_, count| *count != 0);
-    counts
-}
-
-fn assert_only_the_intended_bytes(trial: &Trial, before: &str, after: &str, copies: usize) {
-    // What a form needs around a new variable or a key of YAML.
-    let around = [
-        "",
-        "true",
-        "e",
-        "env",
-        "ENV",
-        "export",
-        "namevalue",
-        "envnamevalue",
-    ];
-    let mut around = around.into_iter().chain(["environment", "Environment"]);
-    let is_it = |more: &str| {
-        let added = format!("{}{more}", trial.added);
-        (1..=copies)
-            .any(|n| gain(before, after) == gain(&trial.removed.repeat(n), &added.repeat(n)))
-    };
-    assert!(around.any(is_it), "{:?}\n{after}", trial.change);
-    if trial.removed.is_empty() {
-        let mut rest = after.chars();
-        assert!(before.chars().all(|c| rest.any(|own| own == c)), "{after}");
-    }
-    let bare_line_feeds = |text: &str| text.replace("\r\n", "").contains('\n');
-    assert_eq!(bare_line_feeds(before), bare_line_feeds(after), "{after}");
-}
-
 #[derive(Default)]
 struct Tally {
     made: usize,
@@ -208,59 +50,112 @@ struct Tally {
     faults: BTreeSet<String>,
 }
 
-/// Each `way` of saving has its share of the trials.
+/// A copy of one sample repository.
+struct Sample<'a> {
+    root: &'a Path,
+    files: Vec<PathBuf>,
+    before: BTreeMap<PathBuf, String>,
+    tally: &'a mut Tally,
+}
+
+fn whole(files: &BTreeMap<PathBuf, String>) -> String {
+    files.values().cloned().collect()
+}
+
+impl Sample<'_> {
+    /// All of its text after the change, unless that was refused.
+    fn after(&mut self, wanted: &Wanted) -> Option<String> {
+        let file = wanted
+            .file
+            .strip_prefix(self.root.parent()?)
+            .ok()?
+            .display();
+        let Err(why) = make(self.root, &self.files, wanted) else {
+            self.tally.made += 1;
+            return Some(whole(&contents(self.root)));
+        };
+        assert_eq!(contents(self.root), self.before);
+        let is_named = REFUSALS.iter().any(|cause| why.contains(cause));
+        let list = if is_named {
+            &mut self.tally.refused
+        } else {
+            &mut self.tally.faults
+        };
+        list.insert(format!(
+            "{file} {} {}: {why}",
+            wanted.server, wanted.change.name
+        ));
+        None
+    }
+
+    fn put_back(&self) {
+        let write = |(path, text)| fs::write(path, text).unwrap();
+        self.before.iter().for_each(write);
+    }
+
+    /// Each `way` of saving has its share of the trials, and removes one of the server's own flags.
+    fn edit(&mut self, file: &Path, (at, server): (usize, &Deployed), way: usize, rng: &mut Rng) {
+        let before = whole(&self.before);
+        let wanted = |change: &Change| Wanted {
+            file: file.to_owned(),
+            server: at,
+            change: change.clone(),
+        };
+        for trial in trials(server, rng).iter().skip(way).step_by(SAVED.len()) {
+            let Some(after) = self.after(&wanted(&trial.change)) else {
+                continue;
+            };
+            assert_only_the_intended_bytes(trial, &before, &after, 1 + server.started.copies.len());
+            let undone = make(self.root, &self.files, &wanted(&trial.inverse));
+            if undone.is_err() || contents(self.root) != self.before {
+                self.tally
+                    .faults
+                    .insert(format!("{:?} is not undone in:\n{after}", trial.change));
+                self.put_back();
+            }
+        }
+        // A server that is known by its speculation alone would no longer be found without that.
+        let mut own = server.reading.flags.given.clone();
+        own.retain(|own| {
+            !own.typed.pieces().is_empty() && !own.name.contains('.') && !own.name.contains("model")
+        });
+        own.retain(|own| {
+            server.place().image.is_some()
+                || server.reading.stated.switch.as_ref() != Some(&own.typed)
+        });
+        let removal = own.iter().cycle().nth(rng.usize(..99) + way);
+        let removal = removal.map(|own| wanted(&Change::new(flag(&own.name), None)));
+        if let Some(after) = removal.and_then(|removal| self.after(&removal)) {
+            assert!(
+                gain(&before, &after).values().all(|count| *count < 0),
+                "{after}"
+            );
+            assert_eq!(
+                before.matches('#').count(),
+                after.matches('#').count(),
+                "{after}"
+            );
+            self.put_back();
+        }
+    }
+}
+
 fn edit_and_undo(root: &Path, way: usize, rng: &mut Rng, tally: &mut Tally) {
     let files = Files::under(root);
-    let found = Scanner::new(files.clone(), Given::default()).files_with_servers(root);
-    let all = found.unwrap();
-    let before = contents(root);
-    let whole = |files: &BTreeMap<PathBuf, String>| String::from_iter(files.values().cloned());
-    for file in &all {
-        for (at, server) in servers(file, &files).iter().enumerate() {
-            for trial in trials(server, rng)
-                .into_iter()
-                .skip(way)
-                .step_by(SAVED.len())
-            {
-                let wanted = |change: &Change| Wanted {
-                    file: file.clone(),
-                    server: at,
-                    change: change.clone(),
-                };
-                let name = format!(
-                    "{} {at} {}",
-                    file.strip_prefix(root.parent().unwrap()).unwrap().display(),
-                    trial.change.name
-                );
-                match make(root, &all, &wanted(&trial.change)) {
-                    Ok(()) => tally.made += 1,
-                    Err(why) if REFUSALS.iter().any(|cause| why.contains(cause)) => {
-                        tally.refused.insert(format!("{name}: {why}"));
-                        assert_eq!(contents(root), before);
-                        continue;
-                    }
-                    Err(why) => {
-                        tally.faults.insert(format!("{name}: {why}"));
-                        continue;
-                    }
-                }
-                let copies = 1 + server.started.copies.len();
-                assert_only_the_intended_bytes(
-                    &trial,
-                    &whole(&before),
-                    &whole(&contents(root)),
-                    copies,
-                );
-                if make(root, &all, &wanted(&trial.inverse)).is_err() || contents(root) != before {
-                    tally.faults.insert(format!(
-                        "{name} is not undone:\n{}",
-                        fs::read_to_string(file).unwrap()
-                    ));
-                    before
-                        .iter()
-                        .for_each(|(path, text)| fs::write(path, text).unwrap());
-                }
-            }
+    let scanner = Scanner::new(files.clone(), Given::default());
+    let mut sample = Sample {
+        root,
+        files: scanner.files_with_servers(root).unwrap(),
+        before: contents(root),
+        tally,
+    };
+    let all = sample
+        .files
+        .iter()
+        .map(|file| (file.clone(), servers(file, &files)));
+    for (file, servers) in Vec::from_iter(all) {
+        for server in servers.iter().enumerate() {
+            sample.edit(&file, server, way, rng);
         }
     }
 }
