@@ -7,6 +7,7 @@ use std::sync::Arc;
 use crate::deploy::form::Started;
 use crate::deploy::open;
 use crate::finding::Document;
+use crate::pair::folder_of;
 
 /// `docker compose up` starts what these say, whatever other file builds on them.
 const ROOTS: [&str; 4] = [
@@ -44,7 +45,7 @@ pub fn apart(mut all: Vec<Started>) -> (Vec<Started>, Vec<Started>) {
 /// An engine's YAML stands for a server only in a folder from which no written command takes one.
 /// Any other there is kept for later, and comes out as unread.
 fn without_spare_settings(all: &mut Vec<Started>) {
-    let folder = |document: &Document| Path::new(&document.title).parent()?.canonicalize().ok();
+    let folder = |document: &Document| folder_of(Path::new(&document.title)).canonicalize().ok();
     let written = all.iter().filter(|one| first_place(one).is_some());
     let settings = written.flat_map(|one| one.process.settings());
     let folders = settings.filter_map(|text| folder(&text.pieces().first()?.document));

@@ -258,6 +258,20 @@ fn what_cannot_be_edited_is_named_and_nothing_is_written() {
 }
 
 #[test]
+fn an_engines_yaml_is_no_other_server_than_the_one_that_reads_it() {
+    let settings = "model: acme/tiny\nspeculative-config:\n  method: eagle3\n  \
+                    model: acme/tiny-eagle3\n  num_speculative_tokens: 3\n";
+    let site = Site::with("chat.yaml", settings);
+    site.write("serve.sh", "vllm serve --config chat.yaml\n");
+    site.adopt("p", "serve.sh");
+    site.sync();
+    let pinned = settings
+        .replace("tiny\n", "tiny\nrevision: @T\n")
+        .replace("-eagle3\n", "-eagle3\n  revision: @D\n");
+    assert_eq!(site.read("chat.yaml"), site.filled(&pinned));
+}
+
+#[test]
 fn two_pairs_that_name_one_server_do_not_take_it_from_each_other() {
     let site = Site::locked("serve.sh", SCRIPT, "");
     site.adopt("q", "serve.sh");
