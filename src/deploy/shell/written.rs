@@ -10,7 +10,7 @@ use crate::deploy::text::Text;
 use crate::deploy::word::program_of;
 use crate::support::limits::SCRIPT_BYTES;
 
-const PRINTERS: &str = "echo printf cat tee logger log info warn error die fail say usage";
+const PRINTERS: &str = "echo printf cat tee jq logger log info warn error die fail say usage";
 /// They only look at their arguments.
 const READERS: &str = ": [ test grep egrep fgrep rg pgrep pkill killall sed awk ps head tail cut \
     tr wc date exit return shift true false";
@@ -93,6 +93,7 @@ impl Walk<'_> {
                         return false;
                     };
                     name_of(simple).is_some_and(|name| has(READERS, name) || has(PRINTERS, name))
+                        && !writes_a_file(&simple.redirections)
                 };
                 // A here-document goes through `tee` to its file, where a message goes to a log.
                 let is_a_document =

@@ -3,7 +3,7 @@
 use super::parser::Parser;
 use super::tree::{Output, Part, Redirections, Simple, Word, command};
 use crate::deploy::text::Text;
-use crate::deploy::word::assignment;
+use crate::deploy::word::{assignment, is_in_a_name};
 
 impl Parser {
     pub(super) fn simple(&mut self) -> Result<Simple, String> {
@@ -45,7 +45,11 @@ impl Parser {
 
     fn redirection(&mut self, all: &mut Redirections) -> Result<bool, String> {
         let start = self.at;
-        let descriptor = self.take_while(|c| c.is_ascii_digit());
+        // As in `2>log` or `{name}>log`.
+        let is_named = self.is_at("{");
+        let descriptor = self.take_while(|c| {
+            c.is_ascii_digit() || is_named && (is_in_a_name(c) || "{}".contains(c))
+        });
         let mut operators = "<<< <<- << &>> &> >> >& >| <& <> > <".split(' ');
         let Some(operator) = operators.find(|operator| self.eat(operator)) else {
             self.at = start;
