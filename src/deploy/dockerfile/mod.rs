@@ -2,7 +2,7 @@
 
 mod instructions;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use self::instructions::{Instruction, instructions};
 use super::place::Place;
@@ -26,6 +26,8 @@ pub struct Built {
 #[derive(Clone)]
 struct Stage {
     name: String,
+    /// The earlier stage that it starts from.
+    base: Option<String>,
     image: Built,
     /// Those of `ARG`, which a container does not have.
     arguments: Variables,
@@ -48,6 +50,44 @@ pub fn built(
     target: Option<&str>,
     servers: &Servers,
 ) -> Result<Built, String> {
+    let is_wanted = |stage: &Stage| target.is_none_or(|name| stage.name.eq_ignore_ascii_case(name));
+    let stage = stages(text, host, arguments, servers)?
+        .into_iter()
+        .rfind(is_wanted);
+    Ok(stage.ok_or("the Dockerfile has no such stage")?.image)
+}
+
+/// The images of the stages that no later one starts from, the last first.
+pub fn targets(text: &Text, host: Place, servers: &Servers) -> Result<Vec<Built>, String> {
+    let stages = stages(text, host, &Variables::new(), servers)?;
+    let bases = BTreeSet::from_iter(stages.iter().filter_map(|stage| stage.base.clone()));
+    let last = stages
+        .len()
+        .checked_sub(1)
+        .ok_or("the Dockerfile has no stage")?;
+    let is_a_target = |(at, stage): &(usize, Stage)| {
+        let runs_something = stage.image.entrypoint.is_some() || !stage.image.command.is_empty();
+        *at == last || runs_something && !bases.contains(&stage.name)
+    };
+    let named = |(_, mut stage): (usize, Stage)| {
+        stage.image.place.name = Some(stage.name).filter(|name| !name.is_empty());
+        stage.image
+    };
+    Ok(stages
+        .into_iter()
+        .enumerate()
+        .rev()
+        .filter(is_a_target)
+        .map(named)
+        .collect())
+}
+
+fn stages(
+    text: &Text,
+    host: Place,
+    arguments: &Variables,
+    servers: &Servers,
+) -> Result<Vec<Stage>, String> {
     SCRIPT_BYTES.check(text.len())?;
     let instructions = instructions(text);
     DOCKERFILE_INSTRUCTIONS.check(instructions.len())?;
@@ -69,9 +109,7 @@ pub fn built(
             (_, None) => {}
         }
     }
-    let is_wanted = |stage: &Stage| target.is_none_or(|name| stage.name.eq_ignore_ascii_case(name));
-    let stage = stages.into_iter().rfind(is_wanted);
-    Ok(stage.ok_or("the Dockerfile has no such stage")?.image)
+    Ok(stages)
 }
 
 /// With the `ARG`s, of which an `ENV` hides one of its name.
@@ -129,6 +167,7 @@ impl Build<'_> {
         };
         Ok(Stage {
             name: words.get(2).map(Text::to_string).unwrap_or_default(),
+            base: parent.map(|stage| stage.name.clone()),
             image: parent.map_or_else(fresh, |stage| stage.image.clone()),
             arguments: parent
                 .map(|stage| stage.arguments.clone())

@@ -1,8 +1,6 @@
 //! A Dockerfile, whose image starts a server when it is run with no arguments.
 
-use std::collections::BTreeMap;
-
-use crate::deploy::dockerfile::built;
+use crate::deploy::dockerfile::targets;
 use crate::deploy::form::{Form, Input, Started};
 use crate::deploy::open;
 use crate::deploy::shell::{self, Command};
@@ -32,14 +30,17 @@ fn claims(input: &Input) -> bool {
 
 fn read(input: &Input) -> Result<Vec<Started>, String> {
     let servers = &input.search.servers;
-    let image = built(&input.text, input.place(), &BTreeMap::new(), None, servers)?;
-    let mut words = [image.entrypoint.clone().unwrap_or_default(), image.command].concat();
-    let mut place = image.place;
-    place.started_by = words.first().cloned();
-    words.push(open::optional("@").into());
-    let command = match image.entrypoint {
-        Some(_) => Command::Words(&words),
-        None => Command::Image(&words),
-    };
-    Ok(input.started(shell::started(command, place, servers)?))
+    let mut processes = Vec::new();
+    for image in targets(&input.text, input.place(), servers)? {
+        let mut words = [image.entrypoint.clone().unwrap_or_default(), image.command].concat();
+        let mut place = image.place;
+        place.started_by = words.first().cloned();
+        words.push(open::optional("@").into());
+        let command = match image.entrypoint {
+            Some(_) => Command::Words(&words),
+            None => Command::Image(&words),
+        };
+        processes.extend(shell::started(command, place, servers)?);
+    }
+    Ok(input.started(processes))
 }

@@ -44,9 +44,32 @@ impl Place {
             }
         }
         let is_a_server = |package: &Software| servers.installed_by(package).is_some();
-        let installed = Vec::from_iter(Software::installed_by(words).filter(is_a_server));
+        let installed = Vec::from_iter(
+            self.requirements(words)
+                .into_iter()
+                .chain(Software::installed_by(words))
+                .filter(is_a_server),
+        );
         self.software.extend_from_slice(&installed);
         words.iter().take(5).any(|word| word == "install") || !installed.is_empty()
+    }
+
+    /// The packages in the files of `pip install -r FILE`.
+    fn requirements(&self, words: &[Text]) -> Vec<Software> {
+        let installs = self.view.is_deployed() && words.iter().any(|word| word == "install");
+        let is_a_file = |pair: &&[Text]| installs && ["-r", "--requirement"].contains(&&*pair[0]);
+        let files = words
+            .windows(2)
+            .filter(is_a_file)
+            .filter_map(|pair| self.find(&pair[1]));
+        let mut packages = Vec::new();
+        for (_, text) in files {
+            let lines = text
+                .lines()
+                .filter_map(|line| line.split(['#', ';', '\\']).next());
+            packages.extend(lines.filter_map(|line| Software::package(&text.part(line.trim()))));
+        }
+        packages
     }
 
     /// What a subshell has installed and written outlives it, as does what a container left in a volume.

@@ -2,7 +2,7 @@
 
 use super::expand::{Expansion, is_an_assignment};
 use super::printers::formatted;
-use super::scope::{ARGUMENTS, item};
+use super::scope::{ARGUMENTS, are_references, item};
 use super::status::{Names, Status};
 use super::syntax::{Node, Simple};
 use super::way::{Flow, Shell, Way, Ways};
@@ -15,6 +15,16 @@ const DECLARATIONS: [&str; 6] = ["export", "local", "readonly", "declare", "type
 fn changes_the_shell(command: &str) -> bool {
     DECLARATIONS.contains(&command)
         || ["source", ".", "eval", "set", "unset", "cd"].contains(&command)
+}
+
+fn cut_short(space: &Text) -> String {
+    let line = space
+        .label("")
+        .map(|at| format!(" on line {}", at.position().0 + 1));
+    format!(
+        "a space follows the backslash{}, so a shell ends the server's command there",
+        line.unwrap_or_default()
+    )
 }
 
 /// A command's words, and what went into them.
@@ -73,6 +83,11 @@ impl Shell<'_> {
                 .take_while(|word| assignment(word).is_some())
                 .count(),
         );
+        if let Some(cut) = simple.cut.as_ref().filter(|_| self.by_defaults)
+            && self.speaks_of_a_server(&all.join(" "))
+        {
+            return Err(cut_short(cut));
+        }
         let call = Call {
             assigned,
             words,
@@ -114,6 +129,9 @@ impl Shell<'_> {
                 return Err(
                     "a line begins with a flag, so the one before it lacks its backslash".into(),
                 );
+            }
+            "local" | "declare" | "typeset" if self.by_defaults && are_references(rest) => {
+                scope.refer(first, rest);
             }
             command if DECLARATIONS.contains(&command) => {
                 scope.declare(command, rest, defaults);
@@ -167,7 +185,10 @@ impl Shell<'_> {
             "getopts" if rest.len() > 1 => way.next_option(&rest[0], &rest[1]),
             "printf" if rest.len() > 2 && rest[0] == "-v" => match formatted(&rest[2..]) {
                 Some(text) => scope.set(&rest[1], vec![text], defaults),
-                None => way.forget(&rest[1]),
+                None => {
+                    self.lose(&open::variable(&rest[1]), &rest.join(" "));
+                    way.forget(&rest[1]);
+                }
             },
             ":" | "true" | "false" => way.status = Status::Known(first != "false"),
             "test" | "[" | "let" => way.status = self.condition(&mut way, call)?,
@@ -233,10 +254,14 @@ impl Shell<'_> {
 
     /// A variable that holds only an unknown command's output is open under its own name, by which
     /// the user can give it.
-    fn name_the_output(&self, way: &mut Way, name: &str) {
+    fn name_the_output(&mut self, way: &mut Way, name: &str) {
         let mark = way.scope.value(name).and_then(|value| open::whole(value));
         let is_given = || way.scope.place.supplied(name).is_some();
         if self.by_defaults && mark.is_some_and(|mark| mark.kind == Kind::Command || is_given()) {
+            self.lose(
+                &open::variable(name),
+                way.scope.value(name).map_or("", Text::as_str),
+            );
             way.forget(name);
         }
     }

@@ -188,15 +188,16 @@ impl<'a, 'b> Expansion<'a, 'b> {
 impl Shell<'_> {
     /// A value that is made from `text`, and is open for the same cause.
     pub fn made_from(&mut self, text: &str) -> Text {
-        match open::marks(text).find(|mark| !mark.is_the_folder()) {
+        let made = match open::marks(text).find(|mark| !mark.is_the_folder()) {
             Some(mark) if mark.kind == Kind::Command => open::command(mark.name),
             Some(mark) => {
                 self.derived.insert(mark.name.to_owned());
                 open::variable(mark.name)
             }
             None => open::command("..."),
-        }
-        .into()
+        };
+        self.lose(&made, text);
+        made.into()
     }
 }
 

@@ -64,7 +64,7 @@ impl Expansion<'_, '_> {
             _ if is_an_argument(name) => (ARGUMENTS, name.to_owned()),
             _ => (name, index.unwrap_or("0").to_owned()),
         };
-        let variable = self.way.scope.variables.get(own)?.clone();
+        let variable = self.way.scope.get(own)?.clone();
         self.defaults.extend(variable.defaults.iter().cloned());
         let Variable { values, keys, .. } = &*variable;
         let more = open::optional(ARGUMENTS);
@@ -100,7 +100,7 @@ impl Expansion<'_, '_> {
     }
 
     pub fn index(&mut self, name: &str, key: &Text) -> Text {
-        let variable = self.way.scope.variables.get(name);
+        let variable = self.way.scope.get(name);
         let has_names = variable.is_some_and(|variable| variable.is_associative);
         if has_names || key == "@" || key == "*" {
             key.clone()
@@ -136,7 +136,7 @@ impl Expansion<'_, '_> {
             (Form::Value, _) => {}
             (Form::Length, _) => set = Some(vec![self.length(&name, set.take(), is_whole)]),
             (Form::Indirect, Some(_)) if is_whole => {
-                let variable = self.way.scope.variables.get(&name);
+                let variable = self.way.scope.get(&name);
                 let keys = variable.iter().flat_map(|variable| variable.keys());
                 set = Some(keys.map(Text::from).collect());
             }

@@ -137,6 +137,13 @@ impl Shell<'_> {
             self.spend(way.output.as_ref().map_or(0, |output| output.len()))?;
             return Ok(vec![way.with(Status::Expected)]);
         }
+        if way.output.is_some() {
+            let input = way.input.as_deref().unwrap_or_default();
+            self.lose(
+                &unknown_output(words),
+                &format!("{} {input}", words.join(" ")),
+            );
+        }
         if self.by_defaults && self.keeps_files_known(&mut way, words)? {
             way.print(&unknown_output(words).into());
             return Ok(vec![way.with(Status::Expected)]);
@@ -191,6 +198,7 @@ impl Shell<'_> {
                 } else {
                     server
                 };
+                self.refuse_lost_flags(&server)?;
                 let choice = self.choices(&way).into_iter().next();
                 server.place.name = choice.map(|(_, value)| value).or(server.place.name);
                 self.spend(64 * self.started.len())?;
@@ -220,6 +228,20 @@ impl Shell<'_> {
             }
         }
         Ok(vec![way])
+    }
+
+    /// A server whose speculation is all in an open value would be taken for a plain one.
+    fn refuse_lost_flags(&self, server: &ProcessSpec) -> Result<(), String> {
+        let line = server.argv.join(" ");
+        match server.argv.iter().find(|word| self.lost_in(word).is_some()) {
+            Some(word) if self.by_defaults && !self.servers.mention_speculation(&line) => {
+                let name = open::first(word).map(open::spelled).unwrap_or_default();
+                Err(format!(
+                    "its speculation flags reach the server through `{name}`, whose value cannot be worked out"
+                ))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// That of a new shell, which is given `text` from the file at `path`.

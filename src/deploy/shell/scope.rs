@@ -8,10 +8,12 @@ use super::syntax::Node;
 use crate::deploy::open;
 use crate::deploy::place::Place;
 use crate::deploy::text::Text;
-use crate::deploy::word::assignment;
+use crate::deploy::word::{assignment, is_in_a_name};
 
 /// The arguments of a function or of the script are kept under this name.
 pub const ARGUMENTS: &str = "@";
+
+const MOST_REFERENCES: usize = 8;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Variable {
@@ -20,6 +22,8 @@ pub struct Variable {
     /// One for each value, unless they are numbered from 0.
     pub keys: Vec<String>,
     pub is_associative: bool,
+    /// The variable that it stands for, after `local -n`.
+    pub refers_to: Option<String>,
     pub is_exported: bool,
     /// The variables whose defaults went into it, so that the environment may give it another value.
     pub defaults: Names,
@@ -47,6 +51,17 @@ impl Variable {
             number()
         } else {
             self.keys.iter().position(|own| own == key)
+        }
+    }
+
+    fn remove(&mut self, name: &str, key: &str) {
+        let is_known = key.parse::<isize>().is_ok() || self.is_associative && !open::is_open(key);
+        if let Some(at) = self.position(key) {
+            self.keys = self.keys();
+            self.keys.remove(at);
+            self.values.remove(at);
+        } else if !is_known {
+            self.put(None, open::variable(name).into(), false);
         }
     }
 
@@ -109,9 +124,38 @@ impl Scope {
         scope
     }
 
+    /// The name of the variable that `name` stands for, which is nearly always its own.
+    fn target<'a>(&'a self, name: &'a str) -> &'a str {
+        let next = |name: &&str| self.variables.get(*name)?.refers_to.as_deref();
+        let names = std::iter::successors(Some(name), next).take(MOST_REFERENCES);
+        names.last().unwrap_or(name)
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Rc<Variable>> {
+        self.variables.get(self.target(name))
+    }
+
+    /// `local -n NAME=OTHER`
+    pub fn refer(&mut self, command: &str, words: &[Text]) {
+        for (name, _, other) in words.iter().filter_map(|word| assignment(word)) {
+            if self.makes_local(command, words) {
+                self.hide(name);
+            }
+            let refers_to = Some(other.to_owned());
+            self.insert(
+                name,
+                Variable {
+                    refers_to,
+                    ..Variable::default()
+                },
+            );
+        }
+    }
+
     pub fn variable(&mut self, name: &str) -> &mut Variable {
+        let name = self.target(name).to_owned();
         let variables = Rc::make_mut(&mut self.variables);
-        Rc::make_mut(variables.entry(name.to_owned()).or_default())
+        Rc::make_mut(variables.entry(name).or_default())
     }
 
     pub fn insert(&mut self, name: &str, variable: Variable) {
@@ -119,7 +163,7 @@ impl Scope {
     }
 
     pub fn value(&self, name: &str) -> Option<&Text> {
-        self.variables.get(name)?.values.first()
+        self.get(name)?.values.first()
     }
 
     pub fn set(&mut self, name: &str, values: Vec<Text>, defaults: &Names) {
@@ -199,6 +243,9 @@ impl Scope {
             let name = assignment(word).map_or(&**word, |(name, ..)| name);
             if self.makes_local(command, words) {
                 self.hide(name);
+                if self.target(name) != name {
+                    self.insert(name, Variable::default());
+                }
                 self.set(name, Vec::new(), defaults);
             } else if !self.variables.contains_key(name) && command == "export" {
                 self.set(name, vec![open::optional(name).into()], &Names::new());
@@ -230,8 +277,8 @@ impl Scope {
         for word in words.iter().filter(|word| !word.starts_with('-')) {
             if has_option(words, 'f') {
                 Rc::make_mut(&mut self.functions).remove(&**word);
-            } else if let Some((name, _)) = word.split_once('[') {
-                self.set(name, vec![open::variable(name).into()], &Names::new());
+            } else if let Some((name, key)) = word.split_once('[') {
+                self.variable(name).remove(name, key.trim_end_matches(']'));
             } else {
                 self.insert(word, Variable::default());
             }
@@ -265,4 +312,17 @@ impl Scope {
 pub fn has_option(words: &[Text], letter: char) -> bool {
     let mut options = words.iter().take_while(|word| word.starts_with('-'));
     options.any(|word| word.contains(letter))
+}
+
+/// Whether the words of a declaration make names for other variables, and say which.
+pub fn are_references(words: &[Text]) -> bool {
+    let is_one = |word: &Text| {
+        assignment(word).is_some_and(|(name, _, other)| {
+            name != other && !other.is_empty() && other.chars().all(is_in_a_name)
+        })
+    };
+    has_option(words, 'n')
+        && words
+            .iter()
+            .all(|word| word.starts_with('-') || is_one(word))
 }

@@ -156,6 +156,11 @@ impl Shell<'_> {
         };
         for other in ways {
             self.spend(other.size())?;
+            if joined.output != other.output {
+                for output in joined.output.iter().chain(&other.output) {
+                    self.lose(&open::command("..."), output);
+                }
+            }
             self.join(&mut joined, &other);
         }
         let output = std::mem::replace(&mut joined.output, way.output.take()).unwrap_or_default();

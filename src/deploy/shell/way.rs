@@ -55,6 +55,8 @@ pub struct Shell<'a> {
     pub started: Vec<ProcessSpec>,
     /// Open variables whose marks also stand for values made from them.
     pub derived: Names,
+    /// The open values that were made from text which switches speculation on.
+    pub lost: Names,
     /// Scripts that were written to a file and have not been run.
     pub written: Vec<Text>,
     /// The shells inside this one and the files that it sources, each with its arguments.
@@ -116,6 +118,7 @@ impl<'a> Shell<'a> {
             inputs: Inputs::default(),
             started: Vec::new(),
             derived: Names::new(),
+            lost: Names::new(),
             written: Vec::new(),
             inner_shells: Vec::new(),
             may_start: false,
@@ -137,6 +140,20 @@ impl<'a> Shell<'a> {
         } else {
             LAUNCH_STEPS.check(self.steps)
         }
+    }
+
+    /// Takes note that the open value `made` comes from the text `from`.
+    pub fn lose(&mut self, made: &str, from: &str) {
+        if self.servers.mention_speculation(from) || self.lost_in(from).is_some() {
+            self.lost
+                .extend(open::marks(made).map(|mark| mark.name.to_owned()));
+        }
+    }
+
+    pub fn lost_in<'b>(&self, text: &'b str) -> Option<&'b str> {
+        open::marks(text)
+            .map(|mark| mark.name)
+            .find(|name| self.lost.contains(*name))
     }
 
     /// Takes each way that is still running one step further.

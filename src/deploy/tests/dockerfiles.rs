@@ -86,3 +86,23 @@ fn an_install_comes_after_the_base_image() {
         [[(6, "1")], [(34, "2")]]
     );
 }
+
+#[test]
+fn a_file_of_requirements_pins_the_release() {
+    let text = "FROM acme/engine:1\nCOPY r.txt /\nRUN pip install -r /r.txt\nCMD [\"a\"]";
+    let files = [
+        ("Dockerfile", text),
+        ("r.txt", "other==3\nengine[all]==2 # ours\n"),
+    ];
+    let place = scanned(&files, &[]).unwrap().remove(0).process.place;
+    let Some(Software::Package { pin: Some(pin), .. }) = place.software.last() else {
+        panic!("{:?}", place.software);
+    };
+    assert_eq!(pin.sources(), [(22, "2")]);
+}
+
+#[test]
+fn an_earlier_stage_that_runs_a_server_is_listed_too() {
+    let text = "FROM acme/engine AS fast\nCMD [\"a\"]\nFROM acme/engine AS build\nFROM acme/engine\nCMD [\"b\"]";
+    assert_eq!(listed(&[("Dockerfile", text)]), ["b", "a"]);
+}

@@ -6,6 +6,14 @@ use super::engine::listed;
 
 pub const SCRIPTS: &[(&str, &str)] = &[
     (
+        r#"A=(a b c); unset "A[1]"; A+=(d); S "${A[@]}" ${A[2]}"#,
+        "a|c|d|c",
+    ),
+    (
+        "add() { local -n r=$1; r+=(b); }; pick() { local -n r=$1; r=${r}d; }; A=(a) M=c; add A; pick M; S ${A[@]} $M ${r:-e}",
+        "a|b|cd|e",
+    ),
+    (
         "M=org/name-7b.q4.gguf; S ${M#*/} ${M##*.} ${M%.*} ${M%%.*} ${#M}",
         "name-7b.q4.gguf|gguf|org/name-7b.q4|org/name-7b|19",
     ),

@@ -79,6 +79,7 @@ fn open_branches_are_joined_and_what_differs_is_named() {
             "n=0; while true; do n=$((n + 1)); ready && break; done; S $n",
             &["$n"],
         ),
+        ("exec {log}>x; S a {lock}>y", &["a"]),
         ("while true; do S a; n=$((n + 1)); done", &["a"]),
         (
             "G=$(gpu); A=(); [ $G = x ] && A+=(--draft a); [ $G = y ] && A+=(--draft b); S m ${A[@]}",
@@ -201,6 +202,24 @@ fn only_text_that_may_reach_a_program_counts_as_written() {
             is_written,
             "{script}"
         );
+    }
+}
+
+#[test]
+fn a_server_that_would_be_misread_is_refused() {
+    for (script, cause) in [
+        (
+            "A=$(echo --draft a | tr -s ' ' | sed s/a/b/); S m $A",
+            "through `$A`",
+        ),
+        ("f() { big && echo --draft; }; S m $(f)", "through `$(...)`"),
+        (
+            ": \\ \n x\n S m \\\n a \\ \n --draft b",
+            "backslash on line 4",
+        ),
+    ] {
+        let refusal = scanned(&[("a.sh", script)], &[]).unwrap_err();
+        assert!(refusal.contains(cause), "{script}: {refusal}");
     }
 }
 

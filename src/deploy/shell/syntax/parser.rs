@@ -16,6 +16,8 @@ pub struct Parser {
     level: usize,
     /// How many characters were put back, to be read after a here-document.
     put_back: usize,
+    /// As for a simple command.
+    pub(super) cut: Option<Text>,
 }
 
 impl Parser {
@@ -26,6 +28,7 @@ impl Parser {
             at: 0,
             level,
             put_back: 0,
+            cut: None,
         }
     }
 
@@ -153,7 +156,10 @@ impl Parser {
     pub(super) fn continuation(&mut self) -> bool {
         let start = self.at;
         if self.eat("\\") {
-            self.take_while(|c| " \t\r".contains(c));
+            let spaces = self.text_while(|c| " \t\r".contains(c));
+            if !spaces.is_empty() && self.is_at("\n") {
+                self.cut.get_or_insert(spaces);
+            }
             if self.eat("\n") || self.peek().is_none() {
                 return true;
             }

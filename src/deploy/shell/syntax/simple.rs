@@ -10,6 +10,7 @@ impl Parser {
         let mut simple = Simple::default();
         self.skip_spaces();
         self.copy_next(&mut simple.start);
+        self.cut = None;
         while let Some(next) = self.peek() {
             if self.eat("<(") || self.eat(">(") {
                 simple.words.push(vec![Part::Process(self.bracketed()?)]);
@@ -29,6 +30,7 @@ impl Parser {
             }
             self.skip_spaces();
         }
+        simple.cut = self.cut.take();
         Ok(simple)
     }
 

@@ -32,6 +32,8 @@ pub enum Node {
 pub struct Simple {
     /// Its first character.
     pub start: Text,
+    /// A space between a backslash and the end of its line, where a shell would end the command.
+    pub cut: Option<Text>,
     pub words: Vec<Word>,
     /// Each `NAME=` or `NAME+=` with the items in its brackets.
     pub arrays: Vec<(String, Vec<Word>)>,
