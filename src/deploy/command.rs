@@ -104,6 +104,9 @@ impl<'a> Launcher<'a> {
                     Launched::line(value.clone(), after.get(1..).unwrap_or_default(), place)
                 };
             }
+            if let Some(line) = self.of_a_launcher(value).filter(|_| wrappers.is_lost) {
+                return Launched::line(line, &[], place);
+            }
             let name = program_of(word);
             if self.is_a_scan
                 && wrappers.expects_a_command()
@@ -164,6 +167,14 @@ impl<'a> Launcher<'a> {
             None => name.contains("server") && is_flag(arguments.first()?),
         };
         fits.then_some(command)
+    }
+
+    /// A launcher may take all of an engine's flags as one word, and they show which engine it is.
+    fn of_a_launcher(&self, flags: &Text) -> Option<Text> {
+        let is_whole = self.is_a_scan && is_flag(flags) && flags.contains("--model");
+        let words = is_whole.then(|| Vec::from_iter(flags.words()))?;
+        let command = (self.servers.shown_by)(&words).filter(|_| words.len() > 2)?;
+        Some(Text::joined([&command.into(), flags], " "))
     }
 
     /// Any program may take a command line as one word, as ssh, tmux and `sbatch --wrap` do.

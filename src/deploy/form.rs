@@ -11,6 +11,7 @@ use super::place::Place;
 use super::process::ProcessSpec;
 use super::program::Servers;
 use super::text::Text;
+use super::walk::exemplified;
 use super::word::is_a_script;
 use crate::finding::Label;
 
@@ -77,7 +78,12 @@ impl<'a> Input<'a> {
     }
 
     pub fn has_extension(&self, extensions: &[&str]) -> bool {
-        let own = self.path.extension().unwrap_or_default();
+        let real = exemplified(self.path);
+        let own = real
+            .as_deref()
+            .unwrap_or(self.path)
+            .extension()
+            .unwrap_or_default();
         extensions.iter().any(|one| own.eq_ignore_ascii_case(one))
     }
 

@@ -16,6 +16,6 @@ impl ProcessSpec {
     pub(super) fn settings(&self) -> impl Iterator<Item = Text> {
         let values = self.argv.iter().filter_map(|word| word.rsplit('=').next());
         let files = values.filter(|file| file.ends_with(".yaml") || file.ends_with(".yml"));
-        files.filter_map(|file| self.place.read(file))
+        files.filter_map(|file| self.place.read(&self.place.nearby(file)))
     }
 }

@@ -1,5 +1,6 @@
 //! The files of a folder that are to be looked at.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
@@ -13,7 +14,7 @@ use crate::support::limits::SCANNED_FILES;
 const OTHERS_FOLDERS: [&str; 4] = [".git", "node_modules", "site-packages", "dist-packages"];
 /// Prose, logs, data and weights.
 const INERT: &str = "md mdx markdown rst adoc txt tex html htm pdf svg log out err csv tsv jsonl \
-    patch diff lock sarif example sample safetensors gguf bin pt pth npy parquet png jpg gz zip";
+    patch diff lock sarif safetensors gguf bin pt pth npy parquet png jpg gz zip";
 
 #[derive(Default)]
 pub struct Listing {
@@ -84,8 +85,18 @@ fn is_beside_the_point(entry: &DirEntry) -> bool {
             || of_a_pair.iter().any(|own| name == *own)
                 && path.with_file_name(pair::FILE_NAME).exists();
     }
-    let is_inert = |own| INERT.split(' ').any(|inert| own == inert);
-    name == pair::FILE_NAME || path.extension().is_some_and(is_inert)
+    let is_inert = |own: &OsStr| INERT.split(' ').any(|inert| own == inert);
+    // An example stands for its file where that is not committed. One of `.env` has no settings of its own.
+    let is_superseded = |real: PathBuf| real.extension().is_none_or(is_inert) || real.exists();
+    name == pair::FILE_NAME
+        || path.extension().is_some_and(is_inert)
+        || exemplified(path).is_some_and(is_superseded)
+}
+
+/// The file of which `path` is an example, as `config.yaml.sample` is of `config.yaml`.
+pub fn exemplified(path: &Path) -> Option<PathBuf> {
+    let extension = path.extension()?;
+    (extension == "example" || extension == "sample").then(|| path.with_extension(""))
 }
 
 /// A link into the folder is left out, since its file comes by its own name.

@@ -21,6 +21,7 @@ pub const USER: &str = "user";
 const SIGNS: [&str; 5] = [
     "Secret",
     "ConfigMap",
+    "Model",
     "configMapGenerator",
     "serving.kserve.io",
     "ome.io",

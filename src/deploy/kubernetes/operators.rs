@@ -4,6 +4,7 @@ use super::lookup::{Lookup, USER};
 use super::object::{self, map, merged};
 use crate::deploy::container::Container;
 use crate::deploy::data::Node;
+use crate::deploy::open;
 use crate::deploy::place::{Download, Location, Place};
 use crate::deploy::program::Servers;
 use crate::deploy::text::Text;
@@ -17,11 +18,12 @@ const PRESET: &str = "LLMInferenceServiceConfig";
 type Operator = fn(&mut Workload, &Lookup);
 
 /// By API group and kind.
-const OPERATORS: [(&str, &str, Operator); 4] = [
+const OPERATORS: [(&str, &str, Operator); 5] = [
     ("serving.kserve.io/", "InferenceService", kserve),
     ("serving.kserve.io/", "LLMInferenceService", kserve_llm),
     ("serving.kserve.io/", PRESET, kserve_llm),
     ("ome.io/", "InferenceService", ome),
+    ("inference.llmkube.dev/", "InferenceService", llmkube),
 ];
 
 /// An object, with what its operator will make of it.
@@ -234,6 +236,25 @@ fn kserve_llm(workload: &mut Workload, lookup: &Lookup) {
     // The router's scheduler has a container of the same name.
     let parts = spec.entries().iter().filter(|(key, _)| key != "router");
     workload.tree = Node::Map(parts.cloned().collect());
+}
+
+/// Where it puts the model is its own affair, so the model goes by its source.
+fn llmkube(workload: &mut Workload, lookup: &Lookup) {
+    let object = workload.object;
+    let model = workload.spec_of(&["Model"], object.text_at("spec.modelRef"), lookup);
+    let source = model.and_then(|model| model.text_at("source").cloned());
+    let source = source.unwrap_or_else(|| open::variable("modelRef").into());
+    let own = [Node::String("--model".into()), Node::String(source)];
+    let arguments = [&own, object.items_at("spec.extraArgs")].concat();
+    let given = ["image", "env"].map(|key| Some((key, object.get("spec")?.get(key)?.clone())));
+    let container = given
+        .into_iter()
+        .flatten()
+        .chain([("args", Node::List(arguments.into()))]);
+    workload.tree = map([("containers", Node::List([map(container)].into()))]);
+    workload
+        .missing
+        .push("the flags that LLMKube adds".to_owned());
 }
 
 fn ome(workload: &mut Workload, lookup: &Lookup) {

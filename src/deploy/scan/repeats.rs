@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use crate::deploy::form::Started;
 use crate::deploy::open;
+use crate::deploy::word::is_a_script;
 use crate::finding::Document;
 use crate::pair::folder_of;
 
@@ -69,7 +70,6 @@ fn first_place(started: &Started) -> Option<(*const Document, usize)> {
 
 /// Both have the same command, which is not written in the file of `outer`.
 fn is_built_on(outer: &Started, inner: &Started) -> bool {
-    let argv = &inner.process.argv;
     let name = inner.at.document.file.rsplit('/').next();
     if first_place(inner).is_none_or(|(document, _)| document != file_of(inner)) {
         return false;
@@ -77,11 +77,23 @@ fn is_built_on(outer: &Started, inner: &Started) -> bool {
     if name.is_some_and(|name| ROOTS.contains(&name)) {
         return false;
     }
-    // A script that a test runs with another model may still be deployed as it stands.
-    let is_whole = !argv
+    let is_script = |one: &Started| is_a_script(&one.at.document.file, &one.at.document.text);
+    let has_an_image = |one: &Started| one.process.place.image.is_some();
+    // A script that another runs with other values may still be deployed as it stands.
+    outer.process.argv == inner.process.argv
+        || !is_script(outer)
+        || has_an_image(outer) && !has_an_image(inner)
+        || !needs(inner).is_subset(&needs(outer))
+}
+
+/// The open values that it cannot do without.
+fn needs(started: &Started) -> HashSet<String> {
+    let words = started
+        .process
+        .argv
         .iter()
-        .any(|w| open::is_open(&open::without_optional(w)));
-    let is_beside_it =
-        outer.name.is_none() && outer.process.place.image == inner.process.place.image;
-    !(is_whole && is_beside_it && outer.process.argv != *argv)
+        .map(|word| open::without_optional(word));
+    words
+        .filter_map(|word| Some(open::first(&word)?.to_owned()))
+        .collect()
 }

@@ -41,7 +41,7 @@ pub fn written_out(
         None => (word.clone(), arguments.get(at + 1)?.clone(), at + 2),
     };
     let is_seen = !rules.is_strict || end == at + 2;
-    let content = match place.read(&path).filter(|_| is_seen) {
+    let content = match place.read(&place.nearby(&path)).filter(|_| is_seen) {
         None => Content::Unread,
         Some(_) if rules.is_strict && !path.ends_with(".yaml") && !path.ends_with(".yml") => {
             Content::Refused(format!(

@@ -200,6 +200,31 @@ fn an_engines_yaml_beside_the_one_that_is_served_is_unread() {
 }
 
 #[test]
+fn an_example_is_read_only_in_the_absence_of_its_file() {
+    let task = |model| format!("run: |\n  {}", serve(model));
+    let files = [
+        ("a.yaml.sample", &*task("acme/a")),
+        ("b.yaml.example", &*task("acme/old")),
+        ("b.yaml", &*task("acme/b")),
+    ];
+    let run = scan_of(&files, "").exits(0);
+    assert_eq!(run.targets(), ["a.yaml.sample acme/a", "b.yaml acme/b"]);
+}
+
+#[test]
+fn a_script_may_name_an_engines_yaml_from_the_top_of_the_repository() {
+    let settings = format!("speculative-config: {CONFIG}\n");
+    let files = [
+        (
+            "chat/serve.sh",
+            "vllm serve acme/a --config ./chat/engine.yaml\n",
+        ),
+        ("chat/engine.yaml", &*settings),
+    ];
+    assert_eq!(scan_of(&files, "").exits(0).servers()[0]["method"], "MTP");
+}
+
+#[test]
 fn standard_input_is_a_manifest_or_a_script_by_what_it_holds() {
     let project = Project::empty();
     project.copy("fixtures/deployments/k8s-multi-document/k8s", "k8s");

@@ -19,6 +19,20 @@ fn a_launchers_placeholder_is_open_until_it_is_given() {
 }
 
 #[test]
+fn flags_that_a_launcher_or_an_operator_is_given_are_a_server() {
+    let script =
+        "submit --nodes 2 --engine-args '--model-path acme/a --speculative-algorithm NEXTN'\n";
+    let version = "apiVersion: inference.llmkube.dev/v1alpha1";
+    let objects = format!(
+        "{version}\nkind: Model\nmetadata: {{name: b}}\nspec: {{source: 'hf://acme/b'}}\n---\n\
+         {version}\nkind: InferenceService\nmetadata: {{name: b}}\nspec:\n  modelRef: b\n  \
+         image: ghcr.io/ggml-org/llama.cpp:server\n  extraArgs: [--spec-type, draft-mtp]\n"
+    );
+    let run = scan_of(&[("a.sh", script), ("b.yaml", &objects)], "").exits(0);
+    assert_eq!(run.targets(), ["a.sh acme/a", "b.yaml hf://acme/b"]);
+}
+
+#[test]
 fn a_truss_says_what_its_paths_hold() {
     let truss = "base_image: {image: 'lmsysorg/sglang:v0.5.13'}\n\
         weights: [{source: 'hf://acme/chat@main', mount_location: /weights}]\n\
