@@ -18,7 +18,7 @@ use crate::deploy::walk;
 /// Under this kind stand the objects that build on a runtime or a preset, by the name of that.
 pub const USER: &str = "user";
 /// A file with none of these defines nothing that is looked for.
-const SIGNS: [&str; 5] = [
+const SIGNS: [&str; 6] = [
     "Secret",
     "ConfigMap",
     "Model",
