@@ -21,7 +21,7 @@ pub const USER: &str = "user";
 const SIGNS: [&str; 6] = [
     "Secret",
     "ConfigMap",
-    "Model",
+    "llmkube.dev",
     "configMapGenerator",
     "serving.kserve.io",
     "ome.io",
