@@ -19,6 +19,7 @@ const ROUNDS: usize = 3;
 const MOST_EDITS: usize = 200;
 const NO_EDIT: &str = "no edit was found after which the files read back as intended";
 const NO_ARGUMENTS: &str = "the files give this server no argument to put it beside";
+const NO_SERVER: &str = "without it the files would no longer be read as a server";
 const NO_VARIABLES: &str = "no place was found where this server is given its variables";
 
 pub struct Plan {
@@ -167,7 +168,7 @@ impl Planner<'_> {
         let before = &state.seen[goal];
         let server = &before.servers[0];
         let own = Process::all_of(server).nth(process).ok_or(NO_EDIT)?;
-        let mut reason = None;
+        let (mut reason, mut is_lost) = (None, false);
         let edits = propose::edits(&own, &server.started.at, change)?;
         for edit in edits.iter().take(MOST_EDITS) {
             let revised = match state.revised.with(edit) {
@@ -179,6 +180,7 @@ impl Planner<'_> {
             };
             let files = revised.over(self.files);
             let after = self.watched[goal].read(&files);
+            is_lost |= after.servers.is_empty();
             let views = after.views().zip(before.views()).nth(process);
             if !views.is_some_and(|(new, old)| new.is_nearer_to(change, old)) {
                 continue;
@@ -198,6 +200,7 @@ impl Planner<'_> {
             reason.unwrap_or_else(|| match (&change.name, &change.values) {
                 (Name::Variable(_), Some(_)) => NO_VARIABLES.to_owned(),
                 (Name::Flag(_), Some(_)) if !own.has_written_words() => NO_ARGUMENTS.to_owned(),
+                (Name::Flag(_), None) if is_lost => NO_SERVER.to_owned(),
                 _ => NO_EDIT.to_owned(),
             }),
         )

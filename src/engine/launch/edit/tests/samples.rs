@@ -25,10 +25,11 @@ const SAVED: [fn(&str) -> String; 4] = [
 ];
 
 /// The causes for which a sample may be left.
-const REFUSALS: [&str; 6] = [
+const REFUSALS: [&str; 7] = [
     "shared with",
     "given its variables",
     "no argument",
+    "no longer be read",
     "also give",
     "worked out",
     "digest",
