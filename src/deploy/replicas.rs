@@ -122,6 +122,7 @@ fn name(servers: &mut [&mut Started]) {
         servers[at].name = Some(match own {
             Some(name) if total == 1 => name.clone(),
             Some(name) => format!("{name}-{number}-of-{total}"),
+            None if total == 1 => "default".to_owned(),
             None => format!("{number}-of-{total}"),
         });
     }

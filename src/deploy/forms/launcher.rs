@@ -142,7 +142,11 @@ impl<'a> Walk<'a> {
 
     fn value(&self, name: &str) -> Text {
         let given = self.input.search.variables.get(name);
-        let own = || self.nearest(&[&format!("defaults.{name}")]).cloned();
+        let of_a_recipe = |recipe: &&Node| {
+            let own = recipe.get("defaults")?.get(name).or(recipe.get(name));
+            own?.text().cloned()
+        };
+        let own = || self.parents.iter().rev().find_map(of_a_recipe);
         let value = given.map(|value| value.as_str().into()).or_else(own);
         value.unwrap_or_else(|| open::variable(name).into())
     }

@@ -86,14 +86,13 @@ fn is_built_on(outer: &Started, inner: &Started) -> bool {
         || !needs(inner).is_subset(&needs(outer))
 }
 
-/// The open values that it cannot do without.
-fn needs(started: &Started) -> HashSet<String> {
-    let words = started
+/// The variables and arguments that it must be given.
+fn needs(started: &Started) -> HashSet<&str> {
+    let marks = started
         .process
         .argv
         .iter()
-        .map(|word| open::without_optional(word));
-    words
-        .filter_map(|word| Some(open::first(&word)?.to_owned()))
-        .collect()
+        .flat_map(|word| open::marks(word));
+    let unset = marks.filter(|mark| mark.kind == open::Kind::Unset);
+    unset.map(|mark| mark.name).collect()
 }

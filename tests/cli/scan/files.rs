@@ -184,6 +184,16 @@ fn a_script_that_another_file_starts_is_listed_under_that_file() {
         targets(("try.sh", "MODEL=acme/tiny ./serve.sh\n")),
         ["serve.sh acme/default", "try.sh acme/tiny"]
     );
+    let caller = ("up.sh", "MODEL=acme/chat MORE=--enforce-eager ./serve.sh\n");
+    let needs_a_model = serve("$MODEL");
+    let run = scan_of(&[("serve.sh", &needs_a_model), caller], "");
+    assert_eq!(run.targets(), ["up.sh acme/chat"]);
+    let takes_more = format!(
+        "read -ra WORDS <<< \"${{MORE:-}}\"\n{}",
+        serve("acme/own ${WORDS[@]}")
+    );
+    let run = scan_of(&[("serve.sh", &takes_more), caller], "");
+    assert_eq!(run.targets(), ["serve.sh acme/own", "up.sh acme/own"]);
 }
 
 #[test]
