@@ -170,7 +170,7 @@ fn several_servers_that_speculate_have_names_and_their_own_lines() {
     assert_eq!(
         Vec::from_iter(found),
         [
-            ("1-of-1", 1),
+            ("default", 1),
             ("x", 2),
             ("y", 2),
             ("c-1-of-2", 3),
