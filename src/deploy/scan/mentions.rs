@@ -69,7 +69,7 @@ impl<'a> Marks<'a> {
         // Other programs have short flags of the same names.
         let names = self.servers.programs.iter().map(|program| program.package);
         let engines = Words::new(names.chain([".gguf"]));
-        if engines.find(input.text.as_str()).is_none() {
+        if engines.find(input.text.as_str()).is_none() && !self.servers.are_named_in(&input.text) {
             mentions.retain(|mention| mention.at.span.len() > SHORT_FLAG);
         }
         mentions

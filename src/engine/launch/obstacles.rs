@@ -180,6 +180,10 @@ fn variable(name: &str) -> Option<&str> {
 
 /// What would settle these open things.
 pub fn settle<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
+    let names = Vec::from_iter(names);
+    if let Some(build) = names.iter().find(|name| name.starts_with("kustomize ")) {
+        return format!("pipe `{build}` to `draftlock scan -`, or to `draftlock verify --scan -`");
+    }
     let variables = names.into_iter().filter_map(|name| variable(name));
     let flags = Vec::from_iter(variables.map(|name| format!("--env {name}=VALUE")));
     if flags.is_empty() {

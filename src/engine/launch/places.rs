@@ -88,7 +88,12 @@ impl Deployed {
             let names_it = |value: &Text| models::open_names(value).any(|name| name == *word);
             let mut given = flags.given.iter();
             let flag = given.rfind(|flag| flag.name == *word || flag.values.iter().any(names_it));
-            let value = flags.env.get(*word).filter(|_| word.contains('_'));
+            // Any variable but those that a record keeps may hold a secret.
+            let is_kept = || {
+                self.server()
+                    .is_ok_and(|own| own.table.env.contains_key(*word))
+            };
+            let value = flags.env.get(*word).filter(|_| is_kept());
             flag.map(|flag| &flag.typed).or(value).cloned()
         };
         let key = keys.find(|key| words.contains(&key.as_str()));

@@ -25,6 +25,15 @@ fn a_pair_file_has_the_servers_settings_and_none_of_its_secrets() {
 }
 
 #[test]
+fn the_variables_that_are_left_out_are_named_and_never_shown() {
+    for name in ["HF_TOKEN", "SITE_SETTING"] {
+        let site = Site::with("serve.sh", &format!("export {name}=Qx4Zr9Lw2Vb8\n{SCRIPT}"));
+        let run = site.run("init p --from serve.sh").exits(0).says(name);
+        assert!(!run.stdout.contains("Qx4Zr9"), "{}", run.stdout);
+    }
+}
+
+#[test]
 fn open_values_are_asked_for_and_then_kept() {
     let compose = COMPOSE
         .replace("acme/tiny --", "${MODEL} --")

@@ -90,7 +90,7 @@ fn speculation_that_no_server_takes_is_unread_at_its_line() {
                 "args = [\n  \"--speculative-algorithm=EAGLE3\",\n]\n",
             ),
             ("two.sh", &two),
-            ("win.bat", "llama-server.exe -m t.gguf ^\n -md d.gguf\n"),
+            ("win.bat", "llama-server.exe -m %T% ^\n -md %D%\n"),
         ],
         "",
     );
