@@ -79,20 +79,20 @@ fn is_built_on(outer: &Started, inner: &Started) -> bool {
     }
     let is_script = |one: &Started| is_a_script(&one.at.document.file, &one.at.document.text);
     let has_an_image = |one: &Started| one.process.place.image.is_some();
-    // A script that another runs with other values may still be deployed as it stands.
+    let is_given =
+        |name: &&str| name.starts_with(char::is_numeric) || outer.at.document.text.contains(name);
+    // A script that another runs with other values may still be deployed as it stands, unless it needs them.
     outer.process.argv == inner.process.argv
         || !is_script(outer)
         || has_an_image(outer) && !has_an_image(inner)
-        || !needs(inner).is_subset(&needs(outer))
+        || open_in(inner).difference(&open_in(outer)).any(is_given)
 }
 
-/// The variables and arguments that it must be given.
-fn needs(started: &Started) -> HashSet<&str> {
+fn open_in(started: &Started) -> HashSet<&str> {
     let marks = started
         .process
         .argv
         .iter()
         .flat_map(|word| open::marks(word));
-    let unset = marks.filter(|mark| mark.kind == open::Kind::Unset);
-    unset.map(|mark| mark.name).collect()
+    marks.map(|mark| mark.name).collect()
 }

@@ -1,5 +1,6 @@
 //! Each row of the tables in `docs/limits.md`, overstepped with at most 2 GiB of memory.
 
+mod manifests;
 mod own_files;
 mod scripts;
 mod small_files;
