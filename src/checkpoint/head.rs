@@ -2,7 +2,7 @@
 
 use super::json::Section;
 use crate::finding::{Fix, Label};
-use crate::pair::{TreeShape, TreeTable};
+use crate::pair::TreeShape;
 
 /// A head that reads states from inside the target: EAGLE3 or DFlash.
 #[derive(Clone, Debug)]
@@ -58,15 +58,6 @@ pub struct TapList {
     /// Whether the key's ids name the outputs of layers, each one less than its tap.
     pub names_outputs: bool,
     pub label: Option<Label>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Dflash {
-    pub head: TapHead,
-    /// Tokens in a block, the root included.
-    pub block_size: usize,
-    pub mask_token: String,
-    pub mask_token_id: Option<(usize, Option<Label>)>,
 }
 
 /// A multi-token-prediction layer, inside its target or exported.
@@ -212,24 +203,6 @@ impl TapHead {
 
     pub fn switch(&self, norm: Norm) -> Option<&Switch> {
         self.switches.iter().find(|switch| switch.norm == norm)
-    }
-}
-
-impl Dflash {
-    /// One step of one block. A chain of n steps is taken to mean a block of n + 1 tokens.
-    pub fn tree(&self, declared: TreeTable) -> TreeShape {
-        let of_steps = declared
-            .steps
-            .filter(|steps| *steps > 1)
-            .map(|steps| steps.saturating_add(1));
-        TreeShape {
-            steps: 1,
-            topk: 1,
-            draft_tokens: declared
-                .draft_tokens
-                .or(of_steps)
-                .unwrap_or(self.block_size),
-        }
     }
 }
 

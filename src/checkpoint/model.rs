@@ -1,6 +1,7 @@
 //! The one description of a model that the rules and the runtime share.
 
-use super::head::{Bundle, Dflash, Mtp, TapHead};
+use super::block::Dflash;
+use super::head::{Bundle, Mtp, TapHead};
 use super::json::Section;
 use super::spec::{AttentionSpec, Heads, ModelSpec, Op, RopeSpec};
 use crate::pair::Method;
@@ -35,6 +36,7 @@ pub enum Kind {
     Language,
     Eagle(Eagle),
     Eagle3(TapHead),
+    /// Any block draft, DSpark included.
     Dflash(Dflash),
     Mtp(Mtp),
     Compiled(Bundle),
@@ -101,11 +103,11 @@ impl Names {
 impl Model {
     /// The method that the tensors are made for.
     pub fn method(&self) -> Method {
-        match self.kind {
+        match &self.kind {
             Kind::Language => Method::Standalone,
             Kind::Eagle(_) => Method::Eagle,
             Kind::Eagle3(_) | Kind::Compiled(_) => Method::Eagle3,
-            Kind::Dflash(_) => Method::Dflash,
+            Kind::Dflash(dflash) => dflash.method(),
             Kind::Mtp(_) => Method::Nextn,
         }
     }

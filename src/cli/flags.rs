@@ -18,7 +18,7 @@ use crate::workflow::Terms;
 #[derive(Args)]
 #[command(next_help_heading = "Settings, in place of the pair file's")]
 pub struct Settings {
-    /// EAGLE, EAGLE3, STANDALONE, MTP (or NEXTN) or DFLASH [default: the pair file's, or what the
+    /// EAGLE, EAGLE3, STANDALONE, MTP (or NEXTN), DFLASH or DSPARK [default: the pair file's, or what the
     /// tensors show; with no draft, MTP]
     #[arg(long)]
     method: Option<Method>,

@@ -22,6 +22,15 @@ pub enum Method {
     Nextn,
     /// A head that drafts a whole block at once, from states inside the target.
     Dflash,
+    /// DFlash's layers, with a head that corrects each token of the block by the one before it.
+    Dspark,
+}
+
+impl Method {
+    /// Whether a step is one pass over a whole block, so that a tree has only a length.
+    pub fn drafts_a_block(self) -> bool {
+        matches!(self, Self::Dflash | Self::Dspark)
+    }
 }
 
 /// So that an editor takes the usual name in a pair file.
@@ -48,9 +57,10 @@ impl FromStr for Method {
             "STANDALONE" | "DRAFTMODEL" => Ok(Self::Standalone),
             "NEXTN" | "MTP" => Ok(Self::Nextn),
             "DFLASH" => Ok(Self::Dflash),
+            "DSPARK" => Ok(Self::Dspark),
             _ => Err(format!(
                 "unknown method `{text}`; the methods are EAGLE, EAGLE3, STANDALONE, MTP (or \
-                 NEXTN) and DFLASH"
+                 NEXTN), DFLASH and DSPARK"
             )),
         }
     }

@@ -61,6 +61,7 @@ fn noun(method: Method) -> &'static str {
         Method::Standalone => "an ordinary model",
         Method::Nextn => "an MTP layer",
         Method::Dflash => "a DFlash draft",
+        Method::Dspark => "a DSpark draft",
     }
 }
 

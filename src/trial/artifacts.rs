@@ -56,7 +56,7 @@ fn wrong_method(subject: &Subject, draft: &Model) -> Option<Artifact> {
     let (method, expected) = match draft.method() {
         // An engine may take EAGLE for another name of MTP.
         Method::Eagle | Method::Nextn => (Method::Eagle3, Code::MethodMismatch),
-        Method::Eagle3 | Method::Dflash => (Method::Eagle, Code::MethodMismatch),
+        Method::Eagle3 | Method::Dflash | Method::Dspark => (Method::Eagle, Code::MethodMismatch),
         Method::Standalone => (Method::Eagle3, Code::PlainModel),
     };
     Some(Artifact {

@@ -1,11 +1,9 @@
-//! The keys that each producer uses for EAGLE, EAGLE3 and DFlash.
+//! The keys that each producer uses for EAGLE and EAGLE3.
 
 use serde_json::Value;
 
 use super::files::Dialect;
-use crate::checkpoint::{
-    DefaultTaps, Dflash, Eagle, Kind, Names, Norm, Section, Switch, TapHead, TapList,
-};
+use crate::checkpoint::{DefaultTaps, Eagle, Kind, Names, Norm, Section, Switch, TapHead, TapList};
 use crate::finding::Finding;
 
 /// Each key for taps, the one in force first, and whether its ids name the outputs of layers.
@@ -115,36 +113,7 @@ impl Dialect<'_> {
         Ok(head)
     }
 
-    pub(super) fn dflash(
-        &self,
-        hidden: usize,
-        layers: usize,
-        vocab: usize,
-    ) -> Result<Dflash, Finding> {
-        let nested = self.files.config.section("dflash_config");
-        let holder = |key: &str| {
-            nested
-                .iter()
-                .chain([self.files.config])
-                .find(|s| s.get(key).is_some())
-        };
-        let mut head = self.tap_head(hidden, vocab, DefaultTaps::Spread(layers))?;
-        head.layers = layers;
-        let block_size = holder("block_size").map(|section| section.count("block_size"));
-        let mask_id = |section: &Section| {
-            let label = section.label("mask_token_id", "named here");
-            Some((section.index("mask_token_id")?, label))
-        };
-        let mask_token = holder("mask_token").and_then(|section| section.text("mask_token"));
-        Ok(Dflash {
-            head,
-            block_size: block_size.transpose()?.flatten().unwrap_or(16),
-            mask_token: mask_token.unwrap_or("<|MASK|>").to_owned(),
-            mask_token_id: holder("mask_token_id").and_then(mask_id),
-        })
-    }
-
-    fn tap_head(
+    pub(super) fn tap_head(
         &self,
         hidden: usize,
         vocab: usize,

@@ -1,5 +1,6 @@
 //! Turns each producer's config into a `Model`. Dialects end here.
 
+mod block;
 mod classify;
 mod describe;
 mod files;

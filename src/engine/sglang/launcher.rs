@@ -6,7 +6,6 @@ use super::flags::{
 use super::reader::stated;
 use crate::engine::flags::Flags;
 use crate::engine::launcher::{Harmless, Launch, Launcher, Named, PairFlags, Speculation, Words};
-use crate::pair::Method;
 
 pub static LAUNCHER: Launcher = Launcher {
     examples: &["python -m sglang.launch_server", "sglang serve"],
@@ -89,7 +88,7 @@ fn command(launch: &Launch, flags: &Flags) -> Result<Vec<String>, String> {
         let draft = draft.as_ref().unwrap_or(&launch.target);
         words.flag(DRAFT, &draft.name);
         words.revision(DRAFT_REVISION, draft);
-        if *method != Method::Dflash {
+        if !method.drafts_a_block() {
             words.flag(STEPS, tree.steps);
             words.flag(TOPK, tree.topk);
         }

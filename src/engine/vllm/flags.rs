@@ -62,6 +62,7 @@ pub fn spelling(method: Method) -> &'static str {
         Method::Standalone => "draft_model",
         Method::Nextn => "mtp",
         Method::Dflash => "dflash",
+        Method::Dspark => "dspark",
     }
 }
 

@@ -172,7 +172,10 @@ impl<'a> Comparing<'a> {
         if reported.tree.is_none() {
             self.not_reported.push("tree");
         }
-        if matches!(audit.method(), Some(Method::Eagle3 | Method::Dflash)) {
+        if matches!(
+            audit.method(),
+            Some(Method::Eagle3 | Method::Dflash | Method::Dspark)
+        ) {
             self.not_reported.push("taps");
         }
     }

@@ -87,7 +87,7 @@ fn tree(audit: &Audit, server: &Server) -> Option<Finding> {
 /// The engines count a block's steps differently.
 fn is_same(theirs: TreeShape, ours: TreeShape, audit: &Audit) -> bool {
     match audit.method() {
-        Some(Method::Dflash) => theirs.draft_tokens == ours.draft_tokens,
+        Some(Method::Dflash | Method::Dspark) => theirs.draft_tokens == ours.draft_tokens,
         _ => theirs == ours,
     }
 }

@@ -13,7 +13,7 @@ const FLAGS: [&str; 2] = [
 pub fn check(case: &mut Case) {
     let draft = case.models.draft;
     let is_honoured = match draft.method() {
-        Method::Dflash => true,
+        Method::Dflash | Method::Dspark => true,
         Method::Eagle3 => case.has(releases::WINDOW_FOR_EAGLE3) && !case.models.is_latent(),
         Method::Eagle | Method::Nextn => case.has(releases::WINDOW_FOR_EAGLE),
         Method::Standalone => false,
