@@ -1,0 +1,146 @@
+"""Asks the real vLLM what it makes of a command line."""
+
+from __future__ import annotations
+
+import gc
+import importlib
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+from unittest.mock import patch
+
+import torch
+import vllm
+from answer import Served, digest
+from transformers import AutoConfig, Qwen2Config
+from vllm.config import LoggingConfig
+from vllm.engine.arg_utils import AsyncEngineArgs
+from vllm.entrypoints.common.cli_args import make_arg_parser, validate_parsed_serve_args
+from vllm.logger import configure_logging_if_needed
+from vllm.model_executor.models import registry
+from vllm.model_executor.models.interfaces import get_eagle_decoder
+from vllm.usage.usage_lib import UsageContext
+from vllm.utils.argparse_utils import FlexibleArgumentParser
+from vllm.v1.engine.llm_engine import LLMEngine
+
+# What this machine needs, and no pair depends on.
+ON_A_CPU = ["--enforce-eager", "--kv-cache-memory-bytes=8388608"]
+# What vLLM imports only once it serves.
+LATE_IMPORTS = """
+v1.worker.cpu_worker v1.attention.backends.cpu_attn compilation.backends renderers.hf
+distributed.elastic_ep.elastic_execute model_executor.layers.quantization.online.base
+model_executor.layers.quantization.auto_awq model_executor.layers.quantization.auto_gptq
+model_executor.models.llama_eagle model_executor.models.llama_eagle3 model_executor.models.mimo_mtp
+model_executor.models.qwen3_dflash model_executor.models.qwen3_5_mtp
+""".split()
+NEVER_LOADED = 3.0
+
+
+class MiMoConfig(Qwen2Config):
+    """Stands in for the class that MiMo's repository ships as code."""
+
+    model_type = "mimo"
+
+
+def release() -> str:
+    return vllm.__version__
+
+
+def preload() -> None:
+    for module in LATE_IMPORTS:
+        importlib.import_module(f"vllm.{module}")
+    AutoConfig.register(MiMoConfig.model_type, MiMoConfig)
+    # vLLM inspects a model's class in a new process, only to keep CUDA out of its own.
+    registry._run_in_subprocess = lambda inspect: inspect()
+    parser()
+    configure_logging_if_needed(LoggingConfig())
+    # A child is short-lived, and each collection would copy the memory that it shares.
+    gc.disable()
+    gc.collect = lambda generation=2: 0
+
+
+@cache
+def parser() -> ArgumentParser:
+    return make_arg_parser(FlexibleArgumentParser())
+
+
+def ask(arguments: list[str], prompts: list[list[int]], new_tokens: int) -> Served:
+    with marked_memory():
+        engine = start(arguments)
+    runner = engine.model_executor.driver_worker.worker.model_runner
+    output_ids = generate(engine, prompts, new_tokens)
+    counters = {metric.name: metric for metric in engine.get_metrics()}
+
+    def count(name: str) -> int:
+        counter = counters.get(f"vllm:spec_decode_{name}")
+        return counter.value if counter else 0
+
+    return Served(
+        output_ids=output_ids,
+        steps=count("num_drafts"),
+        accepted=count("num_accepted_tokens"),
+        weights=digest(held(runner.get_draft_model())),
+        effective=effective(runner),
+    )
+
+
+@contextmanager
+def marked_memory() -> Iterator[None]:
+    """A tensor that is built and never loaded holds the same wrong value in every run."""
+    empty = torch.empty
+
+    def marked(*size: Any, **options: Any) -> torch.Tensor:
+        tensor = empty(*size, **options)
+        tensor.detach().fill_(NEVER_LOADED if tensor.is_floating_point() else 0)
+        return tensor
+
+    with patch.object(torch, "empty", marked):
+        yield
+
+
+def start(arguments: list[str]) -> LLMEngine:
+    """As `vllm serve` does, but in this process and with no HTTP."""
+    parsed = parser().parse_args([*arguments, *ON_A_CPU])
+    parsed.model = parsed.model_tag or parsed.model
+    validate_parsed_serve_args(parsed)
+    settings = AsyncEngineArgs.from_cli_args(parsed)
+    return LLMEngine.from_engine_args(settings, UsageContext.OPENAI_API_SERVER)
+
+
+def generate(engine: LLMEngine, prompts: list[list[int]], new_tokens: int) -> list[list[int]]:
+    greedy = vllm.SamplingParams(
+        temperature=0, max_tokens=new_tokens, ignore_eos=True, detokenize=False
+    )
+    for number, prompt in enumerate(prompts):
+        engine.add_request(str(number), {"prompt_token_ids": prompt}, greedy)
+    outputs = {}
+    while engine.has_unfinished_requests():
+        outputs |= {int(out.request_id): list(out.outputs[0].token_ids) for out in engine.step()}
+    return [outputs[number] for number in range(len(prompts))]
+
+
+def held(draft: torch.nn.Module | None) -> Iterator[torch.Tensor]:
+    if draft is not None:
+        yield from draft.parameters()
+        yield from (tensor for name, tensor in draft.named_buffers() if "cos_sin" not in name)
+
+
+def effective(runner: Any) -> dict[str, Any]:
+    target, speculation = runner.model_config, runner.speculative_config
+    if speculation is None:
+        return {}
+    steps = speculation.num_speculative_tokens
+    taps = []
+    if runner.use_aux_hidden_state_outputs:
+        asked = get_eagle_decoder(runner.model).aux_hidden_state_layers
+        taps = [tap for tap in asked if 0 <= tap <= target.get_total_num_hidden_layers()]
+    dtypes = {"target": target.dtype, "draft": speculation.draft_model_config.dtype}
+    return {
+        "method": speculation.method,
+        "tree": {"steps": steps, "topk": 1, "draft_tokens": steps + 1},
+        "taps": taps,
+        "dtype": {side: str(dtype).removeprefix("torch.") for side, dtype in dtypes.items()},
+        "context_length": target.max_model_len,
+    }
