@@ -45,7 +45,9 @@ def serve(engine: ModuleType, case: Case, folder: Path) -> NoReturn:
         os.environ.update(case.env)
         arguments = write(case, folder)
         try:
-            answer: Row = {"served": dataclasses.asdict(engine.ask(arguments, prompts(), NEW_TOKENS))}
+            answer: Row = {
+                "served": dataclasses.asdict(engine.ask(arguments, prompts(), NEW_TOKENS))
+            }
         except (Exception, SystemExit) as error:
             traceback.print_exc()
             cause = f"{type(error).__name__}: {error}".replace(f"{folder}/", "")
@@ -83,7 +85,9 @@ def summary(answer: Row | None) -> str:
     if answer is None:
         return "NO ANSWER"
     served = answer.get("served")
-    return f"{served['accepted']} accepted in {served['steps']} steps" if served else answer["refused"]
+    return (
+        f"{served['accepted']} accepted in {served['steps']} steps" if served else answer["refused"]
+    )
 
 
 def main() -> None:
