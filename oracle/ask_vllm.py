@@ -34,6 +34,7 @@ distributed.elastic_ep.elastic_execute model_executor.layers.quantization.online
 model_executor.layers.quantization.auto_awq model_executor.layers.quantization.auto_gptq
 model_executor.models.llama_eagle model_executor.models.llama_eagle3 model_executor.models.mimo_mtp
 model_executor.models.qwen3_dflash model_executor.models.qwen3_5_mtp
+model_executor.models.transformers v1.worker.gpu.spec_decode.eagle.speculator
 """.split()
 NEVER_LOADED = 3.0
 
@@ -131,7 +132,8 @@ def effective(runner: Any) -> dict[str, Any]:
     target, speculation = runner.model_config, runner.speculative_config
     if speculation is None:
         return {}
-    steps = speculation.num_speculative_tokens
+    tokens = speculation.num_speculative_tokens
+    steps = 1 if speculation.speculator_config.parallel_drafting else tokens
     taps = []
     if runner.use_aux_hidden_state_outputs:
         asked = get_eagle_decoder(runner.model).aux_hidden_state_layers
@@ -139,7 +141,7 @@ def effective(runner: Any) -> dict[str, Any]:
     dtypes = {"target": target.dtype, "draft": speculation.draft_model_config.dtype}
     return {
         "method": speculation.method,
-        "tree": {"steps": steps, "topk": 1, "draft_tokens": steps + 1},
+        "tree": {"steps": steps, "topk": 1, "draft_tokens": tokens + 1},
         "taps": taps,
         "dtype": {side: str(dtype).removeprefix("torch.") for side, dtype in dtypes.items()},
         "context_length": target.max_model_len,

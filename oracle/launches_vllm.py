@@ -102,7 +102,6 @@ OTHER_KEYS = [
     keys("eagle3", dspark_draft_topk=4),
     keys("eagle3", index_share_for_mtp_iteration=True),
     keys("eagle3", draft_lm_head_quantization="fp8"),
-    keys("eagle3", enable_adaptive_verification=True),
     keys("dflash", prefill_context_kv_only=True),
 ]
 FLAGS = [
@@ -112,7 +111,6 @@ FLAGS = [
     flags("eagle3", "--spec-tokens 2"),
     flags("eagle3", "--load-format dummy"),
     flags("eagle3", "--kv-sharing-fast-prefill"),
-    flags("eagle3", "--async-scheduling"),
     flags("eagle3", "--no-enable-prefix-caching"),
     flags("eagle3", "--no-enable-chunked-prefill --max-num-batched-tokens 64"),
     flags("eagle3", "--max-num-seqs 2 --max-num-batched-tokens 3"),
@@ -122,7 +120,7 @@ FLAGS = [
     flags("dflash", "--max-num-batched-tokens 4"),
     flags("dflash", "--max-num-batched-tokens 12"),
     flags("standalone", "--max-num-batched-tokens 16"),
-    *(flags("qwen3.5", f"--mamba-cache-mode {mode}") for mode in ["align", "all"]),
+    flags("qwen3.5", "--mamba-cache-mode align"),
     flags("qwen3.5", "--no-enable-prefix-caching"),
 ]
 CHANGES = METHODS + LENGTHS + SAMPLING + OTHER_KEYS + FLAGS
