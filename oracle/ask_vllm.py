@@ -19,7 +19,6 @@ from vllm.config import LoggingConfig
 from vllm.engine.arg_utils import AsyncEngineArgs
 from vllm.entrypoints.common.cli_args import make_arg_parser, validate_parsed_serve_args
 from vllm.logger import configure_logging_if_needed
-from vllm.model_executor.models import registry
 from vllm.model_executor.models.interfaces import get_eagle_decoder
 from vllm.usage.usage_lib import UsageContext
 from vllm.utils.argparse_utils import FlexibleArgumentParser
@@ -53,8 +52,6 @@ def preload() -> None:
     for module in LATE_IMPORTS:
         importlib.import_module(f"vllm.{module}")
     AutoConfig.register(MiMoConfig.model_type, MiMoConfig)
-    # vLLM inspects a model's class in a new process, only to keep CUDA out of its own.
-    registry._run_in_subprocess = lambda inspect: inspect()
     parser()
     configure_logging_if_needed(LoggingConfig())
     # A child is short-lived, and each collection would copy the memory that it shares.
