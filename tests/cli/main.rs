@@ -26,6 +26,7 @@ mod live;
 mod manual;
 mod modes;
 mod mtp;
+mod oracle;
 mod probe;
 mod provenance;
 mod real;
