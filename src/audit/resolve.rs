@@ -2,8 +2,8 @@
 
 use super::checkpoint_cache::CheckpointCache;
 use super::opened::Opened;
-use crate::checkpoint::Claim;
-use crate::engine::{self, is_alias};
+use crate::checkpoint::{Checkpoint, Claim};
+use crate::engine::{self, Release, is_alias};
 use crate::error::{Error, Result};
 use crate::finding::Side;
 use crate::pair::{Method, Pair, Reference};
@@ -37,6 +37,7 @@ pub fn open(checkpoints: &CheckpointCache, pair: &mut Pair) -> Result<(Opened, O
     {
         pair.draft = Some(std::mem::replace(&mut pair.target, repository(verifier)?));
         pair.deployment.served.reverse();
+        state_what_it_implies(pair, &target.checkpoint);
         return open(checkpoints, pair);
     }
     let draft = draft_inside(&target, pair)?;
@@ -49,6 +50,17 @@ fn is_mtp(pair: &Pair, method: Method) -> bool {
 
 fn may_serve_a_speculator(pair: &Pair) -> bool {
     pair.is_launch_line && engine::rules_for(pair).is_some_and(|rules| rules.serves_speculators())
+}
+
+/// So that the pair is the same once its target and its draft are named apart.
+fn state_what_it_implies(pair: &mut Pair, speculator: &Checkpoint) {
+    let release = Release::named_by(pair);
+    if let (Some(release), Some(model), Some(engine)) =
+        (release, &speculator.model, &mut pair.intent.engine)
+    {
+        let implied = release.rules().speculators_arguments(&release.flags, model);
+        engine.args.extend(implied);
+    }
 }
 
 fn repository(verifier: Claim) -> Result<Reference> {

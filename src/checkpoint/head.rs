@@ -4,6 +4,11 @@ use super::json::Section;
 use crate::finding::{Fix, Label};
 use crate::pair::TreeShape;
 
+/// What a P-EAGLE head reads in place of the target's states, for each token after its first.
+pub const MASK_HIDDEN: &str = "mask_hidden";
+/// Each names the token that it reads there: in speculators, in PARD, and in the authors' heads.
+pub const MASK_TOKEN_KEYS: [&str; 3] = ["mask_token_id", "pard_token", "ptd_token_id"];
+
 /// A head that reads states from inside the target: EAGLE3 or DFlash.
 #[derive(Clone, Debug)]
 pub struct TapHead {
@@ -19,6 +24,8 @@ pub struct TapHead {
     /// Layers in the weights, where the config's count is not to be believed.
     pub layers: usize,
     pub fc_bias: bool,
+    /// Whether it is a P-EAGLE head, which drafts a chain in one pass.
+    pub is_parallel: bool,
     /// The switches that are on.
     pub switches: Vec<Switch>,
 }

@@ -1,5 +1,6 @@
 //! Bytes to facts: config dialects, tensor headers, tokenizer, card.
 
+mod assistant;
 mod block;
 mod card;
 mod claim;
@@ -34,6 +35,7 @@ mod unindexed;
 mod vocabulary;
 pub mod write;
 
+pub use assistant::{Assistant, CachedLayer};
 pub use block::{Dflash, Variant};
 pub use card::Card;
 pub use claim::{Claim, Witness};
@@ -42,7 +44,10 @@ pub use dtype::{Dtype, Precision};
 pub use facts::Checkpoint;
 pub use family::parts::ConfigClass;
 pub use file_names::{CARD, CONFIG, TOKENIZER};
-pub use head::{Bundle, DefaultTaps, Mtp, MtpStyle, MtpWiring, Norm, Switch, TapHead, TapList};
+pub use head::{
+    Bundle, DefaultTaps, MASK_HIDDEN, MASK_TOKEN_KEYS, Mtp, MtpStyle, MtpWiring, Norm, Switch,
+    TapHead, TapList,
+};
 pub use json::{Section, json_object};
 pub use model::{Eagle, Familiarity, Kind, Model, Names};
 pub use prose::names_a_draft;

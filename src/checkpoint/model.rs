@@ -1,5 +1,6 @@
 //! The one description of a model that the rules and the runtime share.
 
+use super::assistant::Assistant;
 use super::block::Dflash;
 use super::head::{Bundle, Mtp, TapHead};
 use super::json::Section;
@@ -39,6 +40,8 @@ pub enum Kind {
     /// Any block draft, DSpark included.
     Dflash(Dflash),
     Mtp(Mtp),
+    /// Gemma 4's, which engines serve as MTP.
+    Assistant(Assistant),
     Compiled(Bundle),
 }
 
@@ -108,7 +111,7 @@ impl Model {
             Kind::Eagle(_) => Method::Eagle,
             Kind::Eagle3(_) | Kind::Compiled(_) => Method::Eagle3,
             Kind::Dflash(dflash) => dflash.method(),
-            Kind::Mtp(_) => Method::Nextn,
+            Kind::Mtp(_) | Kind::Assistant(_) => Method::Nextn,
         }
     }
 
@@ -164,6 +167,18 @@ impl Model {
         }
     }
 
+    pub fn assistant(&self) -> Option<&Assistant> {
+        match &self.kind {
+            Kind::Assistant(assistant) => Some(assistant),
+            _ => None,
+        }
+    }
+
+    /// Whether it is a P-EAGLE head.
+    pub fn is_parallel(&self) -> bool {
+        self.eagle3().is_some_and(|head| head.is_parallel)
+    }
+
     pub fn bundle(&self) -> Option<&Bundle> {
         match &self.kind {
             Kind::Compiled(bundle) => Some(bundle),
@@ -191,6 +206,7 @@ impl Model {
     pub fn input_projection(&self) -> String {
         match &self.kind {
             Kind::Mtp(mtp) => format!("{}.weight", mtp.projection()),
+            Kind::Assistant(_) => format!("{}.weight", Assistant::INPUT),
             _ => self.names.fc(),
         }
     }

@@ -103,7 +103,10 @@ impl Samples {
             .and_then(|m| matrix(target.1, &m.names.embedding()));
         let mut is_compared = false;
         if let Some(ours) = matrix(draft.1, &name) {
-            let theirs = theirs.filter(|theirs| theirs.values.shape[1] == ours.values.shape[1]);
+            // An assistant's embedding is its output head, and no copy of the target's.
+            let theirs = theirs.filter(|theirs| {
+                theirs.values.shape[1] == ours.values.shape[1] && head.assistant().is_none()
+            });
             let rows = ours.values.shape[0].min(theirs.map_or(usize::MAX, |t| t.values.shape[0]));
             for (side, tensor) in [(draft, ours)]
                 .into_iter()

@@ -1,6 +1,7 @@
 //! Serving engines. Each has a folder that implements [`Engine`], and a line in [`ENGINES`].
 //! What changed when is in the folder's `releases.rs` and its tables, and nowhere else.
 
+mod assistant;
 mod case;
 pub mod chat;
 mod checks;
@@ -10,6 +11,7 @@ mod flag_syntax;
 mod flags;
 mod float_modules;
 mod id;
+mod ignored;
 mod interface;
 pub mod launch;
 mod launcher;

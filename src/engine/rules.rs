@@ -3,12 +3,13 @@
 use super::case::{Case, FlagCase};
 use super::defect::Defect;
 use super::effective::Effective;
+use super::flags::Flags;
 use super::models::Models;
 use super::release::{Release, Tables};
 use super::skip_list;
 use crate::checkpoint::quantisation::Quantisation;
 use crate::checkpoint::skip_list::SkipList;
-use crate::checkpoint::{Checkpoint, MtpStyle, MtpWiring};
+use crate::checkpoint::{Checkpoint, Model, MtpStyle, MtpWiring};
 use crate::finding::Finding;
 use crate::pair::Method;
 
@@ -47,6 +48,16 @@ pub trait Rules: Sync {
     /// Whether the two are names for one method.
     fn is_alias(&self, _one: Method, _other: Method) -> bool {
         false
+    }
+
+    /// Whether it runs the draft's own method in place of the other one that is declared.
+    fn corrects_the_method(&self, _release: &Release, _models: Models) -> bool {
+        false
+    }
+
+    /// The arguments that it takes from the config of a speculator that a launch line serves.
+    fn speculators_arguments(&self, _flags: &Flags, _speculator: &Model) -> Vec<String> {
+        Vec::new()
     }
 
     /// Whether a launch line may serve a speculator, whose config gives the target and the method.

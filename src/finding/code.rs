@@ -81,6 +81,7 @@ codes! {
     TapCount "interface::tap-count" Error No,
     BadTaps "interface::taps" Error No,
     CannotBorrow "interface::cannot-borrow" Error No,
+    SharedCache "interface::shared-cache" Error No,
     MaskToken "interface::mask-token" Error No,
     BorrowedHead "interface::borrowed-head" Unproven Yes,
     LastTap "interface::last-tap" Unproven Yes,

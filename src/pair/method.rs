@@ -55,7 +55,7 @@ impl FromStr for Method {
             "EAGLE" | "EAGLE1" | "EAGLE2" => Ok(Self::Eagle),
             "EAGLE3" => Ok(Self::Eagle3),
             "STANDALONE" | "DRAFTMODEL" => Ok(Self::Standalone),
-            "NEXTN" | "MTP" => Ok(Self::Nextn),
+            "NEXTN" | "MTP" | "FROZENKVMTP" => Ok(Self::Nextn),
             "DFLASH" => Ok(Self::Dflash),
             "DSPARK" => Ok(Self::Dspark),
             _ => Err(format!(

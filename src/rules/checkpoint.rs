@@ -12,7 +12,9 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         .iter()
         .flat_map(|model| &model.unknown_switches)
     {
-        let message = format!("the draft's config sets `{key}`, which draftlock does not know");
+        let path = section.path_to(key);
+        let message =
+            format!("the draft's config sets `{path:.80}`, which draftlock does not know");
         let help =
             "it may change the forward pass, and an engine may ignore it; measure the pair there";
         let label = section.label(key, "set here");

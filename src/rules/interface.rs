@@ -2,7 +2,7 @@
 
 use super::{Skip, Subject, model_of, tensors_of};
 use crate::checkpoint::quantisation::is_packed;
-use crate::checkpoint::{Model, Names, Tensors};
+use crate::checkpoint::{Assistant, MASK_TOKEN_KEYS, Model, Names, Tensors};
 use crate::finding::{Code, Finding};
 use crate::support::text::join;
 
@@ -18,10 +18,11 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         tensors: tensors_of(subject.draft)?,
     };
     let mismatch = interface.hidden_size();
-    if mismatch.is_none() {
+    if mismatch.is_none() && draft.assistant().is_none() {
         findings.extend(interface.borrowing());
     }
     findings.extend(interface.mask_token());
+    findings.extend(interface.parallel_token());
     findings.extend(interface.unclaimed_head());
     findings.extend(mismatch);
     Ok(())
@@ -42,7 +43,10 @@ impl Interface<'_> {
         let (parts, declared) = match draft.tap_head() {
             Some(head) if head.tap_count() == 0 => return self.hidden_size_without_fc(),
             Some(head) => (head.tap_count(), head.target_hidden_size),
-            None => (2, draft.hidden),
+            None => (
+                2,
+                draft.assistant().map_or(draft.hidden, |own| own.backbone),
+            ),
         };
         let needed = parts * target.hidden;
         let name = draft.input_projection();
@@ -78,10 +82,10 @@ impl Interface<'_> {
 
         let theirs = target.hidden;
         let finding = if taken == needed {
-            let key = draft
-                .tap_head()
-                .map_or("hidden_size", |_| "target_hidden_size");
-            let fix = match (draft.tap_head(), &self.subject.draft.config) {
+            let own_key = (draft.tap_head().map(|_| "target_hidden_size"))
+                .or(draft.assistant().map(|_| Assistant::BACKBONE));
+            let key = own_key.unwrap_or("hidden_size");
+            let fix = match (own_key, &self.subject.draft.config) {
                 (Some(_), Some(config)) => Some(config.set(key, theirs)),
                 _ => (rows == theirs).then(|| draft.sizes.set(key, theirs)),
             };
@@ -172,6 +176,20 @@ impl Interface<'_> {
             Finding::new(Code::BorrowedHead, message, help)
                 .at(self.tensors.label(Names::HEAD, "absent"))
                 .at(label)
+        })
+    }
+
+    /// The token that a P-EAGLE head reads in each slot after its first.
+    fn parallel_token(&self) -> Option<Finding> {
+        let config = self.subject.draft.config.as_ref();
+        let config = config.filter(|_| self.draft.is_parallel())?;
+        let mut keys = MASK_TOKEN_KEYS.into_iter();
+        let key = keys.find(|key| config.get(key).is_some())?;
+        let vocab = self.draft.vocab;
+        config.index(key).is_none_or(|id| id >= vocab).then(|| {
+            let message = format!("the draft's `{key}` is the id of none of its {vocab} tokens");
+            let help = "set it to the id that the draft was trained with";
+            Finding::new(Code::MaskToken, message, help).at(config.label(key, "named here"))
         })
     }
 

@@ -2,7 +2,7 @@
 
 use super::{Skip, Subject, model_of, tensors_of};
 use crate::checkpoint::{Checkpoint, Kind, Model, Tensors};
-use crate::engine::{self, is_alias};
+use crate::engine::{self, Models, Release, is_alias};
 use crate::finding::{Code, Finding, Fix, Label};
 use crate::pair::Method;
 
@@ -14,6 +14,12 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     let Some(declared) = subject.pair.intent.method.filter(is_other) else {
         return Ok(());
     };
+    let models = Models::new(subject.pair, subject.target, subject.draft);
+    let served = Release::named_by(subject.pair).zip(models);
+    if served.is_some_and(|(release, models)| release.rules().corrects_the_method(&release, models))
+    {
+        return Ok(());
+    }
     // Opening the sides has said that the line lacks its draft.
     if !draft.is_head() && subject.pair.is_launch_line && subject.pair.draft.is_none() {
         return Ok(());
@@ -96,6 +102,9 @@ fn evidence(model: &Model, tensors: &Tensors) -> (String, Label) {
             format!("its layers take one input, and `{fc}` has a `hidden_norm` after it")
         }
         (Kind::Mtp(mtp), None) => format!("it has MTP norms under `{}`", mtp.prefix),
+        (Kind::Assistant(_), _) => {
+            "it is a Gemma 4 assistant, which reads its target's state and KV cache".to_owned()
+        }
         (Kind::Compiled(_), _) => "its `model_type` is that of a compiled bundle".to_owned(),
         (Kind::Eagle3(_), None) => "its layer reads an embedding beside a state".to_owned(),
     };

@@ -1,6 +1,7 @@
 //! Facts to findings: pure, a file per rule, one catalogue, one policy pass.
 
 mod assessment;
+mod assistant;
 mod bundle;
 mod checkpoint;
 mod disabled;
@@ -37,12 +38,13 @@ use crate::finding::Finding;
 
 type Rule = fn(&Subject, &mut Vec<Finding>) -> Result<(), Skip>;
 
-const CATALOGUE: [(&str, Rule); 17] = [
+const CATALOGUE: [(&str, Rule); 18] = [
     ("checkpoint", checkpoint::check),
     ("method", method::check),
     ("unindexed", unindexed::check),
     ("interface", interface::check),
     ("taps", taps::check),
+    ("assistant", assistant::check),
     ("bundle", bundle::check),
     ("tensors", tensors::check),
     ("quantisation", quantisation::check),

@@ -247,7 +247,7 @@ impl<'a> Inventory<'a> {
     fn mistyped(&self, expected: &[Expected]) -> Option<Finding> {
         let is_wrong = |(tensor, info): &(&Expected, &TensorInfo)| {
             let is_scaled = self.model.quantised && self.tensors.has_scale(&tensor.name);
-            !info.dtype.is_float() && !is_scaled
+            !info.dtype.is_float() && !is_scaled && !tensor.holds_token_ids
         };
         let (tensor, info) = self.present(expected).find(is_wrong)?;
         let lack = if self.model.quantised {

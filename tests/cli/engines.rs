@@ -1,11 +1,14 @@
 //! What each release does with a pair, on both sides of the release at which that changes.
 
+mod assistants;
 mod configs;
 mod defects;
 mod features;
 mod flags;
 mod hybrids;
+mod keys;
 mod lengths;
+mod parallel;
 mod quantisation;
 mod releases;
 mod sources;

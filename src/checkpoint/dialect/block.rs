@@ -4,6 +4,10 @@ use super::files::Dialect;
 use crate::checkpoint::{DefaultTaps, Dflash, Section, Variant};
 use crate::finding::Finding;
 
+/// Read here or by an engine's rules, or harmless.
+pub(super) const KEYS: &str = "block_size causal draft_vocab_size mask_token max_anchors \
+    swa_window_size target_hidden_size use_aux_hidden_state use_swa";
+
 /// A module that only one variant has.
 const MARKS: [(&str, Variant); 3] = [
     ("markov_head.", Variant::Dspark),

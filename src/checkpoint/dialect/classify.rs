@@ -2,7 +2,7 @@
 //! EAGLE authors' heads call themselves `LlamaForCausalLM`.
 
 use super::mtp;
-use crate::checkpoint::{Mtp, Names, Section, Tensors};
+use crate::checkpoint::{Assistant, Mtp, Names, Section, Tensors};
 
 /// What families call their embedding, the usual name first.
 const EMBEDDINGS: [&str; 5] = [
@@ -20,12 +20,10 @@ const ROOTS: [&str; 5] = [
     "",
 ];
 /// A part of a tensor's name that only one method has, among those that we do not audit.
-const FOREIGN_MARKS: [(&str, &str); 5] = [
+const FOREIGN_MARKS: &[(&str, &str)] = &[
     ("markov_", "a DSpark draft"),
-    ("mask_hidden", "a parallel EAGLE head"),
     ("medusa_head", "a Medusa head"),
-    ("parallel_draft_heads", "a parallel EAGLE head"),
-    ("pre_projection.", "a Gemma assistant"),
+    ("parallel_draft_heads", "an EAGLE head with Medusa's heads"),
 ];
 
 #[derive(Clone, Debug)]
@@ -35,6 +33,7 @@ pub enum Class {
     Eagle3,
     Dflash,
     Mtp(Mtp),
+    Assistant,
     Compiled,
     Foreign(&'static str),
     Unknown,
@@ -79,6 +78,8 @@ pub fn classify(config: &Section, tensors: &Tensors, names: &Names) -> Class {
 
     if let Some((_, what)) = marks.find(|(mark, _)| any(&|name| name.contains(mark))) {
         Class::Foreign(what)
+    } else if module(Assistant::INPUT.into()) || module(Assistant::OUTPUT.into()) {
+        Class::Assistant
     } else if let Some(mtp) = mtp::exported(tensors, names) {
         Class::Mtp(mtp)
     } else if names.midlayer || first_layer("hidden_norm") || (top("fc") && reads_two_streams) {

@@ -8,6 +8,7 @@ use super::classify::{self, Class};
 use super::files::{Dialect, Files, unknown_layout};
 use super::mobilint::is_bundle;
 use super::mtp;
+use crate::checkpoint::assistant::Assistant;
 use crate::checkpoint::family::parts::{Config, foreign_keys, unknown_keys};
 use crate::checkpoint::family::{self, Depth, Family, Runs};
 use crate::checkpoint::layout;
@@ -25,7 +26,7 @@ const WRAPPERS: [&str; 2] = ["module.", "_orig_mod."];
 static DRAFT_CLASS: LazyLock<Regex> = LazyLock::new(|| {
     let plain = "(Eagle3?)?(Llama|Qwen2|Qwen3|Mistral|DeepseekV[23])ForCausalLM(Eagle3?)?";
     Regex::new(&format!(
-        "^({plain}|Eagle3Speculator|Eagle3DraftModel|DFlashDraftModel)$"
+        "^({plain}|Eagle3Speculator|(Eagle3|PEagle)DraftModel|PEagleSpeculator|DFlashDraftModel)$"
     ))
     .expect("the pattern is a constant")
 });
@@ -80,7 +81,7 @@ impl Dialect<'_> {
             .text("model_type")
             .or(self.files.config.text("model_type"));
         let model_type = stated.unwrap_or(if is_language { "" } else { "llama" });
-        let familiarity = self.familiarity(&class, family::of(model_type));
+        let familiarity = self.familiarity(&class, model_type);
         let is_sized = ["hidden_size", "num_hidden_layers"].map(|key| sizes.get(key).is_some());
         if familiarity == Familiarity::Unknown && is_sized.contains(&false) {
             let reason = format!("its `model_type` is {}", stated.unwrap_or("absent"));
@@ -122,6 +123,7 @@ impl Dialect<'_> {
             Class::Eagle3 => Kind::Eagle3(self.eagle3(hidden, layers, vocab)?),
             Class::Dflash => Kind::Dflash(self.dflash(hidden, layers, vocab)?),
             Class::Mtp(mtp) => Kind::Mtp(mtp),
+            Class::Assistant => Kind::Assistant(self.assistant(layers, vocab)?),
             Class::Compiled => Kind::Compiled(self.bundle(vocab)?),
             _ => Kind::Language,
         };
@@ -129,7 +131,9 @@ impl Dialect<'_> {
             sizes.flag("tie_word_embeddings")?,
             self.files.config.flag("tie_word_embeddings")?,
         ];
-        if self.is_its_familys_own_wrapper(model_type) {
+        if let Kind::Assistant(_) = kind {
+            tied = [tied[1], Some(true)];
+        } else if self.is_its_familys_own_wrapper(model_type) {
             tied.reverse();
         }
         Ok(Model {
@@ -179,6 +183,10 @@ impl Dialect<'_> {
         if let (Kind::Mtp(_), (_, modules @ 2..)) = (&model.kind, mtp::promised(model)) {
             config.cannot_run(format!("{modules} MTP layers"));
         }
+        // It has MiMo's names, and its projection reads the embedding first.
+        if self.files.config.text("speculators_model_type") == Some("mtp") {
+            config.cannot_run("an MTP layer in the speculators format");
+        }
         if let Some(obstacle) = self.files.quantisation.and_then(|own| own.obstacle()) {
             config.cannot_run(obstacle);
         }
@@ -214,8 +222,9 @@ impl Dialect<'_> {
         runs && outer.map(family::stem) == Some(family::stem(model_type))
     }
 
-    fn familiarity(&self, class: &Class, family: Option<&Family>) -> Familiarity {
-        match (class, family) {
+    fn familiarity(&self, class: &Class, model_type: &str) -> Familiarity {
+        match (class, family::of(model_type)) {
+            (Class::Assistant, _) if Assistant::is_of_its_family(model_type) => Familiarity::Known,
             (Class::Compiled, _) | (Class::Language, Some(_)) => Familiarity::Known,
             (Class::Mtp(_), Some(family)) if family.mtp.is_some() => Familiarity::Known,
             (Class::Eagle | Class::Eagle3 | Class::Dflash, Some(family)) if family.makes_heads => {
@@ -224,8 +233,10 @@ impl Dialect<'_> {
                     .architecture
                     .is_none_or(|name| DRAFT_CLASS.is_match(name));
                 match self.files.config.text("speculators_model_type") {
-                    None | Some("eagle3" | "dflash") if is_ours => Familiarity::Known,
-                    None | Some("eagle" | "eagle3" | "dflash") => Familiarity::OtherClass,
+                    None | Some("eagle3" | "peagle" | "dflash") if is_ours => Familiarity::Known,
+                    None | Some("eagle" | "eagle3" | "peagle" | "dflash") => {
+                        Familiarity::OtherClass
+                    }
                     Some(_) => Familiarity::Unknown,
                 }
             }

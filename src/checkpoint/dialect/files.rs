@@ -30,8 +30,7 @@ pub fn unknown_layout(side: Side, reason: &str) -> Finding {
     Finding::new(
         Code::UnknownArchitecture,
         format!("the {side}'s layout is unknown: {reason}"),
-        "EAGLE, EAGLE3, DFlash, MTP and ordinary decoders are audited; measure this pair on its \
-         engine",
+        "the manual lists the layouts that are audited; measure this pair on its engine",
     )
 }
 

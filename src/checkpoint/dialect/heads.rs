@@ -1,9 +1,10 @@
 //! The keys that each producer uses for EAGLE and EAGLE3.
 
-use serde_json::Value;
-
 use super::files::Dialect;
-use crate::checkpoint::{DefaultTaps, Eagle, Kind, Names, Norm, Section, Switch, TapHead, TapList};
+use crate::checkpoint::{
+    DefaultTaps, Eagle, MASK_HIDDEN, MASK_TOKEN_KEYS, Names, Norm, Section, Switch, TapHead,
+    TapList,
+};
 use crate::finding::Finding;
 
 /// Each key for taps, the one in force first, and whether its ids name the outputs of layers.
@@ -26,33 +27,17 @@ const NORM_KEYS: [(&str, Norm); 6] = [
     ("return_hidden_post_norm", Norm::Output),
 ];
 
-/// One is enough for the verdict, and each finding reads the config again for its label.
-const MOST_NAMED_SWITCHES: usize = 16;
+/// Those of a head's own that are read here or by an engine's rules, or that only restate its
+/// tensors.
+pub(super) const KEYS: &str = "draft_vocab_size fusion_bias hot_vocab_size next_layer_regular \
+    num_aux_hidden_states num_aux_layers num_depths para_num parallel_draft_heads_num_layers \
+    parallel_drafting pard_token target_hidden_size use_aux_hidden_state \
+    use_input_layernorm_in_first_layer use_last_layernorm down_sample_ratio down_sample_ratio_min";
 
-/// These leave the forward pass as it is when they are 1.
-const NEUTRAL_AT_ONE: [&str; 3] = [
-    "attention_value_scale",
-    "output_multiplier",
-    "parallel_draft_step",
-];
-
-/// Keys that are read elsewhere, or that leave the draft's forward pass as it is.
-const HARMLESS_SWITCHES: [&str; 14] = [
-    "block_size",
-    "mask_token",
-    "mask_token_id",
-    "num_target_layers",
-    "parallel_draft_heads_num_layers",
-    "swa_window_size",
-    "use_aux_hidden_state",
-    "use_input_layernorm_in_first_layer",
-    "use_last_layernorm",
-    "next_layer_regular",
-    "norm_topk_prob",
-    "seq_aux",
-    "causal",
-    "use_swa",
-];
+pub(super) fn names_taps(key: &str) -> bool {
+    let mut known = TAP_KEYS.iter();
+    known.any(|(path, _)| path.rsplit('.').next() == Some(key))
+}
 
 impl Dialect<'_> {
     /// Whether a switch is on at the top level, and inside `eagle_config`.
@@ -93,6 +78,7 @@ impl Dialect<'_> {
         let is_single = self.names.midlayer && self.stored_layers().is_none();
         head.layers = if is_single { 1 } else { layers };
         head.fc_bias = self.files.config.flag("bias")?.unwrap_or(false);
+        head.is_parallel = self.is_parallel()?;
         if self.places("use_aux_hidden_state")?.contains(&Some(false)) {
             (head.tap_lists, head.default_taps) = (Vec::new(), DefaultTaps::None);
         }
@@ -149,48 +135,25 @@ impl Dialect<'_> {
             default_taps,
             layers: 1,
             fc_bias: false,
+            is_parallel: false,
             switches: Vec::new(),
         })
     }
 
-    /// In the draft's own object any key that is set counts; at the top level, which also has a
-    /// whole model's keys, only a switch whose name speaks of the forward pass.
-    pub(super) fn unknown_switches(&self, kind: &Kind) -> Vec<(Section, String)> {
-        if !matches!(kind, Kind::Eagle(_) | Kind::Eagle3(_) | Kind::Dflash(_)) {
-            return Vec::new();
-        }
-        let is_known = |key: &str| {
-            let is_norm = NORM_KEYS.iter().any(|(known, _)| *known == key);
-            let names_taps = TAP_KEYS
-                .iter()
-                .any(|(known, _)| known.rsplit('.').next() == Some(key));
-            HARMLESS_SWITCHES.contains(&key)
-                || names_taps
-                || (is_norm && matches!(kind, Kind::Eagle3(_)))
-        };
-        let is_telling = |key: &str| {
-            ["norm", "residual", "aux"]
-                .iter()
-                .any(|word| key.contains(word))
-        };
-        let own = ["eagle_config", "dflash_config"].map(|key| self.files.config.section(key));
-        let mut found = Vec::new();
-        for section in own.iter().flatten().chain([self.files.config]) {
-            let is_on = |key: &&str| match section.get(key) {
-                Some(Value::Bool(on)) => *on,
-                Some(value) if !section.is_root() => {
-                    !(NEUTRAL_AT_ONE.contains(key) && value.as_f64() == Some(1.0))
-                }
-                _ => false,
-            };
-            let counts = |key: &&str| !is_known(key) && (!section.is_root() || is_telling(key));
-            let keys = section
-                .keys()
-                .filter(is_on)
-                .filter(counts)
-                .take(MOST_NAMED_SWITCHES);
-            found.extend(keys.map(|key| (section.clone(), key.to_owned())));
-        }
-        found
+    /// Whether `eagle3` reads this key, in this place.
+    pub(super) fn is_a_norm_switch(&self, section: &Section, key: &str) -> bool {
+        let is_in_place = section.is_root() || section.path_to(key).starts_with("eagle_config.");
+        is_in_place && NORM_KEYS.iter().any(|(known, _)| *known == key)
+    }
+
+    /// The config's signs count too, so that a lost `mask_hidden` is missed.
+    fn is_parallel(&self) -> Result<bool, Finding> {
+        let config = self.files.config;
+        let [_, tokens @ ..] = MASK_TOKEN_KEYS;
+        Ok(self.has(MASK_HIDDEN)
+            || config.flag("parallel_drafting")? == Some(true)
+            || config.text("speculators_model_type") == Some("peagle")
+            || self.files.architecture == Some("PEagleDraftModel")
+            || tokens.iter().any(|key| config.get(key).is_some()))
     }
 }

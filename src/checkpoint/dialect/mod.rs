@@ -1,10 +1,12 @@
 //! Turns each producer's config into a `Model`. Dialects end here.
 
+mod assistant;
 mod block;
 mod classify;
 mod describe;
 mod files;
 mod heads;
+mod keys;
 mod mobilint;
 pub mod mtp;
 

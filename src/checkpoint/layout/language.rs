@@ -12,6 +12,7 @@ pub fn describe(stack: &Stack) -> Result<ModelSpec, Finding> {
         layers: stack.layers(Role::Decoder)?,
         norm: Some(stack.final_norm()?),
         lm_head: stack.lm_head().required_if(!stack.model.tied),
+        extra: Vec::new(),
         spare: Vec::new(),
     })
 }

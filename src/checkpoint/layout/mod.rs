@@ -1,5 +1,6 @@
 //! Each method's tensors, around the layers that a family describes.
 
+mod assistant;
 mod eagle;
 mod language;
 mod mtp;
@@ -19,6 +20,9 @@ pub fn describe(
     family: &Family,
     config: &Config,
 ) -> Result<Option<ModelSpec>, Finding> {
+    if let Some(own) = model.assistant().filter(|_| model.is_known()) {
+        return assistant::describe(model, config, own).map(Some);
+    }
     let Some(describe) = family.describe else {
         return Ok(None);
     };
@@ -33,6 +37,6 @@ pub fn describe(
         Kind::Eagle3(head) => taps::eagle3(&stack, head)?,
         Kind::Dflash(dflash) => taps::dflash(&stack, &dflash.head)?,
         Kind::Mtp(module) => mtp::describe(&stack, module)?,
-        Kind::Compiled(_) => return Ok(None),
+        Kind::Assistant(_) | Kind::Compiled(_) => return Ok(None),
     }))
 }

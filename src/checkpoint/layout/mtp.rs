@@ -24,6 +24,7 @@ pub fn describe(stack: &Stack, mtp: &Mtp) -> Result<ModelSpec, Finding> {
         layers: vec![(stack.describe)(&layer)?],
         norm: Some(stack.norm(last_norm)?),
         lm_head: stack.lm_head(),
+        extra: Vec::new(),
         spare: vec![copy("embed_tokens.weight"), copy("shared_head.head.weight")],
     })
 }

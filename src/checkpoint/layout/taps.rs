@@ -2,9 +2,9 @@
 
 use super::stack::Stack;
 use crate::checkpoint::family::parts::Role;
-use crate::checkpoint::head::{Norm, TapHead};
+use crate::checkpoint::head::{MASK_HIDDEN, Norm, TapHead};
 use crate::checkpoint::spec::{
-    InputSpec, LinearSpec, ModelSpec, NormSpec, Sublayer, TapsSpec, axis,
+    Expected, InputSpec, LinearSpec, ModelSpec, NormSpec, Sublayer, TapsSpec, axis,
 };
 use crate::finding::Finding;
 
@@ -24,7 +24,20 @@ pub fn eagle3(stack: &Stack, head: &TapHead) -> Result<ModelSpec, Finding> {
         spec.spare
             .push(hidden_norm(index)?.tensor().required_if(false));
     }
+    if head.is_parallel {
+        stack.config.cannot_run("parallel drafting");
+        spec.extra.push(mask_hidden(stack, head));
+    }
     Ok(spec)
+}
+
+/// One row of what `fc` reads. Trainers put up to two axes of size 1 before it.
+fn mask_hidden(stack: &Stack, head: &TapHead) -> Expected {
+    let stored = stack.config.tensors.and_then(|all| all.get(MASK_HIDDEN));
+    let rank = stored.map_or(3, |info| info.shape.len().clamp(1, 3));
+    let mut axes = vec![axis(1, &[]); rank];
+    axes[rank - 1] = axis(head.target_hidden_size * head.tap_count().max(1), &[]);
+    Expected::new(MASK_HIDDEN.to_owned(), &axes).allowing_zeros()
 }
 
 pub fn dflash(stack: &Stack, head: &TapHead) -> Result<ModelSpec, Finding> {
@@ -77,6 +90,7 @@ fn around(
         layers,
         norm: Some(stack.final_norm()?),
         lm_head,
+        extra: Vec::new(),
         spare: unused_fc
             .iter()
             .map(|fc| fc.weight().required_if(false))

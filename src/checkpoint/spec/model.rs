@@ -12,6 +12,8 @@ pub struct ModelSpec {
     /// Before the output head.
     pub norm: Option<NormSpec>,
     pub lm_head: Expected,
+    /// The tensors of parts that are audited and not run.
+    pub extra: Vec<Expected>,
     /// Tensors that exports may carry, and that no engine uses.
     pub spare: Vec<Expected>,
 }
@@ -21,9 +23,8 @@ pub struct ModelSpec {
 pub enum InputSpec {
     /// An ordinary model reads no hidden state.
     Embedding,
-    Eagle {
-        fc: LinearSpec,
-    },
+    /// EAGLE, and Gemma 4's assistants.
+    Eagle { fc: LinearSpec },
     /// EAGLE3 and DFlash.
     Taps(TapsSpec),
     Mtp {
@@ -70,6 +71,7 @@ impl ModelSpec {
         }
         tensors.extend(self.norm.as_ref().map(NormSpec::tensor));
         tensors.push(self.lm_head.clone());
+        tensors.extend_from_slice(&self.extra);
         tensors.extend_from_slice(&self.spare);
         tensors
     }

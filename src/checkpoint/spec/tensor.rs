@@ -14,6 +14,8 @@ pub struct Expected {
     pub required: bool,
     /// Whether zeros are ordinary values of it, as they are of a zero-centred norm.
     pub may_be_zero: bool,
+    /// Whether it holds whole numbers, and so is no weight.
+    pub holds_token_ids: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -52,6 +54,7 @@ impl Expected {
             axes: axes.to_vec(),
             required: true,
             may_be_zero: false,
+            holds_token_ids: false,
         }
     }
 
@@ -62,6 +65,13 @@ impl Expected {
     pub fn allowing_zeros(self) -> Self {
         Self {
             may_be_zero: true,
+            ..self
+        }
+    }
+
+    pub fn of_token_ids(self) -> Self {
+        Self {
+            holds_token_ids: true,
             ..self
         }
     }
@@ -96,7 +106,7 @@ impl LinearSpec {
         self.bias.then(|| format!("{}.bias", self.module))
     }
 
-    pub(super) fn list(&self, tensors: &mut Vec<Expected>) {
+    pub fn list(&self, tensors: &mut Vec<Expected>) {
         tensors.push(self.weight());
         tensors.extend(
             self.bias()

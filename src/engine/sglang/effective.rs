@@ -42,6 +42,9 @@ pub(super) fn effective(release: &Release, models: Models) -> Effective {
     let draft = models.draft;
     let method = match (pair.intent.method, flags.text(ALGORITHM)) {
         (None, Some(other)) => other.to_uppercase(),
+        (None | Some(Method::Eagle | Method::Nextn), _) if draft.assistant().is_some() => {
+            flags::FROZEN_KV.to_owned()
+        }
         (declared, _) => declared
             .unwrap_or(draft.method())
             .to_string()
@@ -87,7 +90,7 @@ pub(super) fn effective(release: &Release, models: Models) -> Effective {
             draft: draft_revision(release, models),
         },
         embedding: side_if(is_whole || (has_its_own_hidden_size && !borrows_head)),
-        head: side_if(is_whole || !(borrows_head || draft.tied)),
+        head: side_if(is_whole || draft.assistant().is_some() || !(borrows_head || draft.tied)),
         tokenizer: flags
             .text("--tokenizer-path")
             .unwrap_or("target")

@@ -8,6 +8,8 @@ use crate::engine::flag_syntax::{FlagSyntax, known_flags};
 pub const MODEL: &str = "--model-path";
 pub const ALGORITHM: &str = "--speculative-algorithm";
 pub const ALGORITHMS: [&str; 6] = ["EAGLE", "EAGLE3", "NEXTN", "STANDALONE", "DFLASH", "DSPARK"];
+/// What NEXTN and EAGLE become for a Gemma 4 assistant.
+pub const FROZEN_KV: &str = "FROZEN_KV_MTP";
 pub const DRAFT: &str = "--speculative-draft-model-path";
 pub const DRAFT_REVISION: &str = "--speculative-draft-model-revision";
 pub const DRAFT_QUANTIZATION: &str = "--speculative-draft-model-quantization";

@@ -74,8 +74,8 @@ pub(super) fn effective(release: &Release, models: Models) -> Effective {
                 _ => revision_of(models.draft_reference()),
             },
         },
-        embedding: side_if(is_own(&draft.names.embedding())),
-        head: side_if(is_own(Names::HEAD)),
+        embedding: side_if(is_own(&draft.names.embedding()) && draft.assistant().is_none()),
+        head: side_if(is_own(Names::HEAD) || draft.assistant().is_some()),
         tokenizer: flags.text("--tokenizer").unwrap_or("target").to_owned(),
     }
 }

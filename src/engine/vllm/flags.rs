@@ -12,6 +12,7 @@ use crate::finding::Fix;
 use crate::pair::Method;
 
 pub const CONFIG: &str = "--speculative-config";
+pub const PARALLEL: &str = "parallel_drafting";
 pub const TOKENS: &str = "num_speculative_tokens";
 pub const REJECTION: &str = "rejection_sample_method";
 pub const OVERRIDES: &str = "--hf-overrides";

@@ -2,9 +2,8 @@
 
 use super::flags::{self, spelling};
 use super::releases;
-use crate::checkpoint::Kind;
 use crate::engine::{Models, Release};
-use crate::pair::Reference;
+use crate::pair::{Method, Reference};
 
 /// Whether the line serves a speculator itself, whose config then gives the target and the method.
 pub fn is_shorthand(release: &Release, models: Models) -> bool {
@@ -42,7 +41,7 @@ pub fn settled(release: &Release, models: Models) -> (String, Option<&'static st
     let mut marks = releases::NAME_MARKS.into_iter();
     match marks.find(|(mark, _, from)| release.version >= *from && name.contains(mark)) {
         Some((mark, method, _)) => (method.to_owned(), Some(mark)),
-        None if matches!(models.draft.kind, Kind::Mtp(_)) => ("mtp".to_owned(), None),
+        None if models.draft.method() == Method::Nextn => ("mtp".to_owned(), None),
         None => (explicit.unwrap_or("draft_model").to_owned(), None),
     }
 }

@@ -107,7 +107,8 @@ pub const EXACT_REJECTION: [(&str, Span); 4] = [
     ("standard", Span::from(v(21))),
     ("block", Span::from(v(25))),
 ];
-pub const SPECULATORS_TYPES: [(&str, Span); 2] = [
+pub const SPECULATORS_TYPES: [(&str, Span); 3] = [
+    ("peagle", Span::between(v(22), v(34))),
     ("eagle3", Span::from(OLDEST)),
     ("dflash", Span::from(v(20))),
 ];
@@ -148,7 +149,15 @@ pub const V2_TAP_KEYS: [(&str, i64, Version); 4] = [
 ];
 pub const COUNTS_TAPS: Span = Span::from(v(22));
 
+// Parallel drafting: vllm/v1/spec_decode/llm_base_proposer.py, which is model runner V1's
+/// With a P-EAGLE head or a PARD model.
+pub const PARALLEL_DRAFTING: Span = Span::before(V2_ONLY.from);
+/// Before, a plain config must give the mask token as `pard_token` or `ptd_token_id`.
+pub const PARALLEL_MASK_TOKEN_ID: Span = Span::from(v(28));
+
 // Heads
+/// vllm/model_executor/models/qwen3_eagle3.py; https://github.com/vllm-project/speculators/pull/684
+pub const QWEN3_HEADS_WINDOW: Span = Span::from(v(26));
 pub const FC_NORM_AND_NORM_OUTPUT: Span = Span::from(v(22));
 pub const SPECULATORS_FC_NORM_AND_NORM_OUTPUT: Span = Span::from(v(25));
 pub const NESTED_NORM_BEFORE_FC: Span = Span::from(v(22));

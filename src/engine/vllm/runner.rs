@@ -1,6 +1,6 @@
 //! Which model runner vLLM gives a pair.
 
-use super::releases;
+use super::{flags, releases};
 use crate::engine::{Models, Release};
 
 pub fn is_v2(release: &Release, models: Models) -> bool {
@@ -31,5 +31,6 @@ pub fn is_v2(release: &Release, models: Models) -> bool {
         releases::V2_FOR_ALL
     });
     let choice = release.flags.switch("VLLM_USE_V2_MODEL_RUNNER");
-    release.has(releases::V2_ONLY) || choice.unwrap_or(by_default)
+    let needs_v1 = flags::is_on(&release.flags, flags::PARALLEL) && models.draft.dflash().is_none();
+    release.has(releases::V2_ONLY) || choice.unwrap_or(by_default && !needs_v1)
 }

@@ -9,6 +9,7 @@ mod portability;
 mod rope;
 mod side_config;
 mod sources;
+mod speculators;
 
 use self::judge::judge;
 use super::{Skip, Subject};
@@ -94,6 +95,9 @@ fn every_rule(case: &mut Case) {
             fault,
             "use the EAGLE3 head that it was compiled from",
         );
+        return;
+    }
+    if speculators::is_refused(case) {
         return;
     }
     flags::check(&mut case.of_flags());

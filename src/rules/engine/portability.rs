@@ -1,8 +1,8 @@
 //! With no engine named, a fault of the files that belongs to an engine is a warning that names it.
 //! One that every known release of every engine has is the pair's.
 
-use super::config;
 use super::judge::{judge, without_release};
+use super::{config, speculators};
 use crate::engine::{self, Case, Models, Release};
 use crate::finding::{Code, Finding, Severity};
 use crate::rules::{Subject, not_portable};
@@ -49,7 +49,7 @@ pub fn check(subject: &Subject, models: Models, earlier: &[Finding]) -> Vec<Find
 }
 
 fn rules(case: &mut Case) {
-    if case.models.draft_files.is_compiled() {
+    if case.models.draft_files.is_compiled() || speculators::is_refused(case) {
         return;
     }
     config::check(case);

@@ -48,6 +48,7 @@ pub fn require_fit(draft: &Model, layout: Layout) -> Result<(), &'static str> {
         (Kind::Eagle(_) | Kind::Eagle3(_), _) if is_latent || !draft.is_known() => {
             "this head's layer is none that the layout has"
         }
+        _ if draft.is_parallel() => "that layout is for EAGLE3 heads, and this is a P-EAGLE head",
         (Kind::Eagle3(_), Layout::Speculators) if draft.family != family => {
             "that layout has only Llama's layer and Qwen3's"
         }

@@ -9,11 +9,11 @@ use crate::support::tiny::{VOCAB, WIDTH, eagle, eagle3, standalone, target};
 use crate::support::{PAIR_FILE, Project, repository_path};
 
 /// The oldest and the newest known release.
-const EVERY_SGLANG: &str = "+0.4.10 +1.0.1";
-const EVERY_VLLM: &str = "+0.19.1 +0.36.0";
+pub const EVERY_SGLANG: &str = "+0.4.10 +1.0.1";
+pub const EVERY_VLLM: &str = "+0.19.1 +0.36.0";
 
 /// A pair that meets one row.
-struct Example {
+pub struct Example {
     /// Words that only this row has.
     says: &'static str,
     /// Each with `+` if it has the defect, and `-` if it does not.
@@ -28,7 +28,7 @@ struct Example {
     line: Option<&'static str>,
 }
 
-fn example(says: &'static str, releases: &'static str, draft: Model) -> Example {
+pub fn example(says: &'static str, releases: &'static str, draft: Model) -> Example {
     Example {
         says,
         releases,
@@ -41,21 +41,21 @@ fn example(says: &'static str, releases: &'static str, draft: Model) -> Example 
 }
 
 impl Example {
-    fn with_args(self, flags: &str) -> Self {
+    pub fn with_args(self, flags: &str) -> Self {
         let settings = super::args(flags);
         Self { settings, ..self }
     }
 
-    fn with_keys(self, keys: Value) -> Self {
+    pub fn with_keys(self, keys: Value) -> Self {
         self.with_args(&format!("-sc {keys}"))
     }
 
-    fn with_variable(self, name: &str, value: &str) -> Self {
+    pub fn with_variable(self, name: &str, value: &str) -> Self {
         let settings = format!("env.{name} = '{value}'");
         Self { settings, ..self }
     }
 
-    fn with_target(self, target: Model) -> Self {
+    pub fn with_target(self, target: Model) -> Self {
         Self { target, ..self }
     }
 
@@ -66,12 +66,12 @@ impl Example {
         }
     }
 
-    fn with_line(self, line: &'static str) -> Self {
+    pub fn with_line(self, line: &'static str) -> Self {
         let line = Some(line);
         Self { line, ..self }
     }
 
-    fn assert_on(&self, engine: &str) {
+    pub fn assert_on(&self, engine: &str) {
         let project = Project::with_pair(&self.target, &self.draft);
         if self.is_on_the_hub {
             let commit = project.hub.publish("acme/draft", &self.draft);
@@ -97,7 +97,7 @@ impl Example {
     }
 }
 
-fn assert_table(engine: &str, table: &str, examples: &[Example]) {
+pub fn assert_table(engine: &str, table: &str, examples: &[Example]) {
     let path = repository_path(&format!("src/engine/{engine}/rules/{table}.rs"));
     let source = std::fs::read_to_string(path).unwrap();
     let rows = source.matches("Defect {").count();
@@ -207,16 +207,12 @@ fn files_on_vllm() {
 
 #[test]
 fn launches_on_vllm() {
-    let parallel = json!({"parallel_drafting": true});
     let blind = json!({"enable_adaptive_verification": true, "use_local_argmax_reduction": true});
     let rejection = |method| json!({ "rejection_sample_method": method });
     let dummy = json!({"draft_load_config": {"load_format": "dummy"}});
 
     #[rustfmt::skip]
     let examples = [
-        example("not trained for it", EVERY_VLLM, standalone()).with_keys(parallel.clone()),
-        example("only with DFlash", "-0.33.0 +0.34.0 +0.36.0", standalone().set("pard_token", 300))
-            .with_keys(parallel),
         example("adaptive verification", "-0.29.0 +0.30.0 +0.36.0", dflash()).with_keys(blind),
         example("`synthetic`", EVERY_VLLM, eagle3()).with_keys(rejection("synthetic")),
         example("`fly`", EVERY_VLLM, eagle3()).with_keys(rejection("fly")),

@@ -2,6 +2,7 @@
 
 pub mod dialects;
 pub mod engine;
+pub mod gemma;
 pub mod hub;
 pub mod model;
 pub mod schema;

@@ -33,7 +33,7 @@ const HARMLESS: &str = "add_cross_attention architectures attention_dropout auto
     tie_encoder_decoder tokenizer_class top_k top_p torch_dtype torchscript typical_p \
     unsloth_fixed unsloth_fixed_mtp use_bfloat16 use_cache attn_implementation language_model_only";
 
-const OF_ROPE: &str = "attention_factor beta_fast beta_slow factor high_freq_factor \
+pub const OF_ROPE: &str = "attention_factor beta_fast beta_slow factor high_freq_factor \
     low_freq_factor mrope_interleaved mrope_section mscale mscale_all_dim \
     original_max_position_embeddings partial_rotary_factor rope_theta rope_type truncate type";
 
@@ -60,12 +60,12 @@ pub fn foreign_keys(sizes: &Section) -> Result<Vec<String>, Finding> {
 
 /// The keys that are neither read nor known to be harmless. `own` has the family's list.
 pub fn unknown_keys(sizes: &Section, own: &str) -> Option<String> {
-    let mut unknown = not_in(sizes, &[READ, HARMLESS, own]);
+    let mut unknown = not_in(sizes, own);
     for rope in ["rope_parameters", "rope_scaling"]
         .iter()
         .filter_map(|key| sizes.section(key))
     {
-        unknown.extend(not_in(&rope, &[OF_ROPE]));
+        unknown.extend(not_in(&rope, OF_ROPE));
     }
     (!unknown.is_empty()).then(|| {
         format!(
@@ -75,16 +75,17 @@ pub fn unknown_keys(sizes: &Section, own: &str) -> Option<String> {
     })
 }
 
-fn not_in(section: &Section, lists: &[&str]) -> Vec<String> {
-    let is_known = |key: &str| {
-        key.starts_with('_')
-            || key.ends_with("_token_id")
-            || key.ends_with("_version")
-            || lists
-                .iter()
-                .flat_map(|list| list.split(' '))
-                .any(|known| known == key)
-    };
+/// Whether it is read for every family, or harmless in any config.
+pub fn is_usual(key: &str) -> bool {
+    let mut listed = READ.split(' ').chain(HARMLESS.split(' '));
+    key.starts_with('_')
+        || key.ends_with("_token_id")
+        || key.ends_with("_version")
+        || listed.any(|known| known == key)
+}
+
+fn not_in(section: &Section, own: &str) -> Vec<String> {
+    let is_known = |key: &str| is_usual(key) || own.split(' ').any(|known| known == key);
     let unknown = section
         .keys()
         .filter(|key| section.get(key).is_some() && !is_known(key));

@@ -1,7 +1,7 @@
 //! This release of SGLang has the method, under the name that was typed.
 
 use crate::engine::case::{Case, UNTRIED};
-use crate::engine::sglang::flags::{ALGORITHM, ALGORITHMS, DRAFT};
+use crate::engine::sglang::flags::{ALGORITHM, ALGORITHMS, DRAFT, FROZEN_KV};
 use crate::engine::sglang::releases;
 use crate::finding::{Code, Finding, Fix};
 use crate::pair::Method;
@@ -18,7 +18,7 @@ pub fn check(case: &mut Case) {
             format!("is to run {typed}, which draftlock does not audit"),
             UNTRIED,
         );
-    } else if !ALGORITHMS.contains(&&*upper)
+    } else if !(ALGORITHMS.contains(&&*upper) || upper == FROZEN_KV)
         || (upper != typed && !case.has(releases::ANY_CASE_ALGORITHM))
     {
         let help = format!("use `{ALGORITHM} {method}`");

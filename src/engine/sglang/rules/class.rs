@@ -36,7 +36,8 @@ pub fn fault(case: &Case, needed: &str) -> Option<(String, String, Option<Fix>)>
              {needed}, or use vLLM"
         );
         let draft = case.models.draft;
-        let is_plain = draft.is_known() && !draft.quantised && !draft.has_qk_norms();
+        let is_plain =
+            draft.is_known() && !draft.is_parallel() && !draft.quantised && !draft.has_qk_norms();
         let fix = (needed == LLAMA_EAGLE3 && is_plain).then_some(Fix::Repackage {
             layout: Layout::Specforge,
         });

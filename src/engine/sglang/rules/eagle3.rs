@@ -4,10 +4,8 @@ use super::class;
 use crate::checkpoint::{Norm, TapHead};
 use crate::engine::case::Case;
 use crate::engine::sglang::releases;
-use crate::finding::Code;
 
 pub fn check(case: &mut Case, head: &TapHead) {
-    let draft = case.models.draft;
     let is_latent = case.models.is_latent();
     case.require_of_target("eagle3", "capture EAGLE3's states from");
     if is_latent {
@@ -26,18 +24,6 @@ pub fn check(case: &mut Case, head: &TapHead) {
         case.packaging(what, "use a release that takes several layers, or vLLM");
     } else {
         case.check_later_layers(head, "hidden_norm", "input_layernorm");
-    }
-    let extra = draft
-        .attention()
-        .find_map(|attention| match &attention.qk_norms {
-            Some([queries, _]) => Some(queries.weight.clone()),
-            None => attention.qkv[0].bias(),
-        });
-    if let Some(name) = extra {
-        let what = format!("builds a plain Llama layer, so `{name}` and its like are dropped");
-        let label = case.draft_tensor(&name);
-        case.report(Code::EngineIgnores, what, "serve this head with vLLM")
-            .at(label);
     }
     switches(case, head);
 }

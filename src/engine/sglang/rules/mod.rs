@@ -1,10 +1,12 @@
 //! SGLang's rules, a file for each part of a launch.
 
 mod algorithm;
+mod assistant;
 mod class;
 mod eagle3;
 mod features;
 mod file_defects;
+mod ignored;
 mod launch;
 mod launch_defects;
 mod loading;
@@ -35,12 +37,17 @@ impl Rules for SglangRules {
     }
 
     fn defects(&self) -> &'static [&'static [Defect]] {
-        &[file_defects::DEFECTS, launch_defects::DEFECTS]
+        &[
+            file_defects::DEFECTS,
+            launch_defects::DEFECTS,
+            assistant::DEFECTS,
+        ]
     }
 
     fn check(&self, case: &mut Case) {
         algorithm::check(case);
         packaging::check(case);
+        ignored::check(case);
         tables::check(case);
         taps::check(case);
         loading::check(case);

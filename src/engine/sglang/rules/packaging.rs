@@ -15,6 +15,7 @@ pub fn check(case: &mut Case) {
         Kind::Eagle3(head) => eagle3::check(case, head),
         Kind::Dflash(dflash) => self::dflash(case, dflash),
         Kind::Mtp(mtp) => self::mtp(case, mtp.style),
+        Kind::Assistant(_) => super::assistant::check(case),
         Kind::Compiled(_) => {}
     }
 }

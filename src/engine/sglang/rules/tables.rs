@@ -9,7 +9,9 @@ use crate::finding::{Code, Fix, Side};
 const LEAST_COSINE: f64 = 0.5;
 
 pub fn check(case: &mut Case) {
-    embedding(case);
+    if case.models.draft.assistant().is_none() {
+        embedding(case);
+    }
     tied_head(case);
     if case.models.draft.eagle3().is_some() {
         output_head(case);

@@ -33,7 +33,7 @@ pub(super) fn class(case: &mut Case, method: &str, prefix: &str, usual: &str) ->
             .sizes
             .text("model_type")
             .unwrap_or("llama");
-        if format == "eagle3"
+        if ["eagle3", "peagle"].contains(&format)
             && !["llama", "qwen3"].contains(&family)
             && case.has(releases::SPECULATORS_NEED_LLAMA_OR_QWEN3)
         {

@@ -7,9 +7,11 @@ use crate::engine::case::{Case, use_a_release_in};
 use crate::engine::vllm::releases;
 use crate::finding::Code;
 
+/// https://github.com/vllm-project/speculators/issues/1065
+const COUNT: &str = "num_aux_hidden_states";
+
 pub fn check(case: &mut Case, head: &TapHead) {
     let models = case.models;
-    let config = case.draft_config();
     let usual = if models.is_latent() {
         "Eagle3DeepseekV2ForCausalLM"
     } else {
@@ -24,12 +26,20 @@ pub fn check(case: &mut Case, head: &TapHead) {
     case.check_tapless(head);
     taps(case, head);
     switches(case, head);
+    let span = releases::QWEN3_HEADS_WINDOW;
+    if let Some(window) = case.heads_window().filter(|_| is_qwen3 && !case.has(span)) {
+        let fix = case.upgrade_to(span).filter(|_| models.is_speculators());
+        case.ignores_the_window(window, use_a_release_in(span))
+            .fixed_by(fix);
+    }
 
-    let stated = config
-        .index("num_aux_hidden_states")
-        .or(head.list(TapList::NESTED).map(|list| list.written.len()));
-    let built = match stated.filter(|_| case.has(releases::COUNTS_TAPS) && !models.is_speculators())
-    {
+    // Of a speculator it keeps the layer's keys, and few of the others.
+    let sizes = &models.draft.sizes;
+    let nested = head
+        .list(TapList::NESTED)
+        .filter(|_| !models.is_speculators());
+    let stated = (sizes.index(COUNT)).or(nested.map(|list| list.written.len()));
+    let built = match stated.filter(|_| case.has(releases::COUNTS_TAPS)) {
         _ if is_qwen3 || head.tap_count() == 0 => head.tap_count(),
         stated => stated.unwrap_or(3),
     };
@@ -38,13 +48,14 @@ pub fn check(case: &mut Case, head: &TapHead) {
             "builds `fc` for {built} states, and the head takes {}",
             head.tap_count()
         );
-        let is_read = case.has(releases::COUNTS_TAPS) && !models.is_speculators();
-        let fix = is_read.then(|| config.set("num_aux_hidden_states", head.tap_count()));
+        let is_read = case.has(releases::COUNTS_TAPS);
+        let fix = is_read.then(|| sizes.set(COUNT, head.tap_count()));
         case.report(
             Code::EngineTaps,
             what,
             format!(
-                "set `num_aux_hidden_states` in a plain config, from release {}",
+                "set `{}`, from release {}",
+                sizes.path_to(COUNT),
                 releases::COUNTS_TAPS.from
             ),
         )
@@ -87,6 +98,9 @@ fn switches(case: &mut Case, head: &TapHead) {
                 switch,
                 "no release of vLLM reads it for a head with latent attention",
             );
+        } else if is_speculators && head.is_parallel && read_in.is_some() {
+            let help = "no release reads it for the type `peagle`; give the head a plain config";
+            case.ignores(switch, help);
         } else if !is_in_place || switch.key != switch.norm.usual_key() {
             case.ignores_in_this_place(
                 head,

@@ -85,6 +85,7 @@ pub const DEFECTS: &[Defect] = &[
         when: |case| {
             case.models.draft.eagle3().is_some()
                 && case.models.is_speculators()
+                && !case.models.draft.is_parallel()
                 && case.draft_config().get("norm_before_residual").is_none()
         },
         code: Code::EngineAmbiguous,

@@ -8,26 +8,6 @@ use crate::finding::{Code, Fix};
 
 pub const DEFECTS: &[Defect] = &[
     Defect {
-        releases: Span::ALWAYS,
-        when: |case| drafts_in_parallel(case) && !has_a_parallel_token(case),
-        code: Code::EngineFlags,
-        what: "refuses `parallel_drafting` for a draft that was not trained for it",
-        help: "remove that key",
-        fixes: |_| vec![flags::without_key("parallel_drafting")],
-        at: |_| None,
-        source: "vllm/config/speculative.py",
-    },
-    Defect {
-        releases: Span::from(v(34)),
-        when: |case| drafts_in_parallel(case) && has_a_parallel_token(case),
-        code: Code::EngineFlags,
-        what: "takes `parallel_drafting` only with DFlash",
-        help: "remove that key",
-        fixes: |_| vec![flags::without_key("parallel_drafting")],
-        at: |_| None,
-        source: "vllm/config/speculative.py",
-    },
-    Defect {
         releases: Span::from(v(30)),
         when: |case| {
             flags::is_on(case.flags, "enable_adaptive_verification")
@@ -116,17 +96,6 @@ pub const DEFECTS: &[Defect] = &[
         source: "vllm/transformers_utils/utils.py",
     },
 ];
-
-/// DFlash always does, and takes the key.
-fn drafts_in_parallel(case: &Case) -> bool {
-    flags::is_on(case.flags, "parallel_drafting") && case.models.draft.dflash().is_none()
-}
-
-fn has_a_parallel_token(case: &Case) -> bool {
-    let keys = ["pard_token", "ptd_token_id", "mask_token_id"];
-    keys.iter()
-        .any(|key| case.draft_config().get(key).is_some())
-}
 
 fn rejects_by(case: &Case, method: &str) -> bool {
     let config = flags::config(case.flags);

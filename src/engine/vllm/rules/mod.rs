@@ -1,5 +1,6 @@
 //! vLLM's rules, a file for each part of a launch.
 
+mod assistant;
 mod class;
 mod eagle3;
 mod file_defects;
@@ -8,14 +9,16 @@ mod launch_defects;
 mod loading;
 mod method;
 mod packaging;
+mod parallel;
 mod revisions;
 mod taps;
 mod weakening;
 
-use super::method::maps_token_ids;
+use super::flags::{CONFIG, PARALLEL};
+use super::method::{maps_token_ids, settled};
 use super::{effective, flags, releases};
-use crate::checkpoint::{MtpStyle, MtpWiring};
-use crate::engine::{Case, Defect, Effective, FlagCase, Models, Release, Rules, Tables};
+use crate::checkpoint::{Model, MtpStyle, MtpWiring};
+use crate::engine::{Case, Defect, Effective, FlagCase, Flags, Models, Release, Rules, Tables};
 use crate::finding::Finding;
 use crate::pair::Method;
 
@@ -31,7 +34,11 @@ impl Rules for VllmRules {
     }
 
     fn defects(&self) -> &'static [&'static [Defect]] {
-        &[file_defects::DEFECTS, launch_defects::DEFECTS]
+        &[
+            file_defects::DEFECTS,
+            launch_defects::DEFECTS,
+            assistant::DEFECTS,
+        ]
     }
 
     fn check(&self, case: &mut Case) {
@@ -39,6 +46,7 @@ impl Rules for VllmRules {
         launch::check(case);
         revisions::check(case);
         packaging::check(case);
+        parallel::check(case);
         loading::check(case);
         weakening::check(case);
     }
@@ -57,6 +65,18 @@ impl Rules for VllmRules {
 
     fn missing_draft(&self, method: Method) -> Finding {
         method::missing_draft(method)
+    }
+
+    fn corrects_the_method(&self, release: &Release, models: Models) -> bool {
+        models.draft.assistant().is_some() && settled(release, models).0 == "mtp"
+    }
+
+    fn speculators_arguments(&self, flags: &Flags, speculator: &Model) -> Vec<String> {
+        if speculator.is_parallel() && !flags::config(flags).contains_key(PARALLEL) {
+            vec![format!("{CONFIG}.{PARALLEL}"), true.to_string()]
+        } else {
+            Vec::new()
+        }
     }
 
     fn serves_speculators(&self) -> bool {
