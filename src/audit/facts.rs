@@ -111,7 +111,10 @@ impl Audit {
 
     /// What the named engine will use, if we know that engine and both layouts.
     pub fn on_the_engine(&self) -> Option<Effective> {
-        let release = Release::named_by(&self.pair)?;
+        self.on(&Release::named_by(&self.pair)?)
+    }
+
+    pub fn on(&self, release: &Release) -> Option<Effective> {
         let models = Models::new(&self.pair, &self.target.checkpoint, &self.draft.checkpoint)?;
         Some(release.effective(models))
     }

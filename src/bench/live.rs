@@ -56,9 +56,11 @@ pub fn benchmark(
         return Ok(None);
     }
     let verification = Verification::new(&served, &prompts);
-    assessment
-        .findings
-        .extend(verification.before_timing(&baseline.server, &workload.prompts)?);
+    assessment.findings.extend(verification.before_timing(
+        audit,
+        &baseline.server,
+        &workload.prompts,
+    )?);
     if assessment.doubts_a_server(&audit.pair) {
         return Ok(None);
     }

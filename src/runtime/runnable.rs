@@ -101,6 +101,12 @@ impl<'a> Runnable<'a> {
         }
     }
 
+    /// Whether it can be opened with no download.
+    pub fn is_at_hand(&self) -> bool {
+        let mut shards = self.formats.tensors.shards.iter();
+        shards.all(|shard| self.source.is_at_hand(&shard.file))
+    }
+
     /// How the weights are stored.
     pub fn dtypes(&self) -> Vec<Dtype> {
         let dtypes = self.weights.values().map(|storage| storage.values.dtype);

@@ -4,12 +4,20 @@ use crate::audit::Audit;
 use crate::checkpoint::{Kind, MtpWiring};
 use crate::engine::{Release, stated_dtype};
 use crate::finding::Side;
-use crate::pair::Pair;
 use crate::runtime::Runnable;
 
 pub fn configure(audit: &Audit, target: &mut Runnable, draft: &mut Runnable) {
+    configure_on(Release::named_by(&audit.pair), audit, target, draft);
+}
+
+pub fn configure_on(
+    release: Option<Release>,
+    audit: &Audit,
+    target: &mut Runnable,
+    draft: &mut Runnable,
+) {
     let mut taps = audit.taps();
-    if let Some(effective) = audit.on_the_engine() {
+    if let Some(effective) = release.as_ref().and_then(|release| audit.on(release)) {
         draft.borrows_embedding = effective.embedding == Side::Target;
         draft.borrows_head = effective.head == Side::Target;
         // With another number of them the engine does not start, which the audit has said.
@@ -18,8 +26,9 @@ pub fn configure(audit: &Audit, target: &mut Runnable, draft: &mut Runnable) {
         }
     }
     target.taps = taps.into_iter().map(|tap| tap as usize).collect();
-    draft.unties_lm_head = unties_lm_head(&audit.pair);
-    if let Some(release) = Release::named_by(&audit.pair) {
+    draft.unties_lm_head = unties_lm_head(release.as_ref());
+    target.unties_lm_head = draft.unties_lm_head;
+    if let Some(release) = release {
         draft.drops_fc_bias = release.rules().drops_fc_bias();
         if let Kind::Mtp(mtp) = &draft.model.kind {
             wire(
@@ -32,8 +41,8 @@ pub fn configure(audit: &Audit, target: &mut Runnable, draft: &mut Runnable) {
 }
 
 /// With no engine named it is as in transformers.
-pub fn unties_lm_head(pair: &Pair) -> bool {
-    Release::named_by(pair).is_none_or(|release| release.rules().unties_lm_head(&release))
+pub fn unties_lm_head(release: Option<&Release>) -> bool {
+    release.is_none_or(|release| release.rules().unties_lm_head(release))
 }
 
 pub fn wire(target: &mut Runnable, draft: &mut Runnable, wiring: MtpWiring) {

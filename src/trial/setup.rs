@@ -8,6 +8,7 @@ use super::plan::Plan;
 use super::prompts::{Answer, Prompt, PromptSet};
 use super::{filler, looping};
 use crate::audit::{Audit, Opened};
+use crate::engine::Release;
 use crate::error::Error;
 use crate::finding::Finding;
 use crate::pair::{ModeTable, Pair, TreeShape};
@@ -54,7 +55,8 @@ impl<'a> Setup<'a> {
         plan: &'a Plan,
     ) -> Result<Self, Halt> {
         let mut runnable = runnable(target)?;
-        runnable.unties_lm_head = pair.is_none_or(super::served::unties_lm_head);
+        let release = pair.and_then(Release::named_by);
+        runnable.unties_lm_head = super::served::unties_lm_head(release.as_ref());
         let encoder = Encoder::served(target, pair, None)?.within(runnable.positions());
         let mut ids = target.checkpoint.stop_ids.clone();
         ids.extend(encoder.end_token());

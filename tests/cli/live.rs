@@ -1,8 +1,9 @@
-//! `--server`. SGLang and vLLM are stand-ins on the loopback interface; llama.cpp is the real one.
+//! `--server`. SGLang and vLLM are stand-ins on the loopback interface, but for those of `real`.
 
 mod bench;
 mod counting;
 mod llama_cpp;
+mod replay;
 mod settings;
 mod verification;
 
@@ -39,6 +40,7 @@ impl Served {
             draft: format!("/cache/models--acme--head/snapshots/{draft_commit}"),
             steps: 3,
             quirks: Vec::new(),
+            script: Vec::new(),
         };
         let vllm = Launch {
             engine: "vllm",
@@ -147,6 +149,29 @@ fn vllm_is_counted_by_request_or_server_wide_and_what_it_hides_is_said() {
             served.vllm.clone().with(Quirk::CountsByRequest),
         )
         .exits(0);
+}
+
+#[test]
+fn a_vllm_with_no_metrics_shows_its_tree_in_its_replies() {
+    let served = Served::new();
+    let quirks = vec![
+        Quirk::HidesConfig,
+        Quirk::KeepsNoMetrics,
+        Quirk::CountsByRequest,
+    ];
+    let with_steps = |steps| Launch {
+        steps,
+        quirks: quirks.clone(),
+        ..served.vllm.clone()
+    };
+    assert_acceptance(&served.run("test", with_steps(3)).exits(0));
+    served
+        .run("test", with_steps(5))
+        .fails_with("server::other-settings", &["had 5 tokens"]);
+    served
+        .run("test", with_steps(2))
+        .finds(&["server::unidentified", UNCONFIRMED])
+        .exits(3);
 }
 
 #[test]

@@ -45,7 +45,8 @@ pub struct Completion {
     pub was_cached: bool,
     /// Whether the token limit ended it.
     pub is_cut: bool,
-    pub last_event_tokens: usize,
+    /// The tokens that had come after each event that brought any.
+    pub arrivals: Vec<usize>,
     /// Absent where the engine has only server-wide counters.
     pub speculation: Option<Speculation>,
 }
@@ -55,8 +56,7 @@ pub struct Arrival {
     start: Instant,
     first_token_seconds: Option<f64>,
     most_tokens: usize,
-    earlier_tokens: usize,
-    last_event_tokens: usize,
+    arrivals: Vec<usize>,
     pub tokens: usize,
     pub ids: Vec<u32>,
     pub text: String,
@@ -99,14 +99,27 @@ impl<'a> Request<'a> {
     }
 }
 
+impl Completion {
+    /// The tokens that were out after the prefill and after each step. Absent unless the counters
+    /// show that each came in an event of its own.
+    pub fn step_ends(&self) -> Option<&[usize]> {
+        let steps = self.speculation.as_ref()?.steps;
+        Some(&self.arrivals[..]).filter(|ends| ends.len() == steps + 1)
+    }
+
+    fn last_event_tokens(&self) -> usize {
+        let mut latest = self.arrivals.iter().rev();
+        latest.next().unwrap_or(&0) - latest.next().unwrap_or(&0)
+    }
+}
+
 impl Arrival {
     pub fn start(request: Request) -> Self {
         Self {
             start: Instant::now(),
             first_token_seconds: None,
             most_tokens: request.max_new_tokens + MOST_TOKENS_BEYOND_THE_LIMIT,
-            earlier_tokens: 0,
-            last_event_tokens: 0,
+            arrivals: Vec::new(),
             tokens: 0,
             ids: Vec::new(),
             text: String::new(),
@@ -123,9 +136,8 @@ impl Arrival {
                 .get_or_insert(self.start.elapsed().as_secs_f64());
         }
         let tokens = self.tokens.max(self.ids.len());
-        if tokens > self.earlier_tokens {
-            self.last_event_tokens = tokens - self.earlier_tokens;
-            self.earlier_tokens = tokens;
+        if tokens > self.arrivals.last().copied().unwrap_or(0) {
+            self.arrivals.push(tokens);
         }
         if tokens.max(self.text.len() / MOST_BYTES_IN_A_TOKEN) > self.most_tokens {
             Err("it has more tokens than were asked for")
@@ -153,7 +165,7 @@ impl Arrival {
             seconds,
             was_cached: self.was_cached,
             is_cut: self.is_cut,
-            last_event_tokens: self.last_event_tokens,
+            arrivals: self.arrivals,
             speculation: None,
         };
         completion.speculation =
@@ -192,7 +204,7 @@ impl Speculation {
         let did_occur = |accepted: &usize| {
             self.reached.is_empty() || at_least(*accepted) > at_least(*accepted + 1)
         };
-        let possible = unreturned..unreturned + output.last_event_tokens;
+        let possible = unreturned..unreturned + output.last_event_tokens();
         let accepted = possible.rev().find(did_occur).unwrap_or(unreturned);
         if output.is_cut {
             self.tokens += unreturned;
@@ -213,7 +225,7 @@ mod tests {
         let output = Completion {
             tokens: 10,
             is_cut,
-            last_event_tokens,
+            arrivals: vec![10 - last_event_tokens, 10],
             ..Completion::default()
         };
         let counters = Counters {

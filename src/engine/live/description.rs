@@ -57,6 +57,8 @@ pub struct Description {
     /// In the engine's own spelling.
     pub method: Option<String>,
     pub tree: Option<TreeShape>,
+    /// Whether it says that its drafts change in length as it runs.
+    pub adapts_tree: bool,
     /// A setting with which it accepts tokens that the target would not have chosen.
     pub lossy_setting: Option<String>,
     /// Whether it reports every setting that could do so.
@@ -131,6 +133,7 @@ impl Description {
             why_not_speculating: String::new(),
             method: None,
             tree: None,
+            adapts_tree: false,
             lossy_setting: None,
             reports_verification: false,
             verifies_greedily: None,

@@ -12,7 +12,7 @@ pub struct Speculation {
     pub drafts: usize,
     /// For each depth from 1, the steps that accepted a token there. Empty if it is not reported.
     pub reached: Vec<usize>,
-    /// Only from an engine that reports no tree.
+    /// Only from an engine that may report no tree.
     pub longest_draft: Option<usize>,
     /// The drafted tokens that one request's last step accepted, if it ran past the token limit.
     pub past_the_limit: Option<usize>,

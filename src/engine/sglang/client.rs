@@ -67,6 +67,7 @@ struct ServerInfo {
     speculative_num_steps: Option<u16>,
     speculative_eagle_topk: Option<u16>,
     speculative_num_draft_tokens: Option<u16>,
+    speculative_adaptive: Option<bool>,
     speculative_accept_threshold_single: Option<f64>,
     speculative_accept_threshold_acc: Option<f64>,
     /// A scheduler's thresholds can be changed while it runs.
@@ -128,6 +129,7 @@ impl Client for Routes {
                 .is_none_or(|version| version == "default");
         Ok(Description {
             tree: info.tree(),
+            adapts_tree: info.speculative_adaptive == Some(true),
             lossy_setting: info
                 .lowest_threshold()
                 .map(|threshold| format!("an acceptance threshold of {threshold}")),

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::flags::CONFIG;
@@ -82,6 +83,8 @@ struct SpeculativeConfig {
     revision: Option<String>,
     quantization: Option<String>,
     num_speculative_tokens: Option<u16>,
+    num_speculative_tokens_per_batch_size: Option<IgnoredAny>,
+    enable_adaptive_verification: Option<bool>,
     rejection_sample_method: Option<String>,
 }
 
@@ -191,6 +194,8 @@ impl Client for Routes {
                 topk: 1,
                 draft_tokens: steps + 1,
             }),
+            adapts_tree: draft.num_speculative_tokens_per_batch_size.is_some()
+                || draft.enable_adaptive_verification == Some(true),
             lossy_setting: draft
                 .rejection_sample_method
                 .filter(|name| !is_exact(name))
@@ -258,7 +263,14 @@ impl Client for Routes {
             accepted: Some(counters.num_accepted_draft_tokens as usize),
             reached: reached(&counters.acceptance_histogram),
         });
-        arrival.finish(http, COMPLETIONS, counters)
+        // Its histogram has a bin for each length that a draft may have. With --disable-log-stats
+        // nothing else shows the tree.
+        let depth = counters.as_ref().map(|counters| counters.reached.len());
+        let mut completion = arrival.finish(http, COMPLETIONS, counters)?;
+        if let Some(counted) = &mut completion.speculation {
+            counted.longest_draft = depth.filter(|depth| *depth > 0);
+        }
+        Ok(completion)
     }
 
     fn likeliest(&self, http: &Http, prompt: &[u32], places: usize) -> Result<Vec<Likeliest>> {

@@ -7,7 +7,7 @@ use crate::engine::Server;
 use crate::engine::Version;
 use crate::engine::live::Served;
 use crate::error::Result;
-use crate::finding::{Code, Finding};
+use crate::finding::{Code, Finding, Side};
 use crate::pair::Method;
 use crate::trial::chat::Encoder;
 use crate::trial::results::ServerSummary;
@@ -27,6 +27,8 @@ pub struct Comparing<'a> {
     /// `server` or `baseline`.
     role: &'static str,
     pub findings: Vec<Finding>,
+    /// The sides that it names with the pair's repository and commit.
+    pub proven: Vec<Side>,
     not_reported: Vec<&'static str>,
     /// What may differ from the pair without being seen to.
     open: Vec<String>,
@@ -39,6 +41,7 @@ impl<'a> Comparing<'a> {
             server,
             role,
             findings: Vec::new(),
+            proven: Vec::new(),
             not_reported: vec!["file digests"],
             open: Vec::new(),
         };
@@ -48,10 +51,10 @@ impl<'a> Comparing<'a> {
         }
         match &reported.target {
             Some(served) if comparing.is_a_speculator(served) => {
-                comparing.model("draft", served, &audit.draft);
+                comparing.model(Side::Draft, served, &audit.draft);
                 comparing.leave_open("target");
             }
-            Some(served) => comparing.model("target", served, &audit.target),
+            Some(served) => comparing.model(Side::Target, served, &audit.target),
             None => {
                 comparing.not_reported.push("target");
                 let message = format!("the {role} does not name its target");
@@ -74,7 +77,7 @@ impl<'a> Comparing<'a> {
             )
     }
 
-    fn model(&mut self, side: &str, served: &Served, ours: &Opened) {
+    fn model(&mut self, side: Side, served: &Served, ours: &Opened) {
         let role = self.role;
         let server = self.server;
         let sizes = server.description.sizes.as_ref();
@@ -84,7 +87,7 @@ impl<'a> Comparing<'a> {
             ours.source.origin
         );
         let finding = match identity::of(served, sizes, ours) {
-            Identity::Same => return,
+            Identity::Same => return self.proven.push(side),
             Identity::Alike(gap) => return self.open.push(format!("its {side} {gap}")),
             Identity::Unknown => unidentified(format!("{both}; nothing shows that they are one")),
             Identity::Other(difference) => Finding::new(
@@ -93,7 +96,7 @@ impl<'a> Comparing<'a> {
                 "check the address, or start it with the pair's models",
             ),
         };
-        let label = self.audit.pair.label(&[side], "the pair's");
+        let label = self.audit.pair.label(&[&side.to_string()], "the pair's");
         self.findings.push(finding.at(label));
     }
 
@@ -161,9 +164,13 @@ impl<'a> Comparing<'a> {
             self.leave_open("quantisation");
         }
         match &reported.draft {
-            Some(served) => self.model("draft", served, &audit.draft),
+            Some(served) => self.model(Side::Draft, served, &audit.draft),
             // The layer inside the target is the only one that it can be.
-            None if reported.method.is_some() && audit.pair.draft.is_none() => {}
+            None if reported.method.is_some() && audit.pair.draft.is_none() => {
+                if self.proven.contains(&Side::Target) {
+                    self.proven.push(Side::Draft);
+                }
+            }
             None => self.leave_open("draft"),
         }
         if reported.method.is_none() {

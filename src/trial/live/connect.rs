@@ -6,7 +6,7 @@ use crate::audit::Audit;
 use crate::engine::Server;
 use crate::engine::live::Speculation;
 use crate::error::{Error, Result};
-use crate::finding::{Code, Finding, Waiver};
+use crate::finding::{Code, Finding, Side, Waiver};
 use crate::pair::TreeShape;
 use crate::support::text::count;
 use crate::support::threads::MOST_REQUEST_THREADS;
@@ -20,6 +20,8 @@ pub struct Connected {
     /// The server's, or the pair's where it reports none.
     pub tree: TreeShape,
     pub is_baseline: bool,
+    /// The sides that it names with the pair's repository and commit.
+    pub proven: Vec<Side>,
 }
 
 impl Connected {
@@ -27,6 +29,7 @@ impl Connected {
         let server = Server::connect(&servers.server, servers.timeout)?;
         let mut comparing = Comparing::of_the_target(audit, &server, "server")?;
         comparing.speculation();
+        let proven = comparing.proven.clone();
         let (findings, summary) = comparing.conclude();
         Ok(Self {
             tree: server
@@ -36,6 +39,7 @@ impl Connected {
                 .unwrap_or(audit.effective_tree()),
             is_baseline: false,
             server,
+            proven,
             summary,
             findings,
         })
@@ -73,11 +77,13 @@ impl Connected {
             Some(false) => {}
             None => comparing.leave_open("whether it speculates"),
         }
+        let proven = comparing.proven.clone();
         let (findings, summary) = comparing.conclude();
         Ok(Some(Self {
             tree: served.tree,
             is_baseline: true,
             server,
+            proven,
             summary,
             findings,
         }))

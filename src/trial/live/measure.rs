@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::connect::Connected;
 use super::divergence::{self, Divergence, Output};
 use super::prompts::Prompts;
+use super::steps::Written;
 use super::verification::{FIRST_VERIFIED, Verification};
 use crate::engine::live::{Request, Sampling, Speculation};
 use crate::error::Result;
@@ -30,6 +31,8 @@ pub struct Measuring<'a> {
     plain: HashMap<Vec<u32>, Output>,
     /// Of every request that had counters, whether or not it looped.
     pub total: Speculation,
+    /// The outputs of the default mode.
+    pub written: Vec<Written>,
     has_counters: bool,
     has_counters_by_request: bool,
     saw_other_traffic: bool,
@@ -53,6 +56,7 @@ impl<'a> Measuring<'a> {
             draft_positions,
             plain: HashMap::new(),
             total: Speculation::default(),
+            written: Vec::new(),
             has_counters: false,
             has_counters_by_request: false,
             saw_other_traffic: false,
@@ -137,6 +141,9 @@ impl<'a> Measuring<'a> {
             }
             bar.inc(batch.len() as u64);
             replies.extend(batch.iter().copied().zip(outputs));
+        }
+        if *mode == ModeTable::default() {
+            self.written = Written::all(&replies);
         }
         if mode.name().is_greedy() {
             let reply =

@@ -7,8 +7,10 @@ mod evidence;
 mod identity;
 mod measure;
 mod prompts;
+mod replay;
 mod resolved;
 mod settings;
+mod steps;
 mod verification;
 
 pub use connect::Connected;
@@ -83,6 +85,8 @@ pub(super) fn trial(
     }
     findings.extend(measuring.findings());
     findings.extend(served.judge_draft_lengths(audit, measuring.total.longest_draft));
+    let replayed = replay::finding(audit, &served, &measuring.written, findings)?;
+    findings.extend(replayed);
     Ok(Some((asked, trial)))
 }
 

@@ -1,10 +1,15 @@
 //! Whether a server verifies drafts as it must: greedy output is the target's greedy choice, and
 //! sampled output is sampled. One that does not can show any acceptance length.
 
+use std::slice::from_ref;
+
 use super::connect::Connected;
 use super::divergence::{self, Divergence, Output};
 use super::evidence::{Conduct, Evidence};
 use super::prompts::Prompts;
+use super::replay;
+use super::steps::Written;
+use crate::audit::Audit;
 use crate::engine::Server;
 use crate::engine::live::{Request, Sampling};
 use crate::error::Result;
@@ -23,6 +28,7 @@ const HIGH_TEMPERATURE: f64 = 2.0;
 pub const FIRST_VERIFIED: usize = 1;
 
 pub struct Verification<'a> {
+    served: &'a Connected,
     server: &'a Server,
     prompts: &'a Prompts<'a>,
     greedy: Evidence,
@@ -36,6 +42,7 @@ pub struct Verification<'a> {
 impl<'a> Verification<'a> {
     pub fn new(served: &'a Connected, prompts: &'a Prompts<'a>) -> Self {
         Self {
+            served,
             server: &served.server,
             prompts,
             greedy: Evidence::default(),
@@ -46,7 +53,12 @@ impl<'a> Verification<'a> {
     }
 
     /// For a benchmark, whose own requests must do nothing else while they are timed.
-    pub fn before_timing(mut self, baseline: &Server, chosen: &[Encoded]) -> Result<Vec<Finding>> {
+    pub fn before_timing(
+        mut self,
+        audit: &Audit,
+        baseline: &Server,
+        chosen: &[Encoded],
+    ) -> Result<Vec<Finding>> {
         let mode = &self.prompts.plan.mode;
         let ids = || chosen.iter().map(|prompt| &prompt.ids[..]);
         let outputs = self.probe(ids(), &ModeTable::default())?;
@@ -64,12 +76,15 @@ impl<'a> Verification<'a> {
                     !matches!(divergence, Divergence::None | Divergence::NearTie(_));
             }
         }
+        let written = Written::all(&outputs);
         if !mode.name().is_greedy() && self.can_sample(mode).is_ok() {
             let outputs = self.probe(ids(), mode)?;
             // The findings have the reason.
             self.examine_sampled(mode, &outputs)?.ok();
         }
-        Ok(self.findings())
+        let mut findings = self.findings();
+        findings.extend(replay::finding(audit, self.served, &written, &findings)?);
+        Ok(findings)
     }
 
     /// Each output is examined from the token at the given place.
@@ -201,7 +216,10 @@ impl<'a> Verification<'a> {
         let tokens = self.prompts.plan.max_new_tokens.min(PROBE_TOKENS);
         let ask = |(seed, prompt)| {
             let request = Request::new(prompt, tokens, Sampling::of(mode, seed));
-            let completion = self.server.generate(request)?;
+            let before = self.server.snapshot()?;
+            let mut completion = self.server.generate(request)?;
+            let window = self.server.since(&before, from_ref(&completion))?;
+            completion.speculation = window.speculation;
             Ok((request, Output::of(completion, self.prompts)))
         };
         (0..).zip(prompts.take(PROBE_PROMPTS)).map(ask).collect()

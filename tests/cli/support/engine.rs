@@ -32,6 +32,8 @@ pub struct Launch {
     pub draft: String,
     pub steps: usize,
     pub quirks: Vec<Quirk>,
+    /// Results of `generate`, which take the place of the made-up model on their prompts.
+    pub script: Vec<Value>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,6 +43,8 @@ pub enum Quirk {
     HidesConfig,
     /// vLLM with --per-request-spec-decode-metrics.
     CountsByRequest,
+    /// vLLM with --disable-log-stats.
+    KeepsNoMetrics,
     /// SGLang with --incremental-streaming-output.
     StreamsIncrements,
     /// SGLang after a weight update, with the model path and weight version that it left.

@@ -173,6 +173,15 @@ impl Model {
         })
     }
 
+    /// A draft that still works, and underrates every fourth token of its vocabulary.
+    pub fn with_a_weaker_head(self) -> Self {
+        let width = self.tensors["lm_head.weight"].shape[1];
+        self.changing("lm_head.weight", |values| {
+            let rows = values.chunks_mut(width).step_by(4);
+            rows.flatten().for_each(|value| *value /= 2.0);
+        })
+    }
+
     pub fn files(&self) -> Files {
         let mut files = Files::from([("config.json".into(), format!("{:#}", self.config).into())]);
         let mut weight_map = json!({});

@@ -32,13 +32,23 @@ fn ids_in(list: &Value) -> Vec<u32> {
 
 impl Launch {
     fn likeliest(&self, context: &[u32]) -> [(u32, f64); 3] {
-        let best = (hash(context) % 90) as u32;
+        let scripted = self.script.iter().find_map(|result| {
+            let text = [ids_in(&result["prompt_ids"]), ids_in(&result["output_ids"])].concat();
+            text.strip_prefix(context)?.first().copied()
+        });
+        let best = scripted.unwrap_or((hash(context) % 90) as u32);
         let second = match (self.has(Quirk::Wavers), self.has(Quirk::Unsure)) {
             (true, _) => -0.8,
             (_, true) => -1.5,
             _ => -4.0,
         };
         [(best, -0.7), (best + 1, second), (best + 2, -9.0)]
+    }
+
+    fn accepts(&self, prompt: &Value, step: usize) -> usize {
+        let scripted = self.script.iter().find(|r| r["prompt_ids"] == *prompt);
+        let drafts = scripted.and_then(|result| result["accepted"][step].as_u64());
+        drafts.map_or(ACCEPTED[step % ACCEPTED.len()], |drafts| drafts as usize)
     }
 
     /// After each token of `prompt`.
@@ -79,7 +89,7 @@ impl State {
             && launch.method.is_some()
             && !launch.has(Quirk::DraftsNothing)
         {
-            let drafts = ACCEPTED[accepted.len() % ACCEPTED.len()];
+            let drafts = launch.accepts(prompt, accepted.len());
             accepted.push(drafts);
             is_drafted.extend((0..=drafts).map(|place| place < drafts));
         }

@@ -91,6 +91,7 @@ fn server_info(launch: &Launch) -> Value {
         "speculative_num_steps": speculative(json!(launch.steps)),
         "speculative_eagle_topk": speculative(json!(1)),
         "speculative_num_draft_tokens": speculative(json!(launch.steps + 1)),
+        "speculative_adaptive": launch.setting("speculative_adaptive").is_some(),
         "speculative_accept_threshold_single": 1.0, "speculative_accept_threshold_acc": 1.0,
         "internal_states": [{"api_key": KEY, "speculative_accept_threshold_acc": threshold}],
     })
@@ -104,7 +105,10 @@ fn event(launch: &Launch, output: &Output, step: std::ops::Range<usize>) -> Valu
         0
     };
     let ids = &output.ids[from..count];
-    let text: String = ids.iter().map(|id| char::from(b'!' + *id as u8)).collect();
+    let text: String = ids
+        .iter()
+        .map(|id| char::from(b'!' + (id % 94) as u8))
+        .collect();
     let mut event = json!({"text": text, "meta_info": {"completion_tokens": count, "cached_tokens": output.cached_tokens, "finish_reason": null}});
     if launch.is_from([0, 5, 0]) {
         event["output_ids"] = json!(ids);

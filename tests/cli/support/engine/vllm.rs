@@ -17,6 +17,7 @@ pub fn reply(state: &mut State, route: &str, body: &Value) -> Reply {
         "GET /server_info?config_format=json" if !launch.has(Quirk::HidesConfig) => {
             Reply::Json(config(launch))
         }
+        "GET /metrics" if launch.has(Quirk::KeepsNoMetrics) => Reply::Text(String::new()),
         "GET /metrics" => Reply::Text(metrics(state)),
         "POST /tokenize" => Reply::Json(json!({"tokens": state.tokenize(&body["prompt"])})),
         "POST /v1/completions" if body["logprobs"].is_u64() => logprobs(launch, body),
