@@ -3,6 +3,7 @@
 mod bench;
 mod counting;
 mod llama_cpp;
+mod real;
 mod replay;
 mod settings;
 mod verification;
