@@ -125,42 +125,39 @@ fn a_shuffled_head_passes_check_and_fails_test() {
 #[test]
 fn wrong_taps_that_clear_the_floor_fail_and_the_fix_that_is_named_restores_the_draft() {
     let key = "eagle_aux_hidden_state_layer_ids";
-    let generated = (eagle3().set(key, [4, 12, 20]), "test");
-    let probed = (
-        eagle3()
-            .set(key, [2, 8, 14])
-            .set("eagle_config", json!({ key: [1, 7, 13] })),
-        "test --probe",
-    );
-    for (mut draft, command) in [generated, probed] {
-        let run = run_with(command, TARGET, &draft)
-            .fails_with("behaviour::mend", &["with taps 2, 15, 27 agreement rises"]);
-        let fix = &run.pair()["trial"]["diagnosis"]["mend"];
-        for (key, value) in fix["settings"].as_object().unwrap() {
-            *key.split('.')
-                .fold(&mut draft.config, |section, key| &mut section[key]) = value.clone();
-        }
-        run_with(command, TARGET, &draft).finds(&[]).exits(0);
+    let mut draft = eagle3()
+        .set(key, [2, 8, 14])
+        .set("eagle_config", json!({ key: [1, 7, 13] }));
+    let run = run_with("test --probe", TARGET, &draft)
+        .fails_with("behaviour::mend", &["with taps 2, 15, 27 agreement rises"]);
+    let fix = &run.pair()["trial"]["diagnosis"]["mend"];
+    for (key, value) in fix["settings"].as_object().unwrap() {
+        *key.split('.')
+            .fold(&mut draft.config, |section, key| &mut section[key]) = value.clone();
     }
+    run_with("test --probe", TARGET, &draft).finds(&[]).exits(0);
+}
+
+/// `fix` tests what it has written, so its pass is that of `test`.
+fn fixed(draft: &Model, code: &str) -> Project {
+    let project = checkout();
+    project.save("fixtures/smollm2-135m-eagle3", draft);
+    let run = project.json("fix smollm2-eagle3 --output fixed");
+    let run = run.finds(&[]).exits(0);
+    assert_eq!(column(&run.pair()["applied"], "code"), [code]);
+    project
 }
 
 #[test]
-fn wrong_taps_and_an_absolute_d2t_come_out_of_fix_at_the_golden_acceptance_length() {
-    let wrong_taps = eagle3().set("eagle_aux_hidden_state_layer_ids", [4, 12, 20]);
-    for (draft, code) in [
-        (wrong_taps, "behaviour::mend"),
-        (eagle3().with_absolute_d2t(), "vocab::d2t-absolute"),
-    ] {
-        let project = checkout();
-        project.save("fixtures/smollm2-135m-eagle3", &draft);
-        let run = project
-            .json("fix smollm2-eagle3 --output fixed")
-            .finds(&[])
-            .exits(0);
-        assert_eq!(column(&run.pair()["applied"], "code"), [code]);
-        project.json("test fixed").finds(&[]).exits(0);
-        generations_match_the_golden_ones(&project, "fixed", "eagle3");
-    }
+fn wrong_taps_come_out_of_fix_at_the_golden_acceptance_length() {
+    let draft = eagle3().set("eagle_aux_hidden_state_layer_ids", [4, 12, 20]);
+    generations_match_the_golden_ones(&fixed(&draft, "behaviour::mend"), "fixed", "eagle3");
+}
+
+#[test]
+fn an_absolute_d2t_comes_out_of_fix_as_the_golden_draft() {
+    let project = fixed(&eagle3().with_absolute_d2t(), "vocab::d2t-absolute");
+    assert_has_the_weights_of(&project, "fixed", &eagle3());
 }
 
 #[test]

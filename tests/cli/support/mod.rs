@@ -178,7 +178,10 @@ impl Project {
         command
             .args(arguments.split_whitespace())
             .current_dir(self.path(""));
-        if !self.uses_the_real_hub {
+        if self.uses_the_real_hub {
+            // The tests already fill the cores, and a real model's threads spin while they wait.
+            command.env("RAYON_NUM_THREADS", "1");
+        } else {
             command.env_clear();
             command
                 .env("XDG_CACHE_HOME", self.path("cache"))
