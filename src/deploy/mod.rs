@@ -35,4 +35,4 @@ pub use program::{Program, Servers};
 pub use scan::{Found, Unread};
 pub use software::{Image, Software};
 pub use text::Text;
-pub use word::is_flag;
+pub use word::{is_flag, is_yaml};

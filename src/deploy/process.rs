@@ -2,6 +2,7 @@
 
 use super::place::Place;
 use super::text::Text;
+use super::word::is_yaml;
 
 /// A server that a deployment starts. Its words may hold values that are [open](super::open).
 #[derive(Clone, Debug, PartialEq)]
@@ -15,7 +16,7 @@ impl ProcessSpec {
     /// The texts of the files of settings that its arguments name, as far as they can be read.
     pub(super) fn settings(&self) -> impl Iterator<Item = Text> {
         let values = self.argv.iter().filter_map(|word| word.rsplit('=').next());
-        let files = values.filter(|file| file.ends_with(".yaml") || file.ends_with(".yml"));
+        let files = values.filter(|file| is_yaml(file));
         files.filter_map(|file| self.place.read(&self.place.nearby(file)))
     }
 }

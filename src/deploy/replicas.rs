@@ -6,7 +6,7 @@ use super::form::{Input, Started};
 use super::process::ProcessSpec;
 use super::program::Servers;
 use super::text::Text;
-use super::word::is_flag;
+use super::word::{is_flag, is_yaml};
 
 /// What a process serves: its flags, the files behind them, and the variables that it obeys.
 fn served(process: &ProcessSpec, servers: &Servers) -> impl PartialEq + use<> {
@@ -26,7 +26,7 @@ fn served(process: &ProcessSpec, servers: &Servers) -> impl PartialEq + use<> {
     let behind = |path: &str| {
         (
             place.names_of(path),
-            is_yaml(path).then(|| place.read(path)),
+            is_yaml(path).then(|| place.read(&place.nearby(path))),
         )
     };
     let files = Vec::from_iter(
@@ -52,10 +52,6 @@ fn served(process: &ProcessSpec, servers: &Servers) -> impl PartialEq + use<> {
         place.image.clone(),
         place.software.clone(),
     )
-}
-
-fn is_yaml(path: &str) -> bool {
-    path.ends_with(".yaml") || path.ends_with(".yml")
 }
 
 /// Where each word is written, but for those that a variable brought from an earlier line.

@@ -13,6 +13,10 @@ pub fn is_a_script(path: &str, text: &str) -> bool {
     })
 }
 
+pub fn is_yaml(path: &str) -> bool {
+    path.ends_with(".yaml") || path.ends_with(".yml")
+}
+
 /// The name, whether it appends, and the value.
 pub fn assignment(word: &str) -> Option<(&str, bool, &str)> {
     let (left, value) = word.split_once('=')?;

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::deploy::data::{self, Node};
-use crate::deploy::{Place, Text, is_flag, open};
+use crate::deploy::{Place, Text, is_flag, is_yaml, open};
 use crate::engine::reader::ConfigFile;
 
 /// The YAML file that a server is given.
@@ -43,11 +43,9 @@ pub fn written_out(
     let is_seen = !rules.is_strict || end == at + 2;
     let content = match place.read(&place.nearby(&path)).filter(|_| is_seen) {
         None => Content::Unread,
-        Some(_) if rules.is_strict && !path.ends_with(".yaml") && !path.ends_with(".yml") => {
-            Content::Refused(format!(
-                "{flag} takes only a .yaml or .yml file, and not {path}"
-            ))
-        }
+        Some(_) if rules.is_strict && !is_yaml(path) => Content::Refused(format!(
+            "{flag} takes only a .yaml or .yml file, and not {path}"
+        )),
         Some(text) => content(&path, &text),
     };
     let mut all = arguments.to_vec();
