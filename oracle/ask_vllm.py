@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import gc
 import importlib
+import json
+import os
+import re
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
@@ -25,7 +29,7 @@ from vllm.utils.argparse_utils import FlexibleArgumentParser
 from vllm.v1.engine.llm_engine import LLMEngine
 
 # What this machine needs, and no pair depends on.
-ON_A_CPU = ["--enforce-eager", "--kv-cache-memory-bytes=8388608"]
+ON_A_CPU = ["--enforce-eager", "--kv-cache-memory-bytes=67108864"]
 # What vLLM imports only once it serves.
 LATE_IMPORTS = """
 v1.worker.cpu_worker v1.attention.backends.cpu_attn compilation.backends renderers.hf
@@ -36,12 +40,14 @@ model_executor.models.qwen3_dflash model_executor.models.qwen3_5_mtp
 model_executor.models.transformers v1.worker.gpu.spec_decode.eagle.speculator
 """.split()
 NEVER_LOADED = 3.0
+ROPE = re.compile("cos_sin|inv_freq")
 
 
 class MiMoConfig(Qwen2Config):
     """Stands in for the class that MiMo's repository ships as code."""
 
     model_type = "mimo"
+    num_nextn_predict_layers: int = 0
 
 
 def release() -> str:
@@ -102,9 +108,17 @@ def start(arguments: list[str]) -> LLMEngine:
     """As `vllm serve` does, but in this process and with no HTTP."""
     parsed = parser().parse_args([*arguments, *ON_A_CPU])
     parsed.model = parsed.model_tag or parsed.model
+    name_the_target(Path(parsed.model).parent)
     validate_parsed_serve_args(parsed)
     settings = AsyncEngineArgs.from_cli_args(parsed)
     return LLMEngine.from_engine_args(settings, UsageContext.OPENAI_API_SERVER)
+
+
+def name_the_target(case: Path) -> None:
+    """A speculator that is served by itself names its target as a repository."""
+    redirects = case / "redirects.json"
+    redirects.write_text(json.dumps({"acme/target": str(case / "target")}))
+    os.environ["VLLM_MODEL_REDIRECT_PATH"] = str(redirects)
 
 
 def generate(engine: LLMEngine, prompts: list[list[int]], new_tokens: int) -> list[list[int]]:
@@ -122,7 +136,7 @@ def generate(engine: LLMEngine, prompts: list[list[int]], new_tokens: int) -> li
 def held(draft: torch.nn.Module | None) -> Iterator[torch.Tensor]:
     if draft is not None:
         yield from draft.parameters()
-        yield from (tensor for name, tensor in draft.named_buffers() if "cos_sin" not in name)
+        yield from (tensor for name, tensor in draft.named_buffers() if not ROPE.search(name))
 
 
 def effective(runner: Any) -> dict[str, Any]:

@@ -195,7 +195,7 @@ def write(case: Case, folder: Path) -> list[str]:
     tensors = load_file(edited / "model.safetensors")
     for edit in case.edits:
         apply(edit, config, tensors)
-    (edited / "config.json").write_text(json.dumps(config).replace("acme/target", str(target)))
+    (edited / "config.json").write_text(json.dumps(config))
     tensors = {name: tensor.clone() for name, tensor in tensors.items()}
     save_file(tensors, edited / "model.safetensors", metadata={"format": "pt"})
     words = (word.replace("TARGET", str(target)) for word in case.arguments)
