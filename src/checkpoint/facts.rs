@@ -215,13 +215,9 @@ impl Checkpoint {
         let Some(mtp) = keep(&mut self.defects, mtp::inside(owner, &model, tensors)) else {
             return self;
         };
-        // Further modules repeat the first, and most engines run that one alone.
-        let layers = format!("{}layers.", mtp.prefix);
-        let first = mtp.layer_prefix();
-        tensors.by_name.retain(|name, _| {
-            name.starts_with(&first)
-                || (name.starts_with(&mtp.prefix) && !name.starts_with(&layers))
-        });
+        let modules = mtp.loaded(&model.sizes);
+        let is_kept = |name: &str| modules.iter().any(|module| module.holds(name));
+        tensors.by_name.retain(|name, _| is_kept(name));
         self.described_as(Some(Class::Mtp(mtp)))
     }
 

@@ -67,32 +67,6 @@ pub struct TapList {
     pub label: Option<Label>,
 }
 
-/// A multi-token-prediction layer, inside its target or exported.
-#[derive(Clone, Debug)]
-pub struct Mtp {
-    pub style: MtpStyle,
-    /// What the names of its own tensors begin with.
-    pub prefix: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum MtpStyle {
-    DeepSeek,
-    Qwen,
-    Mimo,
-}
-
-/// What an MTP layer's files do not say of how it is run, and engines do not all agree on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct MtpWiring {
-    /// Whether the target's hidden state is taken after its final norm.
-    pub reads_normed_state: bool,
-    /// Whether the layer's own state has been through its last norm when the next step reads it.
-    pub passes_on_normed_state: bool,
-    /// Whether the embedding at position 0 is replaced by zeros.
-    pub masks_first_embedding: bool,
-}
-
 /// A Mobilint bundle: a target and its EAGLE3 draft, compiled together for an NPU.
 #[derive(Clone, Debug)]
 pub struct Bundle {
@@ -210,51 +184,5 @@ impl TapHead {
 
     pub fn switch(&self, norm: Norm) -> Option<&Switch> {
         self.switches.iter().find(|switch| switch.norm == norm)
-    }
-}
-
-impl MtpStyle {
-    /// With no engine named.
-    pub fn wiring(self) -> MtpWiring {
-        MtpWiring {
-            reads_normed_state: true,
-            passes_on_normed_state: true,
-            masks_first_embedding: self == Self::Mimo,
-        }
-    }
-
-    /// Whether the projection reads the hidden state and then the embedding.
-    pub fn puts_hidden_state_first(self) -> bool {
-        self == Self::Mimo
-    }
-}
-
-impl Mtp {
-    /// The layer that joins an embedding and a state.
-    pub fn projection(&self) -> String {
-        let name = match self.style {
-            MtpStyle::DeepSeek => "eh_proj",
-            MtpStyle::Qwen => "fc",
-            MtpStyle::Mimo => "input_proj",
-        };
-        format!("{}{name}", self.prefix)
-    }
-
-    /// The norms of the embedding, of the hidden state, and before the output head.
-    pub fn norms(&self) -> [String; 3] {
-        let names = match self.style {
-            MtpStyle::DeepSeek => ["enorm", "hnorm", "shared_head.norm"],
-            MtpStyle::Qwen => ["pre_fc_norm_embedding", "pre_fc_norm_hidden", "norm"],
-            MtpStyle::Mimo => ["token_layernorm", "hidden_layernorm", "final_layernorm"],
-        };
-        names.map(|name| format!("{}{name}", self.prefix))
-    }
-
-    /// What the names in its decoder layer begin with.
-    pub fn layer_prefix(&self) -> String {
-        match self.style {
-            MtpStyle::Qwen => format!("{}layers.0.", self.prefix),
-            MtpStyle::DeepSeek | MtpStyle::Mimo => self.prefix.clone(),
-        }
     }
 }

@@ -19,6 +19,7 @@ mod head;
 mod json;
 mod layout;
 mod model;
+mod mtp_style;
 mod prose;
 pub mod quantisation;
 mod reader;
@@ -44,12 +45,10 @@ pub use dtype::{Dtype, Precision};
 pub use facts::Checkpoint;
 pub use family::parts::ConfigClass;
 pub use file_names::{CARD, CONFIG, TOKENIZER};
-pub use head::{
-    Bundle, DefaultTaps, MASK_HIDDEN, MASK_TOKEN_KEYS, Mtp, MtpStyle, MtpWiring, Norm, Switch,
-    TapHead, TapList,
-};
+pub use head::{Bundle, DefaultTaps, MASK_HIDDEN, MASK_TOKEN_KEYS, Norm, Switch, TapHead, TapList};
 pub use json::{Section, json_object};
 pub use model::{Eagle, Familiarity, Kind, Model, Names};
+pub use mtp_style::{Mtp, MtpStyle, MtpWiring};
 pub use prose::names_a_draft;
 pub use reader::Reader;
 pub use role::Role;

@@ -2,8 +2,9 @@
 
 use super::assistant::Assistant;
 use super::block::Dflash;
-use super::head::{Bundle, Mtp, TapHead};
+use super::head::{Bundle, TapHead};
 use super::json::Section;
+use super::mtp_style::Mtp;
 use super::spec::{AttentionSpec, Heads, ModelSpec, Op, RopeSpec};
 use crate::pair::Method;
 
@@ -97,7 +98,11 @@ impl Names {
 
     /// The layer that a tensor is in, and its name there.
     pub fn layer_of<'a>(&self, tensor: &'a str) -> Option<(usize, &'a str)> {
-        let within = tensor.strip_prefix(&self.root)?.strip_prefix("layers.")?;
+        Self::layer_under(&self.root, tensor)
+    }
+
+    pub fn layer_under<'a>(root: &str, tensor: &'a str) -> Option<(usize, &'a str)> {
+        let within = tensor.strip_prefix(root)?.strip_prefix("layers.")?;
         let (layer, name) = within.split_once('.')?;
         Some((layer.parse().ok()?, name))
     }

@@ -2,7 +2,7 @@
 
 use super::{Skip, Subject, model_of, tensors_of};
 use crate::checkpoint::quantisation::is_packed;
-use crate::checkpoint::{Assistant, MASK_TOKEN_KEYS, Model, Names, Tensors};
+use crate::checkpoint::{Assistant, Kind, MASK_TOKEN_KEYS, Model, Names, Tensors};
 use crate::finding::{Code, Finding};
 use crate::support::text::join;
 
@@ -43,10 +43,11 @@ impl Interface<'_> {
         let (parts, declared) = match draft.tap_head() {
             Some(head) if head.tap_count() == 0 => return self.hidden_size_without_fc(),
             Some(head) => (head.tap_count(), head.target_hidden_size),
-            None => (
-                2,
-                draft.assistant().map_or(draft.hidden, |own| own.backbone),
-            ),
+            None => match &draft.kind {
+                Kind::Mtp(mtp) => (mtp.style.inputs(), draft.hidden),
+                Kind::Assistant(assistant) => (2, assistant.backbone),
+                _ => (2, draft.hidden),
+            },
         };
         let needed = parts * target.hidden;
         let name = draft.input_projection();

@@ -10,6 +10,7 @@ mod family;
 mod interface;
 mod layers;
 mod method;
+mod mtp_layer;
 mod outline;
 pub mod policy;
 pub mod provenance;
@@ -38,7 +39,7 @@ use crate::finding::Finding;
 
 type Rule = fn(&Subject, &mut Vec<Finding>) -> Result<(), Skip>;
 
-const CATALOGUE: [(&str, Rule); 18] = [
+const CATALOGUE: [(&str, Rule); 19] = [
     ("checkpoint", checkpoint::check),
     ("method", method::check),
     ("unindexed", unindexed::check),
@@ -47,6 +48,7 @@ const CATALOGUE: [(&str, Rule); 18] = [
     ("assistant", assistant::check),
     ("bundle", bundle::check),
     ("tensors", tensors::check),
+    ("mtp-layer", mtp_layer::check),
     ("quantisation", quantisation::check),
     ("vocab", vocab::check),
     ("token-map", token_map::check),

@@ -2,15 +2,14 @@
 //! head, its hidden size, and that every layer is there.
 
 use super::layers::Layers;
+use crate::checkpoint::family::{self, Family};
 use crate::checkpoint::{Model, Tensors};
 use crate::finding::{Code, Finding, Side};
 use crate::support::text::some_of;
 
 const HEADS: [&str; 3] = ["lm_head", "output", "head"];
 
-const FINAL_NORMS: [&str; 3] = ["norm", "norm_f", "final_layernorm"];
-/// These families' layers differ among themselves in the size of their heads.
-const UNEVEN_HEADS: [&str; 2] = ["gemma4", "mimo_v2"];
+const FINAL_NORMS: [&str; 4] = ["norm", "norm_f", "final_layernorm", "embedding_norm"];
 
 pub fn lacks_every_layer(model: &Model, tensors: &Tensors) -> bool {
     !model.is_head() && Layers::of(model, tensors).0.is_empty()
@@ -25,6 +24,7 @@ pub fn check(side: Side, model: &Model, tensors: &Tensors) -> Vec<Finding> {
         model,
         tensors,
         layers: Layers::of(model, tensors),
+        family: family::of(&model.family).unwrap_or(&Family::OUTLINED),
     };
     if outline.layers.0.is_empty() {
         let message = format!("the {side} has none of its {} decoder layers", model.layers);
@@ -52,6 +52,7 @@ struct Outline<'a> {
     model: &'a Model,
     tensors: &'a Tensors,
     layers: Layers<'a>,
+    family: &'a Family,
 }
 
 impl Outline<'_> {
@@ -169,9 +170,6 @@ impl Outline<'_> {
     fn doubt(&self) -> Option<Finding> {
         let model = self.model;
         let names = &self.model.names;
-        let ties_by_default = ["gemma", "cohere"]
-            .iter()
-            .any(|family| model.family.starts_with(family));
         let is_unsaid = model.sizes.get("tie_word_embeddings").is_none() && !model.tied;
         let (place, lack) = if let Some((layer, lack)) = self.layers.doubt(model) {
             (
@@ -186,7 +184,7 @@ impl Outline<'_> {
                 names.top("norm.weight"),
                 format!("the {} has no final norm", self.side),
             )
-        } else if self.head().is_none() && is_unsaid && !ties_by_default {
+        } else if self.head().is_none() && is_unsaid && !self.family.ties_by_default {
             (
                 "lm_head.weight".to_owned(),
                 format!(
@@ -206,8 +204,7 @@ impl Outline<'_> {
     fn attention_output(&self) -> Option<Vec<usize>> {
         let model = self.model;
         let sizes = &self.model.sizes;
-        let is_even = sizes.get("kv_lora_rank").is_none()
-            && !UNEVEN_HEADS.iter().any(|f| model.family.starts_with(f));
+        let is_even = sizes.get("kv_lora_rank").is_none() && !self.family.has_uneven_heads;
         let mixed = sizes.index("num_attention_heads")? * sizes.index("head_dim")?;
         is_even.then(|| vec![model.hidden, mixed])
     }

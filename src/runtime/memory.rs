@@ -53,7 +53,7 @@ impl Need {
                         cache_row += 2.0 * (own.heads.keys * own.heads.size) as f64
                     }
                     Op::GatedDeltaNet(own) => recurrent_state += own.heads.state_size() as f64,
-                    Op::Latent(_) | Op::Mlp(_) | Op::Moe(_) => {}
+                    Op::Latent(_) | Op::Listed(_) | Op::Mlp(_) | Op::Moe(_) => {}
                 }
             }
             // Caches have spare rows, and hidden states are copied for the controls.

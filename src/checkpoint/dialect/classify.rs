@@ -12,9 +12,10 @@ const EMBEDDINGS: [&str; 5] = [
     "embeddings.weight",
     "embed.weight",
 ];
-const ROOTS: [&str; 5] = [
+const ROOTS: [&str; 6] = [
     "model.language_model.",
     "language_model.model.",
+    "language_model.backbone.",
     "model.",
     "backbone.",
     "",
@@ -80,7 +81,7 @@ pub fn classify(config: &Section, tensors: &Tensors, names: &Names) -> Class {
         Class::Foreign(what)
     } else if module(Assistant::INPUT.into()) || module(Assistant::OUTPUT.into()) {
         Class::Assistant
-    } else if let Some(mtp) = mtp::exported(tensors, names) {
+    } else if let Some(mtp) = mtp::exported(config, tensors, names) {
         Class::Mtp(mtp)
     } else if names.midlayer || first_layer("hidden_norm") || (top("fc") && reads_two_streams) {
         Class::Eagle3

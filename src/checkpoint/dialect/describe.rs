@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::classify::{self, Class};
-use super::files::{Dialect, Files, unknown_layout};
+use super::files::{Dialect, Files, sizes_in, unknown_layout};
 use super::mobilint::is_bundle;
 use super::mtp;
 use crate::checkpoint::assistant::Assistant;
@@ -17,8 +17,6 @@ use crate::checkpoint::spec::axis;
 use crate::checkpoint::tensors::Tensors;
 use crate::finding::{Finding, Fix, Side};
 use crate::support::limits::{LARGEST_COUNT, LAYERS};
-
-const NESTED_SIZES: [&str; 3] = ["text_config", "llm_config", "transformer_layer_config"];
 
 /// What DistributedDataParallel and `torch.compile` put before every name.
 const WRAPPERS: [&str; 2] = ["module.", "_orig_mod."];
@@ -33,12 +31,9 @@ static DRAFT_CLASS: LazyLock<Regex> = LazyLock::new(|| {
 
 /// `class` is given where the caller has already picked the tensors for it.
 pub fn describe(files: Files, class: Option<Class>) -> Result<Model, Finding> {
-    let sizes = NESTED_SIZES
-        .iter()
-        .find_map(|key| files.config.section(key));
     let dialect = Dialect {
         files,
-        sizes: sizes.unwrap_or_else(|| files.config.clone()),
+        sizes: sizes_in(files.config),
         names: classify::names(files.tensors),
     };
     let class = class.unwrap_or_else(|| match files.tensors {
@@ -103,11 +98,14 @@ impl Dialect<'_> {
                 .filter(|size| (1..=LARGEST_COUNT).contains(size))
         };
         let hidden = self.size("hidden_size", stored(1).filter(|_| is_multimodal))?;
-        let layers = self.size(
-            "num_hidden_layers",
-            self.listed_layers()
-                .or(self.stored_layers().filter(|_| is_multimodal)),
-        )?;
+        let counted = family::of(model_type).and_then(|family| (family.layers)(sizes));
+        let layers = match counted {
+            Some(layers) => layers,
+            None => self.size(
+                "num_hidden_layers",
+                self.stored_layers().filter(|_| is_multimodal),
+            )?,
+        };
         let vocab = self.size("vocab_size", stored(0))?;
         if !LAYERS.allows(layers) {
             let fault = format!("is {layers}, over the limit of {LAYERS}");
@@ -249,18 +247,5 @@ impl Dialect<'_> {
             (None, Some(size)) => Ok(size),
             _ => self.sizes.required_count(key),
         }
-    }
-
-    /// Nemotron-H counts its layers only by giving the kind of each.
-    fn listed_layers(&self) -> Option<usize> {
-        let listed = self
-            .sizes
-            .get("layers_block_type")
-            .and_then(|kinds| kinds.as_array());
-        let spelled = self.sizes.text("hybrid_override_pattern");
-        listed
-            .map(Vec::len)
-            .or(spelled.map(str::len))
-            .filter(|layers| *layers > 0)
     }
 }

@@ -6,6 +6,8 @@ use crate::checkpoint::quantisation::Quantisation;
 use crate::checkpoint::tensors::Tensors;
 use crate::finding::{Code, Finding, Side};
 
+const NESTED_SIZES: [&str; 3] = ["text_config", "llm_config", "transformer_layer_config"];
+
 #[derive(Clone, Copy)]
 pub struct Files<'a> {
     pub side: Side,
@@ -24,6 +26,12 @@ pub(super) struct Dialect<'a> {
     /// The part of the config that holds the sizes.
     pub sizes: Section,
     pub names: Names,
+}
+
+/// The part of a config that holds the sizes.
+pub(super) fn sizes_in(config: &Section) -> Section {
+    let nested = NESTED_SIZES.iter().find_map(|key| config.section(key));
+    nested.unwrap_or_else(|| config.clone())
 }
 
 pub fn unknown_layout(side: Side, reason: &str) -> Finding {

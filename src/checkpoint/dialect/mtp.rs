@@ -1,27 +1,33 @@
-//! Finds the multi-token-prediction layer among a checkpoint's tensors.
+//! Finds the multi-token-prediction layers among a checkpoint's tensors.
 
-use super::files::unknown_layout;
+use super::files::{sizes_in, unknown_layout};
 use crate::checkpoint::family;
-use crate::checkpoint::{Model, Mtp, MtpStyle, Names, Tensors};
+use crate::checkpoint::mtp_style::Place;
+use crate::checkpoint::{Model, Mtp, MtpStyle, Names, Section, Tensors};
 use crate::finding::{Code, Finding, Side};
 
-const COUNT_KEYS: [&str; 3] = [
-    "num_nextn_predict_layers",
-    "mtp_num_hidden_layers",
-    "num_mtp_modules",
-];
+/// A quantiser may move the decoder of a multimodal model, and leave its MTP layers here.
+const USUAL_ROOT: &str = "model.";
 
-/// Where each style keeps its first module. DeepSeek's is numbered as one more decoder layer.
-fn candidates(names: &Names, after_layers: usize) -> [Mtp; 3] {
-    [
-        (
-            MtpStyle::DeepSeek,
-            names.top(&format!("layers.{after_layers}.")),
-        ),
-        (MtpStyle::Qwen, "mtp.".to_owned()),
-        (MtpStyle::Mimo, names.top("mtp_layers.0.")),
-    ]
-    .map(|(style, prefix)| Mtp { style, prefix })
+/// Where a model of this family may keep its first module, the family's own place first.
+fn candidates(model_type: &str, names: &Names, after_layers: usize) -> Vec<Mtp> {
+    let own = family::of(model_type).and_then(|family| family.mtp);
+    let is_common = own.is_none_or(|own| MtpStyle::COMMON.contains(&own));
+    let others = MtpStyle::COMMON.into_iter().filter(|_| is_common);
+    let mut found = Vec::new();
+    for style in own.into_iter().chain(others) {
+        for place in style.places() {
+            let prefixes = match place {
+                Place::AfterLayers => [&names.root, USUAL_ROOT]
+                    .map(|root| format!("{root}layers.{after_layers}."))
+                    .into(),
+                Place::UnderRoot(prefix) => vec![names.top(prefix)],
+                Place::At(prefix) => vec![(*prefix).to_owned()],
+            };
+            found.extend(prefixes.into_iter().map(|prefix| Mtp { style, prefix }));
+        }
+    }
+    found
 }
 
 /// By its projection or a norm before it, so that losing one does not hide the layer.
@@ -32,7 +38,8 @@ fn is_in(mtp: &Mtp, tensors: &Tensors) -> bool {
 
 /// Whether a tensor of a whole model belongs to one of its MTP modules.
 pub fn owns(model: &Model, tensor: &str) -> bool {
-    match model.names.layer_of(tensor) {
+    let mut roots = [&model.names.root, USUAL_ROOT].into_iter();
+    match roots.find_map(|root| Names::layer_under(root, tensor)) {
         Some((layer, _)) => (model.layers..model.layers + promised(model).1).contains(&layer),
         None => tensor
             .split('.')
@@ -42,47 +49,44 @@ pub fn owns(model: &Model, tensor: &str) -> bool {
 
 /// The key that counts the MTP modules, and its value.
 pub fn promised(model: &Model) -> (Option<&'static str>, usize) {
-    let key = COUNT_KEYS
-        .into_iter()
-        .find(|key| model.sizes.get(key).is_some());
-    (key, key.and_then(|key| model.sizes.index(key)).unwrap_or(0))
+    MtpStyle::count(&model.sizes)
 }
 
 /// A checkpoint that is an MTP layer and no more: it has no final norm of a decoder.
-pub fn exported(tensors: &Tensors, names: &Names) -> Option<Mtp> {
+pub fn exported(config: &Section, tensors: &Tensors, names: &Names) -> Option<Mtp> {
     let layers = tensors
         .by_name
         .keys()
         .filter_map(|name| names.layer_of(name));
     let first = layers.map(|(layer, _)| layer).min();
     let is_whole = tensors.get(&names.top("norm.weight")).is_some();
-    let mut found = candidates(names, first.unwrap_or(0))
+    let sizes = sizes_in(config);
+    let model_type = sizes.text("model_type").unwrap_or_default();
+    let mut found = candidates(model_type, names, first.unwrap_or(0))
         .into_iter()
         .filter(|mtp| is_in(mtp, tensors));
-    found.find(|mtp| match mtp.style {
-        MtpStyle::DeepSeek => first == Some(0) || !is_whole,
-        MtpStyle::Qwen | MtpStyle::Mimo => first.is_none() && !is_whole,
+    found.find(|mtp| match names.layer_of(&mtp.prefix) {
+        Some(_) => first == Some(0) || !is_whole,
+        None => first.is_none() && !is_whole,
     })
 }
 
 /// The first MTP module of a whole model.
 pub fn inside(owner: Side, model: &Model, tensors: &Tensors) -> Result<Mtp, Finding> {
-    let [deepseek, qwen, mimo] = candidates(&model.names, model.layers);
+    let candidates = candidates(&model.family, &model.names, model.layers);
     let (key, count) = promised(model);
     let stated = match key {
         Some(key) => format!("its config has `{key}` {count}"),
-        None => format!("its config has no `{}`", COUNT_KEYS[0]),
+        None => "its config has no `num_nextn_predict_layers`".to_owned(),
     };
     let label = key.and_then(|key| model.sizes.label(key, "counts the MTP layers"));
     let absent =
         |message: String, help: &str| Finding::new(Code::NoMtp, message, help).at(label.clone());
 
-    if let Some(mtp) = [&deepseek, &qwen, &mimo]
-        .into_iter()
-        .find(|mtp| is_in(mtp, tensors))
-    {
-        // Only Qwen3-Next has a module that no key counts.
-        if count == 0 && (key.is_some() || mtp.style != MtpStyle::Qwen) {
+    if let Some(mtp) = candidates.iter().find(|mtp| is_in(mtp, tensors)) {
+        // Only Qwen3-Next and MiMo-V2 have modules that no key counts.
+        let is_uncounted = matches!(mtp.style, MtpStyle::Qwen | MtpStyle::MimoV2);
+        if count == 0 && (key.is_some() || !is_uncounted) {
             let message = format!(
                 "the {owner} has tensors under `{}`, but {stated}",
                 mtp.prefix
@@ -94,15 +98,20 @@ pub fn inside(owner: Side, model: &Model, tensors: &Tensors) -> Result<Mtp, Find
         }
         return Ok(mtp.clone());
     }
-    if let Some(tensor) = tensors.by_name.keys().find(|name| owns(model, name)) {
+    let mut owned = tensors.by_name.keys().filter(|name| owns(model, name));
+    if let Some(tensor) = owned.clone().find(|name| name.contains("markov_")) {
+        let message =
+            format!("the {owner} has no MTP layer: it keeps a DSpark draft there, with `{tensor}`");
+        return Err(absent(message, "use the method DSPARK"));
+    }
+    if let Some(tensor) = owned.next() {
         let reason = format!("its MTP tensors, such as `{tensor}`, are in no style that we know");
         return Err(unknown_layout(Side::Draft, &reason));
     }
-    let style = family::of(&model.family).and_then(|family| family.mtp);
-    let usual = [qwen, mimo]
-        .into_iter()
-        .find(|mtp| Some(mtp.style) == style);
-    let prefix = usual.unwrap_or(deepseek).prefix;
+    let prefix = match &candidates[0] {
+        usual if usual.prefix == model.names.root => usual.layer_prefix(),
+        usual => usual.prefix.clone(),
+    };
     Err(absent(
         format!("the {owner} has no MTP layer: {stated}, and it has no `{prefix}*` tensors"),
         match count {

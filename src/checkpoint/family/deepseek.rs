@@ -3,7 +3,7 @@
 
 use super::definition::Family;
 use super::parts::{Attention, Layer, Role};
-use crate::checkpoint::head::MtpStyle;
+use crate::checkpoint::mtp_style::MtpStyle;
 use crate::checkpoint::spec::{Expected, Op, Scoring, Sublayer, axis};
 use crate::finding::Finding;
 

@@ -1,7 +1,8 @@
 //! All that sets one family apart from another.
 
 use super::parts::Layer;
-use crate::checkpoint::head::MtpStyle;
+use crate::checkpoint::json::Section;
+use crate::checkpoint::mtp_style::MtpStyle;
 use crate::checkpoint::spec::Sublayer;
 use crate::finding::Finding;
 
@@ -18,11 +19,17 @@ pub struct Family {
     /// Whether EAGLE and DFlash heads are built from its layers.
     pub makes_heads: bool,
     pub has_zero_centred_norms: bool,
+    /// Whether its layers differ among themselves in the number or size of their heads.
+    pub has_uneven_heads: bool,
+    /// Where its config has no `tie_word_embeddings`.
+    pub ties_by_default: bool,
+    /// The number of layers, where it is given in another way than by `num_hidden_layers`.
+    pub layers: fn(&Section) -> Option<usize>,
     /// For absent keys, where `config_classes.tsv` does not give them.
     pub defaults: &'static [(&'static str, f64)],
 }
 
-/// How closely `check` reads a whole model. Heads and MTP layers are always read tensor by tensor.
+/// How closely `check` reads a whole model. Heads and MTP layers are read tensor by tensor.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Depth {
     /// The embedding, the head, the hidden size, and that every layer is there.
@@ -52,6 +59,9 @@ impl Family {
         mtp: None,
         makes_heads: false,
         has_zero_centred_norms: false,
+        has_uneven_heads: false,
+        ties_by_default: false,
+        layers: |_| None,
         defaults: &[],
     };
 

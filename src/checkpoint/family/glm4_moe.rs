@@ -3,7 +3,7 @@
 use super::deepseek;
 use super::definition::{Family, Runs};
 use super::parts::{Attention, Layer};
-use crate::checkpoint::head::MtpStyle;
+use crate::checkpoint::mtp_style::MtpStyle;
 use crate::checkpoint::spec::Sublayer;
 use crate::finding::Finding;
 

@@ -2,7 +2,7 @@
 
 use super::definition::{Depth, Family, Runs};
 use super::qwen2;
-use crate::checkpoint::head::MtpStyle;
+use crate::checkpoint::mtp_style::MtpStyle;
 
 pub const FAMILY: Family = Family {
     model_types: &["mimo"],

@@ -1,12 +1,14 @@
 //! The families of decoder that we know: a file each, and a row in `FAMILIES`.
 
 mod deepseek;
+mod deepseek_v4;
 mod definition;
 mod glm4_moe;
 mod llama;
 mod llama4;
 mod mimo;
 mod mistral;
+mod nemotron_h;
 mod outlined;
 pub mod parts;
 mod qwen2;
@@ -14,6 +16,7 @@ mod qwen3;
 mod qwen3_5;
 mod qwen3_moe;
 mod qwen3_next;
+mod step3p5;
 
 pub use definition::{Depth, Describe, Family, Runs};
 
@@ -30,8 +33,10 @@ static FAMILIES: &[Family] = &[
     deepseek::V2,
     deepseek::V3,
     deepseek::LATER,
+    deepseek_v4::FAMILY,
     glm4_moe::FAMILY,
-    outlined::FAMILY,
+    nemotron_h::FAMILY,
+    step3p5::FAMILY,
 ];
 
 /// A multimodal model calls its decoder's family `NAME_text`.
@@ -43,6 +48,7 @@ pub fn of(model_type: &str) -> Option<&'static Family> {
     let is_named = |known: &&str| *known == model_type || *known == stem(model_type);
     FAMILIES
         .iter()
+        .chain(outlined::FAMILIES)
         .find(|family| family.model_types.iter().any(is_named))
 }
 

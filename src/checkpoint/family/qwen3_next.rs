@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::definition::{Family, Runs};
 use super::parts::{Attention, Layer, Role, usable};
 use super::qwen3_moe;
-use crate::checkpoint::head::MtpStyle;
+use crate::checkpoint::mtp_style::MtpStyle;
 use crate::checkpoint::spec::{
     DeltaHeads, DeltaProjections, DeltaSpec, Expected, LinearSpec, NormSpec, Op, Sublayer, axis,
 };

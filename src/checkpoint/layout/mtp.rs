@@ -1,27 +1,33 @@
 //! A multi-token-prediction layer. Engines give it its target's embedding and output head.
 
 use super::stack::Stack;
-use crate::checkpoint::family::parts::{Layer, Role};
-use crate::checkpoint::head::Mtp;
+use crate::checkpoint::family::parts::{Layer, Role, listed};
+use crate::checkpoint::mtp_style::Mtp;
 use crate::checkpoint::spec::{InputSpec, LinearSpec, ModelSpec};
 use crate::finding::Finding;
 
 pub fn describe(stack: &Stack, mtp: &Mtp) -> Result<ModelSpec, Finding> {
     let hidden = stack.config.hidden;
     let [embedding_norm, hidden_norm, last_norm] = mtp.norms();
-    let layer = Layer {
-        prefix: mtp.layer_prefix(),
-        ..stack.layer(Role::Mtp, 0)
-    };
+    let mut layers = Vec::new();
+    for (index, module) in mtp.loaded(&stack.model.sizes).iter().enumerate() {
+        if index > 0 {
+            layers.push(listed(&[module.own_tensors(hidden)]));
+        }
+        layers.push((stack.describe)(&Layer {
+            prefix: module.layer_prefix(),
+            ..stack.layer(Role::Mtp, index)
+        })?);
+    }
     let copy = |name| stack.for_each_token(format!("{}{name}", mtp.prefix));
     Ok(ModelSpec {
         embed_tokens: stack.embed_tokens(),
         input: InputSpec::Mtp {
             embedding_norm: stack.norm(embedding_norm)?,
             hidden_norm: stack.norm(hidden_norm)?,
-            projection: LinearSpec::new(mtp.projection(), hidden, hidden.times(2)),
+            projection: LinearSpec::new(mtp.projection(), hidden, hidden.times(mtp.style.inputs())),
         },
-        layers: vec![(stack.describe)(&layer)?],
+        layers,
         norm: Some(stack.norm(last_norm)?),
         lm_head: stack.lm_head(),
         extra: Vec::new(),

@@ -18,6 +18,8 @@ pub enum Op {
     GatedDeltaNet(Box<DeltaSpec>),
     Mlp(MlpSpec),
     Moe(Box<MoeSpec>),
+    /// What is audited and not run, by its tensors.
+    Listed(Vec<Expected>),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -142,6 +144,7 @@ impl Sublayer {
             Op::GatedDeltaNet(delta) => delta.list(tensors),
             Op::Mlp(mlp) => mlp.list(tensors),
             Op::Moe(moe) => moe.list(tensors),
+            Op::Listed(listed) => tensors.extend_from_slice(listed),
         }
         tensors.extend(self.norm.as_ref().map(NormSpec::tensor));
     }

@@ -54,7 +54,9 @@ impl Layer {
                     }
                     spec::Op::Mlp(own) => Op::Mlp(Mlp::load(weights, own)?.into()),
                     spec::Op::Moe(own) => Op::Moe(Moe::load(weights, own)?.into()),
-                    spec::Op::Latent(_) => unreachable!("a model that has it is not `Runnable`"),
+                    spec::Op::Latent(_) | spec::Op::Listed(_) => {
+                        unreachable!("a model that has it is not `Runnable`")
+                    }
                 },
             })
         };

@@ -8,7 +8,12 @@ use crate::finding::Finding;
 use crate::support::limits::EXPERTS;
 
 /// Each counts the routed experts, in some family.
-pub const EXPERT_KEYS: &[&str] = &["n_routed_experts", "num_experts", "num_local_experts"];
+pub const EXPERT_KEYS: &[&str] = &[
+    "n_routed_experts",
+    "num_experts",
+    "num_local_experts",
+    "moe_num_experts",
+];
 
 impl Layer<'_> {
     pub fn swiglu(&self, prefix: &str, intermediate: Axis) -> MlpSpec {
@@ -33,6 +38,17 @@ impl Layer<'_> {
         }))
     }
 
+    pub(super) fn limit_experts(&self, key: &str, count: usize) -> Result<(), Finding> {
+        if EXPERTS.allows(count * self.config.layers) {
+            return Ok(());
+        }
+        let fault = format!("is {count}, which is over the limit of {EXPERTS}");
+        Err(self
+            .config
+            .sizes
+            .bad_value(key, &fault, "the number in the weights"))
+    }
+
     /// With a softmax router and no shared expert. Absent if the config counts no experts.
     pub fn moe(&self, renormalise: bool) -> Result<Option<Box<MoeSpec>>, Finding> {
         let config = self.config;
@@ -41,10 +57,7 @@ impl Layer<'_> {
             return Ok(None);
         };
         let count = axis(sizes.required_count(key)?, &EXPERT_KEYS[..2]);
-        if !EXPERTS.allows(count.size * config.layers) {
-            let fault = format!("is {}, which is over the limit of {EXPERTS}", count.size);
-            return Err(sizes.bad_value(key, &fault, "the number in the weights"));
-        }
+        self.limit_experts(key, count.size)?;
         let active = sizes.index("num_experts_per_tok").unwrap_or(0);
         if !(1..=count.size).contains(&active) {
             config.cannot_run("no usable `num_experts_per_tok`");

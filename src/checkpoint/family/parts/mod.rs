@@ -7,6 +7,7 @@ mod feed_forward;
 mod keys;
 mod latent;
 mod layer;
+mod listed;
 mod rope;
 mod window;
 
@@ -16,4 +17,5 @@ pub use config_class::ConfigClass;
 pub use feed_forward::EXPERT_KEYS;
 pub use keys::{OF_ROPE, foreign_keys, is_usual, unknown_keys};
 pub use layer::{Layer, Role};
+pub use listed::listed;
 pub use window::Sliding;

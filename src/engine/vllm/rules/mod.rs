@@ -97,7 +97,6 @@ impl Rules for VllmRules {
 
     fn mtp_wiring(&self, release: &Release, style: MtpStyle) -> MtpWiring {
         match style {
-            MtpStyle::Qwen => style.wiring(),
             // Its class for the target leaves the final norm to the output head.
             MtpStyle::Mimo => MtpWiring {
                 reads_normed_state: false,
@@ -108,6 +107,7 @@ impl Rules for VllmRules {
                 masks_first_embedding: true,
                 ..style.wiring()
             },
+            _ => style.wiring(),
         }
     }
 
