@@ -130,7 +130,7 @@ impl Audit {
             .map(|model| &model.kind)
         {
             Some(Kind::Compiled(bundle)) => bundle.tree,
-            Some(Kind::Dflash(dflash)) => dflash.tree(declared),
+            Some(Kind::Dflash(dflash)) => on_the_engine.unwrap_or(dflash.tree(declared)),
             _ => on_the_engine.unwrap_or(declared.shape().effective()),
         }
     }

@@ -9,6 +9,9 @@ use crate::finding::Side;
 use crate::pair::{Method, Pair, Reference};
 use crate::support::threads;
 
+/// Engines also look for a DSpark draft in this folder of the target's repository.
+const DSPARK_FOLDER: &str = "dspark/config.json";
+
 /// Gives the target and the draft. A launch line that serves a speculator changes which of them
 /// `pair` names.
 pub fn open(checkpoints: &CheckpointCache, pair: &mut Pair) -> Result<(Opened, Opened)> {
@@ -29,6 +32,8 @@ pub fn open(checkpoints: &CheckpointCache, pair: &mut Pair) -> Result<(Opened, O
         let is_asked_for = |has_mtp| declared == Some(Method::Nextn) || (has_mtp && may_be_mtp);
         if draft.has_mtp().is_some_and(is_asked_for) {
             draft.checkpoint = draft.checkpoint.into_mtp();
+        } else if declared == Some(Method::Dspark) && draft.checkpoint.holds_dspark() {
+            draft.checkpoint = draft.checkpoint.into_dspark();
         }
         return Ok((target, draft));
     }
@@ -76,10 +81,18 @@ fn repository(verifier: Claim) -> Result<Reference> {
     })
 }
 
-/// For a pair that names no draft: the target's MTP layer, or else the target a second time, which
-/// is what an engine loads when it is given a method alone.
+/// For a pair that names no draft: the target's MTP layer or DSpark draft, or else the target a
+/// second time, which is what an engine loads when it is given a method alone.
 fn draft_inside(target: &Opened, pair: &mut Pair) -> Result<Opened> {
     let declared = pair.intent.method;
+    let has_dspark =
+        target.checkpoint.holds_dspark() || target.source.size(DSPARK_FOLDER).is_some();
+    if declared == Some(Method::Dspark) && has_dspark {
+        let mut draft = target.clone();
+        draft.checkpoint.defects.clear();
+        draft.checkpoint = draft.checkpoint.into_dspark();
+        return Ok(draft);
+    }
     let has_mtp = target.has_mtp();
     // A line that could have served a speculator, and gives no method, does not speculate.
     let wants_mtp = match declared {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::block::Dflash;
 use super::card::Card;
 use super::claim::{Claim, Witness};
 use super::container::{self, Headers, Shards};
@@ -219,6 +220,38 @@ impl Checkpoint {
         let is_kept = |name: &str| modules.iter().any(|module| module.holds(name));
         tensors.by_name.retain(|name, _| is_kept(name));
         self.described_as(Some(Class::Mtp(mtp)))
+    }
+
+    /// Whether a whole model says that it holds a DSpark draft, or has a part of one.
+    pub fn holds_dspark(&self) -> bool {
+        let mut names = self.tensors.iter().flat_map(|all| all.by_name.keys());
+        let whole = self.model.as_ref().filter(|model| !model.is_head());
+        whole.is_some_and(|model| {
+            model.sizes.keys().any(|key| key.starts_with("dspark_"))
+                || names.any(|name| name.contains("markov_"))
+        })
+    }
+
+    /// The DSpark draft inside a whole model, as a draft in its own right.
+    pub fn into_dspark(mut self) -> Self {
+        self.is_inside_a_model = true;
+        self.side = Side::Draft;
+        let family = self
+            .model
+            .take()
+            .map(|model| model.family)
+            .unwrap_or_default();
+        if !family.starts_with("deepseek_v4") {
+            let reason = format!("it is a DSpark draft inside a model of the family `{family}`");
+            self.defects.push(unknown_layout(Side::Draft, &reason));
+            return self;
+        }
+        if let Some(tensors) = &mut self.tensors {
+            tensors
+                .by_name
+                .retain(|name, _| name.starts_with(Dflash::STAGES));
+        }
+        self.described_as(Some(Class::Dflash))
     }
 
     pub fn formats(&self) -> Option<Formats<'_>> {

@@ -1,7 +1,7 @@
 //! Bytes to facts: config dialects, tensor headers, tokenizer, card.
 
 mod assistant;
-mod block;
+pub mod block;
 mod card;
 mod claim;
 mod container;
@@ -37,7 +37,6 @@ mod vocabulary;
 pub mod write;
 
 pub use assistant::{Assistant, CachedLayer};
-pub use block::{Dflash, Variant};
 pub use card::Card;
 pub use claim::{Claim, Witness};
 pub use dialect::{mtp, unknown_layout};

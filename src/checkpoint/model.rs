@@ -212,6 +212,9 @@ impl Model {
         match &self.kind {
             Kind::Mtp(mtp) => format!("{}.weight", mtp.projection()),
             Kind::Assistant(_) => format!("{}.weight", Assistant::INPUT),
+            Kind::Dflash(draft) if draft.is_in_its_target => {
+                format!("{}.weight", Dflash::STAGES_FC)
+            }
             _ => self.names.fc(),
         }
     }

@@ -113,9 +113,9 @@ impl<'a> Case<'a> {
     }
 
     pub(super) fn check_overflow(&mut self, help: impl Into<String>) {
-        if self.models.is_bfloat16_dflash() && self.effective.dtype.draft == "float16" {
-            let what = "runs a DFlash draft that was trained in bfloat16 in float16, where it may \
-                        overflow and have nothing accepted";
+        if self.models.overflows_in_float16() && self.effective.dtype.draft == "float16" {
+            let what = "runs a draft that was trained in bfloat16 in float16, where it may overflow \
+                        and have nothing accepted";
             self.report(Code::EngineAmbiguous, what, help)
                 .fixed_by([Fix::set_flag("--dtype", "bfloat16")]);
         }

@@ -2,6 +2,7 @@
 //! What changed when is in the folder's `releases.rs` and its tables, and nowhere else.
 
 mod assistant;
+mod block;
 mod case;
 pub mod chat;
 mod checks;

@@ -1,7 +1,7 @@
 //! The two models of a pair, as an engine's rules look at them.
 
 use super::effective::stated_dtype;
-use crate::checkpoint::{Checkpoint, Eagle, Kind, Model, Names};
+use crate::checkpoint::{Checkpoint, Dtype, Eagle, Kind, Model, Names};
 use crate::pair::{Pair, Reference};
 
 /// A pair whose two sides could both be described.
@@ -49,10 +49,16 @@ impl<'a> Models<'a> {
             .is_some_and(|c| c.get("speculators_config").is_some())
     }
 
-    /// Such a draft overflows in float16.
-    pub fn is_bfloat16_dflash(&self) -> bool {
-        self.draft.dflash().is_some()
-            && stated_dtype(self.draft_files).is_some_and(|dtype| dtype == "bfloat16")
+    /// Whether the draft was trained in bfloat16, and is of a kind whose values outgrow float16:
+    /// a block draft (https://github.com/vllm-project/vllm/issues/55250), or any of Gemma's.
+    pub fn overflows_in_float16(&self) -> bool {
+        let tensors = self.draft_files.tensors.as_ref();
+        let norm = tensors.and_then(|all| all.get(&self.draft.names.top("norm.weight")));
+        let is_bfloat16 = match stated_dtype(self.draft_files) {
+            Some(dtype) => dtype == "bfloat16",
+            None => norm.is_some_and(|norm| norm.dtype == Dtype::BF16),
+        };
+        is_bfloat16 && (self.draft.dflash().is_some() || self.draft.family.starts_with("gemma"))
     }
 
     pub fn is_latent(&self) -> bool {

@@ -87,6 +87,7 @@ codes! {
     LastTap "interface::last-tap" Unproven Yes,
     TapsConflict "interface::taps-conflict" Warning Yes,
     TapsOffByOne "interface::taps-off-by-one" Warning Yes,
+    GuessedTaps "interface::guessed-taps" Warning Yes,
     DefaultTaps "interface::default-taps" Note Yes,
 
     MissingTensor "tensors::missing" Error No,

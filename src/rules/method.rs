@@ -98,6 +98,9 @@ fn evidence(model: &Model, tensors: &Tensors) -> (String, Label) {
             format!("`{fc}` is {:?}, for states from several layers", info.shape)
         }
         (Kind::Eagle(_), None) => "its first layer has no input norm".to_owned(),
+        (Kind::Dflash(_), _) if model.method() == Method::Dspark => {
+            "it has DFlash's layers, and a Markov head or DSpark's class".to_owned()
+        }
         (Kind::Dflash(_), _) => {
             format!("its layers take one input, and `{fc}` has a `hidden_norm` after it")
         }

@@ -82,8 +82,14 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     }
     // Which taps are the default does not matter when nothing fits them.
     if list.is_none() && findings.iter().all(|f| f.code != Code::HiddenWidth) {
-        let help = "nothing to do if the head was trained on these, as most are";
-        findings.push(finding(Code::DefaultTaps, named, help));
+        findings.push(if head.default_taps == DefaultTaps::Eagle3 {
+            let help = "nothing to do if the head was trained on these, as most are";
+            finding(Code::DefaultTaps, named, help)
+        } else {
+            let help = "that is a guess, and wrong for many block drafts; name the layers that it \
+                        was trained on in `dflash_config.target_layer_ids`";
+            finding(Code::GuessedTaps, named, help)
+        });
     }
     Ok(())
 }

@@ -287,6 +287,8 @@ impl<'a> Inventory<'a> {
                 // GPTQ saves a bias of zeros for every module, which loaders pass over.
                 || name.strip_suffix("bias").is_some_and(|m| self.tensors.packed(&format!("{m}weight")).is_some())
                 || (!model.is_head() && mtp::owns(model, name))
+                // The stages of a DSpark draft inside its target are read in outline.
+                || model.dflash().is_some_and(|draft| draft.is_in_its_target)
                 // Older exports saved RoPE's tables, which every loader works out again.
                 || name.contains("rotary_emb.")
                 // Sparse attention's indexer picks keys, and leaves the layer's interface alone.

@@ -1,7 +1,8 @@
 //! A tree can be built with the declared steps, topk and draft tokens.
 
 use super::{Skip, Subject};
-use crate::checkpoint::{Dflash, Model};
+use crate::checkpoint::Model;
+use crate::checkpoint::block::Dflash;
 use crate::engine;
 use crate::finding::{Code, Finding};
 use crate::pair::{TreeShape, TreeTable};
@@ -76,10 +77,10 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     Ok(())
 }
 
-/// DFlash drafts one block in one pass, so its tree is only the block's length.
+/// A block is drafted in one pass, so its tree is only the block's length.
 fn block(subject: &Subject, dflash: &Dflash) -> Option<Finding> {
     let declared = subject.pair.intent.tree;
-    let trained = dflash.block_size;
+    let trained = dflash.longest();
     let tokens = dflash.tree(declared).draft_tokens;
     let (code, key, message) = if !(2..=MOST_DRAFT_TOKENS).contains(&tokens) {
         let message = format!("a block has from 2 to {MOST_DRAFT_TOKENS} tokens, not {tokens}");
@@ -92,7 +93,7 @@ fn block(subject: &Subject, dflash: &Dflash) -> Option<Finding> {
         (
             Code::BlockSize,
             "topk",
-            format!("DFlash drafts one chain, so topk {topk} has no effect"),
+            format!("a block is one chain, so topk {topk} has no effect"),
         )
     } else {
         return None;

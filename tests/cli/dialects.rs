@@ -155,7 +155,7 @@ fn quantised_and_sparse_targets_are_checked_as_far_as_they_can_be() {
 #[test]
 fn an_unknown_class_or_switch_is_unproven() {
     let extended = dflash()
-        .of_class("DFlash2DraftModel")
+        .of_class("DFlash9DraftModel")
         .with_shapes("", &[("selector.weight", &[WIDTH])]);
     check(&target(), &extended)
         .finds(&["checkpoint::unknown-architecture"])
@@ -255,21 +255,6 @@ fn each_quantisers_habits_are_known_and_a_packed_weight_needs_its_scale() {
     )
     .finds(&["checkpoint::unknown-architecture"])
     .exits(3);
-}
-
-#[test]
-fn any_unknown_setting_of_a_heads_own_is_unproven() {
-    let with = |key: &str, value: serde_json::Value| {
-        let mut draft = dflash();
-        draft.config["dflash_config"][key] = value;
-        draft
-    };
-    let scaled = |scale: f64| check(&target(), &with("attention_value_scale", json!(scale)));
-    scaled(0.7).finds(&["checkpoint::unknown-switch"]).exits(3);
-    scaled(1.0).finds(&[]).exits(0);
-    let domino =
-        with("projector_type", json!("domino")).with_shapes("", &[("prefix_gru.weight", &[WIDTH])]);
-    check(&target(), &domino).says("projector_type").exits(3);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! What each release does with a pair, on both sides of the release at which that changes.
 
 mod assistants;
+mod blocks;
 mod configs;
 mod defects;
 mod features;

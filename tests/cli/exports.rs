@@ -4,6 +4,7 @@ use std::process::Command;
 
 use serde_json::json;
 
+use crate::support::blocks::dspark;
 use crate::support::dialects::{deepseek, dflash};
 use crate::support::hub::sha256;
 use crate::support::model::Model;
@@ -68,6 +69,7 @@ fn a_launch_line_gives_the_same_pair_back_after_the_branches_move() {
         ),
         (target(), Some(standalone()), "", "sglang vllm"),
         (target(), Some(dflash()), "", "sglang vllm"),
+        (target(), Some(dspark("vanilla")), "", "sglang vllm"),
         (deepseek(), None, "", "sglang vllm"),
     ] {
         let project = locked_on_the_hub(&model, draft, flags);

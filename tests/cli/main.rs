@@ -1,6 +1,7 @@
 //! The command line from outside. All but `real` run offline, on tiny seeded models.
 
 mod bench;
+mod blocks;
 mod bundles;
 mod check;
 mod ci_formats;

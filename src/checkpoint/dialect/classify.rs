@@ -22,7 +22,6 @@ const ROOTS: [&str; 6] = [
 ];
 /// A part of a tensor's name that only one method has, among those that we do not audit.
 const FOREIGN_MARKS: &[(&str, &str)] = &[
-    ("markov_", "a DSpark draft"),
     ("medusa_head", "a Medusa head"),
     ("parallel_draft_heads", "an EAGLE head with Medusa's heads"),
 ];
@@ -75,6 +74,7 @@ pub fn classify(config: &Section, tensors: &Tensors, names: &Names) -> Class {
     let has_block_size = ["dflash_config", "block_size"]
         .iter()
         .any(|key| config.get(key).is_some());
+    let is_markov = |name: &str| name.contains("markov_") && !name.contains("mtp");
     let mut marks = FOREIGN_MARKS.iter();
 
     if let Some((_, what)) = marks.find(|(mark, _)| any(&|name| name.contains(mark))) {
@@ -87,6 +87,8 @@ pub fn classify(config: &Section, tensors: &Tensors, names: &Names) -> Class {
         Class::Eagle3
     } else if has_layer && (top("hidden_norm") || (top("fc") && has_block_size)) {
         Class::Dflash
+    } else if top("context_proj") || top("encoder.fc") || any(&is_markov) {
+        Class::Foreign("a block draft whose tensors have names of their own")
     } else if has_layer && (top("fc") || (!has_norms && names.root.is_empty())) {
         Class::Eagle
     } else if top("fc") || top("eh_proj") {

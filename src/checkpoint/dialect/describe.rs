@@ -24,7 +24,7 @@ const WRAPPERS: [&str; 2] = ["module.", "_orig_mod."];
 static DRAFT_CLASS: LazyLock<Regex> = LazyLock::new(|| {
     let plain = "(Eagle3?)?(Llama|Qwen2|Qwen3|Mistral|DeepseekV[23])ForCausalLM(Eagle3?)?";
     Regex::new(&format!(
-        "^({plain}|Eagle3Speculator|(Eagle3|PEagle)DraftModel|PEagleSpeculator|DFlashDraftModel)$"
+        "^({plain}|Eagle3Speculator|(Eagle3|PEagle)DraftModel|PEagleSpeculator)$"
     ))
     .expect("the pattern is a constant")
 });
@@ -156,7 +156,9 @@ impl Dialect<'_> {
     /// Adds what the family knows of the layers, and what the runtime could not run.
     fn fill_in(&self, model: &mut Model) -> Result<(), Finding> {
         let is_known = model.familiarity != Familiarity::Unknown;
-        let family = family::of(&model.family)
+        // A block draft has Qwen3's layers, whichever family lent it a config.
+        let layers_of = model.dflash().map_or(&*model.family, |_| "qwen3");
+        let family = family::of(layers_of)
             .filter(|_| is_known)
             .unwrap_or(&Family::OUTLINED);
         let config = Config {
@@ -225,16 +227,15 @@ impl Dialect<'_> {
             (Class::Assistant, _) if Assistant::is_of_its_family(model_type) => Familiarity::Known,
             (Class::Compiled, _) | (Class::Language, Some(_)) => Familiarity::Known,
             (Class::Mtp(_), Some(family)) if family.mtp.is_some() => Familiarity::Known,
-            (Class::Eagle | Class::Eagle3 | Class::Dflash, Some(family)) if family.makes_heads => {
+            (Class::Dflash, Some(_)) => self.block_familiarity(),
+            (Class::Eagle | Class::Eagle3, Some(family)) if family.makes_heads => {
                 let is_ours = self
                     .files
                     .architecture
                     .is_none_or(|name| DRAFT_CLASS.is_match(name));
                 match self.files.config.text("speculators_model_type") {
-                    None | Some("eagle3" | "peagle" | "dflash") if is_ours => Familiarity::Known,
-                    None | Some("eagle" | "eagle3" | "peagle" | "dflash") => {
-                        Familiarity::OtherClass
-                    }
+                    None | Some("eagle3" | "peagle") if is_ours => Familiarity::Known,
+                    None | Some("eagle" | "eagle3" | "peagle") => Familiarity::OtherClass,
                     Some(_) => Familiarity::Unknown,
                 }
             }

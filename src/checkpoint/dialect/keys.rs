@@ -118,7 +118,12 @@ impl Dialect<'_> {
                 || is_harmless(key)
                 || is_copied(key)
         };
-        let mut found = Vec::new();
+        let mut found = match kind {
+            // Its config is its target's.
+            Kind::Dflash(draft) if draft.is_in_its_target => return Vec::new(),
+            Kind::Dflash(draft) => block::unknown_values(&draft.keys),
+            _ => Vec::new(),
+        };
         let mut sections = vec![self.files.config.clone()];
         while let Some(section) = sections.pop() {
             for key in section.keys() {

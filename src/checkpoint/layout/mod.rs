@@ -1,10 +1,12 @@
 //! Each method's tensors, around the layers that a family describes.
 
 mod assistant;
+mod block;
 mod eagle;
 mod language;
 mod mtp;
 mod stack;
+mod stages;
 mod taps;
 
 use self::stack::Stack;
@@ -35,7 +37,8 @@ pub fn describe(
         Kind::Language => language::describe(&stack)?,
         Kind::Eagle(head) => eagle::describe(&stack, *head)?,
         Kind::Eagle3(head) => taps::eagle3(&stack, head)?,
-        Kind::Dflash(dflash) => taps::dflash(&stack, &dflash.head)?,
+        Kind::Dflash(dflash) if dflash.is_in_its_target => stages::describe(&stack, dflash)?,
+        Kind::Dflash(dflash) => block::describe(&stack, dflash)?,
         Kind::Mtp(module) => mtp::describe(&stack, module)?,
         Kind::Assistant(_) | Kind::Compiled(_) => return Ok(None),
     }))

@@ -1,4 +1,4 @@
-//! The heads that read hidden states from inside the target: EAGLE3 and DFlash.
+//! The heads that read hidden states from inside the target.
 
 use super::stack::Stack;
 use crate::checkpoint::family::parts::Role;
@@ -40,14 +40,8 @@ fn mask_hidden(stack: &Stack, head: &TapHead) -> Expected {
     Expected::new(MASK_HIDDEN.to_owned(), &axes).allowing_zeros()
 }
 
-pub fn dflash(stack: &Stack, head: &TapHead) -> Result<ModelSpec, Finding> {
-    stack.config.cannot_run("DFlash layers");
-    let hidden_norm = stack.norm(stack.model.names.top("hidden_norm"))?;
-    around(stack, head, hidden_norm, stack.layers(Role::Dflash)?)
-}
-
-/// What both have before their layers and after them.
-fn around(
+/// What an EAGLE3 head and a block draft both have before their layers and after them.
+pub fn around(
     stack: &Stack,
     head: &TapHead,
     hidden_norm: NormSpec,

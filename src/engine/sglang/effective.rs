@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
-use super::flags::{ADAPTIVE, ALGORITHM, DRAFT_QUANTIZATION, OVERRIDES, SPEC_V2};
+use super::flags::{
+    ADAPTIVE, ALGORITHM, BLOCK_SIZE, DRAFT_QUANTIZATION, DSPARK_BLOCK_SIZE, OVERRIDES, SPEC_V2,
+};
 use super::{flags, releases};
 use crate::checkpoint::{DefaultTaps, Kind, Model, Names, TapHead, TapList};
 use crate::engine::Release;
@@ -133,7 +135,10 @@ pub fn adapts(release: &Release, models: Models, topk: Option<usize>) -> bool {
     let has_a_rival = flags::attention_groups(flags).is_some()
         || flags.has("--enable-multi-layer-eagle")
         || flags.has("--enable-two-batch-overlap");
-    let is_eagle = !matches!(models.draft.method(), Method::Standalone | Method::Dflash);
+    let is_eagle = !matches!(
+        models.draft.method(),
+        Method::Standalone | Method::Dflash | Method::Dspark
+    );
     let is_chain = topk.map_or(release.has(releases::ADAPTIVE_CHOOSES_A_CHAIN), |k| k == 1);
     flags.has(ADAPTIVE) && is_eagle && is_chain && !has_a_rival
 }
@@ -146,11 +151,14 @@ fn tree(release: &Release, models: Models) -> Option<TreeShape> {
         draft_tokens,
     };
     if let Kind::Dflash(dflash) = &models.draft.kind {
-        return Some(shape(
-            1,
-            1,
-            declared.draft_tokens.unwrap_or(dflash.block_size),
-        ));
+        let size = |flag| release.flags.number::<usize>(flag);
+        let block = match dflash.method() {
+            Method::Dspark => size(DSPARK_BLOCK_SIZE)
+                .unwrap_or(dflash.block_size)
+                .saturating_add(1),
+            _ => size(BLOCK_SIZE).unwrap_or(dflash.block_size),
+        };
+        return Some(shape(1, 1, declared.draft_tokens.unwrap_or(block)));
     }
     if release.has(releases::ADAPTIVE_CHOOSES_A_CHAIN) && adapts(release, models, declared.topk) {
         return Some(shape(declared.steps.unwrap_or(3), 1, 0).effective());
@@ -187,8 +195,21 @@ pub fn tap_list<'a>(models: Models, head: &'a TapHead) -> Option<&'a TapList> {
 
 /// The taps that SGLang asks the target for, some of which it may not have.
 pub fn asked_taps(release: &Release, models: Models, head: &TapHead) -> Vec<i64> {
+    if models
+        .draft
+        .dflash()
+        .is_some_and(|draft| draft.is_in_its_target)
+    {
+        return head.taps(models.target.layers);
+    }
     let class = models.target_class();
     let layers = models.target.layers;
+    let translated = head.list("aux_hidden_state_layer_ids").filter(|_| {
+        models.draft.method() == Method::Dspark && release.has(releases::DSPARK_SPECULATORS)
+    });
+    if let Some(list) = translated.filter(|_| models.is_speculators()) {
+        return list.written.clone();
+    }
     let Some(list) = tap_list(models, head) else {
         let is_shifted = head.default_taps == DefaultTaps::Eagle3 && class.starts_with("MiniMaxM3");
         let default = head.default_taps.on(layers).into_iter();
@@ -211,6 +232,7 @@ pub fn asked_taps(release: &Release, models: Models, head: &TapHead) -> Vec<i64>
 fn taps(release: &Release, models: Models, head: &TapHead) -> Vec<i64> {
     let class = models.target_class();
     let gives_the_last_output = class.starts_with("Gemma")
+        || (models.draft.dflash().is_some() && release.can("dspark", class))
         || (release.has(releases::GPT_OSS_IDS_AS_WRITTEN)
             && (is_deepseek(models)
                 || begins_with_any(class, &["GptOss", "MiniMaxM3", "MiniCPM5"])));

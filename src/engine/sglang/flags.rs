@@ -17,6 +17,8 @@ pub const STEPS: &str = "--speculative-num-steps";
 pub const TOPK: &str = "--speculative-eagle-topk";
 pub const DRAFT_TOKENS: &str = "--speculative-num-draft-tokens";
 pub const BLOCK_SIZE: &str = "--speculative-dflash-block-size";
+/// It leaves the root out.
+pub const DSPARK_BLOCK_SIZE: &str = "--speculative-dspark-block-size";
 pub const THRESHOLDS: [&str; 2] = [
     "--speculative-accept-threshold-single",
     "--speculative-accept-threshold-acc",

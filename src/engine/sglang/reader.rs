@@ -1,8 +1,8 @@
 //! How a server of SGLang is recognised, and the pair that its flags name.
 
 use super::flags::{
-    ALGORITHM, BLOCK_SIZE, DRAFT, DRAFT_REVISION, DRAFT_TOKENS, MODEL, STEPS, THRESHOLDS, TOPK,
-    context_length,
+    ALGORITHM, BLOCK_SIZE, DRAFT, DRAFT_REVISION, DRAFT_TOKENS, DSPARK_BLOCK_SIZE, MODEL, STEPS,
+    THRESHOLDS, TOPK, context_length,
 };
 use crate::deploy::{Image, Program, open};
 use crate::engine::flags::Flags;
@@ -10,8 +10,6 @@ use crate::engine::reader::{ConfigFile, Count, MTP, NGRAM, Reader, Stated, metho
 use crate::engine::version::Version;
 
 const PUBLISHER: &str = "lmsysorg";
-/// It leaves the root out.
-const DSPARK_BLOCK_SIZE: &str = "--speculative-dspark-block-size";
 const CONTEXT_LENGTH: &str = "--context-length";
 
 pub static READER: Reader = Reader {
@@ -81,7 +79,7 @@ fn refusal(flags: &Flags) -> Option<(&'static str, String)> {
         let cause = format!("{CONTEXT_LENGTH} takes a number of tokens");
         return Some((CONTEXT_LENGTH, cause));
     }
-    let mut counts = [STEPS, TOPK, DRAFT_TOKENS, BLOCK_SIZE].into_iter();
+    let mut counts = [STEPS, TOPK, DRAFT_TOKENS, BLOCK_SIZE, DSPARK_BLOCK_SIZE].into_iter();
     counts.find_map(|flag| {
         let text = flags.word(flag).filter(|n| Count::of(n).is_malformed())?;
         Some((flag, format!("{flag} takes a whole number, not `{text}`")))

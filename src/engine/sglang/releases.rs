@@ -87,6 +87,8 @@ pub const DEEPSEEK_IDS_AS_WRITTEN: Span = Span::from(v(13));
 pub const GPT_OSS_IDS_AS_WRITTEN: Span = Span::from(v(17));
 pub const QWEN_TEXT_DFLASH_IDS_AS_WRITTEN: Span = Span::between(v(18), v(22));
 pub const TOP_LEVEL_MASK_TOKEN: Span = Span::from(v(18));
+/// And no other kind of draft in that format. https://github.com/sgl-project/sglang/pull/40630
+pub const DSPARK_SPECULATORS: Span = Span::from(V1_0_1);
 
 // Workers
 pub const V2_BY_CHOICE: Span = Span::between(v(5), v(11));
@@ -168,6 +170,7 @@ pub const SKIP_LIST_ENTRIES: [(&str, Plain, Span); 5] = [
 pub const PIPELINES_WITH_EAGLE: Span = Span::from(v(21));
 /// On a prefill node.
 pub const PIPELINES_WITH_DFLASH: Span = Span::from(V1_0_1);
+pub const PIPELINES_WITH_DSPARK: Span = Span::from(v(21));
 pub const REFUSES_LORA: Span = Span::from(v(6));
 /// But not with adaptive steps.
 pub const LORA_WITH_HEADS: Span = Span::from(v(19));

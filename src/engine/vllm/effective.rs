@@ -5,11 +5,12 @@ use super::lengths::{ShortLimit, draft_limit, served_length, short_limit};
 use super::method::{self, is_shorthand};
 use super::runner::is_v2;
 use super::{flags, releases};
-use crate::checkpoint::{Names, TapHead, TapList};
+use crate::checkpoint::block::Place;
+use crate::checkpoint::{DefaultTaps, Names, TapHead, TapList};
 use crate::engine::Release;
 use crate::engine::effective::{self, BySide, Effective, captured, side_if};
 use crate::engine::models::{Models, revision_of, scheme_of};
-use crate::pair::TreeShape;
+use crate::pair::{Method, TreeShape};
 
 const MOST_TOKENS: usize = 64;
 
@@ -27,7 +28,8 @@ pub(super) fn effective(release: &Release, models: Models) -> Effective {
     );
     let keeps_bfloat16 = release.has(releases::KEEPS_DFLASH_IN_BFLOAT16)
         && dtype == "float16"
-        && models.is_bfloat16_dflash();
+        && draft.method() == Method::Dflash
+        && models.overflows_in_float16();
     let quantisation = flags
         .text("--quantization")
         .map(str::to_owned)
@@ -99,7 +101,7 @@ fn tree(release: &Release, models: Models) -> Option<TreeShape> {
         );
     }
     if models.pair.is_launch_line && declared.steps.is_none() {
-        return None;
+        declared.draft_tokens = Some(default_block(release, models)? + 1);
     }
     Some(match models.draft.dflash() {
         Some(dflash) => dflash.tree(declared),
@@ -109,6 +111,16 @@ fn tree(release: &Release, models: Models) -> Option<TreeShape> {
         }
         .effective(),
     })
+}
+
+/// The tokens that DSpark drafts where a launch line gives no number.
+fn default_block(release: &Release, models: Models) -> Option<usize> {
+    let draft = models.draft.dflash()?;
+    let mut stated = draft.keys.all("block_size dspark_block_size");
+    let has_one = draft.method() == Method::Dspark
+        && release.has(releases::DSPARK_HAS_A_DEFAULT_LENGTH)
+        && stated.any(|key| key.place != Place::Nested);
+    has_one.then_some(draft.block_size)
 }
 
 /// The list in the draft's config that vLLM reads, and what it adds to the ids.
@@ -145,8 +157,17 @@ pub fn tap_list<'a>(
 
 /// The taps that vLLM asks the target for, some of which it may not have.
 pub fn asked_taps(release: &Release, models: Models, head: &TapHead) -> Vec<i64> {
+    if models
+        .draft
+        .dflash()
+        .is_some_and(|draft| draft.is_in_its_target)
+    {
+        return head.taps(models.target.layers);
+    }
     match tap_list(release, models, head) {
         Some((list, offset)) => list.shifted(offset),
+        // The target has one default, whatever the draft's method.
+        None if models.draft.dflash().is_some() => DefaultTaps::Eagle3.on(models.target.layers),
         None => head.default_taps.on(models.target.layers),
     }
 }

@@ -29,10 +29,14 @@ pub fn settled(release: &Release, models: Models) -> (String, Option<&'static st
         return (method.to_owned(), None);
     }
     let class = models.draft_files.architecture().unwrap_or_default();
-    let is_known_dflash = models.draft.dflash().is_some()
+    let is_dspark = models.draft.method() == Method::Dspark;
+    let is_known_dflash = models.draft.method() == Method::Dflash
         && (models.is_speculators() || release.can("dflash", class));
     if is_known_dflash && release.has(releases::CLASS_DECLARES_DFLASH) {
         return ("dflash".to_owned(), None);
+    }
+    if is_dspark && release.has(releases::CLASS_DECLARES_DFLASH) {
+        return ("dspark".to_owned(), None);
     }
     let name = match models.draft_reference() {
         Reference::Hub { repo, .. } => repo.to_string().to_lowercase(),
@@ -41,6 +45,7 @@ pub fn settled(release: &Release, models: Models) -> (String, Option<&'static st
     let mut marks = releases::NAME_MARKS.into_iter();
     match marks.find(|(mark, _, from)| release.version >= *from && name.contains(mark)) {
         Some((mark, method, _)) => (method.to_owned(), Some(mark)),
+        None if is_dspark => ("dspark".to_owned(), None),
         None if models.draft.method() == Method::Nextn => ("mtp".to_owned(), None),
         None => (explicit.unwrap_or("draft_model").to_owned(), None),
     }

@@ -82,7 +82,7 @@ pub const DRAFT_SAMPLING: [(&str, Span); 3] = [
 ];
 /// The keys that only some of the methods that we audit take, and from when the rest refuse them.
 pub const KEYS_OF_METHODS: [(&str, &[&str], Version); 6] = [
-    ("dspark_draft_topk", &[], v(28)),
+    ("dspark_draft_topk", &["dspark"], v(28)),
     ("index_share_for_mtp_iteration", &["mtp"], v(29)),
     (
         "draft_lm_head_quantization",
@@ -91,7 +91,7 @@ pub const KEYS_OF_METHODS: [(&str, &[&str], Version); 6] = [
     ),
     ("xpress_topc", &[], v(34)),
     ("speculator_options", &[], v(34)),
-    ("prefill_context_kv_only", &["dflash"], v(35)),
+    ("prefill_context_kv_only", &["dflash", "dspark"], v(35)),
 ];
 /// What is looked for in the draft's name, in order, and the method that it selects.
 pub const NAME_MARKS: [(&str, &str, Version); 4] = [
@@ -107,15 +107,23 @@ pub const EXACT_REJECTION: [(&str, Span); 4] = [
     ("standard", Span::from(v(21))),
     ("block", Span::from(v(25))),
 ];
-pub const SPECULATORS_TYPES: [(&str, Span); 3] = [
+pub const SPECULATORS_TYPES: [(&str, Span); 5] = [
     ("peagle", Span::between(v(22), v(34))),
     ("eagle3", Span::from(OLDEST)),
     ("dflash", Span::from(v(20))),
+    ("dspark", Span::from(v(25))),
+    ("dflash2", Span::from(v(29))),
 ];
 
 // DFlash
 /// Beside a float16 target.
 pub const KEEPS_DFLASH_IN_BFLOAT16: Span = Span::from(v(36));
+/// Model runner V2 takes DFlash from then on.
+pub const V2_FOR_DFLASH: Span = Span::from(v(24));
+/// And is the default for one that mixes sliding and full layers.
+pub const V2_FOR_MIXED_LAYERS: Span = Span::from(v(26));
+/// The block size of its config is the default for `num_speculative_tokens`.
+pub const DSPARK_HAS_A_DEFAULT_LENGTH: Span = Span::from(v(31));
 
 // Targets
 pub const TAPS_NEED_A_LISTED_FAMILY: Span = Span::before(v(22));

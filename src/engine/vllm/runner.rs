@@ -1,6 +1,7 @@
 //! Which model runner vLLM gives a pair.
 
 use super::{flags, releases};
+use crate::checkpoint::block::Variant;
 use crate::engine::{Models, Release};
 
 pub fn is_v2(release: &Release, models: Models) -> bool {
@@ -32,5 +33,22 @@ pub fn is_v2(release: &Release, models: Models) -> bool {
     });
     let choice = release.flags.switch("VLLM_USE_V2_MODEL_RUNNER");
     let needs_v1 = flags::is_on(&release.flags, flags::PARALLEL) && models.draft.dflash().is_none();
-    release.has(releases::V2_ONLY) || choice.unwrap_or(by_default && !needs_v1)
+    release.has(releases::V2_ONLY)
+        || choice
+            .or(for_a_block(release, models))
+            .unwrap_or(by_default && !needs_v1)
+}
+
+/// Where a block draft leaves only one runner that can take it.
+fn for_a_block(release: &Release, models: Models) -> Option<bool> {
+    let draft = models.draft.dflash()?;
+    let sliding = draft.keys.typed_as_sliding(models.draft.layers);
+    let is_mixed = sliding.contains(&true) && sliding.contains(&false);
+    let needs_v2 = matches!(draft.variant, Variant::Dspark | Variant::Dflash2)
+        || (is_mixed && release.has(releases::V2_FOR_MIXED_LAYERS));
+    if release.has(releases::V2_FOR_DFLASH) {
+        needs_v2.then_some(true)
+    } else {
+        Some(false)
+    }
 }

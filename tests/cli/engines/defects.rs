@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::sglang_eagle;
+use crate::support::blocks::{domino, dspark, headless_dspark};
 use crate::support::dialects::*;
 use crate::support::model::{Model, Tensor};
 use crate::support::tiny::{VOCAB, WIDTH, eagle, eagle3, standalone, target};
@@ -185,7 +186,6 @@ fn files_on_vllm() {
     let null = eagle3().set("target_hidden_size", Value::Null);
     let tied = full_vocabulary().set("tie_word_embeddings", true);
     let silent = speculators().unset("norm_before_residual");
-    let unmasked = dflash().set("dflash_config", json!({"target_layer_ids": [1, 5]}));
     let off = |key| eagle3().set(key, false);
 
     #[rustfmt::skip]
@@ -200,7 +200,6 @@ fn files_on_vllm() {
         example("`is_causal`", EVERY_VLLM, off("is_causal")),
         example("`rope_is_neox_style`", EVERY_VLLM, off("rope_is_neox_style")),
         example("mask_embedding.pt", "+0.20.0 +0.24.0 -0.25.0", with_a_mask_embedding()),
-        example("mask token", EVERY_VLLM, unmasked),
     ];
     assert_table("vllm", "file_defects", &examples);
 }
@@ -226,4 +225,46 @@ fn launches_on_vllm() {
             .with_variable("VLLM_MODEL_REDIRECT_PATH", "paths.json"),
     ];
     assert_table("vllm", "launch_defects", &examples);
+}
+
+#[test]
+fn block_drafts_on_sglang() {
+    let wider = dflash().set("target_hidden_size", 2 * WIDTH);
+    let longer_prefix = domino().nesting(json!({"pure_draft_prefix_len": 2}));
+
+    #[rustfmt::skip]
+    let examples = [
+        example("no DSPARK", "+0.4.10 +0.5.15 -0.5.16", dspark("vanilla")),
+        example("`markov_rank` over 0", "-0.5.15 +0.5.16 +1.0.1", headless_dspark()),
+        example("a Domino head only", "-0.5.19 +0.5.20 +1.0.1", longer_prefix),
+        example("`target_hidden_size`", EVERY_SGLANG, wider),
+        example("`num_target_layers`", EVERY_SGLANG, dflash().set("num_target_layers", 5)),
+    ];
+    assert_table("sglang", "block_defects", &examples);
+}
+
+#[test]
+fn block_drafts_on_vllm() {
+    let unmasked = dflash().set("dflash_config", json!({"target_layer_ids": [1, 5]}));
+    let three_taps = dspark("vanilla")
+        .set("target_layer_ids", [1, 3, 5])
+        .with_shapes("", &[("fc.weight", &[WIDTH, 3 * WIDTH])]);
+    let partial = dflash().set("partial_rotary_factor", 0.25);
+    let partial = partial.as_speculator("dflash", "DFlashDraftModel");
+    let blind = dspark("vanilla").without_all("confidence_head.");
+    let longer = dspark("vanilla").set("dspark_block_size", 9);
+
+    #[rustfmt::skip]
+    let examples = [
+        example("mask token", EVERY_VLLM, unmasked),
+        example("as many taps", "+0.25.0 +0.26.0 -0.27.0", three_taps),
+        example("RoPE layout", "-0.27.1 +0.28.0 -0.29.0", dflash()).with_target(deepseek()),
+        example("speculators copied", EVERY_VLLM, partial),
+        example("model runner V1", "-0.24.0 +0.25.0 +0.33.0 -0.34.0", dspark("vanilla"))
+            .with_variable("VLLM_USE_V2_MODEL_RUNNER", "0"),
+        example("no confidence head", "-0.27.1 +0.28.0 +0.29.0 -0.30.0", blind)
+            .with_keys(json!({"enable_adaptive_verification": true})),
+        example("`dspark_block_size`", "-0.25.1 +0.26.0 +0.27.1 -0.28.0", longer),
+    ];
+    assert_table("vllm", "block_defects", &examples);
 }

@@ -1,5 +1,6 @@
 //! A scratch project in which to run the program, and what a run gave.
 
+pub mod blocks;
 pub mod dialects;
 pub mod engine;
 pub mod gemma;

@@ -18,4 +18,4 @@ pub use feed_forward::EXPERT_KEYS;
 pub use keys::{OF_ROPE, foreign_keys, is_usual, unknown_keys};
 pub use layer::{Layer, Role};
 pub use listed::listed;
-pub use window::Sliding;
+pub use window::{DEFAULT_FULL_LAYERS, DEFAULT_WINDOW, Sliding};

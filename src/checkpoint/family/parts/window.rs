@@ -7,8 +7,8 @@ use super::layer::Layer;
 
 const WINDOW: &str = "sliding_window";
 /// What transformers gives Mistral and Qwen when the config says nothing.
-const DEFAULT_WINDOW: usize = 4096;
-const DEFAULT_FULL_LAYERS: usize = 28;
+pub const DEFAULT_WINDOW: usize = 4096;
+pub const DEFAULT_FULL_LAYERS: usize = 28;
 
 /// Which of a family's layers have a window. `layer_types` says which, where the config has it.
 #[derive(Clone, Copy, PartialEq)]

@@ -33,7 +33,7 @@ pub fn check(case: &mut Case) {
 
 pub fn missing_draft(method: Method) -> Finding {
     let outcome = match method {
-        Method::Dflash => "the server does not start",
+        Method::Dflash | Method::Dspark => "the server does not start",
         _ => "SGLang takes the target for its own draft",
     };
     let code = match method {

@@ -39,7 +39,7 @@ fn attention_groups(case: &mut Case) {
         Method::Standalone => None,
         Method::Dflash if is_on_npu => return,
         Method::Dflash if !case.has(releases::ATTENTION_DP_WITH_DFLASH) => None,
-        Method::Dflash if !case.flags.has(DP_HEAD) => Some(DP_HEAD),
+        Method::Dflash | Method::Dspark if !case.flags.has(DP_HEAD) => Some(DP_HEAD),
         _ => return,
     };
     let help = switch.map_or("drop one of the two".to_owned(), |flag| {
@@ -53,6 +53,7 @@ fn pipeline(case: &mut Case) {
     let prefills = case.flags.text("--disaggregation-mode") == Some("prefill");
     match case.models.draft.method() {
         Method::Dflash if prefills && case.has(releases::PIPELINES_WITH_DFLASH) => {}
+        Method::Dspark if prefills && case.has(releases::PIPELINES_WITH_DSPARK) => {}
         Method::Eagle | Method::Nextn if case.has(releases::PIPELINES_WITH_EAGLE) => {
             if !prefills {
                 let what = format!("refuses {FEATURE} with a draft outside a prefill node");

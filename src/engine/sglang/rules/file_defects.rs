@@ -196,7 +196,7 @@ pub const DEFECTS: &[Defect] = &[
                 .is_some_and(|dflash| dflash.head.draft_vocab < case.models.draft.vocab)
         },
         code: Code::EngineWrongSide,
-        what: "gives DFlash the target's head, so the draft's own reduced `lm_head.weight` is not \
+        what: "gives a block draft the target's head, so its own reduced `lm_head.weight` is not \
                used",
         help: "serve this draft with vLLM",
         fixes: |_| Vec::new(),

@@ -37,7 +37,7 @@ pub const DEFECTS: &[Defect] = &[
             case.models.draft.dflash().is_some() && case.flags.text("--device") == Some("cpu")
         },
         code: Code::EngineFlags,
-        what: "refuses `--device cpu` with DFLASH",
+        what: "refuses `--device cpu` with a block draft",
         help: "use a GPU, or another method",
         fixes: |_| Vec::new(),
         at: |_| None,

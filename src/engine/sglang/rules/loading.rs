@@ -75,7 +75,7 @@ fn dtype(case: &mut Case) {
              crashes where they meet"
         );
         let label = case.draft_key("dtype").or(case.draft_key("torch_dtype"));
-        let shared = if case.models.is_bfloat16_dflash() {
+        let shared = if case.models.overflows_in_float16() {
             draft
         } else {
             target

@@ -2,6 +2,9 @@
 
 mod algorithm;
 mod assistant;
+mod block;
+mod block_defects;
+mod block_size;
 mod class;
 mod eagle3;
 mod features;
@@ -41,6 +44,7 @@ impl Rules for SglangRules {
             file_defects::DEFECTS,
             launch_defects::DEFECTS,
             assistant::DEFECTS,
+            block_defects::DEFECTS,
         ]
     }
 

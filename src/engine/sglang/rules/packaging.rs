@@ -1,9 +1,7 @@
 //! SGLang's class for this kind of draft reads every tensor and key of it.
 
-use serde_json::Value;
-
-use super::{class, eagle3};
-use crate::checkpoint::{Dflash, Kind, MtpStyle};
+use super::{block, class, eagle3};
+use crate::checkpoint::{Kind, MtpStyle};
 use crate::engine::Case;
 use crate::engine::sglang::releases;
 
@@ -13,7 +11,7 @@ pub fn check(case: &mut Case) {
         Kind::Language => standalone(case),
         Kind::Eagle(_) => eagle(case),
         Kind::Eagle3(head) => eagle3::check(case, head),
-        Kind::Dflash(dflash) => self::dflash(case, dflash),
+        Kind::Dflash(dflash) => block::check(case, dflash),
         Kind::Mtp(mtp) => self::mtp(case, mtp.style),
         Kind::Assistant(_) => super::assistant::check(case),
         Kind::Compiled(_) => {}
@@ -44,39 +42,6 @@ fn eagle(case: &mut Case) {
     class::require(case, needed);
     class::unloaded_biases(case);
     class::refuse_root(case);
-}
-
-fn dflash(case: &mut Case, dflash: &Dflash) {
-    case.require_of_target("dflash", "capture DFlash's states from");
-    class::require(case, "DFlashDraftModel");
-
-    let nested = case.draft_config().section("dflash_config");
-    let is_read = nested.is_some_and(|s| s.get("mask_token_id").is_some())
-        || case.has(releases::TOP_LEVEL_MASK_TOKEN);
-    let vocabulary = case.models.target_files.vocabulary.as_ref();
-    let known = vocabulary.and_then(|v| {
-        v.tokens
-            .iter()
-            .find(|(_, token)| **token == dflash.mask_token)
-    });
-    let token = Value::from(&*dflash.mask_token);
-    let help = "set `dflash_config.mask_token_id` to the id that the draft was trained with";
-    match (dflash.mask_token_id.clone().filter(|_| is_read), known) {
-        (Some((id, label)), Some((other, _))) if id != *other as usize => {
-            let what = format!(
-                "refuses a `mask_token_id` of {id}, since the target's tokenizer gives {token} \
-                 the id {other}"
-            );
-            case.packaging(what, help).at(label);
-        }
-        (None, None) if vocabulary.is_some() => {
-            let what = format!(
-                "finds no mask id, and adds {token} to the tokenizer as a fresh, untrained token"
-            );
-            case.packaging(what, help);
-        }
-        _ => {}
-    }
 }
 
 fn mtp(case: &mut Case, style: MtpStyle) {

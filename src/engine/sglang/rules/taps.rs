@@ -4,13 +4,17 @@ use crate::checkpoint::{TapHead, TapList};
 use crate::engine::case::{Case, use_a_release_after, use_a_release_in};
 use crate::engine::sglang::{effective, releases};
 use crate::finding::{Code, Fix};
+use crate::pair::Method;
 use crate::support::text::join;
 
 pub fn check(case: &mut Case) {
     let models = case.models;
     let layers = case.models.target.layers;
     // A config that it cannot read at all has been reported already.
-    let Some(head) = models.draft.tap_head().filter(|_| !models.is_speculators()) else {
+    let is_translated =
+        models.draft.method() == Method::Dspark && case.has(releases::DSPARK_SPECULATORS);
+    let is_read = is_translated || !models.is_speculators();
+    let Some(head) = models.draft.tap_head().filter(|_| is_read) else {
         return;
     };
     if head.tap_count() == 0 {

@@ -1,12 +1,10 @@
 //! SGLang can start with this tree, on the worker and the attention backend that it will use.
 
 use crate::engine::case::{Case, use_a_release_in};
-use crate::engine::sglang::flags::{
-    ADAPTIVE, BLOCK_SIZE, DRAFT_TOKENS, SPEC_V2, STEPS, THRESHOLDS, TOPK,
-};
+use crate::engine::sglang::flags::{ADAPTIVE, DRAFT_TOKENS, SPEC_V2, STEPS, THRESHOLDS, TOPK};
 use crate::engine::sglang::{effective, releases};
 use crate::finding::Code;
-use crate::pair::{TreeShape, TreeTable};
+use crate::pair::TreeShape;
 use crate::support::text::join;
 
 const BACKEND_FLAGS: [&str; 3] = [
@@ -64,39 +62,8 @@ pub fn check(case: &mut Case) {
         .fixed_by([declared.shape().into()]);
         return;
     };
-    if case.models.draft.dflash().is_some() {
-        let size = |flag| case.flags.number::<usize>(flag);
-        let block = size(BLOCK_SIZE);
-        let window = size("--speculative-draft-window-size");
-        if block.is_some_and(|block| block != tree.draft_tokens)
-            || window.is_some_and(|w| w < tree.draft_tokens)
-        {
-            let what = format!(
-                "needs the block size to equal, and the draft window to hold, the {} draft tokens",
-                tree.draft_tokens
-            );
-            case.report(
-                Code::EngineTree,
-                what,
-                format!("give only `{DRAFT_TOKENS}`"),
-            );
-        }
-        if let Some(steps) = declared.steps.filter(|steps| *steps != 1) {
-            let code = if case.has(releases::DFLASH_REFUSES_STEPS) {
-                Code::EngineTree
-            } else {
-                Code::EngineOverrides
-            };
-            let label = case.tree_key("steps");
-            case.report(
-                code,
-                format!("runs DFLASH in 1 step, not {steps}"),
-                format!("give only `{DRAFT_TOKENS}`"),
-            )
-            .at(label)
-            .fixed_by([TreeTable::block(tree.draft_tokens).into()]);
-        }
-        return;
+    if let Some(draft) = case.models.draft.dflash() {
+        return super::block_size::check(case, draft, tree.draft_tokens);
     }
     if tree.topk > 1 {
         branching(case, tree);

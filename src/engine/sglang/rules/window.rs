@@ -13,10 +13,10 @@ const FLAGS: [&str; 2] = [
 pub fn check(case: &mut Case) {
     let draft = case.models.draft;
     let is_honoured = match draft.method() {
-        Method::Dflash | Method::Dspark => true,
+        Method::Dflash => true,
         Method::Eagle3 => case.has(releases::WINDOW_FOR_EAGLE3) && !case.models.is_latent(),
         Method::Eagle | Method::Nextn => case.has(releases::WINDOW_FOR_EAGLE),
-        Method::Standalone => false,
+        Method::Standalone | Method::Dspark => false,
     };
     let mut given = FLAGS
         .into_iter()

@@ -83,8 +83,15 @@ pub(super) fn class(case: &mut Case, method: &str, prefix: &str, usual: &str) ->
         .at(label)
         .fixed_by(fix);
     }
+    if method != "dflash" {
+        refuse_root(case);
+    }
+    renamed
+}
+
+pub(super) fn refuse_root(case: &mut Case) {
     let names = &case.models.draft.names;
-    if !names.root.is_empty() && method != "dflash" {
+    if !names.root.is_empty() {
         let what = format!("refuses tensors whose names begin with `{}`", names.root);
         let label = case.draft_tensor(&names.fc());
         let fix = case.rename_tensors(&names.root, "");
@@ -92,5 +99,4 @@ pub(super) fn class(case: &mut Case, method: &str, prefix: &str, usual: &str) ->
             .at(label)
             .fixed_by(fix);
     }
-    renamed
 }

@@ -129,21 +129,6 @@ pub const DEFECTS: &[Defect] = &[
         at: |_| None,
         source: "vllm/model_executor/models/qwen3_dflash.py",
     },
-    Defect {
-        releases: Span::ALWAYS,
-        when: |case| {
-            case.models
-                .draft
-                .dflash()
-                .is_some_and(|dflash| dflash.mask_token_id.is_none())
-        },
-        code: Code::EnginePackaging,
-        what: "needs a DFlash draft's mask token by its id",
-        help: "set `dflash_config.mask_token_id`",
-        fixes: |_| Vec::new(),
-        at: |_| None,
-        source: "vllm/v1/worker/gpu/spec_decode/utils.py",
-    },
 ];
 
 fn has_fc_bias(case: &Case) -> bool {

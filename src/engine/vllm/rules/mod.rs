@@ -1,6 +1,8 @@
 //! vLLM's rules, a file for each part of a launch.
 
 mod assistant;
+mod block;
+mod block_defects;
 mod class;
 mod eagle3;
 mod file_defects;
@@ -38,6 +40,7 @@ impl Rules for VllmRules {
             file_defects::DEFECTS,
             launch_defects::DEFECTS,
             assistant::DEFECTS,
+            block_defects::DEFECTS,
         ]
     }
 

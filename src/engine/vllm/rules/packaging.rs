@@ -1,10 +1,10 @@
 //! vLLM's class for this kind of draft reads every tensor and key of it.
 
 use super::class::class;
-use super::taps::{taps, target_gives_taps};
-use crate::checkpoint::{Dflash, Kind, Mtp, MtpStyle};
+use crate::checkpoint::{Kind, Mtp, MtpStyle};
 use crate::engine::case::{Case, use_a_release_in};
 use crate::engine::vllm::{method, releases};
+use crate::pair::Method;
 
 pub fn check(case: &mut Case) {
     match &case.models.draft.kind {
@@ -13,11 +13,16 @@ pub fn check(case: &mut Case) {
             class(case, "eagle", "Eagle", "LlamaForCausalLM");
         }
         Kind::Eagle3(head) => super::eagle3::check(case, head),
-        Kind::Dflash(dflash) => self::dflash(case, dflash),
+        Kind::Dflash(dflash) => super::block::check(case, dflash),
         Kind::Mtp(mtp) => self::mtp(case, mtp),
         Kind::Assistant(_) => super::assistant::check(case),
         Kind::Compiled(_) => {}
     }
+    let later = use_a_release_in(releases::KEEPS_DFLASH_IN_BFLOAT16);
+    case.check_overflow(match case.models.draft.method() {
+        Method::Dflash => format!("pass `--dtype bfloat16`, or {later}"),
+        _ => "pass `--dtype bfloat16`".to_owned(),
+    });
 }
 
 fn standalone(case: &mut Case) {
@@ -34,14 +39,6 @@ fn standalone(case: &mut Case) {
     if !method::maps_token_ids(case.release) {
         case.check_equal_vocab();
     }
-}
-
-fn dflash(case: &mut Case, dflash: &Dflash) {
-    class(case, "dflash", "DFlash", "DFlashDraftModel");
-    target_gives_taps(case);
-    taps(case, &dflash.head);
-    let later = use_a_release_in(releases::KEEPS_DFLASH_IN_BFLOAT16);
-    case.check_overflow(format!("pass `--dtype bfloat16`, or {later}"));
 }
 
 fn mtp(case: &mut Case, mtp: &Mtp) {
