@@ -5,6 +5,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 
 use super::{COMPOSE, SCRIPT, Site, place};
 use crate::support::PAIR_FILE;
+use crate::support::blocks::dspark;
 use crate::support::tiny::retrained;
 
 const UNPINNED: &str = "vllm serve acme/tiny --api-key made-up-key --speculative-config \\
@@ -285,4 +286,20 @@ fn two_pairs_that_name_one_server_do_not_take_it_from_each_other() {
 fn a_pair_with_no_deployment_is_told_how_to_get_one() {
     let project = crate::support::Project::locked("--static");
     project.run("sync").exits(2).says("init --from");
+}
+
+#[test]
+fn a_dspark_server_is_scanned_recorded_and_given_another_length() {
+    let sglang = "sglang serve --model-path acme/tiny --speculative-algorithm DSPARK \
+                  --speculative-draft-model-path acme/block --speculative-dspark-block-size 8\n";
+    let vllm = r#"vllm serve acme/tiny -sc '{"method": "dspark", "model": "acme/block", "num_speculative_tokens": 8}'"#;
+    for (line, shorter) in [(sglang, "block-size 4"), (vllm, r#"tokens": 4"#)] {
+        let site = Site::with("serve.sh", line);
+        site.hub.publish("acme/block", &dspark("vanilla"));
+        site.run("scan").exits(0).says("DSPARK");
+        site.adopt("p", "serve.sh");
+        site.sync();
+        let upgraded = site.there_and_back("serve.sh", "--draft-tokens 5");
+        assert!(upgraded.contains(shorter), "{upgraded}");
+    }
 }

@@ -84,6 +84,22 @@ pub const DEFECTS: &[Defect] = &[
                  vllm/model_executor/layers/rotary_embedding/__init__.py",
     },
     Defect {
+        releases: Span::ALWAYS,
+        when: |case| {
+            let is_z_labs =
+                |draft: &Dflash| draft.variant == Variant::Plain && !draft.keys.is_speculators();
+            case.models.target.family.starts_with("gemma") && case.is_block_draft_that(is_z_labs)
+        },
+        code: Code::EngineAmbiguous,
+        what: "gives a DFlash draft Gemma's embeddings without their scale, and z-lab's drafts were \
+               trained with it",
+        help: "measure the acceptance, or serve this draft with SGLang",
+        fixes: |_| Vec::new(),
+        at: |_| None,
+        source: "https://github.com/vllm-project/vllm/pull/41703 and \
+                 vllm/model_executor/models/qwen3_dflash.py",
+    },
+    Defect {
         releases: Span::between(v(25), v(34)),
         when: |case| {
             let needs_v2 =
