@@ -22,7 +22,7 @@ pub struct Settings {
     /// tensors show; with no draft, MTP]
     #[arg(long)]
     method: Option<Method>,
-    /// sglang or vllm, with its release [default: none; with no release, the newest known]
+    /// sglang or vllm, with its release, or for `check` with `all` [default: none; with no release, the newest known]
     #[arg(long, value_name = "NAME[@VERSION]")]
     engine: Option<EngineTable>,
     /// Draft passes in a round [default: 3]

@@ -4,6 +4,7 @@ mod bench;
 mod check;
 mod completions;
 mod diff;
+mod engines;
 mod explain;
 mod export;
 mod fix;
@@ -28,9 +29,10 @@ mod verify;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::error::Error;
+use crate::pair::EngineTable;
 use crate::report::{Format, ReportFile, Reporter};
 use crate::source::Hub;
 use crate::support::text;
@@ -92,6 +94,7 @@ enum Command {
     Bench(bench::Bench),
     Sweep(sweep::Sweep),
     Suggest(suggest::Suggest),
+    Engines(engines::Engines),
     Explain(explain::Explain),
     Completions(completions::Completions),
 }
@@ -116,6 +119,26 @@ impl Command {
     }
 }
 
+/// Of the commands that take `--engine`, only `check` can judge every release.
+fn require_one_release(matches: &ArgMatches) -> Result<(), Error> {
+    let Some((command, own)) = matches.subcommand().filter(|(name, _)| *name != "check") else {
+        return Ok(());
+    };
+    match own.try_get_one::<EngineTable>("engine") {
+        Ok(Some(engine)) if engine.means_every_release() => {
+            let name = &engine.name;
+            let help = format!(
+                "name one; `draftlock check --engine {name}@all` lists those on which the pair passes"
+            );
+            Err(Error::input(format!(
+                "`{command}` needs one release of {name}, not `all`"
+            ))
+            .help(help))
+        }
+        _ => Ok(()),
+    }
+}
+
 pub fn run() -> ExitCode {
     let parsed = Cli::command()
         .try_get_matches()
@@ -127,13 +150,14 @@ pub fn run() -> ExitCode {
     let hub = &Hub::from_environment(cli.offline);
     let name = matches.subcommand_name().unwrap_or_default();
     let mut reporter = Reporter::new(name, cli.format);
-    let reports = cli
+    let usable = cli
         .report
         .into_iter()
-        .try_for_each(|file| reporter.also_write(file));
+        .try_for_each(|file| reporter.also_write(file))
+        .and_then(|()| require_one_release(&matches));
     let formats = cli.command.formats();
     let finished = match cli.command {
-        _ if reports.is_err() => reports,
+        _ if usable.is_err() => usable,
         _ if reporter.formats().any(|format| !formats.contains(&format)) => {
             let names = formats
                 .iter()
@@ -160,6 +184,7 @@ pub fn run() -> ExitCode {
         Command::Sweep(command) => command.run(hub, &mut reporter),
         Command::Completions(command) => command.run(Cli::command(), &mut reporter),
         Command::Suggest(command) => command.run(hub, &mut reporter),
+        Command::Engines(command) => command.run(&mut reporter),
         Command::Explain(command) => command.run(&mut reporter),
     };
     if let Err(error) = finished {

@@ -65,6 +65,9 @@ fn release(text: &str) -> std::result::Result<EngineTable, String> {
         let keys = ENGINES.map(|engine| engine.id().key());
         return Err(format!("the engines are {}", join(keys)));
     }
+    if table.means_every_release() {
+        return Err("a server whose files name no release is already judged on all".to_owned());
+    }
     let version = table.version.as_deref().and_then(Version::parse);
     let version = version.ok_or("give a release too, such as vllm@0.31.0")?;
     Ok(EngineTable {

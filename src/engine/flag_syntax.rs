@@ -2,9 +2,8 @@
 
 use std::sync::LazyLock;
 
+use super::generated::KnownFlags;
 use super::version::Span;
-
-pub type KnownFlags = Vec<(&'static str, Span)>;
 
 pub struct FlagSyntax {
     /// The flags that we read, each first under its usual name.
@@ -19,15 +18,6 @@ pub struct FlagSyntax {
     pub successors: &'static [(&'static str, &'static str)],
     /// The beginning of every flag that sets the draft or its tree, if they share one.
     pub draft_prefix: Option<&'static str>,
-}
-
-/// Reads a table that `tables/flags.py` wrote.
-pub fn known_flags(table: &'static str) -> KnownFlags {
-    let row = |line: &'static str| {
-        let (flag, columns) = line.split_once('\t')?;
-        Some((flag, Span::parse(columns)?))
-    };
-    table.lines().filter_map(row).collect()
 }
 
 impl FlagSyntax {
@@ -60,19 +50,21 @@ impl FlagSyntax {
             .iter()
             .find(|(short, _)| name.starts_with(short));
         let name = joined.map_or(name, |(_, flag)| flag);
-        let those = |test: &dyn Fn(&str) -> bool| -> KnownFlags {
-            let flags = self.known.iter().copied();
-            flags.filter(|(flag, _)| test(flag)).collect()
-        };
         let mut opposites = self.opposites.iter();
         let opposite = opposites
             .find_map(|(start, other)| Some(format!("{other}{}", name.strip_prefix(start)?)));
-        let exact = those(&|flag| flag == name || Some(flag) == opposite.as_deref());
-        if exact.is_empty() {
-            those(&|flag| flag.starts_with(name))
-        } else {
-            exact
+        let exact = [Some(name), opposite.as_deref()].into_iter().flatten();
+        let exact = exact.flat_map(|name| self.begun_by(name).take_while(move |row| row.0 == name));
+        match Vec::from_iter(exact) {
+            none if none.is_empty() => self.begun_by(name).collect(),
+            exact => exact,
         }
+    }
+
+    fn begun_by(&self, start: &str) -> impl Iterator<Item = (&'static str, Span)> {
+        let first = self.known.partition_point(|(flag, _)| *flag < start);
+        let rows = self.known[first..].iter().copied();
+        rows.take_while(move |(flag, _)| flag.starts_with(start))
     }
 
     /// argparse also takes any unambiguous beginning of a flag, such as `--speculative-algo`.
@@ -85,7 +77,9 @@ impl FlagSyntax {
         let is_begun = |names: &&&[&str]| typed.len() > 6 && names[0].starts_with(&typed);
         let mut begun = self.spellings.iter().filter(is_begun);
         let only_begun = begun.next().filter(|_| begun.next().is_none());
-        let in_full = match self.meant_by(&typed)[..] {
+        let mut meant = self.meant_by(&typed);
+        meant.dedup_by_key(|(flag, _)| *flag);
+        let in_full = match meant[..] {
             [(flag, _)] if flag.starts_with(&typed) => flag,
             _ => &typed,
         };

@@ -88,6 +88,15 @@ impl Release {
         Self::of(pair.intent.engine.as_ref()?).ok()
     }
 
+    /// The one that the pair names, or with none named, each that it may be.
+    pub fn possible_for(pair: &Pair) -> Vec<Self> {
+        let is_stated = pair.intent.engine.as_ref().and_then(Self::stated).is_some();
+        match Self::named_by(pair) {
+            Some(newest) if !is_stated => newest.every_known().collect(),
+            named => Vec::from_iter(named),
+        }
+    }
+
     pub fn rules(&self) -> &'static dyn Rules {
         let rules = self.id().engine().rules();
         rules.expect("a release is made from the tables of an engine's rules")
@@ -131,11 +140,16 @@ mod tests {
     fn releases_are_in_order_and_every_capability_starts_at_a_known_one() {
         for tables in audited().map(Rules::tables) {
             assert!(tables.releases.is_sorted_by(|a, b| a < b), "{}", tables.id);
-            let known = tables.oldest()..=tables.newest();
-            for line in tables.capabilities.lines().skip(1) {
-                let columns: Vec<&str> = line.split('\t').collect();
-                let span = tables.span(columns[0], columns[1]).expect(line);
-                assert!(known.contains(&span.from), "{line}");
+            assert!(tables.releases.contains(&tables.confirmed));
+            let rows = tables.capabilities.values().flat_map(|names| names.iter());
+            let rows = rows.flat_map(|(name, spans)| spans.iter().map(|span| (*name, *span)));
+            let flags = tables.id.engine().flags().known();
+            assert!(flags.is_sorted_by_key(|(flag, _)| *flag));
+            for (name, span) in rows.chain(flags.iter().copied()) {
+                assert!(tables.releases.contains(&span.from), "{name}");
+            }
+            for (capability, _) in tables.listed {
+                assert!(tables.rows(capability).next().is_some(), "{capability}");
             }
         }
     }

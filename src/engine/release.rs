@@ -1,20 +1,25 @@
 //! One release of an engine, and the tables that say what each release has.
 
 use std::fmt;
+use std::sync::LazyLock;
 
 use super::flags::Flags;
+use super::generated::Capabilities;
 use super::id::EngineId;
 use super::version::{Span, Version};
-use crate::finding::{Fix, Side};
+use crate::finding::{Fix, ReleaseSpan, Side};
 use crate::pair::EngineTable;
 
 #[derive(Debug)]
 pub struct Tables {
     pub id: EngineId,
-    /// Each known release in which a rule may differ from the one before, oldest first.
-    pub releases: &'static [Version],
-    /// Which names it knows in which releases, as rows of capability, name, from and until.
-    pub capabilities: &'static str,
+    /// Oldest first.
+    pub releases: LazyLock<Vec<Version>>,
+    /// The release whose real answers the tests replay.
+    pub confirmed: Version,
+    pub capabilities: LazyLock<Capabilities>,
+    /// The capabilities that `draftlock engines` shows, each with its title.
+    pub listed: &'static [(&'static str, &'static str)],
     /// Which workers it has and which of them it prefers. The last row that holds counts.
     pub workers: &'static [(Span, &'static str)],
     /// Flags that take a part of the pair from elsewhere, each with that part.
@@ -55,12 +60,16 @@ impl Tables {
         self.releases[self.releases.len() - 1]
     }
 
-    /// The releases in which `name` has this capability, if any do.
-    pub fn span(&self, capability: &str, name: &str) -> Option<Span> {
-        self.capabilities.lines().find_map(|line| {
-            let row = line.strip_prefix(capability)?.strip_prefix('\t')?;
-            Span::parse(row.strip_prefix(name)?.strip_prefix('\t')?)
-        })
+    /// Each name that any release has this capability for, with its spans, oldest first.
+    pub fn rows(&self, capability: &str) -> impl Iterator<Item = (&'static str, &[Span])> {
+        let names = self.capabilities.get(capability).into_iter().flatten();
+        names.map(|(name, spans)| (*name, &spans[..]))
+    }
+
+    /// The runs of known releases of which something `holds`.
+    pub fn spans_where(&self, holds: impl Fn(Version) -> bool) -> Vec<ReleaseSpan> {
+        let runs = self.releases.split(|version| !holds(*version));
+        runs.filter_map(ReleaseSpan::of).collect()
     }
 }
 
@@ -123,13 +132,28 @@ impl Release {
         span.holds(self.version)
     }
 
+    /// Of spans in order, the one that holds, or else the next, or else the last.
+    pub fn nearest(&self, spans: impl Iterator<Item = Span>) -> Option<Span> {
+        let has_ended = |span: Span| span.until.is_some_and(|until| until <= self.version);
+        spans.reduce(|best, next| if has_ended(best) { next } else { best })
+    }
+
+    /// The nearest releases in which `name` has this capability, if any do.
     pub fn span(&self, capability: &str, name: &str) -> Option<Span> {
-        self.tables.span(capability, name)
+        let spans = self.tables.capabilities.get(capability)?.get(name)?;
+        self.nearest(spans.iter().copied())
     }
 
     pub fn can(&self, capability: &str, name: &str) -> bool {
         self.span(capability, name)
             .is_some_and(|span| self.has(span))
+    }
+
+    /// The names that have this capability in this release.
+    pub fn names(&self, capability: &str) -> Vec<&'static str> {
+        let rows = self.tables.rows(capability);
+        let present = rows.filter(|(_, spans)| spans.iter().any(|span| self.has(*span)));
+        present.map(|(name, _)| name).collect()
     }
 
     /// The move to the first release of `span`, if that is a later one.

@@ -172,6 +172,7 @@ codes! {
     EngineShortContext "engine::short-context" Warning Yes,
     EngineAmbiguous "engine::ambiguous" Warning Yes,
     EngineOverrides "engine::not-honoured" Warning Yes,
+    OnOlderReleases "engine::older-release" Note Yes,
     EngineWorker "engine::worker" Note Yes,
     DefaultValue "engine::default-value" Note Yes,
 

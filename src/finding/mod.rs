@@ -4,6 +4,7 @@ mod code;
 mod explanation;
 mod fix;
 mod label;
+mod release_span;
 mod severity;
 
 use schemars::JsonSchema;
@@ -15,6 +16,7 @@ pub use code::{Code, Waiver};
 pub use explanation::Explanation;
 pub use fix::{Fix, Layout, TargetIds, TensorFix};
 pub use label::{Document, Label, Location, Side};
+pub use release_span::ReleaseSpan;
 pub use severity::{Severity, Verdict};
 
 #[derive(Clone, Debug)]
@@ -28,6 +30,8 @@ pub struct Finding {
     pub fixes: Vec<Fix>,
     /// The pair file's reason for accepting this finding.
     pub allowed: Option<String>,
+    /// Empty unless several releases of the engine were judged, and only these have it.
+    pub releases: Vec<ReleaseSpan>,
 }
 
 impl Finding {
@@ -40,6 +44,7 @@ impl Finding {
             labels: Vec::new(),
             fixes: Vec::new(),
             allowed: None,
+            releases: Vec::new(),
         }
     }
 

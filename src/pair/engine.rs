@@ -28,6 +28,12 @@ pub struct EngineTable {
 }
 
 impl EngineTable {
+    /// As in `vllm@all`, which only `check --engine` takes.
+    pub fn means_every_release(&self) -> bool {
+        let version = self.version.as_deref();
+        version.is_some_and(|version| version.trim().eq_ignore_ascii_case("all"))
+    }
+
     /// With a placeholder for each secret.
     pub fn redacted(&self) -> Self {
         let variable =

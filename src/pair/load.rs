@@ -169,6 +169,20 @@ impl Reader {
         if let Some(Err(cause)) = intent.evidence.as_ref().map(|e| e.url.parse::<Evidence>()) {
             return Err(self.error(&["evidence", "url"], cause));
         }
+        if let Some(engine) = intent
+            .engine
+            .as_ref()
+            .filter(|own| own.means_every_release())
+        {
+            let error = self.error(
+                &["engine", "version"],
+                "a pair is for one release, not `all`",
+            );
+            let check = format!("`draftlock check --engine {}@all`", engine.name);
+            return Err(error.help(format!(
+                "give the one that is deployed; {check} tries them all"
+            )));
+        }
         let test = &intent.test;
         if test.floor.is_some_and(|f| !f.is_finite() || f < 1.0) {
             let cause = "`test.floor` is an acceptance length, so it is 1.0 or more";

@@ -242,6 +242,7 @@ impl Record {
                         | Code::OldEvidence
                         | Code::OldAllow
                         | Code::HarmlessChange
+                        | Code::OnOlderReleases
                 )
         };
         let codes = self.findings.iter().map(|finding| &*finding.code);

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::bench::Measured;
+use crate::engine::listing::Listing;
 use crate::export::Exported;
 use crate::finding::{Explanation, Severity, Verdict};
 use crate::outcome::Outcome;
@@ -13,6 +14,7 @@ use crate::record::{Locked, LogEntry, Record, Stored};
 use crate::rules::Assessment;
 use crate::trial::Comparison;
 use crate::trial::generate::Generated;
+use crate::workflow::every_release::EveryRelease;
 use crate::workflow::fix::Fixed;
 use crate::workflow::restore::Restoration;
 use crate::workflow::scan::Scan;
@@ -26,6 +28,7 @@ pub enum Event {
         outcome: Box<Outcome>,
         locked: Option<Box<Locked>>,
     },
+    JudgedOnEveryRelease(Box<EveryRelease>),
     Generated {
         generated: Generated,
         /// Only where findings kept the pair from running, or a prompt was not the engine's.
@@ -56,6 +59,7 @@ pub enum Event {
         target: RepoId,
         drafts: Vec<Declared>,
     },
+    Listed(Vec<Listing>),
     Explained(Vec<Explanation>),
     Completions(String),
 }
@@ -96,6 +100,7 @@ impl Event {
     pub(super) fn verdict(&self) -> Option<Verdict> {
         match self {
             Self::Judged { outcome, .. } => Some(outcome.verdict),
+            Self::JudgedOnEveryRelease(every) => Some(every.outcome.verdict),
             Self::Scanned(scan) => scan.verdict(),
             Self::Verified(verified) => Some(verified.verdict),
             Self::Synced(synced) => Some(synced.verdict),

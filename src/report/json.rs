@@ -10,8 +10,11 @@ use super::section::Section;
 use super::{About, Event, Exit, benchmark, comparison};
 use crate::audit::ResolvedPair;
 use crate::bench::{Benchmark, Measurement, Sweep};
+use crate::engine::listing::Listing;
 use crate::error::{Error, ErrorKind};
-use crate::finding::{Code, Explanation, FindingEntry, Fix, Label, Location, Severity, Verdict};
+use crate::finding::{
+    Code, Explanation, FindingEntry, Fix, Label, Location, ReleaseSpan, Severity, Verdict,
+};
 use crate::outcome::Outcome;
 use crate::provenance::catalogue::Declared;
 use crate::record::changes::Change;
@@ -19,6 +22,7 @@ use crate::record::{Locked, LogEntry, Record, Tool};
 use crate::rules::{Assessment, Skipped};
 use crate::trial::generate::Completion;
 use crate::trial::{Comparison, Trial};
+use crate::workflow::every_release::JudgedSpan;
 use crate::workflow::fix::Applied;
 use crate::workflow::scan::{Scan, path_of, unread_finding};
 
@@ -47,6 +51,9 @@ pub struct Report {
     /// From `suggest`.
     #[serde(skip_serializing_if = "Option::is_none")]
     suggestions: Option<Vec<Declared>>,
+    /// From `engines`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    engines: Vec<Listing>,
     /// From `explain`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     explanations: Vec<Explanation>,
@@ -76,6 +83,10 @@ pub(super) struct ReportedFinding {
     /// The edits that put it right, where they are mechanical and certain.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     fixes: Vec<Fix>,
+    /// With no release stated, or with `all`: the engine's releases that it holds for. Absent if it
+    /// holds for every one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    releases: Vec<ReleaseSpan>,
 }
 
 /// What was found or done for one pair.
@@ -89,6 +100,9 @@ pub(super) struct PairReport {
     pub(super) verdict: Option<Verdict>,
     #[serde(flatten)]
     pub(super) deployment: Option<ResolvedPair>,
+    /// From `check --engine NAME@all`, oldest first. The settings beside it are the newest release's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    releases: Vec<JudgedSpan>,
     /// Which of the report's are its own.
     #[serde(skip)]
     pub(super) findings: Range<usize>,
@@ -180,6 +194,7 @@ impl Report {
             scan: None,
             results: Vec::new(),
             suggestions: None,
+            engines: Vec::new(),
             explanations: Vec::new(),
             script: None,
             errors: Vec::new(),
@@ -218,6 +233,9 @@ impl Report {
             Event::Judged { outcome, locked } => {
                 assessment = pair.take_outcome(*outcome);
                 pair.take_locked(locked.map(|locked| *locked));
+            }
+            Event::JudgedOnEveryRelease(every) => {
+                (assessment, pair.releases) = (pair.take_outcome(every.outcome), every.spans);
             }
             Event::Verified(verified) => {
                 (assessment, pair.trial) = (verified.assessment, verified.trial);
@@ -279,6 +297,7 @@ impl Report {
                 (assessment, pair.written) = (found, Some(path.display().to_string()));
             }
             Event::Suggested { drafts, .. } => return self.suggestions = Some(drafts),
+            Event::Listed(engines) => return self.engines = engines,
             Event::Explained(explanations) => return self.explanations = explanations,
             Event::Shown(stored) => pair.record = Some(stored.record),
         }
@@ -293,6 +312,7 @@ impl Report {
                 pair: pair.name.clone(),
                 item: finding.entry(),
                 fixes: finding.fixes,
+                releases: finding.releases,
             }));
         pair.findings = first..self.findings.len();
         pair.skipped = assessment.skipped;

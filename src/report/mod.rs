@@ -6,6 +6,7 @@ mod ci;
 mod comparison;
 mod conditions;
 mod diagnostic;
+mod engines;
 mod event;
 mod excerpt;
 mod exit;

@@ -7,7 +7,7 @@ use clap::builder::styling::Style;
 use super::diagnostic::Diagnostic;
 use super::style::{caution, findings, has_colour, styled, verdict_word};
 use super::summary::Summary;
-use super::{Event, Exit, history, measured};
+use super::{Event, Exit, engines, history, measured};
 use crate::error::Error;
 use crate::finding::{Code, Explanation, Finding, Severity, Verdict};
 use crate::outcome::Outcome;
@@ -16,6 +16,7 @@ use crate::provenance::catalogue::{self, Declared};
 use crate::rules::Assessment;
 use crate::support::text::{count, join, printable};
 use crate::trial::generate::Completion;
+use crate::workflow::every_release::EveryRelease;
 use crate::workflow::fix::Fixed;
 use crate::workflow::sync::Synced;
 use crate::workflow::upgrade::Upgraded;
@@ -35,6 +36,7 @@ pub fn event(pair: &str, event: &Event) -> String {
             locked.iter().for_each(|locked| summary.written(locked));
             judged(pair, outcome.verdict, &outcome.assessment, summary)
         }
+        Event::JudgedOnEveryRelease(every) => on_every_release(pair, every),
         Event::Scanned(scan) => super::scan::text(scan),
         Event::Verified(verified) => self::verified(pair, verified),
         Event::Upgraded(upgraded) => self::upgraded(pair, upgraded),
@@ -110,6 +112,7 @@ pub fn event(pair: &str, event: &Event) -> String {
             printable(&format!("wrote {}\n{next}\n", path.display()))
         }
         Event::Suggested { target, drafts } => suggestions(target, drafts),
+        Event::Listed(all) => Vec::from_iter(all.iter().map(engines::listing)).join("\n"),
         Event::Explained(all) => all.iter().map(explanation).collect::<Vec<_>>().join("\n"),
         Event::Shown(stored) => history::record(pair, stored),
     }
@@ -172,13 +175,21 @@ fn summary_of(outcome: &Outcome) -> Summary {
     summary
 }
 
-fn judged(name: &str, verdict: Verdict, assessment: &Assessment, mut summary: Summary) -> String {
+fn judged(name: &str, verdict: Verdict, assessment: &Assessment, summary: Summary) -> String {
+    findings(assessment.findings.iter(), &io::stdout())
+        + &judged_without_findings(name, verdict, assessment, summary)
+}
+
+fn judged_without_findings(
+    name: &str,
+    verdict: Verdict,
+    assessment: &Assessment,
+    mut summary: Summary,
+) -> String {
     for skipped in &assessment.skipped {
         summary.row("not run", format!("{}: {}", skipped.rule, skipped.reason));
     }
-    findings(assessment.findings.iter(), &io::stdout())
-        + &summary.text()
-        + &last_line(name, verdict, assessment)
+    summary.text() + &last_line(name, verdict, assessment)
 }
 
 /// A gate runs over many pairs, so a note takes one line, and one that the record has takes none.
@@ -224,6 +235,19 @@ fn verified(pair: &str, verified: &Verified) -> String {
         skipped: assessment.skipped.clone(),
     };
     judged(&name, *verdict, &rest, summary)
+}
+
+fn on_every_release(pair: &str, every: &EveryRelease) -> String {
+    let EveryRelease { outcome, spans } = every;
+    let name = format!("{pair} {}", engines::where_it_passes(spans));
+    findings(outcome.assessment.findings.iter(), &io::stdout())
+        + &engines::spans(spans)
+        + &judged_without_findings(
+            &name,
+            outcome.verdict,
+            &outcome.assessment,
+            Summary::default(),
+        )
 }
 
 fn fixed(pair: &str, fixed: &Fixed) -> String {

@@ -29,7 +29,7 @@ mod values;
 mod vocab;
 
 pub use assessment::{Assessment, Skipped};
-pub use engine::check_flags;
+pub use engine::{BEFORE_ITS_RELEASES, Held, check_flags};
 pub use subject::Subject;
 pub use tensors::damage;
 

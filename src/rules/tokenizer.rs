@@ -22,7 +22,7 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     let release = Release::named_by(subject.pair);
     let maps_ids = |release: &Release| release.rules().maps_token_ids(release);
     if let (Some(ours), Some(theirs)) = (&target.vocabulary, &draft.vocabulary)
-        && !(standalone && release.as_ref().is_some_and(maps_ids))
+        && !(standalone && Release::possible_for(subject.pair).iter().any(maps_ids))
     {
         findings.extend(difference(ours, theirs));
     }

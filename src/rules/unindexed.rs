@@ -1,5 +1,6 @@
 //! The shard index lists the files of the MTP layer, since engines load no others.
 
+use super::engine::weighed;
 use super::{Skip, Subject, not_portable};
 use crate::engine::{self, Release};
 use crate::finding::{Code, Finding, Fix, Side};
@@ -32,8 +33,10 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         let help = format!("add each tensor of {files} to the `weight_map` of {index}");
         Finding::new(Code::NoMtp, message, help).fixed_by([Fix::RebuildIndex { side }])
     };
-    if let Some(release) = Release::named_by(subject.pair) {
-        findings.extend(skips(&release).then(|| fault(&format!("{release} does not"))));
+    let table = subject.pair.intent.engine.as_ref();
+    if let Some((table, release)) = table.zip(Release::named_by(subject.pair)) {
+        let on = |release: &Release| skips(release).then(|| fault(&format!("{release} does not")));
+        findings.extend(weighed(table, &release, |own| Vec::from_iter(on(own))));
     } else if engine::newest_releases().all(|release| skips(&release)) {
         findings.push(fault("engines do not"));
     } else if let Some(release) = engine::newest_releases().find(skips) {

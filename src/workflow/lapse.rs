@@ -5,6 +5,7 @@ use crate::finding::{Code, Finding, Side};
 use crate::outcome::Outcome;
 use crate::pair::{Allow, Pair};
 use crate::record::{History, Record, settings};
+use crate::rules::BEFORE_ITS_RELEASES;
 use crate::rules::provenance::Provenance;
 use crate::support::secrets::publishable;
 
@@ -155,6 +156,7 @@ fn gist(code: Code, message: &str, deployment: &ResolvedPair) -> String {
         Code::WeakMode => message.split(": ").next().unwrap_or(message).to_owned(),
         _ if code.needs_trial() => String::new(),
         _ => {
+            let message = message.split(BEFORE_ITS_RELEASES).next().unwrap_or(message);
             let origins = deployment
                 .models()
                 .map(|(_, model)| model.origin.to_string());

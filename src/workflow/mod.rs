@@ -2,6 +2,7 @@
 
 pub mod bench;
 pub mod deployment;
+pub mod every_release;
 pub mod fix;
 mod inputs;
 mod lapse;

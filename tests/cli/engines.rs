@@ -4,6 +4,7 @@ mod assistants;
 mod blocks;
 mod configs;
 mod defects;
+mod every_release;
 mod features;
 mod flags;
 mod hybrids;

@@ -3,7 +3,8 @@
 use std::sync::LazyLock;
 
 use crate::engine::Flags;
-use crate::engine::flag_syntax::{FlagSyntax, known_flags};
+use crate::engine::flag_syntax::FlagSyntax;
+use crate::engine::generated;
 
 pub const MODEL: &str = "--model-path";
 pub const ALGORITHM: &str = "--speculative-algorithm";
@@ -33,7 +34,7 @@ pub const LONGER_CONTEXT: &str = "SGLANG_ALLOW_OVERWRITE_LONGER_CONTEXT_LEN";
 
 pub static SYNTAX: FlagSyntax = FlagSyntax {
     spellings: SPELLINGS,
-    known: LazyLock::new(|| known_flags(include_str!("flags.tsv"))),
+    known: LazyLock::new(|| generated::flags(include_str!("flags.tsv"))),
     opposites: &[("--no-", "--")],
     joined: &[],
     successors: &[

@@ -1,43 +1,29 @@
 //! What changed in which SGLang release, as read from the source of each.
 
+use std::sync::LazyLock;
+
 use super::flags::OVERRIDES;
 use crate::checkpoint::skip_list::Plain;
 use crate::engine::release::ConfigReading;
-use crate::engine::{EngineId, Span, Tables, Version};
+use crate::engine::{EngineId, Span, Tables, Version, generated};
 use crate::finding::Side;
 
 pub const ID: EngineId = EngineId("SGLang");
 
 pub static TABLES: Tables = Tables {
     id: ID,
-    releases: &[
-        OLDEST,
-        v(1),
-        v(2),
-        v(3),
-        v(4),
-        v(5),
-        v(6),
-        v(7),
-        v(8),
-        v(9),
-        v(10),
-        v(11),
-        v(12),
-        v(13),
-        v(14),
-        v(15),
-        v(16),
-        v(17),
-        v(18),
-        v(19),
-        v(20),
-        v(21),
-        v(22),
-        v(23),
-        V1_0_1,
+    releases: LazyLock::new(|| generated::releases(include_str!("releases.tsv"))),
+    confirmed: V1_0_1,
+    capabilities: LazyLock::new(|| generated::capabilities(include_str!("capabilities.tsv"))),
+    listed: &[
+        ("method", "every method"),
+        ("draft", "classes of drafts and MTP layers"),
+        ("mtp", "targets whose MTP layer it runs"),
+        ("eagle3", "targets that give taps to EAGLE3"),
+        ("dflash", "targets that give taps to DFlash"),
+        ("dspark", "targets that give taps to DSpark"),
+        ("quantisation", "quantisation methods"),
     ],
-    capabilities: include_str!("capabilities.tsv"),
     workers: &WORKERS,
     swapping_flags: &[
         ("--decrypted-config-file", "the target's config"),

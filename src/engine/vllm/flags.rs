@@ -6,8 +6,9 @@ use serde_json::{Map, Value};
 
 use crate::deploy::data::Node;
 use crate::deploy::{Text, open};
-use crate::engine::flag_syntax::{FlagSyntax, known_flags};
+use crate::engine::flag_syntax::FlagSyntax;
 use crate::engine::flags::{Flags, object_of};
+use crate::engine::generated;
 use crate::finding::Fix;
 use crate::pair::Method;
 
@@ -31,7 +32,7 @@ pub const OLD_FLAGS: [(&str, &str); 2] = [
 
 pub static SYNTAX: FlagSyntax = FlagSyntax {
     spellings: SPELLINGS,
-    known: LazyLock::new(|| known_flags(include_str!("flags.tsv"))),
+    known: LazyLock::new(|| generated::flags(include_str!("flags.tsv"))),
     opposites: &[
         ("--no-", "--"),
         ("--enable-", "--disable-"),

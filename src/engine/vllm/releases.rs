@@ -1,35 +1,31 @@
 //! What changed in which vLLM release, as read from the source of each.
 
+use std::sync::LazyLock;
+
 use super::flags::OVERRIDES;
 use crate::engine::release::ConfigReading;
-use crate::engine::{EngineId, Span, Tables, Version};
+use crate::engine::{EngineId, Span, Tables, Version, generated};
 use crate::finding::Side;
 
 pub const ID: EngineId = EngineId("vLLM");
 
 pub static TABLES: Tables = Tables {
     id: ID,
-    releases: &[
-        OLDEST,
-        v(20),
-        v(21),
-        v(22),
-        v(23),
-        v(24),
-        v(25),
-        v(26),
-        v(27),
-        v(28),
-        v(29),
-        v(30),
-        v(31),
-        v(32),
-        v(33),
-        v(34),
-        v(35),
-        v(36),
+    releases: LazyLock::new(|| generated::releases(include_str!("releases.tsv"))),
+    confirmed: v(35),
+    capabilities: LazyLock::new(|| generated::capabilities(include_str!("capabilities.tsv"))),
+    listed: &[
+        ("method", "every method"),
+        ("key", "keys of --speculative-config"),
+        ("draft", "classes of drafts and MTP layers"),
+        ("speculator", "types of speculators"),
+        (
+            "mtp",
+            "targets whose MTP layer it runs, by model type or class",
+        ),
+        ("aux", "targets that give taps to EAGLE3, DFlash and DSpark"),
+        ("quantisation", "quantisation methods"),
     ],
-    capabilities: include_str!("capabilities.tsv"),
     workers: &RUNNERS,
     swapping_flags: &[
         ("--hf-config-path", "the target's config"),
@@ -126,22 +122,6 @@ pub const V2_FOR_MIXED_LAYERS: Span = Span::from(v(26));
 pub const DSPARK_HAS_A_DEFAULT_LENGTH: Span = Span::from(v(31));
 
 // Targets
-pub const TAPS_NEED_A_LISTED_FAMILY: Span = Span::before(v(22));
-pub const LISTED_FAMILIES: [&str; 13] = [
-    "llama",
-    "qwen",
-    "minicpm",
-    "gpt_oss",
-    "hunyuan_vl",
-    "hunyuan_v1_dense",
-    "afmoe",
-    "nemotron_h",
-    "deepseek_v2",
-    "deepseek_v3",
-    "kimi_k2",
-    "minimax_m2",
-    "gemma4",
-];
 pub const DEEPSEEK_GIVES_THE_LAST_OUTPUT: Span = Span::from(v(25));
 
 // Taps

@@ -25,7 +25,9 @@ fn flag(case: &mut FlagCase, name: &str) {
     let meant = syntax.meant_by(name);
     let present = meant.iter().filter(|(_, span)| case.has(*span));
     let present: Vec<&str> = present.map(|(flag, _)| *flag).collect();
-    let (code, what, help) = match (&present[..], meant.first()) {
+    let first = meant.iter().take_while(|(flag, _)| *flag == meant[0].0);
+    let nearest_span = case.release.nearest(first.map(|(_, span)| *span));
+    let (code, what, help) = match (&present[..], nearest_span) {
         ([_, _, ..], _)
             if present
                 .iter()
@@ -38,13 +40,13 @@ fn flag(case: &mut FlagCase, name: &str) {
             )
         }
         ([_, ..], _) => return,
-        (_, Some((_, span))) => {
+        (_, Some(span)) => {
             let successor = syntax.successors.iter().find(|(old, _)| *old == name);
             let instead =
                 successor.map_or("remove it".to_owned(), |(_, new)| format!("pass {new}"));
-            let help = format!("{instead}, or {}", use_a_release_in(*span));
+            let help = format!("{instead}, or {}", use_a_release_in(span));
             let fixes = successor.map_or_else(
-                || Vec::from_iter(case.release.upgrade_to(*span)),
+                || Vec::from_iter(case.release.upgrade_to(span)),
                 |(_, new)| replacement(name, new),
             );
             case.report(Code::EngineFlags, format!("has no `{name}`"), help)

@@ -3,6 +3,7 @@
 mod config;
 mod flags;
 mod fp8;
+mod held;
 mod judge;
 mod other_releases;
 mod portability;
@@ -10,6 +11,8 @@ mod rope;
 mod side_config;
 mod sources;
 mod speculators;
+
+pub use held::{BEFORE_ITS_RELEASES, Held};
 
 use self::judge::judge;
 use super::{Skip, Subject};
@@ -60,7 +63,8 @@ pub fn check_flags(engine: &EngineTable) -> Vec<Finding> {
     }
 }
 
-fn weighed(
+/// The findings `on` the release, as far as they can be relied on for the one that is meant.
+pub fn weighed(
     engine: &EngineTable,
     release: &Release,
     on: impl Fn(&Release) -> Vec<Finding>,

@@ -1,48 +1,25 @@
 //! Findings on a release that is only assumed, or that is newer than the tables. A guess never fails
 //! a pair.
 
-use super::judge::without_release;
+use super::held::Held;
 use crate::engine::{Release, UNTRIED, Version};
 use crate::finding::{Code, Finding, Severity};
-use crate::support::text::join;
 
 const STATE_IT: &str =
     "state the release, with `--engine NAME@VERSION` or `version` under `[engine]`";
 
-/// These are what the user asked for, or what the files say, and no release is likely to change them.
-const BEYOND_THE_TABLES: [Code; 5] = [
-    Code::EngineConfig,
-    Code::EngineWeakens,
-    Code::EngineRevision,
-    Code::EngineLossy,
-    Code::EngineSimulated,
-];
+/// The user asked for these, and they change the output on any release.
+const BEYOND_THE_TABLES: [Code; 2] = [Code::EngineLossy, Code::EngineSimulated];
 
 /// With these a server may start, and nothing shows that its draft is run wrongly.
-const SILENT: [Code; 5] = [
+const SILENT: [Code; 6] = [
     Code::EngineTaps,
+    Code::EngineQuantisation,
     Code::EngineIgnores,
     Code::EngineWeakens,
     Code::EngineWrongSide,
     Code::EngineRope,
 ];
-
-/// A release, and its findings that keep a pair from passing.
-struct Faults(Release, Vec<Finding>);
-
-impl Faults {
-    fn of(release: Release, mut findings: Vec<Finding>) -> Self {
-        findings.retain(|finding| finding.severity() <= Severity::Unproven);
-        Self(release, findings)
-    }
-
-    fn has(&self, finding: &Finding, on: &Release) -> bool {
-        let sought = without_release(finding, on);
-        self.1
-            .iter()
-            .any(|own| without_release(own, &self.0) == sought)
-    }
-}
 
 pub fn newer(release: &Release) -> Option<Finding> {
     let message = format!(
@@ -56,7 +33,9 @@ pub fn newer(release: &Release) -> Option<Finding> {
 
 pub fn weigh_newer(found: Vec<Finding>) -> Vec<Finding> {
     let weigh = |finding: Finding| {
-        if finding.severity() != Severity::Error || BEYOND_THE_TABLES.contains(&finding.code) {
+        // A flag that no known release has is most likely the newer one's own.
+        let would_fail = finding.severity() == Severity::Error || finding.code == Code::UnknownFlag;
+        if !would_fail || BEYOND_THE_TABLES.contains(&finding.code) {
             return finding;
         }
         Finding {
@@ -72,68 +51,98 @@ pub fn weigh_newer(found: Vec<Finding>) -> Vec<Finding> {
     found.into_iter().map(weigh).collect()
 }
 
-/// The findings `on` the newest release. An error stands unless some release has neither it nor
-/// another in its place.
+/// The findings `on` the newest release, and then those that only older ones have.
 pub fn weigh_unstated(newest: &Release, on: impl Fn(&Release) -> Vec<Finding>) -> Vec<Finding> {
-    let found = on(newest);
-    let assumed = Faults::of(newest.clone(), found.clone());
-    let all = newest.tables.releases;
-    let faults = |release: Release| {
+    let judged = newest.clone().every_known().map(|release| {
         let findings = on(&release);
-        Faults::of(release, findings)
+        (release, findings)
+    });
+    let all = Held::gather(judged.collect());
+    let is_fault = |held: &&Held| held.finding.severity() <= Severity::Unproven;
+    let faults = Faults {
+        all: all.iter().filter(is_fault).collect(),
+        releases: &newest.tables.releases,
+        newest: newest.version,
     };
-    let is_older = |release: &Release| release.version < newest.version;
-    let older = Vec::from_iter(newest.clone().every_known().filter(is_older).map(faults));
-    let adds_nothing = |other: &&Faults| other.1.iter().all(|fault| assumed.has(fault, &other.0));
-
-    let weigh = |finding: Finding| {
-        let sparing = older
-            .iter()
-            .filter(adds_nothing)
-            .filter(|other| !other.has(&finding, newest));
-        let sparing: Vec<Version> = sparing.map(|other| other.0.version).collect();
-        if finding.severity() != Severity::Error || sparing.is_empty() {
-            return finding;
+    let weigh = |held: &Held| {
+        let finding = held.with_its_releases(newest.tables);
+        if held.is_on(newest.version) {
+            return Some(match faults.code_in_place_of(held) {
+                Some(code) => guessed(code, finding),
+                None => finding,
+            });
         }
-        warning(finding, stretches(&sparing, all))
-    };
-    let mut weighed: Vec<Finding> = found.into_iter().map(weigh).collect();
-
-    let is_silent = |other: &&Faults| other.1.iter().all(|fault| SILENT.contains(&fault.code));
-    let mut misreading = older
-        .iter()
-        .rev()
-        .filter(is_silent)
-        .filter(|_| assumed.1.is_empty());
-    if let Some(fault) = misreading.find_map(|other| other.1.first()) {
-        // What suits that release may not suit the one that is meant.
-        let fault = Finding {
-            fixes: Vec::new(),
-            ..fault.clone()
+        let code = if faults.is_silent(held) {
+            Code::AssumedRelease
+        } else {
+            Code::OnOlderReleases
         };
-        weighed.push(warning(fault, newest.version.to_string()));
-    }
-    weighed
+        // What suits that release may not suit the one that is meant.
+        let fixes = Vec::new();
+        (finding.severity() != Severity::Note).then(|| guessed(code, Finding { fixes, ..finding }))
+    };
+    all.iter().filter_map(weigh).collect()
 }
 
-fn warning(finding: Finding, elsewhere: String) -> Finding {
+/// The findings that keep a pair from passing on one release or another.
+struct Faults<'a> {
+    all: Vec<&'a Held>,
+    releases: &'a [Version],
+    newest: Version,
+}
+
+impl Faults<'_> {
+    fn on(&self, release: Version) -> impl Iterator<Item = &Held> {
+        let all = self.all.iter().copied();
+        all.filter(move |fault| fault.is_on(release))
+    }
+
+    fn any_release(&self, test: impl Fn(Version) -> bool) -> bool {
+        self.releases.iter().copied().any(test)
+    }
+
+    /// Whether some release has neither this nor another fault in its place.
+    fn is_avoidable(&self, error: &Held) -> bool {
+        self.any_release(|release| {
+            !error.is_on(release) && self.on(release).all(|fault| fault.is_on(self.newest))
+        })
+    }
+
+    /// For a finding on the newest release. The pair fails just when every release fails it.
+    fn code_in_place_of(&self, held: &Held) -> Option<Code> {
+        if !held.is_error() {
+            return None;
+        }
+        if !self.any_release(|release| !self.on(release).any(Held::is_error)) {
+            let mut errors = self.on(self.newest).filter(|fault| fault.is_error());
+            let another_stands = errors.any(|error| !self.is_avoidable(error));
+            return (another_stands && self.is_avoidable(held)).then_some(Code::AssumedRelease);
+        }
+        let stays = |fault: &Held| !fault.is_error() && fault.is_on(self.newest);
+        Some(if self.any_release(|release| self.on(release).all(stays)) {
+            Code::AssumedRelease
+        } else {
+            Code::EngineNotAudited
+        })
+    }
+
+    /// Whether an older release starts in spite of it, while the newest has no fault.
+    fn is_silent(&self, held: &Held) -> bool {
+        let starts = |release| {
+            self.on(release)
+                .all(|own| SILENT.contains(&own.finding.code))
+        };
+        held.is_error()
+            && self.on(self.newest).next().is_none()
+            && self.any_release(|release| held.is_on(release) && starts(release))
+    }
+}
+
+fn guessed(code: Code, finding: Finding) -> Finding {
     Finding {
-        code: Code::AssumedRelease,
-        message: format!(
-            "no release is stated, and {}; that is not so in {elsewhere}",
-            finding.message
-        ),
+        code,
+        message: format!("no release is stated, and {}", finding.message),
         help: format!("{STATE_IT}. If this is the one: {}", finding.help),
         ..finding
     }
-}
-
-/// Such as `0.5.1 to 0.5.9, 0.5.13`.
-fn stretches(some: &[Version], all: &[Version]) -> String {
-    let stretches = all.split(|version| !some.contains(version));
-    join(stretches.filter_map(|stretch| match stretch {
-        [] => None,
-        [only] => Some(only.to_string()),
-        [first, .., last] => Some(format!("{first} to {last}")),
-    }))
 }

@@ -74,6 +74,8 @@ fn a_newer_release_is_not_failed_by_the_tables() {
     with("vllm@0.37.0", json!({"draft_top_p": 1}))
         .finds(&["engine::newer-release", "engine::not-audited"])
         .exits(3);
+    check_with(&project, "vllm@0.37.0", &args("--new-in-this-release"))
+        .finds(&["engine::newer-release", "engine::not-audited"]);
     with("vllm@0.37.0", json!({"method": "triple_forward"})).exits(3);
     with(
         "vllm@0.37.0",
@@ -83,11 +85,19 @@ fn a_newer_release_is_not_failed_by_the_tables() {
 }
 
 #[test]
-fn a_candidate_or_a_post_release_has_the_rules_of_its_base() {
+fn a_config_that_the_newest_release_refuses_is_unproven_on_a_newer_one() {
+    let project = Project::with_draft(&eagle3().set("torch_dtype", "bf16"));
+    check_with(&project, VLLM, "").fails_with("engine::config", &[]);
+    check_with(&project, "vllm@99.0.0", "").exits(3);
+}
+
+#[test]
+fn a_candidate_or_an_unlisted_post_release_has_the_rules_of_its_base() {
     let project = Project::with_draft(&eagle3());
     for (engine, base) in [
         ("sglang@0.5.13rc2", "0.5.13"),
         ("sglang@v1.0.1.post1", "1.0.1"),
+        ("sglang@0.5.13.post1", "0.5.13.post1"),
         ("vllm@0.19.1rc1", "0.19.1"),
     ] {
         let run = check_with(&project, engine, "").finds(&[]);

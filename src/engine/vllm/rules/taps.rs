@@ -2,30 +2,26 @@
 
 use crate::checkpoint::{TapHead, TapList};
 use crate::engine::case::{Case, use_a_release_after};
-use crate::engine::vllm::{effective, releases};
+use crate::engine::vllm::effective;
 use crate::finding::Code;
 use crate::support::text::join;
 
 pub(super) fn target_gives_taps(case: &mut Case) {
     let config = case.models.target_files.config.as_ref();
     let family = &case.models.target.family;
-    if case.has(releases::TAPS_NEED_A_LISTED_FAMILY)
-        && !releases::LISTED_FAMILIES
-            .iter()
-            .any(|listed| family.contains(listed))
-    {
+    let listed = case.release.names("aux-family");
+    let lists = listed
+        .first()
+        .and_then(|one| case.release.span("aux-family", one));
+    if let Some(span) = lists.filter(|_| !listed.iter().any(|listed| family.contains(listed))) {
         let what = format!(
             "captures states only from the families that it lists, and `{family}` is not one"
         );
         let label = config.and_then(|config| config.label("model_type", "the target's"));
-        let fix = case.upgrade_past(releases::TAPS_NEED_A_LISTED_FAMILY);
-        case.report(
-            Code::EngineTarget,
-            what,
-            use_a_release_after(releases::TAPS_NEED_A_LISTED_FAMILY),
-        )
-        .at(label)
-        .fixed_by(fix);
+        let fix = case.upgrade_past(span);
+        case.report(Code::EngineTarget, what, use_a_release_after(span))
+            .at(label)
+            .fixed_by(fix);
     } else {
         case.require_of_target("aux", "capture inner states from");
     }
