@@ -43,7 +43,7 @@ pub fn written_out(
     let is_seen = !rules.is_strict || end == at + 2;
     let content = match place.read(&place.nearby(&path)).filter(|_| is_seen) {
         None => Content::Unread,
-        Some(_) if rules.is_strict && !is_yaml(path) => Content::Refused(format!(
+        Some(_) if rules.is_strict && !is_yaml(&path) => Content::Refused(format!(
             "{flag} takes only a .yaml or .yml file, and not {path}"
         )),
         Some(text) => content(&path, &text),
