@@ -8,7 +8,7 @@ use serde_json::Value;
 use self::server::Server;
 use crate::support::model::Model;
 use crate::support::tiny::TARGET;
-use crate::support::{Project, Run, column, repository_path};
+use crate::support::{PAIR_FILE, Project, Run, column, repository_path};
 
 const PROMPTS: usize = 6;
 const NEW_TOKENS: usize = 20;
@@ -29,7 +29,7 @@ impl Pair {
             Model::fixture("oracle/pairs/target").with_file("tokenizer_config.json", class);
         let trained = Model::fixture("oracle/pairs/eagle3").with_card(TARGET);
         // The trained draft is hardly ever wrong, so it would show little of a tree or of counting.
-        let draft = trained.clone().with_a_weaker_head();
+        let draft = trained.clone().with_a_weaker_head(0.5);
         let project = Project::with_pair(&target, &draft);
         project.save("models/tiny", &target);
         project.save("models/draft", &draft);
@@ -41,6 +41,7 @@ impl Pair {
         project.write("pairs/p/prompts.jsonl", lines.join("\n"));
         project.add_to_pair_file(&format!(
             "[engine]\nname = {engine:?}\nargs = ['--dtype', 'float32']\n\
+             [tree]\nsteps = 3\ntopk = 1\ndraft_tokens = 4\n\
              [test]\nprompts = 'prompts.jsonl'\nmax_new_tokens = {NEW_TOKENS}"
         ));
         let ids = |line: &&str| serde_json::from_str::<Value>(line).unwrap()["input_ids"].take();
@@ -71,13 +72,14 @@ impl Pair {
     }
 
     fn is_told_from_others(&self, server: &Server, plain: &Server) {
-        self.run("test p --draft retrained/draft", server)
-            .says("server::other-draft")
-            .exits(3);
         self.run("test p --steps 2 --draft-tokens 3", server)
             .fails_with("server::other-settings", &["the server's tree is 3/1/4"]);
         self.run("test", plain)
             .fails_with("server::not-speculating", &[]);
+        self.project
+            .edit(PAIR_FILE, "../../draft", "../../retrained/draft");
+        let run = self.run("test", server);
+        run.says("server::other-draft").exits(3);
     }
 }
 

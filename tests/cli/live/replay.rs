@@ -6,16 +6,26 @@ use crate::support::model::Model;
 use crate::support::tiny::{TARGET, eagle3};
 
 const OTHER_DRAFT: &str = "server::other-draft";
-const BENCH: &str = "bench --max-prompts 6 --repeats 1";
+const PROMPTS: &str = "pairs/p/prompts.txt";
 
 impl Served {
+    fn with_short_prompts() -> Self {
+        let served = Self::new();
+        let prompts = "A cat\nBut why\nCome in\nDo it\nEven so\nFar off";
+        served.project.write(PROMPTS, prompts);
+        served.project.add_to_pair_file("prompts = 'prompts.txt'");
+        served
+    }
+
     /// Servers that write what `draft` does, and name at most its folder. The pair's weights are
     /// then on this machine.
     fn holding(&self, draft: &Model) -> [Launch; 3] {
         self.project.save("held", draft);
         let generate = |pair: &str| self.project.json(&format!("generate {pair}")).exits(0);
         generate("p");
-        let run = generate(&format!("--target {TARGET} --draft held"));
+        let run = generate(&format!(
+            "--target {TARGET} --draft held --prompts {PROMPTS}"
+        ));
         let [sglang, vllm] = self.both().map(|launch| Launch {
             draft: "/models/head".into(),
             script: run.report["results"].as_array().unwrap().clone(),
@@ -27,7 +37,7 @@ impl Served {
 
 #[test]
 fn the_pairs_own_draft_takes_the_servers_steps() {
-    let served = Served::new();
+    let served = Served::with_short_prompts();
     for launch in served.holding(&eagle3()) {
         let run = served.run("test", launch).finds(&[UNCONFIRMED]);
         run.says("gets as many tokens accepted").exits(0);
@@ -36,11 +46,11 @@ fn the_pairs_own_draft_takes_the_servers_steps() {
 
 #[test]
 fn another_draft_that_works_is_neither_recorded_nor_timed() {
-    let served = Served::new();
-    for launch in served.holding(&eagle3().with_a_weaker_head()) {
+    let served = Served::with_short_prompts();
+    for launch in served.holding(&eagle3().with_a_weaker_head(0.0)) {
         let run = served.run("lock", launch.clone());
         run.finds(&[OTHER_DRAFT, UNCONFIRMED]).exits(3);
-        let run = served.beside(BENCH, launch.clone(), launch.plain());
+        let run = served.beside("bench", launch.clone(), launch.plain());
         assert!(run.says(OTHER_DRAFT).exits(3).pair()["bench"].is_null());
     }
     assert_eq!(served.project.list("pairs/p/records"), [""; 0]);
@@ -48,7 +58,7 @@ fn another_draft_that_works_is_neither_recorded_nor_timed() {
 
 #[test]
 fn another_target_under_the_same_name_is_seen_in_its_output() {
-    let served = Served::new();
+    let served = Served::with_short_prompts();
     let hiding = served.vllm.clone().with(Quirk::HidesConfig);
     served
         .run("test", hiding.clone())
@@ -64,8 +74,8 @@ fn another_target_under_the_same_name_is_seen_in_its_output() {
 
 #[test]
 fn what_may_draft_otherwise_with_the_same_weights_is_not_replayed() {
-    let served = Served::new();
-    let [sglang, ..] = served.holding(&eagle3().with_a_weaker_head());
+    let served = Served::with_short_prompts();
+    let [sglang, ..] = served.holding(&eagle3().with_a_weaker_head(0.0));
     for (quirk, cause) in [
         (Quirk::Reports("kv_cache_dtype", "fp8_e4m3"), "quantised"),
         (Quirk::Reports("speculative_adaptive", "true"), "adapts"),

@@ -173,12 +173,12 @@ impl Model {
         })
     }
 
-    /// A draft that still works, and underrates every fourth token of its vocabulary.
-    pub fn with_a_weaker_head(self) -> Self {
+    /// A draft that still works, and scales the logit of every fourth token of its vocabulary.
+    pub fn with_a_weaker_head(self, scale: f32) -> Self {
         let width = self.tensors["lm_head.weight"].shape[1];
         self.changing("lm_head.weight", |values| {
             let rows = values.chunks_mut(width).step_by(4);
-            rows.flatten().for_each(|value| *value /= 2.0);
+            rows.flatten().for_each(|value| *value *= scale);
         })
     }
 
