@@ -5,6 +5,17 @@ use crate::checkpoint::family::{self, stem};
 use crate::finding::{Code, Finding};
 use crate::provenance::lineage::Kinship;
 
+/// A target's family, and another that trainers' recipes give for it.
+const ALSO_CALLED: [(&str, &str); 7] = [
+    ("deepseek_ref", "deepseek_v4"),
+    ("gemma4_unified", "gemma4"),
+    ("mimo_v2_flash", "mimo_v2"),
+    ("minimax_m3_vl", "minimax_m3"),
+    ("qwen3_vl_moe", "qwen3_moe"),
+    ("qwen3_vl_moe", "qwen3_vl"),
+    ("step3p7", "step3p5"),
+];
+
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
     let (Some(config), Some(target)) = (&subject.draft.config, &subject.target.model) else {
         return Ok(());
@@ -31,7 +42,7 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         [Some(&*target.family), outer]
             .iter()
             .flatten()
-            .any(|f| stem(f) == stem(family))
+            .any(|f| stem(f) == stem(family) || ALSO_CALLED.contains(&(stem(f), stem(family))))
     };
     if let Some(family) = config
         .text("target_model_type")
@@ -45,16 +56,15 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
             .at(config.label("target_model_type", "trained for this"));
         findings.push(finding.at(target.sizes.label("model_type", "the target's")));
     }
-    if let Some(layers) = config
-        .index("num_target_layers")
-        .filter(|n| *n != target.layers)
-    {
+    // TorchSpec has both, and counts its taps in the second.
+    let keys = ["target_num_hidden_layers", "num_target_layers"];
+    let depth = keys.iter().find_map(|key| Some((key, config.index(key)?)));
+    if let Some((key, layers)) = depth.filter(|(_, layers)| *layers != target.layers) {
         let message = format!(
-            "the draft's `num_target_layers` is {layers}, but the target has {}",
+            "the draft's `{key}` is {layers}, but the target has {}",
             target.layers
         );
-        let finding = Finding::new(code, message, help)
-            .at(config.label("num_target_layers", "trained for this"));
+        let finding = Finding::new(code, message, help).at(config.label(key, "trained for this"));
         findings.push(finding.at(target.sizes.label("num_hidden_layers", "the target's")));
     }
     Ok(())

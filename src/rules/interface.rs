@@ -64,6 +64,20 @@ impl Interface<'_> {
 
         let fc_label = shape.map(|_| self.tensors.label(&name, format!("takes {taken} values")));
         let shapes = format!("`{name}` is [{rows}, {taken}] where [{rows}, {needed}] is needed");
+        let streams = target.sizes.index("hc_mult").filter(|streams| *streams > 1);
+        if let Some(streams) = streams.filter(|streams| taken == streams * needed) {
+            let message = format!(
+                "the head reads all {streams} streams of the target's hidden states, and engines \
+                 give it their mean: {shapes}"
+            );
+            let help = "use a head that was trained on the mean of the streams";
+            let label = target.sizes.label("hc_mult", "the number of streams");
+            return Some(
+                Finding::new(Code::HiddenWidth, message, help)
+                    .at(fc_label)
+                    .at(label),
+            );
+        }
         if let Some(head) = draft.tap_head()
             && declared == target.hidden
             && taken % declared == 0

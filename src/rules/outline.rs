@@ -7,8 +7,8 @@ use crate::checkpoint::{Model, Tensors};
 use crate::finding::{Code, Finding, Side};
 use crate::support::text::some_of;
 
-const HEADS: [&str; 3] = ["lm_head", "output", "head"];
-
+const TIED: &str = "tie_word_embeddings";
+const HEADS: [&str; 4] = ["lm_head", "output", "head", "model.llm.unembed"];
 const FINAL_NORMS: [&str; 4] = ["norm", "norm_f", "final_layernorm", "embedding_norm"];
 
 pub fn lacks_every_layer(model: &Model, tensors: &Tensors) -> bool {
@@ -70,6 +70,13 @@ impl Outline<'_> {
             .find(|name| self.has_module(name))
     }
 
+    /// Whether the config says so, and a multimodal model's outer config does not say otherwise.
+    fn is_untied(&self) -> bool {
+        let sizes = &self.model.sizes;
+        let is_tied_outside = matches!(sizes.root().flag(TIED), Ok(Some(true)));
+        sizes.get(TIED).is_some() && !self.model.tied && !is_tied_outside
+    }
+
     fn misshapen(&self) -> Option<Finding> {
         let model = self.model;
         let names = &self.model.names;
@@ -106,7 +113,7 @@ impl Outline<'_> {
     fn missing(&self) -> Option<Finding> {
         let model = self.model;
         let names = &self.model.names;
-        let is_untied = model.sizes.get("tie_word_embeddings").is_some() && !model.tied;
+        let is_untied = self.is_untied();
         let absent_layers = (0..model.layers).filter(|layer| !self.layers.0.contains_key(layer));
         let mut missing: Vec<String> = absent_layers
             .map(|layer| names.in_layer(layer, "*"))
@@ -170,7 +177,7 @@ impl Outline<'_> {
     fn doubt(&self) -> Option<Finding> {
         let model = self.model;
         let names = &self.model.names;
-        let is_unsaid = model.sizes.get("tie_word_embeddings").is_none() && !model.tied;
+        let is_unsaid = !self.is_untied() && !model.tied;
         let (place, lack) = if let Some((layer, lack)) = self.layers.doubt(model) {
             (
                 names.in_layer(layer, "*"),

@@ -37,6 +37,7 @@ mod scan;
 mod sources;
 mod story;
 mod support;
+mod targets;
 mod torch_files;
 mod trial;
 mod upgrade;

@@ -12,10 +12,11 @@ const EMBEDDINGS: [&str; 5] = [
     "embeddings.weight",
     "embed.weight",
 ];
-const ROOTS: [&str; 6] = [
+const ROOTS: [&str; 7] = [
     "model.language_model.",
     "language_model.model.",
     "language_model.backbone.",
+    "model.llm.",
     "model.",
     "backbone.",
     "",

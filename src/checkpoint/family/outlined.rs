@@ -12,15 +12,15 @@ pub const FAMILIES: &[Family] = &[
             "granite", "granitemoe", "hunyuan_v1_dense", "hunyuan_v1_moe", "internlm2",
             "internlm3", "llama4", "mellum", "minicpm", "minimax_m2", "ministral", "ministral3",
             "mistral4", "mixtral", "muse_glimmer", "nemotron_h_puzzle", "olmo2", "olmo3", "olmoe",
-            "phi3", "phimoe", "qwen2_5_vl", "qwen2_moe", "qwen2_vl", "qwen3_vl", "qwen3_vl_moe",
-            "seed_oss",
+            "phi", "phi3", "phimoe", "qwen2_5_vl", "qwen2_moe", "qwen2_vl", "qwen3_vl",
+            "qwen3_vl_moe", "seed_oss", "stablelm", "xverse",
         ],
         ..Family::OUTLINED
     },
     Family {
         model_types: &[
             "cohere", "cohere2", "cohere2_moe", "ernie4_5", "gemma", "gemma2", "gemma3", "lfm2",
-            "lfm2_moe", "smollm3", "starcoder2",
+            "lfm2_moe", "minicpm3", "smollm3", "starcoder2",
         ],
         ties_by_default: true,
         ..Family::OUTLINED
@@ -32,7 +32,7 @@ pub const FAMILIES: &[Family] = &[
         ..Family::OUTLINED
     },
     Family {
-        model_types: &["laguna"],
+        model_types: &["inkling", "laguna"],
         has_uneven_heads: true,
         ..Family::OUTLINED
     },

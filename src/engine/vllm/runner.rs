@@ -13,6 +13,7 @@ pub fn is_v2(release: &Release, models: Models) -> bool {
         "num_experts",
         "n_routed_experts",
         "num_local_experts",
+        "moe_num_experts",
         "linear_num_key_heads",
     ];
     let is_dense = sparse_keys

@@ -6,6 +6,7 @@ use super::sglang_eagle;
 use crate::support::blocks::{domino, dspark, headless_dspark};
 use crate::support::dialects::*;
 use crate::support::model::{Model, Tensor};
+use crate::support::targets::step3p5;
 use crate::support::tiny::{VOCAB, WIDTH, eagle, eagle3, standalone, target};
 use crate::support::{PAIR_FILE, Project, repository_path};
 
@@ -108,6 +109,16 @@ pub fn assert_table(engine: &str, table: &str, examples: &[Example]) {
     }
 }
 
+/// Step's MTP layers, with none of its decoder.
+fn step_mtp() -> Model {
+    let mut model = step3p5();
+    let layers = ["model.layers.8.", "model.layers.9.", "model.layers.10."];
+    model
+        .tensors
+        .retain(|name, _| layers.iter().any(|layer| name.starts_with(layer)));
+    model
+}
+
 fn with_a_first_norm() -> Model {
     let switch = json!({"use_input_layernorm_in_first_layer": true});
     let head = sglang_eagle().set("eagle_config", switch);
@@ -200,6 +211,8 @@ fn files_on_vllm() {
         example("`is_causal`", EVERY_VLLM, off("is_causal")),
         example("`rope_is_neox_style`", EVERY_VLLM, off("rope_is_neox_style")),
         example("mask_embedding.pt", "+0.20.0 +0.24.0 -0.25.0", with_a_mask_embedding()),
+        example("was trained with by the target's", "+0.19.1 +0.22.1 -0.23.0", step_mtp()).with_target(step3p5()),
+        example("own output head only", "-0.28.0 +0.29.0 +0.31.0 -0.32.0", step_mtp()).with_target(step3p5()),
     ];
     assert_table("vllm", "file_defects", &examples);
 }

@@ -9,6 +9,7 @@ pub mod model;
 pub mod schema;
 #[path = "../../../src/support/shared.rs"]
 pub mod shared;
+pub mod targets;
 pub mod tiny;
 
 use std::collections::BTreeMap;

@@ -1,6 +1,6 @@
 //! vLLM's known defects that the models' files meet.
 
-use crate::checkpoint::{D2T, Names};
+use crate::checkpoint::{D2T, Kind, MtpStyle, Names};
 use crate::engine::vllm::releases::v;
 use crate::engine::{Case, Defect, Span, Version};
 use crate::finding::{Code, Fix};
@@ -129,7 +129,32 @@ pub const DEFECTS: &[Defect] = &[
         at: |_| None,
         source: "vllm/model_executor/models/qwen3_dflash.py",
     },
+    Defect {
+        releases: Span::before(v(23)),
+        when: |case| has_an_mtp_head_of_its_own(case),
+        code: Code::EnginePackaging,
+        what: "replaces the output head that this MTP layer was trained with by the target's, so \
+               few drafted tokens are accepted",
+        help: "serve this model with SGLang",
+        fixes: |_| Vec::new(),
+        at: |_| None,
+        source: "vllm/v1/spec_decode/llm_base_proposer.py and vllm-project/vllm#38339",
+    },
+    Defect {
+        releases: Span::between(v(23), v(32)),
+        when: |case| has_an_mtp_head_of_its_own(case) && case.effective.worker != "V1",
+        code: Code::EngineOverrides,
+        what: "keeps this MTP layer's own output head only with model runner V1",
+        help: "set VLLM_USE_V2_MODEL_RUNNER=0",
+        fixes: |_| Vec::new(),
+        at: |_| None,
+        source: "vllm/v1/worker/gpu/spec_decode/eagle/utils.py",
+    },
 ];
+
+fn has_an_mtp_head_of_its_own(case: &Case) -> bool {
+    matches!(&case.models.draft.kind, Kind::Mtp(mtp) if mtp.style == MtpStyle::Step)
+}
 
 fn has_fc_bias(case: &Case) -> bool {
     let eagle3 = case.models.draft.eagle3();
