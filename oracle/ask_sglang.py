@@ -28,10 +28,26 @@ from transformers import AutoConfig, Qwen2Config
 from answer import Served, digest
 
 # A case's own flags come later, and the last of a repeated flag counts.
-DEFAULTS = ["--max-total-tokens", "1024", "--max-mamba-cache-size", "16", "--random-seed", "0", "--log-level", "warning", "--skip-tokenizer-init"]
+DEFAULTS = [
+    "--max-total-tokens",
+    "1024",
+    "--max-mamba-cache-size",
+    "16",
+    "--random-seed",
+    "0",
+    "--log-level",
+    "warning",
+    "--skip-tokenizer-init",
+]
 PLATFORM = ["--device", "cpu", "--host", "127.0.0.1", "--sleep-on-idle"]
 # What SGLang imports only once it knows the models and the method.
-LATE_IMPORTS = ["layers.attention.intel_amx_backend", "models.registry", "speculative.dflash_worker_v2", "speculative.eagle_worker_v2", "speculative.standalone_worker_v2"]
+LATE_IMPORTS = [
+    "layers.attention.intel_amx_backend",
+    "models.registry",
+    "speculative.dflash_worker_v2",
+    "speculative.eagle_worker_v2",
+    "speculative.standalone_worker_v2",
+]
 
 
 class MiMoConfig(Qwen2Config):
