@@ -151,7 +151,12 @@ def cases(
     def case(pair: str, name: str, *edits: Edit) -> Case:
         folders, every_edit = PAIRS[pair], [*packaging.get(pair, []), *edits]
         return Case(
-            f"{pair}: {name}", pair, folders.target, folders.draft, lines[pair], edits=every_edit
+            f"{pair}: {name}",
+            pair,
+            folders.target,
+            folders.draft,
+            lines.get(pair, []),
+            edits=every_edit,
         )
 
     rest = [case(pair, name, edit) for pair in lines for name, edit in mutations(pair)]

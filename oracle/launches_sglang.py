@@ -117,6 +117,7 @@ WHOLE = {
         "no draft": f"{TARGET} {ALGORITHM} EAGLE3 {CHAIN}",
         "no algorithm": f"{BOTH} {CHAIN}",
     },
+    "speculators": {"as it is saved": f"{BOTH} {ALGORITHM} EAGLE3 {CHAIN}"},
     "standalone": {"no tree": f"{BOTH} {ALGORITHM} STANDALONE"},
     "dflash": {"no draft": f"{TARGET} {ALGORITHM} DFLASH"},
 }
