@@ -37,7 +37,6 @@ DEFAULTS = [
     "0",
     "--log-level",
     "warning",
-    "--skip-tokenizer-init",
 ]
 PLATFORM = ["--device", "cpu", "--host", "127.0.0.1", "--sleep-on-idle"]
 # What SGLang imports only once it knows the models and the method.

@@ -14,6 +14,8 @@ REJECTION, ADAPTIVE = "--speculative-use-rejection-sampling", "--speculative-ada
 STRATEGY = "--mamba-radix-cache-strategy"
 TARGET = "--model-path TARGET"
 BOTH = f"{TARGET} --speculative-draft-model-path DRAFT"
+# For a folder with no tokenizer_config.json, which SGLang cannot do without.
+BARE = f"{TARGET} --skip-tokenizer-init"
 
 
 def tree(steps: int, topk: int, tokens: int) -> str:
@@ -26,8 +28,8 @@ LINES = {
     "eagle": f"{BOTH} {ALGORITHM} EAGLE {CHAIN}".split(),
     "standalone": f"{BOTH} {ALGORITHM} STANDALONE {CHAIN}".split(),
     "dflash": f"{BOTH} {ALGORITHM} DFLASH".split(),
-    "mimo": f"{TARGET} --trust-remote-code {ALGORITHM} EAGLE {CHAIN}".split(),
-    "qwen3.5": f"{TARGET} {ALGORITHM} NEXTN {CHAIN}".split(),
+    "mimo": f"{BARE} --trust-remote-code {ALGORITHM} EAGLE {CHAIN}".split(),
+    "qwen3.5": f"{BARE} {ALGORITHM} NEXTN {CHAIN}".split(),
 }
 PACKAGING: dict[str, list[Edit]] = {
     "eagle": [{"op": "set", "key": ["architectures"], "value": ["LlamaForCausalLMEagle"]}]
@@ -67,6 +69,7 @@ ADDED = {
         "--disable-radix-cache",
         "--max-running-requests 1",
         "--attention-backend flex_attention",
+        "--attention-backend torch_native",
         "--enable-lmcache",
         "--enable-unified-memory",
         "--pp-size 2",

@@ -80,6 +80,12 @@ def fused_sigmoid_gating_delta_rule_update_cpu(**named: Any) -> Tensor:
     return torch.stack(outs)[None]
 
 
+def fused_qkvzba_split_reshape_cat_contiguous_cpu(*args: Any) -> tuple[Tensor, ...]:
+    qkvz, ba, _, heads, _, width = args
+    qkv, z = qkvz.tensor_split([-heads * width], dim=1)
+    return tuple(x.contiguous() for x in (qkv, z.unflatten(1, (heads, width)), *ba.chunk(2, dim=1)))
+
+
 def fused_sigmoid_mul_cpu(x: Tensor, gate: Tensor) -> None:
     x *= gate.reshape(x.shape).sigmoid()
 

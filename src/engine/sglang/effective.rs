@@ -133,7 +133,7 @@ fn is_v2(release: &Release, models: Models) -> bool {
 pub fn adapts(release: &Release, models: Models, topk: Option<usize>) -> bool {
     let flags = &release.flags;
     let has_a_rival = flags::attention_groups(flags).is_some()
-        || flags.has("--enable-multi-layer-eagle")
+        || flags.has(flags::MULTI_LAYER)
         || flags.has("--enable-two-batch-overlap");
     let is_eagle = !matches!(
         models.draft.method(),

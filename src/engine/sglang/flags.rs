@@ -27,6 +27,12 @@ pub const THRESHOLDS: [&str; 2] = [
 pub const OVERRIDES: &str = "--json-model-override-args";
 pub const ATTENTION_DP: &str = "--attn-dp-size";
 pub const ADAPTIVE: &str = "--speculative-adaptive";
+pub const MULTI_LAYER: &str = "--enable-multi-layer-eagle";
+pub const BACKENDS: [&str; 3] = [
+    "--attention-backend",
+    "--prefill-attention-backend",
+    "--decode-attention-backend",
+];
 pub const PIPELINE_SPEC: &str = "SGLANG_ENABLE_PP_SPEC";
 pub const FP8_SKIP_LIST: &str = "SGLANG_FP8_IGNORED_LAYERS";
 pub const SPEC_V2: &str = "SGLANG_ENABLE_SPEC_V2";
@@ -101,4 +107,17 @@ pub fn attention_groups(flags: &Flags) -> Option<usize> {
         .number(ATTENTION_DP)
         .filter(|groups| *groups > 1)
         .or(flags.has("--enable-dp-attention").then(of_the_old_flag))
+}
+
+/// Every attention backend that is named for the target.
+pub fn backends(flags: &Flags) -> Vec<&str> {
+    Vec::from_iter(BACKENDS.iter().filter_map(|flag| flags.text(flag)))
+}
+
+pub fn prefill_backend(flags: &Flags) -> Option<&str> {
+    flags.text(BACKENDS[1]).or(flags.text(BACKENDS[0]))
+}
+
+pub fn decode_backend(flags: &Flags) -> Option<&str> {
+    flags.text(BACKENDS[2]).or(flags.text(BACKENDS[0]))
 }

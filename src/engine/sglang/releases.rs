@@ -157,12 +157,43 @@ pub const PIPELINES_WITH_EAGLE: Span = Span::from(v(21));
 /// On a prefill node.
 pub const PIPELINES_WITH_DFLASH: Span = Span::from(V1_0_1);
 pub const PIPELINES_WITH_DSPARK: Span = Span::from(v(21));
-pub const REFUSES_LORA: Span = Span::from(v(6));
-/// But not with adaptive steps.
-pub const LORA_WITH_HEADS: Span = Span::from(v(19));
 /// With `--enable-dp-lm-head`.
 pub const ATTENTION_DP_WITH_DFLASH: Span = Span::from(v(23));
 pub const ATTENTION_DP_WITH_DFLASH_ON_NPU: Span = Span::from(v(20));
+
+/// Attention backends that no release drafts on, or only these (speculative/draft_utils.py).
+pub const BACKENDS_THAT_DRAFT_LATE: [(&str, Option<Span>); 11] = [
+    ("torch_native", None),
+    ("wave", None),
+    ("cutlass_mla", None),
+    ("dual_chunk_flash_attn", None),
+    ("aiter", Some(Span::from(v(1)))),
+    ("trtllm_mha", Some(Span::from(v(1)))),
+    ("trtllm_mla", Some(Span::from(v(1)))),
+    ("ascend", Some(Span::from(v(5)))),
+    ("fa4", Some(Span::from(v(10)))),
+    ("intel_amx", Some(Span::from(v(16)))),
+    ("intel_xpu", Some(Span::from(v(20)))),
+];
+
+// Recurrent states (`_handle_mamba_radix_cache` of server_args.py, later arg_groups/mamba_hook.py)
+/// Targets, the releases that choose how to cache their states, and those with an extra buffer.
+#[rustfmt::skip]
+pub const HYBRIDS: [(&[&str], Span, Option<Span>); 6] = [
+    (&["Qwen3NextFor", "Qwen3_5ForCond", "Qwen3_5MoeForCond"], Span::from(v(7)), Some(Span::ALWAYS)),
+    (&["InternS2Preview", "MiniCPMV4_6"], Span::from(v(12)), Some(Span::ALWAYS)),
+    (&["BailingMoeV2_5"], Span::from(v(13)), Some(Span::ALWAYS)),
+    (&["Qwen3_5", "Qwen4Exp", "KimiK3", "Glm5Next"], Span::from(v(14)), Some(Span::ALWAYS)),
+    (&["NemotronHFor", "FalconH1"], Span::from(v(9)), Some(Span::from(v(13)))),
+    (&["Lfm2For"], Span::from(v(9)), None),
+];
+/// https://github.com/QwenLM/Qwen3.8/issues/108
+pub const NO_BUFFER_REFUSES_DRAFTS: Span = Span::between(v(10), v(14));
+/// https://github.com/sgl-project/sglang/pull/22908
+pub const AMD_DROPS_THE_RADIX_CACHE: Span = Span::from(v(11));
+pub const EXTRA_BUFFER_BY_DEFAULT: Span = Span::from(v(14));
+pub const LAZY_BUFFER_REFUSES_DRAFTS: Span = Span::between(v(13), v(17));
+pub const LAZY_BUFFER_REFUSES_DFLASH: Span = Span::between(v(13), v(18));
 
 // Revisions
 pub const DRAFT_REVISION_FLAG: Span = Span::from(v(2));

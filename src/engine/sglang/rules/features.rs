@@ -1,8 +1,8 @@
-//! SGLang takes this draft beside the launch's parallelism, adapters and device.
+//! SGLang takes this draft beside the launch's parallelism.
 
 use crate::engine::case::{Case, Reported};
-use crate::engine::sglang::flags::{self, ADAPTIVE, PIPELINE_SPEC};
-use crate::engine::sglang::{effective, releases};
+use crate::engine::sglang::flags::{self, PIPELINE_SPEC};
+use crate::engine::sglang::releases;
 use crate::finding::{Code, Fix};
 use crate::pair::Method;
 
@@ -20,9 +20,6 @@ pub fn check(case: &mut Case) {
     }
     if stages > 1 {
         pipeline(case);
-    }
-    if case.flags.has("--enable-lora") || case.flags.has("--lora-paths") {
-        lora(case);
     }
 }
 
@@ -69,20 +66,5 @@ fn pipeline(case: &mut Case) {
         _ => {
             refuse(case, FEATURE, "drop one of the two");
         }
-    }
-}
-
-fn lora(case: &mut Case) {
-    let is_taken = case.has(releases::LORA_WITH_HEADS) && case.models.draft.is_head();
-    if !is_taken && case.has(releases::REFUSES_LORA) {
-        refuse(case, "LoRA", "drop one of the two");
-    } else if is_taken
-        && effective::adapts(case.release, case.models, case.models.pair.intent.tree.topk)
-    {
-        refuse(
-            case,
-            &format!("LoRA and `{ADAPTIVE}`"),
-            "drop one of the two",
-        );
     }
 }

@@ -1,7 +1,7 @@
 //! SGLang's known defects that a flag or a variable meets.
 
 use crate::engine::sglang::effective::begins_with_any;
-use crate::engine::sglang::flags::{ALGORITHM, SPEC_V2};
+use crate::engine::sglang::flags::{ALGORITHM, MULTI_LAYER, SPEC_V2};
 use crate::engine::sglang::releases::{V1_0_1, V2_ONLY, v};
 use crate::engine::{Case, Defect, Span};
 use crate::finding::{Code, Fix};
@@ -91,7 +91,7 @@ fn spells_multi_layer_mtp_as_nextn(case: &Case) -> bool {
     let typed = case.flags.text(ALGORITHM);
     typed.is_some_and(|name| name.eq_ignore_ascii_case("NEXTN"))
         && begins_with_any(case.models.target_class(), &["MiMoV2", "Step3p5"])
-        && !case.flags.has("--enable-multi-layer-eagle")
+        && !case.flags.has(MULTI_LAYER)
 }
 
 fn is_offline_with_a_pinned_draft(case: &Case) -> bool {

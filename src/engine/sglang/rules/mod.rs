@@ -5,7 +5,10 @@ mod assistant;
 mod block;
 mod block_defects;
 mod block_size;
+mod backend;
 mod class;
+mod conflict;
+mod conflicts;
 mod eagle3;
 mod features;
 mod file_defects;
@@ -14,6 +17,7 @@ mod launch;
 mod launch_defects;
 mod loading;
 mod packaging;
+mod state_cache;
 mod tables;
 mod taps;
 mod tree;
@@ -59,6 +63,8 @@ impl Rules for SglangRules {
         window::check(case);
         launch::check(case);
         features::check(case);
+        conflicts::check(case);
+        state_cache::check(case);
     }
 
     fn check_files(&self, case: &mut Case) {

@@ -2,16 +2,11 @@
 
 use crate::engine::case::{Case, use_a_release_in};
 use crate::engine::sglang::flags::{ADAPTIVE, DRAFT_TOKENS, SPEC_V2, STEPS, THRESHOLDS, TOPK};
-use crate::engine::sglang::{effective, releases};
+use crate::engine::sglang::{effective, flags, releases};
 use crate::finding::Code;
 use crate::pair::TreeShape;
 use crate::support::text::join;
 
-const BACKEND_FLAGS: [&str; 3] = [
-    "--attention-backend",
-    "--prefill-attention-backend",
-    "--decode-attention-backend",
-];
 /// These raise the page size themselves.
 const PAGED_BACKENDS: [&str; 8] = [
     "flashmla",
@@ -69,6 +64,7 @@ pub fn check(case: &mut Case) {
         branching(case, tree);
         backends(case, tree);
     }
+    super::backend::check(case, tree);
     chain_only_features(case, tree);
 }
 
@@ -137,10 +133,7 @@ fn branching(case: &mut Case, tree: TreeShape) {
 fn backends(case: &mut Case, tree: TreeShape) {
     let flags = case.flags;
     let label = case.tree_key("topk");
-    let named: Vec<&str> = BACKEND_FLAGS
-        .iter()
-        .filter_map(|flag| flags.text(flag))
-        .collect();
+    let named = flags::backends(flags);
     if named.contains(&"trtllm_mha") && case.has(releases::TRTLLM_MHA_REFUSES_TREES) {
         let what =
             format!("refuses the tree {tree} with the trtllm_mha backend, which takes only topk 1");
@@ -171,7 +164,7 @@ fn backends(case: &mut Case, tree: TreeShape) {
         join(&able),
         chain(tree)
     );
-    match flags.text(BACKEND_FLAGS[0]) {
+    match flags.text(flags::BACKENDS[0]) {
         Some(backend) if able.contains(&backend) => {}
         Some(backend) => {
             case.report(
