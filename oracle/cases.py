@@ -177,7 +177,8 @@ def apply(edit: Edit, config: dict[str, Any], tensors: dict[str, torch.Tensor]) 
             moved = {name: tensors.pop(name) for name in list(tensors) if name.startswith(old)}
             tensors |= {new + name.removeprefix(old): tensor for name, tensor in moved.items()}
         case {"op": "reshape", "tensor": name, "shape": shape}:
-            tensors[name] = tensors[name].flatten().repeat(2)[: math.prod(shape)].view(shape)
+            # Engines cut a tensor that is too large, so its first half must not be the sound one.
+            tensors[name] = tensors[name].repeat_interleave(2)[: math.prod(shape)].view(shape)
         case {"op": "reverse", "tensor": name}:
             tensors[name] = tensors[name].flatten().flip(0).view_as(tensors[name])
         case {"op": "set" | "unset" as op, "key": [*path, key]}:

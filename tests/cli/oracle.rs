@@ -150,8 +150,9 @@ fn replay(name: &str, release: &str, program: &str, least: usize) {
     let mut disagreements = Vec::new();
     for row in rows.iter().filter(is_wanted) {
         let sound_name = format!("{}: sound", row.case.pair);
-        let sound = rows.iter().find(|row| row.case.name == sound_name).unwrap();
-        let (outcome, how) = row.outcome(sound);
+        // An engine may refuse a pair as it is saved.
+        let sound = rows.iter().find(|row| row.case.name == sound_name);
+        let (outcome, how) = row.outcome(sound.unwrap_or(row));
         let (verdict, run) = verdict(&row.case, &engine, program, outcome);
         *counts.entry((outcome, verdict)).or_default() += 1;
 

@@ -43,7 +43,8 @@ impl Edit {
             }),
             Self::Reshape { tensor, shape } => {
                 let old = &model.tensors[tensor];
-                let new = Tensor::new(shape, old.values.repeat(2)).stored_as(old.dtype);
+                let doubled = old.values.iter().flat_map(|value| [*value; 2]);
+                let new = Tensor::new(shape, Vec::from_iter(doubled)).stored_as(old.dtype);
                 model.with_tensor(tensor, new)
             }
             Self::Reverse { tensor } => model.changing(tensor, |values| values.reverse()),

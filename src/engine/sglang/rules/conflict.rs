@@ -127,6 +127,10 @@ pub fn is_on_amd(case: &Case) -> bool {
     let mut names = engine.into_iter().flat_map(|e| [&e.image, &e.version]);
     let variables = ["HIP_", "ROCM_", "ROCR_", "HSA_", "SGLANG_USE_AITER"];
     names.any(|name| name.as_ref().is_some_and(|name| name.contains("rocm")))
-        || case.flags.env.keys().any(|name| begins_with_any(name, &variables))
+        || case
+            .flags
+            .env
+            .keys()
+            .any(|name| begins_with_any(name, &variables))
         || flags::backends(case.flags).contains(&"aiter")
 }

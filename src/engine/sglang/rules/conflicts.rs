@@ -24,7 +24,10 @@ const ATTENTION_DP: Setting = Other("data-parallel attention", |case| {
     flags::attention_groups(case.flags).is_some()
 });
 const DISAGGREGATED: Setting = Other("`--disaggregation-mode`", |case| {
-    matches!(case.flags.text("--disaggregation-mode"), Some("prefill" | "decode"))
+    matches!(
+        case.flags.text("--disaggregation-mode"),
+        Some("prefill" | "decode")
+    )
 });
 const ADAPTIVE: Setting = Other("`--speculative-adaptive`", |case| {
     adapts(case.release, case.models, case.models.pair.intent.tree.topk)

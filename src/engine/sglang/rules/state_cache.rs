@@ -45,7 +45,12 @@ pub fn check(case: &mut Case) {
     } else if strategy == "no_buffer" && !flags.has(NO_OVERLAP) && !flags.has("--pp-size") {
         let what = format!("refuses `{flag} no_buffer` without `{NO_OVERLAP}`");
         case.report(Code::EngineFlags, what, format!("pass `{flag} auto`"))
-            .fixed_by(STRATEGY.into_iter().filter(|f| flags.has(f)).map(Fix::remove_flag));
+            .fixed_by(
+                STRATEGY
+                    .into_iter()
+                    .filter(|f| flags.has(f))
+                    .map(Fix::remove_flag),
+            );
     } else if has_buffer && !flags.has(NO_OVERLAP) {
         interval(case);
     }
@@ -62,7 +67,10 @@ fn no_buffer(case: &mut Case, flag: &str, has_buffer: bool) {
         case.models.target_class()
     );
     let (fix, words) = if has_buffer && !is_on_amd(case) {
-        (Fix::set_flag(flag, EXTRA_BUFFER), format!("`{flag} {EXTRA_BUFFER}` or "))
+        (
+            Fix::set_flag(flag, EXTRA_BUFFER),
+            format!("`{flag} {EXTRA_BUFFER}` or "),
+        )
     } else {
         (Fix::switch_on(NO_RADIX), String::new())
     };
@@ -77,7 +85,10 @@ fn lazy_buffer(case: &mut Case, flag: &str, strategy: &str) {
     };
     if strategy != EXTRA_BUFFER && case.has(span) {
         let what = format!("refuses `{flag} {strategy}` with a draft");
-        let help = format!("pass `{flag} {EXTRA_BUFFER}`, or {}", use_a_release_after(span));
+        let help = format!(
+            "pass `{flag} {EXTRA_BUFFER}`, or {}",
+            use_a_release_after(span)
+        );
         case.report(Code::EngineFlags, what, help)
             .fixed_by([Fix::set_flag(flag, EXTRA_BUFFER)]);
     }
