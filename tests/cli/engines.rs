@@ -3,6 +3,7 @@
 mod assistants;
 mod blocks;
 mod configs;
+mod conflicts;
 mod defects;
 mod every_release;
 mod features;

@@ -27,6 +27,15 @@ pub const THRESHOLDS: [&str; 2] = [
 pub const OVERRIDES: &str = "--json-model-override-args";
 pub const ATTENTION_DP: &str = "--attn-dp-size";
 pub const ADAPTIVE: &str = "--speculative-adaptive";
+pub const TOKEN_MAP: &str = "--speculative-token-map";
+pub const ATTENTION_MODE: &str = "--speculative-attention-mode";
+pub const DRAFT_LOAD_FORMAT: &str = "--speculative-draft-load-format";
+/// The draft's own comes first.
+pub const LOAD_FORMATS: [&str; 2] = [DRAFT_LOAD_FORMAT, "--load-format"];
+pub const WINDOWS: [&str; 2] = [
+    "--speculative-draft-window-size",
+    "--speculative-dflash-draft-window-size",
+];
 pub const MULTI_LAYER: &str = "--enable-multi-layer-eagle";
 pub const BACKENDS: [&str; 3] = [
     "--attention-backend",
@@ -81,10 +90,10 @@ const SPELLINGS: &[&[&str]] = &[
     &[THRESHOLDS[0]],
     &[THRESHOLDS[1]],
     &[OVERRIDES],
-    &["--speculative-token-map"],
+    &[TOKEN_MAP],
     &["--revision"],
     &["--load-format"],
-    &["--speculative-draft-load-format"],
+    &[DRAFT_LOAD_FORMAT],
     &["--context-length"],
     &["--quantization"],
     &["--tokenizer-path"],
@@ -120,4 +129,8 @@ pub fn prefill_backend(flags: &Flags) -> Option<&str> {
 
 pub fn decode_backend(flags: &Flags) -> Option<&str> {
     flags.text(BACKENDS[2]).or(flags.text(BACKENDS[0]))
+}
+
+pub fn draft_load_format(flags: &Flags) -> Option<&str> {
+    LOAD_FORMATS.into_iter().find_map(|flag| flags.text(flag))
 }

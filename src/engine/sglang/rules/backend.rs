@@ -6,13 +6,12 @@ use crate::finding::Code;
 use crate::pair::TreeShape;
 
 const OWN: &str = "--speculative-draft-attention-backend";
-const MODE: &str = "--speculative-attention-mode";
 
 pub fn check(case: &mut Case, tree: TreeShape) {
     let flags = case.flags;
     let own = flags.text(OWN);
     let decodes = own.or(flags::decode_backend(flags));
-    let extends = match flags.text(MODE) {
+    let extends = match flags.text(flags::ATTENTION_MODE) {
         Some("decode") => decodes,
         _ => own.or(flags::prefill_backend(flags)),
     };

@@ -1,12 +1,11 @@
 //! SGLang's other flags leave the output exact, the draft pinned, and the server able to start.
 
 use crate::engine::case::{Case, FlagCase, use_a_release_after};
-use crate::engine::sglang::flags::{self, DRAFT_REVISION, THRESHOLDS};
+use crate::engine::sglang::flags::{self, DRAFT_REVISION, THRESHOLDS, TOKEN_MAP};
 use crate::engine::sglang::releases;
 use crate::finding::{Code, Fix};
 use crate::pair::{Method, Reference};
 
-const TOKEN_MAP: &str = "--speculative-token-map";
 const SIMULATED_LENGTH: &str = "SGLANG_SIMULATE_ACC_LEN";
 const SIMULATED_ROUTING: [&str; 2] = [
     "SGLANG_SIMULATE_UNIFORM_EXPERTS",

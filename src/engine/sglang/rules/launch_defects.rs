@@ -1,14 +1,11 @@
 //! SGLang's known defects that a flag or a variable meets.
 
 use crate::engine::sglang::effective::begins_with_any;
-use crate::engine::sglang::flags::{ALGORITHM, MULTI_LAYER, SPEC_V2};
+use crate::engine::sglang::flags::{self, ALGORITHM, LOAD_FORMATS, MULTI_LAYER, SPEC_V2};
 use crate::engine::sglang::releases::{V1_0_1, V2_ONLY, v};
 use crate::engine::{Case, Defect, Span};
 use crate::finding::{Code, Fix};
 use crate::pair::{Method, Reference};
-
-/// The draft's own comes first.
-const LOAD_FORMATS: [&str; 2] = ["--speculative-draft-load-format", "--load-format"];
 
 pub const DEFECTS: &[Defect] = &[
     Defect {
@@ -56,7 +53,7 @@ pub const DEFECTS: &[Defect] = &[
     },
     Defect {
         releases: Span::ALWAYS,
-        when: |case| draft_load_format(case) == Some("dummy"),
+        when: |case| flags::draft_load_format(case.flags) == Some("dummy"),
         code: Code::EngineSimulated,
         what: "gives the draft random weights with the load format `dummy`",
         help: "remove that flag",
@@ -99,10 +96,4 @@ fn is_offline_with_a_pinned_draft(case: &Case) -> bool {
     matches!(draft, Some(Reference::Hub { revision, .. }) if revision.is_some())
         && !case.lets_the_draft_float()
         && case.flags.switch("HF_HUB_OFFLINE") == Some(true)
-}
-
-fn draft_load_format<'a>(case: &Case<'a>) -> Option<&'a str> {
-    LOAD_FORMATS
-        .into_iter()
-        .find_map(|flag| case.flags.text(flag))
 }

@@ -21,6 +21,7 @@ mod state_cache;
 mod tables;
 mod taps;
 mod tree;
+mod values;
 mod window;
 
 use super::flags::{ALGORITHM, DRAFT_TOKENS, STEPS, TOPK};
@@ -60,6 +61,7 @@ impl Rules for SglangRules {
         taps::check(case);
         loading::check(case);
         tree::check(case);
+        values::check(case);
         window::check(case);
         launch::check(case);
         features::check(case);

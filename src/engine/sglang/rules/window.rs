@@ -1,14 +1,10 @@
 //! A window that a flag puts on the draft leaves it enough of the context.
 
 use crate::engine::case::{Case, SHORTEST_CHAT};
+use crate::engine::sglang::flags::WINDOWS;
 use crate::engine::sglang::releases;
 use crate::finding::{Code, Fix};
 use crate::pair::Method;
-
-const FLAGS: [&str; 2] = [
-    "--speculative-draft-window-size",
-    "--speculative-dflash-draft-window-size",
-];
 
 pub fn check(case: &mut Case) {
     let draft = case.models.draft;
@@ -18,7 +14,7 @@ pub fn check(case: &mut Case) {
         Method::Eagle | Method::Nextn => case.has(releases::WINDOW_FOR_EAGLE),
         Method::Standalone | Method::Dspark => false,
     };
-    let mut given = FLAGS
+    let mut given = WINDOWS
         .into_iter()
         .filter_map(|flag| Some((flag, case.flags.number::<usize>(flag)?)));
     let Some((flag, window)) = given.next().filter(|_| is_honoured) else {

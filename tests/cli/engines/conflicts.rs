@@ -1,0 +1,148 @@
+//! Ordinary flags and defaults that some releases of SGLang refuse beside a draft.
+
+use super::sglang_eagle;
+use crate::support::dialects::{dflash, latent_head, qwen3_5};
+use crate::support::model::Model;
+use crate::support::tiny::{TARGET, eagle3, standalone, target};
+use crate::support::{Project, Run};
+
+const CHAIN: &str =
+    "--speculative-num-steps 3 --speculative-eagle-topk 1 --speculative-num-draft-tokens 4";
+const TREE: &str = "--speculative-eagle-topk 2 --speculative-num-draft-tokens 6";
+
+/// Variables and flags, words of the finding, and releases: with `+` those that report it.
+type Row<'a> = (&'a str, &'a str, &'a str);
+
+fn check(project: &Project, line: &str, settings: &str, release: &str) -> Run {
+    let (variables, flags): (Vec<_>, Vec<_>) =
+        settings.split(' ').partition(|word| word.contains('='));
+    let (variables, flags) = (variables.join(" "), flags.join(" "));
+    project.launch(
+        &format!("check --engine sglang@{release}"),
+        &format!("{variables} sglang serve {line} {flags}"),
+    )
+}
+
+fn assert_rows(project: &Project, line: &str, rows: &[Row]) {
+    for (settings, says, releases) in rows {
+        for release in releases.split(' ') {
+            let run = check(project, line, settings, &release[1..]);
+            let findings = run.report["findings"].as_array().expect(&run.stderr);
+            let mut messages = findings.iter().flat_map(|f| f["message"].as_str());
+            let is_reported = messages.any(|message| message.contains(says));
+            assert_eq!(
+                is_reported,
+                release.starts_with('+'),
+                "{release}: {settings}"
+            );
+        }
+    }
+}
+
+fn assert_with(target: &Model, draft: &Model, method: &str, rows: &[Row]) {
+    let chain = if method == "DFLASH" { "" } else { CHAIN };
+    let line = format!(
+        "--model {TARGET} --speculative-draft-model-path ./draft --speculative-algorithm {method} \
+         {chain}"
+    );
+    assert_rows(&Project::with_pair(target, draft), &line, rows);
+}
+
+#[test]
+fn features_that_refuse_a_head() {
+    let decode = "--disaggregation-mode decode --disaggregation-decode-enable-radix-cache";
+    let rejection = "--speculative-use-rejection-sampling --enable-deterministic-inference";
+    let layers = &*format!("--enable-multi-layer-eagle {TREE}");
+    #[rustfmt::skip]
+    let rows = [
+        ("--dcp-size 2", "NVIDIA", "+0.5.15 +0.5.16 -0.5.17"),
+        ("--dcp-size 2 SGLANG_USE_AITER=1", "NVIDIA", "-0.5.15"),
+        ("--decode-context-parallel-size 2 --enable-hierarchical-cache", "hierarchical", "+0.5.17 +1.0.1"),
+        ("--dcp-size 2 --attention-backend trtllm_mla", "and trtllm_mla", "+0.5.17"),
+        ("--dcp-size 1 --enable-hierarchical-cache", "refuses", "-1.0.1"),
+        (decode, "radix", "+0.5.11 +0.5.22 -0.5.23"),
+        ("--enable-lmcache", "lmcache", "-0.5.20 +0.5.21"),
+        ("--enable-unified-memory", "full attention", "-0.5.21 +0.5.22"),
+        ("--weight-cache-mode daemon", "weight-cache", "+0.5.17 +0.5.23 -1.0.1"),
+        ("--moe-a2a-backend deepep_v2", "deepep_v2", "+0.5.19"),
+        ("--moe-a2a-backend deepep_v2 --speculative-moe-a2a-backend none", "deepep_v2", "-0.5.19"),
+        (rejection, "deterministic", "+0.5.14 +0.5.22 -0.5.23"),
+        (layers, "multi-layer", "-0.5.12 +0.5.13"),
+        ("--enable-watermark", "watermark", "-0.5.22"),
+        ("--attention-backend fa4", "backend fa4", "+0.5.9 -0.5.10"),
+        ("--attention-backend wave", "backend wave", "+0.5.1 +1.0.1"),
+        ("--attention-backend wave --speculative-draft-attention-backend triton", "wave", "-1.0.1"),
+        ("--load-format npcache", "no such file", "+0.4.10 +1.0.1"),
+        ("--load-format npcache --speculative-draft-load-format auto", "no such file", "-1.0.1"),
+    ];
+    assert_with(&target(), &eagle3(), "EAGLE3", &rows);
+}
+
+#[test]
+fn a_feature_may_take_one_method_before_another() {
+    let decode = "--disaggregation-mode decode --disaggregation-decode-enable-radix-cache";
+    let rows = [
+        (decode, "radix", "+0.5.23 -1.0.1"),
+        ("--enable-watermark", "watermark", "+0.5.23 -1.0.1"),
+        ("--enable-unified-memory", "unified", "+0.5.21 -0.5.22"),
+    ];
+    assert_with(&target(), &dflash(), "DFLASH", &rows);
+    let rows = rows.map(|(settings, says, _)| (settings, says, "+1.0.1"));
+    assert_with(&target(), &standalone(), "STANDALONE", &rows);
+    #[rustfmt::skip]
+    let rows = [
+        ("--pp-size 2 SGLANG_ENABLE_PP_SPEC=1", "refuses", "-0.5.21"),
+        ("--pp-size 2 SGLANG_ENABLE_PP_SPEC=1 --disaggregation-mode prefill", "refuses", "+0.5.21"),
+    ];
+    assert_with(&target(), &sglang_eagle(), "EAGLE", &rows);
+}
+
+#[test]
+fn flashinfer_takes_no_tree_on_latent_attention() {
+    let tree = &*format!("--attention-backend flashinfer {TREE}");
+    let rows = [
+        (tree, "for latent attention", "+0.5.13 +1.0.1"),
+        (
+            "--attention-backend flashinfer",
+            "latent attention",
+            "-1.0.1",
+        ),
+    ];
+    assert_with(&target(), &latent_head(), "EAGLE3", &rows);
+}
+
+#[test]
+fn a_hybrid_with_a_radix_cache() {
+    let project = Project::empty();
+    project.hub.publish(TARGET, &qwen3_5());
+    let line = format!("--model {TARGET} --speculative-algorithm NEXTN {CHAIN}");
+    let buffer = "--mamba-scheduler-strategy extra_buffer";
+    #[rustfmt::skip]
+    let rows = [
+        ("", "radix cache is on", "-0.5.9 +0.5.10 +0.5.13 -0.5.14"),
+        ("SGLANG_USE_AITER=1", "radix cache is on", "+0.5.10 -0.5.11"),
+        ("--disable-radix-cache", "refuses", "-0.5.10"),
+        (buffer, "refuses", "-0.5.10 -0.5.14"),
+        (&format!("{buffer} --disable-radix-cache"), "refuses", "+0.5.13 -0.5.14"),
+        (&format!("{buffer}_lazy"), "refuses", "+0.5.13 +0.5.16 -0.5.17"),
+        ("--mamba-scheduler-strategy no_buffer", "overlap", "+0.5.14"),
+        ("--mamba-track-interval 2", "track-interval", "-0.5.9 +0.5.14"),
+    ];
+    assert_rows(&project, &line, &rows);
+    check(&project, &line, "", "0.5.10").exits(1);
+    check(&project, &line, buffer, "0.5.10").exits(0);
+}
+
+#[test]
+fn nemotron_had_no_extra_buffer_at_first() {
+    let rows = [
+        ("", "radix cache is on", "+0.5.10 -0.5.14"),
+        (
+            "--mamba-scheduler-strategy extra_buffer",
+            "has no `--mamba",
+            "+0.5.12 -0.5.13",
+        ),
+    ];
+    let hybrid = target().of_class("NemotronHForCausalLM");
+    assert_with(&hybrid, &standalone(), "STANDALONE", &rows);
+}
