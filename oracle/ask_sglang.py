@@ -28,17 +28,8 @@ from transformers import AutoConfig, Qwen2Config
 from answer import Served, digest
 
 # A case's own flags come later, and the last of a repeated flag counts.
-DEFAULTS = [
-    "--max-total-tokens",
-    "1024",
-    "--max-mamba-cache-size",
-    "16",
-    "--random-seed",
-    "0",
-    "--log-level",
-    "warning",
-]
-PLATFORM = ["--device", "cpu", "--host", "127.0.0.1", "--sleep-on-idle"]
+DEFAULTS = "--max-total-tokens 1024 --max-mamba-cache-size 16 --random-seed 0 --log-level warning"
+PLATFORM = "--device cpu --host 127.0.0.1 --sleep-on-idle"
 # What SGLang imports only once it knows the models and the method.
 LATE_IMPORTS = [
     "layers.attention.intel_amx_backend",
@@ -73,7 +64,7 @@ def ask(arguments: list[str], prompts: list[list[int]], new_tokens: int) -> Serv
     with tempfile.TemporaryDirectory() as folder:
         tempfile.tempdir = folder  # for its sockets
         os.environ["SGLANG_DISTRIBUTED_INIT_METHOD_OVERRIDE"] = f"file://{folder}/ranks"
-        scheduler = start([*DEFAULTS, *arguments, *PLATFORM])
+        scheduler = start([*DEFAULTS.split(), *arguments, *PLATFORM.split()])
         weights, settings = digest(draft_tensors(scheduler)), effective(scheduler)
         requests = generate(scheduler, prompts, new_tokens)
     return Served(

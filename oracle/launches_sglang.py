@@ -1,6 +1,7 @@
 """SGLang's sound command line for each pair, and the changes to them that it is asked about.
 
-Nothing here is refused only for want of a GPU.
+Nothing here is refused only for want of a GPU, and no variable is one that SGLang reads when it is
+imported, which is before a case is known.
 """
 
 from answer import Launch
@@ -58,7 +59,6 @@ ADDED = {
         "--speculative-token-map DRAFT/absent.pt",
         "--speculative-moe-a2a-backend deepep_v2",
         "--speculative-num-tokens 4",
-        "SGLANG_SIMULATE_ACC_LEN=3",
         *(f"--dtype {name}" for name in ["float16", "float32", "bf16"]),
         *(f"--context-length {length}" for length in [2048, 8192]),
         "--context-length 8192 SGLANG_ALLOW_OVERWRITE_LONGER_CONTEXT_LEN=1",
@@ -71,7 +71,6 @@ ADDED = {
         "--attention-backend flex_attention",
         "--attention-backend torch_native",
         "--enable-lmcache",
-        "--enable-unified-memory",
         "--pp-size 2",
     ],
     "eagle": [

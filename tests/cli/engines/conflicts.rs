@@ -67,7 +67,7 @@ fn features_that_refuse_a_head() {
         ("--moe-a2a-backend deepep_v2", "deepep_v2", "+0.5.19"),
         ("--moe-a2a-backend deepep_v2 --speculative-moe-a2a-backend none", "deepep_v2", "-0.5.19"),
         (rejection, "deterministic", "+0.5.14 +0.5.22 -0.5.23"),
-        (layers, "multi-layer", "-0.5.12 +0.5.13"),
+        (layers, "steps + 1", "-0.5.12 +0.5.13"),
         ("--enable-watermark", "watermark", "-0.5.22"),
         ("--attention-backend fa4", "backend fa4", "+0.5.9 -0.5.10"),
         ("--attention-backend wave", "backend wave", "+0.5.1 +1.0.1"),

@@ -133,6 +133,7 @@ const CONFLICTS: &[Conflict] = &[
     refuses(Span::between(v(22), V1_0_1), &[WATERMARK, REJECTION], VALIDATION),
     refuses(from(23), &[Switch("--enable-return-aux-hidden-states")], VALIDATION),
     // Targets and devices
+    refuses(from(9), &[Switch(MULTI_LAYER), Other("this target's draft, which is no stack of MTP layers", has_no_stack)], "model_loader/loader.py"),
     refuses(from(13), &[LAYERS, Tree, Other("draft tokens other than steps + 1", outgrows_its_steps)], "speculative/multi_layer_eagle_worker_v2.py"),
     refuses(from(12), &[Target(&["DeepseekV4For"])], "arg_groups/deepseek_v4_hook.py")
         .but_takes(&[(EAGLE, FIRST), (DSPARK, v(16))]),
@@ -154,6 +155,12 @@ fn is_multi_layer(case: &Case) -> bool {
     let classes = ["MiMoV2", "Step3p5", "GigaChat35"];
     case.flags.has(MULTI_LAYER)
         || (is_spelled_so && begins_with_any(case.models.target_class(), &classes))
+}
+
+fn has_no_stack(case: &Case) -> bool {
+    let stacks = ["MiMoV2", "Step3p", "GigaChat35", "Inkling"];
+    HEADS.contains(&&*case.effective.method)
+        && !begins_with_any(case.models.target_class(), &stacks)
 }
 
 fn outgrows_its_steps(case: &Case) -> bool {
