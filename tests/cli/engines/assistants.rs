@@ -224,7 +224,6 @@ fn assistants_on_sglang() {
         on("drafts no tree", "+0.5.16 -0.5.17")
             .with_args(&format!("{tree} --speculative-draft-attention-backend trtllm_mha")),
         on("adaptive", "-0.5.13 +0.5.14 +1.0.1").with_args("--speculative-adaptive"),
-        on("LoRA", "-0.5.18 +0.5.19 +1.0.1").with_args("--enable-lora"),
         example("has them quantised", "+0.5.12 +0.5.18 -0.5.19", quantised()).with_target(gemma4()),
         example("by `text_config`", "+0.5.12 +1.0.1", untied).with_target(gemma4()),
         example("runs only a Gemma", EVERY_SGLANG, eagle3()).with_args("--speculative-algorithm FROZEN_KV_MTP"),

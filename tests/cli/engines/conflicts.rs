@@ -2,6 +2,7 @@
 
 use super::sglang_eagle;
 use crate::support::dialects::{dflash, latent_head, qwen3_5};
+use crate::support::gemma::{assistant, gemma4};
 use crate::support::model::Model;
 use crate::support::tiny::{TARGET, eagle3, standalone, target};
 use crate::support::{Project, Run};
@@ -95,6 +96,8 @@ fn a_feature_may_take_one_method_before_another() {
         ("--pp-size 2 SGLANG_ENABLE_PP_SPEC=1 --disaggregation-mode prefill", "refuses", "+0.5.21"),
     ];
     assert_with(&target(), &sglang_eagle(), "EAGLE", &rows);
+    let rows = [("--enable-lora", "LoRA", "+0.5.18 +1.0.1")];
+    assert_with(&gemma4(), &assistant(), "NEXTN", &rows);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 //! what EAGLE's has.
 
 use crate::engine::sglang::flags::{ADAPTIVE, ALGORITHM, FROZEN_KV};
-use crate::engine::sglang::releases::{LORA_WITH_HEADS, v};
+use crate::engine::sglang::releases::v;
 use crate::engine::{Case, Defect, Span, Version};
 use crate::finding::{Code, Fix};
 
@@ -59,20 +59,6 @@ pub const DEFECTS: &[Defect] = &[
         fixes: |_| vec![Fix::remove_flag(ADAPTIVE)],
         at: |_| None,
         source: "sglang/srt/speculative/frozen_kv_mtp_worker_v2.py",
-    },
-    // Earlier releases refuse it with any draft.
-    Defect {
-        releases: LORA_WITH_HEADS,
-        when: |case| {
-            is_an_assistant(case)
-                && (case.flags.has("--enable-lora") || case.flags.has("--lora-paths"))
-        },
-        code: Code::EngineFlags,
-        what: "refuses LoRA with a Gemma 4 assistant",
-        help: "drop one of the two",
-        fixes: |_| Vec::new(),
-        at: |_| None,
-        source: "sglang/srt/arg_groups/lora_hook.py",
     },
     Defect {
         releases: Span::between(FIRST, v(19)),

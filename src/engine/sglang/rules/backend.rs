@@ -8,6 +8,10 @@ use crate::pair::TreeShape;
 const OWN: &str = "--speculative-draft-attention-backend";
 
 pub fn check(case: &mut Case, tree: TreeShape) {
+    // An assistant's worker chooses its own.
+    if case.models.draft.assistant().is_some() {
+        return;
+    }
     let flags = case.flags;
     let own = flags.text(OWN);
     let decodes = own.or(flags::decode_backend(flags));
