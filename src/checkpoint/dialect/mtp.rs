@@ -84,8 +84,11 @@ pub fn inside(owner: Side, model: &Model, tensors: &Tensors) -> Result<Mtp, Find
         |message: String, help: &str| Finding::new(Code::NoMtp, message, help).at(label.clone());
 
     if let Some(mtp) = candidates.iter().find(|mtp| is_in(mtp, tensors)) {
-        // Only Qwen3-Next and MiMo-V2 have modules that no key counts.
-        let is_uncounted = matches!(mtp.style, MtpStyle::Qwen | MtpStyle::MimoV2);
+        // Only Qwen's and MiMo's modules are loaded where no key counts them.
+        let is_uncounted = matches!(
+            mtp.style,
+            MtpStyle::Qwen | MtpStyle::Mimo | MtpStyle::MimoV2
+        );
         if count == 0 && (key.is_some() || !is_uncounted) {
             let message = format!(
                 "the {owner} has tensors under `{}`, but {stated}",

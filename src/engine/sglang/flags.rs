@@ -36,6 +36,7 @@ pub const WINDOWS: [&str; 2] = [
     "--speculative-draft-window-size",
     "--speculative-dflash-draft-window-size",
 ];
+pub const HIERARCHICAL: &str = "--enable-hierarchical-cache";
 pub const MULTI_LAYER: &str = "--enable-multi-layer-eagle";
 pub const BACKENDS: [&str; 3] = [
     "--attention-backend",

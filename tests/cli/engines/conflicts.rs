@@ -70,6 +70,7 @@ fn features_that_refuse_a_head() {
         (rejection, "deterministic", "+0.5.14 +0.5.22 -0.5.23"),
         (layers, "steps + 1", "-0.5.12 +0.5.13"),
         ("--enable-watermark", "watermark", "-0.5.22"),
+        ("--attention-backend fa3 --decode-attention-backend triton", "different", "+0.5.1 -0.5.2"),
         ("--attention-backend fa4", "backend fa4", "+0.5.9 -0.5.10"),
         ("--attention-backend wave", "backend wave", "+0.5.1 +1.0.1"),
         ("--attention-backend wave --speculative-draft-attention-backend triton", "wave", "-1.0.1"),
@@ -120,6 +121,7 @@ fn a_hybrid_with_a_radix_cache() {
     project.hub.publish(TARGET, &qwen3_5());
     let line = format!("--model {TARGET} --speculative-algorithm NEXTN {CHAIN}");
     let buffer = "--mamba-scheduler-strategy extra_buffer";
+    let halved = "--linear-attn-decode-backend flashinfer --mamba-ssm-dtype bfloat16";
     #[rustfmt::skip]
     let rows = [
         ("", "radix cache is on", "-0.5.9 +0.5.10 +0.5.13 -0.5.14"),
@@ -129,6 +131,8 @@ fn a_hybrid_with_a_radix_cache() {
         (&format!("{buffer} --disable-radix-cache"), "refuses", "+0.5.13 -0.5.14"),
         (&format!("{buffer}_lazy"), "refuses", "+0.5.13 +0.5.16 -0.5.17"),
         ("--mamba-scheduler-strategy no_buffer", "overlap", "+0.5.14"),
+        (halved, "Hopper", "+0.5.14 +0.5.23"),
+        (&format!("{halved} --linear-attn-verify-backend triton"), "Hopper", "+0.5.17 -0.5.18"),
         ("--mamba-track-interval 2", "track-interval", "-0.5.9 +0.5.14"),
     ];
     assert_rows(&project, &line, &rows);

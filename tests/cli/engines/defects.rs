@@ -186,6 +186,10 @@ fn launches_on_sglang() {
         example("random weights", EVERY_SGLANG, eagle3()).with_args("--load-format dummy"),
         example("other classes", EVERY_SGLANG, eagle3())
             .with_variable("SGLANG_EXTERNAL_MODEL_PACKAGE", "acme"),
+        example("no draft's KV cache", "+0.4.10 +0.5.10 -0.5.11", eagle3())
+            .with_args("--enable-hierarchical-cache"),
+        example("sparse attention", "-0.5.10 +0.5.11 +0.5.17 -0.5.18", eagle3().set("index_topk", 8))
+            .with_args("--enable-hierarchical-cache"),
     ];
     assert_table("sglang", "launch_defects", &examples);
 }
@@ -213,6 +217,9 @@ fn files_on_vllm() {
         example("mask_embedding.pt", "+0.20.0 +0.24.0 -0.25.0", with_a_mask_embedding()),
         example("was trained with by the target's", "+0.19.1 +0.22.1 -0.23.0", step_mtp()).with_target(step3p5()),
         example("own output head only", "-0.28.0 +0.29.0 +0.31.0 -0.32.0", step_mtp()).with_target(step3p5()),
+        example("does not count it", EVERY_VLLM, eagle3())
+            .with_target(Model::fixture("families/trained/mimo").unset("num_nextn_predict_layers"))
+            .with_line(r#"vllm serve acme/tiny -sc '{"method": "mtp", "num_speculative_tokens": 1}'"#),
     ];
     assert_table("vllm", "file_defects", &examples);
 }

@@ -29,7 +29,7 @@ fn sglang_features_on_releases() {
     let eagle_cases = [
         ("0.5.20", prefill, "flags"),
         ("0.5.21", prefill, ""),
-        ("0.5.21", "--pp-size 2", "ambiguous"),
+        ("0.5.21", "--pp-size 2", "flags"),
     ];
     let standalone_cases = [
         ("1.0.1", "--enable-lora", "flags"),

@@ -54,6 +54,7 @@ pub enum Hardware {
     Any,
     /// Which is assumed, unless the launch shows otherwise.
     Nvidia,
+    Hopper,
     Blackwell,
 }
 
@@ -109,6 +110,7 @@ impl Conflict {
         let (code, place) = match self.hardware {
             Hardware::Any => (Code::EngineFlags, ""),
             Hardware::Nvidia => (Code::EngineFlags, " on NVIDIA's GPUs"),
+            Hardware::Hopper => (Code::EngineAmbiguous, " on Hopper GPUs"),
             Hardware::Blackwell => (Code::EngineAmbiguous, " on Blackwell GPUs"),
         };
         let what = format!("refuses {method} with {}{place}", names.join(" and "));

@@ -1,6 +1,6 @@
 //! The ordinary flags and variables that some releases of SGLang refuse beside a draft.
 
-use super::conflict::Hardware::{Blackwell, Nvidia};
+use super::conflict::Hardware::{Blackwell, Hopper, Nvidia};
 use super::conflict::Setting::{self, Other, Several, Switch, Target, Tree, Value, Variable};
 use super::conflict::{Conflict, refuses};
 use crate::engine::sglang::effective::{adapts, begins_with_any};
@@ -36,7 +36,7 @@ const LORA: Setting = Other("LoRA", |case| {
     case.flags.has("--enable-lora") || case.flags.has("--lora-paths")
 });
 const LAYERS: Setting = Other("multi-layer EAGLE", is_multi_layer);
-const HIERARCHICAL: Setting = Switch("--enable-hierarchical-cache");
+const HIERARCHICAL: Setting = Switch(flags::HIERARCHICAL);
 const UNIFIED: Setting = Switch("--enable-unified-memory");
 const HISPARSE: Setting = Switch("--enable-hisparse");
 const WATERMARK: Setting = Switch("--enable-watermark");
@@ -44,6 +44,7 @@ const SHARDED_KV: Setting = Switch("--enable-kv-cache-sharding");
 const SHARDED_NORMS: Setting = Switch("--enable-layernorm-sp");
 const REJECTION: Setting = Switch("--speculative-use-rejection-sampling");
 const COORDINATION: Setting = Variable("SGLANG_ENABLE_DP_SPEC_PREFILL_COORDINATION");
+const FLASHINFER_VERIFIES: Setting = Other("FlashInfer's linear attention", verifies_on_flashinfer);
 const ERNIE: Setting = Target(&["Ernie5_5_Moe"]);
 
 const ARGS: &str = "server_args.py";
@@ -52,6 +53,7 @@ const VALIDATION: &str = "arg_groups/validation_hook.py";
 const KV_CACHE: &str = "arg_groups/kv_cache_hook.py";
 const ATTENTION: &str = "arg_groups/attention_hook.py";
 const REGISTRY: &str = "layers/attention/attention_registry.py";
+const DELTA_NET: &str = "layers/attention/linear/kernels/gdn_flashinfer.py";
 const OF_MODELS: &str = "arg_groups/model_overrides/";
 
 const fn from(patch: u32) -> Span {
@@ -112,6 +114,11 @@ const CONFLICTS: &[Conflict] = &[
     refuses(from(17), &[Switch("--enable-linear-replayssm-spec"), Tree], ATTENTION),
     refuses(NEWEST, &[Switch("--disable-mamba-decode-tracking")], "arg_groups/model_override_base.py"),
     // Attention
+    refuses(Span::before(v(2)), &[Other("different prefill and decode backends", splits_backends)], "model_executor/model_runner.py"),
+    refuses(between(10, 12), &[FLASHINFER_VERIFIES], DELTA_NET).on(Blackwell),
+    // https://github.com/sgl-project/sglang/pull/36627
+    refuses(Span::between(v(10), V1_0_1), &[FLASHINFER_VERIFIES, Value(&["--mamba-ssm-dtype"], "bfloat16")], DELTA_NET)
+        .on(Hopper),
     refuses(from(3), &[Value(&["--attention-backend"], "flex_attention")], ATTENTION),
     refuses(from(17), &[Value(&BACKENDS, "hpc_ops")], REGISTRY),
     refuses(from(6), &[Tree, Value(&BACKENDS, "fa3"), Several(&["--page-size"]), Other("sliding windows", has_windows)], "layers/attention/flashattention_backend.py"),
@@ -174,6 +181,18 @@ fn drafts_a_block(case: &Case) -> bool {
 
 fn decodes_on_trtllm_mla(case: &Case) -> bool {
     flags::decode_backend(case.flags) == Some("trtllm_mla")
+}
+
+fn splits_backends(case: &Case) -> bool {
+    let both = flags::prefill_backend(case.flags).zip(flags::decode_backend(case.flags));
+    both.is_some_and(|(prefill, decode)| prefill != decode)
+}
+
+fn verifies_on_flashinfer(case: &Case) -> bool {
+    let of = |phase: &str| case.flags.text(&format!("--linear-attn-{phase}backend"));
+    let is_chosen = |phase| of(phase).or(of("")) == Some("flashinfer");
+    let is_spared = case.has(from(18)) && of("verify-") == Some("triton");
+    (is_chosen("prefill-") || is_chosen("decode-")) && !is_spared
 }
 
 fn drafts_on_deepep_v2(case: &Case) -> bool {

@@ -52,15 +52,9 @@ fn pipeline(case: &mut Case) {
         Method::Dflash if prefills && case.has(releases::PIPELINES_WITH_DFLASH) => {}
         Method::Dspark if prefills && case.has(releases::PIPELINES_WITH_DSPARK) => {}
         Method::Eagle | Method::Nextn if case.has(releases::PIPELINES_WITH_EAGLE) => {
-            if !prefills {
-                let what = format!("refuses {FEATURE} with a draft outside a prefill node");
-                case.refuses_without(
-                    PIPELINE_SPEC,
-                    Code::EngineFlags,
-                    &what,
-                    "drop `--pp-size`",
-                    None,
-                );
+            if !prefills && case.flags.switch(PIPELINE_SPEC) != Some(true) {
+                let help = format!("drop `--pp-size`, or set {PIPELINE_SPEC}=1");
+                refuse(case, &format!("{FEATURE} outside a prefill node"), &help);
             }
         }
         _ => {

@@ -82,6 +82,33 @@ pub const DEFECTS: &[Defect] = &[
         at: |_| None,
         source: "sglang/srt/models/registry.py",
     },
+    // https://github.com/sgl-project/sglang/issues/16964
+    Defect {
+        releases: Span::before(v(11)),
+        when: |case| case.flags.has(flags::HIERARCHICAL),
+        code: Code::EngineOverrides,
+        what: "keeps no draft's KV cache in the hierarchical cache, so acceptance falls for a \
+               prefix that is loaded back",
+        help: "measure acceptance once the GPU's cache is full",
+        fixes: |_| Vec::new(),
+        at: |_| None,
+        source: "sglang/srt/managers/cache_controller.py",
+    },
+    // https://github.com/sgl-project/sglang/issues/32176
+    Defect {
+        releases: Span::between(v(11), v(18)),
+        when: |case| {
+            case.flags.has(flags::HIERARCHICAL)
+                && case.models.draft.sizes.get("index_topk").is_some()
+        },
+        code: Code::EngineOverrides,
+        what: "leaves the index of a draft's sparse attention out of the hierarchical cache, so \
+               acceptance falls for a prefix that is loaded back",
+        help: "measure acceptance once the GPU's cache is full",
+        fixes: |_| Vec::new(),
+        at: |_| None,
+        source: "sglang/srt/mem_cache/kv_cache_builder.py",
+    },
 ];
 
 fn spells_multi_layer_mtp_as_nextn(case: &Case) -> bool {

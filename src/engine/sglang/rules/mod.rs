@@ -2,10 +2,10 @@
 
 mod algorithm;
 mod assistant;
+mod backend;
 mod block;
 mod block_defects;
 mod block_size;
-mod backend;
 mod class;
 mod conflict;
 mod conflicts;

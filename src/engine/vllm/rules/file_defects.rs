@@ -7,6 +7,8 @@ use crate::finding::{Code, Fix};
 
 const DROPS_UNEXPECTED_BIASES: Version = v(25);
 
+const MTP_LAYERS: &str = "num_nextn_predict_layers";
+
 pub const DEFECTS: &[Defect] = &[
     Defect {
         releases: Span::before(DROPS_UNEXPECTED_BIASES),
@@ -149,6 +151,20 @@ pub const DEFECTS: &[Defect] = &[
         fixes: |_| Vec::new(),
         at: |_| None,
         source: "vllm/v1/worker/gpu/spec_decode/eagle/utils.py",
+    },
+    Defect {
+        releases: Span::ALWAYS,
+        when: |case| {
+            case.models.target_class() == "MiMoForCausalLM"
+                && case.models.draft_files.is_inside_a_model
+                && case.models.target.sizes.get(MTP_LAYERS).is_none()
+        },
+        code: Code::EngineConfig,
+        what: "builds no MTP layer for a MiMo whose config does not count it",
+        help: "set `num_nextn_predict_layers` to 1",
+        fixes: |case| vec![case.models.target.sizes.set(MTP_LAYERS, 1)],
+        at: |_| None,
+        source: "vllm/model_executor/models/mimo_mtp.py",
     },
 ];
 
