@@ -37,6 +37,13 @@ impl Version {
         Self::of(Number::Dotted(major, minor, patch))
     }
 
+    pub const fn post(self, post: u32) -> Self {
+        Self {
+            post: Some(post),
+            ..self
+        }
+    }
+
     const fn of(number: Number) -> Self {
         Self {
             number,

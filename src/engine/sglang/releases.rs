@@ -170,7 +170,7 @@ pub const BACKENDS_THAT_DRAFT_LATE: [(&str, Option<Span>); 11] = [
     ("aiter", Some(Span::from(v(1)))),
     ("trtllm_mha", Some(Span::from(v(1)))),
     ("trtllm_mla", Some(Span::from(v(1)))),
-    ("ascend", Some(Span::from(v(5)))),
+    ("ascend", Some(Span::from(v(4).post(2)))),
     ("fa4", Some(Span::from(v(10)))),
     ("intel_amx", Some(Span::from(v(16)))),
     ("intel_xpu", Some(Span::from(v(20)))),

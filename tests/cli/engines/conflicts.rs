@@ -62,6 +62,7 @@ fn features_that_refuse_a_head() {
         ("--dcp-size 2 --attention-backend trtllm_mla", "and trtllm_mla", "+0.5.17"),
         ("--dcp-size 1 --enable-hierarchical-cache", "refuses", "-1.0.1"),
         (decode, "radix", "+0.5.11 +0.5.22 -0.5.23"),
+        ("--enable-lora", "LoRA", "-0.5.5.post2 +0.5.5.post3"),
         ("--enable-lmcache", "lmcache", "-0.5.20 +0.5.21"),
         ("--enable-unified-memory", "full attention", "-0.5.21 +0.5.22"),
         ("--weight-cache-mode daemon", "weight-cache", "+0.5.17 +0.5.23 -1.0.1"),

@@ -89,7 +89,7 @@ const CONFLICTS: &[Conflict] = &[
     refuses(between(7, 12), &[Value(&["--speculative-moe-runner-backend"], "flashinfer_trtllm")], ARGS),
     refuses(from(19), &[Other("deepep_v2", drafts_on_deepep_v2)], "arg_groups/moe_hook.py"),
     // Caches
-    refuses(between(6, 10), &[Switch("--disaggregation-decode-enable-offload-kvcache"), Variable(SPEC_V2)], ARGS),
+    refuses(Span::between(v(5).post(3), v(10)), &[Switch("--disaggregation-decode-enable-offload-kvcache"), Variable(SPEC_V2)], ARGS),
     refuses(from(11), &[Switch("--disaggregation-decode-enable-radix-cache"), Value(&["--disaggregation-mode"], "decode")], SPECULATIVE)
         .but_takes(&[(DSPARK, v(21)), (HEADS, v(23)), (DFLASH, V1_0_1)]),
     refuses(from(21), &[Switch("--enable-lmcache")], KV_CACHE),
@@ -125,7 +125,7 @@ const CONFLICTS: &[Conflict] = &[
     refuses(Span::between(v(16), V1_0_1), &[Target(&["MiniMaxM3"]), Other("MSA attention under CUDA graphs", may_graph_msa)], "layers/attention/minimax_sparse_backend.py")
         .on(Blackwell),
     // Weights
-    refuses(from(6), &[LORA], "arg_groups/lora_hook.py").but_takes(&[(HEADS, v(19)), (BLOCKS, v(19))]),
+    refuses(Span::from(v(5).post(3)), &[LORA], "arg_groups/lora_hook.py").but_takes(&[(HEADS, v(19)), (BLOCKS, v(19))]),
     refuses(from(19), &[LORA, ADAPTIVE], "arg_groups/lora_hook.py"),
     refuses(from(19), &[LORA, Variable("SGLANG_ENABLE_OVERLAP_PLAN_STREAM")], "arg_groups/lora_hook.py"),
     refuses(Span::between(v(17), V1_0_1), &[Other("`--weight-cache-mode`", caches_weights)], "arg_groups/model_path_hook.py"),
