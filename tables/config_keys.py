@@ -44,7 +44,7 @@ def keys_at(node: ast.AST) -> Iterator[str]:
             pass
         case _:
             return
-    if is_config(holder) and key.isidentifier() and not key.startswith("_"):
+    if is_config(holder) and key.isidentifier() and not key.startswith(("_", "get_")):
         yield key
 
 

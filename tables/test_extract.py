@@ -37,7 +37,7 @@ class Extraction(unittest.TestCase):
         return path
 
     def extract(self, arguments: str, code: int = 0) -> str:
-        script = Path(__file__).with_name("extract.py")
+        script = str(Path(__file__).with_name("extract.py"))
         folders = [f"--tables={self.root}", f"--wheels={self.root / 'wheels'}"]
         index = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(self.root / "index")}
         command = [sys.executable, script, *folders, *arguments.split()]
