@@ -101,7 +101,9 @@ pub fn apply(intent: &mut PairFile, fix: &Fix) {
     match fix {
         Fix::SetFlag { flag, value } => {
             remove_flag(table, flag);
-            table.args.extend([flag].into_iter().chain(value).cloned());
+            if set_in_json(table, flag, value.as_deref()).is_none() {
+                table.args.extend([flag].into_iter().chain(value).cloned());
+            }
         }
         Fix::RemoveFlag { flag } => remove_flag(table, flag),
         Fix::SetEnv { name, value } => drop(table.env.insert(name.clone(), value.clone())),
@@ -134,6 +136,17 @@ pub fn apply(intent: &mut PairFile, fix: &Fix) {
 /// Each under its usual name, with its values.
 fn flags(table: &EngineTable) -> impl Iterator<Item = &[String]> {
     table.args.chunk_by(|_, next| !is_flag(next))
+}
+
+/// A dotted key would take the place of its flag's JSON, so it goes into that if there is one.
+fn set_in_json(table: &mut EngineTable, dotted: &str, value: Option<&str>) -> Option<()> {
+    let (flag, key) = dotted.split_once('.')?;
+    let place = table.args.iter().rposition(|word| word == flag)?;
+    let json = table.args.get_mut(place + 1)?;
+    let mut keys: Map<String, Value> = serde_json::from_str(json).ok()?;
+    keys.insert(key.to_owned(), value?.parse().unwrap_or(value.into()));
+    *json = Value::from(keys).to_string();
+    Some(())
 }
 
 fn remove_flag(table: &mut EngineTable, unwanted: &str) {

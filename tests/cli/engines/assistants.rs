@@ -171,7 +171,7 @@ fn an_assistant_is_locked_and_exported_and_not_run() {
         .exits(3);
     project.run("lock --static").exits(0);
     project
-        .run("export p")
+        .run("export p --as sglang")
         .exits(0)
         .says("--speculative-algorithm NEXTN");
 }
@@ -181,6 +181,14 @@ fn assistants_on_vllm() {
     let on = |says, releases, draft| example(says, releases, draft).with_target(gemma4());
     let suppressing =
         || assistant().with_file("generation_config.json", r#"{"suppress_tokens": [9]}"#);
+    let scaled = |scheme: &str| {
+        gemma4()
+            .set("quantization_config", json!({ "quant_method": scheme }))
+            .with_shapes(
+                "model.language_model.layers.7.",
+                &[("self_attn.k_scale", &[1])],
+            )
+    };
     let runner = "VLLM_USE_V2_MODEL_RUNNER";
     let old_runner = || {
         on(
@@ -196,6 +204,9 @@ fn assistants_on_vllm() {
         old_runner().with_target(in_text(gemma4(), "num_experts", 4)),
         on("`suppress_tokens`", "-0.24.0 +0.25.0 +0.28.0 -0.29.0", suppressing()),
         on("own quantisation", "+0.21.0 +0.24.0 -0.25.0", quantised()),
+        on("calibrated scales", "+0.21.0 +0.30.0 -0.31.0", assistant()).with_target(scaled("fp8")),
+        on("scales of 1", "+0.21.0 +0.30.0 -0.31.0", assistant()).with_target(scaled("modelopt")),
+        on("FlashInfer", "-0.24.0 +0.25.0 +0.29.0 -0.30.0", assistant()).with_args("--kv-cache-dtype fp8"),
         on("`draft_lm_head_quantization`", "-0.32.0 +0.33.0 +0.36.0", assistant())
             .with_keys(json!({"draft_lm_head_quantization": "fp8"})),
     ];

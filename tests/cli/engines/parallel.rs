@@ -98,7 +98,31 @@ fn a_served_speculator_keeps_its_parallel_drafting_as_a_pair() {
         .exits(0);
     project.run("lock --static").exits(0);
     project
-        .run("export p")
+        .run("export p --as vllm")
         .exits(0)
         .says(r#""parallel_drafting":true"#);
+}
+
+#[test]
+fn turning_it_on_keeps_the_other_keys_of_the_speculative_config() {
+    let project = Project::empty();
+    project.hub.publish(TARGET, &target());
+    project.hub.publish("acme/speculator", &speculator());
+    let line = r#"vllm serve acme/speculator -sc '{"rejection_sample_method":"synthetic"}'"#;
+    assert_codes(
+        &project.launch(&format!("check --engine {LAST}"), line),
+        "simulated",
+    );
+
+    let project = Project::with_draft(&plain());
+    let other = args(r#"-sc {"enforce_eager":true}"#);
+    project.add_to_pair_file(&format!(
+        "[engine]\nname = 'vllm'\nversion = '0.33.0'\n{other}"
+    ));
+    project.run("fix --output fixed").exits(0);
+    let fixed = project.read("fixed/pair.toml");
+    assert!(
+        fixed.contains(r#"{"enforce_eager":true,"parallel_drafting":true}"#),
+        "{fixed}"
+    );
 }

@@ -10,6 +10,8 @@ use crate::finding::{Code, Fix};
 
 const RUNNER: &str = "VLLM_USE_V2_MODEL_RUNNER";
 const SUPPRESSED: &str = "suppress_tokens";
+const CACHE: &str = "--kv-cache-dtype";
+const KEEPS_KV_SCALES_OF_1: Span = Span::between(v(21), v(31));
 const QUANTISED_HEAD: &str = "draft_lm_head_quantization";
 
 pub const DEFECTS: &[Defect] = &[
@@ -61,6 +63,47 @@ pub const DEFECTS: &[Defect] = &[
         at: |case| case.draft_key("quantization_config"),
         source: "vllm/model_executor/models/gemma4_mtp.py",
     },
+    // https://github.com/vllm-project/vllm/pull/49262
+    Defect {
+        releases: KEEPS_KV_SCALES_OF_1,
+        when: |case| reads_a_scaled_cache(case) && !is_modelopt(case),
+        code: Code::EngineWeakens,
+        what: "has an assistant read the target's FP8 KV cache without its calibrated scales, \
+               which about halves acceptance",
+        help: "pass `--kv-cache-dtype bfloat16`",
+        fixes: |_| Vec::new(),
+        at: |_| None,
+        source: "vllm/v1/worker/gpu/spec_decode/gemma4/speculator.py",
+    },
+    Defect {
+        releases: KEEPS_KV_SCALES_OF_1,
+        when: |case| reads_a_scaled_cache(case) && is_modelopt(case),
+        code: Code::EngineAmbiguous,
+        what: "has an assistant read the target's FP8 KV cache with scales of 1, which is right \
+               only if the target's `k_scale` and `v_scale` are 1",
+        help: "pass `--kv-cache-dtype bfloat16`",
+        fixes: |_| Vec::new(),
+        at: |_| None,
+        source: "vllm/v1/worker/gpu/spec_decode/gemma4/speculator.py",
+    },
+    // In the thread of https://github.com/vllm-project/vllm/issues/48848
+    Defect {
+        releases: Span::between(v(25), v(30)),
+        when: |case| {
+            let is_fp8 = case
+                .flags
+                .text(CACHE)
+                .is_some_and(|name| name.starts_with("fp8"));
+            is_an_assistant(case) && is_fp8 && !names_a_backend(case)
+        },
+        code: Code::EngineAmbiguous,
+        what: "may choose FlashInfer for an assistant with an FP8 KV cache, and on Hopper GPUs that \
+               refuses its sliding windows",
+        help: "pass `--attention-backend TRITON_ATTN`",
+        fixes: |_| Vec::new(),
+        at: |_| None,
+        source: "vllm/v1/attention/backends/flashinfer.py",
+    },
     Defect {
         releases: Span::from(v(33)),
         when: |case| {
@@ -88,6 +131,26 @@ fn runs_on(case: &Case, runner: &str) -> bool {
     is_an_assistant(case) && case.effective.worker == runner
 }
 
+fn reads_a_scaled_cache(case: &Case) -> bool {
+    let is_fp8 = |name: &str| name == "auto" || name.starts_with("fp8");
+    let tensors = case.models.target_files.tensors.iter();
+    let mut names = tensors.flat_map(|all| all.by_name.keys());
+    is_an_assistant(case)
+        && case.flags.text(CACHE).is_none_or(is_fp8)
+        && names.any(|name| name.ends_with(".k_scale"))
+}
+
+/// Its exports may have scales that were never calibrated.
+fn is_modelopt(case: &Case) -> bool {
+    let scheme = case.effective.quantisation.target.as_ref();
+    scheme.is_some_and(|name| name.starts_with("modelopt"))
+}
+
+fn names_a_backend(case: &Case) -> bool {
+    let mut flags = ["--attention-backend", "--attention-config", "-ac"].iter();
+    flags.any(|flag| case.flags.has_any_key_of(flag))
+}
+
 fn suppresses_tokens(case: &Case) -> bool {
     let config = case.models.draft_files.generation_config.as_ref();
     let tokens = config.and_then(|config| config.get(SUPPRESSED)?.as_array());
@@ -98,6 +161,10 @@ fn captures_whole_graphs(case: &Case) -> bool {
     let settings = ["--compilation-config", "-cc"].map(|flag| object_of(&case.flags.keys(flag)));
     let mut modes = settings.iter().filter_map(|own| own.get("cudagraph_mode"));
     let is_whole = |mode: &Value| mode.to_string().to_uppercase().contains("FULL");
-    let is_optimised = !matches!(case.flags.text("--optimization-level"), Some("0" | "1"));
+    let level = case.flags.word_of(&["--optimization-level", "-O"]);
+    let is_low = |low: &&str| {
+        level.is_some_and(|own| own.as_str() == *low) || case.flags.has(&format!("-O{low}"))
+    };
+    let is_optimised = !["0", "1"].iter().any(is_low);
     !case.flags.has("--enforce-eager") && modes.next().map_or(is_optimised, is_whole)
 }

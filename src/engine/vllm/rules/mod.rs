@@ -16,7 +16,6 @@ mod revisions;
 mod taps;
 mod weakening;
 
-use super::flags::{CONFIG, PARALLEL};
 use super::method::{maps_token_ids, settled};
 use super::{effective, flags, releases};
 use crate::checkpoint::{Model, MtpStyle, MtpWiring};
@@ -75,11 +74,7 @@ impl Rules for VllmRules {
     }
 
     fn speculators_arguments(&self, flags: &Flags, speculator: &Model) -> Vec<String> {
-        if speculator.is_parallel() && !flags::config(flags).contains_key(PARALLEL) {
-            vec![format!("{CONFIG}.{PARALLEL}"), true.to_string()]
-        } else {
-            Vec::new()
-        }
+        parallel::of_a_speculator(flags, speculator)
     }
 
     fn serves_speculators(&self) -> bool {

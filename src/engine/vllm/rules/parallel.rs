@@ -1,6 +1,9 @@
 //! `parallel_drafting` is on just where the draft was trained for it: a P-EAGLE head or a PARD model.
 
-use crate::checkpoint::{MASK_HIDDEN, MASK_TOKEN_KEYS};
+use serde_json::Value;
+
+use crate::checkpoint::{MASK_HIDDEN, MASK_TOKEN_KEYS, Model};
+use crate::engine::Flags;
 use crate::engine::case::{Case, use_a_release_in};
 use crate::engine::vllm::flags::{self, CONFIG, PARALLEL};
 use crate::engine::vllm::releases::{PARALLEL_DRAFTING, PARALLEL_MASK_TOKEN_ID};
@@ -15,6 +18,20 @@ pub fn check(case: &mut Case) {
         when_on(case);
     } else if case.drafts_a_parallel_head_in_steps() {
         when_off(case);
+    }
+}
+
+/// Serving a P-EAGLE speculator turns it on, unless the line has the key.
+pub fn of_a_speculator(flags: &Flags, speculator: &Model) -> Vec<String> {
+    if !speculator.is_parallel() || flags::config(flags).contains_key(PARALLEL) {
+        Vec::new()
+    } else if flags.dotted_keys(CONFIG).is_empty() {
+        // A dotted key would take the place of the line's JSON.
+        let mut keys = flags.object(CONFIG);
+        keys.insert(PARALLEL.to_owned(), true.into());
+        vec![CONFIG.to_owned(), Value::from(keys).to_string()]
+    } else {
+        vec![format!("{CONFIG}.{PARALLEL}"), true.to_string()]
     }
 }
 
