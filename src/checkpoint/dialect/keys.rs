@@ -12,7 +12,8 @@ const MOST_NAMED: usize = 16;
 
 /// A layer's keys that only some families have. Each is read, or sets the shape of a tensor.
 const OF_LAYERS: &str = "bias decoder_sparse_step first_k_dense_replace intermediate_size_mlp \
-    is_causal kv_lora_rank layer_types max_window_layers mlp_only_layers moe_intermediate_size \
+    is_causal kv_lora_rank layer_types long_factor short_factor \
+    max_window_layers mlp_only_layers moe_intermediate_size \
     moe_layer_freq n_group n_routed_experts n_shared_experts norm_topk_prob num_experts \
     num_experts_per_tok num_local_experts original_max_position_embeddings partial_rotary_factor \
     q_lora_rank qk_head_dim qk_nope_head_dim qk_rope_head_dim rope_is_neox_style \
