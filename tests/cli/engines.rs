@@ -16,6 +16,7 @@ mod quantisation;
 mod releases;
 mod sources;
 mod weakening;
+mod xpress;
 
 use serde_json::{Value, json};
 

@@ -29,6 +29,8 @@ pub enum Variant {
     Dspark,
     /// A recurrent head, which corrects them by all the tokens before it.
     Domino,
+    /// A refiner, which corrects the whole block's logits in a few passes.
+    Xpress,
 }
 
 /// What the draft was trained to do at the first position of its block.
@@ -47,6 +49,7 @@ impl Variant {
             Self::Dflash2 => "DFlash2",
             Self::Dspark => "DSpark",
             Self::Domino => "Domino",
+            Self::Xpress => "XPress",
         }
     }
 
@@ -56,6 +59,7 @@ impl Variant {
             Self::Plain | Self::Domino => "DFlashDraftModel",
             Self::Dflash2 => "DFlash2DraftModel",
             Self::Dspark => "Qwen3DSparkModel",
+            Self::Xpress => "Qwen3XPressModel",
         }
     }
 }
@@ -72,7 +76,7 @@ impl Dflash {
     pub fn method(&self) -> Method {
         match self.variant {
             Variant::Dspark => Method::Dspark,
-            Variant::Plain | Variant::Dflash2 | Variant::Domino => Method::Dflash,
+            Variant::Plain | Variant::Dflash2 | Variant::Domino | Variant::Xpress => Method::Dflash,
         }
     }
 
@@ -80,6 +84,16 @@ impl Dflash {
     /// last position predicts.
     pub fn longest(&self) -> usize {
         self.block_size + usize::from(self.anchor.predicts && self.variant != Variant::Domino)
+    }
+
+    /// The positions that XPress's refiner mixes.
+    pub fn refined_block(&self) -> usize {
+        let stated = |key| self.keys.first(key)?.index();
+        if self.keys.is_speculators() {
+            self.block_size
+        } else {
+            stated("xpress_block_size").unwrap_or(stated("num_speculative_steps").unwrap_or(15) + 1)
+        }
     }
 
     /// One step of one block. A chain of n steps is taken to mean a block of n + 1 tokens.

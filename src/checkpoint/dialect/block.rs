@@ -16,6 +16,8 @@ pub(super) const KEYS: &str = "block_size mask_token draft_vocab_size target_hid
     conv_group_size selector_rank selector_top_k markov_rank markov_head_type \
     enable_confidence_head confidence_head_with_markov dspark_block_size dspark_markov_rank \
     dspark_draft_topk projector_type conditional_head pure_draft_prefix_len gru_hidden_dim emb_dim \
+    xpress_rank xpress_mlp_hidden xpress_mlp_ratio xpress_block_size xpress_num_passes xpress_topc \
+    xpress_compile_head num_jacobi_passes num_speculative_steps \
     confidence_head_alpha num_anchors max_anchors prefix_weight_base target_num_hidden_layers \
     target_text_model_type backbone_rotary_base";
 
@@ -28,7 +30,7 @@ const CHOICES: [(&str, &[&str]); 5] = [
     ("layer_types", &["full_attention", "sliding_attention"]),
 ];
 
-const CLASSES: [&str; 9] = [
+const CLASSES: [&str; 11] = [
     "DFlashDraftModel",
     "DFlashSpeculator",
     "DFlash2DraftModel",
@@ -37,13 +39,16 @@ const CLASSES: [&str; 9] = [
     "Qwen3DSparkModel",
     "DominoDraftModel",
     "DFlash2DominoDraftModel",
+    "Qwen3XPressModel",
+    "XPressSpeculator",
     "Qwen3ForCausalLM",
 ];
 
 /// What shows a variant: a module, or a key that sizes one.
 #[rustfmt::skip]
-const MARKS: [(Variant, &str, &str); 3] = [
+const MARKS: [(Variant, &str, &str); 4] = [
     (Variant::Dspark, "markov_head.", Dflash::MARKOV_RANK),
+    (Variant::Xpress, "xpress_head.", "xpress_rank"),
     (Variant::Domino, "prefix_gru.", "gru_hidden_dim"),
     (Variant::Dflash2, "candidate_selector.", "selector_rank conv_kernel_size"),
 ];
@@ -151,8 +156,10 @@ impl Dialect<'_> {
             .is_none_or(|name| CLASSES.contains(&name));
         match format {
             _ if self.holds_stages() => Familiarity::Known,
-            None | Some("dflash" | "dflash2" | "dspark") if is_ours => Familiarity::Known,
-            None | Some("dflash" | "dflash2" | "dspark") => Familiarity::OtherClass,
+            None | Some("dflash" | "dflash2" | "dspark" | "xpress") if is_ours => {
+                Familiarity::Known
+            }
+            None | Some("dflash" | "dflash2" | "dspark" | "xpress") => Familiarity::OtherClass,
             Some(_) => Familiarity::Unknown,
         }
     }

@@ -2,7 +2,8 @@
 
 use super::stack::Stack;
 use super::taps::around;
-use crate::checkpoint::block::{BlockKeys, Dflash};
+use super::xpress::refiner;
+use crate::checkpoint::block::{BlockKeys, Dflash, Variant};
 use crate::checkpoint::family::parts::Role;
 use crate::checkpoint::spec::{Axis, Expected, ModelSpec, axis};
 use crate::finding::Finding;
@@ -30,6 +31,9 @@ pub fn describe(stack: &Stack, draft: &Dflash) -> Result<ModelSpec, Finding> {
         parts.domino_head()?,
     ];
     spec.extra = modules.concat();
+    if draft.variant == Variant::Xpress {
+        spec.extra.extend(refiner(stack, draft, parts.outputs)?);
+    }
     spec.lm_head.required |= draft.keys.flag("has_own_lm_head")? == Some(true);
     Ok(spec)
 }

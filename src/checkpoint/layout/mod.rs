@@ -8,6 +8,7 @@ mod mtp;
 mod stack;
 mod stages;
 mod taps;
+mod xpress;
 
 use self::stack::Stack;
 use super::family::Family;

@@ -45,8 +45,10 @@ fn for_a_block(release: &Release, models: Models) -> Option<bool> {
     let draft = models.draft.dflash()?;
     let sliding = draft.keys.typed_as_sliding(models.draft.layers);
     let is_mixed = sliding.contains(&true) && sliding.contains(&false);
-    let needs_v2 = matches!(draft.variant, Variant::Dspark | Variant::Dflash2)
-        || (is_mixed && release.has(releases::V2_FOR_MIXED_LAYERS));
+    let needs_v2 = matches!(
+        draft.variant,
+        Variant::Dspark | Variant::Dflash2 | Variant::Xpress
+    ) || (is_mixed && release.has(releases::V2_FOR_MIXED_LAYERS));
     if release.has(releases::V2_FOR_DFLASH) {
         needs_v2.then_some(true)
     } else {

@@ -57,6 +57,15 @@ pub fn check(case: &mut Case, draft: &Dflash) {
     if draft.is_in_its_target {
         return;
     }
+    if draft.variant == Variant::Xpress {
+        let label = case.draft_key("architectures");
+        case.packaging(
+            "has no class with XPress's refiner",
+            "serve this draft with vLLM",
+        )
+        .at(label);
+        return;
+    }
     let found = case.models.draft_files.architecture().unwrap_or("none");
     if draft.keys.is_speculators() {
         if !reads_speculator(case, draft) {
@@ -187,7 +196,7 @@ fn anchor(case: &mut Case, draft: &Dflash) {
                 ("say so with `dflash_config.shift_label`".to_owned(), None),
             )
         }
-        Variant::Plain | Variant::Dflash2 => {
+        Variant::Plain | Variant::Dflash2 | Variant::Xpress => {
             (false, ("serve this draft with vLLM".to_owned(), None))
         }
     };

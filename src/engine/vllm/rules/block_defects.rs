@@ -102,12 +102,16 @@ pub const DEFECTS: &[Defect] = &[
     Defect {
         releases: Span::between(v(25), v(34)),
         when: |case| {
-            let needs_v2 =
-                |draft: &Dflash| matches!(draft.variant, Variant::Dspark | Variant::Dflash2);
+            let needs_v2 = |draft: &Dflash| {
+                matches!(
+                    draft.variant,
+                    Variant::Dspark | Variant::Dflash2 | Variant::Xpress
+                )
+            };
             case.is_block_draft_that(needs_v2) && case.flags.switch(RUNNER) == Some(false)
         },
         code: Code::EngineFlags,
-        what: "has neither DSpark's head nor DFlash2's selector in model runner V1",
+        what: "has neither DSpark's head nor DFlash2's selector in model runner V1, nor XPress's refiner",
         help: "remove VLLM_USE_V2_MODEL_RUNNER",
         fixes: |_| vec![Fix::remove_env(RUNNER)],
         at: |_| None,

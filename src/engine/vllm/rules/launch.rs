@@ -188,7 +188,8 @@ fn misplaced_keys(case: &mut Case) {
         let why = "unless it is 0, or positive with the `draft_sample_method` `probabilistic`";
         refused.push(("draft_temperature_scale", why.into()));
     }
-    refused.retain(|(key, _)| is_given(key));
+    let is_its_own = |key: &str| key == "xpress_topc" && super::xpress::of(case).is_some();
+    refused.retain(|(key, _)| is_given(key) && !is_its_own(key));
     for (key, why) in refused {
         case.report(
             Code::EngineFlags,

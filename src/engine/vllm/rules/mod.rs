@@ -15,6 +15,7 @@ mod parallel;
 mod revisions;
 mod taps;
 mod weakening;
+mod xpress;
 
 use super::method::{maps_token_ids, settled};
 use super::{effective, flags, releases};
@@ -39,6 +40,7 @@ impl Rules for VllmRules {
             file_defects::DEFECTS,
             launch_defects::DEFECTS,
             assistant::DEFECTS,
+            xpress::DEFECTS,
             block_defects::DEFECTS,
         ]
     }
