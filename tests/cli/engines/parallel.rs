@@ -119,7 +119,7 @@ fn turning_it_on_keeps_the_other_keys_of_the_speculative_config() {
     project.add_to_pair_file(&format!(
         "[engine]\nname = 'vllm'\nversion = '0.33.0'\n{other}"
     ));
-    project.run("fix --output fixed").exits(0);
+    project.run("fix --output fixed").exits(3);
     let fixed = project.read("fixed/pair.toml");
     assert!(
         fixed.contains(r#"{"enforce_eager":true,"parallel_drafting":true}"#),
