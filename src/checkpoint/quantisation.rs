@@ -5,7 +5,8 @@ use serde_json::Value;
 
 use super::dtype::Dtype;
 use super::json::Section;
-use super::skip_entry::{Entry, Patterns};
+use super::scheme::{self, Scheme};
+use super::skip_list::ModuleList;
 use super::tensors::{TensorInfo, Tensors};
 use crate::finding::{Fix, Label};
 use crate::support::limits::PATTERNS;
@@ -18,14 +19,8 @@ pub const SIDE_FILES: [(&str, &str); 3] = [
 ];
 /// It gives each tensor's format, in place of a `quantization_config`.
 pub const MODELSLIM_FILE: &str = "quant_model_description.json";
-const SKIP_KEYS: [&str; 4] = [
-    "ignore",
-    "exclude_modules",
-    "modules_to_not_convert",
-    "ignored_layers",
-];
 /// What a module's weight is called once it is packed into integers.
-const PACKED: [&str; 2] = ["qweight", "weight_packed"];
+pub(super) const PACKED: [&str; 2] = ["qweight", "weight_packed"];
 /// How the names end of what an engine quantises activations and the KV cache by.
 const FOR_ACTIVATIONS: [&str; 10] = [
     "input_scale",
@@ -39,26 +34,15 @@ const FOR_ACTIVATIONS: [&str; 10] = [
     ".kv_scale",
     ".prob_scale",
 ];
-/// Schemes that apply to every linear module but those that they list.
-const BLANKET_SCHEMES: [&str; 5] = ["fp8", "modelopt", "compressed-tensors", "awq", "gptq"];
-/// The other schemes that SGLang or vLLM loads. They store their weights in more ways than we know.
-const OTHER_SCHEMES: &str = "auto-round auto-round-int8 auto_awq auto_gptq awq_marlin bitsandbytes \
-    blockwise_int8 deepseek_v4_fp8 experts_int8 fbgemm_fp8 gpt_oss_mxfp4 gptq_marlin humming inc \
-    inkling2 minimax_m3_nvfp4 modelslim moe_wna16 mxfp4 mxfp8 mxfp_w4a8 petit_nvfp4 qoq quark \
-    quark_int4fp8_moe quark_mxfp4 torchao w4afp8 w8a8_fp8 w8a8_int8";
 
 #[derive(Clone, Debug, Default)]
 pub struct Quantisation {
     /// Such as `fp8`, `awq` or `compressed-tensors`.
     pub scheme: String,
-    /// Whether the scheme is ModelOpt's four-bit one.
-    pub is_nvfp4: bool,
-    /// Each list of modules to leave in floating point, by its key.
-    lists: Vec<(&'static str, Vec<Entry>)>,
-    /// GPTQ marks its own with `-:` among the keys of `dynamic`.
-    pub(super) exceptions: Vec<Entry>,
-    /// Whether the modules to quantise are themselves listed, so that no other one is.
-    lists_its_modules: bool,
+    /// The modules to leave in floating point. Absent for a scheme that we do not know.
+    pub skipped: Option<ModuleList>,
+    /// The only modules to quantise, where it names them.
+    pub selected: Option<ModuleList>,
     pub(super) has_too_many_patterns: bool,
     section: Option<Section>,
 }
@@ -73,54 +57,21 @@ impl Quantisation {
             c.section("quantization_config")
                 .or(c.section("compression_config"))
         });
-        let beside =
-            beside.map(|(file, scheme)| (file.section("quantization").unwrap_or(file), scheme));
         let (section, unnamed) = in_config.map(|section| (section, "modelopt")).or(beside)?;
+        let section = section.section("quantization").unwrap_or(section);
         let scheme = match section.text("quant_method").unwrap_or(unnamed) {
             method if method.starts_with("modelopt") => "modelopt".to_owned(),
             method => method.to_lowercase(),
         };
-        let list = |key: &'static str| {
-            let entries = section.get(key)?.as_array()?.iter();
-            Some((
-                key,
-                entries.filter_map(Value::as_str).map(Entry::new).collect(),
-            ))
-        };
-        let lists: Vec<(_, Vec<Entry>)> = SKIP_KEYS.into_iter().filter_map(list).collect();
-        let dynamic = section.section("dynamic");
-        let exceptions: Vec<Entry> = dynamic
-            .iter()
-            .flat_map(Section::keys)
-            .filter_map(|key| Some(Entry::new(format!("re:{}", key.strip_prefix("-:")?))))
-            .collect();
-        let entries = lists.iter().flat_map(|(_, list)| list).chain(&exceptions);
-        let patterns = entries.filter(|entry| entry.kind() != Patterns::None);
-
-        let groups = section.get("config_groups").and_then(Value::as_object);
-        let targets = || {
-            groups
-                .into_iter()
-                .flatten()
-                .filter_map(|(_, g)| g["targets"].as_array())
-        };
-        let takes_every_linear = targets().flatten().any(|target| target == "Linear");
-        let is_listed = |key: &&str| {
-            section
-                .get(key)
-                .is_some_and(|v| v.is_array() || v.is_object())
-        };
+        let known = scheme::named(&scheme);
+        let skipped = known.map(|known| ModuleList::skipped(known, &section));
+        let selected = known.and_then(|known| ModuleList::selected(known, &section));
+        let patterns = skipped.iter().chain(&selected).map(ModuleList::patterns);
+        let has_too_many_patterns = !PATTERNS.allows(patterns.sum::<usize>());
         Some(Self {
-            has_too_many_patterns: !PATTERNS.allows(patterns.count()),
-            lists_its_modules: ["quantized_layers", "modules_in_block_to_quantize"]
-                .iter()
-                .any(is_listed)
-                || (targets().count() > 0 && !takes_every_linear),
-            is_nvfp4: section
-                .text("quant_algo")
-                .is_some_and(|name| name.contains("FP4")),
-            lists,
-            exceptions,
+            has_too_many_patterns,
+            skipped: skipped.filter(|_| !has_too_many_patterns),
+            selected,
             scheme,
             section: Some(section),
         })
@@ -138,12 +89,30 @@ impl Quantisation {
         }
     }
 
-    pub fn is_blanket(&self) -> bool {
-        BLANKET_SCHEMES.contains(&&*self.scheme)
+    pub fn known(&self) -> Option<&'static Scheme> {
+        scheme::named(&self.scheme)
     }
 
-    pub fn is_known(&self) -> bool {
-        self.is_blanket() || OTHER_SCHEMES.split(' ').any(|known| known == self.scheme)
+    pub fn has_known_tensors(&self) -> bool {
+        self.known().is_some_and(|scheme| scheme.has_known_tensors)
+    }
+
+    /// Whether ModelOpt's `quant_algo` holds this word, such as `FP4` or `MIXED`.
+    pub fn has_algorithm(&self, word: &str) -> bool {
+        let name = self.settings().and_then(|own| own.text("quant_algo"));
+        self.scheme == "modelopt" && name.is_some_and(|name| name.to_uppercase().contains(word))
+    }
+
+    /// Whether it says that no weight is quantised, as one for the KV cache alone does.
+    pub fn spares_every_weight(&self) -> bool {
+        let has = |key| self.settings().is_some_and(|own| own.raw(key).is_some());
+        let keys = [
+            "quant_algo",
+            "config_groups",
+            "kv_cache_scheme",
+            "kv_cache_quant_algo",
+        ];
+        !self.is_for_weights() && keys.into_iter().any(has)
     }
 
     /// Two of the schemes may be for the KV cache alone.
@@ -176,16 +145,6 @@ impl Quantisation {
         ["transform_config", "sparsity_config"]
             .into_iter()
             .find(is_set)
-    }
-
-    /// Whether no module is known to be quantised merely because no list spares it.
-    pub(super) fn is_selective(&self) -> bool {
-        self.lists_its_modules || self.has_too_many_patterns
-    }
-
-    pub(super) fn entries(&self, key: &str) -> &[Entry] {
-        let list = self.lists.iter().find(|(name, _)| *name == key);
-        list.map_or(&[], |(_, entries)| entries)
     }
 
     /// Points at the list under `key`, or else at the scheme.

@@ -1,27 +1,24 @@
 //! One entry of a list of unquantised modules, and the ways to match it.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 const MOST_PATTERN_BYTES: usize = 1 << 15;
 const MOST_BACKTRACKING: usize = 10_000;
 
-/// How one release of an engine reads one scheme's list.
-#[derive(Clone, Debug)]
-pub struct Reading {
-    /// The first that has entries is the one read.
-    pub keys: &'static [&'static str],
+/// How the entries of a list are matched with a module's name.
+#[derive(Clone, Copy, Debug)]
+pub struct Matching {
     pub plain: Plain,
     pub patterns: Patterns,
-    /// Entries that come from the engine's environment.
-    pub more: Vec<Entry>,
+    pub experts: Experts,
 }
 
 /// What an entry that is no pattern must be of a module's name.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Plain {
     Whole,
-    /// The whole, or one part between dots.
-    WholeOrPart,
+    Start,
+    PartOrFirstParts,
     /// Any run of parts.
     Parts,
     LastParts,
@@ -32,15 +29,27 @@ pub enum Plain {
 pub enum Patterns {
     None,
     Globs,
+    /// A glob may also match one part between dots.
+    GlobsOfAPart,
     /// Python's, after `re:`.
     Expressions,
+}
+
+/// All the routed experts of a layer are one module to an engine. This is what names it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Experts {
+    /// The name that ends in `experts`.
+    Together,
+    First,
+    /// That name, or an entry for any expert.
+    Any,
 }
 
 #[derive(Clone, Debug)]
 pub struct Entry {
     text: String,
-    /// Compiled when it is first used, which for most targets is never.
-    pattern: OnceLock<Option<Pattern>>,
+    /// Compiled when it is first used, which for most targets is never. Copies share it.
+    pattern: Arc<OnceLock<Option<Pattern>>>,
 }
 
 #[derive(Clone, Debug)]
@@ -54,8 +63,12 @@ impl Entry {
     pub fn new(text: impl Into<String>) -> Self {
         Self {
             text: text.into(),
-            pattern: OnceLock::new(),
+            pattern: Arc::default(),
         }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
     }
 
     pub(super) fn kind(&self) -> Patterns {
@@ -97,7 +110,7 @@ impl Entry {
         }
     }
 
-    pub(super) fn matches_as_a_pattern(&self, module: &str) -> bool {
+    fn matches_as_a_pattern(&self, module: &str) -> bool {
         match self.pattern.get_or_init(|| self.compile()) {
             Some(Pattern::Regular(pattern)) => pattern.is_match(module.as_bytes()),
             Some(Pattern::Backtracking(pattern)) => pattern.is_match(module).unwrap_or(false),
@@ -105,30 +118,45 @@ impl Entry {
         }
     }
 
-    pub(super) fn matches(&self, module: &str, reading: &Reading) -> bool {
+    pub(super) fn matches(&self, module: &str, matching: Matching) -> bool {
         let text = &*self.text;
-        let mut parts = module.split('.');
-        if reading.patterns != Patterns::None && reading.patterns == self.kind() {
-            let matches = |name| self.matches_as_a_pattern(name);
-            return matches(module) || (reading.plain == Plain::WholeOrPart && parts.any(matches));
-        }
-        // All the experts of a layer are one module, which an entry for any of them spares.
-        let experts = module
-            .find(".experts.")
-            .map(|at| &module[..at + ".experts".len()]);
-        experts.is_some_and(|experts| text.contains(experts))
-            || match reading.plain {
-                Plain::Whole => module == text,
-                Plain::WholeOrPart => module == text || parts.any(|part| part == text),
-                Plain::Parts => {
-                    let run = text
-                        .strip_prefix("model.")
-                        .unwrap_or(text)
-                        .trim_end_matches('.');
-                    format!(".{module}.").contains(&format!(".{run}."))
-                }
-                Plain::LastParts => format!(".{module}").ends_with(&format!(".{text}")),
-                Plain::Substring => module.contains(text),
+        let module = match (experts_of(module), matching.experts) {
+            (Some(all), Experts::Any) if text.contains(all) && !text.starts_with("re:") => {
+                return true;
             }
+            (Some(all), Experts::Any | Experts::Together) => all,
+            _ => module,
+        };
+        let mut parts = module.split('.');
+        match (self.kind(), matching.patterns) {
+            (Patterns::Globs, Patterns::Globs) | (Patterns::Expressions, Patterns::Expressions) => {
+                return self.matches_as_a_pattern(module);
+            }
+            (Patterns::Globs, Patterns::GlobsOfAPart) => {
+                return parts
+                    .chain([module])
+                    .any(|name| self.matches_as_a_pattern(name));
+            }
+            _ => {}
+        }
+        match matching.plain {
+            Plain::Whole => module == text,
+            Plain::Start => module.starts_with(text),
+            Plain::PartOrFirstParts => {
+                format!("{module}.").starts_with(&format!("{text}."))
+                    || parts.any(|part| part == text)
+            }
+            Plain::Parts => {
+                let run = text.strip_prefix("model.").unwrap_or(text);
+                format!(".{module}.").contains(&format!(".{}.", run.trim_end_matches('.')))
+            }
+            Plain::LastParts => format!(".{module}").ends_with(&format!(".{text}")),
+            Plain::Substring => module.contains(text),
+        }
     }
+}
+
+/// For a routed expert, the name of all the experts of its layer.
+pub(super) fn experts_of(module: &str) -> Option<&str> {
+    Some(&module[..module.find(".experts.")? + ".experts".len()])
 }

@@ -4,11 +4,9 @@ use super::case::{Case, FlagCase};
 use super::defect::Defect;
 use super::effective::Effective;
 use super::flags::Flags;
+use super::forms::Forms;
 use super::models::Models;
 use super::release::{Release, Tables};
-use super::skip_list;
-use crate::checkpoint::quantisation::Quantisation;
-use crate::checkpoint::skip_list::SkipList;
 use crate::checkpoint::{Checkpoint, Model, MtpStyle, MtpWiring};
 use crate::finding::Finding;
 use crate::pair::Method;
@@ -21,6 +19,9 @@ pub trait Rules: Sync {
 
     /// Its tables of known defects.
     fn defects(&self) -> &'static [&'static [Defect]];
+
+    /// How its classes build the modules of a quantised model.
+    fn forms(&self) -> &'static Forms;
 
     /// Its other rules. Those that every engine has are run before.
     fn check(&self, case: &mut Case);
@@ -78,10 +79,6 @@ pub trait Rules: Sync {
     /// Whether it loads the MTP tensors of `draft` from `files`, which the index does not list.
     fn loads_unindexed(&self, _release: &Release, _draft: &Checkpoint, _files: &[String]) -> bool {
         false
-    }
-
-    fn skip_list<'a>(&self, _release: &Release, quantisation: &'a Quantisation) -> SkipList<'a> {
-        skip_list::usual(quantisation)
     }
 
     fn mtp_wiring(&self, _release: &Release, style: MtpStyle) -> MtpWiring {

@@ -1,28 +1,20 @@
-//! A model's modules are stored as the quantisation that covers them says. An MTP layer is often
-//! left in floating point and out of the list of exceptions.
+//! A draft's modules are stored in the forms that the engines build. An MTP layer is often left in
+//! floating point and out of the list of exceptions.
 
 use super::{Skip, Subject, not_portable};
 use crate::checkpoint::Checkpoint;
-use crate::engine::{self, FloatModules};
+use crate::engine::{self, Models, forms};
 use crate::finding::{Code, Finding};
 
 /// With an engine named, its own rule says what comes of this.
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
-    let is_a_head = subject
-        .draft
-        .model
-        .as_ref()
-        .is_some_and(|model| model.is_head());
-    let floats = FloatModules::of(subject.draft)
-        .filter(|_| is_a_head && subject.pair.intent.engine.is_none());
-    let Some(floats) = floats else { return Ok(()) };
+    let models = Models::new(subject.pair, subject.target, subject.draft)
+        .filter(|models| models.draft.is_head() && subject.pair.intent.engine.is_none());
+    let Some(models) = models else { return Ok(()) };
     let faults = engine::newest_releases().filter_map(|release| {
-        let list = release.rules().skip_list(&release, floats.quantisation);
-        let unlisted = floats.unlisted(&list);
-        Some((
-            release.id(),
-            floats.finding(Code::UnlistedModules, &release, &list, &unlisted)?,
-        ))
+        let [_, draft] = forms::Subject::both(&release, models);
+        let faults = forms::faults(release.rules().forms(), draft, &release.effective(models));
+        Some((release.id(), faults.into_iter().next()?))
     });
     let mut faults = Vec::from_iter(faults);
     let is_everywhere = faults.len() == engine::audited().count();
@@ -30,7 +22,10 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         return Ok(());
     };
     for (other, _) in faults {
-        fault.message += &format!(", and so does {other}");
+        fault.message += &format!("; {other} has such a fault too");
+    }
+    if fault.code == Code::EngineQuantisation {
+        fault.code = Code::UnlistedModules;
     }
     findings.push(if is_everywhere {
         fault
@@ -50,7 +45,7 @@ pub fn unknown_scheme(checkpoint: &Checkpoint, opaque: Option<&str>) -> Option<F
             format!("whose way of storing `{weight}` and its like draftlock does not know")
         }
         // The target's own MTP layer has been spoken for.
-        None if quantisation.is_known() || checkpoint.is_inside_a_model => return None,
+        None if quantisation.known().is_some() || checkpoint.is_inside_a_model => return None,
         None => "which draftlock does not know".to_owned(),
     };
     let message = format!("the {side} is quantised with `{scheme:.40}`, {unknown}");

@@ -127,7 +127,7 @@ impl<'a> Inventory<'a> {
             side: checkpoint.side,
             tensors: tensors_of(checkpoint)?,
             model: model_of(checkpoint)?,
-            has_a_foreign_scheme: quantisation.is_some_and(|own| !own.is_blanket()),
+            has_a_foreign_scheme: quantisation.is_some_and(|own| !own.has_known_tensors()),
         })
     }
 

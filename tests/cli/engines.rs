@@ -8,6 +8,7 @@ mod defects;
 mod every_release;
 mod features;
 mod flags;
+mod forms;
 mod hybrids;
 mod keys;
 mod lengths;

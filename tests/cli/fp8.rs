@@ -83,6 +83,13 @@ fn in_fp8(model: &Model) -> Model {
     packed
 }
 
+/// No engine builds an output head in FP8, so a pair with such a head is `unproven`.
+fn head_in_fp8() -> Model {
+    let name = "lm_head.weight";
+    let head = in_fp8(&eagle3()).without("lm_head.weight_scale_inv");
+    head.with_tensor(name, eagle3().tensors[name].clone())
+}
+
 fn compressed(weights: Value) -> Value {
     let group = json!({"targets": ["Linear"], "weights": weights});
     json!({"quant_method": "compressed-tensors", "config_groups": {"group_0": group}})
@@ -121,7 +128,7 @@ fn every_spelling_gives_the_tokens_of_the_same_weights_in_bf16() {
 
 #[test]
 fn a_sound_pair_passes_and_its_record_says_what_was_not_quantised() {
-    let project = Project::with_pair(&in_fp8(&target()), &in_fp8(&eagle3()));
+    let project = Project::with_pair(&in_fp8(&target()), &head_in_fp8());
     project
         .run("lock --max-new-tokens 24")
         .exits(0)
@@ -178,7 +185,7 @@ fn a_heads_sampled_rows_are_read_with_their_scales() {
         let damaged = in_fp8(&eagle3()).changing(tensor, |values| values.fill(value));
         run(&target(), &damaged, "check")
     };
-    run(&target(), &in_fp8(&eagle3()), "check").finds(&[]);
+    run(&target(), &head_in_fp8(), "check").finds(&["engine::not-portable"]);
     check("fc.weight", NAN_CODE)
         .says("`fc.weight` hold NaN")
         .exits(1);

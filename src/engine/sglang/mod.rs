@@ -8,7 +8,6 @@ mod launcher;
 mod reader;
 pub mod releases;
 mod rules;
-mod skip_list;
 
 use super::launcher::Launcher;
 use super::{Engine, EngineId, FlagSyntax, Rules};

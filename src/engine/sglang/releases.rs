@@ -3,7 +3,6 @@
 use std::sync::LazyLock;
 
 use super::flags::OVERRIDES;
-use crate::checkpoint::skip_list::Plain;
 use crate::engine::release::ConfigReading;
 use crate::engine::{EngineId, Span, Tables, Version, generated};
 use crate::finding::Side;
@@ -127,28 +126,11 @@ pub const ROPE_PARAMETERS: Span = Span::from(v(10));
 pub const DFLASH_LOSES_ROPE_THETA: Span = Span::between(v(11), v(13));
 pub const DRAFT_QUANTIZATION_FLAG: Span = Span::from(v(7));
 pub const MODELOPT_NEEDS_A_CONFIG: Span = Span::before(v(4));
-pub const QWEN_MTP_MISSES_FUSED_NAMES: Span = Span::between(v(9), v(21));
 
 /// The classes for which it loads an `mtp.safetensors` that the index does not list.
 pub const UNINDEXED_MTP: [(&str, Span); 2] = [
     ("Glm4MoeForCausalLM", Span::from(v(8))),
     ("Glm4MoeLiteForCausalLM", Span::from(v(13))),
-];
-
-// Lists of unquantised modules
-pub const FP8_READS_ONE_KEY: Span = Span::before(v(7));
-pub const FP8_SKIP_LIST_VARIABLE: Span = Span::from(v(10));
-/// Where it matches a scheme's plain entries otherwise than vLLM does.
-pub const SKIP_LIST_ENTRIES: [(&str, Plain, Span); 5] = [
-    ("fp8", Plain::Substring, Span::between(v(7), v(11))),
-    ("fp8", Plain::Parts, Span::from(v(11))),
-    (
-        "compressed-tensors",
-        Plain::Substring,
-        Span::between(v(7), v(17)),
-    ),
-    ("compressed-tensors", Plain::LastParts, Span::from(v(17))),
-    ("modelopt", Plain::WholeOrPart, Span::from(v(9))),
 ];
 
 // Other features beside a draft

@@ -151,8 +151,6 @@ pub const SPECULATORS_FC_NORM_AND_NORM_OUTPUT: Span = Span::from(v(25));
 pub const NESTED_NORM_BEFORE_FC: Span = Span::from(v(22));
 pub const QWEN3_BLOCK: Span = Span::from(v(24));
 pub const SPECULATORS_NEED_LLAMA_OR_QWEN3: Span = Span::from(v(24));
-pub const QWEN3_5_FC_IS_LEFT_UNQUANTISED: Span = Span::from(v(20));
-pub const QWEN3_NEXT_FC_IS_LEFT_UNQUANTISED: Span = Span::from(v(25));
 
 // Targets
 pub const UNTIES_A_SHIPPED_HEAD: Span = Span::from(v(29));

@@ -2,7 +2,6 @@
 
 mod config;
 mod flags;
-mod fp8;
 mod held;
 mod judge;
 mod other_releases;
@@ -16,7 +15,7 @@ pub use held::{BEFORE_ITS_RELEASES, Held};
 
 use self::judge::judge;
 use super::{Skip, Subject};
-use crate::engine::{self, Case, FlagCase, Models, Release, UNTRIED};
+use crate::engine::{self, Case, FlagCase, Models, Release, UNTRIED, forms};
 use crate::finding::{Code, Finding};
 use crate::pair::EngineTable;
 use crate::support::text;
@@ -107,8 +106,11 @@ fn every_rule(case: &mut Case) {
     flags::check(&mut case.of_flags());
     sources::check(case);
     config::check(case);
-    fp8::check(case);
     let rules = case.release.rules();
+    for side in forms::Subject::both(case.release, case.models) {
+        let faults = forms::faults(rules.forms(), side, case.effective);
+        case.findings.extend(faults);
+    }
     rules.check(case);
     for defect in rules.defects().iter().copied().flatten() {
         defect.check(case);

@@ -43,9 +43,14 @@ fn a_skip_list_is_read_as_the_release_reads_it() {
         (tensors, json!([r"re:(?!mtp).*"]), [false, false, false]),
         (tensors, json!(["mtp*"]), [false, false, false]),
         (tensors, json!(["mtp"]), [false, false, true]),
-        (tensors, json!(modules), [false, true, true]),
+        (
+            tensors,
+            json!([&modules[..], &["fc"]].concat()),
+            [false, true, true],
+        ),
         (modelopt, json!(["mt?.*"]), [true, true, true]),
-        (modelopt, json!(["mtp."]), [true, false, false]),
+        (modelopt, json!(["mtp."]), [true, true, true]),
+        (modelopt, json!(["mt"]), [true, false, true]),
         (modelopt, json!(["re:mtp.*"]), [false, false, false]),
     ] {
         let project = with_own_mtp(scheme, key, entries.clone());
@@ -89,13 +94,13 @@ fn a_scheme_that_is_declared_on_plain_weights_never_passes() {
             json!({"quant_method": scheme, "bits": 4}),
         )
     };
+    let words = ["remove the `quantization_config`"];
     for scheme in ["gptq", "fp8"] {
         for project in [
             Project::with_draft(&declaring(eagle3(), scheme)),
             Project::with_pair(&declaring(target(), scheme), &eagle3()),
         ] {
-            let words = ["remove the `quantization_config`"];
-            check_with(&project, SGLANG, "").fails_with("engine::quantisation", &words);
+            check_with(&project, "sglang@0.5.23", "").fails_with("engine::quantisation", &words);
             check_with(&project, VLLM, &args("--dtype float32"))
                 .fails_with("engine::quantisation", &words);
             check_with(&project, VLLM, "").exits(if scheme == "fp8" { 1 } else { 3 });

@@ -33,9 +33,10 @@ fn k11_the_declared_quantisation_is_not_the_stored_one() {
         "engine::quantisation",
         &["mtp.layers.0", "BF16", "modelopt", "exclude_modules"],
     );
+    // SGLang leaves this layer unquantised under NVFP4.
     alone(nvfp4("lm_head"), "")
-        .finds(&["tensors::unquantised"])
-        .exits(3);
+        .finds(&["engine::not-portable"])
+        .exits(0);
     alone(nvfp4("mtp.layers.0*"), "--engine vllm@0.19.1")
         .fails_with("engine::quantisation", &["mtp.fc"]);
     alone(nvfp4("mtp*"), "--engine vllm@0.19.1").exits(0);

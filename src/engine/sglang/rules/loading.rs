@@ -1,14 +1,12 @@
 //! The dtype, context length, RoPE and quantisation that SGLang gives the draft are ones that work.
 
-use crate::checkpoint::skip_list::fused_name;
-use crate::checkpoint::{Checkpoint, ConfigClass, Kind};
-use crate::engine::FloatModules;
+use crate::checkpoint::ConfigClass;
 use crate::engine::case::{Case, use_a_release_after, use_a_release_in};
 use crate::engine::dtype_in_full;
 use crate::engine::sglang::flags::{DRAFT_QUANTIZATION, LONGER_CONTEXT, OVERRIDES};
-use crate::engine::sglang::{effective, releases, skip_list};
-use crate::finding::{Code, Fix, Side};
-use crate::support::text::{join, some_of};
+use crate::engine::sglang::{effective, releases};
+use crate::finding::{Code, Fix};
+use crate::support::text::join;
 
 /// These need settings that only a checkpoint saved in that scheme has.
 const STORED_SCHEMES: [&str; 9] = [
@@ -28,11 +26,6 @@ pub fn check(case: &mut Case) {
     context(case);
     rope(case);
     imposed_quantisation(case);
-    for files in [case.models.target_files, case.models.draft_files] {
-        if let Some(floats) = FloatModules::of(files) {
-            unlisted_modules(case, files, &floats);
-        }
-    }
     let overrides = case.flags.object(OVERRIDES);
     if !overrides.is_empty() && case.models.pair.draft.is_some() {
         let what = format!(
@@ -252,48 +245,5 @@ fn imposed_quantisation(case: &mut Case) {
         .fixed_by(fix);
     } else if !case.flags.has(DRAFT_QUANTIZATION) {
         case.report(Code::EngineOverrides, what, help);
-    }
-}
-
-fn unlisted_modules(case: &mut Case, files: &Checkpoint, floats: &FloatModules) {
-    let draft = case.models.draft;
-    let quantisation = floats.quantisation;
-    let is_qwen3_5 = draft.family.starts_with("qwen3_5");
-    // Its MTP classes know that NVIDIA's four-bit exports leave this layer alone.
-    let is_exempt =
-        matches!(draft.kind, Kind::Mtp(_)) && quantisation.is_nvfp4 && draft.family != "qwen3_next";
-    if files.side == Side::Draft
-        && (is_exempt || case.flags.text(DRAFT_QUANTIZATION) == Some("unquant"))
-    {
-        return;
-    }
-    let list = skip_list::read(case.release, quantisation);
-    let unlisted = floats.unlisted(&list);
-    let unlisted = floats.finding(Code::EngineQuantisation, case.release, &list, &unlisted);
-    let missed: Vec<&str> = floats
-        .modules
-        .iter()
-        .copied()
-        .filter(|module| fused_name(module).is_some_and(|fused| list.quantises(&fused)))
-        .collect();
-    let misses = is_qwen3_5
-        && quantisation.scheme == "compressed-tensors"
-        && case.has(releases::QWEN_MTP_MISSES_FUSED_NAMES);
-    if let Some(finding) = unlisted {
-        case.findings.push(finding);
-    } else if misses && !missed.is_empty() {
-        let what = format!(
-            "fuses {} into `qkv_proj` and `gate_up_proj`, which `{}` does not list, so it takes \
-             these floating-point modules for {} and skips their weights",
-            some_of(&missed),
-            list.key(),
-            quantisation.scheme
-        );
-        let help = format!(
-            "list `re:^mtp.*` there, or {}",
-            use_a_release_after(releases::QWEN_MTP_MISSES_FUSED_NAMES)
-        );
-        case.report(Code::EngineQuantisation, what, help)
-            .at(quantisation.label(Some(list.key())));
     }
 }

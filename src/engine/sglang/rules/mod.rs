@@ -17,6 +17,7 @@ mod launch;
 mod launch_defects;
 mod loading;
 mod packaging;
+mod quantisation;
 mod state_cache;
 mod tables;
 mod taps;
@@ -25,10 +26,9 @@ mod values;
 mod window;
 
 use super::flags::{ALGORITHM, DRAFT_TOKENS, STEPS, TOPK};
-use super::{effective, releases, skip_list};
+use super::{effective, releases};
 use crate::checkpoint::Checkpoint;
-use crate::checkpoint::quantisation::Quantisation;
-use crate::checkpoint::skip_list::SkipList;
+use crate::engine::forms::Forms;
 use crate::engine::{Case, Defect, Effective, FlagCase, Models, Release, Rules, Tables};
 use crate::finding::Finding;
 use crate::pair::Method;
@@ -51,6 +51,10 @@ impl Rules for SglangRules {
             assistant::DEFECTS,
             block_defects::DEFECTS,
         ]
+    }
+
+    fn forms(&self) -> &'static Forms {
+        &quantisation::FORMS
     }
 
     fn check(&self, case: &mut Case) {
@@ -107,9 +111,5 @@ impl Rules for SglangRules {
         let is_spared =
             |(class, span): &(&str, _)| draft.architecture() == Some(class) && release.has(*span);
         files == ["mtp.safetensors"] && releases::UNINDEXED_MTP.iter().any(is_spared)
-    }
-
-    fn skip_list<'a>(&self, release: &Release, quantisation: &'a Quantisation) -> SkipList<'a> {
-        skip_list::read(release, quantisation)
     }
 }

@@ -1,23 +1,16 @@
 //! The context length, RoPE and quantisation that vLLM gives the draft are ones that work.
 
-use crate::checkpoint::{Checkpoint, ConfigClass, Kind, MtpStyle};
-use crate::engine::FloatModules;
+use crate::checkpoint::ConfigClass;
 use crate::engine::case::{Case, use_a_release_in};
-use crate::engine::skip_list;
 use crate::engine::vllm::lengths::{self, ShortLimit};
 use crate::engine::vllm::{flags, releases};
-use crate::finding::{Code, Fix, Side};
+use crate::finding::{Code, Fix};
 
 pub fn check(case: &mut Case) {
     targets_context(case);
     context(case);
     rope(case);
     told_quantisation(case);
-    for files in [case.models.target_files, case.models.draft_files] {
-        if let Some(floats) = FloatModules::of(files) {
-            unlisted_modules(case, files, &floats);
-        }
-    }
 }
 
 fn targets_context(case: &mut Case) {
@@ -168,44 +161,4 @@ fn told_quantisation(case: &mut Case) {
         )
         .fixed_by([flags::without_key("quantization")]);
     }
-}
-
-fn unlisted_modules(case: &mut Case, files: &Checkpoint, floats: &FloatModules) {
-    let draft = case.models.draft;
-    let release = case.release;
-    let list = skip_list::usual(floats.quantisation);
-    let mut unlisted = floats.unlisted(&list);
-    // For these two it goes by the tensors' types, and its kernels take only 16 bits.
-    if ["awq", "gptq"].contains(&&*floats.quantisation.scheme) {
-        let code = if case.effective.dtype.target == "float32" {
-            Code::EngineQuantisation
-        } else {
-            Code::UnlistedModules
-        };
-        let finding = floats.finding(code, release, &list, &unlisted);
-        case.findings
-            .extend(finding.filter(|_| floats.is_all && !files.is_inside_a_model));
-        return;
-    }
-    let exempt_in = if draft.family == "qwen3_next" {
-        releases::QWEN3_NEXT_FC_IS_LEFT_UNQUANTISED
-    } else {
-        releases::QWEN3_5_FC_IS_LEFT_UNQUANTISED
-    };
-    let is_qwen = matches!(&draft.kind, Kind::Mtp(mtp) if mtp.style == MtpStyle::Qwen);
-    let is_plain = files
-        .tensors
-        .as_ref()
-        .and_then(|t| t.get(&draft.input_projection()))
-        .is_some_and(|fc| fc.dtype.is_float());
-    if is_qwen
-        && is_plain
-        && !(floats.quantisation.is_nvfp4 && case.has(exempt_in))
-        && files.side == Side::Draft
-        && list.quantises("mtp.fc")
-    {
-        unlisted.insert(0, "mtp.fc");
-    }
-    case.findings
-        .extend(floats.finding(Code::EngineQuantisation, release, &list, &unlisted));
 }

@@ -12,6 +12,7 @@ mod loading;
 mod method;
 mod packaging;
 mod parallel;
+mod quantisation;
 mod revisions;
 mod taps;
 mod weakening;
@@ -20,6 +21,7 @@ mod xpress;
 use super::method::{maps_token_ids, settled};
 use super::{effective, flags, releases};
 use crate::checkpoint::{Model, MtpStyle, MtpWiring};
+use crate::engine::forms::Forms;
 use crate::engine::{Case, Defect, Effective, FlagCase, Flags, Models, Release, Rules, Tables};
 use crate::finding::Finding;
 use crate::pair::Method;
@@ -45,6 +47,10 @@ impl Rules for VllmRules {
         ]
     }
 
+    fn forms(&self) -> &'static Forms {
+        &quantisation::FORMS
+    }
+
     fn check(&self, case: &mut Case) {
         method::check(case);
         launch::check(case);
@@ -52,6 +58,7 @@ impl Rules for VllmRules {
         packaging::check(case);
         parallel::check(case);
         loading::check(case);
+        quantisation::check(case);
         weakening::check(case);
     }
 

@@ -1,0 +1,91 @@
+//! A target whose output head or embedding is quantised, and a draft that borrows it.
+
+use super::pairs::*;
+use crate::engines::{SGLANG, VLLM, args};
+use crate::support::Project;
+use crate::support::blocks::{domino, dspark};
+use crate::support::dialects::{deepseek, dflash, qwen3_5};
+use crate::support::model::Model;
+use crate::support::targets::{deepseek_v4, nemotron_3};
+use crate::support::tiny::{eagle, eagle3, target};
+
+const HEAD: &str = "output head, `lm_head`";
+
+fn packing(module: &str, target: Model) -> Model {
+    quantised(target, mixed(&[module]), PACKED, module)
+}
+
+#[test]
+fn sglang_gives_a_draft_the_bare_weight_of_the_head() {
+    let on = |draft| Project::with_pair(&packing("lm_head", target()), &draft);
+    says(&on(eagle()), &[(SGLANG, HEAD), (VLLM, SOUND)]);
+    says(&on(eagle3()), &[(SGLANG, SOUND)]);
+    says(
+        &on(dflash()),
+        &[
+            ("sglang@0.5.17", HEAD),
+            ("sglang@0.5.18", SOUND),
+            (VLLM, SOUND),
+        ],
+    );
+    says(
+        &on(dspark("vanilla")),
+        &[("sglang@0.5.18", HEAD), ("sglang@0.5.19", SOUND)],
+    );
+    says(&on(domino()), &[(SGLANG, HEAD)]);
+}
+
+#[test]
+fn an_mtp_layer_shares_the_heads_module_from_some_release() {
+    let qwen = alone(packing("lm_head", qwen3_5()));
+    says(
+        &qwen,
+        &[
+            ("sglang@0.5.14", HEAD),
+            ("sglang@0.5.15", SOUND),
+            ("vllm@0.22.0", HEAD),
+            ("vllm@0.23.0", SOUND),
+        ],
+    );
+    says_with(
+        &qwen,
+        &args("--speculative-token-map map.pt"),
+        &[(SGLANG, HEAD)],
+    );
+    says(
+        &alone(packing("lm_head", deepseek())),
+        &[(SGLANG, HEAD), (VLLM, SOUND)],
+    );
+    says(
+        &alone(packing("lm_head", qwen3_next())),
+        &[(SGLANG, HEAD), (VLLM, HEAD)],
+    );
+}
+
+#[test]
+fn sglang_gives_all_but_block_drafts_the_bare_weight_of_the_embedding() {
+    let on = |draft| Project::with_pair(&packing("model.embed_tokens", target()), &draft);
+    says(
+        &on(eagle3()),
+        &[(SGLANG, "target's embedding"), (VLLM, SOUND)],
+    );
+    says(&on(dflash()), &[(SGLANG, SOUND)]);
+}
+
+#[test]
+fn with_no_engine_named_it_is_a_warning() {
+    let run = alone(packing("lm_head", deepseek())).json("check");
+    run.passes_with("engine::not-portable").says(HEAD);
+}
+
+#[test]
+fn so_do_the_mtp_layers_of_nemotron_and_deepseek_v4() {
+    says(
+        &alone(packing("lm_head", nemotron_3())),
+        &[("sglang@0.5.15", HEAD), ("sglang@0.5.16", SOUND)],
+    );
+    says(
+        &alone(packing("head", deepseek_v4())),
+        &[("sglang@0.5.23", "output head"), (SGLANG, SOUND)],
+    );
+}
