@@ -131,6 +131,7 @@ pub const DEFECTS: &[Defect] = &[
         at: |_| None,
         source: "vllm/model_executor/models/qwen3_dflash.py",
     },
+    // https://github.com/vllm-project/vllm/issues/38339
     Defect {
         releases: Span::before(v(23)),
         when: |case| has_an_mtp_head_of_its_own(case),
@@ -140,7 +141,7 @@ pub const DEFECTS: &[Defect] = &[
         help: "serve this model with SGLang",
         fixes: |_| Vec::new(),
         at: |_| None,
-        source: "vllm/v1/spec_decode/llm_base_proposer.py and vllm-project/vllm#38339",
+        source: "vllm/v1/spec_decode/llm_base_proposer.py",
     },
     Defect {
         releases: Span::between(v(23), v(32)),
