@@ -15,6 +15,8 @@ pub struct Terms {
     pub drafts_trees: bool,
     pub context_length_flag: &'static str,
     pub draft_quantisation_flag: &'static str,
+    /// Those that change what is drafted or written, in a way that the embedded runtime lacks.
+    pub unfollowed_flags: &'static [&'static str],
     pub advice: Advice,
 }
 

@@ -28,6 +28,7 @@ static TERMS: Terms = Terms {
     context_length_flag: "--ctx-size",
     // The file decides it.
     draft_quantisation_flag: "--model-draft",
+    unfollowed_flags: &[],
     advice: Advice {
         draft_length_flag: "--spec-draft-n-max",
         ..Advice::GENERAL

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Map, Value, json};
 
-use super::flags::DRAFT_QUANTIZATION;
+use super::flags::{DRAFT_QUANTIZATION, OVERRIDES};
 use super::releases::{ID, TABLES};
 use crate::engine::effective::dtype_in_full;
 use crate::engine::live::{
@@ -39,6 +39,11 @@ static TERMS: Terms = Terms {
     drafts_trees: true,
     context_length_flag: "--context-length",
     draft_quantisation_flag: DRAFT_QUANTIZATION,
+    unfollowed_flags: &[
+        OVERRIDES,
+        "--speculative-token-map",
+        "--speculative-draft-window-size",
+    ],
     advice: Advice {
         lossy_settings: "SGLANG_SIMULATE_ACC_LEN",
         ..Advice::GENERAL

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::flags::CONFIG;
+use super::flags::{CONFIG, OVERRIDES};
 use super::releases::{EXACT_REJECTION, ID};
 use crate::engine::live::{
     Advice, Arrival, Client, Completion, Counters, Description, Drafting, Http, LIKELIEST_TOKENS,
@@ -32,6 +32,7 @@ static TERMS: Terms = Terms {
     drafts_trees: false,
     context_length_flag: "--max-model-len",
     draft_quantisation_flag: CONFIG,
+    unfollowed_flags: &[OVERRIDES],
     advice: Advice {
         for_own_counters: "start it with --per-request-spec-decode-metrics summary",
         for_shared_counters: "test it while it is idle and without --disable-log-stats",

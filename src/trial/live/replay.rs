@@ -41,6 +41,11 @@ pub fn finding<'a>(
     let Some(release) = release_of(audit, &served.server.description).filter(|_| is_open) else {
         return Ok(None);
     };
+    let mut unfollowed = served.server.description.terms.unfollowed_flags.iter();
+    if let Some(flag) = unfollowed.find(|flag| release.flags.has_any_key_of(flag)) {
+        let cause = format!("the embedded runtime does not follow {flag}");
+        return Ok(Some(not_replayed(&cause)));
+    }
     let runnable = |side: &'a Opened| Runnable::new(&side.checkpoint, &side.source);
     let (mut target, mut draft) = match (runnable(&audit.target), runnable(&audit.draft)) {
         (Ok(target), Ok(draft)) => (target, draft),

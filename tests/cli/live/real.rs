@@ -29,7 +29,7 @@ impl Pair {
             Model::fixture("oracle/pairs/target").with_file("tokenizer_config.json", class);
         let trained = Model::fixture("oracle/pairs/eagle3").with_card(TARGET);
         // The trained draft is hardly ever wrong, so it would show little of a tree or of counting.
-        let draft = trained.clone().with_a_weaker_head(0.5);
+        let draft = trained.clone().with_a_weaker_head(4, 0.5);
         let project = Project::with_pair(&target, &draft);
         project.save("models/tiny", &target);
         project.save("models/draft", &draft);

@@ -47,7 +47,7 @@ fn the_pairs_own_draft_takes_the_servers_steps() {
 #[test]
 fn another_draft_that_works_is_neither_recorded_nor_timed() {
     let served = Served::with_short_prompts();
-    for launch in served.holding(&eagle3().with_a_weaker_head(0.0)) {
+    for launch in served.holding(&eagle3().with_a_weaker_head(5, 0.0)) {
         let run = served.run("lock", launch.clone());
         run.finds(&[OTHER_DRAFT, UNCONFIRMED]).exits(3);
         let run = served.beside("bench", launch.clone(), launch.plain());
@@ -75,7 +75,7 @@ fn another_target_under_the_same_name_is_seen_in_its_output() {
 #[test]
 fn what_may_draft_otherwise_with_the_same_weights_is_not_replayed() {
     let served = Served::with_short_prompts();
-    let [sglang, ..] = served.holding(&eagle3().with_a_weaker_head(0.0));
+    let [sglang, ..] = served.holding(&eagle3().with_a_weaker_head(5, 0.0));
     for (quirk, cause) in [
         (Quirk::Reports("kv_cache_dtype", "fp8_e4m3"), "quantised"),
         (Quirk::Reports("speculative_adaptive", "true"), "adapts"),
@@ -83,4 +83,9 @@ fn what_may_draft_otherwise_with_the_same_weights_is_not_replayed() {
         let run = served.run("test", sglang.clone().with(quirk));
         run.finds(&[UNCONFIRMED]).says(cause).exits(0);
     }
+    served.project.add_to_pair_file(
+        "[engine]\nname = 'sglang'\nargs = ['--speculative-draft-window-size', '256']",
+    );
+    let run = served.run("test --steps 3 --topk 1 --draft-tokens 4", sglang);
+    run.says("does not follow --speculative-draft-window-size");
 }

@@ -173,11 +173,11 @@ impl Model {
         })
     }
 
-    /// A draft that still works, and scales the logit of every fourth token of its vocabulary.
-    pub fn with_a_weaker_head(self, scale: f32) -> Self {
+    /// A draft that still works, and scales the logit of every `nth` token.
+    pub fn with_a_weaker_head(self, nth: usize, scale: f32) -> Self {
         let width = self.tensors["lm_head.weight"].shape[1];
         self.changing("lm_head.weight", |values| {
-            let rows = values.chunks_mut(width).step_by(4);
+            let rows = values.chunks_mut(width).step_by(nth);
             rows.flatten().for_each(|value| *value *= scale);
         })
     }
