@@ -90,6 +90,11 @@ pub trait Rules: Sync {
         false
     }
 
+    /// Whether a plain DFlash draft gets the target's vocabulary, whatever its config says.
+    fn lends_dflash_a_vocabulary(&self) -> bool {
+        false
+    }
+
     /// Whether it builds a head's `fc` with no bias, whatever the head ships.
     fn drops_fc_bias(&self) -> bool {
         false

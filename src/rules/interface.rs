@@ -1,5 +1,6 @@
 //! A head reads the hidden states that the target gives: their size and their number.
 
+use super::vocab::is_lent_a_vocabulary;
 use super::{Skip, Subject, model_of, tensors_of};
 use crate::checkpoint::quantisation::is_packed;
 use crate::checkpoint::{Assistant, Kind, MASK_TOKEN_KEYS, Model, Names, Tensors};
@@ -211,7 +212,8 @@ impl Interface<'_> {
     fn mask_token(&self) -> Option<Finding> {
         let (id, label) = self.draft.dflash()?.mask_token_id.clone()?;
         let vocab = self.target.vocab;
-        (id >= vocab && self.draft.vocab == vocab).then(|| {
+        let is_the_only_fault = self.draft.vocab == vocab || is_lent_a_vocabulary(self.subject);
+        (id >= vocab && is_the_only_fault).then(|| {
             let message =
                 format!("the draft's `mask_token_id` is {id}, but the target has {vocab} tokens");
             let help = "set it to the id that the draft was trained with";

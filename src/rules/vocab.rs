@@ -1,6 +1,8 @@
 //! The draft was built for a vocabulary of the target's size.
 
 use super::{Skip, Subject, model_of};
+use crate::checkpoint::block::Variant;
+use crate::engine;
 use crate::finding::{Code, Finding};
 
 /// Embeddings are padded to a multiple of at most a few hundred rows.
@@ -29,6 +31,9 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         )
     } else if draft.vocab == target.vocab {
         return Ok(());
+    } else if is_lent_a_vocabulary(subject) {
+        let help = "this engine uses the target's; make sure that the draft was trained for it";
+        Finding::new(Code::EngineAmbiguous, sizes, help)
     } else if draft.is_head() {
         let help = "use a head trained for this target; a head shares its target's token ids";
         Finding::new(Code::VocabSize, sizes, help)
@@ -56,4 +61,11 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     let finding = finding.at(draft.sizes.label("vocab_size", "the draft's"));
     findings.push(finding.at(target.sizes.label("vocab_size", "the target's")));
     Ok(())
+}
+
+/// Whether the draft has no tensor for each token, and its engine never reads its `vocab_size`.
+pub fn is_lent_a_vocabulary(subject: &Subject) -> bool {
+    let draft = subject.draft.model.as_ref().and_then(|model| model.dflash());
+    draft.is_some_and(|draft| draft.variant == Variant::Plain && !draft.head.own_head)
+        && engine::rules_for(subject.pair).is_some_and(|rules| rules.lends_dflash_a_vocabulary())
 }

@@ -9,7 +9,7 @@ use super::files::{Dialect, Files, sizes_in, unknown_layout};
 use super::mobilint::is_bundle;
 use super::mtp;
 use crate::checkpoint::assistant::Assistant;
-use crate::checkpoint::family::parts::{Config, foreign_keys, unknown_keys};
+use crate::checkpoint::family::parts::{Config, ConfigClass, foreign_keys, unknown_keys};
 use crate::checkpoint::family::{self, Depth, Family, Runs};
 use crate::checkpoint::layout;
 use crate::checkpoint::model::{Familiarity, Kind, Model};
@@ -106,7 +106,10 @@ impl Dialect<'_> {
                 self.stored_layers().filter(|_| is_multimodal),
             )?,
         };
-        let vocab = self.size("vocab_size", stored(0))?;
+        // A block draft may have no tensor that shows it.
+        let usual = ConfigClass::default(model_type, "vocab_size").map(|size| size as usize);
+        let usual = usual.filter(|_| matches!(class, Class::Dflash));
+        let vocab = self.size("vocab_size", stored(0).or(usual))?;
         if !LAYERS.allows(layers) {
             let fault = format!("is {layers}, over the limit of {LAYERS}");
             return Err(sizes.bad_value(

@@ -222,3 +222,13 @@ fn vllm_keeps_dflash2_in_bfloat16_and_not_dspark() {
         assert_codes(&project.json(&format!("check --engine {VLLM}")), expected);
     }
 }
+
+#[test]
+fn only_sglang_passes_over_a_dflash_drafts_vocab_size() {
+    for draft in [dflash().set("vocab_size", 640), dflash().unset("vocab_size")] {
+        let project = Project::with_draft(&draft);
+        let check = |engine| project.json(&format!("check --engine {engine}"));
+        check(SGLANG).passes_with("engine::ambiguous");
+        check(VLLM).fails_with("vocab::size", &["320"]);
+    }
+}

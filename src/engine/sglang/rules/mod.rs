@@ -107,6 +107,10 @@ impl Rules for SglangRules {
         is_eagle(one) && is_eagle(other)
     }
 
+    fn lends_dflash_a_vocabulary(&self) -> bool {
+        true
+    }
+
     fn loads_unindexed(&self, release: &Release, draft: &Checkpoint, files: &[String]) -> bool {
         let is_spared =
             |(class, span): &(&str, _)| draft.architecture() == Some(class) && release.has(*span);
