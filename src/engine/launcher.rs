@@ -36,6 +36,8 @@ pub struct PairFlags {
     pub steps: &'static [&'static str],
     pub topk: &'static [&'static str],
     pub draft_tokens: &'static [&'static str],
+    /// These give the same length without the root, and a server may need them beside it.
+    pub drafted_tokens: &'static [&'static str],
     pub method_name: fn(Method) -> String,
 }
 

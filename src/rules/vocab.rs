@@ -65,7 +65,11 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
 
 /// Whether the draft has no tensor for each token, and its engine never reads its `vocab_size`.
 pub fn is_lent_a_vocabulary(subject: &Subject) -> bool {
-    let draft = subject.draft.model.as_ref().and_then(|model| model.dflash());
+    let draft = subject
+        .draft
+        .model
+        .as_ref()
+        .and_then(|model| model.dflash());
     draft.is_some_and(|draft| draft.variant == Variant::Plain && !draft.head.own_head)
         && engine::rules_for(subject.pair).is_some_and(|rules| rules.lends_dflash_a_vocabulary())
 }

@@ -84,7 +84,10 @@ pub fn classify(config: &Section, tensors: &Tensors, names: &Names) -> Class {
         Class::Assistant
     } else if let Some(mtp) = mtp::exported(config, tensors, names) {
         Class::Mtp(mtp)
-    } else if names.midlayer || first_layer("hidden_norm") || (top("fc") && reads_two_streams) {
+    } else if (names.midlayer && !top("hidden_norm"))
+        || first_layer("hidden_norm")
+        || (top("fc") && reads_two_streams)
+    {
         Class::Eagle3
     } else if has_layer && (top("hidden_norm") || (top("fc") && has_block_size)) {
         Class::Dflash

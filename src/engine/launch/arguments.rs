@@ -20,6 +20,23 @@ pub fn without_the_pair(engine: &EngineTable) -> EngineTable {
     }
 }
 
+/// Gives the arguments that count a block's drafted tokens the length of a new tree.
+pub fn restate_the_length(engine: &mut EngineTable, draft_tokens: usize) {
+    let launchable = Launchable::named(&engine.name);
+    let flags = launchable.map_or(&[][..], |own| own.launcher.pair_flags.drafted_tokens);
+    let drafted = draft_tokens.saturating_sub(1);
+    let mut is_a_value = false;
+    for word in &mut engine.args {
+        if is_a_value {
+            *word = drafted.to_string();
+        } else if let Some((flag, _)) = word.split_once('=').filter(|(own, _)| flags.contains(own))
+        {
+            *word = format!("{flag}={drafted}");
+        }
+        is_a_value = flags.contains(&word.as_str());
+    }
+}
+
 /// Whether the engine's arguments name a method, be it one that we know or not.
 pub fn has_a_method(engine: &EngineTable) -> bool {
     matches!(named(engine), Ok(Some(named)) if named.has_a_method)

@@ -18,7 +18,7 @@ mod server;
 mod settings;
 mod write;
 
-pub use arguments::{absorb, has_a_method, named, without_the_pair};
+pub use arguments::{absorb, has_a_method, named, restate_the_length, without_the_pair};
 pub use deployed::{Deployed, Given};
 pub use harmless::as_served;
 pub use launchable::Launchable;

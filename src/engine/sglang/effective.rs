@@ -22,6 +22,8 @@ const DEEPSEEK_FAMILY: [&str; 7] = [
     "MistralLarge4",
     "KimiK25",
 ];
+/// Targets that capture a block draft's states after each layer, and so after the last too.
+const BLOCKS_READ_OUTPUTS: [&str; 4] = ["DeepseekV4", "Ernie5_5", "KimiK3", "KimiLinear"];
 const LENGTH_KEYS: [&str; 5] = [
     "max_sequence_length",
     "seq_length",
@@ -232,7 +234,7 @@ pub fn asked_taps(release: &Release, models: Models, head: &TapHead) -> Vec<i64>
 fn taps(release: &Release, models: Models, head: &TapHead) -> Vec<i64> {
     let class = models.target_class();
     let gives_the_last_output = class.starts_with("Gemma")
-        || (models.draft.dflash().is_some() && release.can("dspark", class))
+        || (models.draft.dflash().is_some() && begins_with_any(class, &BLOCKS_READ_OUTPUTS))
         || (release.has(releases::GPT_OSS_IDS_AS_WRITTEN)
             && (is_deepseek(models)
                 || begins_with_any(class, &["GptOss", "MiniMaxM3", "MiniCPM5"])));

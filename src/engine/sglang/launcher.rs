@@ -1,7 +1,8 @@
 //! SGLang's launch lines: the pair that one amounts to, and how one is written.
 
 use super::flags::{
-    ALGORITHM, ALGORITHMS, BLOCK_SIZE, DRAFT, DRAFT_REVISION, DRAFT_TOKENS, MODEL, STEPS, TOPK,
+    ALGORITHM, ALGORITHMS, BLOCK_SIZE, DRAFT, DRAFT_REVISION, DRAFT_TOKENS, DSPARK_BLOCK_SIZE,
+    MODEL, STEPS, TOPK,
 };
 use super::reader::stated;
 use crate::engine::flags::Flags;
@@ -28,6 +29,7 @@ const PAIR_FLAGS: PairFlags = PairFlags {
     steps: &[STEPS],
     topk: &[TOPK],
     draft_tokens: &[DRAFT_TOKENS, BLOCK_SIZE],
+    drafted_tokens: &[DSPARK_BLOCK_SIZE],
     method_name: |method| method.to_string(),
 };
 

@@ -35,6 +35,7 @@ const PAIR_FLAGS: PairFlags = PairFlags {
     // A chain follows from its steps.
     topk: &[],
     draft_tokens: &[],
+    drafted_tokens: &[],
     method_name: |method| spelling(method).to_owned(),
 };
 

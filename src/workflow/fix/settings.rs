@@ -105,6 +105,10 @@ pub fn apply(intent: &mut PairFile, fix: &Fix) {
                 table.args.extend([flag].into_iter().chain(value).cloned());
             }
         }
+        Fix::SetTree {
+            draft_tokens: Some(tokens),
+            ..
+        } => launch::restate_the_length(table, *tokens),
         Fix::RemoveFlag { flag } => remove_flag(table, flag),
         Fix::SetEnv { name, value } => drop(table.env.insert(name.clone(), value.clone())),
         Fix::RemoveEnv { name } => drop(table.env.remove(name)),

@@ -42,6 +42,7 @@ fn of_the_pair(server: &Deployed, difference: &Difference) -> Option<Change> {
     let recorded = difference.recorded.as_deref();
     let text = recorded.map(Value::from);
     let number = recorded.and_then(|number| number.parse::<u64>().ok().map(Value::from));
+    let has = |flags: &[&str]| flags.iter().any(|flag| server.reading.flags.has(flag));
     let (own, value) = match difference.setting {
         Setting::Speculation if recorded == Some("off") => {
             let flag = names.method[0].split('.').next()?;
@@ -60,6 +61,10 @@ fn of_the_pair(server: &Deployed, difference: &Difference) -> Option<Change> {
         }
         Setting::Steps => (names.steps, number),
         Setting::Topk => (names.topk, number),
+        Setting::DraftTokens if has(names.drafted_tokens) && !has(names.draft_tokens) => {
+            let drafted = number.and_then(|tokens| tokens.as_u64()?.checked_sub(1));
+            (names.drafted_tokens, drafted.map(Value::from))
+        }
         Setting::DraftTokens => (names.draft_tokens, number),
         _ => return None,
     };

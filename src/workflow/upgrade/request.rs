@@ -142,6 +142,9 @@ impl Request {
                 .draft_tokens
                 .and(own.steps.map(|steps| steps.saturating_add(1)));
         }
+        if let Some((engine, tokens)) = settings.engine.as_mut().zip(tree.draft_tokens) {
+            launch::restate_the_length(engine, tokens);
+        }
         settings
     }
 }

@@ -6,7 +6,7 @@ use super::{SGLANG, VLLM, assert_codes};
 use crate::support::blocks::*;
 use crate::support::dialects::dflash;
 use crate::support::model::Model;
-use crate::support::tiny::{TARGET, target};
+use crate::support::tiny::{TARGET, eagle3, target};
 use crate::support::{Project, Run};
 
 /// `releases` has entries such as `vllm@0.25.0=config`, with commas between them.
@@ -47,7 +47,7 @@ fn dflash2_needs_its_own_class() {
 
 #[test]
 fn dspark_in_each_dialect() {
-    let releases = "sglang@0.5.15=method packaging, sglang@0.5.16, vllm@0.25.0, vllm@0.36.0";
+    let releases = "sglang@0.5.15=method target packaging, sglang@0.5.16, vllm@0.25.0, vllm@0.36.0";
     assert_on(&dspark("vanilla"), releases);
     assert_on(
         &dspark("vanilla").of_class("DSparkDraftModel"),
@@ -225,10 +225,43 @@ fn vllm_keeps_dflash2_in_bfloat16_and_not_dspark() {
 
 #[test]
 fn only_sglang_passes_over_a_dflash_drafts_vocab_size() {
-    for draft in [dflash().set("vocab_size", 640), dflash().unset("vocab_size")] {
+    for draft in [
+        dflash().set("vocab_size", 640),
+        dflash().unset("vocab_size"),
+    ] {
         let project = Project::with_draft(&draft);
         let check = |engine| project.json(&format!("check --engine {engine}"));
         check(SGLANG).passes_with("engine::ambiguous");
         check(VLLM).fails_with("vocab::size", &["320"]);
+    }
+}
+
+#[test]
+fn only_vllm_loads_a_block_drafts_midlayer() {
+    let draft = dflash().renaming(|name| name.replace("layers.0", "midlayer"));
+    assert_on(&draft, "vllm@0.36.0, sglang@1.0.1=packaging");
+}
+
+#[test]
+fn deepseek_v4_serves_the_dspark_draft_that_it_holds() {
+    let check = |target: &Model, flags: &str| {
+        let project = Project::with_pair(target, &eagle3());
+        project.json(&format!("check --target {TARGET} --method DSPARK {flags}"))
+    };
+    let whole = deepseek_v4_with_dspark();
+    for engine in ["", "--engine vllm@0.25.0", "--engine sglang@0.5.16"] {
+        let run = check(&whole, engine).exits(0);
+        assert_eq!(run.pair()["taps"], json!([7, 8]));
+        assert_eq!(run.pair()["tree"]["effective"]["draft_tokens"], 6);
+        assert_eq!(run.pair()["provenance"]["basis"], "construction");
+    }
+    check(&whole, "--engine vllm@0.24.0")
+        .exits(1)
+        .says("no method `dspark`");
+    for name in [
+        "mtp.0.main_proj.weight",
+        "mtp.1.markov_head.markov_w2.weight",
+    ] {
+        check(&whole.clone().without(name), "").fails_with("tensors::missing", &[name]);
     }
 }

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::dialects::dflash;
 use super::model::Model;
+use super::targets::deepseek_v4;
 use super::tiny::{TARGET, VOCAB, WIDTH};
 
 pub const RANK: usize = 8;
@@ -134,4 +135,28 @@ pub fn domino() -> Model {
         ("embed_proj.2.weight", &[VOCAB, RANK]),
     ];
     dflash().nesting(keys).with_shapes("", &shapes)
+}
+
+/// With the parts of a DSpark draft of two stages in the place of its MTP layer.
+pub fn deepseek_v4_with_dspark() -> Model {
+    let norms: [(&str, &[usize]); 2] = [
+        ("attn_norm.weight", &[WIDTH]),
+        ("ffn_norm.weight", &[WIDTH]),
+    ];
+    let ends: [(&str, &[usize]); 5] = [
+        ("mtp.0.main_proj.weight", &[WIDTH, 2 * WIDTH]),
+        ("mtp.0.main_norm.weight", &[WIDTH]),
+        ("mtp.1.norm.weight", &[WIDTH]),
+        ("mtp.1.markov_head.markov_w1.weight", &[VOCAB, RANK]),
+        ("mtp.1.markov_head.markov_w2.weight", &[VOCAB, RANK]),
+    ];
+    deepseek_v4()
+        .without_all("mtp.")
+        .with_shapes("mtp.0.", &norms)
+        .with_shapes("mtp.1.", &norms)
+        .with_shapes("", &ends)
+        .set("dspark_block_size", 5)
+        .set("dspark_markov_rank", RANK)
+        .set("dspark_noise_token_id", 300)
+        .set("dspark_target_layer_ids", [6, 7])
 }

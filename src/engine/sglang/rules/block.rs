@@ -50,10 +50,8 @@ const DSPARK_READS_THE_ANCHOR_KEY: Span = Span::from(v(19));
 
 pub fn check(case: &mut Case, draft: &Dflash) {
     let is_dspark = draft.variant == Variant::Dspark;
-    if !(is_dspark && case.release.can("dspark", case.models.target_class())) {
-        let job = format!("capture {}'s states from", draft.variant.name());
-        case.require_of_target("dflash", &job);
-    }
+    let job = format!("capture {}'s states from", draft.variant.name());
+    case.require_of_target(if is_dspark { "dspark" } else { "dflash" }, &job);
     if draft.is_in_its_target {
         return;
     }
@@ -85,6 +83,7 @@ pub fn check(case: &mut Case, draft: &Dflash) {
     if !is_dspark {
         mask_token(case, draft);
     }
+    midlayer(case);
     anchor(case, draft);
     attention(case, draft);
 }
@@ -140,6 +139,15 @@ fn reads_speculator(case: &mut Case, draft: &Dflash) -> bool {
     let label = case.draft_key("speculators_model_type");
     case.packaging(what, help).at(label).fixed_by(fix);
     false
+}
+
+fn midlayer(case: &mut Case) {
+    let names = &case.models.draft.names;
+    if names.midlayer {
+        let fix = case.rename_tensors(&names.top("midlayer."), &names.top("layers.0."));
+        let what = "does not load a block draft's layer under the name `midlayer`";
+        case.packaging(what, "save it as `layers.0`").fixed_by(fix);
+    }
 }
 
 fn mask_token(case: &mut Case, draft: &Dflash) {

@@ -68,7 +68,7 @@ fn other_class(case: &mut Case) {
     let own = case
         .release
         .span("dflash", class)
-        .or(case.release.span("known", class));
+        .or(case.release.span("dspark", class));
     case.check_other_block_class(renamed.or(own));
 }
 
