@@ -18,14 +18,14 @@ fn each_kind_passes_in_each_dialect() {
     for (draft, method, tokens) in [
         (with_sinks(), "DFLASH", 8),
         (
-            of_llama.as_speculator("dflash", "DFlashDraftModel"),
+            of_llama.into_speculator("dflash", "DFlashDraftModel"),
             "DFLASH",
             8,
         ),
         (dflash().set("sample_from_anchor", true), "DFLASH", 9),
         (dflash2(), "DFLASH", 8),
         (
-            dflash2().as_speculator("dflash2", "DFlash2DraftModel"),
+            dflash2().into_speculator("dflash2", "DFlash2DraftModel"),
             "DFLASH",
             8,
         ),

@@ -38,7 +38,7 @@ fn dflash2_needs_its_own_class() {
     assert_on(&dflash2(), releases);
     let renamed = dflash2().of_class("DFlashDraftModel");
     assert_on(&renamed, "sglang@1.0.1=packaging, vllm@0.36.0=packaging");
-    let speculator = dflash2().as_speculator("dflash2", "DFlash2DraftModel");
+    let speculator = dflash2().into_speculator("dflash2", "DFlash2DraftModel");
     assert_on(
         &speculator,
         "vllm@0.28.0=packaging, vllm@0.29.0, sglang@1.0.1=packaging",
@@ -153,7 +153,7 @@ fn causality() {
         "sglang@0.5.17=ignored, sglang@0.5.18",
     );
     let speculator = |draft: Model| {
-        let draft = draft.as_speculator("dflash", "DFlashDraftModel");
+        let draft = draft.into_speculator("dflash", "DFlashDraftModel");
         draft.set("sliding_window_non_causal", false)
     };
     assert_on(

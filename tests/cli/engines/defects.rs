@@ -270,7 +270,7 @@ fn block_drafts_on_vllm() {
         .set("target_layer_ids", [1, 3, 5])
         .with_shapes("", &[("fc.weight", &[WIDTH, 3 * WIDTH])]);
     let partial = dflash().set("partial_rotary_factor", 0.25);
-    let partial = partial.as_speculator("dflash", "DFlashDraftModel");
+    let partial = partial.into_speculator("dflash", "DFlashDraftModel");
     let blind = dspark("vanilla").without_all("confidence_head.");
     let longer = dspark("vanilla").set("dspark_block_size", 9);
 

@@ -32,7 +32,7 @@ impl Model {
     }
 
     /// The same draft in the speculators format, which keeps its own keys at the top level.
-    pub fn as_speculator(mut self, kind: &str, class: &str) -> Self {
+    pub fn into_speculator(mut self, kind: &str, class: &str) -> Self {
         let mut layer = self.config.as_object().unwrap().clone();
         let own = layer.remove("dflash_config").unwrap();
         layer.retain(|key, _| !["architectures", "block_size"].contains(&key.as_str()));
@@ -122,7 +122,7 @@ pub fn headless_dspark() -> Model {
 }
 
 pub fn dspark_speculator() -> Model {
-    nested_dspark("vanilla").as_speculator("dspark", "DSparkDraftModel")
+    nested_dspark("vanilla").into_speculator("dspark", "DSparkDraftModel")
 }
 
 pub fn domino() -> Model {

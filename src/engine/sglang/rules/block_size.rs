@@ -70,5 +70,5 @@ fn dspark(case: &mut Case, draft: &Dflash, tokens: usize) {
         _ => return,
     };
     case.report(code, what, format!("pass `{DSPARK_BLOCK_SIZE} {wanted}`"))
-        .fixed_by([Fix::set_flag(DSPARK_BLOCK_SIZE, &wanted.to_string())]);
+        .fixed_by([Fix::set_flag(DSPARK_BLOCK_SIZE, wanted)]);
 }
