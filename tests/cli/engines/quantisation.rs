@@ -9,6 +9,9 @@ use crate::support::model::{Model, Tensor};
 use crate::support::tiny::{eagle3, target};
 use crate::support::{PAIR_FILE, Project};
 
+/// The older releases of SGLang refuse a draft for this hybrid while that cache is on.
+const NO_CACHE: &str = "args = ['--disable-radix-cache']\n";
+
 fn with_own_mtp(scheme: &str, key: &str, entries: Value) -> Project {
     let settings = json!({"quant_method": scheme, key: entries});
     let project = Project::with_pair(&qwen3_5().set("quantization_config", settings), &eagle3());
@@ -55,7 +58,8 @@ fn a_skip_list_is_read_as_the_release_reads_it() {
     ] {
         let project = with_own_mtp(scheme, key, entries.clone());
         for (engine, spares) in [VLLM, SGLANG, "sglang@0.5.10"].into_iter().zip(spares) {
-            let run = check_with(&project, engine, "");
+            let lines = if engine == VLLM { "" } else { NO_CACHE };
+            let run = check_with(&project, engine, lines);
             assert_eq!(
                 run.exit,
                 Some((!spares).into()),
@@ -75,9 +79,10 @@ fn a_skip_list_is_read_as_the_release_reads_it() {
 fn sglangs_variable_adds_to_an_fp8_list_and_the_advice_fits_the_reading() {
     let project = with_own_mtp("fp8", "modules_to_not_convert", json!(["lm_head"]));
     let variable = "env.SGLANG_FP8_IGNORED_LAYERS = 'visual, mtp.layers.0'";
-    assert_codes(&check_with(&project, "sglang@0.5.10", variable), "");
+    let lines = format!("{NO_CACHE}{variable}");
+    assert_codes(&check_with(&project, "sglang@0.5.10", &lines), "");
     assert_codes(
-        &check_with(&project, "sglang@0.5.9", variable),
+        &check_with(&project, "sglang@0.5.9", &lines),
         "quantisation",
     );
     check_with(&project, VLLM, variable).fails_with(

@@ -4,10 +4,10 @@ use serde_json::json;
 
 use super::pairs::*;
 use crate::engines::{SGLANG, VLLM};
-use crate::support::Project;
 use crate::support::dialects::{deepseek, qwen3_5};
 use crate::support::model::Model;
 use crate::support::targets::{deepseek_v4, nemotron_3, step3p5};
+use crate::support::{PAIR_FILE, Project};
 
 /// DeepSeek's layers under another name.
 fn of_type(model_type: &str) -> Model {
@@ -195,10 +195,9 @@ fn quark_has_rules_of_its_own_for_deepseeks_layer() {
 #[test]
 fn vllm_builds_another_checkpoints_mtp_layer_from_the_targets_scheme() {
     let target = quantised(deepseek(), fp8(&[]), FP8, LAYERS);
-    says(
-        &Project::with_pair(&target, &deepseek()),
-        &[(VLLM, MISSED), (SGLANG, SOUND)],
-    );
+    let project = Project::with_pair(&target, &deepseek());
+    project.edit(PAIR_FILE, "[target]", "method = 'NEXTN'\n[target]");
+    says(&project, &[(VLLM, MISSED), (SGLANG, SOUND)]);
 }
 
 #[test]
