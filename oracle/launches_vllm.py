@@ -56,7 +56,6 @@ METHODS = [
     keys("standalone", method="mtp", model=None),
     keys("mimo", method="mimo_mtp"),
     keys("qwen3.5", method="qwen3_next_mtp"),
-    keys("eagle3", method="ngram", model=None, prompt_lookup_max=2),
     keys("eagle3", method="ngram", model=None, prompt_lookup_min=3, prompt_lookup_max=2),
     whole("speculators", "DRAFT"),
     whole("eagle3", "TARGET --spec-method eagle3 --spec-model DRAFT --spec-tokens 2"),

@@ -19,9 +19,19 @@ pub struct TokenMap {
 }
 
 impl TokenMap {
+    /// SGLang takes any name that holds `d2t`.
+    pub fn d2t_name(tensors: &Tensors) -> &str {
+        let mut names = tensors.by_name.keys().filter(|name| name.contains(D2T));
+        match (names.next(), names.next()) {
+            (Some(only), None) => only,
+            _ => D2T,
+        }
+    }
+
     pub fn read(source: &Source, tensors: &Tensors) -> Result<Self> {
         let table = |name| read_integers(source, tensors, name);
-        let (d2t, t2d) = crate::support::threads::both(|| table(D2T), || table(T2D));
+        let name = Self::d2t_name(tensors);
+        let (d2t, t2d) = crate::support::threads::both(|| table(name), || table(T2D));
         Ok(Self {
             d2t: d2t?,
             t2d: t2d?,
@@ -30,15 +40,16 @@ impl TokenMap {
 
     /// Tells a table that was left unread, and so proves nothing, from one that is at fault.
     pub fn require_read(tensors: &Tensors) -> std::result::Result<(), String> {
+        let names = [Self::d2t_name(tensors), T2D];
         let is_long = |name: &&str| {
             let shape = tensors.get(name).map(|info| &info.shape[..]);
             matches!(shape, Some([length]) if !TOKENS.allows(*length))
         };
-        if let Some(name) = [D2T, T2D].into_iter().find(is_long) {
+        if let Some(name) = names.into_iter().find(is_long) {
             return Err(format!("`{name}` is not read: {}", TOKENS.refusal()));
         }
         let is_scattered = |name: &&str| tensors.get(name).is_some_and(TensorInfo::is_scattered);
-        match [D2T, T2D].into_iter().find(is_scattered) {
+        match names.into_iter().find(is_scattered) {
             Some(name) => Err(format!(
                 "`{name}` was saved as a view that is not contiguous"
             )),

@@ -6,28 +6,30 @@ use crate::finding::{Code, Fix, Side};
 use crate::support::text::join;
 
 impl<'a> Case<'a> {
+    /// Those that an engine's tables may list the target under.
+    fn target_names(&self) -> Vec<&'a str> {
+        let config = self.models.target_files.config.as_ref();
+        let mut names = vec![self.models.target_class()];
+        names.extend(config.and_then(|config| config.text("model_type")));
+        names.push(&self.models.target.family);
+        names
+    }
+
+    pub(super) fn target_can(&self, capability: &str) -> bool {
+        (self.target_names().iter()).any(|name| self.release.can(capability, name))
+    }
+
     /// Whether the target's class can do `job`, which the engine's table calls `capability`.
     pub(super) fn require_of_target(&mut self, capability: &str, job: &str) {
         let class = self.models.target_class();
         let target = self.models.target_files;
         let config = target.config.as_ref();
-        let names = [
-            Some(class),
-            config.and_then(|c| c.text("model_type")),
-            Some(&*self.models.target.family),
-        ];
-        if names
-            .iter()
-            .flatten()
-            .any(|name| self.release.can(capability, name))
-        {
+        if self.target_can(capability) {
             return;
         }
         let label = config.and_then(|config| config.label("architectures", "the target's class"));
-        let later = names
-            .iter()
-            .flatten()
-            .find_map(|name| self.release.span(capability, name));
+        let later =
+            (self.target_names().iter()).find_map(|name| self.release.span(capability, name));
         let fit = if self.weights_fit {
             "; the weights themselves fit"
         } else {
@@ -65,7 +67,8 @@ impl<'a> Case<'a> {
         let layers = self.models.target.layers;
         let captured = &self.effective.taps;
         let trained = head.taps(layers);
-        if *captured == trained || self.findings.iter().any(|f| f.code == Code::BadTaps) {
+        let is_said = |code| [Code::BadTaps, Code::TapOrder].contains(&code);
+        if *captured == trained || self.findings.iter().any(|f| is_said(f.code)) {
             return;
         }
         let list = head.tap_lists.first();
@@ -132,7 +135,7 @@ impl<'a> Case<'a> {
     ) {
         if self.flags.switch(variable) != Some(true) {
             let code = if self.models.pair.is_launch_line {
-                Code::EngineAmbiguous
+                Code::EngineNotAudited
             } else {
                 code
             };

@@ -84,6 +84,7 @@ codes! {
     SharedCache "interface::shared-cache" Error No,
     MaskToken "interface::mask-token" Error No,
     BorrowedHead "interface::borrowed-head" Unproven Yes,
+    TapOrder "interface::tap-order" Unproven Yes,
     LastTap "interface::last-tap" Unproven Yes,
     TapsConflict "interface::taps-conflict" Warning Yes,
     TapsOffByOne "interface::taps-off-by-one" Warning Yes,

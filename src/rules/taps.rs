@@ -1,5 +1,7 @@
 //! The layers that a head reads are layers that the target has, each once and in order.
 
+use std::collections::BTreeSet;
+
 use super::{Skip, Subject, model_of};
 use crate::checkpoint::{DefaultTaps, family};
 use crate::finding::{Code, Finding};
@@ -37,8 +39,8 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     // The tap that counts the layers is the last one's output.
     let fault = if let Some(tap) = taps.iter().find(|tap| !(0..=layers as i64).contains(*tap)) {
         Some(format!("tap {tap} is outside the target's {layers} layers"))
-    } else if !taps.is_sorted_by(|a, b| a < b) {
-        let capture = "engines capture each layer once, in ascending order";
+    } else if BTreeSet::from_iter(&taps).len() < taps.len() {
+        let capture = "engines capture each layer once";
         Some(format!("on the target's {layers} layers, {capture}"))
     } else {
         None
@@ -47,6 +49,14 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         let help = "name the distinct layers that the head was trained on, in ascending order; a \
                     tap is the input of a layer, counted from 0";
         findings.push(finding(Code::BadTaps, format!("{named}; {fault}"), help).at(depth()));
+        return Ok(());
+    }
+
+    if !taps.is_sorted() {
+        let message = format!("{named}, and engines join the states in ascending order");
+        let help = "sort the list if the head was trained in that order; if it was trained in the \
+                    listed order, no engine runs it right";
+        findings.push(finding(Code::TapOrder, message, help));
         return Ok(());
     }
 

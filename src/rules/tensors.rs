@@ -9,7 +9,7 @@ use super::{scales, sizes};
 use crate::checkpoint::quantisation::{is_companion, is_packed};
 use crate::checkpoint::spec::Expected;
 use crate::checkpoint::{
-    Checkpoint, D2T, Familiarity, Model, T2D, TensorInfo, Tensors, mtp, unknown_layout,
+    Checkpoint, Familiarity, Model, T2D, TensorInfo, Tensors, TokenMap, mtp, unknown_layout,
 };
 use crate::finding::{Code, Finding, Fix, Side};
 use crate::pair::Method;
@@ -280,9 +280,11 @@ impl<'a> Inventory<'a> {
     fn unexplained(&self, expected: &[Expected]) -> Vec<Finding> {
         let known: HashSet<&str> = expected.iter().map(|tensor| &*tensor.name).collect();
         let model = self.model;
+        let d2t = TokenMap::d2t_name(self.tensors);
         let is_explained = |name: &str| {
             known.contains(name)
-                || (model.draft_vocab().is_some() && [D2T, T2D].contains(&name))
+                // Loaders pass over every name that holds `t2d`.
+                || (model.draft_vocab().is_some() && (name == d2t || name.contains(T2D)))
                 || (model.quantised && is_companion(name))
                 // GPTQ saves a bias of zeros for every module, which loaders pass over.
                 || name.strip_suffix("bias").is_some_and(|m| self.tensors.packed(&format!("{m}weight")).is_some())

@@ -19,7 +19,13 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
     // The map is judged against the draft's own `vocab_size`, which another rule holds to the
     // target's. A wrong target is then not also blamed on the map.
     let malformed = [
-        malformed(tensors, D2T, &map.d2t, draft_vocab, "draft_vocab_size"),
+        malformed(
+            tensors,
+            TokenMap::d2t_name(tensors),
+            &map.d2t,
+            draft_vocab,
+            "draft_vocab_size",
+        ),
         malformed(tensors, T2D, &map.t2d, draft.vocab, "vocab_size"),
     ];
     if malformed.iter().any(Option::is_some) {

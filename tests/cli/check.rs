@@ -150,9 +150,12 @@ fn the_head_must_read_what_the_target_gives() {
     check(fc(4 * WIDTH).set(TAPS, [0, 2, 4, 7]))
         .finds(&[])
         .exits(0);
-    for taps in [[2, 4, 9], [-1, 2, 4], [2, 2, 4], [5, 4, 2]] {
+    for taps in [[2, 4, 9], [-1, 2, 4], [2, 2, 4]] {
         fails(eagle3().set(TAPS, taps), "interface::taps");
     }
+    check(eagle3().set(TAPS, [5, 4, 2]))
+        .finds(&["interface::tap-order"])
+        .exits(3);
     check(eagle3().set(TAPS, [2, 4, 8]))
         .finds(&["interface::last-tap"])
         .exits(3);

@@ -16,6 +16,7 @@ mod parallel;
 mod quantisation;
 mod releases;
 mod sources;
+mod vllm_flags;
 mod weakening;
 mod xpress;
 

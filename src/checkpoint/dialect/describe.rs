@@ -15,6 +15,7 @@ use crate::checkpoint::layout;
 use crate::checkpoint::model::{Familiarity, Kind, Model};
 use crate::checkpoint::spec::axis;
 use crate::checkpoint::tensors::Tensors;
+use crate::checkpoint::token_map::T2D;
 use crate::finding::{Finding, Fix, Side};
 use crate::support::limits::{LARGEST_COUNT, LAYERS};
 
@@ -109,7 +110,13 @@ impl Dialect<'_> {
         // A block draft may have no tensor that shows it.
         let usual = ConfigClass::default(model_type, "vocab_size").map(|size| size as usize);
         let usual = usual.filter(|_| matches!(class, Class::Dflash));
-        let vocab = self.size("vocab_size", stored(0).or(usual))?;
+        // An EAGLE3 head that borrows its embedding has no use for ids past those of its `t2d`.
+        let mapped = (self.files.tensors)
+            .filter(|_| matches!(class, Class::Eagle3) && embedding.is_none())
+            .and_then(|tensors| tensors.get(T2D)?.shape.first().copied())
+            .filter(|size| (1..=LARGEST_COUNT).contains(size));
+        let vocab = self.size("vocab_size", stored(0).or(usual).or(mapped))?;
+        let vocab = mapped.map_or(vocab, |size| size.min(vocab));
         if !LAYERS.allows(layers) {
             let fault = format!("is {layers}, over the limit of {LAYERS}");
             return Err(sizes.bad_value(

@@ -52,8 +52,6 @@ impl Dialect<'_> {
 
     pub(super) fn eagle(&self) -> Result<Eagle, Finding> {
         let is_on = |key| Ok::<_, Finding>(self.places(key)?.contains(&Some(true)));
-        // The authors' loader takes an absent `bias` to mean true; other producers' take it as false.
-        let by_default = self.files.config.get("eagle_config").is_none() && self.sizes.is_root();
         let stated = self
             .files
             .config
@@ -61,7 +59,7 @@ impl Dialect<'_> {
             .or(self.sizes.flag("bias")?);
         Ok(Eagle {
             // SGLang loads a bias that is there, whatever the config says.
-            fc_bias: stated.unwrap_or(by_default) || self.has(&self.names.top("fc.bias")),
+            fc_bias: stated == Some(true) || self.has(&self.names.top("fc.bias")),
             first_norm: is_on("use_input_layernorm_in_first_layer")?,
             last_norm: is_on("use_last_layernorm")?,
         })

@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::flags::{CONFIG, OVERRIDES};
-use super::releases::{EXACT_REJECTION, ID};
+use super::releases::ID;
 use crate::engine::live::{
     Advice, Arrival, Client, Completion, Counters, Description, Drafting, Http, LIKELIEST_TOKENS,
     Likeliest, Metrics, ModelCard, Request, Served, Snapshot, Terms, last_places, reached,
@@ -16,6 +16,8 @@ use crate::engine::live::{
 use crate::error::Result;
 use crate::pair::{Method, TreeShape};
 
+/// The values of `rejection_sample_method` that keep the target's distribution.
+const EXACT_REJECTION: [&str; 4] = ["strict", "probabilistic", "standard", "block"];
 const COMPLETIONS: &str = "/v1/completions";
 const GENERATED: &str = "vllm:generation_tokens_total";
 const DRAFTS: &str = "vllm:spec_decode_num_drafts_total";
@@ -182,7 +184,7 @@ impl Client for Routes {
         });
         let positions = Some(metrics.by_position(ACCEPTED_BY_POSITION).len()).filter(|n| *n > 0);
         let steps = draft.num_speculative_tokens.map(usize::from).or(positions);
-        let is_exact = |name: &String| EXACT_REJECTION.iter().any(|(exact, _)| exact == name);
+        let is_exact = |name: &String| EXACT_REJECTION.contains(&name.as_str());
         Ok(Description {
             release: release.map(|release| release.version),
             target: Served::new(target.model.or(card.root.clone()), target.revision),

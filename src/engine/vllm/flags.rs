@@ -16,6 +16,12 @@ pub const CONFIG: &str = "--speculative-config";
 pub const PARALLEL: &str = "parallel_drafting";
 pub const TOKENS: &str = "num_speculative_tokens";
 pub const REJECTION: &str = "rejection_sample_method";
+pub const SAMPLING: &str = "draft_sample_method";
+pub const TENSOR: &str = "--tensor-parallel-size";
+pub const PIPELINE: &str = "--pipeline-parallel-size";
+pub const DECODE_CONTEXT: &str = "--decode-context-parallel-size";
+pub const PREFILL_CONTEXT: &str = "--prefill-context-parallel-size";
+pub const RUNNER: &str = "VLLM_USE_V2_MODEL_RUNNER";
 pub const OVERRIDES: &str = "--hf-overrides";
 pub const LONGER_CONTEXT: &str = "VLLM_ALLOW_LONG_MAX_MODEL_LEN";
 /// Each sets one key of the speculative config.
@@ -46,7 +52,10 @@ pub static SYNTAX: FlagSyntax = FlagSyntax {
 const SPELLINGS: &[&[&str]] = &[
     &["--model"],
     &[CONFIG, "-sc"],
-    &["--tensor-parallel-size", "-tp"],
+    &[TENSOR, "-tp"],
+    &[PIPELINE, "-pp"],
+    &[DECODE_CONTEXT, "-dcp"],
+    &[PREFILL_CONTEXT, "-pcp"],
     &["--quantization", "-q"],
     &["--tokenizer"],
     &["--revision"],
@@ -116,17 +125,63 @@ pub fn config(flags: &Flags) -> Map<String, Value> {
         .collect()
 }
 
-/// Whether a key of the speculative config is true.
-pub fn is_on(flags: &Flags, key: &str) -> bool {
-    config(flags).get(key).is_some_and(|on| on == true)
+/// As pydantic reads a switch.
+pub fn truth(value: &Value) -> Option<bool> {
+    let text = value.as_str().map_or(value.to_string(), str::to_lowercase);
+    match &*text {
+        "true" | "t" | "yes" | "y" | "on" | "1" => Some(true),
+        "false" | "f" | "no" | "n" | "off" | "0" => Some(false),
+        _ => None,
+    }
 }
 
-/// `--max-model-len`, where k is 1,000 and K is 1,024. `-1` and `auto` give none.
+/// Whether a key of the speculative config is true.
+pub fn is_on(flags: &Flags, key: &str) -> bool {
+    config(flags).get(key).and_then(truth) == Some(true)
+}
+
+/// The last of a flag and its `--no-` form.
+pub fn switch(flags: &Flags, flag: &str) -> Option<bool> {
+    let opposite = flag.replacen("--", "--no-", 1);
+    let mut names = flags
+        .given
+        .iter()
+        .filter_map(|own| own.name.split('.').next());
+    names
+        .rfind(|name| [flag, &*opposite].contains(name))
+        .map(|name| name == flag)
+}
+
+/// Whether a flag is given, a size is over 1, or a key of the speculative config is true.
+pub fn is_set(flags: &Flags, setting: &str) -> bool {
+    if !setting.starts_with('-') {
+        is_on(flags, setting)
+    } else if setting.ends_with("-size") {
+        size(flags, setting) > 1
+    } else {
+        let is_short_for_it = setting == "--enable-expert-parallel" && flags.has("-ep");
+        switch(flags, setting).unwrap_or(is_short_for_it)
+    }
+}
+
+/// One of the parallel sizes.
+pub fn size(flags: &Flags, flag: &str) -> usize {
+    flags.number(flag).unwrap_or(1).max(1)
+}
+
+/// The keys of a flag that takes JSON or dotted keys.
+pub fn object(flags: &Flags, flag: &str) -> Map<String, Value> {
+    object_of(&flags.keys(flag))
+}
+
+/// A number of tokens, where k is 1,000 and K is 1,024. `-1` and `auto` give none.
+pub fn length(flags: &Flags, flag: &str) -> Option<usize> {
+    let units = [("k", 1e3), ("m", 1e6), ("K", 1024.0), ("M", 1_048_576.0)];
+    flags.length(flag, &units)
+}
+
 pub fn max_model_len(flags: &Flags) -> Option<usize> {
-    flags.length(
-        "--max-model-len",
-        &[("k", 1e3), ("m", 1e6), ("K", 1024.0), ("M", 1_048_576.0)],
-    )
+    length(flags, "--max-model-len")
 }
 
 pub fn overrides_the_config(flags: &Flags) -> bool {

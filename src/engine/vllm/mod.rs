@@ -4,6 +4,7 @@ pub(super) mod chat;
 mod client;
 mod effective;
 pub mod flags;
+mod hybrid;
 mod launcher;
 mod lengths;
 mod method;

@@ -70,12 +70,6 @@ pub const HYPHENS_IN_KEYS: Span = Span::from(v(26));
 pub const NAME_OVERRIDES_METHOD: Span = Span::before(v(34));
 /// A DFlash draft's class names its method, which goes before the draft's name.
 pub const CLASS_DECLARES_DFLASH: Span = Span::from(v(34));
-/// The values of `draft_sample_method`.
-pub const DRAFT_SAMPLING: [(&str, Span); 3] = [
-    ("greedy", Span::from(v(21))),
-    ("gumbel", Span::between(v(21), v(22))),
-    ("probabilistic", Span::from(v(22))),
-];
 /// The keys that only some of the methods that we audit take, and from when the rest refuse them.
 pub const KEYS_OF_METHODS: [(&str, &[&str], Version); 6] = [
     ("dspark_draft_topk", &["dspark"], v(28)),
@@ -95,13 +89,6 @@ pub const NAME_MARKS: [(&str, &str, Version); 4] = [
     ("eagle3", "eagle3", OLDEST),
     ("dflash", "dflash", v(20)),
     ("dspark", "dspark", v(25)),
-];
-/// The values of `rejection_sample_method` that keep the target's distribution.
-pub const EXACT_REJECTION: [(&str, Span); 4] = [
-    ("strict", Span::before(v(21))),
-    ("probabilistic", Span::before(v(21))),
-    ("standard", Span::from(v(21))),
-    ("block", Span::from(v(25))),
 ];
 pub const SPECULATORS_TYPES: [(&str, Span); 5] = [
     ("peagle", Span::between(v(22), v(34))),

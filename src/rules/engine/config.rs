@@ -4,7 +4,7 @@ use serde_json::{Number, Value};
 
 use super::rope;
 use super::side_config::Config;
-use crate::checkpoint::{ConfigClass, Section};
+use crate::checkpoint::{ConfigClass, D2T, Section};
 use crate::engine::Case;
 use crate::finding::{Code, Side};
 use crate::pair::Reference;
@@ -277,8 +277,20 @@ impl Config<'_, '_> {
             ("head_dim", head_dim),
             ("num_key_value_heads", kv_heads),
             ("hidden_size", Some(model.hidden)),
-            ("vocab_size", Some(model.vocab)),
+            ("vocab_size", self.needed_vocab()),
         ]
+    }
+
+    /// A head that maps its ids and borrows its embedding only needs there to be enough of them.
+    fn needed_vocab(&self) -> Option<usize> {
+        let model = self.model;
+        let ships = |name: &str| self.case.models.draft_ships(name);
+        let default = ConfigClass::default(&model.family, "vocab_size");
+        let is_enough = model.eagle3().is_some()
+            && ships(D2T)
+            && !ships(&model.names.embedding())
+            && default.is_some_and(|size| size as usize >= model.vocab);
+        (!is_enough).then_some(model.vocab)
     }
 
     fn activation(&mut self) {

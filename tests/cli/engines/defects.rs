@@ -75,6 +75,7 @@ impl Example {
 
     pub fn assert_on(&self, engine: &str) {
         let project = Project::with_pair(&self.target, &self.draft);
+        project.save("target", &self.target);
         if self.is_on_the_hub {
             let commit = project.hub.publish("acme/draft", &self.draft);
             project.hub.tag("v1", &commit);
@@ -208,6 +209,8 @@ fn files_on_vllm() {
         example("crashes on `fc.bias`", "+0.19.1 +0.24.0 -0.25.0", eagle()),
         example("`fc.bias` is dropped", "-0.24.0 +0.25.0 +0.36.0", eagle()),
         example("a first norm", EVERY_VLLM, with_a_first_norm()),
+        example("`layer_types`", EVERY_VLLM, eagle().set("layer_types", ["full_attention"])),
+        example("only under the name", EVERY_VLLM, eagle3().renaming(|n| n.replace("d2t", "d2t_0"))),
         example("`d2t`", "-0.29.0 +0.30.0 +0.36.0", mapped),
         example("`target_hidden_size`", EVERY_VLLM, null),
         example("ties it", EVERY_VLLM, tied.without("lm_head.weight")),
@@ -225,8 +228,41 @@ fn files_on_vllm() {
 }
 
 #[test]
+fn features_on_vllm() {
+    let cached = |dtype| format!("--kv-cache-dtype {dtype}");
+    let hybrid = target().set("linear_num_key_heads", 1);
+    let mrope = json!({"rope_type": "default", "mrope_section": [2, 1, 1]});
+    let mixed = json!(["sliding_attention", "full_attention"]);
+    let mut prefixes = example("CONV_STATE", "-0.19.1 +0.20.0 +0.23.0 -0.24.0", eagle3())
+        .with_target(hybrid)
+        .with_args("--enable-prefix-caching");
+    prefixes.settings += "\nenv.VLLM_SSM_CONV_STATE_LAYOUT = 'DS'";
+
+    #[rustfmt::skip]
+    let examples = [
+        example("this attention back end", "+0.21.0 +0.23.0 -0.24.0", dflash())
+            .with_keys(json!({"attention_backend": "flashinfer"})),
+        example("only on Hopper", "+0.20.0 +0.23.0 -0.24.0", dflash()).with_args(&cached("fp8")),
+        example("both this", "+0.20.0 +0.23.0 -0.24.0", dflash()).with_args(&cached("fp8_e5m2")),
+        example("TurboQuant", "+0.20.0 +0.36.0", dflash()).with_args(&cached("turboquant_k8v4")),
+        prefixes,
+        example("multimodal", "+0.19.1 +0.20.2 -0.21.0", standalone())
+            .with_target(target().set("vision_config", json!({}))),
+        example("M-RoPE", "+0.19.1 +0.30.0 -0.31.0", standalone().set("rope_scaling", mrope)),
+        example("KV cache group", "+0.19.1 +0.30.0 -0.31.0", standalone().set("layer_types", mixed)),
+        example("CUDA graphs", "+0.19.1 +0.22.1 -0.23.0", eagle3())
+            .with_args("--max-cudagraph-capture-size 1"),
+        example("Qwen4Exp", "-0.28.0 +0.29.0 +0.36.0", eagle3())
+            .with_target(target().of_class("Qwen4ExpForCausalLM")),
+    ];
+    assert_table("vllm", "feature_defects", &examples);
+}
+
+#[test]
 fn launches_on_vllm() {
     let blind = json!({"enable_adaptive_verification": true, "use_local_argmax_reduction": true});
+    let mut local = speculators();
+    local.config["speculators_config"]["verifier"]["name_or_path"] = "./target".into();
     let rejection = |method| json!({ "rejection_sample_method": method });
     let dummy = json!({"draft_load_config": {"load_format": "dummy"}});
 
@@ -241,6 +277,9 @@ fn launches_on_vllm() {
         example("one `--revision`", EVERY_VLLM, speculators())
             .on_the_hub()
             .with_line("vllm serve acme/draft --revision v1"),
+        example("not a folder", "-0.32.0 +0.33.0 +0.36.0", local).with_line("vllm serve ./draft"),
+        example("no model runner V1", "-0.33.0 +0.34.0 +0.36.0", eagle3())
+            .with_variable("VLLM_USE_V2_MODEL_RUNNER", "0"),
         example("other models", EVERY_VLLM, eagle3())
             .with_variable("VLLM_MODEL_REDIRECT_PATH", "paths.json"),
     ];

@@ -4,11 +4,11 @@ use serde_json::Value;
 
 use crate::engine::flags::object_of;
 use crate::engine::vllm::flags;
+use crate::engine::vllm::flags::RUNNER;
 use crate::engine::vllm::releases::v;
 use crate::engine::{Case, Defect, Span};
 use crate::finding::{Code, Fix};
 
-const RUNNER: &str = "VLLM_USE_V2_MODEL_RUNNER";
 const SUPPRESSED: &str = "suppress_tokens";
 const CACHE: &str = "--kv-cache-dtype";
 const KEEPS_KV_SCALES_OF_1: Span = Span::between(v(21), v(31));

@@ -9,6 +9,7 @@ use crate::checkpoint::block::{Dflash, Mask, Variant};
 use crate::engine::Span;
 use crate::engine::block::Honoured;
 use crate::engine::case::{Case, use_a_release_in};
+use crate::engine::vllm::flags::RUNNER;
 use crate::engine::vllm::releases::{V2_FOR_MIXED_LAYERS as MIXED_LAYERS, v};
 use crate::finding::{Code, Fix};
 
@@ -177,7 +178,6 @@ fn causality(case: &Case, draft: &Dflash) -> Option<bool> {
 
 /// https://github.com/vllm-project/vllm/pull/40898
 fn refuse_mix(case: &mut Case) {
-    const RUNNER: &str = "VLLM_USE_V2_MODEL_RUNNER";
     let (help, fix) = if case.has(MIXED_LAYERS) {
         (
             format!("only model runner V2 takes it, so remove {RUNNER}"),

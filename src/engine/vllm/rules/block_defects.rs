@@ -2,6 +2,7 @@
 
 use crate::checkpoint::block::{Dflash, Place, Variant};
 use crate::checkpoint::family::stem;
+use crate::engine::vllm::flags::RUNNER;
 use crate::engine::vllm::flags::is_on;
 use crate::engine::vllm::releases::v;
 use crate::engine::{Case, Defect, Span};
@@ -146,8 +147,6 @@ pub const DEFECTS: &[Defect] = &[
                  vllm/config/speculative.py",
     },
 ];
-
-const RUNNER: &str = "VLLM_USE_V2_MODEL_RUNNER";
 
 fn lacks_a_mask_id(case: &Case) -> bool {
     let from = if case.effective.worker == "V2" {

@@ -2,6 +2,7 @@
 
 use crate::engine::case::{Case, use_a_release_in};
 use crate::engine::vllm::releases;
+use crate::finding::Code;
 
 /// Gives the class that vLLM builds, which is the config's own with `prefix` before it.
 pub(super) fn class(case: &mut Case, method: &str, prefix: &str, usual: &str) -> String {
@@ -45,6 +46,7 @@ pub(super) fn class(case: &mut Case, method: &str, prefix: &str, usual: &str) ->
             )
             .at(label);
         }
+        layer_keys(case);
         let is_qwen3 = case.models.draft.family == "qwen3" && case.has(releases::QWEN3_BLOCK);
         return if is_qwen3 { "Qwen3" } else { "Llama" }.to_owned();
     }
@@ -98,5 +100,26 @@ pub(super) fn refuse_root(case: &mut Case) {
         case.packaging(what, "save the tensors without that prefix")
             .at(label)
             .fixed_by(fix);
+    }
+}
+
+/// A speculator's layer is read with no config class, and so with no defaults.
+/// vllm/transformers_utils/configs/speculators/base.py
+fn layer_keys(case: &mut Case) {
+    let draft = case.models.draft;
+    let mut needed = vec![
+        "hidden_act",
+        "intermediate_size",
+        "rms_norm_eps",
+        "vocab_size",
+    ];
+    if draft.has_qk_norms() {
+        needed.extend(["max_position_embeddings", "num_key_value_heads"]);
+    }
+    needed.retain(|key| draft.sizes.raw(key).is_none());
+    for key in needed {
+        let what = format!("has no default for `{key}` in a speculator's layer, and crashes");
+        let help = format!("set `{}`", draft.sizes.path_to(key));
+        case.report(Code::EngineConfig, what, help);
     }
 }

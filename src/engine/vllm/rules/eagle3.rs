@@ -61,7 +61,24 @@ pub fn check(case: &mut Case, head: &TapHead) {
         )
         .fixed_by(fix);
     }
-    if !is_qwen3 && models.draft.has_qk_norms() {
+    qk_norms(case, is_qwen3);
+}
+
+/// Its class for Qwen3's layer always has them, and that for Llama's never.
+fn qk_norms(case: &mut Case, is_qwen3: bool) {
+    let models = case.models;
+    if is_qwen3 && models.draft.audited_spec().is_some() && !models.draft.has_qk_norms() {
+        let what = "builds a Qwen3 layer for this head, and so norms its queries and keys, which \
+                    the head was not trained with: it has no `q_norm`";
+        let (help, fix) = if models.is_speculators() {
+            let fix = models.draft.sizes.set("model_type", "llama");
+            ("set the layer's `model_type` to `llama`", fix)
+        } else {
+            let fix = case.set_class("LlamaForCausalLMEagle3");
+            ("set `architectures` to [\"LlamaForCausalLMEagle3\"]", fix)
+        };
+        case.report(Code::EngineWeakens, what, help).fixed_by([fix]);
+    } else if !is_qwen3 && models.draft.has_qk_norms() {
         let label = case.draft_tensor(&models.draft.names.in_layer(0, "self_attn.q_norm.weight"));
         let help = format!(
             "set `architectures` to [\"Eagle3Qwen3ForCausalLM\"], and {}",

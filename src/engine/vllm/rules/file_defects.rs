@@ -1,6 +1,6 @@
 //! vLLM's known defects that the models' files meet.
 
-use crate::checkpoint::{D2T, Kind, MtpStyle, Names};
+use crate::checkpoint::{ConfigClass, D2T, Kind, MtpStyle, Names, TokenMap};
 use crate::engine::vllm::releases::v;
 use crate::engine::{Case, Defect, Span, Version};
 use crate::finding::{Code, Fix};
@@ -45,6 +45,32 @@ pub const DEFECTS: &[Defect] = &[
         },
         at: |_| None,
         source: "vllm/model_executor/models/llama_eagle.py",
+    },
+    Defect {
+        releases: Span::ALWAYS,
+        when: |case| types_its_eagle_layers(case),
+        code: Code::EngineConfig,
+        what: "numbers an EAGLE head's layer on from the target's last, and crashes on looking it \
+               up in `layer_types`, which this config has or its `model_type` implies",
+        help: "set `model_type` to `llama`, and remove `layer_types`",
+        fixes: |_| Vec::new(),
+        at: |case| {
+            case.draft_key("layer_types")
+                .or(case.draft_key("model_type"))
+        },
+        source: "vllm/model_executor/models/llama_eagle.py",
+    },
+    Defect {
+        releases: Span::ALWAYS,
+        when: |case| misnamed_d2t(case).is_some(),
+        code: Code::EnginePackaging,
+        what: "takes a head's token map only under the name `d2t`",
+        help: "rename that tensor",
+        fixes: |case| {
+            Vec::from_iter(misnamed_d2t(case).and_then(|at| case.rename_tensors(at, D2T)))
+        },
+        at: |case| case.draft_tensor(misnamed_d2t(case)?),
+        source: "vllm/model_executor/models/llama_eagle3.py",
     },
     Defect {
         releases: Span::from(v(30)),
@@ -183,6 +209,22 @@ fn has_more_than_an_eagle_head(case: &Case) -> bool {
     case.models
         .eagle()
         .is_some_and(|head| head.first_norm || head.last_norm || has_a_head)
+}
+
+/// Another rule refuses a class other than Llama's.
+fn types_its_eagle_layers(case: &Case) -> bool {
+    let draft = case.models.draft;
+    let is_implied = ConfigClass::of(&draft.family)
+        .is_some_and(|class| class.keys().any(|key| key.name == "layer_types"));
+    case.models.eagle().is_some()
+        && case.models.draft_files.architecture() == Some("LlamaForCausalLM")
+        && (is_implied || draft.sizes.get("layer_types").is_some())
+}
+
+/// Another rule refuses a prefix that every tensor has.
+fn misnamed_d2t<'a>(case: &Case<'a>) -> Option<&'a str> {
+    let name = TokenMap::d2t_name(case.models.draft_files.tensors.as_ref()?);
+    (name != D2T && case.models.draft.names.root.is_empty()).then_some(name)
 }
 
 fn has_the_whole_vocabulary(case: &Case) -> bool {

@@ -4,22 +4,22 @@ use crate::checkpoint::{Kind, mtp};
 use crate::engine::case::{Case, FlagCase, use_a_release_in};
 use crate::engine::vllm::flags::{self, CONFIG, REJECTION, TOKENS};
 use crate::engine::vllm::releases;
-use crate::finding::Code;
+use crate::engine::vllm::runner::v2_lacks;
+use crate::finding::{Code, Fix};
 use crate::pair::TreeShape;
 
 pub fn check(case: &mut Case) {
     old_flags(&mut case.of_flags());
     keys(&mut case.of_flags());
     length(case);
-    rejection(&mut case.of_flags());
     misplaced_keys(case);
     parallelism(case);
+    runner(case);
 }
 
 pub fn check_flags(case: &mut FlagCase) {
     old_flags(case);
     keys(case);
-    rejection(case);
     let config = flags::config(case.flags);
     let text = |key| config.get(key).and_then(|value| value.as_str());
     if let Some(name) = text("method").filter(|name| !case.release.can("method", name)) {
@@ -135,24 +135,6 @@ fn length(case: &mut Case) {
     }
 }
 
-fn rejection(case: &mut FlagCase) {
-    let config = flags::config(case.flags);
-    let is_exact = |name: &str| {
-        releases::EXACT_REJECTION
-            .iter()
-            .any(|(exact, span)| *exact == name && case.has(*span))
-    };
-    // The table of defects has the two that change the output.
-    if let Some(name) = config.get(REJECTION).and_then(|name| name.as_str())
-        && !is_exact(name)
-        && !["synthetic", "fly"].contains(&name)
-    {
-        let what = format!("has no `{REJECTION}` called `{name}`");
-        case.report(Code::EngineFlags, what, "remove that key")
-            .fixed_by([flags::without_key(REJECTION)]);
-    }
-}
-
 /// Keys that the release has, and refuses for this launch.
 fn misplaced_keys(case: &mut Case) {
     let config = flags::config(case.flags);
@@ -173,16 +155,16 @@ fn misplaced_keys(case: &mut Case) {
         let keys = ["synthetic_acceptance_rates", "synthetic_acceptance_length"];
         refused.extend(keys.map(|key| (key, "without synthetic acceptance".into())));
     }
-    if let Some(value) = config.get("draft_sample_method")
-        && !(releases::DRAFT_SAMPLING.iter()).any(|(name, span)| value == name && case.has(*span))
-    {
-        refused.push(("draft_sample_method", format!("with the value {value}")));
+    let head = case.models.draft.eagle3();
+    if head.is_some_and(|head| head.draft_vocab != case.models.target.vocab) {
+        let why = "for a head that has an output head of its own";
+        refused.push(("draft_lm_head_quantization", why.into()));
     }
     let scale = config
         .get("draft_temperature_scale")
         .and_then(|scale| scale.as_f64());
     let samples = config
-        .get("draft_sample_method")
+        .get(flags::SAMPLING)
         .is_some_and(|method| method == "probabilistic");
     if scale.is_some_and(|scale| scale < 0.0 || (scale > 0.0 && !samples)) {
         let why = "unless it is 0, or positive with the `draft_sample_method` `probabilistic`";
@@ -202,7 +184,7 @@ fn misplaced_keys(case: &mut Case) {
 
 fn parallelism(case: &mut Case) {
     const KEY: &str = "draft_tensor_parallel_size";
-    let targets = case.flags.number("--tensor-parallel-size").unwrap_or(1);
+    let targets = flags::size(case.flags, flags::TENSOR);
     let own = flags::config(case.flags)
         .get(KEY)
         .and_then(|size| size.as_u64())
@@ -214,5 +196,22 @@ fn parallelism(case: &mut Case) {
             .fixed_by([flags::without_key(KEY)]);
     } else {
         case.check_shares(own, "choose a `--tensor-parallel-size` that does");
+    }
+}
+
+/// Left to itself, vLLM falls back on V1.
+fn runner(case: &mut Case) {
+    if let Some(feature) = v2_lacks(case.release, case.models)
+        && case.effective.worker == "V2"
+    {
+        let what = format!("cannot run {feature} on model runner V2, which this launch asks for");
+        let is_forced = case.flags.switch(flags::RUNNER) == Some(true);
+        let help = if is_forced {
+            format!("unset {}", flags::RUNNER)
+        } else {
+            format!("do without {feature}")
+        };
+        case.report(Code::EngineFlags, what, help)
+            .fixed_by(is_forced.then(|| Fix::remove_env(flags::RUNNER)));
     }
 }

@@ -1,10 +1,12 @@
 //! vLLM's known defects that a flag, a key of the speculative config or a variable meets.
 
+use crate::deploy::open;
 use crate::engine::vllm::flags;
 use crate::engine::vllm::method::is_shorthand;
-use crate::engine::vllm::releases::v;
+use crate::engine::vllm::releases::{V2_ONLY, v};
 use crate::engine::{Case, Defect, Span};
 use crate::finding::{Code, Fix};
+use crate::pair::Reference;
 
 pub const DEFECTS: &[Defect] = &[
     Defect {
@@ -84,6 +86,32 @@ pub const DEFECTS: &[Defect] = &[
         fixes: |_| Vec::new(),
         at: |_| None,
         source: "vllm/transformers_utils/config.py",
+    },
+    Defect {
+        releases: Span::from(v(33)),
+        when: |case| {
+            let is_a_folder = matches!(case.models.pair.served_target(), Reference::Folder { .. });
+            is_shorthand(case.release, case.models) && is_a_folder
+        },
+        code: Code::EngineFlags,
+        what: "serves a speculator by itself only if its verifier is a repository, not a folder",
+        help: "serve the target itself, with `--speculative-config` naming the draft",
+        fixes: |_| Vec::new(),
+        at: |_| None,
+        source: "vllm/transformers_utils/config.py",
+    },
+    Defect {
+        releases: V2_ONLY,
+        when: |case| {
+            let choice = case.flags.variable(flags::RUNNER);
+            choice.is_some_and(|choice| choice != "1" && !open::is_open(choice))
+        },
+        code: Code::EngineFlags,
+        what: "has no model runner V1, and refuses any value of VLLM_USE_V2_MODEL_RUNNER but 1",
+        help: "unset that variable",
+        fixes: |_| vec![Fix::remove_env(flags::RUNNER)],
+        at: |_| None,
+        source: "vllm/platforms/interface.py",
     },
     Defect {
         releases: Span::ALWAYS,

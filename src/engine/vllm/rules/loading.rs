@@ -1,7 +1,7 @@
 //! The context length, RoPE and quantisation that vLLM gives the draft are ones that work.
 
 use crate::checkpoint::ConfigClass;
-use crate::engine::case::{Case, use_a_release_in};
+use crate::engine::case::{Case, SHORTEST_CHAT, use_a_release_in};
 use crate::engine::vllm::lengths::{self, ShortLimit};
 use crate::engine::vllm::{flags, releases};
 use crate::finding::{Code, Fix};
@@ -91,6 +91,10 @@ fn context(case: &mut Case) {
             Code::EngineShortContext,
             "stops drafting for the whole batch once a sequence passes the draft's limit",
         ),
+        ShortLimit::LowersTheServers if limit < SHORTEST_CHAT => (
+            Code::EngineWeakens,
+            "lowers the server's `max_model_len` to the draft's limit, which no chat fits in",
+        ),
         ShortLimit::LowersTheServers => (
             Code::EngineShortContext,
             "lowers the server's `max_model_len` to the draft's limit",
@@ -105,6 +109,7 @@ fn context(case: &mut Case) {
             "pass `--max-model-len {limit}`, or {}",
             use_a_release_in(releases::RAISES_A_HEADS_LIMIT)
         ),
+        Code::EngineWeakens => format!("raise the draft's `{key}`"),
         _ => format!("pass `--max-model-len {limit}`, or measure the pair on long prompts"),
     };
     let fix = (code == Code::EngineContext).then(|| Fix::set_flag("--max-model-len", limit));

@@ -3,8 +3,11 @@
 mod assistant;
 mod block;
 mod block_defects;
+mod budget;
 mod class;
+mod conflicts;
 mod eagle3;
+mod feature_defects;
 mod file_defects;
 mod launch;
 mod launch_defects;
@@ -12,9 +15,11 @@ mod loading;
 mod method;
 mod packaging;
 mod parallel;
+mod pipeline;
 mod quantisation;
 mod revisions;
 mod taps;
+mod values;
 mod weakening;
 mod xpress;
 
@@ -41,6 +46,7 @@ impl Rules for VllmRules {
         &[
             file_defects::DEFECTS,
             launch_defects::DEFECTS,
+            feature_defects::DEFECTS,
             assistant::DEFECTS,
             xpress::DEFECTS,
             block_defects::DEFECTS,
@@ -54,6 +60,10 @@ impl Rules for VllmRules {
     fn check(&self, case: &mut Case) {
         method::check(case);
         launch::check(case);
+        values::check(&mut case.of_flags());
+        conflicts::check(case);
+        pipeline::check(case);
+        budget::check(case);
         revisions::check(case);
         packaging::check(case);
         parallel::check(case);
@@ -64,6 +74,7 @@ impl Rules for VllmRules {
 
     fn check_flags(&self, case: &mut FlagCase) {
         launch::check_flags(case);
+        values::check(case);
     }
 
     fn method_setting(&self, method: Method) -> String {

@@ -56,7 +56,7 @@ fn when_on(case: &mut Case) {
     } else if case.effective.worker == "V2" {
         let what = format!("has no `{PARALLEL}` on model runner V2");
         case.report(Code::EngineFlags, what, "unset VLLM_USE_V2_MODEL_RUNNER")
-            .fixed_by([Fix::remove_env("VLLM_USE_V2_MODEL_RUNNER")]);
+            .fixed_by([Fix::remove_env(flags::RUNNER)]);
     } else {
         mask_token(case);
     }
