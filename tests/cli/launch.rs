@@ -348,7 +348,7 @@ fn init_does_not_change_what_was_typed() {
     let serve = "sglang serve acme/tiny --speculative-draft-model-path 'my drafts/head' \
                  --speculative-algorithm";
     for (name, release, algorithm, exit) in [
-        ("a", "1.0.1", "DSPARK", 3),
+        ("a", "1.0.1", "DFLY", 3),
         ("b", "0.5.11", "eagle3", 1),
         ("c", "0.5.12", "EAGLE3", 1),
     ] {

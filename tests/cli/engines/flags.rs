@@ -167,7 +167,7 @@ fn sglang_flags_on_releases() {
         (
             "1.0.1",
             "",
-            chain("--speculative-algorithm DSPARK"),
+            chain("--speculative-algorithm DFLY"),
             "not-audited",
         ),
     ] {
@@ -190,7 +190,7 @@ fn vllm_keys_on_releases() {
         ("0.35.0", json!({"parallel_drafting": true}), "flags"),
         ("0.35.0", json!({"num_speculative_tokens": null}), "tree"),
         ("0.35.0", json!({"method": "EAGLE3"}), "method"),
-        ("0.35.0", json!({"method": "dspark"}), "not-audited"),
+        ("0.35.0", json!({"method": "dfly"}), "not-audited"),
         (
             "0.35.0",
             json!({"speculative_token_tree": "[(0,), (1,)]"}),

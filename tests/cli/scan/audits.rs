@@ -44,10 +44,10 @@ fn one_servers_trouble_never_hides_anothers_verdict() {
         ),
         (vllm("gs://b/t", mtp), "unproven", 3, "--mount gs://b/t=REF"),
         (
-            vllm("a/t", &mtp.replace("mtp", "dspark")),
+            vllm("a/t", &mtp.replace("mtp", "dfly")),
             "unproven",
             3,
-            "DSPARK",
+            "DFLY",
         ),
         (vllm("a/t a/u", mtp), "unproven", 3, "belongs to no flag"),
         (
