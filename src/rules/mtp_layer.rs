@@ -74,6 +74,13 @@ fn shape(info: &TensorInfo) -> Option<&[usize]> {
     info.dtype.is_float().then_some(&info.shape)
 }
 
+/// A layer may do without an indexer, a gate on its attention, a shared expert or a bias.
+fn is_needed(module: &str) -> bool {
+    let holds = |words: &[&str]| words.iter().any(|word| module.contains(word));
+    (holds(&["_proj", "experts."]) || module.ends_with(".gate"))
+        && !holds(&["index", "g_proj", "shared"])
+}
+
 struct Comparison<'a> {
     draft: &'a Model,
     tensors: &'a Tensors,
@@ -123,25 +130,38 @@ impl Comparison<'_> {
         let lost: Vec<&&str> = (usual.filter(is_plain).filter(is_in_all))
             .filter(|part| !ours.contains_key(**part))
             .collect();
-        let doubt = ours
-            .iter()
-            .find_map(|(name, part)| self.part_fault(&prefix, name, part));
-        match lacking_half(ours.keys().copied()) {
-            _ if doubt.is_some() => doubt,
-            _ if !lost.is_empty() => Some(self.missing(&prefix, &lost)),
-            half => Some(self.doubt(&prefix, &format!("lacks {}", half?))),
+        // The kind of its feed-forward block may tell which kind of attention it should have.
+        let has_our_parts = |layer: &&Parts| ours.keys().all(|part| layer.contains_key(part));
+        let alike: Vec<&Parts> = self.theirs.iter().filter(has_our_parts).collect();
+        if alike.is_empty() {
+            let parts = some_of(&Vec::from_iter(ours.keys()));
+            let how = format!("is made of {parts}, and none of the target's is");
+            return Some(self.doubt(&prefix, &how));
         }
+        let fault = ours.iter().find_map(|(name, part)| {
+            let theirs = alike.iter().map(|layer| &layer[name]);
+            self.part_fault(&prefix, name, part, theirs)
+        });
+        let half = lacking_half(ours.keys().copied());
+        fault
+            .or_else(|| (!lost.is_empty()).then(|| self.missing(&prefix, &lost)))
+            .or_else(|| Some(self.doubt(&prefix, &format!("lacks {}", half?))))
     }
 
-    fn part_fault(&self, prefix: &str, name: &str, ours: &Part) -> Option<Finding> {
+    fn part_fault<'p>(
+        &self,
+        prefix: &str,
+        name: &str,
+        ours: &Part,
+        theirs: impl Iterator<Item = &'p Part<'p>>,
+    ) -> Option<Finding> {
         let has_ours = |theirs: &&Part| {
             ours.iter().all(|(module, shape)| {
                 let other = theirs.get(module);
                 other.is_some_and(|other| other.zip(*shape).is_none_or(|(a, b)| a == b))
             })
         };
-        let alike = self.theirs.iter().filter_map(|layer| layer.get(name));
-        let Some(nearest) = alike.filter(has_ours).min_by_key(|theirs| theirs.len()) else {
+        let Some(nearest) = theirs.filter(has_ours).min_by_key(|theirs| theirs.len()) else {
             let how =
                 format!("has a `{name}` with other tensors or shapes than any of the target's");
             return Some(self.doubt(prefix, &how));
@@ -150,21 +170,11 @@ impl Comparison<'_> {
             .keys()
             .filter(|module| !ours.contains_key(**module))
             .collect();
-        // A layer may do without an indexer, a gate or a bias, but not without these.
-        let is_needed = |module: &&&str| {
-            let is_optional = ["index", "g_proj", "shared"]
-                .iter()
-                .any(|word| module.contains(word));
-            !is_optional && (module.contains("_proj") || module.contains("experts."))
-        };
-        match lost.iter().any(is_needed) {
-            _ if lost.is_empty() => None,
-            true => Some(self.missing(prefix, &lost)),
-            false => Some(self.doubt(
-                prefix,
-                &format!("lacks {}, which the target's have", some_of(&lost)),
-            )),
+        if lost.iter().any(|module| is_needed(module)) {
+            return Some(self.missing(prefix, &lost));
         }
+        let how = || format!("lacks {}, which the target's have", some_of(&lost));
+        (!lost.is_empty()).then(|| self.doubt(prefix, &how()))
     }
 
     fn missing(&self, prefix: &str, names: &[impl std::fmt::Display]) -> Finding {

@@ -60,6 +60,7 @@ fn an_mtp_layer_passes_whole_and_with_no_tensor_less() {
             name.starts_with(last)
                 && !name.contains("experts.0")
                 && !name.contains("mtp.layers.0.tr")
+                && !name.contains("index")
         };
         for name in target.tensors.keys().filter(is_tried) {
             let run = check_mtp(&target.clone().without(name), "");
@@ -89,6 +90,10 @@ fn an_mtp_layer_unlike_the_targets_own_layers_is_unproven() {
     let prefix = "language_model.model.layers.8.self_attn.";
     let wider = kimi_k3().with_shapes(prefix, &[("k_proj.weight", &[WIDTH, WIDTH])]);
     let richer = kimi_k3().with_shapes(prefix, &[("q_norm.weight", &[16])]);
+    let unindexed = kimi_k3().without_all(&format!("{prefix}index"));
+    check_mtp(&unindexed, "")
+        .says("lacks self_attn.index")
+        .exits(3);
     for target in [wider, richer] {
         check_mtp(&target, "")
             .says("other tensors or shapes")

@@ -283,6 +283,7 @@ pub fn kimi_k3() -> Model {
 pub fn with_one_more_layer(model_type: &str, layer: &str, own: Shapes) -> Model {
     let mut model = target()
         .set("model_type", model_type)
+        .set("head_dim", 16)
         .set("num_nextn_predict_layers", 1);
     for (name, tensor) in target().tensors {
         if let Some(name) = name.strip_prefix("model.layers.0.") {
