@@ -102,6 +102,12 @@ impl Release {
         rules.expect("a release is made from the tables of an engine's rules")
     }
 
+    /// Whether its server has this flag.
+    pub fn takes(&self, flag: &str) -> bool {
+        let meant = self.id().engine().flags().meant_by(flag);
+        meant.iter().any(|(_, span)| self.has(*span))
+    }
+
     pub fn effective(&self, models: Models) -> Effective {
         self.rules().effective(self, models)
     }

@@ -149,6 +149,11 @@ impl Release {
             .is_some_and(|span| self.has(span))
     }
 
+    /// The nearest releases in which a draft's class reads this key of its config, if any do.
+    pub fn reads(&self, class: &str, key: &str) -> Option<Span> {
+        self.span("reads", &format!("{class}.{key}"))
+    }
+
     /// The names that have this capability in this release.
     pub fn names(&self, capability: &str) -> Vec<&'static str> {
         let rows = self.tables.rows(capability);

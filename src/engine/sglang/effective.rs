@@ -268,7 +268,7 @@ pub fn imposed_quantisation(release: &Release) -> Option<&str> {
     let own = release
         .flags
         .text(DRAFT_QUANTIZATION)
-        .filter(|_| release.has(releases::DRAFT_QUANTIZATION_FLAG));
+        .filter(|_| release.takes(DRAFT_QUANTIZATION));
     own.or(release.flags.text("--quantization"))
         .filter(|scheme| *scheme != "unquant")
 }
@@ -284,7 +284,7 @@ fn draft_revision(release: &Release, models: Models) -> Option<String> {
         })
     );
     let follows_the_target = release.has(releases::DRAFT_TAKES_THE_TARGETS_REVISION)
-        && !(is_given && release.has(releases::DRAFT_REVISION_FLAG));
+        && !(is_given && release.takes(flags::DRAFT_REVISION));
     if follows_the_target {
         targets.or(Some("main".to_owned()))
     } else {

@@ -1,4 +1,6 @@
-//! What changed in which SGLang release, as read from the source of each.
+//! What changed in which SGLang release, as read from the source of each. What a script can read is
+//! in the generated tables. The files named here are under `sglang/srt`, where older releases have
+//! all of arg_groups/ in server_args.py.
 
 use std::sync::LazyLock;
 
@@ -45,26 +47,24 @@ pub const fn v(patch: u32) -> Version {
     Version::new(0, 5, patch)
 }
 
-// Methods
+// Methods: arg_groups/speculative_hook.py, speculative/standalone_worker_v2.py
 pub const ANY_CASE_ALGORITHM: Span = Span::from(v(12));
 pub const STANDALONE_NEEDS_EQUAL_VOCAB: Span = Span::from(v(15));
 
-// EAGLE3 heads
+// EAGLE3 heads: models/llama_eagle3.py, model_executor/model_runner.py, layers/linear.py
 pub const HEAD_WITHOUT_TAPS: Span = Span::from(v(8));
 /// `layers.0` for `midlayer`, more layers than one, and another number of taps than three.
 pub const GENERAL_EAGLE3: Span = Span::from(v(12));
-pub const FC_NORM_AND_NORM_OUTPUT: Span = Span::from(v(12));
-pub const LATENT_FC_NORM_AND_NORM_OUTPUT: Span = Span::from(v(13));
-pub const NORM_BEFORE_FC: Span = Span::from(v(17));
 
 /// Before, a bias that is built and not loaded holds whatever was in memory.
 pub const UNLOADED_BIASES_ARE_ZERO: Span = Span::from(v(9));
 
-// The draft's window
+// The draft's window: models/llama_eagle3.py, speculative/spec_utils.py
 pub const WINDOW_FOR_EAGLE3: Span = Span::from(v(12));
 pub const WINDOW_FOR_EAGLE: Span = Span::from(v(21));
 
-// Taps
+// Taps: model_executor/cuda_graph_runner.py, models/deepseek_v2.py, gpt_oss.py and qwen3_5_text.py,
+// speculative/dflash_utils.py, configs/speculators.py
 pub const GRAPHS_USE_DEFAULT_TAPS: Span = Span::before(v(11));
 /// For the DeepSeek family, 1 is added only to a list that starts at 1.
 pub const DEEPSEEK_IDS_AS_WRITTEN: Span = Span::from(v(13));
@@ -75,7 +75,7 @@ pub const TOP_LEVEL_MASK_TOKEN: Span = Span::from(v(18));
 /// And no other kind of draft in that format. https://github.com/sgl-project/sglang/pull/40630
 pub const DSPARK_SPECULATORS: Span = Span::from(V1_0_1);
 
-// Workers
+// Workers: arg_groups/speculative_hook.py, speculative/spec_info.py
 pub const V2_BY_CHOICE: Span = Span::between(v(5), v(11));
 /// Before these, the choice is for EAGLE and NEXTN alone.
 pub const V2_FOR_EAGLE3: Span = Span::from(v(7));
@@ -91,7 +91,7 @@ pub const WORKERS: [(Span, &str); 3] = [
     (V2_ONLY, "Spec V2 alone, with no V1 to fall back on"),
 ];
 
-// Trees
+// Trees: arg_groups/speculative_hook.py, speculative/adaptive_spec_params.py
 /// Targets that get a chain and not 5/4/8 when no tree is given, and from when.
 pub const CHAIN_BY_DEFAULT: [(&[&str], Version); 4] = [
     (&["DeepseekV2", "DeepseekV3For"], OLDEST),
@@ -120,11 +120,11 @@ pub const ADAPTIVE_NEEDS_A_TYPED_TOPK: Span = Span::between(v(13), v(14));
 pub const ONE_STEP_FOR_ERNIE_5_5: Span = Span::from(V1_0_1);
 pub const DFLASH_REFUSES_STEPS: Span = Span::from(V1_0_1);
 
-// Loading
+// Loading: configs/model_config.py, utils/hf_transformers_utils.py, models/dflash.py,
+// model_loader/weight_utils.py
 pub const LONGER_CONTEXT_BY_DEFAULT: Span = Span::before(v(1));
 pub const ROPE_PARAMETERS: Span = Span::from(v(10));
 pub const DFLASH_LOSES_ROPE_THETA: Span = Span::between(v(11), v(13));
-pub const DRAFT_QUANTIZATION_FLAG: Span = Span::from(v(7));
 pub const MODELOPT_NEEDS_A_CONFIG: Span = Span::before(v(4));
 
 /// The classes for which it loads an `mtp.safetensors` that the index does not list.
@@ -133,7 +133,7 @@ pub const UNINDEXED_MTP: [(&str, Span); 2] = [
     ("Glm4MoeLiteForCausalLM", Span::from(v(13))),
 ];
 
-// Other features beside a draft
+// Other features beside a draft: arg_groups/validation_hook.py and speculative_hook.py
 /// On a prefill node, or with a variable. No release takes EAGLE3 or STANDALONE.
 pub const PIPELINES_WITH_EAGLE: Span = Span::from(v(21));
 /// On a prefill node.
@@ -177,6 +177,5 @@ pub const EXTRA_BUFFER_BY_DEFAULT: Span = Span::from(v(14));
 pub const LAZY_BUFFER_REFUSES_DRAFTS: Span = Span::between(v(13), v(17));
 pub const LAZY_BUFFER_REFUSES_DFLASH: Span = Span::between(v(13), v(18));
 
-// Revisions
-pub const DRAFT_REVISION_FLAG: Span = Span::from(v(2));
+// Revisions: arg_groups/speculative_hook.py, managers/tp_worker.py
 pub const DRAFT_TAKES_THE_TARGETS_REVISION: Span = Span::before(v(6));

@@ -1,4 +1,5 @@
-//! What changed in which vLLM release, as read from the source of each.
+//! What changed in which vLLM release, as read from the source of each. What a script can read is
+//! in the generated tables. The files named here are in the `vllm` package.
 
 use std::sync::LazyLock;
 
@@ -47,7 +48,7 @@ pub const fn v(minor: u32) -> Version {
     Version::new(0, minor, 0)
 }
 
-// Model runners
+// Model runners: config/vllm.py
 /// Each is the default for a target from this release on; before it, V1 is.
 pub const V2_FOR_PLAIN_QWEN3: Span = Span::from(v(22));
 pub const V2_FOR_PLAIN_LLAMA: Span = Span::from(v(23));
@@ -65,7 +66,8 @@ pub const RUNNERS: [(Span, &str); 3] = [
     (V2_ONLY, "model runner V2 alone"),
 ];
 
-// Flags and methods
+// Flags and methods: engine/arg_utils.py, config/speculative.py, and from 0.34
+// v1/worker/gpu/spec_decode/speculator_config.py
 pub const HYPHENS_IN_KEYS: Span = Span::from(v(26));
 pub const NAME_OVERRIDES_METHOD: Span = Span::before(v(34));
 /// A DFlash draft's class names its method, which goes before the draft's name.
@@ -90,15 +92,8 @@ pub const NAME_MARKS: [(&str, &str, Version); 4] = [
     ("dflash", "dflash", v(20)),
     ("dspark", "dspark", v(25)),
 ];
-pub const SPECULATORS_TYPES: [(&str, Span); 5] = [
-    ("peagle", Span::between(v(22), v(34))),
-    ("eagle3", Span::from(OLDEST)),
-    ("dflash", Span::from(v(20))),
-    ("dspark", Span::from(v(25))),
-    ("dflash2", Span::from(v(29))),
-];
 
-// DFlash
+// DFlash: config/vllm.py, config/speculative.py, v1/worker/gpu/spec_decode/dflash/config.py
 /// Beside a float16 target.
 pub const KEEPS_DFLASH_IN_BFLOAT16: Span = Span::from(v(36));
 /// Model runner V2 takes DFlash from then on.
@@ -108,10 +103,10 @@ pub const V2_FOR_MIXED_LAYERS: Span = Span::from(v(26));
 /// The block size of its config is the default for `num_speculative_tokens`.
 pub const DSPARK_HAS_A_DEFAULT_LENGTH: Span = Span::from(v(31));
 
-// Targets
+// Targets: model_executor/models/deepseek_v2.py
 pub const DEEPSEEK_GIVES_THE_LAST_OUTPUT: Span = Span::from(v(25));
 
-// Taps
+// Taps: v1/worker/gpu_model_runner.py for V1, v1/worker/gpu/spec_decode/eagle/eagle3_utils.py for V2
 /// By the V1 runner alone, and with nothing added.
 pub const NESTED_IDS: Span = Span::between(v(22), v(34));
 pub const V1_ADDS_ONE_TO_DFLASH_IDS: Span = Span::from(v(22));
@@ -130,27 +125,27 @@ pub const PARALLEL_DRAFTING: Span = Span::before(V2_ONLY.from);
 /// Before, a plain config must give the mask token as `pard_token` or `ptd_token_id`.
 pub const PARALLEL_MASK_TOKEN_ID: Span = Span::from(v(28));
 
-// Heads
+// Heads: model_executor/models/llama_eagle3.py and qwen3_eagle3.py,
+// transformers_utils/configs/speculators/algos.py
 /// vllm/model_executor/models/qwen3_eagle3.py; https://github.com/vllm-project/speculators/pull/684
 pub const QWEN3_HEADS_WINDOW: Span = Span::from(v(26));
-pub const FC_NORM_AND_NORM_OUTPUT: Span = Span::from(v(22));
 pub const SPECULATORS_FC_NORM_AND_NORM_OUTPUT: Span = Span::from(v(25));
 pub const NESTED_NORM_BEFORE_FC: Span = Span::from(v(22));
 pub const QWEN3_BLOCK: Span = Span::from(v(24));
 pub const SPECULATORS_NEED_LLAMA_OR_QWEN3: Span = Span::from(v(24));
 
-// Targets
+// Tied heads: model_executor/model_loader/weight_tying.py
 pub const UNTIES_A_SHIPPED_HEAD: Span = Span::from(v(29));
 
-// MTP
+// MTP: model_executor/models/glm4_moe_mtp.py
 pub const GLM_PASSES_ON_A_NORMED_STATE: Span = Span::from(v(34));
 
-// Context
+// Context: config/model.py, config/speculative.py
 /// Before, the limit is the original length times the factor.
 pub const YARN_LEAVES_THE_STATED_LIMIT: Span = Span::from(v(30));
 pub const YARN_SCALES_A_HEADS_LIMIT: Span = Span::from(v(35));
 
-// Context, under the V2 runner
+// Context, under the V2 runner: config/speculative.py, config/vllm.py
 pub const RAISES_A_HEADS_LIMIT: Span = Span::from(v(27));
 pub const LOWERS_THE_SERVERS_LIMIT: Span = Span::from(v(33));
 

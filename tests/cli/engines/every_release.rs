@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{args, check_with};
+use super::{CHAIN, args, check_with};
 use crate::support::dialects::qwen3_head;
 use crate::support::tiny::{TARGET, eagle3, target};
 use crate::support::{Project, Run, column};
@@ -49,10 +49,12 @@ fn each_span_has_the_verdict_that_its_releases_have_alone() {
 #[test]
 fn only_a_pair_that_passes_on_every_release_exits_0() {
     let project = Project::with_draft(&eagle3());
-    let run = project.json("check --engine sglang@ALL").exits(0);
+    let run = project
+        .json(&format!("check --engine sglang@ALL {CHAIN}"))
+        .exits(0);
     assert_eq!(spans(&project, &run), ["0.4.10 newest pass"]);
     project
-        .run("check --engine sglang@all")
+        .run(&format!("check --engine sglang@all {CHAIN}"))
         .says("passes on every known release");
     project
         .run("check --engine sglang@all --steps 0")
@@ -66,10 +68,11 @@ fn a_launch_line_is_judged_on_every_release_whatever_its_image_is() {
     let draft = "acme/head";
     project.hub.publish(TARGET, &target());
     project.hub.publish(draft, &eagle3().with_card(TARGET));
-    // Two releases in the middle lack this flag.
+    // Some releases in the middle lack this flag.
     let line = format!(
         "docker run lmsysorg/sglang:v0.5.13 sglang serve --model-path {TARGET} \
          --speculative-algorithm EAGLE3 --speculative-draft-model-path {draft} \
+         --speculative-num-steps 3 --speculative-eagle-topk 1 --speculative-num-draft-tokens 4 \
          --hierarchical-sparse-attention-extra-config x"
     );
     let run = project.launch("check --engine sglang@all", &line).exits(1);

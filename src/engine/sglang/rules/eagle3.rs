@@ -29,16 +29,20 @@ pub fn check(case: &mut Case, head: &TapHead) {
 }
 
 fn switches(case: &mut Case, head: &TapHead) {
-    let is_latent = case.models.is_latent();
+    let class = if case.models.is_latent() {
+        "Eagle3DeepseekV2ForCausalLM"
+    } else {
+        "LlamaForCausalLMEagle3"
+    };
     for switch in &head.switches {
         let at_top = switch.at_top && switch.key != "return_hidden_post_norm";
-        let read_in = match switch.norm {
-            Norm::BeforeResidual => None,
-            Norm::BeforeFc => Some(releases::NORM_BEFORE_FC).filter(|_| !is_latent),
-            _ if is_latent => Some(releases::LATENT_FC_NORM_AND_NORM_OUTPUT),
-            Norm::PerTap | Norm::Output => Some(releases::FC_NORM_AND_NORM_OUTPUT),
+        let key = match switch.norm {
+            Norm::BeforeResidual => "norm_before_residual",
+            Norm::BeforeFc => "norm_before_fc",
+            Norm::PerTap => "fc_norm",
+            Norm::Output => "norm_output",
         };
-        match read_in {
+        match case.release.reads(class, key) {
             None => {
                 case.ignores(
                     switch,

@@ -201,7 +201,7 @@ fn rope(case: &mut Case) {
 fn imposed_quantisation(case: &mut Case) {
     let is_plain =
         case.models.draft_files.quantisation.is_none() && case.models.pair.draft.is_some();
-    let has_flag = case.has(releases::DRAFT_QUANTIZATION_FLAG);
+    let has_flag = case.release.takes(DRAFT_QUANTIZATION);
     let Some(scheme) = effective::imposed_quantisation(case.release).filter(|_| is_plain) else {
         return;
     };

@@ -10,10 +10,7 @@ pub(super) fn class(case: &mut Case, method: &str, prefix: &str, usual: &str) ->
     let label = case.draft_key("architectures");
     if case.models.is_speculators() {
         let format = config.text("speculators_model_type").unwrap_or("none");
-        let span = releases::SPECULATORS_TYPES
-            .iter()
-            .find(|(name, _)| *name == format)
-            .map(|(_, span)| *span);
+        let span = case.release.span("speculator", format);
         if !span.is_some_and(|span| case.has(span)) {
             let help = span.map_or(
                 "convert the draft to a plain config".to_owned(),

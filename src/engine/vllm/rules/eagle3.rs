@@ -103,7 +103,8 @@ fn switches(case: &mut Case, head: &TapHead) {
             Norm::PerTap | Norm::Output if is_speculators => {
                 Some(releases::SPECULATORS_FC_NORM_AND_NORM_OUTPUT)
             }
-            Norm::PerTap | Norm::Output => Some(releases::FC_NORM_AND_NORM_OUTPUT),
+            Norm::PerTap => case.release.reads("Eagle3LlamaForCausalLM", "fc_norm"),
+            Norm::Output => case.release.reads("Eagle3LlamaForCausalLM", "norm_output"),
             Norm::BeforeFc if !switch.at_top && !is_speculators => {
                 Some(releases::NESTED_NORM_BEFORE_FC)
             }
