@@ -17,6 +17,9 @@ const KEPT_BY_A_SOUND_DRAFT: f64 = 0.8;
 /// The same under another tree, where only a draft that has all but stopped can be told apart.
 const ACCEPTED_BY_A_WORKING_DRAFT: f64 = 0.5;
 
+/// Cases that we fail although the engine did well on two greedy prompts, each with the reason.
+const EXCEPTIONS: &str = "fixtures/oracle/exceptions.tsv";
+
 #[derive(Deserialize)]
 struct Row {
     case: Case,
@@ -70,13 +73,14 @@ impl Row {
     }
 
     /// What the engine did, beside what it did with the `sound` pair.
-    fn outcome(&self, sound: &Row) -> (Outcome, String) {
+    fn outcome(&self, sound: Option<&Row>) -> (Outcome, String) {
         let own = match &self.answer {
             Answer::Refused(cause) => return (Outcome::Refused, cause.clone()),
             Answer::Served(served) => served,
         };
-        let is_launched_alike =
-            self.case.arguments == sound.case.arguments && self.case.env == sound.case.env;
+        let sound = sound.expect("the sound pair has an answer");
+        let should_hold_the_same = self.case.keeps_the_values()
+            && (&self.case.arguments, &self.case.env) == (&sound.case.arguments, &sound.case.env);
         let sound = sound.served().expect("the sound pair is served");
         let (rate, sound_rate) = (own.accepted_a_step(), sound.accepted_a_step());
         let least = if own.effective["tree"] == sound.effective["tree"] {
@@ -87,7 +91,7 @@ impl Row {
         let accepts = format!("accepts {rate:.2} a step, against {sound_rate:.2}");
         if rate < least {
             (Outcome::Damaged, accepts)
-        } else if is_launched_alike && own.weights != sound.weights {
+        } else if should_hold_the_same && own.weights != sound.weights {
             (Outcome::Damaged, format!("holds other weights; {accepts}"))
         } else if own.output_ids != sound.output_ids {
             (Outcome::Damaged, format!("writes other tokens; {accepts}"))
@@ -146,18 +150,22 @@ fn replay(name: &str, release: &str, program: &str, least: usize) {
     let (engine, only) = (format!("{name}@{release}"), env::var("ORACLE_CASE"));
     let is_wanted = |row: &&Row| only.iter().all(|words| row.case.name.contains(words));
 
+    let exceptions = fs::read_to_string(repository_path(EXCEPTIONS)).unwrap();
     let mut counts = BTreeMap::<_, usize>::new();
     let mut disagreements = Vec::new();
     for row in rows.iter().filter(is_wanted) {
         let sound_name = format!("{}: sound", row.case.pair);
-        // An engine may refuse a pair as it is saved.
         let sound = rows.iter().find(|row| row.case.name == sound_name);
-        let (outcome, how) = row.outcome(sound.unwrap_or(row));
+        let (outcome, how) = row.outcome(sound);
         let (verdict, run) = verdict(&row.case, &engine, program, outcome);
         *counts.entry((outcome, verdict)).or_default() += 1;
 
         let mut faults = Vec::new();
+        let listed = format!("\n{name}\t{}\t", row.case.name);
         let agrees = match outcome {
+            _ if exceptions.contains(&listed) => {
+                (outcome, verdict) == (Outcome::Sound, Verdict::Fails)
+            }
             // Or a mutation of this pair would agree for the wrong reason.
             Outcome::Sound if row.case.name == sound_name => verdict == Verdict::Passes,
             Outcome::Sound => verdict != Verdict::Fails,

@@ -11,6 +11,8 @@ use crate::support::{Project, Run, column};
 
 const DRAFT: &str =
     "-md SmolLM2-135M-Instruct-Q8_0.gguf --spec-type draft-simple --spec-draft-p-min 0";
+const PROMPTS: &str = "What is a tide?\nName three metals.\nWhy do we sleep?\nWhat is a verb?\n\
+                       What is the capital of Peru?\nHow do bees make honey?\n";
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 struct LlamaServer {
@@ -67,7 +69,9 @@ impl LlamaServer {
     fn run(&self, command: &str) -> Run {
         let project = Project::online();
         project.copy("pairs/smollm2-standalone", "pairs/p");
-        project.json(&format!("{command} --server {}", self.address))
+        project.write("few.txt", PROMPTS);
+        let address = &self.address;
+        project.json(&format!("{command} --prompts few.txt --server {address}"))
     }
 }
 
@@ -94,9 +98,7 @@ fn it_passes_with_the_draft_on_and_can_be_timed() {
             .any(|equal| equal == true)
     );
 
-    let run = server
-        .run(&format!("bench {beside} --max-prompts 6 --repeats 1"))
-        .exits(0);
+    let run = server.run(&format!("bench {beside} --repeats 1")).exits(0);
     assert!(
         run.pair()["bench"]["levels"][0]["pair"]["acceptance_length"]["mean"].as_f64() > Some(1.5)
     );

@@ -67,6 +67,12 @@ fn at<'a>(config: &'a mut Value, path: &[String]) -> &'a mut Value {
 }
 
 impl Case {
+    /// Whether an engine that loads these files rightly holds the sound draft's weights.
+    pub fn keeps_the_values(&self) -> bool {
+        let is_reversal = |edit: &Edit| matches!(edit, Edit::Reverse { .. });
+        !self.edits.iter().any(is_reversal)
+    }
+
     /// The target is on the project's hub, so that the draft's card is evidence for it.
     pub fn project(&self) -> Project {
         let project = Project::empty();

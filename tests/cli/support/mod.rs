@@ -180,10 +180,7 @@ impl Project {
         command
             .args(arguments.split_whitespace())
             .current_dir(self.path(""));
-        if self.uses_the_real_hub {
-            // The tests already fill the cores, and a real model's threads spin while they wait.
-            command.env("RAYON_NUM_THREADS", "1");
-        } else {
+        if !self.uses_the_real_hub {
             command.env_clear();
             command
                 .env("XDG_CACHE_HOME", self.path("cache"))
@@ -191,6 +188,8 @@ impl Project {
                 .env("HF_ENDPOINT", &self.hub.endpoint);
         }
         command.env("NO_COLOR", "1");
+        // The tests already fill the cores, and a model's other threads spin while they wait.
+        command.env("RAYON_NUM_THREADS", "1");
         // The default device would be any card that this machine has.
         command.env("CUDA_VISIBLE_DEVICES", "");
         command
