@@ -17,7 +17,6 @@ from unittest.mock import patch
 
 import torch
 import vllm
-from answer import Served, digest
 from transformers import AutoConfig, Qwen2Config
 from vllm.config import LoggingConfig
 from vllm.engine.arg_utils import AsyncEngineArgs
@@ -28,17 +27,28 @@ from vllm.usage.usage_lib import UsageContext
 from vllm.utils.argparse_utils import FlexibleArgumentParser
 from vllm.v1.engine.llm_engine import LLMEngine
 
+from answer import Served, digest
+
 # What this machine needs, and no pair depends on.
 ON_A_CPU = ["--enforce-eager", "--kv-cache-memory-bytes=67108864"]
 # What vLLM imports only once it serves.
-LATE_IMPORTS = """
-v1.worker.cpu_worker v1.attention.backends.cpu_attn compilation.backends renderers.hf
-distributed.elastic_ep.elastic_execute model_executor.layers.quantization.online.base
-model_executor.layers.quantization.auto_awq model_executor.layers.quantization.auto_gptq
-model_executor.models.llama_eagle model_executor.models.llama_eagle3 model_executor.models.mimo_mtp
-model_executor.models.qwen3_dflash model_executor.models.qwen3_5_mtp
-model_executor.models.transformers v1.worker.gpu.spec_decode.eagle.speculator
-""".split()
+LATE_IMPORTS = [
+    "v1.worker.cpu_worker",
+    "v1.attention.backends.cpu_attn",
+    "compilation.backends",
+    "renderers.hf",
+    "distributed.elastic_ep.elastic_execute",
+    "model_executor.layers.quantization.online.base",
+    "model_executor.layers.quantization.auto_awq",
+    "model_executor.layers.quantization.auto_gptq",
+    "model_executor.models.llama_eagle",
+    "model_executor.models.llama_eagle3",
+    "model_executor.models.mimo_mtp",
+    "model_executor.models.qwen3_dflash",
+    "model_executor.models.qwen3_5_mtp",
+    "model_executor.models.transformers",
+    "v1.worker.gpu.spec_decode.eagle.speculator",
+]
 NEVER_LOADED = 3.0
 ROPE = re.compile("cos_sin|inv_freq")
 
