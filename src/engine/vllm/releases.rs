@@ -148,6 +148,3 @@ pub const YARN_SCALES_A_HEADS_LIMIT: Span = Span::from(v(35));
 // Context, under the V2 runner: config/speculative.py, config/vllm.py
 pub const RAISES_A_HEADS_LIMIT: Span = Span::from(v(27));
 pub const LOWERS_THE_SERVERS_LIMIT: Span = Span::from(v(33));
-
-/// vllm/config/speculative.py
-pub const TOKENS_ARE_A_MULTIPLE_OF_MTP_LAYERS: Span = Span::before(v(34));

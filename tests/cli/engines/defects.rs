@@ -75,7 +75,6 @@ impl Example {
 
     pub fn assert_on(&self, engine: &str) {
         let project = Project::with_pair(&self.target, &self.draft);
-        project.save("target", &self.target);
         if self.is_on_the_hub {
             let commit = project.hub.publish("acme/draft", &self.draft);
             project.hub.tag("v1", &commit);
@@ -261,8 +260,6 @@ fn features_on_vllm() {
 #[test]
 fn launches_on_vllm() {
     let blind = json!({"enable_adaptive_verification": true, "use_local_argmax_reduction": true});
-    let mut local = speculators();
-    local.config["speculators_config"]["verifier"]["name_or_path"] = "./target".into();
     let rejection = |method| json!({ "rejection_sample_method": method });
     let dummy = json!({"draft_load_config": {"load_format": "dummy"}});
 
@@ -277,7 +274,6 @@ fn launches_on_vllm() {
         example("one `--revision`", EVERY_VLLM, speculators())
             .on_the_hub()
             .with_line("vllm serve acme/draft --revision v1"),
-        example("not a folder", "-0.32.0 +0.33.0 +0.36.0", local).with_line("vllm serve ./draft"),
         example("no model runner V1", "-0.33.0 +0.34.0 +0.36.0", eagle3())
             .with_variable("VLLM_USE_V2_MODEL_RUNNER", "0"),
         example("other models", EVERY_VLLM, eagle3())

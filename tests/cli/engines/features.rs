@@ -93,12 +93,13 @@ fn vllm_methods_on_releases() {
     let pard = standalone().set("pard_token", 300);
     let gumbel = json!({"method": "draft_model", "draft_sample_method": "gumbel"});
     let blind = json!({"method": "dflash", "enable_adaptive_verification": true, "use_local_argmax_reduction": true});
-    let short = json!({"method": "draft_model", "max_model_len": 100});
+    let short = |length: usize| json!({"method": "draft_model", "max_model_len": length});
     for (draft, keys, release, expected) in [
         (&standalone(), &gumbel, "0.21.0", ""),
         (&standalone(), &gumbel, "0.22.1", "flags"),
         (&dflash(), &blind, "0.30.0", "flags"),
-        (&standalone(), &short, "0.35.0", "short-context"),
+        (&standalone(), &short(128), "0.35.0", "short-context"),
+        (&standalone(), &short(127), "0.35.0", "weakened"),
         (&dflash(), &json!({}), "0.33.0", "method"),
         (&dflash(), &json!({}), "0.34.0", ""),
         (&standalone(), &parallel, "0.33.0", "flags"),

@@ -199,7 +199,11 @@ fn vllm_keys_on_releases() {
         ("0.35.0", json!({"topk": 4}), "flags"),
         ("0.33.0", json!({"xpress_topc": 4}), ""),
         ("0.34.0", json!({"xpress_topc": 4}), "flags"),
-        ("0.35.0", json!({"draft_lm_head_quantization": "fp8"}), ""),
+        (
+            "0.35.0",
+            json!({"draft_lm_head_quantization": "fp8"}),
+            "flags",
+        ),
         (
             "0.35.0",
             json!({"index_share_for_mtp_iteration": false}),

@@ -173,5 +173,7 @@ fn model_runner_v2_is_not_forced_on_what_it_lacks() {
         "asks for",
         "+0.33.0 -0.34.0",
     );
-    head.assert("--enable-dbo", "model runner V1", "?0.33.0");
+    let line = format!("{} --enable-dbo", head.1);
+    let run = head.0.launch("check --engine vllm@0.33.0", &line);
+    assert_eq!(run.pair()["effective"]["worker"], "V1");
 }

@@ -14,6 +14,8 @@ const UNPADDED: &str = "disable_padded_drafter_batch";
 const REPLAY: &str = "--use-replayssm";
 const WATERMARK: &str = "--watermark-config";
 const CONFIG: &str = "vllm/config/vllm.py";
+/// From `LocalArgmaxMixin` of vllm/model_executor/models/interfaces.py.
+const HEADS_INHERIT_ARGMAX: Span = Span::from(v(24));
 
 struct Conflict {
     /// A flag, or a switch of the speculative config.
@@ -181,8 +183,7 @@ fn lacks_a_local_argmax(case: &Case) -> bool {
         && match case.models.draft.kind {
             Kind::Language => case.models.draft_files.architecture().is_some_and(lacks),
             Kind::Mtp(_) => !case.target_can("mtp-argmax"),
-            // Their classes inherit it.
-            Kind::Eagle(_) | Kind::Eagle3(_) | Kind::Dflash(_) => lacks("LlamaForCausalLM"),
+            Kind::Eagle(_) | Kind::Eagle3(_) | Kind::Dflash(_) => !case.has(HEADS_INHERIT_ARGMAX),
             _ => false,
         }
 }

@@ -124,7 +124,6 @@ fn length(case: &mut Case) {
         .fixed_by([tree.into()]);
     }
     if let (Kind::Mtp(_), (Some(key), modules @ 2..)) = (&draft.kind, mtp::promised(draft))
-        && case.has(releases::TOKENS_ARE_A_MULTIPLE_OF_MTP_LAYERS)
         && tokens > modules
         && !tokens.is_multiple_of(modules)
     {

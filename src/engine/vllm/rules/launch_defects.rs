@@ -6,7 +6,6 @@ use crate::engine::vllm::method::is_shorthand;
 use crate::engine::vllm::releases::{V2_ONLY, v};
 use crate::engine::{Case, Defect, Span};
 use crate::finding::{Code, Fix};
-use crate::pair::Reference;
 
 pub const DEFECTS: &[Defect] = &[
     Defect {
@@ -83,19 +82,6 @@ pub const DEFECTS: &[Defect] = &[
                draft's weights unpinned",
         help: "serve the target itself, with `--speculative-config` naming the draft and its \
               `revision`",
-        fixes: |_| Vec::new(),
-        at: |_| None,
-        source: "vllm/transformers_utils/config.py",
-    },
-    Defect {
-        releases: Span::from(v(33)),
-        when: |case| {
-            let is_a_folder = matches!(case.models.pair.served_target(), Reference::Folder { .. });
-            is_shorthand(case.release, case.models) && is_a_folder
-        },
-        code: Code::EngineFlags,
-        what: "serves a speculator by itself only if its verifier is a repository, not a folder",
-        help: "serve the target itself, with `--speculative-config` naming the draft",
         fixes: |_| Vec::new(),
         at: |_| None,
         source: "vllm/transformers_utils/config.py",
