@@ -11,7 +11,11 @@ impl<'a> Case<'a> {
         let config = self.models.target_files.config.as_ref();
         let mut names = vec![self.models.target_class()];
         names.extend(config.and_then(|config| config.text("model_type")));
-        names.push(&self.models.target.family);
+        // A release may have the decoder's family before it has the class that wraps it.
+        let known = self.release.span("known", names[0]);
+        if known.is_none_or(|span| self.release.version >= span.from) {
+            names.push(&self.models.target.family);
+        }
         names
     }
 

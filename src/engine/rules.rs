@@ -23,6 +23,11 @@ pub trait Rules: Sync {
     /// How its classes build the modules of a quantised model.
     fn forms(&self) -> &'static Forms;
 
+    /// Reports a method that only other releases have, so that a loader's rules have nothing to add.
+    fn refuses_the_method(&self, _case: &mut Case) -> bool {
+        false
+    }
+
     /// Its other rules. Those that every engine has are run before.
     fn check(&self, case: &mut Case);
 

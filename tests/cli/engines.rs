@@ -2,6 +2,7 @@
 
 mod assistants;
 mod blocks;
+mod caches;
 mod configs;
 mod conflicts;
 mod defects;
@@ -358,7 +359,7 @@ fn dflash_on_releases() {
         ("sglang@0.5.13", ""),
         ("sglang@0.5.13 --steps 3", "not-honoured"),
         ("sglang@1.0.1 --steps 3", "tree"),
-        ("vllm@0.19.1", "method packaging taps"),
+        ("vllm@0.19.1", "method"),
         ("vllm@0.36.0", ""),
     ] {
         assert_codes(&check(dflash(), flags), expected);

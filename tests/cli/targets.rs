@@ -226,6 +226,7 @@ fn an_exported_mtp_layer_is_a_draft_for_a_copy_that_dropped_its_own() {
 
 #[test]
 fn a_release_serves_only_the_methods_that_it_has_for_a_family() {
+    check_mtp(&step3p7(), "--engine vllm@0.22.1").fails_with("engine::target", &["Step3p7"]);
     check_mtp(&deepseek_v4(), "--engine vllm@0.19.1").fails_with("engine::target", &["MTP"]);
     check_mtp(&minimax_m3(), "--engine sglang@1.0.1").fails_with("engine::target", &["MTP"]);
     check(&step3p7(), &eagle3(), "--engine sglang@1.0.1")

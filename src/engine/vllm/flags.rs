@@ -18,6 +18,7 @@ pub const TOKENS: &str = "num_speculative_tokens";
 pub const REJECTION: &str = "rejection_sample_method";
 pub const SAMPLING: &str = "draft_sample_method";
 pub const TENSOR: &str = "--tensor-parallel-size";
+pub const MAMBA_MODE: &str = "--mamba-cache-mode";
 pub const PIPELINE: &str = "--pipeline-parallel-size";
 pub const DECODE_CONTEXT: &str = "--decode-context-parallel-size";
 pub const PREFILL_CONTEXT: &str = "--prefill-context-parallel-size";

@@ -49,6 +49,11 @@ pub fn v2_lacks(release: &Release, models: Models) -> Option<String> {
     if models.draft.dflash().is_some() && !release.has(releases::V2_FOR_DFLASH) {
         return Some("DFlash".to_owned());
     }
+    let caches_every_state = release.flags.text(flags::MAMBA_MODE) == Some("all")
+        && flags::switch(&release.flags, "--enable-prefix-caching") != Some(false);
+    if caches_every_state && release.has(Span::between(v(30), v(32))) {
+        return Some(format!("`{} all`", flags::MAMBA_MODE));
+    }
     let is_lacked = |(setting, span): &(&str, Span)| {
         release.has(*span) && flags::is_set(&release.flags, setting)
     };

@@ -105,8 +105,11 @@ fn every_rule(case: &mut Case) {
     }
     flags::check(&mut case.of_flags());
     sources::check(case);
-    config::check(case);
     let rules = case.release.rules();
+    if rules.refuses_the_method(case) {
+        return;
+    }
+    config::check(case);
     for side in forms::Subject::both(case.release, case.models) {
         let faults = forms::faults(rules.forms(), side, case.effective);
         case.findings.extend(faults);

@@ -311,11 +311,11 @@ fn block_drafts_on_vllm() {
 
     #[rustfmt::skip]
     let examples = [
-        example("mask token", EVERY_VLLM, unmasked),
+        example("mask token", "-0.19.1 +0.20.0 +0.36.0", unmasked),
         example("as many taps", "+0.25.0 +0.26.0 -0.27.0", three_taps),
         example("RoPE layout", "-0.27.1 +0.28.0 -0.29.0", dflash()).with_target(deepseek()),
-        example("speculators copied", EVERY_VLLM, partial),
-        example("Gemma's embeddings", EVERY_VLLM, dflash()).with_target(target().set("model_type", "gemma3_text")),
+        example("speculators copied", "-0.19.1 +0.20.0 +0.36.0", partial),
+        example("Gemma's embeddings", "-0.19.1 +0.20.0 +0.36.0", dflash()).with_target(target().set("model_type", "gemma3_text")),
         example("model runner V1", "-0.24.0 +0.25.0 +0.33.0 -0.34.0", dspark("vanilla"))
             .with_variable("VLLM_USE_V2_MODEL_RUNNER", "0"),
         example("no confidence head", "-0.27.1 +0.28.0 +0.29.0 -0.30.0", blind)

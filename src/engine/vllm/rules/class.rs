@@ -72,15 +72,15 @@ pub(super) fn class(case: &mut Case, method: &str, prefix: &str, usual: &str) ->
         } else {
             span.and_then(|span| case.upgrade_to(span))
         };
-        case.packaging(
+        let what = if found == usual {
+            format!("has no class for a {found} draft")
+        } else {
             format!(
-                "takes the draft's class, {found}, for {renamed}, which it does \
-                        not have; it needs {usual}"
-            ),
-            help,
-        )
-        .at(label)
-        .fixed_by(fix);
+                "takes the draft's class, {found}, for {renamed}, which it does not have; it \
+                 needs {usual}"
+            )
+        };
+        case.packaging(what, help).at(label).fixed_by(fix);
     }
     if method != "dflash" {
         refuse_root(case);

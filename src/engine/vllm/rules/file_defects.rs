@@ -196,7 +196,8 @@ pub const DEFECTS: &[Defect] = &[
 ];
 
 fn has_an_mtp_head_of_its_own(case: &Case) -> bool {
-    matches!(&case.models.draft.kind, Kind::Mtp(mtp) if mtp.style == MtpStyle::Step)
+    let is_loaded = case.models.pair.draft.is_some() || case.target_can("mtp");
+    is_loaded && matches!(&case.models.draft.kind, Kind::Mtp(mtp) if mtp.style == MtpStyle::Step)
 }
 
 fn has_fc_bias(case: &Case) -> bool {

@@ -6,6 +6,17 @@ use crate::engine::vllm::{method, releases};
 use crate::finding::{Code, Finding, Fix};
 use crate::pair::Method;
 
+/// Whether the launch asks for the draft's own method, and this release does not have it.
+pub fn is_refused(case: &mut Case) -> bool {
+    let needed = flags::spelling(case.models.draft.method());
+    let (settled, _) = method::settled(case.release, case.models);
+    let is_refused = settled == needed && !case.release.can("method", needed);
+    if is_refused {
+        check(case);
+    }
+    is_refused
+}
+
 pub fn check(case: &mut Case) {
     let draft = case.models.draft;
     let config = flags::config(case.flags);

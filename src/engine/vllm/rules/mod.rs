@@ -4,6 +4,7 @@ mod assistant;
 mod block;
 mod block_defects;
 mod budget;
+mod cache_defects;
 mod class;
 mod conflicts;
 mod eagle3;
@@ -47,6 +48,7 @@ impl Rules for VllmRules {
             file_defects::DEFECTS,
             launch_defects::DEFECTS,
             feature_defects::DEFECTS,
+            cache_defects::DEFECTS,
             assistant::DEFECTS,
             xpress::DEFECTS,
             block_defects::DEFECTS,
@@ -55,6 +57,10 @@ impl Rules for VllmRules {
 
     fn forms(&self) -> &'static Forms {
         &quantisation::FORMS
+    }
+
+    fn refuses_the_method(&self, case: &mut Case) -> bool {
+        method::is_refused(case)
     }
 
     fn check(&self, case: &mut Case) {

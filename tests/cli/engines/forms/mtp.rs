@@ -6,7 +6,7 @@ use super::pairs::*;
 use crate::engines::{SGLANG, VLLM};
 use crate::support::dialects::{deepseek, qwen3_5};
 use crate::support::model::Model;
-use crate::support::targets::{deepseek_v4, nemotron_3, step3p5};
+use crate::support::targets::{deepseek_v4, minimax_m3, nemotron_3, step3p5};
 use crate::support::{PAIR_FILE, Project};
 
 /// DeepSeek's layers under another name.
@@ -224,4 +224,11 @@ fn step_nemotron_and_deepseek_v4_have_names_of_their_own() {
         &plain(deepseek_v4(), "re:mtp"),
         &[(VLLM, MISSED), (SGLANG, DOUBT)],
     );
+}
+
+#[test]
+fn vllm_quantises_minimaxs_layer_where_no_list_may_name_it() {
+    let plain = |skipped| alone(declaring(minimax_m3(), fp8(&[skipped])));
+    says(&plain("lm_head"), &[(VLLM, MISSED)]);
+    says(&plain("model.layers.0"), &[(VLLM, DOUBT)]);
 }

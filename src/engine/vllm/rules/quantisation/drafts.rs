@@ -2,13 +2,13 @@
 
 use crate::engine::Span;
 use crate::engine::forms::Class::*;
-use crate::engine::forms::{Does, IN_LAYERS, Row};
+use crate::engine::forms::{Does, IN_LAYERS, Row, Subject};
 use crate::engine::vllm::releases::v;
 
 pub const MTP: &[Row] = &[
     Row {
         classes: &[OtherMtp],
-        when: |s| !s.is_of(&["deepseek_v4"]),
+        when: |s| !s.is_of(&["deepseek_v4"]) && !is_unlisted_minimax(s),
         does: Does::Unsure,
         source: "vllm/model_executor/models/registry.py",
         ..Row::USUAL
@@ -18,6 +18,14 @@ pub const MTP: &[Row] = &[
         modules: &["eh_proj", "fc"],
         does: Does::AsStored,
         source: "vllm/model_executor/models/registry.py",
+        ..Row::USUAL
+    },
+    Row {
+        classes: &[OtherMtp],
+        when: is_unlisted_minimax,
+        modules: &["eh_proj"],
+        does: Does::AsListed,
+        source: "vllm/models/minimax_m3/nvidia/mtp.py",
         ..Row::USUAL
     },
     Row {
@@ -154,3 +162,12 @@ pub const HEADS: &[Row] = &[
         ..Row::USUAL
     },
 ];
+
+/// MiniMax M3's layer is built from the scheme under a name from `model.layers.0` on. What a list
+/// that may name it comes to is not known, since the target's class rewrites the list first.
+fn is_unlisted_minimax(subject: &Subject) -> bool {
+    let marks = ["mtp", "layers.0", "eh_proj", "*", "re:"];
+    subject.model.family.starts_with("minimax_m3")
+        && !subject.selects()
+        && !subject.skips(|entry| marks.iter().any(|mark| entry.contains(mark)))
+}
