@@ -35,6 +35,7 @@ LATE_IMPORTS = [
     "layers.attention.intel_amx_backend",
     "models.registry",
     "speculative.dflash_worker_v2",
+    "speculative.dspark_components.dspark_worker_v2",
     "speculative.eagle_worker_v2",
     "speculative.standalone_worker_v2",
 ]

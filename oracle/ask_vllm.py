@@ -45,6 +45,7 @@ LATE_IMPORTS = [
     "model_executor.models.llama_eagle3",
     "model_executor.models.mimo_mtp",
     "model_executor.models.qwen3_dflash",
+    "model_executor.models.qwen3_dspark",
     "model_executor.models.qwen3_5_mtp",
     "model_executor.models.transformers",
     "v1.worker.gpu.spec_decode.eagle.speculator",

@@ -37,6 +37,8 @@ PAIRS = {
     "eagle3": Pair(LLAMA, "oracle/pairs/eagle3"),
     "eagle": Pair(LLAMA, "oracle/pairs/eagle"),
     "dflash": Pair(LLAMA, "oracle/pairs/dflash"),
+    "dflash2": Pair(LLAMA, "oracle/pairs/dflash2", 0.2),
+    "dspark": Pair(LLAMA, "oracle/pairs/dspark", 0.5),
     "speculators": Pair(LLAMA, "oracle/pairs/speculators", 0.5),
     "standalone": Pair(LLAMA, "oracle/pairs/standalone", 0.4),
     "mimo": Pair("families/trained/mimo", None),
@@ -73,6 +75,30 @@ ADDED_KEYS: dict[str, dict[str, Any]] = {
     },
     "eagle": {"qkv_bias": True, "draft_vocab_size": 80},
     "dflash": {"is_causal": True, "attention_bias": True, "sliding_window": 2},
+}
+# Tried whatever the pair's share. A key that is given as None is removed.
+CHOSEN_KEYS: dict[str, list[dict[str, Any]]] = {
+    "dspark": [
+        {"sample_from_anchor": True},
+        {"sample_from_anchor": None},
+        {"sample_from_anchor": None, "dflash_config.sample_from_anchor": False},
+        {"sample_from_anchor": None, "dspark_bonus_anchor": True},
+        {"markov_rank": None, "dflash_config.markov_rank": 8},
+        {"markov_rank": None, "dspark_markov_rank": 8},
+        {"markov_rank": 0},
+        {"markov_head_type": None, "dflash_config.markov_head_type": "vanilla"},
+        {"markov_head_type": "gated"},
+        {"dflash_config": None, "mask_token_id": 95, "target_layer_ids": [1, 3, 5]},
+        {"architectures": ["DSparkDraftModel"]},
+        {"architectures": ["DFlashDraftModel"]},
+        {"enable_confidence_head": True},
+    ],
+    "dflash2": [
+        {"architectures": ["DFlashDraftModel"]},
+        {"dflash_config.conv_kernel_size": None, "conv_kernel_size": 2},
+        {"dflash_config.selector_top_k": 128},
+        {"sample_from_anchor": True},
+    ],
 }
 # The rest of the config of a model with an MTP layer is the target's.
 MTP_KEYS = ("num_nextn_predict_layers", "mtp_num_hidden_layers")
@@ -143,6 +169,12 @@ def mutations(name: str) -> list[tuple[str, Edit]]:
     return [mutation for mutation in found if seeded.random() < pair.share]
 
 
+def chosen(keys: dict[str, Any]) -> Iterator[Edit]:
+    for key, value in keys.items():
+        edit = {"op": "unset"} if value is None else {"op": "set", "value": value}
+        yield edit | {"key": key.split(".")}
+
+
 def cases(
     lines: dict[str, list[str]], changes: list[Launch], packaging: dict[str, list[Edit]]
 ) -> list[Case]:
@@ -160,6 +192,9 @@ def cases(
         )
 
     rest = [case(pair, name, edit) for pair in lines for name, edit in mutations(pair)]
+    for pair in lines:
+        for keys in CHOSEN_KEYS.get(pair, []):
+            rest.append(case(pair, f"config {json.dumps(keys)}", *chosen(keys)))
     for change in changes:
         launched = case(change.pair, change.name)
         launched.arguments = ([] if change.whole else launched.arguments) + change.arguments

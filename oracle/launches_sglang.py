@@ -10,6 +10,7 @@ from cases import Edit
 ALGORITHM = "--speculative-algorithm"
 STEPS, TOPK = "--speculative-num-steps", "--speculative-eagle-topk"
 TOKENS, BLOCK = "--speculative-num-draft-tokens", "--speculative-dflash-block-size"
+DSPARK_BLOCK = "--speculative-dspark-block-size"
 WINDOW, SINK = "--speculative-draft-window-size", "--speculative-draft-sink-size"
 REJECTION, ADAPTIVE = "--speculative-use-rejection-sampling", "--speculative-adaptive"
 STRATEGY = "--mamba-radix-cache-strategy"
@@ -29,6 +30,8 @@ LINES = {
     "eagle": f"{BOTH} {ALGORITHM} EAGLE {CHAIN}".split(),
     "standalone": f"{BOTH} {ALGORITHM} STANDALONE {CHAIN}".split(),
     "dflash": f"{BOTH} {ALGORITHM} DFLASH".split(),
+    "dflash2": f"{BOTH} {ALGORITHM} DFLASH".split(),
+    "dspark": f"{BOTH} {ALGORITHM} DSPARK {DSPARK_BLOCK} 3".split(),
     "mimo": f"{BARE} --trust-remote-code {ALGORITHM} EAGLE {CHAIN}".split(),
     "qwen3.5": f"{BARE} {ALGORITHM} NEXTN {CHAIN}".split(),
 }
@@ -100,6 +103,13 @@ ADDED = {
         f"{ALGORITHM} EAGLE3",
         "--pp-size 2",
     ],
+    "dspark": [
+        f"{DSPARK_BLOCK} 0",
+        f"{TOKENS} 3",
+        f"{STEPS} 3",
+        f"{TOPK} 4",
+        f"{ALGORITHM} DFLASH",
+    ],
     "mimo": [TREE, f"{ALGORITHM} NEXTN", f"{ALGORITHM} EAGLE3", "--enable-multi-layer-eagle"],
     "qwen3.5": [
         "--disable-radix-cache",
@@ -122,6 +132,7 @@ WHOLE = {
     "speculators": {"as it is saved": f"{BOTH} {ALGORITHM} EAGLE3 {CHAIN}"},
     "standalone": {"no tree": f"{BOTH} {ALGORITHM} STANDALONE"},
     "dflash": {"no draft": f"{TARGET} {ALGORITHM} DFLASH"},
+    "dspark": {"no block size": f"{BOTH} {ALGORITHM} DSPARK"},
 }
 
 
