@@ -43,6 +43,8 @@ pub struct Quantisation {
     pub skipped: Option<ModuleList>,
     /// The only modules to quantise, where it names them.
     pub selected: Option<ModuleList>,
+    /// A format of its scheme that we do not know, which leaves the whole scheme unknown.
+    pub unknown_format: Option<String>,
     pub(super) has_too_many_patterns: bool,
     section: Option<Section>,
 }
@@ -64,6 +66,13 @@ impl Quantisation {
             method => method.to_lowercase(),
         };
         let known = scheme::named(&scheme);
+        let unknown_format = known.and_then(|known| {
+            let mut entries = section
+                .keys()
+                .filter_map(|key| Some((key, section.get(key)?)));
+            entries.find_map(|(key, value)| unknown_format(known, key, value))
+        });
+        let known = known.filter(|_| unknown_format.is_none());
         let skipped = known.map(|known| ModuleList::skipped(known, &section));
         let selected = known.and_then(|known| ModuleList::selected(known, &section));
         let patterns = skipped.iter().chain(&selected).map(ModuleList::patterns);
@@ -72,6 +81,7 @@ impl Quantisation {
             has_too_many_patterns,
             skipped: skipped.filter(|_| !has_too_many_patterns),
             selected,
+            unknown_format,
             scheme,
             section: Some(section),
         })
@@ -90,7 +100,7 @@ impl Quantisation {
     }
 
     pub fn known(&self) -> Option<&'static Scheme> {
-        scheme::named(&self.scheme)
+        scheme::named(&self.scheme).filter(|_| self.unknown_format.is_none())
     }
 
     pub fn has_known_tensors(&self) -> bool {
@@ -152,6 +162,20 @@ impl Quantisation {
         let section = self.section.as_ref()?;
         key.and_then(|key| section.label(key, "these stay unquantised"))
             .or_else(|| section.label("quant_method", "the scheme"))
+    }
+}
+
+/// The first format that we do not know in the `value` of a `key`.
+fn unknown_format(scheme: &Scheme, key: &str, value: &Value) -> Option<String> {
+    let (format_key, known) = scheme.formats?;
+    match value {
+        Value::String(name) if key == format_key => {
+            let is_known = known.split(' ').any(|own| own.eq_ignore_ascii_case(name));
+            (!is_known).then(|| name.clone())
+        }
+        Value::Object(map) => map.iter().find_map(|(k, v)| unknown_format(scheme, k, v)),
+        Value::Array(items) => items.iter().find_map(|v| unknown_format(scheme, key, v)),
+        _ => None,
     }
 }
 

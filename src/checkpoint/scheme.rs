@@ -14,6 +14,9 @@ pub struct Scheme {
     pub targets: Option<(&'static str, Plain, Experts)>,
     /// Whether we know every way in which it stores a weight.
     pub has_known_tensors: bool,
+    /// The key that says, at any depth, how numbers are stored, and the values that we know, with
+    /// spaces between.
+    pub formats: Option<(&'static str, &'static str)>,
 }
 
 /// The modules that a scheme quantises, unless its settings spare them.
@@ -40,16 +43,26 @@ const FP8: Scheme = Scheme {
     matching: matching(Plain::Whole, Patterns::None, Experts::Any),
     targets: None,
     has_known_tensors: true,
+    formats: None,
 };
 const OTHER: Scheme = Scheme {
     has_known_tensors: false,
     ..FP8
 };
 
+const MODELOPT_ALGORITHMS: &str = "FP8 FP8_PER_CHANNEL_PER_TOKEN FP8_PB_WO FP8_BLOCK_SCALES \
+    W8A16_FP8 MXFP8 FP4 NVFP4 NVFP4_AWQ W4A16_NVFP4 W4A8_AWQ INT8_PB_WO MIXED_PRECISION";
+const COMPRESSED_FORMATS: &str = "dense sparse-bitmask sparse-24-bitmask marlin-24 int-quantized \
+    float-quantized naive-quantized pack-quantized mixed-precision nvfp4-pack-quantized \
+    mxfp4-pack-quantized mxfp6-pack-quantized mxfp8-quantized";
+const QUARK_DTYPES: &str = "int4 uint4 int8 uint8 fp4 fp6_e2m3 fp6_e3m2 fp8 fp8_e4m3 fp8_e4m3fn \
+    fp8_e5m2 mxfp8_e4m3 float16 bfloat16 float32";
+
 static SCHEMES: [Scheme; 12] = [
     FP8,
     Scheme {
         names: &["modelopt"],
+        formats: Some(("quant_algo", MODELOPT_ALGORITHMS)),
         skip_keys: &["exclude_modules", "ignore"],
         targets: Some(("quantized_layers", Plain::Whole, Experts::Any)),
         matching: matching(Plain::Substring, Patterns::Globs, Experts::Any),
@@ -57,6 +70,7 @@ static SCHEMES: [Scheme; 12] = [
     },
     Scheme {
         names: &["compressed-tensors"],
+        formats: Some(("format", COMPRESSED_FORMATS)),
         skip_keys: &["ignore"],
         targets: Some(("config_groups", Plain::Whole, Experts::First)),
         matching: matching(Plain::Whole, Patterns::Expressions, Experts::First),
@@ -88,6 +102,7 @@ static SCHEMES: [Scheme; 12] = [
     },
     Scheme {
         names: &["quark"],
+        formats: Some(("dtype", QUARK_DTYPES)),
         skip_keys: &["exclude"],
         matching: matching(Plain::Whole, Patterns::Expressions, Experts::Any),
         ..OTHER

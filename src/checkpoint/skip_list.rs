@@ -28,7 +28,9 @@ impl ModuleList {
         };
         let mut lists = scheme.skip_keys.iter().map(under);
         let first = lists.find(|list| !list.entries.is_empty());
-        first.unwrap_or_else(|| under(&scheme.skip_keys[0]))
+        let mut keys = scheme.skip_keys.iter();
+        let stated = keys.find(|key| settings.get(key).is_some());
+        first.unwrap_or_else(|| under(stated.unwrap_or(&scheme.skip_keys[0])))
     }
 
     /// The only modules to quantise, where the settings name them.

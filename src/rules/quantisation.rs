@@ -48,7 +48,9 @@ pub fn unknown_scheme(checkpoint: &Checkpoint, opaque: Option<&str>) -> Option<F
         None if quantisation.known().is_some() || checkpoint.is_inside_a_model => return None,
         None => "which draftlock does not know".to_owned(),
     };
-    let message = format!("the {side} is quantised with `{scheme:.40}`, {unknown}");
+    let format = quantisation.unknown_format.as_ref();
+    let format = format.map_or(String::new(), |name| format!(" as `{name:.40}`"));
+    let message = format!("the {side} is quantised with `{scheme:.40}`{format}, {unknown}");
     let help = "test the pair on its engine with `--server`, and accept this code with `[[allow]]`";
     Some(Finding::new(Code::UnknownQuantisation, message, help).at(quantisation.label(None)))
 }

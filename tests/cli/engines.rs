@@ -354,7 +354,7 @@ fn dflash_on_releases() {
         Project::with_draft(&draft).json(&format!("check --engine {flags}"))
     };
     for (flags, expected) in [
-        ("sglang@0.5.10", "method target packaging"),
+        ("sglang@0.5.10", "method"),
         ("sglang@0.5.12", "rope"),
         ("sglang@0.5.13", ""),
         ("sglang@0.5.13 --steps 3", "not-honoured"),

@@ -25,6 +25,7 @@ impl BlockKeys {
         let stated = self.at(Place::Top, "sliding_window");
         match self.flag_at(Place::Top, "use_sliding_window") {
             _ if !self.is_qwen3() => stated?.index(),
+            _ if self.is_null_at(Place::Top, "sliding_window") => None,
             Some(true) => stated.map_or(Some(DEFAULT_WINDOW), |stated| stated.index()),
             _ => None,
         }

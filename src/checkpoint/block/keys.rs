@@ -76,6 +76,11 @@ impl BlockKeys {
         self.all(names).find(|stated| stated.place == place)
     }
 
+    pub fn is_null_at(&self, place: Place, key: &str) -> bool {
+        let mut sections = self.0.iter().filter(|(own, _)| *own == place);
+        sections.any(|(_, section)| section.raw(key).is_some_and(Value::is_null))
+    }
+
     pub fn flag_at(&self, place: Place, names: &'static str) -> Option<bool> {
         self.at(place, names)?.value.as_bool()
     }

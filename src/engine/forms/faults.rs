@@ -9,6 +9,7 @@ use crate::checkpoint::quantisation::is_companion;
 use crate::checkpoint::{Checkpoint, Kind, Names, family, mtp};
 use crate::engine::case::{UNTRIED, use_a_release_after};
 use crate::engine::effective::Effective;
+use crate::engine::models::Models;
 use crate::finding::{Code, Finding, Side};
 use crate::support::text::some_of;
 
@@ -128,10 +129,13 @@ fn finding(builder: &Builder, fault: &Fault, modules: &[Module]) -> Finding {
     let Subject { files, release, .. } = builder.subject;
     let quantisation = builder.quantisation;
     let first = modules[0];
-    let names = Vec::from_iter(modules.iter().map(|module| module.name));
+    let names = Vec::from_iter(modules.iter().map(|module| match module.part() {
+        "experts" => format!("the experts such as {}", module.name),
+        _ => module.name.to_owned(),
+    }));
     let (why, mut help) = explain(builder, fault);
     let mut message = format!(
-        "the {} stores {} as {}, but {why}",
+        "the {} stores the weights of {} as {}, but {why}",
         files.side,
         some_of(&names),
         first.dtype
@@ -241,7 +245,7 @@ fn borrowed(forms: &Forms, draft: Subject, effective: &Effective) -> Vec<Finding
         return Vec::new();
     };
     let embedding = tensors.module(&target.names.embedding());
-    let head = HEADS.into_iter().find_map(|name| tensors.module(name));
+    let head = target_head(draft.models);
     let rows = forms.rows_for(&draft);
     let finding = |(part, what, side, module): (_, &str, Side, Option<Module>)| {
         let module = module.filter(|module| side == Side::Target && module.form != Form::Float)?;
@@ -260,10 +264,17 @@ fn borrowed(forms: &Forms, draft: Subject, effective: &Effective) -> Vec<Finding
         Some(finding.at(tensors.label(module.tensor, "as stored")))
     };
     [
-        ("lm_head", "output head", effective.head, head.or(embedding)),
+        ("lm_head", "output head", effective.head, head),
         ("embed_tokens", "embedding", effective.embedding, embedding),
     ]
     .into_iter()
     .filter_map(finding)
     .collect()
+}
+
+/// The target's output head, or the embedding that stands for it.
+pub fn target_head(models: Models<'_>) -> Option<Module<'_>> {
+    let tensors = models.target_files.tensors.as_ref()?;
+    let head = HEADS.into_iter().find_map(|name| tensors.module(name));
+    head.or_else(|| tensors.module(&models.target.names.embedding()))
 }

@@ -8,6 +8,6 @@ mod place;
 mod row;
 mod subject;
 
-pub use faults::faults;
+pub use faults::{faults, target_head};
 pub use row::{Does, Forms, Fusing, IN_LAYERS, Row};
 pub use subject::{Class, Subject};

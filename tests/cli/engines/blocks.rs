@@ -47,7 +47,7 @@ fn dflash2_needs_its_own_class() {
 
 #[test]
 fn dspark_in_each_dialect() {
-    let releases = "sglang@0.5.15=method target packaging, sglang@0.5.16, vllm@0.25.0, vllm@0.36.0";
+    let releases = "sglang@0.5.15=method, sglang@0.5.16, vllm@0.25.0, vllm@0.36.0";
     assert_on(&dspark("vanilla"), releases);
     assert_on(
         &dspark("vanilla").of_class("DSparkDraftModel"),
@@ -123,6 +123,10 @@ fn windows() {
         &mixed,
         "vllm@0.24.0=not-honoured, vllm@0.25.1=config, vllm@0.26.0, sglang@0.5.13=not-honoured, \
          sglang@0.5.14",
+    );
+    assert_on(
+        &mixed.clone().set("sliding_window", json!(null)),
+        "vllm@0.26.0=packaging, sglang@0.5.14=packaging, sglang@1.0.1=packaging",
     );
     let cleared = mixed.set("use_sliding_window", false);
     assert_on(&cleared, "vllm@0.36.0=packaging, sglang@1.0.1=packaging");

@@ -103,6 +103,84 @@ fn a_feature_may_take_one_method_before_another() {
 }
 
 #[test]
+fn the_other_conflicts_begin_and_end_with_their_releases() {
+    let tree = |flags: &str| format!("{flags} {TREE}");
+    let pipeline = |flags| format!("--pp-size 2 SGLANG_ENABLE_PP_SPEC=1 {flags}");
+    let coordination = "SGLANG_ENABLE_DP_SPEC_PREFILL_COORDINATION=1";
+    let (layers, rejection) = (
+        "--enable-multi-layer-eagle",
+        "--speculative-use-rejection-sampling",
+    );
+    #[rustfmt::skip]
+    let rows: &[Row] = &[
+        (&pipeline(layers), "2` and multi-layer", "-0.5.20 +0.5.21"),
+        (&pipeline("--speculative-adaptive"), "=1 and `--speculative-adaptive", "-0.5.20 +0.5.21"),
+        (&pipeline("--tp 2 --dp 2 --enable-dp-attention"), "=1 and data-parallel", "-0.5.20 +0.5.21"),
+        ("--dwdp-size 2", "with `--dwdp", "-0.5.16 +0.5.17"),
+        ("--elastic-ep-reuse-cuda-graph", "with `--elastic", "-0.5.23 +1.0.1"),
+        ("--enable-layernorm-sp", "with `--enable-layernorm", "-0.5.18 +0.5.19"),
+        (&format!("{coordination} {layers}"), "=1 and multi-layer", "-0.5.20 +0.5.21"),
+        ("--speculative-skip-dp-mlp-sync", "with `--speculative-skip", "-0.5.10 +0.5.11"),
+        ("--speculative-moe-runner-backend flashinfer_trtllm", "with `--speculative-moe", "-0.5.6 +0.5.7 +0.5.11 -0.5.12"),
+        ("--disaggregation-decode-enable-offload-kvcache SGLANG_ENABLE_SPEC_V2=1", "kvcache` and", "+0.5.9 -0.5.10"),
+        ("--hicache-storage-key-scheme unified", "with `--hicache", "-0.5.23 +1.0.1"),
+        (&tree("--enable-unified-memory"), "memory` and the tree", "-0.5.21 +0.5.22"),
+        ("--enable-unified-memory --enable-hierarchical-cache", "memory` and `--enable-hier", "-0.5.21 +0.5.22"),
+        ("--enable-unified-memory --disaggregation-mode decode", "memory` and `--disagg", "-0.5.23 +1.0.1"),
+        ("--enable-kv-cache-sharding", "with `--enable-kv", "-0.5.21 +0.5.22"),
+        (&tree("--enable-hisparse"), "hisparse` and the tree", "-0.5.21 +0.5.22"),
+        ("--enable-hisparse --speculative-adaptive", "hisparse` and `--spec", "-0.5.21 +0.5.22"),
+        (&tree("--enable-gdn-replayssm-spec"), "spec` and the tree", "-0.5.15 +0.5.16"),
+        (&tree("--enable-linear-replayssm-spec"), "spec` and the tree", "-0.5.16 +0.5.17"),
+        ("--disable-mamba-decode-tracking", "with `--disable-mamba", "-0.5.23 +1.0.1"),
+        ("--linear-attn-backend flashinfer", "on Blackwell", "-0.5.9 +0.5.10 +0.5.11 -0.5.12"),
+        ("--attention-backend flex_attention", "EAGLE3 with `--attention", "-0.5.2 +0.5.3"),
+        ("--attention-backend hpc_ops", "EAGLE3 with `--attention", "-0.5.16 +0.5.17"),
+        ("--enable-lora --speculative-adaptive", "LoRA and `--spec", "-0.5.18 +0.5.19"),
+        ("--enable-lora SGLANG_ENABLE_OVERLAP_PLAN_STREAM=1", "LoRA and SGLANG", "-0.5.18 +0.5.19"),
+        (&format!("{rejection} {layers}"), "sampling` and multi-layer", "-0.5.13 +0.5.14 +0.5.15 -0.5.16"),
+        ("--enable-watermark --pp-size 2", "watermark` and `--pp", "-0.5.21 +0.5.22"),
+        (&format!("--enable-watermark {rejection}"), "watermark` and `--spec", "-0.5.21 +0.5.22 +0.5.23 -1.0.1"),
+        ("--enable-return-aux-hidden-states", "with `--enable-return", "-0.5.22 +0.5.23"),
+        (layers, "no stack", "-0.5.8 +0.5.9"),
+        ("--device mlu", "with `--device", "-0.5.23 +1.0.1"),
+    ];
+    assert_with(&target(), &eagle3(), "EAGLE3", rows);
+    #[rustfmt::skip]
+    let rows = [
+        (coordination, "with SGLANG_ENABLE_DP", "-0.5.20 +0.5.21"),
+        ("--enable-hisparse", "with `--enable-hisparse", "-0.5.23 +1.0.1"),
+        ("--kv-cache-dtype nvfp4 --attention-backend trtllm_mha", "mha` on Blackwell", "-0.5.20 +0.5.21"),
+        ("--enable-prefill-weight-versions", "with `--enable-prefill", "-0.5.23 +1.0.1"),
+    ];
+    assert_with(&target(), &standalone(), "STANDALONE", &rows);
+    let groups = "--tp 4 --attn-dp-size 2";
+    #[rustfmt::skip]
+    let rows: &[Row] = &[
+        (&format!("{groups} --attn-cp-size 2"), "a block draft", "-0.5.22 +0.5.23"),
+        (groups, "needs `--enable-dp-lm-head`", "-0.5.22 +0.5.23"),
+    ];
+    assert_with(&target(), &dflash(), "DFLASH", rows);
+    let rows = [("--enable-kv-cache-sharding", "but GLM-5", "-0.5.22 +0.5.23")];
+    assert_with(&target(), &sglang_eagle(), "EAGLE", &rows);
+    let paged = &*tree("--attention-backend fa3 --page-size 16");
+    let rows = [(paged, "and sliding windows", "-0.5.5 +0.5.6")];
+    assert_with(&gemma4(), &standalone(), "STANDALONE", &rows);
+    #[rustfmt::skip]
+    let targets = [
+        ("MiniMaxM3", ("", "MSA", "-0.5.15 +0.5.16 +0.5.23 -1.0.1")),
+        ("DeepseekV4", ("", "with a DeepseekV4", "-0.5.11 +0.5.12")),
+        ("Ernie5_5_Moe", (TREE, "target and the tree", "-0.5.23 +1.0.1")),
+        ("Ernie5_5_Moe", ("--speculative-adaptive", "target and `--spec", "-0.5.23 +1.0.1")),
+        ("Step5", ("", "with a Step5", "-0.5.23 +1.0.1")),
+    ];
+    for (family, row) in targets {
+        let target = target().of_class(&format!("{family}ForCausalLM"));
+        assert_with(&target, &eagle3(), "EAGLE3", &[row]);
+    }
+}
+
+#[test]
 fn flashinfer_takes_no_tree_on_latent_attention() {
     let tree = &*format!("--attention-backend flashinfer {TREE}");
     let rows = [

@@ -157,7 +157,7 @@ fn files_on_sglang() {
         example("`midlayer`", "+0.4.10 +0.5.11 -0.5.12", modelopt()),
         example("`draft_vocab_size` is absent", EVERY_SGLANG, uncounted),
         example("`draft_vocab_size` is null", "+0.4.10 +0.5.1 -0.5.2", null("draft_vocab_size")),
-        example("`target_hidden_size`", EVERY_SGLANG, null("target_hidden_size")),
+        example("`target_hidden_size`", "+0.5.11 +1.0.1", null("target_hidden_size")),
         example("`eagle_config`", "-0.5.7 +0.5.8 +0.5.14 -0.5.15", null("eagle_config")),
         example("skips `fc`", EVERY_SGLANG, one_tap),
         example("`use_aux_hidden_state`", "+0.4.10 +0.5.7 -0.5.8", no_taps),
@@ -292,8 +292,8 @@ fn block_drafts_on_sglang() {
         example("no DSPARK", "+0.4.10 +0.5.15 -0.5.16", dspark("vanilla")),
         example("`markov_rank` over 0", "-0.5.15 +0.5.16 +1.0.1", headless_dspark()),
         example("a Domino head only", "-0.5.19 +0.5.20 +1.0.1", longer_prefix),
-        example("`target_hidden_size`", EVERY_SGLANG, wider),
-        example("`num_target_layers`", EVERY_SGLANG, dflash().set("num_target_layers", 5)),
+        example("`target_hidden_size`", "+0.5.11 +1.0.1", wider),
+        example("`num_target_layers`", "+0.5.11 +1.0.1", dflash().set("num_target_layers", 5)),
     ];
     assert_table("sglang", "block_defects", &examples);
 }

@@ -1,6 +1,6 @@
 //! SGLang takes this draft beside the launch's parallelism.
 
-use crate::engine::case::{Case, Reported};
+use crate::engine::case::Case;
 use crate::engine::sglang::flags::{self, PIPELINE_SPEC};
 use crate::engine::sglang::releases;
 use crate::finding::{Code, Fix};
@@ -23,26 +23,30 @@ pub fn check(case: &mut Case) {
     }
 }
 
-fn refuse<'c>(case: &'c mut Case, feature: &str, help: &str) -> Reported<'c> {
+fn refuse(case: &mut Case, feature: &str, help: &str) {
     let what = format!("refuses {feature} with {}", case.models.draft.method());
-    case.report(Code::EngineFlags, what, help)
+    case.report(Code::EngineFlags, what, help);
 }
 
 fn attention_groups(case: &mut Case) {
     const DP_HEAD: &str = "--enable-dp-lm-head";
     let is_on_npu = case.flags.text("--device") == Some("npu")
         && case.has(releases::ATTENTION_DP_WITH_DFLASH_ON_NPU);
-    let switch = match case.models.draft.method() {
-        Method::Standalone => None,
+    let method = case.models.draft.method();
+    let is_taken = match method {
+        Method::Standalone => false,
         Method::Dflash if is_on_npu => return,
-        Method::Dflash if !case.has(releases::ATTENTION_DP_WITH_DFLASH) => None,
-        Method::Dflash | Method::Dspark if !case.flags.has(DP_HEAD) => Some(DP_HEAD),
+        Method::Dflash => case.has(releases::ATTENTION_DP_WITH_DFLASH),
+        Method::Dspark => true,
         _ => return,
     };
-    let help = switch.map_or("drop one of the two".to_owned(), |flag| {
-        format!("pass `{flag}`")
-    });
-    refuse(case, "data-parallel attention", &help).fixed_by(switch.map(Fix::switch_on));
+    if !is_taken {
+        refuse(case, "data-parallel attention", "drop one of the two");
+    } else if !case.flags.has(DP_HEAD) {
+        let what = format!("needs `{DP_HEAD}` for data-parallel attention with {method}");
+        case.report(Code::EngineFlags, what, "pass that flag")
+            .fixed_by([Fix::switch_on(DP_HEAD)]);
+    }
 }
 
 fn pipeline(case: &mut Case) {

@@ -30,7 +30,7 @@ use super::{effective, releases};
 use crate::checkpoint::Checkpoint;
 use crate::engine::forms::Forms;
 use crate::engine::{Case, Defect, Effective, FlagCase, Models, Release, Rules, Tables};
-use crate::finding::Finding;
+use crate::finding::{Code, Finding};
 use crate::pair::Method;
 
 pub struct SglangRules;
@@ -50,11 +50,25 @@ impl Rules for SglangRules {
             launch_defects::DEFECTS,
             assistant::DEFECTS,
             block_defects::DEFECTS,
+            quantisation::DEFECTS,
         ]
     }
 
     fn forms(&self) -> &'static Forms {
         &quantisation::FORMS
+    }
+
+    fn refuses_the_method(&self, case: &mut Case) -> bool {
+        let method = case.models.draft.method().to_string();
+        if case.release.can("method", &method) {
+            return false;
+        }
+        let earlier = case.findings.len();
+        let defects = self.defects().iter().copied().flatten();
+        for defect in defects.filter(|defect| defect.code == Code::EngineMethod) {
+            defect.check(case);
+        }
+        case.findings.len() > earlier
     }
 
     fn check(&self, case: &mut Case) {

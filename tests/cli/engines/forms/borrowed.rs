@@ -1,9 +1,11 @@
 //! A target whose output head or embedding is quantised, and a draft that borrows it.
 
+use safetensors::Dtype;
+
 use super::pairs::*;
 use crate::engines::{SGLANG, VLLM, args};
 use crate::support::Project;
-use crate::support::blocks::{domino, dspark};
+use crate::support::blocks::{dflash2, domino, dspark};
 use crate::support::dialects::{deepseek, dflash, qwen3_5};
 use crate::support::model::Model;
 use crate::support::targets::{deepseek_v4, nemotron_3};
@@ -88,4 +90,42 @@ fn so_do_the_mtp_layers_of_nemotron_and_deepseek_v4() {
         &alone(packing("head", deepseek_v4())),
         &[("sglang@0.5.23", "output head"), (SGLANG, SOUND)],
     );
+}
+
+#[test]
+fn dflash_takes_a_quantised_head_only_whole() {
+    let on = |draft| Project::with_pair(&packing("lm_head", target()), &draft);
+    let (split, words) = (args("--tp 2"), "splits that head");
+    let releases = [
+        ("sglang@0.5.17", HEAD),
+        ("sglang@0.5.18", words),
+        (SGLANG, words),
+    ];
+    says_with(&on(dflash()), &split, &releases);
+    says_with(&on(dflash2()), &split, &[(SGLANG, SOUND)]);
+    says_with(&head(dflash()), &split, &[(SGLANG, SOUND)]);
+    let groups = args("--tp 2 --attn-dp-size 2 --enable-dp-lm-head");
+    says_with(&on(dflash()), &groups, &[(SGLANG, SOUND)]);
+}
+
+#[test]
+fn a_head_that_is_packed_under_another_name_has_no_weight() {
+    const NONE: &str = "`lm_head` has none";
+    let on = |dtype, draft| {
+        let target = quantised(target(), compressed("lm_head", &[]), dtype, "lm_head");
+        let target = target.renaming(|name| match name {
+            "lm_head.weight" => "lm_head.weight_packed".into(),
+            _ => name.into(),
+        });
+        Project::with_pair(&target, &draft)
+    };
+    let releases = [("sglang@0.5.19", NONE), (SGLANG, NONE), (VLLM, SOUND)];
+    says(&on(Dtype::I32, eagle3()), &releases);
+    says(&on(Dtype::I32, dflash2()), &releases);
+    says(
+        &on(Dtype::I32, dspark("vanilla")),
+        &[("sglang@0.5.18", HEAD), ("sglang@0.5.19", NONE)],
+    );
+    says(&on(Dtype::I32, dflash()), &[(SGLANG, SOUND)]);
+    says(&on(Dtype::U8, eagle3()), &[(SGLANG, SOUND)]);
 }

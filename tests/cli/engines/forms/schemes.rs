@@ -1,6 +1,6 @@
 //! Each scheme's lists, on a Qwen MTP layer, which both engines build under its stored names.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::pairs::*;
 use crate::engines::{SGLANG, VLLM, args};
@@ -228,5 +228,46 @@ fn bitsandbytes_is_judged_on_the_releases_that_have_it() {
             ("vllm@0.27.0", SOUND),
             ("vllm@0.28.0", DOUBT),
         ],
+    );
+}
+
+#[test]
+fn an_unknown_format_of_a_known_scheme_is_named_and_unproven() {
+    let schemes: [(fn(&str) -> Value, _); 3] = [
+        (|name| modelopt(name, &[]), "nvfp4"),
+        (
+            |name| {
+                let mut settings = compressed("Linear", &[]);
+                settings["config_groups"]["0"]["format"] = name.into();
+                settings
+            },
+            "pack-quantized",
+        ),
+        (
+            |name| json!({"quant_method": "quark", "global_quant_config": {"weight": [{"dtype": name}]}}),
+            "fp4",
+        ),
+    ];
+    for (settings, known) in schemes {
+        let unknown = alone(declaring(qwen3_5(), settings("fp3")));
+        says(&unknown, &[(SGLANG, DOUBT), (VLLM, DOUBT)]);
+        unknown.json("check").says("as `fp3`");
+        says(
+            &alone(declaring(qwen3_5(), settings(known))),
+            &[(VLLM, MISSED)],
+        );
+    }
+}
+
+#[test]
+fn a_finding_names_the_configs_own_key_and_the_experts() {
+    let settings = json!({"quant_method": "modelopt", "quant_algo": "FP8", "ignore": []});
+    says(
+        &alone(declaring(qwen3_5(), settings)),
+        &[(VLLM, "`ignore` does not cover")],
+    );
+    says(
+        &alone(declaring(qwen_moe(), awq(&[]))),
+        &[(VLLM, "the experts such as mtp.")],
     );
 }

@@ -1,10 +1,13 @@
 //! How SGLang's classes build the modules of a quantised model.
 
 mod borrowed;
+mod head_defects;
 mod heads;
 mod mtp;
 mod schemes;
 mod skip_list;
+
+pub use head_defects::DEFECTS;
 
 use crate::engine::forms::Forms;
 
