@@ -138,7 +138,7 @@ def generate(engine: LLMEngine, prompts: list[list[int]], new_tokens: int) -> li
     )
     for number, prompt in enumerate(prompts):
         engine.add_request(str(number), {"prompt_token_ids": prompt}, greedy)
-    outputs = {}
+    outputs: dict[int, list[int]] = {}
     while engine.has_unfinished_requests():
         outputs |= {int(out.request_id): list(out.outputs[0].token_ids) for out in engine.step()}
     return [outputs[number] for number in range(len(prompts))]
