@@ -164,7 +164,7 @@ fn files_on_sglang() {
         example("mask_embedding.pt, so", "+0.5.11 +0.5.19 -0.5.20", with_a_mask_embedding()),
         example("from the hub", "-0.5.19 +0.5.20 +1.0.1", with_a_mask_embedding())
             .on_the_hub(),
-        example("reduced `lm_head.weight`", EVERY_SGLANG, reduced),
+        example("reduced `lm_head.weight`", "+0.5.11 +1.0.1", reduced),
         example("`full_attention_interval`", EVERY_SGLANG, eagle3()).with_target(hybrid),
     ];
     assert_table("sglang", "file_defects", &examples);

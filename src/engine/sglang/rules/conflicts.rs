@@ -201,8 +201,13 @@ fn drafts_on_deepep_v2(case: &Case) -> bool {
 }
 
 fn has_windows(case: &Case) -> bool {
-    let mut layers = case.models.target.attention();
-    layers.any(|attention| attention.window.is_some())
+    let target = case.models.target;
+    if target.attention().next().is_some() {
+        return target.attention().any(|layer| layer.window.is_some());
+    }
+    // For a family whose layers we do not know.
+    let types = target.sizes.get("layer_types").and_then(|t| t.as_array());
+    types.is_some_and(|types| types.iter().any(|kind| *kind == "sliding_attention"))
 }
 
 fn has_one_cache(case: &Case) -> bool {
