@@ -240,7 +240,7 @@ fn a_release_serves_only_the_methods_that_it_has_for_a_family() {
     ] {
         check_mtp(
             &target,
-            "--engine vllm@0.36.0 --steps 4 --topk 1 --draft-tokens 5",
+            "--engine vllm@0.36.0 --steps 6 --topk 1 --draft-tokens 7",
         )
         .exits(0);
     }

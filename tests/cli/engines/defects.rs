@@ -316,7 +316,7 @@ fn block_drafts_on_vllm() {
         example("RoPE layout", "-0.27.1 +0.28.0 -0.29.0", dflash()).with_target(deepseek()),
         example("speculators copied", "-0.19.1 +0.20.0 +0.36.0", partial),
         example("Gemma's embeddings", "-0.19.1 +0.20.0 +0.36.0", dflash()).with_target(target().set("model_type", "gemma3_text")),
-        example("model runner V1", "-0.24.0 +0.25.0 +0.33.0 -0.34.0", dspark("vanilla"))
+        example("selector in model runner V1", "-0.24.0 +0.25.0 +0.33.0 -0.34.0", dspark("vanilla"))
             .with_variable("VLLM_USE_V2_MODEL_RUNNER", "0"),
         example("no confidence head", "-0.27.1 +0.28.0 +0.29.0 -0.30.0", blind)
             .with_keys(json!({"enable_adaptive_verification": true})),
