@@ -1,12 +1,12 @@
 //! What is known of the engines, and a pair's verdict on each of their releases, for a terminal.
 
-use super::section::Table;
 use super::style::titled;
 use super::summary::Summary;
 use crate::engine::Version;
 use crate::engine::listing::{Listing, Named};
 use crate::finding::Verdict;
-use crate::support::text::{count, join};
+use crate::rules::BEFORE_ITS_RELEASES;
+use crate::support::text::{count, join, printable};
 use crate::workflow::every_release::JudgedSpan;
 
 const WIDTH: usize = 100;
@@ -71,18 +71,20 @@ fn beside(releases: &str, text: &str) -> String {
     textwrap::fill(text, options) + "\n"
 }
 
+/// Each with its root cause.
 pub fn spans(spans: &[JudgedSpan]) -> String {
-    let row = |span: &JudgedSpan| {
-        let mut codes = Vec::from_iter(span.reasons.iter().map(|reason| reason.code));
-        codes.dedup();
-        [
-            span.releases.to_string(),
-            span.verdict.to_string(),
-            join(codes),
-        ]
+    let line = |span: &JudgedSpan| {
+        let mut text = span.verdict.to_string();
+        if let Some((first, rest)) = span.reasons.split_first() {
+            let cause = first.message.split(BEFORE_ITS_RELEASES).next();
+            text += &format!(": {} [{}]", cause.unwrap_or_default(), first.code);
+            if !rest.is_empty() {
+                text += &format!(", and {} more", rest.len());
+            }
+        }
+        beside(&span.releases.to_string(), &printable(&text))
     };
-    let table = Table::new(["releases", "verdict", "why"], spans.iter().map(row));
-    table.trimmed().text()
+    spans.iter().map(line).collect()
 }
 
 /// Goes on from the pair's name.

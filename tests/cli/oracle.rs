@@ -193,11 +193,11 @@ fn replay(name: &str, release: &str, program: &str, least: usize) {
 }
 
 #[test]
-fn every_verdict_agrees_with_the_real_vllm() {
+fn every_verdict_agrees_with_the_answers_of_vllm() {
     replay("vllm", "0.35.0", "vllm serve", 300);
 }
 
 #[test]
-fn every_verdict_agrees_with_the_real_sglang() {
+fn every_verdict_agrees_with_the_answers_of_sglang() {
     replay("sglang", "1.0.1", "python3 -m sglang.launch_server", 150);
 }

@@ -112,7 +112,7 @@ pub fn assumed_release(table: &EngineTable) -> Option<Finding> {
             Code::AssumedRelease,
             format!(
                 "the server names no release of {id}, in an official image's tag or a pinned \
-                 install, so it was judged by the rules of the newest, {newest}"
+                 install, so it was judged on every known release, up to {newest}"
             ),
             format!("state the release that is deployed, as in `--engine {name}@{newest}`"),
         )

@@ -43,6 +43,7 @@ fn each_span_has_the_verdict_that_its_releases_have_alone() {
     }
     project
         .run("check --engine vllm@all")
+        .says("0.19.1 to 0.23.0       fail: vLLM 0.23.0 ")
         .says("fail: p passes only on 0.24.0 to ");
 }
 
