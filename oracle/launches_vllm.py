@@ -105,7 +105,6 @@ OTHER_KEYS = [
     keys("eagle3", prompt_lookup_max=4),
     keys("eagle3", dspark_draft_topk=4),
     *(keys("dspark", dspark_draft_topk=count) for count in [4, 128]),
-    keys("dspark", enable_adaptive_verification=True),
     keys("eagle3", index_share_for_mtp_iteration=True),
     keys("eagle3", draft_lm_head_quantization="fp8"),
     keys("dflash", prefill_context_kv_only=True),

@@ -55,7 +55,7 @@ pub const FEATURES: &[Feature] = &[
     vital("conv_group_size", is_set, "its convolutions"),
     vital("selector_rank", is_set, "its candidate selector"),
     vital("selector_top_k", is_set, "its candidate selector"),
-    vital("markov_rank", |_, variant| variant == Variant::Dspark, "its Markov head"),
+    vital(Dflash::MARKOV_RANK, |_, variant| variant == Variant::Dspark, "its Markov head"),
     vital("markov_head_type", |kind, _| *kind != "vanilla", "its kind of Markov head"),
     vital("projector_type", |kind, _| *kind == "domino", "its Domino head"),
     doubtful("partial_rotary_factor", scales, "its RoPE on a part of each head"),

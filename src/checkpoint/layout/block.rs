@@ -108,7 +108,13 @@ impl Parts<'_> {
             return Ok(Vec::new());
         };
         if let Some(stated) = self.keys.first("selector_rank") {
-            stated.section.required_count("selector_top_k")?;
+            const KEY: &str = "selector_top_k";
+            if stated.section.required_count(KEY)? > self.outputs.size {
+                let fault = "asks for more candidates than the draft has tokens";
+                return Err(stated
+                    .section
+                    .bad_value(KEY, fault, "what it was trained with"));
+            }
         }
         let rank = axis(rank, &["selector_rank"]);
         Ok(vec![

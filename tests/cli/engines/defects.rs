@@ -321,6 +321,8 @@ fn block_drafts_on_vllm() {
         example("no confidence head", "-0.27.1 +0.28.0 +0.29.0 -0.30.0", blind)
             .with_keys(json!({"enable_adaptive_verification": true})),
         example("`dspark_block_size`", "-0.25.1 +0.26.0 +0.27.1 -0.28.0", longer),
+        example("needs a `markov_rank`", "-0.24.0 +0.25.0 +0.36.0", headless_dspark().unset("markov_rank")),
+        example("`dspark_draft_topk` over", "-0.27.1 +0.28.0 +0.36.0", dspark("vanilla").set("dspark_draft_topk", VOCAB + 1)),
     ];
     assert_table("vllm", "block_defects", &examples);
 }

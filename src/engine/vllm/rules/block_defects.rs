@@ -1,14 +1,15 @@
 //! What vLLM is known to do wrong with a block draft.
 
+use super::values::count;
 use crate::checkpoint::block::{Dflash, Place, Variant};
 use crate::checkpoint::family::stem;
-use crate::engine::vllm::flags::RUNNER;
-use crate::engine::vllm::flags::is_on;
+use crate::engine::vllm::flags::{self, RUNNER, is_on};
 use crate::engine::vllm::releases::v;
 use crate::engine::{Case, Defect, Span};
 use crate::finding::{Code, Fix};
 use crate::pair::Method;
 
+const TOP_K: &str = "dspark_draft_topk";
 const NESTED_TAPS: &str = "dflash_config.target_layer_ids";
 /// Their attention has interleaved RoPE, as has any that is latent.
 const INTERLEAVED: [&str; 5] = ["cohere", "deepseek_v4", "ernie4_5", "glm4", "glm4v"];
@@ -146,7 +147,41 @@ pub const DEFECTS: &[Defect] = &[
         source: "https://github.com/vllm-project/vllm/issues/50012 and \
                  vllm/config/speculative.py",
     },
+    Defect {
+        releases: Span::from(v(25)),
+        when: |case| case.models.draft.is_known() && case.is_block_draft_that(lacks_a_markov_rank),
+        code: Code::EnginePackaging,
+        what: "needs a `markov_rank` in a DSpark draft's config",
+        help: "set it as the draft was trained, or to 0 if it has no Markov head",
+        fixes: |_| Vec::new(),
+        at: |_| None,
+        source: "vllm/model_executor/models/qwen3_dspark.py",
+    },
+    Defect {
+        releases: Span::from(v(28)),
+        when: |case| case.is_block_draft_that(|draft| keeps_too_many_tokens(case, draft)),
+        code: Code::EngineFlags,
+        what: "refuses a `dspark_draft_topk` over the size of the draft's vocabulary",
+        help: "lower or remove that key",
+        fixes: |_| Vec::new(),
+        at: |case| case.draft_key(TOP_K),
+        source: "vllm/v1/worker/gpu/spec_decode/dspark/config.py",
+    },
 ];
+
+fn lacks_a_markov_rank(draft: &Dflash) -> bool {
+    draft.variant == Variant::Dspark
+        && !draft.is_in_its_target
+        && !draft.keys.is_speculators()
+        && draft.keys.first(Dflash::MARKOV_RANK).is_none()
+}
+
+/// The speculative config's key comes before the draft's.
+fn keeps_too_many_tokens(case: &Case, draft: &Dflash) -> bool {
+    let given = flags::config(case.flags).get(TOP_K).and_then(count);
+    let kept = given.or_else(|| draft.keys.at(Place::Top, TOP_K)?.index());
+    draft.variant == Variant::Dspark && kept > Some(draft.head.draft_vocab)
+}
 
 fn lacks_a_mask_id(case: &Case) -> bool {
     let from = if case.effective.worker == "V2" {

@@ -106,7 +106,7 @@ fn clash(case: &FlagCase, config: &Map<String, Value>, key: &str) -> Option<Stri
 }
 
 /// As pydantic reads one, which also takes `"3"` and `3.0`.
-fn count(value: &Value) -> Option<usize> {
+pub(super) fn count(value: &Value) -> Option<usize> {
     let number = value
         .as_f64()
         .or_else(|| value.as_str()?.trim().parse().ok())?;
