@@ -49,6 +49,8 @@ pub enum Kind {
 #[derive(Clone, Copy, Debug)]
 pub struct Eagle {
     pub fc_bias: bool,
+    /// Whether the config is in the authors' layout and has no `bias`, which they take for true.
+    pub implies_fc_bias: bool,
     /// The authors' heads have neither norm.
     pub first_norm: bool,
     pub last_norm: bool,

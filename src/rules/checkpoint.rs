@@ -1,6 +1,7 @@
 //! Both checkpoints are whole and can be read, and nothing in the draft's config is a mystery.
 
 use super::{Skip, Subject};
+use crate::checkpoint::{Kind, Model};
 use crate::finding::{Code, Finding};
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
@@ -20,5 +21,15 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         let label = section.label(key, "set here");
         findings.push(Finding::new(Code::UnknownSwitch, message, help).at(label));
     }
+    findings.extend(subject.draft.model.as_ref().and_then(lost_bias));
     Ok(())
+}
+
+/// Engines serve such a head, and no file says whether it was trained with a bias.
+fn lost_bias(draft: &Model) -> Option<Finding> {
+    let message = "the draft has no `fc.bias` and no `bias` key, which the EAGLE authors' code \
+                   takes for true, so that tensor may have been lost";
+    let help = "restore `fc.bias`, or set `bias` to false if the head was trained without one";
+    matches!(draft.kind, Kind::Eagle(head) if head.implies_fc_bias && !head.fc_bias)
+        .then(|| Finding::new(Code::Incomplete, message, help))
 }

@@ -90,17 +90,18 @@ fn swapped_sides_are_named_first() {
 }
 
 #[test]
-fn the_loss_of_any_tensor_fails_and_is_named() {
+fn the_loss_of_any_tensor_is_named_and_never_passes() {
     for (_, draft) in tiny::drafts() {
         let project = Project::with_draft(&draft);
         for name in draft.tensors.keys().filter(|name| *name != "t2d") {
             project.save("draft", &draft.clone().without(name));
-            let code = if name == "d2t" {
-                "vocab::d2t-missing"
-            } else {
-                "tensors::missing"
+            let (code, exit) = match name.as_str() {
+                "d2t" => ("vocab::d2t-missing", 1),
+                // The config has no `bias`, so the head may have been trained without it.
+                "fc.bias" => ("tensors::incomplete", 3),
+                _ => ("tensors::missing", 1),
             };
-            project.json("check").finds(&[code]).exits(1).says(name);
+            project.json("check").finds(&[code]).exits(exit).says(name);
         }
     }
 }
@@ -306,7 +307,7 @@ fn a_damaged_checkpoint_fails_and_the_damage_is_named() {
 #[test]
 fn what_is_not_understood_never_passes() {
     let unknown = ["checkpoint::unknown-architecture"];
-    check(eagle3().with_tensor("markov_head.markov_w1.weight", any(&[WIDTH])))
+    check(eagle3().with_tensor("medusa_head.0.weight", any(&[WIDTH])))
         .finds(&unknown)
         .exits(3);
     let project = Project::with_pair(&target().set("model_type", "mamba"), &eagle3());

@@ -85,7 +85,7 @@ fn a_guess_is_no_fix() {
         // More heads, or larger ones.
         eagle3().set("head_dim", 8),
         eagle3().without("d2t").without("t2d"),
-        eagle3().set("eagle_aux_hidden_state_layer_ids", [5, 4, 2]),
+        eagle3().set("eagle_aux_hidden_state_layer_ids", [2, 4, 4]),
     ] {
         let project = Project::with_draft(&draft);
         let run = fix(&project, "").exits(1);

@@ -57,7 +57,10 @@ impl Dialect<'_> {
             .config
             .flag("fusion_bias")?
             .or(self.sizes.flag("bias")?);
+        let is_the_authors =
+            self.files.config.get("eagle_config").is_none() && self.sizes.is_root();
         Ok(Eagle {
+            implies_fc_bias: stated.is_none() && is_the_authors,
             // SGLang loads a bias that is there, whatever the config says.
             fc_bias: stated == Some(true) || self.has(&self.names.top("fc.bias")),
             first_norm: is_on("use_input_layernorm_in_first_layer")?,

@@ -106,6 +106,11 @@ pub fn preparation(audit: &Audit, layout: Layout) -> Vec<Fix> {
     if layout == Layout::Speculators && head.switch(Norm::BeforeResidual).is_none() {
         fixes.push(config.set(Norm::BeforeResidual.usual_key(), false));
     }
+    // vLLM gives a speculator's layer no defaults. These are Llama's and Qwen3's.
+    for (key, default) in [("hidden_act", json!("silu")), ("rms_norm_eps", json!(1e-6))] {
+        let is_needed = layout == Layout::Speculators && draft.sizes.get(key).is_none();
+        fixes.extend(is_needed.then(|| draft.sizes.set(key, default)));
+    }
     for switch in &head.switches {
         fixes.extend(switch.to_its_usual_place(config, &names.root, head.tap_count()));
     }

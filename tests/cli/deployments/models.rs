@@ -82,7 +82,8 @@ fn a_release_that_takes_no_revision_for_the_draft_can_pass() {
 #[test]
 fn an_mtp_layer_needs_a_revision_only_where_the_engine_opens_it_again() {
     let vllm = r#"vllm serve acme/mtp --revision @M -sc '{"method": "mtp", "revision": "@M", "num_speculative_tokens": 1}'"#;
-    let sglang = "sglang serve --model-path acme/mtp --revision @M --speculative-algorithm EAGLE";
+    let sglang = "sglang serve --model-path acme/mtp --revision @M --disable-radix-cache \
+                  --speculative-algorithm EAGLE";
     for (line, engine, from, to, exit) in [
         (vllm, "vllm@0.35.0", r#""revision": "@M", "#, "", 1),
         (vllm, "vllm@0.35.0", r#""mtp""#, r#""qwen3_next_mtp""#, 0),

@@ -29,10 +29,10 @@ fn sizes_and_types_are_made_to_agree_with_the_weights() {
         .set("torch_dtype", "bf16")
         .set("hidden_size", 64.0)
         .set("tie_word_embeddings", true);
-    let text = format!("\u{feff}{:#}", draft.config).replacen('{', "{\"limit\": Infinity,", 1);
+    let text = format!("\u{feff}{:#}", draft.config).replacen('{', "{\"loss\": Infinity,", 1);
     let project = Project::with_draft(&draft.with_file("config.json", text));
     fix(&project, "--engine sglang@1.0.1").finds(&[]).exits(0);
-    project.edit("out/draft/config.json", "\"limit\": Infinity,", "");
+    project.edit("out/draft/config.json", "\"loss\": Infinity,", "");
     assert_eq!(
         config(&project, "out"),
         eagle3().set("tie_word_embeddings", false).config

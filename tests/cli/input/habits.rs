@@ -66,7 +66,7 @@ fn a_config_is_read_as_python_writes_it() {
     let project = Project::with_draft(&eagle3());
     let expected = project.json("check").exits(0).report;
     let keys = r#""hidden_size": 64, "rope_theta": 1e4, "head_dim": null, "loss": NaN,
-        "time_step_limit": [-Infinity, Infinity]"#;
+        "loss_range": [-Infinity, Infinity]"#;
     project.edit("draft/config.json", r#""hidden_size": 64"#, keys);
     assert_eq!(project.json("check").report, expected);
     // No engine takes a float for a size.

@@ -12,7 +12,8 @@ version = "0.35.0"
 args = [
   "--port", "8000", "--uvicorn-log-level=info",
   "--kv-transfer-config", '{"extra": {"db_pw": "s3cret a", "bytes_per_token": 64, "login": "amqp://me:s3cret/b@queue/1"}}',
-  "--watermark-config.key", "5300031",
+  "--watermark-config.key", "5300031", "--watermark-config.algorithm", "dual_key_gumbel",
+  "--speculative-config.draft_sample_method", "probabilistic",
 ]
 env = { STORE = "Server=one;Pwd=s3cret c;Pool=4", VLLM_MULTI_STREAM_GEMM_TOKEN_THRESHOLD = "100000", LIB = "/opt/a/lib" }
 [tree]

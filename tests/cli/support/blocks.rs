@@ -33,6 +33,7 @@ impl Model {
 
     /// The same draft in the speculators format, which keeps its own keys at the top level.
     pub fn into_speculator(mut self, kind: &str, class: &str) -> Self {
+        self = self.set("hidden_act", "silu").set("rms_norm_eps", 1e-6);
         let mut layer = self.config.as_object().unwrap().clone();
         let own = layer.remove("dflash_config").unwrap();
         layer.retain(|key, _| !["architectures", "block_size"].contains(&key.as_str()));

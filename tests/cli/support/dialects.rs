@@ -49,7 +49,7 @@ pub fn speculators() -> Model {
         "architectures": ["Eagle3Speculator"], "speculators_model_type": "eagle3",
         "draft_vocab_size": DRAFT_VOCAB, "norm_before_residual": false, "target_hidden_size": null,
         "speculators_config": {"proposal_methods": [{"speculative_tokens": 2}], "verifier": {"name_or_path": TARGET}},
-        "transformer_layer_config": blank(1).config,
+        "transformer_layer_config": blank(1).set("hidden_act", "silu").set("rms_norm_eps", 1e-6).config,
     });
     head.without("README.md")
 }
