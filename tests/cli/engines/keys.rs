@@ -16,7 +16,8 @@ fn in_layer(mut head: Model, key: &str, value: impl Into<Value>) -> Model {
 }
 
 /// The same head as speculators writes it.
-fn as_a_speculator(mut head: Model) -> Model {
+fn as_a_speculator(head: Model) -> Model {
+    let mut head = head.set("hidden_act", "silu").set("rms_norm_eps", 1e-6);
     let layer = std::mem::replace(&mut head.config, speculators().config);
     head.set(LAYER, layer)
 }

@@ -16,7 +16,7 @@ fn only_vllm_quantises_a_heads_fc() {
         let packed = |pattern: &str| head(quantised(draft.clone(), fp8(&[]), FP8, pattern));
         says(
             &packed(&format!("{LAYERS}|fc")),
-            &[(SGLANG, "stores fc "), (VLLM, SOUND)],
+            &[(SGLANG, "weights of fc "), (VLLM, SOUND)],
         );
         says(&packed(LAYERS), &[(SGLANG, SOUND), (VLLM, "model.fc")]);
     }
@@ -145,7 +145,7 @@ fn a_block_drafts_layers_are_quantised_from_some_release() {
             PACKED,
             ".*_proj|fc",
         )),
-        &[("sglang@0.5.18", "stores fc "), ("sglang@0.5.19", SOUND)],
+        &[("sglang@0.5.18", "weights of fc "), ("sglang@0.5.19", SOUND)],
     );
 }
 
