@@ -35,10 +35,8 @@ const fn doubtful(
     what: &'static str,
 ) -> Feature {
     Feature {
-        names,
-        is_on,
-        what,
         is_vital: false,
+        ..vital(names, is_on, what)
     }
 }
 

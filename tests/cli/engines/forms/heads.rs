@@ -145,7 +145,10 @@ fn a_block_drafts_layers_are_quantised_from_some_release() {
             PACKED,
             ".*_proj|fc",
         )),
-        &[("sglang@0.5.18", "weights of fc "), ("sglang@0.5.19", SOUND)],
+        &[
+            ("sglang@0.5.18", "weights of fc "),
+            ("sglang@0.5.19", SOUND),
+        ],
     );
 }
 
