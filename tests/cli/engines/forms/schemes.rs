@@ -233,7 +233,8 @@ fn bitsandbytes_is_judged_on_the_releases_that_have_it() {
 
 #[test]
 fn an_unknown_format_of_a_known_scheme_is_named_and_unproven() {
-    let schemes: [(fn(&str) -> Value, _); 3] = [
+    type Settings = fn(&str) -> Value;
+    let schemes: [(Settings, _); 3] = [
         (|name| modelopt(name, &[]), "nvfp4"),
         (
             |name| {
