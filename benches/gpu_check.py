@@ -135,7 +135,13 @@ class Check:
         return ", ".join(f"{key} {trial.get(key, 'none')}" for key in keys)
 
     def families(self, folder: Path) -> None:
-        listed = json.loads((FAMILIES / "cases.json").read_bytes())
+        groups = [
+            json.loads(file.read_bytes())
+            for file in sorted(FAMILIES.glob("cases/*.json"))
+        ]
+        listed = {
+            key: [case for group in groups for case in group[key]] for key in groups[0]
+        }
         lay_out(folder, listed)
         planned = cases(folder, listed)
         print(f"cpu against {self.device} in f32, {len(planned)} runs on each")

@@ -1,24 +1,10 @@
 //! The tiny models of every family, from the command line. Their logits are tested in the runtime.
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::support::model::Model;
+use crate::support::seeded::{Cases, DraftCase};
 use crate::support::{Project, column};
-
-#[derive(Deserialize)]
-struct Cases {
-    targets: Vec<String>,
-    drafts: Vec<DraftCase>,
-}
-
-#[derive(Deserialize)]
-struct DraftCase {
-    name: String,
-    target: String,
-    inside_target: bool,
-    engine: Option<String>,
-}
 
 impl DraftCase {
     fn flags(&self) -> String {
@@ -37,8 +23,12 @@ fn as_its_own_draft(target: &str) -> String {
 fn project() -> (Project, Cases) {
     let project = Project::empty();
     project.copy("fixtures/families", ".");
-    let cases: Cases = serde_json::from_str(&project.read("cases.json")).unwrap();
-    for target in &cases.targets {
+    let cases = Cases::read();
+    for target in cases
+        .targets
+        .iter()
+        .chain(cases.drafts.iter().map(|case| &case.target))
+    {
         let tokenizer = project.read("tokenizer.json");
         project.write(&format!("targets/{target}/tokenizer.json"), tokenizer);
     }

@@ -43,15 +43,10 @@ pub fn describe(model: &Model, config: &Config, own: &Assistant) -> Result<Model
 
 fn mlp(config: &Config, prefix: &str) -> Result<Sublayer, Finding> {
     let key = &["intermediate_size"];
-    Ok(Sublayer {
-        norm: Some(config.norm(format!("{prefix}pre_feedforward_layernorm"), config.hidden)?),
-        op: Op::Mlp(MlpSpec {
-            prefix: format!("{prefix}mlp."),
-            hidden: config.hidden,
-            intermediate: axis(config.sizes.required_count(key[0])?, key),
-            bias: false,
-        }),
-    })
+    let norm = config.norm(format!("{prefix}pre_feedforward_layernorm"), config.hidden)?;
+    let intermediate = axis(config.sizes.required_count(key[0])?, key);
+    let mlp = MlpSpec::swiglu(format!("{prefix}mlp."), config.hidden, intermediate);
+    Ok(Sublayer::new(Some(norm), Op::Mlp(mlp)))
 }
 
 /// Attention, which has only queries, and the layer's other norms and its scale.

@@ -1,15 +1,22 @@
 //! One description of a model, which the audit, the runtime and the memory estimate all read.
 //! Every part of it names its own tensors.
 
+mod attention;
+mod delta;
+mod latent;
 mod layer;
+mod mlp;
 mod model;
+mod moe;
 mod rope;
 mod tensor;
 
-pub use layer::{
-    AttentionSpec, DeltaHeads, DeltaProjections, DeltaSpec, ExpertsSpec, Heads, LatentSpec,
-    MlpSpec, MoeSpec, Op, Routing, Scoring, Sublayer,
-};
+pub use attention::{AttentionSpec, Heads};
+pub use delta::{DeltaHeads, DeltaProjections, DeltaSpec};
+pub use latent::LatentSpec;
+pub use layer::{Op, Sublayer};
+pub use mlp::{Activation, MlpSpec};
 pub use model::{InputSpec, ModelSpec, TapsSpec};
+pub use moe::{ExpertsSpec, MoeSpec, Routing, Scoring};
 pub use rope::{RopeScaling, RopeSpec, Yarn};
 pub use tensor::{Axis, Expected, LinearSpec, NormSpec, axis};

@@ -1,6 +1,7 @@
 //! A whole target or draft: what comes before its layers, the layers, and what comes after.
 
-use super::layer::{Heads, Op, Sublayer};
+use super::attention::Heads;
+use super::layer::{Op, Sublayer};
 use super::rope::RopeSpec;
 use super::tensor::{Expected, LinearSpec, NormSpec};
 

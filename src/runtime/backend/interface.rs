@@ -2,14 +2,14 @@
 
 use candle_core::{Device, Tensor};
 
-use super::mask::Mask;
+use super::mask::Visible;
 use super::sample::Sampler;
 use super::stored::Stored;
 use super::top_k::Ranked;
 use super::tree::{Candidates, Trees};
 use super::verify::{Coins, Verified};
 use crate::checkpoint::Precision;
-use crate::checkpoint::spec::Heads;
+use crate::checkpoint::spec::{Activation, Heads};
 use crate::error::Result;
 use crate::pair::TreeShape;
 
@@ -39,18 +39,13 @@ pub trait Backend: std::fmt::Debug + Send + Sync {
     /// `inputs` times the transpose of each matrix.
     fn multiply(&self, inputs: &Tensor, matrices: &[Operand]) -> Result<Vec<Tensor>>;
     fn add(&self, a: &Tensor, b: &Tensor) -> Result<Tensor>;
-    fn swiglu(&self, gate: &Tensor, up: &Tensor) -> Result<Tensor>;
+    fn glu(&self, activation: Activation, gate: &Tensor, up: &Tensor) -> Result<Tensor>;
     /// RMS norm of each stretch of a row that is as long as `scale`.
     fn normalise(&self, inputs: &Tensor, scale: &Tensor, epsilon: f32) -> Result<Tensor>;
     /// A row of `angles` has cosines and then sines, for as much of a head's start as RoPE turns.
     fn rotate(&self, heads: &Tensor, angles: &Tensor, head_size: usize) -> Result<Tensor>;
-    fn attend(
-        &self,
-        heads: Heads,
-        queries: &Tensor,
-        cache: [&Tensor; 2],
-        mask: Mask,
-    ) -> Result<Tensor>;
+    /// A head of the values may differ in size from a head of the keys.
+    fn attend(&self, how: AttentionArgs, queries: &Tensor, cache: [&Tensor; 2]) -> Result<Tensor>;
 
     /// The largest magnitude.
     fn peak(&self, values: &Tensor) -> Result<f32> {
@@ -68,6 +63,17 @@ pub trait Backend: std::fmt::Debug + Send + Sync {
         sampling: Option<(Sampler, &Coins)>,
     ) -> Result<Verified>;
     fn compact(&self, batch: &[Compaction]) -> Result<()>;
+}
+
+/// How queries attend to a cache.
+#[derive(Clone, Copy)]
+pub struct AttentionArgs<'a> {
+    pub heads: Heads,
+    pub scale: f32,
+    pub logit_cap: Option<f32>,
+    /// None, or one for each query head.
+    pub sinks: &'a [f32],
+    pub visible: Visible<'a>,
 }
 
 /// A matrix in a product.

@@ -13,6 +13,23 @@ pub struct Mask<'a> {
     pub window: Option<usize>,
 }
 
+/// The slots that each new row attends to.
+#[derive(Clone, Copy, Debug)]
+pub enum Visible<'a> {
+    Mask(Mask<'a>),
+    /// Listed for each row, in the order in which they are summed.
+    Slots(&'a [Vec<usize>]),
+}
+
+impl Visible<'_> {
+    pub fn of(&self, row: usize) -> Vec<usize> {
+        match self {
+            Self::Mask(mask) => mask.of(row),
+            Self::Slots(slots) => slots[row].clone(),
+        }
+    }
+}
+
 impl Mask<'_> {
     pub fn committed(&self) -> usize {
         self.slots - self.parents.len()

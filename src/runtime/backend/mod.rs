@@ -17,4 +17,4 @@ pub mod verify;
 #[cfg(test)]
 pub mod tree_tests;
 
-pub use interface::{BackendRef, Compaction, Operand};
+pub use interface::{AttentionArgs, BackendRef, Compaction, Operand};

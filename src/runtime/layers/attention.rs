@@ -7,7 +7,8 @@ use super::batch::Rows;
 use super::modules::{linear, linears, norm};
 use crate::checkpoint::spec::{AttentionSpec, Heads, RopeSpec};
 use crate::error::Result;
-use crate::runtime::backend::mask::Mask;
+use crate::runtime::backend::AttentionArgs;
+use crate::runtime::backend::mask::{Mask, Visible};
 use crate::runtime::weights::{Linear, RmsNorm, WeightStore};
 
 #[derive(Clone)]
@@ -17,6 +18,9 @@ pub struct Attention {
     /// Whether the two values that RoPE turns together are neighbours in the projections.
     pub has_interleaved_rope: bool,
     window: Option<usize>,
+    scale: f32,
+    logit_cap: Option<f32>,
+    sinks: Vec<f32>,
     qkv: [Linear; 3],
     pub qk_norms: Option<[RmsNorm; 2]>,
     output_gate: bool,
@@ -30,6 +34,12 @@ impl Attention {
             rope: spec.rope,
             has_interleaved_rope: false,
             window: spec.window,
+            scale: spec.scale,
+            logit_cap: spec.logit_cap,
+            sinks: match &spec.sinks {
+                Some(sinks) => weights.floats(&sinks.name)?,
+                None => Vec::new(),
+            },
             qkv: linears(weights, &spec.qkv)?,
             qk_norms: match &spec.qk_norms {
                 Some([queries, keys]) => Some([norm(weights, queries)?, norm(weights, keys)?]),
@@ -64,7 +74,14 @@ impl Attention {
                 window: self.window,
                 ..mask
             };
-            backend.attend(self.heads, &own(&queries)?, [&keys, &values], mask)
+            let how = AttentionArgs {
+                heads: self.heads,
+                scale: self.scale,
+                logit_cap: self.logit_cap,
+                sinks: &self.sinks,
+                visible: Visible::Mask(mask),
+            };
+            backend.attend(how, &own(&queries)?, [&keys, &values])
         })?;
         let mut mixed = Tensor::cat(&mixed, 0)?;
         if let Some(gate) = gate {

@@ -4,7 +4,7 @@ use candle_core::Tensor;
 
 use super::batch::Rows;
 use super::modules::{linear, linears, norm};
-use crate::checkpoint::spec::{DeltaHeads, DeltaProjections, DeltaSpec};
+use crate::checkpoint::spec::{Activation, DeltaHeads, DeltaProjections, DeltaSpec};
 use crate::error::Result;
 use crate::runtime::backend::cpu::delta_rule::{self, Step};
 use crate::runtime::state::RecurrentState;
@@ -74,7 +74,7 @@ impl GatedDeltaNet {
         })?;
         let mixed = Tensor::from_vec(mixed.concat(), z.shape(), backend.device())?;
         self.output
-            .forward(&backend.swiglu(&z, &self.norm.forward(&mixed)?)?)
+            .forward(&backend.glu(Activation::Silu, &z, &self.norm.forward(&mixed)?)?)
     }
 
     /// `qkv`, `z`, `b` and `a`.

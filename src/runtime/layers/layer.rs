@@ -6,7 +6,7 @@ use super::attention::Attention;
 use super::batch::Batch;
 use super::gated_delta_net::GatedDeltaNet;
 use super::mlp::Mlp;
-use super::modules::norm;
+use super::modules::optional_norm;
 use super::moe::Moe;
 use crate::checkpoint::spec;
 use crate::error::Result;
@@ -26,6 +26,7 @@ pub struct Layer {
 struct Sublayer {
     norm: Option<RmsNorm>,
     op: Op,
+    post_norm: Option<RmsNorm>,
 }
 
 #[derive(Clone)]
@@ -40,11 +41,8 @@ impl Layer {
     pub fn load(weights: &WeightStore, index: usize, sublayers: &[spec::Sublayer]) -> Result<Self> {
         let load = |sublayer: &spec::Sublayer| {
             Ok(Sublayer {
-                norm: sublayer
-                    .norm
-                    .as_ref()
-                    .map(|own| norm(weights, own))
-                    .transpose()?,
+                norm: optional_norm(weights, &sublayer.norm)?,
+                post_norm: optional_norm(weights, &sublayer.post_norm)?,
                 op: match &sublayer.op {
                     spec::Op::Attention(own) => {
                         Op::Attention(Attention::load(weights, own)?.into())
@@ -96,16 +94,25 @@ impl Layer {
                 }
                 Op::Mlp(op) => rows::map_chunks(input, |x| op.forward(x)),
                 Op::Moe(op) => op.forward(input),
+            }?;
+            let output = match &sublayer.post_norm {
+                Some(norm) => norm.forward(&output)?,
+                None => output,
             };
-            residual = self.backend.add(&residual, &output?)?;
+            residual = self.backend.add(&residual, &output)?;
         }
         Ok(residual)
     }
 
     pub fn norms_mut(&mut self) -> Vec<&mut RmsNorm> {
         let mut norms = Vec::new();
-        for Sublayer { norm, op } in &mut self.sublayers {
-            norms.extend(norm);
+        for Sublayer {
+            norm,
+            op,
+            post_norm,
+        } in &mut self.sublayers
+        {
+            norms.extend(norm.iter_mut().chain(post_norm));
             match op {
                 Op::Attention(attention) => norms.extend(attention.qk_norms.iter_mut().flatten()),
                 Op::GatedDeltaNet(delta) => norms.push(&mut delta.norm),

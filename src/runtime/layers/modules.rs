@@ -27,3 +27,7 @@ pub fn norm(weights: &WeightStore, spec: &NormSpec) -> Result<RmsNorm> {
         Ok(norm)
     }
 }
+
+pub fn optional_norm(weights: &WeightStore, spec: &Option<NormSpec>) -> Result<Option<RmsNorm>> {
+    spec.as_ref().map(|spec| norm(weights, spec)).transpose()
+}

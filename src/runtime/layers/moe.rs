@@ -89,6 +89,7 @@ fn load_experts(weights: &WeightStore, spec: &ExpertsSpec) -> Result<Vec<Mlp>> {
             gate: weights.place(gate_up.part(2 * expert * intermediate, intermediate))?,
             up: weights.place(gate_up.part((2 * expert + 1) * intermediate, intermediate))?,
             down: weights.place(down.part(expert * hidden, hidden))?,
+            activation: spec.mlp.activation,
         })
     };
     (0..spec.count.size).map(expert).collect()

@@ -3,37 +3,15 @@
 use std::collections::HashMap;
 
 use candle_core::{DType, Device, Tensor};
-use serde::Deserialize;
 
+use super::cases::Cases;
 use super::{SHIMMED, audit_of, load, repository_path, runnables, seeded, seeded_pair};
 use crate::audit::Audit;
 use crate::checkpoint::Dtype;
 use crate::runtime::backend::cpu::Cpu;
 use crate::runtime::{BackendRef, Text, Transcript, agreement};
 
-#[derive(Deserialize)]
-pub struct Cases {
-    targets: Vec<String>,
-    drafts: Vec<DraftCase>,
-}
-
-#[derive(Deserialize)]
-struct DraftCase {
-    name: String,
-    target: String,
-    inside_target: bool,
-    /// Where engines wire it differently.
-    engine: Option<String>,
-}
-
 impl Cases {
-    pub fn read() -> Self {
-        serde_json::from_slice(
-            &std::fs::read(repository_path("fixtures/families/cases.json")).unwrap(),
-        )
-        .unwrap()
-    }
-
     /// Each target, with itself for a draft.
     pub fn targets(&self) -> impl Iterator<Item = (&String, Audit)> {
         self.targets.iter().map(|name| {

@@ -1,5 +1,7 @@
 //! The runtime's insides, against other implementations and against itself.
 
+#[path = "../../../tests/cli/support/seeded.rs"]
+mod cases;
 mod draft_length;
 mod families;
 mod golden;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use candle_core::Tensor;
 
-use super::families::Cases;
+use super::cases::Cases;
 use super::{SHIMMED, load, runnables, seeded, stop_after};
 use crate::error::Result;
 use crate::pair::TreeShape;

@@ -1,6 +1,6 @@
 //! A rejected token leaves no trace, in a KV cache or in a recurrent state.
 
-use super::families::Cases;
+use super::cases::Cases;
 use super::{load, seeded, stop_after};
 use crate::pair::TreeShape;
 use crate::runtime::backend::cpu::Cpu;

@@ -7,6 +7,7 @@ pub mod gemma;
 pub mod hub;
 pub mod model;
 pub mod schema;
+pub mod seeded;
 #[path = "../../../src/support/shared.rs"]
 pub mod shared;
 pub mod targets;

@@ -17,12 +17,7 @@ pub const EXPERT_KEYS: &[&str] = &[
 
 impl Layer<'_> {
     pub fn swiglu(&self, prefix: &str, intermediate: Axis) -> MlpSpec {
-        MlpSpec {
-            prefix: self.name(prefix),
-            hidden: self.config.hidden,
-            intermediate,
-            bias: false,
-        }
+        MlpSpec::swiglu(self.name(prefix), self.config.hidden, intermediate)
     }
 
     pub fn mlp(&self) -> Result<Op, Finding> {

@@ -55,7 +55,7 @@ impl Layer<'_> {
     pub fn sublayers(&self, token_mixer: Op, feed_forward: Op) -> Result<Vec<Sublayer>, Finding> {
         let sublayer = |norm, op| {
             let norm = Some(self.config.norm(self.name(norm), self.config.hidden)?);
-            Ok::<_, Finding>(Sublayer { norm, op })
+            Ok::<_, Finding>(Sublayer::new(norm, op))
         };
         Ok(vec![
             sublayer("input_layernorm", token_mixer)?,

@@ -8,7 +8,7 @@ type Rows<'a> = &'a [(&'a str, &'a [Axis])];
 
 pub fn listed(parts: &[Vec<Expected>]) -> Vec<Sublayer> {
     let op = Op::Listed(parts.concat());
-    vec![Sublayer { norm: None, op }]
+    vec![Sublayer::new(None, op)]
 }
 
 impl Layer<'_> {

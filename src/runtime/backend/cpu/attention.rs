@@ -6,7 +6,7 @@
 #![allow(unsafe_code)]
 
 use crate::checkpoint::spec::Heads;
-use crate::runtime::backend::mask::Mask;
+use crate::runtime::backend::interface::AttentionArgs;
 use crate::runtime::backend::simd::instructions::{Instructions, Set};
 use crate::runtime::backend::simd::lanes::{Lanes, Portable};
 use crate::runtime::backend::simd::vector::{exp, peak, sum_by};
@@ -23,27 +23,25 @@ struct Task<'a> {
 /// What every task reads.
 #[derive(Clone, Copy)]
 struct Cache<'a> {
-    heads: Heads,
+    how: AttentionArgs<'a>,
     keys: &'a [f32],
     values: &'a [f32],
-    mask: Mask<'a>,
+    value_size: usize,
 }
 
 pub fn attend(
     with: Instructions,
-    heads: Heads,
+    how: AttentionArgs,
     queries: &[f32],
     [keys, values]: [&[f32]; 2],
-    mask: Mask,
 ) -> Vec<f32> {
-    let group_width = heads.queries / heads.keys * heads.size;
-    assert!(keys.len() == mask.slots * heads.keys * heads.size && values.len() == keys.len());
-    assert!(queries.len() == mask.rows * heads.keys * group_width && mask.rows <= mask.slots);
-
-    let mut mixed = vec![0.0; queries.len()];
+    let heads = how.heads;
+    let group = heads.queries / heads.keys;
+    let value_size = values.len() / (keys.len() / heads.size);
+    let mut mixed = vec![0.0; queries.len() / heads.size * value_size];
     let groups = mixed
-        .chunks_mut(group_width)
-        .zip(queries.chunks(group_width));
+        .chunks_mut(group * value_size)
+        .zip(queries.chunks(group * heads.size));
     let tasks = groups.enumerate().map(|(index, (out, queries))| Task {
         queries,
         out,
@@ -54,12 +52,12 @@ pub fn attend(
     let mut tasks: Vec<Task> = tasks.collect();
     tasks.sort_by_key(|task| task.key_head);
     let cache = Cache {
-        heads,
+        how,
         keys,
         values,
-        mask,
+        value_size,
     };
-    // SAFETY: an `Instructions` is only made for a set that the CPU has, and the sizes were just checked.
+    // SAFETY: an `Instructions` is only made for a set that the CPU has.
     thread_pool::for_each(&mut tasks, |task| unsafe {
         match with.set() {
             #[cfg(target_arch = "x86_64")]
@@ -74,7 +72,7 @@ pub fn attend(
 
 /// # Safety
 ///
-/// Here and below: the CPU must have the instructions, and the cache every slot of its `mask`.
+/// Here and below: the CPU must have the instructions.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx512f,avx2,fma")]
 unsafe fn avx512(task: &mut Task, cache: Cache) {
@@ -92,28 +90,34 @@ unsafe fn avx2(task: &mut Task, cache: Cache) {
 /// Takes the heads three at a time, so that each key and value that is loaded serves several.
 #[inline(always)]
 unsafe fn by_heads<L: Lanes>(task: &mut Task, cache: Cache) {
-    let Heads { keys, size, .. } = cache.heads;
-    let mut starts = cache.mask.of(task.row);
-    for slot in &mut starts {
-        *slot = (*slot * keys + task.key_head) * size;
+    let Heads { keys, size, .. } = cache.how.heads;
+    let mut seen = cache.how.visible.of(task.row);
+    for slot in &mut seen {
+        *slot = *slot * keys + task.key_head;
     }
-    for (out, queries) in task
+    let starts = [(cache.keys, size), (cache.values, cache.value_size)].map(|(all, size)| {
+        assert!(seen.iter().all(|head| (head + 1) * size <= all.len()));
+        Vec::from_iter(seen.iter().map(|head| head * size))
+    });
+    let first_head = task.key_head * task.queries.len() / size;
+    let parts = task
         .out
-        .chunks_mut(3 * size)
-        .zip(task.queries.chunks(3 * size))
-    {
+        .chunks_mut(3 * cache.value_size)
+        .zip(task.queries.chunks(3 * size));
+    for (first, (out, queries)) in (first_head..).step_by(3).zip(parts) {
+        let sinks = cache.how.sinks.get(first..).unwrap_or_default();
         // SAFETY: the caller's promise is passed on.
         unsafe {
             match queries.len() / size {
-                1 => heads::<L, 1>(out, queries, cache, &starts),
-                2 => heads::<L, 2>(out, queries, cache, &starts),
-                _ => heads::<L, 3>(out, queries, cache, &starts),
+                1 => heads::<L, 1>(out, queries, cache, sinks, &starts),
+                2 => heads::<L, 2>(out, queries, cache, sinks, &starts),
+                _ => heads::<L, 3>(out, queries, cache, sinks, &starts),
             }
         }
     }
 }
 
-/// `starts` has where this key head's values begin, in each slot that the row sees.
+/// `starts` has where this key head's keys and its values begin, in each slot that the row sees.
 #[inline(always)]
 #[allow(
     clippy::needless_range_loop,
@@ -123,12 +127,12 @@ unsafe fn heads<L: Lanes, const H: usize>(
     out: &mut [f32],
     queries: &[f32],
     cache: Cache,
-    starts: &[usize],
+    sinks: &[f32],
+    [starts, value_starts]: &[Vec<usize>; 2],
 ) {
-    let size = cache.heads.size;
+    let size = cache.how.heads.size;
     let seen = starts.len();
     let stride = seen.next_multiple_of(4);
-    let scale = (size as f32).sqrt().recip();
     let mut weights = vec![0.0; H * stride];
     let whole = size - size % L::COUNT;
     // Offsets are worked out before the inner loops, where checks for overflow would slow them.
@@ -159,18 +163,22 @@ unsafe fn heads<L: Lanes, const H: usize>(
             }
         }
     }
-    for (scores, query) in weights
+    for (head, (scores, query)) in weights
         .chunks_exact_mut(stride)
         .zip(queries.chunks_exact(size))
+        .enumerate()
     {
         for column in whole..size {
             for (score, start) in scores.iter_mut().zip(starts) {
                 *score += query[column] * cache.keys[start + column];
             }
         }
-        softmax(&mut scores[..seen], scale);
+        softmax(&mut scores[..seen], cache.how, sinks.get(head));
     }
 
+    let size = cache.value_size;
+    let whole = size - size % L::COUNT;
+    let starts = value_starts;
     // SAFETY: the caller's promise is passed on.
     unsafe {
         let done = mix::<L, H, 4>(out, 0, cache, starts, &weights);
@@ -187,12 +195,21 @@ unsafe fn heads<L: Lanes, const H: usize>(
 }
 
 #[inline(always)]
-fn softmax(scores: &mut [f32], scale: f32) {
-    let highest = peak(scores);
+fn softmax(scores: &mut [f32], how: AttentionArgs, sink: Option<&f32>) {
+    let mut scale = how.scale;
+    if let Some(cap) = how.logit_cap {
+        for score in &mut *scores {
+            *score = cap * (*score * scale / cap).tanh();
+        }
+        scale = 1.0;
+    }
+    let sink = sink.map(|sink| sink / scale);
+    let highest = peak(scores).max(sink.unwrap_or(f32::NEG_INFINITY));
     for score in &mut *scores {
         *score = exp((*score - highest) * scale);
     }
-    let share = sum_by(scores, |weight| weight).recip();
+    let lost = sink.map_or(0.0, |sink| exp((sink - highest) * scale));
+    let share = (sum_by(scores, |weight| weight) + lost).recip();
     for weight in scores {
         *weight *= share;
     }
@@ -211,7 +228,7 @@ unsafe fn mix<L: Lanes, const H: usize, const V: usize>(
     starts: &[usize],
     weights: &[f32],
 ) -> usize {
-    let size = cache.heads.size;
+    let size = cache.value_size;
     let stride = weights.len() / H;
     let by_head: [&[f32]; H] = std::array::from_fn(|h| &weights[h * stride..][..starts.len()]);
     while done + V * L::COUNT <= size {
@@ -243,6 +260,7 @@ unsafe fn mix<L: Lanes, const H: usize, const V: usize>(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::runtime::backend::mask::{Mask, Visible};
 
     #[test]
     fn every_instruction_set_gives_the_definitions_result() {
@@ -266,12 +284,27 @@ mod tests {
                 parents: &parents,
                 window: rng.bool().then_some(5),
             };
-            let [q, k, v] = [rows * heads.queries, slots * keys, slots * keys].map(|count| {
-                (0..count * size)
+            let value_size = rng.usize(1..70);
+            let counts = [
+                rows * heads.queries * size,
+                slots * keys * size,
+                slots * keys * value_size,
+                heads.queries * rng.usize(..2),
+            ];
+            let [q, k, v, sinks] = counts.map(|count| {
+                (0..count)
                     .map(|_| 4.0 * rng.f32() - 2.0)
                     .collect::<Vec<_>>()
             });
 
+            let how = AttentionArgs {
+                heads,
+                scale: heads.usual_scale(),
+                logit_cap: rng.bool().then_some(2.0),
+                sinks: &sinks,
+                visible: Visible::Mask(mask),
+            };
+            let capped = |score: f64| how.logit_cap.map_or(score, |_| 2.0 * (score / 2.0).tanh());
             let mut expected = Vec::new();
             for (index, query) in q.chunks(size).enumerate() {
                 let key_head = index % heads.queries / (heads.queries / keys);
@@ -287,10 +320,18 @@ mod tests {
                         .sum::<f64>()
                 };
                 let weights: Vec<_> = starts
-                    .map(|start| (start, (score(start) / (size as f64).sqrt()).exp()))
+                    .map(|start| {
+                        (
+                            start / size * value_size,
+                            capped(score(start) / (size as f64).sqrt()).exp(),
+                        )
+                    })
                     .collect();
-                let total: f64 = weights.iter().map(|(_, weight)| weight).sum();
-                expected.extend((0..size).map(|at| {
+                let sink = sinks
+                    .get(index % heads.queries)
+                    .map(|sink| f64::from(*sink).exp());
+                let total: f64 = weights.iter().map(|(_, weight)| *weight).chain(sink).sum();
+                expected.extend((0..value_size).map(|at| {
                     weights
                         .iter()
                         .map(|(start, w)| w / total * f64::from(v[start + at]))
@@ -298,10 +339,7 @@ mod tests {
                 }));
             }
             for with in Instructions::available() {
-                for (value, expected) in attend(with, heads, &q, [&k, &v], mask)
-                    .iter()
-                    .zip(&expected)
-                {
+                for (value, expected) in attend(with, how, &q, [&k, &v]).iter().zip(&expected) {
                     assert!(
                         (f64::from(*value) - expected).abs() < 1e-5,
                         "{with:?} {heads:?}"

@@ -9,8 +9,7 @@ mod tile;
 
 use candle_core::{CpuStorage, Device, InplaceOp1, Layout, Storage, Tensor};
 
-use super::interface::{Backend, Compaction, Machine, Operand};
-use super::mask::Mask;
+use super::interface::{AttentionArgs, Backend, Compaction, Machine, Operand};
 use super::sample::Sampler;
 use super::simd::instructions::Instructions;
 use super::simd::vector;
@@ -19,7 +18,7 @@ use super::top_k::{self, Ranked};
 use super::tree::{self, Candidates, Trees};
 use super::verify::{self, Coins, Verified};
 use crate::checkpoint::Precision;
-use crate::checkpoint::spec::Heads;
+use crate::checkpoint::spec::Activation;
 use crate::error::{Error, Result};
 use crate::pair::TreeShape;
 
@@ -78,8 +77,8 @@ impl Backend for Cpu {
         map([a, b], |[a, b]| vector::add(a, b))
     }
 
-    fn swiglu(&self, gate: &Tensor, up: &Tensor) -> Result<Tensor> {
-        map([gate, up], |[gate, up]| vector::swiglu(gate, up))
+    fn glu(&self, activation: Activation, gate: &Tensor, up: &Tensor) -> Result<Tensor> {
+        map([gate, up], |[gate, up]| vector::glu(activation, gate, up))
     }
 
     fn normalise(&self, inputs: &Tensor, scale: &Tensor, epsilon: f32) -> Result<Tensor> {
@@ -97,14 +96,18 @@ impl Backend for Cpu {
 
     fn attend(
         &self,
-        heads: Heads,
+        how: AttentionArgs,
         queries: &Tensor,
         [keys, values]: [&Tensor; 2],
-        mask: Mask,
     ) -> Result<Tensor> {
-        map([queries, keys, values], |[queries, keys, values]| {
-            attention::attend(Instructions::best(), heads, queries, [keys, values], mask)
-        })
+        let mixed = lend([queries, keys, values], |[queries, keys, values]| {
+            attention::attend(Instructions::best(), how, queries, [keys, values])
+        })?;
+        Ok(Tensor::from_vec(
+            mixed,
+            (queries.dim(0)?, ()),
+            &Device::Cpu,
+        )?)
     }
 
     fn peak(&self, values: &Tensor) -> Result<f32> {

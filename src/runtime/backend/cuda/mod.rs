@@ -14,15 +14,16 @@ mod tests;
 use candle_core::{D, DType, Device, Tensor};
 
 use self::launches::{Gpu, Launcher};
-use super::interface::{Allocated, Backend, Compaction, Machine, Operand};
-use super::mask::Mask;
+use super::cpu::Cpu;
+use super::interface::{Allocated, AttentionArgs, Backend, Compaction, Machine, Operand};
+use super::mask::{Mask, Visible};
 use super::sample::Sampler;
 use super::stored::Stored;
 use super::top_k::Ranked;
 use super::tree::{Candidates, Trees};
 use super::verify::{Coins, Verified};
 use crate::checkpoint::Precision;
-use crate::checkpoint::spec::Heads;
+use crate::checkpoint::spec::Activation;
 use crate::error::Result;
 use crate::pair::TreeShape;
 use crate::runtime::rows::chunks;
@@ -31,6 +32,17 @@ use crate::runtime::rows::chunks;
 const MOST_SCORES: usize = 1 << 25;
 
 impl<L> Gpu<L> {
+    /// For what only the CPU has a kernel.
+    fn on_the_host<const N: usize>(
+        &self,
+        tensors: [&Tensor; N],
+        kernel: impl FnOnce([&Tensor; N]) -> Result<Tensor>,
+    ) -> Result<Tensor> {
+        let copies = tensors.iter().map(|tensor| tensor.to_device(&Device::Cpu));
+        let copies = copies.collect::<candle_core::Result<Vec<_>>>()?;
+        Ok(kernel(std::array::from_fn(|at| &copies[at]))?.to_device(&self.device)?)
+    }
+
     /// What is added to the scores of these new rows: minus infinity at the slots that each does not
     /// see. Absent if they see all.
     fn mask_bias(&self, mask: Mask, first: usize, rows: usize) -> Result<Option<Tensor>> {
@@ -107,8 +119,11 @@ impl<L: Launcher> Backend for Gpu<L> {
         Ok((a + b)?)
     }
 
-    fn swiglu(&self, gate: &Tensor, up: &Tensor) -> Result<Tensor> {
-        Ok((gate.silu()? * up)?)
+    fn glu(&self, activation: Activation, gate: &Tensor, up: &Tensor) -> Result<Tensor> {
+        match activation {
+            Activation::Silu => Ok((gate.silu()? * up)?),
+            _ => self.on_the_host([gate, up], |[gate, up]| Cpu.glu(activation, gate, up)),
+        }
     }
 
     fn normalise(&self, inputs: &Tensor, scale: &Tensor, epsilon: f32) -> Result<Tensor> {
@@ -145,11 +160,18 @@ impl<L: Launcher> Backend for Gpu<L> {
 
     fn attend(
         &self,
-        heads: Heads,
+        how: AttentionArgs,
         queries: &Tensor,
         [keys, values]: [&Tensor; 2],
-        mask: Mask,
     ) -> Result<Tensor> {
+        let heads = how.heads;
+        let is_plain =
+            how.logit_cap.is_none() && how.sinks.is_empty() && keys.dims() == values.dims();
+        let (Visible::Mask(mask), true) = (how.visible, is_plain) else {
+            return self.on_the_host([queries, keys, values], |[queries, keys, values]| {
+                Cpu.attend(how, queries, [keys, values])
+            });
+        };
         // The query heads that share a key head are stacked, as more rows.
         let by_key_head = |all: &Tensor| {
             let heads_first = all
@@ -165,8 +187,7 @@ impl<L: Launcher> Backend for Gpu<L> {
         let mut mixed = Vec::new();
         for (first, rows) in chunks(mask.rows, MOST_SCORES.div_ceil(heads.queries * slots)) {
             let scores = by_key_head(&queries.narrow(0, first, rows)?)?.matmul(&keys)?;
-            let mut scores =
-                (scores * (heads.size as f64).powf(-0.5))?.reshape(((), rows, slots))?;
+            let mut scores = (scores * f64::from(how.scale))?.reshape(((), rows, slots))?;
             if let Some(mask_bias) = self.mask_bias(mask, first, rows)? {
                 scores = scores.broadcast_add(&mask_bias)?;
             }

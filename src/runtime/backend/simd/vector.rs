@@ -1,6 +1,7 @@
 //! Arithmetic on rows, written so that the compiler can use vectors without reordering anything.
 
 use super::instructions::vectorised;
+use crate::checkpoint::spec::Activation;
 use crate::runtime::backend::thread_pool;
 
 const LANES: usize = 16;
@@ -117,12 +118,38 @@ pub fn add(a: &[f32], b: &[f32]) -> Vec<f32> {
     )
 }
 
-pub fn swiglu(gate: &[f32], up: &[f32]) -> Vec<f32> {
+pub fn glu(activation: Activation, gate: &[f32], up: &[f32]) -> Vec<f32> {
+    /// Twice the root of 2 / pi, since `(1 + tanh(x)) / 2` is the sigmoid of `2 x`.
+    const GELU: f32 = 1.595_769_2;
+    match activation {
+        Activation::Silu => map_pairs(
+            gate,
+            up,
+            #[inline(always)]
+            |gate, up| gate / (1.0 + exp(-gate)) * up,
+        ),
+        Activation::GeluTanh => map_pairs(
+            gate,
+            up,
+            #[inline(always)]
+            |gate, up| gate / (1.0 + exp(-GELU * (gate + 0.044_715 * gate * gate * gate))) * up,
+        ),
+        Activation::ClampedSilu { limit } => clamped_swiglu(gate, up, 1.0, limit, 0.0),
+        Activation::SwigluOai { alpha, limit } => clamped_swiglu(gate, up, alpha, limit, 1.0),
+    }
+}
+
+fn clamped_swiglu(gate: &[f32], up: &[f32], alpha: f32, limit: f32, offset: f32) -> Vec<f32> {
     map_pairs(
         gate,
         up,
         #[inline(always)]
-        |gate, up| gate / (1.0 + exp(-gate)) * up,
+        |gate, up| {
+            // Unlike `min` and `max`, this keeps NaN.
+            let at_most = |value: f32| if value > limit { limit } else { value };
+            let gate = at_most(gate);
+            gate / (1.0 + exp(-alpha * gate)) * (offset - at_most(-at_most(up)))
+        },
     )
 }
 

@@ -1,0 +1,47 @@
+//! Grouped-query attention.
+
+use super::rope::RopeSpec;
+use super::tensor::{Expected, LinearSpec, NormSpec};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Heads {
+    pub queries: usize,
+    pub keys: usize,
+    pub size: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct AttentionSpec {
+    pub heads: Heads,
+    pub rope: RopeSpec,
+    /// How many positions a row sees, where that is not all of them.
+    pub window: Option<usize>,
+    /// What the product of a query and a key is multiplied by.
+    pub scale: f32,
+    /// Scores are squashed by `tanh` to lie within this.
+    pub logit_cap: Option<f32>,
+    /// For each query head, the score of a slot whose value is zero.
+    pub sinks: Option<Expected>,
+    pub qkv: [LinearSpec; 3],
+    /// For each head of the queries and of the keys.
+    pub qk_norms: Option<[NormSpec; 2]>,
+    /// Whether each head of the queries is followed by a gate for that head's output.
+    pub output_gate: bool,
+    pub output: LinearSpec,
+}
+
+impl Heads {
+    pub fn usual_scale(self) -> f32 {
+        (self.size as f32).sqrt().recip()
+    }
+}
+
+impl AttentionSpec {
+    pub(super) fn list(&self, tensors: &mut Vec<Expected>) {
+        for linear in self.qkv.iter().chain([&self.output]) {
+            linear.list(tensors);
+        }
+        tensors.extend(self.qk_norms.iter().flatten().map(NormSpec::tensor));
+        tensors.extend(self.sinks.clone());
+    }
+}
