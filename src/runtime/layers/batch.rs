@@ -1,5 +1,7 @@
 //! The rows of one forward pass: the segments of several sequences, in chunks.
 
+use std::collections::BTreeMap;
+
 use candle_core::Tensor;
 
 use super::rope;
@@ -13,6 +15,9 @@ use crate::runtime::state::{LayerState, Segment};
 pub struct Batch<'a> {
     states: Vec<&'a mut [LayerState]>,
     chunks: Vec<Chunk<'a>>,
+    /// All that a layer leaves for a later one, beside the residual: matrices of f32, with a row for
+    /// each row of the batch. A streamed pass keeps nothing else of a finished layer.
+    pub carried: BTreeMap<String, Tensor>,
 }
 
 /// Rows that go through a sublayer together.
@@ -52,7 +57,11 @@ impl<'a> Batch<'a> {
                     .extend((first..first + rows).map(|row| mask.position(row)));
             }
         }
-        Self { states, chunks }
+        Self {
+            states,
+            chunks,
+            carried: BTreeMap::new(),
+        }
     }
 
     pub fn positions(&self) -> impl Iterator<Item = usize> {
