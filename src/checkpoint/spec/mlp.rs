@@ -1,4 +1,4 @@
-//! A gated feed-forward network, alone or as an expert.
+//! A feed-forward network, alone or as an expert.
 
 use super::tensor::{Axis, Expected, LinearSpec};
 
@@ -28,6 +28,8 @@ pub enum Activation {
         alpha: f32,
         limit: f32,
     },
+    /// There is no gate projection, and the up projection's outputs are their own gate.
+    SquaredRelu,
 }
 
 impl MlpSpec {
@@ -42,17 +44,24 @@ impl MlpSpec {
         }
     }
 
-    /// The gate, up and down projections.
-    pub fn linears(&self) -> [LinearSpec; 3] {
+    pub fn is_gated(&self) -> bool {
+        self.activation != Activation::SquaredRelu
+    }
+
+    /// The gate projection if there is one, and the up and down projections.
+    pub fn linears(&self) -> Vec<LinearSpec> {
         let linear = |name, outputs, inputs| {
             LinearSpec::new(format!("{}{name}", self.prefix), outputs, inputs).with_bias(self.bias)
         };
         let [gate, up, down] = self.modules;
-        [
-            linear(gate, self.intermediate, self.hidden),
+        let gate = self
+            .is_gated()
+            .then(|| linear(gate, self.intermediate, self.hidden));
+        let others = [
             linear(up, self.intermediate, self.hidden),
             linear(down, self.hidden, self.intermediate),
-        ]
+        ];
+        gate.into_iter().chain(others).collect()
     }
 
     pub(super) fn list(&self, tensors: &mut Vec<Expected>) {

@@ -3,6 +3,7 @@
 
 mod attention;
 mod delta;
+mod experts;
 mod latent;
 mod layer;
 mod mlp;
@@ -13,10 +14,11 @@ mod tensor;
 
 pub use attention::{AttentionSpec, Heads};
 pub use delta::{DeltaHeads, DeltaProjections, DeltaSpec};
+pub use experts::{ExpertLinear, ExpertsSpec, Fused};
 pub use latent::LatentSpec;
 pub use layer::{Op, Sublayer};
 pub use mlp::{Activation, MlpSpec};
 pub use model::{InputSpec, ModelSpec, TapsSpec};
-pub use moe::{ExpertsSpec, MoeSpec, Routing, Scoring};
+pub use moe::{MoeSpec, Routing, Scoring};
 pub use rope::{RopeScaling, RopeSpec, Yarn};
 pub use tensor::{Axis, Expected, LinearSpec, NormSpec, axis};

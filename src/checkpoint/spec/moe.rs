@@ -1,7 +1,8 @@
 //! A mixture of experts.
 
+use super::experts::ExpertsSpec;
 use super::mlp::MlpSpec;
-use super::tensor::{Axis, Expected, LinearSpec};
+use super::tensor::{Expected, LinearSpec};
 
 #[derive(Clone, Debug)]
 pub struct MoeSpec {
@@ -10,6 +11,8 @@ pub struct MoeSpec {
     pub correction_bias: Option<Expected>,
     pub routing: Routing,
     pub experts: ExpertsSpec,
+    /// Into the smaller size in which the routed experts work, and out of it.
+    pub latent: Option<[LinearSpec; 2]>,
     /// Every token goes through it.
     pub shared_expert: Option<MlpSpec>,
     pub shared_expert_gate: Option<LinearSpec>,
@@ -35,53 +38,26 @@ pub enum Scoring {
     },
 }
 
-#[derive(Clone, Debug)]
-pub struct ExpertsSpec {
-    pub count: Axis,
-    /// What every expert is like, with the prefix that they share.
-    pub mlp: MlpSpec,
-    /// Stored as two tensors for all the experts.
-    pub is_fused: bool,
-}
-
-impl ExpertsSpec {
-    /// Where they are stored one by one.
-    pub fn each(&self) -> impl Iterator<Item = MlpSpec> {
-        (0..self.count.size).map(|expert| MlpSpec {
-            prefix: format!("{}{expert}.", self.mlp.prefix),
-            ..self.mlp.clone()
-        })
-    }
-
-    /// Where they are fused: each expert's gate rows and then its up rows, and the down projections.
-    pub fn fused(&self) -> [Expected; 2] {
-        let MlpSpec {
-            ref prefix,
-            hidden,
-            intermediate,
-            ..
-        } = self.mlp;
-        [
-            Expected::new(
-                format!("{prefix}gate_up_proj"),
-                &[self.count, intermediate.times(2), hidden],
-            ),
-            Expected::new(
-                format!("{prefix}down_proj"),
-                &[self.count, hidden, intermediate],
-            ),
-        ]
-    }
-}
-
 impl MoeSpec {
+    /// With nothing but a router and the experts that it chooses.
+    pub fn new(router: LinearSpec, routing: Routing, experts: ExpertsSpec) -> Self {
+        Self {
+            router,
+            correction_bias: None,
+            routing,
+            experts,
+            latent: None,
+            shared_expert: None,
+            shared_expert_gate: None,
+        }
+    }
+
     pub(super) fn list(&self, tensors: &mut Vec<Expected>) {
         self.router.list(tensors);
         tensors.extend(self.correction_bias.clone());
-        if self.experts.is_fused {
-            tensors.extend(self.experts.fused());
-        } else {
-            self.experts.each().for_each(|expert| expert.list(tensors));
+        self.experts.list(tensors);
+        for linear in self.latent.iter().flatten() {
+            linear.list(tensors);
         }
         if let Some(shared) = &self.shared_expert {
             shared.list(tensors);

@@ -2,6 +2,7 @@
 
 mod attention;
 mod batch;
+mod experts;
 mod gated_delta_net;
 mod layer;
 mod mlp;

@@ -16,6 +16,10 @@ pub struct Linear {
 }
 
 impl Linear {
+    pub fn with_bias(self, bias: Option<Tensor>) -> Self {
+        Self { bias, ..self }
+    }
+
     pub fn forward(&self, inputs: &Tensor) -> Result<Tensor> {
         Self::forward_each([self], inputs).map(|[outputs]| outputs)
     }

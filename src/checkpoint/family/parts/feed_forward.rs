@@ -2,7 +2,7 @@
 
 use super::layer::Layer;
 use crate::checkpoint::spec::{
-    Axis, ExpertsSpec, LinearSpec, MlpSpec, MoeSpec, Op, Routing, Scoring, axis,
+    Axis, ExpertsSpec, Fused, LinearSpec, MlpSpec, MoeSpec, Op, Routing, Scoring, axis,
 };
 use crate::finding::Finding;
 use crate::support::limits::EXPERTS;
@@ -44,8 +44,30 @@ impl Layer<'_> {
             .bad_value(key, &fault, "the number in the weights"))
     }
 
+    /// Stored one by one or fused, as the weights show.
+    pub fn routed_experts(&self, count: Axis, mlp: MlpSpec) -> ExpertsSpec {
+        let down = format!("{}down_proj", mlp.prefix);
+        let tensors = self.config.tensors;
+        let is_fused = tensors.is_some_and(|all| all.with_prefix(&down).next().is_some());
+        ExpertsSpec {
+            count,
+            mlp,
+            fused: is_fused.then(Fused::default),
+        }
+    }
+
     /// With a softmax router and no shared expert. Absent if the config counts no experts.
     pub fn moe(&self, renormalise: bool) -> Result<Option<Box<MoeSpec>>, Finding> {
+        self.moe_of("mlp.", &["moe_intermediate_size"], renormalise)
+    }
+
+    /// The same in another module, and with the intermediate size under another key.
+    pub fn moe_of(
+        &self,
+        module: &str,
+        intermediate: &'static [&'static str; 1],
+        renormalise: bool,
+    ) -> Result<Option<Box<MoeSpec>>, Finding> {
         let config = self.config;
         let sizes = config.sizes;
         let Some(key) = EXPERT_KEYS.iter().find(|key| sizes.index(key) > Some(0)) else {
@@ -57,29 +79,16 @@ impl Layer<'_> {
         if !(1..=count.size).contains(&active) {
             config.cannot_run("no usable `num_experts_per_tok`");
         }
-        let intermediate = sizes.required_count("moe_intermediate_size")?;
-        let mut experts = ExpertsSpec {
-            count,
-            mlp: self.swiglu(
-                "mlp.experts.",
-                axis(intermediate, &["moe_intermediate_size"]),
-            ),
-            is_fused: false,
+        let intermediate = axis(sizes.required_count(intermediate[0])?, intermediate);
+        let mlp = self.swiglu(&format!("{module}experts."), intermediate);
+        let router = LinearSpec::new(self.name(&format!("{module}gate")), count, config.hidden);
+        let routing = Routing {
+            scoring: Scoring::Softmax,
+            active,
+            renormalise,
+            scale: 1.0,
         };
-        let is_stored = |name: &str| config.tensors.is_some_and(|all| all.get(name).is_some());
-        experts.is_fused = experts.fused().iter().any(|tensor| is_stored(&tensor.name));
-        Ok(Some(Box::new(MoeSpec {
-            router: LinearSpec::new(self.name("mlp.gate"), count, config.hidden),
-            correction_bias: None,
-            routing: Routing {
-                scoring: Scoring::Softmax,
-                active,
-                renormalise,
-                scale: 1.0,
-            },
-            experts,
-            shared_expert: None,
-            shared_expert_gate: None,
-        })))
+        let experts = self.routed_experts(count, mlp);
+        Ok(Some(Box::new(MoeSpec::new(router, routing, experts))))
     }
 }

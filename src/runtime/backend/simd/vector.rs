@@ -136,6 +136,12 @@ pub fn glu(activation: Activation, gate: &[f32], up: &[f32]) -> Vec<f32> {
         ),
         Activation::ClampedSilu { limit } => clamped_swiglu(gate, up, 1.0, limit, 0.0),
         Activation::SwigluOai { alpha, limit } => clamped_swiglu(gate, up, alpha, limit, 1.0),
+        Activation::SquaredRelu => map_pairs(
+            gate,
+            up,
+            #[inline(always)]
+            |gate, up| gate.max(0.0) * up,
+        ),
     }
 }
 
