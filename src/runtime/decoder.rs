@@ -16,6 +16,8 @@ use crate::error::Result;
 #[derive(Clone)]
 pub struct Embeddings {
     pub embed_tokens: Weight,
+    /// What the model itself multiplies those rows by. Most drafts get them as they are stored.
+    pub scale: f32,
     pub lm_head: Linear,
 }
 
@@ -71,7 +73,10 @@ impl Embeddings {
     pub(super) fn load(weights: &WeightStore, runnable: &Runnable) -> Result<Self> {
         Ok(Self {
             embed_tokens: weights.weight(&runnable.spec.embed_tokens.name)?,
-            lm_head: weights.place(weights.weight(runnable.output_head())?)?,
+            scale: runnable.spec.embedding_scale(),
+            lm_head: weights
+                .place(weights.weight(runnable.output_head())?)?
+                .capped(runnable.spec.logit_cap),
         })
     }
 }

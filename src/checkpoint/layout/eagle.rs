@@ -24,6 +24,7 @@ pub fn describe(stack: &Stack, head: Eagle) -> Result<ModelSpec, Finding> {
         layers,
         norm: head.last_norm.then_some(stack.final_norm()?),
         lm_head: stack.lm_head(),
+        logit_cap: None,
         extra: Vec::new(),
         spare: Vec::new(),
     })

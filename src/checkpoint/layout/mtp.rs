@@ -30,6 +30,7 @@ pub fn describe(stack: &Stack, mtp: &Mtp) -> Result<ModelSpec, Finding> {
         layers,
         norm: Some(stack.norm(last_norm)?),
         lm_head: stack.lm_head(),
+        logit_cap: None,
         extra: Vec::new(),
         spare: vec![copy("embed_tokens.weight"), copy("shared_head.head.weight")],
     })

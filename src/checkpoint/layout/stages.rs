@@ -53,6 +53,7 @@ pub fn describe(stack: &Stack, draft: &Dflash) -> Result<ModelSpec, Finding> {
         layers: Vec::new(),
         norm: Some(stack.norm(name(stages - 1, "norm"))?),
         lm_head: stack.lm_head(),
+        logit_cap: None,
         extra,
         spare: Vec::new(),
     })

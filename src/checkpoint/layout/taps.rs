@@ -84,6 +84,7 @@ pub fn around(
         layers,
         norm: Some(stack.final_norm()?),
         lm_head,
+        logit_cap: None,
         extra: Vec::new(),
         spare: unused_fc
             .iter()

@@ -22,9 +22,14 @@ pub struct AttentionSpec {
     pub logit_cap: Option<f32>,
     /// For each query head, the score of a slot whose value is zero.
     pub sinks: Option<Expected>,
+    /// The last two may be one projection.
     pub qkv: [LinearSpec; 3],
-    /// For each head of the queries and of the keys.
+    /// Of the queries and of the keys: for each head, or for all at once.
     pub qk_norms: Option<[NormSpec; 2]>,
+    /// Whether the values go through a norm like the keys', but with no scale.
+    pub normalises_values: bool,
+    /// The name under which later layers, or a draft, find its keys and values.
+    pub shared_as: Option<&'static str>,
     /// Whether each head of the queries is followed by a gate for that head's output.
     pub output_gate: bool,
     pub output: LinearSpec,

@@ -18,7 +18,7 @@ pub use experts::{ExpertLinear, ExpertsSpec, Fused};
 pub use latent::LatentSpec;
 pub use layer::{Op, Sublayer};
 pub use mlp::{Activation, MlpSpec};
-pub use model::{InputSpec, ModelSpec, TapsSpec};
+pub use model::{EmbeddingSpec, InputSpec, ModelSpec, TapsSpec};
 pub use moe::{MoeSpec, Routing, Scoring};
 pub use rope::{RopeScaling, RopeSpec, Yarn};
 pub use tensor::{Axis, Expected, LinearSpec, NormSpec, axis};

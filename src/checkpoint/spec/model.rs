@@ -13,6 +13,8 @@ pub struct ModelSpec {
     /// Before the output head.
     pub norm: Option<NormSpec>,
     pub lm_head: Expected,
+    /// Logits are squashed by `tanh` to lie within this.
+    pub logit_cap: Option<f32>,
     /// The tensors of parts that are audited and not run.
     pub extra: Vec<Expected>,
     /// Tensors that exports may carry, and that no engine uses.
@@ -23,7 +25,7 @@ pub struct ModelSpec {
 #[derive(Clone, Debug)]
 pub enum InputSpec {
     /// An ordinary model reads no hidden state.
-    Embedding,
+    Embedding(EmbeddingSpec),
     /// EAGLE, and Gemma 4's assistants.
     Eagle { fc: LinearSpec },
     /// EAGLE3 and DFlash.
@@ -33,6 +35,12 @@ pub enum InputSpec {
         hidden_norm: NormSpec,
         projection: LinearSpec,
     },
+}
+
+#[derive(Clone, Debug)]
+pub struct EmbeddingSpec {
+    /// What a token's row of the table is multiplied by.
+    pub scale: f32,
 }
 
 #[derive(Clone, Debug)]
@@ -51,7 +59,7 @@ impl ModelSpec {
     pub fn tensors(&self) -> Vec<Expected> {
         let mut tensors = vec![self.embed_tokens.clone()];
         match &self.input {
-            InputSpec::Embedding => {}
+            InputSpec::Embedding(_) => {}
             InputSpec::Eagle { fc } => fc.list(&mut tensors),
             InputSpec::Taps(taps) => {
                 taps.fc.iter().for_each(|fc| fc.list(&mut tensors));
@@ -75,6 +83,14 @@ impl ModelSpec {
         tensors.extend_from_slice(&self.extra);
         tensors.extend_from_slice(&self.spare);
         tensors
+    }
+
+    /// What a language model multiplies its embeddings by.
+    pub fn embedding_scale(&self) -> f32 {
+        match &self.input {
+            InputSpec::Embedding(own) => own.scale,
+            _ => 1.0,
+        }
     }
 
     pub fn ops(&self) -> impl Iterator<Item = &Op> {

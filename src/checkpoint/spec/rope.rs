@@ -8,6 +8,15 @@ pub struct RopeSpec {
     pub scaling: Option<RopeScaling>,
 }
 
+impl RopeSpec {
+    /// For attention that knows no positions.
+    pub const NONE: Self = Self {
+        size: 0,
+        base: 1.0,
+        scaling: None,
+    };
+}
+
 /// How RoPE's frequencies are lowered for a longer context. Bounds are given in the turns that a
 /// frequency makes over the original context: slower ones are divided by `factor`, faster ones kept.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -24,7 +24,7 @@ impl InputProjection {
         let load_fc =
             |fc: &LinearSpec| weights.linear(&fc.module, fc.bias && !runnable.drops_fc_bias);
         Ok(match &runnable.spec.input {
-            InputSpec::Embedding => Self::Standalone,
+            InputSpec::Embedding(_) => Self::Standalone,
             InputSpec::Eagle { fc } => Self::Eagle { fc: load_fc(fc)? },
             InputSpec::Taps(taps) => {
                 let both = runnable.model.eagle3().zip(taps.fc.as_ref());

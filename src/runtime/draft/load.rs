@@ -13,7 +13,7 @@ impl Draft {
     pub fn load(weights: &WeightStore, runnable: &Runnable, target: &Embeddings) -> Result<Self> {
         let model = runnable.model;
         let (embed_tokens, other_embedding) = embeddings(weights, runnable, target)?;
-        let lm_head = lm_head(weights, runnable, target)?;
+        let lm_head = lm_head(weights, runnable, target)?.capped(runnable.spec.logit_cap);
         let rows = lm_head.weight.height();
         let mapped = runnable.checkpoint.token_map.target_ids();
         let has_normed_output = model

@@ -62,9 +62,11 @@ impl Attention {
             queries = query_norm.forward(&queries)?;
             keys = key_norm.forward(&keys)?;
         }
-        let angles = rows.angles(backend, self.rope)?;
-        let queries = self.rotate(queries, &angles)?;
-        let keys = self.rotate(keys, &angles)?;
+        if self.rope.size > 0 {
+            let angles = rows.angles(backend, self.rope)?;
+            queries = self.rotate(queries, &angles)?;
+            keys = self.rotate(keys, &angles)?;
+        }
 
         let mixed = rows.for_each_sequence(|state, first, mask| {
             let own = |all: &Tensor| all.narrow(0, first, mask.rows);

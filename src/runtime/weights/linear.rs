@@ -13,11 +13,18 @@ pub struct Linear {
     /// The device's own copy.
     pub(super) placed: Option<Tensor>,
     pub(super) bias: Option<Tensor>,
+    /// Outputs are squashed by `tanh` to lie within this.
+    pub(super) cap: Option<f32>,
 }
 
 impl Linear {
     pub fn with_bias(self, bias: Option<Tensor>) -> Self {
         Self { bias, ..self }
+    }
+
+    /// As an output head with this cap on its logits, or with none.
+    pub fn capped(self, cap: Option<f32>) -> Self {
+        Self { cap, ..self }
     }
 
     pub fn forward(&self, inputs: &Tensor) -> Result<Tensor> {
@@ -48,6 +55,9 @@ impl Linear {
             if let Some(gauge) = &layer.weight.gauge {
                 gauge.note(input_peak);
                 gauge.note(backend.peak(product)?);
+            }
+            if let Some(cap) = layer.cap.map(f64::from) {
+                *product = ((&*product / cap)?.tanh()? * cap)?;
             }
         }
         Ok(products.try_into().expect("each layer gives a product"))

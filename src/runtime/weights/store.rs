@@ -116,6 +116,7 @@ impl<'a> WeightStore<'a> {
             backend: self.backend,
             placed: self.backend.place(weight.stored())?,
             bias: None,
+            cap: None,
             weight,
         })
     }

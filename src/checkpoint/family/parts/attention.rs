@@ -1,14 +1,19 @@
 //! Grouped-query attention, and the ways in which families vary it.
 
 use super::layer::Layer;
-use crate::checkpoint::spec::{AttentionSpec, Heads, LinearSpec, Op, axis};
+use crate::checkpoint::spec::{AttentionSpec, Expected, Heads, LinearSpec, Op, RopeSpec, axis};
 use crate::finding::Finding;
 
 pub struct Attention {
+    /// What it is called in its layer.
+    pub module: &'static str,
     pub qkv_bias: bool,
     pub output_bias: bool,
     pub qk_norm: bool,
+    /// Whether that norm is over all the heads at once, and not over each.
+    pub norms_heads_together: bool,
     pub output_gate: bool,
+    pub sinks: bool,
     /// Whether the family's own code obeys `partial_rotary_factor`.
     pub takes_partial_rope: bool,
     pub window: Option<usize>,
@@ -19,10 +24,13 @@ impl Attention {
         let sizes = layer.config.sizes;
         let bias = sizes.flag("attention_bias")?.unwrap_or(false);
         Ok(Self {
+            module: "self_attn",
             qkv_bias: bias || sizes.flag("qkv_bias")? == Some(true),
             output_bias: bias,
             qk_norm: false,
+            norms_heads_together: false,
             output_gate: false,
+            sinks: false,
             takes_partial_rope: false,
             window: None,
         })
@@ -35,8 +43,20 @@ impl Layer<'_> {
         if let Some(latent) = self.latent_attention()? {
             return Ok(Op::Latent(latent));
         }
+        let heads = self.heads(with.module)?;
+        let rope = self.config.rope(heads.size, with.takes_partial_rope)?;
+        Ok(Op::Attention(self.attention_of(&with, heads, rope)?))
+    }
+
+    /// For a family that gives its heads or its RoPE in a way of its own.
+    pub fn attention_of(
+        &self,
+        with: &Attention,
+        heads: Heads,
+        rope: RopeSpec,
+    ) -> Result<Box<AttentionSpec>, Finding> {
         let config = self.config;
-        let heads = self.heads()?;
+        let within = |name: &str| self.name(&format!("{}.{name}", with.module));
         let mixed = axis(
             heads.queries * heads.size,
             &["num_attention_heads", "head_dim"],
@@ -47,31 +67,46 @@ impl Layer<'_> {
             &["num_key_value_heads", "head_dim"],
         );
         let projection = |(name, outputs)| {
-            self.linear(&format!("self_attn.{name}_proj"), outputs)
+            self.linear(&format!("{}.{name}_proj", with.module), outputs)
                 .with_bias(with.qkv_bias)
         };
-        let norm = |module| config.norm(self.name(module), axis(heads.size, &["head_dim"]));
-        let qk_norms = [norm("self_attn.q_norm")?, norm("self_attn.k_norm")?];
-        let output = LinearSpec::new(self.name("self_attn.o_proj"), config.hidden, mixed);
-        Ok(Op::Attention(Box::new(AttentionSpec {
+        let norm = |name, all_heads| {
+            let head = axis(heads.size, &["head_dim"]);
+            let size = if with.norms_heads_together {
+                all_heads
+            } else {
+                head
+            };
+            config.norm(within(name), size)
+        };
+        let qk_norms = [norm("q_norm", mixed)?, norm("k_norm", keys)?];
+        let sinks = Expected::new(
+            within("sinks"),
+            &[axis(heads.queries, &["num_attention_heads"])],
+        );
+        let output = LinearSpec::new(within("o_proj"), config.hidden, mixed);
+        Ok(Box::new(AttentionSpec {
             heads,
-            rope: config.rope(heads.size, with.takes_partial_rope)?,
+            rope,
             window: with.window,
             scale: heads.usual_scale(),
             logit_cap: None,
-            sinks: None,
+            sinks: with.sinks.then_some(sinks.allowing_zeros()),
             qkv: [("q", queries), ("k", keys), ("v", keys)].map(projection),
             qk_norms: with.qk_norm.then_some(qk_norms),
+            normalises_values: false,
+            shared_as: None,
             output_gate: with.output_gate,
             output: output.with_bias(with.output_bias),
-        })))
+        }))
     }
 
-    fn heads(&self) -> Result<Heads, Finding> {
+    /// Of the attention that has this name in the layer.
+    pub fn heads(&self, attention: &str) -> Result<Heads, Finding> {
         let sizes = self.config.sizes;
         let queries = sizes.required_count("num_attention_heads")?;
         let stored = |module: &str, axis: usize| {
-            self.stored(&format!("self_attn.{module}.weight"))?
+            self.stored(&format!("{attention}.{module}.weight"))?
                 .shape
                 .get(axis)
                 .copied()

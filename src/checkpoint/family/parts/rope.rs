@@ -10,7 +10,7 @@ use crate::finding::Finding;
 const FRACTION: &str = "partial_rotary_factor";
 
 impl Config<'_> {
-    pub(super) fn rope(&self, head_size: usize, may_be_partial: bool) -> Result<RopeSpec, Finding> {
+    pub fn rope(&self, head_size: usize, may_be_partial: bool) -> Result<RopeSpec, Finding> {
         if head_size == 0 || !head_size.is_multiple_of(2) {
             let fault = format!("comes to {head_size}, and rotary embedding needs an even size");
             return Err(self
