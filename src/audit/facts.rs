@@ -120,8 +120,16 @@ impl Audit {
     }
 
     pub fn effective_tree(&self) -> TreeShape {
-        let declared = self.pair.intent.tree;
-        let on_the_engine = self.on_the_engine().and_then(|effective| effective.tree);
+        self.effective_tree_of(&self.pair)
+    }
+
+    /// For the same models under other settings.
+    pub(super) fn effective_tree_of(&self, pair: &Pair) -> TreeShape {
+        let declared = pair.intent.tree;
+        let models = Models::new(pair, &self.target.checkpoint, &self.draft.checkpoint);
+        let on_the_engine = Release::named_by(pair)
+            .zip(models)
+            .and_then(|(release, models)| release.effective(models).tree);
         match self
             .draft
             .checkpoint

@@ -6,6 +6,7 @@ mod facts;
 mod opened;
 mod resolve;
 mod resolved_pair;
+mod trees;
 
 pub use checkpoint_cache::CheckpointCache;
 pub use facts::Audit;

@@ -73,7 +73,7 @@ pub fn sweep(
     options: &Options,
     variations: &Variations,
 ) -> Result<Measured> {
-    let trees = variations.trees(&mut audit);
+    let trees = variations.trees(&audit);
     Measured::of_pair(&audit, |assessment| {
         let setup = Setup::for_pair(&audit, plan)?;
         let workload = Workload::of(&setup, options)?;

@@ -4,9 +4,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::audit::Audit;
-use crate::finding::{Finding, Severity};
-use crate::pair::{Overrides, TreeShape, TreeTable};
-use crate::rules;
+use crate::finding::Severity;
+use crate::pair::TreeShape;
 
 /// The values to try for each setting.
 pub struct Variations {
@@ -29,36 +28,18 @@ pub struct SkippedTree {
 }
 
 impl Variations {
-    /// Each tree is audited as `check` with its flags would audit it. The audit is left as it was.
-    pub fn trees(&self, audit: &mut Audit) -> Trees {
-        let own = audit.effective_tree();
-        let pair = audit.pair.clone();
-        let standing = rules::run(&audit.subject()).findings;
-        let is_new = |found: &Finding| {
-            let is_it = |old: &Finding| (old.code, &old.message) == (found.code, &found.message);
-            found.severity() != Severity::Note && !standing.iter().any(is_it)
-        };
+    pub fn trees(&self, audit: &Audit) -> Trees {
+        let objection = audit.tree_objections(Severity::Warning);
         let mut trees = Trees {
             tried: Vec::new(),
             skipped: Vec::new(),
         };
-        for (setting, tree) in self.around(own) {
-            audit.pair = pair.clone().with(&Overrides {
-                tree: TreeTable::default().or(tree),
-                ..Overrides::default()
-            });
-            let mut assessment = rules::run(&audit.subject());
-            assessment.verdict(false);
-            let objection = assessment.findings.into_iter().find(is_new);
-            let effective = audit.effective_tree();
-            let rewritten =
-                (effective != tree).then(|| format!("the engine would run it as {effective}"));
-            match objection.map(|finding| finding.message).or(rewritten) {
+        for (setting, tree) in self.around(audit.effective_tree()) {
+            match objection(tree) {
                 Some(reason) => trees.skipped.push(SkippedTree { tree, reason }),
                 None => trees.tried.push((setting, tree)),
             }
         }
-        audit.pair = pair;
         trees
     }
 

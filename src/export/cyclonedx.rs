@@ -240,8 +240,13 @@ fn analysis(trial: &Trial) -> Analysis {
             probe.agreement?,
         ))
     });
+    let exact = trial.probe.iter().filter(|probe| probe.is_exact());
+    let probed = exact.filter_map(|probe| {
+        let slice = format!("{}, probe", probe.transcripts.name);
+        Some(metric("acceptance length", slice, probe.acceptance_length?))
+    });
     Analysis {
-        performance_metrics: lengths.chain(agreement).collect(),
+        performance_metrics: lengths.chain(probed).chain(agreement).collect(),
     }
 }
 

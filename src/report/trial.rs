@@ -125,6 +125,30 @@ impl Summary {
         }
     }
 
+    fn probed_lengths(&mut self, probe: &Probe) {
+        let (Some(length), Some(share)) = (probe.length_in_words(), probe.greedy_share) else {
+            return;
+        };
+        let basis = if probe.is_exact() {
+            "exact, since the answers are the target's own".to_owned()
+        } else {
+            let share = (100.0 * share).floor();
+            format!(
+                "an estimate, since {share}% of the answers' tokens are the target's own choice"
+            )
+        };
+        self.row(
+            "acceptance",
+            format!("{length} tokens a verify step; {basis}"),
+        );
+        for other in &probe.other_trees {
+            self.row(
+                "",
+                format!("{} with the tree {}", other.acceptance_length, other.tree),
+            );
+        }
+    }
+
     fn probe(&mut self, probe: &Probe, machine: &str) {
         let texts = count(probe.prompts.len(), "transcript");
         let positions = count(probe.positions, "position");
@@ -145,6 +169,7 @@ impl Summary {
             format!("{agreement} with the target's next token; the floor is {floor}"),
         );
         self.row("by depth", percentages(&probe.agreement_by_depth));
+        self.probed_lengths(probe);
         for control in &probe.controls {
             let shares = percentages(&control.agreement_by_depth);
             let lead = control.difference.in_percent(" points");

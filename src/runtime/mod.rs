@@ -23,7 +23,7 @@ pub use backend::device::DeviceChoice;
 pub use backend::sample::Sampler;
 pub use backend::thread_pool::threads;
 pub use decode::draft_length::{DraftLengthPolicy, Length, chain};
-pub use decode::generation::Generation;
+pub use decode::generation::{Generation, Round};
 pub use decode::propose::Drafter;
 pub use decode::request::{Decoding, Request, Stop};
 pub use decode::speculate::speculate;

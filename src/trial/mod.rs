@@ -14,6 +14,7 @@ pub mod looping;
 mod measure;
 mod plan;
 mod probe;
+mod probed_length;
 mod prompts;
 mod results;
 pub mod served;
@@ -21,6 +22,7 @@ pub mod setup;
 mod smoke;
 pub mod statistics;
 pub mod student;
+mod transcripts;
 mod tree_view;
 mod weights;
 

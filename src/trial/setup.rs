@@ -171,16 +171,8 @@ impl<'a> Setup<'a> {
     ) -> Result<Vec<(&'s Prompt, Text)>, Halt> {
         let mut texts = Vec::new();
         let mut seen = HashSet::new();
-        for prompt in &set.prompts {
-            let mut answer = match &prompt.answer {
-                Some(Answer::Ids(ids)) => ids.clone(),
-                Some(Answer::Text(text)) => self
-                    .encoder
-                    .first_tokens(text, most_tokens)
-                    .map_err(|cause| Halt::Finding(without_a_tokenizer(set, prompt, &cause)))?,
-                None => continue,
-            };
-            answer.truncate(most_tokens);
+        for prompt in set.prompts.iter().filter(|prompt| prompt.answer.is_some()) {
+            let mut answer = self.answer(set, prompt, most_tokens)?;
             answer.truncate(looping::onset(&answer).unwrap_or(usize::MAX));
             let ids = self.encode(set, prompt, style)?;
             let text = Text {
@@ -193,6 +185,25 @@ impl<'a> Setup<'a> {
             }
         }
         Ok(texts)
+    }
+
+    /// Up to `most_tokens` of it.
+    pub fn answer(
+        &self,
+        set: &PromptSet,
+        prompt: &Prompt,
+        most_tokens: usize,
+    ) -> Result<Vec<u32>, Halt> {
+        let mut answer = match &prompt.answer {
+            Some(Answer::Ids(ids)) => ids.clone(),
+            Some(Answer::Text(text)) => self
+                .encoder
+                .first_tokens(text, most_tokens)
+                .map_err(|cause| Halt::Finding(without_a_tokenizer(set, prompt, &cause)))?,
+            None => Vec::new(),
+        };
+        answer.truncate(most_tokens);
+        Ok(answer)
     }
 
     /// To hold `held` prompts of up to `longest` tokens, and verify `batch` of them together.

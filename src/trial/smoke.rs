@@ -261,7 +261,7 @@ fn divergence<'o>(
 }
 
 /// Keeps the steps that start before the limit, and end before the output starts to loop.
-fn keep_counted(accepted: &mut Vec<usize>, limit: usize, loops_from: Option<usize>) {
+pub fn keep_counted(accepted: &mut Vec<usize>, limit: usize, loops_from: Option<usize>) {
     // The prefill gives the first token.
     let mut emitted = 1;
     accepted.retain(|accepted| {

@@ -24,9 +24,13 @@ pub struct Node {
 }
 
 impl TreeView {
-    /// Of the round in which most was accepted.
+    /// Of the first round in which most was accepted.
     pub fn of(prompt: &Encoded, generation: &Generation, encoder: &Encoder) -> Option<Self> {
-        let round = generation.best_round.as_ref()?;
+        let round = generation
+            .rounds
+            .iter()
+            .rev()
+            .max_by_key(|round| round.path.len())?;
         let before = [&prompt.ids[..], generation.output_ids.get(..round.at)?].concat();
         let node = |(number, (token, parent)): (usize, (&u32, &Option<usize>))| Node {
             text: Some(encoder.decode(&[*token]))

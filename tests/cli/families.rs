@@ -63,34 +63,6 @@ fn every_family_and_draft_layout_is_audited_and_run_beside_its_controls() {
 }
 
 #[test]
-fn a_trained_mtp_layer_is_accepted_at_each_step_as_its_reference_is() {
-    let (project, _) = project();
-    for (name, engine) in [
-        ("qwen3.5", "vllm"),
-        ("qwen3-next", "sglang"),
-        ("mimo", "sglang"),
-        ("mimo", "vllm"),
-    ] {
-        let expected = project.read(&format!("trained/{name}.json"));
-        let expected: Value = serde_json::from_str(&expected).unwrap();
-        for steps in [1, 3] {
-            let run = project.json(&format!(
-                "generate --target trained/{name} --engine {engine} --prompts trained/prompts.jsonl \
-                 --max-new-tokens 32 --steps {steps} --topk 1 --draft-tokens {} --batch-size 4",
-                steps + 1
-            ));
-            let run = run.exits(0);
-            assert_eq!(json!(run.results("output_ids")), expected["output_ids"]);
-            assert_eq!(
-                json!(run.results("accepted")),
-                expected[engine][steps.to_string()]["accepted"],
-                "{name} on {engine}, {steps} steps"
-            );
-        }
-    }
-}
-
-#[test]
 fn a_mixture_of_experts_is_checked_tensor_by_tensor() {
     let (project, _) = project();
     project.edit(

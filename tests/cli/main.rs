@@ -39,6 +39,7 @@ mod story;
 mod support;
 mod targets;
 mod torch_files;
+mod trained;
 mod trial;
 mod upgrade;
 mod verify;

@@ -106,12 +106,64 @@ fn a_probe_never_stands_in_for_what_only_generation_shows() {
         .json("verify --rerun")
         .exits(0)
         .says("record 2, which is of a probe");
+}
 
-    project.add_to_pair_file("floor = 1.9");
-    project
-        .json("test --probe")
-        .finds(&["behaviour::floor-not-measured"])
-        .exits(3);
+#[test]
+fn on_the_targets_own_answers_every_tree_has_the_length_that_generation_gives() {
+    let project = with_transcripts(&target(), &tiny::weakened());
+    let probed = |flags: &str| {
+        let run = project.json(&format!("test --probe --max-new-tokens 24 {flags}"));
+        run.pair()["trial"]["probe"].clone()
+    };
+    let others = probed("")["other_trees"].clone();
+    let others = others.as_array().unwrap();
+    assert_eq!(others.len(), 7);
+    for other in [&others[0], &others[6]] {
+        let tree = &other["tree"];
+        let flags = format!(
+            "--steps {} --topk {} --draft-tokens {}",
+            tree["steps"], tree["topk"], tree["draft_tokens"]
+        );
+        let run = project.json(&format!("test --max-new-tokens 24 {flags}"));
+        assert_eq!(
+            other["acceptance_length"],
+            run.mode()["acceptance_length"],
+            "{flags}"
+        );
+    }
+
+    let trees = column(&probed("--engine vllm")["other_trees"], "tree");
+    assert_eq!(column(&json!(trees), "topk"), [1; 5]);
+}
+
+#[test]
+fn a_floor_is_judged_only_on_answers_that_are_nearly_the_targets_own() {
+    let project = with_transcripts(&target(), &eagle3());
+    let own = project.read("pairs/p/texts.jsonl");
+    let with_one_token_changed_in = |every: usize| {
+        let changed = |line: &str| {
+            let mut text: Value = serde_json::from_str(line).unwrap();
+            let answer = text["output_ids"].as_array_mut().unwrap();
+            for token in answer.iter_mut().skip(every - 1).step_by(every) {
+                *token = json!(token.as_u64().unwrap() ^ 1);
+            }
+            format!("{text}\n")
+        };
+        own.lines().map(changed).collect::<String>()
+    };
+    let pair_file = project.read(PAIR_FILE);
+    for (every, floor, exit, says) in [
+        (1000, 1.1, 0, "exact, since"),
+        (1000, 4.5, 1, "behaviour::below-floor"),
+        (48, 1.1, 0, "an estimate, since"),
+        (48, 4.5, 1, "behaviour::below-floor"),
+        (6, 1.1, 3, "behaviour::floor-not-measured"),
+        (6, 4.5, 3, "behaviour::floor-not-measured"),
+    ] {
+        project.write("pairs/p/texts.jsonl", with_one_token_changed_in(every));
+        project.write(PAIR_FILE, format!("{pair_file}\nfloor = {floor}\n"));
+        project.run("test --probe").exits(exit).says(says);
+    }
 }
 
 #[test]

@@ -8,8 +8,8 @@ pub struct Generation {
     pub accepted: Vec<usize>,
     /// Tokens that were drafted and verified, over all the steps.
     pub drafted: usize,
-    /// The first of the rounds in which most was accepted.
-    pub best_round: Option<Round>,
+    /// One for each verify step.
+    pub rounds: Vec<Round>,
     /// From the start of the batch, whose prompts are prefilled one by one.
     pub first_token_seconds: f64,
     /// The target's pass over the prompt.

@@ -92,25 +92,19 @@ impl Observer {
         let number = self.running[place];
         let generation = &mut self.generations[number];
         let accepted = tokens.len() - 1;
-        if generation
-            .accepted
-            .iter()
-            .all(|earlier| *earlier < accepted)
-        {
-            let nodes = place * trees.draft_tokens..(place + 1) * trees.draft_tokens;
-            let parents = trees.parent[nodes.clone()].iter();
-            generation.best_round = Some(Round {
-                at: generation.output_ids.len() - 1,
-                parents: parents
-                    .map(|parent| usize::try_from(*parent).ok())
-                    .collect(),
-                path: verified.path(place)[..=accepted]
-                    .iter()
-                    .map(|node| node - nodes.start)
-                    .collect(),
-                tokens: trees.tokens[nodes].to_vec(),
-            });
-        }
+        let nodes = place * trees.draft_tokens..(place + 1) * trees.draft_tokens;
+        let parents = trees.parent[nodes.clone()].iter();
+        generation.rounds.push(Round {
+            at: generation.output_ids.len() - 1,
+            parents: parents
+                .map(|parent| usize::try_from(*parent).ok())
+                .collect(),
+            path: verified.path(place)[..=accepted]
+                .iter()
+                .map(|node| node - nodes.start)
+                .collect(),
+            tokens: trees.tokens[nodes].to_vec(),
+        });
         generation.accepted.push(accepted);
         generation.drafted += trees.draft_tokens - 1;
         self.emitted(number, tokens, hidden_states);

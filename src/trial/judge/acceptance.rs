@@ -69,30 +69,42 @@ pub fn acceptance(mode: &Mode, floor: f64, pair: &Pair) -> Vec<Finding> {
         let message = format!("the acceptance length is {length}, and a useless draft's is 1.00");
         findings.push(Finding::new(Code::LikeControl, message, LIKE_CONTROL_HELP));
     }
-    let is_doubtful = length.high >= floor && prompts < PROMPTS_TO_BLAME_THE_PAIR;
-    // The default floor is a rule of thumb, and one in the pair file is a demand.
-    let may_be_chance = pair.intent.test.floor.is_none()
-        && length.high >= floor
-        && length.mean >= floor - MOST_CHANCE_SHORTFALL;
-    if length.mean < floor && is_doubtful {
+    if is_doubtful(length, floor, prompts) {
         if findings.is_empty() {
             let why = format!("that is too few to tell {length} from the floor of {floor:.2}");
             findings.push(too_little(why));
         }
-    } else if length.mean < floor && may_be_chance {
+    } else {
+        findings.extend(under_the_floor(length, floor, pair));
+    }
+    findings
+}
+
+/// Whether it is under the floor, and a few more prompts could put it over.
+pub fn is_doubtful(length: Estimate, floor: f64, prompts: usize) -> bool {
+    length.mean < floor && length.high >= floor && prompts < PROMPTS_TO_BLAME_THE_PAIR
+}
+
+pub fn under_the_floor(length: Estimate, floor: f64, pair: &Pair) -> Option<Finding> {
+    if length.mean >= floor {
+        return None;
+    }
+    // The default floor is a rule of thumb, and one in the pair file is a demand.
+    let may_be_chance = pair.intent.test.floor.is_none()
+        && length.high >= floor
+        && length.mean >= floor - MOST_CHANCE_SHORTFALL;
+    if may_be_chance {
         let message = format!(
             "the acceptance length is {length}, which cannot be told from the floor of {floor:.2}"
         );
         let help = "`draftlock bench` shows whether the pair is faster than no draft";
-        findings.push(Finding::new(Code::NearFloor, message, help));
-    } else if length.mean < floor {
-        let message = format!("the acceptance length is {length}, under the floor of {floor:.2}");
-        let help = "the draft is weak on these prompts, or was trained for other weights or taps; \
-                    if it is still worth serving, set `floor` under `[test]`";
-        let label = pair.label(&["test", "floor"], "the floor");
-        findings.push(Finding::new(Code::BelowFloor, message, help).at(label));
+        return Some(Finding::new(Code::NearFloor, message, help));
     }
-    findings
+    let message = format!("the acceptance length is {length}, under the floor of {floor:.2}");
+    let help = "the draft is weak on these prompts, or was trained for other weights or taps; \
+                if it is still worth serving, set `floor` under `[test]`";
+    let label = pair.label(&["test", "floor"], "the floor");
+    Some(Finding::new(Code::BelowFloor, message, help).at(label))
 }
 
 fn like_control(length: Estimate, control: &BehaviouralControl) -> Finding {

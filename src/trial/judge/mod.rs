@@ -56,7 +56,12 @@ pub fn findings(trial: &Trial, pair: &Pair) -> Vec<Finding> {
         }
         findings.extend(in_the_first);
     }
-    findings.extend(trial.probe.iter().flat_map(|probe| of_probe(probe, pair)));
+    findings.extend(
+        trial
+            .probe
+            .iter()
+            .flat_map(|probe| of_probe(probe, trial.floor, pair)),
+    );
     findings.extend(trial.diagnosis.iter().flat_map(of_diagnosis));
     findings.extend(unused_state(trial));
     let faults = trial.weights.iter().flat_map(|weights| &weights.faults);
@@ -87,7 +92,10 @@ pub fn finds_it_weak(trial: &Trial, pair: &Pair) -> bool {
         .modes
         .first()
         .map(|mode| acceptance(mode, trial.floor, pair));
-    let findings = first_mode.or(trial.probe.as_ref().map(|probe| of_probe(probe, pair)));
+    let findings = first_mode.or(trial
+        .probe
+        .as_ref()
+        .map(|probe| of_probe(probe, trial.floor, pair)));
     findings
         .iter()
         .flatten()

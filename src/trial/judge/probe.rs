@@ -1,27 +1,37 @@
 //! A probe's figures to findings.
 
-use super::acceptance::LIKE_CONTROL_HELP;
+use super::acceptance::{LIKE_CONTROL_HELP, is_doubtful, under_the_floor};
 use super::thresholds::{
-    LEAST_AGREEMENT_OVER_CONTROL, LEAST_PROMPTS, LEAST_STEPS, PROMPTS_TO_BLAME_THE_PAIR,
+    LEAST_AGREEMENT_OVER_CONTROL, LEAST_GREEDY_SHARE, LEAST_PROMPTS, LEAST_STEPS,
+    PROMPTS_TO_BLAME_THE_PAIR,
 };
 use crate::finding::{Code, Finding};
 use crate::pair::Pair;
 use crate::support::text::{count, percent};
 use crate::trial::results::Probe;
+use crate::trial::statistics::Estimate;
 
-pub fn of_probe(probe: &Probe, pair: &Pair) -> Vec<Finding> {
+pub fn of_probe(probe: &Probe, floor: f64, pair: &Pair) -> Vec<Finding> {
     let message = format!(
         "this was a probe on {}, and nothing was generated: {}",
         probe.transcripts.name, probe.reason
     );
-    let help =
-        "a probe catches a dead pair; an acceptance length needs a machine that holds the target";
+    let help = if probe.is_exact() {
+        "a probe compares no output, and runs only greedy decoding"
+    } else {
+        "for an exact acceptance length, give the target's own greedy answers with --prompts"
+    };
     let mut findings = vec![Finding::new(Code::Probe, message, help)];
-    if let Some(floor) = pair.intent.test.floor {
-        let message = format!(
-            "the pair file sets a floor of {floor:.2}, and a probe gives no acceptance length"
-        );
-        let help = "run where the target fits, or accept this code with `[[allow]]`";
+    let sound_length = probe
+        .acceptance_length
+        .filter(|length| can_be_judged(probe, *length, pair));
+    if let (Some(floor), None) = (pair.intent.test.floor, sound_length) {
+        let measured = match probe.length_in_words() {
+            Some(length) => format!("the probe only estimates the acceptance length, at {length}"),
+            None => "the probe gave no acceptance length".to_owned(),
+        };
+        let message = format!("the pair file sets a floor of {floor:.2}, and {measured}");
+        let help = "give the target's own greedy answers with --prompts, run where the target fits, or accept this code with `[[allow]]`";
         findings.push(
             Finding::new(Code::FloorNotMeasured, message, help)
                 .at(pair.label(&["test", "floor"], "the floor")),
@@ -71,8 +81,21 @@ pub fn of_probe(probe: &Probe, pair: &Pair) -> Vec<Finding> {
         let help =
             "the draft is weak on these transcripts, or was trained for other weights or taps";
         findings.push(Finding::new(Code::BelowFloor, message, help));
-    } else if is_open || agreement.mean < probe.floor {
+        return findings;
+    }
+    let settled = sound_length.filter(|length| !is_doubtful(*length, floor, probe.prompts.len()));
+    findings.extend(settled.and_then(|length| under_the_floor(length, floor, pair)));
+    if is_open || agreement.mean < probe.floor || settled != sound_length {
         findings.push(too_little());
     }
     findings
+}
+
+/// An estimate is held only to the pair file's floor: on answers that are nearly the target's own,
+/// and where its whole interval is on one side.
+fn can_be_judged(probe: &Probe, length: Estimate, pair: &Pair) -> bool {
+    let is_clear_of = |floor: f64| !(length.low..=length.high).contains(&floor);
+    probe.is_exact()
+        || (probe.greedy_share >= Some(LEAST_GREEDY_SHARE)
+            && pair.intent.test.floor.is_some_and(is_clear_of))
 }

@@ -16,6 +16,8 @@ pub const LEAST_STEPS: usize = 24;
 pub const PROMPTS_TO_BLAME_THE_PAIR: usize = 8;
 /// A probe's texts are not the target's own, which costs a sound draft some agreement.
 pub const PROBE_FLOOR: f64 = 0.25;
+/// An engine's own greedy answers part from ours at near-ties, and stay above this.
+pub const LEAST_GREEDY_SHARE: f64 = 0.95;
 pub const LEAST_AGREEMENT_OVER_CONTROL: f64 = 0.05;
 
 /// On prose, one layer that has only the tokens stays well under this agreement. An MTP layer that

@@ -16,7 +16,7 @@ use crate::trial::weights::{Inspector, WeightCheck};
 use crate::trial::{artifacts, judge};
 
 pub struct Context<'a> {
-    audit: &'a Audit,
+    pub audit: &'a Audit,
     pub setup: &'a Setup<'a>,
     pub target_inspector: Inspector<'a>,
     pub tree: TreeShape,

@@ -6,8 +6,10 @@ use crate::runtime::memory::Need;
 use crate::support::progress;
 use crate::trial::diagnosis::{Examination, STREAMED_STATES, Texts, layers_to_keep};
 use crate::trial::halt::{Attempt, Halt};
+use crate::trial::probed_length::Replays;
 use crate::trial::prompts::PromptSet;
 use crate::trial::results::{ModeNotRun, Probe, Trial};
+use crate::trial::transcripts;
 
 pub fn run(context: &Context, reason: &str) -> Attempt<Trial> {
     let setup = context.setup;
@@ -15,9 +17,7 @@ pub fn run(context: &Context, reason: &str) -> Attempt<Trial> {
     let built_in = PromptSet::built_in_transcripts();
     let has_answers = given.prompts.iter().any(|prompt| prompt.answer.is_some());
     let set = if has_answers { given } else { &built_in };
-    let transcripts =
-        setup.transcripts(set, setup.encoder.style(None), setup.stop.max_new_tokens)?;
-    let (prompts, mut texts): (Vec<_>, Vec<Text>) = transcripts.into_iter().unzip();
+    let (prompts, mut texts) = transcripts::for_a_probe(setup, set, has_answers)?;
     let mut reason = reason.to_owned();
     if !has_answers && given.digest() != PromptSet::built_in().digest() {
         reason += &format!("; {} has no answers, so it was not used", given.name);
@@ -70,13 +70,18 @@ pub fn run(context: &Context, reason: &str) -> Attempt<Trial> {
             name: mode.name(),
             reason: "a probe generates nothing".to_owned(),
         });
+        let replays = Replays {
+            guesser: loaded.guesser(),
+            measured: &prompts,
+            readings: &readings[..prompts.len()],
+            stop: &setup.stop,
+        };
         let trial = Trial {
             modes_not_run: not_run.collect(),
             probe: Some(Probe::measure(
-                loaded.guesser(),
-                context.tree.depth(),
-                (set, &prompts),
-                &readings[..prompts.len()],
+                context.audit,
+                &replays,
+                set,
                 reason.clone(),
             )?),
             ..context.blank(if has_answers { prompts.len() } else { 0 })

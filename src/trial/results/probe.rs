@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::pair::TreeShape;
 use crate::trial::prompts::PromptSummary;
 use crate::trial::statistics::{Estimate, Tally};
 
@@ -20,8 +21,24 @@ pub struct Probe {
     pub agreement_by_depth: Vec<f64>,
     /// The lowest agreement that passes.
     pub floor: f64,
+    /// What the pair's tree would reach in greedy decoding. Absent with too little text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub acceptance_length: Option<Estimate>,
+    /// The share of the answers' tokens that are the target's own greedy choice. The acceptance
+    /// lengths are exact if it is 1, and otherwise estimates.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub greedy_share: Option<f64>,
+    /// The same for other chains and trees that the engine would serve.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_trees: Vec<ProbedTree>,
     pub controls: Vec<ProbeControl>,
     pub prompts: Vec<ProbedText>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ProbedTree {
+    pub tree: TreeShape,
+    pub acceptance_length: Estimate,
 }
 
 /// The probe of a pair that was broken on purpose.
@@ -50,6 +67,16 @@ pub struct ProbedText {
 }
 
 impl Probe {
+    pub fn is_exact(&self) -> bool {
+        self.greedy_share == Some(1.0)
+    }
+
+    /// The acceptance length, marked if it is an estimate.
+    pub fn length_in_words(&self) -> Option<String> {
+        let about = if self.is_exact() { "" } else { "about " };
+        Some(format!("{about}{}", self.acceptance_length?))
+    }
+
     pub fn tallies(&self) -> Vec<Tally> {
         let tally = |text: &ProbedText| Tally {
             steps: text.positions,

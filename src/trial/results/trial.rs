@@ -211,9 +211,13 @@ impl Trial {
 
     /// What stands under "acceptance" in a table.
     pub fn headline(&self) -> Option<String> {
-        let of_probe = self
-            .agreement()
-            .map(|share| format!("probe {}", share.in_percent("%")));
+        let of_probe = self.probe.as_ref().and_then(|probe| {
+            let share = probe.agreement?.in_percent("%");
+            let length = probe
+                .length_in_words()
+                .map(|length| format!(", length {length}"));
+            Some(format!("probe {share}{}", length.unwrap_or_default()))
+        });
         self.acceptance_length()
             .map(|length| format!("{length}{}", self.on_a_server()))
             .or(of_probe)

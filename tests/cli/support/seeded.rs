@@ -19,8 +19,12 @@ pub struct DraftCase {
     pub engine: Option<String>,
 }
 
+/// `SEEDED_CASE` leaves only the cases whose names hold its text.
+pub fn is_wanted(name: &str) -> bool {
+    name.contains(&std::env::var("SEEDED_CASE").unwrap_or_default())
+}
+
 impl Cases {
-    /// `SEEDED_CASE` leaves only those whose names hold its text.
     pub fn read() -> Self {
         let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/families/cases");
         let mut all = Self::default();
@@ -30,9 +34,8 @@ impl Cases {
             all.targets.extend(group.targets);
             all.drafts.extend(group.drafts);
         }
-        let wanted = std::env::var("SEEDED_CASE").unwrap_or_default();
-        all.targets.retain(|name| name.contains(&wanted));
-        all.drafts.retain(|case| case.name.contains(&wanted));
+        all.targets.retain(|name| is_wanted(name));
+        all.drafts.retain(|case| is_wanted(&case.name));
         assert!(
             all.targets.len() + all.drafts.len() > 0,
             "no case is named so"
