@@ -68,7 +68,7 @@ pub fn bench_alone(target: &Opened, plan: &Plan, options: &Options) -> Result<Me
 }
 
 pub fn sweep(
-    mut audit: Audit,
+    audit: Audit,
     plan: &Plan,
     options: &Options,
     variations: &Variations,
