@@ -73,11 +73,19 @@ impl fmt::Display for Dtype {
     }
 }
 
-/// How weights are stored. Values are little-endian and need not be aligned.
+/// How weights and their scales are stored. Values are little-endian and need not be aligned. Of
+/// two in a byte, the first has the low bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Precision {
+    /// FP4, with two bits of exponent and one of mantissa.
+    E2m1,
+    U4,
+    U8,
+    I8,
     /// FP8, with four bits of exponent and three of mantissa.
     E4m3,
+    /// A power of two.
+    E8m0,
     Bf16,
     F16,
     F32,
@@ -85,11 +93,28 @@ pub enum Precision {
 
 impl Precision {
     #[inline(always)]
-    pub const fn bytes(self) -> usize {
+    pub const fn bits(self) -> usize {
         match self {
-            Self::E4m3 => 1,
-            Self::Bf16 | Self::F16 => 2,
-            Self::F32 => 4,
+            Self::E2m1 | Self::U4 => 4,
+            Self::U8 | Self::I8 | Self::E4m3 | Self::E8m0 => 8,
+            Self::Bf16 | Self::F16 => 16,
+            Self::F32 => 32,
+        }
+    }
+
+    /// The whole bytes that one value takes.
+    #[inline(always)]
+    pub const fn bytes(self) -> usize {
+        self.bits().div_ceil(8)
+    }
+
+    /// The value that stands for zero where no zero point is stored.
+    #[inline(always)]
+    pub const fn middle(self) -> u8 {
+        match self {
+            Self::U4 => 8,
+            Self::U8 => 128,
+            _ => 0,
         }
     }
 
@@ -97,13 +122,33 @@ impl Precision {
     #[inline(always)]
     pub fn widen(self, stored: &[u8]) -> f32 {
         match self {
+            Self::E2m1 => f32::from(TWICE_E2M1[usize::from(stored[0] & 15)]) / 2.0,
+            Self::U4 => f32::from(stored[0] & 15),
+            Self::U8 => f32::from(stored[0]),
+            Self::I8 => f32::from(stored[0].cast_signed()),
             Self::E4m3 => E4M3[usize::from(stored[0])],
+            Self::E8m0 => match stored[0] {
+                0 => f32::MIN_POSITIVE / 2.0,
+                u8::MAX => f32::NAN,
+                exponent => f32::from_bits(u32::from(exponent) << 23),
+            },
             Self::Bf16 => f32::from_le_bytes([0, 0, stored[0], stored[1]]),
             Self::F16 => f16::from_le_bytes([stored[0], stored[1]]).to_f32_const(),
             Self::F32 => f32::from_le_bytes([stored[0], stored[1], stored[2], stored[3]]),
         }
     }
+
+    /// One of the values in `stored`.
+    #[inline(always)]
+    pub fn at(self, stored: &[u8], index: usize) -> f32 {
+        match self.bits() {
+            4 => self.widen(&[stored[index / 2] >> (index % 2 * 4)]),
+            _ => self.widen(&stored[index * self.bytes()..]),
+        }
+    }
 }
+
+pub const TWICE_E2M1: [i8; 16] = [0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12];
 
 /// The value of each code. There is no infinity, and only the largest magnitude is NaN.
 static E4M3: [f32; 256] = {
@@ -130,6 +175,7 @@ impl Precision {
             Self::Bf16 => half::bf16::from_f32(*value).to_le_bytes().to_vec(),
             Self::F16 => f16::from_f32(*value).to_le_bytes().to_vec(),
             Self::F32 => value.to_le_bytes().to_vec(),
+            _ => unreachable!("tests draw these codes as bytes"),
         };
         values.iter().flat_map(bytes).collect()
     }

@@ -1,5 +1,7 @@
 //! A matrix as it lies in its file, by output row.
 
+use std::ops::Range;
+
 use crate::checkpoint::Precision;
 
 #[derive(Clone, Copy)]
@@ -7,36 +9,46 @@ pub struct Stored<'a> {
     pub bytes: &'a [u8],
     pub precision: Precision,
     pub columns: usize,
-    /// Present if the matrix is packed: `bytes` are then codes, and a weight is a code's value
-    /// times its scale.
+    /// From one row to the next, with any padding.
+    pub row_bytes: usize,
+    /// Present if the matrix is packed: `bytes` are then codes, and a weight is a code's value,
+    /// less its zero point, times its scale.
     pub scales: Option<Scales<'a>>,
 }
 
 /// A row has one scale for each `group` columns. Its last group may be short.
 #[derive(Clone, Copy)]
 pub struct Scales<'a> {
-    pub values: &'a [f32],
-    /// For each row, where among `values` its scales begin. The rows of a block share them.
+    /// As they are stored: in `f32`, NVFP4's would add a third to what a product reads.
+    pub bytes: &'a [u8],
+    pub precision: Precision,
+    /// It multiplies every scale.
+    pub factor: f32,
+    /// For whole numbers, a zero point for each scale. Without them it is `Precision::middle`.
+    pub zeros: Option<&'a [u8]>,
+    /// For each row, the index of its first scale. The rows of a block share theirs.
     pub starts: &'a [usize],
     pub group: usize,
 }
 
+/// Columns of a row that share a scale.
+pub struct Group {
+    pub columns: Range<usize>,
+    pub scale: f32,
+    pub zero: f32,
+}
+
 impl<'a> Stored<'a> {
     #[inline(always)]
-    pub fn row_bytes(&self) -> usize {
-        self.columns * self.precision.bytes()
-    }
-
-    #[inline(always)]
     pub fn height(&self) -> usize {
-        self.bytes.len() / self.row_bytes()
+        self.bytes.len() / self.row_bytes
     }
 
     /// `rows` rows from `first` on.
     #[inline(always)]
     pub fn part(self, first: usize, rows: usize) -> Self {
         Self {
-            bytes: &self.bytes[first * self.row_bytes()..][..rows * self.row_bytes()],
+            bytes: &self.bytes[first * self.row_bytes..][..rows * self.row_bytes],
             scales: self.scales.map(|scales| Scales {
                 starts: &scales.starts[first..][..rows],
                 ..scales
@@ -45,22 +57,37 @@ impl<'a> Stored<'a> {
         }
     }
 
-    /// A row's stored values, group by group, each with its scale. Floats are one group.
-    pub fn groups(self, row: usize) -> impl Iterator<Item = (&'a [u8], f32)> {
-        let (group, scales) = match self.scales {
-            Some(scales) => (scales.group, &scales.values[scales.starts[row]..]),
-            None => (self.columns, &[1.0][..]),
-        };
-        let bytes = self.part(row, 1).bytes;
-        let groups = bytes.chunks(group * self.precision.bytes());
-        groups.zip(scales.iter().copied())
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> &'a [u8] {
+        &self.bytes[row * self.row_bytes..][..self.row_bytes]
+    }
+
+    /// Floats are one group.
+    pub fn groups(self, row: usize) -> impl Iterator<Item = Group> {
+        let size = self.scales.map_or(self.columns, |scales| scales.group);
+        let firsts = (0..self.columns).step_by(size);
+        firsts.enumerate().map(move |(number, first)| {
+            let (scale, zero) = self.scales.map_or((1.0, 0), |scales| {
+                let index = scales.starts[row] + number;
+                (
+                    scales.precision.at(scales.bytes, index) * scales.factor,
+                    (scales.zeros).map_or(self.precision.middle(), |zeros| zeros[index]),
+                )
+            });
+            Group {
+                columns: first..self.columns.min(first + size),
+                scale,
+                zero: f32::from(zero),
+            }
+        })
     }
 
     /// Appends a row's weights to `out`.
     pub fn widen_row(self, row: usize, out: &mut Vec<f32>) {
-        for (bytes, scale) in self.groups(row) {
-            let values = bytes.chunks_exact(self.precision.bytes());
-            out.extend(values.map(|value| scale * self.precision.widen(value)));
+        let bytes = self.row(row);
+        for group in self.groups(row) {
+            let weight = |column| (self.precision.at(bytes, column) - group.zero) * group.scale;
+            out.extend(group.columns.map(weight));
         }
     }
 

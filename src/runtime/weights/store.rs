@@ -9,8 +9,8 @@ use super::linear::Linear;
 use super::mapping::Mapped;
 use super::norm::RmsNorm;
 use super::weight::{Packed, Weight};
-use crate::checkpoint::TensorInfo;
 use crate::checkpoint::format::Formats;
+use crate::checkpoint::{Precision, TensorInfo};
 use crate::error::{Error, Result};
 use crate::runtime::backend::BackendRef;
 use crate::source::Source;
@@ -86,7 +86,8 @@ impl<'a> WeightStore<'a> {
         let rows = 0..leading.iter().product();
         let packed = match storage.scales {
             Some(scales) => Some(Arc::new(Packed {
-                scales: scales.decode(mapped(scales.info)?.bytes()),
+                scales: mapped(scales.info)?,
+                precision: scales.info.dtype.precision().unwrap_or(Precision::E8m0),
                 starts: rows.clone().map(|row| scales.grid.start(row)).collect(),
                 group: scales.grid.block_columns,
             })),

@@ -25,7 +25,8 @@ pub struct Weight {
 
 /// What turns a tensor's codes into weights. `Scales` is the view of it.
 pub(super) struct Packed {
-    pub scales: Vec<f32>,
+    pub scales: Mapped,
+    pub precision: Precision,
     pub starts: Vec<usize>,
     pub group: usize,
 }
@@ -36,8 +37,12 @@ impl Weight {
             bytes: self.values.bytes(),
             precision: self.precision,
             columns: self.columns,
+            row_bytes: self.columns * self.precision.bytes(),
             scales: self.packed.as_deref().map(|packed| Scales {
-                values: &packed.scales,
+                bytes: packed.scales.bytes(),
+                precision: packed.precision,
+                factor: 1.0,
+                zeros: None,
                 starts: &packed.starts,
                 group: packed.group,
             }),

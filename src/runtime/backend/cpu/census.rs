@@ -4,7 +4,7 @@ use std::cmp::max_by;
 
 use crate::checkpoint::Precision;
 use crate::runtime::backend::simd::instructions::vectorised;
-use crate::runtime::backend::stored::Stored;
+use crate::runtime::backend::stored::{Group, Stored};
 
 /// Trained values are almost never exactly zero, so this many in a row are no chance.
 const LEAST_GAP: usize = 32;
@@ -39,39 +39,60 @@ impl Census {
         match matrix.precision {
             Precision::F32 => Self::by_bits(matrix, |b| u32::from_le_bytes(b) & !(1 << 31)),
             Precision::E4m3 => Self::by_bits(matrix, |[b]| u32::from(b & !(1 << 7))),
-            _ => Self::by_bits(matrix, |b| u32::from(u16::from_le_bytes(b) & !(1 << 15))),
+            Precision::Bf16 | Precision::F16 => {
+                Self::by_bits(matrix, |b| u32::from(u16::from_le_bytes(b) & !(1 << 15)))
+            }
+            _ => Self::of_coarse(matrix),
         }
     }
 
-    fn by_bits<const N: usize>(matrix: Stored, magnitude: impl Fn([u8; N]) -> u32) -> Self {
-        let mut census = Self {
+    fn empty(matrix: Stored) -> Self {
+        Self {
             rows: matrix.height(),
             columns: matrix.columns,
             is_packed: matrix.scales.is_some(),
             ..Self::default()
-        };
+        }
+    }
+
+    fn note_peak(&mut self, row: usize, peak: f32) {
+        match peak {
+            0.0 => self.zero_rows.push(row),
+            peak if peak.is_finite() => self.peak = self.peak.max(peak),
+            _ => self.not_finite = self.not_finite.or(Some(row)),
+        }
+    }
+
+    /// Sound 4-bit and integer codes have stretches and columns of zeros beside a large weight, and
+    /// AutoRound's scales have either sign, so none of that is counted.
+    fn of_coarse(matrix: Stored) -> Self {
+        let mut census = Self::empty(matrix);
+        for row in 0..census.rows {
+            let weights = matrix.part(row, 1).widen();
+            let peak = weights.iter().map(|weight| weight.abs().to_bits()).max();
+            census.note_peak(row, f32::from_bits(peak.unwrap_or(0)));
+        }
+        census
+    }
+
+    fn by_bits<const N: usize>(matrix: Stored, magnitude: impl Fn([u8; N]) -> u32) -> Self {
+        let mut census = Self::empty(matrix);
         let mut by_column = vec![0; matrix.columns];
         let mut zeros_by_row = Vec::new();
         for number in 0..census.rows {
-            let mut column = 0;
             let mut zeros = 0;
             let mut peak = 0f32;
-            for (bytes, scale) in matrix.groups(number) {
-                let values = bytes.as_chunks::<N>().0;
-                let (largest, own_zeros) = survey(values, &mut by_column[column..], &magnitude);
+            for Group { columns, scale, .. } in matrix.groups(number) {
+                let values = &matrix.row(number).as_chunks::<N>().0[columns.clone()];
+                let (largest, own_zeros) = survey(values, &mut by_column[columns], &magnitude);
                 let largest = matrix.precision.widen(&largest.to_le_bytes());
                 if scale < 0.0 || (scale == 0.0 && largest > 0.0) {
                     census.bad_scale.get_or_insert(number);
                 }
                 peak = max_by(peak, (largest * scale).abs(), f32::total_cmp);
                 zeros += own_zeros;
-                column += values.len();
             }
-            match peak {
-                0.0 => census.zero_rows.push(number),
-                peak if peak.is_finite() => census.peak = census.peak.max(peak),
-                _ => census.not_finite = census.not_finite.or(Some(number)),
-            }
+            census.note_peak(number, peak);
             zeros_by_row.push(zeros);
         }
 
@@ -141,6 +162,7 @@ mod tests {
                 bytes: &precision.narrow(&values),
                 precision,
                 columns: COLUMNS,
+                row_bytes: COLUMNS * precision.bytes(),
                 scales: None,
             })
         })
@@ -168,8 +190,12 @@ mod tests {
             bytes: &Precision::E4m3.narrow(&values),
             precision: Precision::E4m3,
             columns: COLUMNS,
+            row_bytes: COLUMNS,
             scales: Some(Scales {
-                values: &scales,
+                bytes: &Precision::F32.narrow(&scales),
+                precision: Precision::F32,
+                factor: 1.0,
+                zeros: None,
                 starts: &Vec::from_iter((0..20).step_by(2)),
                 group: 64,
             }),

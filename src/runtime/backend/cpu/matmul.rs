@@ -151,6 +151,17 @@ unsafe fn by_precision<L: Lanes, const W: usize, const MOST_X: usize>(task: &Tas
             Precision::Bf16 => by_inputs::<L, W, MOST_X>(task, Precision::Bf16),
             Precision::F16 => by_inputs::<L, W, MOST_X>(task, Precision::F16),
             Precision::F32 => by_inputs::<L, W, MOST_X>(task, Precision::F32),
+            _ => {
+                let widened = task.weights.widen().into_iter();
+                let bytes: Vec<u8> = widened.flat_map(f32::to_le_bytes).collect();
+                let weights = Stored {
+                    bytes: &bytes,
+                    row_bytes: 4 * task.weights.columns,
+                    scales: None,
+                    ..task.weights
+                };
+                by_inputs::<L, W, 1>(&Task { weights, ..*task }, Precision::F32);
+            }
         }
     }
 }
@@ -244,14 +255,15 @@ mod tests {
             let across = columns.div_ceil(group);
             let starts: Vec<usize> = (0..outputs).map(|row| row / 5 * across).collect();
             let scales: Vec<f32> = (0..outputs * across).map(|_| rng.f32()).collect();
-            let scales = Some(Scales { values: &scales, starts: &starts, group })
-                .filter(|_| precision == Precision::E4m3);
-            if let Some(scales) = scales {
+            let is_packed = precision == Precision::E4m3;
+            if is_packed {
                 for (at, value) in values.iter_mut().enumerate() {
-                    *value *= scales.values[starts[at / columns] + at % columns / group];
+                    *value *= scales[starts[at / columns] + at % columns / group];
                 }
             }
-            let weights = Stored { bytes: &bytes[1..], precision, columns, scales };
+            let scales = Precision::F32.narrow(&scales);
+            let scales = is_packed.then_some(Scales { bytes: &scales, precision: Precision::F32, factor: 1.0, zeros: None, starts: &starts, group });
+            let weights = Stored { bytes: &bytes[1..], precision, columns, row_bytes: columns * precision.bytes(), scales };
             prop_assert_eq!(&weights.widen(), &values);
 
             for kernel in Instructions::available() {

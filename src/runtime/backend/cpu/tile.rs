@@ -48,7 +48,7 @@ impl<'a, const W: usize, const X: usize> Tile<'a, W, X> {
     /// results are to be dropped.
     #[inline(always)]
     pub fn move_to(&mut self, first: usize, last: usize) {
-        let row_bytes = self.weights.row_bytes();
+        let row_bytes = self.weights.row_bytes;
         for w in 0..W {
             let row = last.min(first.wrapping_add(w));
             self.rows[w] = (
@@ -98,17 +98,16 @@ impl<'a, const W: usize, const X: usize> Tile<'a, W, X> {
         // row.
         unsafe {
             let mut scaled = [[L::zero(); 4]; X];
-            let mut own_scales = [&[][..]; W];
-            for w in 0..W {
-                own_scales[w] = &scales.values[scales.starts[self.rows[w].0]..];
-            }
             for (group, start) in (0..columns).step_by(scales.group).enumerate() {
                 let size = scales.group.min(columns - start);
                 let whole = start + size - size % L::COUNT;
                 let sums = self.vector_sums::<L>(start..whole);
                 let mut scale = [0.0; W];
                 for w in 0..W {
-                    scale[w] = own_scales[w][group];
+                    scale[w] = scales.factor
+                        * scales
+                            .precision
+                            .at(scales.bytes, scales.starts[self.rows[w].0] + group);
                     for x in 0..X {
                         scaled[x][w] = scaled[x][w].add_product(sums[x][w], L::splat(scale[w]));
                     }

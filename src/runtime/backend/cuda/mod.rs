@@ -80,23 +80,23 @@ impl<L: Launcher> Backend for Gpu<L> {
     /// three units in the last place.
     fn rounding(&self, weights: Precision) -> f32 {
         match weights {
-            Precision::E4m3 | Precision::Bf16 => 1.0 / 64.0,
             Precision::F16 => 1.0 / 512.0,
             Precision::F32 => 1e-5,
+            _ => 1.0 / 64.0,
         }
     }
 
     fn place(&self, stored: Stored) -> Result<Option<Tensor>> {
         let shape = [stored.height(), stored.columns];
         let dtype = match stored.precision {
-            // cuBLAS takes no scales. The weights are rounded on the host, where there is room.
-            Precision::E4m3 => {
-                let values = Tensor::from_vec(stored.widen(), &shape, &Device::Cpu)?;
-                return Ok(Some(values.to_dtype(DType::BF16)?.to_device(&self.device)?));
-            }
             Precision::Bf16 => DType::BF16,
             Precision::F16 => DType::F16,
             Precision::F32 => DType::F32,
+            // cuBLAS takes no scales. The weights are rounded on the host, where there is room.
+            _ => {
+                let values = Tensor::from_vec(stored.widen(), &shape, &Device::Cpu)?;
+                return Ok(Some(values.to_dtype(DType::BF16)?.to_device(&self.device)?));
+            }
         };
         Ok(Some(Tensor::from_raw_buffer(
             stored.bytes,

@@ -141,7 +141,7 @@ mod x86 {
                         _mm256_castsi256_ps(_mm256_and_si256(_mm256_slli_epi32::<20>(codes), kept))
                     }
                     Precision::F16 => _mm256_cvtph_ps(_mm_loadu_si128(stored.cast())),
-                    Precision::F32 => _mm256_castsi256_ps(_mm256_loadu_si256(stored.cast())),
+                    _ => _mm256_castsi256_ps(_mm256_loadu_si256(stored.cast())),
                 }
             }
         }
@@ -214,7 +214,7 @@ mod x86 {
                         _mm512_cvtph_ps(_mm256_and_si256(_mm256_slli_epi16::<7>(codes), kept))
                     }
                     Precision::F16 => _mm512_cvtph_ps(_mm256_loadu_si256(stored.cast())),
-                    Precision::F32 => _mm512_castsi512_ps(_mm512_loadu_si512(stored.cast())),
+                    _ => _mm512_castsi512_ps(_mm512_loadu_si512(stored.cast())),
                 }
             }
         }
