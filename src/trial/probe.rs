@@ -81,11 +81,13 @@ impl Probe {
         reason: String,
     ) -> Result<Self> {
         let Replays {
-            guesser,
+            draft,
+            taps,
             measured,
             readings,
             stop,
         } = *replays;
+        let guesser = Guesser { draft, taps };
         let tree = audit.effective_tree();
         let tallies =
             |control| guesser.tallies_within(readings, tree.depth(), control, stop.max_new_tokens);

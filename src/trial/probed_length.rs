@@ -5,19 +5,19 @@
 //! step's deeper nodes. On other answers than its own, such a step is credited with what the steps
 //! that were seen further went on to accept, which is Kaplan and Meier's estimator.
 
-use super::probe::Guesser;
 use super::smoke::keep_counted;
 use super::statistics::{self, Estimate};
 use super::transcripts::Measured;
 use crate::error::Result;
 use crate::pair::TreeShape;
-use crate::runtime::{Reading, Replay, Request, Round, Stop, speculate};
+use crate::runtime::{Draft, Reading, Replay, Request, Round, Stop, speculate};
 
 /// Texts that are replayed together.
 const BATCH: usize = 16;
 
 pub struct Replays<'a> {
-    pub guesser: Guesser<'a>,
+    pub draft: &'a Draft,
+    pub taps: &'a [usize],
     pub measured: &'a [Measured<'a>],
     pub readings: &'a [Reading],
     pub stop: &'a Stop,
@@ -75,7 +75,7 @@ impl Replays<'_> {
     ) -> Result<Vec<Vec<Step>>> {
         let mut transcripts = Vec::new();
         for reading in readings {
-            let mut transcript = reading.transcript(self.guesser.taps)?;
+            let mut transcript = reading.transcript(self.taps)?;
             // Logs leave out the stop token, and the target supplies it.
             transcript.tokens.extend(reading.choices.last());
             transcripts.push(transcript);
@@ -85,7 +85,7 @@ impl Replays<'_> {
             .map(|own| &own.text.tokens[..own.text.prompt_length]);
         let replays = speculate(
             &Replay(&transcripts),
-            self.guesser.draft,
+            self.draft,
             tree,
             &Request::all(prompts, 0),
             self.stop,

@@ -71,7 +71,8 @@ pub fn run(context: &Context, reason: &str) -> Attempt<Trial> {
             reason: "a probe generates nothing".to_owned(),
         });
         let replays = Replays {
-            guesser: loaded.guesser(),
+            draft: &loaded.draft,
+            taps: loaded.taps,
             measured: &prompts,
             readings: &readings[..prompts.len()],
             stop: &setup.stop,
