@@ -6,10 +6,10 @@ use std::sync::Arc;
 use candle_core::Tensor;
 
 use super::backend::BackendRef;
-use super::layers::{self, Batch, Layer};
+use super::layers::{Batch, FinalNorm, Layer, mean_of_streams};
 use super::runnable::Runnable;
 use super::state::{Segment, SequenceState};
-use super::weights::{Linear, RmsNorm, Weight, WeightStore};
+use super::weights::{Linear, Weight, WeightStore};
 use crate::error::Result;
 
 /// A model's input and output embeddings, which a draft may borrow.
@@ -27,7 +27,7 @@ pub struct Decoder {
     pub backend: BackendRef,
     pub embeddings: Embeddings,
     layers: Arc<[Layer]>,
-    norm: RmsNorm,
+    norm: FinalNorm,
     /// The layers whose inputs a draft reads, ascending.
     pub taps: Vec<usize>,
 }
@@ -36,6 +36,8 @@ pub struct Decoder {
 pub struct Pass {
     /// After the final norm: what the head reads.
     pub states: Tensor,
+    /// The last residual, where it has several streams.
+    pub streams: Option<Tensor>,
     /// The inputs of the layers that were asked for.
     pub tapped: Vec<Tensor>,
 }
@@ -64,9 +66,8 @@ pub(super) fn load_layers(
     layers.map(|(index, sublayers)| Layer::load(weights, index, sublayers))
 }
 
-pub(super) fn load_final_norm(weights: &WeightStore, runnable: &Runnable) -> Result<RmsNorm> {
-    let spec = runnable.spec.norm.as_ref();
-    layers::norm(weights, spec.expect("a language model has a final norm"))
+pub(super) fn load_final_norm(weights: &WeightStore, runnable: &Runnable) -> Result<FinalNorm> {
+    Ok(FinalNorm::load(weights, runnable.spec)?.expect("a language model has a final norm"))
 }
 
 impl Embeddings {
@@ -82,10 +83,20 @@ impl Embeddings {
 }
 
 impl Pass {
-    /// What a draft reads: the taps side by side, or with none the final states.
+    pub(super) fn new(norm: &FinalNorm, residual: Tensor, tapped: Vec<Tensor>) -> Result<Self> {
+        let states = norm.forward(&residual)?;
+        Ok(Self {
+            streams: (residual.shape() != states.shape()).then_some(residual),
+            states,
+            tapped,
+        })
+    }
+
+    /// What a draft reads: the taps side by side, or with none the final states. Engines put the
+    /// streams in the place of those.
     pub fn hidden_states(&self) -> Result<Tensor> {
         if self.tapped.is_empty() {
-            return Ok(self.states.clone());
+            return Ok(self.streams.as_ref().unwrap_or(&self.states).clone());
         }
         Ok(Tensor::cat(&self.tapped, 1)?)
     }
@@ -114,21 +125,21 @@ impl Decoder {
         taps: &[usize],
     ) -> Result<Pass> {
         let embedded = self.embeddings.embed_tokens.rows(self.backend, tokens)?;
+        let hidden = embedded.dim(1)?;
         let mut tapped = Vec::new();
         let tap = |index, residual: &Tensor, _: &mut Batch| {
-            tapped.extend(taps.contains(&index).then(|| residual.clone()));
+            if taps.contains(&index) {
+                tapped.push(mean_of_streams(residual, hidden)?);
+            }
             Ok(())
         };
         let residual = run_layers(
             self.layers.iter().map(Ok),
             embedded,
-            &mut Batch::new(segments),
+            &mut Batch::new(segments).with_tokens(tokens),
             tap,
         )?;
-        Ok(Pass {
-            states: self.norm.forward(&residual)?,
-            tapped,
-        })
+        Pass::new(&self.norm, residual, tapped)
     }
 
     /// The logits after a prompt, and what it leaves at every position.

@@ -7,7 +7,7 @@ use candle_core::Tensor;
 use super::decode::choice::choose;
 use super::decode::verifier::Transcript;
 use super::decoder::{self, Decoder, Pass};
-use super::layers::Batch;
+use super::layers::{Batch, mean_of_streams};
 use super::opened::Opened;
 use super::rows::{SCORED_ROWS, chunks};
 use super::state::SequenceState;
@@ -33,6 +33,7 @@ pub struct Reading {
     inputs: BTreeMap<usize, Tensor>,
     /// After the final norm.
     states: Tensor,
+    streams: Option<Tensor>,
 }
 
 impl Text {
@@ -55,6 +56,7 @@ impl Reading {
             choices: choices.iter().map(|choice| choice.token).collect(),
             inputs: layers.iter().copied().zip(pass.tapped).collect(),
             states: pass.states,
+            streams: pass.streams,
         })
     }
 
@@ -62,6 +64,7 @@ impl Reading {
     pub fn transcript(&self, taps: &[usize]) -> Result<Transcript> {
         let pass = Pass {
             states: self.states.clone(),
+            streams: self.streams.clone(),
             tapped: taps.iter().map(|tap| self.inputs[tap].clone()).collect(),
         };
         Ok(Transcript {
@@ -117,24 +120,33 @@ impl Opened<'_> {
             for (number, own) in by_text(residual, texts)?.into_iter().enumerate() {
                 if layers(number).contains(&index) {
                     // A copy, or it would keep every text's rows in memory.
-                    tapped[number].push(own.force_contiguous()?);
+                    tapped[number]
+                        .push(mean_of_streams(&own, runnable.model.hidden)?.force_contiguous()?);
                 }
             }
             Ok(())
         };
         let in_turn = decoder::load_layers(weights, runnable);
-        let residual = decoder::run_layers(in_turn, embedded, &mut Batch::new(segments), tap)?;
+        let residual = decoder::run_layers(
+            in_turn,
+            embedded,
+            &mut Batch::new(segments).with_tokens(&tokens),
+            tap,
+        )?;
 
-        let states = decoder::load_final_norm(weights, runnable)?.forward(&residual)?;
+        let norm = decoder::load_final_norm(weights, runnable)?;
         let lm_head = self.load_embeddings()?.lm_head;
-        let passes = by_text(&states, texts)?.into_iter().zip(tapped).enumerate();
+        let passes = by_text(&residual, texts)?
+            .into_iter()
+            .zip(tapped)
+            .enumerate();
         passes
-            .map(|(number, (states, tapped))| {
+            .map(|(number, (residual, tapped))| {
                 Reading::new(
                     &lm_head,
                     &texts[number],
                     layers(number),
-                    Pass { states, tapped },
+                    Pass::new(&norm, residual, tapped)?,
                 )
             })
             .collect()

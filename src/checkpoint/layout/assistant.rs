@@ -35,6 +35,7 @@ pub fn describe(model: &Model, config: &Config, own: &Assistant) -> Result<Model
         },
         layers,
         norm: Some(config.norm(model.names.top("norm"), hidden)?),
+        hyper_head: None,
         lm_head: Expected::new(Names::HEAD.into(), &[vocab, hidden]).required_if(!model.tied),
         logit_cap: None,
         extra,

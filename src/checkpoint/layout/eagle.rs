@@ -23,6 +23,7 @@ pub fn describe(stack: &Stack, head: Eagle) -> Result<ModelSpec, Finding> {
         },
         layers,
         norm: head.last_norm.then_some(stack.final_norm()?),
+        hyper_head: None,
         lm_head: stack.lm_head(),
         logit_cap: None,
         extra: Vec::new(),

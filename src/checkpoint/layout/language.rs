@@ -11,6 +11,7 @@ pub fn describe(stack: &Stack) -> Result<ModelSpec, Finding> {
         input: InputSpec::Embedding(EmbeddingSpec { scale: 1.0 }),
         layers: stack.layers(Role::Decoder)?,
         norm: Some(stack.final_norm()?),
+        hyper_head: None,
         lm_head: stack.lm_head().required_if(!stack.model.tied),
         logit_cap: None,
         extra: Vec::new(),

@@ -29,6 +29,7 @@ pub fn describe(stack: &Stack, mtp: &Mtp) -> Result<ModelSpec, Finding> {
         },
         layers,
         norm: Some(stack.norm(last_norm)?),
+        hyper_head: None,
         lm_head: stack.lm_head(),
         logit_cap: None,
         extra: Vec::new(),

@@ -52,6 +52,7 @@ pub fn describe(stack: &Stack, draft: &Dflash) -> Result<ModelSpec, Finding> {
         }),
         layers: Vec::new(),
         norm: Some(stack.norm(name(stages - 1, "norm"))?),
+        hyper_head: None,
         lm_head: stack.lm_head(),
         logit_cap: None,
         extra,

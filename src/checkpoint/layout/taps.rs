@@ -83,6 +83,7 @@ pub fn around(
         }),
         layers,
         norm: Some(stack.final_norm()?),
+        hyper_head: None,
         lm_head,
         logit_cap: None,
         extra: Vec::new(),

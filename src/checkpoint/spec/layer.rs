@@ -2,6 +2,7 @@
 
 use super::attention::AttentionSpec;
 use super::delta::DeltaSpec;
+use super::hyper_connection::HyperConnectionSpec;
 use super::latent::LatentSpec;
 use super::mlp::MlpSpec;
 use super::moe::MoeSpec;
@@ -15,6 +16,8 @@ pub struct Sublayer {
     pub op: Op,
     /// Of the result, before it is added.
     pub post_norm: Option<NormSpec>,
+    /// Reads the residual and writes to it, where that has several streams.
+    pub hyper_connection: Option<HyperConnectionSpec>,
 }
 
 #[derive(Clone, Debug)]
@@ -34,6 +37,7 @@ impl Sublayer {
             norm,
             op,
             post_norm: None,
+            hyper_connection: None,
         }
     }
 
@@ -48,5 +52,8 @@ impl Sublayer {
         }
         let norms = self.norm.iter().chain(&self.post_norm);
         tensors.extend(norms.map(NormSpec::tensor));
+        if let Some(connection) = &self.hyper_connection {
+            connection.list(tensors);
+        }
     }
 }

@@ -4,6 +4,7 @@
 mod attention;
 mod delta;
 mod experts;
+mod hyper_connection;
 mod latent;
 mod layer;
 mod mlp;
@@ -15,6 +16,7 @@ mod tensor;
 pub use attention::{AttentionSpec, Heads};
 pub use delta::{DeltaHeads, DeltaProjections, DeltaSpec};
 pub use experts::{ExpertLinear, ExpertsSpec, Fused};
+pub use hyper_connection::HyperConnectionSpec;
 pub use latent::LatentSpec;
 pub use layer::{Op, Sublayer};
 pub use mlp::{Activation, MlpSpec};

@@ -1,6 +1,7 @@
 //! A whole target or draft: what comes before its layers, the layers, and what comes after.
 
 use super::attention::Heads;
+use super::hyper_connection::HyperConnectionSpec;
 use super::layer::{Op, Sublayer};
 use super::rope::RopeSpec;
 use super::tensor::{Expected, LinearSpec, NormSpec};
@@ -10,6 +11,8 @@ pub struct ModelSpec {
     pub embed_tokens: Expected,
     pub input: InputSpec,
     pub layers: Vec<Vec<Sublayer>>,
+    /// Makes one of the residual's streams, for `norm`.
+    pub hyper_head: Option<HyperConnectionSpec>,
     /// Before the output head.
     pub norm: Option<NormSpec>,
     pub lm_head: Expected,
@@ -78,6 +81,9 @@ impl ModelSpec {
         for sublayer in self.layers.iter().flatten() {
             sublayer.list(&mut tensors);
         }
+        if let Some(head) = &self.hyper_head {
+            head.list(&mut tensors);
+        }
         tensors.extend(self.norm.as_ref().map(NormSpec::tensor));
         tensors.push(self.lm_head.clone());
         tensors.extend_from_slice(&self.extra);
@@ -95,6 +101,11 @@ impl ModelSpec {
 
     pub fn ops(&self) -> impl Iterator<Item = &Op> {
         self.layers.iter().flatten().map(|sublayer| &sublayer.op)
+    }
+
+    /// How many times the hidden size its residual is.
+    pub fn streams(&self) -> usize {
+        self.hyper_head.as_ref().map_or(1, |head| head.streams)
     }
 
     pub fn has_latent_attention(&self) -> bool {

@@ -5,7 +5,7 @@ use super::model::Draft;
 use crate::checkpoint::{Kind, Norm};
 use crate::error::Result;
 use crate::runtime::decoder::{Embeddings, load_layers};
-use crate::runtime::layers::norm;
+use crate::runtime::layers::FinalNorm;
 use crate::runtime::runnable::Runnable;
 use crate::runtime::weights::{Linear, Weight, WeightStore};
 
@@ -26,12 +26,7 @@ impl Draft {
             input: InputProjection::load(weights, runnable)?,
             puts_hidden_state_first: matches!(&model.kind, Kind::Mtp(mtp) if mtp.style.puts_hidden_state_first()),
             layers: load_layers(weights, runnable).collect::<Result<_>>()?,
-            norm: runnable
-                .spec
-                .norm
-                .as_ref()
-                .map(|own| norm(weights, own))
-                .transpose()?,
+            norm: FinalNorm::load(weights, runnable.spec)?,
             passes_on_normed_state: runnable
                 .mtp_wiring
                 .map_or(has_normed_output, |own| own.passes_on_normed_state),

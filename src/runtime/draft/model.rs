@@ -7,10 +7,10 @@ use candle_core::Tensor;
 use super::input::InputProjection;
 use crate::error::Result;
 use crate::runtime::backend::BackendRef;
-use crate::runtime::layers::{Batch, Layer};
+use crate::runtime::layers::{Batch, FinalNorm, Layer};
 use crate::runtime::rows;
 use crate::runtime::state::{Segment, SequenceState};
-use crate::runtime::weights::{Linear, RmsNorm, Weight};
+use crate::runtime::weights::{Linear, Weight};
 
 /// Cheap to clone: the weights are shared.
 #[derive(Clone)]
@@ -24,7 +24,7 @@ pub struct Draft {
     pub(super) puts_hidden_state_first: bool,
     pub(super) layers: Arc<[Layer]>,
     /// Before the output head.
-    pub(super) norm: Option<RmsNorm>,
+    pub(super) norm: Option<FinalNorm>,
     /// Whether the state that goes on to the next step has been through `norm`.
     pub(super) passes_on_normed_state: bool,
     pub(super) lm_head: Linear,
@@ -66,7 +66,7 @@ impl Draft {
         states: &Tensor,
         segments: impl IntoIterator<Item = Segment<'a>>,
     ) -> Result<Tensor> {
-        let batch = &mut Batch::new(segments);
+        let batch = &mut Batch::new(segments).with_tokens(tokens);
         let embedded = self.embed_tokens.rows(self.backend, tokens)?;
         let mut residual = self.first_layer(embedded, states, batch)?;
         for layer in &self.layers[1..] {

@@ -122,7 +122,8 @@ impl Draft {
                         .flat_map(Layer::norms_mut)
                         .filter(|_| chosen.layer),
                 );
-                norms.extend(varied.norm.as_mut().filter(|_| chosen.last));
+                let last = varied.norm.as_mut().filter(|_| chosen.last);
+                norms.extend(last.map(|own| &mut own.norm));
                 for norm in norms {
                     *norm = norm.clone().plus(offset)?;
                 }
@@ -158,7 +159,8 @@ impl Draft {
                         vec![&mut mtp.embedding_norm, &mut mtp.hidden_norm]
                     }
                 };
-                for norm in own.into_iter().chain(&mut varied.norm) {
+                let last = varied.norm.as_mut().map(|own| &mut own.norm);
+                for norm in own.into_iter().chain(last) {
                     norm.epsilon = epsilon;
                 }
                 varied.change_layers(|layer| {

@@ -15,6 +15,8 @@ use crate::runtime::state::{LayerState, Segment};
 pub struct Batch<'a> {
     states: Vec<&'a mut [LayerState]>,
     chunks: Vec<Chunk<'a>>,
+    /// Of each row, for layers that choose their experts by them.
+    pub(super) tokens: &'a [u32],
     /// All that a layer leaves for a later one, beside the residual: matrices of f32, with a row for
     /// each row of the batch. A streamed pass keeps nothing else of a finished layer.
     pub carried: BTreeMap<String, Tensor>,
@@ -60,8 +62,13 @@ impl<'a> Batch<'a> {
         Self {
             states,
             chunks,
+            tokens: &[],
             carried: BTreeMap::new(),
         }
+    }
+
+    pub fn with_tokens(self, tokens: &'a [u32]) -> Self {
+        Self { tokens, ..self }
     }
 
     pub fn positions(&self) -> impl Iterator<Item = usize> {

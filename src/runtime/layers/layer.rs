@@ -5,6 +5,7 @@ use candle_core::Tensor;
 use super::attention::Attention;
 use super::batch::Batch;
 use super::gated_delta_net::GatedDeltaNet;
+use super::hyper_connection::HyperConnection;
 use super::mlp::Mlp;
 use super::modules::optional_norm;
 use super::moe::Moe;
@@ -27,6 +28,7 @@ struct Sublayer {
     norm: Option<RmsNorm>,
     op: Op,
     post_norm: Option<RmsNorm>,
+    hyper_connection: Option<HyperConnection>,
 }
 
 #[derive(Clone)]
@@ -43,6 +45,7 @@ impl Layer {
             Ok(Sublayer {
                 norm: optional_norm(weights, &sublayer.norm)?,
                 post_norm: optional_norm(weights, &sublayer.post_norm)?,
+                hyper_connection: HyperConnection::load(weights, &sublayer.hyper_connection)?,
                 op: match &sublayer.op {
                     spec::Op::Attention(own) => {
                         Op::Attention(Attention::load(weights, own)?.into())
@@ -66,7 +69,7 @@ impl Layer {
     }
 
     pub fn forward(&self, residual: &Tensor, batch: &mut Batch) -> Result<Tensor> {
-        self.forward_reading(&self.input_norm(residual)?, residual, batch)
+        self.through(&self.sublayers, residual.clone(), batch)
     }
 
     pub fn input_norm(&self, residual: &Tensor) -> Result<Tensor> {
@@ -80,28 +83,43 @@ impl Layer {
         residual: &Tensor,
         batch: &mut Batch,
     ) -> Result<Tensor> {
-        let mut residual = residual.clone();
-        for (number, sublayer) in self.sublayers.iter().enumerate() {
-            let input = if number == 0 {
-                input
-            } else {
-                &sublayer.normalise(&residual)?
+        let output = self.apply(&self.sublayers[0], input, batch)?;
+        self.through(
+            &self.sublayers[1..],
+            self.backend.add(residual, &output)?,
+            batch,
+        )
+    }
+
+    fn through(
+        &self,
+        sublayers: &[Sublayer],
+        mut residual: Tensor,
+        batch: &mut Batch,
+    ) -> Result<Tensor> {
+        for sublayer in sublayers {
+            let mut output =
+                |read: &Tensor| self.apply(sublayer, &sublayer.normalise(read)?, batch);
+            residual = match &sublayer.hyper_connection {
+                None => self.backend.add(&residual, &output(&residual)?)?,
+                Some(connection) => connection.around(&residual, output)?,
             };
-            let output = match &sublayer.op {
-                Op::Attention(op) => batch.map(self.index, input, |x, rows| op.forward(x, rows)),
-                Op::GatedDeltaNet(op) => {
-                    batch.map(self.index, input, |x, rows| op.forward(x, rows))
-                }
-                Op::Mlp(op) => rows::map_chunks(input, |x| op.forward(x)),
-                Op::Moe(op) => op.forward(input),
-            }?;
-            let output = match &sublayer.post_norm {
-                Some(norm) => norm.forward(&output)?,
-                None => output,
-            };
-            residual = self.backend.add(&residual, &output)?;
         }
         Ok(residual)
+    }
+
+    /// A sublayer's result, from its normed input.
+    fn apply(&self, sublayer: &Sublayer, input: &Tensor, batch: &mut Batch) -> Result<Tensor> {
+        let output = match &sublayer.op {
+            Op::Attention(op) => batch.map(self.index, input, |x, rows| op.forward(x, rows)),
+            Op::GatedDeltaNet(op) => batch.map(self.index, input, |x, rows| op.forward(x, rows)),
+            Op::Mlp(op) => rows::map_chunks(input, |x| op.forward(x)),
+            Op::Moe(op) => op.forward(input),
+        }?;
+        match &sublayer.post_norm {
+            Some(norm) => norm.forward(&output),
+            None => Ok(output),
+        }
     }
 
     pub fn norms_mut(&mut self) -> Vec<&mut RmsNorm> {
@@ -110,6 +128,7 @@ impl Layer {
             norm,
             op,
             post_norm,
+            ..
         } in &mut self.sublayers
         {
             norms.extend(norm.iter_mut().chain(post_norm));

@@ -3,7 +3,9 @@
 mod attention;
 mod batch;
 mod experts;
+mod final_norm;
 mod gated_delta_net;
+mod hyper_connection;
 mod layer;
 mod mlp;
 mod modules;
@@ -13,5 +15,7 @@ mod router;
 
 pub use attention::Attention;
 pub use batch::Batch;
+pub use final_norm::FinalNorm;
+pub use hyper_connection::mean_of_streams;
 pub use layer::Layer;
 pub use modules::{linear, norm};
