@@ -72,6 +72,8 @@ pub struct Names {
     pub root: String,
     /// What the embedding is called under the root.
     pub embedding: &'static str,
+    /// What the final norm is called under the root.
+    pub final_norm: &'static str,
     /// Whether layer 0 is called `midlayer`.
     pub midlayer: bool,
 }

@@ -52,7 +52,10 @@ impl Need {
                     Op::Attention(own) => {
                         cache_row += 2.0 * (own.heads.keys * own.heads.size) as f64
                     }
-                    Op::GatedDeltaNet(own) => recurrent_state += own.heads.state_size() as f64,
+                    Op::GatedDeltaNet(own) => {
+                        recurrent_state += own.recurrence.heads.state_size() as f64
+                    }
+                    Op::Mamba(own) => recurrent_state += own.recurrence.heads.state_size() as f64,
                     Op::Latent(_) | Op::Listed(_) | Op::Mlp(_) | Op::Moe(_) => {}
                 }
             }

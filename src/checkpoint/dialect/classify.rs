@@ -53,6 +53,11 @@ pub fn names(tensors: Option<&Tensors>) -> Names {
     Names {
         root: root.to_owned(),
         embedding: embedding.unwrap_or(EMBEDDINGS[0]),
+        final_norm: if starts(&format!("{root}norm_f.")) {
+            "norm_f"
+        } else {
+            "norm"
+        },
         midlayer: starts(&format!("{root}midlayer.")),
     }
 }

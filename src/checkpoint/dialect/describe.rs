@@ -178,6 +178,7 @@ impl Dialect<'_> {
             layers: model.layers,
             tensors: self.files.tensors,
             has_zero_centred_norms: family.has_zero_centred_norms,
+            epsilon_key: family.epsilon_key,
             defaults: family.defaults,
             unsupported: Default::default(),
         };

@@ -19,6 +19,8 @@ pub struct Family {
     /// Whether EAGLE and DFlash heads are built from its layers.
     pub makes_heads: bool,
     pub has_zero_centred_norms: bool,
+    /// The config key of its norms' epsilon.
+    pub epsilon_key: &'static str,
     /// Whether its layers differ among themselves in the number or size of their heads.
     pub has_uneven_heads: bool,
     /// Where its config has no `tie_word_embeddings`.
@@ -59,6 +61,7 @@ impl Family {
         mtp: None,
         makes_heads: false,
         has_zero_centred_norms: false,
+        epsilon_key: "rms_norm_eps",
         has_uneven_heads: false,
         ties_by_default: false,
         layers: |_| None,

@@ -4,9 +4,11 @@ mod deepseek;
 mod deepseek_v4;
 mod definition;
 mod glm4_moe;
+mod gpt_oss;
 mod llama;
 mod llama4;
 mod mimo;
+mod minimax_m2;
 mod mistral;
 mod nemotron_h;
 mod outlined;
@@ -35,6 +37,8 @@ static FAMILIES: &[Family] = &[
     deepseek::LATER,
     deepseek_v4::FAMILY,
     glm4_moe::FAMILY,
+    gpt_oss::FAMILY,
+    minimax_m2::FAMILY,
     nemotron_h::FAMILY,
     step3p5::FAMILY,
 ];

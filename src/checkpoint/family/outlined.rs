@@ -8,9 +8,9 @@ use crate::checkpoint::mtp_style::MtpStyle;
 pub const FAMILIES: &[Family] = &[
     Family {
         model_types: &[
-            "afmoe", "apertus", "deepseek_v41", "glm", "glm4", "glm4v", "glm4v_moe", "gpt_oss",
+            "afmoe", "apertus", "deepseek_v41", "glm", "glm4", "glm4v", "glm4v_moe",
             "granite", "granitemoe", "hunyuan_v1_dense", "hunyuan_v1_moe", "internlm2",
-            "internlm3", "llama4", "mellum", "minicpm", "minimax_m2", "ministral", "ministral3",
+            "internlm3", "llama4", "mellum", "minicpm", "ministral", "ministral3",
             "mistral4", "mixtral", "muse_glimmer", "nemotron_h_puzzle", "olmo2", "olmo3", "olmoe",
             "phi", "phi3", "phimoe", "qwen2_5_vl", "qwen2_moe", "qwen2_vl", "qwen3_vl",
             "qwen3_vl_moe", "seed_oss", "stablelm", "xverse",

@@ -5,7 +5,7 @@ use super::definition::Family;
 use super::parts::Layer;
 use super::qwen3_moe;
 use super::qwen3_next::{self, CHANNEL_KEYS};
-use crate::checkpoint::spec::{DeltaHeads, DeltaProjections, Sublayer, axis};
+use crate::checkpoint::spec::{DeltaProjections, RecurrentHeads, Sublayer, axis};
 use crate::finding::Finding;
 
 pub const FAMILY: Family = Family {
@@ -15,7 +15,7 @@ pub const FAMILY: Family = Family {
 };
 
 fn describe(layer: &Layer) -> Result<Vec<Sublayer>, Finding> {
-    let projections = |heads: DeltaHeads| {
+    let projections = |heads: RecurrentHeads| {
         let qkv = axis(heads.conv_channels(), CHANNEL_KEYS);
         let z = axis(heads.value_channels(), &CHANNEL_KEYS[2..]);
         let each_head = axis(heads.values, &["linear_num_value_heads"]);

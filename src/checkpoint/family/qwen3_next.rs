@@ -3,11 +3,11 @@
 use serde_json::Value;
 
 use super::definition::{Family, Runs};
-use super::parts::{Attention, Layer, Role, usable};
+use super::parts::{Attention, HeadKeys, Layer, Role, usable};
 use super::qwen3_moe;
 use crate::checkpoint::mtp_style::MtpStyle;
 use crate::checkpoint::spec::{
-    DeltaHeads, DeltaProjections, DeltaSpec, Expected, LinearSpec, NormSpec, Op, Sublayer, axis,
+    DeltaProjections, DeltaSpec, LinearSpec, NormSpec, Op, RecurrentHeads, Sublayer, axis,
 };
 use crate::finding::Finding;
 
@@ -38,7 +38,7 @@ const KEYS: &str = "attn_output_gate decoder_sparse_step full_attention_interval
     num_experts num_experts_per_tok output_gate_type partial_rotary_factor \
     shared_expert_intermediate_size use_sliding_window sliding_window max_window_layers";
 
-pub(super) const CHANNEL_KEYS: &[&str] = &[
+pub(super) const CHANNEL_KEYS: HeadKeys = &[
     "linear_num_key_heads",
     "linear_key_head_dim",
     "linear_num_value_heads",
@@ -46,7 +46,7 @@ pub(super) const CHANNEL_KEYS: &[&str] = &[
 ];
 
 fn describe(layer: &Layer) -> Result<Vec<Sublayer>, Finding> {
-    let projections = |heads: DeltaHeads| {
+    let projections = |heads: RecurrentHeads| {
         let qkvz = axis(heads.conv_channels() + heads.value_channels(), CHANNEL_KEYS);
         let ba = axis(2 * heads.values, &["linear_num_value_heads"]);
         let linears = [("in_proj_qkvz", qkvz), ("in_proj_ba", ba)]
@@ -62,7 +62,7 @@ fn describe(layer: &Layer) -> Result<Vec<Sublayer>, Finding> {
 
 pub(super) fn token_mixer(
     layer: &Layer,
-    projections: impl FnOnce(DeltaHeads) -> DeltaProjections,
+    projections: impl FnOnce(RecurrentHeads) -> DeltaProjections,
 ) -> Result<Op, Finding> {
     if layer.role == Role::Decoder && is_linear_attention(layer)? {
         return gated_delta_net(layer, projections);
@@ -96,52 +96,22 @@ fn is_linear_attention(layer: &Layer) -> Result<bool, Finding> {
 
 fn gated_delta_net(
     layer: &Layer,
-    projections: impl FnOnce(DeltaHeads) -> DeltaProjections,
+    projections: impl FnOnce(RecurrentHeads) -> DeltaProjections,
 ) -> Result<Op, Finding> {
     let config = layer.config;
-    let heads = DeltaHeads {
-        keys: config.count("linear_num_key_heads")?,
-        key_size: config.count("linear_key_head_dim")?,
-        values: config.count("linear_num_value_heads")?,
-        value_size: config.count("linear_value_head_dim")?,
-    };
-    if !heads.values.is_multiple_of(heads.keys) {
-        let fault = format!(
-            "is {}, which does not divide {} value heads",
-            heads.keys, heads.values
-        );
-        let expected = "the number of key heads in the weights";
-        return Err(config
-            .sizes
-            .bad_value("linear_num_key_heads", &fault, expected));
-    }
+    let kernel = &["linear_conv_kernel_dim"];
+    let recurrence = layer.recurrence("linear_attn.", CHANNEL_KEYS, kernel)?;
+    let heads = recurrence.heads;
     let gate = config.or_cannot_run(usable(config.sizes, "output_gate_type", Value::as_str));
     if let Some(gate) = gate.filter(|gate| !["silu", "swish"].contains(gate)) {
         config.cannot_run(format!("the `output_gate_type` {gate}"));
     }
     let name = |name: &str| layer.name(&format!("linear_attn.{name}"));
-    let conv_kernel = config.count("linear_conv_kernel_dim")?;
-    let conv_axes = [
-        axis(heads.conv_channels(), CHANNEL_KEYS),
-        axis(1, &[]),
-        axis(conv_kernel, &["linear_conv_kernel_dim"]),
-    ];
-    let for_each_head = |tensor| {
-        Expected::new(
-            name(tensor),
-            &[axis(heads.values, &["linear_num_value_heads"])],
-        )
-        .allowing_zeros()
-    };
     let head_size = axis(heads.value_size, &["linear_value_head_dim"]);
     let values = axis(heads.value_channels(), &CHANNEL_KEYS[2..]);
     Ok(Op::GatedDeltaNet(Box::new(DeltaSpec {
-        heads,
         projections: projections(heads),
-        conv_kernel,
-        conv: Expected::new(name("conv1d.weight"), &conv_axes),
-        a_log: for_each_head("A_log"),
-        dt_bias: for_each_head("dt_bias"),
+        recurrence,
         norm: NormSpec {
             is_zero_centred: false,
             ..config.norm(name("norm"), head_size)?

@@ -35,7 +35,8 @@ impl Stack<'_> {
     }
 
     pub fn final_norm(&self) -> Result<NormSpec, Finding> {
-        self.norm(self.model.names.top("norm"))
+        let names = &self.model.names;
+        self.norm(names.top(names.final_norm))
     }
 
     /// An embedding or an output head, which a draft may leave out and borrow from its target.

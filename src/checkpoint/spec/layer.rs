@@ -4,6 +4,7 @@ use super::attention::AttentionSpec;
 use super::delta::DeltaSpec;
 use super::hyper_connection::HyperConnectionSpec;
 use super::latent::LatentSpec;
+use super::mamba::MambaSpec;
 use super::mlp::MlpSpec;
 use super::moe::MoeSpec;
 use super::tensor::{Expected, NormSpec};
@@ -25,6 +26,7 @@ pub enum Op {
     Attention(Box<AttentionSpec>),
     Latent(LatentSpec),
     GatedDeltaNet(Box<DeltaSpec>),
+    Mamba(Box<MambaSpec>),
     Mlp(MlpSpec),
     Moe(Box<MoeSpec>),
     /// What is audited and not run, by its tensors.
@@ -46,6 +48,7 @@ impl Sublayer {
             Op::Attention(attention) => attention.list(tensors),
             Op::Latent(latent) => tensors.extend_from_slice(&latent.tensors),
             Op::GatedDeltaNet(delta) => delta.list(tensors),
+            Op::Mamba(mamba) => mamba.list(tensors),
             Op::Mlp(mlp) => mlp.list(tensors),
             Op::Moe(moe) => moe.list(tensors),
             Op::Listed(listed) => tensors.extend_from_slice(listed),

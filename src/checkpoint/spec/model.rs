@@ -122,7 +122,8 @@ impl ModelSpec {
     }
 
     pub fn rope(&self) -> Option<RopeSpec> {
-        self.first_attention().map(|(_, rope)| rope)
+        let rope = self.first_attention().map(|(_, rope)| rope);
+        rope.filter(|rope| *rope != RopeSpec::NONE)
     }
 
     fn first_attention(&self) -> Option<(Heads, RopeSpec)> {

@@ -6,6 +6,7 @@ use super::attention::Attention;
 use super::batch::Batch;
 use super::gated_delta_net::GatedDeltaNet;
 use super::hyper_connection::HyperConnection;
+use super::mamba::Mamba;
 use super::mlp::Mlp;
 use super::modules::optional_norm;
 use super::moe::Moe;
@@ -35,6 +36,7 @@ struct Sublayer {
 enum Op {
     Attention(Box<Attention>),
     GatedDeltaNet(Box<GatedDeltaNet>),
+    Mamba(Box<Mamba>),
     Mlp(Box<Mlp>),
     Moe(Box<Moe>),
 }
@@ -53,6 +55,7 @@ impl Layer {
                     spec::Op::GatedDeltaNet(own) => {
                         Op::GatedDeltaNet(GatedDeltaNet::load(weights, own)?.into())
                     }
+                    spec::Op::Mamba(own) => Op::Mamba(Mamba::load(weights, own)?.into()),
                     spec::Op::Mlp(own) => Op::Mlp(Mlp::load(weights, own)?.into()),
                     spec::Op::Moe(own) => Op::Moe(Moe::load(weights, own)?.into()),
                     spec::Op::Latent(_) | spec::Op::Listed(_) => {
@@ -113,6 +116,7 @@ impl Layer {
         let output = match &sublayer.op {
             Op::Attention(op) => batch.map(self.index, input, |x, rows| op.forward(x, rows)),
             Op::GatedDeltaNet(op) => batch.map(self.index, input, |x, rows| op.forward(x, rows)),
+            Op::Mamba(op) => batch.map(self.index, input, |x, rows| op.forward(x, rows)),
             Op::Mlp(op) => rows::map_chunks(input, |x| op.forward(x)),
             Op::Moe(op) => op.forward(input),
         }?;
@@ -135,6 +139,7 @@ impl Layer {
             match op {
                 Op::Attention(attention) => norms.extend(attention.qk_norms.iter_mut().flatten()),
                 Op::GatedDeltaNet(delta) => norms.push(&mut delta.norm),
+                Op::Mamba(mamba) => norms.push(&mut mamba.norm),
                 Op::Mlp(_) | Op::Moe(_) => {}
             }
         }

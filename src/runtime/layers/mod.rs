@@ -7,9 +7,11 @@ mod final_norm;
 mod gated_delta_net;
 mod hyper_connection;
 mod layer;
+mod mamba;
 mod mlp;
 mod modules;
 mod moe;
+mod recurrence;
 mod rope;
 mod router;
 

@@ -1,14 +1,13 @@
-//! The state of one Gated DeltaNet layer. It cannot be cut back as a KV cache can, so pending rows
-//! leave it alone, and the accepted ones are replayed when they are committed.
+//! The state of one Gated DeltaNet or Mamba-2 layer. It cannot be cut back as a KV cache can, so
+//! pending rows leave it alone, and the accepted ones are replayed when they are committed.
 
-use crate::checkpoint::spec::DeltaHeads;
-use crate::runtime::backend::cpu::delta_rule::{self, Step};
+use crate::runtime::backend::cpu::recurrence::{Recurrence, Step};
 use crate::runtime::backend::mask::Mask;
 
 /// It stays on the host, whatever the backend.
 #[derive(Debug)]
 pub struct RecurrentState {
-    heads: DeltaHeads,
+    recurrence: Recurrence,
     conv_kernel: usize,
     /// After the last committed row.
     matrices: Vec<f32>,
@@ -18,11 +17,11 @@ pub struct RecurrentState {
 }
 
 impl RecurrentState {
-    pub fn new(heads: DeltaHeads, conv_kernel: usize) -> Self {
+    pub fn new(recurrence: Recurrence, conv_kernel: usize) -> Self {
         Self {
-            heads,
+            matrices: vec![0.0; recurrence.heads.state_size()],
+            recurrence,
             conv_kernel,
-            matrices: vec![0.0; heads.state_size()],
             conv_inputs: Vec::new(),
             pending: Vec::new(),
         }
@@ -60,18 +59,14 @@ impl RecurrentState {
             slots.iter().map(|slot| slot - committed).collect()
         };
         let paths: Vec<Vec<usize>> = (0..mask.rows).map(path).collect();
-        delta_rule::branch(
-            self.heads,
-            &self.matrices,
-            &Vec::from_iter(&self.pending),
-            &paths,
-        )
+        self.recurrence
+            .branch(&self.matrices, &self.pending, &paths)
     }
 
     /// Keeps these of the pending rows, and gives their outputs.
     pub(super) fn commit(&mut self, path: &[usize]) -> Vec<f32> {
         let steps: Vec<&Step> = path.iter().map(|row| &self.pending[*row]).collect();
-        let outputs = delta_rule::advance(self.heads, &mut self.matrices, &steps);
+        let outputs = self.recurrence.advance(&mut self.matrices, &steps);
 
         let mut inputs = self
             .conv_inputs

@@ -45,6 +45,12 @@ impl RmsNorm {
         })
     }
 
+    /// Norms each of so many equal stretches of a row by itself.
+    pub fn forward_in_groups(&self, inputs: &Tensor, groups: usize) -> Result<Tensor> {
+        let unscaled = self.unscaled(self.scale.elem_count() / groups)?;
+        Ok(unscaled.forward(inputs)?.broadcast_mul(&self.scale)?)
+    }
+
     pub fn forward(&self, inputs: &Tensor) -> Result<Tensor> {
         if let Some(gauge) = &self.gauge {
             gauge.note(self.backend.peak(inputs)?);

@@ -5,6 +5,7 @@ use serde_json::json;
 use super::change::{Cause, Change};
 use super::edits::{deinterleaved, input_readers, norm_weights, with_scaling, without_scaling};
 use super::mtp;
+use crate::checkpoint::family::{self, Family};
 use crate::checkpoint::{Kind, Model, Norm, TapHead};
 use crate::finding::{Fix, TensorFix};
 use crate::runtime::{Runnable, Variation};
@@ -31,7 +32,8 @@ pub fn in_the_draft(target: &Runnable, draft: &Runnable, depth: usize) -> Vec<Ca
     causes.push(embedding.by(Variation::OtherEmbedding));
     causes.extend(in_rope(target, draft));
 
-    let key = draft.model.sizes.path_to("rms_norm_eps");
+    let family = family::of(&draft.model.family).unwrap_or(&Family::OUTLINED);
+    let key = draft.model.sizes.path_to(family.epsilon_key);
     for epsilon in others(
         draft.spec.norm_epsilon(),
         target.spec.norm_epsilon(),

@@ -20,6 +20,7 @@ pub struct Config<'a> {
     pub layers: usize,
     pub tensors: Option<&'a Tensors>,
     pub has_zero_centred_norms: bool,
+    pub epsilon_key: &'static str,
     pub defaults: &'static [(&'static str, f64)],
     pub unsupported: RefCell<Vec<String>>,
 }
@@ -57,12 +58,12 @@ impl Config<'_> {
     }
 
     pub fn norm(&self, module: String, size: Axis) -> Result<NormSpec, Finding> {
-        let epsilon = self.sizes.positive_number("rms_norm_eps")?;
+        let epsilon = self.sizes.positive_number(self.epsilon_key)?;
         Ok(NormSpec {
             weight: format!("{module}.weight"),
             size,
             epsilon: epsilon
-                .or_else(|| self.default("rms_norm_eps"))
+                .or_else(|| self.default(self.epsilon_key))
                 .unwrap_or(1e-6) as f32,
             is_zero_centred: self.has_zero_centred_norms,
         })
@@ -74,6 +75,14 @@ impl Config<'_> {
         let mut unsupported = self.unsupported.borrow_mut();
         if !unsupported.contains(&what) {
             unsupported.push(what);
+        }
+    }
+
+    /// The key may be absent, and no other value of it is run.
+    pub fn runs_only_with(&self, key: &str, only: impl Into<Value>) {
+        let only = only.into();
+        if let Some(other) = self.sizes.get(key).filter(|value| **value != only) {
+            self.cannot_run(format!("`{key}` {:.40}", other.to_string()));
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::layer::Layer;
 use crate::checkpoint::spec::{
-    Axis, ExpertsSpec, Fused, LinearSpec, MlpSpec, MoeSpec, Op, Routing, Scoring, axis,
+    Axis, Expected, ExpertsSpec, Fused, LinearSpec, MlpSpec, MoeSpec, Op, Routing, Scoring, axis,
 };
 use crate::finding::Finding;
 use crate::support::limits::EXPERTS;
@@ -90,5 +90,42 @@ impl Layer<'_> {
         };
         let experts = self.routed_experts(count, mlp);
         Ok(Some(Box::new(MoeSpec::new(router, routing, experts))))
+    }
+
+    /// The same, for a layer that has no dense form.
+    pub fn required_moe(
+        &self,
+        module: &str,
+        intermediate: &'static [&'static str; 1],
+        renormalise: bool,
+    ) -> Result<Box<MoeSpec>, Finding> {
+        let sizes = self.config.sizes;
+        let stated = EXPERT_KEYS.iter().find(|key| sizes.raw(key).is_some());
+        let key = stated.unwrap_or(&EXPERT_KEYS[0]);
+        self.moe_of(module, intermediate, renormalise)?
+            .ok_or_else(|| sizes.bad_value(key, "counts no experts", "the number in the weights"))
+    }
+
+    /// DeepSeek V3's router: sigmoid scores, groups of experts, a correction bias and a scale.
+    pub fn route_by_sigmoid(&self, moe: &mut MoeSpec, needs_the_correction: bool) {
+        let config = self.config;
+        let count = moe.experts.count;
+        let bias = format!("{}.e_score_correction_bias", moe.router.module);
+        let bias = Expected::new(bias, &[count]).allowing_zeros();
+        moe.correction_bias = Some(bias.required_if(needs_the_correction));
+
+        let groups = config.whole_number("n_group").max(1);
+        let chosen_groups = config.whole_number("topk_group").max(1);
+        let is_usable = count.size.is_multiple_of(groups)
+            && chosen_groups <= groups
+            && moe.routing.active <= count.size / groups * chosen_groups;
+        if !is_usable {
+            config.cannot_run("an `n_group` and `topk_group` that do not fit its experts");
+        }
+        moe.routing.scoring = Scoring::Sigmoid {
+            groups,
+            chosen_groups,
+        };
+        moe.routing.scale = config.number("routed_scaling_factor").unwrap_or(1.0) as f32;
     }
 }

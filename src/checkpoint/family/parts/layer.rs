@@ -38,6 +38,12 @@ impl Layer<'_> {
         self.stored(tensor).is_some()
     }
 
+    pub fn has_module(&self, module: &str) -> bool {
+        let prefix = self.name(&format!("{module}."));
+        let tensors = self.config.tensors;
+        tensors.is_some_and(|all| all.with_prefix(&prefix).next().is_some())
+    }
+
     /// EAGLE heads come both with and without their family's extras for queries and keys.
     pub fn is_a_head_without(&self, extra: &str) -> bool {
         let has_it = ["q", "k"]

@@ -8,6 +8,7 @@ mod keys;
 mod latent;
 mod layer;
 mod listed;
+mod recurrence;
 mod rope;
 mod window;
 
@@ -18,4 +19,5 @@ pub use feed_forward::EXPERT_KEYS;
 pub use keys::{OF_ROPE, foreign_keys, is_usual, unknown_keys};
 pub use layer::{Layer, Role};
 pub use listed::listed;
+pub use recurrence::HeadKeys;
 pub use window::{DEFAULT_FULL_LAYERS, DEFAULT_WINDOW, Sliding};

@@ -56,9 +56,11 @@ impl Config<'_> {
                 Err("partial RoPE".to_owned())
             };
         }
+        let rotated = usable(self.sizes, "rotary_dim", Value::as_f64)?;
         let fraction = fractions
             .first()
             .copied()
+            .or(rotated.map(|size| size / head_size as f64))
             .or(self.default(FRACTION))
             .unwrap_or(1.0);
         let size = (head_size as f64 * fraction) as usize;

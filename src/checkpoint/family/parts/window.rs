@@ -54,7 +54,10 @@ impl Layer<'_> {
             Some(_) => usable(sizes, WINDOW, |_| {
                 sizes.index(WINDOW).filter(|size| *size > 0)
             }),
-            None => Ok(Some(DEFAULT_WINDOW)),
+            None => {
+                let own = self.config.default(WINDOW);
+                Ok(Some(own.map_or(DEFAULT_WINDOW, |size| size as usize)))
+            }
         }
     }
 }

@@ -3,8 +3,8 @@
 pub mod attention;
 pub mod census;
 pub mod compact;
-pub mod delta_rule;
 pub mod matmul;
+pub mod recurrence;
 mod tile;
 
 use candle_core::{CpuStorage, Device, InplaceOp1, Layout, Storage, Tensor};
