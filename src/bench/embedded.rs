@@ -172,6 +172,10 @@ impl<'a> Harness<'a> {
         drafter: Drafter<'a>,
         mut schedule: Schedule,
     ) -> Attempt<Option<RowSelection>> {
+        // A block draft's draft-extend only caches.
+        if drafter.draft.block().is_some() {
+            return Ok(None);
+        }
         schedule.batches.truncate(LEAST_BATCHES);
         schedule.repeats = 1;
         let wasteful = Drafter {

@@ -1,9 +1,12 @@
 //! The trees that a sweep tries: the pair's own, with one setting changed.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::audit::Audit;
+use crate::checkpoint::Model;
 use crate::finding::Severity;
 use crate::pair::TreeShape;
 
@@ -34,13 +37,35 @@ impl Variations {
             tried: Vec::new(),
             skipped: Vec::new(),
         };
-        for (setting, tree) in self.around(audit.effective_tree()) {
+        let own = audit.effective_tree();
+        let draft = audit.draft.checkpoint.model.as_ref();
+        let around = match draft.and_then(Model::dflash) {
+            Some(_) => self.blocks_around(own),
+            None => self.around(own),
+        };
+        for (setting, tree) in around {
             match objection(tree) {
                 Some(reason) => trees.skipped.push(SkippedTree { tree, reason }),
                 None => trees.tried.push((setting, tree)),
             }
         }
         trees
+    }
+
+    /// A block is one chain from one step, so steps stand for the tokens that it gives.
+    fn blocks_around(&self, own: TreeShape) -> Vec<(&'static str, TreeShape)> {
+        let of_steps = self.steps.iter().map(|steps| steps + 1);
+        let sizes = BTreeSet::from_iter(of_steps.chain(self.draft_tokens.iter().copied()));
+        let blocks = sizes.into_iter().map(|draft_tokens| TreeShape {
+            draft_tokens,
+            ..own
+        });
+        let wider = self
+            .topk
+            .iter()
+            .map(|&topk| ("topk", TreeShape { topk, ..own }));
+        let all = blocks.map(|tree| ("draft tokens", tree)).chain(wider);
+        all.filter(|(_, tree)| *tree != own).collect()
     }
 
     /// A chain's draft tokens follow from its steps, so they change with them.

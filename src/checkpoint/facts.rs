@@ -17,6 +17,7 @@ use super::file_names::{
 };
 use super::format::Formats;
 use super::json::{self, Section};
+use super::mask_embedding::MaskEmbedding;
 use super::model::{Kind, Model};
 use super::quantisation::{MODELSLIM_FILE, Quantisation, SIDE_FILES};
 use super::reader::Reader;
@@ -45,6 +46,8 @@ pub struct Checkpoint {
     /// The small files, as they are stored.
     pub files: BTreeMap<String, Arc<[u8]>>,
     pub has_mask_embedding: bool,
+    /// What that file holds, for a block draft, if it can be read.
+    pub mask_embedding: Option<MaskEmbedding>,
     pub config: Option<Section>,
     pub generation_config: Option<Section>,
     pub quantisation: Option<Quantisation>,
@@ -159,11 +162,15 @@ impl Checkpoint {
             card: keep(&mut defects, reader.card()).unwrap_or_default(),
             files: reader.files.clone(),
             has_mask_embedding: source.size(MASK_EMBEDDING).is_some(),
+            mask_embedding: None,
             defects,
         };
         let mut checkpoint = checkpoint.described();
         if let (Some(model), Some(tensors)) = (&checkpoint.model, &checkpoint.tensors) {
             checkpoint.unindexed_mtp = Unindexed::find(&shards, model, tensors)?;
+            if checkpoint.has_mask_embedding && model.dflash().is_some() {
+                checkpoint.mask_embedding = MaskEmbedding::read(side, source, model.hidden)?;
+            }
         }
         Ok(checkpoint)
     }

@@ -197,7 +197,7 @@ impl Case<'_> {
     }
 }
 
-fn span_of(table: &[Honoured], key: &Stated) -> Option<Span> {
+pub(super) fn span_of(table: &[Honoured], key: &Stated) -> Option<Span> {
     let is_its_row = |(place, _, names): &&Honoured| {
         *place == key.place && names.split(' ').any(|name| name == key.key)
     };

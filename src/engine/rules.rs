@@ -7,6 +7,7 @@ use super::flags::Flags;
 use super::forms::Forms;
 use super::models::Models;
 use super::release::{Release, Tables};
+use crate::checkpoint::block::{BlockWiring, Dflash};
 use crate::checkpoint::{Checkpoint, Model, MtpStyle, MtpWiring};
 use crate::finding::Finding;
 use crate::pair::Method;
@@ -88,6 +89,10 @@ pub trait Rules: Sync {
 
     fn mtp_wiring(&self, _release: &Release, style: MtpStyle) -> MtpWiring {
         style.wiring()
+    }
+
+    fn block_wiring(&self, _release: &Release, _models: Models, draft: &Dflash) -> BlockWiring {
+        draft.wiring()
     }
 
     /// Whether it uses the output head that a checkpoint ships, though the config ties it.

@@ -63,6 +63,10 @@ pub enum Fix {
         side: Side,
         file: String,
     },
+    /// One of the draft's.
+    RemoveFile {
+        file: String,
+    },
     /// Write the shard index again, from the weight files that are there.
     RebuildIndex {
         side: Side,
@@ -214,7 +218,10 @@ impl Fix {
             | Self::RemoveConfigKey { side, .. }
             | Self::SaveAsUtf8 { side, .. }
             | Self::RebuildIndex { side } => Some(*side),
-            Self::DownloadDraft | Self::Repackage { .. } | Self::Tensors(_) => Some(Side::Draft),
+            Self::DownloadDraft
+            | Self::RemoveFile { .. }
+            | Self::Repackage { .. }
+            | Self::Tensors(_) => Some(Side::Draft),
             _ => None,
         }
     }
@@ -249,6 +256,7 @@ impl fmt::Display for Fix {
             }
             Self::RemoveConfigKey { key, .. } => write!(f, "remove {key} from config.json"),
             Self::SaveAsUtf8 { file, .. } => write!(f, "save {file} as plain UTF-8"),
+            Self::RemoveFile { file } => write!(f, "remove {file}"),
             Self::RebuildIndex { .. } => f.write_str("rebuild the shard index"),
             Self::Repackage { layout } => write!(f, "repackage in the `{layout}` layout"),
             Self::Tensors(fix) => fix.fmt(f),

@@ -42,7 +42,12 @@ impl TreeShape {
 
     /// The deepest level that a node can be on.
     pub fn depth(self) -> usize {
-        self.steps.min(self.draft_tokens.saturating_sub(1))
+        let drafted = self.draft_tokens.saturating_sub(1);
+        match (self.steps, self.topk) {
+            // A block draft gives a whole chain in one step.
+            (1, 1) => drafted,
+            _ => drafted.min(self.steps),
+        }
     }
 }
 

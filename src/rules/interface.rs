@@ -2,8 +2,9 @@
 
 use super::vocab::is_lent_a_vocabulary;
 use super::{Skip, Subject, model_of, tensors_of};
+use crate::checkpoint::block::Dflash;
 use crate::checkpoint::quantisation::is_packed;
-use crate::checkpoint::{Assistant, Kind, MASK_TOKEN_KEYS, Model, Names, Tensors};
+use crate::checkpoint::{Assistant, Kind, MASK_EMBEDDING, MASK_TOKEN_KEYS, Model, Names, Tensors};
 use crate::finding::{Code, Finding};
 use crate::support::text::join;
 
@@ -23,6 +24,7 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         findings.extend(interface.borrowing());
     }
     findings.extend(interface.mask_token());
+    findings.extend(interface.mask_embedding());
     findings.extend(interface.parallel_token());
     findings.extend(interface.unclaimed_head());
     findings.extend(mismatch);
@@ -206,6 +208,25 @@ impl Interface<'_> {
             let message = format!("the draft's `{key}` is the id of none of its {vocab} tokens");
             let help = "set it to the id that the draft was trained with";
             Finding::new(Code::MaskToken, message, help).at(config.label(key, "named here"))
+        })
+    }
+
+    /// Both engines refuse to start.
+    fn mask_embedding(&self) -> Option<Finding> {
+        let draft = self
+            .draft
+            .dflash()
+            .filter(|own| own.is_given_its_mask_embedding())?;
+        let (id, label) = draft.mask_token_id.clone()?;
+        let trained = self.subject.draft.mask_embedding.as_ref()?.token?;
+        (trained != id as i64).then(|| {
+            let message = format!(
+                "the draft's `mask_token_id` is {id}, but its {MASK_EMBEDDING} is for token {trained}"
+            );
+            let stated = draft.keys.all(Dflash::MASK_TOKEN_KEYS);
+            Finding::new(Code::MaskToken, message, format!("set it to {trained}"))
+                .at(label)
+                .fixed_by(stated.map(|key| key.section.set(key.key, trained)))
         })
     }
 

@@ -1,14 +1,16 @@
 //! How often a draft names the target's own next token, along a fixed text.
 //!
 //! A chain starts at every token of the answer. At each further depth the draft is given the text's
-//! next token and its own state, as it would be had its last guess been that token.
+//! next token and its own state, as it would be had its last guess been that token. A block
+//! draft is given only the token, for its Markov head or its selector.
 
 use candle_core::Tensor;
 
+use super::backend::top_k::Ranked;
 use super::decode::verifier::Transcript;
-use super::draft::Draft;
+use super::draft::{Block, Blocks, Draft};
 use super::reading::Reading;
-use super::rows::{SCORED_ROWS, chunks};
+use super::rows::{CHUNK_ROWS, SCORED_ROWS, chunks};
 use crate::error::Result;
 
 /// For each depth, whether each guess was right. `transcript` has the hidden states that the draft gets.
@@ -18,13 +20,21 @@ pub fn hits(
     transcript: &Transcript,
     depth: usize,
 ) -> Result<Vec<Vec<bool>>> {
+    let prompt_length = reading.text.prompt_length;
+    let by_depth = match draft.block() {
+        Some(block) => {
+            let anchors = Vec::from_iter(prompt_length..transcript.tokens.len());
+            in_blocks((draft, block), transcript, &anchors, depth, 1)?
+        }
+        None => {
+            let states = states(draft, transcript, prompt_length, depth)?;
+            let each = states.iter().map(|own| likeliest_rows(draft, own, 1));
+            each.collect::<Result<_>>()?
+        }
+    };
     let mut hits = Vec::new();
-    for (skipped, states) in states(draft, transcript, reading.text.prompt_length, depth)?
-        .iter()
-        .enumerate()
-    {
-        let guesses = likeliest_rows(draft, states, 1)?;
-        let pairs = guesses.iter().zip(&reading.choices[skipped..]);
+    for (skipped, guesses) in by_depth.iter().enumerate() {
+        let pairs = guesses.iter().zip(reading.choices.iter().skip(skipped));
         let is_right = |(rows, choice): (&Vec<usize>, &u32)| draft.target_ids[rows[0]] == *choice;
         hits.push(pairs.map(is_right).collect());
     }
@@ -33,6 +43,8 @@ pub fn hits(
 }
 
 /// For each guess at this depth, the `count` likeliest rows of the draft's head, the best first.
+/// A block draft's faults may show only after its first token, so it guesses each token once, with
+/// the first few positions of blocks that follow one another.
 pub fn rankings(
     draft: &Draft,
     reading: &Reading,
@@ -41,6 +53,16 @@ pub fn rankings(
     count: usize,
 ) -> Result<Vec<Vec<usize>>> {
     let transcript = reading.transcript(taps)?;
+    if let Some(block) = draft.block() {
+        let answer = reading.text.prompt_length..transcript.tokens.len();
+        let anchors = Vec::from_iter(answer.clone().step_by(block.judged));
+        let by_depth = in_blocks((draft, block), &transcript, &anchors, block.judged, count)?;
+        // A block that is too short makes no guess.
+        let guess = |at: usize| Some(by_depth.get(at % block.judged)?[at / block.judged].clone());
+        return Ok(Vec::from_iter(
+            (0..answer.len()).map(|at| guess(at).unwrap_or_default()),
+        ));
+    }
     match states(draft, &transcript, reading.text.prompt_length, depth)?.get(depth - 1) {
         Some(states) => likeliest_rows(draft, states, count),
         None => Ok(Vec::new()),
@@ -51,14 +73,50 @@ fn likeliest_rows(draft: &Draft, states: &Tensor, count: usize) -> Result<Vec<Ve
     let mut rankings = Vec::new();
     for (first, rows) in chunks(states.dim(0)?, SCORED_ROWS) {
         let logits = draft.logits(&states.narrow(0, first, rows)?)?;
-        let ranked = draft.backend.top_k(&logits, count.min(logits.dim(1)?))?;
-        rankings.extend(
-            ranked
-                .iter()
-                .map(|best| best.iter().map(|e| e.index).collect()),
-        );
+        rankings.extend(ranked(draft, &logits, count)?);
     }
     Ok(rankings)
+}
+
+fn ranked(draft: &Draft, logits: &Tensor, count: usize) -> Result<Vec<Vec<usize>>> {
+    let all = draft.backend.top_k(logits, count.min(logits.dim(1)?))?;
+    let rows = |best: &Vec<Ranked>| best.iter().map(|entry| entry.index).collect();
+    Ok(all.iter().map(rows).collect())
+}
+
+/// For each depth that a block has, the `count` likeliest rows in the block at each of `anchors`.
+fn in_blocks(
+    (draft, block): (&Draft, &Block),
+    transcript: &Transcript,
+    anchors: &[usize],
+    depth: usize,
+    count: usize,
+) -> Result<Vec<Vec<Vec<usize>>>> {
+    let tokens = &transcript.tokens;
+    let mut state = draft.new_state();
+    draft.prefill(&tokens[1..], &transcript.hidden_states, &mut state)?;
+    let scored = depth.clamp(1, block.drafted);
+    let together = (SCORED_ROWS / scored).min(CHUNK_ROWS / block.size_for(block.drafted));
+    let mut by_depth = vec![Vec::new(); scored];
+    for anchors in anchors.chunks(together.max(1)) {
+        let tokens_after = |ahead: usize| {
+            let token = |anchor: &usize| tokens[(anchor + ahead).min(tokens.len() - 1)];
+            Vec::from_iter(anchors.iter().map(token))
+        };
+        let follows = anchors.iter().map(|at| *at as i32 - tokens.len() as i32);
+        let blocks = Blocks {
+            sequences: vec![(&mut state, follows.collect())],
+            anchors: &tokens_after(0),
+            drafted: block.drafted,
+            scored,
+        };
+        let mut filled = draft.fill(block, blocks)?;
+        for (ahead, rankings) in by_depth.iter_mut().enumerate() {
+            let logits = filled.next_logits(&tokens_after(ahead))?;
+            rankings.extend(ranked(draft, &logits, count)?);
+        }
+    }
+    Ok(by_depth)
 }
 
 /// For each depth that the text is long enough for, the draft's state in the chain from each token

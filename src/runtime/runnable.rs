@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::backend::BackendRef;
+use super::rows::CHUNK_ROWS;
+use crate::checkpoint::block::BlockWiring;
 use crate::checkpoint::format::{Formats, Storage};
 use crate::checkpoint::spec::{ModelSpec, RopeScaling};
 use crate::checkpoint::{Checkpoint, Dtype, Kind, Model, MtpWiring, Precision};
@@ -32,6 +34,23 @@ pub struct Runnable<'a> {
     pub unties_lm_head: bool,
     /// Of an MTP layer. To read the state before the final norm, its target taps the last output.
     pub mtp_wiring: Option<MtpWiring>,
+    /// A block draft needs it before it is loaded.
+    pub block: Option<BlockLaunch>,
+}
+
+/// What the engine, the tree and the target decide of a block draft.
+#[derive(Clone)]
+pub struct BlockLaunch {
+    pub wiring: BlockWiring,
+    /// The tokens that a block gives.
+    pub drafted: usize,
+    pub mask_token: u32,
+    pub targets_embedding_scale: f32,
+}
+
+impl BlockLaunch {
+    /// A block's rows must go through a layer together, and its anchor may be one more.
+    pub const MOST_DRAFTED: usize = CHUNK_ROWS - 1;
 }
 
 impl<'a> Runnable<'a> {
@@ -83,6 +102,7 @@ impl<'a> Runnable<'a> {
             borrows_head: false,
             drops_fc_bias: false,
             unties_lm_head: false,
+            block: None,
             mtp_wiring: match &model.kind {
                 Kind::Mtp(mtp) => Some(mtp.style.wiring()),
                 _ => None,

@@ -8,6 +8,7 @@ use super::results::{Probe, ProbeControl, ProbedText, ProbedTree};
 use super::statistics::{self, Tally, estimated_share, share};
 use super::transcripts::Measured;
 use crate::audit::Audit;
+use crate::checkpoint::Model;
 use crate::error::Result;
 use crate::finding::Severity;
 use crate::pair::TreeShape;
@@ -24,6 +25,8 @@ const USUAL_TREES: [[usize; 3]; 8] = [
     [5, 4, 8],
     [4, 4, 16],
 ];
+/// The same for a block draft, whose tree has only a length.
+const USUAL_BLOCKS: [usize; 8] = [2, 3, 4, 5, 6, 8, 12, 16];
 
 /// A draft, and the states that it is given.
 #[derive(Clone, Copy)]
@@ -132,7 +135,17 @@ impl Probe {
 fn other_trees(audit: &Audit, replays: &Replays) -> Result<Vec<ProbedTree>> {
     let objection = audit.tree_objections(Severity::Unproven);
     let mut probed = Vec::new();
-    for [steps, topk, draft_tokens] in USUAL_TREES {
+    let draft = audit.draft.checkpoint.model.as_ref();
+    let usual = match draft.and_then(Model::dflash) {
+        Some(block) => {
+            let trained = USUAL_BLOCKS
+                .into_iter()
+                .filter(|size| *size <= block.longest());
+            trained.map(|size| [1, 1, size]).collect()
+        }
+        None => USUAL_TREES.to_vec(),
+    };
+    for [steps, topk, draft_tokens] in usual {
         let tree = TreeShape {
             steps,
             topk,

@@ -1,10 +1,10 @@
 //! The pair as the named engine loads it, where that is not what the files alone would give.
 
 use crate::audit::Audit;
-use crate::checkpoint::{Kind, MtpWiring};
-use crate::engine::{Release, stated_dtype};
+use crate::checkpoint::{Kind, MASK_EMBEDDING, MtpWiring};
+use crate::engine::{Models, Release, stated_dtype};
 use crate::finding::Side;
-use crate::runtime::Runnable;
+use crate::runtime::{BlockLaunch, Runnable};
 
 pub fn configure(audit: &Audit, target: &mut Runnable, draft: &mut Runnable) {
     configure_on(Release::named_by(&audit.pair), audit, target, draft);
@@ -25,6 +25,7 @@ pub fn configure_on(
             taps = effective.taps;
         }
     }
+    configure_block(release.as_ref(), audit, target, draft);
     target.taps = taps.into_iter().map(|tap| tap as usize).collect();
     draft.unties_lm_head = unties_lm_head(release.as_ref());
     target.unties_lm_head = draft.unties_lm_head;
@@ -37,6 +38,52 @@ pub fn configure_on(
                 release.rules().mtp_wiring(&release, mtp.style),
             );
         }
+    }
+}
+
+/// A block draft whose mask token is not known gets no launch.
+fn configure_block(
+    release: Option<&Release>,
+    audit: &Audit,
+    target: &Runnable,
+    draft: &mut Runnable,
+) {
+    let Some(dflash) = draft.model.dflash() else {
+        return;
+    };
+    let models = Models::new(&audit.pair, target.checkpoint, draft.checkpoint);
+    let wiring = match release.zip(models) {
+        Some((release, models)) => release.rules().block_wiring(release, models, dflash),
+        None => dflash.wiring(),
+    };
+    draft.borrows_embedding &= !wiring.keeps_embedding;
+    draft.borrows_head &= !wiring.keeps_head;
+    let stated = dflash.mask_token_id.as_ref().map(|(id, _)| *id as u32);
+    let vocabulary = target.checkpoint.vocabulary.iter();
+    let mut tokens = vocabulary.flat_map(|own| &own.tokens);
+    let named = || tokens.find_map(|(id, token)| (*token == dflash.mask_token).then_some(*id));
+    draft.block = stated.or_else(named).map(|mask_token| BlockLaunch {
+        wiring,
+        drafted: audit.effective_tree().depth(),
+        mask_token,
+        targets_embedding_scale: target.spec.embedding_scale(),
+    });
+}
+
+/// What keeps a draft that has been configured from being run.
+pub fn obstacle(draft: &Runnable) -> Option<String> {
+    draft.model.dflash()?;
+    let files = draft.checkpoint;
+    let most = BlockLaunch::MOST_DRAFTED;
+    match &draft.block {
+        None => Some("the draft's config has no `mask_token_id`".to_owned()),
+        Some(launch) if !(1..=most).contains(&launch.drafted) => Some(format!(
+            "the draft's block does not give from 1 to {most} tokens"
+        )),
+        Some(_) if files.has_mask_embedding && files.mask_embedding.is_none() => Some(format!(
+            "the draft's {MASK_EMBEDDING} is not one embedding as `torch.save` writes it"
+        )),
+        Some(_) => None,
     }
 }
 

@@ -1,6 +1,6 @@
 //! What is particular to a block draft.
 
-use super::keys::BlockKeys;
+use super::keys::{BlockKeys, Place};
 use crate::checkpoint::head::TapHead;
 use crate::finding::Label;
 use crate::pair::{Method, TreeShape, TreeTable};
@@ -70,6 +70,7 @@ impl Dflash {
     /// Inside a target, what the names of its tensors begin with, and the module that is its `fc`.
     pub const STAGES: &str = "mtp.";
     pub const STAGES_FC: &str = "mtp.0.main_proj";
+    pub const MASK_TOKEN_KEYS: &str = "mask_token_id dspark_noise_token_id";
     pub const MARKOV_RANK: &str = "markov_rank dspark_markov_rank";
     pub const SINKS: &str = "attention_sink_bias add_swa_attention_sink_bias";
 
@@ -84,6 +85,21 @@ impl Dflash {
     /// last position predicts.
     pub fn longest(&self) -> usize {
         self.block_size + usize::from(self.anchor.predicts && self.variant != Variant::Domino)
+    }
+
+    /// Whether engines load a `mask_embedding.pt` that lies beside it.
+    pub fn is_given_its_mask_embedding(&self) -> bool {
+        self.variant != Variant::Dspark
+    }
+
+    pub fn has_zero_centred_norms(&self) -> bool {
+        self.keys.flag_at(Place::Top, "use_gemma_norm") == Some(true)
+    }
+
+    /// Whether RoPE turns neighbouring values of a head, and not its two halves.
+    pub fn has_interleaved_rope(&self) -> bool {
+        let stated = self.keys.first("is_neox_style rope_is_neox_style");
+        !self.is_in_its_target && stated.is_some_and(|key| *key.value == false)
     }
 
     /// The positions that XPress's refiner mixes.

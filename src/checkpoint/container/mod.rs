@@ -2,7 +2,7 @@
 
 pub(super) mod safetensors;
 mod shards;
-mod torch;
+pub(super) mod torch;
 
 pub use safetensors::Headers;
 pub use shards::{Shards, index, is_safetensors};

@@ -74,7 +74,7 @@ impl Dialect<'_> {
             Variant::Dspark => 7,
             _ => 16,
         });
-        let mask_id = keys.first("mask_token_id dspark_noise_token_id");
+        let mask_id = keys.first(Dflash::MASK_TOKEN_KEYS);
         Ok(Dflash {
             head,
             variant,

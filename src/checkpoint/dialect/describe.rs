@@ -9,6 +9,7 @@ use super::files::{Dialect, Files, sizes_in, unknown_layout};
 use super::mobilint::is_bundle;
 use super::mtp;
 use crate::checkpoint::assistant::Assistant;
+use crate::checkpoint::block::Dflash;
 use crate::checkpoint::family::parts::{Config, ConfigClass, foreign_keys, unknown_keys};
 use crate::checkpoint::family::{self, Depth, Family, Runs};
 use crate::checkpoint::layout;
@@ -177,7 +178,8 @@ impl Dialect<'_> {
             hidden: axis(model.hidden, &["hidden_size"]),
             layers: model.layers,
             tensors: self.files.tensors,
-            has_zero_centred_norms: family.has_zero_centred_norms,
+            has_zero_centred_norms: family.has_zero_centred_norms
+                || model.dflash().is_some_and(Dflash::has_zero_centred_norms),
             epsilon_key: family.epsilon_key,
             defaults: family.defaults,
             unsupported: Default::default(),
@@ -187,7 +189,10 @@ impl Dialect<'_> {
             Runs::UnlessAKeyIsForeign => None,
             Runs::IfEveryKeyIsKnown(own) => unknown_keys(&self.sizes, own),
         };
-        for what in of_the_family.into_iter().chain(foreign_keys(&self.sizes)?) {
+        // A block draft's layout reads those keys in its own way.
+        let mut foreign = foreign_keys(&self.sizes)?;
+        foreign.retain(|_| model.dflash().is_none());
+        for what in of_the_family.into_iter().chain(foreign) {
             config.cannot_run(what);
         }
         // Engines differ on which of several they run at each step.

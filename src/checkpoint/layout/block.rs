@@ -3,34 +3,50 @@
 use super::stack::Stack;
 use super::taps::around;
 use super::xpress::refiner;
-use crate::checkpoint::block::{BlockKeys, Dflash, Variant};
-use crate::checkpoint::family::parts::Role;
-use crate::checkpoint::spec::{Axis, Expected, ModelSpec, axis};
+use crate::checkpoint::block::{BlockKeys, Dflash, Place, Variant};
+use crate::checkpoint::family::parts::{Role, foreign_activation};
+use crate::checkpoint::spec::{
+    AttentionSpec, Axis, BlockSpec, Candidates, ConvolutionSpec, CorrectionSpec, Expected,
+    InputSpec, LinearSpec, Mix, ModelSpec, Op, Sublayer, TapsSpec, axis,
+};
 use crate::finding::Finding;
 
 type Modules = Result<Vec<Expected>, Finding>;
 
 pub fn describe(stack: &Stack, draft: &Dflash) -> Result<ModelSpec, Finding> {
-    let layers = format!("{} layers", draft.variant.name());
-    stack.config.cannot_run(layers);
     let hidden_norm = stack.norm(stack.model.names.top("hidden_norm"))?;
     let mut spec = around(stack, &draft.head, hidden_norm, stack.layers(Role::Dflash)?)?;
     let parts = Parts {
         stack,
+        draft,
         keys: &draft.keys,
         hidden: stack.config.hidden,
         vocab: axis(stack.model.vocab, &["vocab_size"]),
         outputs: spec.lm_head.axes[0],
     };
-    let modules = [
-        parts.sinks()?,
-        parts.convolutions()?,
-        parts.selector()?,
-        parts.markov_head()?,
-        parts.confidence_head()?,
-        parts.domino_head()?,
-    ];
-    spec.extra = modules.concat();
+    parts.note_what_cannot_run(&spec);
+    for (layer, sublayers) in spec.layers.iter_mut().enumerate() {
+        parts.add_to_layer(layer, sublayers)?;
+    }
+    let mut corrections = parts.markov_head()?.into_iter().chain(parts.selector()?);
+    if let InputSpec::Taps(TapsSpec {
+        fc: Some(fc),
+        hidden_norm,
+        ..
+    }) = spec.input
+    {
+        spec.input = InputSpec::Block(Box::new(BlockSpec {
+            fc,
+            hidden_norm,
+            embedding_scale: parts.of_dflash2("input_embedding_scale").unwrap_or(1.0),
+            correction: corrections.next(),
+        }));
+    }
+    spec.extra = [parts.confidence_head()?, parts.domino_head()?].concat();
+    for second in corrections {
+        stack.config.cannot_run("a Markov head and a selector");
+        second.list(&mut spec.extra);
+    }
     if draft.variant == Variant::Xpress {
         spec.extra.extend(refiner(stack, draft, parts.outputs)?);
     }
@@ -40,6 +56,7 @@ pub fn describe(stack: &Stack, draft: &Dflash) -> Result<ModelSpec, Finding> {
 
 struct Parts<'a> {
     stack: &'a Stack<'a>,
+    draft: &'a Dflash,
     keys: &'a BlockKeys,
     hidden: Axis,
     vocab: Axis,
@@ -52,39 +69,81 @@ impl Parts<'_> {
         Expected::new(self.stack.model.names.top(name), axes)
     }
 
-    fn in_each_layer(&self, name: &str, axes: &[Axis]) -> Vec<Expected> {
-        let model = self.stack.model;
-        let tensor = |layer| Expected::new(model.names.in_layer(layer, name), axes);
-        (0..model.layers).map(tensor).collect()
+    fn linear(&self, module: &str, outputs: Axis, inputs: Axis) -> LinearSpec {
+        LinearSpec::new(self.stack.model.names.top(module), outputs, inputs)
     }
 
-    fn with_bias(&self, module: &str, outputs: Axis, inputs: Axis) -> [Expected; 2] {
-        [
-            self.top(&format!("{module}.weight"), &[outputs, inputs]),
-            self.top(&format!("{module}.bias"), &[outputs])
-                .allowing_zeros(),
-        ]
-    }
-
-    fn sinks(&self) -> Modules {
-        if self.keys.flag(Dflash::SINKS)? != Some(true) {
-            return Ok(Vec::new());
+    fn note_what_cannot_run(&self, spec: &ModelSpec) {
+        let variant = self.draft.variant;
+        let is_latent =
+            spec.has_latent_attention() || self.keys.text("attention_mode") == Some("mla");
+        let is_reduced = self.outputs.size != self.vocab.size;
+        let obstacles = [
+            (!self.stack.model.is_known(), "a class with code of its own"),
+            (variant == Variant::Domino, "Domino's recurrent head"),
+            (variant == Variant::Xpress, "XPress's refiner"),
+            (is_latent, "latent attention over a block"),
+            (
+                variant == Variant::Dflash2 && is_reduced,
+                "a selector and a reduced vocabulary",
+            ),
+        ];
+        let found = obstacles.iter().filter(|(holds, _)| *holds);
+        let found = found.map(|(_, what)| (*what).to_owned());
+        for what in found.chain(foreign_activation(self.stack.config.sizes)) {
+            self.stack.config.cannot_run(what);
         }
-        let heads = self
-            .stack
-            .config
-            .sizes
-            .required_count("num_attention_heads")?;
-        let heads = axis(heads, &["num_attention_heads"]);
-        Ok(self.in_each_layer("self_attn.attention_sink_bias", &[heads]))
     }
 
-    /// One before and one after each sublayer, whose kernels the input adjusts by group.
-    fn convolutions(&self) -> Modules {
+    /// Other drafts copy these keys from their target, and no engine reads them there.
+    fn of_dflash2(&self, key: &'static str) -> Option<f32> {
+        let number = self.keys.at(Place::Nested, key)?.value.as_f64()?;
+        (self.draft.variant == Variant::Dflash2 && number > 0.0).then_some(number as f32)
+    }
+
+    fn add_to_layer(&self, layer: usize, sublayers: &mut [Sublayer]) -> Result<(), Finding> {
+        for (sublayer, module) in sublayers.iter_mut().zip(["attention_conv", "mlp_conv"]) {
+            sublayer.convolution = self.convolution(layer, module)?;
+            if let Op::Attention(attention) = &mut sublayer.op {
+                self.add_to_attention(layer, attention)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_to_attention(&self, layer: usize, attention: &mut AttentionSpec) -> Result<(), Finding> {
+        let heads = attention.heads;
+        if self.keys.flag(Dflash::SINKS)? == Some(true) {
+            let names = &self.stack.model.names;
+            let name = names.in_layer(layer, "self_attn.attention_sink_bias");
+            let each_head = axis(heads.queries, &["num_attention_heads"]);
+            attention.sinks = Some(Expected::new(name, &[each_head]));
+        }
+        let scale = self.keys.first("attention_value_scale");
+        attention.value_scale = scale.and_then(|key| Some(key.value.as_f64()? as f32));
+        if let Some(stated) = self.keys.first("rope_dim") {
+            match stated.index() {
+                Some(size) if (2..=heads.size).contains(&size) && size.is_multiple_of(2) => {
+                    attention.rope.size = size;
+                }
+                _ => self
+                    .stack
+                    .config
+                    .cannot_run("a `rope_dim` that fits no head"),
+            }
+        }
+        Ok(())
+    }
+
+    fn convolution(&self, layer: usize, module: &str) -> Result<Option<ConvolutionSpec>, Finding> {
         let kernel = self.keys.size("conv_kernel_size")?;
         let Some((kernel, group)) = kernel.zip(self.keys.size("conv_group_size")?) else {
-            return Ok(Vec::new());
+            return Ok(None);
         };
+        if !self.hidden.size.is_multiple_of(group) {
+            let what = "a `conv_group_size` that does not divide its hidden size";
+            self.stack.config.cannot_run(what);
+        }
         let base = [
             axis(2, &[]),
             axis(kernel, &["conv_kernel_size"]),
@@ -92,60 +151,63 @@ impl Parts<'_> {
         ];
         let changes = (2 * kernel).saturating_mul(self.hidden.size / group);
         let changes = axis(changes, &["conv_kernel_size", "conv_group_size"]);
-        let around = |module| {
-            let projection = format!("{module}.kernel_projection.weight");
-            [
-                self.in_each_layer(&format!("{module}.base_kernel"), &base),
-                self.in_each_layer(&projection, &[changes, self.hidden]),
-            ]
-            .concat()
-        };
-        Ok(["attention_conv", "mlp_conv"].map(around).concat())
+        let module = self.stack.model.names.in_layer(layer, module);
+        let projection = format!("{module}.kernel_projection");
+        Ok(Some(ConvolutionSpec {
+            base_kernel: Expected::new(format!("{module}.base_kernel"), &base),
+            kernel_projection: LinearSpec::new(projection, changes, self.hidden),
+        }))
     }
 
-    fn selector(&self) -> Modules {
-        let Some(rank) = self.keys.size("selector_rank")? else {
-            return Ok(Vec::new());
+    fn selector(&self) -> Result<Option<CorrectionSpec>, Finding> {
+        const COUNT: &str = "selector_top_k";
+        let rank = self.keys.size("selector_rank")?;
+        let Some((rank, stated)) = rank.zip(self.keys.first("selector_rank")) else {
+            return Ok(None);
         };
-        if let Some(stated) = self.keys.first("selector_rank") {
-            const KEY: &str = "selector_top_k";
-            if stated.section.required_count(KEY)? > self.outputs.size {
-                let fault = "asks for more candidates than the draft has tokens";
-                return Err(stated
-                    .section
-                    .bad_value(KEY, fault, "what it was trained with"));
-            }
+        let count = stated.section.required_count(COUNT)?;
+        if count > self.outputs.size {
+            let fault = "asks for more candidates than the draft has tokens";
+            let expected = "what it was trained with";
+            return Err(stated.section.bad_value(COUNT, fault, expected));
         }
         let rank = axis(rank, &["selector_rank"]);
-        Ok(vec![
-            self.top(
-                "candidate_selector.hidden_projection.weight",
-                &[rank, self.hidden],
-            ),
-            self.top(
-                "candidate_selector.predecessor_codebook",
-                &[self.vocab, rank],
-            ),
-            self.top("candidate_selector.successor_codebook", &[self.vocab, rank]),
-        ])
+        let codebook = |name| self.top(name, &[self.vocab, rank]);
+        let projection = self.linear("candidate_selector.hidden_projection", rank, self.hidden);
+        Ok(Some(CorrectionSpec {
+            predecessors: codebook("candidate_selector.predecessor_codebook"),
+            mix: Some((Mix::Product, projection)),
+            successors: codebook("candidate_selector.successor_codebook"),
+            candidates: Some(Candidates {
+                count,
+                scale: self.of_dflash2("output_multiplier").unwrap_or(1.0),
+                cap: self.of_dflash2("final_logit_softcapping"),
+            }),
+        }))
     }
 
-    fn markov_head(&self) -> Modules {
+    fn markov_head(&self) -> Result<Option<CorrectionSpec>, Finding> {
         let Some(rank) = self.keys.size(Dflash::MARKOV_RANK)? else {
-            return Ok(Vec::new());
+            return Ok(None);
         };
         let rank = axis(rank, &["markov_rank"]);
-        let mut tensors = vec![
-            self.top("markov_head.markov_w1.weight", &[self.vocab, rank]),
-            self.top("markov_head.markov_w2.weight", &[self.outputs, rank]),
-        ];
-        let inputs = |ranks| axis(self.hidden.size + ranks * rank.size, rank.keys);
-        tensors.extend(match self.keys.text("markov_head_type") {
-            Some("gated") => self.with_bias("markov_head.gate_proj", rank, inputs(1)),
-            Some("rnn") => self.with_bias("markov_head.joint_proj", rank.times(3), inputs(2)),
-            _ => return Ok(tensors),
-        });
-        Ok(tensors)
+        let projection = |module, outputs, ranks: usize| {
+            let inputs = axis(self.hidden.size + ranks * rank.size, rank.keys);
+            self.linear(module, outputs, inputs).with_bias(true)
+        };
+        Ok(Some(CorrectionSpec {
+            predecessors: self.top("markov_head.markov_w1.weight", &[self.vocab, rank]),
+            mix: match self.keys.text("markov_head_type") {
+                Some("gated") => Some((Mix::Gated, projection("markov_head.gate_proj", rank, 1))),
+                Some("rnn") => Some((
+                    Mix::Recurrent,
+                    projection("markov_head.joint_proj", rank.times(3), 2),
+                )),
+                _ => None,
+            },
+            successors: self.top("markov_head.markov_w2.weight", &[self.outputs, rank]),
+            candidates: None,
+        }))
     }
 
     /// It only chooses how much of a block to verify, which no engine does unless it is asked to.
@@ -160,8 +222,11 @@ impl Parts<'_> {
         let reads_the_token = self.keys.flag("confidence_head_with_markov")?;
         let inputs = self.hidden.size + rank * usize::from(reads_the_token.unwrap_or(is_wider));
         let inputs = axis(inputs, &["confidence_head_with_markov"]);
-        let tensors = self.with_bias("confidence_head.proj", axis(1, &[]), inputs);
-        Ok(tensors.map(|tensor| tensor.required_if(false)).into())
+        let projection = self.linear("confidence_head.proj", axis(1, &[]), inputs);
+        let mut tensors = Vec::new();
+        projection.with_bias(true).list(&mut tensors);
+        let optional = |tensor: Expected| tensor.required_if(false);
+        Ok(tensors.into_iter().map(optional).collect())
     }
 
     fn domino_head(&self) -> Modules {

@@ -28,6 +28,8 @@ pub struct AttentionSpec {
     pub qk_norms: Option<[NormSpec; 2]>,
     /// Whether the values go through a norm like the keys', but with no scale.
     pub normalises_values: bool,
+    /// What the values are multiplied by.
+    pub value_scale: Option<f32>,
     /// The name under which later layers, or a draft, find its keys and values.
     pub shared_as: Option<&'static str>,
     /// Whether each head of the queries is followed by a gate for that head's output.

@@ -1,6 +1,7 @@
 //! What a decoder layer computes, and with which tensors.
 
 use super::attention::AttentionSpec;
+use super::block::ConvolutionSpec;
 use super::delta::DeltaSpec;
 use super::hyper_connection::HyperConnectionSpec;
 use super::latent::LatentSpec;
@@ -15,6 +16,7 @@ pub struct Sublayer {
     /// An EAGLE head's first has none.
     pub norm: Option<NormSpec>,
     pub op: Op,
+    pub convolution: Option<ConvolutionSpec>,
     /// Of the result, before it is added.
     pub post_norm: Option<NormSpec>,
     /// Reads the residual and writes to it, where that has several streams.
@@ -38,6 +40,7 @@ impl Sublayer {
         Self {
             norm,
             op,
+            convolution: None,
             post_norm: None,
             hyper_connection: None,
         }
@@ -53,6 +56,7 @@ impl Sublayer {
             Op::Moe(moe) => moe.list(tensors),
             Op::Listed(listed) => tensors.extend_from_slice(listed),
         }
+        self.convolution.iter().for_each(|own| own.list(tensors));
         let norms = self.norm.iter().chain(&self.post_norm);
         tensors.extend(norms.map(NormSpec::tensor));
         if let Some(connection) = &self.hyper_connection {

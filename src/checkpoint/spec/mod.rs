@@ -2,6 +2,7 @@
 //! Every part of it names its own tensors.
 
 mod attention;
+mod block;
 mod delta;
 mod experts;
 mod hyper_connection;
@@ -16,6 +17,7 @@ mod rope;
 mod tensor;
 
 pub use attention::{AttentionSpec, Heads};
+pub use block::{BlockSpec, Candidates, ConvolutionSpec, CorrectionSpec, Mix};
 pub use delta::{DeltaProjections, DeltaSpec};
 pub use experts::{ExpertLinear, ExpertsSpec, Fused};
 pub use hyper_connection::HyperConnectionSpec;

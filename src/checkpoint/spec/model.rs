@@ -1,6 +1,7 @@
 //! A whole target or draft: what comes before its layers, the layers, and what comes after.
 
 use super::attention::Heads;
+use super::block::BlockSpec;
 use super::hyper_connection::HyperConnectionSpec;
 use super::layer::{Op, Sublayer};
 use super::rope::RopeSpec;
@@ -31,8 +32,10 @@ pub enum InputSpec {
     Embedding(EmbeddingSpec),
     /// EAGLE, and Gemma 4's assistants.
     Eagle { fc: LinearSpec },
-    /// EAGLE3 and DFlash.
+    /// EAGLE3.
     Taps(TapsSpec),
+    /// A block draft's layers read the embedding alone, and attend to the target's hidden states.
+    Block(Box<BlockSpec>),
     Mtp {
         embedding_norm: NormSpec,
         hidden_norm: NormSpec,
@@ -69,6 +72,7 @@ impl ModelSpec {
                 let norms = taps.norm_before_fc.iter().chain(&taps.tap_norms);
                 tensors.extend(norms.chain([&taps.hidden_norm]).map(NormSpec::tensor));
             }
+            InputSpec::Block(block) => block.list(&mut tensors),
             InputSpec::Mtp {
                 embedding_norm,
                 hidden_norm,

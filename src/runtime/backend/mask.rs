@@ -11,6 +11,9 @@ pub struct Mask<'a> {
     /// a committed row counted back from -1. With none, each row follows the one before.
     pub parents: &'a [i32],
     pub window: Option<usize>,
+    /// Where the pending rows are chains whose rows see those after them too, the length of each
+    /// chain, and otherwise 0.
+    pub block: usize,
 }
 
 /// The slots that each new row attends to.
@@ -73,8 +76,10 @@ impl Mask<'_> {
     /// The slots that a row attends to, ascending.
     pub fn of(&self, row: usize) -> Vec<usize> {
         let (committed, pending) = self.path(row);
+        let ahead = self.block.saturating_sub(pending.len());
         let mut seen: Vec<usize> = (0..committed).chain(pending).collect();
         seen.drain(..seen.len().saturating_sub(self.window.unwrap_or(usize::MAX)));
+        seen.extend((self.slot(row) + 1..).take(ahead));
         seen
     }
 
@@ -95,6 +100,21 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_row_of_a_block_sees_the_whole_block_and_its_own_window() {
+        // Slots 0 to 3 are committed. One block follows 1, and another follows 3.
+        let mask = Mask {
+            rows: 6,
+            slots: 10,
+            parents: &[-3, 0, 1, -1, 3, 4],
+            window: Some(3),
+            block: 3,
+        };
+        assert_eq!(mask.of(0), [0, 1, 4, 5, 6]);
+        assert_eq!(mask.of(4), [3, 7, 8, 9]);
+        assert_eq!(mask.of(5), [7, 8, 9]);
+    }
+
+    #[test]
     fn a_row_sees_its_ancestors_and_no_other_pending_row() {
         // Slots 0 to 2 are committed. 3 and 4 follow 2, 5 follows 4, and 6 follows 0.
         let mask = Mask {
@@ -102,6 +122,7 @@ mod tests {
             slots: 7,
             parents: &[-1, -1, 1, -3],
             window: None,
+            block: 0,
         };
         assert_eq!(mask.of(0), [0, 1, 2, 4]);
         assert_eq!(mask.of(1), [0, 1, 2, 4, 5]);

@@ -99,6 +99,7 @@ pub fn dense_mask(trees: &Trees) -> Vec<bool> {
             slots: positions[0] + rows,
             parents,
             window: None,
+            block: 0,
         };
         for seen in (0..rows).map(|row| mask.of(row)) {
             cells.extend((0..mask.slots).map(|slot| seen.contains(&slot)));

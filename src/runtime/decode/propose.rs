@@ -8,7 +8,7 @@ use super::observer::{Observer, Phase};
 use crate::error::Result;
 use crate::pair::TreeShape;
 use crate::runtime::backend::tree::{self, Candidates, Trees};
-use crate::runtime::draft::Draft;
+use crate::runtime::draft::{Block, Blocks, Draft};
 use crate::runtime::rows::{self, CHUNK_ROWS};
 use crate::runtime::state::SequenceState;
 
@@ -59,7 +59,7 @@ impl<'a> Drafter<'a> {
     pub fn new(draft: &'a Draft, shape: TreeShape) -> Self {
         Self {
             draft,
-            shape,
+            shape: draft.block().map_or(shape, |_| chain(shape.depth())),
             policy: DraftLengthPolicy::default(),
             scores_every_row: false,
         }
@@ -113,7 +113,8 @@ impl<'a> Drafter<'a> {
     }
 
     /// Draft-extend. Only each request's last row is a root, so no other needs the output head.
-    pub fn extend(&self, batch: &mut [&mut DraftSequence]) -> Result<Frontier> {
+    /// A block draft has no state at its root before it drafts.
+    pub fn extend(&self, batch: &mut [&mut DraftSequence]) -> Result<Option<Frontier>> {
         let mut tokens = Vec::new();
         let mut hidden_states = Vec::new();
         let mut last_rows = Vec::new();
@@ -128,42 +129,38 @@ impl<'a> Drafter<'a> {
             .iter_mut()
             .map(|own| own.state.extend(own.accepted_tokens.len()));
         let every_state = draft.forward(&tokens, &states, segments)?;
+        if draft.block().is_some() {
+            return Ok(None);
+        }
         let states = rows::pick(&every_state, &last_rows)?;
         let logits = if self.scores_every_row {
             rows::pick(&draft.logits(&every_state)?, &last_rows)?
         } else {
             draft.logits(&states)?
         };
-        Ok(Frontier { states, logits })
+        Ok(Some(Frontier { states, logits }))
     }
 
-    /// Scores `topk` children of each of the `topk` best nodes of each level, for every request, and
-    /// gives the shape that this came to.
+    /// The candidates of every request, and the shape that they came to.
     pub fn propose(
         &self,
-        mut frontier: Frontier,
-        mut shape: TreeShape,
+        roots: Option<Frontier>,
+        shape: TreeShape,
         batch: &mut [&mut DraftSequence],
     ) -> Result<(Vec<Candidates>, TreeShape)> {
         let mut beams: Vec<Beam> = batch.iter().map(|sequence| sequence.beam()).collect();
-        for depth in 1..=shape.depth() {
-            let guesses = self.draft.best_of(&frontier.logits, shape.topk)?;
-            let nodes = guesses.len() / beams.len();
-            for (beam, guesses) in beams.iter_mut().zip(guesses.chunks(nodes)) {
-                beam.grow(guesses, shape.topk);
+        let shape = match (self.draft.block(), roots) {
+            (Some(block), _) => self.fill(block, shape, &mut beams, batch)?,
+            (None, roots) => {
+                let mut frontier = roots.expect("`extend` gives any other draft's");
+                self.grow(shape, &mut beams, |depth, beams| {
+                    if depth > 0 {
+                        frontier = self.expand(&frontier.states, beams, depth, batch)?;
+                    }
+                    Ok(frontier.logits.clone())
+                })?
             }
-            if depth == shape.depth() {
-                break;
-            }
-            if self
-                .policy
-                .gives_up(beams.iter().map(|beam| beam.frontier[0].score))
-            {
-                shape = chain(depth);
-                break;
-            }
-            frontier = self.expand(&frontier.states, &beams, depth, batch)?;
-        }
+        };
 
         // The draft keeps none of its guesses: it reads the accepted ones again, with the target's states.
         let nothing = batch.iter_mut().map(|own| (&mut own.state, &[][..]));
@@ -176,6 +173,51 @@ impl<'a> Drafter<'a> {
             beams.into_iter().map(|beam| beam.candidates).collect(),
             shape,
         ))
+    }
+
+    /// Scores `topk` children of each of the `topk` best nodes of each level. `logits_at` gives the
+    /// logits of the beams' frontiers, which are at that depth.
+    fn grow(
+        &self,
+        shape: TreeShape,
+        beams: &mut [Beam],
+        mut logits_at: impl FnMut(usize, &[Beam]) -> Result<Tensor>,
+    ) -> Result<TreeShape> {
+        for depth in 0..shape.depth() {
+            let confidences = beams.iter().map(|beam| beam.frontier[0].score);
+            if depth > 0 && self.policy.gives_up(confidences) {
+                return Ok(chain(depth));
+            }
+            let guesses = self.draft.best_of(&logits_at(depth, beams)?, shape.topk)?;
+            let nodes = guesses.len() / beams.len();
+            for (beam, guesses) in beams.iter_mut().zip(guesses.chunks(nodes)) {
+                beam.grow(guesses, shape.topk);
+            }
+        }
+        Ok(shape)
+    }
+
+    /// One pass fills a block after each root. The block is whole however little of it is wanted,
+    /// since each position may see the later ones.
+    fn fill(
+        &self,
+        block: &Block,
+        shape: TreeShape,
+        beams: &mut [Beam],
+        batch: &mut [&mut DraftSequence],
+    ) -> Result<TreeShape> {
+        let roots = Vec::from_iter(beams.iter().map(|beam| beam.candidates.root));
+        let blocks = Blocks {
+            sequences: Vec::from_iter(batch.iter_mut().map(|own| (&mut own.state, vec![-1]))),
+            anchors: &roots,
+            drafted: self.shape.steps,
+            scored: shape.steps,
+        };
+        let mut filled = self.draft.fill(block, blocks)?;
+        self.grow(shape, beams, |depth, beams| match depth {
+            0 => filled.next_logits(&roots),
+            _ => filled.next_logits(&Vec::from_iter(beams.iter().flat_map(Beam::tokens))),
+        })
     }
 
     /// Reads each beam's frontier at `depth`. `before` has the states of the frontiers before.

@@ -1,5 +1,6 @@
 //! How a token's embedding and the hidden state before it become the input of the first layer.
 
+use super::block::Block;
 use super::eagle3::Eagle3;
 use super::mtp::Mtp;
 use crate::checkpoint::spec::{InputSpec, LinearSpec};
@@ -17,6 +18,7 @@ pub enum InputProjection {
     },
     Eagle3(Eagle3),
     Mtp(Mtp),
+    Block(Box<Block>),
 }
 
 impl InputProjection {
@@ -31,6 +33,7 @@ impl InputProjection {
                 let (head, fc) = both.expect("no other head with taps is `Runnable`");
                 Self::Eagle3(Eagle3::load(weights, taps, head, load_fc(fc)?)?)
             }
+            InputSpec::Block(spec) => Self::Block(Block::load(weights, runnable, spec)?.into()),
             InputSpec::Mtp {
                 embedding_norm,
                 hidden_norm,

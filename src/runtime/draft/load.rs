@@ -5,7 +5,7 @@ use super::model::Draft;
 use crate::checkpoint::{Kind, Norm};
 use crate::error::Result;
 use crate::runtime::decoder::{Embeddings, load_layers};
-use crate::runtime::layers::FinalNorm;
+use crate::runtime::layers::{FinalNorm, Layer};
 use crate::runtime::runnable::Runnable;
 use crate::runtime::weights::{Linear, Weight, WeightStore};
 
@@ -16,27 +16,44 @@ impl Draft {
         let lm_head = lm_head(weights, runnable, target)?.capped(runnable.spec.logit_cap);
         let rows = lm_head.weight.height();
         let mapped = runnable.checkpoint.token_map.target_ids();
-        let has_normed_output = model
-            .eagle3()
-            .is_some_and(|head| head.switch(Norm::Output).is_some());
+        let has_normed_output = model.dflash().is_some()
+            || model
+                .eagle3()
+                .is_some_and(|head| head.switch(Norm::Output).is_some());
         Ok(Self {
             backend: weights.backend,
             embed_tokens,
             other_embedding,
             input: InputProjection::load(weights, runnable)?,
             puts_hidden_state_first: matches!(&model.kind, Kind::Mtp(mtp) if mtp.style.puts_hidden_state_first()),
-            layers: load_layers(weights, runnable).collect::<Result<_>>()?,
+            layers: layers(weights, runnable)?.into(),
             norm: FinalNorm::load(weights, runnable.spec)?,
             passes_on_normed_state: runnable
                 .mtp_wiring
                 .map_or(has_normed_output, |own| own.passes_on_normed_state),
             lm_head,
-            target_ids: match mapped.filter(|ids| model.eagle3().is_some() && ids.len() == rows) {
+            target_ids: match mapped.filter(|ids| model.tap_head().is_some() && ids.len() == rows) {
                 Some(ids) => ids.into_iter().map(|id| id as u32).collect(),
                 None => (0..rows as u32).collect(),
             },
         })
     }
+}
+
+/// A block draft's attention is as its engine reads the config.
+fn layers(weights: &WeightStore, runnable: &Runnable) -> Result<Vec<Layer>> {
+    let mut layers: Vec<Layer> = load_layers(weights, runnable).collect::<Result<_>>()?;
+    if let Some((dflash, launch)) = runnable.model.dflash().zip(runnable.block.as_ref()) {
+        let each = layers.iter_mut().filter_map(Layer::attention_mut);
+        for (attention, mask) in each.zip(&launch.wiring.masks) {
+            attention.window = mask.window.filter(|size| *size > 0);
+            attention.has_interleaved_rope = dflash.has_interleaved_rope();
+            if launch.wiring.ignores_partial_rope {
+                attention.rotate_whole_heads();
+            }
+        }
+    }
+    Ok(layers)
 }
 
 fn could_borrow(runnable: &Runnable, target: &Embeddings) -> bool {
@@ -71,7 +88,9 @@ fn lm_head(weights: &WeightStore, runnable: &Runnable, target: &Embeddings) -> R
             let own = weights.weight(runnable.output_head())?;
             weights.place(own.part(0, target.lm_head.weight.height()))
         }
-        Kind::Eagle3(_) if weights.has(name) && !borrows => weights.place(weights.weight(name)?),
+        Kind::Eagle3(_) | Kind::Dflash(_) if weights.has(name) && !borrows => {
+            weights.place(weights.weight(name)?)
+        }
         _ => Ok(target.lm_head.clone()),
     }
 }

@@ -1,5 +1,9 @@
-//! Every kind of draft, behind one forward pass. A method's own part is its `InputProjection`.
+//! Every kind of draft. A method's own part is its `InputProjection`. Most draft a token in each
+//! pass, and a block draft fills a whole block in one.
 
+mod block;
+mod block_pass;
+mod correction;
 mod eagle3;
 mod input;
 mod load;
@@ -7,5 +11,7 @@ mod model;
 mod mtp;
 mod variation;
 
+pub use block::{Block, BlockVariation};
+pub use block_pass::Blocks;
 pub use model::{Draft, Guess};
 pub use variation::{MtpNorms, Variation};

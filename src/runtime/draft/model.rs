@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use candle_core::Tensor;
 
+use super::block::Block;
 use super::input::InputProjection;
 use crate::error::Result;
 use crate::runtime::backend::BackendRef;
@@ -45,6 +46,14 @@ impl Draft {
         !matches!(self.input, InputProjection::Standalone)
     }
 
+    /// Present if it fills a whole block in one pass.
+    pub fn block(&self) -> Option<&Block> {
+        match &self.input {
+            InputProjection::Block(block) => Some(block),
+            _ => None,
+        }
+    }
+
     pub fn new_state(&self) -> SequenceState {
         SequenceState::new(self.layers.len())
     }
@@ -55,11 +64,15 @@ impl Draft {
             InputProjection::Eagle3(head) => {
                 rows::map_chunks(hidden_states, |taps| head.project(taps))
             }
+            InputProjection::Block(block) => {
+                rows::map_chunks(hidden_states, |taps| block.context(taps))
+            }
             _ => Ok(hidden_states.clone()),
         }
     }
 
     /// Each token comes with the state from which it was chosen. Returns the states after them.
+    /// A block draft only caches the states, for its blocks to attend to.
     pub fn forward<'a>(
         &self,
         tokens: &[u32],
@@ -67,11 +80,21 @@ impl Draft {
         segments: impl IntoIterator<Item = Segment<'a>>,
     ) -> Result<Tensor> {
         let batch = &mut Batch::new(segments).with_tokens(tokens);
+        if self.block().is_some() {
+            let mut layers = self.layers.iter();
+            layers.try_for_each(|layer| layer.remember(states, batch))?;
+            return Ok(states.clone());
+        }
         let embedded = self.embed_tokens.rows(self.backend, tokens)?;
         let mut residual = self.first_layer(embedded, states, batch)?;
         for layer in &self.layers[1..] {
             residual = layer.forward(&residual, batch)?;
         }
+        self.passed_on(residual)
+    }
+
+    /// The state that comes of the last layer's output.
+    pub(super) fn passed_on(&self, residual: Tensor) -> Result<Tensor> {
         match self.norm.as_ref().filter(|_| self.passes_on_normed_state) {
             Some(norm) => norm.forward(&residual),
             None => Ok(residual),
@@ -81,7 +104,7 @@ impl Draft {
     fn first_layer(&self, embedded: Tensor, states: &Tensor, batch: &mut Batch) -> Result<Tensor> {
         let layer = &self.layers[0];
         let residual = match &self.input {
-            InputProjection::Standalone => embedded,
+            InputProjection::Standalone | InputProjection::Block(_) => embedded,
             InputProjection::Eagle { fc } => fc.forward(&self.join([embedded, states.clone()])?)?,
             InputProjection::Mtp(mtp) => mtp
                 .projection

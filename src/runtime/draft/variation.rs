@@ -1,5 +1,8 @@
 //! The same weights, read another way: to break a draft on purpose, or to find how it was meant.
 
+use std::mem::discriminant;
+
+use super::block::BlockVariation;
 use super::input::InputProjection;
 use super::model::Draft;
 use crate::checkpoint::Norm;
@@ -26,6 +29,9 @@ pub enum Variation {
     NormOffset(MtpNorms, f32),
     /// The same, on top of that: for norms whose fault shows only in later guesses.
     LaterNormOffset(MtpNorms, f32),
+    /// RoPE turns all of each head, and not a part.
+    WholeRope,
+    Block(BlockVariation),
 }
 
 /// A choice among an MTP layer's norms.
@@ -51,7 +57,10 @@ impl Variation {
     pub fn excludes(self, other: Self) -> bool {
         match (self, other) {
             (Self::Toggled(ours, _), Self::Toggled(theirs, _)) => ours == theirs,
-            _ => std::mem::discriminant(&self) == std::mem::discriminant(&other),
+            (Self::Block(ours), Self::Block(theirs)) => {
+                discriminant(&ours) == discriminant(&theirs)
+            }
+            _ => discriminant(&self) == discriminant(&other),
         }
     }
 }
@@ -105,6 +114,12 @@ impl Draft {
             {
                 return Ok(None);
             }
+            (Variation::Block(own), InputProjection::Block(block)) => {
+                if !block.vary(own) {
+                    return Ok(None);
+                }
+            }
+            (Variation::WholeRope, _) => varied.change_attention(Attention::rotate_whole_heads),
             (Variation::SwappedInputNorms, InputProjection::Mtp(mtp)) => {
                 std::mem::swap(&mut mtp.embedding_norm, &mut mtp.hidden_norm);
             }
@@ -131,12 +146,14 @@ impl Draft {
             }
             (
                 Variation::Toggled(..)
+                | Variation::Block(_)
                 | Variation::SwappedInputNorms
                 | Variation::NormOffset(..)
                 | Variation::LaterNormOffset(..),
                 _,
             )
-            | (Variation::SwappedInputs, InputProjection::Standalone) => {
+            | (Variation::SwappedInputs, InputProjection::Standalone | InputProjection::Block(_)) =>
+            {
                 return Ok(None);
             }
             (Variation::RopeBase(base), _) => varied.change_attention(|own| own.rope.base = base),
@@ -155,6 +172,7 @@ impl Draft {
                         .chain(&mut head.norm_before_fc)
                         .chain([&mut head.hidden_norm])
                         .collect(),
+                    InputProjection::Block(block) => vec![&mut block.hidden_norm],
                     InputProjection::Mtp(mtp) => {
                         vec![&mut mtp.embedding_norm, &mut mtp.hidden_norm]
                     }

@@ -11,14 +11,19 @@ use crate::runtime::backend::AttentionArgs;
 use crate::runtime::backend::mask::{Mask, Visible};
 use crate::runtime::weights::{Linear, RmsNorm, WeightStore};
 
+/// Places in `qk_norms`.
+const QUERIES: usize = 0;
+const KEYS: usize = 1;
+
 #[derive(Clone)]
 pub struct Attention {
     heads: Heads,
     pub rope: RopeSpec,
     /// Whether the two values that RoPE turns together are neighbours in the projections.
     pub has_interleaved_rope: bool,
-    window: Option<usize>,
+    pub window: Option<usize>,
     scale: f32,
+    value_scale: Option<f32>,
     logit_cap: Option<f32>,
     sinks: Vec<f32>,
     qkv: [Linear; 3],
@@ -35,6 +40,7 @@ impl Attention {
             has_interleaved_rope: false,
             window: spec.window,
             scale: spec.scale,
+            value_scale: spec.value_scale,
             logit_cap: spec.logit_cap,
             sinks: match &spec.sinks {
                 Some(sinks) => weights.floats(&sinks.name)?,
@@ -52,21 +58,14 @@ impl Attention {
 
     pub fn forward(&self, inputs: &Tensor, mut rows: Rows) -> Result<Tensor> {
         let backend = self.output.backend;
-        let [mut queries, mut keys, values] = Linear::forward_each(self.qkv.each_ref(), inputs)?;
+        let [mut queries, keys, values] = Linear::forward_each(self.qkv.each_ref(), inputs)?;
         let mut gate = None;
         if self.output_gate {
             gate = Some(self.half_of_each_head(&queries, 1)?);
             queries = self.half_of_each_head(&queries, 0)?;
         }
-        if let Some([query_norm, key_norm]) = &self.qk_norms {
-            queries = query_norm.forward(&queries)?;
-            keys = key_norm.forward(&keys)?;
-        }
-        if self.rope.size > 0 {
-            let angles = rows.angles(backend, self.rope)?;
-            queries = self.rotate(queries, &angles)?;
-            keys = self.rotate(keys, &angles)?;
-        }
+        let queries = self.positioned(queries, QUERIES, &mut rows)?;
+        let [keys, values] = self.as_cached([keys, values], &mut rows)?;
 
         let mixed = rows.for_each_sequence(|state, first, mask| {
             let own = |all: &Tensor| all.narrow(0, first, mask.rows);
@@ -90,6 +89,40 @@ impl Attention {
             mixed = (mixed * sigmoid(&gate)?)?;
         }
         self.output.forward(&mixed)
+    }
+
+    /// Caches the keys and values of `inputs`, which attend to nothing themselves.
+    pub fn remember(&self, inputs: &Tensor, mut rows: Rows) -> Result<()> {
+        let projected = Linear::forward_each([&self.qkv[1], &self.qkv[2]], inputs)?;
+        let [keys, values] = self.as_cached(projected, &mut rows)?;
+        rows.for_each_sequence(|state, first, mask| {
+            let own = |all: &Tensor| all.narrow(0, first, mask.rows);
+            state.kv_cache.keys.write(&own(&keys)?, mask.slots)?;
+            state.kv_cache.values.write(&own(&values)?, mask.slots)
+        })?;
+        Ok(())
+    }
+
+    pub fn rotate_whole_heads(&mut self) {
+        self.rope.size = self.heads.size;
+    }
+
+    fn as_cached(&self, [keys, mut values]: [Tensor; 2], rows: &mut Rows) -> Result<[Tensor; 2]> {
+        if let Some(scale) = self.value_scale {
+            values = (values * f64::from(scale))?;
+        }
+        Ok([self.positioned(keys, KEYS, rows)?, values])
+    }
+
+    /// The queries or the keys, through their norm and RoPE.
+    fn positioned(&self, mut heads: Tensor, side: usize, rows: &mut Rows) -> Result<Tensor> {
+        if let Some(norms) = &self.qk_norms {
+            heads = norms[side].forward(&heads)?;
+        }
+        if self.rope.size == 0 {
+            return Ok(heads);
+        }
+        self.rotate(heads, &rows.angles(self.output.backend, self.rope)?)
     }
 
     fn half_of_each_head(&self, both: &Tensor, half: usize) -> Result<Tensor> {

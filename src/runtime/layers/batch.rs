@@ -17,6 +17,8 @@ pub struct Batch<'a> {
     chunks: Vec<Chunk<'a>>,
     /// Of each row, for layers that choose their experts by them.
     pub(super) tokens: &'a [u32],
+    /// Of a block draft's pass, the rows in each block.
+    pub(super) block: usize,
     /// All that a layer leaves for a later one, beside the residual: matrices of f32, with a row for
     /// each row of the batch. A streamed pass keeps nothing else of a finished layer.
     pub carried: BTreeMap<String, Tensor>,
@@ -63,12 +65,22 @@ impl<'a> Batch<'a> {
             states,
             chunks,
             tokens: &[],
+            block: 1,
             carried: BTreeMap::new(),
         }
     }
 
     pub fn with_tokens(self, tokens: &'a [u32]) -> Self {
         Self { tokens, ..self }
+    }
+
+    /// Takes its rows for blocks of this many, in each of which a row may see the later ones. No
+    /// segment may be longer than a chunk.
+    pub fn set_blocks(&mut self, rows: usize, sees_ahead: bool) {
+        self.block = rows;
+        for (_, mask) in self.chunks.iter_mut().flat_map(|chunk| &mut chunk.parts) {
+            mask.block = if sees_ahead { rows } else { 0 };
+        }
     }
 
     pub fn positions(&self) -> impl Iterator<Item = usize> {

@@ -4,6 +4,7 @@ use candle_core::Tensor;
 
 use super::attention::Attention;
 use super::batch::Batch;
+use super::convolution::Convolution;
 use super::gated_delta_net::GatedDeltaNet;
 use super::hyper_connection::HyperConnection;
 use super::mamba::Mamba;
@@ -28,6 +29,7 @@ pub struct Layer {
 struct Sublayer {
     norm: Option<RmsNorm>,
     op: Op,
+    convolution: Option<Convolution>,
     post_norm: Option<RmsNorm>,
     hyper_connection: Option<HyperConnection>,
 }
@@ -48,6 +50,10 @@ impl Layer {
                 norm: optional_norm(weights, &sublayer.norm)?,
                 post_norm: optional_norm(weights, &sublayer.post_norm)?,
                 hyper_connection: HyperConnection::load(weights, &sublayer.hyper_connection)?,
+                convolution: match &sublayer.convolution {
+                    Some(own) => Some(Convolution::load(weights, own)?),
+                    None => None,
+                },
                 op: match &sublayer.op {
                     spec::Op::Attention(own) => {
                         Op::Attention(Attention::load(weights, own)?.into())
@@ -113,17 +119,34 @@ impl Layer {
 
     /// A sublayer's result, from its normed input.
     fn apply(&self, sublayer: &Sublayer, input: &Tensor, batch: &mut Batch) -> Result<Tensor> {
-        let output = match &sublayer.op {
+        let block = batch.block;
+        let mut run = |input: &Tensor| match &sublayer.op {
             Op::Attention(op) => batch.map(self.index, input, |x, rows| op.forward(x, rows)),
             Op::GatedDeltaNet(op) => batch.map(self.index, input, |x, rows| op.forward(x, rows)),
             Op::Mamba(op) => batch.map(self.index, input, |x, rows| op.forward(x, rows)),
             Op::Mlp(op) => rows::map_chunks(input, |x| op.forward(x)),
             Op::Moe(op) => op.forward(input),
-        }?;
+        };
+        let output = match &sublayer.convolution {
+            Some(convolution) => convolution.around(input, block, run)?,
+            None => run(input)?,
+        };
         match &sublayer.post_norm {
             Some(norm) => norm.forward(&output),
             None => Ok(output),
         }
+    }
+
+    /// A block draft's layer caches `context`, which has a row for each of the batch's, as it would
+    /// its own normed input.
+    pub fn remember(&self, context: &Tensor, batch: &mut Batch) -> Result<()> {
+        let remembered = match &self.sublayers[0].op {
+            Op::Attention(op) => batch.map(self.index, context, |x, rows| {
+                op.remember(x, rows).map(|()| x.clone())
+            }),
+            _ => unreachable!("a block draft with another kind of layer is not `Runnable`"),
+        };
+        remembered.map(drop)
     }
 
     pub fn norms_mut(&mut self) -> Vec<&mut RmsNorm> {

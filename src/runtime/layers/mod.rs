@@ -2,6 +2,7 @@
 
 mod attention;
 mod batch;
+mod convolution;
 mod experts;
 mod final_norm;
 mod gated_delta_net;

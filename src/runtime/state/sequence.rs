@@ -61,6 +61,7 @@ impl SequenceState {
                 slots: self.length + self.parents.len(),
                 parents: &self.parents,
                 window: None,
+                block: 0,
             },
         }
     }

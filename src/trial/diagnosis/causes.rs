@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::change::{Cause, Change};
 use super::edits::{deinterleaved, input_readers, norm_weights, with_scaling, without_scaling};
-use super::mtp;
+use super::{block, mtp};
 use crate::checkpoint::family::{self, Family};
 use crate::checkpoint::{Kind, Model, Norm, TapHead};
 use crate::finding::{Fix, TensorFix};
@@ -15,7 +15,7 @@ const USUAL_NORM_EPSILONS: [f32; 2] = [1e-5, 1e-6];
 
 /// All but taps and the token map, the likeliest first. `depth` is that of the pair's tree.
 pub fn in_the_draft(target: &Runnable, draft: &Runnable, depth: usize) -> Vec<Cause> {
-    let mut causes = Vec::new();
+    let mut causes = block::in_the_block(target, draft);
     if let Some(head) = draft.model.eagle3().filter(|_| !target.taps.is_empty()) {
         causes.extend(Norm::ALL.map(|norm| toggled(draft.model, head, norm)));
     }

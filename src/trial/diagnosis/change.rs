@@ -4,7 +4,11 @@ use serde_json::{Map, Value};
 
 use crate::checkpoint::Model;
 use crate::finding::{Fix, TensorFix};
-use crate::runtime::Variation;
+use crate::runtime::{BlockVariation, Variation};
+
+/// The search judges a block by its first tokens, which a shorter one may give a little better, and
+/// an operator may shorten one on purpose. So another size must score this much more.
+const BLOCK_SIZE_HANDICAP: f64 = 0.04;
 
 /// An edit, in words and as data.
 #[derive(Clone)]
@@ -23,6 +27,25 @@ pub struct Cause {
     /// The depth at which it first shows.
     pub depth: usize,
     pub change: Change,
+}
+
+impl Cause {
+    /// What it is listed as, among the changes that were tried.
+    pub fn kind(&self) -> String {
+        match self.variation {
+            Variation::Block(BlockVariation::MaskToken(_)) => "other mask tokens".to_owned(),
+            Variation::Block(BlockVariation::Size(_)) => "other sizes of block".to_owned(),
+            _ => self.change.name.clone(),
+        }
+    }
+
+    /// What the search takes off the score of a variant that has it.
+    pub fn handicap(&self) -> f64 {
+        match self.variation {
+            Variation::Block(BlockVariation::Size(_)) => BLOCK_SIZE_HANDICAP,
+            _ => 0.0,
+        }
+    }
 }
 
 impl Change {

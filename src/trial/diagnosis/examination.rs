@@ -42,7 +42,7 @@ impl Examination<'_> {
         let (draft, tree) = self.setup.speculation();
         let states = HiddenState::both(target, draft, guesser.taps);
         let has_a_token_map =
-            draft.model.eagle3().is_some() && draft.checkpoint.token_map.d2t.is_some();
+            draft.model.tap_head().is_some() && draft.checkpoint.token_map.d2t.is_some();
         let mut causes = Vec::new();
         for cause in causes::in_the_draft(target, draft, tree.depth()) {
             causes.extend(guesser.draft.varied(cause.variation)?.map(|_| cause));

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use super::change::{Cause, Change};
-use super::taps::{self, Taps};
+use super::taps::Taps;
 use super::token_map::{self, Guess, Remap, TokenMap};
 use crate::error::Result;
 use crate::runtime::{Draft, Reading, Variation, agreement};
@@ -190,8 +190,8 @@ impl Search<'_> {
         let likely = self.taps.likely_for(self.taps.present);
         let last_change = |list: &Vec<usize>| Some(self.taps.changes_to(list).pop()?.name);
         let mut tried: Vec<String> = likely.iter().filter_map(last_change).collect();
-        tried.extend((!likely.is_empty()).then(|| taps::EVERY_LAYER.to_owned()));
-        tried.extend(self.causes.iter().map(|cause| cause.change.name.clone()));
+        tried.extend((!likely.is_empty()).then(|| self.taps.single_moves().to_owned()));
+        tried.extend(self.causes.iter().map(Cause::kind));
         tried.dedup();
         tried.extend(
             token_map::TRIED
@@ -324,7 +324,9 @@ impl Search<'_> {
         }
         let guesses: Vec<&Guess> = known[..texts].iter().flatten().collect();
         let remap = self.token_map.best_for(&guesses);
-        Ok((self.token_map.score(&guesses, &remap), remap))
+        let handicaps = variant.causes.iter().map(|at| self.causes[*at].handicap());
+        let score = self.token_map.score(&guesses, &remap);
+        Ok((score - handicaps.sum::<f64>(), remap))
     }
 }
 

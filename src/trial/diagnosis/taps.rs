@@ -1,4 +1,4 @@
-//! Other taps for an EAGLE3 head: which to try, and the edit that would give them.
+//! Other taps for an EAGLE3 head or a block draft: which to try, and the edit that would give them.
 
 use serde_json::json;
 
@@ -8,7 +8,8 @@ use crate::checkpoint::{Model, TapHead, TapList};
 use crate::runtime::Runnable;
 use crate::support::text::join;
 
-pub const EVERY_LAYER: &str = "each tap at every other layer";
+/// A block draft has more taps than a head and a costlier pass, so one moves only this far at a time.
+const BLOCK_REACH: usize = 2;
 
 /// A list of taps is in the order of the blocks of `fc`. Engines give only ascending ones.
 pub struct Taps<'a> {
@@ -22,7 +23,7 @@ impl<'a> Taps<'a> {
     pub fn new(target: &'a Runnable, draft: &'a Runnable, present: &'a [usize]) -> Self {
         Self {
             present,
-            head: draft.model.eagle3().filter(|_| !target.taps.is_empty()),
+            head: draft.model.tap_head().filter(|_| !target.taps.is_empty()),
             layers: target.model.layers,
             draft: draft.model,
         }
@@ -57,10 +58,30 @@ impl<'a> Taps<'a> {
         likely
     }
 
+    fn is_of_a_block(&self) -> bool {
+        self.draft.dflash().is_some()
+    }
+
+    /// What `one_step_from` tries, in words.
+    pub fn single_moves(&self) -> &'static str {
+        if self.is_of_a_block() {
+            "each tap at the layers around it"
+        } else {
+            "each tap at every other layer"
+        }
+    }
+
     /// Each list that differs from `taps` in one place.
     pub fn one_step_from(&self, taps: &[usize]) -> Vec<Vec<usize>> {
-        let moves = (0..taps.len())
-            .flat_map(|place| (0..self.layers).map(move |layer| with_tap(taps, place, layer)));
+        let reach = if self.is_of_a_block() {
+            BLOCK_REACH
+        } else {
+            self.layers
+        };
+        let moves = (0..taps.len()).flat_map(|place| {
+            let near = (0..=self.layers).filter(move |layer| layer.abs_diff(taps[place]) <= reach);
+            near.map(move |layer| with_tap(taps, place, layer))
+        });
         moves
             .filter(|list| list != taps && self.is_possible(list))
             .collect()
@@ -112,7 +133,9 @@ impl<'a> Taps<'a> {
         // Engines read different keys, so all that the config has must change, or else each gets its own.
         let lists = self.head.iter().flat_map(|head| &head.tap_lists);
         let mut keys: Vec<_> = lists.map(|list| (list.key, list.names_outputs)).collect();
-        if keys.is_empty() {
+        if keys.is_empty() && self.is_of_a_block() {
+            keys.push(("dflash_config.target_layer_ids", true));
+        } else if keys.is_empty() {
             keys.push((TapList::TOP, false));
             keys.extend(
                 self.draft
@@ -142,12 +165,14 @@ impl<'a> Taps<'a> {
     }
 
     fn is_possible(&self, taps: &[usize]) -> bool {
+        // A block draft's config names outputs, and so may name the last layer's.
+        let end = self.layers + usize::from(self.is_of_a_block());
         self.head.is_some()
             && taps.len() == self.present.len()
             && ascending(taps).is_sorted_by(|a, b| a < b)
             && taps
                 .iter()
-                .all(|tap| *tap < self.layers || self.present.contains(tap))
+                .all(|tap| *tap < end || self.present.contains(tap))
     }
 }
 

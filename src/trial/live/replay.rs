@@ -52,6 +52,9 @@ pub fn finding<'a>(
         (Err(cause), _) | (_, Err(cause)) => return Ok(Some(not_replayed(&cause))),
     };
     served::configure_on(Some(release), audit, &mut target, &mut draft);
+    if let Some(cause) = served::obstacle(&draft) {
+        return Ok(Some(not_replayed(&cause)));
+    }
     let replaying = Replaying {
         target,
         draft,

@@ -48,9 +48,13 @@ impl<'a> DraftCopy<'a> {
         write(CONFIG, config.text().as_bytes())?;
         let has_a_verifier = config.0.contains_key(layout::SPECULATORS);
         write(CARD, self.card.text(all, has_a_verifier).as_bytes())?;
+        let is_removed = |name: &str| {
+            let mut all = fixes.iter();
+            all.any(|fix| matches!(fix, Fix::RemoveFile { file } if file == name))
+        };
         for name in source
             .top_level_names()
-            .filter(|name| is_carried_over(name))
+            .filter(|name| is_carried_over(name) && !is_removed(name))
         {
             let is_for_it = |fix: &Fix| matches!(fix, Fix::SaveAsUtf8 { file, .. } if file == name);
             if fixes.iter().any(is_for_it) {

@@ -19,6 +19,7 @@ use std::collections::BTreeMap;
 use self::directory::Directory;
 use self::file::File;
 use self::flaw::{Flaw, Parsed, at_most, quoted};
+use self::value::Value;
 use self::view::View;
 use crate::checkpoint::fault::{Fault, damaged};
 use crate::checkpoint::tensors::{Listing, TensorInfo};
@@ -27,11 +28,41 @@ use crate::source::Source;
 use crate::support::limits::PICKLE_BYTES;
 
 pub fn listing(side: Side, source: &Source, name: &str, shard: usize) -> Result<Listing, Fault> {
+    read(side, source, name, |file| list(file, shard))
+}
+
+/// For a file with one tensor, bare or under `key` in a dictionary: that, and the whole number that
+/// the dictionary has under `number_key`.
+pub fn single(
+    (side, source, name): (Side, &Source, &str),
+    key: &str,
+    number_key: &str,
+) -> Result<(TensorInfo, Option<i64>), Fault> {
+    let mut number = None;
+    let mut listing = read(side, source, name, |file| {
+        list_by(file, 0, |bytes| {
+            let (heap, root) = pickle::unpickled(bytes)?;
+            if let Some(Value::Integer(stated)) = heap.entry(root, number_key) {
+                number = Some(stated);
+            }
+            let tensor = heap.tensor(heap.entry(root, key).unwrap_or(root))?;
+            Ok(BTreeMap::from([("its tensor", tensor)]))
+        })
+    })?;
+    Ok((listing.swap_remove(0).1, number))
+}
+
+fn read(
+    side: Side,
+    source: &Source,
+    name: &str,
+    list: impl FnOnce(&File) -> Parsed<Listing>,
+) -> Result<Listing, Fault> {
     let file = File {
         size: source.size(name).unwrap_or(0),
         read_range: &|range| source.read_range(name, range),
     };
-    list(&file, shard).map_err(|flaw| match flaw {
+    list(&file).map_err(|flaw| match flaw {
         Flaw::Damaged(cause) => damaged(side, name, &cause).into(),
         Flaw::Unread(cause) => Fault::from(Finding::new(
             Code::UnreadFormat,
@@ -43,6 +74,15 @@ pub fn listing(side: Side, source: &Source, name: &str, shard: usize) -> Result<
 }
 
 fn list(file: &File, shard: usize) -> Parsed<Listing> {
+    list_by(file, shard, pickle::state_dict)
+}
+
+/// `tensors_in` finds them in the pickle.
+fn list_by(
+    file: &File,
+    shard: usize,
+    tensors_in: impl for<'a> FnOnce(&'a [u8]) -> Parsed<BTreeMap<&'a str, View<'a>>>,
+) -> Parsed<Listing> {
     let directory = Directory::read(file)?;
     // The entry holds "little" or "big", so its size tells without a read.
     if directory
@@ -55,7 +95,7 @@ fn list(file: &File, shard: usize) -> Parsed<Listing> {
     let description = directory.get("data.pkl").ok_or_else(not_torch)?;
     at_most(PICKLE_BYTES, description.size)?;
     let (header, bytes) = description.read(file)?;
-    let views = pickle::state_dict(&bytes)?;
+    let views = tensors_in(&bytes)?;
 
     let mut storages = BTreeMap::new();
     for (name, view) in &views {

@@ -16,6 +16,12 @@ const OTHER_OPCODES: &[u8] =
     b"012BCFILPSTUVdgilop\x81\x82\x83\x84\x8b\x8d\x8e\x8f\x90\x91\x92\x96\x97\x98";
 
 pub fn state_dict(pickle: &[u8]) -> Parsed<BTreeMap<&str, View<'_>>> {
+    let (heap, root) = unpickled(pickle)?;
+    heap.state_dict(root)
+}
+
+/// All that it builds, and the value that it stands for.
+pub fn unpickled(pickle: &[u8]) -> Parsed<(Heap<'_>, Value<'_>)> {
     let mut machine = Machine {
         input: Cursor::new(pickle, "pickle"),
         stack: Vec::new(),
@@ -24,7 +30,7 @@ pub fn state_dict(pickle: &[u8]) -> Parsed<BTreeMap<&str, View<'_>>> {
         heap: Heap::default(),
     };
     let root = machine.run()?;
-    machine.heap.state_dict(root)
+    Ok((machine.heap, root))
 }
 
 struct Machine<'a> {

@@ -107,6 +107,25 @@ impl<'a> Heap<'a> {
         pairs.iter().map(named).collect()
     }
 
+    /// What a dictionary has under this name.
+    pub fn entry(&self, dictionary: Value, name: &str) -> Option<Value<'a>> {
+        let Value::Dict(index) = dictionary else {
+            return None;
+        };
+        let (pairs, _) = self.containers[index].as_chunks();
+        pairs.iter().find_map(|pair| match *pair {
+            [Value::Text(own), value] if own == name => Some(value),
+            _ => None,
+        })
+    }
+
+    pub fn tensor(&self, value: Value) -> Parsed<View<'a>> {
+        match value {
+            Value::Tensor(view) => Ok(self.views[view].clone()),
+            _ => Err(malformed("tensor")),
+        }
+    }
+
     fn view(&self, place: &[Value], dtype: Option<Dtype>) -> Parsed<View<'a>> {
         let [
             Value::Storage(storage),

@@ -95,6 +95,7 @@ impl Layer<'_> {
             qkv: [("q", queries), ("k", keys), ("v", keys)].map(projection),
             qk_norms: with.qk_norm.then_some(qk_norms),
             normalises_values: false,
+            value_scale: None,
             shared_as: None,
             output_gate: with.output_gate,
             output: output.with_bias(with.output_bias),

@@ -37,16 +37,15 @@ pub const OF_ROPE: &str = "attention_factor beta_fast beta_slow factor high_freq
     low_freq_factor mrope_interleaved mrope_section mscale mscale_all_dim \
     original_max_position_embeddings partial_rotary_factor rope_theta rope_type truncate type";
 
+pub fn foreign_activation(sizes: &Section) -> Option<String> {
+    let name = sizes.text("hidden_act")?;
+    (!["silu", "swish"].contains(&name)).then(|| format!("the activation `{name}`"))
+}
+
 /// What the runtime would miss in a config of any family.
 pub fn foreign_keys(sizes: &Section) -> Result<Vec<String>, Finding> {
     let is_off = |key: &str| sizes.get(key) == Some(&Value::Bool(false));
-    let mut found = Vec::new();
-    if let Some(name) = sizes
-        .text("hidden_act")
-        .filter(|name| !["silu", "swish"].contains(name))
-    {
-        found.push(format!("the activation `{name}`"));
-    }
+    let mut found = Vec::from_iter(foreign_activation(sizes));
     if sizes.flag("rope_interleaved")? == Some(true) || is_off("rope_is_neox_style") {
         found.push("interleaved RoPE".to_owned());
     }

@@ -16,7 +16,7 @@ pub use attention::Attention;
 pub use config::{Config, usable};
 pub use config_class::ConfigClass;
 pub use feed_forward::EXPERT_KEYS;
-pub use keys::{OF_ROPE, foreign_keys, is_usual, unknown_keys};
+pub use keys::{OF_ROPE, foreign_activation, foreign_keys, is_usual, unknown_keys};
 pub use layer::{Layer, Role};
 pub use listed::listed;
 pub use recurrence::HeadKeys;

@@ -6,11 +6,11 @@ use serde_json::Value;
 
 use super::class;
 use crate::checkpoint::block::Place::{Nested, Rope, Speculator, Top};
-use crate::checkpoint::block::{Dflash, Mask, Variant};
-use crate::engine::Span;
-use crate::engine::block::Honoured;
+use crate::checkpoint::block::{BlockWiring, Dflash, Mask, Variant};
+use crate::engine::block::{Honoured, span_of};
 use crate::engine::case::{Case, use_a_release_in};
 use crate::engine::sglang::releases::{self, V1_0_1, v};
+use crate::engine::{Models, Release, Span};
 
 /// A key of a variant's own class counts from the start, since a release without the class fails.
 #[rustfmt::skip]
@@ -48,6 +48,33 @@ const NESTED_WINDOW: Span = Span::from(V1_0_1);
 /// Before, its anchor always predicts. https://github.com/sgl-project/sglang/pull/30982
 const DSPARK_READS_THE_ANCHOR_KEY: Span = Span::from(v(19));
 
+/// DFLASH undoes the scale that Gemma 4's embedding has in its module.
+const UNSCALES_GEMMA_4: Span = Span::from(V1_0_1);
+const ANCHOR_KEY: &str = "sample_from_anchor";
+
+pub fn wiring(release: &Release, models: Models, draft: &Dflash) -> BlockWiring {
+    if draft.is_in_its_target {
+        return draft.wiring();
+    }
+    let is_dspark = draft.variant == Variant::Dspark;
+    let reads = |names| {
+        let mut stated = draft.keys.all(names);
+        stated.any(|key| span_of(HONOURED, &key).is_some_and(|span| release.has(span)))
+    };
+    let is_unscaled =
+        !is_dspark && release.has(UNSCALES_GEMMA_4) && models.target_class().starts_with("Gemma4");
+    let has_a_head = draft.keys.flag_at(Top, "has_own_lm_head") == Some(true);
+    BlockWiring {
+        anchor_predicts: anchor_predicts(release, draft),
+        masks: masks(release, models, draft),
+        ignores_partial_rope: !reads("partial_rotary_factor rope_dim"),
+        scales_embedding: !is_unscaled,
+        keeps_embedding: is_nemotron(models, draft) && release.has(NEMOTRON),
+        keeps_head: !is_dspark && has_a_head && reads("has_own_lm_head"),
+        markov_candidates: None,
+    }
+}
+
 pub fn check(case: &mut Case, draft: &Dflash) {
     let is_dspark = draft.variant == Variant::Dspark;
     let job = format!("capture {}'s states from", draft.variant.name());
@@ -76,7 +103,7 @@ pub fn check(case: &mut Case, draft: &Dflash) {
     }
     let own = match draft.variant {
         Variant::Dflash2 => HONOURED_BY_DFLASH2,
-        _ if is_nemotron(case, draft) => HONOURED_FOR_NEMOTRON,
+        _ if is_nemotron(case.models, draft) => HONOURED_FOR_NEMOTRON,
         _ => &[],
     };
     case.check_block_keys(draft, &[HONOURED, own].concat());
@@ -89,8 +116,8 @@ pub fn check(case: &mut Case, draft: &Dflash) {
 }
 
 /// It knows Nemotron 3.5's drafts by their own embedding and their quantisation.
-fn is_nemotron(case: &Case, draft: &Dflash) -> bool {
-    case.models.draft.quantised && draft.keys.flag_at(Top, "has_embed_tokens") == Some(true)
+fn is_nemotron(models: Models, draft: &Dflash) -> bool {
+    models.draft.quantised && draft.keys.flag_at(Top, "has_embed_tokens") == Some(true)
 }
 
 /// Whether it reads this config in the speculators format. If not, that is reported.
@@ -180,67 +207,76 @@ fn mask_token(case: &mut Case, draft: &Dflash) {
 }
 
 /// DFLASH has no such key. https://github.com/sgl-project/sglang/issues/40144
+fn anchor_predicts(release: &Release, draft: &Dflash) -> bool {
+    let keys = &draft.keys;
+    match draft.variant {
+        Variant::Dspark => {
+            let [top, speculator] = [Top, Speculator].map(|at| keys.flag_at(at, ANCHOR_KEY));
+            !release.has(DSPARK_READS_THE_ANCHOR_KEY) || top.or(speculator).unwrap_or(true)
+        }
+        Variant::Domino => keys
+            .first("shift_label")
+            .is_some_and(|key| *key.value == true),
+        Variant::Plain | Variant::Dflash2 | Variant::Xpress => false,
+    }
+}
+
 fn anchor(case: &mut Case, draft: &Dflash) {
-    const KEY: &str = "sample_from_anchor";
     let span = DSPARK_READS_THE_ANCHOR_KEY;
-    let (predicts, mend) = match draft.variant {
+    let mend = match draft.variant {
         Variant::Dspark if case.has(span) => {
-            let stated = draft
-                .keys
-                .flag_at(Top, KEY)
-                .or(draft.keys.flag_at(Speculator, KEY));
-            let help = format!("set a top-level `{KEY}` to {}", draft.anchor.predicts);
-            let fix = case.draft_config().set(KEY, draft.anchor.predicts);
-            (stated.unwrap_or(true), (help, Some(fix)))
+            let help = format!(
+                "set a top-level `{ANCHOR_KEY}` to {}",
+                draft.anchor.predicts
+            );
+            let fix = case.draft_config().set(ANCHOR_KEY, draft.anchor.predicts);
+            (help, Some(fix))
         }
-        Variant::Dspark => (true, (use_a_release_in(span), case.upgrade_to(span))),
-        Variant::Domino => {
-            let shifts = draft
-                .keys
-                .first("shift_label")
-                .is_some_and(|key| *key.value == true);
-            (
-                shifts,
-                ("say so with `dflash_config.shift_label`".to_owned(), None),
-            )
-        }
+        Variant::Dspark => (use_a_release_in(span), case.upgrade_to(span)),
+        Variant::Domino => ("say so with `dflash_config.shift_label`".to_owned(), None),
         Variant::Plain | Variant::Dflash2 | Variant::Xpress => {
-            (false, ("serve this draft with vLLM".to_owned(), None))
+            ("serve this draft with vLLM".to_owned(), None)
         }
     };
-    case.check_anchor(draft, predicts, mend);
+    case.check_anchor(draft, anchor_predicts(case.release, draft), mend);
 }
 
 fn attention(case: &mut Case, draft: &Dflash) {
-    let keys = &draft.keys;
-    let layers = case.models.draft.layers;
-    let sliding = if case.has(WINDOWS) {
-        keys.typed_as_sliding(layers)
-    } else {
-        vec![false; layers]
-    };
-    let falls_back = (is_nemotron(case, draft) && case.has(NEMOTRON))
-        || (case.has(NESTED_WINDOW)
-            && case.models.draft_files.architecture() == Some(Variant::Plain.class())
-            && keys.flag_at(Nested, "use_swa") == Some(true));
-    let window = keys
-        .loaded_window()
-        .or(keys.nested_window().filter(|_| falls_back));
-    if sliding.contains(&true) && window.is_none() {
+    let slides = draft
+        .keys
+        .typed_as_sliding(draft.head.layers)
+        .contains(&true);
+    if slides && case.has(WINDOWS) && window(case.release, case.models, draft).is_none() {
         return case.refuse_windowless(draft);
     }
-    let mask = |slides: bool| {
+    case.check_masks(draft, &masks(case.release, case.models, draft), WINDOWS);
+}
+
+fn window(release: &Release, models: Models, draft: &Dflash) -> Option<usize> {
+    let keys = &draft.keys;
+    let falls_back = (is_nemotron(models, draft) && release.has(NEMOTRON))
+        || (release.has(NESTED_WINDOW)
+            && models.draft_files.architecture() == Some(Variant::Plain.class())
+            && keys.flag_at(Nested, "use_swa") == Some(true));
+    keys.loaded_window()
+        .or(keys.nested_window().filter(|_| falls_back))
+}
+
+fn masks(release: &Release, models: Models, draft: &Dflash) -> Vec<Mask> {
+    let window = window(release, models, draft);
+    let mask = |is_typed: bool| {
+        let slides = is_typed && release.has(WINDOWS);
         let span = if slides {
             IS_CAUSAL_FOR_SLIDING_LAYERS
         } else {
             IS_CAUSAL_FOR_FULL_LAYERS
         };
-        let stated = keys.flag_at(Top, "is_causal").filter(|_| case.has(span));
+        let stated = draft.keys.flag_at(Top, "is_causal");
         Mask {
             window: window.filter(|_| slides),
-            is_causal: stated.unwrap_or(slides),
+            is_causal: stated.filter(|_| release.has(span)).unwrap_or(slides),
         }
     };
-    let used = Vec::from_iter(sliding.into_iter().map(mask));
-    case.check_masks(draft, &used, WINDOWS);
+    let typed = draft.keys.typed_as_sliding(draft.head.layers);
+    typed.into_iter().map(mask).collect()
 }

@@ -28,6 +28,7 @@ mod window;
 use super::flags::{ALGORITHM, DRAFT_TOKENS, STEPS, TOPK};
 use super::{effective, releases};
 use crate::checkpoint::Checkpoint;
+use crate::checkpoint::block::{BlockWiring, Dflash};
 use crate::engine::forms::Forms;
 use crate::engine::{Case, Defect, Effective, FlagCase, Models, Release, Rules, Tables};
 use crate::finding::{Code, Finding};
@@ -97,6 +98,10 @@ impl Rules for SglangRules {
 
     fn method_setting(&self, method: Method) -> String {
         format!("{ALGORITHM} {method}")
+    }
+
+    fn block_wiring(&self, release: &Release, models: Models, draft: &Dflash) -> BlockWiring {
+        block::wiring(release, models, draft)
     }
 
     fn method_flag(&self) -> String {

@@ -5,12 +5,12 @@
 use super::class::{class, refuse_root};
 use super::taps::{taps, target_gives_taps};
 use crate::checkpoint::block::Place::{Nested, Rope, Speculator, Top};
-use crate::checkpoint::block::{Dflash, Mask, Variant};
-use crate::engine::Span;
+use crate::checkpoint::block::{BlockWiring, Dflash, Mask, Variant};
 use crate::engine::block::Honoured;
 use crate::engine::case::{Case, use_a_release_in};
-use crate::engine::vllm::flags::RUNNER;
+use crate::engine::vllm::flags::{self, RUNNER};
 use crate::engine::vllm::releases::{V2_FOR_MIXED_LAYERS as MIXED_LAYERS, v};
+use crate::engine::{Models, Release, Span};
 use crate::finding::{Code, Fix};
 
 /// A key of a variant's own class counts from the start, since a release without the class fails.
@@ -40,8 +40,27 @@ const IS_CAUSAL: Span = Span::from(v(28));
 const DFLASH_READS_THE_ANCHOR_KEY: Span = Span::from(v(35));
 /// Before, it reads `dspark_bonus_anchor`. https://github.com/vllm-project/vllm/pull/48639
 const DSPARK_READS_THE_ANCHOR_KEY: Span = Span::from(v(27));
+const MARKOV_TOP_K: Span = Span::from(v(28));
 /// Before, that name is only DeepSeek V4's.
 const DSPARK_DRAFT_MODEL_FOR_QWEN3: Span = Span::from(v(29));
+
+const ANCHOR_KEY: &str = "sample_from_anchor";
+
+pub fn wiring(release: &Release, _models: Models, draft: &Dflash) -> BlockWiring {
+    const TOP_K: &str = "dspark_draft_topk";
+    if draft.is_in_its_target {
+        return draft.wiring();
+    }
+    let launched = flags::config(&release.flags).get(TOP_K).cloned();
+    let stated = launched.or(draft.keys.at(Top, TOP_K).map(|key| key.value.clone()));
+    let candidates = stated.and_then(|count| usize::try_from(count.as_u64()?).ok());
+    BlockWiring {
+        anchor_predicts: anchor_predicts(release, draft),
+        masks: masks(release, draft),
+        markov_candidates: candidates.filter(|count| *count > 0 && release.has(MARKOV_TOP_K)),
+        ..draft.wiring()
+    }
+}
 
 pub fn check(case: &mut Case, draft: &Dflash) {
     target_gives_taps(case);
@@ -93,33 +112,45 @@ fn usual_class(case: &mut Case, draft: &Dflash) {
     refuse_root(case);
 }
 
-fn anchor(case: &mut Case, draft: &Dflash) {
-    const KEY: &str = "sample_from_anchor";
+fn reads_the_anchor_key(draft: &Dflash) -> Span {
+    match draft.variant {
+        Variant::Dspark => DSPARK_READS_THE_ANCHOR_KEY,
+        _ => DFLASH_READS_THE_ANCHOR_KEY,
+    }
+}
+
+fn anchor_predicts(release: &Release, draft: &Dflash) -> bool {
     let keys = &draft.keys;
-    let is_dspark = draft.variant == Variant::Dspark;
-    let span = if is_dspark {
-        DSPARK_READS_THE_ANCHOR_KEY
-    } else {
-        DFLASH_READS_THE_ANCHOR_KEY
-    };
-    let [nested, top] = [Nested, Top].map(|place| keys.flag_at(place, KEY));
-    let predicts = match (case.has(span), is_dspark) {
-        (reads, _) if keys.is_speculators() => reads && keys.flag_at(Speculator, KEY) == Some(true),
+    let [nested, top, speculator] =
+        [Nested, Top, Speculator].map(|at| keys.flag_at(at, ANCHOR_KEY));
+    let reads = release.has(reads_the_anchor_key(draft));
+    match (reads, draft.variant == Variant::Dspark) {
+        _ if keys.is_speculators() => reads && speculator == Some(true),
         (true, true) => top.unwrap_or(true),
         (false, true) => keys.flag_at(Top, "dspark_bonus_anchor") != Some(true),
-        (true, false) if nested.zip(top).is_some_and(|(one, other)| one != other) => {
-            let what = format!("refuses a draft whose two `{KEY}` keys differ");
-            let label = case.draft_key(KEY);
-            case.packaging(what, "remove the one that it was not trained with")
-                .at(label);
-            return;
-        }
-        (reads, false) => reads && nested.or(top) == Some(true),
-    };
+        (_, false) => reads && nested.or(top) == Some(true),
+    }
+}
+
+fn anchor(case: &mut Case, draft: &Dflash) {
+    let span = reads_the_anchor_key(draft);
+    let [nested, top] = [Nested, Top].map(|place| draft.keys.flag_at(place, ANCHOR_KEY));
+    let reads_both =
+        case.has(span) && draft.variant != Variant::Dspark && !draft.keys.is_speculators();
+    if reads_both && nested.zip(top).is_some_and(|(one, other)| one != other) {
+        let what = format!("refuses a draft whose two `{ANCHOR_KEY}` keys differ");
+        let label = case.draft_key(ANCHOR_KEY);
+        case.packaging(what, "remove the one that it was not trained with")
+            .at(label);
+        return;
+    }
     let mend = if case.has(span) {
-        let fix = case.draft_config().set(KEY, draft.anchor.predicts);
+        let fix = case.draft_config().set(ANCHOR_KEY, draft.anchor.predicts);
         (
-            format!("set a top-level `{KEY}` to {}", draft.anchor.predicts),
+            format!(
+                "set a top-level `{ANCHOR_KEY}` to {}",
+                draft.anchor.predicts
+            ),
             Some(fix),
         )
     } else {
@@ -127,7 +158,7 @@ fn anchor(case: &mut Case, draft: &Dflash) {
     };
     // A Domino draft has been refused as a whole.
     if draft.variant != Variant::Domino {
-        case.check_anchor(draft, predicts, mend);
+        case.check_anchor(draft, anchor_predicts(case.release, draft), mend);
     }
 }
 
@@ -137,42 +168,45 @@ fn attention(case: &mut Case, draft: &Dflash) {
     let typed = keys.typed_as_sliding(layers);
     let is_mixed = typed.contains(&true) && typed.contains(&false);
     let windows = if is_mixed { MIXED_LAYERS } else { WINDOWS };
-    let sliding = if case.has(WINDOWS) {
-        keys.sliding(layers)
-    } else {
-        vec![false; layers]
-    };
-    let window = keys.nested_window().or(keys.loaded_window());
     let takes_a_mix = case.has(MIXED_LAYERS) && case.effective.worker == "V2";
     if is_mixed && case.has(WINDOWS) && !takes_a_mix {
         return refuse_mix(case);
     }
-    if sliding.contains(&true) && window.is_none() {
+    if case.has(WINDOWS) && keys.sliding(layers).contains(&true) && window(draft).is_none() {
         return case.refuse_windowless(draft);
     }
-    let causality = causality(case, draft);
+    case.check_masks(draft, &masks(case.release, draft), windows);
+}
+
+fn window(draft: &Dflash) -> Option<usize> {
+    draft.keys.nested_window().or(draft.keys.loaded_window())
+}
+
+fn masks(release: &Release, draft: &Dflash) -> Vec<Mask> {
+    let layers = draft.head.layers;
+    let causality = causality(release, draft);
     let mask = |(slides, is_typed): (bool, bool)| Mask {
-        window: window.filter(|_| slides),
+        window: window(draft).filter(|_| slides && release.has(WINDOWS)),
         is_causal: causality.unwrap_or(is_typed),
     };
-    let used = Vec::from_iter(sliding.into_iter().zip(typed).map(mask));
-    case.check_masks(draft, &used, windows);
+    let sliding = draft.keys.sliding(layers).into_iter();
+    Vec::from_iter(sliding.zip(draft.keys.typed_as_sliding(layers)).map(mask))
 }
 
 /// What it gives every layer, if it does not go by each one's type.
-fn causality(case: &Case, draft: &Dflash) -> Option<bool> {
+fn causality(release: &Release, draft: &Dflash) -> Option<bool> {
     let keys = &draft.keys;
     let is_dspark = draft.variant == Variant::Dspark;
     let nested = keys.flag_at(Nested, "causal");
-    if !case.has(CAUSAL_BY_LAYER) {
-        return Some(case.has(NESTED_CAUSAL) && !is_dspark && nested == Some(true));
+    if !release.has(CAUSAL_BY_LAYER) {
+        return Some(release.has(NESTED_CAUSAL) && !is_dspark && nested == Some(true));
     }
     // It turns that key into `dflash_config.causal`, which holds for full layers too.
     let translated = (keys.is_speculators() && !is_dspark)
         .then(|| keys.flag_at(Speculator, "sliding_window_non_causal") == Some(false));
     let top = keys
         .flag_at(Top, "is_causal")
-        .filter(|_| case.has(IS_CAUSAL));
+        .filter(|_| release.has(IS_CAUSAL));
     top.or(translated).or(nested)
 }
 

@@ -26,6 +26,7 @@ mod xpress;
 
 use super::method::{maps_token_ids, settled};
 use super::{effective, flags, releases};
+use crate::checkpoint::block::{BlockWiring, Dflash};
 use crate::checkpoint::{Model, MtpStyle, MtpWiring};
 use crate::engine::forms::Forms;
 use crate::engine::{Case, Defect, Effective, FlagCase, Flags, Models, Release, Rules, Tables};
@@ -85,6 +86,10 @@ impl Rules for VllmRules {
 
     fn method_setting(&self, method: Method) -> String {
         format!("\"method\": \"{}\"", flags::spelling(method))
+    }
+
+    fn block_wiring(&self, release: &Release, models: Models, draft: &Dflash) -> BlockWiring {
+        block::wiring(release, models, draft)
     }
 
     fn method_flag(&self) -> String {

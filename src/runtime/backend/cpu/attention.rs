@@ -283,6 +283,7 @@ mod tests {
                 slots,
                 parents: &parents,
                 window: rng.bool().then_some(5),
+                block: 0,
             };
             let value_size = rng.usize(1..70);
             let counts = [
