@@ -264,7 +264,7 @@ impl Checkpoint {
     pub fn formats(&self) -> Option<Formats<'_>> {
         Some(Formats {
             tensors: self.tensors.as_ref()?,
-            quantisation: self.quantisation.as_ref(),
+            packings: self.quantisation.as_ref().map(Quantisation::packings),
         })
     }
 

@@ -3,11 +3,12 @@
 
 use serde_json::Value;
 
-use super::dtype::Dtype;
+use super::dtype::{Dtype, Precision};
+use super::format::{self, Packing, Packings, is_for_activations};
 use super::json::Section;
 use super::scheme::{self, Scheme};
 use super::skip_list::ModuleList;
-use super::tensors::{TensorInfo, Tensors};
+use super::tensors::Tensors;
 use crate::finding::{Fix, Label};
 use crate::support::limits::PATTERNS;
 
@@ -21,21 +22,8 @@ pub const SIDE_FILES: [(&str, &str); 3] = [
 pub const MODELSLIM_FILE: &str = "quant_model_description.json";
 /// What a module's weight is called once it is packed into integers.
 pub(super) const PACKED: [&str; 2] = ["qweight", "weight_packed"];
-/// How the names end of what an engine quantises activations and the KV cache by.
-const FOR_ACTIVATIONS: [&str; 10] = [
-    "input_scale",
-    "input_scale_ub",
-    "input_zero_point",
-    "activation_scale",
-    "output_scale",
-    ".q_scale",
-    ".k_scale",
-    ".v_scale",
-    ".kv_scale",
-    ".prob_scale",
-];
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Quantisation {
     /// Such as `fp8`, `awq` or `compressed-tensors`.
     pub scheme: String,
@@ -46,6 +34,7 @@ pub struct Quantisation {
     /// A format of its scheme that we do not know, which leaves the whole scheme unknown.
     pub unknown_format: Option<String>,
     pub(super) has_too_many_patterns: bool,
+    packings: Packings,
     section: Option<Section>,
 }
 
@@ -78,6 +67,7 @@ impl Quantisation {
         let patterns = skipped.iter().chain(&selected).map(ModuleList::patterns);
         let has_too_many_patterns = !PATTERNS.allows(patterns.sum::<usize>());
         Some(Self {
+            packings: format::packings(&scheme, &section),
             has_too_many_patterns,
             skipped: skipped.filter(|_| !has_too_many_patterns),
             selected,
@@ -95,7 +85,12 @@ impl Quantisation {
     pub fn modelslim() -> Self {
         Self {
             scheme: "modelslim".to_owned(),
-            ..Self::default()
+            skipped: None,
+            selected: None,
+            unknown_format: None,
+            has_too_many_patterns: false,
+            packings: Err(String::new()),
+            section: None,
         }
     }
 
@@ -144,17 +139,23 @@ impl Quantisation {
         self.section.as_ref()
     }
 
-    /// The key of what compressed-tensors does to weights besides quantising them, if anything.
-    pub(super) fn rearrangement(&self) -> Option<&'static str> {
-        let section = self.section.as_ref()?;
-        let is_set = |key: &&str| {
-            section
-                .section(key)
-                .is_some_and(|own| own.keys().next().is_some())
+    /// Empty unless a format accounts for all that it does to the weights.
+    pub fn packings(&self) -> &[Packing] {
+        self.packings.as_deref().unwrap_or_default()
+    }
+
+    pub fn is_fp8(&self) -> bool {
+        let is_fp8 = |own: &Packing| own.precision == Precision::E4m3;
+        !self.packings().is_empty() && self.packings().iter().all(is_fp8)
+    }
+
+    /// What keeps the model from being run, if anything. It follows "the model has".
+    pub fn obstacle(&self) -> Option<String> {
+        let detail = match self.packings.as_ref().err()? {
+            detail if detail.is_empty() => String::new(),
+            detail => format!(", {detail:.40}"),
         };
-        ["transform_config", "sparsity_config"]
-            .into_iter()
-            .find(is_set)
+        Some(format!("quantised weights ({:.40}{detail})", self.scheme))
     }
 
     /// Points at the list under `key`, or else at the scheme.
@@ -183,11 +184,6 @@ pub fn is_packed(dtype: Dtype) -> bool {
     matches!(dtype, Dtype::U8 | Dtype::I32 | Dtype::U32)
 }
 
-/// The runtime keeps activations and the KV cache in `f32`, and so has no use for these.
-pub(super) fn is_for_activations(tensor: &str) -> bool {
-    FOR_ACTIVATIONS.iter().any(|end| tensor.ends_with(end))
-}
-
 /// Whether a tensor is a scale, a zero point or the like, or the packed weight itself.
 pub fn is_companion(tensor: &str) -> bool {
     let last = tensor.rsplit('.').next().unwrap_or(tensor);
@@ -197,18 +193,11 @@ pub fn is_companion(tensor: &str) -> bool {
     is_statistic
         || last.starts_with("weight_")
         || PACKED.contains(&last)
+        || last.ends_with("_blocks")
         || tensor.contains(".weight.")
 }
 
 impl Tensors {
-    /// What stands for the weight called `name` once it is packed.
-    pub fn packed(&self, name: &str) -> Option<&TensorInfo> {
-        let module = name.strip_suffix("weight")?;
-        PACKED
-            .iter()
-            .find_map(|packed| self.get(&format!("{module}{packed}")))
-    }
-
     /// Whether the module of the weight called `name` has anything to scale it by.
     pub fn has_scale(&self, name: &str) -> bool {
         let module = name.strip_suffix("weight").unwrap_or(name);

@@ -1,8 +1,6 @@
 //! A few rows of a head's weights, and of the target's embedding beside them, by ranged reads.
 
-use std::iter::repeat_n;
-
-use super::format::Storage;
+use super::format::{Piece, Storage};
 use super::{Checkpoint, Names, TensorInfo};
 use crate::error::{Error, Result};
 use crate::source::Source;
@@ -11,11 +9,11 @@ use crate::support::threads;
 /// Where in the embedding the rows are taken, as shares of it. The common tokens come first, and
 /// the end is reserved or padding.
 const EMBEDDING_PLACES: [f64; 4] = [0.004, 0.02, 0.1, 0.4];
-const MOST_SAMPLED_COLUMNS: usize = 16 << 10;
-/// A copy in another precision is off by under 0.4%.
-const MOST_ROUNDING: f64 = 0.01;
-/// A copy in FP8 is off by about 3%.
-const MOST_QUANTISATION: f64 = 0.06;
+/// No real row is near this.
+const MOST_SAMPLED_COLUMNS: usize = 1 << 18;
+/// How far off a copy may be, by the bits of its values. One in another precision is off by under
+/// 0.4%, one in FP8 by about 3%, and one in four bits by about 12%.
+const MOST_ROUNDING: [(usize, f64); 3] = [(4, 0.2), (8, 0.06), (usize::MAX, 0.01)];
 
 #[derive(Clone, Debug, Default)]
 pub struct Samples {
@@ -32,18 +30,18 @@ pub struct Similarity {
     /// The length of the difference, as a share of the longer side's.
     pub distance: f64,
     pub cosine: f64,
-    /// Whether either side is stored as codes.
-    is_packed: bool,
+    /// Of a value, on the side that has fewer.
+    bits: usize,
 }
 
 struct Row<'a> {
     side: (&'a Source, &'a Checkpoint),
-    tensor: Storage<'a>,
+    tensor: Storage,
     index: usize,
 }
 
 impl Similarity {
-    fn of(ours: &[f64], theirs: &[f64], is_packed: bool) -> Self {
+    fn of(ours: &[f64], theirs: &[f64], bits: usize) -> Self {
         let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
         let a = dot(ours, ours);
         let b = dot(theirs, theirs);
@@ -52,28 +50,27 @@ impl Similarity {
         Self {
             distance: ((a + b - 2.0 * both).max(0.0) / a.max(b).max(tiny)).sqrt(),
             cosine: both / (a * b).sqrt().max(tiny),
-            is_packed,
+            bits,
         }
     }
 
     pub fn is_copy(self) -> bool {
-        self.distance
-            < if self.is_packed {
-                MOST_QUANTISATION
-            } else {
-                MOST_ROUNDING
-            }
+        let is_within = |(bits, most): &(usize, f64)| self.bits <= *bits && self.distance < *most;
+        MOST_ROUNDING.iter().any(is_within)
     }
 }
 
 /// A matrix whose rows can be read one by one.
-fn matrix<'a>(checkpoint: &'a Checkpoint, name: &str) -> Option<Storage<'a>> {
+fn matrix(checkpoint: &Checkpoint, name: &str) -> Option<Storage> {
     let storage = checkpoint.formats()?.storage(name).ok()?;
-    let is_scattered = storage
-        .scales
-        .is_some_and(|scales| scales.info.is_scattered());
-    let info = storage.values;
-    (info.shape.len() == 2 && !info.bytes.is_empty() && !is_scattered).then_some(storage)
+    let is_scattered = |(_, info): (_, &TensorInfo)| info.is_scattered();
+    let mut parts = checkpoint
+        .tensors
+        .as_ref()?
+        .with_prefix(name.strip_suffix("weight")?);
+    let is_matrix = checkpoint.formats()?.shape(name, &[])?.len() == 2;
+    let is_small = storage.values.columns <= MOST_SAMPLED_COLUMNS;
+    (is_matrix && is_small && !storage.is_repacked() && !parts.any(is_scattered)).then_some(storage)
 }
 
 impl Samples {
@@ -84,7 +81,7 @@ impl Samples {
         let mut groups: Vec<(String, Vec<Row>)> = Vec::new();
         for name in [head.input_projection(), Names::HEAD.to_owned()] {
             if let Some(tensor) = matrix(draft.1, &name) {
-                let index = tensor.values.shape[0] / 10;
+                let index = tensor.values.rows / 10;
                 groups.push((
                     name,
                     vec![Row {
@@ -105,9 +102,12 @@ impl Samples {
         if let Some(ours) = matrix(draft.1, &name) {
             // An assistant's embedding is its output head, and no copy of the target's.
             let theirs = theirs.filter(|theirs| {
-                theirs.values.shape[1] == ours.values.shape[1] && head.assistant().is_none()
+                theirs.values.columns == ours.values.columns && head.assistant().is_none()
             });
-            let rows = ours.values.shape[0].min(theirs.map_or(usize::MAX, |t| t.values.shape[0]));
+            let rows = ours
+                .values
+                .rows
+                .min(theirs.map_or(usize::MAX, |t| t.values.rows));
             for (side, tensor) in [(draft, ours)]
                 .into_iter()
                 .chain(theirs.map(|t| (target, t)))
@@ -137,12 +137,14 @@ impl Samples {
             values.push((name.clone(), own?.concat()));
         }
         let theirs = values.pop_if(|_| is_compared);
-        let mut compared = groups.iter().rev().take(2);
-        let is_packed = compared.any(|(_, rows)| rows[0].tensor.scales.is_some());
+        let compared = groups.iter().rev().take(2);
+        let bits = compared
+            .map(|(_, rows)| rows[0].tensor.precision.bits())
+            .min();
         let both = values.last().zip(theirs);
         Ok(Self {
             embedding: both
-                .map(|((_, ours), (_, theirs))| Similarity::of(ours, &theirs, is_packed)),
+                .map(|((_, ours), (_, theirs))| Similarity::of(ours, &theirs, bits.unwrap_or(0))),
             values,
             fault: None,
         })
@@ -151,44 +153,14 @@ impl Samples {
 
 impl Row<'_> {
     fn read(&self) -> Result<Vec<f64>> {
-        let Storage {
-            values,
-            precision,
-            scales,
-        } = self.tensor;
-        // The same columns from either side, whatever its precision.
-        let columns = values.shape[1].min(MOST_SAMPLED_COLUMNS);
-        let size = precision.bytes();
-        let bytes = self.bytes(values, self.index * values.shape[1] * size, columns * size)?;
-        let row = bytes
-            .chunks_exact(size)
-            .map(|value| f64::from(precision.widen(value)));
-        let Some(scales) = scales else {
-            return Ok(row.collect());
-        };
-        let group = scales.grid.block_columns;
-        let start = scales.grid.start(self.index) * scales.stride();
-        let bytes = self.bytes(
-            scales.info,
-            start,
-            columns.div_ceil(group) * scales.stride(),
-        )?;
-        let by_column = scales
-            .decode(&bytes)
-            .into_iter()
-            .flat_map(|scale| repeat_n(f64::from(scale), group));
-        Ok(row
-            .zip(by_column)
-            .map(|(code, scale)| code * scale)
-            .collect())
-    }
-
-    fn bytes(&self, tensor: &TensorInfo, offset: usize, length: usize) -> Result<Vec<u8>> {
         let (source, checkpoint) = self.side;
         let shards = checkpoint.tensors.as_ref().map_or(&[][..], |t| &t.shards);
-        let start = tensor.bytes.start + offset as u64;
-        let bytes =
-            source.try_read_range(&shards[tensor.shard].file, start..start + length as u64)?;
-        bytes.ok_or_else(|| Error::unavailable("the server ignores Range requests"))
+        let fetch = |piece: &Piece| {
+            let bytes = source.try_read_range(&shards[piece.shard].file, piece.bytes.clone())?;
+            bytes.ok_or_else(|| Error::unavailable("the server ignores Range requests"))
+        };
+        let row = self.tensor.read(self.index..self.index + 1, &fetch)?;
+        let weight = |column| f64::from(row.weight(0, column));
+        Ok((0..row.columns).map(weight).collect())
     }
 }

@@ -33,13 +33,13 @@ impl<'a> Models<'a> {
         self.draft_files
             .tensors
             .as_ref()
-            .is_some_and(|tensors| tensors.get(tensor).is_some())
+            .is_some_and(|tensors| tensors.has_weight(tensor))
     }
 
     /// Of the output head that the draft ships.
     pub fn head_rows(&self) -> Option<usize> {
-        let head = self.draft_files.tensors.as_ref()?.get(Names::HEAD)?;
-        head.shape.first().copied()
+        let head = self.draft_files.formats()?.shape(Names::HEAD, &[])?;
+        head.first().copied()
     }
 
     pub fn is_speculators(&self) -> bool {

@@ -3,7 +3,6 @@
 use super::vocab::is_lent_a_vocabulary;
 use super::{Skip, Subject, model_of, tensors_of};
 use crate::checkpoint::block::Dflash;
-use crate::checkpoint::quantisation::is_packed;
 use crate::checkpoint::{Assistant, Kind, MASK_EMBEDDING, MASK_TOKEN_KEYS, Model, Names, Tensors};
 use crate::finding::{Code, Finding};
 use crate::support::text::join;
@@ -54,9 +53,9 @@ impl Interface<'_> {
         };
         let needed = parts * target.hidden;
         let name = draft.input_projection();
-        // Four-bit weights are stored two to a byte, so their shapes say little.
-        let stored = self.tensors.get(&name).filter(|fc| !is_packed(fc.dtype));
-        let shape = stored.map(|fc| &fc.shape[..]);
+        let formats = self.subject.draft.formats()?;
+        let shape = formats.shape(&name, &[draft.hidden, needed]);
+        let shape = shape.as_deref();
         let (rows, taken) = match shape {
             Some(&[rows, columns]) => (rows, columns),
             _ => (draft.hidden, parts * declared),
@@ -159,7 +158,7 @@ impl Interface<'_> {
         let theirs = self.target.hidden;
         let borrows_head = self.draft.tap_head().is_some_and(|head| !head.own_head);
         let lacking = Some(self.draft.names.embedding())
-            .filter(|name| self.tensors.get(name).is_none())
+            .filter(|name| !self.tensors.has_weight(name))
             .or(borrows_head.then(|| Names::HEAD.to_owned()))
             .filter(|_| own != theirs)?;
         let message = format!(

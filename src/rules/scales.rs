@@ -1,4 +1,4 @@
-//! Every packed weight has the scales that its format calls for. An engine refuses a scale of
+//! Every packed weight has the scales and zero points that its format calls for. An engine refuses a scale of
 //! another shape, and may start with a missing one unset.
 
 use crate::checkpoint::Checkpoint;
@@ -8,13 +8,8 @@ use crate::finding::Finding;
 pub fn check(checkpoint: &Checkpoint) -> Option<Finding> {
     let quantisation = checkpoint.quantisation.as_ref()?;
     let formats = checkpoint.formats()?;
-    let packed = formats
-        .tensors
-        .by_name
-        .iter()
-        .filter(|(_, info)| !info.dtype.is_float());
-    let mut faults = packed.filter_map(|(name, _)| {
-        let obstacle = formats.storage(name).err()?;
+    let mut faults = formats.tensors.coded_weights().filter_map(|name| {
+        let obstacle = formats.storage(&name).err()?;
         Some((obstacle.fault?, obstacle.cause))
     });
     let ((code, tensor), cause) = faults.next()?;
@@ -25,6 +20,7 @@ pub fn check(checkpoint: &Checkpoint) -> Option<Finding> {
     }
     let help =
         "quantise the model again, or restore the `quantization_config` that it was saved with";
-    let finding = Finding::new(code, message, help).at(formats.tensors.label(&tensor, "the scale"));
+    let finding =
+        Finding::new(code, message, help).at(formats.tensors.label(&tensor, "for the codes"));
     Some(finding.at(quantisation.label(None)))
 }

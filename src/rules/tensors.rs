@@ -6,10 +6,11 @@ use std::collections::HashSet;
 use super::quantisation::unknown_scheme;
 use super::{Skip, Subject, model_of, outline, tensors_of};
 use super::{scales, sizes};
+use crate::checkpoint::format::Formats;
 use crate::checkpoint::quantisation::{is_companion, is_packed};
 use crate::checkpoint::spec::Expected;
 use crate::checkpoint::{
-    Checkpoint, Familiarity, Model, T2D, TensorInfo, Tensors, TokenMap, mtp, unknown_layout,
+    Checkpoint, Dtype, Familiarity, Model, T2D, TensorInfo, Tensors, TokenMap, mtp, unknown_layout,
 };
 use crate::finding::{Code, Finding, Fix, Side};
 use crate::pair::Method;
@@ -65,11 +66,11 @@ pub fn check_side(checkpoint: &Checkpoint, findings: &mut Vec<Finding>) -> Resul
             .misshapen(&expected)
             .map(|fault| fault.fixed_by(sizes::fix(checkpoint, &expected))),
     );
-    faults.extend(scales::check(checkpoint).or_else(|| inventory.mistyped(&expected)));
+    let of_codes = scales::check(checkpoint).or_else(|| inventory.unscaled(&expected));
+    faults.extend(of_codes.or_else(|| inventory.mistyped(&expected)));
     if opaque.is_none() {
         faults.extend(inventory.unexplained(&expected));
     }
-    faults.extend(inventory.unscaled(&expected));
     // These may call for tensors that we do not know, so no fault is one that we can be sure of.
     let excuse = match (model.familiarity, model.unknown_switches.first()) {
         (Familiarity::OtherClass, _) => Some(format!(
@@ -118,14 +119,20 @@ struct Inventory<'a> {
     side: Side,
     model: &'a Model,
     tensors: &'a Tensors,
+    formats: Formats<'a>,
 }
 
 impl<'a> Inventory<'a> {
     fn of(checkpoint: &'a Checkpoint) -> Result<Self, Skip> {
         let quantisation = checkpoint.quantisation.as_ref();
+        let tensors = tensors_of(checkpoint)?;
         Ok(Self {
             side: checkpoint.side,
-            tensors: tensors_of(checkpoint)?,
+            tensors,
+            formats: Formats {
+                tensors,
+                packings: quantisation.map(|own| own.packings()),
+            },
             model: model_of(checkpoint)?,
             has_a_foreign_scheme: quantisation.is_some_and(|own| !own.has_known_tensors()),
         })
@@ -156,10 +163,17 @@ impl<'a> Inventory<'a> {
 
     /// Only a quantised model may have its weights packed, and their shapes are then the scheme's.
     fn is_packed(&self, tensor: &Expected) -> bool {
-        let in_place = self
-            .tensors
-            .get(&tensor.name)
-            .is_some_and(|info| is_packed(info.dtype));
+        let in_place = self.tensors.get(&tensor.name).is_some_and(|info| {
+            // Signed bytes may hold one code each, or two.
+            let is_read = || {
+                self.formats
+                    .packings
+                    .into_iter()
+                    .flatten()
+                    .any(|own| own.dtype == Dtype::I8)
+            };
+            is_packed(info.dtype) || (info.dtype == Dtype::I8 && is_read())
+        });
         self.model.quantised
             && (in_place || self.tensors.packed(&tensor.name).is_some() || self.is_opaque(tensor))
     }
@@ -189,17 +203,32 @@ impl<'a> Inventory<'a> {
         )
     }
 
+    /// Of its floats, or of those that its codes stand for, if a format reads them.
+    fn other_shape(&self, tensor: &Expected) -> Option<Vec<usize>> {
+        if !self.is_packed(tensor) {
+            let shape = &self.tensors.get(&tensor.name)?.shape;
+            return (*shape != tensor.shape()).then(|| shape.clone());
+        }
+        let wanted = tensor.shape_by_output();
+        self.formats.expected(tensor).err()?;
+        let shape = self.formats.shape(&tensor.name, &wanted)?;
+        (shape != wanted && !tensor.is_by_input).then_some(shape)
+    }
+
     fn misshapen(&self, expected: &[Expected]) -> Option<Finding> {
         let fc = self.model.input_projection();
-        let is_wrong = |(tensor, info): &(&Expected, &TensorInfo)| match info.shape[..] {
+        let is_wrong = |(tensor, shape): &(&Expected, Vec<usize>)| match shape[..] {
             // The interface rule judges what `fc` reads.
             [rows, _] if tensor.name == fc => rows != tensor.axes[0].size,
-            _ => info.shape != tensor.shape(),
+            _ => true,
         };
-        let wrong: Vec<_> = self.present(expected).filter(is_wrong).collect();
-        let (tensor, info) = wrong.first()?;
+        let others = expected
+            .iter()
+            .filter_map(|own| Some((own, self.other_shape(own)?)));
+        let wrong: Vec<_> = others.filter(is_wrong).collect();
+        let (tensor, shape) = wrong.first()?;
 
-        let axes = tensor.axes.iter().zip(&info.shape);
+        let axes = tensor.axes.iter().zip(shape);
         let differing = axes.filter(|(axis, size)| axis.size != **size);
         let mut keys: Vec<&str> = differing.flat_map(|(axis, _)| axis.keys).copied().collect();
         keys.dedup();
@@ -207,7 +236,7 @@ impl<'a> Inventory<'a> {
             "the {}'s `{}` is {:?}, but its config calls for {:?}",
             self.side,
             tensor.name,
-            info.shape,
+            shape,
             tensor.shape()
         );
         if let Some(heads) = self.model.heads().filter(|_| keys.contains(&"head_dim")) {
@@ -215,8 +244,7 @@ impl<'a> Inventory<'a> {
                 ", with {} heads and a `head_dim` of {}",
                 heads.queries, heads.size
             );
-            let stored = info
-                .shape
+            let stored = shape
                 .get(usize::from(tensor.name.contains("o_proj")))
                 .copied()
                 .unwrap_or(1);

@@ -8,7 +8,6 @@ use sysinfo::{Process, ProcessesToUpdate, System};
 use super::backend::BackendRef;
 use super::rows::{CHUNK_ROWS, SCORED_ROWS};
 use super::runnable::Runnable;
-use crate::checkpoint::Precision;
 use crate::checkpoint::format::Storage;
 use crate::checkpoint::spec::Op;
 use crate::error::{Error, Result};
@@ -35,7 +34,7 @@ pub struct Workload {
 #[derive(Clone, Copy, Default)]
 pub struct Need {
     on_the_host: f64,
-    /// A GPU holds FP8 weights in BF16.
+    /// A GPU holds codes in BF16.
     on_a_gpu: f64,
 }
 
@@ -120,16 +119,23 @@ impl Need {
     /// A vision tower is not read, and does not count.
     fn of_weights(runnable: &Runnable) -> Self {
         let each = runnable.weights.values().map(Self::of_weight);
-        each.fold(Self::default(), Self::plus)
+        // While a weight is repacked, its file's bytes and one more copy are in memory too.
+        let repacked = runnable.weights.values().filter(|own| own.is_repacked());
+        let largest = repacked.map(|own| own.values.size).max().unwrap_or(0);
+        let repacking = Self {
+            on_the_host: 2.0 * largest as f64,
+            on_a_gpu: 0.0,
+        };
+        each.fold(repacking, Self::plus)
     }
 
     fn of_weight(storage: &Storage) -> Self {
-        let on_a_gpu = match storage.precision {
-            Precision::E4m3 => 2 * storage.values.size(),
-            _ => storage.values.size(),
+        let on_a_gpu = match storage.scales {
+            Some(_) => 2 * (storage.rows().len() * storage.values.columns) as u64,
+            None => storage.values.size,
         };
         Self {
-            on_the_host: storage.bytes() as f64,
+            on_the_host: storage.bytes_in_memory() as f64,
             on_a_gpu: on_a_gpu as f64,
         }
     }

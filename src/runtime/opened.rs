@@ -19,7 +19,12 @@ impl Runnable<'_> {
     pub fn open(&self, backend: BackendRef) -> Result<Opened<'_>> {
         Ok(Opened {
             runnable: self,
-            weights: WeightStore::fetch(backend, self.source, self.formats)?,
+            weights: WeightStore::fetch(
+                backend,
+                self.source,
+                self.formats.tensors,
+                self.weights.clone(),
+            )?,
         })
     }
 }

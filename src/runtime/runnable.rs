@@ -21,7 +21,7 @@ pub struct Runnable<'a> {
     pub spec: &'a ModelSpec,
     pub(super) formats: Formats<'a>,
     /// Those that are read, by name.
-    pub(super) weights: Arc<BTreeMap<String, Storage<'a>>>,
+    pub(super) weights: Arc<BTreeMap<String, Storage>>,
     /// The layers of a target whose inputs its draft reads.
     pub taps: Vec<usize>,
     /// Whether a head gets its target's embedding, even if it ships one.
@@ -79,8 +79,9 @@ impl<'a> Runnable<'a> {
             weights.extend(storage.map(|storage| (weight.name, storage)));
         }
         // An engine would take these floats for codes. A head may be spared as a whole.
-        let declared = formats
+        let declared = checkpoint
             .quantisation
+            .as_ref()
             .filter(|own| own.is_for_weights() && !model.is_head());
         if let Some(declared) =
             declared.filter(|_| weights.values().all(|own| own.scales.is_none()))

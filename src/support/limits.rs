@@ -30,6 +30,7 @@ pub const LARGEST_COUNT: usize = 1 << 26;
 pub const LAYERS: Limit = Limit::new(4096, "layers");
 pub const EXPERTS: Limit = Limit::new(500_000, "experts in all");
 pub const PATTERNS: Limit = Limit::new(10_000, "regular expressions");
+pub const PACKINGS: Limit = Limit::new(64, "ways to store a weight");
 
 // Weights.
 pub const SHARDS: Limit = Limit::new(10_000, "weight files");

@@ -44,9 +44,7 @@ pub fn unknown_layout(side: Side, reason: &str) -> Finding {
 
 impl Dialect<'_> {
     pub(super) fn has(&self, tensor: &str) -> bool {
-        self.files
-            .tensors
-            .is_some_and(|all| all.get(tensor).is_some())
+        self.files.tensors.is_some_and(|all| all.has_weight(tensor))
     }
 
     pub(super) fn stored_layers(&self) -> Option<usize> {

@@ -1,5 +1,7 @@
 //! Which of a weight's scales belongs to which of its values.
 
+use std::ops::Range;
+
 /// Blocks of values that share a scale. Scales are stored row by row, and blocks at an edge may be
 /// short.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,9 +33,13 @@ impl Grid {
         self.section_rows.div_ceil(self.block_rows)
     }
 
-    /// The index of a row's first scale.
-    pub fn start(self, row: usize) -> usize {
-        let above = row / self.section_rows * self.down();
-        (above + row % self.section_rows / self.block_rows) * self.across
+    /// The row of scales for a row of values.
+    pub fn row(self, row: usize) -> usize {
+        row / self.section_rows * self.down() + row % self.section_rows / self.block_rows
+    }
+
+    pub fn rows(self, rows: Range<usize>) -> Range<usize> {
+        let first = self.row(rows.start);
+        first..rows.last().map_or(first, |last| self.row(last) + 1)
     }
 }

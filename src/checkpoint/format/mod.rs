@@ -1,87 +1,69 @@
-//! How weights are stored. A format belongs to a module, since checkpoints mix them.
+//! How weights are stored. A format turns a `quantization_config` into the packings that it allows,
+//! and each module's tensors then show which of them it has, since checkpoints mix them.
 
-mod float;
+mod auto_round;
+mod awq;
+mod compressed_tensors;
 mod fp8;
+mod gptq;
 mod grid;
+mod lookup;
+mod modelopt;
 mod module;
+mod mxfp4;
+mod packed;
+mod packing;
+mod part;
+mod quark;
+mod read;
+mod repack;
+mod shape;
 mod storage;
 
-pub use storage::{Obstacle, Storage};
+pub use lookup::Formats;
+pub use module::is_for_activations;
+pub use packing::{Packing, Packings};
+pub use part::Piece;
+pub use read::{Fetch, Rows};
+pub use storage::Storage;
 
-use self::module::Module;
-use super::quantisation::Quantisation;
-use super::spec::Expected;
-use super::tensors::Tensors;
+use super::json::Section;
+use crate::support::limits::PACKINGS;
 
-struct Format {
-    /// Whether it accounts for all that a checkpoint's quantisation does to the weights.
-    covers: fn(&Quantisation) -> bool,
-    /// Absent if the module is not in this format.
-    storage: for<'a> fn(&Module<'a, '_>) -> Option<Result<Storage<'a>, Obstacle>>,
-}
+/// Some values of `quant_method`, and what reads their settings.
+type Format = (&'static [&'static str], fn(&Section) -> Packings);
 
-const FORMATS: [Format; 2] = [
-    Format {
-        covers: float::covers,
-        storage: float::storage,
-    },
-    Format {
-        covers: fp8::covers,
-        storage: fp8::storage,
-    },
+const FORMATS: [Format; 10] = [
+    (&["fp8", "deepseek_v4_fp8"], fp8::packings),
+    (&["fbgemm_fp8"], fp8::of_fbgemm),
+    (&["w4afp8"], fp8::of_w4afp8),
+    (&["modelopt"], modelopt::packings),
+    (&["compressed-tensors"], compressed_tensors::packings),
+    (&["awq", "auto_awq", "awq_marlin"], awq::packings),
+    (&["gptq", "auto_gptq", "gptq_marlin"], gptq::packings),
+    (&["auto-round", "inc"], auto_round::packings),
+    (&["mxfp4", "gpt_oss_mxfp4"], mxfp4::packings),
+    (&["quark"], quark::packings),
 ];
 
-/// A checkpoint's tensors, and what says how to read them.
-#[derive(Clone, Copy)]
-pub struct Formats<'a> {
-    pub tensors: &'a Tensors,
-    pub quantisation: Option<&'a Quantisation>,
-}
-
-impl Quantisation {
-    /// What keeps the model from being run, if no format covers it. It follows "the model has".
-    pub fn obstacle(&self) -> Option<String> {
-        let is_covered = FORMATS.iter().any(|format| (format.covers)(self));
-        let setting = |key| self.settings()?.text(key);
-        let detail = match self.rearrangement() {
-            None if is_covered => return None,
-            None => ["quant_algo", "format", "expert_dtype", "fmt"]
-                .into_iter()
-                .find_map(setting),
-            key => key,
-        };
-        let detail = detail.map_or(String::new(), |detail| format!(", {detail:.40}"));
-        Some(format!("quantised weights ({:.40}{detail})", self.scheme))
-    }
-}
-
-impl<'a> Formats<'a> {
-    /// How the weight is stored that a checkpoint in floating point would call `name`.
-    pub fn storage(self, name: &str) -> Result<Storage<'a>, Obstacle> {
-        let module = Module {
-            name,
-            tensors: self.tensors,
-            quantisation: self.quantisation,
-        };
-        let storage = FORMATS.iter().find_map(|format| (format.storage)(&module));
-        storage.unwrap_or_else(|| {
-            Err(Obstacle::unsupported(match module.info() {
-                Some(info) => format!("{} weights", info.dtype),
-                None => format!("no `{name}`"),
-            }))
-        })
-    }
-
-    /// The same for a weight that a config calls for. It is absent only if it may be.
-    pub fn expected(self, weight: &Expected) -> Result<Option<Storage<'a>>, Obstacle> {
-        let shape = weight.shape();
-        match self.tensors.get(&weight.name) {
-            Some(info) if info.shape == shape => self.storage(&weight.name).map(Some),
-            None if !weight.required => Ok(None),
-            _ => Err(Obstacle::unsupported(format!(
-                "no `{}` of shape {shape:?}",
-                weight.name
-            ))),
+/// Each once. The error is empty for a scheme that has no format.
+pub fn packings(scheme: &str, settings: &Section) -> Packings {
+    packing::refuse(settings, &["transform_config"])?;
+    let mut formats = FORMATS.iter();
+    let (_, read) = formats
+        .find(|(names, _)| names.contains(&scheme))
+        .ok_or("")?;
+    let mut distinct = Vec::new();
+    for packing in read(settings)? {
+        if packing.block.contains(&0) {
+            return Err("blocks of no size".to_owned());
+        }
+        if !distinct.contains(&packing) {
+            distinct.push(packing);
+        }
+        if !PACKINGS.allows(distinct.len()) {
+            return Err(format!("over {PACKINGS}"));
         }
     }
+    Ok(distinct)
 }

@@ -1,23 +1,37 @@
 //! What a format says of a weight: where its values and scales lie, or why it cannot be read.
 
+use std::ops::Range;
+
 use super::grid::Grid;
-use crate::checkpoint::dtype::{Dtype, Precision};
-use crate::checkpoint::tensors::TensorInfo;
+use super::part::{Order, Part, Piece};
+use crate::checkpoint::dtype::Precision;
 use crate::finding::Code;
 
-#[derive(Clone, Copy)]
-pub struct Storage<'a> {
-    /// Floats or codes, by output row.
-    pub values: &'a TensorInfo,
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Storage {
+    /// Floats or codes.
+    pub values: Part,
+    /// Of the values, once they are read.
     pub precision: Precision,
+    /// Where one tensor has a matrix for each expert.
+    pub experts: Option<usize>,
     /// Present if the values are codes.
-    pub scales: Option<ScaleTensor<'a>>,
+    pub scales: Option<Scaling>,
 }
 
-#[derive(Clone, Copy)]
-pub struct ScaleTensor<'a> {
-    pub info: &'a TensorInfo,
+/// What turns codes into weights.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Scaling {
+    pub part: Part,
+    pub precision: Precision,
     pub grid: Grid,
+    /// One, or one for each expert, and whether it divides.
+    pub global: Option<(Part, bool)>,
+    /// With whether each is stored less one.
+    pub zero_points: Option<(Part, bool)>,
+    pub group_index: Option<Part>,
+    /// Whether codes and zero points are read with their highest bit inverted.
+    pub is_signed: bool,
 }
 
 pub struct Obstacle {
@@ -27,34 +41,57 @@ pub struct Obstacle {
     pub fault: Option<(Code, String)>,
 }
 
-impl Storage<'_> {
+impl Storage {
+    /// All of them, by output, counted through the experts.
+    pub fn rows(&self) -> Range<usize> {
+        0..self.experts.unwrap_or(1) * self.values.rows
+    }
+
+    /// Of a matrix or of the experts' matrices, by output.
+    pub fn shape(&self) -> Vec<usize> {
+        let size = [self.values.rows, self.values.columns];
+        self.experts.into_iter().chain(size).collect()
+    }
+
+    /// What `read` asks for to give these rows.
+    pub fn pieces(&self, rows: Range<usize>) -> Vec<Piece> {
+        let mut pieces = vec![self.values.piece(rows.clone())];
+        if let Some(scales) = &self.scales {
+            let by_grid = [Some(scales.part), scales.zero_points.map(|(part, _)| part)];
+            let rows = scales.grid.rows(rows);
+            pieces.extend(
+                by_grid
+                    .iter()
+                    .flatten()
+                    .map(|part| part.piece(rows.clone())),
+            );
+            let small = [scales.global.map(|(part, _)| part), scales.group_index];
+            pieces.extend(small.iter().flatten().map(Part::whole));
+        }
+        pieces
+    }
+
     /// In the files.
     pub fn bytes(&self) -> u64 {
-        let scales = self.scales.map_or(0, |scales| scales.info.size());
-        self.values.size() + scales
-    }
-}
-
-impl ScaleTensor<'_> {
-    /// The bytes of one scale.
-    pub fn stride(&self) -> usize {
-        self.info.dtype.precision().map_or(1, Precision::bytes)
+        let pieces = self.pieces(self.rows()).into_iter();
+        pieces
+            .map(|piece| piece.bytes.end - piece.bytes.start)
+            .sum()
     }
 
-    pub fn decode(&self, bytes: &[u8]) -> Vec<f32> {
-        let value = |stored: &[u8]| match self.info.dtype.precision() {
-            Some(precision) => precision.widen(stored),
-            None if stored[0] == u8::MAX => f32::NAN,
-            None => (f32::from(stored[0]) - 127.0).exp2(),
+    /// Once it is loaded: a zero point takes a byte, and each row knows where its scales begin.
+    pub fn bytes_in_memory(&self) -> u64 {
+        let Some(scales) = self.scales else {
+            return self.bytes();
         };
-        bytes.chunks_exact(self.stride()).map(value).collect()
+        let zero_points = scales.zero_points.map_or(0, |(part, _)| part.size);
+        self.bytes() + zero_points + (size_of::<usize>() * self.rows().len()) as u64
     }
 
-    pub fn can_decode(dtype: Dtype) -> bool {
-        matches!(
-            dtype,
-            Dtype::F32 | Dtype::BF16 | Dtype::F16 | Dtype::F8_E8M0
-        )
+    /// Whether its values may be copied when they are read, and not used where they lie.
+    pub fn is_repacked(&self) -> bool {
+        let is_changed = |own: Scaling| own.is_signed || own.group_index.is_some();
+        self.values.order != Order::ByOutput || self.scales.is_some_and(is_changed)
     }
 }
 

@@ -83,7 +83,10 @@ impl ExpertsSpec {
             if fused.is_by_input {
                 axes.swap(1, 2);
             }
-            tensors.push(Expected::new(linear.module, &axes));
+            tensors.push(Expected {
+                is_by_input: fused.is_by_input,
+                ..Expected::new(linear.module, &axes)
+            });
             tensors.extend(bias.map(Expected::allowing_zeros));
         }
     }

@@ -16,6 +16,8 @@ pub struct Expected {
     pub may_be_zero: bool,
     /// Whether it holds whole numbers, and so is no weight.
     pub holds_token_ids: bool,
+    /// Whether its floats have a row for each input, as some families' fused experts do.
+    pub is_by_input: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -55,6 +57,7 @@ impl Expected {
             required: true,
             may_be_zero: false,
             holds_token_ids: false,
+            is_by_input: false,
         }
     }
 
@@ -78,6 +81,14 @@ impl Expected {
 
     pub fn shape(&self) -> Vec<usize> {
         self.axes.iter().map(|axis| axis.size).collect()
+    }
+
+    pub fn shape_by_output(&self) -> Vec<usize> {
+        let mut shape = self.shape();
+        if let (true, [.., inputs, outputs]) = (self.is_by_input, &mut shape[..]) {
+            std::mem::swap(inputs, outputs);
+        }
+        shape
     }
 }
 

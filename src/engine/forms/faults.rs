@@ -93,8 +93,7 @@ fn is_judged(builder: &Builder) -> bool {
     if builder.subject.class() != Class::Whole {
         return !quantisation.spares_every_weight();
     }
-    let is_in_fp8 =
-        || model.spec.is_some() && quantisation.obstacle().is_none() && !is_plain(files);
+    let is_in_fp8 = || model.spec.is_some() && quantisation.is_fp8() && !is_plain(files);
     quantisation.is_for_weights()
         && quantisation.has_known_tensors()
         && (family::is_dense(&model.family) || is_in_fp8())

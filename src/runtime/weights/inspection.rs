@@ -5,6 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::gauge::Gauge;
 use super::weight::Weight;
+use crate::checkpoint::format::Storage;
 pub use crate::runtime::backend::cpu::census::Census;
 
 /// A tensor is examined when it is first loaded, so a streamed target is read from disk only once.
@@ -30,13 +31,11 @@ impl Inspection {
     }
 
     /// Gives the gauge for the tensor's layer, if activations are watched.
-    pub(super) fn examine(&self, name: &str, shape: &[usize], weight: &Weight) -> Option<Gauge> {
+    pub(super) fn examine(&self, name: &str, storage: &Storage, weight: &Weight) -> Option<Gauge> {
         let mut tensors = self.tensors();
         let inspected = tensors.entry(name.to_owned()).or_insert_with(|| {
-            let (count, rows) = match shape {
-                [experts, rows, _] if name.contains(".experts.") => (*experts, *rows),
-                _ => (1, weight.height()),
-            };
+            let rows = storage.values.rows;
+            let count = storage.experts.unwrap_or(1);
             let census = |number| Census::of(weight.part(number * rows, rows).stored());
             Inspected {
                 matrices: (0..count).map(census).collect(),

@@ -47,7 +47,13 @@ impl Linear {
         } else {
             0.0
         };
-        let mut products = backend.multiply(inputs, &operands)?;
+        let mut products = if layers.iter().all(|layer| layer.weight.inputs().is_none()) {
+            backend.multiply(inputs, &operands)?
+        } else {
+            let each = layers.iter().zip(operands);
+            each.map(|(layer, operand)| layer.multiply_reordered(inputs, operand))
+                .collect::<Result<_>>()?
+        };
         for (product, layer) in products.iter_mut().zip(layers) {
             if let Some(bias) = &layer.bias {
                 *product = backend.add(product, &bias.broadcast_as(product.shape())?)?;
@@ -63,8 +69,19 @@ impl Linear {
         Ok(products.try_into().expect("each layer gives a product"))
     }
 
+    /// Each layer that was quantised in an order of its own reads the inputs in that order.
+    fn multiply_reordered(&self, inputs: &Tensor, operand: Operand) -> Result<Tensor> {
+        let inputs = match self.weight.inputs() {
+            Some(order) => inputs
+                .contiguous()?
+                .index_select(&Tensor::new(order, inputs.device())?, 1)?,
+            None => inputs.clone(),
+        };
+        Ok(self.backend.multiply(&inputs, &[operand])?.remove(0))
+    }
+
     /// The share of its size by which an output may differ between two passes over the same text.
     pub fn rounding(&self) -> f32 {
-        self.backend.rounding(self.weight.precision)
+        self.backend.rounding(self.weight.stored().precision)
     }
 }

@@ -7,14 +7,14 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use memmap2::{Mmap, MmapOptions};
+use memmap2::MmapOptions;
 
 use crate::error::{Error, Result};
 
-/// Some bytes of a file. They leave memory with the last part that shares their map.
+/// Some bytes of a file, or a copy of them. They leave memory with the last part that shares their map.
 #[derive(Clone)]
 pub struct Mapped {
-    map: Arc<Mmap>,
+    map: Arc<dyn AsRef<[u8]> + Send + Sync>,
     range: Range<usize>,
 }
 
@@ -50,7 +50,22 @@ impl Mapped {
     }
 
     pub fn bytes(&self) -> &[u8] {
-        &self.map[self.range.clone()]
+        &(*self.map).as_ref()[self.range.clone()]
+    }
+}
+
+impl AsRef<[u8]> for Mapped {
+    fn as_ref(&self) -> &[u8] {
+        self.bytes()
+    }
+}
+
+impl From<Vec<u8>> for Mapped {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self {
+            range: 0..bytes.len(),
+            map: Arc::new(bytes),
+        }
     }
 }
 

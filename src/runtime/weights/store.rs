@@ -1,6 +1,7 @@
 //! Loads a checkpoint's weights by name.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -8,18 +9,21 @@ use super::inspection::Inspection;
 use super::linear::Linear;
 use super::mapping::Mapped;
 use super::norm::RmsNorm;
-use super::weight::{Packed, Weight};
-use crate::checkpoint::format::Formats;
-use crate::checkpoint::{Precision, TensorInfo};
+use super::weight::Weight;
+use crate::checkpoint::Tensors;
+use crate::checkpoint::format::{Piece, Storage};
 use crate::error::{Error, Result};
 use crate::runtime::backend::BackendRef;
 use crate::source::Source;
+
+/// A process may have 65,530 maps, and a weight takes up to four.
+const MOST_MAPPED_APART: usize = 4096;
 
 /// Each tensor is mapped by itself, and so leaves memory when its layer is dropped.
 #[derive(Clone)]
 pub struct WeightStore<'a> {
     pub backend: BackendRef,
-    formats: Formats<'a>,
+    weights: Arc<BTreeMap<String, Storage>>,
     files: BTreeMap<usize, PathBuf>,
     /// Whole files, where they are mapped: a model with experts has more tensors than a process
     /// may have maps.
@@ -29,8 +33,12 @@ pub struct WeightStore<'a> {
 
 impl<'a> WeightStore<'a> {
     /// Downloads what is not yet on disk.
-    pub fn fetch(backend: BackendRef, source: &Source, formats: Formats<'a>) -> Result<Self> {
-        let tensors = formats.tensors;
+    pub fn fetch(
+        backend: BackendRef,
+        source: &Source,
+        tensors: &Tensors,
+        weights: Arc<BTreeMap<String, Storage>>,
+    ) -> Result<Self> {
         let in_use = tensors
             .by_name
             .values()
@@ -38,7 +46,7 @@ impl<'a> WeightStore<'a> {
         let files = in_use.collect::<BTreeMap<_, _>>().into_iter();
         Ok(Self {
             backend,
-            formats,
+            weights,
             files: files
                 .map(|(shard, name)| Ok((shard, source.fetch(name)?)))
                 .collect::<Result<_>>()?,
@@ -49,6 +57,15 @@ impl<'a> WeightStore<'a> {
 
     /// The same, for a model that stays in memory.
     pub fn resident(&self) -> Result<Self> {
+        // What was repacked leaves memory only if it has a map to itself.
+        let kept = self
+            .weights
+            .values()
+            .filter(|own| !own.is_repacked())
+            .count();
+        if kept < self.weights.len() && kept <= MOST_MAPPED_APART {
+            return Ok(self.clone());
+        }
         let maps = self
             .files
             .iter()
@@ -67,49 +84,46 @@ impl<'a> WeightStore<'a> {
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.formats.tensors.get(name).is_some()
+        self.weights.contains_key(name)
     }
 
+    /// By output, in whatever format it is stored.
     pub fn weight(&self, name: &str) -> Result<Weight> {
-        let changed = || Error::environment(format!("`{name}` changed after it was audited"));
-        let storage = self.formats.storage(name).map_err(|_| changed())?;
-        let mapped = |info: &TensorInfo| {
-            let mapped = match self.maps.get(&info.shard) {
-                Some(whole) => whole.part(info.bytes.clone()),
-                None => Mapped::new(&self.files[&info.shard], info.bytes.clone())?,
-            };
-            let is_whole = mapped.bytes().len() as u64 == info.size();
-            is_whole.then_some(mapped).ok_or_else(changed)
-        };
-        let shape = &storage.values.shape;
-        let (columns, leading) = shape.split_last().ok_or_else(changed)?;
-        let rows = 0..leading.iter().product();
-        let packed = match storage.scales {
-            Some(scales) => Some(Arc::new(Packed {
-                scales: mapped(scales.info)?,
-                precision: scales.info.dtype.precision().unwrap_or(Precision::E8m0),
-                starts: rows.clone().map(|row| scales.grid.start(row)).collect(),
-                group: scales.grid.block_columns,
-            })),
-            None => None,
-        };
-        let mut weight = Weight {
-            values: mapped(storage.values)?,
-            precision: storage.precision,
-            columns: *columns,
-            rows,
-            packed,
-            gauge: None,
-        };
+        let storage = self.storage(name)?;
+        let mut weight = self.rows(name, storage.rows())?;
         weight.gauge = self
             .inspection
-            .and_then(|own| own.examine(name, shape, &weight));
+            .and_then(|own| own.examine(name, storage, &weight));
         Ok(weight)
+    }
+
+    /// Reads only these rows, which are counted through the experts.
+    pub fn rows(&self, name: &str, rows: Range<usize>) -> Result<Weight> {
+        let weight = Weight::read(self.storage(name)?, rows, &|piece| self.bytes(piece));
+        weight.map_err(|mut error| {
+            error.message = format!("cannot load `{name}`: {}", error.message);
+            error
+        })
+    }
+
+    fn storage(&self, name: &str) -> Result<&Storage> {
+        let storage = self.weights.get(name);
+        storage.ok_or_else(|| Error::unproven(format!("the model has no `{name}`")))
+    }
+
+    fn bytes(&self, Piece { shard, bytes }: &Piece) -> Result<Mapped> {
+        let mapped = match self.maps.get(shard) {
+            Some(whole) => whole.part(bytes.clone()),
+            None => Mapped::new(&self.files[shard], bytes.clone())?,
+        };
+        let is_whole = mapped.bytes().len() as u64 == bytes.end - bytes.start;
+        let changed = || Error::environment("its file changed after it was audited");
+        is_whole.then_some(mapped).ok_or_else(changed)
     }
 
     /// All the values of a small tensor of any rank.
     pub fn floats(&self, name: &str) -> Result<Vec<f32>> {
-        Ok(self.weight(name)?.stored().widen())
+        Ok(self.weight(name)?.widen())
     }
 
     pub fn place(&self, weight: Weight) -> Result<Linear> {

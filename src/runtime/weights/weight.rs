@@ -7,47 +7,71 @@ use candle_core::Tensor;
 
 use super::gauge::Gauge;
 use super::mapping::Mapped;
-use crate::checkpoint::Precision;
+use crate::checkpoint::format::{Fetch, Rows, Storage};
 use crate::error::Result;
 use crate::runtime::backend::BackendRef;
 use crate::runtime::backend::stored::{Scales, Stored};
 
-/// Some rows of a mapped tensor, of floats or of packed codes.
+/// Some rows of a matrix, of floats or of packed codes.
 #[derive(Clone)]
 pub struct Weight {
-    pub(super) values: Mapped,
-    pub(super) precision: Precision,
-    pub(super) columns: usize,
-    pub(super) rows: Range<usize>,
-    pub(super) packed: Option<Arc<Packed>>,
+    all: Arc<Rows<Mapped>>,
+    rows: Range<usize>,
     pub(super) gauge: Option<Gauge>,
 }
 
-/// What turns a tensor's codes into weights. `Scales` is the view of it.
-pub(super) struct Packed {
-    pub scales: Mapped,
-    pub precision: Precision,
-    pub starts: Vec<usize>,
-    pub group: usize,
-}
-
 impl Weight {
-    pub fn stored(&self) -> Stored<'_> {
+    /// These rows, by output, from the pieces that the storage names for them.
+    pub fn read(storage: &Storage, rows: Range<usize>, fetch: Fetch<Mapped>) -> Result<Self> {
+        Ok(Self {
+            rows: 0..rows.len(),
+            all: Arc::new(storage.read(rows, fetch)?),
+            gauge: None,
+        })
+    }
+
+    /// Its columns are in the order of `inputs`.
+    pub(super) fn stored(&self) -> Stored<'_> {
+        let all = &*self.all;
         let whole = Stored {
-            bytes: self.values.bytes(),
-            precision: self.precision,
-            columns: self.columns,
-            row_bytes: self.columns * self.precision.bytes(),
-            scales: self.packed.as_deref().map(|packed| Scales {
-                bytes: packed.scales.bytes(),
-                precision: packed.precision,
-                factor: 1.0,
-                zeros: None,
-                starts: &packed.starts,
-                group: packed.group,
+            bytes: all.values.bytes(),
+            precision: all.precision,
+            columns: all.columns,
+            row_bytes: all.row_bytes,
+            scales: all.scales.as_ref().map(|scales| Scales {
+                bytes: scales.bytes.bytes(),
+                precision: scales.precision,
+                factor: scales.factor,
+                zeros: scales.zeros.as_deref(),
+                starts: &scales.starts,
+                group: scales.group,
             }),
         };
         whole.part(self.rows.start, self.height())
+    }
+
+    /// The input that each stored column is for, if they are not in order.
+    pub(super) fn inputs(&self) -> Option<&[u32]> {
+        self.all.inputs.as_deref()
+    }
+
+    /// Appends a row's weights to `out`.
+    pub fn widen_row(&self, row: usize, out: &mut Vec<f32>) {
+        let first = out.len();
+        self.stored().widen_row(row, out);
+        if let Some(inputs) = self.inputs() {
+            let stored = out[first..].to_vec();
+            for (input, weight) in inputs.iter().zip(stored) {
+                out[first + *input as usize] = weight;
+            }
+        }
+    }
+
+    /// Every weight, row after row.
+    pub fn widen(&self) -> Vec<f32> {
+        let mut values = Vec::with_capacity(self.height() * self.columns());
+        (0..self.height()).for_each(|row| self.widen_row(row, &mut values));
+        values
     }
 
     pub fn height(&self) -> usize {
@@ -55,7 +79,7 @@ impl Weight {
     }
 
     pub fn columns(&self) -> usize {
-        self.columns
+        self.all.columns
     }
 
     /// As many of these rows as it has.
@@ -70,13 +94,13 @@ impl Weight {
     /// Looks up embeddings. An id that is only padding in another model takes the last row.
     pub fn rows(&self, backend: BackendRef, ids: &[u32]) -> Result<Tensor> {
         let last = self.height() - 1;
-        let mut values = Vec::with_capacity(ids.len() * self.columns);
+        let mut values = Vec::with_capacity(ids.len() * self.columns());
         for id in ids {
-            self.stored().widen_row(last.min(*id as usize), &mut values);
+            self.widen_row(last.min(*id as usize), &mut values);
         }
         Ok(Tensor::from_vec(
             values,
-            (ids.len(), self.columns),
+            (ids.len(), self.columns()),
             backend.device(),
         )?)
     }

@@ -35,7 +35,8 @@ impl Layer<'_> {
     }
 
     pub fn has(&self, tensor: &str) -> bool {
-        self.stored(tensor).is_some()
+        let tensors = self.config.tensors;
+        tensors.is_some_and(|all| all.has_weight(&self.name(tensor)))
     }
 
     pub fn has_module(&self, module: &str) -> bool {

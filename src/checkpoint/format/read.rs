@@ -1,0 +1,189 @@
+//! From a weight's bytes to rows by output, in the one form that the kernels multiply.
+
+use std::ops::Range;
+
+use super::part::{Order, Part, Piece};
+use super::repack;
+use super::storage::{Scaling, Storage};
+use crate::checkpoint::dtype::Precision;
+use crate::error::{Error, Result};
+
+/// Bytes that lie in a file, or in memory once they are repacked.
+pub trait Bytes: AsRef<[u8]> + From<Vec<u8>> {}
+
+impl<B: AsRef<[u8]> + From<Vec<u8>>> Bytes for B {}
+
+pub type Fetch<'a, B> = &'a dyn Fn(&Piece) -> Result<B>;
+
+pub struct Rows<B> {
+    pub values: B,
+    pub precision: Precision,
+    pub columns: usize,
+    pub row_bytes: usize,
+    pub scales: Option<RowScales<B>>,
+    /// The input that each column is for, where the columns were sorted by their groups.
+    pub inputs: Option<Vec<u32>>,
+}
+
+/// A weight is its code, less its zero point, times its scale and `factor`.
+pub struct RowScales<B> {
+    pub bytes: B,
+    pub precision: Precision,
+    pub factor: f32,
+    /// One for each scale.
+    pub zeros: Option<Vec<u8>>,
+    /// The index of each row's first scale.
+    pub starts: Vec<usize>,
+    pub group: usize,
+}
+
+impl<B: Bytes> Rows<B> {
+    /// One by one, for what is read only in samples.
+    pub fn weight(&self, row: usize, column: usize) -> f32 {
+        let codes = &self.values.as_ref()[row * self.row_bytes..];
+        let value = self.precision.at(codes, column);
+        let Some(scales) = &self.scales else {
+            return value;
+        };
+        let index = scales.starts[row] + column / scales.group;
+        let zeros = scales.zeros.as_ref();
+        let zero = zeros.map_or(self.precision.middle(), |zeros| zeros[index]);
+        (value - f32::from(zero))
+            * scales.precision.at(scales.bytes.as_ref(), index)
+            * scales.factor
+    }
+}
+
+impl Storage {
+    /// The rows are counted through the experts.
+    pub fn read<B: Bytes>(&self, rows: Range<usize>, fetch: Fetch<B>) -> Result<Rows<B>> {
+        let mut read = Rows {
+            values: by_output(&self.values, rows.clone(), fetch)?,
+            precision: self.precision,
+            columns: self.values.columns,
+            row_bytes: self.values.row_bytes(),
+            scales: None,
+            inputs: None,
+        };
+        let Some(scaling) = &self.scales else {
+            return Ok(read);
+        };
+        if scaling.is_signed {
+            let signs = if self.values.bits == 4 { 0x88 } else { 0x80 };
+            let bytes = read.values.as_ref().iter();
+            read.values = Vec::from_iter(bytes.map(|byte| byte ^ signs)).into();
+        }
+        if let Some(part) = &scaling.group_index {
+            let groups = fetch(&part.whole())?;
+            read.inputs = sorted_inputs(groups.as_ref(), scaling.grid.block_columns)?;
+        }
+        if let Some(inputs) = &read.inputs {
+            read.values = repack::reordered(&self.values, read.values.as_ref(), inputs).into();
+        }
+        read.scales = Some(scaling.read(rows, fetch)?);
+        Ok(read)
+    }
+}
+
+impl Scaling {
+    fn read<B: Bytes>(&self, rows: Range<usize>, fetch: Fetch<B>) -> Result<RowScales<B>> {
+        let own = self.grid.rows(rows.clone());
+        let start = |row| (self.grid.row(row) - own.start) * self.grid.across;
+        let mut scales = RowScales {
+            bytes: by_output(&self.part, own.clone(), fetch)?,
+            precision: self.precision,
+            factor: 1.0,
+            zeros: self.zeros(own.clone(), fetch)?,
+            starts: rows.map(start).collect(),
+            group: self.grid.block_columns,
+        };
+        match self.factors(fetch)?[..] {
+            [] => {}
+            [factor] => scales.factor = factor,
+            // The kernels take one factor, so the experts' own go into their scales.
+            ref factors => {
+                let scale = |index: usize| {
+                    let expert = (own.start + index / self.grid.across) / self.part.rows;
+                    self.precision.at(scales.bytes.as_ref(), index) * factors[expert]
+                };
+                let all = (0..own.len() * self.grid.across).map(scale);
+                scales.bytes = Vec::from_iter(all.flat_map(f32::to_le_bytes)).into();
+                scales.precision = Precision::F32;
+            }
+        }
+        Ok(scales)
+    }
+
+    fn factors<B: Bytes>(&self, fetch: Fetch<B>) -> Result<Vec<f32>> {
+        let Some((part, divides)) = self.global else {
+            return Ok(Vec::new());
+        };
+        let precision = part.dtype.precision().expect("a global scale is a float");
+        let bytes = fetch(&part.whole())?;
+        let values = (0..part.rows).map(|index| precision.at(bytes.as_ref(), index));
+        Ok(values
+            .map(|value| if divides { value.recip() } else { value })
+            .collect())
+    }
+
+    fn zeros<B: Bytes>(&self, rows: Range<usize>, fetch: Fetch<B>) -> Result<Option<Vec<u8>>> {
+        let Some((part, is_less_one)) = self.zero_points else {
+            return Ok(None);
+        };
+        let mut bytes = fetch(&part.piece(rows.clone()))?.as_ref().to_vec();
+        if is_less_one {
+            // They were subtracted from whole words, so a zero point of 0 borrowed from the next.
+            let ones = u32::MAX / ((1 << part.bits) - 1);
+            for word in bytes.as_chunks_mut::<4>().0 {
+                *word = u32::from_le_bytes(*word).wrapping_add(ones).to_le_bytes();
+            }
+        }
+        let mut zeros = only(repack::fields(&part, &bytes), &part, rows, part.columns);
+        if self.is_signed {
+            zeros
+                .iter_mut()
+                .for_each(|zero| *zero ^= 1 << (part.bits - 1));
+        }
+        Ok(Some(zeros))
+    }
+}
+
+fn by_output<B: Bytes>(part: &Part, rows: Range<usize>, fetch: Fetch<B>) -> Result<B> {
+    let bytes = fetch(&part.piece(rows.clone()))?;
+    if part.order == Order::ByOutput {
+        return Ok(bytes);
+    }
+    let all = repack::by_output(part, bytes.as_ref());
+    Ok(only(all, part, rows, part.row_bytes()).into())
+}
+
+/// These rows, of all that had to be read for them.
+fn only(mut all: Vec<u8>, part: &Part, rows: Range<usize>, row_bytes: usize) -> Vec<u8> {
+    let first = part.covering(rows.clone()).start;
+    all.truncate((rows.end - first) * row_bytes);
+    all.drain(..(rows.start - first) * row_bytes);
+    all
+}
+
+/// The inputs in the order of their groups. Absent if they are in that order already.
+fn sorted_inputs(groups: &[u8], size: usize) -> Result<Option<Vec<u32>>> {
+    let groups = groups.as_chunks::<4>().0.iter();
+    let groups = Vec::from_iter(groups.map(|bytes| i32::from_le_bytes(*bytes)));
+    // compressed-tensors saves an index that it never used as -1.
+    if groups.iter().all(|group| *group == -1) {
+        return Ok(None);
+    }
+    let mut inputs = Vec::from_iter(0..groups.len() as u32);
+    inputs.sort_by_key(|input| groups[*input as usize]);
+    let mut sorted = inputs
+        .iter()
+        .map(|input| groups[*input as usize])
+        .enumerate();
+    if sorted.any(|(column, group)| usize::try_from(group) != Ok(column / size)) {
+        let message = format!("its `g_idx` does not put {size} inputs in each group");
+        return Err(
+            Error::unproven(message).help("get the weights again, or quantise the model again")
+        );
+    }
+    Ok((!inputs.is_sorted()).then_some(inputs))
+}
