@@ -27,6 +27,7 @@ CONFIG = {
 }
 
 Tensor = tuple[str, str, list[int]]
+Chunks = list[bytes | memoryview]
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,11 @@ class File:
     end: bytes = b""
     in_lfs: bool = False
 
-    def read(self, first: int, stop: int) -> bytes:
+    def read(self, first: int, stop: int) -> Chunks:
         end_at = self.size - len(self.end)
         filler = max(0, min(stop, end_at) - max(first, len(self.start)))
         end = self.end[max(0, first - end_at) : max(0, stop - end_at)]
-        return self.start[first:stop] + b"\x3c" * filler + end
+        return [self.start[first:stop] + b"\x3c" * filler + end]
 
     @cached_property
     def digest(self) -> str:

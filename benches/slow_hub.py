@@ -1,16 +1,19 @@
-"""A loopback hub and its CDN, which redirect as the real ones do and delay every request."""
+"""A loopback hub and its CDN, which redirect as the real ones do and can be made slow."""
 
 import hashlib
 import json
+import math
+import sys
 import threading
 import time
+import traceback
 from collections.abc import Mapping
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
-from large_pair import File
+from large_pair import Chunks, File
 
-Reply = tuple[int, dict[str, str], bytes]
+Reply = tuple[int, dict[str, str], Chunks]
 SMALL_FILES = "/api/resolve-cache/models"
 
 
@@ -28,15 +31,39 @@ def listed(name: str, file: File, keys: tuple[str, str, str]) -> dict[str, objec
 class Server(ThreadingHTTPServer):
     request_queue_size = 1024
 
+    def handle_error(self, request: object, client_address: object) -> None:
+        """A client may be killed in the middle of a reply."""
+        if not isinstance(sys.exc_info()[1], ConnectionError):
+            traceback.print_exc()
+
 
 class Hub:
-    def __init__(self, repos: Mapping[str, Mapping[str, File]], delay: float) -> None:
+    def __init__(
+        self,
+        repos: Mapping[str, Mapping[str, File]],
+        delay: float,
+        bytes_a_second: float = math.inf,
+    ) -> None:
         self.repos = repos
         self.delay = delay
+        self.bytes_a_second = bytes_a_second
+        self.line = threading.Lock()
+        self.line_is_free_at = 0.0
         # The path of each request, and the bytes of its reply's body.
         self.log: list[tuple[str, int]] = []
         self.endpoint = self.listen(is_cdn=False)
         self.cdn = self.listen(is_cdn=True)
+
+    def wait_for_the_line(self, size: int) -> None:
+        """All the connections share it, and time in which it is idle is lost."""
+        with self.line:
+            now = time.perf_counter()
+            turn = max(now, self.line_is_free_at)
+            self.line_is_free_at = turn + size / self.bytes_a_second
+        time.sleep(turn - now)
+
+    def bytes_sent(self) -> int:
+        return sum(size for _, size in self.log)
 
     def listen(self, is_cdn: bool) -> str:
         hub = self
@@ -51,12 +78,15 @@ class Hub:
                     self.path, self.headers["Range"], is_cdn
                 )
                 self.send_response(status)
-                for header in (headers | {"Content-Length": str(len(body))}).items():
+                headers["Content-Length"] = str(sum(map(len, body)))
+                for header in headers.items():
                     self.send_header(*header)
-                body = b"" if self.command == "HEAD" else body
-                hub.log.append((self.path, len(body)))
+                body = [] if self.command == "HEAD" else body
+                hub.log.append((self.path, sum(map(len, body))))
                 self.end_headers()
-                self.wfile.write(body)
+                for chunk in body:
+                    hub.wait_for_the_line(len(chunk))
+                    self.wfile.write(chunk)
 
             do_HEAD = do_GET
 
@@ -73,24 +103,24 @@ class Hub:
         parts = route.split("/")[1:]
         repo, rest = "/".join(parts[:2]), parts[2:]
         if repo not in self.repos:
-            return 404, {"X-Error-Code": "RepoNotFound"}, b""
+            return 404, {"X-Error-Code": "RepoNotFound"}, []
         if url.path.startswith("/api/models"):
-            return 200, {}, json.dumps(self.api(repo, rest, url.query)).encode()
+            return 200, {}, [json.dumps(self.api(repo, rest, url.query)).encode()]
 
         headers = {"X-Repo-Commit": commit_of(repo)}
         file = self.repos[repo].get("/".join(rest[2:]))
         if file is None:
-            return 404, headers | {"X-Error-Code": "EntryNotFound"}, b""
+            return 404, headers | {"X-Error-Code": "EntryNotFound"}, []
         headers["ETag"] = f'"{file.digest}"'
         if file.in_lfs and not is_cdn:
             headers["X-Linked-Etag"] = headers["ETag"]
             headers["X-Linked-Size"] = str(file.size)
-            return 302, headers | {"Location": f"{self.cdn}{route}?signature=0"}, b""
+            return 302, headers | {"Location": f"{self.cdn}{route}?signature=0"}, []
         if not is_cdn and not url.path.startswith(SMALL_FILES):
-            return 307, headers | {"Location": SMALL_FILES + route}, b""
+            return 307, headers | {"Location": SMALL_FILES + route}, []
         if asked_range is None:
             is_whole = len(file.start) == file.size
-            return (200, headers, file.start) if is_whole else (403, {}, b"")
+            return (200, headers, [file.start]) if is_whole else (403, {}, [])
         first, last = map(int, asked_range.removeprefix("bytes=").split("-"))
         last = min(last, file.size - 1)
         headers["Content-Range"] = f"bytes {first}-{last}/{file.size}"

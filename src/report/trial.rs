@@ -159,6 +159,12 @@ impl Summary {
                 probe.transcripts.name
             ),
         );
+        if probe.streamed {
+            self.row(
+                "weights",
+                "streamed from the hub and not kept; no digest covers what was read",
+            );
+        }
         let Some(agreement) = probe.agreement else {
             return self.row("agreement", "too little text to measure");
         };

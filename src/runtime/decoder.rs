@@ -7,9 +7,10 @@ use candle_core::Tensor;
 
 use super::backend::BackendRef;
 use super::layers::{Batch, FinalNorm, Layer, mean_of_streams};
+use super::lender::Lender;
 use super::runnable::Runnable;
 use super::state::{Segment, SequenceState};
-use super::weights::{Linear, Weight, WeightStore};
+use super::weights::{Linear, Table, Weight, WeightStore};
 use crate::error::Result;
 
 /// A model's input and output embeddings, which a draft may borrow.
@@ -70,15 +71,32 @@ pub(super) fn load_final_norm(weights: &WeightStore, runnable: &Runnable) -> Res
     Ok(FinalNorm::load(weights, runnable.spec)?.expect("a language model has a final norm"))
 }
 
+pub(super) fn load_lm_head(weights: &WeightStore, runnable: &Runnable) -> Result<Linear> {
+    let lm_head = weights.place(weights.weight(runnable.output_head())?)?;
+    Ok(lm_head.capped(runnable.spec.logit_cap))
+}
+
 impl Embeddings {
     pub(super) fn load(weights: &WeightStore, runnable: &Runnable) -> Result<Self> {
         Ok(Self {
             embed_tokens: weights.weight(&runnable.spec.embed_tokens.name)?,
             scale: runnable.spec.embedding_scale(),
-            lm_head: weights
-                .place(weights.weight(runnable.output_head())?)?
-                .capped(runnable.spec.logit_cap),
+            lm_head: load_lm_head(weights, runnable)?,
         })
+    }
+}
+
+impl Lender for Embeddings {
+    fn embed_tokens(&self) -> Result<Table> {
+        Ok(Table::Whole(self.embed_tokens.clone()))
+    }
+
+    fn lm_head(&self) -> Result<Linear> {
+        Ok(self.lm_head.clone())
+    }
+
+    fn vocab(&self) -> usize {
+        self.lm_head.weight.height()
     }
 }
 

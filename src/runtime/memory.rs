@@ -1,16 +1,18 @@
 //! How much memory a run needs, and how much there is. Floats keep the sums from overflowing.
 
-use std::collections::BTreeMap;
-
 use indicatif::HumanBytes;
 use sysinfo::{Process, ProcessesToUpdate, System};
 
 use super::backend::BackendRef;
+use super::probed_draft::ProbedDraft;
 use super::rows::{CHUNK_ROWS, SCORED_ROWS};
 use super::runnable::Runnable;
+use super::weights::READ_AHEAD_BYTES;
+use super::weights::spans::{self, LayerSpans};
 use crate::checkpoint::format::Storage;
 use crate::checkpoint::spec::Op;
 use crate::error::{Error, Result};
+use crate::source::Span;
 
 /// The tokenizer, thread stacks and the allocator's slack.
 const OVERHEAD_BYTES: f64 = (192 << 20) as f64;
@@ -73,17 +75,35 @@ impl Need {
         all.and(OVERHEAD_BYTES)
     }
 
-    /// The target's largest layer, or its output head, beside the draft.
-    pub fn to_probe(target: &Runnable, draft: &Runnable) -> Self {
-        let mut parts: BTreeMap<_, Self> = BTreeMap::new();
-        for (name, storage) in target.weights.iter() {
-            let layer = target.model.names.layer_of(name).map(|(layer, _)| layer);
-            let part = parts.entry(layer.ok_or(name)).or_default();
-            *part = part.plus(Self::of_weight(storage));
+    /// The most of three stages: a layer with what is read ahead, the last layer with the output head,
+    /// and the draft. Of a mixture's experts, one is in memory at a time.
+    pub fn to_probe(target: &Runnable, draft: &ProbedDraft, is_streamed: bool) -> Self {
+        let mut layer = Self::default();
+        let mut ahead = 0;
+        for sublayers in &target.spec.layers {
+            let spans = LayerSpans::new(&target.weights, sublayers);
+            let experts = Span::total(&spans.experts);
+            ahead = ahead.max(Span::total(&spans.dense) + experts.min(READ_AHEAD_BYTES));
+            let dense = spans::dense_weights(&target.weights, sublayers);
+            layer = layer.max(Self::of_all(dense.into_iter()));
         }
-        let largest = parts.into_values().fold(Self::default(), Self::max);
-        let weights = largest.plus(Self::of_weights(draft));
+        let head = Self::of_weight(target.head_storage());
+        let ahead = Self {
+            on_the_host: (u64::from(is_streamed) * ahead) as f64,
+            on_a_gpu: 0.0,
+        };
+        let borrowed = if draft.borrows_head() {
+            head
+        } else {
+            Self::default()
+        };
+        let drafting = Self::of_all(draft.resident.iter().copied()).plus(borrowed);
+        let weights = layer.plus(ahead.max(head)).max(drafting);
         weights.and(OVERHEAD_BYTES + scratch(target, SCORED_ROWS))
+    }
+
+    pub fn and_bytes(self, bytes: u64) -> Self {
+        self.and(bytes as f64)
     }
 
     /// With room for this many more of the target's hidden states.
@@ -118,9 +138,13 @@ impl Need {
 
     /// A vision tower is not read, and does not count.
     fn of_weights(runnable: &Runnable) -> Self {
-        let each = runnable.weights.values().map(Self::of_weight);
+        Self::of_all(runnable.weights.values())
+    }
+
+    fn of_all<'a>(weights: impl Iterator<Item = &'a Storage> + Clone) -> Self {
+        let each = weights.clone().map(Self::of_weight);
         // While a weight is repacked, its file's bytes and one more copy are in memory too.
-        let repacked = runnable.weights.values().filter(|own| own.is_repacked());
+        let repacked = weights.filter(|own| own.is_repacked());
         let largest = repacked.map(|own| own.values.size).max().unwrap_or(0);
         let repacking = Self {
             on_the_host: 2.0 * largest as f64,

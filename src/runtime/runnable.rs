@@ -10,7 +10,7 @@ use crate::checkpoint::format::{Formats, Storage};
 use crate::checkpoint::spec::{ModelSpec, RopeScaling};
 use crate::checkpoint::{Checkpoint, Dtype, Kind, Model, MtpWiring, Precision};
 use crate::source::Source;
-use crate::support::text;
+use crate::support::{disk, text};
 
 /// A checkpoint that the runtime can run, once the rules have found no fault in it.
 #[derive(Clone)]
@@ -120,6 +120,27 @@ impl<'a> Runnable<'a> {
         } else {
             &self.spec.embed_tokens.name
         }
+    }
+
+    pub(super) fn head_storage(&self) -> &Storage {
+        &self.weights[self.output_head()]
+    }
+
+    pub fn head_bytes(&self) -> u64 {
+        self.head_storage().bytes()
+    }
+
+    /// Whether it is not on this machine, and the hub would serve it in parts.
+    pub fn can_stream(&self) -> bool {
+        self.source.can_stream() && !self.is_at_hand()
+    }
+
+    /// Whether there is room to download what is not yet on this machine.
+    pub fn fits_on_disk(&self) -> bool {
+        let files = self.formats.tensors.files();
+        let missing = files.iter().filter(|name| !self.source.is_at_hand(name));
+        let sizes = Vec::from_iter(missing.filter_map(|name| self.source.size(name)));
+        (self.source.own_folder()).is_none_or(|folder| disk::has_room(&folder, &sizes))
     }
 
     /// Whether it can be opened with no download.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use reqwest::blocking::Response;
 use reqwest::{StatusCode, header};
 
-use super::failure::{Reading, bad_reply, broke_off};
+use super::failure::{Reading, bad_reply, broke_off, ranges_ignored};
 use super::headers::{header_text, is_of_type};
 use super::listing::Entry;
 use crate::error::Result;
@@ -60,6 +60,33 @@ pub fn part(
     io::copy(&mut (&mut response).take(range.start), &mut io::sink())
         .map_err(|cause| broke_off(what, &cause))?;
     Ok(Part::Ignored(Some(take(response, length, what)?)))
+}
+
+/// Reads as much of a part as comes, and says how much that is.
+pub fn fill(
+    mut response: Response,
+    entry: &Entry,
+    range: &Range<u64>,
+    buffer: &mut [u8],
+    what: &str,
+) -> Reading<usize> {
+    refuse_a_page(&response, what)?;
+    if response.status() != StatusCode::PARTIAL_CONTENT {
+        return Err(ranges_ignored(what).into());
+    }
+    require_range(&response, range, entry.size, what)?;
+    let mut filled = 0;
+    let cause = loop {
+        match response.read(&mut buffer[filled..]) {
+            Ok(0) => break io::ErrorKind::UnexpectedEof.into(),
+            Ok(count) => filled += count,
+            Err(cause) => break cause,
+        }
+    };
+    if filled == 0 {
+        return Err(broke_off(what, &cause));
+    }
+    Ok(filled)
 }
 
 pub fn refuse_a_page(response: &Response, what: &str) -> Result<()> {

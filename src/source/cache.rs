@@ -241,16 +241,20 @@ impl RepoCache {
         write(&self.range_path(digest, range), &stored);
     }
 
+    pub fn own_folder(&self) -> PathBuf {
+        self.folder.join(".draftlock")
+    }
+
     pub fn memo_path(&self, key: &Digest) -> PathBuf {
-        self.folder.join(".draftlock/memos").join(key.hex())
+        self.own_folder().join("memos").join(key.hex())
     }
 
     fn name_path(&self) -> PathBuf {
-        self.folder.join(".draftlock/name")
+        self.own_folder().join("name")
     }
 
     pub fn listing_path(&self, commit: &str) -> PathBuf {
-        self.folder.join(format!(".draftlock/listings/{commit}"))
+        self.own_folder().join(format!("listings/{commit}"))
     }
 
     fn seal_path(&self, commit: &str) -> PathBuf {
@@ -258,11 +262,11 @@ impl RepoCache {
     }
 
     fn access_path(&self) -> PathBuf {
-        self.folder.join(".draftlock/access")
+        self.own_folder().join("access")
     }
 
     pub fn range_path(&self, digest: &Digest, range: &Range<u64>) -> PathBuf {
         let name = format!("{}-{}-{}", digest.hex(), range.start, range.end);
-        self.folder.join(".draftlock/ranges").join(name)
+        self.own_folder().join("ranges").join(name)
     }
 }

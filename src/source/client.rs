@@ -12,7 +12,7 @@ use reqwest::{Url, header, redirect};
 use super::doubts::Doubts;
 use super::failure::{Reading, Unread, bad_reply, no_oidc_token, refusal, unreachable};
 use super::headers::header_text;
-use super::retry;
+use super::retry::Patience;
 use super::settings::Settings;
 use super::slots::Slots;
 use crate::error::{Error, Result};
@@ -25,6 +25,8 @@ pub struct Client {
     pub settings: Settings,
     /// Built on first use: a warm, pinned run needs no connection and no certificates.
     http: OnceLock<Result<Http>>,
+    /// For streams: HTTP/2 would put all of a stream's requests on one connection.
+    http1: OnceLock<Result<Http>>,
     /// The token that the exchange gave, or why it gave none.
     exchanged: OnceLock<std::result::Result<String, String>>,
     pub doubts: Doubts,
@@ -37,6 +39,8 @@ pub enum Ask<'a> {
     Whole,
     /// The first and the last byte, as `FIRST-LAST`.
     Part(&'a str),
+    /// The same as one of a stream's many parts, which is worth a longer wait.
+    Streamed(&'a str),
     /// The whole, or else the hub's redirect if that offers the file through Xet.
     WholeOrXet,
 }
@@ -46,6 +50,7 @@ impl Client {
         Self {
             settings,
             http: OnceLock::new(),
+            http1: OnceLock::new(),
             exchanged: OnceLock::new(),
             doubts: Doubts::default(),
             slots: Slots::within_the_file_limit(),
@@ -59,7 +64,7 @@ impl Client {
             .settings
             .oidc
             .as_ref()
-            .zip(self.http().ok())
+            .zip(self.http(Ask::Whole).ok())
             .map(|(oidc, http)| {
                 self.exchanged
                     .get_or_init(|| oidc.token(http, &self.settings.endpoint))
@@ -103,18 +108,25 @@ impl Client {
     ) -> Result<T> {
         self.require_online(what)?;
         let _slot = self.slots.take();
+        let patience = match ask {
+            Ask::Streamed(_) => &Patience::OF_A_STREAM,
+            _ => &Patience::USUAL,
+        };
         let mut retries = 0;
         loop {
             let pause = match self.follow(url, ask, what)? {
                 Ok(response) if self.answers(&response, ask) => match read(response) {
                     Ok(value) => return Ok(value),
                     Err(Unread::Unusable(error)) => return Err(error),
-                    Err(Unread::BrokeOff(error)) => retry::after_a_break(retries).ok_or(error)?,
+                    Err(Unread::BrokeOff(error)) => patience.after_a_break(retries).ok_or(error)?,
                 },
-                Ok(response) => retry::after_a_refusal(&response, retries)
+                Ok(response) => patience
+                    .after_a_refusal(&response, retries)
                     .ok_or_else(|| self.refusal(&response, what))?,
-                Err(cause) => retry::after_a_break(retries)
-                    .filter(|_| !cause.is_timeout() && !cause.is_builder())
+                Err(cause) => patience
+                    .after_a_break(retries)
+                    .filter(|_| !cause.is_builder())
+                    .filter(|_| !cause.is_timeout() || retries < patience.timeouts)
                     .ok_or_else(|| unreachable(what, &cause.without_url()))?,
             };
             if let seconds @ 1.. = pause.as_secs() {
@@ -130,12 +142,12 @@ impl Client {
     fn follow(&self, url: &Url, ask: Ask, what: &str) -> Result<reqwest::Result<Response>> {
         let mut url = url.clone();
         for _ in 0..=MOST_REDIRECTS {
-            let mut request = self.http()?.get(url.clone());
+            let mut request = self.http(ask)?.get(url.clone());
             request = request.header(header::ACCEPT_ENCODING, "identity");
             if let Some(token) = self.token().filter(|_| self.is_hub(&url)) {
                 request = request.bearer_auth(token);
             }
-            if let Ask::Part(range) = ask {
+            if let Ask::Part(range) | Ask::Streamed(range) = ask {
                 request = request.header(header::RANGE, format!("bytes={range}"));
             }
             let response = match request.send() {
@@ -177,9 +189,13 @@ impl Client {
         Url::parse(&self.settings.endpoint).is_ok_and(|hub| hub.origin() == url.origin())
     }
 
-    fn http(&self) -> Result<&Http> {
+    fn http(&self, ask: Ask) -> Result<&Http> {
+        let (built, builder) = match ask {
+            Ask::Streamed(_) => (&self.http1, Http::builder().http1_only()),
+            _ => (&self.http, Http::builder()),
+        };
         let build = || {
-            Http::builder()
+            builder
                 .user_agent(concat!("draftlock/", env!("CARGO_PKG_VERSION")))
                 .timeout(self.settings.timeout)
                 .redirect(redirect::Policy::none())
@@ -187,6 +203,6 @@ impl Client {
                 .build()
                 .map_err(|cause| unreachable("anything", &cause))
         };
-        self.http.get_or_init(build).as_ref().map_err(Error::clone)
+        built.get_or_init(build).as_ref().map_err(Error::clone)
     }
 }

@@ -4,19 +4,20 @@ use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::cache::{self, RepoCache};
 use super::listing::{Entry, Listing, MOST_BYTES_IN_MEMORY, is_inside};
 use super::origin::Origin;
 use super::repository::Repository;
+use super::stream::Stream;
 use super::{folder, snapshot};
 use crate::error::{Error, Result};
 use crate::pair::RepoId;
 use crate::support::digest::Digest;
 
 pub enum Store {
-    Hub(Repository),
+    Hub(Arc<Repository>),
     Folder(PathBuf),
 }
 
@@ -173,6 +174,34 @@ impl Source {
                 .require_true_to_its_name(name)
                 .map(|()| path.join(name)),
         }
+    }
+
+    /// Whether parts of its files can be had without a download.
+    pub fn can_stream(&self) -> bool {
+        matches!(&self.store, Store::Hub(hub) if !hub.client.settings.offline && hub.serves_ranges())
+    }
+
+    /// Reads parts of these files, which it calls by their places in the list. Absent for a folder.
+    pub fn stream(&self, names: &[String]) -> Result<Option<Stream>> {
+        let Store::Hub(hub) = &self.store else {
+            return Ok(None);
+        };
+        let file = |name: &String| Ok((name.clone(), self.entry(name)?));
+        let files = names.iter().map(file).collect::<Result<_>>()?;
+        Stream::start(Arc::clone(hub), files).map(Some)
+    }
+
+    /// A folder in the hub cache for what is worked out from the repository. Absent for a folder.
+    pub fn own_folder(&self) -> Option<PathBuf> {
+        match &self.store {
+            Store::Hub(hub) => Some(hub.cache.own_folder()),
+            Store::Folder(_) => None,
+        }
+    }
+
+    /// The digest that the hub lists for a file, which says nothing of a copy of it.
+    pub fn listed_digest(&self, name: &str) -> Option<Digest> {
+        self.entry(name).ok()?.digest
     }
 
     /// The digest that the hub lists, or else the file's SHA-256. A damaged snapshot gives none, so

@@ -100,6 +100,6 @@ impl Hub {
             repo: repo.to_string(),
             commit: repository.commit.clone(),
         };
-        Ok(Source::new(origin, Store::Hub(repository), listing))
+        Ok(Source::new(origin, Store::Hub(repository.into()), listing))
     }
 }

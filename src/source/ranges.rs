@@ -1,5 +1,6 @@
 //! Parts of a hub repository's files, for which the hub lists no digest.
 
+use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -37,9 +38,35 @@ impl Repository {
         let _mine = turn.lock();
         match self.cached_range(name, entry, &range)? {
             Some(bytes) => Ok(Some(bytes)),
-            None if self.ranges_memo().recall().is_some() => Ok(None),
+            None if !self.serves_ranges() => Ok(None),
             None => self.request_range(name, entry, &range, None),
         }
+    }
+
+    /// Whether the server has not been seen to ignore Range requests.
+    pub fn serves_ranges(&self) -> bool {
+        self.ranges_memo().recall().is_none()
+    }
+
+    /// Fills `buffer` from the byte `start` on, and keeps nothing. It goes on from where a connection
+    /// broke, for as long as each request gets further.
+    pub fn read_into(
+        &self,
+        name: &str,
+        entry: &Entry,
+        start: u64,
+        buffer: &mut [u8],
+    ) -> Result<()> {
+        let what = self.what(name);
+        let end = start + buffer.len() as u64;
+        let mut filled = 0;
+        while filled < buffer.len() {
+            let range = start + filled as u64..end;
+            let rest = RefCell::new(&mut buffer[filled..]);
+            let read = |reply| body::fill(reply, entry, &range, &mut rest.borrow_mut(), &what);
+            filled += self.request(name, Ask::Streamed(&body::first_and_last(&range)), read)?;
+        }
+        Ok(())
     }
 
     /// Pairs that share a model want the same bytes at once. One asks, and the others find them cached.

@@ -9,29 +9,49 @@ use reqwest::{StatusCode, header};
 
 use super::headers::header_text;
 
-/// A hub that asks for more is not waited for: the user is told instead.
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-/// Those of the Python client, so that a gate outlasts whatever an engine's start would.
-const BUSY_PAUSES_SECONDS: [u64; 5] = [1, 2, 4, 8, 8];
-/// Short, since a machine with no network should hear of it at once.
-const NETWORK_PAUSES_MILLISECONDS: [u64; 3] = [100, 200, 400];
-
-/// The pause after a connection has failed, or nothing if there have been enough `retries`.
-pub fn after_a_break(retries: usize) -> Option<Duration> {
-    NETWORK_PAUSES_MILLISECONDS
-        .get(retries)
-        .copied()
-        .map(Duration::from_millis)
+/// The pauses before a request is made again.
+pub struct Patience {
+    /// A hub that asks for more is not waited for: the user is told instead.
+    longest_pause: Duration,
+    busy_seconds: &'static [u64],
+    network_milliseconds: &'static [u64],
+    /// How often a request is made again after the hub has stayed silent.
+    pub timeouts: usize,
 }
 
-pub fn after_a_refusal(response: &Response, retries: usize) -> Option<Duration> {
-    let may_pass = matches!(
-        response.status().as_u16(),
-        408 | 429 | 500 | 502 | 503 | 504
-    );
-    let usual = BUSY_PAUSES_SECONDS.get(retries).filter(|_| may_pass)?;
-    let pause = asked_pause(response).unwrap_or(Duration::from_secs(*usual));
-    (pause <= LONGEST_PAUSE).then_some(pause)
+impl Patience {
+    pub const USUAL: Self = Self {
+        longest_pause: Duration::from_secs(60),
+        // Those of the Python client, so that a gate outlasts whatever an engine's start would.
+        busy_seconds: &[1, 2, 4, 8, 8],
+        // Short, since a machine with no network should hear of it at once.
+        network_milliseconds: &[100, 200, 400],
+        timeouts: 0,
+    };
+
+    /// A stream makes thousands of requests in some hours, and the hub's quotas last five minutes.
+    pub const OF_A_STREAM: Self = Self {
+        longest_pause: Duration::from_secs(900),
+        busy_seconds: &[1, 1, 2, 2, 4, 4, 8, 8, 15, 15, 30, 30],
+        network_milliseconds: &[100, 200, 400, 1000, 2000, 4000, 8000],
+        timeouts: 3,
+    };
+
+    /// The pause after a connection has failed, or nothing if there have been enough `retries`.
+    pub fn after_a_break(&self, retries: usize) -> Option<Duration> {
+        let pause = self.network_milliseconds.get(retries);
+        pause.copied().map(Duration::from_millis)
+    }
+
+    pub fn after_a_refusal(&self, response: &Response, retries: usize) -> Option<Duration> {
+        let may_pass = matches!(
+            response.status().as_u16(),
+            408 | 429 | 500 | 502 | 503 | 504
+        );
+        let usual = self.busy_seconds.get(retries).filter(|_| may_pass)?;
+        let pause = asked_pause(response).unwrap_or(Duration::from_secs(*usual));
+        (pause <= self.longest_pause).then_some(pause)
+    }
 }
 
 pub fn asked_pause(response: &Response) -> Option<Duration> {

@@ -20,8 +20,12 @@ impl Slots {
         #[cfg(not(unix))]
         let limit: Option<u64> = None;
         let affordable = limit.map_or(MOST_SLOTS, |limit| limit / DESCRIPTORS_PER_SLOT);
+        Self::new(affordable.clamp(1, MOST_SLOTS))
+    }
+
+    pub fn new(count: u64) -> Self {
         Self {
-            free: Mutex::new(affordable.clamp(1, MOST_SLOTS)),
+            free: Mutex::new(count),
             freed: Condvar::new(),
         }
     }

@@ -5,6 +5,7 @@ pub mod bounded;
 pub mod contain;
 pub mod difference;
 pub mod digest;
+pub mod disk;
 #[cfg(test)]
 pub mod fuzz;
 pub mod interrupt;

@@ -118,6 +118,7 @@ impl Probe {
         };
         Ok(Self {
             reason,
+            streamed: false,
             transcripts: set.summary(measured.len()),
             positions: pair[0].iter().map(|tally| tally.steps).sum(),
             agreement: estimated_share(&pair[0]),

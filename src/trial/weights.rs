@@ -1,6 +1,7 @@
 //! Damage in the weights that a run loads, whether or not its prompts meet it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -67,7 +68,7 @@ pub enum FaultKind {
 
 /// Watches one side of a pair while it is loaded and run.
 pub struct Inspector<'a> {
-    pub inspection: Inspection,
+    pub inspection: Arc<Inspection>,
     side: Side,
     runnable: &'a Runnable<'a>,
     float16: Float16,
@@ -85,7 +86,7 @@ impl<'a> Inspector<'a> {
             .into_iter()
             .filter(|tensor| tensor.may_be_zero);
         Self {
-            inspection: Inspection::new(float16 != Float16::No),
+            inspection: Inspection::new(float16 != Float16::No).into(),
             side,
             runnable,
             float16,
@@ -116,6 +117,12 @@ impl<'a> Inspector<'a> {
         );
         let finding = Finding::new(Code::NotFinite, message, GET_THEM_AGAIN);
         Err(Halt::Finding(Box::new(finding)))
+    }
+
+    /// Whether a faulty server or line could explain what has been seen of this side.
+    pub fn has_found_damage(&self) -> bool {
+        let faults = self.faults(&self.inspection.tensors());
+        self.require_finite().is_err() || faults.iter().any(|own| own.kind == FaultKind::Damaged)
     }
 
     fn faults(&self, tensors: &BTreeMap<String, Inspected>) -> Vec<WeightFault> {

@@ -36,6 +36,7 @@ mod restore;
 mod scan;
 mod sources;
 mod story;
+mod streaming;
 mod support;
 mod targets;
 mod torch_files;

@@ -3,6 +3,7 @@
 use super::attention::AttentionSpec;
 use super::block::ConvolutionSpec;
 use super::delta::DeltaSpec;
+use super::experts::ExpertsSpec;
 use super::hyper_connection::HyperConnectionSpec;
 use super::latent::LatentSpec;
 use super::mamba::MambaSpec;
@@ -46,7 +47,15 @@ impl Sublayer {
         }
     }
 
-    pub(super) fn list(&self, tensors: &mut Vec<Expected>) {
+    /// Its routed experts, if it is a mixture.
+    pub fn experts(&self) -> Option<&ExpertsSpec> {
+        match &self.op {
+            Op::Moe(moe) => Some(&moe.experts),
+            _ => None,
+        }
+    }
+
+    pub fn list(&self, tensors: &mut Vec<Expected>) {
         match &self.op {
             Op::Attention(attention) => attention.list(tensors),
             Op::Latent(latent) => tensors.extend_from_slice(&latent.tensors),

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::runtime::backend::BackendRef;
 use crate::runtime::layers::{linear, norm};
 use crate::runtime::runnable::{BlockLaunch, Runnable};
-use crate::runtime::weights::{Linear, RmsNorm, Weight, WeightStore};
+use crate::runtime::weights::{Linear, RmsNorm, Table, WeightStore};
 
 /// A fault shows by the third token of a block, and later ones are mostly noise.
 const MOST_JUDGED: usize = 3;
@@ -98,7 +98,7 @@ impl Block {
     /// Each anchor, and then masks up to `size` positions.
     pub(super) fn embed(
         &self,
-        (table, backend): (&Weight, BackendRef),
+        (table, backend): (&Table, BackendRef),
         anchors: &[u32],
         size: usize,
     ) -> Result<Tensor> {
@@ -111,8 +111,9 @@ impl Block {
             None => table.rows(backend, &[self.mask_token])?,
         };
         let mut rows = Vec::new();
-        for anchor in anchors {
-            rows.push(table.rows(backend, &[*anchor])?);
+        let embedded = table.rows(backend, anchors)?;
+        for anchor in 0..anchors.len() {
+            rows.push(embedded.narrow(0, anchor, 1)?);
             rows.extend(std::iter::repeat_n(mask.clone(), size - 1));
         }
         let targets_scale = self.takes_targets_scale.then_some(self.targets_scale);

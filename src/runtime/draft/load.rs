@@ -4,13 +4,14 @@ use super::input::InputProjection;
 use super::model::Draft;
 use crate::checkpoint::{Kind, Norm};
 use crate::error::Result;
-use crate::runtime::decoder::{Embeddings, load_layers};
+use crate::runtime::decoder::load_layers;
 use crate::runtime::layers::{FinalNorm, Layer};
+use crate::runtime::lender::Lender;
 use crate::runtime::runnable::Runnable;
-use crate::runtime::weights::{Linear, Weight, WeightStore};
+use crate::runtime::weights::{Linear, Table, WeightStore};
 
 impl Draft {
-    pub fn load(weights: &WeightStore, runnable: &Runnable, target: &Embeddings) -> Result<Self> {
+    pub fn load(weights: &WeightStore, runnable: &Runnable, target: &dyn Lender) -> Result<Self> {
         let model = runnable.model;
         let (embed_tokens, other_embedding) = embeddings(weights, runnable, target)?;
         let lm_head = lm_head(weights, runnable, target)?.capped(runnable.spec.logit_cap);
@@ -56,41 +57,41 @@ fn layers(weights: &WeightStore, runnable: &Runnable) -> Result<Vec<Layer>> {
     Ok(layers)
 }
 
-fn could_borrow(runnable: &Runnable, target: &Embeddings) -> bool {
-    runnable.model.is_head() && target.embed_tokens.columns() == runnable.model.hidden
+fn could_borrow(runnable: &Runnable, targets: &Table) -> bool {
+    runnable.model.is_head() && targets.columns() == runnable.model.hidden
 }
 
 /// The one in use, and the other one where a head ships its own and could borrow its target's.
 fn embeddings(
     weights: &WeightStore,
     runnable: &Runnable,
-    target: &Embeddings,
-) -> Result<(Weight, Option<Weight>)> {
+    target: &dyn Lender,
+) -> Result<(Table, Option<Table>)> {
     let name = &runnable.spec.embed_tokens.name;
-    let targets = target.embed_tokens.clone();
-    let could_borrow = could_borrow(runnable, target);
+    let targets = target.embed_tokens()?;
+    let could_borrow = could_borrow(runnable, &targets);
     if !weights.has(name) || matches!(runnable.model.kind, Kind::Mtp(_)) {
         Ok((targets, None))
     } else if could_borrow && runnable.borrows_embedding {
         // Damage in one that the engine does not load is no fault of the pair.
-        Ok((targets, Some(weights.uninspected().weight(name)?)))
+        Ok((targets, Some(weights.uninspected().table(name)?)))
     } else {
-        Ok((weights.weight(name)?, could_borrow.then_some(targets)))
+        Ok((weights.table(name)?, could_borrow.then_some(targets)))
     }
 }
 
-fn lm_head(weights: &WeightStore, runnable: &Runnable, target: &Embeddings) -> Result<Linear> {
+fn lm_head(weights: &WeightStore, runnable: &Runnable, target: &dyn Lender) -> Result<Linear> {
     let name = &runnable.spec.lm_head.name;
-    let borrows = runnable.borrows_head && could_borrow(runnable, target);
+    let borrows = runnable.borrows_head && could_borrow(runnable, &target.embed_tokens()?);
     match runnable.model.kind {
         Kind::Language => {
             // Its padding may go beyond the target's, and must not be proposed.
             let own = weights.weight(runnable.output_head())?;
-            weights.place(own.part(0, target.lm_head.weight.height()))
+            weights.place(own.part(0, target.vocab()))
         }
         Kind::Eagle3(_) | Kind::Dflash(_) if weights.has(name) && !borrows => {
             weights.place(weights.weight(name)?)
         }
-        _ => Ok(target.lm_head.clone()),
+        _ => target.lm_head(),
     }
 }

@@ -11,15 +11,15 @@ use crate::runtime::backend::BackendRef;
 use crate::runtime::layers::{Batch, FinalNorm, Layer};
 use crate::runtime::rows;
 use crate::runtime::state::{Segment, SequenceState};
-use crate::runtime::weights::{Linear, Weight};
+use crate::runtime::weights::{Linear, Table};
 
 /// Cheap to clone: the weights are shared.
 #[derive(Clone)]
 pub struct Draft {
     pub backend: BackendRef,
-    pub(super) embed_tokens: Weight,
+    pub(super) embed_tokens: Table,
     /// Where a head ships an embedding and could borrow its target's: the one that is not in use.
-    pub(super) other_embedding: Option<Weight>,
+    pub(super) other_embedding: Option<Table>,
     pub(super) input: InputProjection,
     /// The order in which the embedding and the hidden state are joined.
     pub(super) puts_hidden_state_first: bool,

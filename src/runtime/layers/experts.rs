@@ -1,6 +1,8 @@
 //! A mixture's routed experts.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::sync::Arc;
 
 use candle_core::Tensor;
 
@@ -12,28 +14,50 @@ use crate::runtime::rows::{self, CHUNK_ROWS};
 use crate::runtime::weights::{Weight, WeightStore};
 
 #[derive(Clone)]
-pub struct Experts(Vec<Mlp>);
+pub enum Experts {
+    Resident(Vec<Mlp>),
+    /// Each is loaded when rows have been routed to it, and dropped after them.
+    InTurn(Arc<Loader>),
+}
+
+pub struct Loader {
+    weights: WeightStore,
+    spec: ExpertsSpec,
+    /// The tensors that stay in memory. Fused experts share theirs.
+    resident: BTreeMap<String, Weight>,
+}
 
 impl Experts {
     pub fn load(weights: &WeightStore, spec: &ExpertsSpec) -> Result<Self> {
-        let mut read = BTreeMap::new();
-        let experts = (0..spec.count.size).map(|number| load(weights, spec, number, &mut read));
-        Ok(Self(experts.collect::<Result<_>>()?))
+        let loader = Loader::new(weights, spec)?;
+        if weights.takes_experts_in_turn {
+            return Ok(Self::InTurn(loader.into()));
+        }
+        let experts = (0..spec.count.size).map(|number| loader.load(number));
+        Ok(Self::Resident(experts.collect::<Result<_>>()?))
     }
 
     /// `routes` has those of each row. Each chosen expert is read once, and a row's experts are
     /// added in the order of their numbers, which other rows cannot change.
     pub fn forward(&self, inputs: &Tensor, routes: &[Vec<Route>]) -> Result<Tensor> {
         let (count, hidden) = inputs.dims2()?;
-        let mut routed = vec![Vec::new(); self.0.len()];
+        let mut routed: BTreeMap<usize, Vec<_>> = BTreeMap::new();
         for (row, routes) in routes.iter().enumerate() {
             for &(expert, weight) in routes {
-                routed[expert].push((row, weight));
+                routed.entry(expert).or_default().push((row, weight));
             }
+        }
+        if let Self::InTurn(loader) = self {
+            let chosen = Vec::from_iter(routed.keys().copied());
+            loader.weights.choose(&loader.spec, &chosen);
         }
 
         let mut sums = vec![0.0; count * hidden];
-        for (expert, routed) in self.0.iter().zip(&routed) {
+        for (number, routed) in routed {
+            let expert = match self {
+                Self::Resident(experts) => &experts[number],
+                Self::InTurn(loader) => &loader.load(number)?,
+            };
             for routed in routed.chunks(CHUNK_ROWS) {
                 let own: Vec<usize> = routed.iter().map(|(row, _)| *row).collect();
                 let outputs = expert
@@ -50,30 +74,46 @@ impl Experts {
     }
 }
 
-/// One expert. `read` keeps the tensors that have been read, since fused experts share theirs.
-fn load(
-    weights: &WeightStore,
-    spec: &ExpertsSpec,
-    number: usize,
-    read: &mut BTreeMap<String, Weight>,
-) -> Result<Mlp> {
-    let mut tensor = |name: String| -> Result<Weight> {
-        if !read.contains_key(&name) {
-            read.insert(name.clone(), weights.weight(&name)?);
+impl Loader {
+    fn new(weights: &WeightStore, spec: &ExpertsSpec) -> Result<Self> {
+        let mut resident = BTreeMap::new();
+        for linear in (0..spec.count.size).flat_map(|number| spec.linears(number)) {
+            let matrix = Some(linear.weight).filter(|_| !weights.takes_experts_in_turn);
+            for name in matrix.into_iter().chain(linear.bias.map(|(name, _)| name)) {
+                if let Entry::Vacant(place) = resident.entry(name) {
+                    let weight = weights.weight(place.key())?;
+                    place.insert(weight);
+                }
+            }
         }
-        Ok(read[&name].clone())
-    };
-    let linear = |ExpertLinear { weight, rows, bias }| {
-        let whole = tensor(weight)?;
-        let rows = rows.unwrap_or(0..whole.height());
-        let bias = bias.map(|(name, row)| tensor(name)?.rows(weights.backend, &[row as u32]));
-        let linear = weights.place(whole.part(rows.start, rows.len()))?;
-        Ok(linear.with_bias(bias.transpose()?))
-    };
-    let linears = spec.linears(number).into_iter().map(linear);
-    Ok(Mlp {
-        linears: linears.collect::<Result<_>>()?,
-        activation: spec.mlp.activation,
-        is_interleaved: spec.fused.is_some_and(|fused| fused.is_interleaved),
-    })
+        Ok(Self {
+            weights: weights.clone(),
+            spec: spec.clone(),
+            resident,
+        })
+    }
+
+    fn load(&self, number: usize) -> Result<Mlp> {
+        let Self {
+            weights,
+            spec,
+            resident,
+        } = self;
+        let linear = |ExpertLinear { weight, rows, bias }| {
+            let matrix = match (resident.get(&weight), rows) {
+                (Some(whole), Some(rows)) => whole.part(rows.start, rows.len()),
+                (Some(whole), None) => whole.clone(),
+                (None, Some(rows)) => weights.experts(&weight, rows)?,
+                (None, None) => weights.weight(&weight)?,
+            };
+            let bias = bias.map(|(name, row)| resident[&name].rows(weights.backend, &[row as u32]));
+            Ok(weights.place(matrix)?.with_bias(bias.transpose()?))
+        };
+        let linears = spec.linears(number).into_iter().map(linear);
+        Ok(Mlp {
+            linears: linears.collect::<Result<_>>()?,
+            activation: spec.mlp.activation,
+            is_interleaved: spec.fused.is_some_and(|fused| fused.is_interleaved),
+        })
+    }
 }

@@ -148,7 +148,7 @@ fn every_family_reads_a_long_text_alike_streamed_and_in_memory() {
         let streamed = runnable
             .open(&Cpu)
             .unwrap()
-            .stream(&texts, |_| &layers)
+            .stream(&texts, &layers)
             .unwrap();
         for (ours, theirs) in target.read(&texts, &layers).unwrap().iter().zip(&streamed) {
             let [a, b] = [ours, theirs].map(|r| {

@@ -194,7 +194,7 @@ fn real_agreement_is_the_golden_one_streamed_and_in_memory() {
     let taps = &runnable.taps;
 
     let [in_memory, streamed] =
-        [target.read(&texts, taps), opened.stream(&texts, |_| taps)].map(|readings| {
+        [target.read(&texts, taps), opened.stream(&texts, taps)].map(|readings| {
             let figures = readings.unwrap().into_iter().map(|reading| {
                 let transcript = reading.transcript(taps).unwrap();
                 let hits = agreement::hits(&draft, &reading, &transcript, 3).unwrap();

@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::fs::File;
+use std::io;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -21,23 +22,28 @@ pub struct Mapped {
 impl Mapped {
     /// Maps as much of `bytes` as the file has.
     pub fn new(path: &Path, bytes: Range<u64>) -> Result<Self> {
+        let mapped = File::open(path).and_then(|file| Self::of_file(&file, bytes));
+        mapped.map_err(|cause| Error::disk("map", path, cause))
+    }
+
+    pub fn of_file(file: &File, bytes: Range<u64>) -> io::Result<Self> {
         #[cfg(unix)]
         exit_on_a_lost_page();
-        let map = File::open(path).and_then(|file| {
-            let end = bytes.end.min(file.metadata()?.len());
-            let start = bytes.start.min(end);
-            let mut options = MmapOptions::new();
-            options.offset(start).len((end - start) as usize);
-            // SAFETY: the map lies inside the file and is only read, as bytes, for which every
-            // value is valid. It relies on the file not being rewritten in place during the run;
-            // hub clients and exporters replace a file by renaming, which leaves a map whole.
-            unsafe { options.map(&file) }
-        });
-        let map = map.map_err(|cause| Error::disk("map", path, cause))?;
-        Ok(Self {
-            range: 0..map.len(),
-            map: Arc::new(map),
-        })
+        let end = bytes.end.min(file.metadata()?.len());
+        let start = bytes.start.min(end);
+        let mut options = MmapOptions::new();
+        options.offset(start).len((end - start) as usize);
+        // SAFETY: the map lies inside the file and is only read, as bytes, for which every value is
+        // valid. It relies on the file not being rewritten in place during the run; hub clients and
+        // exporters replace a file by renaming, which leaves a map whole.
+        unsafe { options.map(file) }.map(Self::holding)
+    }
+
+    pub fn holding(bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Self {
+        Self {
+            range: 0..bytes.as_ref().len(),
+            map: Arc::new(bytes),
+        }
     }
 
     /// As much of `bytes` as it has.
@@ -62,10 +68,7 @@ impl AsRef<[u8]> for Mapped {
 
 impl From<Vec<u8>> for Mapped {
     fn from(bytes: Vec<u8>) -> Self {
-        Self {
-            range: 0..bytes.len(),
-            map: Arc::new(bytes),
-        }
+        Self::holding(bytes)
     }
 }
 

@@ -2,57 +2,53 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::inspection::Inspection;
 use super::linear::Linear;
 use super::mapping::Mapped;
 use super::norm::RmsNorm;
+use super::shards::Shards;
+use super::spans;
 use super::weight::Weight;
-use crate::checkpoint::Tensors;
 use crate::checkpoint::format::{Piece, Storage};
+use crate::checkpoint::spec::ExpertsSpec;
 use crate::error::{Error, Result};
 use crate::runtime::backend::BackendRef;
-use crate::source::Source;
+use crate::source::Span;
 
 /// A process may have 65,530 maps, and a weight takes up to four.
 const MOST_MAPPED_APART: usize = 4096;
 
-/// Each tensor is mapped by itself, and so leaves memory when its layer is dropped.
+/// With this share of a mixture's experts chosen, the next one's are read before they are.
+const NEARLY_ALL: f64 = 0.9;
+
 #[derive(Clone)]
-pub struct WeightStore<'a> {
+pub struct WeightStore {
     pub backend: BackendRef,
     weights: Arc<BTreeMap<String, Storage>>,
-    files: BTreeMap<usize, PathBuf>,
-    /// Whole files, where they are mapped: a model with experts has more tensors than a process
-    /// may have maps.
-    maps: BTreeMap<usize, Mapped>,
-    pub inspection: Option<&'a Inspection>,
+    pub shards: Shards,
+    pub inspection: Option<Arc<Inspection>>,
+    /// Whether a mixture loads an expert only while rows go through it.
+    pub takes_experts_in_turn: bool,
+    chose_nearly_all: Arc<AtomicBool>,
 }
 
-impl<'a> WeightStore<'a> {
-    /// Downloads what is not yet on disk.
-    pub fn fetch(
+impl WeightStore {
+    pub fn new(
         backend: BackendRef,
-        source: &Source,
-        tensors: &Tensors,
         weights: Arc<BTreeMap<String, Storage>>,
-    ) -> Result<Self> {
-        let in_use = tensors
-            .by_name
-            .values()
-            .map(|info| (info.shard, &tensors.shards[info.shard].file));
-        let files = in_use.collect::<BTreeMap<_, _>>().into_iter();
-        Ok(Self {
+        shards: Shards,
+    ) -> Self {
+        Self {
             backend,
             weights,
-            files: files
-                .map(|(shard, name)| Ok((shard, source.fetch(name)?)))
-                .collect::<Result<_>>()?,
-            maps: BTreeMap::new(),
+            shards,
             inspection: None,
-        })
+            takes_experts_in_turn: false,
+            chose_nearly_all: Arc::default(),
+        }
     }
 
     /// The same, for a model that stays in memory.
@@ -66,12 +62,8 @@ impl<'a> WeightStore<'a> {
         if kept < self.weights.len() && kept <= MOST_MAPPED_APART {
             return Ok(self.clone());
         }
-        let maps = self
-            .files
-            .iter()
-            .map(|(shard, path)| Ok((*shard, Mapped::new(path, 0..u64::MAX)?)));
         Ok(Self {
-            maps: maps.collect::<Result<_>>()?,
+            shards: self.shards.resident()?,
             ..self.clone()
         })
     }
@@ -89,12 +81,35 @@ impl<'a> WeightStore<'a> {
 
     /// By output, in whatever format it is stored.
     pub fn weight(&self, name: &str) -> Result<Weight> {
+        self.experts(name, self.storage(name)?.rows())
+    }
+
+    /// Reads and examines only these rows, which are those of whole experts.
+    pub fn experts(&self, name: &str, rows: Range<usize>) -> Result<Weight> {
         let storage = self.storage(name)?;
-        let mut weight = self.rows(name, storage.rows())?;
-        weight.gauge = self
-            .inspection
-            .and_then(|own| own.examine(name, storage, &weight));
+        let mut weight = self.rows(name, rows.clone())?;
+        let inspection = self.inspection.as_ref();
+        weight.gauge = inspection.and_then(|own| own.examine(name, storage, rows, &weight));
         Ok(weight)
+    }
+
+    /// The experts with these numbers will be loaded next, and no others of this mixture.
+    pub fn choose(&self, spec: &ExpertsSpec, chosen: &[usize]) {
+        if self.shards.is_streamed() {
+            let count = spec.count.size;
+            self.shards.choose(
+                &spans::of_experts(&self.weights, spec, 0..count),
+                &spans::of_experts(&self.weights, spec, chosen.iter().copied()),
+            );
+            let share = chosen.len() as f64 / count as f64;
+            self.chose_nearly_all
+                .store(share >= NEARLY_ALL, Ordering::Relaxed);
+        }
+    }
+
+    /// Of the last mixture's experts.
+    pub fn chose_nearly_all(&self) -> bool {
+        self.chose_nearly_all.load(Ordering::Relaxed)
     }
 
     /// Reads only these rows, which are counted through the experts.
@@ -106,16 +121,13 @@ impl<'a> WeightStore<'a> {
         })
     }
 
-    fn storage(&self, name: &str) -> Result<&Storage> {
+    pub(super) fn storage(&self, name: &str) -> Result<&Storage> {
         let storage = self.weights.get(name);
         storage.ok_or_else(|| Error::unproven(format!("the model has no `{name}`")))
     }
 
     fn bytes(&self, Piece { shard, bytes }: &Piece) -> Result<Mapped> {
-        let mapped = match self.maps.get(shard) {
-            Some(whole) => whole.part(bytes.clone()),
-            None => Mapped::new(&self.files[shard], bytes.clone())?,
-        };
+        let mapped = self.shards.bytes(Span::new(*shard, bytes.clone()))?;
         let is_whole = mapped.bytes().len() as u64 == bytes.end - bytes.start;
         let changed = || Error::environment("its file changed after it was audited");
         is_whole.then_some(mapped).ok_or_else(changed)

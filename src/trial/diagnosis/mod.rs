@@ -16,4 +16,5 @@ mod texts;
 mod token_map;
 
 pub use examination::{Examination, layers_to_keep};
+pub use template::templated;
 pub use texts::{STREAMED_STATES, Texts};

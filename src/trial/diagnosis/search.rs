@@ -187,7 +187,8 @@ impl Search<'_> {
 
     /// The single changes that every search tries, by name.
     pub fn tried(&self, has_a_token_map: bool) -> Vec<String> {
-        let likely = self.taps.likely_for(self.taps.present);
+        let mut likely = self.taps.likely_for(self.taps.present);
+        likely.retain(|taps| self.is_kept(taps));
         let last_change = |list: &Vec<usize>| Some(self.taps.changes_to(list).pop()?.name);
         let mut tried: Vec<String> = likely.iter().filter_map(last_change).collect();
         tried.extend((!likely.is_empty()).then(|| self.taps.single_moves().to_owned()));
@@ -200,6 +201,11 @@ impl Search<'_> {
                 .map(str::to_owned),
         );
         tried
+    }
+
+    /// A probe may have had no room for every layer.
+    fn is_kept(&self, taps: &[usize]) -> bool {
+        self.readings.iter().all(|reading| reading.has(taps))
     }
 
     /// How many other variants have been run.
@@ -255,6 +261,7 @@ impl Search<'_> {
     }
 
     fn best_of(&mut self, mut variants: Vec<Variant>) -> Result<Option<(f64, Variant)>> {
+        variants.retain(|variant| self.is_kept(&variant.taps));
         let cuts = CUTS.into_iter().filter(|_| !self.is_thorough);
         let (cuts, mut best): (Vec<_>, _) = (cuts.collect(), None);
         for (texts, kept) in cuts.into_iter().chain([(self.readings.len(), 1)]) {
@@ -302,6 +309,7 @@ impl Search<'_> {
                         .map(|likelier| self.with_cause(&best, likelier)),
                 );
             }
+            plainer.retain(|variant| self.is_kept(&variant.taps));
             for variant in plainer {
                 if self.score(&variant, 1, all)?.0 >= enough {
                     best = variant;

@@ -3,6 +3,7 @@
 use super::change::Change;
 use super::texts::{self, Read};
 use crate::error::Result;
+use crate::runtime::Text;
 use crate::trial::chat::Style;
 use crate::trial::probe::Guesser;
 use crate::trial::prompts::PromptSet;
@@ -18,29 +19,16 @@ pub fn search(
     read: Read,
     tried: &mut Vec<String>,
 ) -> Result<Option<ConfirmedFix>> {
-    let set = PromptSet::built_in_transcripts();
-    let whole = |style| texts::of_set(setup, &set, style).filter(|t| t.len() == set.prompts.len());
-    let Some(present) = whole(setup.encoder.style(None)) else {
-        return Ok(None);
-    };
-    let mut by_style = vec![present];
-    let mut changes = Vec::new();
-    for (style, change) in other_styles(setup) {
-        if let Some(texts) = whole(style).filter(|texts| !by_style.contains(texts)) {
-            tried.push(change.name.clone());
-            by_style.push(texts);
-            changes.push(change);
-        }
-    }
+    let (by_style, changes) = forms(setup);
     if changes.is_empty() {
         return Ok(None);
     }
-
-    // All go in one pass, since a streamed target comes from disk each time.
+    tried.extend(changes.iter().map(|change| change.name.clone()));
+    let count = by_style[0].len();
     let readings = read(&by_style.concat(), guesser.taps)?;
     let tallies = guesser.tallies(&readings, 1, None)?.remove(0);
     let half = |style: usize, first: usize| -> Vec<Tally> {
-        let own = &tallies[style * set.prompts.len()..][..set.prompts.len()];
+        let own = &tallies[style * count..][..count];
         own.iter().skip(first).step_by(2).copied().collect()
     };
     let agreement = |style: &usize| share(&half(*style, 0));
@@ -48,6 +36,31 @@ pub fn search(
     Ok(best.and_then(|best| {
         ConfirmedFix::confirmed(&changes[best - 1..best], 1, &half(0, 1), &half(best, 1))
     }))
+}
+
+/// All the texts that the search would read.
+pub fn templated(setup: &Setup) -> Vec<Text> {
+    forms(setup).0.concat()
+}
+
+/// The transcripts in the present form and then in each other one, and the changes that give those.
+/// There are none unless there is another form.
+fn forms(setup: &Setup) -> (Vec<Vec<Text>>, Vec<Change>) {
+    let set = PromptSet::built_in_transcripts();
+    let whole = |style| texts::of_set(setup, &set, style).filter(|t| t.len() == set.prompts.len());
+    let Some(present) = whole(setup.encoder.style(None)) else {
+        return Default::default();
+    };
+    let mut by_style = vec![present];
+    let mut changes = Vec::new();
+    for (style, change) in other_styles(setup) {
+        if let Some(texts) = whole(style).filter(|texts| !by_style.contains(texts)) {
+            by_style.push(texts);
+            changes.push(change);
+        }
+    }
+    by_style.retain(|_| !changes.is_empty());
+    (by_style, changes)
 }
 
 fn other_styles<'a>(setup: &Setup<'a>) -> Vec<(Style<'a>, Change)> {

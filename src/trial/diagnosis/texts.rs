@@ -28,7 +28,8 @@ pub const STREAMED_STATES: usize = RESIDUAL_COPIES as usize + 2;
 /// Model-written, on other prompts than those of the built-in set.
 const HELD_OUT: &str = include_str!("held-out-1.jsonl");
 
-/// Has the target read texts, and keep the inputs of these layers.
+/// Has the target read texts, and keep the inputs of these layers. A probe leaves out any text for
+/// which it did not keep them.
 pub type Read<'a> = &'a dyn Fn(&[Text], &[usize]) -> Result<Vec<Reading>>;
 
 pub struct Texts {
@@ -93,12 +94,18 @@ impl Texts {
         })
     }
 
-    /// How many hidden states are held at once, with `layers` layers kept to choose and `taps` to confirm.
-    pub fn states(&self, layers: usize, taps: usize) -> usize {
-        let tokens = |texts: &[Text]| texts.iter().map(|text| text.tokens.len()).sum::<usize>();
-        let confirming = self.confirming.iter().map(|texts| tokens(texts)).max();
-        tokens(&self.choosing) * (layers + STREAMED_STATES)
-            + confirming.unwrap_or(0) * (2 * taps + STREAMED_STATES)
+    /// A probe reads them all before it knows whether it will need them, so it takes fewer. The first
+    /// to confirm are short, since they are kept at as many layers as those that choose.
+    pub fn for_one_pass(self) -> Self {
+        let [mut others, built_in] = self.confirming;
+        let room = MOST_OWN_CONFIRMING.saturating_sub(others.len());
+        others.extend(built_in.into_iter().take(room));
+        let is_short = |text: &mut Text| text.tokens.len() <= MOST_CHOOSING_TOKENS;
+        let first = others.extract_if(.., is_short).take(CHOOSING).collect();
+        Self {
+            choosing: self.choosing,
+            confirming: [first, others],
+        }
     }
 }
 

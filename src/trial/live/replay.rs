@@ -13,7 +13,9 @@ use crate::error::Result;
 use crate::finding::{Code, Finding, Severity, Side};
 use crate::pair::{EngineTable, TreeShape};
 use crate::runtime::memory::Need;
-use crate::runtime::{BackendRef, DeviceChoice, Replay, Request, Runnable, Stop, speculate};
+use crate::runtime::{
+    BackendRef, DeviceChoice, ProbedDraft, Replay, Request, Runnable, Stop, speculate,
+};
 use crate::trial::diagnosis::STREAMED_STATES;
 use crate::trial::served;
 
@@ -112,7 +114,8 @@ impl Replaying<'_> {
         }
         let rows: usize = self.written.iter().map(|w| w.text.tokens.len()).sum();
         let states = rows * (self.target.taps.len() + STREAMED_STATES);
-        let need = Need::to_probe(&self.target, &self.draft).and_states(&self.target, states);
+        let draft = ProbedDraft::new(&self.draft, false);
+        let need = Need::to_probe(&self.target, &draft, false).and_states(&self.target, states);
         let shortfall = need.shortfall(self.backend)?;
         Ok(shortfall.map(|figures| format!("that {figures}")))
     }
@@ -123,9 +126,9 @@ impl Replaying<'_> {
         let taps = &self.target.taps;
         let layers = Vec::from_iter(BTreeSet::from_iter(taps.iter().copied()));
         let target = self.target.open(self.backend)?;
-        let readings = target.stream(&texts, |_| &layers)?;
-        let opened = self.draft.open(self.backend)?;
-        let draft = opened.load_draft(&target.load_embeddings()?)?;
+        let readings = target.stream(&texts, &layers)?;
+        let opened = ProbedDraft::new(&self.draft, false).open(self.backend)?;
+        let draft = opened.load_draft(&target)?;
 
         let (mut tokens, mut steps) = (Differences::default(), Differences::default());
         for (written, reading) in self.written.iter().zip(&readings) {

@@ -3,7 +3,7 @@
 use crate::audit::Audit;
 use crate::finding::Side;
 use crate::pair::{ModeTable, TreeShape};
-use crate::runtime::{Draft, Embeddings, Runnable};
+use crate::runtime::{Draft, Lender, Opened, Runnable};
 use crate::support::text;
 use crate::trial::controls::Control;
 use crate::trial::diagnosis::Examination;
@@ -56,12 +56,13 @@ impl<'a> Context<'a> {
     /// runs again if one engine's way proves better. The target stays as it is.
     pub fn with_the_draft(
         &self,
-        target: &Embeddings,
+        weights: &Opened,
+        target: &dyn Lender,
         mut measure: impl FnMut(&Loaded) -> Attempt<Trial>,
     ) -> Attempt<Trial> {
         let mut draft = self.setup.speculation().0.clone();
         let mut taps = self.setup.target.taps.clone();
-        let mut trial = measure(&self.load(&draft, &taps, target)?)?;
+        let mut trial = measure(&self.load(weights, &draft, &taps, target)?)?;
         let diagnosis = trial.diagnosis.as_ref().filter(|_| !self.names_an_engine());
         let Some((mut fix, loading)) = diagnosis.and_then(|diagnosis| {
             let mut changes = diagnosis.wiring.iter().chain(&diagnosis.fix);
@@ -79,7 +80,7 @@ impl<'a> Context<'a> {
             }
             Loading::Taps(better) => taps = better,
         }
-        trial = measure(&self.load(&draft, &taps, target)?)?;
+        trial = measure(&self.load(weights, &draft, &taps, target)?)?;
         if let Some(diagnosis) = &mut trial.diagnosis {
             diagnosis.one_engine = Some(fix);
         }
@@ -92,13 +93,14 @@ impl<'a> Context<'a> {
 
     fn load<'r>(
         &'r self,
+        weights: &Opened<'r>,
         runnable: &'r Runnable<'r>,
         taps: &'r [usize],
-        target: &Embeddings,
+        target: &dyn Lender,
     ) -> Attempt<Loaded<'r>> {
         let inspector = Inspector::new(self.audit, Side::Draft, runnable);
-        let opened = runnable.open(self.setup.plan.backend)?;
-        let draft = opened
+        let draft = weights
+            .wired_as(runnable)
             .inspected_by(&inspector.inspection)
             .load_draft(target)?;
         self.target_inspector.require_finite()?;

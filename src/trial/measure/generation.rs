@@ -35,7 +35,8 @@ pub fn run(context: &Context) -> Attempt<Trial> {
     let read = |texts: &[Text], layers: &[usize]| target.read(texts, layers);
     let mut smoke = Smoke::new(context.tree, &setup.stop, setup.draft_positions());
     let mut examination = None;
-    context.with_the_draft(&target.embeddings, |loaded| {
+    let draft = setup.speculation().0.open(setup.plan.backend)?;
+    context.with_the_draft(&draft, &target.embeddings, |loaded| {
         let mut trial = blank.clone();
         let mut tapped = target.clone();
         tapped.taps = loaded.taps.to_vec();

@@ -1,8 +1,10 @@
 //! One trial from start to end: generation in each mode, or a probe where the target does not fit.
 
+mod announcement;
 mod context;
 mod generation;
 mod probing;
+mod states;
 
 use self::context::Context;
 use super::diagnosis::layers_to_keep;
@@ -27,11 +29,17 @@ pub fn trial<'a>(audit: &'a Audit, setup: &'a Setup<'a>, asked: ModeTable) -> At
             prompts * tokens * layers_to_keep(setup).len(),
         );
     match (least.shortfall(setup.plan.backend)?, &setup.plan.probe) {
-        (Some(figures), _) => {
+        (Some(figures), asked) => {
             progress::log(&format!("generation {figures}, so this is a probe"));
-            probing::run(&context, "the target does not fit in memory")
+            let fits_on_disk = setup.target.fits_on_disk();
+            let reason = if fits_on_disk {
+                "the target does not fit in memory"
+            } else {
+                "the target does not fit in memory or on disk"
+            };
+            probing::run(&context, reason, asked.is_some() || !fits_on_disk)
         }
-        (None, Some(reason)) => probing::run(&context, reason),
+        (None, Some(reason)) => probing::run(&context, reason, true),
         (None, None) => generation::run(&context),
     }
 }

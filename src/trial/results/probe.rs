@@ -12,6 +12,9 @@ use crate::trial::statistics::{Estimate, Tally};
 pub struct Probe {
     /// Why this was a probe.
     pub reason: String,
+    /// Whether weights were read from the hub in parts, which no digest covers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub streamed: bool,
     pub transcripts: PromptSummary,
     /// Tokens of the answers, at each of which the draft guessed.
     pub positions: usize,

@@ -35,6 +35,10 @@ pub enum Quirk {
     Busy(usize),
     /// Answers the next request for a file with 429, and asks for a pause of so many seconds.
     LimitsRate(u64),
+    /// Answers the next so many requests for weights with 429.
+    ThrottlesWeights(usize),
+    /// Hangs up before the body of any range that goes beyond this byte.
+    HangsUpBeyond(usize),
     NeedsToken(&'static str),
     /// Answers every request with this status, `X-Error-Code` and `X-Error-Message`.
     Refuses(u16, &'static str, &'static str),
@@ -181,6 +185,10 @@ impl State {
             Some(Quirk::Busy(left @ 1..)) => {
                 *left -= 1;
                 return Some(Reply::empty(503).with("Retry-After", 0));
+            }
+            Some(Quirk::ThrottlesWeights(left @ 1..)) if request.range.is_some() => {
+                *left -= 1;
+                return Some(Reply::empty(429).with("Retry-After", 0));
             }
             Some(Quirk::Refuses(status, code, message)) => {
                 let reply = Reply::empty(*status).with("X-Error-Code", code);

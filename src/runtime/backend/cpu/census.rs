@@ -14,7 +14,7 @@ const LEAST_GAP: usize = 32;
 const LEAST_PEAK_CODE: f32 = 1.0;
 
 /// What the values of a matrix are like.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Census {
     pub rows: usize,
     pub columns: usize,

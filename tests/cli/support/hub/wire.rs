@@ -112,6 +112,11 @@ fn serve(mut stream: TcpStream, shared: &Shared, is_cdn: bool) -> Option<()> {
         *left -= 1;
         body.truncate(length / 2);
     }
+    if let Some(Quirk::HangsUpBeyond(most)) = state.quirk
+        && request.range.is_some_and(|(_, last)| last > most)
+    {
+        body.clear();
+    }
     if state.quirk == Some(Quirk::GoesDown) && request.path.ends_with(".safetensors") {
         body.truncate(if status == 200 { length / 2 } else { 0 });
     }

@@ -1,0 +1,93 @@
+//! The states that are kept at one tap.
+
+use std::collections::BTreeMap;
+
+use candle_core::Tensor;
+
+use super::rounding;
+use super::wanted::Fidelity;
+use crate::error::Result;
+
+pub struct Kept {
+    pub columns: usize,
+    pub bytes: Vec<u8>,
+    /// For a row of the pass, where it begins in `bytes`.
+    places: BTreeMap<usize, (usize, Fidelity)>,
+}
+
+impl Kept {
+    /// Keeps these rows of `states`.
+    pub fn new(rows: &BTreeMap<usize, Fidelity>, states: &Tensor) -> Result<Self> {
+        let columns = states.dim(1)?;
+        let (places, size) = places(rows, columns);
+        let mut bytes = Vec::with_capacity(size);
+        for (row, fidelity) in rows {
+            let values = states.get(*row)?.to_vec1::<f32>()?;
+            match fidelity {
+                Fidelity::Rounded => rounding::round(&values, &mut bytes),
+                Fidelity::Exact => bytes.extend(to_bytes(&values)),
+            }
+        }
+        Ok(Self {
+            columns,
+            bytes,
+            places,
+        })
+    }
+
+    /// Absent if `bytes` are not those of these rows.
+    pub fn restore(
+        rows: &BTreeMap<usize, Fidelity>,
+        columns: usize,
+        bytes: Vec<u8>,
+    ) -> Option<Self> {
+        let (places, size) = places(rows, columns);
+        (size == bytes.len()).then_some(Self {
+            columns,
+            bytes,
+            places,
+        })
+    }
+
+    /// Rows that are asked for rounded are rounded however they were kept, so that no figure depends
+    /// on what a cache happens to hold.
+    pub fn values(&self, rows: &[usize], asked: Fidelity) -> Vec<f32> {
+        let mut values = Vec::with_capacity(rows.len() * self.columns);
+        for row in rows {
+            let (start, kept) = self.places[row];
+            let bytes = &self.bytes[start..][..kept.bytes_for(self.columns)];
+            match (kept, asked) {
+                (Fidelity::Rounded, _) => rounding::widen(bytes, self.columns, &mut values),
+                (Fidelity::Exact, Fidelity::Exact) => values.extend(from_bytes(bytes)),
+                (Fidelity::Exact, Fidelity::Rounded) => {
+                    let mut rounded = Vec::new();
+                    rounding::round(&Vec::from_iter(from_bytes(bytes)), &mut rounded);
+                    rounding::widen(&rounded, self.columns, &mut values);
+                }
+            }
+        }
+        values
+    }
+}
+
+pub fn to_bytes(values: &[f32]) -> impl Iterator<Item = u8> {
+    values.iter().flat_map(|value| value.to_le_bytes())
+}
+
+pub fn from_bytes(bytes: &[u8]) -> impl Iterator<Item = f32> {
+    bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes)
+}
+
+/// And the bytes of them all.
+fn places(
+    rows: &BTreeMap<usize, Fidelity>,
+    columns: usize,
+) -> (BTreeMap<usize, (usize, Fidelity)>, usize) {
+    let mut places = BTreeMap::new();
+    let mut size = 0;
+    for (row, fidelity) in rows {
+        places.insert(*row, (size, *fidelity));
+        size += fidelity.bytes_for(columns);
+    }
+    (places, size)
+}
