@@ -1,6 +1,6 @@
 //! Whether the runtime can run a checkpoint, and how it is to be wired.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::backend::BackendRef;
@@ -8,7 +8,7 @@ use super::rows::CHUNK_ROWS;
 use crate::checkpoint::block::BlockWiring;
 use crate::checkpoint::format::{Formats, Storage};
 use crate::checkpoint::spec::{ModelSpec, RopeScaling};
-use crate::checkpoint::{Checkpoint, Dtype, Kind, Model, MtpWiring, Precision};
+use crate::checkpoint::{Checkpoint, Kind, Model, MtpWiring, Precision};
 use crate::source::Source;
 use crate::support::{disk, text};
 
@@ -149,10 +149,18 @@ impl<'a> Runnable<'a> {
         shards.all(|shard| self.source.is_at_hand(&shard.file))
     }
 
-    /// How the weights are stored.
-    pub fn dtypes(&self) -> Vec<Dtype> {
-        let dtypes = self.weights.values().map(|storage| storage.values.dtype);
-        Vec::from_iter(dtypes.collect::<BTreeSet<_>>())
+    /// How the weights are stored, the narrowest first.
+    pub fn dtypes(&self) -> Vec<String> {
+        let mut by_name = BTreeMap::new();
+        for storage in self.weights.values() {
+            by_name.insert(
+                storage.type_name(),
+                (storage.values.bits, storage.values.dtype),
+            );
+        }
+        let mut names = Vec::from_iter(by_name.keys().cloned());
+        names.sort_by_key(|name| by_name[name]);
+        names
     }
 
     /// The bytes of the weights that are read, each once: an MTP layer lies in its target's files.

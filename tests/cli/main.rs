@@ -28,6 +28,7 @@ mod manual;
 mod modes;
 mod mtp;
 mod oracle;
+mod packed;
 mod probe;
 mod provenance;
 mod real;

@@ -14,16 +14,20 @@ mod mxfp4;
 mod packed;
 mod packing;
 mod part;
+mod permute;
 mod quark;
 mod read;
 mod repack;
 mod shape;
 mod storage;
+#[cfg(test)]
+mod tests;
 
 pub use lookup::Formats;
 pub use module::is_for_activations;
 pub use packing::{Packing, Packings};
 pub use part::Piece;
+pub use permute::Sources;
 pub use read::{Fetch, Rows};
 pub use storage::Storage;
 

@@ -132,11 +132,7 @@ impl Scaling {
         };
         let mut bytes = fetch(&part.piece(rows.clone()))?.as_ref().to_vec();
         if is_less_one {
-            // They were subtracted from whole words, so a zero point of 0 borrowed from the next.
-            let ones = u32::MAX / ((1 << part.bits) - 1);
-            for word in bytes.as_chunks_mut::<4>().0 {
-                *word = u32::from_le_bytes(*word).wrapping_add(ones).to_le_bytes();
-            }
+            repack::add_to_fields(&mut bytes, part.bits, 1);
         }
         let mut zeros = only(repack::fields(&part, &bytes), &part, rows, part.columns);
         if self.is_signed {

@@ -38,6 +38,16 @@ pub fn fields(part: &Part, bytes: &[u8]) -> Vec<u8> {
     fields
 }
 
+/// Word by word, as GPTQModel takes 1 from its zero points: one that is 0 borrows from the next.
+pub fn add_to_fields(words: &mut [u8], bits: usize, amount: i32) {
+    let ones = (u32::MAX / ((1 << bits) - 1)).cast_signed();
+    for word in words.as_chunks_mut::<4>().0 {
+        *word = i32::from_le_bytes(*word)
+            .wrapping_add(amount * ones)
+            .to_le_bytes();
+    }
+}
+
 /// Of 4 or 8 bits.
 #[inline(always)]
 pub fn field(bytes: &[u8], bits: usize, position: usize) -> u8 {

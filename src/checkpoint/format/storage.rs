@@ -53,6 +53,17 @@ impl Storage {
         self.experts.into_iter().chain(size).collect()
     }
 
+    /// What its values are, whatever words hold them.
+    pub fn type_name(&self) -> String {
+        match self.precision {
+            Precision::E2m1 => "F4_E2M1".to_owned(),
+            Precision::U4 | Precision::U8 | Precision::I8 => {
+                format!("INT{}", self.precision.bits())
+            }
+            _ => self.values.dtype.to_string(),
+        }
+    }
+
     /// What `read` asks for to give these rows.
     pub fn pieces(&self, rows: Range<usize>) -> Vec<Piece> {
         let mut pieces = vec![self.values.piece(rows.clone())];

@@ -3,6 +3,7 @@
 use half::{bf16, f16};
 
 use super::weights::{Data, Tensor, Weights};
+use crate::checkpoint::format::{Sources, Storage};
 use crate::checkpoint::{Checkpoint, D2T, Dtype, T2D, TokenMap};
 use crate::error::{Error, Result};
 use crate::finding::{TargetIds, TensorFix};
@@ -28,13 +29,16 @@ impl Weights {
                 name,
                 blocks,
                 places,
-            } => self.edit(name, |tensor, bytes| {
-                swap_columns(&tensor.shape, bytes, *blocks, *places)
+            } => self.permute(name, draft, |[rows, columns]| {
+                Some([Vec::from_iter(0..rows), swapped(columns, *blocks, *places)?])
             })?,
-            TensorFix::DeinterleaveRows { name, head_size } => self
-                .edit(name, |tensor, bytes| {
-                    deinterleave(&tensor.shape, bytes, *head_size)
-                })?,
+            TensorFix::DeinterleaveRows { name, head_size } => {
+                self.permute(name, draft, |[rows, columns]| match rows {
+                    // Each value of a vector stands for a row.
+                    1 => Some([vec![0], deinterleaved(columns, *head_size)?]),
+                    _ => Some([deinterleaved(rows, *head_size)?, Vec::from_iter(0..columns)]),
+                })?
+            }
         };
         done.ok_or_else(|| {
             Error::unproven(format!("the draft's tensors do not allow this fix: {fix}"))
@@ -55,6 +59,38 @@ impl Weights {
             tensor.data = Data::Edited(bytes);
             self.tensors.insert(name.to_owned(), tensor);
         }))
+    }
+
+    /// `sources` is given the weight's rows and columns.
+    fn permute(
+        &mut self,
+        name: &str,
+        draft: &Checkpoint,
+        sources: impl FnOnce([usize; 2]) -> Option<Sources>,
+    ) -> Result<Option<()>> {
+        let permutations = storage(draft, name).and_then(|storage| {
+            let values = storage.values;
+            storage.permutations(sources([values.rows, values.columns])?)
+        });
+        let (Some(permutations), Some(tensors)) = (permutations, &draft.tensors) else {
+            return Ok(None);
+        };
+        for permutation in permutations {
+            let piece = permutation.part.whole();
+            let mut own = tensors.with_prefix(name.strip_suffix("weight").unwrap_or(name));
+            let found =
+                own.find(|(_, info)| (info.shard, &info.bytes) == (piece.shard, &piece.bytes));
+            let apply = |_: &Tensor, bytes: Vec<u8>| {
+                (bytes.len() as u64 == permutation.part.size).then(|| permutation.apply(bytes))
+            };
+            if self
+                .edit(found.map_or(name, |(name, _)| name), apply)?
+                .is_none()
+            {
+                return Ok(None);
+            }
+        }
+        Ok(Some(()))
     }
 
     fn put(&mut self, name: &str, dtype: Dtype, length: usize, bytes: Vec<u8>) {
@@ -112,6 +148,12 @@ impl Weights {
     }
 }
 
+fn storage(draft: &Checkpoint, name: &str) -> Option<Storage> {
+    let all = draft.model.as_ref()?.spec.as_ref()?.tensors();
+    let expected = all.iter().find(|tensor| tensor.name == name)?;
+    draft.formats()?.expected(expected).ok()?
+}
+
 fn target_ids(map: &TokenMap, ids: TargetIds) -> Option<Vec<i64>> {
     let mut present = map.target_ids();
     match (ids, &mut present) {
@@ -143,36 +185,24 @@ fn offset(dtype: Dtype, bytes: Vec<u8>, by: f32) -> Option<Vec<u8>> {
     Some(sums.collect::<Option<Vec<_>>>()?.concat())
 }
 
-/// A vector is one row.
-fn swap_columns(
-    shape: &[usize],
-    mut bytes: Vec<u8>,
-    blocks: usize,
-    places: [usize; 2],
-) -> Option<Vec<u8>> {
-    let (_, leading) = shape
-        .split_last()
-        .filter(|(columns, _)| columns.is_multiple_of(blocks))?;
-    let block = bytes.len() / leading.iter().product::<usize>() / blocks;
-    let ranges = places.map(|place| place * block..(place + 1) * block);
-    for row in bytes.chunks_exact_mut(block * blocks) {
-        let [one, other] = row.get_disjoint_mut(ranges.clone()).ok()?;
-        one.swap_with_slice(other);
-    }
-    Some(bytes)
+/// Where each column is taken from, once two of so many equal blocks are exchanged.
+fn swapped(columns: usize, blocks: usize, places: [usize; 2]) -> Option<Vec<usize>> {
+    let size = columns.is_multiple_of(blocks).then(|| columns / blocks)?;
+    let mut sources = Vec::from_iter(0..columns);
+    let ranges = places.map(|place| place * size..(place + 1) * size);
+    let [one, other] = sources.get_disjoint_mut(ranges).ok()?;
+    one.swap_with_slice(other);
+    Some(sources)
 }
 
-/// Each value of a vector is a row.
-fn deinterleave(shape: &[usize], bytes: Vec<u8>, head_size: usize) -> Option<Vec<u8>> {
-    let row = bytes.len()
-        / shape
-            .first()
-            .filter(|rows| rows.is_multiple_of(head_size))?;
-    let in_order = |head| {
-        let rows = <[u8]>::chunks_exact(head, row);
-        rows.clone().step_by(2).chain(rows.skip(1).step_by(2))
+/// Where each row is taken from, once each head has its even rows first.
+fn deinterleaved(rows: usize, head_size: usize) -> Option<Vec<usize>> {
+    let of_a_head = |first: usize| {
+        let own = first..first + head_size;
+        own.clone().step_by(2).chain(own.skip(1).step_by(2))
     };
-    Some(Vec::from_iter(bytes.chunks_exact(row * head_size).flat_map(in_order)).concat())
+    rows.is_multiple_of(head_size)
+        .then(|| (0..rows).step_by(head_size).flat_map(of_a_head).collect())
 }
 
 #[cfg(test)]
@@ -181,11 +211,9 @@ mod tests {
 
     #[test]
     fn rows_and_columns_move_within_their_heads_and_blocks() {
-        let bytes = Vec::from_iter(0..12);
-        let swapped = swap_columns(&[2, 6], bytes.clone(), 3, [0, 2]);
-        assert_eq!(swapped.unwrap(), [4, 5, 2, 3, 0, 1, 10, 11, 8, 9, 6, 7]);
-        let ordered = deinterleave(&[12], bytes.clone(), 6);
+        assert_eq!(swapped(6, 3, [0, 2]).unwrap(), [4, 5, 2, 3, 0, 1]);
+        let ordered = deinterleaved(12, 6);
         assert_eq!(ordered.unwrap(), [0, 2, 4, 1, 3, 5, 6, 8, 10, 7, 9, 11]);
-        assert_eq!(swap_columns(&[2, 6], bytes, 4, [0, 1]), None);
+        assert_eq!(swapped(6, 4, [0, 1]), None);
     }
 }

@@ -60,7 +60,7 @@ fn assert_close(
         .unwrap();
     let is_half = runnables(audit)
         .iter()
-        .any(|model| model.dtypes() != [Dtype::F32]);
+        .any(|model| model.dtypes() != ["F32"]);
     let (error, most) = if is_half && backend.machine().device != "cpu" {
         (errors.mean_all(), 0.08)
     } else {

@@ -64,7 +64,7 @@ pub fn in_the_draft(target: &Runnable, draft: &Runnable, depth: usize) -> Vec<Ca
         });
     causes.push(
         Change::new(name, help)
-            .in_weights(draft.model, swaps)
+            .in_weights(swaps)
             .by(Variation::SwappedInputs),
     );
     causes.extend(mtp::in_the_norms(draft, depth));
@@ -120,7 +120,7 @@ fn in_rope(target: &Runnable, draft: &Runnable) -> Vec<Cause> {
                 put the even rows first and then the odd ones";
     causes.push(
         Change::new("interleaved RoPE", help)
-            .in_weights(draft.model, deinterleaved(draft).into_iter().flatten())
+            .in_weights(deinterleaved(draft).into_iter().flatten())
             .by(Variation::InterleavedRope),
     );
     causes

@@ -80,14 +80,8 @@ impl Change {
         self
     }
 
-    /// Quantised values cannot be moved or changed without their scales, so they get no fix.
-    pub fn in_weights(self, draft: &Model, fixes: impl IntoIterator<Item = TensorFix>) -> Self {
-        self.fixed_by(
-            fixes
-                .into_iter()
-                .filter(|_| !draft.quantised)
-                .map(Fix::Tensors),
-        )
+    pub fn in_weights(self, fixes: impl IntoIterator<Item = TensorFix>) -> Self {
+        self.fixed_by(fixes.into_iter().map(Fix::Tensors))
     }
 
     pub fn by(self, variation: Variation) -> Cause {

@@ -124,7 +124,7 @@ impl<'a> Taps<'a> {
                     "engines give taps in ascending order; the blocks of columns of `fc.weight` \
                      are for taps {order}, so put them in ascending order"
                 ),
-            ).in_weights(self.draft, swaps));
+            ).in_weights(swaps));
         }
         changes
     }

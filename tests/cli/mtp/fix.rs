@@ -2,6 +2,7 @@
 
 use super::{BRIEFLY, MIMO, acceptance};
 use crate::fix::assert_has_the_weights_of;
+use crate::support::gptq::in_gptq;
 use crate::support::model::Model;
 
 fn exported(mut model: Model) -> Model {
@@ -37,6 +38,21 @@ fn an_exported_layer_gets_its_weights_back() {
             assert_has_the_weights_of(&project, "out", &exported(sound.clone()));
         }
     }
+}
+
+#[test]
+fn packed_columns_move_with_their_scales() {
+    let sound = MIMO.model();
+    let accepted = |draft: Model, command: &str| {
+        let project = MIMO.project(&sound);
+        project.save("draft", &in_gptq(&exported(draft)));
+        project.add_to_pair_file(
+            "[draft]\npath = '../../draft'\n[evidence]\nurl = 'https://example.com'",
+        );
+        acceptance(&project.json(&format!("{command} {BRIEFLY}")).exits(0))
+    };
+    let fixed = accepted(MIMO.with_halves_swapped(sound.clone()), "fix --output out");
+    assert!((fixed / accepted(sound.clone(), "test") - 1.0).abs() < 0.02);
 }
 
 #[test]

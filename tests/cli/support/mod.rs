@@ -4,6 +4,7 @@ pub mod blocks;
 pub mod dialects;
 pub mod engine;
 pub mod gemma;
+pub mod gptq;
 pub mod hub;
 pub mod model;
 pub mod schema;

@@ -40,16 +40,26 @@ impl Tensor {
         Self::new(shape, std::iter::repeat(value))
     }
 
+    /// Of I32 words, whose values are their bytes: an `f32` cannot hold every word.
+    pub fn of_words(shape: &[usize], byte: impl Fn(usize) -> f32) -> Self {
+        Self {
+            dtype: Dtype::I32,
+            shape: shape.to_vec(),
+            values: (0..4 * shape.iter().product::<usize>()).map(byte).collect(),
+        }
+    }
+
     pub fn stored_as(self, dtype: Dtype) -> Self {
         Self { dtype, ..self }
     }
 
     fn bytes(&self) -> Vec<u8> {
+        let is_by_byte = self.values.len() == 4 * self.shape.iter().product::<usize>();
         let encode = |value: &f32| match self.dtype {
             Dtype::BF16 => bf16::from_f32(*value).to_le_bytes().to_vec(),
             Dtype::F16 => f16::from_f32(*value).to_le_bytes().to_vec(),
             Dtype::F32 => value.to_le_bytes().to_vec(),
-            Dtype::I32 => (*value as i32).to_le_bytes().to_vec(),
+            Dtype::I32 if !is_by_byte => (*value as i32).to_le_bytes().to_vec(),
             Dtype::I64 => (*value as i64).to_le_bytes().to_vec(),
             _ => vec![*value as u8],
         };

@@ -2,6 +2,7 @@
 
 use std::cmp::max_by;
 
+use super::codes::Survey;
 use crate::checkpoint::Precision;
 use crate::runtime::backend::simd::instructions::vectorised;
 use crate::runtime::backend::stored::{Group, Stored};
@@ -63,14 +64,15 @@ impl Census {
         }
     }
 
-    /// Sound 4-bit and integer codes have stretches and columns of zeros beside a large weight, and
-    /// AutoRound's scales have either sign, so none of that is counted.
     fn of_coarse(matrix: Stored) -> Self {
-        let mut census = Self::empty(matrix);
-        for row in 0..census.rows {
-            let weights = matrix.part(row, 1).widen();
-            let peak = weights.iter().map(|weight| weight.abs().to_bits()).max();
-            census.note_peak(row, f32::from_bits(peak.unwrap_or(0)));
+        let survey = Survey::of(matrix);
+        let mut census = Self {
+            zero_columns: survey.zero_columns,
+            gap: survey.hole,
+            ..Self::empty(matrix)
+        };
+        for (row, peak) in survey.peaks.into_iter().enumerate() {
+            census.note_peak(row, peak);
         }
         census
     }

@@ -2,6 +2,7 @@
 
 pub mod attention;
 pub mod census;
+mod codes;
 pub mod compact;
 pub mod matmul;
 pub mod recurrence;
