@@ -7,7 +7,6 @@ use candle_core::{DType, Device, Tensor};
 use super::cases::Cases;
 use super::{SHIMMED, audit_of, load, repository_path, runnables, seeded, seeded_pair};
 use crate::audit::Audit;
-use crate::checkpoint::Dtype;
 use crate::runtime::backend::cpu::Cpu;
 use crate::runtime::{BackendRef, Text, Transcript, agreement};
 
