@@ -108,6 +108,11 @@ impl Precision {
         self.bits().div_ceil(8)
     }
 
+    #[inline(always)]
+    pub const fn is_integer(self) -> bool {
+        matches!(self, Self::U4 | Self::U8 | Self::I8)
+    }
+
     /// The value that stands for zero where no zero point is stored.
     #[inline(always)]
     pub const fn middle(self) -> u8 {

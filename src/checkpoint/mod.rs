@@ -43,7 +43,7 @@ pub use assistant::{Assistant, CachedLayer};
 pub use card::Card;
 pub use claim::{Claim, Witness};
 pub use dialect::{mtp, unknown_layout};
-pub use dtype::{Dtype, Precision};
+pub use dtype::{Dtype, Precision, TWICE_E2M1};
 pub use facts::Checkpoint;
 pub use family::parts::ConfigClass;
 pub use file_names::{CARD, CONFIG, MASK_EMBEDDING, TOKENIZER};

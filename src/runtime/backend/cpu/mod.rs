@@ -6,7 +6,6 @@ mod codes;
 pub mod compact;
 pub mod matmul;
 pub mod recurrence;
-mod tile;
 
 use candle_core::{CpuStorage, Device, InplaceOp1, Layout, Storage, Tensor};
 

@@ -1,0 +1,150 @@
+//! The scales and zero points of some rows, widened before their codes are read.
+
+#![allow(unsafe_code)]
+
+use std::array::from_fn;
+
+use super::nibbles;
+use crate::checkpoint::Precision;
+use crate::runtime::backend::simd::lanes::{CACHE_LINE, Lanes, MOST_LANES, prefetch};
+use crate::runtime::backend::stored::Stored;
+
+/// A group must hold a lane's 4-bit codes, and a vector of 8-bit ones.
+const LEAST_GROUP: usize = 16;
+/// Scales make up for how small codes are widened, but for this factor, or large ones would overflow.
+/// Results are multiplied by it instead.
+pub const HEADROOM: f32 = (1u64 << 32) as f32;
+/// The scales of so many bytes are asked for in advance, at most.
+const LEAD_BYTES: usize = 4096;
+
+/// Whether the vector loops can read it, which they do with a shift from a column to its group.
+pub fn is_regular(matrix: &Stored) -> bool {
+    match (matrix.precision, matrix.scales) {
+        (Precision::E8m0, _) => false,
+        (precision, None) => precision.bits() > 8,
+        (precision, Some(scales)) => {
+            let is_even = scales.group >= LEAST_GROUP && scales.group.is_power_of_two();
+            precision.bits() <= 8 && (is_even || scales.group >= matrix.columns)
+        }
+    }
+}
+
+/// Each list has zeros after its end, for a vector and for the lanes beyond a row's last column.
+#[derive(Default)]
+pub struct Groups {
+    pub scales: Vec<f32>,
+    pub zeros: Vec<f32>,
+    /// The index of the first, among those of the whole matrix.
+    pub first: usize,
+    /// Shifts a column to its group.
+    pub shift: u32,
+    /// In a step of 4-bit codes, the group of each lane, counted from that of the first.
+    pub of_lanes: [u32; MOST_LANES],
+}
+
+impl Groups {
+    /// Each time for other rows of the same matrix.
+    ///
+    /// # Safety
+    ///
+    /// The CPU must have the instructions of `L`.
+    #[inline(never)]
+    pub unsafe fn read<L: Lanes>(&mut self, matrix: &Stored) {
+        let Some(scales) = &matrix.scales else { return };
+        let codes = matrix.precision;
+        if self.scales.is_empty() {
+            self.shift = scales.group.next_power_of_two().max(LEAST_GROUP).ilog2();
+            self.of_lanes =
+                from_fn(|lane| (nibbles::first_column(lane, L::COUNT) >> self.shift) as u32);
+        }
+        self.first = scales.starts.iter().copied().min().unwrap_or(0);
+        let last = scales.starts.iter().copied().max().unwrap_or(0);
+        let end = last + ((matrix.columns - 1) >> self.shift) + 1;
+        let count = end - self.first;
+
+        let size = scales.precision.bytes();
+        let stored = &scales.bytes[self.first * size..end * size];
+        for line in (0..stored.len().min(LEAD_BYTES)).step_by(CACHE_LINE) {
+            prefetch(stored.as_ptr_range().end.wrapping_add(line + CACHE_LINE));
+        }
+        let factors = [
+            shortfall::<L>(scales.precision),
+            scales.factor * (shortfall::<L>(codes) / HEADROOM),
+        ];
+        self.scales.resize(count + 2 * MOST_LANES, 0.0);
+        let out = &mut self.scales;
+        // SAFETY: the caller's promise is passed on.
+        unsafe {
+            by_precision!(scales.precision, precision => {
+                widen::<L>(precision, stored, factors, out)
+            }, E4m3 E8m0 Bf16 F16 F32);
+        }
+
+        if codes.is_integer() {
+            let spread = |zero: u8| match codes {
+                Precision::U4 => nibbles::zero_point(zero),
+                _ => f32::from(zero),
+            };
+            self.zeros.resize(self.scales.len(), spread(codes.middle()));
+            let stored = scales
+                .zeros
+                .map_or(&[][..], |zeros| &zeros[self.first..end]);
+            for (out, zero) in self.zeros.iter_mut().zip(stored) {
+                *out = spread(*zero);
+            }
+        }
+    }
+}
+
+/// How many times too small a value is widened.
+fn shortfall<L: Lanes>(precision: Precision) -> f32 {
+    match precision {
+        Precision::E4m3 => L::E4M3_FACTOR,
+        Precision::E2m1 | Precision::U4 => nibbles::factor(precision),
+        _ => 1.0,
+    }
+}
+
+#[inline(always)]
+unsafe fn widen<L: Lanes>(
+    precision: Precision,
+    stored: &[u8],
+    [first, second]: [f32; 2],
+    out: &mut [f32],
+) {
+    let whole = stored.chunks_exact(L::COUNT * precision.bytes());
+    let (out, after) = out.split_at_mut(whole.len() * L::COUNT);
+    let rest = whole.remainder();
+    // SAFETY: the caller promises the instructions, and each chunk is a vector long.
+    unsafe {
+        let (first, second) = (L::splat(first), L::splat(second));
+        for (stored, out) in whole.zip(out.chunks_exact_mut(L::COUNT)) {
+            let widened = L::widen(precision, stored.as_ptr());
+            widened.times(first).times(second).store(out.as_mut_ptr());
+        }
+        after[..2 * MOST_LANES].fill(0.0);
+        if !rest.is_empty() {
+            let mut last = [0; MOST_LANES * size_of::<f32>()];
+            last[..rest.len()].copy_from_slice(rest);
+            let widened = L::widen(precision, last.as_ptr());
+            widened.times(first).times(second).store(after.as_mut_ptr());
+        }
+    }
+}
+
+/// Evaluates `$body` with the instructions of `L`, in a copy of its own for each of the precisions.
+macro_rules! by_precision {
+    ($which:expr, $precision:ident => $body:expr, $($name:ident)*) => {
+        match $which {
+            $(Precision::$name => L::enter(
+                #[inline(always)]
+                || {
+                    let $precision = Precision::$name;
+                    $body
+                },
+            ),)*
+            other => unreachable!("no format has {other:?} here"),
+        }
+    };
+}
+pub(super) use by_precision;
