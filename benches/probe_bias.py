@@ -35,29 +35,53 @@ def main() -> None:
     parser.add_argument("--program", type=Path, default=PROGRAM)
     parser.add_argument("--prompts", type=int, default=48)
     options = parser.parse_args()
-    every = [task.format(topic) for task in TASKS.split("|") for topic in TOPICS.split("|")]
+    every = [
+        task.format(topic) for task in TASKS.split("|") for topic in TOPICS.split("|")
+    ]
     texts = random.Random(0).sample(every, options.prompts)
 
     def trial(*flags: str) -> Json:
-        return draftlock(options.program, ["test", PAIR, *flags], exits=(0, 1, 3)).trial()
+        return draftlock(
+            options.program, ["test", PAIR, *flags], exits=(0, 1, 3)
+        ).trial()
 
     with tempfile.TemporaryDirectory() as name:
-        prompts = write_lines(Path(name) / "prompts.jsonl", [{"prompt": text} for text in texts])
+        prompts = write_lines(
+            Path(name) / "prompts.jsonl", [{"prompt": text} for text in texts]
+        )
         modes = [trial(prompts, *tree)["modes"][0] for tree in (CHAIN, TREE)]
         generated = [mode["acceptance_length"]["mean"] for mode in modes]
         print("| Answers by | Greedy share | 3/1/4 | 4/4/16 |\n|---|---|---|---|")
         print(f"| Generation | | {generated[0]:.4f} | {generated[1]:.4f} |")
         for writer, flags in WRITERS.items():
             length = f"--max-new-tokens={NEW_TOKENS + LOOKAHEAD}"
-            arguments = ["generate", *flags, prompts, length, "--no-draft", "--batch-size=16"]
+            arguments = [
+                "generate",
+                *flags,
+                prompts,
+                length,
+                "--no-draft",
+                "--batch-size=16",
+            ]
             results = draftlock(options.program, arguments).report["results"]
-            lines = [{"input_ids": r["prompt_ids"], "output_ids": r["output_ids"]} for r in results]
+            lines = [
+                {"input_ids": r["prompt_ids"], "output_ids": r["output_ids"]}
+                for r in results
+            ]
             answers = write_lines(Path(name) / "answers.jsonl", lines)
             probe = trial("--probe", answers, *CHAIN)["probe"]
-            tree = next(t for t in probe["other_trees"] if t["tree"]["draft_tokens"] == 16)
+            tree = next(
+                t for t in probe["other_trees"] if t["tree"]["draft_tokens"] == 16
+            )
             probed = [own["acceptance_length"]["mean"] for own in (probe, tree)]
-            cells = [f"{a:.4f} ({a / b - 1:+.1%})" for a, b in zip(probed, generated, strict=True)]
-            print(f"| {writer} | {probe['greedy_share']:.1%} | {' | '.join(cells)} |", flush=True)
+            cells = [
+                f"{a:.4f} ({a / b - 1:+.1%})"
+                for a, b in zip(probed, generated, strict=True)
+            ]
+            print(
+                f"| {writer} | {probe['greedy_share']:.1%} | {' | '.join(cells)} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ HIDDEN, INNER, LAYERS, SHARDS = 4096, 14336, 32, 4
 LEAST_LAYERS, LEAST_FOR_USUAL_TAPS = 3, 7
 PLAIN_TOKENS = VOCAB - SPECIAL_TOKENS
 BEGIN, END = "<|begin_of_text|>", "<|end_of_text|>"
-WIDTHS = large_pair.WIDTHS | {"F32": 4, "F8_E4M3": 1}
+WIDTHS = large_pair.WIDTHS | {"F32": 4, "F8_E4M3": 1, "U8": 1, "I32": 4}
 BF16_ONE = b"\x80\x3f"
 CONFIG = large_pair.CONFIG | {
     "hidden_size": HIDDEN,
@@ -154,12 +154,12 @@ def merges() -> Iterator[tuple[str, str]]:
     yield from itertools.product(spelt(common, 2), spelt(common, 2))
 
 
-def tokenizer() -> dict[str, object]:
+def tokenizer(plain_tokens: int = PLAIN_TOKENS) -> dict[str, object]:
     """Byte-level BPE, in which English takes 2.5 to 3 characters a token, and not Llama's 4."""
     printable = [*range(33, 127), *range(161, 173), *range(174, 256)]
     alphabet = [*printable, *range(256, 512 - len(printable))]
     tokens, pairs = dict.fromkeys(map(chr, alphabet)), []
-    for pair in itertools.takewhile(lambda _: len(tokens) < PLAIN_TOKENS, merges()):
+    for pair in itertools.takewhile(lambda _: len(tokens) < plain_tokens, merges()):
         tokens["".join(pair)] = None
         pairs.append(pair)
     special = [BEGIN, END, *(f"<|reserved_{n}|>" for n in range(SPECIAL_TOKENS - 2))]
@@ -174,7 +174,7 @@ def tokenizer() -> dict[str, object]:
         "version": "1.0",
         "added_tokens": [
             {"id": id, "content": content, "special": True, **flags}
-            for id, content in enumerate(special, PLAIN_TOKENS)
+            for id, content in enumerate(special, plain_tokens)
         ],
         "pre_tokenizer": byte_level,
         "decoder": byte_level,

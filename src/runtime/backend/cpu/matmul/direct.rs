@@ -66,9 +66,9 @@ unsafe fn tiles<L: Lanes, const W: usize, const X: usize>(
                     for inputs in inputs.as_chunks().0 {
                         reader.prefetch(step);
                         let mut unscaled = tile.unscaled(inputs);
-                        let bytes = &mut [inputs[0][0]; W];
+                        let kept = &mut [[L::splat(0.0); W]; 2];
                         for_each_nibble!(
-                            |n| unscaled.add(reader.nibbles(step, n, bytes), &inputs[n])
+                            |n| unscaled.add(reader.nibbles(step, n, kept), &inputs[n])
                         );
                         tile.add_scaled(
                             unscaled,

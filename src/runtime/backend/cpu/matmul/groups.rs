@@ -6,7 +6,7 @@ use std::array::from_fn;
 
 use super::nibbles;
 use crate::checkpoint::Precision;
-use crate::runtime::backend::simd::lanes::{CACHE_LINE, Lanes, MOST_LANES, prefetch};
+use crate::runtime::backend::simd::lanes::{Lanes, MOST_LANES};
 use crate::runtime::backend::stored::Stored;
 
 /// A group must hold a lane's 4-bit codes, and a vector of 8-bit ones.
@@ -14,8 +14,6 @@ const LEAST_GROUP: usize = 16;
 /// Scales make up for how small codes are widened, but for this factor, or large ones would overflow.
 /// Results are multiplied by it instead.
 pub const HEADROOM: f32 = (1u64 << 32) as f32;
-/// The scales of so many bytes are asked for in advance, at most.
-const LEAD_BYTES: usize = 4096;
 
 /// Whether the vector loops can read it, which they do with a shift from a column to its group.
 pub fn is_regular(matrix: &Stored) -> bool {
@@ -64,9 +62,6 @@ impl Groups {
 
         let size = scales.precision.bytes();
         let stored = &scales.bytes[self.first * size..end * size];
-        for line in (0..stored.len().min(LEAD_BYTES)).step_by(CACHE_LINE) {
-            prefetch(stored.as_ptr_range().end.wrapping_add(line + CACHE_LINE));
-        }
         let factors = [
             shortfall::<L>(scales.precision),
             scales.factor * (shortfall::<L>(codes) / HEADROOM),

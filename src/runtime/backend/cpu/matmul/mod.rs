@@ -119,7 +119,9 @@ impl Product<'_> {
         thread_pool::for_each(&mut tasks, |task| unsafe {
             // Finding a page is slow, above all on a virtual machine. This way all are sought at once.
             let pages = task.weights.bytes.chunks(PAGE_BYTES);
-            pages.for_each(|page| prefetch(page.as_ptr()));
+            if task.weights.precision.bits() > 4 {
+                pages.for_each(|page| prefetch(page.as_ptr()));
+            }
             let mut copy = Vec::new();
             let weights = readable::<L>(task.weights, &mut copy);
             match is_direct {

@@ -66,12 +66,14 @@ unsafe fn widen<L: Lanes, const W: usize>(
             let reader = Reader::<L, W>::new(weights, [first, height - 1], groups);
             for step in steps.clone() {
                 if has_nibbles {
-                    let bytes = &mut [L::splat(0.0); W];
+                    let kept = &mut [[L::splat(0.0); W]; 2];
                     for w in 0..W {
-                        bytes[w] = reader.scales(step, w);
+                        out.add(NIBBLES)
+                            .cast::<L>()
+                            .add(w)
+                            .write(reader.scales(step, w));
                     }
-                    out.add(NIBBLES).write(*bytes);
-                    for_each_nibble!(|n| out.add(n).write(reader.nibbles(step, n, bytes)));
+                    for_each_nibble!(|n| out.add(n).write(reader.nibbles(step, n, kept)));
                 } else {
                     out.write(reader.weights(step));
                 }

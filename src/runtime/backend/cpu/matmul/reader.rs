@@ -29,6 +29,8 @@ pub struct Reader<L, const W: usize> {
     shift: u32,
     lane_groups: L,
     ahead: *const u8,
+    /// Stored scales of rows below, and how many bytes of them go with a step.
+    scales_ahead: (*const u8, usize),
 }
 
 impl<L: Lanes, const W: usize> Reader<L, W> {
@@ -45,6 +47,7 @@ impl<L: Lanes, const W: usize> Reader<L, W> {
             // SAFETY: the caller promises the instructions, and no vector has more lanes.
             lane_groups: unsafe { L::load(groups.of_lanes.as_ptr()) },
             ahead: null(),
+            scales_ahead: (null(), 0),
         };
         for w in 0..W {
             let row = last.min(first + w);
@@ -56,6 +59,16 @@ impl<L: Lanes, const W: usize> Reader<L, W> {
             }
         }
         reader.ahead = reader.rows[W - 1].wrapping_add(matrix.row_bytes + LEAD_BYTES);
+        if let (Some(scales), 4) = (&matrix.scales, matrix.precision.bits()) {
+            let size = scales.precision.bytes();
+            let own = scales
+                .bytes
+                .as_ptr()
+                .wrapping_add(scales.starts[first] * size);
+            let of_a_row = (matrix.columns >> groups.shift) * size;
+            let of_a_step = (W * step_size::<L>(4).0 * size) >> groups.shift;
+            reader.scales_ahead = (own.wrapping_add(2 * W * of_a_row), of_a_step);
+        }
         reader
     }
 
@@ -72,6 +85,10 @@ impl<L: Lanes, const W: usize> Reader<L, W> {
         let ahead = self.ahead.wrapping_add(self.offset(step).wrapping_mul(W));
         for line in 0..(W * self.offset(1)).div_ceil(CACHE_LINE) {
             prefetch(ahead.wrapping_add(line * CACHE_LINE));
+        }
+        if self.precision.bits() == 4 {
+            let (scales, of_a_step) = self.scales_ahead;
+            prefetch(scales.wrapping_add(step.wrapping_mul(of_a_step)));
         }
     }
 
@@ -109,20 +126,24 @@ impl<L: Lanes, const W: usize> Reader<L, W> {
     }
 
     /// One vector of each row's step of 4-bit codes. They must be asked for in order, with the same
-    /// `bytes`, which serve four in a row.
+    /// `kept`: the zero points, and bytes that serve four times.
     #[inline(always)]
-    pub unsafe fn nibbles(&self, step: usize, nibble: usize, bytes: &mut [L; W]) -> [L; W] {
+    pub unsafe fn nibbles(&self, step: usize, nibble: usize, kept: &mut [[L; W]; 2]) -> [L; W] {
+        let [zeros, bytes] = kept;
         let mut values = *bytes;
         for w in 0..W {
             // SAFETY: the caller's promise is passed on.
             unsafe {
+                if nibble == 0 && self.precision.is_integer() {
+                    zeros[w] = self.by_lane(self.zeros[w], step);
+                }
                 if nibble.is_multiple_of(4) {
                     let stored = self.rows[w].add(self.offset(step)).cast::<L>();
                     let codes = L::load(stored).alternate(L::load(stored.add(1)), nibble >= 8);
                     let codes = codes.nibbles(nibble % 8 == 4);
                     bytes[w] = codes.look_up(nibbles::table(self.precision)).pinned();
                     if self.precision.is_integer() {
-                        bytes[w] = bytes[w].minus_bytes(self.by_lane(self.zeros[w], step));
+                        bytes[w] = bytes[w].minus_bytes(zeros[w]);
                     }
                 }
                 values[w] = bytes[w].byte(nibble % 4);
