@@ -50,6 +50,8 @@ impl<L: Lanes, const W: usize, const X: usize> Tile<L, W, X> {
 
     #[inline(always)]
     pub fn add_scaled(&mut self, mut unscaled: Self, scales: impl Fn(usize) -> L) {
+        // Registers cannot hold two tiles, and this keeps these sums in memory.
+        std::hint::black_box(&raw mut *self);
         // SAFETY: the CPU has made a tile.
         unsafe {
             for x in 0..X {
