@@ -24,7 +24,8 @@ pub struct Scales<'a> {
     pub precision: Precision,
     /// It multiplies every scale.
     pub factor: f32,
-    /// For whole numbers, a zero point for each scale. Without them it is `Precision::middle`.
+    /// For whole numbers, a zero point for each scale, which for 4 bits is at most 16. Without them it
+    /// is `Precision::middle`.
     pub zeros: Option<&'a [u8]>,
     /// For each row, the index of its first scale. The rows of a block share theirs.
     pub starts: &'a [usize],

@@ -27,7 +27,7 @@ pub struct Trial {
     /// `cpu` or `cuda`. A live trial has what its server reports, or `not reported`, here, for the
     /// kernel and for dtypes.
     pub device: String,
-    /// The matrix kernel: `avx512`, `avx2`, `portable` or `cublas`.
+    /// The matrix kernel: `avx512`, `avx2`, `neon`, `portable` or `cublas`.
     pub kernel: String,
     /// The GPU's name and compute capability.
     #[serde(default, skip_serializing_if = "Option::is_none")]

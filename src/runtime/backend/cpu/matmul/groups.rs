@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::array::from_fn;
+use std::cell::RefCell;
 
 use super::nibbles;
 use crate::checkpoint::Precision;
@@ -27,7 +28,17 @@ pub fn is_regular(matrix: &Stored) -> bool {
     }
 }
 
-/// Each list has zeros after its end, for a vector and for the lanes beyond a row's last column.
+/// The precision whose loops read it. Without zero points, 4-bit codes differ only in their table.
+pub fn loops_for(matrix: &Stored) -> Precision {
+    match matrix.precision {
+        Precision::U4 if matrix.scales.is_some_and(|scales| scales.zeros.is_none()) => {
+            Precision::E2m1
+        }
+        own => own,
+    }
+}
+
+/// Each list has room after its end, for a vector and for the lanes beyond a row's last column.
 #[derive(Default)]
 pub struct Groups {
     pub scales: Vec<f32>,
@@ -38,10 +49,28 @@ pub struct Groups {
     pub shift: u32,
     /// In a step of 4-bit codes, the group of each lane, counted from that of the first.
     pub of_lanes: [u32; MOST_LANES],
+    pub table: [u8; 16],
 }
 
 impl Groups {
-    /// Each time for other rows of the same matrix.
+    /// Lends one for `matrix`. Each thread keeps its own, since a task may take only microseconds.
+    pub fn with<L: Lanes>(matrix: &Stored, work: impl FnOnce(&mut Self)) {
+        thread_local!(static OWN: RefCell<Groups> = RefCell::default());
+        OWN.with_borrow_mut(|own| {
+            if let Some(scales) = &matrix.scales {
+                own.shift = scales.group.next_power_of_two().max(LEAST_GROUP).ilog2();
+                own.of_lanes =
+                    from_fn(|lane| (nibbles::first_column(lane, L::COUNT) >> own.shift) as u32);
+                own.zeros.clear();
+                if matrix.precision.bits() == 4 {
+                    own.table = nibbles::table(matrix.precision, scales.zeros.is_some());
+                }
+            }
+            work(own);
+        });
+    }
+
+    /// For some rows of the matrix that it was lent for.
     ///
     /// # Safety
     ///
@@ -50,11 +79,6 @@ impl Groups {
     pub unsafe fn read<L: Lanes>(&mut self, matrix: &Stored) {
         let Some(scales) = &matrix.scales else { return };
         let codes = matrix.precision;
-        if self.scales.is_empty() {
-            self.shift = scales.group.next_power_of_two().max(LEAST_GROUP).ilog2();
-            self.of_lanes =
-                from_fn(|lane| (nibbles::first_column(lane, L::COUNT) >> self.shift) as u32);
-        }
         self.first = scales.starts.iter().copied().min().unwrap_or(0);
         let last = scales.starts.iter().copied().max().unwrap_or(0);
         let end = last + ((matrix.columns - 1) >> self.shift) + 1;
@@ -75,7 +99,7 @@ impl Groups {
             }, E4m3 E8m0 Bf16 F16 F32);
         }
 
-        if codes.is_integer() {
+        if loops_for(matrix).is_integer() {
             let spread = |zero: u8| match codes {
                 Precision::U4 => nibbles::zero_point(zero),
                 _ => f32::from(zero),

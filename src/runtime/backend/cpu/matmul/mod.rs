@@ -23,6 +23,7 @@ mod tile;
 
 use std::cell::OnceCell;
 
+use self::groups::Groups;
 use self::task::Task;
 use crate::checkpoint::Precision;
 use crate::runtime::backend::simd::instructions::{Instructions, Kernel};
@@ -117,23 +118,29 @@ impl Product<'_> {
         // SAFETY: the caller promises the instructions. Each task's results lie inside `results`,
         // which has room for `rows` rows of `out_stride` and waits untouched.
         thread_pool::for_each(&mut tasks, |task| unsafe {
-            // Finding a page is slow, above all on a virtual machine. This way all are sought at once.
-            let pages = task.weights.bytes.chunks(PAGE_BYTES);
-            if task.weights.precision.bits() > 4 {
-                pages.for_each(|page| prefetch(page.as_ptr()));
-            }
+            seek_pages(&task.weights);
             let mut copy = Vec::new();
             let weights = readable::<L>(task.weights, &mut copy);
-            match is_direct {
-                true => direct::multiply::<L, W, X>(&Task { weights, ..*task }),
-                false => panel::multiply::<L, W, X>(&Task { weights, ..*task }),
-            }
+            let task = &Task { weights, ..*task };
+            Groups::with::<L>(&weights, |groups| match is_direct {
+                true => direct::multiply::<L, W, X>(task, groups),
+                false => panel::multiply::<L, W, X>(task, groups),
+            });
         });
         for (result, matrix) in results.iter_mut().zip(matrices) {
             // SAFETY: the tasks cover every input row and weight row, and have written each result.
             unsafe { result.set_len(rows * matrix.height()) };
         }
         results
+    }
+}
+
+/// Finding a page is slow, above all on a virtual machine. This way all are sought at once. With 4-bit
+/// codes there is arithmetic enough to hide it.
+fn seek_pages(weights: &Stored) {
+    if weights.precision.bits() > 4 {
+        let pages = weights.bytes.chunks(PAGE_BYTES);
+        pages.for_each(|page| prefetch(page.as_ptr()));
     }
 }
 

@@ -5,6 +5,8 @@
 //! as it is moved into place. That float is too large by `MIDDLE`, so a lane's sum does not start
 //! from zero, but from what takes that away again.
 
+use std::array::from_fn;
+
 use crate::checkpoint::{Precision, TWICE_E2M1};
 
 /// The columns of a lane, and so the vectors of weights in a step.
@@ -22,20 +24,16 @@ pub const INPUT_BOOST: f32 = (1u128 << 70) as f32;
 /// The float of `MIDDLE`.
 pub const EXCESS: f32 = f32::from_bits((MIDDLE as u32) << 16);
 
-/// The byte of each code, before its zero point is taken off.
-#[inline(always)]
-pub fn table(precision: Precision) -> &'static [u8; 16] {
-    const TABLES: [[u8; 16]; 2] = {
-        let mut tables = [[0; 16]; 2];
-        let mut code = 0;
-        while code < 16 {
-            tables[0][code] = MIDDLE + UNIT * code as u8;
-            tables[1][code] = MIDDLE.wrapping_add_signed(UNIT as i8 * TWICE_E2M1[code]);
-            code += 1;
-        }
-        tables
-    };
-    &TABLES[usize::from(precision == Precision::E2m1)]
+/// The byte of each code, before a stored zero point is taken off.
+pub fn table(precision: Precision, has_zeros: bool) -> [u8; 16] {
+    from_fn(|code| {
+        let value = match precision {
+            Precision::E2m1 => TWICE_E2M1[code],
+            _ if has_zeros => code as i8,
+            _ => code as i8 - precision.middle().cast_signed(),
+        };
+        MIDDLE.wrapping_add_signed(UNIT.cast_signed() * value)
+    })
 }
 
 /// A lane that takes a zero point of 16 or less off four bytes.

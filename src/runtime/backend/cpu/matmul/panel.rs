@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::groups::{Groups, by_precision};
+use super::groups::{Groups, by_precision, loops_for};
 use super::nibbles::{NIBBLES, STEP, for_each_nibble};
 use super::reader::Reader;
 use super::task::Task;
@@ -20,12 +20,14 @@ use crate::runtime::backend::stored::Stored;
 ///
 /// Here and below: the CPU must have the instructions, the weights must be regular and have the
 /// bytes for whole steps, and the task's results must be writable.
-pub unsafe fn multiply<L: Lanes, const W: usize, const X: usize>(task: &Task<L>) {
+pub unsafe fn multiply<L: Lanes, const W: usize, const X: usize>(
+    task: &Task<L>,
+    groups: &mut Groups,
+) {
     let weights = &task.weights;
     let height = weights.height();
     let tiles = height.div_ceil(W);
     let step = step_size::<L>(weights.precision.bits()).0;
-    let mut groups = Groups::default();
     let mut panel = Vec::new();
     let mut totals = vec![[0.0; 4]; tiles * task.rows];
     // SAFETY: the caller's promise is passed on, and the steps and results are the task's own.
@@ -33,8 +35,8 @@ pub unsafe fn multiply<L: Lanes, const W: usize, const X: usize>(task: &Task<L>)
         groups.read::<L>(weights);
         for column in (0..weights.columns).step_by(SPAN) {
             let steps = column / step..weights.columns.min(column + SPAN).div_ceil(step);
-            by_precision!(weights.precision, precision => {
-                widen::<L, W>(&Stored { precision, ..*weights }, &groups, steps, &mut panel)
+            by_precision!(loops_for(weights), precision => {
+                widen::<L, W>(&Stored { precision, ..*weights }, groups, steps, &mut panel)
             }, E2m1 U4 U8 I8 E4m3 Bf16 F16 F32);
             times_inputs::<L, W, X>(task, &panel, column, &mut totals);
         }

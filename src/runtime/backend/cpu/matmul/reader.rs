@@ -7,7 +7,6 @@
 use std::ptr::null;
 
 use super::groups::Groups;
-use super::nibbles;
 use super::tile::step_size;
 use crate::checkpoint::Precision;
 use crate::runtime::backend::simd::lanes::{CACHE_LINE, Lanes, prefetch};
@@ -28,6 +27,7 @@ pub struct Reader<L, const W: usize> {
     zeros: [*const f32; W],
     shift: u32,
     lane_groups: L,
+    table: [u8; 16],
     ahead: *const u8,
     /// Stored scales of rows below, and how many bytes of them go with a step.
     scales_ahead: (*const u8, usize),
@@ -46,6 +46,7 @@ impl<L: Lanes, const W: usize> Reader<L, W> {
             shift: groups.shift,
             // SAFETY: the caller promises the instructions, and no vector has more lanes.
             lane_groups: unsafe { L::load(groups.of_lanes.as_ptr()) },
+            table: groups.table,
             ahead: null(),
             scales_ahead: (null(), 0),
         };
@@ -141,7 +142,7 @@ impl<L: Lanes, const W: usize> Reader<L, W> {
                     let stored = self.rows[w].add(self.offset(step)).cast::<L>();
                     let codes = L::load(stored).alternate(L::load(stored.add(1)), nibble >= 8);
                     let codes = codes.nibbles(nibble % 8 == 4);
-                    bytes[w] = codes.look_up(nibbles::table(self.precision)).pinned();
+                    bytes[w] = codes.look_up(&self.table).pinned();
                     if self.precision.is_integer() {
                         bytes[w] = bytes[w].minus_bytes(zeros[w]);
                     }
