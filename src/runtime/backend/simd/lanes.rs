@@ -30,9 +30,9 @@ pub fn prefetch(address: *const u8) {
 pub trait Lanes: Copy + Send + Sync {
     const COUNT: usize = size_of::<Self>() / size_of::<f32>();
     const REGISTERS: usize;
-    /// `widen` only moves an E4M3 code's bits, so its value comes out this many times too small, and
-    /// NaN as a number. This is for an `f16`, whose exponent has a bias of 15, not 7: Intel's CPUs
-    /// stall on a subnormal `f32`.
+    /// `widen` only moves an E4M3 code's bits, so its value comes out this many times too small,
+    /// and NaN as a number. This is for an `f16`, whose exponent has a bias of 15, not 7: Intel's
+    /// CPUs stall on a subnormal `f32`.
     const E4M3_FACTOR: f32 = 256.0;
 
     /// Compiles `work`, which must be marked to be inlined, with the type's instructions.
@@ -58,7 +58,8 @@ pub trait Lanes: Copy + Send + Sync {
     }
 
     unsafe fn splat(value: f32) -> Self;
-    /// For a precision of 8 bits or more. E8M0's least value comes out as 0, and its NaN as infinity.
+    /// For a precision of 8 bits or more. E8M0's least value comes out as 0, and its NaN as
+    /// infinity.
     unsafe fn widen(precision: Precision, stored: *const u8) -> Self;
     /// Each lane of `indices` holds the number of a lane, as a `u32`.
     unsafe fn permute(self, indices: Self) -> Self;

@@ -1,7 +1,8 @@
 //! The two products of attention: queries times keys, and weights times values.
 //!
 //! Slots are taken in blocks that stay in the L1 cache, and heads three at a time, so that each key
-//! and value that is loaded serves many. Offsets wrap, because checks for overflow would slow the loops.
+//! and value that is loaded serves many. Offsets wrap, because checks for overflow would slow the
+//! loops.
 
 #![allow(unsafe_code)]
 #![allow(
@@ -188,7 +189,8 @@ impl<'a> Slots<'a> {
         while done + V * L::COUNT <= self.size {
             let out = out.as_mut_ptr().wrapping_add(done);
             let place = |h: usize| out.wrapping_add(h.wrapping_mul(self.size)).cast::<[L; V]>();
-            // SAFETY: the caller promises the instructions, and each load and store ends inside a head.
+            // SAFETY: the caller promises the instructions, and each load and store ends inside a
+            // head.
             unsafe {
                 let mut sums = [[L::splat(0.0); V]; H];
                 for h in 0..H {

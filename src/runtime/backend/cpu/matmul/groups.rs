@@ -12,8 +12,8 @@ use crate::runtime::backend::stored::Stored;
 
 /// A group must hold a lane's 4-bit codes, and a vector of 8-bit ones.
 const LEAST_GROUP: usize = 16;
-/// Scales make up for how small codes are widened, but for this factor, or large ones would overflow.
-/// Results are multiplied by it instead.
+/// Scales make up for how small codes are widened, but for this factor, or large ones would
+/// overflow. Results are multiplied by it instead.
 pub const HEADROOM: f32 = (1u64 << 32) as f32;
 
 /// Whether the vector loops can read it, which they do with a shift from a column to its group.

@@ -12,7 +12,8 @@ use crate::runtime::backend::thread_pool;
 /// Fewer inputs than this are not worth another thread.
 const COPIED_TOGETHER: usize = 1 << 14;
 
-/// In tiles of `height` rows, whose vectors take turns. A row is filled up to a whole step with zeros.
+/// In tiles of `height` rows, whose vectors take turns. A row is filled up to a whole step with
+/// zeros.
 ///
 /// # Safety
 ///

@@ -118,14 +118,7 @@ impl Product<'_> {
         // SAFETY: the caller promises the instructions. Each task's results lie inside `results`,
         // which has room for `rows` rows of `out_stride` and waits untouched.
         thread_pool::for_each(&mut tasks, |task| unsafe {
-            seek_pages(&task.weights);
-            let mut copy = Vec::new();
-            let weights = readable::<L>(task.weights, &mut copy);
-            let task = &Task { weights, ..*task };
-            Groups::with::<L>(&weights, |groups| match is_direct {
-                true => direct::multiply::<L, W, X>(task, groups),
-                false => panel::multiply::<L, W, X>(task, groups),
-            });
+            run::<L, W, X>(task, is_direct)
         });
         for (result, matrix) in results.iter_mut().zip(matrices) {
             // SAFETY: the tasks cover every input row and weight row, and have written each result.
@@ -135,13 +128,26 @@ impl Product<'_> {
     }
 }
 
-/// Finding a page is slow, above all on a virtual machine. This way all are sought at once. With 4-bit
-/// codes there is arithmetic enough to hide it.
-fn seek_pages(weights: &Stored) {
-    if weights.precision.bits() > 4 {
-        let pages = weights.bytes.chunks(PAGE_BYTES);
+/// # Safety
+///
+/// The CPU must have the instructions of `L`, and the task's results must be writable.
+unsafe fn run<L: Lanes, const W: usize, const X: usize>(task: &Task<L>, is_direct: bool) {
+    // Finding a page is slow, above all on a virtual machine. This way all are sought at once. With
+    // 4-bit codes there is arithmetic enough to hide it.
+    if task.weights.precision.bits() > 4 {
+        let pages = task.weights.bytes.chunks(PAGE_BYTES);
         pages.for_each(|page| prefetch(page.as_ptr()));
     }
+    let mut copy = Vec::new();
+    let weights = readable::<L>(task.weights, &mut copy);
+    let task = &Task { weights, ..*task };
+    // SAFETY: the caller's promise is passed on, and the weights are now as both ways need them.
+    Groups::with::<L>(&weights, |groups| unsafe {
+        match is_direct {
+            true => direct::multiply::<L, W, X>(task, groups),
+            false => panel::multiply::<L, W, X>(task, groups),
+        }
+    });
 }
 
 fn read_as(matrix: &Stored) -> Precision {

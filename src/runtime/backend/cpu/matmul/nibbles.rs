@@ -1,9 +1,9 @@
 //! How 4-bit codes are multiplied, at about three instructions for each vector of weights.
 //!
 //! A step takes two vectors of codes, and gives each lane 16 neighbouring columns. These share a
-//! scale, so their sum is scaled once. A table turns each code into a byte, which is a float as soon
-//! as it is moved into place. That float is too large by `MIDDLE`, so a lane's sum does not start
-//! from zero, but from what takes that away again.
+//! scale, so their sum is scaled once. A table turns each code into a byte, which is a float as
+//! soon as it is moved into place. That float is too large by `MIDDLE`, so a lane's sum does not
+//! start from zero, but from what takes that away again.
 
 use std::array::from_fn;
 
@@ -11,7 +11,8 @@ use crate::checkpoint::{Precision, TWICE_E2M1};
 
 /// The columns of a lane, and so the vectors of weights in a step.
 pub const NIBBLES: usize = 16;
-/// In a step of inputs, the last vector is where the sums start. In one of a panel, it is the scales.
+/// In a step of inputs, the last vector is where the sums start. In one of a panel, it is the
+/// scales.
 pub const STEP: usize = NIBBLES + 1;
 
 /// The byte of a weight of zero.
@@ -64,7 +65,8 @@ pub const fn column(nibble: usize) -> usize {
     nibble / 8 * 8 + nibble % 4 * 2 + nibble / 4 % 2
 }
 
-/// Runs `$body` for the number of each vector in a step. The compiler would not unroll so long a loop.
+/// Runs `$body` for the number of each vector in a step. The compiler would not unroll so long a
+/// loop.
 macro_rules! for_each_nibble {
     (|$nibble:ident| $body:expr) => {
         for_each_nibble!(|$nibble| $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)

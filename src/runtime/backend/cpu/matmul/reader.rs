@@ -97,7 +97,8 @@ impl<L: Lanes, const W: usize> Reader<L, W> {
     #[inline(always)]
     unsafe fn by_lane(&self, values: *const f32, step: usize) -> L {
         let column = step.wrapping_mul(step_size::<L>(self.precision.bits()).0);
-        // SAFETY: the caller promises the instructions and the step, and `Groups` has room after it.
+        // SAFETY: the caller promises the instructions and the step, and `Groups` has room after
+        // it.
         unsafe {
             let first = values.add(column.wrapping_shr(self.shift));
             match self.precision.bits() {

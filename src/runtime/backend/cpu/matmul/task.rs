@@ -22,8 +22,8 @@ pub struct Task<'a, L> {
 unsafe impl<L: Sync> Send for Task<'_, L> {}
 
 impl<L> Task<'_, L> {
-    /// Writes a tile's results, for the inputs from `input` on, and for `W` weight rows from `first`
-    /// on or as many as are below `height`.
+    /// Writes a tile's results, for the inputs from `input` on, and for `W` weight rows from
+    /// `first` on or as many as are below `height`.
     ///
     /// # Safety
     ///
