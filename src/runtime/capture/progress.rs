@@ -55,6 +55,8 @@ impl Progress {
             )
         });
         let (saved, wanted) = found.unzip();
+        // Now too, or passes that never finish would pile up.
+        saved.iter().for_each(|saved| trim(saved, target));
         Self {
             wanted: wanted.unwrap_or_else(|| needed.clone()),
             first_rows: needed.first_rows(),
@@ -155,10 +157,14 @@ impl Progress {
     /// Bounds the cache, lets other processes at it, and says where this pass is in it.
     pub fn close(&mut self, target: &Opened) -> Option<PathBuf> {
         let saved = self.saved.take()?;
-        let weights = target.runnable.weights.values();
-        saved.trim(weights.map(|own| own.bytes()).sum());
+        trim(&saved, target);
         Some(saved.folder)
     }
+}
+
+fn trim(saved: &Saved, target: &Opened) {
+    let weights = target.runnable.weights.values();
+    saved.trim(weights.map(|own| own.bytes()).sum());
 }
 
 fn file_of(tap: usize) -> String {

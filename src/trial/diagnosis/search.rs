@@ -191,7 +191,13 @@ impl Search<'_> {
         likely.retain(|taps| self.is_kept(taps));
         let last_change = |list: &Vec<usize>| Some(self.taps.changes_to(list).pop()?.name);
         let mut tried: Vec<String> = likely.iter().filter_map(last_change).collect();
-        tried.extend((!likely.is_empty()).then(|| self.taps.single_moves().to_owned()));
+        let moves = self.taps.one_step_from(self.taps.present);
+        let single_moves = if moves.iter().all(|taps| self.is_kept(taps)) {
+            self.taps.single_moves()
+        } else {
+            "each tap at the layers that the probe kept"
+        };
+        tried.extend((!likely.is_empty()).then(|| single_moves.to_owned()));
         tried.extend(self.causes.iter().map(Cause::kind));
         tried.dedup();
         tried.extend(
