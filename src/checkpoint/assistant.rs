@@ -1,22 +1,28 @@
 //! Gemma 4's assistants: narrow decoders that have no keys or values, and attend to their target's.
 
-use std::collections::BTreeMap;
-
 use serde_json::Value;
 
 use super::json::Section;
 use crate::finding::Finding;
 
-const SLIDING: &str = "sliding_attention";
-const FULL: &str = "full_attention";
+pub const SLIDING: &str = "sliding_attention";
+pub const FULL: &str = "full_attention";
+const PER_LAYER: &str = "per_layer_config";
 
 #[derive(Clone, Debug)]
 pub struct Assistant {
     /// The hidden size of the target that it was trained for.
     pub backbone: usize,
-    /// With ordered embeddings, how many groups its vocabulary is scored in.
-    pub centroids: Option<usize>,
+    pub centroids: Option<Centroids>,
     pub layers: Vec<CachedLayer>,
+}
+
+/// With ordered embeddings, the groups that its vocabulary is scored in.
+#[derive(Clone, Copy, Debug)]
+pub struct Centroids {
+    pub count: usize,
+    /// How many of them it drafts from.
+    pub chosen: usize,
 }
 
 /// What a layer of Gemma 4 keeps in the KV cache, or reads from it.
@@ -53,35 +59,42 @@ impl Assistant {
 impl CachedLayer {
     /// Of a target or an assistant, with the defaults of transformers' class.
     pub fn all_of(sizes: &Section, layers: usize) -> Result<Vec<Self>, Finding> {
-        let listed = sizes.get("layer_types").and_then(Value::as_array);
-        let overrides = per_layer(sizes);
-        let layer = |index: usize| {
-            let usual = if index % 6 == 5 { FULL } else { SLIDING };
-            let kind = match listed.and_then(|all| all.get(index)?.as_str()) {
-                _ if index + 1 == layers => FULL,
-                kind => kind.unwrap_or(usual),
-            };
-            let (head_size, kv_heads) = match overrides.as_ref().map(|all| all.get(&index)) {
-                Some(Some(own)) => (own.count("head_dim")?, own.count("num_key_value_heads")?),
-                None if kind == FULL => global_sizes(sizes)?,
-                _ => (None, None),
-            };
-            Ok(Self {
-                kind: kind.to_owned(),
-                head_size: head_size.or(sizes.count("head_dim")?).unwrap_or(256),
-                kv_heads: (kv_heads.or(sizes.count("num_key_value_heads")?)).unwrap_or(4),
-                rope: rope(sizes, kind)?,
-            })
-        };
-        (0..layers).map(layer).collect()
+        (0..layers)
+            .map(|index| Self::of(sizes, layers, index))
+            .collect()
     }
-}
 
-/// Newer configs give the full layers' sizes here, by number, in place of the `global` keys.
-fn per_layer(sizes: &Section) -> Option<BTreeMap<usize, Section>> {
-    let all = sizes.section("per_layer_config")?;
-    let numbered = |key: &str| Some((key.parse().ok()?, all.section(key)?));
-    Some(all.keys().filter_map(numbered).collect())
+    pub fn of(sizes: &Section, layers: usize, index: usize) -> Result<Self, Finding> {
+        let kind = Self::kind(sizes, layers, index);
+        let (head_size, kv_heads) = match Self::overrides(sizes, index) {
+            Some(own) => (own.count("head_dim")?, own.count("num_key_value_heads")?),
+            None if kind == FULL && sizes.section(PER_LAYER).is_none() => global_sizes(sizes)?,
+            None => (None, None),
+        };
+        Ok(Self {
+            kind: kind.to_owned(),
+            head_size: head_size.or(sizes.count("head_dim")?).unwrap_or(256),
+            kv_heads: (kv_heads.or(sizes.count("num_key_value_heads")?)).unwrap_or(4),
+            rope: rope(sizes, kind)?,
+        })
+    }
+
+    /// The last layer's attention is full, whatever the config says.
+    pub fn kind(sizes: &Section, layers: usize, index: usize) -> &str {
+        let listed = sizes.get("layer_types").and_then(Value::as_array);
+        let usual = if index % 6 == 5 { FULL } else { SLIDING };
+        match listed.and_then(|all| all.get(index)?.as_str()) {
+            _ if index + 1 == layers => FULL,
+            kind => kind.unwrap_or(usual),
+        }
+    }
+
+    /// Newer configs give the full layers' sizes by number, which they may pad with zeros, in place
+    /// of the `global` keys.
+    pub fn overrides(sizes: &Section, index: usize) -> Option<Section> {
+        let all = sizes.section(PER_LAYER)?;
+        (1..=4).find_map(|digits| all.section(&format!("{index:0digits$}")))
+    }
 }
 
 fn global_sizes(sizes: &Section) -> Result<(Option<usize>, Option<usize>), Finding> {

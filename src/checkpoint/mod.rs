@@ -56,5 +56,5 @@ pub use reader::Reader;
 pub use role::Role;
 pub use template::{Chat, Template};
 pub use tensors::{TensorInfo, Tensors};
-pub use token_map::{D2T, T2D, TokenMap};
+pub use token_map::{D2T, T2D, TokenMap, read_integers};
 pub use vocabulary::Vocabulary;

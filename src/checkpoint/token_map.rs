@@ -79,7 +79,7 @@ impl TokenMap {
     }
 }
 
-fn read_integers(source: &Source, tensors: &Tensors, name: &str) -> Result<Option<Vec<i64>>> {
+pub fn read_integers(source: &Source, tensors: &Tensors, name: &str) -> Result<Option<Vec<i64>>> {
     fn decode<const N: usize>(bytes: &[u8], value: fn([u8; N]) -> i64) -> Vec<i64> {
         bytes.as_chunks().0.iter().copied().map(value).collect()
     }

@@ -1,24 +1,24 @@
 //! A language model.
 
 use std::borrow::Borrow;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use candle_core::Tensor;
 
 use super::backend::BackendRef;
-use super::layers::{Batch, FinalNorm, Layer, mean_of_streams};
+use super::layers::{Batch, Embedder, FinalNorm, Layer, mean_of_streams};
 use super::lender::Lender;
 use super::runnable::Runnable;
 use super::state::{Segment, SequenceState};
 use super::weights::{Linear, Table, Weight, WeightStore};
+use crate::checkpoint::spec::SHARED_KV;
 use crate::error::Result;
 
 /// A model's input and output embeddings, which a draft may borrow.
 #[derive(Clone)]
 pub struct Embeddings {
     pub embed_tokens: Weight,
-    /// What the model itself multiplies those rows by. Most drafts get them as they are stored.
-    pub scale: f32,
     pub lm_head: Linear,
 }
 
@@ -27,6 +27,7 @@ pub struct Embeddings {
 pub struct Decoder {
     pub backend: BackendRef,
     pub embeddings: Embeddings,
+    embedder: Embedder,
     layers: Arc<[Layer]>,
     norm: FinalNorm,
     /// The layers whose inputs a draft reads, ascending.
@@ -39,6 +40,8 @@ pub struct Pass {
     pub states: Tensor,
     /// The last residual, where it has several streams.
     pub streams: Option<Tensor>,
+    /// The keys and values that an assistant attends to.
+    shared_kv: Vec<Tensor>,
     /// The inputs of the layers that were asked for.
     pub tapped: Vec<Tensor>,
 }
@@ -80,7 +83,6 @@ impl Embeddings {
     pub(super) fn load(weights: &WeightStore, runnable: &Runnable) -> Result<Self> {
         Ok(Self {
             embed_tokens: weights.weight(&runnable.spec.embed_tokens.name)?,
-            scale: runnable.spec.embedding_scale(),
             lm_head: load_lm_head(weights, runnable)?,
         })
     }
@@ -101,20 +103,32 @@ impl Lender for Embeddings {
 }
 
 impl Pass {
-    pub(super) fn new(norm: &FinalNorm, residual: Tensor, tapped: Vec<Tensor>) -> Result<Self> {
+    pub(super) fn new(
+        norm: &FinalNorm,
+        residual: Tensor,
+        carried: &BTreeMap<String, Tensor>,
+        tapped: Vec<Tensor>,
+    ) -> Result<Self> {
         let states = norm.forward(&residual)?;
         Ok(Self {
             streams: (residual.shape() != states.shape()).then_some(residual),
             states,
+            shared_kv: SHARED_KV
+                .iter()
+                .filter_map(|name| carried.get(*name))
+                .cloned()
+                .collect(),
             tapped,
         })
     }
 
     /// What a draft reads: the taps side by side, or with none the final states. Engines put the
-    /// streams in the place of those.
+    /// streams in the place of those. Any shared keys and values follow them.
     pub fn hidden_states(&self) -> Result<Tensor> {
         if self.tapped.is_empty() {
-            return Ok(self.streams.as_ref().unwrap_or(&self.states).clone());
+            let mut parts = vec![self.streams.as_ref().unwrap_or(&self.states)];
+            parts.extend(&self.shared_kv);
+            return Ok(Tensor::cat(&parts, 1)?);
         }
         Ok(Tensor::cat(&self.tapped, 1)?)
     }
@@ -125,6 +139,7 @@ impl Decoder {
         Ok(Self {
             backend: weights.backend,
             embeddings: Embeddings::load(weights, runnable)?,
+            embedder: Embedder::load(weights, runnable.spec.embedding())?,
             layers: load_layers(weights, runnable).collect::<Result<_>>()?,
             norm: load_final_norm(weights, runnable)?,
             taps: runnable.taps.clone(),
@@ -142,7 +157,9 @@ impl Decoder {
         segments: impl IntoIterator<Item = Segment<'a>>,
         taps: &[usize],
     ) -> Result<Pass> {
-        let embedded = self.embeddings.embed_tokens.rows(self.backend, tokens)?;
+        let batch = &mut Batch::new(segments).with_tokens(tokens);
+        let rows = self.embeddings.embed_tokens.rows(self.backend, tokens)?;
+        let embedded = self.embedder.forward(tokens, rows, batch)?;
         let hidden = embedded.dim(1)?;
         let mut tapped = Vec::new();
         let tap = |index, residual: &Tensor, _: &mut Batch| {
@@ -151,13 +168,8 @@ impl Decoder {
             }
             Ok(())
         };
-        let residual = run_layers(
-            self.layers.iter().map(Ok),
-            embedded,
-            &mut Batch::new(segments).with_tokens(tokens),
-            tap,
-        )?;
-        Pass::new(&self.norm, residual, tapped)
+        let residual = run_layers(self.layers.iter().map(Ok), embedded, batch, tap)?;
+        Pass::new(&self.norm, residual, &batch.carried, tapped)
     }
 
     /// The logits after a prompt, and what it leaves at every position.

@@ -53,15 +53,22 @@ impl Need {
                     Op::Attention(own) => {
                         cache_row += 2.0 * (own.heads.keys * own.heads.size) as f64
                     }
+                    Op::SharedAttention(own) => cache_row += own.cache_row() as f64,
                     Op::GatedDeltaNet(own) => {
                         recurrent_state += own.recurrence.heads.state_size() as f64
                     }
                     Op::Mamba(own) => recurrent_state += own.recurrence.heads.state_size() as f64,
-                    Op::Latent(_) | Op::Listed(_) | Op::Mlp(_) | Op::Moe(_) => {}
+                    Op::Latent(_)
+                    | Op::Listed(_)
+                    | Op::Mlp(_)
+                    | Op::Moe(_)
+                    | Op::PerLayerGate(_) => {}
                 }
             }
             // Caches have spare rows, and hidden states are copied for the controls.
-            let row = 1.25 * cache_row + 3.0 * hidden * runnable.taps.len().max(1) as f64;
+            let read =
+                hidden * runnable.taps.len().max(1) as f64 + runnable.spec.shared_kv_size() as f64;
+            let row = 1.25 * cache_row + 3.0 * read;
             let positions = workload.positions as f64;
             let kept = workload.batch as f64 * (positions * row + recurrent_state);
             Self::of_weights(runnable)

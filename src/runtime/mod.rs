@@ -35,7 +35,7 @@ pub use decode::trace::{Trace, trace};
 pub use decode::verifier::{Replay, TargetVerifier, Transcript};
 pub use decode::{plain, predictor, speculate};
 pub use decoder::Decoder;
-pub use draft::{BlockVariation, Draft, MtpNorms, Variation};
+pub use draft::{AssistantVariation, BlockVariation, Draft, MtpNorms, Variation};
 pub use lender::Lender;
 pub use opened::Opened;
 pub use probed_draft::ProbedDraft;

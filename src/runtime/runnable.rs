@@ -72,7 +72,11 @@ impl<'a> Runnable<'a> {
         }
         // An audit that was in doubt has let these through.
         let mut weights = BTreeMap::new();
-        for weight in spec.tensors() {
+        for weight in spec
+            .tensors()
+            .into_iter()
+            .filter(|own| !own.holds_token_ids)
+        {
             let storage = formats.expected(&weight);
             let storage =
                 storage.map_err(|obstacle| format!("the {side} has {}", obstacle.cause))?;

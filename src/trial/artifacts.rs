@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::results::ArtifactControl;
-use crate::checkpoint::{Checkpoint, Model, Vocabulary};
+use crate::checkpoint::{Assistant, Checkpoint, Kind, Model, Vocabulary};
 use crate::finding::{Code, Side};
 use crate::pair::{Method, Overrides, Pair};
 use crate::rules::{self, Subject};
@@ -70,13 +70,12 @@ fn wrong_method(subject: &Subject, draft: &Model) -> Option<Artifact> {
 /// have any, so there only its config changes, and contradicts its tensors.
 fn wrong_hidden_size(subject: &Subject, model: &Model) -> Option<Artifact> {
     let mut draft = subject.draft.clone();
-    let (key, hidden_size) = match model.eagle3() {
-        Some(head) => ("target_hidden_size", head.target_hidden_size),
-        None => ("hidden_size", model.hidden),
+    let root = model.sizes.root();
+    let (section, key, hidden_size) = match &model.kind {
+        Kind::Eagle3(head) => (&root, "target_hidden_size", head.target_hidden_size),
+        Kind::Assistant(own) => (&root, Assistant::BACKBONE, own.backbone),
+        _ => (&model.sizes, "hidden_size", model.hidden),
     };
-    let section = model
-        .eagle3()
-        .map_or(Some(&model.sizes), |_| draft.config.as_ref())?;
     draft.config = Some(section.with(key, (2 * hidden_size).into()));
     let mut draft = draft.described();
     if model.is_head() {

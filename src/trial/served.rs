@@ -66,7 +66,7 @@ fn configure_block(
         wiring,
         drafted: audit.effective_tree().depth(),
         mask_token,
-        targets_embedding_scale: target.spec.embedding_scale(),
+        targets_embedding_scale: target.spec.embedding().scale,
     });
 }
 

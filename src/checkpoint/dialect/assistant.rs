@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::files::Dialect;
-use crate::checkpoint::{Assistant, CachedLayer};
+use crate::checkpoint::assistant::{Assistant, CachedLayer, Centroids};
 use crate::finding::Finding;
 
 /// Read here or by the layout, or read alike by every engine.
@@ -56,7 +56,7 @@ impl Dialect<'_> {
         }
     }
 
-    fn centroids(&self, vocab: usize) -> Result<usize, Finding> {
+    fn centroids(&self, vocab: usize) -> Result<Centroids, Finding> {
         const CHOSEN: &str = "centroid_intermediate_top_k";
         let config = self.files.config;
         let centroids = config.count("num_centroids")?.unwrap_or(2048);
@@ -68,7 +68,10 @@ impl Dialect<'_> {
             let fault = format!("is {chosen}, and there are {centroids} centroids");
             Err(config.bad_value(CHOSEN, &fault, "at most that many"))
         } else {
-            Ok(centroids)
+            Ok(Centroids {
+                count: centroids,
+                chosen,
+            })
         }
     }
 }

@@ -145,13 +145,15 @@ impl Dialect<'_> {
         } else if self.is_its_familys_own_wrapper(model_type) {
             tied.reverse();
         }
+        let ties_by_default =
+            is_language && family::of(model_type).is_some_and(|own| own.ties_by_default);
         Ok(Model {
             family: model_type.to_owned(),
             hidden,
             layers,
             vocab,
             max_positions: sizes.count("max_position_embeddings")?,
-            tied: tied[0].or(tied[1]).unwrap_or(false),
+            tied: tied[0].or(tied[1]).unwrap_or(ties_by_default),
             quantised: self.files.quantisation.is_some(),
             familiarity,
             spec: None,
@@ -190,7 +192,7 @@ impl Dialect<'_> {
             Runs::IfEveryKeyIsKnown(own) => unknown_keys(&self.sizes, own),
         };
         // A block draft's layout reads those keys in its own way.
-        let mut foreign = foreign_keys(&self.sizes)?;
+        let mut foreign = foreign_keys(&self.sizes, family.runs.own_keys())?;
         foreign.retain(|_| model.dflash().is_none());
         for what in of_the_family.into_iter().chain(foreign) {
             config.cannot_run(what);

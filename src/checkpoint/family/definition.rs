@@ -1,9 +1,9 @@
 //! All that sets one family apart from another.
 
-use super::parts::Layer;
+use super::parts::{Config, Layer};
 use crate::checkpoint::json::Section;
 use crate::checkpoint::mtp_style::MtpStyle;
-use crate::checkpoint::spec::Sublayer;
+use crate::checkpoint::spec::{EmbeddingSpec, Sublayer};
 use crate::finding::Finding;
 
 pub type Describe = fn(&Layer) -> Result<Vec<Sublayer>, Finding>;
@@ -12,6 +12,8 @@ pub struct Family {
     pub model_types: &'static [&'static str],
     /// One layer of a whole model, of a head or of an MTP module.
     pub describe: Option<Describe>,
+    /// Of a whole model, given what its tensors' names begin with and the size of its vocabulary.
+    pub embedding: fn(&Config, &str, usize) -> Result<EmbeddingSpec, Finding>,
     /// It is apart from `runs`, so that learning to run a family raises no new errors.
     pub audit: Depth,
     pub runs: Runs,
@@ -50,12 +52,23 @@ pub enum Runs {
     IfEveryKeyIsKnown(&'static str),
 }
 
+impl Runs {
+    /// The keys that the family lists.
+    pub fn own_keys(self) -> &'static str {
+        match self {
+            Self::IfEveryKeyIsKnown(own) => own,
+            _ => "",
+        }
+    }
+}
+
 impl Family {
     /// A decoder with one residual between an embedding and a head, which is all that a draft
     /// relies on.
     pub const OUTLINED: Self = Self {
         model_types: &[],
         describe: None,
+        embedding: |_, _, _| Ok(EmbeddingSpec::PLAIN),
         audit: Depth::Outline,
         runs: Runs::Never,
         mtp: None,

@@ -3,6 +3,8 @@
 mod deepseek;
 mod deepseek_v4;
 mod definition;
+mod gemma3;
+mod gemma4;
 mod glm4_moe;
 mod gpt_oss;
 mod llama;
@@ -21,6 +23,7 @@ mod qwen3_next;
 mod step3p5;
 
 pub use definition::{Depth, Describe, Family, Runs};
+pub use gemma4::assistant_layer;
 
 static FAMILIES: &[Family] = &[
     llama::FAMILY,
@@ -36,6 +39,9 @@ static FAMILIES: &[Family] = &[
     deepseek::V3,
     deepseek::LATER,
     deepseek_v4::FAMILY,
+    gemma3::FAMILY,
+    gemma4::FAMILY,
+    gemma4::UNIFIED,
     glm4_moe::FAMILY,
     gpt_oss::FAMILY,
     minimax_m2::FAMILY,

@@ -19,16 +19,10 @@ pub const FAMILIES: &[Family] = &[
     },
     Family {
         model_types: &[
-            "cohere", "cohere2", "cohere2_moe", "ernie4_5", "gemma", "gemma2", "gemma3", "lfm2",
+            "cohere", "cohere2", "cohere2_moe", "ernie4_5", "gemma", "gemma2", "lfm2",
             "lfm2_moe", "minicpm3", "smollm3", "starcoder2",
         ],
         ties_by_default: true,
-        ..Family::OUTLINED
-    },
-    Family {
-        model_types: &["gemma4", "gemma4_unified"],
-        ties_by_default: true,
-        has_uneven_heads: true,
         ..Family::OUTLINED
     },
     Family {

@@ -11,8 +11,8 @@ mod taps;
 mod xpress;
 
 use self::stack::Stack;
-use super::family::Family;
 use super::family::parts::Config;
+use super::family::{Describe, Family, assistant_layer};
 use super::model::{Kind, Model};
 use super::spec::ModelSpec;
 use crate::finding::Finding;
@@ -23,10 +23,9 @@ pub fn describe(
     family: &Family,
     config: &Config,
 ) -> Result<Option<ModelSpec>, Finding> {
-    if let Some(own) = model.assistant().filter(|_| model.is_known()) {
-        return assistant::describe(model, config, own).map(Some);
-    }
-    let Some(describe) = family.describe else {
+    let of_an_assistant = model.assistant().filter(|_| model.is_known());
+    let of_an_assistant = of_an_assistant.map(|_| assistant_layer as Describe);
+    let Some(describe) = of_an_assistant.or(family.describe) else {
         return Ok(None);
     };
     let stack = Stack {
@@ -35,12 +34,13 @@ pub fn describe(
         describe,
     };
     Ok(Some(match &model.kind {
-        Kind::Language => language::describe(&stack)?,
+        Kind::Language => language::describe(&stack, family)?,
         Kind::Eagle(head) => eagle::describe(&stack, *head)?,
         Kind::Eagle3(head) => taps::eagle3(&stack, head)?,
         Kind::Dflash(dflash) if dflash.is_in_its_target => stages::describe(&stack, dflash)?,
         Kind::Dflash(dflash) => block::describe(&stack, dflash)?,
         Kind::Mtp(module) => mtp::describe(&stack, module)?,
-        Kind::Assistant(_) | Kind::Compiled(_) => return Ok(None),
+        Kind::Assistant(own) => assistant::describe(&stack, own)?,
+        Kind::Compiled(_) => return Ok(None),
     }))
 }

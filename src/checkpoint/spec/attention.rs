@@ -44,8 +44,18 @@ impl Heads {
 }
 
 impl AttentionSpec {
+    pub fn has_keys_as_values(&self) -> bool {
+        self.qkv[1].module == self.qkv[2].module
+    }
+
     pub(super) fn list(&self, tensors: &mut Vec<Expected>) {
-        for linear in self.qkv.iter().chain([&self.output]) {
+        let [queries, keys, values] = &self.qkv;
+        let values = (!self.has_keys_as_values()).then_some(values);
+        for linear in [queries, keys]
+            .into_iter()
+            .chain(values)
+            .chain([&self.output])
+        {
             linear.list(tensors);
         }
         tensors.extend(self.qk_norms.iter().flatten().map(NormSpec::tensor));

@@ -3,12 +3,14 @@
 use super::attention::AttentionSpec;
 use super::block::ConvolutionSpec;
 use super::delta::DeltaSpec;
+use super::embedding::PerLayerGate;
 use super::experts::ExpertsSpec;
 use super::hyper_connection::HyperConnectionSpec;
 use super::latent::LatentSpec;
 use super::mamba::MambaSpec;
 use super::mlp::MlpSpec;
 use super::moe::MoeSpec;
+use super::shared_attention::SharedAttentionSpec;
 use super::tensor::{Expected, NormSpec};
 
 /// Its result is added to the residual.
@@ -22,16 +24,20 @@ pub struct Sublayer {
     pub post_norm: Option<NormSpec>,
     /// Reads the residual and writes to it, where that has several streams.
     pub hyper_connection: Option<HyperConnectionSpec>,
+    /// One value, by which the sum is then multiplied.
+    pub residual_scale: Option<Expected>,
 }
 
 #[derive(Clone, Debug)]
 pub enum Op {
     Attention(Box<AttentionSpec>),
+    SharedAttention(Box<SharedAttentionSpec>),
     Latent(LatentSpec),
     GatedDeltaNet(Box<DeltaSpec>),
     Mamba(Box<MambaSpec>),
     Mlp(MlpSpec),
     Moe(Box<MoeSpec>),
+    PerLayerGate(Box<PerLayerGate>),
     /// What is audited and not run, by its tensors.
     Listed(Vec<Expected>),
 }
@@ -44,6 +50,7 @@ impl Sublayer {
             convolution: None,
             post_norm: None,
             hyper_connection: None,
+            residual_scale: None,
         }
     }
 
@@ -61,6 +68,8 @@ impl Sublayer {
             Op::Latent(latent) => tensors.extend_from_slice(&latent.tensors),
             Op::GatedDeltaNet(delta) => delta.list(tensors),
             Op::Mamba(mamba) => mamba.list(tensors),
+            Op::SharedAttention(attention) => attention.list(tensors),
+            Op::PerLayerGate(gate) => gate.list(tensors),
             Op::Mlp(mlp) => mlp.list(tensors),
             Op::Moe(moe) => moe.list(tensors),
             Op::Listed(listed) => tensors.extend_from_slice(listed),
@@ -71,5 +80,6 @@ impl Sublayer {
         if let Some(connection) = &self.hyper_connection {
             connection.list(tensors);
         }
+        tensors.extend(self.residual_scale.clone());
     }
 }

@@ -1,7 +1,9 @@
 //! A whole target or draft: what comes before its layers, the layers, and what comes after.
 
+use super::assistant::AssistantSpec;
 use super::attention::Heads;
 use super::block::BlockSpec;
+use super::embedding::EmbeddingSpec;
 use super::hyper_connection::HyperConnectionSpec;
 use super::layer::{Op, Sublayer};
 use super::rope::RopeSpec;
@@ -30,8 +32,10 @@ pub struct ModelSpec {
 pub enum InputSpec {
     /// An ordinary model reads no hidden state.
     Embedding(EmbeddingSpec),
-    /// EAGLE, and Gemma 4's assistants.
-    Eagle { fc: LinearSpec },
+    Assistant(Box<AssistantSpec>),
+    Eagle {
+        fc: LinearSpec,
+    },
     /// EAGLE3.
     Taps(TapsSpec),
     /// A block draft's layers read the embedding alone, and attend to the target's hidden states.
@@ -41,12 +45,6 @@ pub enum InputSpec {
         hidden_norm: NormSpec,
         projection: LinearSpec,
     },
-}
-
-#[derive(Clone, Debug)]
-pub struct EmbeddingSpec {
-    /// What a token's row of the table is multiplied by.
-    pub scale: f32,
 }
 
 #[derive(Clone, Debug)]
@@ -65,7 +63,8 @@ impl ModelSpec {
     pub fn tensors(&self) -> Vec<Expected> {
         let mut tensors = vec![self.embed_tokens.clone()];
         match &self.input {
-            InputSpec::Embedding(_) => {}
+            InputSpec::Embedding(own) => own.list(&mut tensors),
+            InputSpec::Assistant(own) => own.list(&mut tensors),
             InputSpec::Eagle { fc } => fc.list(&mut tensors),
             InputSpec::Taps(taps) => {
                 taps.fc.iter().for_each(|fc| fc.list(&mut tensors));
@@ -95,11 +94,11 @@ impl ModelSpec {
         tensors
     }
 
-    /// What a language model multiplies its embeddings by.
-    pub fn embedding_scale(&self) -> f32 {
+    /// Any draft but a language model takes the rows of the table as they are.
+    pub fn embedding(&self) -> &EmbeddingSpec {
         match &self.input {
-            InputSpec::Embedding(own) => own.scale,
-            _ => 1.0,
+            InputSpec::Embedding(own) => own,
+            _ => const { &EmbeddingSpec::PLAIN },
         }
     }
 
@@ -114,6 +113,15 @@ impl ModelSpec {
 
     pub fn has_latent_attention(&self) -> bool {
         self.ops().any(|op| matches!(op, Op::Latent(_)))
+    }
+
+    /// The size of the keys and values that a pass leaves for an assistant, at each position.
+    pub fn shared_kv_size(&self) -> usize {
+        let sizes = self.ops().filter_map(|op| match op {
+            Op::Attention(own) => own.shared_as.and(Some(2 * own.heads.keys * own.heads.size)),
+            _ => None,
+        });
+        sizes.sum()
     }
 
     pub fn has_experts(&self) -> bool {

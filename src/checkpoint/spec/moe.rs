@@ -2,7 +2,7 @@
 
 use super::experts::ExpertsSpec;
 use super::mlp::MlpSpec;
-use super::tensor::{Expected, LinearSpec};
+use super::tensor::{Expected, LinearSpec, NormSpec};
 
 #[derive(Clone, Debug)]
 pub struct MoeSpec {
@@ -16,6 +16,19 @@ pub struct MoeSpec {
     /// Every token goes through it.
     pub shared_expert: Option<MlpSpec>,
     pub shared_expert_gate: Option<LinearSpec>,
+    pub beside: Option<BesideMlp>,
+}
+
+/// Gemma 4's experts lie beside a whole MLP. They, it and the router each norm the residual.
+#[derive(Clone, Debug)]
+pub struct BesideMlp {
+    pub mlp: MlpSpec,
+    /// Before it and after it.
+    pub mlp_norms: [NormSpec; 2],
+    pub expert_norms: [NormSpec; 2],
+    pub router_norm: NormSpec,
+    /// For each expert, what its weight is multiplied by.
+    pub expert_scales: Expected,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -49,6 +62,7 @@ impl MoeSpec {
             latent: None,
             shared_expert: None,
             shared_expert_gate: None,
+            beside: None,
         }
     }
 
@@ -63,5 +77,11 @@ impl MoeSpec {
             shared.list(tensors);
         }
         tensors.extend(self.shared_expert_gate.as_ref().map(LinearSpec::weight));
+        if let Some(beside) = &self.beside {
+            beside.mlp.list(tensors);
+            let norms = beside.mlp_norms.iter().chain(&beside.expert_norms);
+            tensors.extend(norms.chain([&beside.router_norm]).map(NormSpec::tensor));
+            tensors.push(beside.expert_scales.clone());
+        }
     }
 }

@@ -31,6 +31,11 @@ pub enum RopeScaling {
         fast_turns: f64,
     },
     Yarn(Yarn),
+    /// Only this share of the frequencies turn at all, the fastest ones.
+    Proportional {
+        share: f64,
+        factor: f64,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

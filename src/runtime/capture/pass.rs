@@ -9,7 +9,7 @@ use super::progress::{Progress, Stage};
 use super::wanted::{Fidelity, Wanted};
 use crate::error::Result;
 use crate::runtime::decoder::{self, Pass};
-use crate::runtime::layers::{Batch, Layer, mean_of_streams};
+use crate::runtime::layers::{Batch, Embedder, Layer, mean_of_streams};
 use crate::runtime::lender::Lender;
 use crate::runtime::opened::Opened;
 use crate::runtime::reading::{Choices, FINAL, Reading, Text};
@@ -69,6 +69,7 @@ impl<'o, 'a> Capture<'o, 'a> {
                 self.target
                     .embedding_store()
                     .bytes_to_look_up(name, tokens)?
+                    + self.bytes_of_per_layer_inputs(tokens)?
             }
             _ => 0,
         };
@@ -115,7 +116,8 @@ impl<'o, 'a> Capture<'o, 'a> {
         } else {
             weights.shards.expect(&self.layers[0].dense, 0);
             let rows = target.embed_tokens()?.rows(weights.backend, &tokens)?;
-            let embedded = (rows * f64::from(runnable.spec.embedding_scale()))?;
+            let embedded = Embedder::load(&weights, runnable.spec.embedding())?
+                .forward(&tokens, rows, batch)?;
             self.progress.keep(0, || Ok(embedded.clone()))?;
             embedded
         };
@@ -141,7 +143,7 @@ impl<'o, 'a> Capture<'o, 'a> {
         };
         let residual = decoder::run_layers(in_turn, residual, batch, watch)?;
         let norm = decoder::load_final_norm(&weights, runnable)?;
-        Pass::new(&norm, residual, Vec::new())
+        Pass::new(&norm, residual, &batch.carried, Vec::new())
     }
 
     fn finish(&mut self, pass: &Pass) -> Result<Vec<Choices>> {
@@ -161,6 +163,18 @@ impl<'o, 'a> Capture<'o, 'a> {
     fn tokens(&self) -> Vec<u32> {
         let texts = self.progress.needed.texts.iter();
         texts.flat_map(|text| &text.tokens).copied().collect()
+    }
+
+    fn bytes_of_per_layer_inputs(&self, tokens: usize) -> Result<u64> {
+        let Opened {
+            runnable, weights, ..
+        } = self.target;
+        let Some(own) = &runnable.spec.embedding().per_layer else {
+            return Ok(0);
+        };
+        let whole = [own.projection.weight(), own.norm.tensor()];
+        let whole = whole.map(|tensor| runnable.weights[&tensor.name].bytes());
+        Ok(weights.bytes_to_look_up(&own.table.name, tokens)? + whole.iter().sum::<u64>())
     }
 
     /// Of the layers from this one on, and the output head.

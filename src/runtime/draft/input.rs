@@ -1,24 +1,26 @@
 //! How a token's embedding and the hidden state before it become the input of the first layer.
 
+use super::assistant::Assistant;
 use super::block::Block;
 use super::eagle3::Eagle3;
 use super::mtp::Mtp;
 use crate::checkpoint::spec::{InputSpec, LinearSpec};
 use crate::error::Result;
-use crate::runtime::layers::{linear, norm};
+use crate::runtime::layers::{Embedder, linear, norm};
 use crate::runtime::runnable::Runnable;
 use crate::runtime::weights::{Linear, WeightStore};
 
 #[derive(Clone)]
 pub enum InputProjection {
     /// An ordinary model reads no hidden state.
-    Standalone,
+    Standalone(Embedder),
     Eagle {
         fc: Linear,
     },
     Eagle3(Eagle3),
     Mtp(Mtp),
     Block(Box<Block>),
+    Assistant(Box<Assistant>),
 }
 
 impl InputProjection {
@@ -26,7 +28,10 @@ impl InputProjection {
         let load_fc =
             |fc: &LinearSpec| weights.linear(&fc.module, fc.bias && !runnable.drops_fc_bias);
         Ok(match &runnable.spec.input {
-            InputSpec::Embedding(_) => Self::Standalone,
+            InputSpec::Embedding(spec) => Self::Standalone(Embedder::load(weights, spec)?),
+            InputSpec::Assistant(spec) => {
+                Self::Assistant(Assistant::load(weights, runnable, spec)?.into())
+            }
             InputSpec::Eagle { fc } => Self::Eagle { fc: load_fc(fc)? },
             InputSpec::Taps(taps) => {
                 let both = runnable.model.eagle3().zip(taps.fc.as_ref());

@@ -18,6 +18,7 @@ impl Draft {
         let rows = lm_head.weight.height();
         let mapped = runnable.checkpoint.token_map.target_ids();
         let has_normed_output = model.dflash().is_some()
+            || model.assistant().is_some()
             || model
                 .eagle3()
                 .is_some_and(|head| head.switch(Norm::Output).is_some());
@@ -70,7 +71,7 @@ fn embeddings(
     let name = &runnable.spec.embed_tokens.name;
     let targets = target.embed_tokens()?;
     let could_borrow = could_borrow(runnable, &targets);
-    if !weights.has(name) || matches!(runnable.model.kind, Kind::Mtp(_)) {
+    if !weights.has(name) || matches!(runnable.model.kind, Kind::Mtp(_) | Kind::Assistant(_)) {
         Ok((targets, None))
     } else if could_borrow && runnable.borrows_embedding {
         // Damage in one that the engine does not load is no fault of the pair.
@@ -84,7 +85,7 @@ fn lm_head(weights: &WeightStore, runnable: &Runnable, target: &dyn Lender) -> R
     let name = &runnable.spec.lm_head.name;
     let borrows = runnable.borrows_head && could_borrow(runnable, &target.embed_tokens()?);
     match runnable.model.kind {
-        Kind::Language => {
+        Kind::Language | Kind::Assistant(_) => {
             // Its padding may go beyond the target's, and must not be proposed.
             let own = weights.weight(runnable.output_head())?;
             weights.place(own.part(0, target.vocab()))

@@ -43,7 +43,7 @@ pub struct Guess {
 impl Draft {
     /// A head pairs the target's hidden state at each position with the token after it.
     pub fn reads_hidden_states(&self) -> bool {
-        !matches!(self.input, InputProjection::Standalone)
+        !matches!(self.input, InputProjection::Standalone(_))
     }
 
     /// Present if it fills a whole block in one pass.
@@ -67,6 +67,10 @@ impl Draft {
             InputProjection::Block(block) => {
                 rows::map_chunks(hidden_states, |taps| block.context(taps))
             }
+            // Keys and values for an assistant may follow the state.
+            InputProjection::Eagle { fc } => Ok(hidden_states
+                .narrow(1, 0, fc.weight.height())?
+                .contiguous()?),
             _ => Ok(hidden_states.clone()),
         }
     }
@@ -85,8 +89,7 @@ impl Draft {
             layers.try_for_each(|layer| layer.remember(states, batch))?;
             return Ok(states.clone());
         }
-        let embedded = self.embed_tokens.rows(self.backend, tokens)?;
-        let mut residual = self.first_layer(embedded, states, batch)?;
+        let mut residual = self.first_layer(tokens, states, batch)?;
         for layer in &self.layers[1..] {
             residual = layer.forward(&residual, batch)?;
         }
@@ -101,10 +104,15 @@ impl Draft {
         }
     }
 
-    fn first_layer(&self, embedded: Tensor, states: &Tensor, batch: &mut Batch) -> Result<Tensor> {
+    fn first_layer(&self, tokens: &[u32], states: &Tensor, batch: &mut Batch) -> Result<Tensor> {
+        let embedded = self.embed_tokens.rows(self.backend, tokens)?;
         let layer = &self.layers[0];
         let residual = match &self.input {
-            InputProjection::Standalone | InputProjection::Block(_) => embedded,
+            InputProjection::Block(_) => embedded,
+            InputProjection::Standalone(embedder) => embedder.forward(tokens, embedded, batch)?,
+            InputProjection::Assistant(own) => own
+                .pre_projection
+                .forward(&self.join(own.inputs(embedded, states, batch)?)?)?,
             InputProjection::Eagle { fc } => fc.forward(&self.join([embedded, states.clone()])?)?,
             InputProjection::Mtp(mtp) => mtp
                 .projection
@@ -143,9 +151,13 @@ impl Draft {
 
     /// Over the draft's own vocabulary.
     pub fn logits(&self, states: &Tensor) -> Result<Tensor> {
-        match self.norm.as_ref().filter(|_| !self.passes_on_normed_state) {
-            Some(norm) => self.lm_head.forward(&norm.forward(states)?),
-            None => self.lm_head.forward(states),
+        let logits = match self.norm.as_ref().filter(|_| !self.passes_on_normed_state) {
+            Some(norm) => self.lm_head.forward(&norm.forward(states)?)?,
+            None => self.lm_head.forward(states)?,
+        };
+        match &self.input {
+            InputProjection::Assistant(own) => own.masked(states, logits),
+            _ => Ok(logits),
         }
     }
 

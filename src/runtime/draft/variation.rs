@@ -2,6 +2,7 @@
 
 use std::mem::discriminant;
 
+use super::assistant_variation::AssistantVariation;
 use super::block::BlockVariation;
 use super::input::InputProjection;
 use super::model::Draft;
@@ -32,6 +33,7 @@ pub enum Variation {
     /// RoPE turns all of each head, and not a part.
     WholeRope,
     Block(BlockVariation),
+    Assistant(AssistantVariation),
 }
 
 /// A choice among an MTP layer's norms.
@@ -49,7 +51,10 @@ impl Variation {
     pub fn is_gross(self) -> bool {
         matches!(
             self,
-            Self::SwappedInputs | Self::SwappedInputNorms | Self::NormOffset(..)
+            Self::Assistant(_)
+                | Self::SwappedInputs
+                | Self::SwappedInputNorms
+                | Self::NormOffset(..)
         )
     }
 
@@ -58,6 +63,9 @@ impl Variation {
         match (self, other) {
             (Self::Toggled(ours, _), Self::Toggled(theirs, _)) => ours == theirs,
             (Self::Block(ours), Self::Block(theirs)) => {
+                discriminant(&ours) == discriminant(&theirs)
+            }
+            (Self::Assistant(ours), Self::Assistant(theirs)) => {
                 discriminant(&ours) == discriminant(&theirs)
             }
             _ => discriminant(&self) == discriminant(&other),
@@ -95,6 +103,7 @@ impl Draft {
     pub fn varied(&self, variation: Variation) -> Result<Option<Self>> {
         let mut varied = self.clone();
         match (variation, &mut varied.input) {
+            (Variation::Assistant(own), _) => return varied.varied_assistant(own),
             (Variation::Toggled(norm, taps), InputProjection::Eagle3(head)) => {
                 let size = head.fc.weight.columns();
                 match norm {
@@ -152,8 +161,10 @@ impl Draft {
                 | Variation::LaterNormOffset(..),
                 _,
             )
-            | (Variation::SwappedInputs, InputProjection::Standalone | InputProjection::Block(_)) =>
-            {
+            | (
+                Variation::SwappedInputs,
+                InputProjection::Standalone(_) | InputProjection::Block(_),
+            ) => {
                 return Ok(None);
             }
             (Variation::RopeBase(base), _) => varied.change_attention(|own| own.rope.base = base),
@@ -165,7 +176,9 @@ impl Draft {
             }
             (Variation::NormEpsilon(epsilon), input) => {
                 let own = match input {
-                    InputProjection::Standalone | InputProjection::Eagle { .. } => Vec::new(),
+                    InputProjection::Standalone(_)
+                    | InputProjection::Assistant(_)
+                    | InputProjection::Eagle { .. } => Vec::new(),
                     InputProjection::Eagle3(head) => head
                         .tap_norms
                         .iter_mut()

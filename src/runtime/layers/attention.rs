@@ -3,8 +3,8 @@
 use candle_core::Tensor;
 use candle_nn::ops::sigmoid;
 
-use super::batch::Rows;
-use super::modules::{linear, linears, norm};
+use super::batch::{Batch, Rows};
+use super::modules::{linear, norm};
 use crate::checkpoint::spec::{AttentionSpec, Heads, RopeSpec};
 use crate::error::Result;
 use crate::runtime::backend::AttentionArgs;
@@ -28,12 +28,27 @@ pub struct Attention {
     sinks: Vec<f32>,
     qkv: [Linear; 3],
     pub qk_norms: Option<[RmsNorm; 2]>,
+    value_norm: Option<RmsNorm>,
+    shared_as: Option<&'static str>,
     output_gate: bool,
     output: Linear,
 }
 
 impl Attention {
     pub fn load(weights: &WeightStore, spec: &AttentionSpec) -> Result<Self> {
+        let [queries, keys, values] = &spec.qkv;
+        let (queries, keys) = (linear(weights, queries)?, linear(weights, keys)?);
+        let values = if spec.has_keys_as_values() {
+            keys.clone()
+        } else {
+            linear(weights, values)?
+        };
+        let qk_norms = match &spec.qk_norms {
+            Some([queries, keys]) => Some([norm(weights, queries)?, norm(weights, keys)?]),
+            None => None,
+        };
+        let like_the_keys = qk_norms.as_ref().filter(|_| spec.normalises_values);
+        let value_norm = like_the_keys.map(|[_, keys]| keys.unscaled(spec.heads.size));
         Ok(Self {
             heads: spec.heads,
             rope: spec.rope,
@@ -46,17 +61,35 @@ impl Attention {
                 Some(sinks) => weights.floats(&sinks.name)?,
                 None => Vec::new(),
             },
-            qkv: linears(weights, &spec.qkv)?,
-            qk_norms: match &spec.qk_norms {
-                Some([queries, keys]) => Some([norm(weights, queries)?, norm(weights, keys)?]),
-                None => None,
-            },
+            qkv: [queries, keys, values],
+            qk_norms,
+            value_norm: value_norm.transpose()?,
+            shared_as: spec.shared_as,
             output_gate: spec.output_gate,
             output: linear(weights, &spec.output)?,
         })
     }
 
-    pub fn forward(&self, inputs: &Tensor, mut rows: Rows) -> Result<Tensor> {
+    pub fn forward(&self, layer: usize, inputs: &Tensor, batch: &mut Batch) -> Result<Tensor> {
+        let mut shared = Vec::new();
+        let outputs = batch.map(layer, inputs, |x, rows| {
+            self.forward_chunk(x, rows, &mut shared)
+        })?;
+        if let Some(name) = self.shared_as {
+            batch
+                .carried
+                .insert(name.to_owned(), Tensor::cat(&shared, 0)?);
+        }
+        Ok(outputs)
+    }
+
+    /// Where its keys and values are shared, they are added to `shared`, side by side.
+    fn forward_chunk(
+        &self,
+        inputs: &Tensor,
+        mut rows: Rows,
+        shared: &mut Vec<Tensor>,
+    ) -> Result<Tensor> {
         let backend = self.output.backend;
         let [mut queries, keys, values] = Linear::forward_each(self.qkv.each_ref(), inputs)?;
         let mut gate = None;
@@ -66,6 +99,9 @@ impl Attention {
         }
         let queries = self.positioned(queries, QUERIES, &mut rows)?;
         let [keys, values] = self.as_cached([keys, values], &mut rows)?;
+        if self.shared_as.is_some() {
+            shared.push(Tensor::cat(&[&keys, &values], 1)?);
+        }
 
         let mixed = rows.for_each_sequence(|state, first, mask| {
             let own = |all: &Tensor| all.narrow(0, first, mask.rows);
@@ -110,6 +146,9 @@ impl Attention {
     fn as_cached(&self, [keys, mut values]: [Tensor; 2], rows: &mut Rows) -> Result<[Tensor; 2]> {
         if let Some(scale) = self.value_scale {
             values = (values * f64::from(scale))?;
+        }
+        if let Some(norm) = &self.value_norm {
+            values = norm.forward(&values)?;
         }
         Ok([self.positioned(keys, KEYS, rows)?, values])
     }

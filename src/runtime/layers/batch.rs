@@ -89,6 +89,25 @@ impl<'a> Batch<'a> {
             .flat_map(|chunk| chunk.positions.iter().copied())
     }
 
+    /// Whether its rows are a tree's, and are not committed as they are read.
+    pub fn is_pending(&self) -> bool {
+        self.chunks[0]
+            .parts
+            .iter()
+            .any(|(_, mask)| !mask.parents.is_empty())
+    }
+
+    /// Gives each pending row the position of the committed row that it follows.
+    pub fn hold_positions(&mut self) {
+        for chunk in &mut self.chunks {
+            let rows = chunk
+                .parts
+                .iter()
+                .flat_map(|(_, mask)| (0..mask.rows).map(|row| mask.path(row).0 - 1));
+            chunk.positions = rows.collect();
+        }
+    }
+
     /// Frees the state of a layer that will see no more of these sequences.
     pub fn forget(&mut self, layer: usize) {
         for state in &mut self.states {
@@ -101,7 +120,7 @@ impl<'a> Batch<'a> {
         &mut self,
         layer: usize,
         inputs: &Tensor,
-        op: impl Fn(&Tensor, Rows) -> Result<Tensor>,
+        mut op: impl FnMut(&Tensor, Rows) -> Result<Tensor>,
     ) -> Result<Tensor> {
         let mut outputs = Vec::new();
         let mut first = 0;

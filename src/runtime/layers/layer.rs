@@ -5,12 +5,15 @@ use candle_core::Tensor;
 use super::attention::Attention;
 use super::batch::Batch;
 use super::convolution::Convolution;
+use super::embedding::PerLayerGate;
 use super::gated_delta_net::GatedDeltaNet;
 use super::hyper_connection::HyperConnection;
 use super::mamba::Mamba;
 use super::mlp::Mlp;
 use super::modules::optional_norm;
 use super::moe::Moe;
+use super::moe_beside_mlp::MoeBesideMlp;
+use super::shared_attention::SharedAttention;
 use crate::checkpoint::spec;
 use crate::error::Result;
 use crate::runtime::backend::BackendRef;
@@ -31,16 +34,20 @@ struct Sublayer {
     op: Op,
     convolution: Option<Convolution>,
     post_norm: Option<RmsNorm>,
+    residual_scale: Option<f32>,
     hyper_connection: Option<HyperConnection>,
 }
 
 #[derive(Clone)]
 enum Op {
     Attention(Box<Attention>),
+    SharedAttention(Box<SharedAttention>),
     GatedDeltaNet(Box<GatedDeltaNet>),
     Mamba(Box<Mamba>),
     Mlp(Box<Mlp>),
     Moe(Box<Moe>),
+    MoeBesideMlp(Box<MoeBesideMlp>),
+    PerLayerGate(Box<PerLayerGate>),
 }
 
 impl Layer {
@@ -49,6 +56,10 @@ impl Layer {
             Ok(Sublayer {
                 norm: optional_norm(weights, &sublayer.norm)?,
                 post_norm: optional_norm(weights, &sublayer.post_norm)?,
+                residual_scale: match &sublayer.residual_scale {
+                    Some(scale) => weights.floats(&scale.name)?.pop(),
+                    None => None,
+                },
                 hyper_connection: HyperConnection::load(weights, &sublayer.hyper_connection)?,
                 convolution: match &sublayer.convolution {
                     Some(own) => Some(Convolution::load(weights, own)?),
@@ -63,7 +74,18 @@ impl Layer {
                     }
                     spec::Op::Mamba(own) => Op::Mamba(Mamba::load(weights, own)?.into()),
                     spec::Op::Mlp(own) => Op::Mlp(Mlp::load(weights, own)?.into()),
-                    spec::Op::Moe(own) => Op::Moe(Moe::load(weights, own)?.into()),
+                    spec::Op::Moe(own) => match &own.beside {
+                        Some(mlp) => {
+                            Op::MoeBesideMlp(MoeBesideMlp::load(weights, own, mlp)?.into())
+                        }
+                        None => Op::Moe(Moe::load(weights, own)?.into()),
+                    },
+                    spec::Op::SharedAttention(own) => {
+                        Op::SharedAttention(SharedAttention::load(weights, own)?.into())
+                    }
+                    spec::Op::PerLayerGate(own) => {
+                        Op::PerLayerGate(PerLayerGate::load(weights, own)?.into())
+                    }
                     spec::Op::Latent(_) | spec::Op::Listed(_) => {
                         unreachable!("a model that has it is not `Runnable`")
                     }
@@ -113,6 +135,9 @@ impl Layer {
                 None => self.backend.add(&residual, &output(&residual)?)?,
                 Some(connection) => connection.around(&residual, output)?,
             };
+            if let Some(scale) = sublayer.residual_scale {
+                residual = (residual * f64::from(scale))?;
+            }
         }
         Ok(residual)
     }
@@ -121,11 +146,14 @@ impl Layer {
     fn apply(&self, sublayer: &Sublayer, input: &Tensor, batch: &mut Batch) -> Result<Tensor> {
         let block = batch.block;
         let mut run = |input: &Tensor| match &sublayer.op {
-            Op::Attention(op) => batch.map(self.index, input, |x, rows| op.forward(x, rows)),
+            Op::Attention(op) => op.forward(self.index, input, batch),
+            Op::SharedAttention(op) => op.forward(self.index, input, batch),
             Op::GatedDeltaNet(op) => batch.map(self.index, input, |x, rows| op.forward(x, rows)),
             Op::Mamba(op) => batch.map(self.index, input, |x, rows| op.forward(x, rows)),
             Op::Mlp(op) => rows::map_chunks(input, |x| op.forward(x)),
             Op::Moe(op) => op.forward(input),
+            Op::MoeBesideMlp(op) => op.forward(input),
+            Op::PerLayerGate(op) => op.forward(self.index, input, batch),
         };
         let output = match &sublayer.convolution {
             Some(convolution) => convolution.around(input, block, run)?,
@@ -163,10 +191,19 @@ impl Layer {
                 Op::Attention(attention) => norms.extend(attention.qk_norms.iter_mut().flatten()),
                 Op::GatedDeltaNet(delta) => norms.push(&mut delta.norm),
                 Op::Mamba(mamba) => norms.push(&mut mamba.norm),
-                Op::Mlp(_) | Op::Moe(_) => {}
+                Op::SharedAttention(attention) => norms.push(&mut attention.query_norm),
+                Op::MoeBesideMlp(both) => norms.extend(both.norms_mut()),
+                Op::Mlp(_) | Op::Moe(_) | Op::PerLayerGate(_) => {}
             }
         }
         norms
+    }
+
+    pub fn shared_attention_mut(&mut self) -> Option<&mut SharedAttention> {
+        match &mut self.sublayers[0].op {
+            Op::SharedAttention(attention) => Some(attention),
+            _ => None,
+        }
     }
 
     pub fn attention_mut(&mut self) -> Option<&mut Attention> {

@@ -3,6 +3,7 @@
 mod attention;
 mod batch;
 mod convolution;
+mod embedding;
 mod experts;
 mod final_norm;
 mod gated_delta_net;
@@ -12,12 +13,15 @@ mod mamba;
 mod mlp;
 mod modules;
 mod moe;
+mod moe_beside_mlp;
 mod recurrence;
 mod rope;
 mod router;
+mod shared_attention;
 
 pub use attention::Attention;
 pub use batch::Batch;
+pub use embedding::Embedder;
 pub use final_norm::FinalNorm;
 pub use hyper_connection::mean_of_streams;
 pub use layer::Layer;

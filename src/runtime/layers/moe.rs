@@ -14,7 +14,7 @@ use crate::runtime::weights::{Linear, WeightStore};
 
 #[derive(Clone)]
 pub struct Moe {
-    router: Router,
+    pub(super) router: Router,
     experts: Experts,
     latent: Option<[Linear; 2]>,
     shared_expert: Option<Mlp>,

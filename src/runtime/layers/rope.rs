@@ -36,6 +36,10 @@ fn frequency(rope: RopeSpec, pair: usize) -> f64 {
     let (factor, slowed) = match rope.scaling {
         None => return plain,
         Some(RopeScaling::Linear { factor }) => (factor, 1.0),
+        Some(RopeScaling::Proportional { share, factor }) => {
+            let turns = pair < (share * size) as usize / 2;
+            return if turns { plain / factor } else { 0.0 };
+        }
         Some(RopeScaling::Llama3 {
             factor,
             original_positions,

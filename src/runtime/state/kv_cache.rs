@@ -24,6 +24,15 @@ impl KvCache {
 }
 
 impl KvBuffer {
+    /// The first of the rows that were written.
+    pub fn read(&self, slots: usize) -> Result<Tensor> {
+        let store = self
+            .0
+            .as_ref()
+            .expect("a sequence begins with committed rows");
+        Ok(store.narrow(0, 0, slots)?)
+    }
+
     /// Writes the last of `slots` rows, and returns them all.
     pub fn write(&mut self, new: &Tensor, slots: usize) -> Result<Tensor> {
         let (added, columns) = new.dims2()?;

@@ -165,7 +165,8 @@ fn every_family_reads_a_long_text_alike_streamed_and_in_memory() {
                 .unwrap();
             let in_chunks = ours.transcript(&[]).unwrap().hidden_states;
             assert!(
-                at_once.states.to_vec2::<f32>().unwrap() == in_chunks.to_vec2::<f32>().unwrap(),
+                at_once.hidden_states().unwrap().to_vec2::<f32>().unwrap()
+                    == in_chunks.to_vec2::<f32>().unwrap(),
                 "{name}"
             );
         }

@@ -3,8 +3,10 @@
 use serde_json::json;
 
 use super::change::{Cause, Change};
-use super::edits::{deinterleaved, input_readers, norm_weights, with_scaling, without_scaling};
-use super::{block, mtp};
+use super::edits::{
+    attention, deinterleaved, input_readers, norm_weights, with_scaling, without_scaling,
+};
+use super::{assistant, block, mtp};
 use crate::checkpoint::family::{self, Family};
 use crate::checkpoint::{Kind, Model, Norm, TapHead};
 use crate::finding::{Fix, TensorFix};
@@ -68,6 +70,7 @@ pub fn in_the_draft(target: &Runnable, draft: &Runnable, depth: usize) -> Vec<Ca
             .by(Variation::SwappedInputs),
     );
     causes.extend(mtp::in_the_norms(draft, depth));
+    causes.extend(assistant::causes(target, draft));
     if draft.checkpoint.origin == target.checkpoint.origin {
         for cause in causes
             .iter_mut()
@@ -84,6 +87,10 @@ fn in_rope(target: &Runnable, draft: &Runnable) -> Vec<Cause> {
     let (Some(ours), Some(theirs)) = (draft.spec.rope(), target.spec.rope()) else {
         return Vec::new();
     };
+    // Gemma has a RoPE for each type of layer, and these changes set one for all.
+    if attention(draft).any(|own| own.rope != ours) {
+        return Vec::new();
+    }
     let sizes = &draft.model.sizes;
     let nested = sizes.section("rope_parameters");
     let nested = nested.filter(|rope| rope.get("rope_theta").is_some());

@@ -10,7 +10,7 @@ const NEWER: &str = "rope_parameters";
 /// These lie among the keys of RoPE's scaling, and are no part of it.
 const BESIDE_THE_SCALING: [&str; 2] = ["rope_theta", "partial_rotary_factor"];
 
-fn attention<'a>(draft: &Runnable<'a>) -> impl Iterator<Item = &'a AttentionSpec> {
+pub fn attention<'a>(draft: &Runnable<'a>) -> impl Iterator<Item = &'a AttentionSpec> {
     draft.spec.ops().filter_map(|op| match op {
         Op::Attention(attention) => Some(&**attention),
         _ => None,

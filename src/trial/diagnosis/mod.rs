@@ -1,6 +1,7 @@
 //! Finds the fix: searches on some texts for a better way to read the draft, and believes it only if
 //! it is better on others too. However many ways are tried, only the last one or two are put to the test.
 
+mod assistant;
 mod block;
 mod causes;
 mod change;

@@ -2,7 +2,7 @@
 
 use crate::audit::Audit;
 use crate::finding::Side;
-use crate::pair::{ModeTable, TreeShape};
+use crate::pair::{Method, ModeTable, TreeShape};
 use crate::runtime::{Draft, Lender, Opened, Runnable};
 use crate::support::text;
 use crate::trial::controls::Control;
@@ -124,7 +124,9 @@ impl<'a> Context<'a> {
         let run =
             |examination: &Examination| examination.run(loaded.guesser(), self.names_an_engine());
         trial.diagnosis = examination.map(run).transpose()?;
-        if loaded.draft.is_mtp() && judge::needs_no_state(&trial) {
+        if self.setup.speculation().0.model.method() == Method::Nextn
+            && judge::needs_no_state(&trial)
+        {
             trial.make_advisory(&Control::WrongPositions.name());
         }
         if judge::finds_it_weak(&trial, &self.audit.pair)

@@ -76,6 +76,9 @@ fn capture<'a>(
     Need::to_probe(target, draft, is_streamed)
         .and_states(target, states.needed.tokens() * STREAMED_STATES)
         .and_bytes(states.needed.bytes(target.model.hidden))
+        .and_bytes(
+            (states.needed.tokens() * target.spec.shared_kv_size() * size_of::<f32>()) as u64,
+        )
         .require(plan.backend)?;
 
     let inspector = &context.target_inspector;

@@ -69,6 +69,13 @@ impl Config<'_> {
         })
     }
 
+    pub fn logit_cap(&self) -> Option<f32> {
+        let positive = |value: &Value| {
+            Some(value.as_f64()? as f32).filter(|cap| cap.is_normal() && *cap > 0.0)
+        };
+        self.or_cannot_run(usable(self.sizes, "final_logit_softcapping", positive))
+    }
+
     /// `what` follows "the target has".
     pub fn cannot_run(&self, what: impl Into<String>) {
         let what = what.into();

@@ -33,7 +33,7 @@ impl Layer<'_> {
         }))
     }
 
-    pub(super) fn limit_experts(&self, key: &str, count: usize) -> Result<(), Finding> {
+    pub fn limit_experts(&self, key: &str, count: usize) -> Result<(), Finding> {
         if EXPERTS.allows(count * self.config.layers) {
             return Ok(());
         }

@@ -42,17 +42,19 @@ pub fn foreign_activation(sizes: &Section) -> Option<String> {
     (!["silu", "swish"].contains(&name)).then(|| format!("the activation `{name}`"))
 }
 
-/// What the runtime would miss in a config of any family.
-pub fn foreign_keys(sizes: &Section) -> Result<Vec<String>, Finding> {
+/// What the runtime would miss in a config of any family, but for the keys in the family's `own` list.
+pub fn foreign_keys(sizes: &Section, own: &str) -> Result<Vec<String>, Finding> {
     let is_off = |key: &str| sizes.get(key) == Some(&Value::Bool(false));
-    let mut found = Vec::from_iter(foreign_activation(sizes));
+    let mut found = Vec::from_iter(foreign_activation(sizes).filter(|_| !lists(own, "hidden_act")));
     if sizes.flag("rope_interleaved")? == Some(true) || is_off("rope_is_neox_style") {
         found.push("interleaved RoPE".to_owned());
     }
     if is_off("is_causal") {
         found.push("attention that is not causal".to_owned());
     }
-    let foreign = FOREIGN.iter().filter(|(key, _)| sizes.get(key).is_some());
+    let foreign = FOREIGN
+        .iter()
+        .filter(|(key, _)| sizes.get(key).is_some() && !lists(own, key));
     found.extend(foreign.map(|(_, what)| (*what).to_owned()));
     Ok(found)
 }
@@ -64,7 +66,12 @@ pub fn unknown_keys(sizes: &Section, own: &str) -> Option<String> {
         .iter()
         .filter_map(|key| sizes.section(key))
     {
-        unknown.extend(not_in(&rope, OF_ROPE));
+        // A family that has a RoPE for each type of layer lists those types.
+        let types = rope.keys().filter(|key| lists(own, key));
+        let by_type: Vec<_> = types.filter_map(|key| rope.section(key)).collect();
+        let known = if by_type.is_empty() { OF_ROPE } else { own };
+        unknown.extend(not_in(&rope, known));
+        unknown.extend(by_type.iter().flat_map(|own| not_in(own, OF_ROPE)));
     }
     (!unknown.is_empty()).then(|| {
         format!(
@@ -83,8 +90,12 @@ pub fn is_usual(key: &str) -> bool {
         || listed.any(|known| known == key)
 }
 
+fn lists(list: &str, key: &str) -> bool {
+    list.split(' ').any(|known| known == key)
+}
+
 fn not_in(section: &Section, own: &str) -> Vec<String> {
-    let is_known = |key: &str| is_usual(key) || own.split(' ').any(|known| known == key);
+    let is_known = |key: &str| is_usual(key) || lists(own, key);
     let unknown = section
         .keys()
         .filter(|key| section.get(key).is_some() && !is_known(key));

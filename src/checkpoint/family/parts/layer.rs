@@ -1,7 +1,7 @@
 //! The layer that a family is asked to describe.
 
 use super::config::Config;
-use crate::checkpoint::spec::{Axis, LinearSpec, Op, Sublayer};
+use crate::checkpoint::spec::{Axis, LinearSpec, NormSpec, Op, Sublayer};
 use crate::checkpoint::tensors::TensorInfo;
 use crate::finding::Finding;
 
@@ -58,12 +58,14 @@ impl Layer<'_> {
         LinearSpec::new(self.name(module), outputs, self.input)
     }
 
+    /// Of the hidden size.
+    pub fn norm(&self, module: &str) -> Result<NormSpec, Finding> {
+        self.config.norm(self.name(module), self.config.hidden)
+    }
+
     /// The usual two, each with a norm before it.
     pub fn sublayers(&self, token_mixer: Op, feed_forward: Op) -> Result<Vec<Sublayer>, Finding> {
-        let sublayer = |norm, op| {
-            let norm = Some(self.config.norm(self.name(norm), self.config.hidden)?);
-            Ok::<_, Finding>(Sublayer::new(norm, op))
-        };
+        let sublayer = |norm, op| Ok::<_, Finding>(Sublayer::new(Some(self.norm(norm)?), op));
         Ok(vec![
             sublayer("input_layernorm", token_mixer)?,
             sublayer("post_attention_layernorm", feed_forward)?,

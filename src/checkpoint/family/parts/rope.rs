@@ -87,13 +87,50 @@ impl Config<'_> {
         let Some(rope) = self.rope_section() else {
             return Ok(None);
         };
-        for key in ["rope_type", "type"] {
-            usable(&rope, key, Value::as_str)?;
+        self.scaling_in(&rope)
+    }
+
+    /// As `rope_parameters` gives it for this type of layer, and else as `usual` is.
+    pub fn rope_by_layer_type(&self, kind: &str, usual: RopeSpec) -> RopeSpec {
+        if !usual.size.is_multiple_of(2) {
+            self.cannot_run("heads of an odd size");
         }
-        let Some(kind) = type_of(&rope) else {
+        let own = self.or_cannot_run(self.rope_of_layers(kind, usual));
+        own.unwrap_or(usual)
+    }
+
+    fn rope_of_layers(&self, kind: &str, usual: RopeSpec) -> Result<Option<RopeSpec>, String> {
+        if usable(self.sizes, "rope_parameters", Value::as_object)?.is_none() {
+            return Ok(None);
+        }
+        let all = self.sizes.section("rope_parameters");
+        let own = all.and_then(|all| all.section(kind));
+        let own = own.ok_or_else(|| format!("no `rope_parameters` for its `{kind:.40}` layers"))?;
+        let positive = |key| usable(&own, key, |value| value.as_f64().filter(|n| *n > 0.0));
+        let scaling = if type_of(&own) == Some("proportional") {
+            Some(RopeScaling::Proportional {
+                share: positive(FRACTION)?.unwrap_or(1.0),
+                factor: positive("factor")?.unwrap_or(1.0),
+            })
+        } else {
+            self.rotary_size(std::slice::from_ref(&own), usual.size, false)?;
+            self.scaling_in(&own)?
+        };
+        Ok(Some(RopeSpec {
+            base: positive("rope_theta")?.unwrap_or(usual.base),
+            scaling,
+            ..usual
+        }))
+    }
+
+    pub fn scaling_in(&self, rope: &Section) -> Result<Option<RopeScaling>, String> {
+        for key in ["rope_type", "type"] {
+            usable(rope, key, Value::as_str)?;
+        }
+        let Some(kind) = type_of(rope) else {
             return Ok(None);
         };
-        let number = |key: &str| usable(&rope, key, |value| value.as_f64().filter(|n| *n > 0.0));
+        let number = |key: &str| usable(rope, key, |value| value.as_f64().filter(|n| *n > 0.0));
         let required = |key: &str| {
             number(key)?.ok_or_else(|| format!("RoPE scaling of type `{kind}` with no `{key}`"))
         };
@@ -120,7 +157,7 @@ impl Config<'_> {
                 let factor = required("factor")?;
                 let gain = |weight: f64| 1.0 + 0.1 * weight * factor.max(1.0).ln();
                 let weight =
-                    |key| usable(&rope, key, Value::as_f64).map(|w| w.filter(|w| *w != 0.0));
+                    |key| usable(rope, key, Value::as_f64).map(|w| w.filter(|w| *w != 0.0));
                 let weights = weight("mscale")?.zip(weight("mscale_all_dim")?);
                 let implied = weights.map_or(gain(1.0), |(some, all)| gain(some) / gain(all));
                 RopeScaling::Yarn(Yarn {
@@ -128,7 +165,7 @@ impl Config<'_> {
                     original_positions: original_positions()?,
                     slow_turns: number("beta_slow")?.unwrap_or(1.0),
                     fast_turns: number("beta_fast")?.unwrap_or(32.0),
-                    whole_bounds: usable(&rope, "truncate", Value::as_bool)?.unwrap_or(true),
+                    whole_bounds: usable(rope, "truncate", Value::as_bool)?.unwrap_or(true),
                     gain: number("attention_factor")?.unwrap_or(implied),
                 })
             }
