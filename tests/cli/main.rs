@@ -16,6 +16,7 @@ mod faults;
 mod fix;
 mod formats;
 mod fp8;
+mod gemma;
 mod generate;
 mod help;
 mod hub;

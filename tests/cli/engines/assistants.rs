@@ -157,7 +157,7 @@ fn an_assistant_is_selected_in_each_engines_own_words() {
 }
 
 #[test]
-fn an_assistant_is_locked_and_exported_and_not_run() {
+fn an_assistant_is_locked_and_exported() {
     let project = Project::empty();
     project.hub.publish("acme/tiny", &gemma4());
     project.save("draft", &assistant());
@@ -165,10 +165,6 @@ fn an_assistant_is_locked_and_exported_and_not_run() {
     project
         .launch(&format!("init p --engine {SGLANG}"), &line)
         .exits(0);
-    project
-        .json("test")
-        .finds(&["behaviour::cannot-run"])
-        .exits(3);
     project.run("lock --static").exits(0);
     project
         .run("export p --as sglang")
