@@ -80,6 +80,7 @@ pub struct Names {
 
 impl Names {
     pub const HEAD: &str = "lm_head.weight";
+    const WRAPPED: &str = "language_model.";
 
     pub fn top(&self, name: &str) -> String {
         format!("{}{name}", self.root)
@@ -87,6 +88,16 @@ impl Names {
 
     pub fn embedding(&self) -> String {
         self.top(self.embedding)
+    }
+
+    /// A wrapper that holds a whole language model has the output head inside that too.
+    pub fn head(&self) -> String {
+        let is_wrapped = self.root.starts_with(Self::WRAPPED);
+        format!(
+            "{}{}",
+            if is_wrapped { Self::WRAPPED } else { "" },
+            Self::HEAD
+        )
     }
 
     pub fn fc(&self) -> String {

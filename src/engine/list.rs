@@ -45,8 +45,13 @@ pub fn newest_releases() -> impl Iterator<Item = Release> {
 }
 
 /// How the newest known release of each engine wires an MTP layer of this style.
-pub fn mtp_wirings(style: MtpStyle) -> Vec<(EngineId, MtpWiring)> {
-    let wiring = |release: Release| (release.id(), release.rules().mtp_wiring(&release, style));
+pub fn mtp_wirings(style: MtpStyle, family: &str) -> Vec<(EngineId, MtpWiring)> {
+    let wiring = |release: Release| {
+        (
+            release.id(),
+            release.rules().mtp_wiring(&release, style, family),
+        )
+    };
     newest_releases().map(wiring).collect()
 }
 
@@ -141,6 +146,7 @@ impl JsonSchema for EngineId {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::checkpoint::family;
 
     #[test]
     fn releases_are_in_order_and_every_capability_starts_at_a_known_one() {
@@ -162,23 +168,26 @@ mod tests {
 
     #[test]
     fn each_release_states_how_it_wires_an_mtp_layer() {
-        for (engine, style, expected) in [
-            ("sglang", MtpStyle::Qwen, [true, true, false]),
-            ("vllm", MtpStyle::Qwen, [true, true, false]),
-            ("sglang", MtpStyle::Mimo, [true, true, true]),
-            ("vllm", MtpStyle::Mimo, [false, true, true]),
-            ("sglang", MtpStyle::DeepSeek, [true, true, false]),
-            ("vllm@0.33.0", MtpStyle::DeepSeek, [true, false, true]),
-            ("vllm@0.34.0", MtpStyle::DeepSeek, [true, true, true]),
+        for (engine, family, expected) in [
+            ("sglang", "qwen3_5", [true, true, false]),
+            ("vllm", "qwen3_5", [true, true, false]),
+            ("sglang", "mimo", [true, true, true]),
+            ("vllm", "mimo", [false, true, true]),
+            ("sglang", "glm4_moe", [true, true, false]),
+            ("vllm@0.33.0", "glm4_moe", [true, false, true]),
+            ("vllm@0.34.0", "glm4_moe", [true, true, true]),
+            ("vllm@0.23.0", "deepseek_v3", [true, false, true]),
+            ("vllm@0.24.0", "deepseek_v3", [true, true, true]),
         ] {
             let release = Release::of(&engine.parse().unwrap()).unwrap();
-            let wiring = release.rules().mtp_wiring(&release, style);
+            let style = family::of(family).unwrap().mtp.unwrap();
+            let wiring = release.rules().mtp_wiring(&release, style, family);
             let stated = [
                 wiring.reads_normed_state,
                 wiring.passes_on_normed_state,
                 wiring.masks_first_embedding,
             ];
-            assert_eq!(stated, expected, "{engine}, {style:?}");
+            assert_eq!(stated, expected, "{engine}, {family}");
         }
     }
 }

@@ -10,7 +10,7 @@ use super::release::{Release, Tables};
 use crate::checkpoint::block::{BlockWiring, Dflash};
 use crate::checkpoint::{Checkpoint, Model, MtpStyle, MtpWiring};
 use crate::finding::Finding;
-use crate::pair::Method;
+use crate::pair::{Method, TreeShape};
 
 pub trait Rules: Sync {
     fn tables(&self) -> &'static Tables;
@@ -87,12 +87,17 @@ pub trait Rules: Sync {
         false
     }
 
-    fn mtp_wiring(&self, _release: &Release, style: MtpStyle) -> MtpWiring {
+    fn mtp_wiring(&self, _release: &Release, style: MtpStyle, _family: &str) -> MtpWiring {
         style.wiring()
     }
 
     fn block_wiring(&self, _release: &Release, _models: Models, draft: &Dflash) -> BlockWiring {
         draft.wiring()
+    }
+
+    /// Whether it obeys a config's `index_share_for_mtp_iteration`, with this tree.
+    fn shares_mtp_index(&self, _release: &Release, _tree: TreeShape) -> bool {
+        false
     }
 
     /// Whether it uses the output head that a checkpoint ships, though the config ties it.

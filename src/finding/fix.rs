@@ -116,6 +116,12 @@ pub enum TensorFix {
         name: String,
         head_size: usize,
     },
+    /// In the last `rotated` rows of each attention head, take a row from either half in turn.
+    InterleaveRows {
+        name: String,
+        head_size: usize,
+        rotated: usize,
+    },
     /// Write `d2t` and `t2d` again, for these target ids.
     RewriteTokenMap {
         ids: TargetIds,
@@ -283,6 +289,7 @@ impl fmt::Display for TensorFix {
                 "exchange blocks {one} and {other} of the {blocks} blocks of columns in {name}"
             ),
             Self::DeinterleaveRows { name, .. } => write!(f, "deinterleave the rows of {name}"),
+            Self::InterleaveRows { name, .. } => write!(f, "interleave the rotated rows of {name}"),
             Self::RewriteTokenMap { ids } => match ids {
                 TargetIds::Offsets => f.write_str("rebuild t2d from d2t"),
                 TargetIds::Absolute => f.write_str("turn the absolute ids in d2t into offsets"),

@@ -10,7 +10,7 @@ use super::runnable::Runnable;
 use super::weights::READ_AHEAD_BYTES;
 use super::weights::spans::{self, LayerSpans};
 use crate::checkpoint::format::Storage;
-use crate::checkpoint::spec::Op;
+use crate::checkpoint::spec::{LatentSpec, Op};
 use crate::error::{Error, Result};
 use crate::source::Span;
 
@@ -58,11 +58,8 @@ impl Need {
                         recurrent_state += own.recurrence.heads.state_size() as f64
                     }
                     Op::Mamba(own) => recurrent_state += own.recurrence.heads.state_size() as f64,
-                    Op::Latent(_)
-                    | Op::Listed(_)
-                    | Op::Mlp(_)
-                    | Op::Moe(_)
-                    | Op::PerLayerGate(_) => {}
+                    Op::Latent(own) => cache_row += own.cache_row() as f64,
+                    Op::Listed(_) | Op::Mlp(_) | Op::Moe(_) | Op::PerLayerGate(_) => {}
                 }
             }
             // Caches have spare rows, and hidden states are copied for the controls.
@@ -94,6 +91,7 @@ impl Need {
             let dense = spans::dense_weights(&target.weights, sublayers);
             layer = layer.max(Self::of_all(dense.into_iter()));
         }
+        let layer = layer.and(transposed(target).fold(0.0, f64::max));
         let head = Self::of_weight(target.head_storage());
         let ahead = Self {
             on_the_host: (u64::from(is_streamed) * ahead) as f64,
@@ -145,7 +143,7 @@ impl Need {
 
     /// A vision tower is not read, and does not count.
     fn of_weights(runnable: &Runnable) -> Self {
-        Self::of_all(runnable.weights.values())
+        Self::of_all(runnable.weights.values()).and(transposed(runnable).sum())
     }
 
     fn of_all<'a>(weights: impl Iterator<Item = &'a Storage> + Clone) -> Self {
@@ -193,10 +191,24 @@ impl Need {
     }
 }
 
+/// The bytes that each layer with latent attention adds to its weights.
+fn transposed(runnable: &Runnable) -> impl Iterator<Item = f64> {
+    let layers = runnable.spec.latent_attention();
+    layers.map(|own| VALUE_BYTES * own.transposed_weights() as f64)
+}
+
 /// The bytes that one chunk of a pass needs while it lasts.
 fn scratch(runnable: &Runnable, scored_rows: usize) -> f64 {
     let model = runnable.model;
-    let row = (4 * runnable.spec.intermediate_size() + 16 * model.hidden) as f64;
+    let of_latent = runnable
+        .spec
+        .latent_attention()
+        .map(LatentSpec::scratch_row)
+        .max();
+    let widest = of_latent
+        .unwrap_or(0)
+        .max(4 * runnable.spec.intermediate_size());
+    let row = (widest + 16 * model.hidden) as f64;
     let logits = 2.0 * scored_rows as f64 * model.output_vocab() as f64;
     VALUE_BYTES * (CHUNK_ROWS.max(scored_rows) as f64 * row + logits)
 }

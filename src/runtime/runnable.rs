@@ -34,6 +34,8 @@ pub struct Runnable<'a> {
     pub unties_lm_head: bool,
     /// Of an MTP layer. To read the state before the final norm, its target taps the last output.
     pub mtp_wiring: Option<MtpWiring>,
+    /// Whether an MTP layer's later steps attend to its first step's choice, if its config says so.
+    pub shares_mtp_index: bool,
     /// A block draft needs it before it is loaded.
     pub block: Option<BlockLaunch>,
 }
@@ -108,6 +110,7 @@ impl<'a> Runnable<'a> {
             drops_fc_bias: false,
             unties_lm_head: false,
             block: None,
+            shares_mtp_index: true,
             mtp_wiring: match &model.kind {
                 Kind::Mtp(mtp) => Some(mtp.style.wiring()),
                 _ => None,

@@ -31,11 +31,16 @@ pub fn configure_on(
     target.unties_lm_head = draft.unties_lm_head;
     if let Some(release) = release {
         draft.drops_fc_bias = release.rules().drops_fc_bias();
+        draft.shares_mtp_index = release
+            .rules()
+            .shares_mtp_index(&release, audit.effective_tree());
         if let Kind::Mtp(mtp) = &draft.model.kind {
             wire(
                 target,
                 draft,
-                release.rules().mtp_wiring(&release, mtp.style),
+                release
+                    .rules()
+                    .mtp_wiring(&release, mtp.style, &draft.model.family),
             );
         }
     }

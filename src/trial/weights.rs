@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::halt::Halt;
 use super::served::Float16;
 use crate::audit::Audit;
-use crate::checkpoint::{Names, Vocabulary};
+use crate::checkpoint::Vocabulary;
 use crate::finding::{Code, Finding, Side};
 use crate::runtime::Runnable;
 use crate::runtime::inspection::{Census, Inspected, Inspection};
@@ -179,8 +179,8 @@ impl<'a> Inspector<'a> {
         }
 
         let model = self.runnable.model;
-        let is_by_token =
-            census.rows == model.vocab && (name == Names::HEAD || name == model.names.embedding());
+        let is_by_token = census.rows == model.vocab
+            && (name == model.names.head() || name == model.names.embedding());
         // Padding and reserved tokens may never have been trained.
         let is_in_use = |row: &&usize| match self.vocabulary.filter(|_| is_by_token) {
             Some(known) => {

@@ -224,14 +224,10 @@ fn an_outlined_target_that_is_not_whole_never_passes() {
         &eagle3().set(TAPS, [1, 2, 5]),
     )
     .fails_with("tensors::unexplained", &["counts 6"]);
-    let sparse = deepseek()
-        .set("index_topk", 4)
-        .set("index_head_dim", 8)
-        .set("topk_method", "noaux_tc");
-    check_alone(&sparse, "").fails_with(
-        "tensors::missing",
-        &["indexer.wk", "e_score_correction_bias"],
-    );
+    let sparse = deepseek().set("index_topk", 4).set("index_head_dim", 8);
+    check_alone(&sparse, "").fails_with("tensors::missing", &["indexer.wk"]);
+    check_alone(&deepseek().set("topk_method", "noaux_tc"), "")
+        .fails_with("tensors::missing", &["e_score_correction_bias"]);
 }
 
 #[test]

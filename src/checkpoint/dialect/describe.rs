@@ -189,6 +189,12 @@ impl Dialect<'_> {
         let of_the_family = match family.runs {
             Runs::Never => Some(format!("`model_type` {}", model.family)),
             Runs::UnlessAKeyIsForeign => None,
+            // A head's keys are its trainer's, and `unknown_switches` has judged them.
+            Runs::IfEveryKeyIsKnown(_)
+                if matches!(model.kind, Kind::Eagle(_) | Kind::Eagle3(_)) =>
+            {
+                None
+            }
             Runs::IfEveryKeyIsKnown(own) => unknown_keys(&self.sizes, own),
         };
         // A block draft's layout reads those keys in its own way.
@@ -235,9 +241,11 @@ impl Dialect<'_> {
 
     /// Whether a multimodal model is of its text model's family, which then says how it is run.
     fn is_its_familys_own_wrapper(&self, model_type: &str) -> bool {
-        let runs = family::of(model_type).is_some_and(|family| !matches!(family.runs, Runs::Never));
+        let family = family::of(model_type).filter(|family| !matches!(family.runs, Runs::Never));
         let outer = self.files.config.text("model_type");
-        runs && outer.map(family::stem) == Some(family::stem(model_type))
+        family.zip(outer).is_some_and(|(family, outer)| {
+            family::stem(outer) == family::stem(model_type) || family.wrappers.contains(&outer)
+        })
     }
 
     fn familiarity(&self, class: &Class, model_type: &str) -> Familiarity {

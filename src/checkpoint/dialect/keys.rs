@@ -118,6 +118,7 @@ impl Dialect<'_> {
                 || heads::names_taps(key)
                 || is_harmless(key)
                 || is_copied(key)
+                || (key == "rope_interleave" && section.get("kv_lora_rank").is_some())
         };
         let mut found = match kind {
             // Its config is its target's.

@@ -10,6 +10,8 @@ pub type Describe = fn(&Layer) -> Result<Vec<Sublayer>, Finding>;
 
 pub struct Family {
     pub model_types: &'static [&'static str],
+    /// Multimodal models of another `model_type` that leave text to it, unchanged.
+    pub wrappers: &'static [&'static str],
     /// One layer of a whole model, of a head or of an MTP module.
     pub describe: Option<Describe>,
     /// Of a whole model, given what its tensors' names begin with and the size of its vocabulary.
@@ -67,6 +69,7 @@ impl Family {
     /// relies on.
     pub const OUTLINED: Self = Self {
         model_types: &[],
+        wrappers: &[],
         describe: None,
         embedding: |_, _, _| Ok(EmbeddingSpec::PLAIN),
         audit: Depth::Outline,

@@ -50,6 +50,7 @@ fn default_yarn() -> RopeScaling {
         fast_turns: 32.0,
         whole_bounds: false,
         gain: 1.0 + 0.1 * f64::ln(factor),
+        latent_gain: 1.0,
     })
 }
 

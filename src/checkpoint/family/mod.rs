@@ -6,6 +6,7 @@ mod definition;
 mod gemma3;
 mod gemma4;
 mod glm4_moe;
+mod glm_moe_dsa;
 mod gpt_oss;
 mod llama;
 mod llama4;
@@ -37,12 +38,14 @@ static FAMILIES: &[Family] = &[
     llama4::FAMILY,
     deepseek::V2,
     deepseek::V3,
-    deepseek::LATER,
+    deepseek::V3_2,
     deepseek_v4::FAMILY,
     gemma3::FAMILY,
     gemma4::FAMILY,
     gemma4::UNIFIED,
     glm4_moe::FAMILY,
+    glm_moe_dsa::FAMILY,
+    glm_moe_dsa::LITE,
     gpt_oss::FAMILY,
     minimax_m2::FAMILY,
     nemotron_h::FAMILY,

@@ -2,7 +2,7 @@
 
 use crate::checkpoint::family::Describe;
 use crate::checkpoint::family::parts::{Config, Layer, Role};
-use crate::checkpoint::model::{Model, Names};
+use crate::checkpoint::model::Model;
 use crate::checkpoint::spec::{Expected, NormSpec, Sublayer, axis};
 use crate::finding::Finding;
 
@@ -50,6 +50,6 @@ impl Stack<'_> {
     }
 
     pub fn lm_head(&self) -> Expected {
-        self.for_each_token(Names::HEAD.to_owned())
+        self.for_each_token(self.model.names.head())
     }
 }

@@ -32,7 +32,7 @@ pub struct Sublayer {
 pub enum Op {
     Attention(Box<AttentionSpec>),
     SharedAttention(Box<SharedAttentionSpec>),
-    Latent(LatentSpec),
+    Latent(Box<LatentSpec>),
     GatedDeltaNet(Box<DeltaSpec>),
     Mamba(Box<MambaSpec>),
     Mlp(MlpSpec),
@@ -65,7 +65,7 @@ impl Sublayer {
     pub fn list(&self, tensors: &mut Vec<Expected>) {
         match &self.op {
             Op::Attention(attention) => attention.list(tensors),
-            Op::Latent(latent) => tensors.extend_from_slice(&latent.tensors),
+            Op::Latent(latent) => latent.list(tensors),
             Op::GatedDeltaNet(delta) => delta.list(tensors),
             Op::Mamba(mamba) => mamba.list(tensors),
             Op::SharedAttention(attention) => attention.list(tensors),

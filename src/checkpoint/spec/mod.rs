@@ -26,7 +26,7 @@ pub use delta::{DeltaProjections, DeltaSpec};
 pub use embedding::{EmbeddingSpec, PerLayerEmbedding, PerLayerGate};
 pub use experts::{ExpertLinear, ExpertsSpec, Fused};
 pub use hyper_connection::HyperConnectionSpec;
-pub use latent::LatentSpec;
+pub use latent::{IndexerSpec, LatentSpec};
 pub use layer::{Op, Sublayer};
 pub use mamba::MambaSpec;
 pub use mlp::{Activation, MlpSpec};

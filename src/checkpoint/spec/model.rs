@@ -5,6 +5,7 @@ use super::attention::Heads;
 use super::block::BlockSpec;
 use super::embedding::EmbeddingSpec;
 use super::hyper_connection::HyperConnectionSpec;
+use super::latent::LatentSpec;
 use super::layer::{Op, Sublayer};
 use super::rope::RopeSpec;
 use super::tensor::{Expected, LinearSpec, NormSpec};
@@ -111,8 +112,15 @@ impl ModelSpec {
         self.hyper_head.as_ref().map_or(1, |head| head.streams)
     }
 
+    pub fn latent_attention(&self) -> impl Iterator<Item = &LatentSpec> {
+        self.ops().filter_map(|op| match op {
+            Op::Latent(latent) => Some(&**latent),
+            _ => None,
+        })
+    }
+
     pub fn has_latent_attention(&self) -> bool {
-        self.ops().any(|op| matches!(op, Op::Latent(_)))
+        self.latent_attention().next().is_some()
     }
 
     /// The size of the keys and values that a pass leaves for an assistant, at each position.

@@ -48,4 +48,6 @@ pub struct Yarn {
     pub whole_bounds: bool,
     /// What queries and keys are both multiplied by.
     pub gain: f64,
+    /// What latent attention also multiplies them by, in the part that is not rotated too.
+    pub latent_gain: f64,
 }

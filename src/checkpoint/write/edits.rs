@@ -39,6 +39,16 @@ impl Weights {
                     _ => Some([deinterleaved(rows, *head_size)?, Vec::from_iter(0..columns)]),
                 })?
             }
+            TensorFix::InterleaveRows {
+                name,
+                head_size,
+                rotated,
+            } => self.permute(name, draft, |[rows, columns]| {
+                Some([
+                    interleaved(rows, *head_size, *rotated)?,
+                    Vec::from_iter(0..columns),
+                ])
+            })?,
         };
         done.ok_or_else(|| {
             Error::unproven(format!("the draft's tensors do not allow this fix: {fix}"))
@@ -205,6 +215,17 @@ fn deinterleaved(rows: usize, head_size: usize) -> Option<Vec<usize>> {
         .then(|| (0..rows).step_by(head_size).flat_map(of_a_head).collect())
 }
 
+/// Where each row is taken from, once the two halves of each head's last rows alternate.
+fn interleaved(rows: usize, head_size: usize, rotated: usize) -> Option<Vec<usize>> {
+    let plain = head_size.checked_sub(rotated)?;
+    let of_a_head = |first: usize| {
+        let half = first + plain..first + plain + rotated / 2;
+        (first..half.start).chain(half.flat_map(move |row| [row, row + rotated / 2]))
+    };
+    rows.is_multiple_of(head_size)
+        .then(|| (0..rows).step_by(head_size).flat_map(of_a_head).collect())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -214,6 +235,8 @@ mod tests {
         assert_eq!(swapped(6, 3, [0, 2]).unwrap(), [4, 5, 2, 3, 0, 1]);
         let ordered = deinterleaved(12, 6);
         assert_eq!(ordered.unwrap(), [0, 2, 4, 1, 3, 5, 6, 8, 10, 7, 9, 11]);
+        let paired = interleaved(12, 6, 4);
+        assert_eq!(paired.unwrap(), [0, 1, 2, 4, 3, 5, 6, 7, 8, 10, 9, 11]);
         assert_eq!(swapped(6, 4, [0, 1]), None);
     }
 }

@@ -179,3 +179,6 @@ pub const LAZY_BUFFER_REFUSES_DFLASH: Span = Span::between(v(13), v(18));
 
 // Revisions: arg_groups/speculative_hook.py, managers/tp_worker.py
 pub const DRAFT_TAKES_THE_TARGETS_REVISION: Span = Span::before(v(6));
+
+// MTP: speculative/eagle_worker_v2.py
+pub const SHARES_MTP_INDEX: Span = Span::from(v(14));

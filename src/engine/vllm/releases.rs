@@ -140,6 +140,10 @@ pub const UNTIES_A_SHIPPED_HEAD: Span = Span::from(v(29));
 // MTP: model_executor/models/glm4_moe_mtp.py
 pub const GLM_PASSES_ON_A_NORMED_STATE: Span = Span::from(v(34));
 
+// MTP: model_executor/models/deepseek_mtp.py
+pub const DEEPSEEK_PASSES_ON_A_NORMED_STATE: Span = Span::from(v(24));
+pub const SHARES_MTP_INDEX: Span = Span::from(v(23));
+
 // Context: config/model.py, config/speculative.py
 /// Before, the limit is the original length times the factor.
 pub const YARN_LEAVES_THE_STATED_LIMIT: Span = Span::from(v(30));

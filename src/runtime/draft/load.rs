@@ -42,7 +42,7 @@ impl Draft {
     }
 }
 
-/// A block draft's attention is as its engine reads the config.
+/// A block draft's attention, and an MTP layer's indexer, are as the engine reads the config.
 fn layers(weights: &WeightStore, runnable: &Runnable) -> Result<Vec<Layer>> {
     let mut layers: Vec<Layer> = load_layers(weights, runnable).collect::<Result<_>>()?;
     if let Some((dflash, launch)) = runnable.model.dflash().zip(runnable.block.as_ref()) {
@@ -54,6 +54,10 @@ fn layers(weights: &WeightStore, runnable: &Runnable) -> Result<Vec<Layer>> {
                 attention.rotate_whole_heads();
             }
         }
+    }
+    let latent = layers.iter_mut().filter_map(Layer::latent_attention_mut);
+    for indexer in latent.flat_map(|own| &mut own.indexer) {
+        indexer.serves_later_steps &= runnable.shares_mtp_index;
     }
     Ok(layers)
 }

@@ -7,7 +7,7 @@ use super::block::BlockVariation;
 use super::input::InputProjection;
 use super::model::Draft;
 use crate::checkpoint::Norm;
-use crate::checkpoint::spec::RopeScaling;
+use crate::checkpoint::spec::{RopeScaling, RopeSpec};
 use crate::error::Result;
 use crate::runtime::layers::{Attention, Layer};
 
@@ -17,7 +17,8 @@ pub enum Variation {
     Toggled(Norm, usize),
     RopeBase(f64),
     RopeScaling(Option<RopeScaling>),
-    /// RoPE turns neighbouring values of a head, as in GGUF, and not its two halves.
+    /// RoPE turns neighbouring values of a head, as in GGUF, in place of its two halves, or the
+    /// other way round.
     InterleavedRope,
     NormEpsilon(f32),
     /// The token's embedding and the target's state change places.
@@ -128,7 +129,12 @@ impl Draft {
                     return Ok(None);
                 }
             }
-            (Variation::WholeRope, _) => varied.change_attention(Attention::rotate_whole_heads),
+            (Variation::WholeRope, _) => varied.change_layers(|layer| {
+                layer
+                    .attention_mut()
+                    .into_iter()
+                    .for_each(Attention::rotate_whole_heads)
+            }),
             (Variation::SwappedInputNorms, InputProjection::Mtp(mtp)) => {
                 std::mem::swap(&mut mtp.embedding_norm, &mut mtp.hidden_norm);
             }
@@ -167,12 +173,12 @@ impl Draft {
             ) => {
                 return Ok(None);
             }
-            (Variation::RopeBase(base), _) => varied.change_attention(|own| own.rope.base = base),
+            (Variation::RopeBase(base), _) => varied.change_rope(|rope, _| rope.base = base),
             (Variation::RopeScaling(scaling), _) => {
-                varied.change_attention(|own| own.rope.scaling = scaling)
+                varied.change_rope(|rope, _| rope.scaling = scaling)
             }
             (Variation::InterleavedRope, _) => {
-                varied.change_attention(|own| own.has_interleaved_rope = true)
+                varied.change_rope(|_, is_interleaved| *is_interleaved ^= true)
             }
             (Variation::NormEpsilon(epsilon), input) => {
                 let own = match input {
@@ -219,8 +225,16 @@ impl Draft {
         Ok((excess - offset).abs() < excess.abs())
     }
 
-    fn change_attention(&mut self, change: impl Fn(&mut Attention)) {
-        self.change_layers(|layer| layer.attention_mut().into_iter().for_each(&change));
+    /// `change` also gets whether it is interleaved.
+    fn change_rope(&mut self, change: impl Fn(&mut RopeSpec, &mut bool)) {
+        self.change_layers(|layer| {
+            if let Some(own) = layer.attention_mut() {
+                change(&mut own.rope, &mut own.has_interleaved_rope);
+            }
+            if let Some(own) = layer.latent_attention_mut() {
+                change(&mut own.rope, &mut own.has_interleaved_rope);
+            }
+        });
     }
 
     fn change_layers(&mut self, change: impl Fn(&mut Layer)) {

@@ -5,6 +5,7 @@ use candle_nn::ops::sigmoid;
 
 use super::batch::{Batch, Rows};
 use super::modules::{linear, norm};
+use super::rope;
 use crate::checkpoint::spec::{AttentionSpec, Heads, RopeSpec};
 use crate::error::Result;
 use crate::runtime::backend::AttentionArgs;
@@ -170,15 +171,14 @@ impl Attention {
         Ok(halves.narrow(2, half, 1)?.reshape((rows, ()))?)
     }
 
-    fn rotate(&self, mut heads: Tensor, angles: &Tensor) -> Result<Tensor> {
-        if self.has_interleaved_rope {
-            let rotated = self.rope.size as u32;
-            let evens_then_odds = (0..rotated).step_by(2).chain((1..rotated).step_by(2));
-            let order = evens_then_odds.chain(rotated..self.heads.size as u32);
-            let order = Tensor::from_iter(order, heads.device())?;
-            let by_head = heads.reshape(((), self.heads.size))?;
-            heads = by_head.index_select(&order, 1)?.reshape(heads.shape())?;
-        }
-        self.output.backend.rotate(&heads, angles, self.heads.size)
+    fn rotate(&self, heads: Tensor, angles: &Tensor) -> Result<Tensor> {
+        let backend = self.output.backend;
+        rope::rotate(
+            backend,
+            &heads,
+            angles,
+            self.heads.size,
+            self.has_interleaved_rope,
+        )
     }
 }

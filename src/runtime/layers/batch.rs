@@ -140,7 +140,7 @@ impl<'a> Batch<'a> {
     }
 }
 
-impl Rows<'_, '_> {
+impl<'a> Rows<'_, 'a> {
     pub fn angles(&mut self, backend: BackendRef, rope: RopeSpec) -> Result<Tensor> {
         let Chunk {
             angles, positions, ..
@@ -155,8 +155,8 @@ impl Rows<'_, '_> {
 
     /// Applies `op` to each sequence's state, its first row in the chunk and its mask.
     pub fn for_each_sequence<T>(
-        self,
-        op: impl Fn(&mut LayerState, usize, Mask) -> Result<T>,
+        &mut self,
+        op: impl Fn(&mut LayerState, usize, Mask<'a>) -> Result<T>,
     ) -> Result<Vec<T>> {
         let mut outputs = Vec::new();
         let mut first = 0;

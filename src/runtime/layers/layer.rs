@@ -8,6 +8,7 @@ use super::convolution::Convolution;
 use super::embedding::PerLayerGate;
 use super::gated_delta_net::GatedDeltaNet;
 use super::hyper_connection::HyperConnection;
+use super::latent::LatentAttention;
 use super::mamba::Mamba;
 use super::mlp::Mlp;
 use super::modules::optional_norm;
@@ -42,6 +43,7 @@ struct Sublayer {
 enum Op {
     Attention(Box<Attention>),
     SharedAttention(Box<SharedAttention>),
+    Latent(Box<LatentAttention>),
     GatedDeltaNet(Box<GatedDeltaNet>),
     Mamba(Box<Mamba>),
     Mlp(Box<Mlp>),
@@ -86,7 +88,10 @@ impl Layer {
                     spec::Op::PerLayerGate(own) => {
                         Op::PerLayerGate(PerLayerGate::load(weights, own)?.into())
                     }
-                    spec::Op::Latent(_) | spec::Op::Listed(_) => {
+                    spec::Op::Latent(own) => {
+                        Op::Latent(LatentAttention::load(weights, own)?.into())
+                    }
+                    spec::Op::Listed(_) => {
                         unreachable!("a model that has it is not `Runnable`")
                     }
                 },
@@ -148,6 +153,7 @@ impl Layer {
         let mut run = |input: &Tensor| match &sublayer.op {
             Op::Attention(op) => op.forward(self.index, input, batch),
             Op::SharedAttention(op) => op.forward(self.index, input, batch),
+            Op::Latent(op) => op.forward(self.index, input, batch),
             Op::GatedDeltaNet(op) => batch.map(self.index, input, |x, rows| op.forward(x, rows)),
             Op::Mamba(op) => batch.map(self.index, input, |x, rows| op.forward(x, rows)),
             Op::Mlp(op) => rows::map_chunks(input, |x| op.forward(x)),
@@ -189,6 +195,7 @@ impl Layer {
             norms.extend(norm.iter_mut().chain(post_norm));
             match op {
                 Op::Attention(attention) => norms.extend(attention.qk_norms.iter_mut().flatten()),
+                Op::Latent(latent) => norms.extend(latent.norms_mut()),
                 Op::GatedDeltaNet(delta) => norms.push(&mut delta.norm),
                 Op::Mamba(mamba) => norms.push(&mut mamba.norm),
                 Op::SharedAttention(attention) => norms.push(&mut attention.query_norm),
@@ -204,6 +211,15 @@ impl Layer {
             Op::SharedAttention(attention) => Some(attention),
             _ => None,
         }
+    }
+
+    pub fn latent_attention_mut(&mut self) -> Option<&mut LatentAttention> {
+        self.sublayers
+            .iter_mut()
+            .find_map(|sublayer| match &mut sublayer.op {
+                Op::Latent(latent) => Some(&mut **latent),
+                _ => None,
+            })
     }
 
     pub fn attention_mut(&mut self) -> Option<&mut Attention> {

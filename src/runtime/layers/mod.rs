@@ -8,6 +8,8 @@ mod experts;
 mod final_norm;
 mod gated_delta_net;
 mod hyper_connection;
+mod indexer;
+mod latent;
 mod layer;
 mod mamba;
 mod mlp;

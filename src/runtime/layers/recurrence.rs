@@ -59,7 +59,7 @@ impl Recurrent {
         qkv: &Tensor,
         dt: &Tensor,
         b: Option<&Tensor>,
-        rows: Rows,
+        mut rows: Rows,
     ) -> Result<Tensor> {
         let dt = dt.to_vec2::<f32>()?;
         let b = b.map(Tensor::to_vec2::<f32>).transpose()?;

@@ -6,6 +6,7 @@ use candle_core::{Device, Tensor};
 
 use crate::checkpoint::spec::{RopeScaling, RopeSpec};
 use crate::error::Result;
+use crate::runtime::backend::BackendRef;
 
 /// For each position, the cosines and then the sines, worked out in `f32` as transformers does.
 pub fn angles(rope: RopeSpec, positions: &[usize], device: &Device) -> Result<Tensor> {
@@ -27,6 +28,26 @@ pub fn angles(rope: RopeSpec, positions: &[usize], device: &Device) -> Result<Te
         (positions.len(), rope.size),
         device,
     )?)
+}
+
+/// Turns the start of each head. Where the values that turn together are neighbours, the even
+/// ones are left before the odd ones, which changes no product of a query and a key.
+pub fn rotate(
+    backend: BackendRef,
+    heads: &Tensor,
+    angles: &Tensor,
+    head_size: usize,
+    is_interleaved: bool,
+) -> Result<Tensor> {
+    if !is_interleaved {
+        return backend.rotate(heads, angles, head_size);
+    }
+    let rotated = angles.dim(1)? as u32;
+    let evens_then_odds = (0..rotated).step_by(2).chain((1..rotated).step_by(2));
+    let order = evens_then_odds.chain(rotated..head_size as u32);
+    let order = Tensor::from_iter(order, heads.device())?;
+    let ordered = heads.reshape(((), head_size))?.index_select(&order, 1)?;
+    backend.rotate(&ordered.reshape(heads.shape())?, angles, head_size)
 }
 
 fn frequency(rope: RopeSpec, pair: usize) -> f64 {

@@ -11,6 +11,10 @@ const SPARE_ROWS: usize = 64;
 pub struct KvCache {
     pub keys: KvBuffer,
     pub values: KvBuffer,
+    /// Of sparse attention's indexer.
+    pub index_keys: KvBuffer,
+    /// The slots that it chose, where later rows attend to the same.
+    pub index_choices: KvBuffer,
 }
 
 /// With spare rows at the end.
@@ -19,7 +23,14 @@ pub struct KvBuffer(Option<Tensor>);
 
 impl KvCache {
     pub(super) fn buffers(&self) -> impl Iterator<Item = &Tensor> {
-        self.keys.0.iter().chain(&self.values.0)
+        [
+            &self.keys,
+            &self.values,
+            &self.index_keys,
+            &self.index_choices,
+        ]
+        .into_iter()
+        .flat_map(|buffer| &buffer.0)
     }
 }
 

@@ -7,5 +7,6 @@ mod kv_cache;
 mod recurrent;
 mod sequence;
 
+pub use kv_cache::KvBuffer;
 pub use recurrent::RecurrentState;
 pub use sequence::{LayerState, Segment, SequenceState};

@@ -7,6 +7,7 @@ use candle_core::Tensor;
 
 use super::gauge::Gauge;
 use super::mapping::Mapped;
+use crate::checkpoint::Precision;
 use crate::checkpoint::format::{Fetch, Rows, Storage};
 use crate::error::Result;
 use crate::runtime::backend::BackendRef;
@@ -72,6 +73,26 @@ impl Weight {
         let mut values = Vec::with_capacity(self.height() * self.columns());
         (0..self.height()).for_each(|row| self.widen_row(row, &mut values));
         values
+    }
+
+    /// A copy in f32, with a row for each column.
+    pub fn transposed(&self) -> Self {
+        let weights = self.widen();
+        let column = |first| weights.iter().skip(first).step_by(self.columns());
+        let by_column = (0..self.columns()).flat_map(column);
+        let bytes: Vec<u8> = by_column.flat_map(|weight| weight.to_le_bytes()).collect();
+        Self {
+            all: Arc::new(Rows {
+                values: bytes.into(),
+                precision: Precision::F32,
+                columns: self.height(),
+                row_bytes: self.height() * size_of::<f32>(),
+                scales: None,
+                inputs: None,
+            }),
+            rows: 0..self.columns(),
+            gauge: self.gauge.clone(),
+        }
     }
 
     pub fn height(&self) -> usize {

@@ -4,13 +4,15 @@ use serde_json::json;
 
 use super::change::{Cause, Change};
 use super::edits::{
-    attention, deinterleaved, input_readers, norm_weights, with_scaling, without_scaling,
+    attention, deinterleaved, input_readers, interleaved, norm_weights, with_scaling,
+    without_scaling,
 };
 use super::{assistant, block, mtp};
 use crate::checkpoint::family::{self, Family};
-use crate::checkpoint::{Kind, Model, Norm, TapHead};
+use crate::checkpoint::{Model, Norm, TapHead};
 use crate::finding::{Fix, TensorFix};
 use crate::runtime::{Runnable, Variation};
+use crate::support::text::join;
 
 const USUAL_ROPE_BASES: [f64; 3] = [1e4, 5e5, 1e6];
 const USUAL_NORM_EPSILONS: [f32; 2] = [1e-5, 1e-6];
@@ -51,10 +53,7 @@ pub fn in_the_draft(target: &Runnable, draft: &Runnable, depth: usize) -> Vec<Ca
         causes.push(change.by(Variation::NormEpsilon(epsilon)));
     }
 
-    let readers = match draft.model.kind {
-        Kind::Eagle3(_) => "the first layer's `q_proj`, `k_proj` and `v_proj`".to_owned(),
-        _ => format!("`{}`", draft.model.input_projection()),
-    };
+    let readers = join(input_readers(draft).iter().map(|name| format!("`{name}`")));
     let help = format!("exchange the two halves of the columns of {readers}");
     let name = "the embedding and the hidden state in the other order";
     let swaps = input_readers(draft)
@@ -123,14 +122,37 @@ fn in_rope(target: &Runnable, draft: &Runnable) -> Vec<Cause> {
                 .by(variation),
         );
     }
-    let help = "the rows of `q_proj` and `k_proj` are in GGUF's order; in each attention head, \
-                put the even rows first and then the odd ones";
-    causes.push(
-        Change::new("interleaved RoPE", help)
-            .in_weights(deinterleaved(draft).into_iter().flatten())
-            .by(Variation::InterleavedRope),
-    );
+    if !draft
+        .model
+        .dflash()
+        .is_some_and(|own| own.has_interleaved_rope())
+    {
+        causes.push(other_pairs(draft).by(Variation::InterleavedRope));
+    }
     causes
+}
+
+/// RoPE turns either neighbours or the two halves of a head together.
+fn other_pairs(draft: &Runnable) -> Change {
+    let name = "interleaved RoPE";
+    match draft.spec.latent_attention().next() {
+        None => {
+            let help = "the rows of `q_proj` and `k_proj` are in GGUF's order; in each attention \
+                        head, put the even rows first and then the odd ones";
+            Change::new(name, help).in_weights(deinterleaved(draft).into_iter().flatten())
+        }
+        Some(latent) if latent.has_interleaved_rope => {
+            let help = "engines turn neighbouring values in latent attention; interleave the two \
+                        halves of the rotated rows, in each head of the queries and in \
+                        `kv_a_proj_with_mqa`";
+            Change::new("RoPE that is not interleaved", help)
+                .in_weights(draft.spec.latent_attention().flat_map(interleaved))
+        }
+        Some(_) => {
+            let key = draft.model.sizes.path_to("rope_interleave");
+            Change::in_config(draft.model, name.to_owned(), &[(&key, json!(true))])
+        }
+    }
 }
 
 /// The target's value and the usual ones, each once, but for the draft's own.

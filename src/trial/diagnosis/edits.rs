@@ -1,6 +1,6 @@
 //! The edits to a draft's files that make it run as a variation of it did.
 
-use crate::checkpoint::spec::{AttentionSpec, Op};
+use crate::checkpoint::spec::{AttentionSpec, LatentSpec, LinearSpec, Op};
 use crate::checkpoint::{Kind, Model, Norm, Section, Switch, TapHead};
 use crate::finding::{Fix, TensorFix};
 use crate::runtime::Runnable;
@@ -19,14 +19,24 @@ pub fn attention<'a>(draft: &Runnable<'a>) -> impl Iterator<Item = &'a Attention
 
 /// The weights whose columns are for the embedding and the hidden state.
 pub fn input_readers(draft: &Runnable) -> Vec<String> {
-    match draft.model.kind {
-        Kind::Eagle3(_) => attention(draft)
-            .take(1)
-            .flat_map(|first| &first.qkv)
-            .map(|linear| linear.weight().name)
-            .collect(),
+    let name = |linear: &LinearSpec| linear.weight().name;
+    match (&draft.model.kind, draft.spec.ops().next()) {
+        (Kind::Eagle3(_), Some(Op::Attention(first))) => first.qkv.iter().map(name).collect(),
+        (Kind::Eagle3(_), Some(Op::Latent(first))) => first.input_readers().map(name).into(),
         _ => vec![draft.model.input_projection()],
     }
+}
+
+/// For latent attention that was trained with RoPE on the halves of its rotated part.
+pub fn interleaved(latent: &LatentSpec) -> [TensorFix; 2] {
+    let rotated = latent.rope.size;
+    let queries = (&latent.queries, latent.plain_size + rotated);
+    let keys = (&latent.latent, latent.latent.outputs.size);
+    [queries, keys].map(|(linear, head_size)| TensorFix::InterleaveRows {
+        name: linear.weight().name,
+        head_size,
+        rotated,
+    })
 }
 
 /// Absent where a head has rows that RoPE does not turn.

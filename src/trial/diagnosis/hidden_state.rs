@@ -24,7 +24,7 @@ impl HiddenState {
         Some([taps.is_empty(), !taps.is_empty()].map(|is_normed| {
             Self {
                 taps: Vec::from_iter((!is_normed).then_some(target.model.layers)),
-                engines: engine::mtp_wirings(mtp.style)
+                engines: engine::mtp_wirings(mtp.style, &draft.model.family)
                     .into_iter()
                     .filter(|(_, wiring)| wiring.reads_normed_state == is_normed)
                     .map(|(engine, _)| engine.to_string())

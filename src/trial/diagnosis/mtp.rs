@@ -115,10 +115,11 @@ fn by_one(which: &str, norms: &[&NormSpec]) -> Change {
 
 fn in_the_layer<'a>(draft: &Runnable<'a>) -> impl Iterator<Item = &'a NormSpec> {
     draft.spec.layers.iter().flatten().flat_map(|sublayer| {
-        let of_heads = match &sublayer.op {
-            Op::Attention(attention) => attention.qk_norms.as_ref(),
-            _ => None,
+        let within: Vec<_> = match &sublayer.op {
+            Op::Attention(attention) => attention.qk_norms.iter().flatten().collect(),
+            Op::Latent(latent) => latent.norms().collect(),
+            _ => Vec::new(),
         };
-        sublayer.norm.iter().chain(of_heads.into_iter().flatten())
+        sublayer.norm.iter().chain(within)
     })
 }

@@ -216,6 +216,7 @@ fn files_on_vllm() {
         example("`norm_before_residual`", EVERY_VLLM, silent),
         example("`is_causal`", EVERY_VLLM, off("is_causal")),
         example("`rope_is_neox_style`", EVERY_VLLM, off("rope_is_neox_style")),
+        example("`rope_interleave`", EVERY_VLLM, latent_head().set("rope_interleave", false)),
         example("mask_embedding.pt", "+0.20.0 +0.24.0 -0.25.0", with_a_mask_embedding()),
         example("was trained with by the target's", "+0.19.1 +0.22.1 -0.23.0", step_mtp()).with_target(step3p5()),
         example("own output head only", "-0.28.0 +0.29.0 +0.31.0 -0.32.0", step_mtp()).with_target(step3p5()),

@@ -41,7 +41,7 @@ impl Layer<'_> {
     /// Heads of any family may have latent attention in its place.
     pub fn attention(&self, with: Attention) -> Result<Op, Finding> {
         if let Some(latent) = self.latent_attention()? {
-            return Ok(Op::Latent(latent));
+            return Ok(Op::Latent(latent.into()));
         }
         let heads = self.heads(with.module)?;
         let rope = self.config.rope(heads.size, with.takes_partial_rope)?;

@@ -167,6 +167,7 @@ impl Config<'_> {
                     fast_turns: number("beta_fast")?.unwrap_or(32.0),
                     whole_bounds: usable(rope, "truncate", Value::as_bool)?.unwrap_or(true),
                     gain: number("attention_factor")?.unwrap_or(implied),
+                    latent_gain: weight("mscale_all_dim")?.map_or(1.0, gain),
                 })
             }
             other => return Err(format!("RoPE scaling of type `{other}`")),

@@ -32,7 +32,7 @@ use crate::checkpoint::block::{BlockWiring, Dflash};
 use crate::engine::forms::Forms;
 use crate::engine::{Case, Defect, Effective, FlagCase, Models, Release, Rules, Tables};
 use crate::finding::{Code, Finding};
-use crate::pair::Method;
+use crate::pair::{Method, TreeShape};
 
 pub struct SglangRules;
 
@@ -124,6 +124,10 @@ impl Rules for SglangRules {
     fn is_alias(&self, one: Method, other: Method) -> bool {
         let is_eagle = |method| matches!(method, Method::Eagle | Method::Nextn);
         is_eagle(one) && is_eagle(other)
+    }
+
+    fn shares_mtp_index(&self, release: &Release, tree: TreeShape) -> bool {
+        release.has(releases::SHARES_MTP_INDEX) && tree.topk == 1
     }
 
     fn lends_dflash_a_vocabulary(&self) -> bool {

@@ -147,6 +147,20 @@ pub const DEFECTS: &[Defect] = &[
         source: "vllm/model_executor/models/llama.py",
     },
     Defect {
+        releases: Span::ALWAYS,
+        when: |case| {
+            let value = case.models.draft.sizes.get("rope_interleave");
+            case.models.is_latent() && value.is_some_and(|on| on == false)
+        },
+        code: Code::EngineIgnores,
+        what: "does not read `rope_interleave`, so it rotates other pairs of values than the \
+               draft was trained on",
+        help: "serve this pair with SGLang",
+        fixes: |_| Vec::new(),
+        at: |case| case.models.draft.sizes.label("rope_interleave", "here"),
+        source: "vllm/model_executor/models/deepseek_v2.py",
+    },
+    Defect {
         releases: Span::before(v(25)),
         when: |case| case.models.has_mask_embedding(),
         code: Code::EngineIgnores,

@@ -31,7 +31,7 @@ use crate::checkpoint::{Model, MtpStyle, MtpWiring};
 use crate::engine::forms::Forms;
 use crate::engine::{Case, Defect, Effective, FlagCase, Flags, Models, Release, Rules, Tables};
 use crate::finding::Finding;
-use crate::pair::Method;
+use crate::pair::{Method, TreeShape};
 
 pub struct VllmRules;
 
@@ -124,7 +124,7 @@ impl Rules for VllmRules {
         release.has(releases::UNTIES_A_SHIPPED_HEAD)
     }
 
-    fn mtp_wiring(&self, release: &Release, style: MtpStyle) -> MtpWiring {
+    fn mtp_wiring(&self, release: &Release, style: MtpStyle, family: &str) -> MtpWiring {
         match style {
             // Its class for the target leaves the final norm to the output head.
             MtpStyle::Mimo => MtpWiring {
@@ -132,12 +132,19 @@ impl Rules for VllmRules {
                 ..style.wiring()
             },
             MtpStyle::DeepSeek => MtpWiring {
-                passes_on_normed_state: release.has(releases::GLM_PASSES_ON_A_NORMED_STATE),
+                passes_on_normed_state: release.has(match family {
+                    "glm4_moe" | "glm4_moe_lite" => releases::GLM_PASSES_ON_A_NORMED_STATE,
+                    _ => releases::DEEPSEEK_PASSES_ON_A_NORMED_STATE,
+                }),
                 masks_first_embedding: true,
                 ..style.wiring()
             },
             _ => style.wiring(),
         }
+    }
+
+    fn shares_mtp_index(&self, release: &Release, _: TreeShape) -> bool {
+        release.has(releases::SHARES_MTP_INDEX)
     }
 
     fn drops_fc_bias(&self) -> bool {

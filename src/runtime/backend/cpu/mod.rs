@@ -4,6 +4,7 @@ pub mod attention;
 pub mod census;
 mod codes;
 pub mod compact;
+pub mod index;
 pub mod matmul;
 pub mod recurrence;
 
