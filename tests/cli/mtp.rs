@@ -1,6 +1,7 @@
 //! Small trained targets with their own MTP layers: sound, and with the faults that exports have.
 
 mod fix;
+mod latent;
 
 use serde_json::{Value, json};
 
