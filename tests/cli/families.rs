@@ -94,6 +94,31 @@ fn a_hybrid_whose_config_asks_for_what_we_do_not_run_is_unproven() {
 }
 
 #[test]
+fn a_mixture_whose_config_asks_for_what_we_do_not_run_is_unproven() {
+    for (target, key, value) in [
+        ("gpt-oss", "hidden_act_alpha", json!(1.0)),
+        ("gpt-oss", "num_local_experts", json!(0)),
+        ("minimax-m2", "scoring_func", json!("softmax")),
+        ("minimax-m2", "shared_intermediate_size", json!(8)),
+        ("nemotron-h", "hybrid_override_pattern", json!("M-M*X")),
+        ("nemotron-h", "mlp_hidden_act", json!("silu")),
+        ("nemotron-h", "n_groups", json!(3)),
+        ("nemotron-h", "sliding_window", json!(8)),
+    ] {
+        let project = Project::empty();
+        let folder = format!("targets/{target}");
+        project.copy(&format!("fixtures/families/{folder}"), &folder);
+        let tokenizer = format!("{folder}/tokenizer.json");
+        project.copy("fixtures/families/tokenizer.json", &tokenizer);
+        let path = format!("{folder}/config.json");
+        // As text, since Nemotron-H's has an `Infinity`. The last of two equal keys counts.
+        project.edit(&path, "\n}", &format!(", \"{key}\": {value}}}"));
+        let run = project.json(&format!("test {}", as_its_own_draft(target)));
+        run.says("behaviour::cannot-run").says(key).exits(3);
+    }
+}
+
+#[test]
 fn a_hybrid_that_lacks_a_tensor_or_contradicts_its_config_fails_a_test() {
     let sound = || Model::fixture("families/trained/qwen3.5");
     let test = |model: Model| {

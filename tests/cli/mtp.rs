@@ -49,6 +49,17 @@ const MIMO: Family = Family {
     ],
     offset: -1.0,
 };
+const NEMOTRON_3: Family = Family {
+    name: "nemotron-3",
+    prefix: "mtp.",
+    projection: "mtp.layers.0.eh_proj.weight",
+    norms: [
+        "mtp.layers.0.enorm.weight",
+        "mtp.layers.0.hnorm.weight",
+        "mtp.layers.1.final_layernorm.weight",
+    ],
+    offset: -1.0,
+};
 
 fn read(file: &str) -> String {
     std::fs::read_to_string(repository_path(&format!("{TRAINED}/{file}"))).unwrap()
@@ -186,7 +197,7 @@ fn a_hybrid_passes_with_a_tree_in_batches_and_as_a_probe() {
 
 #[test]
 fn each_fault_of_an_export_fails_with_its_fix() {
-    for family in [QWEN3_5, MIMO] {
+    for family in [QWEN3_5, MIMO, NEMOTRON_3] {
         let [embedding, hidden, last] = family.norms;
         let sound = family.model();
         let exchanged = sound

@@ -1,5 +1,6 @@
 //! Grouped-query attention.
 
+use super::irope::Irope;
 use super::rope::RopeSpec;
 use super::tensor::{Expected, LinearSpec, NormSpec};
 
@@ -14,6 +15,7 @@ pub struct Heads {
 pub struct AttentionSpec {
     pub heads: Heads,
     pub rope: RopeSpec,
+    pub irope: Option<Irope>,
     /// How many positions a row sees, where that is not all of them.
     pub window: Option<usize>,
     /// What the product of a query and a key is multiplied by.

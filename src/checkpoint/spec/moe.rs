@@ -10,6 +10,8 @@ pub struct MoeSpec {
     /// Added to the experts' scores to choose among them, and not to weight them.
     pub correction_bias: Option<Expected>,
     pub routing: Routing,
+    /// Whether a route's weight multiplies its expert's input, and not its output.
+    pub weights_inputs: bool,
     pub experts: ExpertsSpec,
     /// Into the smaller size in which the routed experts work, and out of it.
     pub latent: Option<[LinearSpec; 2]>,
@@ -58,6 +60,7 @@ impl MoeSpec {
             router,
             correction_bias: None,
             routing,
+            weights_inputs: false,
             experts,
             latent: None,
             shared_expert: None,

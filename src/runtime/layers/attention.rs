@@ -6,7 +6,7 @@ use candle_nn::ops::sigmoid;
 use super::batch::{Batch, Rows};
 use super::modules::{linear, norm};
 use super::rope;
-use crate::checkpoint::spec::{AttentionSpec, Heads, RopeSpec};
+use crate::checkpoint::spec::{AttentionSpec, Heads, Irope, RopeSpec};
 use crate::error::Result;
 use crate::runtime::backend::AttentionArgs;
 use crate::runtime::backend::mask::{Mask, Visible};
@@ -22,6 +22,7 @@ pub struct Attention {
     pub rope: RopeSpec,
     /// Whether the two values that RoPE turns together are neighbours in the projections.
     pub has_interleaved_rope: bool,
+    irope: Irope,
     pub window: Option<usize>,
     scale: f32,
     value_scale: Option<f32>,
@@ -53,7 +54,8 @@ impl Attention {
         Ok(Self {
             heads: spec.heads,
             rope: spec.rope,
-            has_interleaved_rope: false,
+            has_interleaved_rope: spec.irope.is_some(),
+            irope: spec.irope.unwrap_or_default(),
             window: spec.window,
             scale: spec.scale,
             value_scale: spec.value_scale,
@@ -112,14 +114,18 @@ impl Attention {
                 window: self.window,
                 ..mask
             };
+            let listed = self.irope.within_chunks(mask);
             let how = AttentionArgs {
                 heads: self.heads,
                 scale: self.scale,
                 logit_cap: self.logit_cap,
                 sinks: &self.sinks,
-                visible: Visible::Mask(mask),
+                visible: listed
+                    .as_deref()
+                    .map_or(Visible::Mask(mask), Visible::Slots),
             };
-            backend.attend(how, &own(&queries)?, [&keys, &values])
+            let queries = self.irope.tempered(own(&queries)?, mask)?;
+            backend.attend(how, &queries, [&keys, &values])
         })?;
         let mut mixed = Tensor::cat(&mixed, 0)?;
         if let Some(gate) = gate {
@@ -162,7 +168,9 @@ impl Attention {
         if self.rope.size == 0 {
             return Ok(heads);
         }
-        self.rotate(heads, &rows.angles(self.output.backend, self.rope)?)
+        let backend = self.output.backend;
+        let heads = self.rotate(heads, &rows.angles(backend, self.rope)?)?;
+        self.irope.normed(backend, heads, self.heads.size)
     }
 
     fn half_of_each_head(&self, both: &Tensor, half: usize) -> Result<Tensor> {

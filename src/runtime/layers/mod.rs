@@ -9,6 +9,7 @@ mod final_norm;
 mod gated_delta_net;
 mod hyper_connection;
 mod indexer;
+mod irope;
 mod latent;
 mod layer;
 mod mamba;

@@ -15,6 +15,7 @@ use crate::runtime::weights::{Linear, WeightStore};
 #[derive(Clone)]
 pub struct Moe {
     pub(super) router: Router,
+    weights_inputs: bool,
     experts: Experts,
     latent: Option<[Linear; 2]>,
     shared_expert: Option<Mlp>,
@@ -34,6 +35,7 @@ impl Moe {
             .map(|gate| linear(weights, gate));
         Ok(Self {
             router: Router::load(weights, spec)?,
+            weights_inputs: spec.weights_inputs,
             experts: Experts::load(weights, &spec.experts)?,
             latent: latent.transpose()?,
             shared_expert: shared_expert.transpose()?,
@@ -51,6 +53,7 @@ impl Moe {
             Some([into, out]) => {
                 out.forward(&self.experts.forward(&into.forward(inputs)?, routes)?)?
             }
+            None if self.weights_inputs => self.on_weighted_inputs(inputs, routes)?,
             None => self.experts.forward(inputs, routes)?,
         };
         let Some(shared_expert) = &self.shared_expert else {
@@ -61,5 +64,19 @@ impl Moe {
             shared = shared.broadcast_mul(&sigmoid(&gate.forward(inputs)?)?)?;
         }
         Ok((sums + shared)?)
+    }
+
+    /// Each route gets a row of its own.
+    fn on_weighted_inputs(&self, inputs: &Tensor, routes: &[Vec<Route>]) -> Result<Tensor> {
+        let (count, hidden) = inputs.dims2()?;
+        let weights = routes.iter().flatten().map(|(_, weight)| *weight);
+        let weights = Tensor::from_iter(weights, inputs.device())?.reshape((count, (), 1))?;
+        let weighted = inputs.unsqueeze(1)?.broadcast_mul(&weights)?;
+        let alone = |(expert, _): &Route| vec![(*expert, 1.0)];
+        let routes = Vec::from_iter(routes.iter().flatten().map(alone));
+        let outputs = self
+            .experts
+            .forward(&weighted.reshape(((), hidden))?, &routes)?;
+        Ok(outputs.reshape(weighted.shape())?.sum(1)?)
     }
 }

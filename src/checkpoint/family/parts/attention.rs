@@ -88,6 +88,7 @@ impl Layer<'_> {
         Ok(Box::new(AttentionSpec {
             heads,
             rope,
+            irope: None,
             window: with.window,
             scale: heads.usual_scale(),
             logit_cap: None,

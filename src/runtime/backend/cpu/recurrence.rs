@@ -212,11 +212,15 @@ impl Token<'_> {
         written.iter_mut().for_each(|value| *value *= self.rate);
         let decay = self.decay;
         for ((row, &key), &query) in matrix.chunks_exact_mut(width).zip(self.key).zip(self.query) {
-            let cells = &mut row[first..][..N];
+            // On a copy, the compiler can see that the cells overlap nothing else.
+            let stored = &mut row[first..][..N];
+            let mut cells = [0.0; N];
+            cells.copy_from_slice(stored);
             for i in 0..N {
                 cells[i] = decay * cells[i] + key * written[i];
                 output[i] += cells[i] * query;
             }
+            stored.copy_from_slice(&cells);
         }
         output
     }
