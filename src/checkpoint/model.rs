@@ -141,11 +141,16 @@ impl Model {
     }
 
     pub fn heads(&self) -> Option<Heads> {
-        self.audited_spec()?.heads()
+        self.with_usual_attention()?.heads()
     }
 
     pub fn rope(&self) -> Option<RopeSpec> {
-        self.audited_spec()?.rope()
+        self.with_usual_attention()?.rope()
+    }
+
+    /// DeepSeek V4's classes read the keys of their attention in ways of which no rule knows.
+    fn with_usual_attention(&self) -> Option<&ModelSpec> {
+        self.audited_spec().filter(|spec| spec.hyper_head.is_none())
     }
 
     /// Of each layer that has grouped-query attention.
@@ -162,6 +167,12 @@ impl Model {
     /// Whether its class is one whose forward pass we know, and so no code of its own is needed.
     pub fn is_known(&self) -> bool {
         self.familiarity == Familiarity::Known
+    }
+
+    /// A block draft has Qwen3's, whichever family lent it a config, unless it lies inside its target.
+    pub fn has_its_familys_layers(&self) -> bool {
+        self.dflash()
+            .is_none_or(|draft| draft.is_in_its_target && self.family == "deepseek_v4")
     }
 
     pub fn has_qk_norms(&self) -> bool {

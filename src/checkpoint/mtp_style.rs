@@ -145,7 +145,7 @@ impl MtpStyle {
     pub fn wiring(self) -> MtpWiring {
         MtpWiring {
             reads_normed_state: true,
-            passes_on_normed_state: true,
+            passes_on_normed_state: self != Self::DeepSeekV4,
             masks_first_embedding: self == Self::Mimo,
         }
     }
@@ -172,6 +172,19 @@ impl Mtp {
     /// The layer that joins an embedding and a state.
     pub fn projection(&self) -> String {
         self.name(self.style.naming().projection)
+    }
+
+    pub fn embedding_projection(&self) -> Option<String> {
+        (self.style == MtpStyle::DeepSeekV4).then(|| self.name("e_proj"))
+    }
+
+    /// Of the target's embedding and output head, which exports may carry.
+    pub fn copies(&self) -> [String; 2] {
+        let modules = match self.style {
+            MtpStyle::DeepSeekV4 => ["emb.tok_emb", "head"],
+            _ => ["embed_tokens", "shared_head.head"],
+        };
+        modules.map(|module| self.name(&format!("{module}.weight")))
     }
 
     /// The norms of the embedding, of the hidden state, and before the output head.

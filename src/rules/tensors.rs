@@ -317,7 +317,7 @@ impl<'a> Inventory<'a> {
                 // GPTQ saves a bias of zeros for every module, which loaders pass over.
                 || name.strip_suffix("bias").is_some_and(|m| self.tensors.packed(&format!("{m}weight")).is_some())
                 || (!model.is_head() && mtp::owns(model, name))
-                // The stages of a DSpark draft inside its target are read in outline.
+                // The stages of a DSpark draft inside its target have parts that are not run.
                 || model.dflash().is_some_and(|draft| draft.is_in_its_target)
                 // Older exports saved RoPE's tables, which every loader works out again.
                 || name.contains("rotary_emb.")

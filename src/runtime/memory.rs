@@ -45,7 +45,7 @@ impl Need {
     /// every token.
     pub fn to_generate(models: &[&Runnable], workload: Workload) -> Self {
         let one_model = |runnable: &&Runnable| {
-            let hidden = runnable.model.hidden as f64;
+            let hidden = (runnable.model.hidden * runnable.spec.streams()) as f64;
             let mut cache_row = 0.0;
             let mut recurrent_state = 0.0;
             for op in runnable.spec.ops() {
@@ -54,6 +54,7 @@ impl Need {
                         cache_row += 2.0 * (own.heads.keys * own.heads.size) as f64
                     }
                     Op::SharedAttention(own) => cache_row += own.cache_row() as f64,
+                    Op::Compressed(own) => cache_row += own.cache_row() as f64,
                     Op::GatedDeltaNet(own) => {
                         recurrent_state += own.recurrence.heads.state_size() as f64
                     }

@@ -74,11 +74,7 @@ impl<'a> Runnable<'a> {
         }
         // An audit that was in doubt has let these through.
         let mut weights = BTreeMap::new();
-        for weight in spec
-            .tensors()
-            .into_iter()
-            .filter(|own| !own.holds_token_ids)
-        {
+        for weight in spec.tensors() {
             let storage = formats.expected(&weight);
             let storage =
                 storage.map_err(|obstacle| format!("the {side} has {}", obstacle.cause))?;
@@ -159,7 +155,7 @@ impl<'a> Runnable<'a> {
     /// How the weights are stored, the narrowest first.
     pub fn dtypes(&self) -> Vec<String> {
         let mut by_name = BTreeMap::new();
-        for storage in self.weights.values() {
+        for storage in self.weights.values().filter(|own| !own.is_table()) {
             by_name.insert(
                 storage.type_name(),
                 (storage.values.bits, storage.values.dtype),

@@ -76,7 +76,13 @@ fn configure_block(
 }
 
 /// What keeps a draft that has been configured from being run.
-pub fn obstacle(draft: &Runnable) -> Option<String> {
+pub fn obstacle(target: &Runnable, draft: &Runnable) -> Option<String> {
+    let [given, read] = [target, draft].map(|side| side.spec.streams());
+    if draft.model.is_head() && target.taps.is_empty() && given != read {
+        return Some(format!(
+            "the number of residual streams is {given} in the target and {read} in the draft"
+        ));
+    }
     draft.model.dflash()?;
     let files = draft.checkpoint;
     let most = BlockLaunch::MOST_DRAFTED;

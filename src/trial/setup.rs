@@ -76,7 +76,7 @@ impl<'a> Setup<'a> {
         let mut setup = Self::for_target_of(Some(&audit.pair), &audit.target, plan)?;
         let mut draft = runnable(&audit.draft)?;
         super::served::configure(audit, &mut setup.target, &mut draft);
-        if let Some(reason) = super::served::obstacle(&draft) {
+        if let Some(reason) = super::served::obstacle(&setup.target, &draft) {
             return Err(Halt::cannot_run(reason));
         }
         setup.draft = Some((draft, audit.effective_tree()));

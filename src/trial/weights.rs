@@ -179,8 +179,9 @@ impl<'a> Inspector<'a> {
         }
 
         let model = self.runnable.model;
+        let spec = self.runnable.spec;
         let is_by_token = census.rows == model.vocab
-            && (name == model.names.head() || name == model.names.embedding());
+            && (name == spec.lm_head.name || name == spec.embed_tokens.name);
         // Padding and reserved tokens may never have been trained.
         let is_in_use = |row: &&usize| match self.vocabulary.filter(|_| is_by_token) {
             Some(known) => {

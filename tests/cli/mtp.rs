@@ -1,5 +1,6 @@
 //! Small trained targets with their own MTP layers: sound, and with the faults that exports have.
 
+mod deepseek_v4;
 mod fix;
 mod latent;
 

@@ -16,6 +16,8 @@ const TRAINED: &str = "fixtures/families/trained";
 struct Reference {
     target: Option<String>,
     draft: Option<String>,
+    /// Of a draft inside its target, where that is not an MTP layer.
+    method: Option<String>,
     /// A tensor of the draft.
     spoilt: Option<String>,
     output_ids: Vec<Value>,
@@ -63,6 +65,10 @@ impl Trained {
         let target = copied(reference.target.as_ref().unwrap_or(&name));
         let draft = reference.draft.as_ref().map(copied);
         let flag = draft.as_ref().map(|draft| format!(" --draft {draft}"));
+        let flag = flag.or(reference
+            .method
+            .as_ref()
+            .map(|own| format!(" --method {own}")));
 
         let answered = |(line, answer): (&str, &Value)| {
             let mut prompt: Value = serde_json::from_str(line).unwrap();

@@ -169,8 +169,11 @@ impl Dialect<'_> {
     /// Adds what the family knows of the layers, and what the runtime could not run.
     fn fill_in(&self, model: &mut Model) -> Result<(), Finding> {
         let is_known = model.familiarity != Familiarity::Unknown;
-        // A block draft has Qwen3's layers, whichever family lent it a config.
-        let layers_of = model.dflash().map_or(&*model.family, |_| "qwen3");
+        let layers_of = if model.has_its_familys_layers() {
+            &*model.family
+        } else {
+            "qwen3"
+        };
         let family = family::of(layers_of)
             .filter(|_| is_known)
             .unwrap_or(&Family::OUTLINED);

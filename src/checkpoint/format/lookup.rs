@@ -5,6 +5,7 @@ use super::packed::Packed;
 use super::packing::{BLOCKS, End, Packing, named};
 use super::part::{Order, Part};
 use super::storage::{Obstacle, Storage};
+use crate::checkpoint::dtype::{Dtype, Precision};
 use crate::checkpoint::spec::Expected;
 use crate::checkpoint::tensors::{TensorInfo, Tensors};
 
@@ -35,6 +36,9 @@ impl Formats<'_> {
         if !weight.required && !self.tensors.has_weight(&weight.name) {
             return Ok(None);
         }
+        if let Some(table) = self.table(weight) {
+            return Ok(Some(table));
+        }
         let order = if weight.is_by_input {
             Order::ByInput
         } else {
@@ -50,6 +54,18 @@ impl Formats<'_> {
             _ if self.holds(name, usual) => Some(usual.to_vec()),
             _ => Some(self.storage(name).ok()?.shape()),
         }
+    }
+
+    /// Whole numbers that stand for themselves, as one row.
+    fn table(self, table: &Expected) -> Option<Storage> {
+        let info = self.tensors.get(&table.name)?;
+        let is_whole = matches!(info.dtype, Dtype::I32 | Dtype::I64);
+        (table.holds_token_ids && is_whole && info.shape == table.shape()).then(|| Storage {
+            values: Part::new(info, Order::ByOutput, [1, info.shape.iter().product()]),
+            precision: Precision::F32,
+            experts: None,
+            scales: None,
+        })
     }
 
     fn holds(self, name: &str, shape: &[usize]) -> bool {

@@ -72,6 +72,7 @@ impl Order {
 /// Of a type that a format reads.
 pub fn word_bytes(dtype: Dtype) -> usize {
     match dtype {
+        Dtype::I64 => 8,
         Dtype::I32 | Dtype::F32 => 4,
         Dtype::BF16 | Dtype::F16 => 2,
         _ => 1,

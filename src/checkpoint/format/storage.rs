@@ -99,6 +99,11 @@ impl Storage {
         self.bytes() + zero_points + (size_of::<usize>() * self.rows().len()) as u64
     }
 
+    /// Whether it holds whole numbers that stand for themselves, and so is no weight.
+    pub fn is_table(&self) -> bool {
+        self.scales.is_none() && !self.values.dtype.is_float()
+    }
+
     /// Whether its values may be copied when they are read, and not used where they lie.
     pub fn is_repacked(&self) -> bool {
         let is_changed = |own: Scaling| own.is_signed || own.group_index.is_some();

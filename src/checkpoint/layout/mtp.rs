@@ -19,20 +19,21 @@ pub fn describe(stack: &Stack, mtp: &Mtp) -> Result<ModelSpec, Finding> {
             ..stack.layer(Role::Mtp, index)
         })?);
     }
-    let copy = |name| stack.for_each_token(format!("{}{name}", mtp.prefix));
+    let linear = |module, inputs| LinearSpec::new(module, hidden, hidden.times(inputs));
     Ok(ModelSpec {
         embed_tokens: stack.embed_tokens(),
         input: InputSpec::Mtp {
             embedding_norm: stack.norm(embedding_norm)?,
             hidden_norm: stack.norm(hidden_norm)?,
-            projection: LinearSpec::new(mtp.projection(), hidden, hidden.times(mtp.style.inputs())),
+            projection: linear(mtp.projection(), mtp.style.inputs()),
+            embedding_projection: mtp.embedding_projection().map(|module| linear(module, 1)),
         },
+        hyper_head: stack.hyper_head(&layers, &mtp.prefix)?,
         layers,
         norm: Some(stack.norm(last_norm)?),
-        hyper_head: None,
         lm_head: stack.lm_head(),
         logit_cap: None,
         extra: Vec::new(),
-        spare: vec![copy("embed_tokens.weight"), copy("shared_head.head.weight")],
+        spare: mtp.copies().map(|name| stack.for_each_token(name)).into(),
     })
 }

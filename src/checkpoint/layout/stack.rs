@@ -3,7 +3,7 @@
 use crate::checkpoint::family::Describe;
 use crate::checkpoint::family::parts::{Config, Layer, Role};
 use crate::checkpoint::model::Model;
-use crate::checkpoint::spec::{Expected, NormSpec, Sublayer, axis};
+use crate::checkpoint::spec::{Expected, HyperConnectionSpec, NormSpec, Sublayer, axis};
 use crate::finding::Finding;
 
 pub struct Stack<'a> {
@@ -37,6 +37,31 @@ impl Stack<'_> {
     pub fn final_norm(&self) -> Result<NormSpec, Finding> {
         let names = &self.model.names;
         self.norm(names.top(names.final_norm))
+    }
+
+    /// Absent where the layers have one stream. transformers keeps it in a module of its own.
+    pub fn hyper_head(
+        &self,
+        layers: &[Vec<Sublayer>],
+        prefix: &str,
+    ) -> Result<Option<HyperConnectionSpec>, Finding> {
+        let mut sublayers = layers.iter().flatten();
+        if sublayers.all(|own| own.hyper_connection.is_none()) {
+            return Ok(None);
+        }
+        let in_a_module = format!("{prefix}hc_head.hc_");
+        let prefix = if !self.model.is_head() && self.has(&format!("{in_a_module}fn")) {
+            in_a_module
+        } else {
+            format!("{prefix}hc_head_")
+        };
+        self.config.hyper_head(&prefix).map(Some)
+    }
+
+    pub fn has(&self, weight: &str) -> bool {
+        self.config
+            .tensors
+            .is_some_and(|all| all.has_weight(weight))
     }
 
     /// An embedding or an output head, which a draft may leave out and borrow from its target.

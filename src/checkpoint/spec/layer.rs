@@ -2,6 +2,7 @@
 
 use super::attention::AttentionSpec;
 use super::block::ConvolutionSpec;
+use super::compressed::CompressedSpec;
 use super::delta::DeltaSpec;
 use super::embedding::PerLayerGate;
 use super::experts::ExpertsSpec;
@@ -35,6 +36,7 @@ pub enum Op {
     Latent(Box<LatentSpec>),
     GatedDeltaNet(Box<DeltaSpec>),
     Mamba(Box<MambaSpec>),
+    Compressed(Box<CompressedSpec>),
     Mlp(MlpSpec),
     Moe(Box<MoeSpec>),
     PerLayerGate(Box<PerLayerGate>),
@@ -70,6 +72,7 @@ impl Sublayer {
             Op::Mamba(mamba) => mamba.list(tensors),
             Op::SharedAttention(attention) => attention.list(tensors),
             Op::PerLayerGate(gate) => gate.list(tensors),
+            Op::Compressed(attention) => attention.list(tensors),
             Op::Mlp(mlp) => mlp.list(tensors),
             Op::Moe(moe) => moe.list(tensors),
             Op::Listed(listed) => tensors.extend_from_slice(listed),

@@ -4,6 +4,7 @@
 mod assistant;
 mod attention;
 mod block;
+mod compressed;
 mod delta;
 mod embedding;
 mod experts;
@@ -23,6 +24,7 @@ mod tensor;
 pub use assistant::{AssistantSpec, CentroidsSpec};
 pub use attention::{AttentionSpec, Heads};
 pub use block::{BlockSpec, Candidates, ConvolutionSpec, CorrectionSpec, Mix};
+pub use compressed::{CompressedSpec, CompressorSpec, EntryIndexerSpec};
 pub use delta::{DeltaProjections, DeltaSpec};
 pub use embedding::{EmbeddingSpec, PerLayerEmbedding, PerLayerGate};
 pub use experts::{ExpertLinear, ExpertsSpec, Fused};

@@ -45,6 +45,8 @@ pub enum InputSpec {
         embedding_norm: NormSpec,
         hidden_norm: NormSpec,
         projection: LinearSpec,
+        /// Where the embedding has one to itself, and `projection` reads each stream of the state.
+        embedding_projection: Option<LinearSpec>,
     },
 }
 
@@ -77,8 +79,10 @@ impl ModelSpec {
                 embedding_norm,
                 hidden_norm,
                 projection,
+                embedding_projection,
             } => {
                 projection.list(&mut tensors);
+                tensors.extend(embedding_projection.as_ref().map(LinearSpec::weight));
                 tensors.extend([embedding_norm.tensor(), hidden_norm.tensor()]);
             }
         }
@@ -136,7 +140,7 @@ impl ModelSpec {
         self.ops().any(|op| matches!(op, Op::Moe(_)))
     }
 
-    /// Of the first layer with attention of either kind.
+    /// Of the first layer with attention of any kind.
     pub fn heads(&self) -> Option<Heads> {
         self.first_attention().map(|(heads, _)| heads)
     }
@@ -150,6 +154,7 @@ impl ModelSpec {
         self.ops().find_map(|op| match op {
             Op::Attention(attention) => Some((attention.heads, attention.rope)),
             Op::Latent(latent) => Some((latent.heads, latent.rope)),
+            Op::Compressed(attention) => Some((attention.heads, attention.rope)),
             _ => None,
         })
     }

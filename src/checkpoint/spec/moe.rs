@@ -9,6 +9,8 @@ pub struct MoeSpec {
     pub router: LinearSpec,
     /// Added to the experts' scores to choose among them, and not to weight them.
     pub correction_bias: Option<Expected>,
+    /// For each token, the experts that it always goes through. The router only weights them.
+    pub experts_by_token: Option<Expected>,
     pub routing: Routing,
     /// Whether a route's weight multiplies its expert's input, and not its output.
     pub weights_inputs: bool,
@@ -46,6 +48,7 @@ pub struct Routing {
 #[derive(Clone, Copy, Debug)]
 pub enum Scoring {
     Softmax,
+    SqrtSoftplus,
     /// Experts are chosen only from the groups whose two best scores add up to most.
     Sigmoid {
         groups: usize,
@@ -59,6 +62,7 @@ impl MoeSpec {
         Self {
             router,
             correction_bias: None,
+            experts_by_token: None,
             routing,
             weights_inputs: false,
             experts,
@@ -72,6 +76,7 @@ impl MoeSpec {
     pub(super) fn list(&self, tensors: &mut Vec<Expected>) {
         self.router.list(tensors);
         tensors.extend(self.correction_bias.clone());
+        tensors.extend(self.experts_by_token.clone());
         self.experts.list(tensors);
         for linear in self.latent.iter().flatten() {
             linear.list(tensors);

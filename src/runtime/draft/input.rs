@@ -43,10 +43,15 @@ impl InputProjection {
                 embedding_norm,
                 hidden_norm,
                 projection,
+                embedding_projection,
             } => Self::Mtp(Mtp {
                 embedding_norm: norm(weights, embedding_norm)?,
                 hidden_norm: norm(weights, hidden_norm)?,
                 projection: linear(weights, projection)?,
+                embedding_projection: embedding_projection
+                    .as_ref()
+                    .map(|own| linear(weights, own))
+                    .transpose()?,
                 masks_first_embedding: runnable
                     .mtp_wiring
                     .is_some_and(|own| own.masks_first_embedding),

@@ -114,9 +114,9 @@ impl Draft {
                 .pre_projection
                 .forward(&self.join(own.inputs(embedded, states, batch)?)?)?,
             InputProjection::Eagle { fc } => fc.forward(&self.join([embedded, states.clone()])?)?,
-            InputProjection::Mtp(mtp) => mtp
-                .projection
-                .forward(&self.join(mtp.normalise(&embedded, states, batch)?)?)?,
+            InputProjection::Mtp(mtp) => {
+                mtp.project(self.in_order(mtp.normalise(&embedded, states, batch)?))?
+            }
             InputProjection::Eagle3(head) => {
                 let normed = head.hidden_norm.forward(states)?;
                 let input = self.join([layer.input_norm(&embedded)?, normed.clone()])?;
@@ -131,11 +131,15 @@ impl Draft {
         layer.forward(&residual, batch)
     }
 
-    fn join(&self, mut embedding_and_state: [Tensor; 2]) -> Result<Tensor> {
+    fn join(&self, embedding_and_state: [Tensor; 2]) -> Result<Tensor> {
+        Ok(Tensor::cat(&self.in_order(embedding_and_state), 1)?)
+    }
+
+    fn in_order(&self, mut embedding_and_state: [Tensor; 2]) -> [Tensor; 2] {
         if self.puts_hidden_state_first {
             embedding_and_state.reverse();
         }
-        Ok(Tensor::cat(&embedding_and_state, 1)?)
+        embedding_and_state
     }
 
     /// One pass over the tokens, each with its row of the target's hidden states.

@@ -234,6 +234,9 @@ impl Draft {
             if let Some(own) = layer.latent_attention_mut() {
                 change(&mut own.rope, &mut own.has_interleaved_rope);
             }
+            if let Some(own) = layer.compressed_attention_mut() {
+                change(&mut own.rope, &mut true);
+            }
         });
     }
 

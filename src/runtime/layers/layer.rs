@@ -4,6 +4,7 @@ use candle_core::Tensor;
 
 use super::attention::Attention;
 use super::batch::Batch;
+use super::compressed::CompressedAttention;
 use super::convolution::Convolution;
 use super::embedding::PerLayerGate;
 use super::gated_delta_net::GatedDeltaNet;
@@ -46,6 +47,7 @@ enum Op {
     Latent(Box<LatentAttention>),
     GatedDeltaNet(Box<GatedDeltaNet>),
     Mamba(Box<Mamba>),
+    Compressed(Box<CompressedAttention>),
     Mlp(Box<Mlp>),
     Moe(Box<Moe>),
     MoeBesideMlp(Box<MoeBesideMlp>),
@@ -75,6 +77,9 @@ impl Layer {
                         Op::GatedDeltaNet(GatedDeltaNet::load(weights, own)?.into())
                     }
                     spec::Op::Mamba(own) => Op::Mamba(Mamba::load(weights, own)?.into()),
+                    spec::Op::Compressed(own) => {
+                        Op::Compressed(CompressedAttention::load(weights, own)?.into())
+                    }
                     spec::Op::Mlp(own) => Op::Mlp(Mlp::load(weights, own)?.into()),
                     spec::Op::Moe(own) => match &own.beside {
                         Some(mlp) => {
@@ -156,8 +161,9 @@ impl Layer {
             Op::Latent(op) => op.forward(self.index, input, batch),
             Op::GatedDeltaNet(op) => batch.map(self.index, input, |x, rows| op.forward(x, rows)),
             Op::Mamba(op) => batch.map(self.index, input, |x, rows| op.forward(x, rows)),
+            Op::Compressed(op) => batch.map(self.index, input, |x, rows| op.forward(x, rows)),
             Op::Mlp(op) => rows::map_chunks(input, |x| op.forward(x)),
-            Op::Moe(op) => op.forward(input),
+            Op::Moe(op) => op.forward(input, batch.tokens),
             Op::MoeBesideMlp(op) => op.forward(input),
             Op::PerLayerGate(op) => op.forward(self.index, input, batch),
         };
@@ -176,6 +182,9 @@ impl Layer {
     pub fn remember(&self, context: &Tensor, batch: &mut Batch) -> Result<()> {
         let remembered = match &self.sublayers[0].op {
             Op::Attention(op) => batch.map(self.index, context, |x, rows| {
+                op.remember(x, rows).map(|()| x.clone())
+            }),
+            Op::Compressed(op) => batch.map(self.index, context, |x, rows| {
                 op.remember(x, rows).map(|()| x.clone())
             }),
             _ => unreachable!("a block draft with another kind of layer is not `Runnable`"),
@@ -199,6 +208,7 @@ impl Layer {
                 Op::GatedDeltaNet(delta) => norms.push(&mut delta.norm),
                 Op::Mamba(mamba) => norms.push(&mut mamba.norm),
                 Op::SharedAttention(attention) => norms.push(&mut attention.query_norm),
+                Op::Compressed(attention) => norms.extend(&mut attention.norms),
                 Op::MoeBesideMlp(both) => norms.extend(both.norms_mut()),
                 Op::Mlp(_) | Op::Moe(_) | Op::PerLayerGate(_) => {}
             }
@@ -220,6 +230,13 @@ impl Layer {
                 Op::Latent(latent) => Some(&mut **latent),
                 _ => None,
             })
+    }
+
+    pub fn compressed_attention_mut(&mut self) -> Option<&mut CompressedAttention> {
+        match &mut self.sublayers[0].op {
+            Op::Compressed(attention) => Some(attention),
+            _ => None,
+        }
     }
 
     pub fn attention_mut(&mut self) -> Option<&mut Attention> {

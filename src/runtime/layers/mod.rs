@@ -2,6 +2,7 @@
 
 mod attention;
 mod batch;
+mod compressed;
 mod convolution;
 mod embedding;
 mod experts;

@@ -43,8 +43,8 @@ impl Moe {
         })
     }
 
-    pub fn forward(&self, inputs: &Tensor) -> Result<Tensor> {
-        self.forward_routed(inputs, &self.router.forward(inputs)?)
+    pub fn forward(&self, inputs: &Tensor, tokens: &[u32]) -> Result<Tensor> {
+        self.forward_routed(inputs, &self.router.forward(inputs, tokens)?)
     }
 
     /// `routes` has those of each row.

@@ -43,7 +43,7 @@ impl MoeBesideMlp {
     pub fn forward(&self, residual: &Tensor) -> Result<Tensor> {
         let of_unit_length =
             (self.router_norm.forward(residual)? / (residual.dim(1)? as f64).sqrt())?;
-        let mut routes = self.moe.router.forward(&of_unit_length)?;
+        let mut routes = self.moe.router.forward(&of_unit_length, &[])?;
         for (expert, weight) in routes.iter_mut().flatten() {
             *weight *= self.expert_scales[*expert];
         }

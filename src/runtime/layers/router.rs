@@ -1,5 +1,7 @@
 //! Chooses each row's experts, on the host.
 
+use std::sync::Arc;
+
 use candle_core::Tensor;
 
 use super::modules::linear;
@@ -12,6 +14,7 @@ use crate::runtime::weights::{Linear, WeightStore};
 pub struct Router {
     linear: Linear,
     correction_bias: Vec<f32>,
+    experts_by_token: Option<Arc<[usize]>>,
     routing: Routing,
 }
 
@@ -30,47 +33,71 @@ impl Router {
                 Some(bias) => weights.floats(&bias.name)?,
                 None => vec![0.0; spec.experts.count.size],
             },
+            experts_by_token: match &spec.experts_by_token {
+                Some(table) => Some(
+                    weights
+                        .indices(&table.name, spec.experts.count.size)?
+                        .into(),
+                ),
+                None => None,
+            },
             routing: spec.routing,
         })
     }
 
-    pub fn forward(&self, inputs: &Tensor) -> Result<Vec<Vec<Route>>> {
-        let logits = self.linear.forward(inputs)?.to_vec2()?;
-        Ok(logits
-            .iter()
-            .map(|row| route(self.routing, row, &self.correction_bias))
-            .collect())
+    /// Only a layer that routes by them needs `tokens`.
+    pub fn forward(&self, inputs: &Tensor, tokens: &[u32]) -> Result<Vec<Vec<Route>>> {
+        let routing = self.routing;
+        let logits: Vec<Vec<f32>> = self.linear.forward(inputs)?.to_vec2()?;
+        let Some(table) = &self.experts_by_token else {
+            let each = logits.iter();
+            return Ok(each
+                .map(|row| route(routing, row, &self.correction_bias))
+                .collect());
+        };
+        // An id that is only padding in another model takes the last row.
+        let last = table.len() / routing.active - 1;
+        let of_a_token = |(logits, token): (&Vec<f32>, &u32)| {
+            let experts = &table[last.min(*token as usize) * routing.active..][..routing.active];
+            let scored = |expert: &usize| (*expert, score(routing.scoring, logits[*expert]));
+            weighted(routing, experts.iter().map(scored).collect())
+        };
+        Ok(logits.iter().zip(tokens).map(of_a_token).collect())
     }
 }
 
 fn route(routing: Routing, logits: &[f32], correction_bias: &[f32]) -> Vec<Route> {
-    let mut routes: Vec<Route> = match routing.scoring {
-        Scoring::Softmax => {
-            let best = top_k::likeliest(logits, routing.active);
-            best.iter()
-                .map(|expert| (expert.index, expert.probability))
-                .collect()
-        }
-        Scoring::Sigmoid {
-            groups,
-            chosen_groups,
-        } => {
-            let scores: Vec<f32> = logits
-                .iter()
-                .map(|logit| (1.0 + (-logit).exp()).recip())
-                .collect();
-            let mut corrected: Vec<f32> = scores
-                .iter()
-                .zip(correction_bias)
-                .map(|(s, b)| s + b)
-                .collect();
-            rule_out_groups(&mut corrected, groups, chosen_groups);
-            let best = top_k::best(&corrected, routing.active);
-            best.into_iter()
-                .map(|expert| (expert, scores[expert]))
-                .collect()
-        }
-    };
+    if let Scoring::Softmax = routing.scoring {
+        let best = top_k::likeliest(logits, routing.active);
+        let routes = best.iter().map(|expert| (expert.index, expert.probability));
+        return weighted(routing, routes.collect());
+    }
+    let scores = Vec::from_iter(logits.iter().map(|logit| score(routing.scoring, *logit)));
+    let mut corrected = Vec::from_iter(scores.iter().zip(correction_bias).map(|(s, b)| s + b));
+    if let Scoring::Sigmoid {
+        groups,
+        chosen_groups,
+    } = routing.scoring
+    {
+        rule_out_groups(&mut corrected, groups, chosen_groups);
+    }
+    let best = top_k::best(&corrected, routing.active).into_iter();
+    weighted(
+        routing,
+        best.map(|expert| (expert, scores[expert])).collect(),
+    )
+}
+
+/// Where each expert is scored by itself, and not by a softmax.
+fn score(scoring: Scoring, logit: f32) -> f32 {
+    match scoring {
+        Scoring::SqrtSoftplus => (logit.max(0.0) + (-logit.abs()).exp().ln_1p()).sqrt(),
+        _ => (1.0 + (-logit).exp()).recip(),
+    }
+}
+
+/// Turns the chosen experts' scores into their weights.
+fn weighted(routing: Routing, mut routes: Vec<Route>) -> Vec<Route> {
     let total: f32 = routes.iter().map(|(_, weight)| weight).sum();
     for (_, weight) in &mut routes {
         if routing.renormalise {

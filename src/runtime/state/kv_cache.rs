@@ -15,6 +15,9 @@ pub struct KvCache {
     pub index_keys: KvBuffer,
     /// The slots that it chose, where later rows attend to the same.
     pub index_choices: KvBuffer,
+    /// What a compressor pools into entries, for the attention and for its indexer.
+    pub uncompressed: KvBuffer,
+    pub index_uncompressed: KvBuffer,
 }
 
 /// With spare rows at the end.
@@ -28,6 +31,8 @@ impl KvCache {
             &self.values,
             &self.index_keys,
             &self.index_choices,
+            &self.uncompressed,
+            &self.index_uncompressed,
         ]
         .into_iter()
         .flat_map(|buffer| &buffer.0)

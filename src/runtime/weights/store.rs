@@ -138,6 +138,32 @@ impl WeightStore {
         Ok(self.weight(name)?.widen())
     }
 
+    /// A table of numbers that are each below `limit`.
+    pub fn indices(&self, name: &str, limit: usize) -> Result<Vec<usize>> {
+        let storage = self.storage(name)?;
+        let numbers: Vec<u64> = if storage.is_table() {
+            let stored = self.bytes(&storage.values.whole())?;
+            let words = stored.bytes().chunks(storage.values.bits / 8);
+            words
+                .map(|word| {
+                    word.iter()
+                        .rfold(0, |high, byte| high << 8 | u64::from(*byte))
+                })
+                .collect()
+        } else {
+            let floats = self.rows(name, storage.rows())?.widen();
+            floats.iter().map(|number| *number as i64 as u64).collect()
+        };
+        if numbers.iter().any(|number| *number >= limit as u64) {
+            let message = format!(
+                "`{name}` holds a number that is not from 0 to {}",
+                limit - 1
+            );
+            return Err(Error::unproven(message).help("get the weights again"));
+        }
+        Ok(numbers.into_iter().map(|number| number as usize).collect())
+    }
+
     pub fn place(&self, weight: Weight) -> Result<Linear> {
         Ok(Linear {
             backend: self.backend,

@@ -9,6 +9,7 @@ use super::edits::{
 };
 use super::{assistant, block, mtp};
 use crate::checkpoint::family::{self, Family};
+use crate::checkpoint::spec::InputSpec;
 use crate::checkpoint::{Model, Norm, TapHead};
 use crate::finding::{Fix, TensorFix};
 use crate::runtime::{Runnable, Variation};
@@ -53,21 +54,7 @@ pub fn in_the_draft(target: &Runnable, draft: &Runnable, depth: usize) -> Vec<Ca
         causes.push(change.by(Variation::NormEpsilon(epsilon)));
     }
 
-    let readers = join(input_readers(draft).iter().map(|name| format!("`{name}`")));
-    let help = format!("exchange the two halves of the columns of {readers}");
-    let name = "the embedding and the hidden state in the other order";
-    let swaps = input_readers(draft)
-        .into_iter()
-        .map(|name| TensorFix::SwapColumns {
-            name,
-            blocks: 2,
-            places: [0, 1],
-        });
-    causes.push(
-        Change::new(name, help)
-            .in_weights(swaps)
-            .by(Variation::SwappedInputs),
-    );
+    causes.push(other_order(draft).by(Variation::SwappedInputs));
     causes.extend(mtp::in_the_norms(draft, depth));
     causes.extend(assistant::causes(target, draft));
     if draft.checkpoint.origin == target.checkpoint.origin {
@@ -80,6 +67,30 @@ pub fn in_the_draft(target: &Runnable, draft: &Runnable, depth: usize) -> Vec<Ca
         }
     }
     causes
+}
+
+fn other_order(draft: &Runnable) -> Change {
+    let name = "the embedding and the hidden state in the other order";
+    if let InputSpec::Mtp {
+        projection,
+        embedding_projection: Some(other),
+        ..
+    } = &draft.spec.input
+    {
+        let help = format!("exchange `{}` and `{}`", other.module, projection.module);
+        let names = [other, projection].map(|linear| linear.weight().name);
+        // Codes cannot change places without their scales.
+        let swap = (!draft.model.quantised).then_some(TensorFix::SwapTensors { names });
+        return Change::new(name, help).in_weights(swap);
+    }
+    let readers = join(input_readers(draft).iter().map(|name| format!("`{name}`")));
+    let help = format!("exchange the two halves of the columns of {readers}");
+    let swap = |name| TensorFix::SwapColumns {
+        name,
+        blocks: 2,
+        places: [0, 1],
+    };
+    Change::new(name, help).in_weights(input_readers(draft).into_iter().map(swap))
 }
 
 fn in_rope(target: &Runnable, draft: &Runnable) -> Vec<Cause> {

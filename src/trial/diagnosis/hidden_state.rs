@@ -21,6 +21,10 @@ impl HiddenState {
         let Kind::Mtp(mtp) = &draft.model.kind else {
             return None;
         };
+        // DeepSeek V4's reads the streams, of which there is no normed form.
+        if target.spec.streams() > 1 {
+            return None;
+        }
         Some([taps.is_empty(), !taps.is_empty()].map(|is_normed| {
             Self {
                 taps: Vec::from_iter((!is_normed).then_some(target.model.layers)),

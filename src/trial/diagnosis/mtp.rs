@@ -118,6 +118,7 @@ fn in_the_layer<'a>(draft: &Runnable<'a>) -> impl Iterator<Item = &'a NormSpec> 
         let within: Vec<_> = match &sublayer.op {
             Op::Attention(attention) => attention.qk_norms.iter().flatten().collect(),
             Op::Latent(latent) => latent.norms().collect(),
+            Op::Compressed(own) => vec![&own.query_norm, &own.key_norm],
             _ => Vec::new(),
         };
         sublayer.norm.iter().chain(within)

@@ -54,7 +54,7 @@ pub fn finding<'a>(
         (Err(cause), _) | (_, Err(cause)) => return Ok(Some(not_replayed(&cause))),
     };
     served::configure_on(Some(release), audit, &mut target, &mut draft);
-    if let Some(cause) = served::obstacle(&draft) {
+    if let Some(cause) = served::obstacle(&target, &draft) {
         return Ok(Some(not_replayed(&cause)));
     }
     let replaying = Replaying {
@@ -113,7 +113,7 @@ impl Replaying<'_> {
             return Ok(Some(cause.to_owned()));
         }
         let rows: usize = self.written.iter().map(|w| w.text.tokens.len()).sum();
-        let states = rows * (self.target.taps.len() + STREAMED_STATES);
+        let states = rows * (self.target.taps.len() + STREAMED_STATES * self.target.spec.streams());
         let draft = ProbedDraft::new(&self.draft, false);
         let need = Need::to_probe(&self.target, &draft, false).and_states(&self.target, states);
         let shortfall = need.shortfall(self.backend)?;

@@ -74,7 +74,10 @@ fn capture<'a>(
     let Setup { plan, target, .. } = context.setup;
     let is_streamed = streams && target.can_stream();
     Need::to_probe(target, draft, is_streamed)
-        .and_states(target, states.needed.tokens() * STREAMED_STATES)
+        .and_states(
+            target,
+            states.needed.tokens() * STREAMED_STATES * target.spec.streams(),
+        )
         .and_bytes(states.needed.bytes(target.model.hidden))
         .and_bytes(
             (states.needed.tokens() * target.spec.shared_kv_size() * size_of::<f32>()) as u64,

@@ -264,6 +264,7 @@ fn deepseek_v4_serves_the_dspark_draft_that_it_holds() {
         .says("no method `dspark`");
     for name in [
         "mtp.0.main_proj.weight",
+        "mtp.1.attn.wo_a.weight",
         "mtp.1.markov_head.markov_w2.weight",
     ] {
         check(&whole.clone().without(name), "").fails_with("tensors::missing", &[name]);

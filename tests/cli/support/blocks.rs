@@ -138,23 +138,24 @@ pub fn domino() -> Model {
     dflash().nesting(keys).with_shapes("", &shapes)
 }
 
-/// With the parts of a DSpark draft of two stages in the place of its MTP layer.
+/// With a DSpark draft of two stages in the place of its MTP layer.
 pub fn deepseek_v4_with_dspark() -> Model {
-    let norms: [(&str, &[usize]); 2] = [
-        ("attn_norm.weight", &[WIDTH]),
-        ("ffn_norm.weight", &[WIDTH]),
-    ];
-    let ends: [(&str, &[usize]); 5] = [
+    let ends: [(&str, &[usize]); 4] = [
         ("mtp.0.main_proj.weight", &[WIDTH, 2 * WIDTH]),
         ("mtp.0.main_norm.weight", &[WIDTH]),
-        ("mtp.1.norm.weight", &[WIDTH]),
         ("mtp.1.markov_head.markov_w1.weight", &[VOCAB, RANK]),
         ("mtp.1.markov_head.markov_w2.weight", &[VOCAB, RANK]),
     ];
-    deepseek_v4()
-        .without_all("mtp.")
-        .with_shapes("mtp.0.", &norms)
-        .with_shapes("mtp.1.", &norms)
+    let of_mtp = ["mtp.0.e", "mtp.0.h_proj", "mtp.0.hnorm"];
+    let mut model = of_mtp.into_iter().fold(deepseek_v4(), Model::without_all);
+    for (name, tensor) in model.tensors.clone() {
+        if let Some(within) = name.strip_prefix("mtp.0.") {
+            model = model.with_tensor(&format!("mtp.1.{within}"), tensor);
+        }
+    }
+    model
+        .without_all("mtp.0.hc_head")
+        .without("mtp.0.norm.weight")
         .with_shapes("", &ends)
         .set("dspark_block_size", 5)
         .set("dspark_markov_rank", RANK)

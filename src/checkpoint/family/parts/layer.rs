@@ -1,6 +1,8 @@
 //! The layer that a family is asked to describe.
 
-use super::config::Config;
+use serde_json::Value;
+
+use super::config::{Config, usable};
 use crate::checkpoint::spec::{Axis, LinearSpec, NormSpec, Op, Sublayer};
 use crate::checkpoint::tensors::TensorInfo;
 use crate::finding::Finding;
@@ -43,6 +45,25 @@ impl Layer<'_> {
         let prefix = self.name(&format!("{module}."));
         let tensors = self.config.tensors;
         tensors.is_some_and(|all| all.with_prefix(&prefix).next().is_some())
+    }
+
+    /// `module` followed by the first name, or by the second where a whole model's tensors have it.
+    pub fn either(&self, module: &str, names: [&str; 2]) -> String {
+        let [first, second] = names.map(|name| format!("{module}{name}"));
+        let prefix = self.name(&second);
+        let tensors = self.config.tensors.filter(|_| self.role == Role::Decoder);
+        let is_second = tensors.is_some_and(|all| all.with_prefix(&prefix).next().is_some());
+        if is_second { second } else { first }
+    }
+
+    /// What its entry in a list of the layers' kinds stands for. Absent if there is no list.
+    pub fn kind_in<T: Copy>(&self, key: &str, kinds: &[(&str, T)]) -> Option<T> {
+        let own = |list: &Value| {
+            let name = list.get(self.index)?.as_str()?;
+            Some(kinds.iter().find(|(known, _)| *known == name)?.1)
+        };
+        self.config
+            .or_cannot_run(usable(self.config.sizes, key, own))
     }
 
     /// EAGLE heads come both with and without their family's extras for queries and keys.

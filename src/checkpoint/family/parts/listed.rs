@@ -24,23 +24,4 @@ impl Layer<'_> {
         };
         modules.iter().map(weight).collect()
     }
-
-    /// Biases, sinks and the like, under their whole names.
-    pub fn parameters(&self, rows: Rows) -> Vec<Expected> {
-        let parameter =
-            |(name, axes): &(&str, &[Axis])| Expected::new(self.name(name), axes).allowing_zeros();
-        rows.iter().map(parameter).collect()
-    }
-
-    /// The same modules for each expert.
-    pub fn experts(
-        &self,
-        prefix: &str,
-        count: Axis,
-        modules: Rows,
-    ) -> Result<Vec<Expected>, Finding> {
-        self.limit_experts(count.keys[0], count.size)?;
-        let of_one = |expert| self.weights(&format!("{prefix}{expert}."), modules);
-        Ok((0..count.size).flat_map(of_one).collect())
-    }
 }

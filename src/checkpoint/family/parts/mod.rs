@@ -1,9 +1,11 @@
 //! What the families' descriptions are made of: the config's values, and the usual sublayers.
 
 mod attention;
+mod compressed;
 mod config;
 mod config_class;
 mod feed_forward;
+mod hyper_connection;
 mod keys;
 mod latent;
 mod layer;

@@ -139,6 +139,10 @@ impl Rules for VllmRules {
                 masks_first_embedding: true,
                 ..style.wiring()
             },
+            MtpStyle::DeepSeekV4 => MtpWiring {
+                masks_first_embedding: true,
+                ..style.wiring()
+            },
             _ => style.wiring(),
         }
     }
