@@ -7,6 +7,9 @@ from typing import Any
 
 import torch
 
+# For each prompt, its output so far after each step of the engine.
+Growth = list[list[list[int]]]
+
 
 @dataclass
 class Launch:

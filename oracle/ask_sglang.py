@@ -11,6 +11,8 @@ import os
 import pkgutil
 import tempfile
 from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 from unittest import mock
 
@@ -25,7 +27,7 @@ from sglang.srt.sampling.sampling_params import SamplingParams
 from sglang.srt.server_args import PortArgs, prepare_server_args
 from transformers import AutoConfig, Qwen2Config
 
-from answer import Served, digest
+from answer import Growth, Served, digest
 
 # A case's own flags come later, and the last of a repeated flag counts.
 DEFAULTS = "--max-total-tokens 1024 --max-mamba-cache-size 16 --random-seed 0 --log-level warning"
@@ -61,11 +63,30 @@ def preload() -> None:
     gc.freeze()
 
 
-def ask(arguments: list[str], prompts: list[list[int]], new_tokens: int) -> Served:
+@contextmanager
+def serving(arguments: list[str]) -> Iterator[Scheduler]:
     with tempfile.TemporaryDirectory() as folder:
         tempfile.tempdir = folder  # for its sockets
         os.environ["SGLANG_DISTRIBUTED_INIT_METHOD_OVERRIDE"] = f"file://{folder}/ranks"
-        scheduler = start([*DEFAULTS.split(), *arguments, *PLATFORM.split()])
+        yield start([*DEFAULTS.split(), *arguments, *PLATFORM.split()])
+
+
+def outputs_by_step(arguments: list[str], prompts: list[list[int]], new_tokens: int) -> Growth:
+    grown: Growth = [[] for _ in prompts]
+    process = Scheduler.process_batch_result
+
+    def watched(scheduler: Scheduler, batch: Any, *rest: Any) -> None:
+        process(scheduler, batch, *rest)
+        for own in batch.reqs:
+            grown[int(own.rid)].append(list(own.output_ids))
+
+    with mock.patch.object(Scheduler, "process_batch_result", watched), serving(arguments) as own:
+        generate(own, prompts, new_tokens)
+    return grown
+
+
+def ask(arguments: list[str], prompts: list[list[int]], new_tokens: int) -> Served:
+    with serving(arguments) as scheduler:
         weights, settings = digest(draft_tensors(scheduler)), effective(scheduler)
         requests = generate(scheduler, prompts, new_tokens)
     return Served(

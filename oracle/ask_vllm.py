@@ -27,7 +27,7 @@ from vllm.usage.usage_lib import UsageContext
 from vllm.utils.argparse_utils import FlexibleArgumentParser
 from vllm.v1.engine.llm_engine import LLMEngine
 
-from answer import Served, digest
+from answer import Growth, Served, digest
 
 # What this machine needs, and no pair depends on.
 ON_A_CPU = ["--enforce-eager", "--kv-cache-memory-bytes=67108864"]
@@ -85,7 +85,7 @@ def ask(arguments: list[str], prompts: list[list[int]], new_tokens: int) -> Serv
     with marked_memory():
         engine = start(arguments)
     runner = engine.model_executor.driver_worker.worker.model_runner
-    output_ids = generate(engine, prompts, new_tokens)
+    output_ids = [outputs[-1] for outputs in generate(engine, prompts, new_tokens)]
     counters = {metric.name: metric for metric in engine.get_metrics()}
 
     def count(name: str) -> int:
@@ -99,6 +99,10 @@ def ask(arguments: list[str], prompts: list[list[int]], new_tokens: int) -> Serv
         weights=digest(held(runner.get_draft_model())),
         effective=effective(runner),
     )
+
+
+def outputs_by_step(arguments: list[str], prompts: list[list[int]], new_tokens: int) -> Growth:
+    return generate(start(arguments), prompts, new_tokens)
 
 
 @contextmanager
@@ -132,16 +136,17 @@ def name_the_target(case: Path) -> None:
     os.environ["VLLM_MODEL_REDIRECT_PATH"] = str(redirects)
 
 
-def generate(engine: LLMEngine, prompts: list[list[int]], new_tokens: int) -> list[list[int]]:
+def generate(engine: LLMEngine, prompts: list[list[int]], new_tokens: int) -> Growth:
     greedy = vllm.SamplingParams(
         temperature=0, max_tokens=new_tokens, ignore_eos=True, detokenize=False
     )
     for number, prompt in enumerate(prompts):
         engine.add_request(str(number), {"prompt_token_ids": prompt}, greedy)
-    outputs: dict[int, list[int]] = {}
+    grown: Growth = [[] for _ in prompts]
     while engine.has_unfinished_requests():
-        outputs |= {int(out.request_id): list(out.outputs[0].token_ids) for out in engine.step()}
-    return [outputs[number] for number in range(len(prompts))]
+        for out in engine.step():
+            grown[int(out.request_id)].append(list(out.outputs[0].token_ids))
+    return grown
 
 
 def held(draft: torch.nn.Module | None) -> Iterator[torch.Tensor]:

@@ -47,7 +47,7 @@ pub struct BlockLaunch {
     /// The tokens that a block gives.
     pub drafted: usize,
     pub mask_token: u32,
-    pub targets_embedding_scale: f32,
+    pub embedding_scale: f32,
 }
 
 impl BlockLaunch {

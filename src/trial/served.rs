@@ -63,6 +63,15 @@ fn configure_block(
     };
     draft.borrows_embedding &= !wiring.keeps_embedding;
     draft.borrows_head &= !wiring.keeps_head;
+    let scale = |model: &Runnable, counts| {
+        if counts {
+            model.spec.embedding_scale()
+        } else {
+            1.0
+        }
+    };
+    let embedding_scale =
+        scale(target, wiring.scales_embedding) * scale(draft, !wiring.ignores_embedding_scale);
     let stated = dflash.mask_token_id.as_ref().map(|(id, _)| *id as u32);
     let vocabulary = target.checkpoint.vocabulary.iter();
     let mut tokens = vocabulary.flat_map(|own| &own.tokens);
@@ -71,7 +80,7 @@ fn configure_block(
         wiring,
         drafted: audit.effective_tree().depth(),
         mask_token,
-        targets_embedding_scale: target.spec.embedding().scale,
+        embedding_scale,
     });
 }
 

@@ -1,5 +1,7 @@
 //! Block drafts, with no engine named.
 
+mod running;
+
 use serde_json::json;
 
 use crate::support::blocks::*;
@@ -129,9 +131,9 @@ fn a_block_draft_with_other_names_is_unproven() {
 }
 
 #[test]
-fn dspark_cannot_be_run_here() {
-    let run = Project::with_draft(&dspark("vanilla")).json("test");
+fn domino_cannot_be_run_here() {
+    let run = Project::with_draft(&domino()).json("test");
     run.finds(&["behaviour::cannot-run"])
         .exits(3)
-        .says("DSpark");
+        .says("Domino");
 }

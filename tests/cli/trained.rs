@@ -20,6 +20,8 @@ struct Reference {
     method: Option<String>,
     /// A tensor of the draft.
     spoilt: Option<String>,
+    /// Present for a block draft, which takes no steps.
+    block_method: Option<String>,
     output_ids: Vec<Value>,
     /// By the length of the chain.
     #[serde(default)]
@@ -97,7 +99,10 @@ impl Trained {
         ];
         engines.into_iter().flat_map(move |(engine, chains)| {
             chains.iter().map(move |(steps, chain)| {
-                let tree = format!("--steps {steps} --topk 1 --draft-tokens {}", steps + 1);
+                let mut tree = format!("--draft-tokens {}", steps + 1);
+                if self.reference.block_method.is_none() {
+                    tree += &format!(" --steps {steps} --topk 1");
+                }
                 (
                     format!("{} --engine {engine} {tree}", self.pair),
                     &chain.accepted,

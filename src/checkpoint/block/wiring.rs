@@ -12,6 +12,8 @@ pub struct BlockWiring {
     pub ignores_partial_rope: bool,
     /// Whether the target's embedding comes with the scale that the target gives it.
     pub scales_embedding: bool,
+    /// Whether the scale that the draft's own config gives it is left out.
+    pub ignores_embedding_scale: bool,
     /// Whether it keeps these of its own, though the engine lends most drafts the target's.
     pub keeps_embedding: bool,
     pub keeps_head: bool,
@@ -31,6 +33,7 @@ impl Dflash {
             },
             ignores_partial_rope: false,
             scales_embedding: false,
+            ignores_embedding_scale: false,
             keeps_embedding: false,
             keeps_head: false,
             markov_candidates: None,

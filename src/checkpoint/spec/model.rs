@@ -99,6 +99,14 @@ impl ModelSpec {
         tensors
     }
 
+    /// What it multiplies its embeddings by.
+    pub fn embedding_scale(&self) -> f32 {
+        match &self.input {
+            InputSpec::Block(own) => own.embedding_scale,
+            _ => self.embedding().scale,
+        }
+    }
+
     /// Any draft but a language model takes the rows of the table as they are.
     pub fn embedding(&self) -> &EmbeddingSpec {
         match &self.input {

@@ -29,9 +29,6 @@ pub struct Block {
     mask_embedding: Option<Tensor>,
     uses_mask_embedding: bool,
     embedding_scale: f32,
-    /// The scale that the target gives its own embedding.
-    targets_scale: f32,
-    takes_targets_scale: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -39,8 +36,7 @@ pub enum BlockVariation {
     MaskToken(u32),
     /// Without the draft's `mask_embedding.pt` where it is used, and with it where it is not.
     OtherMaskEmbedding,
-    /// The embedding with the target's scale where it has none, and the other way round.
-    OtherEmbeddingScale,
+    EmbeddingScale(f32),
     /// The positions in a block.
     Size(usize),
     /// A token is taken from the anchor's position where none was, or the other way round.
@@ -75,9 +71,7 @@ impl Block {
             mask_token: launch.mask_token,
             mask_embedding: mask_embedding.transpose()?,
             uses_mask_embedding: stored.is_some() && dflash.is_given_its_mask_embedding(),
-            embedding_scale: spec.embedding_scale,
-            targets_scale: launch.targets_embedding_scale,
-            takes_targets_scale: wiring.scales_embedding,
+            embedding_scale: launch.embedding_scale,
         })
     }
 
@@ -116,9 +110,7 @@ impl Block {
             rows.push(embedded.narrow(0, anchor, 1)?);
             rows.extend(std::iter::repeat_n(mask.clone(), size - 1));
         }
-        let targets_scale = self.takes_targets_scale.then_some(self.targets_scale);
-        let scale = self.embedding_scale * targets_scale.unwrap_or(1.0);
-        Ok((Tensor::cat(&rows, 0)? * f64::from(scale))?)
+        Ok((Tensor::cat(&rows, 0)? * f64::from(self.embedding_scale))?)
     }
 
     /// False if the variation would change nothing.
@@ -132,9 +124,8 @@ impl Block {
                 self.uses_mask_embedding ^= true;
                 self.mask_embedding.is_some()
             }
-            BlockVariation::OtherEmbeddingScale => {
-                self.takes_targets_scale ^= true;
-                self.targets_scale != 1.0
+            BlockVariation::EmbeddingScale(scale) => {
+                std::mem::replace(&mut self.embedding_scale, scale) != scale
             }
             BlockVariation::Size(other) => self.resize(other) && other != size,
             BlockVariation::OtherAnchor { keeps_the_size } => {

@@ -35,14 +35,21 @@ pub fn in_the_block(target: &Runnable, draft: &Runnable) -> Vec<Cause> {
         dflash,
         launch,
     };
-    let mut all = vec![
-        faults.other_anchor(),
-        faults.other_mask_embedding(),
-        faults.other_embedding_scale(),
-    ];
-    all.extend([Some(false), Some(true), None].map(|causal| faults.causal(causal)));
+    let mut all = vec![faults.other_anchor(), faults.other_mask_embedding()];
     let sizes = distinct([dflash.block_size].into_iter().chain(SIZES));
     all.extend(sizes.map(|size| faults.sized(size)));
+    let windows = launch.wiring.masks.iter().map(|mask| mask.window.is_some());
+    let is_mixed = distinct(windows).count() > 1;
+    all.extend(is_mixed.then(|| faults.causal(None)));
+    all.extend([false, true].map(|causal| faults.causal(Some(causal))));
+    let scales = [
+        1.0,
+        target.spec.embedding_scale(),
+        draft.spec.embedding_scale(),
+    ];
+    all.extend(
+        distinct(scales.map(f32::to_bits).into_iter()).map(|bits| scaled_by(f32::from_bits(bits))),
+    );
     all.extend(faults.likely_masks().map(|id| faults.masked_by(id)));
     let cause = |(change, variation): (Change, _)| change.by(Variation::Block(variation));
     let mut causes: Vec<Cause> = all.into_iter().map(cause).collect();
@@ -94,18 +101,6 @@ impl Faults<'_> {
             Change::new(format!("the embedding in {MASK_EMBEDDING}"), help)
         };
         (change, BlockVariation::OtherMaskEmbedding)
-    }
-
-    fn other_embedding_scale(&self) -> (Change, BlockVariation) {
-        let change = if self.launch.wiring.scales_embedding {
-            let help = "this engine gives the draft the scaled embedding; serve it with vLLM";
-            Change::new("the target's embedding unscaled", help)
-        } else {
-            let help = "the draft was trained on the embedding as the target scales it, and gets \
-                        the stored rows; use an engine that scales them, or train it on those rows";
-            Change::new("the target's embedding scaled", help)
-        };
-        (change, BlockVariation::OtherEmbeddingScale)
     }
 
     fn causal(&self, causal: Option<bool>) -> (Change, BlockVariation) {
@@ -212,6 +207,14 @@ impl Faults<'_> {
         (is_partial && !self.launch.wiring.ignores_partial_rope)
             .then(|| change.by(Variation::WholeRope))
     }
+}
+
+fn scaled_by(scale: f32) -> (Change, BlockVariation) {
+    let help = "engines differ: vLLM takes the scale of a DFlash2 draft's \
+                `dflash_config.input_embedding_scale`, and SGLang that of the target's class; serve \
+                it with the engine that gives this one";
+    let change = Change::new(format!("the embedding times {scale}"), help);
+    (change, BlockVariation::EmbeddingScale(scale))
 }
 
 fn removal(key: Stated) -> Fix {

@@ -39,7 +39,16 @@ impl Cause {
         }
     }
 
-    /// What the search takes off the score of a variant that has it.
+    /// Whether it is named in place of any rarer changes that do no better.
+    pub fn is_usual(&self) -> bool {
+        use BlockVariation::{Causal, OtherAnchor, Size};
+        matches!(
+            self.variation,
+            Variation::Block(OtherAnchor { .. } | Size(_) | Causal(_))
+        )
+    }
+
+    /// How much more than another change it must gain.
     pub fn handicap(&self) -> f64 {
         match self.variation {
             Variation::Block(BlockVariation::Size(_)) => BLOCK_SIZE_HANDICAP,

@@ -84,9 +84,9 @@ impl Search<'_> {
             if self.score(&best, 1, all)?.0 < DEAD_SCORE {
                 neighbours.extend(self.with_two_gross_causes(&best));
             }
-            let to_beat = self.score(&best, 1, all)?.0 + least;
+            let to_beat = self.score(&best, 1, all)?.0 - self.handicap(&best) + least;
             match self.best_of(neighbours)? {
-                Some((score, next)) if score >= to_beat => best = next,
+                Some((score, next)) if score - self.handicap(&next) >= to_beat => best = next,
                 _ => break,
             }
         }
@@ -294,12 +294,11 @@ impl Search<'_> {
         let enough = self.score(&best, 1, all)?.0 - NEARLY_AS_GOOD;
         'simplifying: loop {
             let with_taps = self.taps.plainer_than(&best.taps).into_iter();
-            let mut plainer: Vec<Variant> = with_taps
-                .map(|taps| Variant {
-                    taps,
-                    ..best.clone()
-                })
-                .collect();
+            let mut plainer = self.usual_faults_before(&best);
+            plainer.extend(with_taps.map(|taps| Variant {
+                taps,
+                ..best.clone()
+            }));
             for place in 0..best.causes.len() {
                 let mut without = best.clone();
                 let cause = without.causes.remove(place);
@@ -326,6 +325,15 @@ impl Search<'_> {
         }
     }
 
+    /// Each usual fault alone, as far as it is likelier than `variant`. Another change can hide one.
+    fn usual_faults_before(&self, variant: &Variant) -> Vec<Variant> {
+        let start = self.as_it_is(1).variant;
+        let usual = (0..self.causes.len()).filter(|at| self.causes[*at].is_usual());
+        let alone = usual.map(|at| self.with_cause(&start, at));
+        let likelier = alone.take_while(|own| own != variant && *variant != start);
+        likelier.collect()
+    }
+
     /// On the first `texts` readings, with the token map that suits it best.
     fn score(&mut self, variant: &Variant, depth: usize, texts: usize) -> Result<(f64, Remap)> {
         let known = self.guesses.entry((variant.clone(), depth)).or_default();
@@ -338,9 +346,12 @@ impl Search<'_> {
         }
         let guesses: Vec<&Guess> = known[..texts].iter().flatten().collect();
         let remap = self.token_map.best_for(&guesses);
-        let handicaps = variant.causes.iter().map(|at| self.causes[*at].handicap());
-        let score = self.token_map.score(&guesses, &remap);
-        Ok((score - handicaps.sum::<f64>(), remap))
+        Ok((self.token_map.score(&guesses, &remap), remap))
+    }
+
+    fn handicap(&self, variant: &Variant) -> f64 {
+        let each = variant.causes.iter().map(|at| self.causes[*at].handicap());
+        each.sum()
     }
 }
 

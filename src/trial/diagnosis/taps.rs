@@ -41,9 +41,6 @@ impl<'a> Taps<'a> {
     /// of `taps`; then `taps` and the usual ones in every other order.
     pub fn likely_for(&self, taps: &[usize]) -> Vec<Vec<usize>> {
         let usual = self.usual().unwrap_or_else(|| ascending(taps));
-        let shifted = |taps: &[usize], by| -> Option<Vec<usize>> {
-            taps.iter().map(|tap| tap.checked_add_signed(by)).collect()
-        };
         let spread = (1..=taps.len()).map(|part| part * self.layers / (taps.len() + 1));
         let sets = ([0, -1, 1].into_iter().flat_map(|by| shifted(&usual, by)))
             .chain([-1, 1, -2, 2].into_iter().flat_map(|by| shifted(taps, by)))
@@ -89,9 +86,14 @@ impl<'a> Taps<'a> {
 
     /// Lists that are plainer than `taps` and may do as well, the plainest first.
     pub fn plainer_than(&self, taps: &[usize]) -> Vec<Vec<usize>> {
+        // Producers of block drafts differ on whether an id names a layer's input or its output.
+        let renumbered = [-1, 1]
+            .into_iter()
+            .filter_map(|by| shifted(self.present, by));
         let known: Vec<Vec<usize>> = [self.present.to_vec()]
             .into_iter()
             .chain(self.usual())
+            .chain(renumbered.filter(|list| self.is_of_a_block() && self.is_possible(list)))
             .collect();
         let mut plainer = known.clone();
         plainer.extend(known.iter().map(|set| in_the_order_of(taps, set)));
@@ -174,6 +176,10 @@ impl<'a> Taps<'a> {
                 .iter()
                 .all(|tap| *tap < end || self.present.contains(tap))
     }
+}
+
+fn shifted(taps: &[usize], by: isize) -> Option<Vec<usize>> {
+    taps.iter().map(|tap| tap.checked_add_signed(by)).collect()
 }
 
 fn ascending(taps: &[usize]) -> Vec<usize> {

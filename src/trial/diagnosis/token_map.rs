@@ -180,8 +180,10 @@ impl<'a> TokenMap<'a> {
         let commonest = |miss: &dyn Fn(usize, u32) -> Option<i64>| {
             let mut rows_by_miss: BTreeMap<i64, BTreeSet<usize>> = BTreeMap::new();
             for Guess { rows, choice } in guesses {
-                if let Some(by) = miss(rows[0], *choice).filter(|by| *by != 0) {
-                    rows_by_miss.entry(by).or_default().insert(rows[0]);
+                if let Some(best) = rows.first()
+                    && let Some(by) = miss(*best, *choice).filter(|by| *by != 0)
+                {
+                    rows_by_miss.entry(by).or_default().insert(*best);
                 }
             }
             let (by, rows) = rows_by_miss

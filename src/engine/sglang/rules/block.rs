@@ -69,6 +69,7 @@ pub fn wiring(release: &Release, models: Models, draft: &Dflash) -> BlockWiring 
         masks: masks(release, models, draft),
         ignores_partial_rope: !reads("partial_rotary_factor rope_dim"),
         scales_embedding: !is_unscaled,
+        ignores_embedding_scale: true,
         keeps_embedding: is_nemotron(models, draft) && release.has(NEMOTRON),
         keeps_head: !is_dspark && has_a_head && reads("has_own_lm_head"),
         markov_candidates: None,
