@@ -3,7 +3,7 @@
 use super::part::{AWQ_PLACES, Order, Part, word_bytes};
 
 /// A square of this many words is transposed within the first level of cache.
-const TILE: usize = 16;
+const TILE: usize = 32;
 
 /// Rows of `part.row_bytes()`, from whole matrices.
 pub fn by_output(part: &Part, bytes: &[u8]) -> Vec<u8> {
@@ -13,10 +13,10 @@ pub fn by_output(part: &Part, bytes: &[u8]) -> Vec<u8> {
     let [_, across] = part.shape();
     for (from, to) in matrices.zip(all.chunks_exact_mut(size)) {
         match (part.order, word_bytes(part.dtype)) {
-            (Order::ByInput, 1) => transpose::<1>(from, across, to, part.rows),
-            (Order::ByInput, 2) => transpose::<2>(from, across, to, part.rows),
-            (Order::ByInput, _) => transpose::<4>(from, across, to, part.rows),
-            (Order::Awq, _) => transpose::<4>(&from_awq(from, across), 8 * across, to, part.rows),
+            (Order::ByInput, 1) => transpose::<1>(from, to, across),
+            (Order::ByInput, 2) => transpose::<2>(from, to, across),
+            (Order::ByInput, _) => transpose::<4>(from, to, across),
+            (Order::Awq, _) => from_awq(from, to, across, part.row_bytes() / 4),
             _ => unreachable!("no other order is given to codes or scales that need repacking"),
         }
     }
@@ -62,63 +62,119 @@ pub fn reordered(part: &Part, rows: &[u8], order: &[u32]) -> Vec<u8> {
     let size = part.row_bytes();
     let mut all = vec![0; rows.len()];
     for (from, to) in rows.chunks_exact(size).zip(all.chunks_exact_mut(size)) {
-        let code = |column: &u32| field(from, part.bits, *column as usize);
-        for (byte, columns) in to.iter_mut().zip(order.chunks(8 / part.bits)) {
-            *byte = code(&columns[0]) | columns.get(1).map_or(0, |second| code(second) << 4);
+        let code = |bits, column: u32| field(from, bits, column as usize);
+        if part.bits == 8 {
+            to.iter_mut()
+                .zip(order)
+                .for_each(|(byte, column)| *byte = code(8, *column));
+            continue;
+        }
+        let (pairs, last) = order.as_chunks::<2>();
+        for (byte, [low, high]) in to.iter_mut().zip(pairs) {
+            *byte = code(4, *low) | (code(4, *high) << 4);
+        }
+        if let [column] = last {
+            to[pairs.len()] = code(4, *column);
         }
     }
     all
 }
 
-/// The first `rows` columns of `from`, which has `across` words in a row, become the rows of `to`.
-fn transpose<const N: usize>(from: &[u8], across: usize, to: &mut [u8], rows: usize) {
+/// `from` has `across` words in a row.
+fn transpose<const N: usize>(from: &[u8], to: &mut [u8], across: usize) {
     let from = from.as_chunks::<N>().0;
     let to = to.as_chunks_mut::<N>().0;
-    let width = to.len() / rows;
+    let width = to.len() / across;
     let mut tile = [[[0; N]; TILE]; TILE];
-    for (band, lines) in to.chunks_mut(TILE * width).enumerate() {
-        let height = lines.len() / width;
+    for (band, rows) in to.chunks_mut(TILE * width).enumerate() {
         for (block, sources) in from.chunks(TILE * across).enumerate() {
-            for (column, source) in sources.chunks_exact(across).enumerate() {
-                for (line, word) in tile.iter_mut().zip(&source[band * TILE..][..height]) {
-                    line[column] = *word;
+            load(&mut tile, sources, across, band * TILE);
+            for (place, row) in rows.chunks_exact_mut(width).enumerate().take(TILE) {
+                for (word, line) in row[block * TILE..].iter_mut().zip(&tile) {
+                    *word = line[place];
                 }
             }
-            let first = block * TILE;
-            let count = TILE.min(width - first);
-            for (line, words) in lines.chunks_exact_mut(width).zip(&tile) {
-                line[first..][..count].copy_from_slice(&words[..count]);
+        }
+    }
+}
+
+/// From `across` words of eight outputs for each input, to `width` words of eight inputs for each
+/// output.
+fn from_awq(from: &[u8], to: &mut [u8], across: usize, width: usize) {
+    let from = from.as_chunks::<4>().0;
+    let to = to.as_chunks_mut::<4>().0;
+    let mut tile = [[[[0; 4]; TILE]; 8]; TILE];
+    for (band, rows) in to.chunks_mut(8 * TILE * width).enumerate() {
+        for (block, sources) in from.chunks(8 * TILE * across).enumerate() {
+            load(tile.as_flattened_mut(), sources, across, band * TILE);
+            tile.iter_mut().for_each(transpose_nibbles);
+            for (output, row) in rows.chunks_exact_mut(width).enumerate() {
+                let (place, column) = (AWQ_PLACES[output % 8], output / 8 % TILE);
+                for (word, square) in row[block * TILE..].iter_mut().zip(&tile) {
+                    *word = square[place][column];
+                }
             }
         }
     }
 }
 
-/// From words of eight outputs to words of eight inputs, in `Order::ByInput`.
-fn from_awq(from: &[u8], across: usize) -> Vec<u8> {
-    let from = from.as_chunks::<4>().0;
-    let mut to = vec![[0; 4]; from.len().next_multiple_of(8 * across)];
-    for (inputs, outputs) in from.chunks(8 * across).zip(to.chunks_exact_mut(8 * across)) {
-        for (word, outputs) in outputs.as_chunks_mut::<8>().0.iter_mut().enumerate() {
-            let square = std::array::from_fn(|input| {
-                let stored = inputs.get(input * across + word);
-                stored.map_or(0, |bytes| u32::from_le_bytes(*bytes))
-            });
-            let square = transposed_nibbles(square);
-            *outputs = AWQ_PLACES.map(|place| square[place].to_le_bytes());
+/// The words of each row from `first` on. What is left of the tile is only ever taken as padding.
+#[inline(always)]
+fn load<T: Copy>(tile: &mut [[T; TILE]], rows: &[T], across: usize, first: usize) {
+    for (line, row) in tile.iter_mut().zip(rows.chunks_exact(across)) {
+        match row[first..].first_chunk() {
+            Some(words) => *line = *words,
+            None => line[..across - first].copy_from_slice(&row[first..]),
         }
     }
-    to.into_flattened()
 }
 
-/// Exchanges the quarters off the diagonal, then those of each quarter, and so on.
+/// Transposes the 8 by 8 codes in each column of words: it exchanges the quarters off the diagonal,
+/// then those of each quarter, and so on.
 #[inline(always)]
-fn transposed_nibbles(mut words: [u32; 8]) -> [u32; 8] {
+fn transpose_nibbles(lines: &mut [[[u8; 4]; TILE]; 8]) {
     for (step, mask) in [(4, 0x0000_ffff), (2, 0x00ff_00ff), (1, 0x0f0f_0f0f)] {
-        for upper in (0..8).filter(|upper| upper & step == 0) {
-            let differing = ((words[upper] >> (4 * step)) ^ words[upper + step]) & mask;
-            words[upper] ^= differing << (4 * step);
-            words[upper + step] ^= differing;
+        for pair in lines.chunks_exact_mut(2 * step) {
+            let (upper, lower) = pair.split_at_mut(step);
+            for (one, other) in upper
+                .as_flattened_mut()
+                .iter_mut()
+                .zip(lower.as_flattened_mut())
+            {
+                let [high, low] = [*one, *other].map(u32::from_le_bytes);
+                let differing = ((high >> (4 * step)) ^ low) & mask;
+                *one = (high ^ (differing << (4 * step))).to_le_bytes();
+                *other = (low ^ differing).to_le_bytes();
+            }
         }
     }
-    words
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::checkpoint::dtype::Dtype;
+
+    #[test]
+    fn matrices_of_several_tiles_keep_every_code_in_its_place() {
+        for order in [Order::Awq, Order::ByInput] {
+            let part = Part {
+                dtype: Dtype::I32,
+                shard: 0,
+                start: 0,
+                size: 0,
+                order,
+                bits: 4,
+                rows: 8 * TILE + 24,
+                columns: 8 * TILE + 13,
+            };
+            let mut bytes = vec![0; 2 * part.matrix_bytes()];
+            fastrand::Rng::with_seed(1).fill(&mut bytes);
+            let repacked = by_output(&part, &bytes);
+            let codes = repacked
+                .chunks(part.row_bytes())
+                .flat_map(|row| (0..part.columns).map(|column| field(row, 4, column)));
+            assert!(codes.eq(fields(&part, &bytes)), "{order:?}");
+        }
+    }
 }
