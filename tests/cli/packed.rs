@@ -36,15 +36,15 @@ fn a_packed_target_and_draft_give_the_tokens_of_the_same_weights_in_bf16() {
 }
 
 #[test]
-fn a_packed_pair_passes_with_its_controls_and_its_record_says_what_was_not_quantised() {
-    let head = with_setting(in_gptq(&eagle3()), "lm_head", true);
-    let project = Project::with_pair(&in_gptq(&target()), &head);
-    let run = project.run("lock --max-new-tokens 24");
-    run.exits(0).says("not quantised");
-    let trial = &project.record(1)["trial"];
-    assert_eq!(trial["dtype"]["target"], "INT4, BF16");
-    let controls = trial["artifact_controls"].as_array().unwrap();
-    assert!(controls.len() == 4 && controls.iter().all(|own| own["rejected"] == true));
+fn a_packed_pair_is_tried_with_its_controls_and_told_what_was_not_quantised() {
+    let project = Project::with_pair(&in_gptq(&target()), &in_gptq(&eagle3()));
+    // Neither engine builds every module of such a head as it is stored.
+    let run = project.run("test --max-new-tokens 24").exits(3);
+    assert!(!run.stdout.contains("behaviour::"), "{}", run.stdout);
+    run.says("tensors::unquantised")
+        .says("INT4, BF16 weights")
+        .says("were not quantised")
+        .says("wrong-method, wrong-width, plain-model-as-head, broken-token-map");
 }
 
 #[test]

@@ -16,6 +16,7 @@ pub struct Survey {
     /// The largest magnitude in each row. For four bits it is that of the largest code there is,
     /// which some weight of a group nearly always has.
     pub peaks: Vec<f32>,
+    /// None are counted in a matrix that is nearly all zeros by design, such as an identity.
     pub zero_columns: usize,
     /// The first row of a stretch of zero bytes that no quantiser gave.
     pub hole: Option<usize>,
@@ -55,17 +56,26 @@ impl Survey {
             1 => by_byte[*column] == 0,
             _ => Precision::U4.at(&by_byte, *column) == 0.0,
         };
-        let counted = if peaks.len() < LEAST_ROWS {
-            0
-        } else {
-            matrix.columns
-        };
+        let mut zero_columns = (0..matrix.columns).filter(is_zero).count();
+        if peaks.len() < LEAST_ROWS || (zero_columns > 0 && is_nearly_empty(matrix, &peaks)) {
+            zero_columns = 0;
+        }
         Self {
-            zero_columns: (0..counted).filter(is_zero).count(),
+            zero_columns,
             peaks,
             hole,
         }
     }
+}
+
+/// Judged by the first rows that are not zero throughout.
+fn is_nearly_empty(matrix: Stored, peaks: &[f32]) -> bool {
+    let mut weights = Vec::new();
+    let rows = (0..peaks.len()).filter(|row| peaks[*row] != 0.0);
+    rows.take(LEAST_ROWS)
+        .for_each(|row| matrix.widen_row(row, &mut weights));
+    let zeros = weights.iter().filter(|weight| **weight == 0.0).count();
+    10 * zeros >= 9 * weights.len()
 }
 
 impl Stretch {
