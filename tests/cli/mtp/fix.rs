@@ -49,7 +49,8 @@ fn packed_columns_move_with_their_scales() {
         project.add_to_pair_file(
             "[draft]\npath = '../../draft'\n[evidence]\nurl = 'https://example.com'",
         );
-        acceptance(&project.json(&format!("{command} {BRIEFLY}")).exits(0))
+        // No engine builds this projection quantised, which leaves the pair unproven.
+        acceptance(&project.json(&format!("{command} {BRIEFLY}")).exits(3))
     };
     let fixed = accepted(MIMO.with_halves_swapped(sound.clone()), "fix --output out");
     assert!((fixed / accepted(sound.clone(), "test") - 1.0).abs() < 0.02);

@@ -7,7 +7,7 @@ use crate::engines::{SGLANG, VLLM, args};
 use crate::support::Project;
 use crate::support::blocks::{dflash2, domino, dspark};
 use crate::support::dialects::{deepseek, dflash, qwen3_5};
-use crate::support::model::Model;
+use crate::support::model::{Model, Tensor};
 use crate::support::targets::{deepseek_v4, nemotron_3};
 use crate::support::tiny::{eagle, eagle3, target};
 
@@ -76,7 +76,15 @@ fn sglang_gives_all_but_block_drafts_the_bare_weight_of_the_embedding() {
 
 #[test]
 fn with_no_engine_named_it_is_a_warning() {
-    let run = alone(packing("lm_head", deepseek())).json("check");
+    let target = packing("lm_head", deepseek());
+    let [rows, columns] = target.tensors["lm_head.weight"].shape[..] else {
+        panic!("an output head is a matrix");
+    };
+    // This verdict depends on the shapes being NVFP4's.
+    let codes = Tensor::filled(&[rows, columns / 2], 56.0).stored_as(PACKED);
+    let scales: [(&str, &[usize]); 2] = [("", &[rows, columns / 16]), ("_2", &[])];
+    let target = target.with_tensor("lm_head.weight", codes);
+    let run = alone(target.with_shapes("lm_head.weight_scale", &scales)).json("check");
     run.passes_with("engine::not-portable").says(HEAD);
 }
 
