@@ -156,7 +156,16 @@ fn deepseek_v4_has_fp8_scales_and_four_bit_experts_of_its_own() {
             }
             _ => continue,
         };
-        let scale = Tensor::filled(&[1, 1], 127.0).stored_as(Dtype::F8_E8M0);
+        let [down, across] = if stored.dtype == Dtype::I8 {
+            [1, 32]
+        } else {
+            [128, 128]
+        };
+        let blocks = [
+            tensor.shape[0].div_ceil(down),
+            tensor.shape[1].div_ceil(across),
+        ];
+        let scale = Tensor::filled(&blocks, 127.0).stored_as(Dtype::F8_E8M0);
         model = model
             .with_tensor(&name.replace(".weight", ".scale"), scale)
             .with_tensor(&name, stored);
