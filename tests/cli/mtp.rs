@@ -198,7 +198,7 @@ fn a_hybrid_passes_with_a_tree_in_batches_and_as_a_probe() {
 
 #[test]
 fn each_fault_of_an_export_fails_with_its_fix() {
-    for family in [QWEN3_5, MIMO, NEMOTRON_3] {
+    for family in [QWEN3_5, MIMO] {
         let [embedding, hidden, last] = family.norms;
         let sound = family.model();
         let exchanged = sound
@@ -250,6 +250,27 @@ fn each_fault_of_an_export_fails_with_its_fix() {
                 "{change}: {fix}"
             );
         }
+    }
+}
+
+#[test]
+fn a_fault_in_nemotrons_two_numbered_layers_fails_with_its_fix() {
+    let family = NEMOTRON_3;
+    let embedding = family.norms[0];
+    for (model, change, tensor) in [
+        (
+            family.with_halves_swapped(family.model()),
+            "in the other order",
+            family.projection,
+        ),
+        (
+            family.with_norms_offset(&[embedding]),
+            "1 added to the embedding's norm",
+            embedding,
+        ),
+    ] {
+        let run = family.test(&model, "").exits(1).says("behaviour::mend");
+        run.says(change).says(tensor.trim_end_matches(".weight"));
     }
 }
 
