@@ -32,7 +32,6 @@ const GLM: Family = Family {
 const RANK: usize = 32;
 const PLAIN: usize = 16;
 const ROTATED: usize = 16;
-const QUERIES: &str = "layers.0.self_attn.q_b_proj.weight";
 const QUERY_LATENT: &str = "layers.0.self_attn.q_a_proj.weight";
 const LATENT: &str = "layers.0.self_attn.kv_a_proj_with_mqa.weight";
 
@@ -58,21 +57,29 @@ fn with_halves_swapped(model: Model, names: &[&str]) -> Model {
         .fold(model, |model, name| model.changing(name, swap))
 }
 
+/// The target with no MTP layer. It relies on RoPE, which the trained head hardly does.
+fn standalone() -> Model {
+    let model = V3.model().without_all(V3.prefix);
+    model.set("num_nextn_predict_layers", 0)
+}
+
 /// As a trainer would save it that turns the two halves of the rotated part together.
-fn with_llamas_rope(head: Model) -> Model {
-    [(QUERIES, PLAIN), (LATENT, RANK)]
-        .into_iter()
-        .fold(head, |head, (name, plain)| {
-            let columns = head.tensors[name].shape[1];
-            head.changing(name, |values| {
-                for rows in values.chunks_mut((plain + ROTATED) * columns) {
-                    let rotated = rows[plain * columns..].chunks(columns);
-                    let halves = rotated.clone().step_by(2).chain(rotated.skip(1).step_by(2));
-                    let halves = Vec::from_iter(halves).concat();
-                    rows[plain * columns..].copy_from_slice(&halves);
-                }
-            })
-        })
+fn with_llamas_rope(mut model: Model) -> Model {
+    for (name, tensor) in &mut model.tensors {
+        let plain = match name.rsplit('.').nth(1) {
+            Some("q_b_proj") => PLAIN,
+            Some("kv_a_proj_with_mqa") => RANK,
+            _ => continue,
+        };
+        let columns = tensor.shape[1];
+        for rows in tensor.values.chunks_mut((plain + ROTATED) * columns) {
+            let rotated = rows[plain * columns..].chunks(columns);
+            let halves = rotated.clone().step_by(2).chain(rotated.skip(1).step_by(2));
+            let halves = Vec::from_iter(halves).concat();
+            rows[plain * columns..].copy_from_slice(&halves);
+        }
+    }
+    model
 }
 
 #[test]
@@ -98,7 +105,6 @@ fn a_miswired_latent_draft_gets_its_weights_back() {
     let layer = draft("nextn");
     let projection = "model.layers.0.eh_proj.weight";
     for (sound, faulty, control) in [
-        (&head, with_llamas_rope(head.clone()), "scrambled-head"),
         (
             &head,
             with_halves_swapped(head.clone(), &[QUERY_LATENT, LATENT]),
@@ -123,17 +129,12 @@ fn a_miswired_latent_draft_gets_its_weights_back() {
 }
 
 #[test]
-fn a_latent_head_may_say_that_its_rope_is_not_interleaved() {
-    let accepted = |head: Model| {
-        let run = beside_its_target(&head).json(&format!("generate p {BRIEFLY}"));
-        run.exits(0).results("accepted")
-    };
-    let stated = with_llamas_rope(draft("eagle3")).set("rope_interleave", false);
-    assert_eq!(accepted(stated), accepted(draft("eagle3")));
-
-    let misstated = beside_its_target(&draft("eagle3").set("rope_interleave", false));
-    let run = misstated.json(&format!("test {BRIEFLY}")).exits(1);
-    run.says("set `rope_interleave` to true");
+fn rope_on_the_wrong_pairs_is_found_and_fixed() {
+    let project = beside_its_target(&with_llamas_rope(standalone()));
+    project
+        .json(&format!("fix --output out {BRIEFLY}"))
+        .exits(0);
+    assert_has_the_weights_of(&project, "out", &standalone());
 }
 
 #[test]
