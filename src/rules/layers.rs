@@ -47,6 +47,19 @@ fn kind_of(model: &Model, layer: usize) -> [Option<Value>; KIND_KEYS.len()] {
     })
 }
 
+/// Whether we know what is inside the layer, and its config calls for no such module.
+fn is_described_without(model: &Model, layer: usize, module: &str) -> bool {
+    let Some(sublayers) = model.spec.as_ref().and_then(|spec| spec.layers.get(layer)) else {
+        return false;
+    };
+    let mut tensors = Vec::new();
+    for sublayer in sublayers {
+        sublayer.list(&mut tensors);
+    }
+    let prefix = model.names.in_layer(layer, module);
+    !tensors.iter().any(|own| own.name.starts_with(&prefix))
+}
+
 impl<'a> Layers<'a> {
     pub fn of(model: &Model, tensors: &'a Tensors) -> Self {
         let mut layers: BTreeMap<usize, BTreeSet<&str>> = BTreeMap::new();
@@ -99,7 +112,10 @@ impl<'a> Layers<'a> {
             };
             let theirs = kind_of(model, others[0]);
             let is_another_kind = layers.iter().all(|layer| kind_of(model, *layer) != theirs);
-            let is_by_design = (layers.len() > 1 && are_all(&SHARED_PARTS))
+            let is_unneeded = lost
+                .iter()
+                .all(|module| is_described_without(model, layers[0], module));
+            let is_by_design = ((layers.len() > 1 || is_unneeded) && are_all(&SHARED_PARTS))
                 || (is_another_kind && are_all(&PARTS_OF_A_KIND));
             (!is_by_design).then(|| {
                 (

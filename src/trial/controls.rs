@@ -40,7 +40,7 @@ impl Control {
     pub fn draft(self, sound: &Draft) -> Result<Draft> {
         let rng = &mut Rng::with_seed(SEED);
         match self {
-            Self::WrongPositions => Ok(sound.clone()),
+            Self::WrongPositions => sound.with_scrambled_shared_queries(rng),
             Self::ScrambledHead => Ok(sound.with_scrambled_head(rng)),
             Self::ScrambledInputs => sound.with_scrambled_inputs(rng),
         }

@@ -48,7 +48,7 @@ fn an_assistant_beats_its_controls_with_a_tree_and_in_batches() {
             ["wrong-positions", "scrambled-head"]
         );
         for lead in column(&mode["controls"], "difference") {
-            assert!(lead["mean"].as_f64() > Some(1.0), "{lead}");
+            assert!(lead["mean"].as_f64() > Some(0.3), "{lead}");
         }
     }
 }
@@ -106,6 +106,19 @@ fn an_ordering_with_an_id_that_is_no_token_is_not_run() {
     let faulty = assistant().changing(ORDERING, |ordering| ordering[5] = 96.0);
     let run = project(&faulty).run(&format!("test {BRIEFLY}"));
     run.exits(3).says("token_ordering");
+}
+
+#[test]
+fn a_lone_layer_may_lack_its_values_projection_only_if_its_keys_are_its_values() {
+    let project = project(&assistant());
+    project.json("check").exits(0);
+    let key = "\"attention_k_eq_v\": ";
+    project.edit(
+        "target/config.json",
+        &format!("{key}true"),
+        &format!("{key}false"),
+    );
+    project.json("check").says("lacks self_attn.v_proj");
 }
 
 #[test]

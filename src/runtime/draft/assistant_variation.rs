@@ -18,6 +18,19 @@ pub enum AssistantVariation {
 }
 
 impl Draft {
+    /// A target's keys keep their positions when its rows are shuffled, so an assistant would still
+    /// find them. With half of each query's values negated it cannot. Other drafts stay as they are.
+    pub fn with_scrambled_shared_queries(&self, rng: &mut fastrand::Rng) -> Result<Self> {
+        let mut layers = self.layers.to_vec();
+        for attention in layers.iter_mut().filter_map(Layer::shared_attention_mut) {
+            attention.query_norm = attention.query_norm.with_random_signs(rng)?;
+        }
+        Ok(Self {
+            layers: layers.into(),
+            ..self.clone()
+        })
+    }
+
     /// Absent if it does not apply to this draft.
     pub(super) fn varied_assistant(
         mut self,
