@@ -76,14 +76,17 @@ fn each_fault_of_an_assistant_fails_with_its_fix() {
         (zero_centred, "1 added to every norm"),
         (inverted, "the token ordering inverted"),
         (unscaled, "the embedding unscaled"),
-        (
-            in_text(assistant(), "sliding_window", 1),
-            "the target's sliding window of 5",
-        ),
     ] {
         let run = project(&model).json(&format!("test {BRIEFLY}")).exits(1);
         assert_eq!(run.pair()["trial"]["diagnosis"]["mend"]["change"], change);
     }
+}
+
+#[test]
+fn the_targets_window_is_tried_where_an_assistant_has_another() {
+    let narrow = in_text(assistant(), "sliding_window", 1);
+    let run = project(&narrow).json(&format!("test {BRIEFLY} --diagnose"));
+    run.says("the target's sliding window of 5");
 }
 
 #[test]
@@ -134,7 +137,7 @@ fn a_config_that_asks_for_what_we_do_not_run_is_unproven() {
         ),
         ("gemma3", "hidden_activation", json!("relu"), "relu"),
         (
-            "gemma3",
+            "gemma4-moe",
             "rope_parameters",
             json!({"rope_theta": 5.0}),
             "sliding_attention",
