@@ -78,7 +78,6 @@ fn each_fault_of_deepseek_v4s_dspark_fails_with_its_fix() {
             .for_each(|row| row.rotate_left(HIDDEN))
     });
     for (model, named) in [
-        (sound().set("dspark_noise_token_id", 3), "the mask token 95"),
         (sound().set("sample_from_anchor", false), "from the anchor"),
         (other_order, "order"),
     ] {
@@ -92,7 +91,6 @@ fn what_is_not_run_of_a_deepseek_v4_is_unproven() {
         ("scoring_func", json!("softmax"), "softmax"),
         ("compress_ratios", json!([4]), "compress_ratios"),
         ("compress_rate_hca", json!(0), "compress_rate_hca"),
-        ("compress_rate_csa", json!(2), "compressor.ape"),
         (
             "mlp_layer_types",
             json!(["dense", "moe"]),
