@@ -172,31 +172,36 @@ def target(layers: int, with_mtp: bool) -> dict[str, File]:
 
 def write_head(folder: Path, layers: int) -> None:
     """A slim EAGLE3 head, so that with so few layers the time is still the target's."""
-    inner, heads, vocab = 1024, 8, 4096
-    keys = heads * 128
+    hidden, vocab = 128, 4096
+    square = ["self_attn.o_proj", "mlp.gate_proj", "mlp.up_proj", "mlp.down_proj"]
+    norms = ["input_layernorm", "post_attention_layernorm", "hidden_norm"]
     shapes = {
-        **{f"self_attn.{name}_proj": [keys, 2 * HIDDEN] for name in "qkv"},
-        "self_attn.o_proj": [HIDDEN, keys],
-        **{f"mlp.{name}": shape for name, shape in mlp(inner).items()},
-        "input_layernorm": [HIDDEN],
-        "post_attention_layernorm": [HIDDEN],
-        "hidden_norm": [HIDDEN],
+        **{f"self_attn.{name}_proj": [hidden, 2 * hidden] for name in "qkv"},
+        **{name: [hidden, hidden] for name in square},
+        **{name: [hidden] for name in norms},
     }
-    around = {"fc": [HIDDEN, 3 * HIDDEN], "norm": [HIDDEN], "lm_head": [vocab, HIDDEN]}
+    around = {
+        "embed_tokens": [VOCAB, hidden],
+        "fc": [hidden, 3 * HIDDEN],
+        "norm": [hidden],
+        "lm_head": [vocab, hidden],
+    }
     tensors = floats("midlayer.", shapes) + floats("", around)
     tensors += [("d2t", "I64", [vocab]), ("t2d", "BOOL", [VOCAB])]
-    tables = bytes(8 * vocab) + b"\1" * vocab + bytes(VOCAB - vocab)
+    kept = range(1, 16 * vocab, 16)
+    tables = struct.pack(f"<{vocab}q", *(to - id for id, to in enumerate(kept)))
+    tables += bytes(token in kept for token in range(VOCAB))
     folder.mkdir()
     noise = shaped_pair.Noise.of_bf16()
     shaped_pair.write_weights(folder / "model.safetensors", tensors, noise, tables)
     config = large_pair.CONFIG | {
         "architectures": ["LlamaForCausalLMEagle3"],
         "num_hidden_layers": 1,
-        "hidden_size": HIDDEN,
-        "intermediate_size": inner,
-        "num_attention_heads": heads,
-        "num_key_value_heads": heads,
-        "head_dim": 128,
+        "hidden_size": hidden,
+        "target_hidden_size": HIDDEN,
+        "intermediate_size": hidden,
+        "num_attention_heads": 1,
+        "num_key_value_heads": 1,
         "vocab_size": VOCAB,
         "draft_vocab_size": vocab,
         "eos_token_id": 1,

@@ -139,7 +139,7 @@ def main() -> None:
     add("--program", type=Path, default=runs.PROGRAM)
     dense = f"the two depths; the first {DENSE_LAYERS} layers are dense"
     add("--layers", type=int, nargs=2, default=[4, 6], help=dense)
-    add("--rows", type=int, default=512, help="tokens in all the transcripts")
+    add("--rows", type=int, default=256, help="tokens in all the transcripts")
     add("--answer-tokens", type=int, default=4, help="of each transcript")
     add("--bandwidth", type=float, default=400, help="of the hub, in MB/s")
     add("--delay", type=float, default=0.02, help="of each request, in seconds")

@@ -89,10 +89,7 @@ impl ModelSpec {
         for sublayer in self.layers.iter().flatten() {
             sublayer.list(&mut tensors);
         }
-        if let Some(head) = &self.hyper_head {
-            head.list(&mut tensors);
-        }
-        tensors.extend(self.norm.as_ref().map(NormSpec::tensor));
+        tensors.extend(self.final_norm_tensors());
         tensors.push(self.lm_head.clone());
         tensors.extend_from_slice(&self.extra);
         tensors.extend_from_slice(&self.spare);
@@ -113,6 +110,16 @@ impl ModelSpec {
             InputSpec::Embedding(own) => own,
             _ => const { &EmbeddingSpec::PLAIN },
         }
+    }
+
+    /// Those between the last layer and the output head.
+    pub fn final_norm_tensors(&self) -> Vec<Expected> {
+        let mut tensors = Vec::new();
+        if let Some(head) = &self.hyper_head {
+            head.list(&mut tensors);
+        }
+        tensors.extend(self.norm.as_ref().map(NormSpec::tensor));
+        tensors
     }
 
     pub fn ops(&self) -> impl Iterator<Item = &Op> {

@@ -25,7 +25,7 @@ impl Kept {
             let values = states.get(*row)?.to_vec1::<f32>()?;
             match fidelity {
                 Fidelity::Rounded => rounding::round(&values, &mut bytes),
-                Fidelity::Exact => bytes.extend(to_bytes(&values)),
+                Fidelity::Exact => append(&values, &mut bytes),
             }
         }
         Ok(Self {
@@ -70,8 +70,9 @@ impl Kept {
     }
 }
 
-pub fn to_bytes(values: &[f32]) -> impl Iterator<Item = u8> {
-    values.iter().flat_map(|value| value.to_le_bytes())
+pub fn append(values: &[f32], bytes: &mut Vec<u8>) {
+    let each = Vec::from_iter(values.iter().map(|value| value.to_le_bytes()));
+    bytes.extend_from_slice(each.as_flattened());
 }
 
 pub fn from_bytes(bytes: &[u8]) -> impl Iterator<Item = f32> {

@@ -122,7 +122,7 @@ impl<'o, 'a> Capture<'o, 'a> {
             embedded
         };
 
-        let head = spans::whole(runnable.head_storage());
+        let head = self.head_spans();
         let (layers, progress) = (&self.layers, &mut self.progress);
         let in_turn = (first..depth).map(|index| {
             read_ahead(&weights, &layers[index..], &head);
@@ -180,7 +180,18 @@ impl<'o, 'a> Capture<'o, 'a> {
     /// Of the layers from this one on, and the output head.
     fn bytes_from(&self, first: usize) -> u64 {
         let layers: u64 = self.layers[first..].iter().map(LayerSpans::bytes).sum();
-        layers + self.target.runnable.head_storage().bytes()
+        layers + Span::total(&self.head_spans())
+    }
+
+    /// With those of the final norm.
+    fn head_spans(&self) -> Vec<Span> {
+        let runnable = self.target.runnable;
+        let norm = runnable.spec.final_norm_tensors();
+        let norm = norm
+            .iter()
+            .filter_map(|own| runnable.weights.get(&own.name));
+        let all = norm.chain([runnable.head_storage()]);
+        all.flat_map(spans::whole).collect()
     }
 }
 

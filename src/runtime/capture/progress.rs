@@ -140,7 +140,7 @@ impl Progress {
         let mut bytes = Vec::new();
         for (name, matrix) in [(&String::new(), residual)].into_iter().chain(carried) {
             matrices.push((name.clone(), matrix.dim(1)?));
-            bytes.extend(kept::to_bytes(&matrix.flatten_all()?.to_vec1()?));
+            kept::append(&matrix.flatten_all()?.to_vec1()?, &mut bytes);
         }
         let header: BetweenLayers = (layer, matrices, examined(target));
         saved.write(BETWEEN_LAYERS, &header, &bytes);

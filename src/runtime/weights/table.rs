@@ -104,6 +104,6 @@ impl ByRow {
         for row in missing {
             known.insert(row, self.weights.rows(&self.name, row..row + 1)?.widen());
         }
-        Ok(rows.flat_map(|row| &known[&row]).copied().collect())
+        Ok(Vec::from_iter(rows.map(|row| &known[&row][..])).concat())
     }
 }

@@ -25,12 +25,15 @@ pub fn announce(
         }
     }
     let size = format!("{} ({bytes} bytes)", HumanBytes(bytes));
+    if bytes == 0 {
+        return Ok(());
+    }
     if is_streamed {
         log(&format!(
             "the probe will stream up to {size} from the hub, and the rows of the embedding that the \
              draft looks up; it keeps no weights"
         ));
-    } else if bytes > 0 {
+    } else {
         log(&format!("the probe will read up to {size} of the target"));
     }
     if let bytes @ 1.. = draft.temporary_bytes() {
