@@ -56,9 +56,9 @@ fn every_family_and_draft_layout_is_audited_and_run_beside_its_controls() {
             "{pair}: {}",
             trial["artifact_controls"]
         );
-        // The heads are random. A model that drafts for itself is always right, though it may loop.
-        let is_a_head = !pair.contains("STANDALONE");
-        assert_eq!(run.exit == Some(1), is_a_head, "{pair}: {}", run.stdout);
+        // The heads are random, and a model that drafts for itself is always right. Either may loop.
+        let is_dead = !pair.contains("STANDALONE") && run.mode()["acceptance_length"].is_object();
+        assert_eq!(run.exit == Some(1), is_dead, "{pair}: {}", run.stdout);
     }
 }
 

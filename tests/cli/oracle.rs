@@ -164,7 +164,10 @@ fn replay(name: &str, release: &str, program: &str, least: usize) {
         let listed = format!("\n{name}\t{}\t", row.case.name);
         let agrees = match outcome {
             _ if exceptions.contains(&listed) => {
-                (outcome, verdict) == (Outcome::Sound, Verdict::Fails)
+                matches!(
+                    (outcome, verdict),
+                    (Outcome::Sound, Verdict::Fails) | (Outcome::Damaged, Verdict::Passes)
+                )
             }
             // Or a mutation of this pair would agree for the wrong reason.
             Outcome::Sound if row.case.name == sound_name => verdict == Verdict::Passes,

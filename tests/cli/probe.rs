@@ -8,11 +8,8 @@ use crate::support::model::{Model, Tensor};
 use crate::support::tiny::{self, WIDTH, eagle3, target};
 use crate::support::{PAIR_FILE, Project, Run, column};
 
-/// The tiny drafts can follow only the target's own text, so that is what the transcripts are.
-pub fn with_transcripts(target: &Model, draft: &Model) -> Project {
-    let writer = Project::with_draft(&eagle3())
-        .json("generate --no-draft")
-        .exits(0);
+/// The lines of a prompt file with the answers that `writer` generated.
+pub fn as_transcripts(writer: &Run) -> String {
     let results = writer.report["results"].as_array().unwrap().iter();
     let line = |r: &Value| {
         format!(
@@ -20,8 +17,16 @@ pub fn with_transcripts(target: &Model, draft: &Model) -> Project {
             json!({"input_ids": r["prompt_ids"], "output_ids": r["output_ids"]})
         )
     };
+    results.map(line).collect()
+}
+
+/// The tiny drafts can follow only the target's own text, so that is what the transcripts are.
+pub fn with_transcripts(target: &Model, draft: &Model) -> Project {
+    let writer = Project::with_draft(&eagle3())
+        .json("generate --no-draft")
+        .exits(0);
     let project = Project::with_pair(target, draft);
-    project.write("pairs/p/texts.jsonl", results.map(line).collect::<String>());
+    project.write("pairs/p/texts.jsonl", as_transcripts(&writer));
     project.add_to_pair_file("[test]\nprompts = 'texts.jsonl'");
     project
 }
@@ -195,6 +200,8 @@ fn save_swollen_target(project: &Project) {
     const LAYERS: usize = 48;
     const INNER: usize = 120_000;
     let mut small = target()
+        // Too few for the built-in transcripts, which the search for a fix would add to the pass.
+        .set("max_position_embeddings", 16)
         .set("num_hidden_layers", LAYERS)
         .set("intermediate_size", INNER);
     for layer in 8..LAYERS {

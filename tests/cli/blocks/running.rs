@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::probe::as_transcripts;
 use crate::support::model::Model;
 use crate::support::{PAIR_FILE, Project, Run, column};
 
@@ -92,6 +93,8 @@ fn each_wiring_fault_fails_with_its_fix() {
 #[test]
 fn a_probe_finds_the_fix_too() {
     let project = with(pair("dflash2"), "is_causal", json!(true));
+    let run = project.json("generate --prompts prompts.jsonl --max-new-tokens 16 --no-draft");
+    project.write("prompts.jsonl", as_transcripts(&run));
     assert_finds(test(&project, "--probe"), "non-causal attention");
 }
 
@@ -103,9 +106,7 @@ fn a_mask_embedding_must_be_the_drafts_own() {
 
     let project = pair("dflash-reduced");
     project.write(MASK_EMBEDDING, "no tensor");
-    test(&project, "")
-        .finds(&["behaviour::cannot-run"])
-        .exits(3);
+    test(&project, "").says("behaviour::cannot-run").exits(3);
     project.remove(MASK_EMBEDDING);
     test(&project, "").exits(1);
 }
@@ -137,8 +138,8 @@ fn a_corrected_copy_is_accepted_as_the_sound_draft_is() {
 #[test]
 fn a_block_draft_is_locked_with_its_controls_in_every_mode() {
     let project = pair("dspark");
-    let modes = "--temperature 1 --batch-size 4";
-    let run = project.json(&format!("lock {BRIEFLY} {modes}")).exits(0);
+    project.add_to_pair_file("[[mode]]\ntemperature = 1.0\nbatch_size = 4");
+    let run = project.json(&format!("lock {BRIEFLY}")).exits(0);
     assert_eq!(run.pair()["trial"]["modes"].as_array().unwrap().len(), 2);
     assert_eq!(
         column(&run.mode()["controls"], "name"),

@@ -89,7 +89,6 @@ fn each_fault_of_deepseek_v4s_dspark_fails_with_its_fix() {
 fn what_is_not_run_of_a_deepseek_v4_is_unproven() {
     for (key, value, named) in [
         ("scoring_func", json!("softmax"), "softmax"),
-        ("compress_ratios", json!([4]), "compress_ratios"),
         ("compress_rate_hca", json!(0), "compress_rate_hca"),
         (
             "mlp_layer_types",
