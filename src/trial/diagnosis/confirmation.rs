@@ -7,6 +7,9 @@ use crate::trial::statistics::{Tally, chance_of_a_lead, paired_difference, share
 
 /// A fix must add this much agreement. Harmless changes move a sound draft by a point or less.
 pub const LEAST_GAIN: f64 = 0.02;
+/// Texts that gain alike leave a t-test no spread. This many coins all fall one way as seldom as a
+/// test may err.
+const LEAST_GAIN_HITS: usize = 11;
 /// Luck does not give this much, in points and in guesses. Prompts differ so widely in what a gross
 /// fault costs them that a few of them would never pass the strict test.
 pub const LARGE_GAIN: f64 = 0.1;
@@ -30,6 +33,7 @@ impl ConfirmedFix {
         let hits = |tallies: &[Tally]| tallies.iter().map(|tally| tally.tokens).sum::<usize>();
         let is_large = gain.mean >= LARGE_GAIN && hits(after) >= hits(before) + LARGE_GAIN_HITS;
         let is_significant = gain.mean >= LEAST_GAIN
+            && hits(after) >= hits(before) + LEAST_GAIN_HITS
             && chance_of_a_lead(after, before) <= FALSE_ALARM_RATE / MOST_TESTS;
         let is_clear = (is_significant || (is_large && gain.low > 0.0))
             && share(after) >= PROBE_FLOOR / depth as f64;
@@ -99,6 +103,13 @@ mod tests {
             assert!(confirmed_share(altered_share, 0.0) <= FALSE_ALARM_RATE);
         }
         assert!(confirmed_share(0.2, 0.05) >= 0.98);
+    }
+
+    #[test]
+    fn one_more_right_guess_in_each_of_a_few_texts_is_no_proof() {
+        let tallies = |tokens| vec![Tally { steps: 32, tokens }; 8];
+        assert!(ConfirmedFix::confirmed(&[], 1, &tallies(28), &tallies(29)).is_none());
+        assert!(ConfirmedFix::confirmed(&[], 1, &tallies(28), &tallies(30)).is_some());
     }
 
     #[test]

@@ -93,7 +93,7 @@ fn each_wiring_fault_fails_with_its_fix() {
 #[test]
 fn a_probe_finds_the_fix_too() {
     let project = with(pair("dflash2"), "is_causal", json!(true));
-    let run = project.json("generate --prompts prompts.jsonl --max-new-tokens 16 --no-draft");
+    let run = project.json("generate --prompts prompts.jsonl --max-new-tokens 32 --no-draft");
     project.write("prompts.jsonl", as_transcripts(&run));
     assert_finds(test(&project, "--probe"), "non-causal attention");
 }
