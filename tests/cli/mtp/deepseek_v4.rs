@@ -80,6 +80,8 @@ fn each_fault_of_deepseek_v4s_dspark_fails_with_its_fix() {
     for (model, named) in [
         (sound().set("sample_from_anchor", false), "from the anchor"),
         (other_order, "order"),
+        (sound().set("dspark_block_size", 7), "a block of 3"),
+        (sound().set("dspark_noise_token_id", 7), "mask token 95"),
     ] {
         assert_is_mended_by(WITH_DSPARK.test(&model, "--method DSPARK"), named);
     }
