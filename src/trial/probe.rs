@@ -13,6 +13,7 @@ use crate::error::Result;
 use crate::finding::Severity;
 use crate::pair::TreeShape;
 use crate::runtime::{Draft, Reading, agreement};
+use crate::support::progress;
 
 /// The steps, topk and draft tokens that are measured beside the pair's own.
 const USUAL_TREES: [[usize; 3]; 8] = [
@@ -137,7 +138,7 @@ fn other_trees(audit: &Audit, replays: &Replays) -> Result<Vec<ProbedTree>> {
     let objection = audit.tree_objections(Severity::Unproven);
     let mut probed = Vec::new();
     let draft = audit.draft.checkpoint.model.as_ref();
-    let usual = match draft.and_then(Model::dflash) {
+    let usual: Vec<[usize; 3]> = match draft.and_then(Model::dflash) {
         Some(block) => {
             let trained = USUAL_BLOCKS
                 .into_iter()
@@ -146,6 +147,7 @@ fn other_trees(audit: &Audit, replays: &Replays) -> Result<Vec<ProbedTree>> {
         }
         None => USUAL_TREES.to_vec(),
     };
+    let bar = progress::items("other trees", usual.len());
     for [steps, topk, draft_tokens] in usual {
         let tree = TreeShape {
             steps,
@@ -159,6 +161,7 @@ fn other_trees(audit: &Audit, replays: &Replays) -> Result<Vec<ProbedTree>> {
                 acceptance_length,
             }));
         }
+        bar.inc(1);
     }
     Ok(probed)
 }

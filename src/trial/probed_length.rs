@@ -14,6 +14,8 @@ use crate::runtime::{Draft, Reading, Replay, Request, Round, Stop, speculate};
 
 /// Texts that are replayed together.
 const BATCH: usize = 16;
+/// No draft proposes it, so a replay stops where its text does.
+const END_OF_TEXT: u32 = u32::MAX;
 
 pub struct Replays<'a> {
     pub draft: &'a Draft,
@@ -76,23 +78,25 @@ impl Replays<'_> {
         let mut transcripts = Vec::new();
         for reading in readings {
             let mut transcript = reading.transcript(self.taps)?;
-            // Logs leave out the stop token, and the target supplies it.
-            transcript.tokens.extend(reading.choices.last());
+            transcript.tokens.push(END_OF_TEXT);
             transcripts.push(transcript);
         }
         let prompts = readings
             .iter()
             .map(|own| &own.text.tokens[..own.text.prompt_length]);
+        let mut stop = self.stop.clone();
+        stop.ids.insert(END_OF_TEXT);
         let replays = speculate(
             &Replay(&transcripts),
             self.draft,
             tree,
             &Request::all(prompts, 0),
-            self.stop,
+            &stop,
         )?;
 
         let mut all = Vec::new();
         for ((measured, reading), (mut replay, _)) in measured.iter().zip(readings).zip(replays) {
+            // Logs leave out the stop token, and the target supplies it.
             let is_finished = self
                 .stop
                 .ids
