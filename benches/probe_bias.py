@@ -1,6 +1,6 @@
 """How far a probe's acceptance length is from generation's, by who wrote the answers.
 
-It runs the example pair on 48 prompts, and takes about four minutes on two cores.
+It runs the example pair on 48 prompts, and takes about ten minutes of one core.
 """
 
 import argparse
