@@ -132,7 +132,9 @@ fn the_largest_sizes_overflow_nothing() {
                 Pair::unnamed(model.clone(), Some(deep.clone())),
                 Pair::unnamed(model, None),
             ];
-            let sound: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+            // Python writes Mamba's `time_step_limit` so, and it is no JSON.
+            let text = fs::read_to_string(&file).unwrap();
+            let sound: Value = serde_json::from_str(&text.replace("Infinity", "1e30")).unwrap();
             let mut read = 0;
             for one_in in [1, 2, 2, 3, 3, 4, 4, 8, 8, 16] {
                 let mut config = sound.clone();
