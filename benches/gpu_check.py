@@ -1,238 +1,192 @@
-"""Checks a GPU against the CPU on every model family, then times a pair of Llama-3.1-8B's shape.
+"""Checks draftlock on a GPU against the CPU, then times a pair of Llama-3.1-8B's shape.
 
-It needs only a built draftlock, this checkout and 17 GB of disk. It exits 0 if everything agrees.
+It needs a built draftlock, this checkout and 17 GB of disk, and no network. With no card it builds
+the stand-in driver, which needs a C++ compiler, and counts launches and copies in place of time.
+It exits 0 if every check passes, whatever the speed.
 """
 
 import argparse
 import io
-import itertools
-import json
+import os
 import shutil
-import statistics
+import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+import gpu_cases
+import gpu_speed
 import runs
 import shaped_pair
-from runs import CHAIN, ROOT, TREE, Failed, Json
-from widen import copy_as_f32
+from card import Card
+from gpu_cases import Case
+from runs import ROOT, Failed
 
-FAMILIES = ROOT / "fixtures/families"
-# The last batch of 4 is not full, and some prompts are longer than every sliding window.
-PROMPTS = runs.random_prompts([5, 33, 2, 17, 70, 9, 1, 24, 41, 12], 96)
-NEW_TOKENS = 24
-MODES = {
-    "plain": ["--no-draft"],
-    "chain": CHAIN,
-    "tree": TREE,
-    "batch": [*CHAIN, "--batch-size=4"],
-    "sampled": [*CHAIN, "--temperature=0.8", "--top-k=20", "--top-p=0.9", "--seed=1"],
-}
 # Devices sum in different orders, so a near tie may fall either way. The limit for one run keeps
 # a broken case from hiding among the others.
-MOST_SHARE_DIFFERING, MOST_DIFFERING_IN_A_RUN = 0.02, 2
-SMALL_RUN_SECONDS = 60
-SHORT_PROMPT, LONG_PROMPT, BATCH = 32, 256, 8
+MOST_SHARE_DIFFERING, MOST_DIFFERING_IN_A_RUN = 0.01, 1
+NO_CARD = ("is not installed", "sees no GPU", "is a stub")
+# Every run begins with a self-test of all the kernels, so a few models are enough.
+SANITISED = ("qwen3.5-moe, tree", "trained deepseek-v4, generate")
+SANITISER_TOOLS = ("memcheck", "racecheck", "synccheck")
+# Enough to open the card and too little for the model, and too little for either.
+LEFT_BYTES = (1536 << 20, 32 << 20)
 
-
-@dataclass
-class Case:
-    name: str
-    models: list[str]
-    mode: str
-
-
-def as_own_draft(target: Path) -> list[str]:
-    return [f"--target={target}", f"--draft={target}", "--method=STANDALONE"]
-
-
-def lay_out(folder: Path, listed: Json) -> None:
-    for name in listed["targets"]:
-        source = FAMILIES / "targets" / name
-        stored, wide = folder / "stored" / name, folder / "targets" / name
-        shutil.copytree(source, stored)
-        copy_as_f32(source, wide)
-        for copy in (stored, wide):
-            shutil.copy(FAMILIES / "tokenizer.json", copy)
-    for draft in listed["drafts"]:
-        if not draft["inside_target"]:
-            path = Path("drafts", draft["name"])
-            copy_as_f32(FAMILIES / path, folder / path)
-
-
-def cases(folder: Path, listed: Json) -> list[Case]:
-    """Starting a GPU takes a second, so most models take turns at three of the modes."""
-    found, drafted = [], set()
-    rotating = ["chain", "batch", "sampled"]
-    turns = itertools.cycle(rotating)
-    for name in listed["targets"]:
-        # As its own draft, a target accepts deep paths, whose cache rows then have to move.
-        models = as_own_draft(folder / "targets" / name)
-        found += [Case(name, models, mode) for mode in ("plain", "tree", next(turns))]
-    for draft in listed["drafts"]:
-        models = [f"--target={folder / 'targets' / draft['target']}"]
-        if not draft["inside_target"]:
-            models.append(f"--draft={folder / 'drafts' / draft['name']}")
-        # A target's first draft gets them all.
-        modes = [next(turns)] if draft["target"] in drafted else rotating
-        drafted.add(draft["target"])
-        found += [Case(draft["name"], models, mode) for mode in ("tree", *modes)]
-    return found
+Filled = Callable[[int], AbstractContextManager[None]]
 
 
 @dataclass
 class Check:
     program: Path
-    device: str
+    jobs: int
     faults: int = 0
-    compared: int = 0
-    differing: int = 0
 
     def fault(self, what: str, cause: object) -> None:
         self.faults += 1
         print(f"  FAILED {what}: {cause}")
 
-    def small_run(self, arguments: list[str], exits: list[int]) -> runs.Run:
-        arguments = [*arguments, f"--max-new-tokens={NEW_TOKENS}"]
-        limit = SMALL_RUN_SECONDS
-        return runs.with_prompts(self.program, arguments, PROMPTS, exits, limit)
+    def attempt(self, what: str, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except Failed as failure:
+            self.fault(what, failure)
 
-    def outputs(self, case: Case, device: str) -> list[tuple[list[int], list[int]]]:
-        arguments = ["generate", *case.models, *MODES[case.mode], f"--device={device}"]
-        results = self.small_run(arguments, [0]).report.get("results", [])
-        if len(results) != len(PROMPTS):
-            raise Failed(f"{len(results)} results for {len(PROMPTS)} prompts")
-        return [(result["output_ids"], result["accepted"]) for result in results]
+    def card(self, case: Case) -> str:
+        trial = case.run(self.program, "cuda")["pairs"][0]["trial"]
+        return f"{trial['card']}, driver {trial['driver']}"
 
-    def compare(self, case: Case) -> None:
-        expected, got = self.outputs(case, "cpu"), self.outputs(case, self.device)
-        differing = [pair for pair in zip(expected, got) if pair[0] != pair[1]]
-        self.compared += len(expected)
-        self.differing += len(differing)
+    def compare(self, case: Case) -> tuple[int, int]:
+        """Gives how many outcomes differ, and of how many."""
+        try:
+            expected, got = (case.outcomes(self.program, d) for d in ("cpu", "cuda"))
+        except Failed as failure:
+            self.fault(case.name, failure)
+            return 0, 0
+        differing = [(a, b) for a, b in zip(expected, got, strict=True) if a != b]
         if differing:
             told = (
-                f"{len(differing)} of {len(expected)} prompts differ; the first one's "
-                f"tokens and accepted counts are\n    {differing[0][0]} on cpu\n"
-                f"    {differing[0][1]} on {self.device}"
+                f"the CPU has\n    {differing[0][0]} and the GPU\n    {differing[0][1]}"
             )
-            if len(differing) > MOST_DIFFERING_IN_A_RUN:
-                raise Failed(told)
-            print(f"  {case.name}, {case.mode}: {told}")
+            if len(differing) > MOST_DIFFERING_IN_A_RUN or len(expected) == 1:
+                self.fault(case.name, told)
+            else:
+                print(f"  {case.name}: {told}")
+        return len(differing), len(expected)
 
-    def test(self, target: Path) -> str:
-        """Gives what it ran on. The verdict is no matter, since random weights often loop."""
-        arguments = ["test", *as_own_draft(target), f"--device={self.device}"]
-        run = self.small_run(arguments, [0, 1, 3])
-        trial = run.trial()
-        codes = [finding["code"] for finding in run.report["findings"]]
-        if "behaviour::output-differs" in codes or not trial["modes"]:
-            raise Failed(runs.complaints(run.report))
-        if trial["device"] != self.device:
-            raise Failed(f"it ran on {trial['device']}")
-        keys = ("device", "card", "driver")
-        return ", ".join(f"{key} {trial.get(key, 'none')}" for key in keys)
-
-    def families(self, folder: Path) -> None:
-        groups = [
-            json.loads(file.read_bytes())
-            for file in sorted(FAMILIES.glob("cases/*.json"))
-        ]
-        listed = {
-            key: [case for group in groups for case in group[key]] for key in groups[0]
-        }
-        lay_out(folder, listed)
-        planned = cases(folder, listed)
-        print(f"cpu against {self.device} in f32, {len(planned)} runs on each")
-        for case in planned:
-            try:
-                self.compare(case)
-            except Failed as failure:
-                self.fault(f"{case.name}, {case.mode}", failure)
-        count = f"{self.differing} of {self.compared} prompts differ"
-        print(f"  {count}; {MOST_SHARE_DIFFERING:.0%} may, for rounding")
-        if self.differing > MOST_SHARE_DIFFERING * self.compared:
+    def compare_all(self, cases: list[Case]) -> None:
+        with ThreadPoolExecutor(self.jobs) as pool:
+            differing, compared = map(sum, zip(*pool.map(self.compare, cases)))
+        count = f"{differing} of {compared} outputs and verdicts differ"
+        print(f"  in {len(cases)} runs, {count}; {MOST_SHARE_DIFFERING:.0%} may")
+        if differing > MOST_SHARE_DIFFERING * compared:
             self.fault("over all runs", count)
 
-        print(f"Speculative against plain output on {self.device}, as stored")
-        passed = []
-        for name in listed["targets"]:
-            try:
-                passed.append(self.test(folder / "stored" / name))
-            except Failed as failure:
-                self.fault(name, failure)
-        print(f"  equal on {len(passed)} of {len(listed['targets'])} targets")
-        for hardware in sorted(set(passed)):
-            print(f"  {hardware}")
-
-    def timed(
-        self, pair: Path, flags: list[str], batch: int, length: int, new_tokens: int
-    ) -> list[Json]:
-        """The first batch warms up, and is dropped."""
-        batches = 2 if self.device == "cpu" else 4
-        lengths = [length] * batch * batches
-        prompts = runs.random_prompts(lengths, shaped_pair.PLAIN_TOKENS)
-        arguments = ["generate", str(pair), f"--device={self.device}", *flags]
-        arguments += [f"--batch-size={batch}"] if batch > 1 else []
-        arguments.append(f"--max-new-tokens={new_tokens}")
-        run = runs.with_prompts(self.program, arguments, prompts)
-        return list(run.report["results"][batch:])
-
-    def round_seconds(self, pair: Path, mode: str, batch: int) -> float:
-        """Of a plain step or a speculative round, for the whole batch."""
-        new_tokens = 4 if self.device == "cpu" else 48
-        results = self.timed(pair, MODES[mode], batch, SHORT_PROMPT, new_tokens)
-        return statistics.median(
-            float(r["decode_seconds"])
-            / (len(r["accepted"] or r["output_ids"][1:]) or 1)
-            for r in results
-        )
-
-    def speed(self, pair: Path) -> None:
-        weights = shaped_pair.weight_bytes(pair) / 1e9
-        print(f"{pair.name} on {self.device}, {weights:.1f} GB of bf16")
-        prefills = self.timed(pair, MODES["plain"], 1, LONG_PROMPT, 1)
-        speed = runs.prefill_speed(prefills)
-        print(f"  prefill of {LONG_PROMPT} tokens: {speed:.0f} tokens/s")
-        for batch in (1, BATCH):
-            step = self.round_seconds(pair, "plain", batch)
-            speed = batch / step
-            print(f"  batch {batch}, plain: {step * 1e3:.2f} ms, {speed:.1f} tokens/s")
-            # Random weights accept nothing, so a round's cost is all there is to tell.
-            for mode, shape in {"chain": "3/1/4", "tree": "4/4/16"}.items():
-                seconds = self.round_seconds(pair, mode, batch)
-                cost = (
-                    f"{seconds * 1e3:.2f} ms a round, {seconds / step:.2f} plain steps"
+    def sanitise(self, cases: list[Case]) -> None:
+        folders = os.pathsep.join([os.environ.get("PATH", ""), "/usr/local/cuda/bin"])
+        sanitiser = shutil.which("compute-sanitizer", path=folders)
+        if not sanitiser:
+            print("  not run, since compute-sanitizer is not installed")
+            return
+        for case in (case for case in cases if case.name in SANITISED):
+            for tool in SANITISER_TOOLS:
+                command = [sanitiser, f"--tool={tool}", "--error-exitcode=9"]
+                command += [str(self.program), *case.arguments, "--device=cuda"]
+                done = subprocess.run(
+                    command, capture_output=True, text=True, check=False
                 )
-                print(f"  batch {batch}, {shape}: {cost}")
+                if done.returncode:
+                    self.fault(
+                        f"{tool} on {case.name}", (done.stdout + done.stderr)[:3000]
+                    )
+                else:
+                    print(f"  {tool} is clean on {case.name}")
+
+    def fill(self, pair: Path, filled: Filled) -> None:
+        for left in LEFT_BYTES:
+            with filled(left):
+                arguments = ["generate", str(pair), "--device=cuda"]
+                report = runs.with_prompts(self.program, arguments, [[5]], [4]).report
+            said = runs.complaints(report)
+            if "memory" not in said or "verdict" in report:
+                raise Failed(said)
+            print(f"  with {left >> 20} MiB free, exit 4: {said}")
+
+
+def use_the_stand_in(folder: Path) -> None:
+    subprocess.run([ROOT / "tests/cuda/build", folder], check=True)
+    os.environ["LD_LIBRARY_PATH"] = str(folder)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", type=Path)
-    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
+    jobs = "runs that share the card; 1 if it is in exclusive mode"
+    parser.add_argument(
+        "--jobs", type=int, default=min(os.cpu_count() or 1, 8), help=jobs
+    )
+    parser.add_argument("--only", default="", help="compare only cases with this text")
     shaped_pair.add_options(parser)
     arguments = parser.parse_args()
     # A run that is cut short should still show what it had found.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
+    # The models are tiny, and the runs already fill the cores.
+    os.environ["RAYON_NUM_THREADS"] = "1"
+    check = Check(arguments.program.resolve(), arguments.jobs)
 
-    check = Check(arguments.program, arguments.device)
-    with tempfile.TemporaryDirectory() as folder:
-        check.families(Path(folder))
-    # With no run to compare, the device is missing, and 17 GB would be written for nothing.
-    if check.compared:
-        with shaped_pair.made(arguments.folder, arguments.layers) as pair:
-            try:
-                check.speed(pair)
-            except Failed as failure:
-                check.fault(pair.name, failure)
-    if arguments.device == "cpu":
-        print("No GPU was used: this compared the CPU with itself, to try the script.")
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        trained = gpu_cases.trained(folder)
+        cases = trained + gpu_cases.seeded(folder)
+        probe = next(case for case in trained if "--probe" in case.arguments)
+
+        print("1. The PTX loads, and every kernel passes the self-test")
+        try:
+            print(f"  {check.card(probe)}")
+            card = Card()
+        except Failed as failure:
+            if not any(words in str(failure) for words in NO_CARD):
+                sys.exit(f"  FAILED: {failure}")
+            card = None
+            use_the_stand_in(folder / "driver")
+            print(f"  there is no card, so this is the {check.card(probe)}")
+
+        print("2. Every family, format and method matches the CPU")
+        check.compare_all([case for case in cases if arguments.only in case.name])
+
+        print("3. compute-sanitizer is clean")
+        if card:
+            check.sanitise(cases)
+        else:
+            print("  not run, since it needs a card")
+
+        layers = arguments.layers if card else shaped_pair.LEAST_LAYERS
+        with shaped_pair.made(arguments.folder, layers) as pair:
+            print("4. A nearly full card gives a clear error")
+            filled = (
+                card.filled if card else partial(gpu_speed.variable, "STAND_IN_MEMORY")
+            )
+            check.attempt("a full card", partial(check.fill, pair, filled))
+
+            print("5. A model of Llama-3.1-8B's shape, in bf16")
+            if card:
+                cost = partial(
+                    gpu_speed.time_on_a_card, check.program, pair, card.bandwidth()
+                )
+            else:
+                cost = partial(
+                    gpu_speed.count_on_the_stand_in, check.program, pair.parent
+                )
+            check.attempt(pair.name, cost)
+
     if check.faults:
         sys.exit(f"{check.faults} checks failed")
-    print("Everything agrees.")
+    print("Every check passed" + ("." if card else ", but no GPU was used."))
 
 
 if __name__ == "__main__":

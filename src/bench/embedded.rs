@@ -22,6 +22,8 @@ use crate::trial::statistics::Tally;
 use crate::trial::{Attempt, Halt, TreeView};
 
 const SAMPLING_SEED: u64 = 0;
+/// Up to this many, a pass on a GPU waits for memory, on an engine as here.
+const MOST_MEMORY_BOUND_ROWS: usize = 8;
 
 /// The models in memory, and what they are to decode.
 pub struct Harness<'a> {
@@ -30,6 +32,8 @@ pub struct Harness<'a> {
     pub target: Decoder,
     draft: Option<Draft>,
     pub requests: Vec<Request<'a>>,
+    /// In a pass of the target, after the prefill.
+    most_rows: usize,
 }
 
 pub struct Variant<'a> {
@@ -46,7 +50,6 @@ impl<'a> Harness<'a> {
         options: &Options,
         trees: &[TreeShape],
     ) -> Result<Self> {
-        let backend = setup.plan.backend;
         let prompts = &workload.prompts;
         let largest_batch = options.concurrencies.iter().copied().max().unwrap_or(1);
         let own = setup.draft.iter().map(|(_, tree)| *tree);
@@ -59,7 +62,7 @@ impl<'a> Harness<'a> {
             .chain(trees.iter().copied())
             .max_by_key(|tree| tree.draft_tokens.max(tree.topk * tree.steps));
         let new_tokens = setup.stop.max_new_tokens;
-        setup
+        let backend = setup
             .need_with(
                 largest.as_ref(),
                 largest_batch,
@@ -67,7 +70,7 @@ impl<'a> Harness<'a> {
                 longest(prompts),
                 new_tokens,
             )
-            .require(backend)?;
+            .device(setup.plan.device)?;
 
         let target = setup.target.open(backend)?.load_target()?;
         let load = |(draft, _): &(Runnable, _)| draft.open(backend)?.load_draft(&target.embeddings);
@@ -76,7 +79,21 @@ impl<'a> Harness<'a> {
             workload,
             draft: setup.draft.as_ref().map(load).transpose()?,
             target,
+            most_rows: largest_batch * largest.map_or(1, |tree| tree.draft_tokens),
             requests: Request::all(prompts.iter().map(|prompt| &prompt.ids[..]), SAMPLING_SEED),
+        })
+    }
+
+    pub fn gpu_timing(&self) -> Option<Finding> {
+        let rows = self.most_rows;
+        let is_on_a_gpu = self.target.backend.machine().card.is_some();
+        (is_on_a_gpu && rows > MOST_MEMORY_BOUND_ROWS).then(|| {
+            let message = format!(
+                "a pass has up to {rows} tokens; past {MOST_MEMORY_BOUND_ROWS} an engine gains from \
+                 tensor cores, which draftlock does not use, so those times do not predict an engine's"
+            );
+            let help = "time the engine itself, with `bench --server URL --baseline URL`";
+            Finding::new(Code::GpuTiming, message, help)
         })
     }
 
@@ -96,7 +113,7 @@ impl<'a> Harness<'a> {
 
     pub fn conditions(&self, options: &Options) -> Conditions {
         Conditions {
-            hardware: Some(Hardware::of(self.setup.plan.backend)),
+            hardware: Some(Hardware::of(self.target.backend)),
             dtype: Some(join(self.setup.target.dtypes())),
             tree: self.setup.draft.as_ref().map(|(_, tree)| *tree),
             ..self.workload.conditions("embedded", options)
@@ -136,12 +153,8 @@ impl<'a> Harness<'a> {
         })
     }
 
-    /// Greedy output may diverge from the plain target's only where a GPU's rounding explains it.
     pub fn require_plain_output(&self, name: &str, runs: &Runs, plain: &Runs) -> Attempt<()> {
-        let is_wrong = |(ours, plain): &(&Reply, &Reply)| {
-            let same = ours.ids.iter().zip(&plain.ids).take_while(|(a, b)| a == b);
-            ours.ids != plain.ids && plain.near_ties.get(same.count()) != Some(&true)
-        };
+        let is_wrong = |(ours, plain): &(&Reply, &Reply)| ours.ids != plain.ids;
         let wrong = runs.replies().zip(plain.replies()).filter(is_wrong);
         let ids = BTreeSet::from_iter(
             wrong.map(|(ours, _)| &self.workload.prompts[ours.prompt].prompt.id),
@@ -228,7 +241,6 @@ impl Variant<'_> {
         )?;
         let unexamined = |generation| Plain {
             generation,
-            near_ties: Vec::new(),
             finite: true,
         };
         Ok(generations.into_iter().map(unexamined).collect())
@@ -263,7 +275,6 @@ impl Runner for Variant<'_> {
             ids: result.generation.output_ids,
             text: String::new(),
             accepted: result.generation.accepted,
-            near_ties: result.near_ties,
         };
         Ok(Run {
             seconds,
@@ -283,7 +294,7 @@ impl Runner for Variant<'_> {
         let decode = || self.decode(batch).map(drop);
         Ok(Some(Memory {
             weights: Runnable::weight_bytes(draft.chain([&setup.target])),
-            working: peak::during(setup.plan.backend, decode)?,
+            working: peak::during(self.harness.target.backend, decode)?,
         }))
     }
 }

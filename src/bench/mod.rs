@@ -48,6 +48,7 @@ pub fn bench(audit: &Audit, plan: &Plan, options: &Options) -> Result<Measured> 
             return Ok(None);
         }
         let harness = Harness::load(&setup, &workload, options, &[])?;
+        assessment.findings.extend(harness.gpu_timing());
         let mut benchmark = harness.benchmark(options)?;
         benchmark.adaptive = adaptive::measure(audit, &harness, options)?;
         Ok(Some(Measurement::Benchmark(benchmark)))
@@ -63,6 +64,7 @@ pub fn bench_alone(target: &Opened, plan: &Plan, options: &Options) -> Result<Me
         let workload = Workload::of(&setup, options)?;
         assessment.findings.extend(setup.findings());
         let harness = Harness::load(&setup, &workload, options, &[])?;
+        assessment.findings.extend(harness.gpu_timing());
         Ok(Some(Measurement::Benchmark(harness.benchmark(options)?)))
     })
 }
@@ -81,6 +83,7 @@ pub fn sweep(
             return Ok(None);
         }
         let harness = Harness::load(&setup, &workload, options, &trees.shapes())?;
+        assessment.findings.extend(harness.gpu_timing());
         let mut sweep = Sweep::run(&harness, trees, options)?;
         sweep.adaptive = adaptive::measure(&audit, &harness, options)?;
         Ok(Some(Measurement::Sweep(sweep)))

@@ -45,8 +45,6 @@ pub struct Reply {
     pub drafted: Option<usize>,
     /// At each step, where that is known.
     pub accepted: Vec<usize>,
-    /// For each token of plain output, whether rounding alone could have given another.
-    pub near_ties: Vec<bool>,
 }
 
 /// All that one runner did.

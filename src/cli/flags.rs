@@ -202,8 +202,12 @@ impl Running {
     pub fn plan(&self, pair: &Pair) -> Result<Plan> {
         let file = self.prompts.clone().or(pair.prompt_file());
         let max_new_tokens = self.max_new_tokens.or(pair.intent.test.max_new_tokens);
+        if self.device == DeviceChoice::Cuda {
+            // Before anything is downloaded.
+            self.device.open()?;
+        }
         Ok(Plan {
-            backend: self.device.open()?,
+            device: self.device,
             mode: ModeTable::default(),
             long_prompt: false,
             probe: None,

@@ -216,6 +216,7 @@ codes! {
     NoFix "behaviour::no-mend" Note Yes,
     Probe "behaviour::probe" Note Yes,
     NearTie "behaviour::near-tie" Note Yes,
+    GpuTiming "behaviour::gpu-timing" Note Yes,
     Looping "behaviour::looping" Note Yes,
     ModeNotRun "behaviour::mode-not-run" Note Yes,
 

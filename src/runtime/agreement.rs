@@ -4,8 +4,7 @@
 //! next token and its own state, as it would be had its last guess been that token. A block
 //! draft is given only the token, for its Markov head or its selector.
 
-use candle_core::Tensor;
-
+use super::backend::Buffer;
 use super::backend::top_k::Ranked;
 use super::decode::verifier::Transcript;
 use super::draft::{Block, Blocks, Draft};
@@ -69,17 +68,17 @@ pub fn rankings(
     }
 }
 
-fn likeliest_rows(draft: &Draft, states: &Tensor, count: usize) -> Result<Vec<Vec<usize>>> {
+fn likeliest_rows(draft: &Draft, states: &Buffer, count: usize) -> Result<Vec<Vec<usize>>> {
     let mut rankings = Vec::new();
-    for (first, rows) in chunks(states.dim(0)?, SCORED_ROWS) {
-        let logits = draft.logits(&states.narrow(0, first, rows)?)?;
+    for (first, rows) in chunks(states.rows(), SCORED_ROWS) {
+        let logits = draft.logits(&states.narrow_rows(first, rows)?)?;
         rankings.extend(ranked(draft, &logits, count)?);
     }
     Ok(rankings)
 }
 
-fn ranked(draft: &Draft, logits: &Tensor, count: usize) -> Result<Vec<Vec<usize>>> {
-    let all = draft.backend.top_k(logits, count.min(logits.dim(1)?))?;
+fn ranked(draft: &Draft, logits: &Buffer, count: usize) -> Result<Vec<Vec<usize>>> {
+    let all = draft.backend.top_k(logits, count.min(logits.columns()))?;
     let rows = |best: &Vec<Ranked>| best.iter().map(|entry| entry.index).collect();
     Ok(all.iter().map(rows).collect())
 }
@@ -126,13 +125,13 @@ pub(super) fn states(
     transcript: &Transcript,
     prompt_length: usize,
     depth: usize,
-) -> Result<Vec<Tensor>> {
+) -> Result<Vec<Buffer>> {
     let tokens = &transcript.tokens;
     let shift = usize::from(draft.reads_hidden_states());
     let chains = tokens.len() - prompt_length;
     let mut state = draft.new_state();
     let all = draft.prefill(&tokens[shift..], &transcript.hidden_states, &mut state)?;
-    let mut states = vec![all.narrow(0, prompt_length - shift, chains)?];
+    let mut states = vec![all.narrow_rows(prompt_length - shift, chains)?];
 
     // The chains' roots are the last committed rows, and each depth's rows follow the last depth's.
     let mut first_parent = -(chains as i32);
@@ -141,11 +140,11 @@ pub(super) fn states(
         let rows = chains - step;
         if !draft.reads_hidden_states() {
             // It reads only tokens, so its chains are the text itself.
-            states.push(states[0].narrow(0, step, rows)?);
+            states.push(states[0].narrow_rows(step, rows)?);
             continue;
         }
         let parents: Vec<i32> = (first_parent..).take(rows).collect();
-        let before = states[step - 1].narrow(0, 0, rows)?;
+        let before = states[step - 1].narrow_rows(0, rows)?;
         states.push(draft.forward(
             &tokens[prompt_length + step..],
             &before,

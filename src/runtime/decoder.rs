@@ -4,9 +4,7 @@ use std::borrow::Borrow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use candle_core::Tensor;
-
-use super::backend::BackendRef;
+use super::backend::{BackendRef, Buffer};
 use super::layers::{Batch, Embedder, FinalNorm, Layer, mean_of_streams};
 use super::lender::Lender;
 use super::runnable::Runnable;
@@ -37,23 +35,23 @@ pub struct Decoder {
 /// What a forward pass leaves at each row.
 pub struct Pass {
     /// After the final norm: what the head reads.
-    pub states: Tensor,
+    pub states: Buffer,
     /// The last residual, where it has several streams.
-    pub streams: Option<Tensor>,
+    pub streams: Option<Buffer>,
     /// The keys and values that an assistant attends to.
-    shared_kv: Vec<Tensor>,
+    shared_kv: Vec<Buffer>,
     /// The inputs of the layers that were asked for.
-    pub tapped: Vec<Tensor>,
+    pub tapped: Vec<Buffer>,
 }
 
 /// The one loop over a model's layers, whether they are resident or loaded in turn. `watch` sees
 /// the input of each by its number, and under the number that counts them the last one's output.
 pub(super) fn run_layers(
     layers: impl Iterator<Item = Result<impl Borrow<Layer>>>,
-    mut residual: Tensor,
+    mut residual: Buffer,
     batch: &mut Batch,
-    mut watch: impl FnMut(usize, &Tensor, &mut Batch) -> Result<()>,
-) -> Result<Tensor> {
+    mut watch: impl FnMut(usize, &Buffer, &mut Batch) -> Result<()>,
+) -> Result<Buffer> {
     watch(0, &residual, batch)?;
     for (index, layer) in layers.enumerate() {
         residual = layer?.borrow().forward(&residual, batch)?;
@@ -105,9 +103,9 @@ impl Lender for Embeddings {
 impl Pass {
     pub(super) fn new(
         norm: &FinalNorm,
-        residual: Tensor,
-        carried: &BTreeMap<String, Tensor>,
-        tapped: Vec<Tensor>,
+        residual: Buffer,
+        carried: &BTreeMap<String, Buffer>,
+        tapped: Vec<Buffer>,
     ) -> Result<Self> {
         let states = norm.forward(&residual)?;
         Ok(Self {
@@ -124,13 +122,13 @@ impl Pass {
 
     /// What a draft reads: the taps side by side, or with none the final states. Engines put the
     /// streams in the place of those. Any shared keys and values follow them.
-    pub fn hidden_states(&self) -> Result<Tensor> {
+    pub fn hidden_states(&self) -> Result<Buffer> {
         if self.tapped.is_empty() {
             let mut parts = vec![self.streams.as_ref().unwrap_or(&self.states)];
             parts.extend(&self.shared_kv);
-            return Ok(Tensor::cat(&parts, 1)?);
+            return Buffer::join_columns(&parts);
         }
-        Ok(Tensor::cat(&self.tapped, 1)?)
+        Buffer::join_columns(&self.tapped)
     }
 }
 
@@ -160,9 +158,9 @@ impl Decoder {
         let batch = &mut Batch::new(segments).with_tokens(tokens);
         let rows = self.embeddings.embed_tokens.rows(self.backend, tokens)?;
         let embedded = self.embedder.forward(tokens, rows, batch)?;
-        let hidden = embedded.dim(1)?;
+        let hidden = embedded.columns();
         let mut tapped = Vec::new();
-        let tap = |index, residual: &Tensor, _: &mut Batch| {
+        let tap = |index, residual: &Buffer, _: &mut Batch| {
             if taps.contains(&index) {
                 tapped.push(mean_of_streams(residual, hidden)?);
             }
@@ -178,9 +176,9 @@ impl Decoder {
         prompt: &[u32],
         state: &mut SequenceState,
         taps: &[usize],
-    ) -> Result<(Tensor, Pass)> {
+    ) -> Result<(Buffer, Pass)> {
         let pass = self.forward(prompt, [state.extend(prompt.len())], taps)?;
-        let last = pass.states.narrow(0, prompt.len() - 1, 1)?;
+        let last = pass.states.narrow_rows(prompt.len() - 1, 1)?;
         Ok((self.embeddings.lm_head.forward(&last)?, pass))
     }
 }

@@ -4,6 +4,8 @@ use indicatif::HumanBytes;
 use sysinfo::{Process, ProcessesToUpdate, System};
 
 use super::backend::BackendRef;
+use super::backend::cpu::Cpu;
+use super::backend::device::DeviceChoice;
 use super::probed_draft::ProbedDraft;
 use super::rows::{CHUNK_ROWS, SCORED_ROWS};
 use super::runnable::Runnable;
@@ -13,6 +15,7 @@ use crate::checkpoint::format::Storage;
 use crate::checkpoint::spec::{LatentSpec, Op};
 use crate::error::{Error, Result};
 use crate::source::Span;
+use crate::support::progress;
 
 /// The tokenizer, thread stacks and the allocator's slack.
 const OVERHEAD_BYTES: f64 = (192 << 20) as f64;
@@ -36,8 +39,44 @@ pub struct Workload {
 #[derive(Clone, Copy, Default)]
 pub struct Need {
     on_the_host: f64,
-    /// A GPU holds codes in BF16.
     on_a_gpu: f64,
+    /// What the host still holds when a GPU runs the models.
+    beside_a_gpu: f64,
+}
+
+/// Too little memory.
+pub struct Shortfall {
+    /// Both figures, as words that follow "this run".
+    pub figures: String,
+    pub is_on_the_gpu: bool,
+}
+
+impl Shortfall {
+    pub const SEVERAL_GPUS: &str =
+        "a model that needs several GPUs is tested on its own engine, with `--server`";
+
+    fn of(needed: f64, available: Option<u64>, is_on_the_gpu: bool) -> Option<Self> {
+        let available = available.filter(|available| *available < needed as u64)?;
+        let [needed, available] = [needed as u64, available].map(HumanBytes);
+        let place = if is_on_the_gpu { " on the GPU" } else { "" };
+        Some(Self {
+            figures: format!("needs about {needed}, and {available} is available{place}"),
+            is_on_the_gpu,
+        })
+    }
+
+    fn into_error(self) -> Error {
+        let remedy = if self.is_on_the_gpu {
+            format!(
+                "free the GPU's memory, or use `--device cpu`; {}",
+                Self::SEVERAL_GPUS
+            )
+        } else {
+            "use a larger machine, or `check`, which loads no weights".to_owned()
+        };
+        Error::environment(format!("too little memory: this run {}", self.figures))
+            .help(format!("this says nothing about the pair; {remedy}"))
+    }
 }
 
 impl Need {
@@ -96,7 +135,7 @@ impl Need {
         let head = Self::of_weight(target.head_storage());
         let ahead = Self {
             on_the_host: (u64::from(is_streamed) * ahead) as f64,
-            on_a_gpu: 0.0,
+            ..Self::default()
         };
         let borrowed = if draft.borrows_head() {
             head
@@ -105,7 +144,12 @@ impl Need {
         };
         let drafting = Self::of_all(draft.resident.iter().copied()).plus(borrowed);
         let weights = layer.plus(ahead.max(head)).max(drafting);
-        weights.and(OVERHEAD_BYTES + scratch(target, SCORED_ROWS))
+        let all = weights.and(OVERHEAD_BYTES + scratch(target, SCORED_ROWS));
+        // Each layer passes through the host.
+        Self {
+            beside_a_gpu: all.on_the_host,
+            ..all
+        }
     }
 
     pub fn and_bytes(self, bytes: u64) -> Self {
@@ -117,34 +161,62 @@ impl Need {
         self.and(VALUE_BYTES * states as f64 * target.model.hidden as f64)
     }
 
-    /// Both figures in words, if there is too little.
-    pub fn shortfall(&self, backend: BackendRef) -> Result<Option<String>> {
-        let (needed, available, place) = match backend.free_memory()? {
-            Some(bytes) => (self.on_a_gpu as u64, Some(bytes), " on the GPU"),
-            None => (self.on_the_host as u64, available_on_the_host(), ""),
-        };
-        Ok(available
-            .filter(|available| *available < needed)
-            .map(|available| {
-                format!(
-                    "needs about {}, and {} is available{place}",
-                    HumanBytes(needed),
-                    HumanBytes(available)
-                )
-            }))
-    }
-
-    /// Fails, before anything is downloaded or loaded, if the run would not fit.
-    pub fn require(&self, backend: BackendRef) -> Result<()> {
-        let help = "this says nothing about the pair; use a larger machine, or `check`, which loads no weights";
-        self.shortfall(backend)?.map_or(Ok(()), |figures| {
-            Err(Error::environment(format!("too little memory: this run {figures}")).help(help))
+    pub fn shortfall(&self, backend: BackendRef) -> Result<Option<Shortfall>> {
+        let on_the_host = |needed| Shortfall::of(needed, available_on_the_host(), false);
+        Ok(match backend.free_memory()? {
+            None => on_the_host(self.on_the_host),
+            free => {
+                Shortfall::of(self.on_a_gpu, free, true).or_else(|| on_the_host(self.beside_a_gpu))
+            }
         })
     }
 
-    /// A vision tower is not read, and does not count.
+    /// Absent if it fits on a device that `choice` allows.
+    pub fn shortfall_on(&self, choice: DeviceChoice) -> Result<Option<Shortfall>> {
+        let shortfall = self.shortfall(choice.open()?)?;
+        let falls_back = choice == DeviceChoice::Auto && self.shortfall(&Cpu)?.is_none();
+        Ok(shortfall.filter(|_| !falls_back))
+    }
+
+    /// Where the run fits. It fails before anything is downloaded or loaded.
+    pub fn device(&self, choice: DeviceChoice) -> Result<BackendRef> {
+        let preferred = choice.open()?;
+        match self.shortfall(preferred)? {
+            None => Ok(preferred),
+            Some(own)
+                if choice == DeviceChoice::Auto
+                    && own.is_on_the_gpu
+                    && self.shortfall(&Cpu)?.is_none() =>
+            {
+                progress::log(&format!(
+                    "running on the CPU, since this run {}",
+                    own.figures
+                ));
+                Ok(&Cpu)
+            }
+            Some(shortfall) => Err(shortfall.into_error()),
+        }
+    }
+
+    pub fn require(&self, backend: BackendRef) -> Result<()> {
+        self.shortfall(backend)?
+            .map_or(Ok(()), |shortfall| Err(shortfall.into_error()))
+    }
+
+    /// A vision tower is not read, and does not count. Embeddings are looked up on the host.
     fn of_weights(runnable: &Runnable) -> Self {
-        Self::of_all(runnable.weights.values()).and(transposed(runnable).sum())
+        let mut all = Self::of_all(runnable.weights.values());
+        let name = &runnable.spec.embed_tokens.name;
+        if let Some(own) = runnable
+            .weights
+            .get(name)
+            .filter(|_| runnable.output_head() != name)
+        {
+            all.on_a_gpu -= Self::of_weight(own).on_a_gpu;
+        }
+        let transposed: f64 = transposed(runnable).sum();
+        all.beside_a_gpu += transposed;
+        all.and(transposed)
     }
 
     fn of_all<'a>(weights: impl Iterator<Item = &'a Storage> + Clone) -> Self {
@@ -155,18 +227,21 @@ impl Need {
         let repacking = Self {
             on_the_host: 2.0 * largest as f64,
             on_a_gpu: 0.0,
+            beside_a_gpu: 2.0 * largest as f64,
         };
         each.fold(repacking, Self::plus)
     }
 
+    /// A GPU holds scales in `f32`. What was repacked has no file that the host could drop it for.
     fn of_weight(storage: &Storage) -> Self {
-        let on_a_gpu = match storage.scales {
-            Some(_) => 2 * (storage.rows().len() * storage.values.columns) as u64,
-            None => storage.values.size,
-        };
+        let bytes = storage.bytes_in_memory() as f64;
+        let widening = storage.scales.map_or(0.0, |own| {
+            own.part.size as f64 * (VALUE_BYTES / own.precision.bytes() as f64 - 1.0)
+        });
         Self {
-            on_the_host: storage.bytes_in_memory() as f64,
-            on_a_gpu: on_a_gpu as f64,
+            on_the_host: bytes,
+            on_a_gpu: bytes + widening,
+            beside_a_gpu: if storage.is_repacked() { bytes } else { 0.0 },
         }
     }
 
@@ -174,20 +249,23 @@ impl Need {
         self.plus(Self {
             on_the_host: bytes,
             on_a_gpu: bytes,
+            beside_a_gpu: 0.0,
         })
     }
 
     fn plus(self, other: Self) -> Self {
-        Self {
-            on_the_host: self.on_the_host + other.on_the_host,
-            on_a_gpu: self.on_a_gpu + other.on_a_gpu,
-        }
+        self.combine(other, |a, b| a + b)
     }
 
-    fn max(self, other: Self) -> Self {
+    pub fn max(self, other: Self) -> Self {
+        self.combine(other, f64::max)
+    }
+
+    fn combine(self, other: Self, both: fn(f64, f64) -> f64) -> Self {
         Self {
-            on_the_host: self.on_the_host.max(other.on_the_host),
-            on_a_gpu: self.on_a_gpu.max(other.on_a_gpu),
+            on_the_host: both(self.on_the_host, other.on_the_host),
+            on_a_gpu: both(self.on_a_gpu, other.on_a_gpu),
+            beside_a_gpu: both(self.beside_a_gpu, other.beside_a_gpu),
         }
     }
 }

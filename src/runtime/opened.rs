@@ -78,6 +78,10 @@ impl<'a> Opened<'a> {
         }
     }
 
+    pub fn backend(&self) -> BackendRef {
+        self.weights.backend
+    }
+
     pub fn is_streamed(&self) -> bool {
         self.weights.shards.is_streamed()
     }

@@ -13,10 +13,10 @@ static HEAP: &PeakMemAlloc<System> = &INSTRUMENTED_SYSTEM;
 
 /// A device with no memory of its own uses the heap.
 pub fn during(backend: BackendRef, work: impl FnOnce() -> Result<()>) -> Result<u64> {
-    let before = backend.allocated()?;
+    let before = backend.allocated();
     HEAP.reset_peak_memory();
     work()?;
-    Ok(match before.zip(backend.allocated()?) {
+    Ok(match before.zip(backend.allocated()) {
         Some((before, after)) => after.peak.saturating_sub(before.now),
         None => HEAP.get_peak_memory() as u64,
     })

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use candle_core::Tensor;
 use serde::{Deserialize, Serialize};
 
+use super::backend::Buffer;
 use super::decode::choice::choose;
 use super::decode::verifier::Transcript;
 use super::decoder::Decoder;
@@ -32,8 +32,8 @@ pub struct Reading {
     pub(super) states: BTreeMap<usize, States>,
 }
 
-/// Gives a row for each token. A probe keeps them in less room than a tensor takes.
-pub(super) type States = Arc<dyn Fn() -> Result<Tensor> + Send + Sync>;
+/// Gives a row for each token. A probe keeps them in less room than a buffer takes.
+pub(super) type States = Arc<dyn Fn() -> Result<Buffer> + Send + Sync>;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Choices {
@@ -50,11 +50,11 @@ impl Text {
 
 impl Choices {
     /// `states` are those of the whole text, after the final norm.
-    pub fn new(lm_head: &Linear, text: &Text, states: &Tensor) -> Result<Self> {
+    pub fn new(lm_head: &Linear, text: &Text, states: &Buffer) -> Result<Self> {
         let mut choices = Vec::new();
         for (first, rows) in chunks(text.answer_length(), SCORED_ROWS) {
-            let logits = lm_head.forward(&states.narrow(0, text.prompt_length + first, rows)?)?;
-            choices.extend(choose(lm_head, &logits, None)?);
+            let logits = lm_head.forward(&states.narrow_rows(text.prompt_length + first, rows)?)?;
+            choices.extend(choose(lm_head.backend, &logits, None)?);
         }
         Ok(Self {
             finite: choices.iter().all(|choice| choice.finite),
@@ -74,7 +74,7 @@ impl Reading {
         let each = taps.iter().map(|tap| self.states[tap]());
         Ok(Transcript {
             tokens: self.text.tokens.clone(),
-            hidden_states: Tensor::cat(&each.collect::<Result<Vec<_>>>()?, 1)?,
+            hidden_states: Buffer::join_columns(&each.collect::<Result<Vec<_>>>()?)?,
         })
     }
 }
@@ -88,7 +88,7 @@ impl Decoder {
             let choices = Choices::new(&self.embeddings.lm_head, text, &pass.states)?;
             let tapped = layers.iter().copied().zip(std::mem::take(&mut pass.tapped));
             let kept = tapped.chain([(FINAL, pass.hidden_states()?)]);
-            let shared = |states: Tensor| -> States { Arc::new(move || Ok(states.clone())) };
+            let shared = |states: Buffer| -> States { Arc::new(move || Ok(states.clone())) };
             Ok(Reading {
                 text: text.clone(),
                 choices: choices.tokens,

@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::backend::BackendRef;
 use super::rows::CHUNK_ROWS;
 use crate::checkpoint::block::BlockWiring;
 use crate::checkpoint::format::{Formats, Storage};
 use crate::checkpoint::spec::{ModelSpec, RopeScaling};
-use crate::checkpoint::{Checkpoint, Kind, Model, MtpWiring, Precision};
+use crate::checkpoint::{Checkpoint, Kind, Model, MtpWiring};
 use crate::source::Source;
 use crate::support::{disk, text};
 
@@ -175,12 +174,6 @@ impl<'a> Runnable<'a> {
             }
         }
         sizes.values().sum()
-    }
-
-    /// Whether the device multiplies in the weights' own precision, and not in `f32`.
-    pub fn is_rounded(&self, backend: BackendRef) -> bool {
-        let mut precisions = self.weights.values().map(|storage| storage.precision);
-        precisions.any(|precision| backend.rounding(precision) > backend.rounding(Precision::F32))
     }
 
     /// The longest sequence that it is made for. YaRN stretches the one that the config states.

@@ -20,10 +20,14 @@ pub fn find(name: &str) -> Option<PathBuf> {
     if path.exists() {
         return Some(path);
     }
+    say_skipped(&format!("there is no {}", path.display()));
+    None
+}
+
+pub fn say_skipped(reason: &str) {
     let thread = std::thread::current();
     let test = thread.name().unwrap_or("a test");
     // The harness would swallow what `eprintln!` writes.
-    let notice = format!("SKIPPED {test}: there is no {}\n", path.display());
+    let notice = format!("SKIPPED {test}: {reason}\n");
     io::stderr().write_all(notice.as_bytes()).unwrap();
-    None
 }

@@ -73,7 +73,6 @@ fn run<'a>(
 }
 
 fn complete(setup: &Setup, seed: u64) -> std::result::Result<Vec<Completion>, Halt> {
-    let backend = setup.plan.backend;
     let mode = &setup.plan.mode;
     let stop = &setup.stop;
     let prompts = setup.in_mode(&setup.prompts()?, mode);
@@ -81,9 +80,9 @@ fn complete(setup: &Setup, seed: u64) -> std::result::Result<Vec<Completion>, Ha
         Error::input(format!("cannot generate with {}: {reason}", mode.name()))
     })?;
     let batch = mode.batch().min(prompts.len());
-    setup
+    let backend = setup
         .need(batch, batch, longest(&prompts), stop.max_new_tokens)
-        .require(backend)?;
+        .device(setup.plan.device)?;
 
     let target = setup.target.open(backend)?.load_target()?;
     let load = |(draft, tree): &(Runnable, TreeShape)| {

@@ -7,7 +7,7 @@ use crate::audit::Audit;
 use crate::engine::live::Address;
 use crate::finding::{Code, Finding};
 use crate::pair::ModeTable;
-use crate::runtime::BackendRef;
+use crate::runtime::DeviceChoice;
 
 pub const DEFAULT_MAX_NEW_TOKENS: usize = 48;
 pub const DEFAULT_TIMEOUT_SECONDS: u64 = 120;
@@ -16,7 +16,7 @@ const OVERSHOOT_TOKENS: usize = 64;
 
 #[derive(Clone, Debug)]
 pub struct Plan {
-    pub backend: BackendRef,
+    pub device: DeviceChoice,
     pub prompts: PromptSet,
     pub max_new_tokens: usize,
     /// The one that flags ask for. A trial runs it beside the default and the pair file's.

@@ -85,11 +85,12 @@ impl<'a> Smoke<'a> {
         let mut texts = Vec::new();
         for (number, Encoded { prompt, ids }) in prompts.iter().enumerate() {
             let plain = self.plain.get(ids).filter(|_| mode.name().is_greedy());
-            let outputs = runs[number..]
+            let mut outputs = runs[number..]
                 .iter()
                 .step_by(prompts.len())
                 .map(|run| &run.output[..]);
-            let divergence = plain.map(|plain| divergence(plain, outputs));
+            let equals_plain =
+                plain.map(|plain| outputs.all(|output| output == plain.generation.output_ids));
             let run = &mut runs[number];
             let loops_from = looping::onset(&run.output);
             for steps in run.controls.iter_mut().chain([&mut run.pair]) {
@@ -101,10 +102,8 @@ impl<'a> Smoke<'a> {
                 category: prompt.category.clone(),
                 output_tokens: run.output.len(),
                 output_digest: Digest::sha256(&output_bytes),
-                equals_plain: divergence.map(|divergence| divergence.is_none()),
-                near_tie_at: divergence
-                    .flatten()
-                    .and_then(|(is_near_tie, at)| is_near_tie.then_some(at)),
+                equals_plain,
+                near_tie_at: None,
                 loops_from,
                 counted: Tally::of(&run.pair),
             });
@@ -239,27 +238,6 @@ impl<'a> Smoke<'a> {
     }
 }
 
-/// Whether a near-tie explains where the outputs of one prompt diverge from plain output, and where
-/// that is. One that it does not explain comes first.
-fn divergence<'o>(
-    plain: &Plain,
-    outputs: impl Iterator<Item = &'o [u32]>,
-) -> Option<(bool, usize)> {
-    let expected = &plain.generation.output_ids;
-    let divergences = outputs.filter(|output| output != expected).map(|output| {
-        let at = output
-            .iter()
-            .zip(expected)
-            .take_while(|(a, b)| a == b)
-            .count();
-        (
-            at < output.len() && plain.near_ties.get(at) == Some(&true),
-            at,
-        )
-    });
-    divergences.min()
-}
-
 /// Keeps the steps that start before the limit, and end before the output starts to loop.
 pub fn keep_counted(accepted: &mut Vec<usize>, limit: usize, loops_from: Option<usize>) {
     // The prefill gives the first token.
@@ -288,22 +266,5 @@ mod tests {
             keep_counted(&mut accepted, limit, loops_from);
             assert_eq!(accepted, counted);
         }
-    }
-
-    #[test]
-    fn only_a_near_tie_at_the_first_differing_token_excuses_it() {
-        let plain = Plain {
-            generation: Generation {
-                output_ids: vec![5, 6, 7, 8],
-                ..Generation::default()
-            },
-            near_ties: vec![false, true, false, false],
-            finite: true,
-        };
-        let of = |outputs: &[&[u32]]| divergence(&plain, outputs.iter().copied());
-        assert_eq!(of(&[&[5, 6, 7, 8]]), None);
-        assert_eq!(of(&[&[5, 0, 0, 0]]), Some((true, 1)));
-        assert_eq!(of(&[&[5, 0, 0, 0], &[5, 6, 0, 8]]), Some((false, 2)));
-        assert_eq!(of(&[&[5]]), Some((false, 1)));
     }
 }

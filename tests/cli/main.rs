@@ -18,6 +18,7 @@ mod formats;
 mod fp8;
 mod gemma;
 mod generate;
+mod gpu;
 mod help;
 mod hub;
 mod input;

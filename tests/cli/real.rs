@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::fix::assert_has_the_weights_of;
 use crate::story::Story;
 use crate::support::model::Model;
-use crate::support::{Project, Run, column, repository_path};
+use crate::support::{Project, Run, column, repository_path, stand_in};
 
 const TARGET: &str = "HuggingFaceTB/SmolLM2-135M-Instruct@12fd25f77366fa6b3b4b768ec3050bf629380bac";
 const WIDER: &str = "HuggingFaceTB/SmolLM2-360M-Instruct@a10cc1512eabd3dde888204e902eca88bddb4951";
@@ -67,6 +67,26 @@ fn generations_match_the_golden_ones(project: &Project, pair: &str, method: &str
 #[test]
 fn eagle3_generations_match_the_golden_ones() {
     generations_match_the_golden_ones(&checkout(), "smollm2-eagle3", "eagle3");
+}
+
+#[test]
+fn a_gpu_writes_the_golden_tokens_and_accepts_what_the_cpu_does() {
+    if !stand_in::is_supported() {
+        return;
+    }
+    let project = checkout();
+    let golden: Value = serde_json::from_str(&project.read("fixtures/golden.json")).unwrap();
+    let golden = &golden["prompts"][0];
+    project.write("one.jsonl", json!({ "prompt": golden["user"] }).to_string());
+    let command = "generate smollm2-eagle3 --prompts one.jsonl --max-new-tokens 16";
+    let run = project.on_a_gpu(&format!("{command} --device cuda"), &[]);
+    let run = run.exits(0);
+    let expected = &golden["output_ids"].as_array().unwrap()[..16];
+    assert_eq!(run.results("output_ids"), [json!(expected)]);
+    assert_eq!(
+        run.results("accepted"),
+        project.json(command).results("accepted")
+    );
 }
 
 #[test]

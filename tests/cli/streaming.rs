@@ -47,7 +47,7 @@ fn trial_from_a_folder(project: &Project, draft: &str) -> Value {
 }
 
 /// A folder of `fixtures/families`, byte for byte.
-fn fixture(folder: &str) -> Model {
+pub fn fixture(folder: &str) -> Model {
     let files = fs::read_dir(repository_path(&format!("fixtures/families/{folder}"))).unwrap();
     let read = |file: fs::DirEntry| {
         let name = file.file_name().display().to_string();

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::support::seeded::is_wanted;
-use crate::support::{Project, repository_path};
+use crate::support::{Project, repository_path, stand_in};
 
 const TRAINED: &str = "fixtures/families/trained";
 
@@ -187,5 +187,22 @@ fn a_trained_draft_passes_and_a_probe_gives_its_length_and_a_spoilt_copy_fails()
             trained.reverse_the_rows_of(tensor);
             test("").exits(1).says("behaviour::");
         }
+    }
+}
+
+#[test]
+fn a_trained_draft_is_accepted_on_a_gpu_as_its_reference_is() {
+    for trained in all().filter(|_| stand_in::is_supported()) {
+        let project = &trained.project;
+        let prompts = project.read("prompts.jsonl");
+        project.write(
+            "prompts.jsonl",
+            Vec::from_iter(prompts.lines().take(2)).join("\n"),
+        );
+        let (flags, accepted) = trained.runs().last().unwrap();
+        let command = format!("generate {flags} --max-new-tokens 32 --batch-size 2 --device cuda");
+        let run = project.on_a_gpu(&command, &[]).exits(0);
+        assert_eq!(run.results("output_ids"), trained.reference.output_ids[..2]);
+        assert_eq!(run.results("accepted"), accepted.as_array().unwrap()[..2]);
     }
 }

@@ -42,7 +42,7 @@ pub fn traces(
         .unwrap_or(0);
     setup
         .need(BATCH, BATCH, tokens, setup.stop.max_new_tokens + longest)
-        .require(setup.plan.backend)?;
+        .require(harness.target.backend)?;
     let mut traces = Vec::new();
     for batch in requests.chunks(BATCH) {
         traces.extend(trace(

@@ -46,7 +46,7 @@ pub struct IndexerSpec {
 }
 
 impl LatentSpec {
-    /// How many heads attend at a time, which bounds the scratch memory.
+    /// How many heads of a whole chunk of rows attend at a time, which bounds the scratch memory.
     pub const HEADS_TOGETHER: usize = 12;
 
     /// Those that `rms_norm_eps` and a converter's offset would reach.
@@ -66,7 +66,7 @@ impl LatentSpec {
         let of_indexer = self.indexer.as_ref().map_or(0, |own| {
             own.keys.outputs.size + usize::from(own.serves_later_steps) * own.top_k
         });
-        self.latent.outputs.size + self.latent_norm.size.size + of_indexer
+        self.latent.outputs.size + of_indexer
     }
 
     /// The values that it needs for each row while the row goes through it.

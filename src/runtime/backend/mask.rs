@@ -1,6 +1,7 @@
 //! Which rows of a sequence come before each new row.
 
 use std::iter::successors;
+use std::ops::Range;
 
 /// Every row of a sequence has a slot, and the new rows have the last ones.
 #[derive(Clone, Copy, Debug)]
@@ -25,10 +26,23 @@ pub enum Visible<'a> {
 }
 
 impl Visible<'_> {
-    pub fn of(&self, row: usize) -> Vec<usize> {
+    pub fn rows(&self) -> usize {
         match self {
-            Self::Mask(mask) => mask.of(row),
-            Self::Slots(slots) => slots[row].clone(),
+            Self::Mask(mask) => mask.rows,
+            Self::Slots(slots) => slots.len(),
+        }
+    }
+
+    pub fn of(&self, row: usize) -> Vec<usize> {
+        let (run, rest) = self.run_and_rest(row);
+        run.chain(rest).collect()
+    }
+
+    /// A row's slots, as a run of neighbours and those that follow it.
+    pub fn run_and_rest(&self, row: usize) -> (Range<usize>, Vec<usize>) {
+        match self {
+            Self::Mask(mask) => mask.run_and_rest(row),
+            Self::Slots(slots) => (0..0, slots[row].clone()),
         }
     }
 }
@@ -75,12 +89,17 @@ impl Mask<'_> {
 
     /// The slots that a row attends to, ascending.
     pub fn of(&self, row: usize) -> Vec<usize> {
-        let (committed, pending) = self.path(row);
+        let (run, rest) = self.run_and_rest(row);
+        run.chain(rest).collect()
+    }
+
+    fn run_and_rest(&self, row: usize) -> (Range<usize>, Vec<usize>) {
+        let (committed, mut pending) = self.path(row);
         let ahead = self.block.saturating_sub(pending.len());
-        let mut seen: Vec<usize> = (0..committed).chain(pending).collect();
-        seen.drain(..seen.len().saturating_sub(self.window.unwrap_or(usize::MAX)));
-        seen.extend((self.slot(row) + 1..).take(ahead));
-        seen
+        let hidden = (committed + pending.len()).saturating_sub(self.window.unwrap_or(usize::MAX));
+        pending.drain(..hidden.saturating_sub(committed));
+        pending.extend((self.slot(row) + 1..).take(ahead));
+        (hidden.min(committed)..committed, pending)
     }
 
     /// The mask of some of the new rows, before the later ones have been added.

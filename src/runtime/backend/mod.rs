@@ -1,11 +1,14 @@
 //! The devices that a model runs on, behind one trait.
 
+pub mod buffer;
 pub mod cpu;
-#[cfg(any(test, feature = "cuda"))]
 pub mod cuda;
 pub mod device;
+pub mod elementwise;
 pub mod interface;
 pub mod mask;
+pub mod recurrence;
+pub mod rotation;
 pub mod sample;
 mod simd;
 pub mod stored;
@@ -17,4 +20,7 @@ pub mod verify;
 #[cfg(test)]
 pub mod tree_tests;
 
-pub use interface::{AttentionArgs, BackendRef, Compaction, Operand};
+pub use buffer::Buffer;
+pub use elementwise::{Binary, Unary};
+pub use interface::{AttentionArgs, BackendRef, Compaction, HeadRows, Index, Operand};
+pub use rotation::Rotation;

@@ -1,6 +1,6 @@
 //! Logits to the distribution that a token is drawn from.
 //!
-//! WeightStore are whole numbers, so their sums do not depend on the order of adding, and the same coins
+//! Weights are whole numbers, so their sums do not depend on the order of adding, and the same coins
 //! give the same tokens on every device.
 
 use std::cmp::Reverse;

@@ -45,6 +45,10 @@ impl<'a> Stored<'a> {
         self.bytes.len() / self.row_bytes
     }
 
+    pub fn shape(&self) -> [usize; 2] {
+        [self.height(), self.columns]
+    }
+
     /// `rows` rows from `first` on.
     #[inline(always)]
     pub fn part(self, first: usize, rows: usize) -> Self {

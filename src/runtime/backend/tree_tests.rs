@@ -1,6 +1,5 @@
 //! The tree kernels against SGLang's own test vectors, and against plain definitions on random trees.
 
-use candle_core::{Device, Tensor};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde::de::DeserializeOwned;
@@ -128,7 +127,7 @@ fn verify_as_upstream(backend: BackendRef, vectors: &Value) {
     {
         row[peak] = flat(&input["logit_peak"])[0];
     }
-    let logits = Tensor::from_vec(logits, (trees.tokens.len(), vocab), &Device::Cpu).unwrap();
+    let logits = super::Buffer::new(backend, [trees.tokens.len(), vocab], logits).unwrap();
     let sampler = Sampler {
         temperature: flat(&sampling["temperature"])[0],
         top_k: None,

@@ -5,11 +5,9 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use candle_core::Tensor;
-
 use super::kept::Kept;
 use super::wanted::Wanted;
-use crate::runtime::backend::BackendRef;
+use crate::runtime::backend::{BackendRef, Buffer};
 use crate::runtime::reading::{Choices, FINAL, Reading, States, Text};
 
 pub struct Captured {
@@ -63,12 +61,11 @@ impl Captured {
         let rows = self.first_rows[number][..length].to_vec();
         let backend = self.backend;
         Some(Arc::new(move || {
-            let values = kept.values(&rows, fidelity);
-            Ok(Tensor::from_vec(
-                values,
-                (length, kept.columns),
-                backend.device(),
-            )?)
+            Buffer::new(
+                backend,
+                [length, kept.columns],
+                kept.values(&rows, fidelity),
+            )
         }))
     }
 }

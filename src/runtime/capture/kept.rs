@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use candle_core::Tensor;
-
 use super::rounding;
 use super::wanted::Fidelity;
 use crate::error::Result;
+use crate::runtime::backend::Buffer;
 
 pub struct Kept {
     pub columns: usize,
@@ -17,12 +16,12 @@ pub struct Kept {
 
 impl Kept {
     /// Keeps these rows of `states`.
-    pub fn new(rows: &BTreeMap<usize, Fidelity>, states: &Tensor) -> Result<Self> {
-        let columns = states.dim(1)?;
+    pub fn new(rows: &BTreeMap<usize, Fidelity>, states: &Buffer) -> Result<Self> {
+        let columns = states.columns();
         let (places, size) = places(rows, columns);
         let mut bytes = Vec::with_capacity(size);
         for (row, fidelity) in rows {
-            let values = states.get(*row)?.to_vec1::<f32>()?;
+            let values = states.narrow_rows(*row, 1)?.to_vec()?;
             match fidelity {
                 Fidelity::Rounded => rounding::round(&values, &mut bytes),
                 Fidelity::Exact => append(&values, &mut bytes),

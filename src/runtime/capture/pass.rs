@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use candle_core::Tensor;
-
 use super::captured::Captured;
 use super::progress::{Progress, Stage};
 use super::wanted::{Fidelity, Wanted};
 use crate::error::Result;
+use crate::runtime::backend::Buffer;
 use crate::runtime::decoder::{self, Pass};
 use crate::runtime::layers::{Batch, Embedder, Layer, mean_of_streams};
 use crate::runtime::lender::Lender;
@@ -128,7 +127,7 @@ impl<'o, 'a> Capture<'o, 'a> {
             read_ahead(&weights, &layers[index..], &head);
             Layer::load(&weights, index, &runnable.spec.layers[index])
         });
-        let watch = |count: usize, residual: &Tensor, batch: &mut Batch| {
+        let watch = |count: usize, residual: &Buffer, batch: &mut Batch| {
             let next = first + count;
             if count > 0 {
                 batch.forget(next - 1);
@@ -152,7 +151,7 @@ impl<'o, 'a> Capture<'o, 'a> {
         let mut choices = Vec::new();
         let mut first = 0;
         for text in &self.progress.needed.texts {
-            let states = pass.states.narrow(0, first, text.tokens.len())?;
+            let states = pass.states.narrow_rows(first, text.tokens.len())?;
             choices.push(Choices::new(&lm_head, text, &states)?);
             first += text.tokens.len();
         }

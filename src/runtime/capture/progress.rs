@@ -7,12 +7,11 @@ use std::io::{self, BufRead, BufReader};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use candle_core::Tensor;
-
 use super::kept::{self, Kept};
 use super::saved::Saved;
 use super::wanted::Wanted;
 use crate::error::Result;
+use crate::runtime::backend::Buffer;
 use crate::runtime::opened::Opened;
 use crate::runtime::reading::{Choices, FINAL};
 use crate::runtime::weights::inspection::Examined;
@@ -34,7 +33,7 @@ pub struct Progress {
 pub enum Stage {
     Start,
     /// Before the layer with this number: the residual, and what is carried.
-    Before(usize, Tensor, BTreeMap<String, Tensor>),
+    Before(usize, Buffer, BTreeMap<String, Buffer>),
     /// For each text.
     Finished(Vec<Choices>),
 }
@@ -102,8 +101,8 @@ impl Progress {
         let mut values = kept::from_bytes(&bytes);
         let mut read = matrices.into_iter().map(|(name, columns)| {
             let own = Vec::from_iter(values.by_ref().take(rows * columns));
-            let device = target.weights.backend.device();
-            Some((name, Tensor::from_vec(own, (rows, columns), device).ok()?))
+            let buffer = Buffer::new(target.weights.backend, [rows, columns], own);
+            Some((name, buffer.ok()?))
         });
         let (_, residual) = read.next()??;
         let carried = read.collect::<Option<_>>()?;
@@ -111,7 +110,7 @@ impl Progress {
     }
 
     /// `states` has every row of the pass at this tap.
-    pub fn keep(&mut self, tap: usize, states: impl FnOnce() -> Result<Tensor>) -> Result<()> {
+    pub fn keep(&mut self, tap: usize, states: impl FnOnce() -> Result<Buffer>) -> Result<()> {
         let rows = self.wanted.kept_rows(tap, &self.first_rows);
         if rows.is_empty() {
             return Ok(());
@@ -130,8 +129,8 @@ impl Progress {
         &self,
         target: &Opened,
         layer: usize,
-        residual: &Tensor,
-        carried: &BTreeMap<String, Tensor>,
+        residual: &Buffer,
+        carried: &BTreeMap<String, Buffer>,
     ) -> Result<()> {
         let Some(saved) = &self.saved else {
             return Ok(());
@@ -139,8 +138,8 @@ impl Progress {
         let mut matrices = Vec::new();
         let mut bytes = Vec::new();
         for (name, matrix) in [(&String::new(), residual)].into_iter().chain(carried) {
-            matrices.push((name.clone(), matrix.dim(1)?));
-            kept::append(&matrix.flatten_all()?.to_vec1()?, &mut bytes);
+            matrices.push((name.clone(), matrix.columns()));
+            kept::append(&matrix.to_vec()?, &mut bytes);
         }
         let header: BetweenLayers = (layer, matrices, examined(target));
         saved.write(BETWEEN_LAYERS, &header, &bytes);

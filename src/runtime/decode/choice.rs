@@ -1,16 +1,12 @@
 //! From logits to tokens.
 
-use candle_core::Tensor;
 use fastrand::Rng;
 
 use crate::error::Result;
 use crate::runtime::backend::sample::Sampler;
 use crate::runtime::backend::tree::Trees;
 use crate::runtime::backend::verify::Coins;
-use crate::runtime::weights::Linear;
-
-/// Logits near zero carry the rounding of the larger sums that made them.
-const LEAST_LOGIT_SIZE: f32 = 8.0;
+use crate::runtime::backend::{BackendRef, Buffer};
 
 /// The token after one row of logits.
 #[derive(Clone, Copy, Debug)]
@@ -18,8 +14,6 @@ pub struct Choice {
     pub token: u32,
     /// False if the logits hold NaN or infinity.
     pub finite: bool,
-    /// Whether rounding alone could have put the second best first.
-    pub is_near_tie: bool,
 }
 
 /// For a tree of `draft_tokens` nodes in each request.
@@ -32,30 +26,21 @@ pub fn toss<'a>(rngs: impl IntoIterator<Item = &'a mut Rng>, draft_tokens: usize
     coins
 }
 
-/// The token after each row of `head`'s logits: with nothing to sample by, the likeliest.
+/// The token after each row of logits: with nothing to sample by, the likeliest.
 pub fn choose(
-    head: &Linear,
-    logits: &Tensor,
+    backend: BackendRef,
+    logits: &Buffer,
     sampling: Option<(Sampler, &Coins)>,
 ) -> Result<Vec<Choice>> {
-    let (rows, vocab) = logits.dims2()?;
-    let rounding = head.rounding();
-    let tops = head.backend.top_k(logits, vocab.min(2))?.into_iter();
-    let choices = tops.map(|top| {
-        let margin = rounding * top[0].logit.abs().max(LEAST_LOGIT_SIZE);
-        Choice {
-            token: top[0].index as u32,
-            finite: top[0].probability > 0.0,
-            is_near_tie: top
-                .get(1)
-                .is_some_and(|second| top[0].logit - second.logit < margin),
-        }
+    let tops = backend.top_k(logits, 1)?.into_iter();
+    let choices = tops.map(|top| Choice {
+        token: top[0].index as u32,
+        finite: top[0].probability > 0.0,
     });
     let mut choices: Vec<Choice> = choices.collect();
     if sampling.is_some() {
-        let drawn = head
-            .backend
-            .verify(&Trees::roots(rows), logits, 0, sampling)?
+        let drawn = backend
+            .verify(&Trees::roots(logits.rows()), logits, 0, sampling)?
             .predicts;
         choices
             .iter_mut()

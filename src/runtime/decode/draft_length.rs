@@ -1,10 +1,9 @@
 //! How long a chain is drafted in each round (AdaEAGLE, arXiv 2412.18910).
 
-use candle_core::Tensor;
-
 use super::predictor::Predictor;
 use crate::error::{Error, Result};
 use crate::pair::TreeShape;
+use crate::runtime::backend::Buffer;
 use crate::runtime::weights::Weight;
 
 /// The default always drafts the whole tree.
@@ -27,7 +26,7 @@ pub enum Length<'a> {
 }
 
 /// A request's number, its output so far, and the target's final state that gave the last token.
-pub type History<'a> = (usize, &'a [u32], Option<&'a Tensor>);
+pub type History<'a> = (usize, &'a [u32], Option<&'a Buffer>);
 
 impl DraftLengthPolicy<'_> {
     /// A batch verifies as many tokens for each request, so it drafts as far as any of its requests wants.
@@ -49,7 +48,7 @@ impl DraftLengthPolicy<'_> {
                     tokens.push(output[output.len() - 1]);
                     states.push(state.ok_or_else(|| Error::environment("a replay has no states"))?);
                 }
-                let states = Tensor::cat(&states, 0)?;
+                let states = Buffer::join_rows(&states)?;
                 predictor.lengths(&Predictor::inputs(embedding, &tokens, &states)?)?
             }
         };

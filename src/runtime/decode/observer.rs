@@ -2,13 +2,11 @@
 
 use std::time::Instant;
 
-use candle_core::Tensor;
-
 use super::generation::{Generation, Round};
 use crate::error::Result;
-use crate::runtime::backend::BackendRef;
 use crate::runtime::backend::tree::Trees;
 use crate::runtime::backend::verify::Verified;
+use crate::runtime::backend::{BackendRef, Buffer};
 
 #[derive(Clone, Copy)]
 pub enum Phase {
@@ -31,7 +29,7 @@ pub struct Observer {
     running: Vec<usize>,
     generations: Vec<Generation>,
     /// What the draft was given of each request, where a replay will need it.
-    pub hidden_states: Option<Vec<Vec<Tensor>>>,
+    pub hidden_states: Option<Vec<Vec<Buffer>>>,
 }
 
 impl Observer {
@@ -56,7 +54,7 @@ impl Observer {
     /// Gives the time since the last phase ended to this one, for each running request.
     pub fn end(&mut self, phase: Phase) -> Result<()> {
         // A GPU works behind the host's back.
-        self.backend.device().synchronize()?;
+        self.backend.synchronise()?;
         let began = std::mem::replace(&mut self.phase_started, Instant::now());
         for number in &self.running {
             let generation = &mut self.generations[*number];
@@ -73,7 +71,7 @@ impl Observer {
         Ok(())
     }
 
-    pub fn first_token(&mut self, number: usize, token: u32, hidden_states: &Tensor) {
+    pub fn first_token(&mut self, number: usize, token: u32, hidden_states: &Buffer) {
         let generation = &mut self.generations[number];
         generation.first_token_seconds = self.started.elapsed().as_secs_f64();
         self.prefill_seconds += generation.prefill_seconds;
@@ -87,7 +85,7 @@ impl Observer {
         trees: &Trees,
         verified: &Verified,
         tokens: &[u32],
-        hidden_states: &Tensor,
+        hidden_states: &Buffer,
     ) {
         let number = self.running[place];
         let generation = &mut self.generations[number];
@@ -110,7 +108,7 @@ impl Observer {
         self.emitted(number, tokens, hidden_states);
     }
 
-    fn emitted(&mut self, number: usize, tokens: &[u32], hidden_states: &Tensor) {
+    fn emitted(&mut self, number: usize, tokens: &[u32], hidden_states: &Buffer) {
         let generation = &mut self.generations[number];
         generation.output_ids.extend(tokens);
         generation.decode_seconds = self.started.elapsed().as_secs_f64() - self.prefill_seconds;

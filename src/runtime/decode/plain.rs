@@ -2,21 +2,19 @@
 
 use std::time::Instant;
 
-use candle_core::Tensor;
 use fastrand::Rng;
 
 use super::choice::{choose, toss};
 use super::generation::Generation;
 use super::request::{Decoding, Request};
 use crate::error::Result;
+use crate::runtime::backend::Buffer;
 use crate::runtime::decoder::Decoder;
 use crate::runtime::state::SequenceState;
 
 #[derive(Clone, Debug)]
 pub struct Plain {
     pub generation: Generation,
-    /// For each output token, whether rounding alone could have given another.
-    pub near_ties: Vec<bool>,
     /// Whether every logit was a number.
     pub finite: bool,
 }
@@ -29,16 +27,11 @@ struct Sequence {
 
 /// The prompts are decoded together, since reading the weights is most of a step's cost.
 pub fn decode(target: &Decoder, requests: &[Request], decoding: &Decoding) -> Result<Vec<Plain>> {
-    let emit = |sequences: &mut [&mut Sequence], logits: &Tensor| -> Result<()> {
+    let emit = |sequences: &mut [&mut Sequence], logits: &Buffer| -> Result<()> {
         let coins = toss(sequences.iter_mut().map(|sequence| &mut sequence.rng), 1);
-        let choices = choose(
-            &target.embeddings.lm_head,
-            logits,
-            decoding.sampler.zip(Some(&coins)),
-        )?;
+        let choices = choose(target.backend, logits, decoding.sampler.zip(Some(&coins)))?;
         for (Sequence { plain, .. }, choice) in sequences.iter_mut().zip(choices) {
             plain.generation.output_ids.push(choice.token);
-            plain.near_ties.push(choice.is_near_tie);
             plain.finite &= choice.finite;
         }
         Ok(())
@@ -53,7 +46,6 @@ pub fn decode(target: &Decoder, requests: &[Request], decoding: &Decoding) -> Re
             rng: Rng::with_seed(request.seed),
             plain: Plain {
                 generation: Generation::default(),
-                near_ties: Vec::new(),
                 finite: true,
             },
         };

@@ -7,8 +7,8 @@ use candle_nn::{AdamW, Optimizer, ParamsAdamW};
 use fastrand::Rng;
 
 use crate::error::Result;
+use crate::runtime::backend::Buffer;
 use crate::runtime::backend::cpu::Cpu;
-use crate::runtime::rows;
 use crate::runtime::weights::Weight;
 
 const HIDDEN_SIZE: usize = 64;
@@ -36,12 +36,13 @@ pub struct Examples {
 
 impl Predictor {
     /// A row for each token: its embedding, and the target's final normed state that gave it.
-    pub fn inputs(embedding: &Weight, tokens: &[u32], states: &Tensor) -> Result<Tensor> {
-        let both = [
-            embedding.rows(&Cpu, tokens)?,
-            states.to_device(&Device::Cpu)?,
-        ];
-        Ok(Tensor::cat(&both, 1)?)
+    pub fn inputs(embedding: &Weight, tokens: &[u32], states: &Buffer) -> Result<Tensor> {
+        let both = Buffer::join_columns(&[embedding.rows(&Cpu, tokens)?, states.copy_to(&Cpu)?])?;
+        Ok(Tensor::from_vec(
+            both.to_vec()?,
+            &both.shape(),
+            &Device::Cpu,
+        )?)
     }
 
     /// The name and shape of each tensor, for a target of this hidden size.
@@ -109,7 +110,8 @@ impl Predictor {
             rng.shuffle(&mut order);
             for rows in order.chunks(BATCH) {
                 let lengths: Vec<usize> = rows.iter().map(|row| examples.lengths[*row]).collect();
-                let predicted = learner.forward(&rows::pick(&examples.inputs, rows)?)?;
+                let rows = Tensor::from_iter(rows.iter().map(|row| *row as u32), &Device::Cpu)?;
+                let predicted = learner.forward(&examples.inputs.index_select(&rows, 0)?)?;
                 optimiser.backward_step(&loss(&predicted, &lengths)?)?;
             }
             match examine()? {

@@ -1,12 +1,11 @@
 //! The draft's side of a round: catch up with what was accepted, then grow a tree of candidates.
 
-use candle_core::Tensor;
-
 use super::beam::Beam;
 use super::draft_length::{DraftLengthPolicy, chain};
 use super::observer::{Observer, Phase};
 use crate::error::Result;
 use crate::pair::TreeShape;
+use crate::runtime::backend::Buffer;
 use crate::runtime::backend::tree::{self, Candidates, Trees};
 use crate::runtime::draft::{Block, Blocks, Draft};
 use crate::runtime::rows::{self, CHUNK_ROWS};
@@ -25,8 +24,8 @@ pub struct Drafter<'a> {
 
 /// For each node that is to be expanded, the draft's state after it, and its logits.
 pub struct Frontier {
-    states: Tensor,
-    logits: Tensor,
+    states: Buffer,
+    logits: Buffer,
 }
 
 /// What the draft knows of one request.
@@ -35,13 +34,13 @@ pub struct DraftSequence {
     /// Those that it has not yet read, the last being the next root.
     accepted_tokens: Vec<u32>,
     /// For each, a row of the target's hidden states at the position before.
-    hidden_states: Vec<Tensor>,
+    hidden_states: Vec<Buffer>,
     /// The position of the last.
     root_position: usize,
 }
 
 impl DraftSequence {
-    pub fn accept(&mut self, tokens: &[u32], hidden_states: Tensor) {
+    pub fn accept(&mut self, tokens: &[u32], hidden_states: Buffer) {
         self.root_position += tokens.len();
         self.accepted_tokens.extend(tokens);
         self.hidden_states.push(hidden_states);
@@ -69,7 +68,7 @@ impl<'a> Drafter<'a> {
     pub fn prefill(
         &self,
         prompt: &[u32],
-        hidden_states: &Tensor,
+        hidden_states: &Buffer,
         root: u32,
     ) -> Result<DraftSequence> {
         let draft = self.draft;
@@ -79,14 +78,14 @@ impl<'a> Drafter<'a> {
             let states = draft.prefill(earlier, hidden_states, &mut state)?;
             if self.scores_every_row {
                 for (first, rows) in rows::chunks(earlier.len(), CHUNK_ROWS) {
-                    draft.logits(&states.narrow(0, first, rows)?)?;
+                    draft.logits(&states.narrow_rows(first, rows)?)?;
                 }
             }
         }
         Ok(DraftSequence {
             state,
             accepted_tokens: vec![root],
-            hidden_states: vec![hidden_states.narrow(0, prompt.len() - 1, 1)?],
+            hidden_states: vec![hidden_states.narrow_rows(prompt.len() - 1, 1)?],
             root_position: prompt.len(),
         })
     }
@@ -124,7 +123,7 @@ impl<'a> Drafter<'a> {
             last_rows.push(tokens.len() - 1);
         }
         let draft = self.draft;
-        let states = draft.states_from(&Tensor::cat(&hidden_states, 0)?)?;
+        let states = draft.states_from(&Buffer::join_rows(&hidden_states)?)?;
         let segments = batch
             .iter_mut()
             .map(|own| own.state.extend(own.accepted_tokens.len()));
@@ -132,9 +131,9 @@ impl<'a> Drafter<'a> {
         if draft.block().is_some() {
             return Ok(None);
         }
-        let states = rows::pick(&every_state, &last_rows)?;
+        let states = every_state.pick(&last_rows)?;
         let logits = if self.scores_every_row {
-            rows::pick(&draft.logits(&every_state)?, &last_rows)?
+            draft.logits(&every_state)?.pick(&last_rows)?
         } else {
             draft.logits(&states)?
         };
@@ -181,7 +180,7 @@ impl<'a> Drafter<'a> {
         &self,
         shape: TreeShape,
         beams: &mut [Beam],
-        mut logits_at: impl FnMut(usize, &[Beam]) -> Result<Tensor>,
+        mut logits_at: impl FnMut(usize, &[Beam]) -> Result<Buffer>,
     ) -> Result<TreeShape> {
         for depth in 0..shape.depth() {
             let confidences = beams.iter().map(|beam| beam.frontier[0].score);
@@ -223,12 +222,12 @@ impl<'a> Drafter<'a> {
     /// Reads each beam's frontier at `depth`. `before` has the states of the frontiers before.
     fn expand(
         &self,
-        before: &Tensor,
+        before: &Buffer,
         beams: &[Beam],
         depth: usize,
         batch: &mut [&mut DraftSequence],
     ) -> Result<Frontier> {
-        let nodes = before.dim(0)? / beams.len();
+        let nodes = before.rows() / beams.len();
         let mut parent_rows = Vec::new();
         for (request, beam) in beams.iter().enumerate() {
             parent_rows.extend(
@@ -244,7 +243,7 @@ impl<'a> Drafter<'a> {
             .map(|(own, beam)| own.state.branch(&beam.parents(depth)));
         let states = self
             .draft
-            .forward(&tokens, &rows::pick(before, &parent_rows)?, segments)?;
+            .forward(&tokens, &before.pick(&parent_rows)?, segments)?;
         Ok(Frontier {
             logits: self.draft.logits(&states)?,
             states,

@@ -1,7 +1,5 @@
 //! The speculative decode loop.
 
-use candle_core::Tensor;
-
 use super::generation::Generation;
 use super::observer::{Observer, Phase};
 use super::propose::{DraftSequence, Drafter};
@@ -9,6 +7,7 @@ use super::request::{Request, Stop};
 use super::verifier::{Transcript, Verifier};
 use crate::error::Result;
 use crate::pair::TreeShape;
+use crate::runtime::backend::Buffer;
 use crate::runtime::draft::Draft;
 
 struct Sequence<T> {
@@ -120,7 +119,7 @@ pub fn speculate(
     for ((request, generation), rows) in requests.iter().zip(generations).zip(hidden_states) {
         let transcript = Transcript {
             tokens: [request.prompt, &generation.output_ids].concat(),
-            hidden_states: Tensor::cat(&rows, 0)?,
+            hidden_states: Buffer::join_rows(&rows)?,
         };
         results.push((generation, transcript));
     }

@@ -8,9 +8,9 @@ use super::predictor::Predictor;
 use super::propose::{DraftSequence, Drafter};
 use super::request::{Decoding, Request, Stop};
 use crate::error::Result;
+use crate::runtime::backend::Buffer;
 use crate::runtime::decoder::Decoder;
 use crate::runtime::draft::Draft;
-use crate::runtime::rows;
 
 /// One entry for each output token after which a round could start.
 pub struct Trace {
@@ -23,7 +23,7 @@ pub struct Trace {
 struct Tracing {
     output: Vec<u32>,
     /// A row for each output token, from the pass that read it.
-    hidden_states: Tensor,
+    hidden_states: Buffer,
     drafting: DraftSequence,
     positions: usize,
     trace: Trace,
@@ -57,10 +57,10 @@ pub fn trace(
         let pass = target.forward(&text, [target.new_state().extend(text.len())], &target.taps)?;
         let hidden_states = pass.hidden_states()?;
         let picked: Vec<usize> = (prompt.len() - 1..).take(positions).collect();
-        let states = rows::pick(&pass.states, &picked)?;
+        let states = pass.states.pick(&picked)?;
         all.push(Tracing {
             drafting: drafter.prefill(prompt, &hidden_states, output[0])?,
-            hidden_states: hidden_states.narrow(0, prompt.len(), positions + 1)?,
+            hidden_states: hidden_states.narrow_rows(prompt.len(), positions + 1)?,
             trace: Trace {
                 reaches: Vec::new(),
                 inputs: Predictor::inputs(
@@ -90,7 +90,7 @@ pub fn trace(
                 .trace
                 .reaches
                 .push(both.take_while(|(ours, its)| ours == its).count());
-            let hidden_states = tracing.hidden_states.narrow(0, at, 1)?;
+            let hidden_states = tracing.hidden_states.narrow_rows(at, 1)?;
             tracing
                 .drafting
                 .accept(&[tracing.output[at + 1]], hidden_states);

@@ -1,16 +1,15 @@
 //! The target's side of a round: the model itself, or a replay of what it wrote.
 
-use candle_core::Tensor;
 use fastrand::Rng;
 
 use super::choice::{choose, toss};
 use super::request::Request;
 use crate::error::Result;
+use crate::runtime::backend::Buffer;
 use crate::runtime::backend::sample::Sampler;
 use crate::runtime::backend::tree::Trees;
 use crate::runtime::backend::verify::{self, Coins, Verified};
 use crate::runtime::decoder::Decoder;
-use crate::runtime::rows;
 use crate::runtime::state::SequenceState;
 
 pub trait Verifier {
@@ -18,16 +17,16 @@ pub trait Verifier {
     type Sequence;
     /// For the request with this number: the token after its prompt, and the hidden states at each of
     /// the prompt's positions.
-    fn prefill(&self, number: usize, request: Request) -> Result<(Self::Sequence, u32, Tensor)>;
+    fn prefill(&self, number: usize, request: Request) -> Result<(Self::Sequence, u32, Buffer)>;
     /// Finds each tree's path and keeps it as history. Gives the hidden states along each.
     fn verify(
         &self,
         batch: &mut [&mut Self::Sequence],
         trees: &Trees,
         steps: usize,
-    ) -> Result<(Verified, Vec<Tensor>)>;
+    ) -> Result<(Verified, Vec<Buffer>)>;
     /// The target's final state from which it chose the newest token.
-    fn last_state(_: &Self::Sequence) -> Option<&Tensor> {
+    fn last_state(_: &Self::Sequence) -> Option<&Buffer> {
         None
     }
 }
@@ -40,33 +39,29 @@ pub struct TargetVerifier<'a> {
 pub struct TargetSequence {
     state: SequenceState,
     pub rng: Rng,
-    last_state: Tensor,
+    last_state: Buffer,
 }
 
 impl Verifier for TargetVerifier<'_> {
     type Sequence = TargetSequence;
 
-    fn prefill(&self, _: usize, request: Request) -> Result<(TargetSequence, u32, Tensor)> {
+    fn prefill(&self, _: usize, request: Request) -> Result<(TargetSequence, u32, Buffer)> {
         let mut state = self.target.new_state();
         let mut rng = Rng::with_seed(request.seed);
         let (logits, pass) = self
             .target
             .prefill(request.prompt, &mut state, &self.target.taps)?;
         let coins = toss([&mut rng], 1);
-        let choices = choose(
-            &self.target.embeddings.lm_head,
-            &logits,
-            self.sampler.zip(Some(&coins)),
-        )?;
+        let choices = choose(self.target.backend, &logits, self.sampler.zip(Some(&coins)))?;
         let sequence = TargetSequence {
             state,
             rng,
-            last_state: rows::pick(&pass.states, &[request.prompt.len() - 1])?,
+            last_state: pass.states.pick(&[request.prompt.len() - 1])?,
         };
         Ok((sequence, choices[0].token, pass.hidden_states()?))
     }
 
-    fn last_state(sequence: &TargetSequence) -> Option<&Tensor> {
+    fn last_state(sequence: &TargetSequence) -> Option<&Buffer> {
         Some(&sequence.last_state)
     }
 
@@ -75,7 +70,7 @@ impl Verifier for TargetVerifier<'_> {
         batch: &mut [&mut TargetSequence],
         trees: &Trees,
         steps: usize,
-    ) -> Result<(Verified, Vec<Tensor>)> {
+    ) -> Result<(Verified, Vec<Buffer>)> {
         let coins = toss(
             batch.iter_mut().map(|sequence| &mut sequence.rng),
             trees.draft_tokens,
@@ -91,7 +86,7 @@ impl TargetVerifier<'_> {
         batch: &mut [&mut TargetSequence],
         trees: &Trees,
         steps: usize,
-    ) -> Result<(Verified, Vec<Tensor>)> {
+    ) -> Result<(Verified, Vec<Buffer>)> {
         let target = self.target;
         let size = trees.draft_tokens;
         let each = batch.iter_mut().zip(trees.parent.chunks(size));
@@ -108,8 +103,8 @@ impl TargetVerifier<'_> {
         let mut along = Vec::new();
         for (request, sequence) in batch.iter_mut().enumerate() {
             let places = verified.path(request);
-            sequence.last_state = pass.states.narrow(0, places[places.len() - 1], 1)?;
-            along.push(rows::pick(&hidden_states, &places)?);
+            sequence.last_state = pass.states.narrow_rows(places[places.len() - 1], 1)?;
+            along.push(hidden_states.pick(&places)?);
             paths.push(places.iter().map(|place| place % size).collect());
         }
         let each = batch.iter_mut().zip(&paths);
@@ -127,7 +122,7 @@ pub struct Transcript {
     /// The prompt and then the output.
     pub tokens: Vec<u32>,
     /// A row for each token but the last, or more.
-    pub hidden_states: Tensor,
+    pub hidden_states: Buffer,
 }
 
 impl Transcript {
@@ -137,7 +132,7 @@ impl Transcript {
         rng.shuffle(&mut order);
         Ok(Self {
             tokens: self.tokens.clone(),
-            hidden_states: rows::pick(&self.hidden_states, &order)?,
+            hidden_states: self.hidden_states.pick(&order)?,
         })
     }
 }
@@ -149,13 +144,13 @@ pub struct Replay<'a>(pub &'a [Transcript]);
 impl<'a> Verifier for Replay<'a> {
     type Sequence = &'a Transcript;
 
-    fn prefill(&self, number: usize, request: Request) -> Result<(&'a Transcript, u32, Tensor)> {
+    fn prefill(&self, number: usize, request: Request) -> Result<(&'a Transcript, u32, Buffer)> {
         let transcript = &self.0[number];
         let length = request.prompt.len();
         Ok((
             transcript,
             transcript.tokens[length],
-            transcript.hidden_states.narrow(0, 0, length)?,
+            transcript.hidden_states.narrow_rows(0, length)?,
         ))
     }
 
@@ -164,7 +159,7 @@ impl<'a> Verifier for Replay<'a> {
         batch: &mut [&mut &'a Transcript],
         trees: &Trees,
         steps: usize,
-    ) -> Result<(Verified, Vec<Tensor>)> {
+    ) -> Result<(Verified, Vec<Buffer>)> {
         // A transcript ends early only at a stop token, and what follows that is never emitted.
         let verified = verify::walk(trees, steps, |place, _| {
             let tokens = &batch[place / trees.draft_tokens].tokens;
@@ -178,7 +173,7 @@ impl<'a> Verifier for Replay<'a> {
             let picked: Vec<usize> = positions
                 .map(|at| at.min(transcript.tokens.len() - 2))
                 .collect();
-            rows::pick(&transcript.hidden_states, &picked)
+            transcript.hidden_states.pick(&picked)
         };
         let along = batch.iter().enumerate().map(along).collect::<Result<_>>()?;
         Ok((verified, along))

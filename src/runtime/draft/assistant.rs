@@ -3,11 +3,10 @@
 
 use std::sync::Arc;
 
-use candle_core::Tensor;
-
 use crate::checkpoint::read_integers;
 use crate::checkpoint::spec::{AssistantSpec, CentroidsSpec, Op, SHARED_KV};
 use crate::error::{Error, Result};
+use crate::runtime::backend::Buffer;
 use crate::runtime::layers::{Batch, linear};
 use crate::runtime::runnable::Runnable;
 use crate::runtime::weights::{Linear, WeightStore};
@@ -16,7 +15,7 @@ use crate::runtime::weights::{Linear, WeightStore};
 pub struct Assistant {
     pub pre_projection: Linear,
     post_projection: Linear,
-    pub embedding_scale: f64,
+    pub embedding_scale: f32,
     /// The name and the size of each part of a row that follows the state.
     shared: Vec<(&'static str, usize)>,
     pub centroids: Option<Centroids>,
@@ -42,7 +41,7 @@ impl Assistant {
         Ok(Self {
             pre_projection: linear(weights, &spec.pre_projection)?,
             post_projection: linear(weights, &spec.post_projection)?,
-            embedding_scale: (spec.post_projection.outputs.size as f64).sqrt(),
+            embedding_scale: (spec.post_projection.outputs.size as f32).sqrt(),
             shared: SHARED_KV.into_iter().filter_map(size).collect(),
             centroids: centroids
                 .map(|own| Centroids::load(weights, runnable, own))
@@ -54,29 +53,29 @@ impl Assistant {
     /// in a pass that commits, and the assistant's own in a pass over its guesses.
     pub fn inputs(
         &self,
-        embedded: Tensor,
-        states: &Tensor,
+        embedded: Buffer,
+        states: &Buffer,
         batch: &mut Batch,
-    ) -> Result<[Tensor; 2]> {
-        let mut first = embedded.dim(1)?;
+    ) -> Result<[Buffer; 2]> {
+        let mut first = embedded.columns();
         let state = if batch.is_pending() {
             batch.hold_positions();
             self.post_projection.forward(states)?
         } else {
-            let state = states.narrow(1, 0, first)?;
+            let state = states.narrow_columns(0, first)?;
             for (name, size) in &self.shared {
                 batch
                     .carried
-                    .insert((*name).to_owned(), states.narrow(1, first, *size)?);
+                    .insert((*name).to_owned(), states.narrow_columns(first, *size)?);
                 first += size;
             }
             state
         };
-        Ok([(embedded * self.embedding_scale)?, state.contiguous()?])
+        Ok([embedded.scaled(self.embedding_scale)?, state])
     }
 
     /// Its head's logits, less what its centroids rule out.
-    pub fn masked(&self, states: &Tensor, logits: Tensor) -> Result<Tensor> {
+    pub fn masked(&self, states: &Buffer, logits: Buffer) -> Result<Buffer> {
         match &self.centroids {
             Some(centroids) => centroids.mask(states, &logits),
             None => Ok(logits),
@@ -105,21 +104,18 @@ impl Centroids {
     }
 
     /// Rules out the tokens of all but each row's best centroids.
-    fn mask(&self, states: &Tensor, logits: &Tensor) -> Result<Tensor> {
+    fn mask(&self, states: &Buffer, logits: &Buffer) -> Result<Buffer> {
         let scores = self.scorer.forward(states)?;
-        let group = self.ordering.len() / scores.dim(1)?;
+        let group = self.ordering.len() / scores.columns();
         let best = self.scorer.backend.top_k(&scores, self.chosen)?;
-        let mut masked = vec![f32::MIN; logits.elem_count()];
-        let rows = masked
-            .chunks_mut(self.ordering.len())
-            .zip(logits.to_vec2::<f32>()?);
-        for ((masked, row), best) in rows.zip(best) {
+        let mut bias = vec![f32::MIN; logits.rows() * logits.columns()];
+        for (bias, best) in bias.chunks_mut(self.ordering.len()).zip(best) {
             let tokens = best
                 .iter()
                 .flat_map(|centroid| &self.ordering[centroid.index * group..][..group]);
-            tokens.for_each(|token| masked[*token] = row[*token]);
+            tokens.for_each(|token| bias[*token] = 0.0);
         }
-        Ok(Tensor::from_vec(masked, logits.shape(), logits.device())?)
+        logits.plus(&Buffer::new(logits.device(), logits.shape(), bias)?)
     }
 
     /// With each token's place and each place's token exchanged. Absent if a token is left out.

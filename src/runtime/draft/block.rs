@@ -1,11 +1,11 @@
 //! What a block draft has beside its layers, and the ways in which that can be misread.
 
-use candle_core::Tensor;
+use std::iter::{once, repeat_n};
 
 use super::correction::Correction;
 use crate::checkpoint::spec::BlockSpec;
 use crate::error::Result;
-use crate::runtime::backend::BackendRef;
+use crate::runtime::backend::{BackendRef, Buffer};
 use crate::runtime::layers::{linear, norm};
 use crate::runtime::runnable::{BlockLaunch, Runnable};
 use crate::runtime::weights::{Linear, RmsNorm, Table, WeightStore};
@@ -26,7 +26,7 @@ pub struct Block {
     /// For each layer, whether it is causal and whether it has a window.
     attention: Vec<(bool, bool)>,
     mask_token: u32,
-    mask_embedding: Option<Tensor>,
+    mask_embedding: Option<Buffer>,
     uses_mask_embedding: bool,
     embedding_scale: f32,
 }
@@ -54,9 +54,7 @@ impl Block {
         let BlockLaunch { wiring, .. } = launch;
         let correction = |own| Correction::load(weights, own, wiring.markov_candidates);
         let stored = runnable.checkpoint.mask_embedding.as_ref();
-        let device = weights.backend.device();
-        let mask_embedding =
-            stored.map(|own| Tensor::from_slice(&own.values, (1, own.values.len()), device));
+        let mask_embedding = stored.map(|own| Buffer::row(weights.backend, own.values.to_vec()));
         let masks = wiring.masks.iter();
         Ok(Self {
             fc: linear(weights, &spec.fc)?,
@@ -85,7 +83,7 @@ impl Block {
     }
 
     /// What each layer makes its keys and values of, for the positions before a block.
-    pub(super) fn context(&self, taps: &Tensor) -> Result<Tensor> {
+    pub(super) fn context(&self, taps: &Buffer) -> Result<Buffer> {
         self.hidden_norm.forward(&self.fc.forward(taps)?)
     }
 
@@ -95,7 +93,7 @@ impl Block {
         (table, backend): (&Table, BackendRef),
         anchors: &[u32],
         size: usize,
-    ) -> Result<Tensor> {
+    ) -> Result<Buffer> {
         let mask = match self
             .mask_embedding
             .as_ref()
@@ -104,13 +102,10 @@ impl Block {
             Some(own) => own.clone(),
             None => table.rows(backend, &[self.mask_token])?,
         };
-        let mut rows = Vec::new();
-        let embedded = table.rows(backend, anchors)?;
-        for anchor in 0..anchors.len() {
-            rows.push(embedded.narrow(0, anchor, 1)?);
-            rows.extend(std::iter::repeat_n(mask.clone(), size - 1));
-        }
-        Ok((Tensor::cat(&rows, 0)? * f64::from(self.embedding_scale))?)
+        let then_mask = Buffer::join_rows(&[table.rows(backend, anchors)?, mask])?;
+        let of_a_block = |anchor| once(anchor).chain(repeat_n(anchors.len(), size - 1));
+        let rows = Vec::from_iter((0..anchors.len()).flat_map(of_a_block));
+        then_mask.pick(&rows)?.scaled(self.embedding_scale)
     }
 
     /// False if the variation would change nothing.

@@ -1,14 +1,12 @@
 //! A block draft's forward pass. Each block is an anchor and masks, and attends to keys and values
 //! that are made of the target's hidden states before the anchor.
 
-use candle_core::Tensor;
-
 use super::block::Block;
 use super::correction::Correction;
 use super::model::Draft;
 use crate::error::Result;
+use crate::runtime::backend::Buffer;
 use crate::runtime::layers::Batch;
-use crate::runtime::rows;
 use crate::runtime::state::SequenceState;
 
 /// The blocks of one pass.
@@ -28,10 +26,10 @@ pub struct Blocks<'a> {
 pub struct Filled<'a> {
     correction: Option<&'a Correction>,
     /// Every block's row for the first drafted position, then for the second, and so on.
-    states: Tensor,
-    logits: Tensor,
+    states: Buffer,
+    logits: Buffer,
     rows_read: usize,
-    memory: Option<Tensor>,
+    memory: Option<Buffer>,
 }
 
 impl Draft {
@@ -55,7 +53,7 @@ impl Draft {
         let places = (size - blocks.drafted..size).take(blocks.scored);
         let count = blocks.anchors.len();
         let picked = places.flat_map(|place| (0..count).map(move |number| number * size + place));
-        let states = self.passed_on(rows::pick(&residual, &Vec::from_iter(picked))?)?;
+        let states = self.passed_on(residual.pick(&Vec::from_iter(picked))?)?;
         Ok(Filled {
             correction: block.correction.as_ref(),
             logits: self.logits(&states)?,
@@ -79,9 +77,9 @@ fn chains(after: &[i32], size: usize) -> Vec<i32> {
 
 impl Filled<'_> {
     /// The logits of each block's next position, given the token before it.
-    pub fn next_logits(&mut self, previous: &[u32]) -> Result<Tensor> {
-        let logits = self.logits.narrow(0, self.rows_read, previous.len())?;
-        let states = self.states.narrow(0, self.rows_read, previous.len())?;
+    pub fn next_logits(&mut self, previous: &[u32]) -> Result<Buffer> {
+        let logits = self.logits.narrow_rows(self.rows_read, previous.len())?;
+        let states = self.states.narrow_rows(self.rows_read, previous.len())?;
         self.rows_read += previous.len();
         match self.correction {
             Some(correction) => correction.apply(&logits, &states, previous, &mut self.memory),

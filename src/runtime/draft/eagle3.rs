@@ -1,11 +1,10 @@
 //! EAGLE3 projects several of the target's layers to one hidden state, and its first layer's
 //! attention reads that beside the embedding.
 
-use candle_core::Tensor;
-
 use crate::checkpoint::spec::TapsSpec;
 use crate::checkpoint::{Norm, TapHead};
 use crate::error::Result;
+use crate::runtime::backend::Buffer;
 use crate::runtime::layers::norm;
 use crate::runtime::weights::{Linear, RmsNorm, WeightStore};
 
@@ -35,18 +34,18 @@ impl Eagle3 {
         })
     }
 
-    pub fn project(&self, taps: &Tensor) -> Result<Tensor> {
+    pub fn project(&self, taps: &Buffer) -> Result<Buffer> {
         let mut taps = match &self.norm_before_fc {
             Some(norm) => norm.forward(taps)?,
             None => taps.clone(),
         };
         if !self.tap_norms.is_empty() {
             let each = taps
-                .chunk(self.tap_norms.len(), 1)?
+                .split(self.tap_norms.len())?
                 .into_iter()
                 .zip(&self.tap_norms);
             let normed = each.map(|(tap, norm)| norm.forward(&tap));
-            taps = Tensor::cat(&normed.collect::<Result<Vec<_>>>()?, 1)?;
+            taps = Buffer::join_columns(&normed.collect::<Result<Vec<_>>>()?)?;
         }
         self.fc.forward(&taps)
     }

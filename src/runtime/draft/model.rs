@@ -2,14 +2,11 @@
 
 use std::sync::Arc;
 
-use candle_core::Tensor;
-
 use super::block::Block;
 use super::input::InputProjection;
 use crate::error::Result;
-use crate::runtime::backend::BackendRef;
+use crate::runtime::backend::{BackendRef, Buffer};
 use crate::runtime::layers::{Batch, FinalNorm, Layer};
-use crate::runtime::rows;
 use crate::runtime::state::{Segment, SequenceState};
 use crate::runtime::weights::{Linear, Table};
 
@@ -59,18 +56,12 @@ impl Draft {
     }
 
     /// Turns the target's hidden states into states of the draft's own hidden size.
-    pub fn states_from(&self, hidden_states: &Tensor) -> Result<Tensor> {
+    pub fn states_from(&self, hidden_states: &Buffer) -> Result<Buffer> {
         match &self.input {
-            InputProjection::Eagle3(head) => {
-                rows::map_chunks(hidden_states, |taps| head.project(taps))
-            }
-            InputProjection::Block(block) => {
-                rows::map_chunks(hidden_states, |taps| block.context(taps))
-            }
+            InputProjection::Eagle3(head) => hidden_states.map_chunks(|taps| head.project(taps)),
+            InputProjection::Block(block) => hidden_states.map_chunks(|taps| block.context(taps)),
             // Keys and values for an assistant may follow the state.
-            InputProjection::Eagle { fc } => Ok(hidden_states
-                .narrow(1, 0, fc.weight.height())?
-                .contiguous()?),
+            InputProjection::Eagle { fc } => hidden_states.narrow_columns(0, fc.weight.height()),
             _ => Ok(hidden_states.clone()),
         }
     }
@@ -80,9 +71,9 @@ impl Draft {
     pub fn forward<'a>(
         &self,
         tokens: &[u32],
-        states: &Tensor,
+        states: &Buffer,
         segments: impl IntoIterator<Item = Segment<'a>>,
-    ) -> Result<Tensor> {
+    ) -> Result<Buffer> {
         let batch = &mut Batch::new(segments).with_tokens(tokens);
         if self.block().is_some() {
             let mut layers = self.layers.iter();
@@ -97,14 +88,14 @@ impl Draft {
     }
 
     /// The state that comes of the last layer's output.
-    pub(super) fn passed_on(&self, residual: Tensor) -> Result<Tensor> {
+    pub(super) fn passed_on(&self, residual: Buffer) -> Result<Buffer> {
         match self.norm.as_ref().filter(|_| self.passes_on_normed_state) {
             Some(norm) => norm.forward(&residual),
             None => Ok(residual),
         }
     }
 
-    fn first_layer(&self, tokens: &[u32], states: &Tensor, batch: &mut Batch) -> Result<Tensor> {
+    fn first_layer(&self, tokens: &[u32], states: &Buffer, batch: &mut Batch) -> Result<Buffer> {
         let embedded = self.embed_tokens.rows(self.backend, tokens)?;
         let layer = &self.layers[0];
         let residual = match &self.input {
@@ -131,11 +122,11 @@ impl Draft {
         layer.forward(&residual, batch)
     }
 
-    fn join(&self, embedding_and_state: [Tensor; 2]) -> Result<Tensor> {
-        Ok(Tensor::cat(&self.in_order(embedding_and_state), 1)?)
+    fn join(&self, embedding_and_state: [Buffer; 2]) -> Result<Buffer> {
+        Buffer::join_columns(&self.in_order(embedding_and_state))
     }
 
-    fn in_order(&self, mut embedding_and_state: [Tensor; 2]) -> [Tensor; 2] {
+    fn in_order(&self, mut embedding_and_state: [Buffer; 2]) -> [Buffer; 2] {
         if self.puts_hidden_state_first {
             embedding_and_state.reverse();
         }
@@ -146,15 +137,15 @@ impl Draft {
     pub fn prefill(
         &self,
         tokens: &[u32],
-        hidden_states: &Tensor,
+        hidden_states: &Buffer,
         state: &mut SequenceState,
-    ) -> Result<Tensor> {
-        let states = self.states_from(&hidden_states.narrow(0, 0, tokens.len())?)?;
+    ) -> Result<Buffer> {
+        let states = self.states_from(&hidden_states.narrow_rows(0, tokens.len())?)?;
         self.forward(tokens, &states, [state.extend(tokens.len())])
     }
 
     /// Over the draft's own vocabulary.
-    pub fn logits(&self, states: &Tensor) -> Result<Tensor> {
+    pub fn logits(&self, states: &Buffer) -> Result<Buffer> {
         let logits = match self.norm.as_ref().filter(|_| !self.passes_on_normed_state) {
             Some(norm) => self.lm_head.forward(&norm.forward(states)?)?,
             None => self.lm_head.forward(states)?,
@@ -166,7 +157,7 @@ impl Draft {
     }
 
     /// The `count` likeliest next tokens for each row of `logits`, the best first.
-    pub fn best_of(&self, logits: &Tensor, count: usize) -> Result<Vec<Vec<Guess>>> {
+    pub fn best_of(&self, logits: &Buffer, count: usize) -> Result<Vec<Vec<Guess>>> {
         let rows = self.backend.top_k(logits, count)?.into_iter();
         let guesses = rows.map(|best| {
             let guesses = best.iter().map(|entry| Guess {

@@ -1,8 +1,7 @@
 //! An MTP layer norms the embedding and the hidden state, and projects the two to its residual.
 
-use candle_core::Tensor;
-
 use crate::error::Result;
+use crate::runtime::backend::Buffer;
 use crate::runtime::layers::Batch;
 use crate::runtime::weights::{Linear, RmsNorm};
 
@@ -18,33 +17,37 @@ pub struct Mtp {
 
 impl Mtp {
     /// From the normed embedding and state, in the order in which they are read, to the residual.
-    pub fn project(&self, inputs: [Tensor; 2]) -> Result<Tensor> {
+    pub fn project(&self, inputs: [Buffer; 2]) -> Result<Buffer> {
         let Some(embedding_projection) = &self.embedding_projection else {
-            return self.projection.forward(&Tensor::cat(&inputs, 1)?);
+            return self.projection.forward(&Buffer::join_columns(&inputs)?);
         };
-        let rows = inputs[0].dim(0)?;
-        let by_stream = |linear: &Linear, input: &Tensor| -> Result<Tensor> {
-            let hidden = linear.weight.columns();
-            let projected = linear.forward(&input.reshape(((), hidden))?)?;
-            Ok(projected.reshape((rows, (), hidden))?)
+        let by_stream = |linear: &Linear, input: &Buffer| -> Result<Buffer> {
+            let projected = linear.forward(&input.reshape(linear.weight.columns())?)?;
+            projected.reshape(input.columns())
         };
-        let first = by_stream(embedding_projection, &inputs[0])?;
-        let sums = first.broadcast_add(&by_stream(&self.projection, &inputs[1])?)?;
-        Ok(sums.reshape((rows, ()))?)
+        let both = [
+            by_stream(embedding_projection, &inputs[0])?,
+            by_stream(&self.projection, &inputs[1])?,
+        ];
+        // With the inputs exchanged, it is the first that has the streams.
+        let columns = both[0].columns().max(both[1].columns());
+        let [first, second] =
+            both.map(|own| Buffer::join_columns(&vec![&own; columns / own.columns()]));
+        first?.plus(&second?)
     }
 
     /// The embedding and then the hidden state.
     pub fn normalise(
         &self,
-        embedded: &Tensor,
-        states: &Tensor,
+        embedded: &Buffer,
+        states: &Buffer,
         batch: &Batch,
-    ) -> Result<[Tensor; 2]> {
+    ) -> Result<[Buffer; 2]> {
         let mut embedded = embedded.clone();
         if self.masks_first_embedding {
             let kept = batch.positions().map(|position| f32::from(position > 0));
-            let kept = Tensor::from_iter(kept, embedded.device())?;
-            embedded = embedded.broadcast_mul(&kept.unsqueeze(1)?)?;
+            let kept = Buffer::new(embedded.device(), [embedded.rows(), 1], kept.collect())?;
+            embedded = embedded.mix(1, &kept)?;
         }
         Ok([
             self.embedding_norm.forward(&embedded)?,

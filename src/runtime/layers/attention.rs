@@ -1,15 +1,11 @@
 //! Grouped-query attention.
 
-use candle_core::Tensor;
-use candle_nn::ops::sigmoid;
-
 use super::batch::{Batch, Rows};
 use super::modules::{linear, norm};
-use super::rope;
 use crate::checkpoint::spec::{AttentionSpec, Heads, Irope, RopeSpec};
 use crate::error::Result;
-use crate::runtime::backend::AttentionArgs;
 use crate::runtime::backend::mask::{Mask, Visible};
+use crate::runtime::backend::{AttentionArgs, Binary, Buffer, Rotation};
 use crate::runtime::weights::{Linear, RmsNorm, WeightStore};
 
 /// Places in `qk_norms`.
@@ -73,7 +69,7 @@ impl Attention {
         })
     }
 
-    pub fn forward(&self, layer: usize, inputs: &Tensor, batch: &mut Batch) -> Result<Tensor> {
+    pub fn forward(&self, layer: usize, inputs: &Buffer, batch: &mut Batch) -> Result<Buffer> {
         let mut shared = Vec::new();
         let outputs = batch.map(layer, inputs, |x, rows| {
             self.forward_chunk(x, rows, &mut shared)
@@ -81,7 +77,7 @@ impl Attention {
         if let Some(name) = self.shared_as {
             batch
                 .carried
-                .insert(name.to_owned(), Tensor::cat(&shared, 0)?);
+                .insert(name.to_owned(), Buffer::join_rows(&shared)?);
         }
         Ok(outputs)
     }
@@ -89,25 +85,26 @@ impl Attention {
     /// Where its keys and values are shared, they are added to `shared`, side by side.
     fn forward_chunk(
         &self,
-        inputs: &Tensor,
+        inputs: &Buffer,
         mut rows: Rows,
-        shared: &mut Vec<Tensor>,
-    ) -> Result<Tensor> {
+        shared: &mut Vec<Buffer>,
+    ) -> Result<Buffer> {
         let backend = self.output.backend;
         let [mut queries, keys, values] = Linear::forward_each(self.qkv.each_ref(), inputs)?;
         let mut gate = None;
         if self.output_gate {
-            gate = Some(self.half_of_each_head(&queries, 1)?);
-            queries = self.half_of_each_head(&queries, 0)?;
+            let size = self.heads.size;
+            gate = Some(queries.narrow_parts(self.heads.queries, size, size)?);
+            queries = queries.narrow_parts(self.heads.queries, 0, size)?;
         }
         let queries = self.positioned(queries, QUERIES, &mut rows)?;
         let [keys, values] = self.as_cached([keys, values], &mut rows)?;
         if self.shared_as.is_some() {
-            shared.push(Tensor::cat(&[&keys, &values], 1)?);
+            shared.push(Buffer::join_columns(&[&keys, &values])?);
         }
 
         let mixed = rows.for_each_sequence(|state, first, mask| {
-            let own = |all: &Tensor| all.narrow(0, first, mask.rows);
+            let own = |all: &Buffer| all.narrow_rows(first, mask.rows);
             let keys = state.kv_cache.keys.write(&own(&keys)?, mask.slots)?;
             let values = state.kv_cache.values.write(&own(&values)?, mask.slots)?;
             let mask = Mask {
@@ -127,19 +124,19 @@ impl Attention {
             let queries = self.irope.tempered(own(&queries)?, mask)?;
             backend.attend(how, &queries, [&keys, &values])
         })?;
-        let mut mixed = Tensor::cat(&mixed, 0)?;
+        let mut mixed = Buffer::join_rows(&mixed)?;
         if let Some(gate) = gate {
-            mixed = (mixed * sigmoid(&gate)?)?;
+            mixed = gate.combine(Binary::SigmoidGate, &mixed)?;
         }
         self.output.forward(&mixed)
     }
 
     /// Caches the keys and values of `inputs`, which attend to nothing themselves.
-    pub fn remember(&self, inputs: &Tensor, mut rows: Rows) -> Result<()> {
+    pub fn remember(&self, inputs: &Buffer, mut rows: Rows) -> Result<()> {
         let projected = Linear::forward_each([&self.qkv[1], &self.qkv[2]], inputs)?;
         let [keys, values] = self.as_cached(projected, &mut rows)?;
         rows.for_each_sequence(|state, first, mask| {
-            let own = |all: &Tensor| all.narrow(0, first, mask.rows);
+            let own = |all: &Buffer| all.narrow_rows(first, mask.rows);
             state.kv_cache.keys.write(&own(&keys)?, mask.slots)?;
             state.kv_cache.values.write(&own(&values)?, mask.slots)
         })?;
@@ -150,9 +147,9 @@ impl Attention {
         self.rope.size = self.heads.size;
     }
 
-    fn as_cached(&self, [keys, mut values]: [Tensor; 2], rows: &mut Rows) -> Result<[Tensor; 2]> {
+    fn as_cached(&self, [keys, mut values]: [Buffer; 2], rows: &mut Rows) -> Result<[Buffer; 2]> {
         if let Some(scale) = self.value_scale {
-            values = (values * f64::from(scale))?;
+            values = values.scaled(scale)?;
         }
         if let Some(norm) = &self.value_norm {
             values = norm.forward(&values)?;
@@ -161,7 +158,7 @@ impl Attention {
     }
 
     /// The queries or the keys, through their norm and RoPE.
-    fn positioned(&self, mut heads: Tensor, side: usize, rows: &mut Rows) -> Result<Tensor> {
+    fn positioned(&self, mut heads: Buffer, side: usize, rows: &mut Rows) -> Result<Buffer> {
         if let Some(norms) = &self.qk_norms {
             heads = norms[side].forward(&heads)?;
         }
@@ -169,24 +166,8 @@ impl Attention {
             return Ok(heads);
         }
         let backend = self.output.backend;
-        let heads = self.rotate(heads, &rows.angles(backend, self.rope)?)?;
+        let how = Rotation::new(self.heads.size, self.has_interleaved_rope);
+        let heads = backend.rotate(&heads, &rows.angles(backend, self.rope)?, how)?;
         self.irope.normed(backend, heads, self.heads.size)
-    }
-
-    fn half_of_each_head(&self, both: &Tensor, half: usize) -> Result<Tensor> {
-        let rows = both.dim(0)?;
-        let halves = both.reshape((rows, self.heads.queries, 2, self.heads.size))?;
-        Ok(halves.narrow(2, half, 1)?.reshape((rows, ()))?)
-    }
-
-    fn rotate(&self, heads: Tensor, angles: &Tensor) -> Result<Tensor> {
-        let backend = self.output.backend;
-        rope::rotate(
-            backend,
-            &heads,
-            angles,
-            self.heads.size,
-            self.has_interleaved_rope,
-        )
     }
 }

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use candle_core::Tensor;
-
 use super::rope;
 use crate::checkpoint::spec::RopeSpec;
 use crate::error::Result;
-use crate::runtime::backend::BackendRef;
 use crate::runtime::backend::mask::Mask;
+use crate::runtime::backend::{BackendRef, Buffer};
 use crate::runtime::rows::{self, CHUNK_ROWS};
 use crate::runtime::state::{LayerState, Segment};
 
@@ -21,7 +19,7 @@ pub struct Batch<'a> {
     pub(super) block: usize,
     /// All that a layer leaves for a later one, beside the residual: matrices of f32, with a row for
     /// each row of the batch. A streamed pass keeps nothing else of a finished layer.
-    pub carried: BTreeMap<String, Tensor>,
+    pub carried: BTreeMap<String, Buffer>,
 }
 
 /// Rows that go through a sublayer together.
@@ -31,7 +29,7 @@ pub struct Chunk<'a> {
     parts: Vec<(usize, Mask<'a>)>,
     positions: Vec<usize>,
     /// Most layers share theirs with the one before.
-    angles: Vec<(RopeSpec, Tensor)>,
+    angles: Vec<(RopeSpec, Buffer)>,
 }
 
 /// A chunk, as one layer sees it.
@@ -119,13 +117,13 @@ impl<'a> Batch<'a> {
     pub(super) fn map(
         &mut self,
         layer: usize,
-        inputs: &Tensor,
-        mut op: impl FnMut(&Tensor, Rows) -> Result<Tensor>,
-    ) -> Result<Tensor> {
+        inputs: &Buffer,
+        mut op: impl FnMut(&Buffer, Rows) -> Result<Buffer>,
+    ) -> Result<Buffer> {
         let mut outputs = Vec::new();
         let mut first = 0;
         for chunk in &mut self.chunks {
-            let inputs = inputs.narrow(0, first, chunk.positions.len())?;
+            let inputs = inputs.narrow_rows(first, chunk.positions.len())?;
             first += chunk.positions.len();
             outputs.push(op(
                 &inputs,
@@ -136,19 +134,19 @@ impl<'a> Batch<'a> {
                 },
             )?);
         }
-        Ok(Tensor::cat(&outputs, 0)?)
+        Buffer::join_rows(&outputs)
     }
 }
 
 impl<'a> Rows<'_, 'a> {
-    pub fn angles(&mut self, backend: BackendRef, rope: RopeSpec) -> Result<Tensor> {
+    pub fn angles(&mut self, backend: BackendRef, rope: RopeSpec) -> Result<Buffer> {
         let Chunk {
             angles, positions, ..
         } = self.chunk;
         if let Some((_, known)) = angles.iter().find(|(other, _)| *other == rope) {
             return Ok(known.clone());
         }
-        let new = rope::angles(rope, positions, backend.device())?;
+        let new = rope::angles(rope, positions, backend)?;
         angles.push((rope, new.clone()));
         Ok(new)
     }

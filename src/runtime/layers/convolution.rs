@@ -1,27 +1,25 @@
 //! DFlash2's causal convolutions along a block, whose kernels each row's input adjusts.
 
-use candle_core::{IndexOp, Tensor};
-
 use super::modules::linear;
 use crate::checkpoint::spec::ConvolutionSpec;
 use crate::error::Result;
+use crate::runtime::backend::Buffer;
 use crate::runtime::weights::{Linear, WeightStore};
 
 #[derive(Clone)]
 pub struct Convolution {
-    /// By side, distance back, group and channel.
-    base_kernel: Tensor,
+    /// A row for each distance back on the input's side, and then on the output's.
+    base_kernel: Buffer,
+    /// For each of those rows, a change for each group of channels.
     kernel_projection: Linear,
 }
 
 impl Convolution {
     pub fn load(weights: &WeightStore, spec: &ConvolutionSpec) -> Result<Self> {
-        let reach = spec.base_kernel.axes[1].size;
-        let groups = spec.kernel_projection.outputs.size / (2 * reach);
+        let rows = 2 * spec.base_kernel.axes[1].size;
         let values = weights.floats(&spec.base_kernel.name)?;
-        let base_kernel = Tensor::from_iter(values, weights.backend.device())?;
         Ok(Self {
-            base_kernel: base_kernel.reshape((2, reach, groups, ()))?,
+            base_kernel: Buffer::new(weights.backend, [rows, values.len() / rows], values)?,
             kernel_projection: linear(weights, &spec.kernel_projection)?,
         })
     }
@@ -29,30 +27,37 @@ impl Convolution {
     /// Convolves the input of `op` and its output. The rows are whole blocks of `block` each.
     pub fn around(
         &self,
-        input: &Tensor,
+        input: &Buffer,
         block: usize,
-        op: impl FnOnce(&Tensor) -> Result<Tensor>,
-    ) -> Result<Tensor> {
-        let (rows, hidden) = input.dims2()?;
-        let (sides, reach, groups, _) = self.base_kernel.dims4()?;
+        op: impl FnOnce(&Buffer) -> Result<Buffer>,
+    ) -> Result<Buffer> {
         let changes = self.kernel_projection.forward(input)?;
-        let kernels = changes
-            .reshape((rows, sides, reach, groups, 1))?
-            .broadcast_add(&self.base_kernel)?
-            .reshape((rows / block, block, sides, reach, hidden))?;
-        let output = op(&convolve(input, &kernels.i((.., .., 0))?)?)?;
-        convolve(&output, &kernels.i((.., .., 1))?)
+        let changes = changes.split(self.base_kernel.rows())?;
+        let output = op(&self.convolve(input, block, &changes, 0)?)?;
+        self.convolve(&output, block, &changes, 1)
     }
-}
 
-/// `kernels` go by block, row, distance back and channel.
-fn convolve(rows: &Tensor, kernels: &Tensor) -> Result<Tensor> {
-    let (blocks, block, reach, hidden) = kernels.dims4()?;
-    let by_block = rows.reshape((blocks, block, hidden))?;
-    let mut sum = by_block.zeros_like()?;
-    for back in 0..reach.min(block) {
-        let earlier = by_block.narrow(1, 0, block - back)?;
-        sum = (sum + (earlier.pad_with_zeros(1, back, 0)? * kernels.i((.., .., back))?)?)?;
+    fn convolve(
+        &self,
+        values: &Buffer,
+        block: usize,
+        changes: &[Buffer],
+        side: usize,
+    ) -> Result<Buffer> {
+        let [rows, hidden] = values.shape();
+        let reach = changes.len() / 2;
+        let zeros = Buffer::zeros(values.device(), [1, hidden])?;
+        let then_zeros = Buffer::join_rows(&[values, &zeros])?;
+        let mut sum = zeros;
+        for back in 0..reach.min(block) {
+            let in_its_block = |row: usize| if row % block < back { rows } else { row - back };
+            let earlier = then_zeros.pick(&Vec::from_iter((0..rows).map(in_its_block)))?;
+            let tap = side * reach + back;
+            let by_group = earlier.reshape(hidden / changes[tap].columns())?;
+            let changed = by_group.mix(1, &changes[tap].reshape(1)?)?;
+            let based = earlier.times(&self.base_kernel.narrow_rows(tap, 1)?)?;
+            sum = based.plus(&changed.reshape(hidden)?)?.plus(&sum)?;
+        }
+        Ok(sum)
     }
-    Ok(sum.reshape(rows.shape())?)
 }

@@ -1,13 +1,12 @@
 //! From the rows that a language model looks up for its tokens to the input of its layers.
 
-use std::f64::consts::FRAC_1_SQRT_2;
-
-use candle_core::Tensor;
+use std::f32::consts::FRAC_1_SQRT_2;
 
 use super::batch::Batch;
 use super::modules::{linear, norm};
 use crate::checkpoint::spec::{self, Activation, EmbeddingSpec, PerLayerEmbedding};
 use crate::error::Result;
+use crate::runtime::backend::Buffer;
 use crate::runtime::weights::{Linear, RmsNorm, Table, WeightStore};
 
 #[derive(Clone)]
@@ -46,8 +45,8 @@ impl Embedder {
     }
 
     /// `rows` are those of `tokens` in the embedding. Returns the first residual.
-    pub fn forward(&self, tokens: &[u32], rows: Tensor, batch: &mut Batch) -> Result<Tensor> {
-        let embedded = (rows * f64::from(self.scale))?;
+    pub fn forward(&self, tokens: &[u32], rows: Buffer, batch: &mut Batch) -> Result<Buffer> {
+        let embedded = rows.scaled(self.scale)?;
         if let Some((table, inputs)) = &self.per_layer {
             inputs.carry(
                 &embedded,
@@ -69,14 +68,17 @@ impl PerLayerInputs {
     }
 
     /// `rows` are the tokens' own, in the per-layer table.
-    fn carry(&self, embedded: &Tensor, rows: Tensor, batch: &mut Batch) -> Result<()> {
-        let root = |size: usize| (size as f64).sqrt();
-        let projected = (self.projection.forward(embedded)? / root(embedded.dim(1)?))?;
-        let sums = (self.norm.forward(&projected)? + (rows * root(self.size))?)?;
-        let inputs = (sums * FRAC_1_SQRT_2)?;
-        for layer in 0..inputs.dim(1)? / self.size {
-            let own = inputs.narrow(1, layer * self.size, self.size)?;
-            batch.carried.insert(input_name(layer), own.contiguous()?);
+    fn carry(&self, embedded: &Buffer, rows: Buffer, batch: &mut Batch) -> Result<()> {
+        let root = |size: usize| (size as f32).sqrt();
+        let projected = self.projection.forward(embedded)?;
+        let normed = self
+            .norm
+            .forward(&projected.scaled(root(embedded.columns()).recip())?)?;
+        let sums = normed.plus(&rows.scaled(root(self.size))?)?;
+        let inputs = sums.scaled(FRAC_1_SQRT_2)?;
+        for layer in 0..inputs.columns() / self.size {
+            let own = inputs.narrow_columns(layer * self.size, self.size)?;
+            batch.carried.insert(input_name(layer), own.copy()?);
         }
         Ok(())
     }
@@ -91,12 +93,11 @@ impl PerLayerGate {
         })
     }
 
-    pub fn forward(&self, layer: usize, residual: &Tensor, batch: &mut Batch) -> Result<Tensor> {
+    pub fn forward(&self, layer: usize, residual: &Buffer, batch: &mut Batch) -> Result<Buffer> {
         let input = batch.carried.remove(&input_name(layer));
         let input = input.expect("a pass begins by giving every layer its input");
         let gate = self.gate.forward(residual)?;
-        self.output
-            .forward(&self.gate.backend.glu(self.activation, &gate, &input)?)
+        self.output.forward(&gate.glu(self.activation, &input)?)
     }
 }
 

@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
-use candle_core::Tensor;
-
 use super::mlp::Mlp;
 use super::router::Route;
 use crate::checkpoint::spec::{ExpertLinear, ExpertsSpec};
 use crate::error::Result;
-use crate::runtime::rows::{self, CHUNK_ROWS};
+use crate::runtime::backend::Buffer;
+use crate::runtime::rows::CHUNK_ROWS;
 use crate::runtime::weights::{Weight, WeightStore};
 
 #[derive(Clone)]
@@ -39,12 +38,16 @@ impl Experts {
 
     /// `routes` has those of each row. Each chosen expert is read once, and a row's experts are
     /// added in the order of their numbers, which other rows cannot change.
-    pub fn forward(&self, inputs: &Tensor, routes: &[Vec<Route>]) -> Result<Tensor> {
-        let (count, hidden) = inputs.dims2()?;
-        let mut routed: BTreeMap<usize, Vec<_>> = BTreeMap::new();
+    pub fn forward(&self, inputs: &Buffer, routes: &[Vec<Route>]) -> Result<Buffer> {
+        let mut routed: BTreeMap<usize, Vec<(usize, f32)>> = BTreeMap::new();
         for (row, routes) in routes.iter().enumerate() {
             for &(expert, weight) in routes {
-                routed.entry(expert).or_default().push((row, weight));
+                let own = routed.entry(expert).or_default();
+                match own.last_mut() {
+                    // A table of experts by token may name one twice.
+                    Some((last, sum)) if *last == row => *sum += weight,
+                    _ => own.push((row, weight)),
+                }
             }
         }
         if let Self::InTurn(loader) = self {
@@ -52,25 +55,21 @@ impl Experts {
             loader.weights.choose(&loader.spec, &chosen);
         }
 
-        let mut sums = vec![0.0; count * hidden];
+        let sums = Buffer::zeros(inputs.device(), inputs.shape())?;
         for (number, routed) in routed {
             let expert = match self {
                 Self::Resident(experts) => &experts[number],
                 Self::InTurn(loader) => &loader.load(number)?,
             };
             for routed in routed.chunks(CHUNK_ROWS) {
-                let own: Vec<usize> = routed.iter().map(|(row, _)| *row).collect();
-                let outputs = expert
-                    .forward(&rows::pick(inputs, &own)?)?
-                    .to_vec2::<f32>()?;
-                for ((row, weight), output) in routed.iter().zip(outputs) {
-                    for (sum, value) in sums[row * hidden..].iter_mut().zip(output) {
-                        *sum += weight * value;
-                    }
-                }
+                let own = match *routed {
+                    [(row, _)] => inputs.narrow_rows(row, 1)?,
+                    _ => inputs.pick(&Vec::from_iter(routed.iter().map(|(row, _)| *row)))?,
+                };
+                sums.add_rows(routed, &expert.forward(&own)?)?;
             }
         }
-        Ok(Tensor::from_vec(sums, (count, hidden), inputs.device())?)
+        Ok(sums)
     }
 }
 

@@ -1,11 +1,10 @@
 //! From the last residual to what an output head reads.
 
-use candle_core::Tensor;
-
 use super::hyper_connection::HyperConnection;
 use super::modules::norm;
 use crate::checkpoint::spec::ModelSpec;
 use crate::error::Result;
+use crate::runtime::backend::Buffer;
 use crate::runtime::weights::{RmsNorm, WeightStore};
 
 #[derive(Clone)]
@@ -26,7 +25,7 @@ impl FinalNorm {
         spec.norm.as_ref().map(load).transpose()
     }
 
-    pub fn forward(&self, residual: &Tensor) -> Result<Tensor> {
+    pub fn forward(&self, residual: &Buffer) -> Result<Buffer> {
         match &self.hyper_head {
             Some(head) => self.norm.forward(&head.collapse(residual)?),
             None => self.norm.forward(residual),

@@ -1,13 +1,11 @@
 //! Gated DeltaNet, the linear attention of Qwen's hybrids.
 
-use candle_core::Tensor;
-
 use super::batch::Rows;
 use super::modules::{linear, linears, norm};
 use super::recurrence::Recurrent;
 use crate::checkpoint::spec::{Activation, DeltaProjections, DeltaSpec, RecurrentHeads};
 use crate::error::Result;
-use crate::runtime::backend::cpu::recurrence::Rule;
+use crate::runtime::backend::Buffer;
 use crate::runtime::weights::{Linear, RmsNorm, WeightStore};
 
 #[derive(Clone)]
@@ -35,27 +33,25 @@ impl GatedDeltaNet {
                     Projections::Interleaved(linears(weights, all)?.into())
                 }
             },
-            recurrent: Recurrent::load(weights, &spec.recurrence, Rule::Delta)?,
+            recurrent: Recurrent::load(weights, &spec.recurrence, None)?,
             norm: norm(weights, &spec.norm)?,
             output: linear(weights, &spec.output)?,
         })
     }
 
-    pub fn forward(&self, inputs: &Tensor, rows: Rows) -> Result<Tensor> {
-        let backend = self.output.backend;
+    pub fn forward(&self, inputs: &Buffer, rows: Rows) -> Result<Buffer> {
         let [qkv, z, b, a] = self.project(inputs)?;
-        let mixed = self.recurrent.forward(&qkv, &a, Some(&b), rows)?;
+        let mixed = self.recurrent.forward(&qkv, &a, &b, rows)?;
         self.output
-            .forward(&backend.glu(Activation::Silu, &z, &self.norm.forward(&mixed)?)?)
+            .forward(&z.glu(Activation::Silu, &self.norm.forward(&mixed)?)?)
     }
 
     /// `qkv`, `z`, `b` and `a`.
-    fn project(&self, inputs: &Tensor) -> Result<[Tensor; 4]> {
+    fn project(&self, inputs: &Buffer) -> Result<[Buffer; 4]> {
         let [qkvz, ba] = match &self.projections {
             Projections::Separate(all) => return Linear::forward_each(all.each_ref(), inputs),
             Projections::Interleaved(all) => Linear::forward_each(all.each_ref(), inputs)?,
         };
-        let rows = inputs.dim(0)?;
         let RecurrentHeads {
             keys,
             key_size,
@@ -63,21 +59,16 @@ impl GatedDeltaNet {
             value_size,
         } = self.recurrent.heads();
         let group = values / keys;
-        let of_every_key_head = |all: &Tensor, first: usize, count: usize| {
-            all.reshape((rows, keys, ()))?
-                .narrow(2, first, count)?
-                .reshape((rows, ()))
-        };
         let qkv = [
-            of_every_key_head(&qkvz, 0, key_size)?,
-            of_every_key_head(&qkvz, key_size, key_size)?,
-            of_every_key_head(&qkvz, 2 * key_size, group * value_size)?,
+            qkvz.narrow_parts(keys, 0, key_size)?,
+            qkvz.narrow_parts(keys, key_size, key_size)?,
+            qkvz.narrow_parts(keys, 2 * key_size, group * value_size)?,
         ];
         Ok([
-            Tensor::cat(&qkv, 1)?,
-            of_every_key_head(&qkvz, 2 * key_size + group * value_size, group * value_size)?,
-            of_every_key_head(&ba, 0, group)?,
-            of_every_key_head(&ba, group, group)?,
+            Buffer::join_columns(&qkv)?,
+            qkvz.narrow_parts(keys, 2 * key_size + group * value_size, group * value_size)?,
+            ba.narrow_parts(keys, 0, group)?,
+            ba.narrow_parts(keys, group, group)?,
         ])
     }
 }

@@ -1,11 +1,10 @@
-//! Hyper-connections: a row of the residual holds several streams, one after another. They are
-//! weighted and mixed on the host.
-
-use candle_core::Tensor;
+//! Hyper-connections: a row of the residual holds several streams, one after another. Their few
+//! weights are worked out on the host.
 
 use crate::checkpoint::spec::HyperConnectionSpec;
 use crate::error::Result;
-use crate::runtime::rows;
+use crate::runtime::backend::Buffer;
+use crate::runtime::backend::elementwise::sigmoid;
 use crate::runtime::weights::{Linear, WeightStore};
 
 #[derive(Clone)]
@@ -36,70 +35,59 @@ impl HyperConnection {
     }
 
     /// The weighted sum of each row's streams.
-    pub fn collapse(&self, residual: &Tensor) -> Result<Tensor> {
+    pub fn collapse(&self, residual: &Buffer) -> Result<Buffer> {
         self.read(residual, &self.logits(residual)?)
     }
 
     /// The residual after a sublayer. An embedding enters as every stream.
     pub fn around(
         &self,
-        residual: &Tensor,
-        sublayer: impl FnOnce(&Tensor) -> Result<Tensor>,
-    ) -> Result<Tensor> {
-        let copies = self.projection.weight.columns() / residual.dim(1)?;
-        let residual = &Tensor::cat(&vec![residual; copies], 1)?;
+        residual: &Buffer,
+        sublayer: impl FnOnce(&Buffer) -> Result<Buffer>,
+    ) -> Result<Buffer> {
+        let copies = self.projection.weight.columns() / residual.columns();
+        let residual = &Buffer::join_columns(&vec![residual; copies])?;
         let logits = self.logits(residual)?;
         let outputs = sublayer(&self.read(residual, &logits)?)?;
 
-        let hidden = outputs.dim(1)?;
-        let mut values = Vec::with_capacity(residual.elem_count());
-        for (row, logits) in logits.iter().enumerate() {
-            let streams: Vec<f32> = residual.get(row)?.to_vec1()?;
-            let output: Vec<f32> = outputs.get(row)?.to_vec1()?;
+        let mut weights = Vec::new();
+        for logits in &logits {
             let (written, mixed) = logits[self.streams..].split_at(self.streams);
             let mixing = self.sinkhorn(mixed);
             for (stream, logit) in written.iter().enumerate() {
-                let shares = mixing.iter().skip(stream).step_by(self.streams).copied();
-                let terms = streams.chunks(hidden).zip(shares);
-                let result = (&output[..], 2.0 * sigmoid(*logit));
-                values.extend(weighted_sum(hidden, terms.chain([result])));
+                weights.extend(mixing.iter().skip(stream).step_by(self.streams));
+                weights.push(2.0 * sigmoid(*logit));
             }
         }
-        Ok(Tensor::from_vec(
-            values,
-            residual.shape(),
+        let parts = self.streams + 1;
+        let weights = Buffer::new(
             residual.device(),
-        )?)
+            [logits.len(), self.streams * parts],
+            weights,
+        )?;
+        Buffer::join_columns(&[residual, &outputs])?.mix(parts, &weights)
     }
 
     /// For each row, one for reading each stream, one for writing to it, and a matrix for mixing.
-    fn logits(&self, residual: &Tensor) -> Result<Vec<Vec<f32>>> {
+    fn logits(&self, residual: &Buffer) -> Result<Vec<Vec<f32>>> {
         let backend = self.projection.backend;
-        let ones = Tensor::ones_like(&residual.narrow(0, 0, 1)?)?;
-        let projected = rows::map_chunks(residual, |rows| {
+        let ones = Buffer::row(backend, vec![1.0; residual.columns()])?;
+        let projected = residual.map_chunks(|rows| {
             let normed = backend.normalise(rows, &ones, self.norm_epsilon)?;
             self.projection.forward(&normed)
         })?;
-        let mut logits: Vec<Vec<f32>> = projected.to_vec2()?;
+        let mut logits: Vec<Vec<f32>> = projected.to_rows()?;
         for (index, logit) in logits.iter_mut().flat_map(|row| row.iter_mut().enumerate()) {
             *logit = *logit * self.scales[(index / self.streams).min(2)] + self.bias[index];
         }
         Ok(logits)
     }
 
-    fn read(&self, residual: &Tensor, logits: &[Vec<f32>]) -> Result<Tensor> {
-        let hidden = residual.dim(1)? / self.streams;
-        let mut values = Vec::with_capacity(logits.len() * hidden);
-        for (row, logits) in logits.iter().enumerate() {
-            let streams: Vec<f32> = residual.get(row)?.to_vec1()?;
-            let shares = logits.iter().map(|logit| sigmoid(*logit) + self.epsilon);
-            values.extend(weighted_sum(hidden, streams.chunks(hidden).zip(shares)));
-        }
-        Ok(Tensor::from_vec(
-            values,
-            (logits.len(), hidden),
-            residual.device(),
-        )?)
+    fn read(&self, residual: &Buffer, logits: &[Vec<f32>]) -> Result<Buffer> {
+        let logits = logits.iter().flat_map(|row| &row[..self.streams]);
+        let shares = logits.map(|logit| sigmoid(*logit) + self.epsilon).collect();
+        let shares = Buffer::new(residual.device(), [residual.rows(), self.streams], shares)?;
+        residual.mix(self.streams, &shares)
     }
 
     /// A matrix whose rows and columns each add up to 1: a row for each stream that is read, and a
@@ -127,28 +115,11 @@ impl HyperConnection {
 }
 
 /// What a head taps of a residual: the mean of its streams, of which there may be only one.
-pub fn mean_of_streams(residual: &Tensor, hidden: usize) -> Result<Tensor> {
-    let streams = residual.dim(1)? / hidden;
+pub fn mean_of_streams(residual: &Buffer, hidden: usize) -> Result<Buffer> {
+    let streams = residual.columns() / hidden;
     if streams == 1 {
         return Ok(residual.clone());
     }
-    let mut sum = residual.narrow(1, 0, hidden)?;
-    for stream in 1..streams {
-        sum = (sum + residual.narrow(1, stream * hidden, hidden)?)?;
-    }
-    Ok((sum / streams as f64)?)
-}
-
-fn weighted_sum<'a>(size: usize, terms: impl Iterator<Item = (&'a [f32], f32)>) -> Vec<f32> {
-    let mut sums = vec![0.0; size];
-    for (values, weight) in terms {
-        for (sum, value) in sums.iter_mut().zip(values) {
-            *sum += weight * value;
-        }
-    }
-    sums
-}
-
-fn sigmoid(logit: f32) -> f32 {
-    (1.0 + (-logit).exp()).recip()
+    let shares = vec![(streams as f32).recip(); streams];
+    residual.mix(streams, &Buffer::row(residual.device(), shares)?)
 }

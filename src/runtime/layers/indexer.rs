@@ -1,18 +1,16 @@
 //! DeepSeek's sparse attention: an indexer chooses the slots that each row attends to.
 
-use candle_core::{Device, Tensor};
-
 use super::batch::Rows;
 use super::modules::{linear, norm};
-use super::rope;
 use crate::checkpoint::spec::IndexerSpec;
 use crate::error::Result;
-use crate::runtime::backend::cpu::index;
+use crate::runtime::backend::buffer::DeviceRef;
 use crate::runtime::backend::mask::Mask;
+use crate::runtime::backend::{Buffer, Index, Rotation};
 use crate::runtime::state::KvBuffer;
 use crate::runtime::weights::{Linear, RmsNorm, WeightStore};
 
-/// Fills the end of a row of slots in a tensor.
+/// Fills the end of a row of slots in a buffer.
 const NO_SLOT: f32 = -1.0;
 
 #[derive(Clone)]
@@ -24,7 +22,7 @@ pub struct Indexer {
     queries: Linear,
     keys: Linear,
     key_norm: RmsNorm,
-    key_bias: Tensor,
+    key_bias: Buffer,
     head_weights: Linear,
 }
 
@@ -46,10 +44,7 @@ impl Indexer {
             queries: linear(weights, &spec.queries)?,
             keys: linear(weights, &spec.keys)?,
             key_norm: norm(weights, &spec.key_norm)?,
-            key_bias: Tensor::new(
-                weights.floats(&spec.key_bias.name)?,
-                weights.backend.device(),
-            )?,
+            key_bias: Buffer::row(weights.backend, weights.floats(&spec.key_bias.name)?)?,
             head_weights: linear(weights, &spec.head_weights)?,
         })
     }
@@ -57,18 +52,18 @@ impl Indexer {
     /// A choice for each row.
     pub fn choose(
         &self,
-        inputs: &Tensor,
-        query_latents: &Tensor,
-        angles: &Tensor,
+        inputs: &Buffer,
+        query_latents: &Buffer,
+        angles: &Buffer,
         rows: &mut Rows,
     ) -> Result<Vec<Choice>> {
-        let keys = self.keys.forward(inputs)?;
-        let centred = keys.broadcast_sub(&keys.mean_keepdim(1)?)?;
-        let normed = self.key_norm.forward(&centred)?;
-        let keys = self.rotate(&normed.broadcast_add(&self.key_bias)?, angles)?;
+        let normed = self
+            .key_norm
+            .forward(&centred(&self.keys.forward(inputs)?)?)?;
+        let keys = self.rotate(&normed.plus(&self.key_bias)?, angles)?;
         let choices = rows.for_each_sequence(|state, first, mask| {
             let cache = &mut state.kv_cache;
-            let own = |all: &Tensor| all.narrow(0, first, mask.rows);
+            let own = |all: &Buffer| all.narrow_rows(first, mask.rows);
             let keys = cache.index_keys.write(&own(&keys)?, mask.slots)?;
             if self.serves_later_steps && !mask.parents.is_empty() {
                 return self.of_the_first_step(&mut cache.index_choices, mask, inputs.device());
@@ -81,7 +76,7 @@ impl Indexer {
                 self.best(&queries, &own(inputs)?, &keys, mask)?
             };
             if self.serves_later_steps {
-                let rows = Choice::to_tensor(&choices, self.top_k, inputs.device())?;
+                let rows = Choice::to_buffer(&choices, self.top_k, inputs.device())?;
                 cache.index_choices.write(&rows, mask.slots)?;
             }
             Ok(choices)
@@ -91,16 +86,18 @@ impl Indexer {
 
     fn best(
         &self,
-        queries: &Tensor,
-        inputs: &Tensor,
-        keys: &Tensor,
+        queries: &Buffer,
+        inputs: &Buffer,
+        keys: &Buffer,
         mask: Mask,
     ) -> Result<Vec<Choice>> {
-        let queries = queries.to_vec2()?;
-        let head_weights = self.head_weights.forward(inputs)?.to_vec2()?;
-        let keys = keys.flatten_all()?.to_vec1()?;
-        let seen = |row| mask.of(row);
-        let best = index::best_slots(&queries, &head_weights, &keys, seen, self.top_k);
+        let index = Index {
+            queries,
+            head_weights: &self.head_weights.forward(inputs)?,
+            keys,
+            seen: &|row| mask.of(row),
+        };
+        let best = self.keys.backend.best_slots(&index, self.top_k)?;
         Ok(best.into_iter().map(Choice::Slots).collect())
     }
 
@@ -109,13 +106,13 @@ impl Indexer {
         &self,
         kept: &mut KvBuffer,
         mask: Mask,
-        device: &Device,
+        device: DeviceRef,
     ) -> Result<Vec<Choice>> {
-        let unused = Choice::to_tensor(&vec![Choice::All; mask.rows], self.top_k, device)?;
+        let unused = Choice::to_buffer(&vec![Choice::All; mask.rows], self.top_k, device)?;
         let kept = kept.write(&unused, mask.slots)?;
         let of_its_root = |row| {
             let (committed, _) = mask.path(row);
-            let choice = Choice::from_tensor(&kept.narrow(0, committed - 1, 1)?)?.remove(0);
+            let choice = Choice::from_buffer(&kept.narrow_rows(committed - 1, 1)?)?.remove(0);
             Ok(match choice {
                 Choice::All => Choice::Slots((0..committed).collect()),
                 slots => slots,
@@ -124,16 +121,18 @@ impl Indexer {
         (0..mask.rows).map(of_its_root).collect()
     }
 
-    fn rotate(&self, heads: &Tensor, angles: &Tensor) -> Result<Tensor> {
-        let size = self.keys.weight.height();
-        rope::rotate(
-            self.keys.backend,
-            heads,
-            angles,
-            size,
-            self.has_interleaved_rope,
-        )
+    fn rotate(&self, heads: &Buffer, angles: &Buffer) -> Result<Buffer> {
+        let how = Rotation::new(self.keys.weight.height(), self.has_interleaved_rope);
+        self.keys.backend.rotate(heads, angles, how)
     }
+}
+
+/// Each row less its mean.
+fn centred(rows: &Buffer) -> Result<Buffer> {
+    let size = rows.columns();
+    let all = |weight: f32| Buffer::row(rows.device(), vec![weight; size]);
+    let means = rows.mix(size, &all((size as f32).recip())?)?;
+    rows.plus(&means.mix(1, &all(-1.0)?)?)
 }
 
 impl Choice {
@@ -146,7 +145,7 @@ impl Choice {
     }
 
     /// A row for each choice, with no slots in it for all. An f32 holds any slot below 2^24.
-    pub fn to_tensor(choices: &[Self], width: usize, device: &Device) -> Result<Tensor> {
+    pub fn to_buffer(choices: &[Self], width: usize, device: DeviceRef) -> Result<Buffer> {
         let mut values = vec![NO_SLOT; choices.len() * width];
         for (row, choice) in values.chunks_mut(width).zip(choices) {
             if let Self::Slots(slots) = choice {
@@ -155,10 +154,10 @@ impl Choice {
                 }
             }
         }
-        Ok(Tensor::from_vec(values, (choices.len(), width), device)?)
+        Buffer::new(device, [choices.len(), width], values)
     }
 
-    pub fn from_tensor(choices: &Tensor) -> Result<Vec<Self>> {
+    pub fn from_buffer(choices: &Buffer) -> Result<Vec<Self>> {
         let of_row = |row: Vec<f32>| {
             let slots = row.iter().take_while(|slot| **slot != NO_SLOT);
             let slots: Vec<usize> = slots.map(|slot| *slot as usize).collect();
@@ -168,6 +167,6 @@ impl Choice {
                 Self::Slots(slots)
             }
         };
-        Ok(choices.to_vec2()?.into_iter().map(of_row).collect())
+        Ok(choices.to_rows()?.into_iter().map(of_row).collect())
     }
 }

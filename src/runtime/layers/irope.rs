@@ -1,23 +1,21 @@
 //! iRoPE: the steps that Llama 4 adds to attention.
 
-use candle_core::{DType, Tensor};
-
 use crate::checkpoint::spec::Irope;
 use crate::error::Result;
-use crate::runtime::backend::BackendRef;
 use crate::runtime::backend::mask::Mask;
+use crate::runtime::backend::{BackendRef, Buffer};
 
 impl Irope {
     /// The queries or the keys.
-    pub(super) fn normed(self, backend: BackendRef, heads: Tensor, size: usize) -> Result<Tensor> {
+    pub(super) fn normed(self, backend: BackendRef, heads: Buffer, size: usize) -> Result<Buffer> {
         let Some(epsilon) = self.qk_norm_epsilon else {
             return Ok(heads);
         };
-        let ones = Tensor::ones((1, size), DType::F32, backend.device())?;
+        let ones = Buffer::row(backend, vec![1.0; size])?;
         backend.normalise(&heads, &ones, epsilon)
     }
 
-    pub(super) fn tempered(self, queries: Tensor, mask: Mask) -> Result<Tensor> {
+    pub(super) fn tempered(self, queries: Buffer, mask: Mask) -> Result<Buffer> {
         let Some(temperature) = self.temperature else {
             return Ok(queries);
         };
@@ -25,8 +23,10 @@ impl Irope {
             let step = (mask.position(row) + 1) / temperature.positions;
             1.0 + temperature.scale * (step as f32).ln_1p()
         });
-        let gains = Tensor::from_iter(gains, queries.device())?;
-        Ok(queries.broadcast_mul(&gains.unsqueeze(1)?)?)
+        queries.mix(
+            1,
+            &Buffer::new(queries.device(), [mask.rows, 1], gains.collect())?,
+        )
     }
 
     /// The slots that each row sees. Absent while they are all those of the mask.

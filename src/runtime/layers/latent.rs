@@ -3,16 +3,14 @@
 //! Each head's query is taken into the latent's space, so all heads attend to the latents
 //! themselves, and only what they have mixed is expanded. No key or value of a head is ever made.
 
-use candle_core::Tensor;
-
 use super::batch::{Batch, Rows};
 use super::indexer::{Choice, Indexer};
 use super::modules::{linear, norm};
-use super::rope;
 use crate::checkpoint::spec::{Heads, LatentSpec, RopeScaling, RopeSpec};
 use crate::error::Result;
-use crate::runtime::backend::AttentionArgs;
 use crate::runtime::backend::mask::{Mask, Visible};
+use crate::runtime::backend::{AttentionArgs, Buffer, HeadRows, Rotation};
+use crate::runtime::rows::{CHUNK_ROWS, chunks};
 use crate::runtime::weights::{Linear, RmsNorm, WeightStore};
 
 /// The name under which a layer leaves its choice for the next.
@@ -27,38 +25,32 @@ pub struct LatentAttention {
     queries: Linear,
     latent: Linear,
     latent_norm: RmsNorm,
-    heads: Vec<Head>,
+    heads: usize,
+    /// For each head, the rows for its keys and then those for its values.
+    expansion: Linear,
+    /// For each head, the transpose of the rows for its keys.
+    absorption: Linear,
     output: Linear,
     pub indexer: Option<Indexer>,
     passes_on_its_choice: bool,
-}
-
-/// One head's share of the expansion.
-#[derive(Clone)]
-struct Head {
-    /// The transpose of the rows for its keys.
-    absorb: Linear,
-    values: Linear,
 }
 
 /// What one sequence's rows of a chunk attend to.
 struct Context<'a> {
     first: usize,
     mask: Mask<'a>,
-    cache: [Tensor; 2],
+    cache: [Buffer; 2],
 }
 
 impl LatentAttention {
     pub fn load(weights: &WeightStore, spec: &LatentSpec) -> Result<Self> {
         let expansion = weights.weight(&spec.expansion.weight().name)?;
-        let rows = expansion.height() / spec.heads.queries;
         let plain_size = spec.plain_size;
-        let head = |head: usize| {
-            Ok(Head {
-                absorb: weights.place(expansion.part(head * rows, plain_size).transposed())?,
-                values: weights
-                    .place(expansion.part(head * rows + plain_size, rows - plain_size))?,
-            })
+        let of_keys = HeadRows {
+            count: spec.heads.queries,
+            first: 0,
+            height: plain_size,
+            step: expansion.height() / spec.heads.queries,
         };
         let indexer = spec.indexer.as_ref();
         Ok(Self {
@@ -72,7 +64,9 @@ impl LatentAttention {
             queries: linear(weights, &spec.queries)?,
             latent: linear(weights, &spec.latent)?,
             latent_norm: norm(weights, &spec.latent_norm)?,
-            heads: (0..spec.heads.queries).map(head).collect::<Result<_>>()?,
+            heads: spec.heads.queries,
+            absorption: weights.place(expansion.transposed(of_keys))?,
+            expansion: weights.place(expansion)?,
             output: linear(weights, &spec.output)?,
             indexer: indexer.map(|own| Indexer::load(weights, own)).transpose()?,
             passes_on_its_choice: spec.passes_on_its_choice,
@@ -84,9 +78,9 @@ impl LatentAttention {
         of_queries.chain([&mut self.latent_norm])
     }
 
-    pub fn forward(&self, layer: usize, inputs: &Tensor, batch: &mut Batch) -> Result<Tensor> {
+    pub fn forward(&self, layer: usize, inputs: &Buffer, batch: &mut Batch) -> Result<Buffer> {
         let inherited = batch.carried.remove(CARRIED);
-        let inherited = inherited.as_ref().map(Choice::from_tensor).transpose()?;
+        let inherited = inherited.as_ref().map(Choice::from_buffer).transpose()?;
         let mut inherited = inherited.into_iter().flatten();
         let mut passed_on = Vec::new();
         let outputs = batch.map(layer, inputs, |inputs, mut rows| {
@@ -97,9 +91,9 @@ impl LatentAttention {
             };
             let choices = match &self.indexer {
                 Some(indexer) => indexer.choose(inputs, &query_latents, &angles, &mut rows)?,
-                None => Vec::from_iter(
-                    (0..inputs.dim(0)?).map(|_| inherited.next().unwrap_or_default()),
-                ),
+                None => {
+                    Vec::from_iter((0..inputs.rows()).map(|_| inherited.next().unwrap_or_default()))
+                }
             };
             let contexts = self.remember(inputs, &angles, &mut rows)?;
             let mixed = self.attend(&query_latents, &angles, &contexts, &choices)?;
@@ -109,69 +103,80 @@ impl LatentAttention {
             self.output.forward(&mixed)
         })?;
         if let Some(width) = passed_on.iter().filter_map(Choice::count).max() {
-            let choices = Choice::to_tensor(&passed_on, width, inputs.device())?;
+            let choices = Choice::to_buffer(&passed_on, width, inputs.device())?;
             batch.carried.insert(CARRIED.to_owned(), choices);
         }
         Ok(outputs)
     }
 
-    /// Adds the rows to their caches. A value is a latent, and a key has the rotated part after that.
+    /// Adds the rows to their caches. A key is a latent and a rotated part, and its value is the latent.
     fn remember<'a>(
         &self,
-        inputs: &Tensor,
-        angles: &Tensor,
+        inputs: &Buffer,
+        angles: &Buffer,
         rows: &mut Rows<'_, 'a>,
     ) -> Result<Vec<Context<'a>>> {
         let both = self.latent.forward(inputs)?;
-        let rank = both.dim(1)? - self.rope.size;
-        let values = self.latent_norm.forward(&both.narrow(1, 0, rank)?)?;
-        let rotated = self.rotate(&both.narrow(1, rank, self.rope.size)?, angles)?;
-        let keys = Tensor::cat(&[&values, &rotated], 1)?;
+        let rank = both.columns() - self.rope.size;
+        let latents = self.latent_norm.forward(&both.narrow_columns(0, rank)?)?;
+        let rotated = self.rotate(&both.narrow_columns(rank, self.rope.size)?, angles, 0)?;
+        let keys = Buffer::join_columns(&[latents, rotated])?;
         rows.for_each_sequence(|state, first, mask| {
-            let own = |all: &Tensor| all.narrow(0, first, mask.rows);
-            let cache = [
-                state.kv_cache.keys.write(&own(&keys)?, mask.slots)?,
-                state.kv_cache.values.write(&own(&values)?, mask.slots)?,
-            ];
+            let own = keys.narrow_rows(first, mask.rows)?;
+            let keys = state.kv_cache.keys.write(&own, mask.slots)?;
+            let cache = [keys.clone(), keys.narrow_columns(0, rank)?];
             Ok(Context { first, mask, cache })
         })
     }
 
     fn attend(
         &self,
-        query_latents: &Tensor,
-        angles: &Tensor,
+        query_latents: &Buffer,
+        angles: &Buffer,
         contexts: &[Context],
         choices: &[Choice],
-    ) -> Result<Tensor> {
-        let queries = self.queries.forward(query_latents)?;
+    ) -> Result<Buffer> {
+        let plain_size = self.plain_size;
+        let queries = self.rotate(&self.queries.forward(query_latents)?, angles, plain_size)?;
         let slots: Vec<_> = contexts.iter().map(|own| own.slots(choices)).collect();
-        let head_size = self.plain_size + self.rope.size;
-        let starts: Vec<_> = (0..).step_by(head_size).zip(&self.heads).collect();
+        let head_size = plain_size + self.rope.size;
+        let rank = self.expansion.weight.columns();
+        let step = self.expansion.weight.height() / self.heads;
+
+        // The fewer the rows, the more heads fit in the scratch memory.
+        let together = LatentSpec::HEADS_TOGETHER * CHUNK_ROWS / queries.rows();
         let mut outputs = Vec::new();
-        for group in starts.chunks(LatentSpec::HEADS_TOGETHER) {
-            let mut absorbed = Vec::new();
-            for (start, head) in group {
-                let plain = queries.narrow(1, *start, self.plain_size)?;
-                let rest = queries.narrow(1, start + self.plain_size, self.rope.size)?;
-                absorbed.extend([head.absorb.forward(&plain)?, self.rotate(&rest, angles)?]);
-            }
-            let mixed = self.mix(&Tensor::cat(&absorbed, 1)?, group.len(), contexts, &slots)?;
-            for ((_, head), mixed) in group.iter().zip(mixed.chunk(group.len(), 1)?) {
-                outputs.push(head.values.forward(&mixed)?);
-            }
+        for (head, count) in chunks(self.heads, together) {
+            let rows = |first, height, step| HeadRows {
+                count,
+                first: head * step + first,
+                height,
+                step,
+            };
+            let own = queries.narrow_columns(head * head_size, count * head_size)?;
+            let by_head = own.reshape(head_size)?;
+            let plain = by_head
+                .narrow_columns(0, plain_size)?
+                .reshape(count * plain_size)?;
+            let absorbed = self.absorption.forward_heads(&plain, rows(0, rank, rank))?;
+            let rotated = by_head.narrow_columns(plain_size, self.rope.size)?;
+            let joined = Buffer::join_columns(&[absorbed.reshape(rank)?, rotated])?;
+            let joined = joined.reshape(count * joined.columns())?;
+            let mixed = self.mix(&joined, count, contexts, &slots)?;
+            let of_values = rows(plain_size, step - plain_size, step);
+            outputs.push(self.expansion.forward_heads(&mixed, of_values)?);
         }
-        Ok(Tensor::cat(&outputs, 1)?)
+        Buffer::join_columns(&outputs)
     }
 
     /// For each of `heads` absorbed queries in a row, its mixture of latents.
     fn mix(
         &self,
-        queries: &Tensor,
+        queries: &Buffer,
         heads: usize,
         contexts: &[Context],
         slots: &[Option<Vec<Vec<usize>>>],
-    ) -> Result<Tensor> {
+    ) -> Result<Buffer> {
         let mut mixed = Vec::new();
         for (Context { first, mask, cache }, slots) in contexts.iter().zip(slots) {
             let how = AttentionArgs {
@@ -187,10 +192,10 @@ impl LatentAttention {
                     .as_deref()
                     .map_or(Visible::Mask(*mask), Visible::Slots),
             };
-            let own = queries.narrow(0, *first, mask.rows)?;
+            let own = queries.narrow_rows(*first, mask.rows)?;
             mixed.push(self.output.backend.attend(how, &own, cache.each_ref())?);
         }
-        Ok(Tensor::cat(&mixed, 0)?)
+        Buffer::join_rows(&mixed)
     }
 
     fn scale(&self) -> f32 {
@@ -201,16 +206,12 @@ impl LatentAttention {
         (gain * gain / ((self.plain_size + self.rope.size) as f64).sqrt()) as f32
     }
 
-    fn rotate(&self, part: &Tensor, angles: &Tensor) -> Result<Tensor> {
-        let backend = self.output.backend;
-        let part = part.contiguous()?;
-        rope::rotate(
-            backend,
-            &part,
-            angles,
-            self.rope.size,
-            self.has_interleaved_rope,
-        )
+    /// Of heads that each have `plain_size` values before those that RoPE turns.
+    fn rotate(&self, heads: &Buffer, angles: &Buffer, plain_size: usize) -> Result<Buffer> {
+        let how = Rotation::new(plain_size + self.rope.size, self.has_interleaved_rope);
+        self.output
+            .backend
+            .rotate(heads, angles, how.at_the_end(self.rope.size))
     }
 }
 

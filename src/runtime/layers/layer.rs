@@ -1,7 +1,5 @@
 //! A layer is a list of sublayers, each of which adds its result to the residual.
 
-use candle_core::Tensor;
-
 use super::attention::Attention;
 use super::batch::Batch;
 use super::compressed::CompressedAttention;
@@ -18,13 +16,11 @@ use super::moe_beside_mlp::MoeBesideMlp;
 use super::shared_attention::SharedAttention;
 use crate::checkpoint::spec;
 use crate::error::Result;
-use crate::runtime::backend::BackendRef;
-use crate::runtime::rows;
+use crate::runtime::backend::Buffer;
 use crate::runtime::weights::{RmsNorm, WeightStore};
 
 #[derive(Clone)]
 pub struct Layer {
-    backend: BackendRef,
     /// In its stack, and so in a sequence's state.
     index: usize,
     sublayers: Vec<Sublayer>,
@@ -103,66 +99,61 @@ impl Layer {
             })
         };
         Ok(Self {
-            backend: weights.backend,
             index,
             sublayers: sublayers.iter().map(load).collect::<Result<_>>()?,
         })
     }
 
-    pub fn forward(&self, residual: &Tensor, batch: &mut Batch) -> Result<Tensor> {
+    pub fn forward(&self, residual: &Buffer, batch: &mut Batch) -> Result<Buffer> {
         self.through(&self.sublayers, residual.clone(), batch)
     }
 
-    pub fn input_norm(&self, residual: &Tensor) -> Result<Tensor> {
+    pub fn input_norm(&self, residual: &Buffer) -> Result<Buffer> {
         self.sublayers[0].normalise(residual)
     }
 
     /// The first sublayer reads `input`, which for EAGLE3 is more than the normed residual.
     pub fn forward_reading(
         &self,
-        input: &Tensor,
-        residual: &Tensor,
+        input: &Buffer,
+        residual: &Buffer,
         batch: &mut Batch,
-    ) -> Result<Tensor> {
+    ) -> Result<Buffer> {
         let output = self.apply(&self.sublayers[0], input, batch)?;
-        self.through(
-            &self.sublayers[1..],
-            self.backend.add(residual, &output)?,
-            batch,
-        )
+        self.through(&self.sublayers[1..], residual.plus(&output)?, batch)
     }
 
     fn through(
         &self,
         sublayers: &[Sublayer],
-        mut residual: Tensor,
+        mut residual: Buffer,
         batch: &mut Batch,
-    ) -> Result<Tensor> {
+    ) -> Result<Buffer> {
         for sublayer in sublayers {
             let mut output =
-                |read: &Tensor| self.apply(sublayer, &sublayer.normalise(read)?, batch);
+                |read: &Buffer| self.apply(sublayer, &sublayer.normalise(read)?, batch);
             residual = match &sublayer.hyper_connection {
-                None => self.backend.add(&residual, &output(&residual)?)?,
+                None => residual.plus(&output(&residual)?)?,
                 Some(connection) => connection.around(&residual, output)?,
             };
             if let Some(scale) = sublayer.residual_scale {
-                residual = (residual * f64::from(scale))?;
+                residual = residual.scaled(scale)?;
             }
         }
         Ok(residual)
     }
 
     /// A sublayer's result, from its normed input.
-    fn apply(&self, sublayer: &Sublayer, input: &Tensor, batch: &mut Batch) -> Result<Tensor> {
+    fn apply(&self, sublayer: &Sublayer, input: &Buffer, batch: &mut Batch) -> Result<Buffer> {
         let block = batch.block;
-        let mut run = |input: &Tensor| match &sublayer.op {
+        let mut run = |input: &Buffer| match &sublayer.op {
             Op::Attention(op) => op.forward(self.index, input, batch),
             Op::SharedAttention(op) => op.forward(self.index, input, batch),
             Op::Latent(op) => op.forward(self.index, input, batch),
             Op::GatedDeltaNet(op) => batch.map(self.index, input, |x, rows| op.forward(x, rows)),
             Op::Mamba(op) => batch.map(self.index, input, |x, rows| op.forward(x, rows)),
             Op::Compressed(op) => batch.map(self.index, input, |x, rows| op.forward(x, rows)),
-            Op::Mlp(op) => rows::map_chunks(input, |x| op.forward(x)),
+            Op::Mlp(op) => input.map_chunks(|x| op.forward(x)),
             Op::Moe(op) => op.forward(input, batch.tokens),
             Op::MoeBesideMlp(op) => op.forward(input),
             Op::PerLayerGate(op) => op.forward(self.index, input, batch),
@@ -179,7 +170,7 @@ impl Layer {
 
     /// A block draft's layer caches `context`, which has a row for each of the batch's, as it would
     /// its own normed input.
-    pub fn remember(&self, context: &Tensor, batch: &mut Batch) -> Result<()> {
+    pub fn remember(&self, context: &Buffer, batch: &mut Batch) -> Result<()> {
         let remembered = match &self.sublayers[0].op {
             Op::Attention(op) => batch.map(self.index, context, |x, rows| {
                 op.remember(x, rows).map(|()| x.clone())
@@ -250,7 +241,7 @@ impl Layer {
 }
 
 impl Sublayer {
-    fn normalise(&self, residual: &Tensor) -> Result<Tensor> {
+    fn normalise(&self, residual: &Buffer) -> Result<Buffer> {
         self.norm
             .as_ref()
             .map_or_else(|| Ok(residual.clone()), |norm| norm.forward(residual))

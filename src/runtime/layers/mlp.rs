@@ -1,10 +1,9 @@
 //! A feed-forward network, alone or as an expert.
 
-use candle_core::{D, Tensor};
-
 use super::modules::linear;
 use crate::checkpoint::spec::{Activation, MlpSpec};
 use crate::error::Result;
+use crate::runtime::backend::Buffer;
 use crate::runtime::weights::{Linear, WeightStore};
 
 #[derive(Clone)]
@@ -26,27 +25,27 @@ impl Mlp {
         })
     }
 
-    pub fn forward(&self, inputs: &Tensor) -> Result<Tensor> {
+    pub fn forward(&self, inputs: &Buffer) -> Result<Buffer> {
         let (down, [gate, up]) = match &self.linears[..] {
             [gate, up, down] => (down, Linear::forward_each([gate, up], inputs)?),
             [both, down] => (down, self.split(both.forward(inputs)?)?),
             _ => unreachable!("an MLP has two or three projections"),
         };
-        down.forward(&down.backend.glu(self.activation, &gate, &up)?)
+        down.forward(&gate.glu(self.activation, &up)?)
     }
 
     /// The gate's outputs and the up projection's.
-    fn split(&self, both: Tensor) -> Result<[Tensor; 2]> {
+    fn split(&self, both: Buffer) -> Result<[Buffer; 2]> {
         if self.activation == Activation::SquaredRelu {
             return Ok([both.clone(), both]);
         }
-        let rows = both.dim(0)?;
-        let (pairs, axis) = if self.is_interleaved {
-            (both.reshape((rows, (), 2))?, D::Minus1)
-        } else {
-            (both.reshape((rows, 2, ()))?, D::Minus2)
+        let size = both.columns() / 2;
+        let side = |side: usize| {
+            if !self.is_interleaved {
+                return both.narrow_columns(side * size, size);
+            }
+            both.pick_columns(&Vec::from_iter((side as u32..).step_by(2).take(size)))
         };
-        let side = |side| pairs.narrow(axis, side, 1)?.reshape((rows, ()));
         Ok([side(0)?, side(1)?])
     }
 }

@@ -1,15 +1,12 @@
 //! A mixture of experts.
 
-use candle_core::Tensor;
-use candle_nn::ops::sigmoid;
-
 use super::experts::Experts;
 use super::mlp::Mlp;
 use super::modules::{linear, linears};
 use super::router::{Route, Router};
 use crate::checkpoint::spec::MoeSpec;
 use crate::error::Result;
-use crate::runtime::rows;
+use crate::runtime::backend::{Buffer, Unary};
 use crate::runtime::weights::{Linear, WeightStore};
 
 #[derive(Clone)]
@@ -43,12 +40,12 @@ impl Moe {
         })
     }
 
-    pub fn forward(&self, inputs: &Tensor, tokens: &[u32]) -> Result<Tensor> {
+    pub fn forward(&self, inputs: &Buffer, tokens: &[u32]) -> Result<Buffer> {
         self.forward_routed(inputs, &self.router.forward(inputs, tokens)?)
     }
 
     /// `routes` has those of each row.
-    pub fn forward_routed(&self, inputs: &Tensor, routes: &[Vec<Route>]) -> Result<Tensor> {
+    pub fn forward_routed(&self, inputs: &Buffer, routes: &[Vec<Route>]) -> Result<Buffer> {
         let sums = match &self.latent {
             Some([into, out]) => {
                 out.forward(&self.experts.forward(&into.forward(inputs)?, routes)?)?
@@ -59,24 +56,23 @@ impl Moe {
         let Some(shared_expert) = &self.shared_expert else {
             return Ok(sums);
         };
-        let mut shared = rows::map_chunks(inputs, |inputs| shared_expert.forward(inputs))?;
+        let mut shared = inputs.map_chunks(|inputs| shared_expert.forward(inputs))?;
         if let Some(gate) = &self.shared_expert_gate {
-            shared = shared.broadcast_mul(&sigmoid(&gate.forward(inputs)?)?)?;
+            shared = shared.mix(1, &gate.forward(inputs)?.map(Unary::Sigmoid)?)?;
         }
-        Ok((sums + shared)?)
+        sums.plus(&shared)
     }
 
     /// Each route gets a row of its own.
-    fn on_weighted_inputs(&self, inputs: &Tensor, routes: &[Vec<Route>]) -> Result<Tensor> {
-        let (count, hidden) = inputs.dims2()?;
+    fn on_weighted_inputs(&self, inputs: &Buffer, routes: &[Vec<Route>]) -> Result<Buffer> {
+        let [count, hidden] = inputs.shape();
+        let (device, active) = (inputs.device(), routes[0].len());
         let weights = routes.iter().flatten().map(|(_, weight)| *weight);
-        let weights = Tensor::from_iter(weights, inputs.device())?.reshape((count, (), 1))?;
-        let weighted = inputs.unsqueeze(1)?.broadcast_mul(&weights)?;
+        let weighted = inputs.mix(1, &Buffer::new(device, [count, active], weights.collect())?)?;
         let alone = |(expert, _): &Route| vec![(*expert, 1.0)];
         let routes = Vec::from_iter(routes.iter().flatten().map(alone));
-        let outputs = self
-            .experts
-            .forward(&weighted.reshape(((), hidden))?, &routes)?;
-        Ok(outputs.reshape(weighted.shape())?.sum(1)?)
+        let outputs = self.experts.forward(&weighted.reshape(hidden)?, &routes)?;
+        let ones = Buffer::row(device, vec![1.0; active])?;
+        outputs.reshape(active * hidden)?.mix(active, &ones)
     }
 }

@@ -1,13 +1,11 @@
 //! Experts and an MLP that each read the residual through a norm, and have another after them.
 
-use candle_core::Tensor;
-
 use super::mlp::Mlp;
 use super::modules::norm;
 use super::moe::Moe;
 use crate::checkpoint::spec::{BesideMlp, MoeSpec, NormSpec};
 use crate::error::Result;
-use crate::runtime::rows;
+use crate::runtime::backend::Buffer;
 use crate::runtime::weights::{RmsNorm, WeightStore};
 
 #[derive(Clone)]
@@ -40,9 +38,9 @@ impl MoeBesideMlp {
         around.chain([&mut self.router_norm])
     }
 
-    pub fn forward(&self, residual: &Tensor) -> Result<Tensor> {
-        let of_unit_length =
-            (self.router_norm.forward(residual)? / (residual.dim(1)? as f64).sqrt())?;
+    pub fn forward(&self, residual: &Buffer) -> Result<Buffer> {
+        let normed = self.router_norm.forward(residual)?;
+        let of_unit_length = normed.scaled((residual.columns() as f32).sqrt().recip())?;
         let mut routes = self.moe.router.forward(&of_unit_length, &[])?;
         for (expert, weight) in routes.iter_mut().flatten() {
             *weight *= self.expert_scales[*expert];
@@ -55,7 +53,7 @@ impl MoeBesideMlp {
         )?;
 
         let [before, after] = &self.mlp_norms;
-        let dense = |rows: &Tensor| after.forward(&self.mlp.forward(&before.forward(rows)?)?);
-        Ok((rows::map_chunks(residual, dense)? + routed)?)
+        let dense = |rows: &Buffer| after.forward(&self.mlp.forward(&before.forward(rows)?)?);
+        residual.map_chunks(dense)?.plus(&routed)
     }
 }

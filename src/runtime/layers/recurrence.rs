@@ -1,30 +1,30 @@
-//! What Gated DeltaNet and Mamba-2 share: a short convolution and a recurrence, on the host.
-
-use candle_core::Tensor;
+//! What Gated DeltaNet and Mamba-2 share: a short convolution and a recurrence.
 
 use super::batch::Rows;
 use crate::checkpoint::spec::{RecurrenceSpec, RecurrentHeads};
 use crate::error::Result;
-use crate::runtime::backend::cpu::recurrence::{Recurrence, Rule, Step};
+use crate::runtime::backend::recurrence::{Recurrence, Rule};
+use crate::runtime::backend::{BackendRef, Buffer};
 use crate::runtime::state::RecurrentState;
 use crate::runtime::weights::WeightStore;
 
 #[derive(Clone)]
 pub struct Recurrent {
+    backend: BackendRef,
     recurrence: Recurrence,
-    /// A weight for each channel, for the newest token and then for each before it.
-    conv: Vec<Vec<f32>>,
-    conv_bias: Vec<f32>,
-    /// For each head, the logarithm of the share of its state that is kept over a time step of 1.
-    log_decay: Vec<f32>,
-    dt_bias: Vec<f32>,
 }
 
 impl Recurrent {
-    pub fn load(weights: &WeightStore, spec: &RecurrenceSpec, rule: Rule) -> Result<Self> {
-        let heads = spec.heads;
+    /// Mamba-2 has a `skip` for each head, and the delta rule has none.
+    pub fn load(
+        weights: &WeightStore,
+        spec: &RecurrenceSpec,
+        skip: Option<Vec<f32>>,
+    ) -> Result<Self> {
+        let (backend, heads) = (weights.backend, spec.heads);
+        let rule = skip.as_ref().map_or(Rule::Delta, |_| Rule::Mamba);
         let in_order = |mut channels: Vec<f32>| {
-            if let Rule::Mamba { .. } = rule {
+            if rule == Rule::Mamba {
                 // From `x`, `B` and `C`.
                 channels.rotate_left(heads.value_channels());
                 channels[..2 * heads.key_channels()].rotate_left(heads.key_channels());
@@ -36,16 +36,24 @@ impl Recurrent {
             let channels = by_channel.iter().skip(tap).step_by(spec.conv_kernel);
             in_order(channels.copied().collect())
         };
+        let conv = (0..spec.conv_kernel).rev().flat_map(tap).collect();
+        let conv_bias = match &spec.conv_bias {
+            Some(bias) => in_order(weights.floats(&bias.name)?),
+            None => vec![0.0; heads.conv_channels()],
+        };
         let a_log = weights.floats(&spec.a_log.name)?;
+        let recurrence = Recurrence {
+            heads,
+            rule,
+            conv: Buffer::new(backend, [spec.conv_kernel, heads.conv_channels()], conv)?,
+            conv_bias: Buffer::row(backend, conv_bias)?,
+            log_decay: Buffer::row(backend, a_log.iter().map(|a_log| -a_log.exp()).collect())?,
+            dt_bias: Buffer::row(backend, weights.floats(&spec.dt_bias.name)?)?,
+            skip: Buffer::row(backend, skip.unwrap_or_else(|| vec![0.0; heads.values]))?,
+        };
         Ok(Self {
-            conv: (0..spec.conv_kernel).rev().map(tap).collect(),
-            conv_bias: match &spec.conv_bias {
-                Some(bias) => in_order(weights.floats(&bias.name)?),
-                None => vec![0.0; heads.conv_channels()],
-            },
-            log_decay: a_log.iter().map(|a_log| -a_log.exp()).collect(),
-            dt_bias: weights.floats(&spec.dt_bias.name)?,
-            recurrence: Recurrence { heads, rule },
+            backend,
+            recurrence,
         })
     }
 
@@ -53,43 +61,16 @@ impl Recurrent {
         self.recurrence.heads
     }
 
-    /// `dt` sets each head's time step. `b` sets how much it writes, where the time step does not.
-    pub fn forward(
-        &self,
-        qkv: &Tensor,
-        dt: &Tensor,
-        b: Option<&Tensor>,
-        mut rows: Rows,
-    ) -> Result<Tensor> {
-        let dt = dt.to_vec2::<f32>()?;
-        let b = b.map(Tensor::to_vec2::<f32>).transpose()?;
+    /// `dt` sets each head's time step. Under the delta rule, `b` sets how much it writes.
+    pub fn forward(&self, qkv: &Buffer, dt: &Buffer, b: &Buffer, mut rows: Rows) -> Result<Buffer> {
         let mixed = rows.for_each_sequence(|state, first, mask| {
-            let new = || RecurrentState::new(self.recurrence.clone(), self.conv.len());
-            let conv_inputs = qkv.narrow(0, first, mask.rows)?.to_vec2()?.into_iter();
-            let step = |row: usize, inputs: &[&[f32]]| {
-                let b = b.as_ref().map(|b| &b[first + row][..]);
-                self.step(inputs, &dt[first + row], b)
+            let own = |all: &Buffer| all.narrow_rows(first, mask.rows);
+            let state = match &mut state.recurrent {
+                Some(state) => state,
+                none => none.insert(RecurrentState::new(self.backend, &self.recurrence)?),
             };
-            let state = state.recurrent.get_or_insert_with(new);
-            Ok(state.forward(mask, conv_inputs, step))
+            state.forward(mask, &own(qkv)?, &own(dt)?, &own(b)?)
         })?;
-        let shape = (dt.len(), self.heads().value_channels());
-        Ok(Tensor::from_vec(mixed.concat(), shape, qkv.device())?)
-    }
-
-    fn step(&self, conv_inputs: &[&[f32]], dt: &[f32], b: Option<&[f32]>) -> Step {
-        let softplus = |x: f32| x.max(0.0) + (-x.abs()).exp().ln_1p();
-        let biased = dt.iter().zip(&self.dt_bias);
-        let time_steps: Vec<f32> = biased.map(|(dt, bias)| softplus(dt + bias)).collect();
-        let decays = time_steps.iter().zip(&self.log_decay);
-        let taps = self.conv.iter().zip(conv_inputs.iter().copied());
-        Step {
-            qkv: self.recurrence.convolve(&self.conv_bias, taps),
-            decay: decays.map(|(time, log)| (log * time).exp()).collect(),
-            rate: match b {
-                Some(b) => b.iter().map(|b| (1.0 + (-b).exp()).recip()).collect(),
-                None => time_steps,
-            },
-        }
+        Buffer::join_rows(&mixed)
     }
 }

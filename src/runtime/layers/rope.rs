@@ -2,14 +2,12 @@
 
 use std::f64::consts::TAU;
 
-use candle_core::{Device, Tensor};
-
 use crate::checkpoint::spec::{RopeScaling, RopeSpec};
 use crate::error::Result;
-use crate::runtime::backend::BackendRef;
+use crate::runtime::backend::{BackendRef, Buffer, Rotation};
 
 /// For each position, the cosines and then the sines, worked out in `f32` as transformers does.
-pub fn angles(rope: RopeSpec, positions: &[usize], device: &Device) -> Result<Tensor> {
+pub fn angles(rope: RopeSpec, positions: &[usize], backend: BackendRef) -> Result<Buffer> {
     let gain = match rope.scaling {
         Some(RopeScaling::Yarn(yarn)) => yarn.gain as f32,
         _ => 1.0,
@@ -23,31 +21,12 @@ pub fn angles(rope: RopeSpec, positions: &[usize], device: &Device) -> Result<Te
         values.extend(angles.clone().map(|angle| angle.cos() * gain));
         values.extend(angles.map(|angle| angle.sin() * gain));
     }
-    Ok(Tensor::from_vec(
-        values,
-        (positions.len(), rope.size),
-        device,
-    )?)
+    Buffer::new(backend, [positions.len(), rope.size], values)
 }
 
-/// Turns the start of each head. Where the values that turn together are neighbours, the even
-/// ones are left before the odd ones, which changes no product of a query and a key.
-pub fn rotate(
-    backend: BackendRef,
-    heads: &Tensor,
-    angles: &Tensor,
-    head_size: usize,
-    is_interleaved: bool,
-) -> Result<Tensor> {
-    if !is_interleaved {
-        return backend.rotate(heads, angles, head_size);
-    }
-    let rotated = angles.dim(1)? as u32;
-    let evens_then_odds = (0..rotated).step_by(2).chain((1..rotated).step_by(2));
-    let order = evens_then_odds.chain(rotated..head_size as u32);
-    let order = Tensor::from_iter(order, heads.device())?;
-    let ordered = heads.reshape(((), head_size))?.index_select(&order, 1)?;
-    backend.rotate(&ordered.reshape(heads.shape())?, angles, head_size)
+/// DeepSeek V4's RoPE turns neighbouring values at the end of each head.
+pub fn on_the_end(head_size: usize, rope: RopeSpec) -> Rotation {
+    Rotation::new(head_size, true).at_the_end(rope.size)
 }
 
 fn frequency(rope: RopeSpec, pair: usize) -> f64 {

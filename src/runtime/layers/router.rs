@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use candle_core::Tensor;
-
 use super::modules::linear;
 use crate::checkpoint::spec::{MoeSpec, Routing, Scoring};
 use crate::error::Result;
+use crate::runtime::backend::Buffer;
+use crate::runtime::backend::elementwise::{sigmoid, softplus};
 use crate::runtime::backend::top_k;
 use crate::runtime::weights::{Linear, WeightStore};
 
@@ -46,9 +46,9 @@ impl Router {
     }
 
     /// Only a layer that routes by them needs `tokens`.
-    pub fn forward(&self, inputs: &Tensor, tokens: &[u32]) -> Result<Vec<Vec<Route>>> {
+    pub fn forward(&self, inputs: &Buffer, tokens: &[u32]) -> Result<Vec<Vec<Route>>> {
         let routing = self.routing;
-        let logits: Vec<Vec<f32>> = self.linear.forward(inputs)?.to_vec2()?;
+        let logits: Vec<Vec<f32>> = self.linear.forward(inputs)?.to_rows()?;
         let Some(table) = &self.experts_by_token else {
             let each = logits.iter();
             return Ok(each
@@ -91,8 +91,8 @@ fn route(routing: Routing, logits: &[f32], correction_bias: &[f32]) -> Vec<Route
 /// Where each expert is scored by itself, and not by a softmax.
 fn score(scoring: Scoring, logit: f32) -> f32 {
     match scoring {
-        Scoring::SqrtSoftplus => (logit.max(0.0) + (-logit.abs()).exp().ln_1p()).sqrt(),
-        _ => (1.0 + (-logit).exp()).recip(),
+        Scoring::SqrtSoftplus => softplus(logit).sqrt(),
+        _ => sigmoid(logit),
     }
 }
 

@@ -1,13 +1,11 @@
 //! Attention to the keys and values that the batch carries, from an earlier layer or from a target.
 
-use candle_core::Tensor;
-
 use super::batch::{Batch, Rows};
 use super::modules::{linear, norm};
 use crate::checkpoint::spec::{Heads, RopeSpec, SharedAttentionSpec};
 use crate::error::Result;
-use crate::runtime::backend::AttentionArgs;
 use crate::runtime::backend::mask::{Mask, Visible};
+use crate::runtime::backend::{AttentionArgs, Buffer, Rotation};
 use crate::runtime::state::LayerState;
 use crate::runtime::weights::{Linear, RmsNorm, WeightStore};
 
@@ -37,12 +35,12 @@ impl SharedAttention {
 
     /// It caches the carried rows itself, so that it needs no other layer's state. An assistant's
     /// guesses come with none, and attend to what the committed row that they follow did.
-    pub fn forward(&self, layer: usize, inputs: &Tensor, batch: &mut Batch) -> Result<Tensor> {
+    pub fn forward(&self, layer: usize, inputs: &Buffer, batch: &mut Batch) -> Result<Buffer> {
         let carried = batch.carried.get(self.source).cloned();
         let mut first = 0;
         batch.map(layer, inputs, |inputs, rows| {
-            let count = inputs.dim(0)?;
-            let own = carried.as_ref().map(|all| all.narrow(0, first, count));
+            let count = inputs.rows();
+            let own = carried.as_ref().map(|all| all.narrow_rows(first, count));
             first += count;
             self.forward_chunk(inputs, own.transpose()?, rows)
         })
@@ -50,16 +48,16 @@ impl SharedAttention {
 
     fn forward_chunk(
         &self,
-        inputs: &Tensor,
-        carried: Option<Tensor>,
+        inputs: &Buffer,
+        carried: Option<Buffer>,
         mut rows: Rows,
-    ) -> Result<Tensor> {
+    ) -> Result<Buffer> {
         let backend = self.output.backend;
         let queries = self.query_norm.forward(&self.query.forward(inputs)?)?;
-        let queries =
-            backend.rotate(&queries, &rows.angles(backend, self.rope)?, self.heads.size)?;
+        let how = Rotation::new(self.heads.size, false);
+        let queries = backend.rotate(&queries, &rows.angles(backend, self.rope)?, how)?;
         let mixed = rows.for_each_sequence(|state, first, mask| {
-            let own = |all: &Tensor| all.narrow(0, first, mask.rows);
+            let own = |all: &Buffer| all.narrow_rows(first, mask.rows);
             let mask = Mask {
                 window: self.window,
                 ..mask
@@ -88,13 +86,13 @@ impl SharedAttention {
             };
             backend.attend(how, &own(&queries)?, [&keys, &values])
         })?;
-        self.output.forward(&Tensor::cat(&mixed, 0)?)
+        self.output.forward(&Buffer::join_rows(&mixed)?)
     }
 }
 
 /// `new` has keys and values side by side. Returns all that are cached.
-fn cache(state: &mut LayerState, new: &Tensor, slots: usize) -> Result<[Tensor; 2]> {
-    let halves = new.chunk(2, 1)?;
+fn cache(state: &mut LayerState, new: &Buffer, slots: usize) -> Result<[Buffer; 2]> {
+    let halves = new.split(2)?;
     Ok([
         state.kv_cache.keys.write(&halves[0], slots)?,
         state.kv_cache.values.write(&halves[1], slots)?,

@@ -1,8 +1,7 @@
 //! The keys and values of one layer, with a row for each slot.
 
-use candle_core::{DType, Tensor};
-
 use crate::error::Result;
+use crate::runtime::backend::Buffer;
 
 /// Room for a short answer, so that most caches never move.
 const SPARE_ROWS: usize = 64;
@@ -22,10 +21,10 @@ pub struct KvCache {
 
 /// With spare rows at the end.
 #[derive(Debug, Default)]
-pub struct KvBuffer(Option<Tensor>);
+pub struct KvBuffer(Option<Buffer>);
 
 impl KvCache {
-    pub(super) fn buffers(&self) -> impl Iterator<Item = &Tensor> {
+    pub(super) fn buffers(&self) -> impl Iterator<Item = &Buffer> {
         [
             &self.keys,
             &self.values,
@@ -41,27 +40,29 @@ impl KvCache {
 
 impl KvBuffer {
     /// The first of the rows that were written.
-    pub fn read(&self, slots: usize) -> Result<Tensor> {
+    pub fn read(&self, slots: usize) -> Result<Buffer> {
         let store = self
             .0
             .as_ref()
             .expect("a sequence begins with committed rows");
-        Ok(store.narrow(0, 0, slots)?)
+        store.narrow_rows(0, slots)
     }
 
     /// Writes the last of `slots` rows, and returns them all.
-    pub fn write(&mut self, new: &Tensor, slots: usize) -> Result<Tensor> {
-        let (added, columns) = new.dims2()?;
+    pub fn write(&mut self, new: &Buffer, slots: usize) -> Result<Buffer> {
+        let [added, columns] = new.shape();
         let store = match self.0.take() {
-            Some(store) if store.dim(0)? >= slots => store,
+            Some(store) if store.rows() >= slots => store,
             full => {
-                let shape = (slots + slots / 4 + SPARE_ROWS, columns);
-                let larger = Tensor::zeros(shape, DType::F32, new.device())?;
-                full.map_or(Ok(()), |full| larger.slice_set(&full, 0, 0))?;
+                let shape = [slots + slots / 4 + SPARE_ROWS, columns];
+                let larger = Buffer::unwritten(new.device(), shape)?;
+                if let Some(full) = full {
+                    larger.narrow_rows(0, full.rows())?.write(&full)?;
+                }
                 larger
             }
         };
-        store.slice_set(&new.contiguous()?, 0, slots - added)?;
-        Ok(self.0.insert(store).narrow(0, 0, slots)?)
+        store.narrow_rows(slots - added, added)?.write(new)?;
+        self.0.insert(store).narrow_rows(0, slots)
     }
 }

@@ -78,7 +78,7 @@ impl SequenceState {
                 .iter_mut()
                 .flat_map(|layer| &mut layer.recurrent)
             {
-                recurrent.commit(path);
+                recurrent.commit(path)?;
             }
             let cached = state.length;
             state.length += path.len();
@@ -88,7 +88,9 @@ impl SequenceState {
                 .iter()
                 .flat_map(|layer| layer.kv_cache.buffers())
                 .collect();
-            if !path.is_empty() && !buffers.is_empty() {
+            // The path through a chain is already in its place.
+            let moves = path.last().is_some_and(|last| *last >= path.len());
+            if moves && !buffers.is_empty() {
                 compactions.push(Compaction {
                     buffers,
                     cached,

@@ -1,7 +1,6 @@
 //! Adaptive lengths and traces, against plain decoding and against each other.
 
-use super::{load, seeded, stop_after};
-use crate::runtime::backend::cpu::Cpu;
+use super::{backends, load, seeded, stop_after};
 use crate::runtime::decode::predictor::{Examples, Predictor};
 use crate::runtime::{
     Decoding, DraftLengthPolicy, Drafter, Length, Request, TargetVerifier, chain, plain, speculate,
@@ -22,7 +21,7 @@ fn every_pace_gives_plain_output_and_the_oracle_wastes_no_token() {
     ];
     for ((target, draft), backend) in pairs
         .into_iter()
-        .flat_map(|pair| [(pair, &Cpu as _), (pair, *super::SHIMMED)])
+        .flat_map(|pair| backends().map(move |backend| (pair, backend)))
     {
         let (target, draft) = load(&seeded(&format!("targets/{target}"), Some(draft)), backend);
         let traces = trace(&target, &draft, LONGEST, &requests, &stop).unwrap();

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use candle_core::{DType, Device, Tensor};
 
 use super::cases::Cases;
-use super::{SHIMMED, audit_of, load, repository_path, runnables, seeded, seeded_pair};
+use super::{audit_of, backends, load, repository_path, runnables, seeded, seeded_pair};
 use crate::audit::Audit;
-use crate::runtime::backend::cpu::Cpu;
+use crate::runtime::backend::Buffer;
 use crate::runtime::{BackendRef, Text, Transcript, agreement};
 
 impl Cases {
@@ -42,47 +42,23 @@ fn expected(name: &str) -> (Vec<u32>, HashMap<String, Tensor>) {
     )
 }
 
-/// The references are in `f32`. A GPU rounds each product to the weights' precision, and these small
-/// models magnify that at a few logits, so there the mean is what is held close.
-fn assert_close(
-    name: &str,
-    audit: &Audit,
-    backend: BackendRef,
-    logits: &Tensor,
-    expected: &Tensor,
-) {
-    let errors = (logits - expected)
-        .unwrap()
-        .abs()
-        .unwrap()
-        .flatten_all()
-        .unwrap();
-    let is_half = runnables(audit)
-        .iter()
-        .any(|model| model.dtypes() != ["F32"]);
-    let (error, most) = if is_half && backend.machine().device != "cpu" {
-        (errors.mean_all(), 0.08)
-    } else {
-        (errors.max_all(), 2e-4)
-    };
-    let error = error.unwrap().to_scalar::<f32>().unwrap();
-    assert!(
-        error < most
-            && errors
-                .sum_all()
-                .unwrap()
-                .to_scalar::<f32>()
-                .unwrap()
-                .is_finite(),
-        "{name} is off by {error} on {backend:?}"
-    );
+fn assert_close(name: &str, logits: &Buffer, expected: &Tensor) {
+    assert_eq!(logits.shape(), expected.dims(), "{name}");
+    let expected: Vec<f32> = expected.flatten_all().unwrap().to_vec1().unwrap();
+    for (ours, theirs) in logits.to_vec().unwrap().into_iter().zip(expected) {
+        let device = logits.device();
+        assert!(
+            (ours - theirs).abs() < 2e-4,
+            "{name} has {ours} for {theirs} on {device:?}"
+        );
+    }
 }
 
 #[test]
 fn every_family_gives_the_logits_of_transformers() {
     for (name, audit) in Cases::read().targets() {
         let (ids, expected) = expected(name);
-        for backend in [&Cpu, *SHIMMED] {
+        for backend in backends() {
             let (target, _) = load(&audit, backend);
             let mut logits = Vec::new();
             // A prompt, single tokens and then a stretch, so that the cache takes part.
@@ -95,9 +71,7 @@ fn every_family_gives_the_logits_of_transformers() {
             }
             assert_close(
                 name,
-                &audit,
-                backend,
-                &Tensor::cat(&logits, 0).unwrap(),
+                &Buffer::join_rows(&logits).unwrap(),
                 &expected["logits"],
             );
         }
@@ -108,7 +82,7 @@ fn every_family_gives_the_logits_of_transformers() {
 fn every_draft_gives_its_references_logits_at_three_depths() {
     for (name, audit) in Cases::read().drafts() {
         let (tokens, expected) = expected(name);
-        for backend in [&Cpu, *SHIMMED] {
+        for backend in backends() {
             let (target, draft) = load(&audit, backend);
             let (_, pass) = target
                 .prefill(&tokens, &mut target.new_state(), &target.taps)
@@ -121,13 +95,7 @@ fn every_draft_gives_its_references_logits_at_three_depths() {
             let states = agreement::states(&draft, &transcript, 1, 3).unwrap();
             for depth in 1..=3 {
                 let logits = draft.logits(&states[depth - 1]).unwrap();
-                assert_close(
-                    name,
-                    &audit,
-                    backend,
-                    &logits,
-                    &expected[&format!("logits_{depth}")],
-                );
+                assert_close(name, &logits, &expected[&format!("logits_{depth}")]);
             }
         }
     }
@@ -136,25 +104,32 @@ fn every_draft_gives_its_references_logits_at_three_depths() {
 #[test]
 fn every_family_reads_a_long_text_alike_streamed_and_in_memory() {
     let mut rng = fastrand::Rng::with_seed(3);
-    let texts = [(600, 500), (9, 1)].map(|(length, prompt_length)| Text {
+    let mut text = |(length, prompt_length)| Text {
         tokens: (0..length).map(|_| rng.u32(..96)).collect(),
         prompt_length,
-    });
+    };
+    // The stand-in is slow, and the shorter text already has two spans of its attention.
+    for (backend, length) in backends().zip([600, 132]) {
+        reads_alike(backend, &[(length, length - 100), (9, 1)].map(&mut text));
+    }
+}
+
+fn reads_alike(backend: BackendRef, texts: &[Text]) {
     for (name, audit) in Cases::read().targets() {
-        let (target, _) = load(&audit, &Cpu);
+        let (target, _) = load(&audit, backend);
         let [runnable, _] = runnables(&audit);
         let layers = [0, 1, runnable.model.layers];
         let streamed = runnable
-            .open(&Cpu)
+            .open(backend)
             .unwrap()
-            .stream(&texts, &layers)
+            .stream(texts, &layers)
             .unwrap();
-        for (ours, theirs) in target.read(&texts, &layers).unwrap().iter().zip(&streamed) {
+        for (ours, theirs) in target.read(texts, &layers).unwrap().iter().zip(&streamed) {
             let [a, b] = [ours, theirs].map(|r| {
                 r.transcript(&layers)
                     .unwrap()
                     .hidden_states
-                    .to_vec2::<f32>()
+                    .to_rows()
                     .unwrap()
             });
             assert!(a == b && ours.choices == theirs.choices, "{name}");
@@ -165,8 +140,7 @@ fn every_family_reads_a_long_text_alike_streamed_and_in_memory() {
                 .unwrap();
             let in_chunks = ours.transcript(&[]).unwrap().hidden_states;
             assert!(
-                at_once.hidden_states().unwrap().to_vec2::<f32>().unwrap()
-                    == in_chunks.to_vec2::<f32>().unwrap(),
+                at_once.hidden_states().unwrap().to_rows().unwrap() == in_chunks.to_rows().unwrap(),
                 "{name}"
             );
         }

@@ -3,12 +3,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use candle_core::Tensor;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{audit_of, load, repository_path, runnables, stop_after};
 use crate::pair::{Pair, TreeShape};
+use crate::runtime::backend::Buffer;
 use crate::runtime::backend::cpu::Cpu;
 use crate::runtime::backend::tree::{self, Trees};
 use crate::runtime::backend::tree_tests::dense_mask;
@@ -59,8 +59,8 @@ fn golden() -> Value {
         .unwrap()
 }
 
-fn last_row(tensor: &Tensor) -> Vec<f32> {
-    tensor.to_vec2().unwrap().pop().unwrap()
+fn last_row(tensor: &Buffer) -> Vec<f32> {
+    tensor.to_rows().unwrap().pop().unwrap()
 }
 
 /// Nodes in another order are the same tree, so each is named by the tokens on the way to it.
@@ -122,7 +122,7 @@ fn first_steps_match(method: &str) {
             .forward(&tokens, &states, [cache.extend(ids.len())])
             .unwrap();
         step.layer_output.assert_is(&last_row(&states));
-        let logits = draft.logits(&states.narrow(0, ids.len() - 1, 1).unwrap());
+        let logits = draft.logits(&states.narrow_rows(ids.len() - 1, 1).unwrap());
         let guesses = draft.best_of(&logits.unwrap(), 8).unwrap();
         for (rank, guess) in guesses[0].iter().enumerate() {
             assert_eq!(guess.token, step.top8_ids[rank]);
@@ -201,7 +201,7 @@ fn real_agreement_is_the_golden_one_streamed_and_in_memory() {
                 (
                     hits,
                     reading.choices,
-                    transcript.hidden_states.to_vec2::<f32>().unwrap(),
+                    transcript.hidden_states.to_rows().unwrap(),
                 )
             });
             figures.collect::<Vec<_>>()

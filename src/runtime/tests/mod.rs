@@ -9,17 +9,19 @@ mod modes;
 mod rollback;
 
 use std::path::PathBuf;
-use std::sync::LazyLock;
 
-use super::backend::cuda::host;
+use super::backend::cpu::Cpu;
+use super::backend::cuda::tests::gpu;
 use super::{BackendRef, Decoder, Draft, Runnable, Stop};
 use crate::audit::Audit;
 use crate::pair::{Pair, Reference};
 use crate::source::Hub;
 use crate::trial::served;
 
-/// The GPU backend, with the host for a card.
-static SHIMMED: LazyLock<BackendRef> = LazyLock::new(|| host::compile(host::SOURCE, &[1, 4]));
+/// The CPU, and the GPU on the stand-in driver.
+fn backends() -> impl Iterator<Item = BackendRef> {
+    [&Cpu as BackendRef].into_iter().chain(gpu())
+}
 
 fn repository_path(path: &str) -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(path)

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use candle_core::Tensor;
-
 use super::cases::Cases;
-use super::{SHIMMED, load, runnables, seeded, stop_after};
+use super::{gpu, load, seeded, stop_after};
 use crate::error::Result;
 use crate::pair::TreeShape;
+use crate::runtime::backend::Buffer;
 use crate::runtime::backend::cpu::Cpu;
 use crate::runtime::backend::tree::Trees;
 use crate::runtime::backend::verify::Verified;
@@ -97,27 +96,27 @@ fn a_batch_gives_each_prompt_what_it_gets_alone_and_greedy_output_is_the_targets
 }
 
 #[test]
-fn the_gpu_backend_decodes_as_the_cpu_does_in_full_precision() {
+fn every_model_decodes_on_the_gpu_as_on_the_cpu_and_greedy_output_is_the_targets() {
+    let Some(gpu) = gpu() else { return };
+    let cases = Cases::read();
     let prompts = unequal_prompts();
-    let requests = Request::all(prompts.iter().map(Vec::as_slice), 0);
-    let audit = seeded("targets/llama2-bin", Some("targets/llama2-bin"));
-    assert!(!runnables(&audit)[0].is_rounded(*SHIMMED));
-    for (tree, sampler) in [(CHAIN, None), (TREE, None), (TREE, Some(SAMPLER))] {
-        let [cpu, gpu] = [&Cpu, *SHIMMED].map(|backend| {
-            let (target, draft) = load(&audit, backend);
-            run(
-                &TargetVerifier {
-                    target: &target,
-                    sampler,
-                },
-                &draft,
-                tree,
-                &requests,
-                &stop_after(90),
-            )
-        });
-        assert_eq!(cpu, gpu);
-        assert!(gpu[0].1.iter().any(|accepted| *accepted > 1));
+    let requests = Request::all(prompts[..2].iter().map(Vec::as_slice), 0);
+    let greedy = Decoding {
+        stop: stop_after(9),
+        sampler: None,
+    };
+    for (name, audit) in cases.targets().chain(cases.drafts()) {
+        let models = [&Cpu, gpu].map(|backend| load(&audit, backend));
+        let plain = plain::decode(&models[1].0, &requests[1..], &greedy).unwrap();
+        for (tree, sampler) in [(TREE, None), (CHAIN, Some(SAMPLER))] {
+            let [ours, theirs] = models.each_ref().map(|(target, draft)| {
+                let live = TargetVerifier { target, sampler };
+                run(&live, draft, tree, &requests, &greedy.stop)
+            });
+            assert_eq!(ours, theirs, "{name}");
+            let is_plain = theirs[1].0 == plain[0].generation.output_ids;
+            assert!(sampler.is_some() || is_plain, "{name}");
+        }
     }
 }
 
@@ -152,7 +151,7 @@ struct Lenient<'a>(TargetVerifier<'a>, f32);
 impl Verifier for Lenient<'_> {
     type Sequence = TargetSequence;
 
-    fn prefill(&self, number: usize, request: Request) -> Result<(TargetSequence, u32, Tensor)> {
+    fn prefill(&self, number: usize, request: Request) -> Result<(TargetSequence, u32, Buffer)> {
         self.0.prefill(number, request)
     }
 
@@ -161,7 +160,7 @@ impl Verifier for Lenient<'_> {
         batch: &mut [&mut TargetSequence],
         trees: &Trees,
         steps: usize,
-    ) -> Result<(Verified, Vec<Tensor>)> {
+    ) -> Result<(Verified, Vec<Buffer>)> {
         let mut coins = toss(
             batch.iter_mut().map(|sequence| &mut sequence.rng),
             trees.draft_tokens,
@@ -181,7 +180,7 @@ fn exact(target: &Decoder, prompt: &[u32], length: usize) -> BTreeMap<Vec<u32>, 
         .unwrap();
     let weight = |logit: &f32| (f64::from(*logit) / f64::from(SAMPLER.temperature)).exp();
     let mut tokens: Vec<(u32, f64)> = (0..)
-        .zip(logits.to_vec2().unwrap()[0].iter().map(weight))
+        .zip(logits.to_rows().unwrap()[0].iter().map(weight))
         .collect();
     tokens.sort_by(|a, b| b.1.total_cmp(&a.1));
     tokens.truncate(SAMPLER.top_k.unwrap());

@@ -1,7 +1,9 @@
 //! A rejected token leaves no trace, in a KV cache or in a recurrent state.
 
+use std::iter::repeat;
+
 use super::cases::Cases;
-use super::{load, seeded, stop_after};
+use super::{backends, load, seeded, stop_after};
 use crate::pair::TreeShape;
 use crate::runtime::backend::cpu::Cpu;
 use crate::runtime::state::SequenceState;
@@ -11,7 +13,7 @@ fn states_after(target: &Decoder, state: &mut SequenceState, tokens: &[u32]) -> 
     let pass = target
         .forward(tokens, [state.extend(tokens.len())], &[])
         .unwrap();
-    pass.states.to_vec2().unwrap()
+    pass.states.to_rows().unwrap()
 }
 
 #[test]
@@ -19,8 +21,9 @@ fn a_committed_path_leaves_what_plain_decoding_does_to_the_bit() {
     // Two passes add rows 0 to 2 and then 3 to 5. Each row's token is 10 more than its number.
     let passes: [(&[u32], &[i32]); 2] = [(&[10, 11, 12], &[-1, 0, 0]), (&[13, 14, 15], &[2, 1, 3])];
     let paths: [&[usize]; 4] = [&[], &[0], &[0, 1, 4], &[0, 2, 3, 5]];
-    for (name, audit) in Cases::read().targets() {
-        let (target, _) = load(&audit, &Cpu);
+    let cases = Cases::read();
+    for (backend, (name, audit)) in backends().flat_map(|own| repeat(own).zip(cases.targets())) {
+        let (target, _) = load(&audit, backend);
         // The first is shorter than a convolution reaches.
         for prompt in [&[7][..], &[7, 8, 9, 7, 1]] {
             for path in paths {
@@ -31,9 +34,9 @@ fn a_committed_path_leaves_what_plain_decoding_does_to_the_bit() {
                     let pass = target
                         .forward(tokens, [state.branch(parents)], &[])
                         .unwrap();
-                    pending.extend(pass.states.to_vec2::<f32>().unwrap());
+                    pending.extend(pass.states.to_rows().unwrap());
                 }
-                SequenceState::commit(&Cpu, [(&mut state, path)].into_iter()).unwrap();
+                SequenceState::commit(backend, [(&mut state, path)].into_iter()).unwrap();
                 let mut ours: Vec<_> = path.iter().map(|row| pending[*row].clone()).collect();
                 ours.extend(states_after(&target, &mut state, &[40, 41]));
 

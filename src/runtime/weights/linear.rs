@@ -1,24 +1,23 @@
 //! A linear layer.
 
-use candle_core::Tensor;
-
 use super::weight::Weight;
 use crate::error::Result;
-use crate::runtime::backend::{BackendRef, Operand};
+use crate::runtime::backend::buffer::Allocation;
+use crate::runtime::backend::{BackendRef, Buffer, HeadRows, Operand, Unary};
 
 #[derive(Clone)]
 pub struct Linear {
     pub backend: BackendRef,
     pub weight: Weight,
     /// The device's own copy.
-    pub(super) placed: Option<Tensor>,
-    pub(super) bias: Option<Tensor>,
+    pub(super) placed: Option<Allocation>,
+    pub(super) bias: Option<Buffer>,
     /// Outputs are squashed by `tanh` to lie within this.
     pub(super) cap: Option<f32>,
 }
 
 impl Linear {
-    pub fn with_bias(self, bias: Option<Tensor>) -> Self {
+    pub fn with_bias(self, bias: Option<Buffer>) -> Self {
         Self { bias, ..self }
     }
 
@@ -27,61 +26,65 @@ impl Linear {
         Self { cap, ..self }
     }
 
-    pub fn forward(&self, inputs: &Tensor) -> Result<Tensor> {
+    pub fn forward(&self, inputs: &Buffer) -> Result<Buffer> {
         Self::forward_each([self], inputs).map(|[outputs]| outputs)
     }
 
     /// Layers that read the same inputs are quicker together.
     pub fn forward_each<const N: usize>(
         layers: [&Self; N],
-        inputs: &Tensor,
-    ) -> Result<[Tensor; N]> {
+        inputs: &Buffer,
+    ) -> Result<[Buffer; N]> {
         let backend = layers[0].backend;
-        let operands = layers.map(|layer| Operand {
-            stored: layer.weight.stored(),
-            placed: layer.placed.as_ref(),
-        });
+        let mut products = Vec::new();
+        if layers.iter().all(|layer| layer.weight.inputs().is_none()) {
+            products = backend.multiply(inputs, &layers.map(Self::operand))?;
+        } else {
+            for layer in layers {
+                products.extend(backend.multiply(&layer.reordered(inputs)?, &[layer.operand()])?);
+            }
+        }
         let is_watched = layers.iter().any(|layer| layer.weight.gauge.is_some());
-        let input_peak = if is_watched {
-            backend.peak(inputs)?
-        } else {
-            0.0
-        };
-        let mut products = if layers.iter().all(|layer| layer.weight.inputs().is_none()) {
-            backend.multiply(inputs, &operands)?
-        } else {
-            let each = layers.iter().zip(operands);
-            each.map(|(layer, operand)| layer.multiply_reordered(inputs, operand))
-                .collect::<Result<_>>()?
-        };
+        let input_peak = is_watched.then(|| backend.peak(inputs)).transpose()?;
         for (product, layer) in products.iter_mut().zip(layers) {
             if let Some(bias) = &layer.bias {
-                *product = backend.add(product, &bias.broadcast_as(product.shape())?)?;
+                *product = product.plus(bias)?;
             }
-            if let Some(gauge) = &layer.weight.gauge {
+            if let Some((gauge, input_peak)) = layer.weight.gauge.as_ref().zip(input_peak) {
                 gauge.note(input_peak);
                 gauge.note(backend.peak(product)?);
             }
-            if let Some(cap) = layer.cap.map(f64::from) {
-                *product = ((&*product / cap)?.tanh()? * cap)?;
+            if let Some(cap) = layer.cap {
+                *product = product.map(Unary::SoftCap(cap))?;
             }
         }
         Ok(products.try_into().expect("each layer gives a product"))
     }
 
-    /// Each layer that was quantised in an order of its own reads the inputs in that order.
-    fn multiply_reordered(&self, inputs: &Tensor, operand: Operand) -> Result<Tensor> {
-        let inputs = match self.weight.inputs() {
-            Some(order) => inputs
-                .contiguous()?
-                .index_select(&Tensor::new(order, inputs.device())?, 1)?,
-            None => inputs.clone(),
-        };
-        Ok(self.backend.multiply(&inputs, &[operand])?.remove(0))
+    /// Each head of `inputs` goes through its own rows of a layer that has no bias.
+    pub fn forward_heads(&self, inputs: &Buffer, heads: HeadRows) -> Result<Buffer> {
+        let backend = self.backend;
+        let products = backend.multiply_heads(&self.reordered(inputs)?, &self.operand(), heads)?;
+        if let Some(gauge) = &self.weight.gauge {
+            gauge.note(backend.peak(inputs)?);
+            gauge.note(backend.peak(&products)?);
+        }
+        Ok(products)
     }
 
-    /// The share of its size by which an output may differ between two passes over the same text.
-    pub fn rounding(&self) -> f32 {
-        self.backend.rounding(self.weight.stored().precision)
+    fn operand(&self) -> Operand<'_> {
+        Operand {
+            stored: self.weight.stored(),
+            placed: self.placed.as_ref(),
+        }
+    }
+
+    /// A layer that was quantised in an order of its own reads each head of inputs in that order.
+    fn reordered(&self, inputs: &Buffer) -> Result<Buffer> {
+        let Some(order) = self.weight.inputs() else {
+            return Ok(inputs.clone());
+        };
+        let by_head = inputs.reshape(order.len())?;
+        by_head.pick_columns(order)?.reshape(inputs.columns())
     }
 }

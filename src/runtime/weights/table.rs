@@ -3,14 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use candle_core::Tensor;
-
 use super::spans;
 use super::store::WeightStore;
 use super::weight::Weight;
 use crate::checkpoint::format::Storage;
 use crate::error::Result;
-use crate::runtime::backend::BackendRef;
+use crate::runtime::backend::{BackendRef, Buffer};
 
 /// A table up to this size costs less to read whole, and can then be examined.
 const MOST_STREAMED_WHOLE: u64 = 64 << 20;
@@ -75,16 +73,11 @@ impl Table {
     }
 
     /// As `Weight::rows`.
-    pub fn rows(&self, backend: BackendRef, ids: &[u32]) -> Result<Tensor> {
+    pub fn rows(&self, backend: BackendRef, ids: &[u32]) -> Result<Buffer> {
         match self {
             Self::Whole(weight) => weight.rows(backend, ids),
             Self::ByRow(table) => {
-                let shape = (ids.len(), self.columns());
-                Ok(Tensor::from_vec(
-                    table.values(ids)?,
-                    shape,
-                    backend.device(),
-                )?)
+                Buffer::new(backend, [ids.len(), self.columns()], table.values(ids)?)
             }
         }
     }

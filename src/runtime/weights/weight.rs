@@ -3,15 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use candle_core::Tensor;
-
 use super::gauge::Gauge;
 use super::mapping::Mapped;
 use crate::checkpoint::Precision;
 use crate::checkpoint::format::{Fetch, Rows, Storage};
 use crate::error::Result;
-use crate::runtime::backend::BackendRef;
 use crate::runtime::backend::stored::{Scales, Stored};
+use crate::runtime::backend::{BackendRef, Buffer, HeadRows};
 
 /// Some rows of a matrix, of floats or of packed codes.
 #[derive(Clone)]
@@ -75,22 +73,25 @@ impl Weight {
         values
     }
 
-    /// A copy in f32, with a row for each column.
-    pub fn transposed(&self) -> Self {
-        let weights = self.widen();
-        let column = |first| weights.iter().skip(first).step_by(self.columns());
-        let by_column = (0..self.columns()).flat_map(column);
-        let bytes: Vec<u8> = by_column.flat_map(|weight| weight.to_le_bytes()).collect();
+    /// A copy in f32, in which each head in turn has a row for each column.
+    pub fn transposed(&self, heads: HeadRows) -> Self {
+        let mut bytes = Vec::new();
+        for head in 0..heads.count {
+            let weights = self.part(heads.first_of(head), heads.height).widen();
+            let column = |first| weights.iter().skip(first).step_by(self.columns());
+            let by_column = (0..self.columns()).flat_map(column);
+            bytes.extend(by_column.flat_map(|weight| weight.to_le_bytes()));
+        }
         Self {
             all: Arc::new(Rows {
                 values: bytes.into(),
                 precision: Precision::F32,
-                columns: self.height(),
-                row_bytes: self.height() * size_of::<f32>(),
+                columns: heads.height,
+                row_bytes: heads.height * size_of::<f32>(),
                 scales: None,
                 inputs: None,
             }),
-            rows: 0..self.columns(),
+            rows: 0..heads.count * self.columns(),
             gauge: self.gauge.clone(),
         }
     }
@@ -113,16 +114,12 @@ impl Weight {
     }
 
     /// Looks up embeddings. An id that is only padding in another model takes the last row.
-    pub fn rows(&self, backend: BackendRef, ids: &[u32]) -> Result<Tensor> {
+    pub fn rows(&self, backend: BackendRef, ids: &[u32]) -> Result<Buffer> {
         let last = self.height() - 1;
         let mut values = Vec::with_capacity(ids.len() * self.columns());
         for id in ids {
             self.widen_row(last.min(*id as usize), &mut values);
         }
-        Ok(Tensor::from_vec(
-            values,
-            (ids.len(), self.columns()),
-            backend.device(),
-        )?)
+        Buffer::new(backend, [ids.len(), self.columns()], values)
     }
 }

@@ -20,7 +20,7 @@ pub fn near_ties(mode: &Mode) -> Option<Finding> {
         Finding::new(
             Code::NearTie,
             message,
-            "nothing to do; the embedded runtime with `--device cpu` compares exactly",
+            "nothing to do; with no `--server`, the embedded runtime compares exactly",
         )
     })
 }

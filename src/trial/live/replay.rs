@@ -117,7 +117,7 @@ impl Replaying<'_> {
         let draft = ProbedDraft::new(&self.draft, false);
         let need = Need::to_probe(&self.target, &draft, false).and_states(&self.target, states);
         let shortfall = need.shortfall(self.backend)?;
-        Ok(shortfall.map(|figures| format!("that {figures}")))
+        Ok(shortfall.map(|own| format!("that {}", own.figures)))
     }
 
     /// In the target's tokens, and in the steps.

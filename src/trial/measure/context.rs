@@ -3,7 +3,7 @@
 use crate::audit::Audit;
 use crate::finding::Side;
 use crate::pair::{Method, ModeTable, TreeShape};
-use crate::runtime::{Draft, Lender, Opened, Runnable};
+use crate::runtime::{BackendRef, Draft, Lender, Opened, Runnable};
 use crate::support::text;
 use crate::trial::controls::Control;
 use crate::trial::diagnosis::Examination;
@@ -139,10 +139,10 @@ impl<'a> Context<'a> {
     }
 
     /// All but the measurements.
-    pub fn blank(&self, prompts_used: usize) -> Trial {
+    pub fn blank(&self, backend: BackendRef, prompts_used: usize) -> Trial {
         let Setup { plan, target, .. } = self.setup;
         let draft = &self.setup.speculation().0;
-        let machine = plan.backend.machine();
+        let machine = backend.machine();
         let dtype = |model: &Runnable| text::join(model.dtypes());
         let is_quantised = |model: &Runnable| model.checkpoint.quantisation.is_some();
         let floor = self.audit.pair.intent.test.floor;
@@ -155,11 +155,7 @@ impl<'a> Context<'a> {
             dtype: Dtypes {
                 target: dtype(target),
                 draft: dtype(draft),
-                compute: if target.is_rounded(plan.backend) {
-                    format!("F32, with products in {}", dtype(target))
-                } else {
-                    "F32".to_owned()
-                },
+                compute: "F32".to_owned(),
                 activations_quantised: (is_quantised(target) || is_quantised(draft))
                     .then_some(false),
             },

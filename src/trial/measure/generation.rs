@@ -3,6 +3,7 @@
 use super::context::Context;
 use crate::pair::ModeTable;
 use crate::runtime::Text;
+use crate::runtime::memory::Need;
 use crate::trial::diagnosis::{Examination, Texts, layers_to_keep};
 use crate::trial::halt::Attempt;
 use crate::trial::results::{ModeNotRun, Trial};
@@ -13,29 +14,35 @@ use crate::trial::tree_view::TreeView;
 pub fn run(context: &Context) -> Attempt<Trial> {
     let setup = context.setup;
     let prompts = distinct(setup.prompts()?);
-    let mut blank = context.blank(prompts.len());
+    let mut need = Need::default();
+    let mut modes_not_run = Vec::new();
     let mut runnable = Vec::new();
     for mode in &context.modes {
         match setup.in_mode(&chosen_for(mode, &prompts), mode) {
             Ok(prompts) => {
-                require_memory(setup, mode, &prompts)?;
+                need = need.max(need_of(setup, mode, &prompts));
                 runnable.push((mode, prompts));
             }
-            Err(reason) => blank.modes_not_run.push(ModeNotRun {
+            Err(reason) => modes_not_run.push(ModeNotRun {
                 name: mode.name(),
                 reason,
             }),
         }
     }
 
-    let opened = setup.target.open(setup.plan.backend)?;
+    let backend = need.device(setup.plan.device)?;
+    let blank = Trial {
+        modes_not_run,
+        ..context.blank(backend, prompts.len())
+    };
+    let opened = setup.target.open(backend)?;
     let target = opened
         .inspected_by(&context.target_inspector.inspection)
         .load_target()?;
     let read = |texts: &[Text], layers: &[usize]| target.read(texts, layers);
     let mut smoke = Smoke::new(context.tree, &setup.stop, setup.draft_positions());
     let mut examination = None;
-    let draft = setup.speculation().0.open(setup.plan.backend)?;
+    let draft = setup.speculation().0.open(backend)?;
     context.with_the_draft(&draft, &target.embeddings, |loaded| {
         let mut trial = blank.clone();
         let mut tapped = target.clone();
@@ -65,13 +72,12 @@ pub fn run(context: &Context) -> Attempt<Trial> {
     })
 }
 
-fn require_memory(setup: &Setup, mode: &ModeTable, prompts: &[Encoded]) -> Attempt<()> {
+fn need_of(setup: &Setup, mode: &ModeTable, prompts: &[Encoded]) -> Need {
     let held = smoke::group_size(mode, prompts);
-    let need = setup.need(
+    setup.need(
         held,
         mode.batch(),
         longest(prompts),
         setup.stop.max_new_tokens,
-    );
-    Ok(need.require(setup.plan.backend)?)
+    )
 }

@@ -14,6 +14,7 @@ use super::results::Trial;
 use super::setup::Setup;
 use crate::audit::Audit;
 use crate::pair::ModeTable;
+use crate::runtime::memory::Shortfall;
 use crate::support::progress;
 
 /// A target fits if it can take this many prompts of this length.
@@ -28,16 +29,21 @@ pub fn trial<'a>(audit: &'a Audit, setup: &'a Setup<'a>, asked: ModeTable) -> At
             &setup.target,
             prompts * tokens * layers_to_keep(setup).len(),
         );
-    match (least.shortfall(setup.plan.backend)?, &setup.plan.probe) {
-        (Some(figures), asked) => {
-            progress::log(&format!("generation {figures}, so this is a probe"));
+    match (least.shortfall_on(setup.plan.device)?, &setup.plan.probe) {
+        (Some(shortfall), asked) => {
+            progress::log(&format!(
+                "generation {}, so this is a probe",
+                shortfall.figures
+            ));
             let fits_on_disk = setup.target.fits_on_disk();
-            let reason = if fits_on_disk {
-                "the target does not fit in memory"
-            } else {
-                "the target does not fit in memory or on disk"
-            };
-            probing::run(&context, reason, asked.is_some() || !fits_on_disk)
+            let mut reason = "the target does not fit in memory".to_owned();
+            if !fits_on_disk {
+                reason += " or on disk";
+            }
+            if shortfall.is_on_the_gpu {
+                reason = format!("{reason}; {}", Shortfall::SEVERAL_GPUS);
+            }
+            probing::run(&context, &reason, asked.is_some() || !fits_on_disk)
         }
         (None, Some(reason)) => probing::run(&context, reason, true),
         (None, None) => generation::run(&context),

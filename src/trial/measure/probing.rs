@@ -41,7 +41,7 @@ pub fn run(context: &Context, reason: &str, streams: bool) -> Attempt<Trial> {
         read: &read,
         writer: None,
     });
-    context.with_the_draft(&draft.open(setup.plan.backend)?, &target, |loaded| {
+    context.with_the_draft(&draft.open(target.backend())?, &target, |loaded| {
         let not_run = context.modes[1..].iter().map(|mode| ModeNotRun {
             name: mode.name(),
             reason: "a probe generates nothing".to_owned(),
@@ -58,7 +58,10 @@ pub fn run(context: &Context, reason: &str, streams: bool) -> Attempt<Trial> {
         let trial = Trial {
             modes_not_run: not_run.collect(),
             probe: Some(probe),
-            ..context.blank(if has_answers { prompts.len() } else { 0 })
+            ..context.blank(
+                target.backend(),
+                if has_answers { prompts.len() } else { 0 },
+            )
         };
         context.examine(trial, loaded, examination.as_ref())
     })
@@ -73,7 +76,7 @@ fn capture<'a>(
 ) -> Attempt<(Opened<'a>, Captured)> {
     let Setup { plan, target, .. } = context.setup;
     let is_streamed = streams && target.can_stream();
-    Need::to_probe(target, draft, is_streamed)
+    let backend = Need::to_probe(target, draft, is_streamed)
         .and_states(
             target,
             states.needed.tokens() * STREAMED_STATES * target.spec.streams(),
@@ -82,10 +85,10 @@ fn capture<'a>(
         .and_bytes(
             (states.needed.tokens() * target.spec.shared_kv_size() * size_of::<f32>()) as u64,
         )
-        .require(plan.backend)?;
+        .device(plan.device)?;
 
     let inspector = &context.target_inspector;
-    let opened = target.open_streaming(plan.backend, streams)?;
+    let opened = target.open_streaming(backend, streams)?;
     let opened = opened.inspected_by(&inspector.inspection);
     let capture = Capture::new(&opened, states.needed, Some(states.cached));
     announce(&capture, target, draft, is_streamed)?;

@@ -70,7 +70,7 @@ pub struct Dtypes {
     /// How the target's weights are stored and read.
     pub target: String,
     pub draft: String,
-    /// Of activations and sums. On a GPU, products are in the weights' own format.
+    /// Of activations and sums.
     pub compute: String,
     /// Present where the target or the draft is quantised. The embedded runtime quantises neither
     /// activations nor the KV cache, though an engine may.
@@ -108,7 +108,7 @@ pub struct PromptResult {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub equals_plain: Option<bool>,
     /// The output token at which the two diverged, if the target's top two logits there were so close
-    /// that a GPU's or an engine's rounding explains it.
+    /// that an engine's rounding explains it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub near_tie_at: Option<usize>,
     /// The output token from which it only repeats itself.

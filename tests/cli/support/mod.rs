@@ -11,6 +11,7 @@ pub mod schema;
 pub mod seeded;
 #[path = "../../../src/support/shared.rs"]
 pub mod shared;
+pub mod stand_in;
 pub mod targets;
 pub mod tiny;
 
@@ -207,6 +208,13 @@ impl Project {
             self.command(arguments)
                 .args(["--format", "json", "--command", line]),
         )
+    }
+
+    /// As `json`, with the stand-in for a driver and these of its settings.
+    pub fn on_a_gpu(&self, arguments: &str, settings: &[(&str, &str)]) -> Run {
+        let mut command = self.command(&format!("{arguments} --format json"));
+        command.env("LD_LIBRARY_PATH", &*stand_in::FOLDER);
+        Run::of(command.envs(settings.iter().copied()))
     }
 
     pub fn json(&self, arguments: &str) -> Run {

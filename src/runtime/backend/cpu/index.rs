@@ -1,50 +1,54 @@
-//! The scores of sparse attention's indexer, on the host.
+//! The scores of sparse attention's indexer, and the choice among them.
 
+use super::memory::Strided;
 use crate::runtime::backend::simd::instructions::vectorised;
 use crate::runtime::backend::thread_pool;
 
 const LANES: usize = 16;
 
-/// For each row, the `count` best of the slots that it has `seen`, ascending. A slot's score is a
-/// weighted sum of its key's positive products with the row's query heads. Ties go to the earlier.
-pub fn best_slots(
-    queries: &[Vec<f32>],
-    head_weights: &[Vec<f32>],
-    keys: &[f32],
+pub(super) fn best_slots(
+    [queries, head_weights, keys]: [Strided; 3],
     seen: impl Fn(usize) -> Vec<usize> + Sync,
     count: usize,
 ) -> Vec<Vec<usize>> {
-    let mut tasks: Vec<_> = (0..queries.len()).map(|row| (row, Vec::new())).collect();
+    let mut tasks = Vec::from_iter((0..queries.shape[0]).map(|row| (row, Vec::new())));
     thread_pool::for_each(&mut tasks, |(row, best)| {
-        *best = seen(*row);
-        if best.len() <= count {
-            return;
-        }
-        let mut scored = Vec::with_capacity(best.len());
-        vectorised(
+        let (queries, head_weights) = (queries.row(*row), head_weights.row(*row));
+        *best = vectorised(
             #[inline(always)]
             || {
-                for slot in &*best {
-                    scored.push((
-                        score(&queries[*row], &head_weights[*row], keys, *slot),
-                        *slot,
-                    ));
-                }
+                best_of(
+                    seen(*row),
+                    count,
+                    #[inline(always)]
+                    |slot| score(queries, head_weights, keys.row(slot)),
+                )
             },
         );
-        scored.select_nth_unstable_by(count, |a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
-        *best = scored[..count].iter().map(|(_, slot)| *slot).collect();
-        best.sort_unstable();
     });
     tasks.into_iter().map(|(_, best)| best).collect()
 }
 
+/// The `count` slots with the highest scores, ascending. Ties go to the earlier.
 #[inline(always)]
-fn score(queries: &[f32], head_weights: &[f32], keys: &[f32], slot: usize) -> f32 {
-    let size = queries.len() / head_weights.len();
-    let key = &keys[slot * size..][..size];
+pub fn best_of(slots: Vec<usize>, count: usize, score: impl Fn(usize) -> f32) -> Vec<usize> {
+    if slots.len() <= count {
+        return slots;
+    }
+    let mut scored = Vec::with_capacity(slots.len());
+    for slot in slots {
+        scored.push((score(slot), slot));
+    }
+    scored.select_nth_unstable_by(count, |a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
+    let mut best = Vec::from_iter(scored[..count].iter().map(|(_, slot)| *slot));
+    best.sort_unstable();
+    best
+}
+
+#[inline(always)]
+fn score(queries: &[f32], head_weights: &[f32], key: &[f32]) -> f32 {
     let mut total = 0.0;
-    for (query, weight) in queries.chunks_exact(size).zip(head_weights) {
+    for (query, weight) in queries.chunks_exact(key.len()).zip(head_weights) {
         total += weight * dot(query, key).max(0.0);
     }
     total

@@ -1,12 +1,11 @@
-//! The recurrences of Gated DeltaNet and Mamba-2: each value head keeps a matrix that maps keys to
-//! values.
-//!
-//! A token's arithmetic is the same whether it comes in a prompt, alone, in a tree or in a replay,
-//! so the state that a path leaves is that of plain decoding to the bit.
+//! Gated DeltaNet and Mamba-2, with a thread for each head.
 
-use std::sync::Arc;
-
+use super::memory::{Strided, lend_mut, lend_strided};
 use crate::checkpoint::spec::RecurrentHeads;
+use crate::error::Result;
+use crate::runtime::backend::buffer::Buffer;
+use crate::runtime::backend::elementwise::{sigmoid, softplus};
+use crate::runtime::backend::recurrence::{Recurrence, Rule, StepInputs, Walk};
 use crate::runtime::backend::simd::instructions::vectorised;
 use crate::runtime::backend::simd::vector::{exp, sum_by};
 use crate::runtime::backend::thread_pool;
@@ -17,135 +16,96 @@ const LEAST_DECAY: f32 = 1e-20;
 /// Columns of a matrix whose values and outputs stay in registers while its rows go by.
 const COLUMNS: usize = 32;
 
-#[derive(Clone, Debug)]
-pub struct Recurrence {
-    pub heads: RecurrentHeads,
-    pub rule: Rule,
-}
+/// One step after another.
+pub fn convolve(how: &Recurrence, inputs: &StepInputs) -> Result<Vec<f32>> {
+    let StepInputs { dt, b, taps, .. } = *inputs;
+    let mut steps = vec![0.0; taps.len() * how.step_size()];
+    let channels = how.heads.conv_channels();
 
-/// What a token writes at its key.
-#[derive(Clone, Debug)]
-pub enum Rule {
-    /// The difference between its value and what the key recalls.
-    Delta,
-    /// Its value, of which each head's `skip` also goes straight to the output.
-    Mamba { skip: Arc<[f32]> },
-}
-
-/// What a recurrence reads of one token.
-#[derive(Debug)]
-pub struct Step {
-    /// The queries, keys and values, from `convolve`.
-    pub qkv: Vec<f32>,
-    /// For each value head, the share of its state that is kept.
-    pub decay: Vec<f32>,
-    /// For each value head, what it writes is multiplied by this.
-    pub rate: Vec<f32>,
-}
-
-impl Recurrence {
-    /// The causal convolution and SiLU, which give the queries, keys and values. `taps` pairs a
-    /// weight for each channel with a token's inputs, from this token backwards.
-    pub fn convolve<'a>(
-        &self,
-        bias: &[f32],
-        taps: impl Iterator<Item = (&'a Vec<f32>, &'a [f32])>,
-    ) -> Vec<f32> {
-        let mut qkv = bias.to_vec();
-        vectorised(
-            #[inline(always)]
-            || {
-                for (weights, inputs) in taps {
-                    for ((sum, weight), input) in qkv.iter_mut().zip(weights).zip(inputs) {
-                        *sum += weight * input;
+    let lent = [&how.conv, &how.conv_bias, inputs.conv_inputs];
+    lend_strided(lent, |[conv, bias, from]| {
+        for (step, taps) in steps.chunks_mut(how.step_size()).zip(taps) {
+            let qkv = &mut step[..channels];
+            qkv.copy_from_slice(bias.row(0));
+            vectorised(
+                #[inline(always)]
+                || {
+                    for (weights, row) in conv.rows().zip(taps) {
+                        for ((sum, weight), input) in
+                            qkv.iter_mut().zip(weights).zip(from.row(*row))
+                        {
+                            *sum += weight * input;
+                        }
                     }
-                }
-                for value in &mut qkv {
-                    *value /= 1.0 + exp(-*value);
-                }
-                if let Rule::Delta = self.rule {
-                    normalise(self.heads, &mut qkv);
-                }
-            },
-        );
-        qkv
-    }
+                    for value in &mut *qkv {
+                        *value /= 1.0 + exp(-*value);
+                    }
+                    if how.rule == Rule::Delta {
+                        normalise(how.heads, qkv);
+                    }
+                },
+            );
+        }
+    })?;
 
-    /// Takes `state` through the steps, and gives a row of outputs for each.
-    pub fn advance(&self, state: &mut [f32], steps: &[&Step]) -> Vec<f32> {
-        let size = self.heads.value_size;
-        let matrices = state.chunks_mut(self.heads.key_size * size);
-        self.for_each_head(matrices, steps.len(), |head, matrix, outputs| {
-            for (step, output) in steps.iter().zip(outputs.chunks_mut(size)) {
-                self.update(head, matrix, step, output);
-            }
-        })
-    }
-
-    /// The row of outputs at the end of each path through `steps`. Every path starts from `state`.
-    pub fn branch(&self, state: &[f32], steps: &[Step], paths: &[Vec<usize>]) -> Vec<f32> {
-        // In this order a path often continues the one before it.
-        let mut order: Vec<usize> = (0..paths.len()).collect();
-        order.sort_by_key(|row| &paths[*row]);
-        let size = self.heads.value_size;
-        let matrices = state.chunks(self.heads.key_size * size);
-        self.for_each_head(matrices, paths.len(), |head, start, outputs| {
-            let mut matrix = start.to_vec();
-            let mut taken: &[usize] = &[];
-            for &row in &order {
-                if !paths[row].starts_with(taken) {
-                    matrix.copy_from_slice(start);
-                    taken = &[];
-                }
-                let output = &mut outputs[row * size..][..size];
-                for step in &paths[row][taken.len()..] {
-                    self.update(head, &mut matrix, &steps[*step], output);
-                }
-                taken = &paths[row];
-            }
-        })
-    }
-
-    /// Gives each head its matrix and a place for its outputs, and sets those side by side.
-    fn for_each_head<M: Send>(
-        &self,
-        matrices: impl Iterator<Item = M>,
-        rows: usize,
-        work: impl Fn(usize, &mut M, &mut [f32]) + Sync,
-    ) -> Vec<f32> {
-        let size = self.heads.value_size;
-        let task = |(head, matrix)| (head, matrix, vec![0.0; rows * size]);
-        let mut tasks: Vec<(usize, M, Vec<f32>)> = matrices.enumerate().map(task).collect();
-        thread_pool::for_each(&mut tasks, |(head, matrix, outputs)| {
-            work(*head, matrix, outputs)
-        });
-
-        let mut joined = Vec::with_capacity(rows * self.heads.value_channels());
-        for row in 0..rows {
-            for (_, _, outputs) in &tasks {
-                joined.extend_from_slice(&outputs[row * size..][..size]);
+    let lent = [&how.log_decay, &how.dt_bias, dt, b];
+    lend_strided(lent, |[log_decay, dt_bias, dt, b]| {
+        for (row, step) in steps.chunks_mut(how.step_size()).enumerate() {
+            let (decays, rates) = step[channels..].split_at_mut(how.heads.values);
+            for (head, (decay, rate)) in decays.iter_mut().zip(rates).enumerate() {
+                let time = softplus(dt.row(row)[head] + dt_bias.row(0)[head]);
+                *decay = (log_decay.row(0)[head] * time).exp();
+                *rate = match how.rule {
+                    Rule::Delta => sigmoid(b.row(row)[head]),
+                    Rule::Mamba => time,
+                };
             }
         }
-        joined
-    }
+    })?;
+    Ok(steps)
+}
 
-    /// One token on one head. `matrix` has a row for each value of a key.
-    fn update(&self, head: usize, matrix: &mut [f32], step: &Step, output: &mut [f32]) {
-        let heads = self.heads;
-        let key_head = head / (heads.values / heads.keys);
-        let of_key_head = |first| &step.qkv[first + key_head * heads.key_size..][..heads.key_size];
-        let decay = step.decay[head];
-        let token = Token {
-            query: of_key_head(0),
-            key: of_key_head(heads.key_channels()),
-            value: &step.qkv[2 * heads.key_channels() + head * heads.value_size..][..output.len()],
-            decay: if decay < LEAST_DECAY { 0.0 } else { decay },
-            rate: step.rate[head],
-            skip: match &self.rule {
-                Rule::Delta => None,
-                Rule::Mamba { skip } => Some(skip[head]),
-            },
-        };
+/// The walk's rows of outputs.
+pub fn recur(how: &Recurrence, state: &Buffer, steps: &Buffer, walk: &Walk) -> Result<Vec<f32>> {
+    let size = how.heads.value_size;
+    let skip = how.skip.to_vec()?;
+    let mut by_head = vec![vec![0.0; walk.rows * size]; how.heads.values];
+    lend_strided([steps], |[steps]| {
+        lend_mut(state, |state, _| {
+            let matrices = state.chunks_mut(how.heads.key_size * size);
+            let mut tasks = Vec::from_iter(matrices.zip(&mut by_head).enumerate());
+            thread_pool::for_each(&mut tasks, |(head, (matrix, outputs))| {
+                let token = |step| Token::new(how, steps, step, *head, skip[*head]);
+                walk_one_head(walk, token, matrix, outputs);
+            });
+        })
+    })??;
+
+    let mut joined = Vec::with_capacity(walk.rows * how.heads.value_channels());
+    for row in 0..walk.rows {
+        for outputs in &by_head {
+            joined.extend_from_slice(&outputs[row * size..][..size]);
+        }
+    }
+    Ok(joined)
+}
+
+/// `kept` has a row for each value of a key.
+fn walk_one_head<'a>(
+    walk: &Walk,
+    token: impl Fn(usize) -> Token<'a>,
+    kept: &mut [f32],
+    outputs: &mut [f32],
+) {
+    let size = outputs.len() / walk.rows;
+    let mut copy = Vec::new();
+    for visit in &walk.visits {
+        if visit.restarts && !walk.keeps {
+            kept.clone_into(&mut copy);
+        }
+        let matrix = if walk.keeps { &mut *kept } else { &mut copy };
+        let token = token(visit.step);
+        let output = &mut outputs[visit.row * size..][..size];
         vectorised(
             #[inline(always)]
             || {
@@ -185,7 +145,23 @@ struct Token<'a> {
     skip: Option<f32>,
 }
 
-impl Token<'_> {
+impl<'a> Token<'a> {
+    fn new(how: &Recurrence, steps: Strided<'a>, step: usize, head: usize, skip: f32) -> Self {
+        let heads = how.heads;
+        let (qkv, gates) = steps.row(step).split_at(heads.conv_channels());
+        let key_head = head / (heads.values / heads.keys);
+        let of_key_head = |first| &qkv[first + key_head * heads.key_size..][..heads.key_size];
+        let decay = gates[head];
+        Self {
+            query: of_key_head(0),
+            key: of_key_head(heads.key_channels()),
+            value: &qkv[2 * heads.key_channels() + head * heads.value_size..][..heads.value_size],
+            decay: if decay < LEAST_DECAY { 0.0 } else { decay },
+            rate: gates[heads.values + head],
+            skip: (how.rule == Rule::Mamba).then_some(skip),
+        }
+    }
+
     /// Writes to `N` columns of the matrix, and gives their outputs.
     #[inline(always)]
     fn update<const N: usize>(&self, matrix: &mut [f32], first: usize) -> [f32; N] {

@@ -2,6 +2,7 @@
 
 use super::instructions::vectorised;
 use crate::checkpoint::spec::Activation;
+use crate::runtime::backend::rotation::Rotation;
 use crate::runtime::backend::thread_pool;
 
 const LANES: usize = 16;
@@ -181,33 +182,44 @@ pub fn normalise(values: &[f32], scale: &[f32], epsilon: f32) -> Vec<f32> {
     )
 }
 
-/// Rotates the first `rotary_size` values of every head, pairing each in their first half with one
-/// in their second. A row of `angles` has the cosines and then the sines.
-pub fn rotate(values: &[f32], angles: &[f32], rotary_size: usize, head_size: usize) -> Vec<f32> {
-    let row_size = values.len() / (angles.len() / rotary_size);
+/// The sizes are those of a row of `values` and of `angles`, which has the cosines and then the sines.
+pub fn rotate(values: &[f32], angles: &[f32], sizes: [usize; 2], how: Rotation) -> Vec<f32> {
+    let [row_size, rotary_size] = sizes;
     let half = rotary_size / 2;
+    let direction = how.direction();
     map_groups(
         values,
         row_size,
         #[inline(always)]
         |row, heads, out| {
-            let (cos, sin) = angles[row * rotary_size..][..2 * half].split_at(half);
-            for (out, head) in out
-                .chunks_exact_mut(head_size)
-                .zip(heads.chunks_exact(head_size))
-            {
-                let (a, b) = head[..2 * half].split_at(half);
-                let (out_a, out_b) = out[..2 * half].split_at_mut(half);
-                for i in 0..half {
-                    out_a[i] = a[i] * cos[i] - b[i] * sin[i];
-                    out_b[i] = b[i] * cos[i] + a[i] * sin[i];
-                }
-                if rotary_size < head_size {
-                    out[rotary_size..].copy_from_slice(&head[rotary_size..]);
+            out.copy_from_slice(heads);
+            let (cos, sin) = angles[row * rotary_size..][..rotary_size].split_at(half);
+            for head in out.chunks_exact_mut(how.head_size) {
+                let turned = &mut head[how.first..][..rotary_size];
+                let turn = |a: &mut f32, b: &mut f32, pair: usize| {
+                    let (cos, sin) = (cos[pair], direction * sin[pair]);
+                    (*a, *b) = (*a * cos - *b * sin, *b * cos + *a * sin);
+                };
+                if how.is_interleaved {
+                    for (pair, [a, b]) in turned.as_chunks_mut().0.iter_mut().enumerate() {
+                        turn(a, b, pair);
+                    }
+                } else {
+                    let (a, b) = turned.split_at_mut(half);
+                    for pair in 0..half {
+                        turn(&mut a[pair], &mut b[pair], pair);
+                    }
                 }
             }
         },
     )
+}
+
+/// Adds `weight` times `values` to the start of `sums`.
+pub fn add_weighted(sums: &mut [f32], weight: f32, values: &[f32]) {
+    for (sum, value) in sums.iter_mut().zip(values) {
+        *sum += weight * value;
+    }
 }
 
 #[cfg(test)]

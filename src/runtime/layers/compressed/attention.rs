@@ -1,16 +1,14 @@
 //! Attention to a sliding window of keys and to compressed entries, under one softmax.
 
-use candle_core::Tensor;
-
 use super::compressor::Compressor;
 use super::indexer::Indexer;
-use super::rotation::{rotate, rotate_back};
 use crate::checkpoint::spec::{CompressedSpec, Heads, RopeSpec};
 use crate::error::Result;
-use crate::runtime::backend::AttentionArgs;
 use crate::runtime::backend::mask::{Mask, Visible};
+use crate::runtime::backend::{AttentionArgs, Buffer, HeadRows, Rotation};
 use crate::runtime::layers::batch::Rows;
 use crate::runtime::layers::modules::{linear, linears, norm};
+use crate::runtime::layers::rope;
 use crate::runtime::weights::{Linear, RmsNorm, WeightStore};
 
 #[derive(Clone)]
@@ -26,7 +24,9 @@ pub struct CompressedAttention {
     head_norm: RmsNorm,
     compressor: Option<Compressor>,
     indexer: Option<Indexer>,
-    group_outputs: Vec<Linear>,
+    /// Each group of heads has its own rows of this.
+    grouped_output: Linear,
+    groups: HeadRows,
     output: Linear,
 }
 
@@ -40,7 +40,6 @@ impl CompressedAttention {
         let indexer = spec.indexer.as_ref().map(|own| Indexer::load(weights, own));
         let grouped = weights.weight(&spec.output[0].weight().name)?;
         let rank = grouped.height() / spec.output_groups;
-        let of_a_group = |group| weights.place(grouped.part(group * rank, rank));
         Ok(Self {
             heads: spec.heads,
             rope: spec.rope,
@@ -52,14 +51,18 @@ impl CompressedAttention {
             norms: [norm(weights, &spec.query_norm)?, key_norm],
             compressor: compressor.transpose()?,
             indexer: indexer.transpose()?,
-            group_outputs: (0..spec.output_groups)
-                .map(of_a_group)
-                .collect::<Result<_>>()?,
+            grouped_output: weights.place(grouped)?,
+            groups: HeadRows {
+                count: spec.output_groups,
+                first: 0,
+                height: rank,
+                step: rank,
+            },
             output: linear(weights, &spec.output[1])?,
         })
     }
 
-    pub fn forward(&self, inputs: &Tensor, mut rows: Rows) -> Result<Tensor> {
+    pub fn forward(&self, inputs: &Buffer, mut rows: Rows) -> Result<Buffer> {
         let backend = self.output.backend;
         let size = self.heads.size;
         let angles = rows.angles(backend, self.rope)?;
@@ -67,7 +70,8 @@ impl CompressedAttention {
         let queries = self
             .head_norm
             .forward(&self.queries[1].forward(&latents)?)?;
-        let queries = rotate(&queries, &angles, size)?;
+        let rotation = rope::on_the_end(size, self.rope);
+        let queries = backend.rotate(&queries, &angles, rotation)?;
         let keys = self.keys(inputs, &angles, &mut rows)?;
         let chosen = match &self.indexer {
             Some(indexer) => Some(indexer.choose(inputs, &latents, self.rope, &mut rows)?),
@@ -75,9 +79,9 @@ impl CompressedAttention {
         };
 
         let mixed = rows.for_each_sequence(|state, first, mask| {
-            let own = |all: &Tensor| all.narrow(0, first, mask.rows);
+            let own = |all: &Buffer| all.narrow_rows(first, mask.rows);
             let cache = state.kv_cache.keys.write(&own(&keys)?, mask.slots)?;
-            let cache = cache.reshape(((), size))?;
+            let cache = cache.reshape(size)?;
             let seen = |row| self.seen(mask, row, chosen.as_ref().map(|all| &all[first + row][..]));
             let seen: Vec<Vec<usize>> = (0..mask.rows).map(seen).collect();
             let how = AttentionArgs {
@@ -90,37 +94,39 @@ impl CompressedAttention {
             backend.attend(how, &own(&queries)?, [&cache, &cache])
         })?;
         // The values were turned with the keys.
-        let mixed = rotate_back(&Tensor::cat(&mixed, 0)?, &angles, size)?;
-        let groups = mixed.chunk(self.group_outputs.len(), 1)?;
-        let projected =
-            (self.group_outputs.iter().zip(&groups)).map(|(own, group)| own.forward(group));
-        let projected: Vec<Tensor> = projected.collect::<Result<_>>()?;
-        self.output.forward(&Tensor::cat(&projected, 1)?)
+        let back = Rotation {
+            turns_back: true,
+            ..rotation
+        };
+        let mixed = backend.rotate(&Buffer::join_rows(&mixed)?, &angles, back)?;
+        self.output
+            .forward(&self.grouped_output.forward_heads(&mixed, self.groups)?)
     }
 
     /// Caches the keys of `inputs`, which attend to nothing themselves.
-    pub fn remember(&self, inputs: &Tensor, mut rows: Rows) -> Result<()> {
+    pub fn remember(&self, inputs: &Buffer, mut rows: Rows) -> Result<()> {
         let angles = rows.angles(self.output.backend, self.rope)?;
         let keys = self.keys(inputs, &angles, &mut rows)?;
         rows.for_each_sequence(|state, first, mask| {
             state
                 .kv_cache
                 .keys
-                .write(&keys.narrow(0, first, mask.rows)?, mask.slots)
+                .write(&keys.narrow_rows(first, mask.rows)?, mask.slots)
         })?;
         Ok(())
     }
 
     /// Each row's key, followed by its entry if there is a compressor.
-    fn keys(&self, inputs: &Tensor, angles: &Tensor, rows: &mut Rows) -> Result<Tensor> {
+    fn keys(&self, inputs: &Buffer, angles: &Buffer, rows: &mut Rows) -> Result<Buffer> {
         let keys = self.norms[1].forward(&self.key.forward(inputs)?)?;
-        let keys = rotate(&keys, angles, self.heads.size)?;
+        let rotation = rope::on_the_end(self.heads.size, self.rope);
+        let keys = self.key.backend.rotate(&keys, angles, rotation)?;
         let Some(compressor) = &self.compressor else {
             return Ok(keys);
         };
         let projected = compressor.project(inputs)?;
         let entries = rows.for_each_sequence(|state, first, mask| {
-            let projected = projected.narrow(0, first, mask.rows)?;
+            let projected = projected.narrow_rows(first, mask.rows)?;
             compressor.entries(
                 &projected,
                 &mut state.kv_cache.uncompressed,
@@ -128,7 +134,7 @@ impl CompressedAttention {
                 self.rope,
             )
         })?;
-        Ok(Tensor::cat(&[keys, Tensor::cat(&entries, 0)?], 1)?)
+        Buffer::join_columns(&[keys, Buffer::join_rows(&entries)?])
     }
 
     /// The keys and entries that a row attends to, by their places in the cache.

@@ -1,14 +1,11 @@
 //! Pools the tokens of a sequence into entries, on the host.
 
-use candle_core::Tensor;
-
-use super::rotation::rotate;
 use crate::checkpoint::spec::{CompressorSpec, RopeSpec};
 use crate::error::Result;
+use crate::runtime::backend::Buffer;
 use crate::runtime::backend::mask::Mask;
 use crate::runtime::layers::modules::{linears, norm};
 use crate::runtime::layers::rope;
-use crate::runtime::rows;
 use crate::runtime::state::KvBuffer;
 use crate::runtime::weights::{Linear, RmsNorm, WeightStore};
 
@@ -34,19 +31,19 @@ impl Compressor {
     }
 
     /// Each token's values, and then their logits.
-    pub fn project(&self, inputs: &Tensor) -> Result<Tensor> {
+    pub fn project(&self, inputs: &Buffer) -> Result<Buffer> {
         let both = Linear::forward_each(self.projections.each_ref(), inputs)?;
-        Ok(Tensor::cat(&both, 1)?)
+        Buffer::join_columns(&both)
     }
 
     /// For each of a sequence's new rows, the entry that it completes, or else zeros.
     pub fn entries(
         &self,
-        projected: &Tensor,
+        projected: &Buffer,
         kept: &mut KvBuffer,
         mask: Mask,
         rope: RopeSpec,
-    ) -> Result<Tensor> {
+    ) -> Result<Buffer> {
         let kept = kept.write(projected, mask.slots)?;
         let reach = self.ratio * self.projections[0].weight.height() / self.size;
         let mut entries = vec![0.0; mask.rows * self.size];
@@ -56,13 +53,17 @@ impl Compressor {
             first_positions.push(length.saturating_sub(self.ratio));
             if length.is_multiple_of(self.ratio) {
                 let slots: Vec<usize> = mask.lineage(row).take(reach).collect();
-                self.pool(&rows::pick(&kept, &slots)?.to_vec2()?, entry);
+                self.pool(&kept.pick(&slots)?.to_rows()?, entry);
             }
         }
-        let device = projected.device();
-        let entries = Tensor::from_vec(entries, (mask.rows, self.size), device)?;
-        let angles = rope::angles(rope, &first_positions, device)?;
-        rotate(&self.norm.forward(&entries)?, &angles, self.size)
+        let backend = self.projections[0].backend;
+        let entries = Buffer::new(backend, [mask.rows, self.size], entries)?;
+        let angles = rope::angles(rope, &first_positions, backend)?;
+        backend.rotate(
+            &self.norm.forward(&entries)?,
+            &angles,
+            rope::on_the_end(self.size, rope),
+        )
     }
 
     /// The slots of the entries that a row may see, ascending.

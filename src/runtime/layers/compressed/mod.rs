@@ -6,6 +6,5 @@
 mod attention;
 mod compressor;
 mod indexer;
-mod rotation;
 
 pub use attention::CompressedAttention;

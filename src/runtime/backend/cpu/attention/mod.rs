@@ -10,6 +10,7 @@ mod slots;
 mod tests;
 
 use self::slots::Slots;
+use super::memory::Strided;
 use crate::runtime::backend::interface::AttentionArgs;
 use crate::runtime::backend::simd::instructions::{Instructions, Kernel};
 use crate::runtime::backend::simd::lanes::Lanes;
@@ -28,20 +29,20 @@ struct Task<'a> {
 #[derive(Clone, Copy)]
 struct Cache<'a> {
     how: AttentionArgs<'a>,
-    keys: &'a [f32],
-    values: &'a [f32],
+    keys: Strided<'a>,
+    values: Strided<'a>,
     value_size: usize,
 }
 
-pub fn attend(
+pub(super) fn attend(
     with: Instructions,
     how: AttentionArgs,
     queries: &[f32],
-    [keys, values]: [&[f32]; 2],
+    [keys, values]: [Strided; 2],
 ) -> Vec<f32> {
     let heads = how.heads;
     let group = heads.queries / heads.keys;
-    let value_size = values.len() / (keys.len() / heads.size);
+    let value_size = values.shape[1] / heads.keys;
     let mut mixed = vec![0.0; queries.len() / heads.size * value_size];
     let groups = mixed
         .chunks_mut(group * value_size)
@@ -86,7 +87,7 @@ impl Kernel for (&mut Task<'_>, Cache<'_>) {
 unsafe fn attend_row<L: Lanes>(task: &mut Task, cache: Cache) {
     let heads = cache.how.heads;
     let seen = cache.how.visible.of(task.row);
-    let of = |all, size| Slots::new(all, [task.key_head, heads.keys], size, &seen);
+    let of = |all, size| Slots::new(all, task.key_head, size, &seen);
     let group = task.queries.len() / heads.size;
     let stride = seen.len().max(1).next_multiple_of(4);
     let mut weights = vec![0.0; group * stride];

@@ -12,6 +12,7 @@
 
 use std::ptr::null;
 
+use crate::runtime::backend::cpu::memory::Strided;
 use crate::runtime::backend::simd::lanes::Lanes;
 
 const BLOCK_VALUES: usize = 8192;
@@ -33,8 +34,8 @@ pub struct Slots<'a> {
 
 impl<'a> Slots<'a> {
     #[inline(always)]
-    pub fn new(all: &'a [f32], [head, heads]: [usize; 2], size: usize, seen: &'a [usize]) -> Self {
-        let (all, stride) = (&all[head * size..], heads * size);
+    pub fn new(all: Strided<'a>, head: usize, size: usize, seen: &'a [usize]) -> Self {
+        let (all, stride) = (&all.values[head * size..], all.stride);
         let last = seen.iter().fold(0, |last, slot| last.max(*slot));
         assert!(last * stride + size <= all.len());
         Self {

@@ -81,8 +81,13 @@ fn every_instruction_set_gives_the_definitions_result() {
                     .sum::<f64>()
             }));
         }
+        let cache = [(&k, size), (&v, value_size)].map(|(values, size)| Strided {
+            values,
+            shape: [slots, keys * size],
+            stride: keys * size,
+        });
         for with in Instructions::available() {
-            for (value, expected) in attend(with, how, &q, [&k, &v]).iter().zip(&expected) {
+            for (value, expected) in attend(with, how, &q, cache).iter().zip(&expected) {
                 assert!(
                     (f64::from(*value) - expected).abs() < 1e-5,
                     "{with:?} {heads:?}"

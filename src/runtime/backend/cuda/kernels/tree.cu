@@ -1,43 +1,7 @@
-// The tree kernels. Each gives the outputs of its namesake in ../kernels, for a whole batch.
-//
-// A block has one row, request or cache buffer, and any power of two of threads up to MOST_THREADS.
-// There are no headers, atomics or warp operations, so that NVRTC and host/shim.h can both compile
-// this file as it is.
+// Top-k, and building, verifying and compacting trees. A block has one row, request or cache buffer.
 
-typedef unsigned int u32;
-typedef unsigned long long u64;
-
-#define MOST_THREADS 1024
-#define KERNEL extern "C" __global__ void __launch_bounds__(MOST_THREADS)
-#define EACH(index, count) for (u32 index = threadIdx.x; index < (count); index += blockDim.x)
-
-#define NONE (-1)
 #define NO_BOUND (~0ull)
 #define FULL_WEIGHT (1ull << 40)
-
-struct Sum {
-    template <typename T> __device__ T operator()(T a, T b) const { return a + b; }
-};
-
-struct Highest {
-    template <typename T> __device__ T operator()(T a, T b) const { return b > a ? b : a; }
-};
-
-// Every thread of the block must call this, and each gets the result.
-template <typename T, typename Combine> __device__ T reduce(T value, Combine combine) {
-    __shared__ T partial[MOST_THREADS];
-    partial[threadIdx.x] = value;
-    for (u32 half = blockDim.x / 2; half > 0; half /= 2) {
-        __syncthreads();
-        if (threadIdx.x < half) {
-            partial[threadIdx.x] = combine(partial[threadIdx.x], partial[threadIdx.x + half]);
-        }
-    }
-    __syncthreads();
-    T result = partial[0];
-    __syncthreads(); // The next call writes there again.
-    return result;
-}
 
 // A number that orders values: ties go to the lower index, and NaN counts as minus infinity.
 __device__ u64 rank_of(const float *values, u32 index) {
@@ -51,20 +15,21 @@ __device__ u32 index_of(u64 rank) { return ~(u32)rank; }
 
 __device__ u64 best_below(const float *values, u32 count, u64 bound) {
     u64 best = 0;
-    EACH(index, count) {
+    _Pragma("unroll 8") EACH(index, count) {
         u64 rank = rank_of(values, index);
         if (rank < bound && rank > best) best = rank;
     }
     return reduce(best, Highest());
 }
 
-KERNEL top_k(const float *all_logits, u32 vocab, u32 count, u32 *indices, float *best_logits,
-             float *probabilities) {
+KERNEL(MOST_THREADS)
+top_k(const float *all_logits, u32 vocab, u32 count, u32 *indices, float *best_logits,
+      float *probabilities) {
     const float *logits = all_logits + (u64)blockIdx.x * vocab;
     u64 rank = best_below(logits, vocab, NO_BOUND);
     float peak = logits[index_of(rank)];
     float total = 0.0f;
-    EACH(token, vocab) total += expf(logits[token] - peak);
+    _Pragma("unroll 8") EACH(token, vocab) total += expf(logits[token] - peak);
     total = reduce(total, Sum());
 
     for (u32 place = 0; place < count; place++) {
@@ -79,11 +44,12 @@ KERNEL top_k(const float *all_logits, u32 vocab, u32 count, u32 *indices, float 
     }
 }
 
-KERNEL build_tree(const u32 *candidate_tokens, const float *candidate_scores,
-                  const int *group_parents, const u32 *roots, const u32 *cached_rows,
-                  u32 candidates, u32 topk, u32 nodes, u32 *tokens, u32 *positions,
-                  u32 *retrieve_index, int *parent, int *next_token, int *next_sibling,
-                  int *candidate_of) {
+KERNEL(MOST_THREADS)
+build_tree(const u32 *candidate_tokens, const float *candidate_scores,
+           const int *group_parents, const u32 *roots, const u32 *cached_rows,
+           u32 candidates, u32 topk, u32 nodes, u32 *tokens, u32 *positions,
+           u32 *retrieve_index, int *parent, int *next_token, int *next_sibling,
+           int *candidate_of) {
     u32 request = blockIdx.x, first = request * nodes, cached = cached_rows[request];
     const float *scores = candidate_scores + (u64)request * candidates;
     candidate_tokens += (u64)request * candidates;
@@ -161,9 +127,10 @@ struct Walk {
     __device__ int sibling_of(int node) const { return next_sibling[blockIdx.x * nodes + node]; }
 };
 
-KERNEL verify_greedy(const float *logits, u32 vocab, const u32 *tokens, const u32 *retrieve_index,
-                     const int *next_token, const int *next_sibling, u32 nodes, u32 steps,
-                     int *predicts, int *accept_index, u32 *accept_token_num) {
+KERNEL(MOST_THREADS)
+verify_greedy(const float *logits, u32 vocab, const u32 *tokens, const u32 *retrieve_index,
+              const int *next_token, const int *next_sibling, u32 nodes, u32 steps,
+              int *predicts, int *accept_index, u32 *accept_token_num) {
     Walk walk = {tokens, retrieve_index, next_token,   next_sibling,    nodes,
                  steps,  predicts,       accept_index, accept_token_num};
     walk.follow([&](u32 place, int) {
@@ -220,11 +187,12 @@ __device__ u64 point(float coin, u64 total) {
     return at < total || total == 0 ? at : total - 1;
 }
 
-KERNEL verify_sampled(const float *logits, u32 vocab, const u32 *tokens, const u32 *retrieve_index,
-                      const int *next_token, const int *next_sibling, u32 nodes, u32 steps,
-                      int *predicts, int *accept_index, u32 *accept_token_num, float temperature,
-                      u32 keep_count, float keep_share, const float *accept_coins,
-                      const float *bonus_coins, u64 *all_weights) {
+KERNEL(MOST_THREADS)
+verify_sampled(const float *logits, u32 vocab, const u32 *tokens, const u32 *retrieve_index,
+               const int *next_token, const int *next_sibling, u32 nodes, u32 steps,
+               int *predicts, int *accept_index, u32 *accept_token_num, float temperature,
+               u32 keep_count, float keep_share, const float *accept_coins,
+               const float *bonus_coins, u64 *all_weights) {
     Walk walk = {tokens, retrieve_index, next_token,   next_sibling,    nodes,
                  steps,  predicts,       accept_index, accept_token_num};
     u64 *weights = all_weights + (u64)blockIdx.x * vocab;
@@ -248,16 +216,20 @@ KERNEL verify_sampled(const float *logits, u32 vocab, const u32 *tokens, const u
     });
 }
 
-// `buffers` has the address of every layer's keys and values, one request after another. A column
-// belongs to one thread, and the path ascends, so no value is overwritten before it is moved.
-KERNEL compact(float *const *buffers, u32 buffers_per_request, u32 columns, const u32 *cached_rows,
-               const int *paths, u32 longest_path) {
-    u32 request = blockIdx.x / buffers_per_request;
-    float *tree = buffers[blockIdx.x] + (u64)cached_rows[request] * columns;
-    const int *path = paths + request * longest_path;
-    EACH(column, columns) {
-        for (u32 depth = 0; depth < longest_path && path[depth] != NONE; depth++) {
-            tree[(u64)depth * columns + column] = tree[(u64)path[depth] * columns + column];
+// `Compacted` in ../tree.rs: a buffer from the root of its tree on, and where its path is in `paths`.
+struct Compacted {
+    float *tree;
+    u32 columns, path_at, length, unused;
+};
+
+// A column belongs to one thread, and a path ascends, so no value is overwritten before it is moved.
+KERNEL(MOST_THREADS)
+compact(const Compacted *buffers, const u32 *paths) {
+    Compacted own = buffers[blockIdx.x];
+    Rows tree = {own.tree, own.columns};
+    EACH(column, own.columns) {
+        for (u32 depth = 0; depth < own.length; depth++) {
+            tree[depth][column] = tree[paths[own.path_at + depth]][column];
         }
     }
 }
