@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from runs import Failed
 
-MEMORY_CLOCK_KHZ, MEMORY_BUS_BITS = 36, 37
+COMPUTE_MODE, MEMORY_CLOCK_KHZ, MEMORY_BUS_BITS = 20, 36, 37
 
 
 class Card:
@@ -26,6 +26,9 @@ class Card:
         value = ctypes.c_int()
         self.call("cuDeviceGetAttribute", ctypes.byref(value), number, self.device)
         return value.value
+
+    def is_exclusive(self) -> bool:
+        return self.attribute(COMPUTE_MODE) != 0
 
     def bandwidth(self) -> float:
         """In bytes a second, as its data sheet has it: the bus is used twice in a cycle."""

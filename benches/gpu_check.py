@@ -7,6 +7,7 @@ It exits 0 if every check passes, whatever the speed.
 
 import argparse
 import io
+import itertools
 import os
 import shutil
 import subprocess
@@ -32,8 +33,9 @@ from runs import ROOT, Failed
 MOST_SHARE_DIFFERING, MOST_DIFFERING_IN_A_RUN = 0.01, 1
 NO_CARD = ("is not installed", "sees no GPU", "is a stub")
 # Every run begins with a self-test of all the kernels, so a few models are enough.
-SANITISED = ("qwen3.5-moe, tree", "trained deepseek-v4, generate")
+SANITISED = ("qwen3.5-moe, tree", "deepseek-v4, tree")
 SANITISER_TOOLS = ("memcheck", "racecheck", "synccheck")
+SANITISER_SECONDS = 120
 # Enough to open the card and too little for the model, and too little for either.
 LEFT_BYTES = (1536 << 20, 32 << 20)
 
@@ -92,19 +94,32 @@ class Check:
         if not sanitiser:
             print("  not run, since compute-sanitizer is not installed")
             return
-        for case in (case for case in cases if case.name in SANITISED):
-            for tool in SANITISER_TOOLS:
-                command = [sanitiser, f"--tool={tool}", "--error-exitcode=9"]
-                command += [str(self.program), *case.arguments, "--device=cuda"]
-                done = subprocess.run(
-                    command, capture_output=True, text=True, check=False
-                )
-                if done.returncode:
-                    self.fault(
-                        f"{tool} on {case.name}", (done.stdout + done.stderr)[:3000]
-                    )
-                else:
-                    print(f"  {tool} is clean on {case.name}")
+        chosen = [case for case in cases if case.name in SANITISED]
+        with ThreadPoolExecutor(self.jobs) as pool:
+            each = itertools.product([sanitiser], SANITISER_TOOLS, chosen)
+            list(pool.map(lambda own: self.run_sanitiser(*own), each))
+
+    def run_sanitiser(self, sanitiser: str, tool: str, case: Case) -> None:
+        what = f"{tool} on {case.name}"
+        # It instruments every launch, so the run is cut to a few steps.
+        arguments = [a for a in case.arguments if not a.startswith("--max-new-tokens")]
+        command = [sanitiser, f"--tool={tool}", "--error-exitcode=9", str(self.program)]
+        command += [*arguments, "--max-new-tokens=3", "--device=cuda"]
+        try:
+            done = subprocess.run(
+                command,
+                capture_output=True,
+                text=True,
+                check=False,
+                timeout=SANITISER_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            self.fault(what, f"it had not finished after {SANITISER_SECONDS} s")
+            return
+        if done.returncode:
+            self.fault(what, (done.stdout + done.stderr)[:3000])
+        else:
+            print(f"  {what} is clean")
 
     def fill(self, pair: Path, filled: Filled) -> None:
         for left in LEFT_BYTES:
@@ -171,7 +186,10 @@ def main() -> None:
             filled = (
                 card.filled if card else partial(gpu_speed.variable, "STAND_IN_MEMORY")
             )
-            check.attempt("a full card", partial(check.fill, pair, filled))
+            if card and card.is_exclusive():
+                print("  not run, since this card takes one process at a time")
+            else:
+                check.attempt("a full card", partial(check.fill, pair, filled))
 
             print("5. A model of Llama-3.1-8B's shape, in bf16")
             if card:

@@ -95,7 +95,12 @@ def time_on_a_card(program: Path, pair: Path, bandwidth: float) -> None:
     if not all(map(importlib.util.find_spec, ["torch", "transformers"])):
         print("  not compared with transformers, which is not installed with torch")
         return
-    times = transformers_step_seconds(pair / "target", "cuda") / step
+    try:
+        times = transformers_step_seconds(pair / "target", "cuda") / step
+    # torch asserts if it was built without CUDA.
+    except (AssertionError, ImportError, RuntimeError) as failure:
+        print(f"  not compared with transformers, which failed: {failure}")
+        return
     figure = f"plain decoding is {times:.2f} times as fast as transformers'"
     goal(figure, f"{LEAST_TIMES_TRANSFORMERS}", times >= LEAST_TIMES_TRANSFORMERS)
 

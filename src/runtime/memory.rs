@@ -68,7 +68,7 @@ impl Shortfall {
     fn into_error(self) -> Error {
         let remedy = if self.is_on_the_gpu {
             format!(
-                "free the GPU's memory, or use `--device cpu`; {}",
+                "free the GPU's memory, use a smaller batch or fewer tokens, or use `--device cpu`; {}",
                 Self::SEVERAL_GPUS
             )
         } else {
@@ -171,11 +171,16 @@ impl Need {
         })
     }
 
-    /// Absent if it fits on a device that `choice` allows.
-    pub fn shortfall_on(&self, choice: DeviceChoice) -> Result<Option<Shortfall>> {
-        let shortfall = self.shortfall(choice.open()?)?;
-        let falls_back = choice == DeviceChoice::Auto && self.shortfall(&Cpu)?.is_none();
-        Ok(shortfall.filter(|_| !falls_back))
+    /// What calls for a probe in place of this run. One on a GPU is much faster than generation on
+    /// the CPU, which is therefore left for when the GPU has no room for `probe` either.
+    pub fn shortfall_on(&self, choice: DeviceChoice, probe: &Self) -> Result<Option<Shortfall>> {
+        let preferred = choice.open()?;
+        if choice == DeviceChoice::Auto && probe.shortfall(preferred)?.is_some() {
+            return self
+                .shortfall(preferred)?
+                .map_or(Ok(None), |_| self.shortfall(&Cpu));
+        }
+        self.shortfall(preferred)
     }
 
     /// Where the run fits. It fails before anything is downloaded or loaded.

@@ -134,7 +134,7 @@ fn needed(run: &Run, what: &str) -> f64 {
 }
 
 #[test]
-fn a_target_larger_than_the_card_is_probed_on_it_or_by_default_run_on_the_cpu() {
+fn a_target_larger_than_the_card_is_probed_on_it_and_a_full_card_gives_way_to_the_cpu() {
     let Some(project) = trained() else { return };
     let with_memory = |device: &str, bytes: f64| {
         let command = format!("test --device {device}");
@@ -148,11 +148,13 @@ fn a_target_larger_than_the_card_is_probed_on_it_or_by_default_run_on_the_cpu() 
     assert_no_verdict(full.says("with `--server`"), "is available on the GPU");
 
     let between = (to_generate + to_probe) / 2.0;
-    let probed = with_memory("cuda", between).exits(0);
-    let trial = &probed.pair()["trial"];
-    let reason = trial["probe"]["reason"].as_str().unwrap();
-    assert!(reason.contains("does not fit") && reason.contains("several GPUs"));
-    assert_eq!(trial["device"], "cuda");
+    for device in ["cuda", "auto"] {
+        let probed = with_memory(device, between).exits(0);
+        let trial = &probed.pair()["trial"];
+        let reason = trial["probe"]["reason"].as_str().unwrap();
+        assert!(reason.contains("does not fit on the GPU") && reason.contains("several GPUs"));
+        assert_eq!(trial["device"], "cuda");
+    }
 
     let run = with_memory("auto", 5e7).exits(0);
     let run = run.says("running on the CPU, since this run needs about");

@@ -33,6 +33,16 @@ impl Visible<'_> {
         }
     }
 
+    /// No row sees more slots than this.
+    pub fn most(&self) -> usize {
+        match self {
+            Self::Mask(mask) => mask.window.map_or(mask.slots, |window| {
+                mask.slots.min(window.saturating_add(mask.block))
+            }),
+            Self::Slots(slots) => slots.iter().map(Vec::len).max().unwrap_or(0),
+        }
+    }
+
     pub fn of(&self, row: usize) -> Vec<usize> {
         let (run, rest) = self.run_and_rest(row);
         run.chain(rest).collect()

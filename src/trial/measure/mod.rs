@@ -14,7 +14,8 @@ use super::results::Trial;
 use super::setup::Setup;
 use crate::audit::Audit;
 use crate::pair::ModeTable;
-use crate::runtime::memory::Shortfall;
+use crate::runtime::ProbedDraft;
+use crate::runtime::memory::{Need, Shortfall};
 use crate::support::progress;
 
 /// A target fits if it can take this many prompts of this length.
@@ -29,14 +30,24 @@ pub fn trial<'a>(audit: &'a Audit, setup: &'a Setup<'a>, asked: ModeTable) -> At
             &setup.target,
             prompts * tokens * layers_to_keep(setup).len(),
         );
-    match (least.shortfall_on(setup.plan.device)?, &setup.plan.probe) {
+    let draft = ProbedDraft::new(&setup.speculation().0, false);
+    let probe = Need::to_probe(&setup.target, &draft, false);
+    match (
+        least.shortfall_on(setup.plan.device, &probe)?,
+        &setup.plan.probe,
+    ) {
         (Some(shortfall), asked) => {
             progress::log(&format!(
                 "generation {}, so this is a probe",
                 shortfall.figures
             ));
             let fits_on_disk = setup.target.fits_on_disk();
-            let mut reason = "the target does not fit in memory".to_owned();
+            let place = if shortfall.is_on_the_gpu {
+                "on the GPU"
+            } else {
+                "in memory"
+            };
+            let mut reason = format!("the target does not fit {place}");
             if !fits_on_disk {
                 reason += " or on disk";
             }

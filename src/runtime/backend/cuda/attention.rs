@@ -90,7 +90,7 @@ impl Card {
 
         let out = Buffer::unwritten(device, [queries.rows(), heads.queries * value_size])?;
         let of_a_span = value_size + 2;
-        let of_a_row = heads.queries * keys.rows().div_ceil(SPAN).max(1) * of_a_span;
+        let of_a_row = heads.queries * how.visible.most().div_ceil(SPAN).max(1) * of_a_span;
         for (first, count) in chunks(out.rows(), (SCRATCH_VALUES / of_a_row).clamp(1, CHUNK_ROWS)) {
             let (table, most) = table(how.visible, first, count, &keys)?;
             let table = self.table(table)?;
