@@ -20,7 +20,11 @@ impl Audit {
         let from_target = |file: &str| FileOrigin {
             side: Side::Target,
             origin: target.origin.clone(),
-            file: file.to_owned(),
+            file: target
+                .gguf
+                .as_ref()
+                .map_or(file, |gguf| &gguf.file)
+                .to_owned(),
         };
         let entry = |side: &Opened| ModelEntry {
             origin: side.source.origin.clone(),

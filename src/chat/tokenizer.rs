@@ -42,7 +42,14 @@ impl Tokenizer {
     pub fn load(target: &Checkpoint, chat: &Chat, loading: Loading) -> Result<Self, String> {
         let vocabulary = target.vocabulary.as_ref();
         let file = vocabulary.ok_or(format!("the target has no usable {TOKENIZER}"))?;
-        let class = Class::of(target, loading.classes);
+        if let Some(fault) = target
+            .gguf
+            .as_ref()
+            .and_then(|gguf| gguf.tokenizer_fault.clone())
+        {
+            return Err(fault);
+        }
+        let class = Class::of(target, loading.classes).filter(|_| target.gguf.is_none());
         let mut special_tokens = chat.special_tokens.clone();
         for (name, token) in class.iter().flat_map(Class::default_tokens) {
             if !chat.has_setting(name) {

@@ -4,6 +4,8 @@ use std::fmt;
 
 use half::f16;
 
+use super::ggml::BlockType;
+
 /// The type of a tensor, in whichever container it lies. It is shown by its name in safetensors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
@@ -21,6 +23,8 @@ pub enum Dtype {
     F32,
     F64,
     I64,
+    /// One of ggml's.
+    Blocks(BlockType),
     /// One that nothing here reads.
     Other(safetensors::Dtype),
 }
@@ -29,6 +33,11 @@ impl Dtype {
     /// Whether it holds weights as they are, with no scale.
     pub fn is_float(self) -> bool {
         matches!(self, Self::BF16 | Self::F16 | Self::F32 | Self::F64)
+    }
+
+    /// Whether a tensor of it is a whole weight, in the weight's own shape.
+    pub fn needs_no_scales(self) -> bool {
+        self.is_float() || matches!(self, Self::Blocks(_))
     }
 
     /// Absent for a type that the runtime does not compute with.
@@ -68,6 +77,7 @@ impl fmt::Display for Dtype {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Other(other) => other.fmt(out),
+            Self::Blocks(blocks) => out.write_str(blocks.name),
             named => write!(out, "{named:?}"),
         }
     }

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::block::Dflash;
 use super::card::Card;
 use super::claim::{Claim, Witness};
+use super::container::gguf::{self, Gguf};
 use super::container::{self, Headers, Shards};
 use super::dialect::{self, Class, mtp, unknown_layout};
 use super::encoding::marked_files;
@@ -28,7 +29,7 @@ use super::unindexed::Unindexed;
 use super::vocabulary::Vocabulary;
 use crate::error::{Error, Result};
 use crate::finding::{Code, Finding, Side};
-use crate::pair::RepoId;
+use crate::pair::{RepoId, is_gguf};
 use crate::source::{Origin, Source};
 use crate::support::limits::PATTERNS;
 use crate::support::threads;
@@ -45,6 +46,8 @@ pub struct Checkpoint {
     pub is_inside_a_model: bool,
     /// The small files, as they are stored.
     pub files: BTreeMap<String, Arc<[u8]>>,
+    /// Present if its config and tokenizer come from a GGUF, and are no files.
+    pub gguf: Option<Gguf>,
     pub has_mask_embedding: bool,
     /// What that file holds, for a block draft, if it can be read.
     pub mask_embedding: Option<MaskEmbedding>,
@@ -82,20 +85,23 @@ impl Checkpoint {
             || Headers::prefetch(side, source),
             || Reader::new(side, source, &names),
         );
-        let reader = reader?;
+        let mut reader = reader?;
+        let files = reader.files.clone();
+        let mut defects = marked_files(&reader);
+        let converted = source.gguf_parts().map(|parts| of_gguf(&mut reader, parts));
+        let (gguf, converted) = converted.unzip();
         let shards = Shards {
             reader: &reader,
             headers,
         };
-        let mut defects = marked_files(&reader);
 
         let config = keep(&mut defects, reader.json(CONFIG)).flatten();
-        if source.size(CONFIG).is_none() {
+        if source.size(CONFIG).is_none() && gguf.is_none() {
             source.confirm_absent(CONFIG)?;
             let unfinished = reader.unfinished(|name| name == CONFIG);
             defects.push(unfinished.unwrap_or_else(|| without_config(side, source)));
         }
-        let mut tensors = match shards.tensors() {
+        let mut tensors = match converted.unwrap_or_else(|| shards.tensors()) {
             Ok(tensors) => Some(tensors),
             Err(Fault::Checkpoint(defect)) => keep(&mut defects, Err(defect)),
             Err(Fault::Environment(error)) => return Err(error),
@@ -135,6 +141,7 @@ impl Checkpoint {
             defects.push(too_large(side, PATTERNS));
         }
 
+        let card = keep(&mut defects, reader.card()).unwrap_or_default();
         let checkpoint = Self {
             side,
             origin: source.origin.clone(),
@@ -156,11 +163,12 @@ impl Checkpoint {
             token_map: token_map.transpose()?.unwrap_or_default(),
             tokenizer_file: TOKENIZERS
                 .into_iter()
-                .find(|name| source.size(name).is_some()),
+                .find(|name| source.size(name).is_some() || reader.files.contains_key(*name)),
             vocabulary: keep(&mut defects, vocabulary).flatten().map(Arc::new),
             chat: keep(&mut defects, reader.chat()).unwrap_or_default(),
-            card: keep(&mut defects, reader.card()).unwrap_or_default(),
-            files: reader.files.clone(),
+            card: with_what_it_states(side, card, gguf.as_ref()),
+            files,
+            gguf,
             has_mask_embedding: source.size(MASK_EMBEDDING).is_some(),
             mask_embedding: None,
             defects,
@@ -288,6 +296,11 @@ impl Checkpoint {
         ))
     }
 
+    /// Whether its files say that it is a quantisation or a conversion of some model.
+    pub fn is_in_another_precision(&self) -> bool {
+        self.quantisation.is_some() || self.gguf.is_some()
+    }
+
     pub fn is_compiled(&self) -> bool {
         matches!(
             self.model.as_ref().map(|model| &model.kind),
@@ -301,10 +314,61 @@ impl Checkpoint {
     }
 }
 
+/// Gives `reader` the files that the metadata amounts to.
+fn of_gguf(reader: &mut Reader, parts: &[String]) -> (Gguf, std::result::Result<Tensors, Fault>) {
+    match gguf::read(reader, parts) {
+        Ok(converted) => {
+            for (name, value) in converted.files {
+                let text = format!("{value:#}").into_bytes();
+                reader.files.insert(name.to_owned(), text.into());
+            }
+            let unknown = |reason: String| unknown_layout(reader.side, &reason).into();
+            (converted.gguf, converted.tensors.map_err(unknown))
+        }
+        Err(fault) => {
+            let file = parts[0].clone();
+            (
+                Gguf {
+                    file,
+                    ..Gguf::default()
+                },
+                Err(fault),
+            )
+        }
+    }
+}
+
+/// A GGUF is a quantisation of its source, and its base models are those of its source's card. So a
+/// draft's are its targets, and a target's are only its parents.
+fn with_what_it_states(side: Side, mut card: Card, gguf: Option<&Gguf>) -> Card {
+    let Some(gguf) = gguf else { return card };
+    let claim = |name: &String| Claim::new(name, Witness::File(gguf.file.clone()), None);
+    if let Some(source) = gguf.source.as_ref().filter(|_| card.base_models.is_empty()) {
+        card.base_models.push(claim(source));
+        card.relation = Some("quantized".to_owned());
+    }
+    if card.base_models.is_empty() {
+        card.relation = Some("finetune".to_owned());
+    }
+    if side == Side::Draft || card.base_models.is_empty() {
+        card.base_models.extend(gguf.base_models.iter().map(claim));
+    }
+    card.licence = card.licence.take().or(gguf.licence.clone());
+    card
+}
+
 fn without_config(side: Side, source: &Source) -> Finding {
-    let is_other_format = |name: &&str| *name == "params.json" || name.ends_with(".gguf");
+    let is_other_format = |name: &&str| *name == "params.json" || is_gguf(name);
     match source.top_level_names().find(is_other_format) {
-        Some(file) => unknown_layout(side, &format!("it has {file} in place of a {CONFIG}")),
+        Some(file) => {
+            let mut finding =
+                unknown_layout(side, &format!("it has {file} in place of a {CONFIG}"));
+            if is_gguf(file) {
+                finding.help =
+                    "name the file: FOLDER/NAME.gguf, or OWNER/REPO:NAME.gguf".to_owned();
+            }
+            finding
+        }
         None => Finding::new(
             Code::MissingFile,
             format!("the {side}, {}, has no {CONFIG}", source.origin),

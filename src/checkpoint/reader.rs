@@ -9,6 +9,7 @@ use super::file_names::{CARD, TOKENIZER, is_index};
 use super::json::{JsonFile, Section};
 use crate::error::Result;
 use crate::finding::{Code, Document, Finding, Side};
+use crate::pair::is_gguf;
 use crate::source::Source;
 use crate::support::limits::{self, Limit};
 use crate::support::{sniff, text, threads};
@@ -37,7 +38,25 @@ impl<'a> Reader<'a> {
         })
     }
 
+    /// With no text yet, for a file of weights.
+    pub fn listing_of(&self, file: &str) -> Document {
+        Document {
+            title: format!("{}, listed", self.source.title(file)),
+            verbatim: false,
+            ..self.document(file, String::new())
+        }
+    }
+
+    /// Of a GGUF, every file but the card is made from its metadata.
     pub fn document(&self, name: &str, text: String) -> Document {
+        let gguf = self.source.gguf_parts().and_then(<[_]>::first);
+        if let Some(gguf) = gguf.filter(|_| name != CARD && !is_gguf(name)) {
+            return Document {
+                title: format!("{}, as {name}", self.source.title(gguf)),
+                text,
+                ..self.listing_of(gguf)
+            };
+        }
         Document {
             side: self.side,
             file: name.to_owned(),

@@ -74,9 +74,10 @@ impl Role {
             ("merges.txt" | "vocab.txt", _) => Self::Tokenizer,
             (_, "model" | "tiktoken") => Self::Tokenizer,
             (_, "py") => Self::Code,
-            (_, "safetensors" | "bin" | "pt" | "pth" | "ckpt" | "npy" | "npz" | "tensors") => {
-                Self::Weights
-            }
+            (
+                _,
+                "safetensors" | "bin" | "pt" | "pth" | "ckpt" | "npy" | "npz" | "tensors" | "gguf",
+            ) => Self::Weights,
             _ if name.ends_with(".index.json") => Self::Weights,
             (_, "json" | "yaml" | "yml") => Self::Config,
             _ => Self::Other,

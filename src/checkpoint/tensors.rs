@@ -5,6 +5,7 @@ use std::fmt::Write;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::conversion::Conversion;
 use super::dtype::Dtype;
 use crate::finding::{Document, Label};
 
@@ -19,6 +20,7 @@ pub struct TensorInfo {
     pub shard: usize,
     /// From the start of the file.
     pub bytes: Range<u64>,
+    pub conversion: Conversion,
 }
 
 #[derive(Clone, Debug)]

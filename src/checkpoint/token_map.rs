@@ -1,5 +1,6 @@
 //! The values of `d2t` and `t2d`, which tie a reduced draft vocabulary to the target's.
 
+use super::conversion::Fold;
 use super::dtype::Dtype;
 use super::tensors::{TensorInfo, Tensors};
 use crate::error::Result;
@@ -95,5 +96,9 @@ pub fn read_integers(source: &Source, tensors: &Tensors, name: &str) -> Result<O
         _ => return Ok(None),
     };
     let bytes = source.read_range(&tensors.shards[info.shard].file, info.bytes.clone())?;
-    Ok(Some(decode(&bytes)))
+    let mut values = decode(&bytes);
+    if info.conversion.fold == Some(Fold::PlusIndex) {
+        (values.iter_mut().zip(0..)).for_each(|(id, index)| *id = id.saturating_sub(index));
+    }
+    Ok(Some(values))
 }

@@ -54,7 +54,7 @@ impl Unindexed {
                     all: indexed.clone(),
                 });
                 unindexed.all.by_name.extend(own);
-                unindexed.all.shards.push(shards.listing_of(&file));
+                unindexed.all.shards.push(shards.reader.listing_of(&file));
                 unindexed.files.push(file);
             }
         }

@@ -7,6 +7,8 @@ use super::launcher::Launcher;
 use super::live::{Client, ModelCard};
 use super::reader::Reader;
 use super::rules::Rules;
+use crate::checkpoint::GgufVocabulary;
+use crate::finding::Finding;
 
 /// Gives a client, if the first model that a server lists is one of this engine's.
 pub type Connect = fn(&ModelCard) -> Option<Box<dyn Client>>;
@@ -24,6 +26,15 @@ pub trait Engine: Sync {
 
     /// What the audit knows of its releases.
     fn rules(&self) -> Option<&'static dyn Rules> {
+        None
+    }
+
+    /// Why no release of it takes a standalone draft for a target, where both are GGUF files.
+    fn check_gguf_vocabularies(
+        &self,
+        _target: &GgufVocabulary,
+        _draft: &GgufVocabulary,
+    ) -> Option<Finding> {
         None
     }
 

@@ -115,6 +115,26 @@ fn fuzz_configs() {
     });
 }
 
+#[test]
+fn fuzz_gguf_headers() {
+    let scratch = tempfile::tempdir().unwrap();
+    let hub = Hub::from_environment(true);
+    let names = ["eagle3", "dflash", "qwen3.5-moe", "llama3", "mtp-of-hybrid"];
+    let files = names.map(|name| fixture(&format!("fixtures/gguf/{name}.gguf")));
+    let [target, draft] = ["t.gguf", "d.gguf"].map(|name| scratch.path().join(name));
+    for file in [&target, &draft] {
+        fs::write(file, fixture("fixtures/gguf/qwen3.5-moe.gguf")).unwrap();
+    }
+    let reference = |file: &Path| Reference::parse(file.to_str().unwrap()).unwrap();
+    let pair = Pair::unnamed(reference(&target), Some(reference(&draft)));
+    // Each header is about this long, and a change to the weights would find nothing.
+    let parts = files.each_ref().map(|file| file.split_at(4096));
+    fuzz::run(&parts.map(|(header, _)| header), |sample, header| {
+        fs::write(&draft, [header, parts[sample].1].concat()).unwrap();
+        audit(&hub, &pair)
+    });
+}
+
 /// Each size is within its limit, and a product of three of them is beyond 64 bits.
 #[test]
 fn the_largest_sizes_overflow_nothing() {

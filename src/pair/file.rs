@@ -50,13 +50,13 @@ pub struct PairFile {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ModelTable {
-    /// A hub repository, as `owner/name`.
+    /// A hub repository, as `owner/name`. `owner/name:Q4_K_M` or `owner/name:FILE.gguf` is one of its GGUF models.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repo: Option<String>,
     /// A commit, as 40 hex digits. A branch or tag works, with a warning.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
-    /// A folder, relative to the pair file.
+    /// A folder or a GGUF file, relative to the pair file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
     /// Whether its small files are copied into `artifacts/` and bundles. When absent they are, unless

@@ -13,6 +13,7 @@ pub use spare::require_spare;
 
 use super::declared::key_label;
 use super::file::SCHEMA_VERSION;
+use super::reference::is_a_model;
 use super::reference::{check_revision, parse_hub};
 use super::{Evidence, FILE_NAME, ModelTable, PAIRS_FOLDER, Pair, PairFile, Reference};
 use super::{MOST_NEW_TOKENS, RESTORED_FOLDER, folder_of, relative_path};
@@ -244,10 +245,19 @@ impl Reader {
                 };
                 let no_folder =
                     || error("path", format!("no folder {}", path.display())).help(help);
-                let path = path.canonicalize().map_err(|_| no_folder())?;
-                if !path.is_dir() {
+                if !is_a_model(&path) {
                     return Err(no_folder());
                 }
+                // In a hub cache a file is a link, and only the link has its name.
+                let path = match path
+                    .parent()
+                    .zip(path.file_name())
+                    .filter(|_| path.is_file())
+                {
+                    Some((folder, file)) => folder.canonicalize().map(|own| own.join(file)),
+                    None => path.canonicalize(),
+                };
+                let path = path.map_err(|_| no_folder())?;
                 let name = if Path::new(written).is_absolute() {
                     relative_path(&path, &self.folder)?
                 } else {

@@ -27,7 +27,9 @@ pub use mounts::Mounts;
 pub use paths::{
     FILE_NAME, PAIRS_FOLDER, RECORDS_FOLDER, RESTORED_FOLDER, folder_of, relative_path,
 };
-pub use reference::{Reference, RepoId, check_revision, is_commit, is_short_commit, parse_hub};
+pub use reference::{
+    Reference, RepoId, check_revision, is_a_model, is_commit, is_gguf, is_short_commit, parse_hub,
+};
 pub use tree::TreeShape;
 
 pub use crate::support::limits::MOST_NEW_TOKENS;

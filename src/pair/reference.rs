@@ -1,4 +1,4 @@
-//! The ways to name a model: a folder, `owner/name`, `owner/name@revision` or a hub URL.
+//! The ways to name a model: a folder, a GGUF file, `owner/name[:quant][@revision]` or a hub URL.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -10,6 +10,8 @@ use crate::support::digest::is_hex;
 pub struct RepoId {
     pub owner: String,
     pub name: String,
+    /// Which of its GGUF models is meant: a quantisation such as `Q4_K_M`, or a file.
+    pub gguf: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -19,6 +21,7 @@ pub enum Reference {
         revision: Option<String>,
     },
     Folder {
+        /// Or of a GGUF file.
         path: PathBuf,
         /// What to call it in findings and records: for a pair file, the path from there.
         name: String,
@@ -34,8 +37,13 @@ impl RepoId {
                 && !part.starts_with(['.', '-'])
                 && !part.contains("..")
         };
+        let (text, gguf) = text
+            .split_once(':')
+            .map_or((text, None), |(repo, own)| (repo, Some(own)));
         let (owner, name) = text.split_once('/')?;
-        (sound(owner) && sound(name)).then(|| Self {
+        let is_sound_gguf = |own: &str| sound(own) || (is_gguf(own) && own.split('/').all(sound));
+        (sound(owner) && sound(name) && gguf.is_none_or(is_sound_gguf)).then(|| Self {
+            gguf: gguf.map(str::to_owned),
             owner: owner.to_owned(),
             name: name.to_owned(),
         })
@@ -43,14 +51,34 @@ impl RepoId {
 
     /// The hub ignores letter case in names.
     pub fn is(&self, other: &Self) -> bool {
-        self.owner.eq_ignore_ascii_case(&other.owner) && self.name.eq_ignore_ascii_case(&other.name)
+        self.owner.eq_ignore_ascii_case(&other.owner)
+            && self.name.eq_ignore_ascii_case(&other.name)
+            && self.gguf == other.gguf
+    }
+
+    /// The repository itself, which is what the hub knows.
+    pub fn whole(&self) -> Self {
+        Self {
+            gguf: None,
+            ..self.clone()
+        }
     }
 }
 
 impl fmt::Display for RepoId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.owner, self.name)
+        write!(f, "{}/{}", self.owner, self.name)?;
+        self.gguf.iter().try_for_each(|gguf| write!(f, ":{gguf}"))
     }
+}
+
+pub fn is_gguf(name: &str) -> bool {
+    name.ends_with(".gguf")
+}
+
+/// Whether it is a folder or a GGUF file.
+pub fn is_a_model(path: &Path) -> bool {
+    path.is_dir() || (path.is_file() && is_gguf(&path.to_string_lossy()))
 }
 
 pub fn is_commit(revision: &str) -> bool {
@@ -101,7 +129,16 @@ pub fn parse_hub(text: &str) -> Result<(RepoId, Option<String>), String> {
                 ] => Some(revision.replace("%2F", "/").replace("%2f", "/")),
                 _ => return Err(format!("`{text}` is not the URL of a whole repository")),
             };
-            (parts[..parts.len().min(2)].join("/"), revision)
+            let mut repo = parts[..parts.len().min(2)].join("/");
+            let file = if parts.get(3) == Some(&"refs") { 6 } else { 4 };
+            if let Some(file) = parts
+                .get(file..)
+                .map(|own| own.join("/"))
+                .filter(|own| is_gguf(own))
+            {
+                repo = format!("{repo}:{file}");
+            }
+            (repo, revision)
         }
         None => match text.split_once('@') {
             Some((repo, revision)) => (repo.to_owned(), Some(revision.to_owned())),
@@ -167,7 +204,7 @@ impl Reference {
     /// Reads a reference as it is typed on the command line. An existing folder wins.
     pub fn parse(text: &str) -> Result<Self, String> {
         let path = Path::new(text);
-        if path.is_dir() {
+        if is_a_model(path) {
             return Ok(Self::Folder {
                 path: path.to_owned(),
                 name: text.to_owned(),
@@ -175,6 +212,9 @@ impl Reference {
         }
         if path.exists() {
             return Err(format!("{text} is a file; give the folder that holds it"));
+        }
+        if is_gguf(text) && !text.contains(':') {
+            return Err(format!("no file {text}"));
         }
         match parse_hub(text) {
             Ok((repo, revision)) => Ok(Self::Hub { repo, revision }),

@@ -182,7 +182,7 @@ impl Genealogy<'_> {
             });
         }
 
-        let is_quantised = self.target.quantisation.is_some();
+        let is_quantised = self.target.is_in_another_precision();
         let ours = self.relatives.originals()?;
         let is_ours = |repo: &RepoId| {
             ours.iter()

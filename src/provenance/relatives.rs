@@ -190,7 +190,7 @@ impl Relatives<'_> {
     pub fn originals(&self) -> Result<Vec<RepoId>> {
         let target = self.target;
         let name = self.target.identity.as_ref().map(|(repo, _)| repo);
-        let Some(parent) = original_of(name, &target.card, target.quantisation.is_some()) else {
+        let Some(parent) = original_of(name, &target.card, target.is_in_another_precision()) else {
             return Ok(Vec::new());
         };
         let relative = self.read(parent)?;

@@ -11,6 +11,7 @@ use crate::checkpoint::{CARD, Role};
 use crate::error::Result;
 use crate::finding::{Code, Finding, Side};
 use crate::pair::Reference;
+use crate::pair::is_a_model;
 use crate::source::{Restored, Source};
 use crate::support::limits::CARD_BYTES;
 use crate::support::text::some_of;
@@ -52,7 +53,7 @@ impl RecordedModel<'_> {
             let message = format!("the recorded {side}, {name}, can no longer be had: {why}");
             Ok(Some(Finding::new(Code::Gone, message, help)))
         };
-        if matches!(place, Reference::Folder { path, .. } if !path.is_dir()) {
+        if matches!(place, Reference::Folder { path, .. } if !is_a_model(path)) {
             return gone(
                 "there is no such folder",
                 format!("put it back; {FROM_A_BUNDLE}"),

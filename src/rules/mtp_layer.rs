@@ -71,7 +71,7 @@ fn parts<'a>(tensors: &'a Tensors, prefix: &str, is_in: impl Fn(&str) -> bool) -
 }
 
 fn shape(info: &TensorInfo) -> Option<&[usize]> {
-    info.dtype.is_float().then_some(&info.shape)
+    info.dtype.needs_no_scales().then_some(&info.shape)
 }
 
 /// A layer may do without an indexer, a gate on its attention, a shared expert or a bias.

@@ -98,7 +98,7 @@ impl Outline<'_> {
         let mut stored =
             expected.filter_map(|(name, shape)| Some((self.tensors.get(&name)?, name, shape)));
         let (info, name, shape) =
-            stored.find(|(info, _, shape)| info.dtype.is_float() && info.shape != *shape)?;
+            stored.find(|(info, _, shape)| info.dtype.needs_no_scales() && info.shape != *shape)?;
         let message = format!(
             "the {}'s `{name}` is {:?}, but its config calls for {shape:?}",
             self.side, info.shape
@@ -158,7 +158,7 @@ impl Outline<'_> {
             .iter()
             .filter(|(name, _)| name.ends_with("_proj.weight"));
         let (name, info) =
-            weights.find(|(_, info)| !self.model.quantised && !info.dtype.is_float())?;
+            weights.find(|(_, info)| !self.model.quantised && !info.dtype.needs_no_scales())?;
         let message = format!(
             "the {}'s `{name}` is stored as {}, and its config declares no quantisation",
             self.side, info.dtype

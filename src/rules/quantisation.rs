@@ -10,7 +10,10 @@ use crate::finding::{Code, Finding};
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
     let models = Models::new(subject.pair, subject.target, subject.draft)
         .filter(|models| models.draft.is_head() && subject.pair.intent.engine.is_none());
-    let Some(models) = models else { return Ok(()) };
+    let has_a_gguf = subject.target.gguf.is_some() || subject.draft.gguf.is_some();
+    let Some(models) = models.filter(|_| !has_a_gguf) else {
+        return Ok(());
+    };
     let faults = engine::newest_releases().filter_map(|release| {
         let [_, draft] = forms::Subject::both(&release, models);
         let faults = forms::faults(release.rules().forms(), draft, &release.effective(models));

@@ -149,7 +149,7 @@ impl<'a> Inventory<'a> {
             return false;
         };
         let is_understood = match tensors.get(name) {
-            Some(info) if info.dtype.is_float() => true,
+            Some(info) if info.dtype.needs_no_scales() => true,
             Some(info) => {
                 tensors.has_scale(name) && (is_packed(info.dtype) || info.shape == tensor.shape())
             }
@@ -275,7 +275,7 @@ impl<'a> Inventory<'a> {
     fn mistyped(&self, expected: &[Expected]) -> Option<Finding> {
         let is_wrong = |(tensor, info): &(&Expected, &TensorInfo)| {
             let is_scaled = self.model.quantised && self.tensors.has_scale(&tensor.name);
-            !info.dtype.is_float() && !is_scaled && !tensor.holds_token_ids
+            !info.dtype.needs_no_scales() && !is_scaled && !tensor.holds_token_ids
         };
         let (tensor, info) = self.present(expected).find(is_wrong)?;
         let lack = if self.model.quantised {

@@ -51,7 +51,7 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
 
 fn absence(checkpoint: &Checkpoint) -> Option<Finding> {
     let Checkpoint { side, origin, .. } = checkpoint;
-    (!checkpoint.files.contains_key(TOKENIZER)).then(|| {
+    (!checkpoint.files.contains_key(TOKENIZER) && checkpoint.gguf.is_none()).then(|| {
         Finding::new(
             Code::NoTokenizer,
             format!("the {side}, {origin}, has no {TOKENIZER}, so its token ids are unknown"),

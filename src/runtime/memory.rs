@@ -240,12 +240,9 @@ impl Need {
     /// A GPU holds scales in `f32`. What was repacked has no file that the host could drop it for.
     fn of_weight(storage: &Storage) -> Self {
         let bytes = storage.bytes_in_memory() as f64;
-        let widening = storage.scales.map_or(0.0, |own| {
-            own.part.size as f64 * (VALUE_BYTES / own.precision.bytes() as f64 - 1.0)
-        });
         Self {
             on_the_host: bytes,
-            on_a_gpu: bytes + widening,
+            on_a_gpu: bytes + storage.bytes_to_widen_scales() as f64,
             beside_a_gpu: if storage.is_repacked() { bytes } else { 0.0 },
         }
     }

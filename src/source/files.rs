@@ -1,6 +1,6 @@
 //! A model's files, wherever they are.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::PathBuf;
@@ -11,7 +11,7 @@ use super::listing::{Entry, Listing, MOST_BYTES_IN_MEMORY, is_inside};
 use super::origin::Origin;
 use super::repository::Repository;
 use super::stream::Stream;
-use super::{folder, snapshot};
+use super::{folder, gguf_files, snapshot};
 use crate::error::{Error, Result};
 use crate::pair::RepoId;
 use crate::support::digest::Digest;
@@ -26,6 +26,8 @@ pub struct Source {
     pub origin: Origin,
     store: Store,
     listing: Listing,
+    /// The files of a GGUF model, which the listing is narrowed to. Some may be missing.
+    gguf_parts: Option<Vec<String>>,
     /// Digests that were worked out here, since hashing weights twice is slow.
     hashed: Mutex<BTreeMap<String, Digest>>,
     /// For a snapshot folder, a small file that is not the commit's.
@@ -38,9 +40,31 @@ impl Source {
             origin,
             store,
             listing,
+            gguf_parts: None,
             hashed: Mutex::default(),
             altered: OnceLock::new(),
         }
+    }
+
+    /// As the model in this file. A repository's card speaks for it, and a folder's may not.
+    pub(super) fn into_gguf(mut self, file: &str) -> Self {
+        let parts = gguf_files::parts_of(file);
+        let keeps_the_card = self.identity().is_some();
+        let kept = BTreeSet::from_iter(&parts);
+        self.listing
+            .retain(|name, _| kept.contains(name) || (keeps_the_card && name == "README.md"));
+        Self {
+            gguf_parts: Some(parts),
+            ..self
+        }
+    }
+
+    pub(super) fn choose_gguf(&self, wanted: Option<&str>) -> std::result::Result<String, String> {
+        gguf_files::choose(&self.listing, wanted).map(str::to_owned)
+    }
+
+    pub fn gguf_parts(&self) -> Option<&[String]> {
+        self.gguf_parts.as_deref()
     }
 
     pub fn is_folder(&self) -> bool {
@@ -93,7 +117,7 @@ impl Source {
     /// How a terminal should name a file: by a path that opens from here, where there is one.
     pub fn title(&self, name: &str) -> String {
         match &self.store {
-            Store::Hub(_) => format!("{}/{name}", self.origin),
+            Store::Hub(hub) => format!("{}@{:.7}/{name}", hub.repo, hub.commit),
             Store::Folder(path) => {
                 let here = std::env::current_dir().unwrap_or_default();
                 let path = path.strip_prefix(here).unwrap_or(path);
@@ -111,6 +135,7 @@ impl Source {
     /// folder on the way to it, whose name then ends in `/`.
     pub fn names(&self, skip: impl Fn(&str) -> bool) -> Result<Vec<String>> {
         match &self.store {
+            _ if self.gguf_parts.is_some() => {}
             Store::Folder(path) => return folder::walk(path, &skip),
             Store::Hub(hub) => hub.require_nothing_added(&self.listing, &skip)?,
         }

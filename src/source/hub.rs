@@ -1,5 +1,6 @@
 //! Opens sources, with one connection pool for them all.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::client::Client;
@@ -9,7 +10,7 @@ use super::revision::Freshness;
 use super::settings::Settings;
 use super::{Origin, api, folder};
 use crate::error::{Error, Result};
-use crate::pair::{Reference, RepoId};
+use crate::pair::{Reference, RepoId, is_gguf};
 
 pub struct Hub {
     client: Arc<Client>,
@@ -64,16 +65,39 @@ impl Hub {
 
     /// The commit that the default branch is at.
     pub fn tip(&self, repo: &RepoId) -> Result<String> {
-        Ok(api::describe(&self.client, repo, "main")?.commit)
+        Ok(api::describe(&self.client, &repo.whole(), "main")?.commit)
     }
 
     pub fn open(&self, reference: &Reference) -> Result<Source> {
         match reference {
-            Reference::Hub { repo, revision } => self.open_repo(repo, revision.as_deref()),
+            Reference::Hub { repo, revision } => {
+                let source = self.open_repo(repo, revision.as_deref())?;
+                // Offline, a config may only seem to be absent.
+                let has_only_gguf = source.gguf_parts().is_none()
+                    && source.is_fully_listed()
+                    && source.size("config.json").is_none();
+                Ok(
+                    match source.choose_gguf(None).ok().filter(|_| has_only_gguf) {
+                        Some(file) => source.into_gguf(&file),
+                        None => source,
+                    },
+                )
+            }
             Reference::Folder { path, name } => {
-                let listing = folder::list(path).map_err(|e| Error::disk("list", path, e))?;
+                let file = path.file_name().filter(|_| path.is_file());
+                let folder = path.parent().filter(|_| file.is_some()).unwrap_or(path);
+                let folder = if folder == Path::new("") {
+                    Path::new(".")
+                } else {
+                    folder
+                };
+                let listing = folder::list(folder).map_err(|e| Error::disk("list", folder, e))?;
                 let origin = Origin::Folder { path: name.clone() };
-                Ok(Source::new(origin, Store::Folder(path.clone()), listing))
+                let source = Source::new(origin, Store::Folder(folder.to_owned()), listing);
+                Ok(match file {
+                    Some(file) => source.into_gguf(&file.to_string_lossy()),
+                    None => source,
+                })
             }
         }
     }
@@ -95,11 +119,24 @@ impl Hub {
         revision: Option<&str>,
     ) -> Result<Source> {
         let revision = revision.unwrap_or("main");
-        let (repository, listing) = Repository::open(&self.client, repo, revision, freshness)?;
+        let (repository, listing) =
+            Repository::open(&self.client, &repo.whole(), revision, freshness)?;
         let origin = Origin::Hub {
             repo: repo.to_string(),
             commit: repository.commit.clone(),
         };
-        Ok(Source::new(origin, Store::Hub(repository.into()), listing))
+        let source = Source::new(origin, Store::Hub(repository.into()), listing);
+        let Some(wanted) = &repo.gguf else {
+            return Ok(source);
+        };
+        // Among some of the files, a quantisation may seem to be another file than it is.
+        if !is_gguf(wanted) || source.size(wanted).is_none() {
+            source.confirm_absent(wanted)?;
+        }
+        let file = source.choose_gguf(Some(wanted)).map_err(|files| {
+            Error::input(format!("{} has no model `{wanted}`: {files}", repo.whole()))
+                .help("name a quantisation or a whole file after the colon")
+        })?;
+        Ok(source.into_gguf(&file))
     }
 }

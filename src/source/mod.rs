@@ -9,6 +9,7 @@ mod download;
 mod failure;
 mod files;
 mod folder;
+mod gguf_files;
 mod headers;
 mod hub;
 mod listing;

@@ -29,8 +29,10 @@ impl Origin {
         match self {
             Self::Folder { path } => {
                 let joined = pair_folder.join(path);
+                // In a hub cache a file is a link, and only the link has its name.
+                let real = joined.canonicalize().ok().filter(|real| real.is_dir());
                 Ok(Reference::Folder {
-                    path: joined.canonicalize().unwrap_or(joined),
+                    path: real.unwrap_or(joined),
                     name: path.clone(),
                 })
             }

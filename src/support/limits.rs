@@ -42,6 +42,9 @@ pub const ALL_HEADER_BYTES: Limit = Limit::new(256 * MIB, "of headers");
 pub const NAME_BYTES: Limit = Limit::new(1024, "bytes in one name");
 pub const AXES: Limit = Limit::new(16, "axes in a tensor");
 pub const TENSOR_VALUES: Limit = Limit::new(1 << 40, "values in a tensor");
+pub const GGUF_ENTRIES: Limit = Limit::new(100_000, "keys and tensors");
+/// A vocabulary has about four for each token.
+pub const GGUF_VALUES: Limit = Limit::new(4_000_000, "values in its lists");
 pub const ZIP_ENTRIES: Limit = Limit::new(100_000, "zip entries");
 pub const ZIP_DIRECTORY_BYTES: Limit = Limit::new(16 * MIB, "of zip directory");
 /// Each costs a request.

@@ -18,6 +18,7 @@ mod formats;
 mod fp8;
 mod gemma;
 mod generate;
+mod gguf;
 mod gpu;
 mod help;
 mod hub;

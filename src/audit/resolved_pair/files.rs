@@ -165,7 +165,7 @@ pub fn served_names(source: &Source) -> Result<Vec<String>> {
                 .any(|own| first.starts_with(own))
     };
     source.names(|name| {
-        Role::is_unread(name)
+        (Role::is_unread(name) && source.gguf_parts().is_none())
             || (name.ends_with('/') && has_a_pair(name))
             || (has_a_pair("") && is_of_a_pair(name))
     })

@@ -1,5 +1,6 @@
 //! The files that hold weights, and where each tensor lies in them.
 
+pub(super) mod gguf;
 pub(super) mod safetensors;
 mod shards;
 pub(super) mod torch;

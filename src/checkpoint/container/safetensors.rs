@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use safetensors::tensor::Metadata;
 
+use crate::checkpoint::conversion::Conversion;
 use crate::checkpoint::fault::{Fault, damaged, too_large};
 use crate::checkpoint::tensors::{Listing, TensorInfo};
 use crate::error::Error;
@@ -92,6 +93,7 @@ pub fn list(opening: &[u8], size: u64, shard: usize) -> Result<Listing, String> 
         AXES.check(info.shape.len())?;
         let (from, to) = info.data_offsets;
         let info = TensorInfo {
+            conversion: Conversion::NONE,
             dtype: info.dtype.into(),
             shape: info.shape.clone(),
             shard,

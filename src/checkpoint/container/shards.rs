@@ -10,7 +10,7 @@ use crate::checkpoint::file_names::{SAFETENSORS_INDEX, TORCH_INDEX, promised_sha
 use crate::checkpoint::json::Section;
 use crate::checkpoint::reader::Reader;
 use crate::checkpoint::tensors::{Listing, Tensors};
-use crate::finding::{Code, Document, Finding, Fix};
+use crate::finding::{Code, Finding, Fix};
 use crate::source::{Source, is_inside};
 use crate::support::limits::{SHARDS, TENSOR_VALUES, TENSORS};
 use crate::support::{text, threads};
@@ -128,16 +128,11 @@ impl Shards<'_> {
                 .at(label)
                 .into());
         }
-        let shards = files.iter().map(|file| self.listing_of(file)).collect();
+        let shards = files
+            .iter()
+            .map(|file| self.reader.listing_of(file))
+            .collect();
         Ok(Tensors { shards, by_name })
-    }
-
-    pub fn listing_of(&self, file: &str) -> Document {
-        Document {
-            title: format!("{}, listed", self.reader.source.title(file)),
-            verbatim: false,
-            ..self.reader.document(file, String::new())
-        }
     }
 
     /// In the order of `files`.

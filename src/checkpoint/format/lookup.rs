@@ -1,5 +1,6 @@
 //! Finds how each weight of a checkpoint is stored.
 
+use super::ggml::Repacking;
 use super::module::Module;
 use super::packed::Packed;
 use super::packing::{BLOCKS, End, Packing, named};
@@ -50,7 +51,9 @@ impl Formats<'_> {
     /// Of a weight in any form. Of a packed one it is `usual`, if the codes allow that.
     pub fn shape(self, name: &str, usual: &[usize]) -> Option<Vec<usize>> {
         match self.tensors.get(name) {
-            Some(info) if info.dtype.precision().is_some() => Some(info.shape.clone()),
+            Some(info) if info.dtype.precision().is_some() || info.dtype.needs_no_scales() => {
+                Some(info.shape.clone())
+            }
             _ if self.holds(name, usual) => Some(usual.to_vec()),
             _ => Some(self.storage(name).ok()?.shape()),
         }
@@ -65,6 +68,7 @@ impl Formats<'_> {
             precision: Precision::F32,
             experts: None,
             scales: None,
+            conversion: info.conversion,
         })
     }
 
@@ -84,11 +88,15 @@ impl Formats<'_> {
             let shape = weight.map(|own| format!(" of shape {:?}", own.shape()));
             Obstacle::unsupported(format!("no `{name}`{}", shape.unwrap_or_default()))
         };
-        if let Some(info) = self.tensors.get(name).filter(|own| own.dtype.is_float()) {
+        if let Some(info) = self
+            .tensors
+            .get(name)
+            .filter(|own| own.dtype.needs_no_scales())
+        {
             if weight.is_some_and(|weight| weight.shape() != info.shape) {
                 return Err(absent());
             }
-            return self.floats(name, info, orders[0]);
+            return self.self_contained(name, info, orders[0]);
         }
         let wanted = weight.map(Expected::shape_by_output);
         let candidates = self.candidates(name, orders, wanted.as_deref());
@@ -102,8 +110,17 @@ impl Formats<'_> {
         }
     }
 
-    fn floats(self, name: &str, info: &TensorInfo, order: Order) -> Result<Storage, Obstacle> {
-        let precision = info.dtype.precision().filter(|_| !info.bytes.is_empty());
+    fn self_contained(
+        self,
+        name: &str,
+        info: &TensorInfo,
+        order: Order,
+    ) -> Result<Storage, Obstacle> {
+        let precision = match info.dtype {
+            Dtype::Blocks(blocks) => Repacking::of(blocks).map(|own| own.codes),
+            dtype => dtype.precision(),
+        };
+        let precision = precision.filter(|_| !info.bytes.is_empty());
         let unread = || Obstacle::unsupported(format!("{} weights", info.dtype));
         let precision = precision.ok_or_else(unread)?;
         if self.packings.is_some() {
@@ -122,6 +139,7 @@ impl Formats<'_> {
             precision,
             experts,
             scales: None,
+            conversion: info.conversion,
         })
     }
 
@@ -194,7 +212,10 @@ impl Tensors {
 
     /// The name in floating point of each tensor that may hold codes.
     pub fn coded_weights(&self) -> impl Iterator<Item = String> {
-        let coded = self.by_name.iter().filter(|(_, own)| !own.dtype.is_float());
+        let coded = self
+            .by_name
+            .iter()
+            .filter(|(_, own)| !own.dtype.needs_no_scales());
         coded.filter_map(|(name, _)| {
             let weight = match name.strip_suffix(RENAMED[0]) {
                 Some(module) => format!("{module}.weight"),

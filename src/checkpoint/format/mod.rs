@@ -5,6 +5,7 @@ mod auto_round;
 mod awq;
 mod compressed_tensors;
 mod fp8;
+mod ggml;
 mod gptq;
 mod grid;
 mod lookup;
@@ -18,6 +19,7 @@ mod permute;
 mod quark;
 mod read;
 mod repack;
+mod rows;
 mod shape;
 mod storage;
 #[cfg(test)]
@@ -28,7 +30,8 @@ pub use module::is_for_activations;
 pub use packing::{Packing, Packings};
 pub use part::Piece;
 pub use permute::Sources;
-pub use read::{Fetch, Rows};
+pub use read::Fetch;
+pub use rows::Rows;
 pub use storage::Storage;
 
 use super::json::Section;

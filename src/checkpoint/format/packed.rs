@@ -5,6 +5,7 @@ use super::packing::{BLOCKS, End, Packing, SCALES, named};
 use super::part::{Order, Part, word_bytes};
 use super::shape::{Shape, Tiling, is_alike};
 use super::storage::{Obstacle, Scaling, Storage};
+use crate::checkpoint::conversion::Conversion;
 use crate::checkpoint::dtype::{Dtype, Precision};
 use crate::checkpoint::tensors::TensorInfo;
 use crate::finding::Code;
@@ -95,6 +96,7 @@ impl<'a> Packed<'a> {
             is_signed: packing.is_signed,
         };
         Ok(Storage {
+            conversion: Conversion::NONE,
             values: self.codes,
             precision: packing.precision,
             experts: self.shape.experts,

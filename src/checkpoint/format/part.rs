@@ -109,7 +109,10 @@ impl Part {
 
     /// Of a row, once it is by output.
     pub fn row_bytes(&self) -> usize {
-        self.columns.div_ceil(self.per_word()) * word_bytes(self.dtype)
+        match self.dtype {
+            Dtype::Blocks(blocks) => self.columns / blocks.values * blocks.bytes,
+            dtype => self.columns.div_ceil(self.per_word()) * word_bytes(dtype),
+        }
     }
 
     /// The rows that are read for these. Only a matrix that is by output can be read in part.

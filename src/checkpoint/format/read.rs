@@ -1,64 +1,65 @@
-//! From a weight's bytes to rows by output, in the one form that the kernels multiply.
+//! From a weight's bytes to its `Rows`.
 
 use std::ops::Range;
 
 use super::part::{Order, Part, Piece};
 use super::repack;
+use super::rows::{Bytes, RowScales, Rows};
 use super::storage::{Scaling, Storage};
-use crate::checkpoint::dtype::Precision;
+use crate::checkpoint::conversion::{Conversion, Fold};
+use crate::checkpoint::dtype::{Dtype, Precision};
 use crate::error::{Error, Result};
 
-/// Bytes that lie in a file, or in memory once they are repacked.
-pub trait Bytes: AsRef<[u8]> + From<Vec<u8>> {}
-
-impl<B: AsRef<[u8]> + From<Vec<u8>>> Bytes for B {}
-
 pub type Fetch<'a, B> = &'a dyn Fn(&Piece) -> Result<B>;
-
-pub struct Rows<B> {
-    pub values: B,
-    pub precision: Precision,
-    pub columns: usize,
-    pub row_bytes: usize,
-    pub scales: Option<RowScales<B>>,
-    /// The input that each column is for, where the columns were sorted by their groups.
-    pub inputs: Option<Vec<u32>>,
-}
-
-/// A weight is its code, less its zero point, times its scale and `factor`.
-pub struct RowScales<B> {
-    pub bytes: B,
-    pub precision: Precision,
-    pub factor: f32,
-    /// One for each scale.
-    pub zeros: Option<Vec<u8>>,
-    /// The index of each row's first scale.
-    pub starts: Vec<usize>,
-    pub group: usize,
-}
-
-impl<B: Bytes> Rows<B> {
-    /// One by one, for what is read only in samples.
-    pub fn weight(&self, row: usize, column: usize) -> f32 {
-        let codes = &self.values.as_ref()[row * self.row_bytes..];
-        let value = self.precision.at(codes, column);
-        let Some(scales) = &self.scales else {
-            return value;
-        };
-        let index = scales.starts[row] + column / scales.group;
-        let zeros = scales.zeros.as_ref();
-        let zero = zeros.map_or(self.precision.middle(), |zeros| zeros[index]);
-        (value - f32::from(zero))
-            * scales.precision.at(scales.bytes.as_ref(), index)
-            * scales.factor
-    }
-}
 
 impl Storage {
     /// The rows are counted through the experts.
     pub fn read<B: Bytes>(&self, rows: Range<usize>, fetch: Fetch<B>) -> Result<Rows<B>> {
+        let Conversion { columns, fold, .. } = self.conversion;
+        let mut read = self.read_as_converted(rows, fetch)?;
+        if let Some(shuffle) = columns {
+            let input = |column| shuffle.inverse().stored(column) as u32;
+            read.inputs = Some((0..read.columns).map(input).collect());
+        }
+        if let Some(fold) = fold {
+            let rows = read.values.as_ref().len() / read.row_bytes;
+            let unfolded =
+                |at: usize| match (fold, read.weight(at / read.columns, at % read.columns)) {
+                    (Fold::PlusOne, value) => value - 1.0,
+                    (Fold::NegativeExp, value) => (-value).ln(),
+                    (Fold::PlusIndex, value) => value - at as f32,
+                };
+            let values = (0..rows * read.columns)
+                .map(unfolded)
+                .flat_map(f32::to_le_bytes);
+            read = Rows {
+                values: Vec::from_iter(values).into(),
+                precision: Precision::F32,
+                row_bytes: read.columns * size_of::<f32>(),
+                scales: None,
+                ..read
+            };
+        }
+        Ok(read)
+    }
+
+    /// In the order of the original's rows.
+    fn bytes_by_output<B: Bytes>(&self, rows: Range<usize>, fetch: Fetch<B>) -> Result<B> {
+        let Some(shuffle) = self.conversion.rows else {
+            return by_output(&self.values, rows, fetch);
+        };
+        let (all, size) = (fetch(&self.values.whole())?, self.values.row_bytes());
+        let row = |row| &all.as_ref()[shuffle.stored(row) * size..][..size];
+        Ok(Vec::from_iter(rows.map(row)).concat().into())
+    }
+
+    fn read_as_converted<B: Bytes>(&self, rows: Range<usize>, fetch: Fetch<B>) -> Result<Rows<B>> {
+        let values = self.bytes_by_output(rows.clone(), fetch)?;
+        if let (Dtype::Blocks(blocks), Some(repacking)) = (self.values.dtype, self.repacking()) {
+            return Ok(repacking.rows(blocks, values.as_ref(), self.values.columns));
+        }
         let mut read = Rows {
-            values: by_output(&self.values, rows.clone(), fetch)?,
+            values,
             precision: self.precision,
             columns: self.values.columns,
             row_bytes: self.values.row_bytes(),
@@ -94,6 +95,7 @@ impl Scaling {
             precision: self.precision,
             factor: 1.0,
             zeros: self.zeros(own.clone(), fetch)?,
+            offsets: None,
             starts: rows.map(start).collect(),
             group: self.grid.block_columns,
         };

@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
+use super::ggml::Repacking;
 use super::grid::Grid;
 use super::part::{Order, Part, Piece};
-use crate::checkpoint::dtype::Precision;
+use crate::checkpoint::conversion::Conversion;
+use crate::checkpoint::dtype::{Dtype, Precision};
 use crate::finding::Code;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,8 +17,9 @@ pub struct Storage {
     pub precision: Precision,
     /// Where one tensor has a matrix for each expert.
     pub experts: Option<usize>,
-    /// Present if the values are codes.
+    /// Present if the values are codes whose scales lie apart.
     pub scales: Option<Scaling>,
+    pub conversion: Conversion,
 }
 
 /// What turns codes into weights.
@@ -56,6 +59,7 @@ impl Storage {
     /// What its values are, whatever words hold them.
     pub fn type_name(&self) -> String {
         match self.precision {
+            _ if self.repacking().is_some() => self.values.dtype.to_string(),
             Precision::E2m1 => "F4_E2M1".to_owned(),
             Precision::U4 | Precision::U8 | Precision::I8 => {
                 format!("INT{}", self.precision.bits())
@@ -66,7 +70,8 @@ impl Storage {
 
     /// What `read` asks for to give these rows.
     pub fn pieces(&self, rows: Range<usize>) -> Vec<Piece> {
-        let mut pieces = vec![self.values.piece(rows.clone())];
+        let read = self.conversion.rows.map_or(rows.clone(), |_| self.rows());
+        let mut pieces = vec![self.values.piece(read)];
         if let Some(scales) = &self.scales {
             let by_grid = [Some(scales.part), scales.zero_points.map(|(part, _)| part)];
             let rows = scales.grid.rows(rows);
@@ -92,22 +97,50 @@ impl Storage {
 
     /// Once it is loaded: a zero point takes a byte, and each row knows where its scales begin.
     pub fn bytes_in_memory(&self) -> u64 {
-        let Some(scales) = self.scales else {
-            return self.bytes();
-        };
-        let zero_points = scales.zero_points.map_or(0, |(part, _)| part.size);
-        self.bytes() + zero_points + (size_of::<usize>() * self.rows().len()) as u64
+        let starts = (size_of::<usize>() * self.rows().len()) as u64;
+        match (self.scales, self.repacked_bytes()) {
+            (Some(scales), _) => {
+                self.bytes() + scales.zero_points.map_or(0, |(part, _)| part.size) + starts
+            }
+            (None, Some([bytes, _])) => bytes + starts,
+            (None, None) => self.bytes(),
+        }
+    }
+
+    /// How many more it takes with its scales in `f32`.
+    pub fn bytes_to_widen_scales(&self) -> u64 {
+        let apart = |own: Scaling| own.part.size / own.precision.bytes() as u64 * 4 - own.part.size;
+        let in_blocks = self.repacked_bytes().map(|[_, more]| more);
+        self.scales.map(apart).or(in_blocks).unwrap_or(0)
+    }
+
+    /// Present if it is stored in ggml's blocks.
+    pub(super) fn repacking(&self) -> Option<Repacking> {
+        match self.values.dtype {
+            Dtype::Blocks(blocks) => Repacking::of(blocks),
+            _ => None,
+        }
+    }
+
+    fn repacked_bytes(&self) -> Option<[u64; 2]> {
+        Some(
+            self.repacking()?
+                .bytes_for((self.rows().len() * self.values.columns) as u64),
+        )
     }
 
     /// Whether it holds whole numbers that stand for themselves, and so is no weight.
     pub fn is_table(&self) -> bool {
-        self.scales.is_none() && !self.values.dtype.is_float()
+        self.scales.is_none() && !self.values.dtype.is_float() && self.repacking().is_none()
     }
 
     /// Whether its values may be copied when they are read, and not used where they lie.
     pub fn is_repacked(&self) -> bool {
         let is_changed = |own: Scaling| own.is_signed || own.group_index.is_some();
-        self.values.order != Order::ByOutput || self.scales.is_some_and(is_changed)
+        self.values.order != Order::ByOutput
+            || self.scales.is_some_and(is_changed)
+            || self.repacking().is_some()
+            || self.conversion != Conversion::NONE
     }
 }
 

@@ -9,12 +9,17 @@ use safetensors::SafeTensors;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::ggml::Repacking;
+use super::rows::Rows;
 use super::{Formats, Packing, Piece, Storage};
+use crate::checkpoint::container::gguf::header::Header;
+use crate::checkpoint::conversion::Conversion;
+use crate::checkpoint::dtype::Dtype;
 use crate::checkpoint::json::JsonFile;
 use crate::checkpoint::spec::{Expected, axis};
 use crate::checkpoint::tensors::{TensorInfo, Tensors};
 use crate::finding::{Document, Side};
-use crate::support::shared;
+use crate::support::{fuzz, shared};
 
 #[derive(Deserialize)]
 struct Entry {
@@ -51,6 +56,7 @@ fn packings(config: &Value) -> Option<Vec<Packing>> {
 fn info(dtype: safetensors::Dtype, shape: &[usize], start: usize) -> TensorInfo {
     let size = shape.iter().product::<usize>() * dtype.bitsize() / 8;
     TensorInfo {
+        conversion: Conversion::NONE,
         dtype: dtype.into(),
         shape: shape.to_vec(),
         shard: 0,
@@ -155,6 +161,41 @@ fn any_rows_of_each_format_are_what_its_library_unpacks() {
         // An audit in outline knows no shapes.
         let unguided = case.formats().storage(&case.expected.name);
         assert!(unguided.err().is_none_or(|own| own.fault.is_none()));
+    }
+}
+
+#[test]
+fn each_type_of_block_is_what_llama_cpps_package_unpacks() {
+    let file = fuzz::fixture("fixtures/gguf/blocks.gguf");
+    let part = |bytes: Range<u64>| file[bytes.start as usize..bytes.end as usize].to_vec();
+    let header = Header::read(file.len() as u64, &|bytes| Ok(part(bytes))).unwrap();
+    let (pairs, _) = header.tensors.as_chunks();
+    assert_eq!(pairs.len(), 13);
+    for [blocks, unpacked] in pairs {
+        let Dtype::Blocks(kind) = blocks.dtype else {
+            panic!("{} is not in blocks", blocks.name)
+        };
+        let columns = blocks.shape[1];
+        let repacking = Repacking::of(kind).unwrap();
+        let rows: Rows<Vec<u8>> = repacking.rows(kind, &part(blocks.bytes.clone()), columns);
+        let unpacked = part(unpacked.bytes.clone());
+        for (at, theirs) in unpacked.as_chunks().0.iter().enumerate() {
+            let (ours, theirs) = (
+                rows.weight(at / columns, at % columns),
+                f32::from_le_bytes(*theirs),
+            );
+            // Codes of four bits are centred, which moves a rounding into their offset.
+            let most = if ["Q4_1", "Q4_K"].contains(&kind.name) {
+                1e-6
+            } else {
+                0.0
+            };
+            assert!(
+                (ours - theirs).abs() <= most,
+                "{} at {at}: {ours} for {theirs}",
+                kind.name
+            );
+        }
     }
 }
 

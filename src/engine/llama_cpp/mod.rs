@@ -1,12 +1,15 @@
-//! llama.cpp, which is tested while it runs and has no rules.
+//! llama.cpp, which is tested while it runs and has no rules by build.
 
 mod client;
 mod reader;
 mod tables;
+mod vocabulary;
 
 use super::id::EngineId;
 use super::interface::{Connect, Engine};
 use super::reader::Reader;
+use crate::checkpoint::GgufVocabulary;
+use crate::finding::Finding;
 
 pub struct LlamaCpp;
 
@@ -17,6 +20,14 @@ impl Engine for LlamaCpp {
 
     fn reader(&self) -> &'static Reader {
         &reader::READER
+    }
+
+    fn check_gguf_vocabularies(
+        &self,
+        target: &GgufVocabulary,
+        draft: &GgufVocabulary,
+    ) -> Option<Finding> {
+        vocabulary::check(target, draft)
     }
 
     fn client(&self) -> Option<Connect> {

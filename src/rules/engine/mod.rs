@@ -2,6 +2,7 @@
 
 mod config;
 mod flags;
+mod gguf;
 mod held;
 mod judge;
 mod other_releases;
@@ -21,6 +22,10 @@ use crate::pair::EngineTable;
 use crate::support::text;
 
 pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip> {
+    if let Some(found) = gguf::check(subject) {
+        findings.extend(found);
+        return Ok(());
+    }
     let models = Models::new(subject.pair, subject.target, subject.draft);
     let Some(engine) = &subject.pair.intent.engine else {
         let warnings = models.map(|models| portability::check(subject, models, findings));

@@ -11,6 +11,9 @@ pub struct Linear {
     pub weight: Weight,
     /// The device's own copy.
     pub(super) placed: Option<Allocation>,
+    /// Where each group of weights has an offset: those as a layer, and a row of a 1 for each of a
+    /// group's inputs. No kernel then needs to know of offsets.
+    pub(super) offsets: Option<Box<(Self, Buffer)>>,
     pub(super) bias: Option<Buffer>,
     /// Outputs are squashed by `tanh` to lie within this.
     pub(super) cap: Option<f32>,
@@ -47,6 +50,9 @@ impl Linear {
         let is_watched = layers.iter().any(|layer| layer.weight.gauge.is_some());
         let input_peak = is_watched.then(|| backend.peak(inputs)).transpose()?;
         for (product, layer) in products.iter_mut().zip(layers) {
+            if let Some((offsets, sums)) = layer.offsets_and_their_inputs(inputs)? {
+                *product = product.plus(&offsets.forward(&sums)?)?;
+            }
             if let Some(bias) = &layer.bias {
                 *product = product.plus(bias)?;
             }
@@ -64,12 +70,26 @@ impl Linear {
     /// Each head of `inputs` goes through its own rows of a layer that has no bias.
     pub fn forward_heads(&self, inputs: &Buffer, heads: HeadRows) -> Result<Buffer> {
         let backend = self.backend;
-        let products = backend.multiply_heads(&self.reordered(inputs)?, &self.operand(), heads)?;
+        let mut products =
+            backend.multiply_heads(&self.reordered(inputs)?, &self.operand(), heads)?;
+        if let Some((offsets, sums)) = self.offsets_and_their_inputs(inputs)? {
+            products = products.plus(&offsets.forward_heads(&sums, heads)?)?;
+        }
         if let Some(gauge) = &self.weight.gauge {
             gauge.note(backend.peak(inputs)?);
             gauge.note(backend.peak(&products)?);
         }
         Ok(products)
+    }
+
+    /// An offset multiplies the sum of its group's inputs.
+    fn offsets_and_their_inputs(&self, inputs: &Buffer) -> Result<Option<(&Self, Buffer)>> {
+        let Some((offsets, ones)) = self.offsets.as_deref() else {
+            return Ok(None);
+        };
+        let group = ones.columns();
+        let sums = self.reordered(inputs)?.reshape(group)?.mix(group, ones)?;
+        Ok(Some((offsets, sums.reshape(inputs.columns() / group)?)))
     }
 
     fn operand(&self) -> Operand<'_> {

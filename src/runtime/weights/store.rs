@@ -15,7 +15,7 @@ use super::weight::Weight;
 use crate::checkpoint::format::{Piece, Storage};
 use crate::checkpoint::spec::ExpertsSpec;
 use crate::error::{Error, Result};
-use crate::runtime::backend::BackendRef;
+use crate::runtime::backend::{BackendRef, Buffer};
 use crate::source::Span;
 
 /// A process may have 65,530 maps, and a weight takes up to four.
@@ -165,8 +165,15 @@ impl WeightStore {
     }
 
     pub fn place(&self, weight: Weight) -> Result<Linear> {
+        let offsets = |(offsets, group)| -> Result<_> {
+            Ok(Box::new((
+                self.place(offsets)?,
+                Buffer::row(self.backend, vec![1.0; group])?,
+            )))
+        };
         Ok(Linear {
             backend: self.backend,
+            offsets: weight.offsets().map(offsets).transpose()?,
             placed: self.backend.place(weight.stored())?,
             bias: None,
             cap: None,

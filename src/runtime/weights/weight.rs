@@ -49,6 +49,21 @@ impl Weight {
         whole.part(self.rows.start, self.height())
     }
 
+    /// What is added to each group of a row's weights, which `stored` lacks; and the size of a group.
+    pub(super) fn offsets(&self) -> Option<(Self, usize)> {
+        let scales = self.all.scales.as_ref()?;
+        let all = floats(scales.offsets.clone()?, self.columns() / scales.group);
+        let rows = self.rows.clone();
+        Some((
+            Self {
+                all,
+                rows,
+                gauge: None,
+            },
+            scales.group,
+        ))
+    }
+
     /// The input that each stored column is for, if they are not in order.
     pub(super) fn inputs(&self) -> Option<&[u32]> {
         self.all.inputs.as_deref()
@@ -58,6 +73,14 @@ impl Weight {
     pub fn widen_row(&self, row: usize, out: &mut Vec<f32>) {
         let first = out.len();
         self.stored().widen_row(row, out);
+        if let Some((offsets, group)) = self.offsets() {
+            for (weights, offset) in out[first..]
+                .chunks_mut(group)
+                .zip(offsets.part(row, 1).widen())
+            {
+                weights.iter_mut().for_each(|weight| *weight += offset);
+            }
+        }
         if let Some(inputs) = self.inputs() {
             let stored = out[first..].to_vec();
             for (input, weight) in inputs.iter().zip(stored) {
@@ -83,14 +106,7 @@ impl Weight {
             bytes.extend(by_column.flat_map(|weight| weight.to_le_bytes()));
         }
         Self {
-            all: Arc::new(Rows {
-                values: bytes.into(),
-                precision: Precision::F32,
-                columns: heads.height,
-                row_bytes: heads.height * size_of::<f32>(),
-                scales: None,
-                inputs: None,
-            }),
+            all: floats(bytes.into(), heads.height),
             rows: 0..heads.count * self.columns(),
             gauge: self.gauge.clone(),
         }
@@ -122,4 +138,15 @@ impl Weight {
         }
         Buffer::new(backend, [ids.len(), self.columns()], values)
     }
+}
+
+fn floats(values: Mapped, columns: usize) -> Arc<Rows<Mapped>> {
+    Arc::new(Rows {
+        values,
+        precision: Precision::F32,
+        columns,
+        row_bytes: columns * size_of::<f32>(),
+        scales: None,
+        inputs: None,
+    })
 }

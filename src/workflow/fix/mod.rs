@@ -17,7 +17,7 @@ use self::output::Output;
 use self::selection::Selector;
 use super::inputs::pair_from;
 use crate::audit::{Audit, CheckpointCache};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::finding::{Layout, Verdict};
 use crate::outcome::Outcome;
 use crate::pair::edit::fresh;
@@ -43,6 +43,13 @@ pub struct Fixed {
 }
 
 pub fn fix(checkpoints: &CheckpointCache, original: &Audit, request: &Request) -> Result<Fixed> {
+    if [&original.target, &original.draft]
+        .iter()
+        .any(|own| own.checkpoint.gguf.is_some())
+    {
+        let help = "fix the pair that it was converted from, and convert that again";
+        return Err(Error::unproven("`fix` does not write GGUF files").help(help));
+    }
     output::require_free(request.output, &original.pair)?;
     let mut selector = Selector::new(original, request.layout)?;
     let (mut outcome, next) = judge(original, &selector, request)?;

@@ -114,9 +114,13 @@ impl Hub {
 
     /// Moves `main` to a new commit, and gives that.
     pub fn publish(&self, repo: &str, model: &Model) -> String {
+        self.publish_files(repo, model.files())
+    }
+
+    pub fn publish_files(&self, repo: &str, files: Files) -> String {
         let commits = &mut self.state().commits;
         let commit = sha256(format!("{repo} {}", commits.len()))[..40].to_owned();
-        commits.push((repo.to_owned(), commit.clone(), model.files()));
+        commits.push((repo.to_owned(), commit.clone(), files));
         commit
     }
 

@@ -21,6 +21,7 @@ use self::file::File;
 use self::flaw::{Flaw, Parsed, at_most, quoted};
 use self::value::Value;
 use self::view::View;
+use crate::checkpoint::conversion::Conversion;
 use crate::checkpoint::fault::{Fault, damaged};
 use crate::checkpoint::tensors::{Listing, TensorInfo};
 use crate::finding::{Code, Finding, Side};
@@ -108,6 +109,7 @@ fn list_by(
         let misfit = || Flaw::damaged(format!("{} does not fit its data", quoted(name)));
         let bytes = view.bytes_within(&places[view.storage.key]);
         let info = TensorInfo {
+            conversion: Conversion::NONE,
             bytes: bytes.ok_or_else(misfit)?,
             dtype: view.dtype.into(),
             shape: view.shape,

@@ -1,4 +1,4 @@
-//! safetensors files, and torch's zip archives and pickles.
+//! safetensors files, torch's zip archives and pickles, and GGUF files.
 
 use serde_json::json;
 
@@ -97,6 +97,14 @@ fn state_dict(tensors: usize) -> Vec<u8> {
     .concat()
 }
 
+/// A file of 8 GiB that claims so many keys, and has zeros after `first_key`.
+fn with_gguf(project: &Project, keys: u64, first_key: &[&[u8]]) -> Run {
+    let start = [&b"GGUF\x03\0\0\0"[..], &[0; 8], &keys.to_le_bytes()];
+    project.write("d.gguf", [&start, first_key].concat().concat());
+    resize(project, "d.gguf", 8 << 30);
+    run(project, "check --target target --draft d.gguf")
+}
+
 #[test]
 fn each_limit_on_weights_holds() {
     hold_to_the_manual(
@@ -154,6 +162,18 @@ fn each_limit_on_weights_holds() {
                 with_opcodes(p, b"N", b"\x94", 1_000_001)
             }),
             ("Its nesting", 3, |p| with_opcodes(p, b"", b"(", 65)),
+            ("Bytes in a GGUF header", 3, |p| {
+                with_gguf(p, 1, &[&(1u64 << 32).to_le_bytes()])
+            }),
+            ("Its keys and tensors", 3, |p| with_gguf(p, 100_001, &[])),
+            ("Values in its lists", 3, |p| {
+                let list_of_bytes = [9, 0, 0, 0, 0, 0, 0, 0];
+                with_gguf(
+                    p,
+                    1,
+                    &[&[0; 8], &list_of_bytes, &4_000_001u64.to_le_bytes()],
+                )
+            }),
         ],
     );
 }

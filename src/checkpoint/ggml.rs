@@ -1,0 +1,51 @@
+//! The types of GGUF tensors that are stored in blocks, each with its own scales.
+
+/// A row is whole blocks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct BlockType {
+    pub name: &'static str,
+    pub values: usize,
+    pub bytes: usize,
+}
+
+/// By the numbers that ggml gives them.
+const BLOCK_TYPES: [(u32, &str, usize, usize); 27] = [
+    (2, "Q4_0", 32, 18),
+    (3, "Q4_1", 32, 20),
+    (6, "Q5_0", 32, 22),
+    (7, "Q5_1", 32, 24),
+    (8, "Q8_0", 32, 34),
+    (9, "Q8_1", 32, 36),
+    (10, "Q2_K", 256, 84),
+    (11, "Q3_K", 256, 110),
+    (12, "Q4_K", 256, 144),
+    (13, "Q5_K", 256, 176),
+    (14, "Q6_K", 256, 210),
+    (15, "Q8_K", 256, 292),
+    (16, "IQ2_XXS", 256, 66),
+    (17, "IQ2_XS", 256, 74),
+    (18, "IQ3_XXS", 256, 98),
+    (19, "IQ1_S", 256, 50),
+    (20, "IQ4_NL", 32, 18),
+    (21, "IQ3_S", 256, 110),
+    (22, "IQ2_S", 256, 82),
+    (23, "IQ4_XS", 256, 136),
+    (29, "IQ1_M", 256, 56),
+    (34, "TQ1_0", 256, 54),
+    (35, "TQ2_0", 256, 66),
+    (39, "MXFP4", 32, 17),
+    (40, "NVFP4", 64, 36),
+    (41, "Q1_0", 128, 18),
+    (42, "Q2_0", 64, 18),
+];
+
+impl BlockType {
+    pub fn numbered(number: u32) -> Option<Self> {
+        let (_, name, values, bytes) = BLOCK_TYPES.into_iter().find(|own| own.0 == number)?;
+        Some(Self {
+            name,
+            values,
+            bytes,
+        })
+    }
+}
