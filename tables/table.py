@@ -14,13 +14,15 @@ Releases = dict[str, set[Fact]]
 
 # A candidate, a nightly or a local build is none.
 FINAL = re.compile(r"(\d+(?:\.\d+)+)(?:\.post(\d+))?")
+# TensorRT-LLM is mostly deployed as candidates.
+NUMBERED = re.compile(r"(\d+(?:\.\d+)+)(?:rc(\d+))?(?:\.post(\d+))?")
 
 
-def order(release: str) -> tuple[list[int], int]:
-    parts = FINAL.fullmatch(release)
+def order(release: str) -> tuple[list[int], float, int]:
+    parts = NUMBERED.fullmatch(release)
     if not parts:
-        raise ValueError(f"{release} is not the number of a final release")
-    return list(map(int, parts[1].split("."))), int(parts[2] or -1)
+        raise ValueError(f"{release} is not the number of a release")
+    return list(map(int, parts[1].split("."))), float(parts[2] or "inf"), int(parts[3] or -1)
 
 
 class Correction(NamedTuple):

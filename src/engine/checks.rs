@@ -203,6 +203,18 @@ impl<'a> Case<'a> {
         }
     }
 
+    pub(super) fn refuse_root(&mut self) {
+        let names = &self.models.draft.names;
+        if !names.root.is_empty() {
+            let what = format!("refuses tensors whose names begin with `{}`", names.root);
+            let label = self.draft_tensor(&names.fc());
+            let fix = self.rename_tensors(&names.root, "");
+            self.packaging(what, "save the tensors without that prefix")
+                .at(label)
+                .fixed_by(fix);
+        }
+    }
+
     /// An engine builds as many layers as the config counts.
     pub(super) fn check_layer_count(&mut self, head: &TapHead) {
         let counted = self.models.draft.layers;

@@ -183,3 +183,13 @@ pub fn object_of(entries: &[(Text, Node)]) -> Map<String, Value> {
     let entry = |(key, value): &(Text, Node)| (key.to_string(), json_of(value));
     entries.iter().map(entry).collect()
 }
+
+/// As pydantic reads a switch.
+pub fn truth(value: &Value) -> Option<bool> {
+    let text = value.as_str().map_or(value.to_string(), str::to_lowercase);
+    match &*text {
+        "true" | "t" | "yes" | "y" | "on" | "1" => Some(true),
+        "false" | "f" | "no" | "n" | "off" | "0" => Some(false),
+        _ => None,
+    }
+}

@@ -3,7 +3,7 @@
 use super::chat::PromptBuilder;
 use super::flag_syntax::FlagSyntax;
 use super::id::EngineId;
-use super::launcher::Launcher;
+use super::launcher::{Launcher, OptionsFile};
 use super::live::{Client, ModelCard};
 use super::reader::Reader;
 use super::rules::Rules;
@@ -40,6 +40,11 @@ pub trait Engine: Sync {
 
     /// How its launch lines are turned into pairs, and written from them.
     fn launcher(&self) -> Option<&'static Launcher> {
+        None
+    }
+
+    /// For an engine that takes some of its settings only from a file.
+    fn options_file(&self) -> Option<&'static OptionsFile> {
         None
     }
 

@@ -1,5 +1,7 @@
 //! What an engine's folder says of its launch lines. `launch/` reads and writes them with this.
 
+use serde_json::{Map, Value};
+
 use super::flags::Flags;
 use super::reader::Stated;
 use crate::deploy::Text;
@@ -22,6 +24,18 @@ pub struct Launcher {
     pub named: fn(&Flags) -> Result<Named, String>,
     /// The words that start a pair, with these further flags. The error says why none do.
     pub command: fn(&Launch, &Flags) -> Result<Vec<String>, String>,
+}
+
+/// A word or a key that is written where the engine does not take it, and a sentence that says so.
+pub type Misplaced = Option<(Text, String)>;
+
+/// The YAML file that holds the settings for which a command has no options.
+pub struct OptionsFile {
+    /// What a line that we write calls it.
+    pub name: &'static str,
+    /// Parts the words of `Launcher::command` into the real command and the file's keys.
+    pub split: fn(&[String]) -> (Vec<String>, Map<String, Value>),
+    pub misplaced: fn(typed: &[Text], keys: &[&Text]) -> Misplaced,
 }
 
 /// The names under which it is given each part of a pair, the usual one first. A key of a flag's
@@ -110,6 +124,7 @@ impl Named {
 }
 
 /// A pair as an engine is to be given it.
+#[derive(Clone)]
 pub struct Launch {
     pub target: Served,
     pub speculation: Option<Speculation>,
@@ -122,6 +137,7 @@ pub struct Served {
     pub commit: Option<String>,
 }
 
+#[derive(Clone)]
 pub struct Speculation {
     pub method: Method,
     /// Absent for the MTP layer inside the target.

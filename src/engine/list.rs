@@ -14,15 +14,16 @@ use super::models::Models;
 use super::release::Release;
 use super::rules::Rules;
 use super::version::Version;
-use super::{llama_cpp, sglang, tensorrt_llm, vllm};
+use super::{llama_cpp, sglang, trtllm, vllm};
 use crate::checkpoint::{MtpStyle, MtpWiring};
 use crate::pair::{EngineTable, Method, Pair};
+use crate::support::text::join;
 
 pub static ENGINES: [&dyn Engine; 4] = [
     &sglang::Sglang,
     &vllm::Vllm,
     &llama_cpp::LlamaCpp,
-    &tensorrt_llm::TensorRtLlm,
+    &trtllm::TensorRtLlm,
 ];
 
 /// For a pair that names no engine, or one whose prompts we cannot build.
@@ -39,9 +40,10 @@ pub fn audited() -> impl Iterator<Item = &'static dyn Rules> {
     ENGINES.into_iter().filter_map(Engine::rules)
 }
 
-/// The newest known release of each engine that has rules.
+/// The newest release of each engine whose rules can speak for all its releases.
 pub fn newest_releases() -> impl Iterator<Item = Release> {
-    audited().map(|rules| Release::newest(rules.tables()))
+    let complete = audited().filter(|rules| rules.knows_every_release());
+    complete.map(|rules| Release::newest(rules.tables()))
 }
 
 /// How the newest known release of each engine wires an MTP layer of this style.
@@ -69,6 +71,16 @@ impl EngineId {
     pub fn engine(self) -> &'static dyn Engine {
         named(self.0).expect("every engine is in the list")
     }
+
+    /// The release that a version counts as: its base, unless the engine is deployed as candidates.
+    pub fn release_of(self, version: Version) -> Version {
+        let rules = self.engine().rules();
+        if rules.is_some_and(|rules| rules.tables().lists_candidates()) {
+            version
+        } else {
+            version.base()
+        }
+    }
 }
 
 impl Release {
@@ -77,7 +89,7 @@ impl Release {
         let engine = named(&table.name).and_then(|engine| Some((engine, engine.rules()?)));
         let (engine, rules) = engine.ok_or_else(|| {
             let known = audited().map(|rules| rules.tables().id.0);
-            format!("it knows {}", Vec::from_iter(known).join(" and "))
+            format!("it knows {}", join(known))
         })?;
         let tables = rules.tables();
         let version = match Self::stated(table) {
@@ -152,7 +164,11 @@ mod tests {
     fn releases_are_in_order_and_every_capability_starts_at_a_known_one() {
         for tables in audited().map(Rules::tables) {
             assert!(tables.releases.is_sorted_by(|a, b| a < b), "{}", tables.id);
-            assert!(tables.releases.contains(&tables.confirmed));
+            assert!(
+                tables
+                    .confirmed
+                    .is_none_or(|own| tables.releases.contains(&own))
+            );
             let rows = tables.capabilities.values().flat_map(|names| names.iter());
             let rows = rows.flat_map(|(name, spans)| spans.iter().map(|span| (*name, *span)));
             let flags = tables.id.engine().flags().known();

@@ -66,7 +66,7 @@ impl Listing {
         Self {
             engine: engine.id(),
             releases: releases.map(Version::to_string).collect(),
-            confirmed: tables.map(|tables| tables.confirmed.to_string()),
+            confirmed: tables.and_then(|tables| Some(tables.confirmed?.to_string())),
             release: None,
             methods: tables.map_or_else(Vec::new, |tables| Scope::all(tables).methods()),
             capabilities: Vec::new(),
@@ -133,7 +133,11 @@ impl Scope<'_> {
 
     fn methods(&self) -> Vec<Named> {
         let mut methods = self.names("method");
-        methods.retain(|method| method.name.parse::<Method>().is_ok());
+        let launcher = self.tables.id.engine().launcher();
+        let standalone = launcher.map(|own| (own.pair_flags.method_name)(Method::Standalone));
+        methods.retain(|method| {
+            method.name.parse::<Method>().is_ok() || standalone.as_deref() == Some(method.name)
+        });
         methods
     }
 }

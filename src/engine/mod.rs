@@ -8,6 +8,7 @@ pub mod chat;
 mod checks;
 mod defect;
 mod effective;
+mod embedding;
 mod flag_syntax;
 mod flags;
 pub mod forms;
@@ -28,7 +29,7 @@ mod rules;
 mod server;
 mod sglang;
 mod switches;
-mod tensorrt_llm;
+mod trtllm;
 mod version;
 mod vllm;
 

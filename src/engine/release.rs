@@ -16,7 +16,7 @@ pub struct Tables {
     /// Oldest first.
     pub releases: LazyLock<Vec<Version>>,
     /// The release whose real answers the tests replay.
-    pub confirmed: Version,
+    pub confirmed: Option<Version>,
     pub capabilities: LazyLock<Capabilities>,
     /// The capabilities that `draftlock engines` shows, each with its title.
     pub listed: &'static [(&'static str, &'static str)],
@@ -60,6 +60,10 @@ impl Tables {
         self.releases[self.releases.len() - 1]
     }
 
+    pub fn lists_candidates(&self) -> bool {
+        self.releases.iter().any(|release| release.is_a_candidate())
+    }
+
     /// Each name that any release has this capability for, with its spans, oldest first.
     pub fn rows(&self, capability: &str) -> impl Iterator<Item = (&'static str, &[Span])> {
         let names = self.capabilities.get(capability).into_iter().flatten();
@@ -74,13 +78,14 @@ impl Tables {
 }
 
 impl Release {
-    /// A candidate or a post-release that the tables do not list counts as its base release.
+    /// A candidate or a post-release that the tables do not list counts as its base release, unless
+    /// they list other candidates.
     pub(super) fn new(
         tables: &'static Tables,
         version: Version,
         flags: Flags,
     ) -> Result<Self, String> {
-        let is_listed = tables.releases.contains(&version);
+        let is_listed = tables.releases.contains(&version) || tables.lists_candidates();
         let version = if is_listed { version } else { version.base() };
         let oldest = tables.oldest();
         if version < oldest {
@@ -118,6 +123,10 @@ impl Release {
 
     pub fn id(&self) -> EngineId {
         self.tables.id
+    }
+
+    pub fn is_listed(&self) -> bool {
+        self.tables.releases.contains(&self.version)
     }
 
     pub fn is_newer_than_the_tables(&self) -> bool {

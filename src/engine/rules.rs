@@ -15,6 +15,11 @@ use crate::pair::{Method, TreeShape};
 pub trait Rules: Sync {
     fn tables(&self) -> &'static Tables;
 
+    /// If not, its rules are a guess for any release that its tables do not list.
+    fn knows_every_release(&self) -> bool {
+        true
+    }
+
     /// The settings that a release works out from the flags and the files.
     fn effective(&self, release: &Release, models: Models) -> Effective;
 

@@ -76,6 +76,10 @@ impl Version {
         Self::of(self.number)
     }
 
+    pub fn is_a_candidate(self) -> bool {
+        self.stage != Stage::Final
+    }
+
     /// Three numbers alone: `0.5.13` of `v0.5.13.post1` or `0.5.13rc2`.
     pub fn parse_base(text: &str) -> Option<Self> {
         Self::parse_dotted(text).map(Self::base)

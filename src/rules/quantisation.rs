@@ -20,7 +20,7 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         Some((release.id(), faults.into_iter().next()?))
     });
     let mut faults = Vec::from_iter(faults);
-    let is_everywhere = faults.len() == engine::audited().count();
+    let is_everywhere = faults.len() == engine::newest_releases().count();
     let Some((_, mut fault)) = faults.pop() else {
         return Ok(());
     };

@@ -7,6 +7,7 @@ mod models;
 mod owners;
 mod story;
 mod sync;
+mod trtllm;
 
 use crate::support::tiny::{TARGET, eagle3, target};
 use crate::support::{Project, Run};

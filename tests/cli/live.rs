@@ -6,6 +6,7 @@ mod llama_cpp;
 mod real;
 mod replay;
 mod settings;
+mod trtllm;
 mod verification;
 
 use serde_json::json;

@@ -46,6 +46,7 @@ mod targets;
 mod torch_files;
 mod trained;
 mod trial;
+mod trtllm;
 mod upgrade;
 mod verify;
 mod weights;

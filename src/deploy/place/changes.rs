@@ -38,8 +38,8 @@ impl Place {
         if words.iter().take(2).any(|word| WRITERS.contains(&&**word)) {
             words.iter().for_each(|word| self.write(word, None));
         }
-        if self.view.is_deployed() {
-            for (path, download) in Download::made_by(words) {
+        for (path, download) in Download::made_by(words) {
+            if self.view.is_deployed() || download.revision.is_some() {
                 self.download(&path, download);
             }
         }

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use super::arguments::absorb;
 use super::config::Content;
 use super::launchable::Launchable;
+use super::models;
 use super::reading::{Reading, servers};
 use super::server::{Server, decisive_settings, no_engine, refuse_typos};
-use crate::deploy::{Image, Place, ProcessSpec, open, shell};
+use crate::deploy::{Image, Model, Place, ProcessSpec, open, shell};
 use crate::engine::release::Release;
 use crate::error::{Error, Result};
 use crate::finding::{Code, Finding};
@@ -180,9 +181,12 @@ impl<'a> Candidate<'a> {
         }
         let package = server.engine.reader.program.package;
         let release = reading.release(place, |image: &Image| image.name.contains(package));
-        server.table.version = release.map(|(version, _)| version.base().to_string());
+        server.table.version =
+            release.map(|(version, _)| reading.engine.release_of(version).to_string());
+        let pins_by_downloads = server.engine.launcher.pair_flags.draft_revision.is_empty();
         let pair = pair_of(&server, &|model, revision| {
-            reference(place, model, revision)
+            let pinned = downloaded(place, model).filter(|_| pins_by_downloads);
+            pinned.map_or_else(|| reference(place, model, revision), Ok)
         })?;
         Ok(Self {
             place,
@@ -203,6 +207,16 @@ fn refuse_unset(server: &Server) -> Result<()> {
     };
     Err(Error::input(format!("it depends on `{name}`, {cause}"))
         .help("set it at the start of the line, or write its value in"))
+}
+
+/// The commit that the line itself downloads to this path.
+fn downloaded(place: &Place, path: &str) -> Option<Reference> {
+    match place.model(&path.into()) {
+        Model::Download(own) if own.within.is_empty() && !own.words.is_empty() => {
+            models::on_the_hub(&own.repository, own.revision.as_ref()).ok()
+        }
+        _ => None,
+    }
 }
 
 fn reference(

@@ -48,7 +48,7 @@ pub fn reference(
     }
 }
 
-fn on_the_hub(repository: &Text, revision: Option<&Text>) -> Result<Reference, Unknown> {
+pub fn on_the_hub(repository: &Text, revision: Option<&Text>) -> Result<Reference, Unknown> {
     let mut texts = [repository].into_iter().chain(revision);
     if let Some(text) = texts.find(|text| open::is_open(text)) {
         return Err(Unknown::Open(text.clone()));

@@ -119,6 +119,13 @@ impl Reading {
         Launchable::named(&self.engine.key())
     }
 
+    pub fn yaml_keys(&self) -> Vec<&Text> {
+        match self.config.as_ref().map(|config| &config.content) {
+            Some(Content::Read(root)) => root.entries().iter().map(|(key, _)| key).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// Its YAML file, unless that was read.
     pub fn unread_config(&self) -> Option<&Config> {
         let config = self.config.as_ref();

@@ -5,6 +5,7 @@ use super::launchable::Launchable;
 use super::reading::Reading;
 use crate::deploy::{Place, Text, is_flag, open};
 use crate::engine::id::EngineId;
+use crate::engine::launcher::Misplaced;
 use crate::error::{Error, Result};
 use crate::pair::EngineTable;
 use crate::support::secrets::{self, REDACTED};
@@ -187,6 +188,11 @@ pub fn refuse_typos(reading: &Reading) -> Result<()> {
             "an editor or a chat put it there; type it again",
         );
     }
+    if let Some((word, cause)) = misplaced(reading) {
+        let help = "write it where the engine takes it, with underscores: `draftlock engines` lists \
+                    the options of the command and the keys of the YAML file";
+        return Err(Error::unproven(cause).help(help).at(word.label("here")));
+    }
     let flags = engine.flags(&arguments);
     let named = flags.word(engine.launcher.model_flags[0]);
     let model = named.or(flags.positional.first());
@@ -198,6 +204,11 @@ pub fn refuse_typos(reading: &Reading) -> Result<()> {
         ),
         None => Ok(()),
     }
+}
+
+fn misplaced(reading: &Reading) -> Misplaced {
+    let file = reading.engine.engine().options_file()?;
+    (file.misplaced)(&reading.typed, &reading.yaml_keys())
 }
 
 fn typographic_mark(word: &str) -> Option<char> {

@@ -2,20 +2,56 @@
 
 use std::borrow::Cow;
 
+use serde_json::Value;
+
 use super::arguments::without_the_pair;
 use super::launchable::Launchable;
-use crate::engine::launcher::Launch;
+use crate::engine::launcher::{Launch, Served};
 use crate::pair::EngineTable;
 
 /// One line for a POSIX shell, with the further arguments and the variables of `table`. The error
 /// says why the engine has no flags for this pair.
 pub fn write(engine: Launchable, table: &EngineTable, launch: &Launch) -> Result<String, String> {
     let flags = engine.flags(&without_the_pair(table).args);
-    let command = (engine.launcher.command)(launch, &flags)?;
+    let mut steps = Vec::new();
+    let mut launch = launch.clone();
+    let draft = launch
+        .speculation
+        .as_mut()
+        .and_then(|own| own.draft.as_mut());
+    if let Some(draft) = draft.filter(|_| engine.launcher.pair_flags.draft_revision.is_empty()) {
+        steps.extend(download(draft).transpose()?);
+    }
+    let mut command = (engine.launcher.command)(&launch, &flags)?;
+    if let Some(file) = engine.id().engine().options_file() {
+        let keys;
+        (command, keys) = (file.split)(&command);
+        if !keys.is_empty() {
+            // JSON is YAML, and fits on one line.
+            let json = Value::Object(keys).to_string();
+            steps.push(format!("printf '%s\\n' {} > {}", quote(&json)?, file.name));
+        }
+    }
     let variables = table.env.iter().map(|(name, value)| variable(name, value));
-    let words = command.iter().map(|word| quote(word).map(Cow::into_owned));
-    let all: Result<Vec<_>, _> = variables.chain(words).collect();
-    Ok(all?.join(" "))
+    let words: Result<Vec<_>, _> = variables.chain([quoted(&command)]).collect();
+    steps.push(words?.join(" "));
+    Ok(steps.join(" && "))
+}
+
+/// For an engine that takes no revision for a draft. `draft` becomes the folder of its commit.
+fn download(draft: &mut Served) -> Option<Result<String, String>> {
+    let commit = draft.commit.take()?;
+    let folder = format!("./draft-{commit}");
+    let repository = std::mem::replace(&mut draft.name, folder.clone());
+    let flags = ["--revision", &commit, "--local-dir", &folder];
+    Some(quoted(
+        &[&["hf", "download", &repository][..], &flags].concat(),
+    ))
+}
+
+fn quoted(words: &[impl AsRef<str>]) -> Result<String, String> {
+    let words: Result<Vec<_>, _> = words.iter().map(|word| quote(word.as_ref())).collect();
+    Ok(words?.join(" "))
 }
 
 fn variable(name: &str, value: &str) -> Result<String, String> {

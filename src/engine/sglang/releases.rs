@@ -14,7 +14,7 @@ pub const ID: EngineId = EngineId("SGLang");
 pub static TABLES: Tables = Tables {
     id: ID,
     releases: LazyLock::new(|| generated::releases(include_str!("releases.tsv"))),
-    confirmed: V1_0_1,
+    confirmed: Some(V1_0_1),
     capabilities: LazyLock::new(|| generated::capabilities(include_str!("capabilities.tsv"))),
     listed: &[
         ("method", "every method"),

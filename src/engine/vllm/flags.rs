@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 use crate::deploy::data::Node;
 use crate::deploy::{Text, open};
 use crate::engine::flag_syntax::FlagSyntax;
+pub use crate::engine::flags::truth;
 use crate::engine::flags::{Flags, object_of};
 use crate::engine::generated;
 use crate::finding::Fix;
@@ -124,16 +125,6 @@ pub fn config(flags: &Flags) -> Map<String, Value> {
     let set = typed.filter(|(_, value)| !value.is_null());
     set.map(|(key, value)| (key.replace('-', "_"), value))
         .collect()
-}
-
-/// As pydantic reads a switch.
-pub fn truth(value: &Value) -> Option<bool> {
-    let text = value.as_str().map_or(value.to_string(), str::to_lowercase);
-    match &*text {
-        "true" | "t" | "yes" | "y" | "on" | "1" => Some(true),
-        "false" | "f" | "no" | "n" | "off" | "0" => Some(false),
-        _ => None,
-    }
 }
 
 /// Whether a key of the speculative config is true.

@@ -13,7 +13,7 @@ pub const ID: EngineId = EngineId("vLLM");
 pub static TABLES: Tables = Tables {
     id: ID,
     releases: LazyLock::new(|| generated::releases(include_str!("releases.tsv"))),
-    confirmed: v(35),
+    confirmed: Some(v(35)),
     capabilities: LazyLock::new(|| generated::capabilities(include_str!("capabilities.tsv"))),
     listed: &[
         ("method", "every method"),

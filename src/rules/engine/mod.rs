@@ -73,10 +73,14 @@ pub fn weighed(
     release: &Release,
     on: impl Fn(&Release) -> Vec<Finding>,
 ) -> Vec<Finding> {
+    let is_known = release.rules().knows_every_release();
     match Release::stated(engine) {
-        None => other_releases::weigh_unstated(release, on),
+        None if is_known => other_releases::weigh_unstated(release, on),
         Some(_) if release.is_newer_than_the_tables() => other_releases::weigh_newer(on(release)),
-        Some(_) => on(release),
+        stated if !is_known && (stated.is_none() || !release.is_listed()) => {
+            other_releases::weigh_unread(release, on(release))
+        }
+        _ => on(release),
     }
 }
 

@@ -4,6 +4,7 @@
 use super::held::Held;
 use crate::engine::{Release, UNTRIED, Version};
 use crate::finding::{Code, Finding, Severity};
+use crate::support::text::join;
 
 const STATE_IT: &str =
     "state the release, with `--engine NAME@VERSION` or `version` under `[engine]`";
@@ -49,6 +50,18 @@ pub fn weigh_newer(found: Vec<Finding>) -> Vec<Finding> {
         }
     };
     found.into_iter().map(weigh).collect()
+}
+
+/// For an engine of which only some releases were read, where this may be none of them.
+pub fn weigh_unread(release: &Release, found: Vec<Finding>) -> Vec<Finding> {
+    let message = format!(
+        "draftlock has rules for {} {} alone, and none of those is stated",
+        release.id(),
+        join(release.tables.releases.iter())
+    );
+    let help = format!("{STATE_IT}; or {UNTRIED}");
+    let unread = Finding::new(Code::EngineNotAudited, message, help);
+    [vec![unread], weigh_newer(found)].concat()
 }
 
 /// The findings `on` the newest release, and then those that only older ones have.

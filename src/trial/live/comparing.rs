@@ -102,7 +102,8 @@ impl<'a> Comparing<'a> {
 
     fn release(&mut self) {
         let reported = &self.server.description;
-        let version = reported.release.as_deref().and_then(Version::parse_base);
+        let version = reported.release.as_deref().and_then(Version::parse_dotted);
+        let version = version.map(|version| reported.engine().release_of(version));
         match (reported.engine().engine().rules(), version) {
             _ if reported.release.is_none() => self.leave_open("release"),
             (Some(rules), Some(version)) if version > rules.tables().newest() => {

@@ -43,8 +43,9 @@ fn engine(audit: &Audit, server: &Server) -> Option<Finding> {
         let message = format!("the server is {engine}, and the pair is for {}", named.name);
         return Some(differs(audit, &["engine", "name"], message));
     }
-    let ours = Version::parse_base(named.version.as_deref()?)?;
-    let theirs = Version::parse_base(reported.release.as_deref()?)?;
+    let release = |text| Some(reported.engine().release_of(Version::parse_dotted(text)?));
+    let ours = release(named.version.as_deref()?)?;
+    let theirs = release(reported.release.as_deref()?)?;
     (ours != theirs).then(|| {
         let message = format!("the server is {engine} {theirs}, and the audit was for {ours}");
         let help = format!("name that release, with `--engine {}@{theirs}`", named.name);

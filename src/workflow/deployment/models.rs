@@ -90,6 +90,7 @@ impl Models<'_> {
             .iter_mut()
             .for_each(|own| own.draft = None);
         let engine = self.server.reading.launchable();
+        let engine = engine.filter(|own| !own.launcher.pair_flags.draft_revision.is_empty());
         let written = engine.and_then(|engine| engine.written(&launch, &engine.table()));
         written.is_some_and(|written| written.draft.is_none())
     }

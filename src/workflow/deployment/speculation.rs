@@ -22,7 +22,8 @@ pub fn differences(expected: &Expected, server: &Deployed) -> Vec<Difference> {
 }
 
 fn method(expected: &Expected, server: &Deployed) -> Option<Difference> {
-    let found = &server.reading.stated.method;
+    let stated = &server.reading.stated;
+    let found = &stated.method;
     let engine = server.reading.engine.engine();
     // A method that a pair file cannot name is among the engine's arguments.
     let own = expected
@@ -38,7 +39,8 @@ fn method(expected: &Expected, server: &Deployed) -> Option<Difference> {
     let is_same = |(recorded, found): (&str, &str)| {
         let methods = recorded.parse().ok().zip(found.parse().ok());
         let mut aliases = methods.zip(engine.rules()).into_iter();
-        method_name(recorded) == method_name(found)
+        // An engine may have a word of its own for a method.
+        [method_name(found), stated.method_name.clone()].contains(&method_name(recorded))
             || aliases.any(|((one, other), rules)| rules.is_alias(one, other))
     };
     let both = recorded.as_deref().zip(found.as_deref());

@@ -1,7 +1,8 @@
-//! SGLang and vLLM on the loopback interface: their routes and fields, around a made-up model.
+//! SGLang, vLLM and TensorRT-LLM on the loopback interface: their routes and fields, around a made-up model.
 
 mod model;
 mod sglang;
+mod trtllm;
 mod vllm;
 
 use std::collections::HashSet;
@@ -22,7 +23,7 @@ const DELAY: Duration = Duration::from_millis(400);
 
 #[derive(Clone)]
 pub struct Launch {
-    /// `sglang` or `vllm`.
+    /// `sglang`, `vllm` or `tensorrt-llm`.
     pub engine: &'static str,
     pub release: &'static str,
     pub target: String,
@@ -203,6 +204,7 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> Option<()> {
     let reply = match state.launch.engine {
         _ if state.launch.has(Quirk::NeedsKey) && !has_key => Reply::Status(401),
         "sglang" => sglang::reply(&mut state, route, &body),
+        "tensorrt-llm" => trtllm::reply(&mut state, route, &body),
         _ => vllm::reply(&mut state, route, &body),
     };
     let fails = |quirk| state.launch.has(quirk) && state.outputs >= 3;

@@ -45,7 +45,10 @@ impl Change {
     pub fn of_setting(flags: &Flags, names: &[&str], value: Option<Value>) -> Option<Self> {
         let is_given = |name: &&&str| match **name {
             "" => !flags.positional.is_empty(),
-            name => flags.has(name),
+            name => {
+                let (flag, key) = name.split_once('.').unwrap_or_default();
+                flags.has(name) || flags.keys(flag).iter().any(|(own, _)| own == key)
+            }
         };
         let name = names.iter().find(is_given).or(names.first())?;
         let value = value.map(|value| match value {

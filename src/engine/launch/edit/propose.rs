@@ -7,7 +7,6 @@ use super::view::{Process, as_json};
 use crate::deploy::edit::{self, Edit, entries, value, variables, words};
 use crate::deploy::{Pin, Text, is_flag};
 use crate::engine::flags::Flag;
-use crate::engine::launch::config::Content;
 use crate::finding::{Label, Side};
 
 const NOT_WRITTEN: &str = "its value is worked out, or is given from outside the files";
@@ -88,20 +87,16 @@ impl Process<'_> {
         flags.rfind(|flag| is_named(&flag.name))
     }
 
-    fn yaml_keys(&self) -> Vec<&Text> {
-        match self.reading.config.as_ref().map(|config| &config.content) {
-            Some(Content::Read(root)) => root.entries().iter().map(|(key, _)| key).collect(),
-            _ => Vec::new(),
-        }
-    }
-
     /// The key that gives `flag` in the engine's YAML file.
     fn yaml_key(&self, flag: &Flag) -> Option<&Text> {
         let gives_it = |key: &&Text| match flag.typed.pieces() {
-            [] => flag.name.strip_prefix("--no-") == Some(key),
+            [] => {
+                let name = flag.typed.strip_prefix("--").unwrap_or_default();
+                [Some(name), name.strip_prefix("no-")].contains(&Some(key))
+            }
             _ => begin_together(key, &flag.typed),
         };
-        self.yaml_keys().into_iter().find(gives_it)
+        self.reading.yaml_keys().into_iter().find(gives_it)
     }
 
     /// Its words on the command line.
@@ -170,7 +165,7 @@ impl Process<'_> {
             let flag = of_the_line.last().filter(|_| !is_flag(word));
             of_the_line.push(own.or(flag.cloned()).unwrap_or_else(|| word.to_string()));
         }
-        let keys = self.yaml_keys();
+        let keys = self.reading.yaml_keys();
         let of_the_file = keys
             .iter()
             .map(|key| name_at(key).unwrap_or(key.to_string()));

@@ -1,16 +1,13 @@
 //! SGLang gives the draft the embedding and the output head that it was trained with.
 
 use crate::checkpoint::{Model, Names};
-use crate::engine::case::{Case, UNTRIED};
+use crate::engine::case::Case;
 use crate::engine::sglang::effective;
-use crate::finding::{Code, Fix, Side};
-
-/// An embedding that was trained on from the target's stays more like it than this.
-const LEAST_COSINE: f64 = 0.5;
+use crate::finding::{Code, Fix};
 
 pub fn check(case: &mut Case) {
     if case.models.draft.assistant().is_none() {
-        embedding(case);
+        case.check_replaced_embedding();
     }
     tied_head(case);
     if case.models.draft.eagle3().is_some() {
@@ -37,49 +34,6 @@ pub fn tied_head(case: &mut Case) {
 
 fn untied(draft: &Model) -> Fix {
     draft.sizes.set("tie_word_embeddings", false)
-}
-
-fn embedding(case: &mut Case) {
-    let name = case.models.draft.names.embedding();
-    if case.effective.embedding == Side::Draft || !case.models.draft_ships(&name) {
-        return;
-    }
-    let samples = case.samples;
-    let label = case.draft_tensor(&name);
-    let replaces = format!("replaces the `{name}` that the draft ships with the target's");
-    match samples.embedding {
-        Some(similarity) if similarity.is_copy() => {}
-        Some(similarity) => {
-            let what = format!(
-                "{replaces}, which differs from it by {:.0}%",
-                similarity.distance * 100.0
-            );
-            // One that is nothing like the target's may never have been trained, or used.
-            let (code, help) = if similarity.cosine >= LEAST_COSINE {
-                (
-                    Code::EngineWrongSide,
-                    "if the head was trained with its own embedding, serve it with vLLM, \
-                     which keeps that",
-                )
-            } else {
-                (
-                    Code::EngineAmbiguous,
-                    "that is right if the head was trained with the target's, which `draftlock \
-                     test` shows; else serve it with vLLM",
-                )
-            };
-            case.report(code, what, help).at(label);
-        }
-        None if samples.fault.is_some() => {
-            case.report(
-                Code::EngineNotAudited,
-                format!("{replaces}, and the two could not be compared"),
-                UNTRIED,
-            )
-            .at(label);
-        }
-        None => {}
-    }
 }
 
 fn output_head(case: &mut Case) {

@@ -2,7 +2,7 @@
 //! vllm/model_executor/models/qwen3_{dflash,dflash2,dspark}.py, vllm/v1/worker/gpu/spec_decode/,
 //! vllm/config/speculative.py and vllm/transformers_utils/configs/speculators/algos.py.
 
-use super::class::{class, refuse_root};
+use super::class::class;
 use super::taps::{taps, target_gives_taps};
 use crate::checkpoint::block::Place::{Nested, Rope, Speculator, Top};
 use crate::checkpoint::block::{BlockWiring, Dflash, Mask, Variant};
@@ -109,7 +109,7 @@ fn usual_class(case: &mut Case, draft: &Dflash) {
         let (label, fix) = (case.draft_key("architectures"), case.set_class(needed));
         case.packaging(what, help).at(label).fixed_by([fix]);
     }
-    refuse_root(case);
+    case.refuse_root();
 }
 
 fn reads_the_anchor_key(draft: &Dflash) -> Span {

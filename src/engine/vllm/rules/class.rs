@@ -83,21 +83,9 @@ pub(super) fn class(case: &mut Case, method: &str, prefix: &str, usual: &str) ->
         case.packaging(what, help).at(label).fixed_by(fix);
     }
     if method != "dflash" {
-        refuse_root(case);
+        case.refuse_root();
     }
     renamed
-}
-
-pub(super) fn refuse_root(case: &mut Case) {
-    let names = &case.models.draft.names;
-    if !names.root.is_empty() {
-        let what = format!("refuses tensors whose names begin with `{}`", names.root);
-        let label = case.draft_tensor(&names.fc());
-        let fix = case.rename_tensors(&names.root, "");
-        case.packaging(what, "save the tensors without that prefix")
-            .at(label)
-            .fixed_by(fix);
-    }
 }
 
 /// A speculator's layer is read with no config class, and so with no defaults.

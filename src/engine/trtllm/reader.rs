@@ -1,19 +1,17 @@
 //! How a server of TensorRT-LLM is recognised, and the pair that its options name.
 
+use super::flags::{
+    CONFIG, DRAFT_KEYS, LENGTH, METHOD, MODEL_FLAGS, MTP_LENGTH, REVISION, TOPK, TOTAL,
+};
 use crate::deploy::{Image, Program, Text};
 use crate::engine::flags::Flags;
 use crate::engine::reader::{ConfigFile, Count, MTP, Reader, Stated, method_name};
 use crate::engine::version::Version;
+use crate::pair::Method;
 
-/// It is a key of the YAML file, which is read as a flag like any other.
-const CONFIG: &str = "--speculative-config";
+pub const SERVE: &str = "trtllm-serve";
 /// Dynamo's JSON of further options, which win over the file's.
 const OVERRIDES: &str = "--override-engine-args";
-const DRAFT_KEYS: [&str; 3] = [
-    "speculative_model",
-    "speculative_model_dir",
-    "pytorch_weights_path",
-];
 const SWITCHES: [&str; 3] = [
     "--trust-remote-code",
     "--enable-chunked-prefill",
@@ -24,7 +22,7 @@ pub static READER: Reader = Reader {
     program: Program {
         commands: &[
             "trtllm-serve serve",
-            "trtllm-serve",
+            SERVE,
             "tensorrt_llm.commands.serve serve",
             "tensorrt_llm.commands.serve",
             "dynamo.trtllm",
@@ -46,7 +44,7 @@ pub static READER: Reader = Reader {
     config: Some(ConfigFile {
         flags: &["--config", "--extra-llm-api-options", "--extra-engine-args"],
         is_strict: false,
-        switched_off: |_| None,
+        switched_off: |key| Some(format!("--{key}=false")),
     }),
     stated,
 };
@@ -55,7 +53,7 @@ fn is_in_image(image: &Image) -> bool {
     image.owner.ends_with("tensorrt-llm") && image.name == "release"
 }
 
-fn stated(flags: &Flags) -> Stated {
+pub fn stated(flags: &Flags) -> Stated {
     let overrides = flags.keys(OVERRIDES);
     let overriding = overrides
         .iter()
@@ -65,25 +63,30 @@ fn stated(flags: &Flags) -> Stated {
         None => (flags.typed(CONFIG), flags.keys(CONFIG)),
     };
     let key = |name: &str| keys.iter().find(|(own, _)| own == name)?.1.text();
-    let config = flags.word(CONFIG).filter(|text| *text != "None");
-    let method = key("decoding_type");
+    let config = flags
+        .word(CONFIG)
+        .filter(|text| !["None", "false"].contains(&text.as_str()));
+    let method = key(METHOD);
     let name = method.and_then(|typed| name_of(typed));
-    let layers = key("num_nextn_predict_layers").filter(|_| name.as_deref() == Some(MTP));
-    let depth = layers.or(key("max_draft_len"));
-    let topk = key("dynamic_tree_max_topK");
+    let layers = key(MTP_LENGTH).filter(|_| name.as_deref() == Some(MTP));
+    let depth = layers.or(key(LENGTH));
+    let topk = key(TOPK);
     let draft = DRAFT_KEYS.into_iter().find_map(key);
     Stated {
         switch: switch
             .filter(|_| config.is_some() || !keys.is_empty())
             .cloned(),
         target: target(flags).cloned(),
-        revision: flags.word_of(&["--revision", "--hf-revision"]).cloned(),
-        is_draftless: draft.is_none() && name.as_deref().is_some_and(|name| name != MTP),
+        revision: flags.word(REVISION).cloned(),
+        is_draftless: draft.is_none()
+            && name
+                .as_deref()
+                .is_some_and(|name| name.parse::<Method>().is_err()),
         draft: draft.cloned(),
         method: method.cloned(),
         method_name: name,
         tree: if topk.is_some() || keys.iter().any(|(own, _)| own == "eagle_choices") {
-            let total = key("max_total_draft_tokens").map(Count::of);
+            let total = key(TOTAL).map(Count::of);
             let total = total.map(Count::with_the_root);
             [depth.map(Count::of), topk.map(Count::of), total]
         } else {
@@ -108,7 +111,7 @@ fn target(flags: &Flags) -> Option<&Text> {
         let own = usize::from(!SWITCHES.contains(&&*flag.name));
         flag.values.get(own)
     });
-    let named = flags.word_of(&["--model-path", "--model"]);
+    let named = flags.word_of(&MODEL_FLAGS);
     let first = flags.positional.first().or(named).or(after_flags.next());
     // These subcommands start a router, and no model.
     first.filter(|word| !word.starts_with("disaggregated"))
