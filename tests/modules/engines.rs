@@ -29,6 +29,8 @@ fn mentions(source: &str, folder: &str) -> Vec<String> {
     let id = format!("\"{}\"", folder.replace('_', "."));
     let source = source.to_lowercase().replace(&id, &format!(" {folder} "));
     let source = source.replace(&format!("mod {folder};"), "");
+    // Other engines have attention backends of these names.
+    let source = source.replace("trtllm_mha", "").replace("trtllm_mla", "");
     let names_it = |word: &&str| word.replace('_', "").contains(&folder.replace('_', ""));
     let words = tokens(&source).into_iter().filter(|word| is_word(word));
     words.filter(names_it).map(str::to_owned).collect()
@@ -63,6 +65,8 @@ fn planted_names_are_found_and_prose_is_not() {
         ("vllm", r#"id.to_string() == "vLLM""#, true),
         ("llama_cpp", "match id { Family::LlamaCpp => {} }", true),
         ("llama_cpp", r#"named("llama.cpp")"#, true),
+        ("trtllm", "use crate::engine::trtllm::flags;", true),
+        ("trtllm", "fn decodes_on_trtllm_mla() {}", false),
         ("vllm", "/// Either \"vllm\" or another.\n", false),
         ("vllm", r#"help("serve it with vLLM")"#, false),
         ("vllm", "#[cfg(test)] mod tests { use vllm::ID; }", false),

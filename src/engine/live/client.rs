@@ -50,6 +50,16 @@ pub fn tokenize(http: &Http, body: &Value) -> Result<Option<Vec<u32>>> {
     Ok(reply.map(|reply| reply.tokens))
 }
 
+/// Absent if the server has no `/version`.
+pub fn release(http: &Http) -> Result<Option<String>> {
+    #[derive(Deserialize)]
+    struct Reply {
+        version: String,
+    }
+    let reply: Option<Reply> = http.optional("/version", None)?;
+    Ok(reply.map(|reply| reply.version))
+}
+
 /// The last `places` of what an engine gave for a prompt's own tokens and then for its output.
 pub fn last_places(mut all: Vec<Likeliest>, places: usize) -> Vec<Likeliest> {
     all.len()

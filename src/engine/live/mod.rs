@@ -10,7 +10,7 @@ mod speculation;
 
 pub use address::Address;
 pub use client::{Client, Likeliest, ModelCard};
-pub(super) use client::{LIKELIEST_TOKENS, last_places, tokenize};
+pub(super) use client::{LIKELIEST_TOKENS, last_places, release, tokenize};
 pub(super) use completion::Arrival;
 pub use completion::{Completion, Request, Sampling};
 pub(super) use counters::{Drafting, Metrics};

@@ -8,7 +8,7 @@ use super::flags::spelling;
 use super::releases::ID;
 use crate::engine::live::{
     Advice, Arrival, Client, Completion, Counters, Description, Http, Likeliest, ModelCard,
-    Request, Served, Snapshot, Terms,
+    Request, Served, Snapshot, Terms, release,
 };
 use crate::error::Result;
 
@@ -32,11 +32,6 @@ static TERMS: Terms = Terms {
 
 struct Routes {
     model: String,
-}
-
-#[derive(Deserialize)]
-struct Release {
-    version: String,
 }
 
 #[derive(Deserialize)]
@@ -68,11 +63,11 @@ pub fn of(card: &ModelCard) -> Option<Box<dyn Client>> {
 
 impl Client for Routes {
     fn describe(&self, http: &Http, card: &ModelCard) -> Result<Description> {
-        let release: Option<Release> = http.optional("/version", None)?;
+        let release = release(http)?;
         // Of a folder it gives only the last part, which proves nothing.
         let repository = Some(card.id.clone()).filter(|name| name.contains('/'));
         Ok(Description {
-            release: release.map(|release| release.version),
+            release,
             target: Served::new(repository, None),
             ..Description::blank(&TERMS)
         })

@@ -66,7 +66,8 @@ fn named(flags: &Flags) -> Result<Named, String> {
         || config
             .get(LENGTH)
             .is_none_or(|own| Some(own) == config.get(MTP_LENGTH));
-    let mut said = Vec::from(&DRAFT_KEYS[..2]);
+    let mut drafts = DRAFT_KEYS[..2].iter().copied();
+    let mut said = Vec::from_iter(drafts.find(|key| config.contains_key(*key)));
     if has_the_usual_length && is_spelled && method.is_some() {
         said.extend([METHOD, LENGTH]);
         said.extend((method == Some(Method::Nextn)).then_some(MTP_LENGTH));
@@ -75,8 +76,9 @@ fn named(flags: &Flags) -> Result<Named, String> {
         }
     }
     config.retain(|key, _| !said.contains(&key.as_str()));
-    if let Some(path) = config.get_mut(DRAFT_KEYS[2]) {
-        *path = Value::Null;
+    // A refused key for the draft stays, without the model, which further flags may not name.
+    for key in DRAFT_KEYS {
+        config.entry(key).and_modify(|model| *model = Value::Null);
     }
 
     named.rest = flags.words(|flag| [CONFIG, REVISION].contains(&flag) || is_a_model(flag));

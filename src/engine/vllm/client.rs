@@ -10,7 +10,7 @@ use super::flags::{CONFIG, OVERRIDES};
 use super::releases::ID;
 use crate::engine::live::{
     Advice, Arrival, Client, Completion, Counters, Description, Drafting, Http, LIKELIEST_TOKENS,
-    Likeliest, Metrics, ModelCard, Request, Served, Snapshot, Terms, last_places, reached,
+    Likeliest, Metrics, ModelCard, Request, Served, Snapshot, Terms, last_places, reached, release,
     tokenize,
 };
 use crate::error::Result;
@@ -47,11 +47,6 @@ static TERMS: Terms = Terms {
 struct Routes {
     /// The name that requests must give.
     model: String,
-}
-
-#[derive(Deserialize)]
-struct Release {
-    version: String,
 }
 
 #[derive(Deserialize)]
@@ -156,7 +151,7 @@ pub fn of(card: &ModelCard) -> Option<Box<dyn Client>> {
 
 impl Client for Routes {
     fn describe(&self, http: &Http, card: &ModelCard) -> Result<Description> {
-        let release: Option<Release> = http.optional("/version", None)?;
+        let release = release(http)?;
         let info: Option<ServerInfo> = http.optional("/server_info?config_format=json", None)?;
         let metrics = Metrics(http.metrics()?);
 
@@ -186,7 +181,7 @@ impl Client for Routes {
         let steps = draft.num_speculative_tokens.map(usize::from).or(positions);
         let is_exact = |name: &String| EXACT_REJECTION.contains(&name.as_str());
         Ok(Description {
-            release: release.map(|release| release.version),
+            release,
             target: Served::new(target.model.or(card.root.clone()), target.revision),
             draft: Served::new(draft.model, draft.revision),
             speculates,

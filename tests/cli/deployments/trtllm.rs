@@ -49,6 +49,10 @@ fn the_gate_sees_each_change_and_sync_undoes_it_in_place() {
     for (from, to) in [
         ("Eagle ", "eagle3 "),
         ("speculative_model_dir", "pytorch_weights_path"),
+        (
+            "  max_draft_len",
+            "  speculative_model: /models/draft\n  max_draft_len",
+        ),
         ("enable_autotuner: false", ""),
     ] {
         site.verify_with("options.yaml", from, to).exits(1);
@@ -80,6 +84,14 @@ fn an_exported_line_pins_the_draft_by_a_folder_and_reads_back() {
         format!("pip install tensorrt_llm==1.3.0rc3\n{line}"),
     );
     site.verify().finds(&[]).exits(0);
+}
+
+#[test]
+fn the_gate_says_that_a_draft_given_by_its_name_is_not_pinned() {
+    let site = locked();
+    let run = site.verify_with("options.yaml", "/models/draft", "acme/tiny-eagle3");
+    run.says("takes no revision for the draft")
+        .passes_with("record::not-covered");
 }
 
 #[test]

@@ -91,6 +91,23 @@ fn a_target_must_give_taps_or_have_an_mtp_class() {
 }
 
 #[test]
+fn a_quantised_or_recurrent_target_is_not_audited() {
+    let hybrid = Model::fixture("families/targets/qwen3-next");
+    for (target, words) in [
+        (awq(), "loads a target in `awq`"),
+        (hybrid, "beside recurrent layers"),
+    ] {
+        let run = check(
+            &project(&target, &eagle3()),
+            READ,
+            &options(json!({})),
+            LINE,
+        );
+        assert_ne!(run.says(words).exit, Some(0));
+    }
+}
+
+#[test]
 fn drafts_with_no_rules_never_pass() {
     let typed = |name: &str| options(json!({"decoding_type": name}));
     for (draft, method, release, expected) in [

@@ -1,7 +1,8 @@
 //! Its one EAGLE3 layer reads every tensor and switch of this head
 //! (_torch/models/modeling_speculative.py).
 
-use super::{taps, unaudited, was_read};
+use super::coverage::{unaudited, was_read};
+use super::taps;
 use crate::checkpoint::{Norm, TapHead};
 use crate::engine::{Case, stated_dtype};
 use crate::finding::Code;

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{unaudited, was_read};
+use super::coverage::{unaudited, was_read};
 use crate::engine::FlagCase;
 use crate::engine::flags::truth;
 use crate::engine::trtllm::flags::{

@@ -1,6 +1,6 @@
 //! The server accepts only what its target would have written (_torch/speculative/).
 
-use super::was_read;
+use super::coverage::was_read;
 use crate::engine::FlagCase;
 use crate::engine::trtllm::flags;
 use crate::finding::{Code, Fix};

@@ -1,6 +1,6 @@
 //! The release has the `decoding_type`, and it suits the draft (llmapi/llm_args.py).
 
-use super::unaudited;
+use super::coverage::unaudited;
 use crate::engine::trtllm::flags::{self, METHOD, spelling};
 use crate::engine::{Case, FlagCase};
 use crate::finding::Code;

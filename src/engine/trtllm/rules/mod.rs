@@ -1,5 +1,6 @@
 //! TensorRT-LLM's rules. What none of them reads leaves a pair unproven.
 
+mod coverage;
 mod eagle3;
 mod keys;
 mod lossy;
@@ -10,12 +11,10 @@ mod settings;
 mod taps;
 mod tree;
 
-use std::fmt::Display;
-
 use super::flags::{self, CONFIG, METHOD, spelling};
 use super::{effective, releases};
 use crate::engine::forms::{Does, Forms, Row};
-use crate::engine::{Case, Defect, Effective, FlagCase, Models, Release, Rules, Tables, UNTRIED};
+use crate::engine::{Case, Defect, Effective, FlagCase, Models, Release, Rules, Tables};
 use crate::finding::{Code, Finding};
 use crate::pair::Method;
 
@@ -102,15 +101,4 @@ fn check_settings(case: &mut FlagCase, method: &str) {
     settings::check(case);
     keys::check(case, method);
     lossy::check(case, method);
-}
-
-/// Whether the release is one whose source was read. A fault that later source no longer has is
-/// reported only then.
-fn was_read(case: &FlagCase) -> bool {
-    case.is_stated && case.release.is_listed()
-}
-
-fn unaudited(case: &mut FlagCase, what: impl Display) {
-    let what = format!("{what}, which draftlock does not audit");
-    case.report(Code::EngineNotAudited, what, UNTRIED);
 }

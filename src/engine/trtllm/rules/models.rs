@@ -1,9 +1,10 @@
 //! The release has classes for both models, and builds them as their configs mean.
 
-use super::{eagle3, unaudited, was_read};
+use super::coverage::{unaudited, was_read};
+use super::eagle3;
 use crate::checkpoint::{Checkpoint, Kind, Model};
-use crate::engine::Case;
 use crate::engine::trtllm::flags::{MTP_LENGTH, TENSOR};
+use crate::engine::{Case, Models};
 use crate::finding::Code;
 
 /// `RotaryScalingType` in functional.py.
@@ -39,6 +40,7 @@ pub fn check(case: &mut Case) {
     }
     let shares = case.flags.number(TENSOR).unwrap_or(1);
     case.check_shares(shares, "choose a `tensor_parallel_size` that divides it");
+    recurrent_layers(case);
     context(case);
 }
 
@@ -102,8 +104,13 @@ fn standalone(case: &mut Case) {
         let what = "is given a draft whose `vocab_size` is not the target's";
         unaudited(&mut case.of_flags(), what);
     }
+}
+
+/// Only MTP is known to take back what a rejected token did to their state.
+fn recurrent_layers(case: &mut Case) {
+    let Models { target, draft, .. } = case.models;
     let is_recurrent = |model: &Model| RECURRENT.iter().any(|key| model.sizes.get(key).is_some());
-    if is_recurrent(case.models.target) || is_recurrent(case.models.draft) {
+    if !matches!(draft.kind, Kind::Mtp(_)) && (is_recurrent(target) || is_recurrent(draft)) {
         unaudited(&mut case.of_flags(), "is to draft beside recurrent layers");
     }
 }

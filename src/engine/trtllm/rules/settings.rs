@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use super::coverage::unaudited;
 use super::keys::refuse_unknown;
-use super::unaudited;
 use crate::engine::FlagCase;
 use crate::engine::flags::object_of;
 use crate::engine::trtllm::flags::CONFIG;

@@ -1,6 +1,6 @@
 //! It captures the layers that the head was trained on (_torch/speculative/eagle3.py).
 
-use super::unaudited;
+use super::coverage::unaudited;
 use crate::checkpoint::TapHead;
 use crate::engine::trtllm::effective::{asked_taps, listed_outputs};
 use crate::engine::trtllm::flags::TAPS;

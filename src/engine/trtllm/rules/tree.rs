@@ -1,6 +1,6 @@
 //! The release drafts the tree that is asked for (llmapi/llm_args.py).
 
-use super::was_read;
+use super::coverage::was_read;
 use crate::engine::Case;
 use crate::engine::trtllm::flags::{self, DYNAMIC, LENGTH, MTP_LENGTH, TOPK, TOTAL};
 use crate::finding::Code;
