@@ -29,12 +29,15 @@ pub struct Launcher {
 /// A word or a key that is written where the engine does not take it, and a sentence that says so.
 pub type Misplaced = Option<(Text, String)>;
 
+/// The words of a command, and the keys of its file.
+pub type Split = (Vec<String>, Map<String, Value>);
+
 /// The YAML file that holds the settings for which a command has no options.
 pub struct OptionsFile {
     /// What a line that we write calls it.
     pub name: &'static str,
     /// Parts the words of `Launcher::command` into the real command and the file's keys.
-    pub split: fn(&[String]) -> (Vec<String>, Map<String, Value>),
+    pub split: fn(&[String]) -> Split,
     pub misplaced: fn(typed: &[Text], keys: &[&Text]) -> Misplaced,
 }
 

@@ -6,7 +6,7 @@ use super::flags::{MODEL_FLAGS, SYNTAX};
 use super::releases::TABLES;
 use crate::deploy::{Text, is_flag};
 use crate::engine::flags::Flags;
-use crate::engine::launcher::{Misplaced, OptionsFile};
+use crate::engine::launcher::{Misplaced, OptionsFile, Split};
 
 pub static OPTIONS_FILE: OptionsFile = OptionsFile {
     name: "draftlock-trtllm.yaml",
@@ -23,7 +23,7 @@ fn is_known(flag: &str) -> bool {
     SYNTAX.known().iter().any(|(own, _)| *own == name)
 }
 
-fn split(command: &[String]) -> (Vec<String>, Map<String, Value>) {
+fn split(command: &[String]) -> Split {
     let flags = Flags::parse(&SYNTAX, command, &Default::default());
     let mut line = Vec::from_iter(flags.positional.iter().map(Text::to_string));
     let mut file = Map::new();
