@@ -19,6 +19,8 @@ NUMBERED = re.compile(r"(\d+(?:\.\d+)+)(?:rc(\d+))?(?:\.post(\d+))?")
 
 
 def order(release: str) -> tuple[list[int], float, int]:
+    if build := re.fullmatch(r"b(\d+)", release):
+        return [int(build[1])], 0, 0
     parts = NUMBERED.fullmatch(release)
     if not parts:
         raise ValueError(f"{release} is not the number of a release")

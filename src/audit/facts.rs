@@ -22,6 +22,7 @@ pub struct Audit {
     pub draft: Opened,
     /// What the pair's newest record holds, once the two have been compared.
     pub recorded: Option<ResolvedPair>,
+    converted_from: Option<Opened>,
     lineage: Vec<(Claim, Kinship)>,
     samples: Samples,
     drifts: Vec<Drift>,
@@ -48,6 +49,7 @@ impl Audit {
             Ok((samples, lineage.transpose()?.unwrap_or_default()))
         })?;
         Ok(Self {
+            converted_from: resolve::source_of(checkpoints, theirs),
             lineage,
             samples,
             recorded: None,
@@ -91,6 +93,7 @@ impl Audit {
             pair: &self.pair,
             target: &self.target.checkpoint,
             draft: &self.draft.checkpoint,
+            converted_from: self.converted_from.as_ref().map(|own| &own.checkpoint),
             lineage: &self.lineage,
             samples: &self.samples,
             drifts: &self.drifts,
@@ -116,7 +119,9 @@ impl Audit {
 
     pub fn on(&self, release: &Release) -> Option<Effective> {
         let models = Models::new(&self.pair, &self.target.checkpoint, &self.draft.checkpoint)?;
-        Some(release.effective(models))
+        release
+            .loads(models.target_files)
+            .then(|| release.effective(models))
     }
 
     pub fn effective_tree(&self) -> TreeShape {
@@ -128,6 +133,7 @@ impl Audit {
         let declared = pair.intent.tree;
         let models = Models::new(pair, &self.target.checkpoint, &self.draft.checkpoint);
         let on_the_engine = Release::named_by(pair)
+            .filter(|release| release.loads(&self.target.checkpoint))
             .zip(models)
             .and_then(|(release, models)| release.effective(models).tree);
         match self

@@ -3,10 +3,10 @@
 use super::checkpoint_cache::CheckpointCache;
 use super::opened::Opened;
 use crate::checkpoint::{Checkpoint, Claim};
-use crate::engine::{self, Release, is_alias};
+use crate::engine::{self, GgufFiles, Release, is_alias};
 use crate::error::{Error, Result};
 use crate::finding::Side;
-use crate::pair::{Method, Pair, Reference};
+use crate::pair::{Method, Pair, Reference, RepoId, is_gguf};
 use crate::support::threads;
 
 /// Engines also look for a DSpark draft in this folder of the target's repository.
@@ -15,6 +15,7 @@ const DSPARK_FOLDER: &str = "dspark/config.json";
 /// Gives the target and the draft. A launch line that serves a speculator changes which of them
 /// `pair` names.
 pub fn open(checkpoints: &CheckpointCache, pair: &mut Pair) -> Result<(Opened, Opened)> {
+    name_the_drafts_file(checkpoints, pair)?;
     let folder = pair.folder.as_deref();
     let open_draft = |draft| checkpoints.open(Side::Draft, draft, folder);
     let (target, draft) = threads::both(
@@ -47,6 +48,45 @@ pub fn open(checkpoints: &CheckpointCache, pair: &mut Pair) -> Result<(Opened, O
     }
     let draft = draft_inside(&target, pair)?;
     Ok((target, draft))
+}
+
+/// A launch line may give only a repository, from which its engine takes a draft by the file's name.
+fn name_the_drafts_file(checkpoints: &CheckpointCache, pair: &mut Pair) -> Result<()> {
+    let release = Release::named_by(pair).filter(|_| pair.is_launch_line);
+    let searching = release.and_then(|own| Some((own.rules().of_ggufs()?, own)));
+    let searching = searching.filter(|(rules, release)| rules.may_find_a_draft(release));
+    let (Some((rules, release)), Reference::Hub { repo, revision }) =
+        (searching, pair.draft.clone().unwrap_or(pair.target.clone()))
+    else {
+        return Ok(());
+    };
+    let source = checkpoints
+        .hub
+        .open_repo(&repo.whole(), revision.as_deref())?;
+    let files = GgufFiles {
+        all: source.gguf_files().cloned().collect(),
+        model: source.choose_gguf(repo.gguf.as_deref()).ok(),
+        quantisation: repo.gguf.clone().filter(|own| !is_gguf(own)),
+    };
+    if let Some((file, method)) = rules.draft_among(&release, &files) {
+        let gguf = Some(file);
+        let repo = RepoId { gguf, ..repo };
+        pair.draft = Some(Reference::Hub { repo, revision });
+        pair.intent.method.get_or_insert(method);
+    }
+    Ok(())
+}
+
+/// The repository that an EAGLE3 draft in GGUF says it was converted from, if that can be read.
+pub fn source_of(checkpoints: &CheckpointCache, draft: &Checkpoint) -> Option<Opened> {
+    let is_converted = draft.gguf.is_some() && draft.card.relation.as_deref() == Some("quantized");
+    draft.model.as_ref()?.eagle3().filter(|_| is_converted)?;
+    let repo = draft.card.base_models.first()?.repo.clone()?;
+    let source = Reference::Hub {
+        repo,
+        revision: None,
+    };
+    checkpoints.open(Side::Draft, &source, None).ok()
 }
 
 fn is_mtp(pair: &Pair, method: Method) -> bool {

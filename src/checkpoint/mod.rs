@@ -44,7 +44,7 @@ pub mod write;
 pub use assistant::{Assistant, CachedLayer};
 pub use card::Card;
 pub use claim::{Claim, Witness};
-pub use container::gguf::GgufVocabulary;
+pub use container::gguf::{Gguf, GgufVocabulary};
 pub use dialect::{mtp, unknown_layout};
 pub use dtype::{Dtype, Precision, TWICE_E2M1};
 pub use facts::Checkpoint;

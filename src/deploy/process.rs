@@ -16,7 +16,7 @@ impl ProcessSpec {
     /// The texts of the files of settings that its arguments name, as far as they can be read.
     pub(super) fn settings(&self) -> impl Iterator<Item = Text> {
         let values = self.argv.iter().filter_map(|word| word.rsplit('=').next());
-        let files = values.filter(|file| is_yaml(file));
+        let files = values.filter(|file| is_yaml(file) || file.ends_with(".ini"));
         files.filter_map(|file| self.place.read(&self.place.nearby(file)))
     }
 }

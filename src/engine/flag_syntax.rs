@@ -10,6 +10,8 @@ pub struct FlagSyntax {
     pub spellings: &'static [&'static [&'static str]],
     /// Every flag of its server.
     pub known: LazyLock<KnownFlags>,
+    /// Whether it takes only whole names, where argparse also takes their beginnings.
+    pub is_exact: bool,
     /// The beginning of a switch's opposite, and that of the switch.
     pub opposites: &'static [(&'static str, &'static str)],
     /// Short flags whose value may follow with no space, and the flag that each stands for.
@@ -26,6 +28,7 @@ impl FlagSyntax {
         static UNKNOWN: FlagSyntax = FlagSyntax {
             spellings: &[],
             known: LazyLock::new(Vec::new),
+            is_exact: false,
             opposites: &[],
             joined: &[],
             successors: &[],
@@ -41,7 +44,8 @@ impl FlagSyntax {
     /// The flags that a typed name may stand for in some release: itself, or else those that it
     /// begins, as argparse has it.
     pub fn meant_by(&self, typed: &str) -> KnownFlags {
-        let name = typed.split('.').next().unwrap_or(typed);
+        let dotted = typed.split_once('.').filter(|_| !self.is_exact);
+        let name = dotted.map_or(typed, |(name, _)| name);
         if matches!(name, "-h" | "--help") {
             return vec![("--help", Span::ALWAYS)];
         }
@@ -56,7 +60,7 @@ impl FlagSyntax {
         let exact = [Some(name), opposite.as_deref()].into_iter().flatten();
         let exact = exact.flat_map(|name| self.begun_by(name).take_while(move |row| row.0 == name));
         match Vec::from_iter(exact) {
-            none if none.is_empty() => self.begun_by(name).collect(),
+            none if none.is_empty() && !self.is_exact => self.begun_by(name).collect(),
             exact => exact,
         }
     }

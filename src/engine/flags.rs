@@ -24,6 +24,7 @@ pub struct Flag {
     /// Its name as it is written.
     pub typed: Text,
     pub values: Vec<Text>,
+    pub has_an_equals_sign: bool,
 }
 
 impl Flags {
@@ -52,6 +53,7 @@ impl Flags {
                 flags.given.push(Flag {
                     name: syntax.usual_name(name),
                     typed: word.part(name),
+                    has_an_equals_sign: word[name.len()..].starts_with('='),
                     values,
                 });
             } else if let Some(flag) = flags.given.last_mut() {

@@ -5,10 +5,9 @@ use super::flag_syntax::FlagSyntax;
 use super::id::EngineId;
 use super::launcher::{Launcher, OptionsFile};
 use super::live::{Client, ModelCard};
+use super::presets::Presets;
 use super::reader::Reader;
 use super::rules::Rules;
-use crate::checkpoint::GgufVocabulary;
-use crate::finding::Finding;
 
 /// Gives a client, if the first model that a server lists is one of this engine's.
 pub type Connect = fn(&ModelCard) -> Option<Box<dyn Client>>;
@@ -29,15 +28,6 @@ pub trait Engine: Sync {
         None
     }
 
-    /// Why no release of it takes a standalone draft for a target, where both are GGUF files.
-    fn check_gguf_vocabularies(
-        &self,
-        _target: &GgufVocabulary,
-        _draft: &GgufVocabulary,
-    ) -> Option<Finding> {
-        None
-    }
-
     /// How its launch lines are turned into pairs, and written from them.
     fn launcher(&self) -> Option<&'static Launcher> {
         None
@@ -45,6 +35,15 @@ pub trait Engine: Sync {
 
     /// For an engine that takes some of its settings only from a file.
     fn options_file(&self) -> Option<&'static OptionsFile> {
+        None
+    }
+
+    /// The flag that a variable stands for, if that names a part of the pair.
+    fn flag_of_variable(&self, _name: &str) -> Option<&'static str> {
+        None
+    }
+
+    fn presets(&self) -> Option<&'static Presets> {
         None
     }
 

@@ -131,6 +131,8 @@ impl Named {
 pub struct Launch {
     pub target: Served,
     pub speculation: Option<Speculation>,
+    /// The engine's, where a flag's name depends on it.
+    pub release: Option<String>,
 }
 
 /// A repository at a commit, or a folder.

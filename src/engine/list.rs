@@ -15,7 +15,7 @@ use super::release::Release;
 use super::rules::Rules;
 use super::version::Version;
 use super::{llama_cpp, sglang, trtllm, vllm};
-use crate::checkpoint::{MtpStyle, MtpWiring};
+use crate::checkpoint::{Checkpoint, MtpStyle, MtpWiring};
 use crate::pair::{EngineTable, Method, Pair};
 use crate::support::text::join;
 
@@ -40,9 +40,9 @@ pub fn audited() -> impl Iterator<Item = &'static dyn Rules> {
     ENGINES.into_iter().filter_map(Engine::rules)
 }
 
-/// The newest release of each engine whose rules can speak for all its releases.
+/// The newest release of each engine that loads safetensors, and whose rules can speak for all its releases.
 pub fn newest_releases() -> impl Iterator<Item = Release> {
-    let complete = audited().filter(|rules| rules.knows_every_release());
+    let complete = audited().filter(|own| own.knows_every_release() && own.of_ggufs().is_none());
     complete.map(|rules| Release::newest(rules.tables()))
 }
 
@@ -94,7 +94,9 @@ impl Release {
         let tables = rules.tables();
         let version = match Self::stated(table) {
             None => tables.newest(),
-            Some(text) => Version::parse(text).ok_or(format!("`{text}` is no release's number"))?,
+            Some(text) => rules
+                .version_of(text)
+                .ok_or(format!("`{text}` is no release's number"))?,
         };
         let flags = Flags::parse(engine.flags(), &table.args, &table.env);
         Self::new(tables, version, flags)
@@ -117,6 +119,11 @@ impl Release {
     pub fn rules(&self) -> &'static dyn Rules {
         let rules = self.id().engine().rules();
         rules.expect("a release is made from the tables of an engine's rules")
+    }
+
+    /// Whether its rules are for files in the format of this checkpoint.
+    pub fn loads(&self, checkpoint: &Checkpoint) -> bool {
+        self.rules().of_ggufs().is_some() == checkpoint.gguf.is_some()
     }
 
     /// Whether its server has this flag.

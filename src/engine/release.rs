@@ -60,6 +60,11 @@ impl Tables {
         self.releases[self.releases.len() - 1]
     }
 
+    /// Whether it is built anew from each commit, so that the tables list only some of its builds.
+    pub fn lists_builds(&self) -> bool {
+        self.newest().major().is_none()
+    }
+
     pub fn lists_candidates(&self) -> bool {
         self.releases.iter().any(|release| release.is_a_candidate())
     }
@@ -127,6 +132,17 @@ impl Release {
 
     pub fn is_listed(&self) -> bool {
         self.tables.releases.contains(&self.version)
+    }
+
+    /// The listed releases just before and just after one that is not listed.
+    pub fn neighbours(&self) -> Option<[Self; 2]> {
+        let releases = &self.tables.releases;
+        let next = releases.binary_search(&self.version).err()?;
+        let around = [releases.get(next.checked_sub(1)?)?, releases.get(next)?];
+        Some(around.map(|version| Self {
+            version: *version,
+            ..self.clone()
+        }))
     }
 
     pub fn is_newer_than_the_tables(&self) -> bool {

@@ -5,8 +5,10 @@ use super::defect::Defect;
 use super::effective::Effective;
 use super::flags::Flags;
 use super::forms::Forms;
+use super::ggufs::GgufRules;
 use super::models::Models;
 use super::release::{Release, Tables};
+use super::version::Version;
 use crate::checkpoint::block::{BlockWiring, Dflash};
 use crate::checkpoint::{Checkpoint, Model, MtpStyle, MtpWiring};
 use crate::finding::Finding;
@@ -18,6 +20,16 @@ pub trait Rules: Sync {
     /// If not, its rules are a guess for any release that its tables do not list.
     fn knows_every_release(&self) -> bool {
         true
+    }
+
+    /// The release that a pair file's `version` means.
+    fn version_of(&self, text: &str) -> Option<Version> {
+        Version::parse(text)
+    }
+
+    /// For an engine that loads only GGUF files, the rules that take the place of `check`.
+    fn of_ggufs(&self) -> Option<&'static dyn GgufRules> {
+        None
     }
 
     /// The settings that a release works out from the flags and the files.

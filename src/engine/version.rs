@@ -37,6 +37,10 @@ impl Version {
         Self::of(Number::Dotted(major, minor, patch))
     }
 
+    pub const fn build(number: u32) -> Self {
+        Self::of(Number::Build(number))
+    }
+
     pub const fn post(self, post: u32) -> Self {
         Self {
             post: Some(post),
@@ -58,7 +62,7 @@ impl Version {
         let mut rest = text.trim().trim_start_matches(['v', 'V']);
         let is_whole = |after: &str| !after.starts_with(char::is_alphanumeric);
         if let Some(build) = take_number(&mut rest, "b") {
-            return is_whole(rest).then_some(Self::of(Number::Build(build)));
+            return is_whole(rest).then_some(Self::build(build));
         }
         let major = take_number(&mut rest, "")?;
         let minor = take_number(&mut rest, ".")?;
@@ -125,7 +129,7 @@ impl fmt::Display for Version {
 }
 
 impl Span {
-    pub const ALWAYS: Self = Self::from(Version::new(0, 0, 0));
+    pub const ALWAYS: Self = Self::from(Version::build(0));
 
     pub const fn from(from: Version) -> Self {
         Self { from, until: None }

@@ -105,6 +105,7 @@ impl LaunchLine<'_> {
                 tree: tree.effective,
             }),
             target,
+            release: self.release(),
         };
         let line = launch::write(self.engine, &table, &launch).inspect_err(|why| {
             let (code, help) = if deployment.tree.is_some_and(|tree| tree.effective.topk > 1) {
@@ -145,10 +146,7 @@ impl LaunchLine<'_> {
         let mut pair = launch::parse(line)?.pair;
         pair.intent.allow.clone_from(&self.record.pair_file.allow);
         if let Some(engine) = &mut pair.intent.engine {
-            engine.version = self
-                .version
-                .clone()
-                .or(self.own_engine().and_then(|own| own.version.clone()));
+            engine.version = self.release();
         }
         let audit = Audit::gather_from(self.checkpoints, pair)?;
         let mut assessment = rules::run(&audit.subject());
@@ -160,6 +158,11 @@ impl LaunchLine<'_> {
             .skipped
             .retain(|skipped| skipped.rule == "engine");
         Ok(assessment)
+    }
+
+    fn release(&self) -> Option<String> {
+        let recorded = || self.own_engine()?.version.clone();
+        self.version.clone().or_else(recorded)
     }
 
     /// The recorded engine, if the line is for that one.
@@ -178,22 +181,24 @@ impl LaunchLine<'_> {
     }
 
     fn served(&self, side: Side, model: &ModelEntry) -> Result<Served> {
-        Ok(match self.recorded_model(side, model).place()? {
-            Reference::Hub { repo, revision } => Served {
-                name: repo.to_string(),
-                commit: revision,
+        Ok(
+            match model.with_its_file(self.recorded_model(side, model).place()?) {
+                Reference::Hub { repo, revision } => Served {
+                    name: repo.to_string(),
+                    commit: revision,
+                },
+                // In full, so that the line works from any folder.
+                Reference::Folder { path, .. } => Served {
+                    name: path
+                        .canonicalize()
+                        .or_else(|_| std::path::absolute(&path))
+                        .unwrap_or(path)
+                        .display()
+                        .to_string(),
+                    commit: None,
+                },
             },
-            // In full, so that the line works from any folder.
-            Reference::Folder { path, .. } => Served {
-                name: path
-                    .canonicalize()
-                    .or_else(|_| std::path::absolute(&path))
-                    .unwrap_or(path)
-                    .display()
-                    .to_string(),
-                commit: None,
-            },
-        })
+        )
     }
 
     /// The arguments and variables that go on the line, where no secret ever does.

@@ -28,7 +28,8 @@ pub use paths::{
     FILE_NAME, PAIRS_FOLDER, RECORDS_FOLDER, RESTORED_FOLDER, folder_of, relative_path,
 };
 pub use reference::{
-    Reference, RepoId, check_revision, is_a_model, is_commit, is_gguf, is_short_commit, parse_hub,
+    Reference, RepoId, check_revision, is_a_model, is_a_repository, is_commit, is_gguf,
+    is_short_commit, parse_hub,
 };
 pub use tree::TreeShape;
 

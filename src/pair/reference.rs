@@ -76,6 +76,11 @@ pub fn is_gguf(name: &str) -> bool {
     name.ends_with(".gguf")
 }
 
+/// `models/a.gguf` has the form of one, and is a file.
+pub fn is_a_repository(text: &str) -> bool {
+    parse_hub(text).is_ok_and(|(repo, _)| !is_gguf(&repo.name))
+}
+
 /// Whether it is a folder or a GGUF file.
 pub fn is_a_model(path: &Path) -> bool {
     path.is_dir() || (path.is_file() && is_gguf(&path.to_string_lossy()))

@@ -4,6 +4,7 @@ mod assessment;
 mod assistant;
 mod bundle;
 mod checkpoint;
+mod conversion;
 mod disabled;
 mod engine;
 mod family;
@@ -39,7 +40,7 @@ use crate::finding::Finding;
 
 type Rule = fn(&Subject, &mut Vec<Finding>) -> Result<(), Skip>;
 
-const CATALOGUE: [(&str, Rule); 19] = [
+const CATALOGUE: [(&str, Rule); 20] = [
     ("checkpoint", checkpoint::check),
     ("method", method::check),
     ("unindexed", unindexed::check),
@@ -50,6 +51,7 @@ const CATALOGUE: [(&str, Rule); 19] = [
     ("tensors", tensors::check),
     ("mtp-layer", mtp_layer::check),
     ("quantisation", quantisation::check),
+    ("conversion", conversion::check),
     ("vocab", vocab::check),
     ("token-map", token_map::check),
     ("tokenizer", tokenizer::check),

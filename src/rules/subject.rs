@@ -13,6 +13,8 @@ pub struct Subject<'a> {
     pub pair: &'a Pair,
     pub target: &'a Checkpoint,
     pub draft: &'a Checkpoint,
+    /// The repository that a GGUF draft was made from, if that is known and can be read.
+    pub converted_from: Option<&'a Checkpoint>,
     pub lineage: &'a [(Claim, Kinship)],
     pub samples: &'a Samples,
     pub drifts: &'a [Drift],

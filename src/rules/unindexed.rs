@@ -34,7 +34,9 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
         Finding::new(Code::NoMtp, message, help).fixed_by([Fix::RebuildIndex { side }])
     };
     let table = subject.pair.intent.engine.as_ref();
-    if let Some((table, release)) = table.zip(Release::named_by(subject.pair)) {
+    if let Some((table, release)) =
+        table.zip(Release::named_by(subject.pair).filter(|own| own.loads(draft)))
+    {
         let on = |release: &Release| skips(release).then(|| fault(&format!("{release} does not")));
         findings.extend(weighed(table, &release, |own| Vec::from_iter(on(own))));
     } else if engine::newest_releases().all(|release| skips(&release)) {

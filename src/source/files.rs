@@ -28,6 +28,8 @@ pub struct Source {
     listing: Listing,
     /// The files of a GGUF model, which the listing is narrowed to. Some may be missing.
     gguf_parts: Option<Vec<String>>,
+    /// Whether the listing had a multimodal projector before it was narrowed.
+    pub has_a_projector: bool,
     /// Digests that were worked out here, since hashing weights twice is slow.
     hashed: Mutex<BTreeMap<String, Digest>>,
     /// For a snapshot folder, a small file that is not the commit's.
@@ -41,6 +43,7 @@ impl Source {
             store,
             listing,
             gguf_parts: None,
+            has_a_projector: false,
             hashed: Mutex::default(),
             altered: OnceLock::new(),
         }
@@ -48,18 +51,26 @@ impl Source {
 
     /// As the model in this file. A repository's card speaks for it, and a folder's may not.
     pub(super) fn into_gguf(mut self, file: &str) -> Self {
-        let parts = gguf_files::parts_of(file);
+        let parts = gguf_files::gguf_parts(file);
         let keeps_the_card = self.identity().is_some();
+        let has_a_projector = self.gguf_files().any(|name| name.contains("mmproj"));
         let kept = BTreeSet::from_iter(&parts);
         self.listing
             .retain(|name, _| kept.contains(name) || (keeps_the_card && name == "README.md"));
         Self {
             gguf_parts: Some(parts),
+            has_a_projector,
             ..self
         }
     }
 
-    pub(super) fn choose_gguf(&self, wanted: Option<&str>) -> std::result::Result<String, String> {
+    pub fn gguf_files(&self) -> impl Iterator<Item = &String> {
+        self.listing
+            .keys()
+            .filter(|name| crate::pair::is_gguf(name))
+    }
+
+    pub fn choose_gguf(&self, wanted: Option<&str>) -> std::result::Result<String, String> {
         gguf_files::choose(&self.listing, wanted).map(str::to_owned)
     }
 

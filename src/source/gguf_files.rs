@@ -17,7 +17,7 @@ static SPLIT: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// The names of all the parts of a split model, in order, or else this file alone.
-pub fn parts_of(file: &str) -> Vec<String> {
+pub fn gguf_parts(file: &str) -> Vec<String> {
     let split = SPLIT.captures(file).map(|found| found.extract().1);
     let Some(([stem, count], parts @ 1..)) =
         split.and_then(|own @ [_, count]| Some((own, count.parse::<u32>().ok()?)))
@@ -89,7 +89,7 @@ mod tests {
         assert!(choose(&listing, Some("Q2_K")).is_err() && choose(&listing, Some("Q4_K")).is_err());
         listing.remove(names[3]);
         assert_eq!(choose(&listing, None), Ok(names[5]));
-        assert_eq!(parts_of(names[0]), [names[1], names[0]]);
-        assert_eq!(parts_of(names[5]), [names[5]]);
+        assert_eq!(gguf_parts(names[0]), [names[1], names[0]]);
+        assert_eq!(gguf_parts(names[5]), [names[5]]);
     }
 }

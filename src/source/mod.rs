@@ -31,6 +31,7 @@ mod tests;
 mod xet;
 
 pub use files::Source;
+pub use gguf_files::gguf_parts;
 pub use hub::Hub;
 pub use listing::is_inside;
 pub use origin::Origin;

@@ -16,6 +16,7 @@ pub fn configure_on(
     target: &mut Runnable,
     draft: &mut Runnable,
 ) {
+    let release = release.filter(|own| own.loads(target.checkpoint));
     let mut taps = audit.taps();
     if let Some(effective) = release.as_ref().and_then(|release| audit.on(release)) {
         draft.borrows_embedding = effective.embedding == Side::Target;

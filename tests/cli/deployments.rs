@@ -3,6 +3,7 @@
 mod adopting;
 mod drift;
 mod history;
+mod llama_cpp;
 mod models;
 mod owners;
 mod story;

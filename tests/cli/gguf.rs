@@ -7,11 +7,11 @@ use serde_json::Value;
 use crate::support::model::Model;
 use crate::support::{PAIR_FILE, Project, Run, repository_path, stand_in};
 
-const STANDALONE: &str = "standalone-00001-of-00002.gguf";
+pub const STANDALONE: &str = "standalone-00001-of-00002.gguf";
 const EAGLE3: &str = "--target target.gguf --draft eagle3.gguf";
 const SHORT: &str = "--prompts prompts.jsonl --max-new-tokens 16";
 
-fn project() -> Project {
+pub fn project() -> Project {
     let project = Project::empty();
     project.copy("fixtures/gguf", ".");
     project.copy("fixtures/families/trained/prompts.jsonl", "prompts.jsonl");
@@ -21,12 +21,12 @@ fn project() -> Project {
     project
 }
 
-fn bytes_of(name: &str) -> Vec<u8> {
+pub fn bytes_of(name: &str) -> Vec<u8> {
     fs::read(repository_path(&format!("fixtures/gguf/{name}"))).unwrap()
 }
 
 /// With the first `from` overwritten, so that nothing in the file moves.
-fn altered(name: &str, from: &[u8], to: &[u8]) -> Vec<u8> {
+pub fn altered(name: &str, from: &[u8], to: &[u8]) -> Vec<u8> {
     let mut bytes = bytes_of(name);
     let at = bytes.windows(from.len()).position(|own| own == from);
     bytes[at.unwrap()..][..from.len()].copy_from_slice(to);
@@ -144,7 +144,7 @@ fn a_draft_that_llama_cpp_would_drop_for_its_vocabulary_fails() {
 #[test]
 fn what_is_not_known_is_unproven_and_a_dropped_mtp_layer_fails() {
     let project = project();
-    for engine in ["vllm", "sglang", "llama.cpp@b9222"] {
+    for engine in ["vllm", "sglang", "tensorrt-llm"] {
         let run = project.json(&format!("check {EAGLE3} --engine {engine}"));
         run.exits(3).says("engine::not-audited");
     }

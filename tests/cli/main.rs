@@ -27,6 +27,7 @@ mod input;
 mod interruptions;
 mod launch;
 mod live;
+mod llama_cpp;
 mod manual;
 mod modes;
 mod mtp;

@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 use sha1::{Digest as _, Sha1};
 
 use crate::audit::Opened;
-use crate::checkpoint::{CARD, Card, Role, json_object};
+use crate::checkpoint::{CARD, CONFIG, Card, Role, json_object};
 use crate::error::Result;
 use crate::finding::{Document, Side};
-use crate::pair::{FILE_NAME, RECORDS_FOLDER, RESTORED_FOLDER};
+use crate::pair::{FILE_NAME, RECORDS_FOLDER, RESTORED_FOLDER, Reference, is_gguf};
 use crate::provenance::claims;
 use crate::source::{Origin, Source};
 use crate::support::digest::Digest;
@@ -177,6 +177,16 @@ pub fn is_listed_in_format_1(name: &str) -> bool {
 }
 
 impl ModelEntry {
+    /// For a GGUF on the hub, names the recorded file in place of a quantisation.
+    pub fn with_its_file(&self, mut reference: Reference) -> Reference {
+        let file = self.files.keys().find(|name| is_gguf(name));
+        let file = file.filter(|_| !self.files.contains_key(CONFIG));
+        if let (Reference::Hub { repo, .. }, Some(file)) = (&mut reference, file) {
+            repo.gguf = Some(file.clone());
+        }
+        reference
+    }
+
     /// Its files, but for those that `other` lacks only because it lists fewer kinds.
     pub fn files_beside<'a>(&'a self, other: &Self) -> BTreeMap<&'a str, &'a FileEntry> {
         let is_weights = |name: &str| Role::of(name) == Role::Weights;

@@ -120,11 +120,13 @@ impl Place {
     pub fn model(&self, path: &Text) -> Model {
         let location = self.locate(path);
         let is_a_name = !is_absolute(path) && !path.starts_with('.') && !path.contains("://");
+        // A file of the repository may follow its name.
+        let name = path.split(':').next().unwrap_or(path);
         if let Some(download) = self.disk.downloaded(&location) {
             download.map_or(Model::Unknown, Model::Download)
         } else if let Some(folder) = self.disk.path(&location).filter(|path| path.exists()) {
             Model::Folder(folder)
-        } else if is_a_name && path.matches('/').count() <= 1 && !open::is_open(path) {
+        } else if is_a_name && name.matches('/').count() <= 1 && !open::is_open(path) {
             Model::Named
         } else {
             let cached = Download::in_the_cache(path);

@@ -2,8 +2,9 @@
 
 use super::launchable::Launchable;
 use crate::engine::launcher::Named;
+use crate::engine::list::rules_for;
 use crate::error::{Error, Result};
-use crate::pair::{EngineTable, Pair};
+use crate::pair::{EngineTable, Pair, Reference, is_gguf};
 
 /// Nothing for an engine whose flags we cannot read.
 pub fn named(table: &EngineTable) -> std::result::Result<Option<Named>, String> {
@@ -11,10 +12,15 @@ pub fn named(table: &EngineTable) -> std::result::Result<Option<Named>, String> 
     engine.map(|engine| engine.pair_in(table)).transpose()
 }
 
-/// The engine with only those arguments that say nothing of the pair.
+/// The engine with only those arguments and variables that say nothing of the pair.
 pub fn without_the_pair(engine: &EngineTable) -> EngineTable {
     let named = named(engine).ok().flatten();
+    let mut env = engine.env.clone();
+    if let Some(own) = Launchable::named(&engine.name).filter(|_| named.is_some()) {
+        env.retain(|name, _| own.id().engine().flag_of_variable(name).is_none());
+    }
     EngineTable {
+        env,
         args: named.map_or_else(|| engine.args.clone(), |named| named.rest),
         ..engine.clone()
     }
@@ -42,8 +48,22 @@ pub fn has_a_method(engine: &EngineTable) -> bool {
     matches!(named(engine), Ok(Some(named)) if named.has_a_method)
 }
 
+/// Whether the pair names the models that its engine's GGUF files were made from, so that the
+/// engine's arguments are about other files.
+fn is_served_converted(pair: &Pair) -> bool {
+    let names_a_gguf = match &pair.target {
+        Reference::Hub { repo, .. } => repo.gguf.is_some(),
+        Reference::Folder { path, .. } => is_gguf(&path.to_string_lossy()),
+    };
+    let loads_ggufs = rules_for(pair).is_some_and(|rules| rules.of_ggufs().is_some());
+    loads_ggufs && !names_a_gguf && !pair.is_launch_line
+}
+
 /// Takes the method and the tree from the engine's arguments, where only they give them.
 pub fn absorb(mut pair: Pair) -> Result<Pair> {
+    if is_served_converted(&pair) {
+        return Ok(pair);
+    }
     let label = pair.label(&["engine", "args"], "here");
     let fault =
         |cause: String| Error::input(format!("the engine's `args`: {cause}")).at(label.clone());

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::models::{self, Unknown};
 use super::reading::Reading;
+use super::router;
 use crate::deploy::{Image, Model, Place, Started, Text};
 use crate::engine::version::Version;
 use crate::finding::{Label, Side};
@@ -24,6 +25,8 @@ pub struct Given {
 pub struct Deployed {
     pub started: Started,
     pub reading: Reading,
+    /// Whether a router starts it, from a section of a file.
+    pub is_a_preset: bool,
     pub(super) given: Arc<Given>,
 }
 
@@ -31,9 +34,31 @@ impl Deployed {
     pub(super) fn of(started: Started, given: &Arc<Given>) -> Option<Self> {
         Some(Self {
             reading: Reading::of(&started.process)?,
+            is_a_preset: false,
             given: Arc::clone(given),
             started,
         })
+    }
+
+    /// The one server, or those that a router starts.
+    pub(super) fn all_of(started: Started, given: &Arc<Given>) -> Vec<Self> {
+        let Some(presets) = router::servers_of(&started.process) else {
+            return Vec::from_iter(Self::of(started, given));
+        };
+        let preset = |(name, process): (String, _)| {
+            let router = started.name.iter().map(|own| format!("{own}/"));
+            let started = Started {
+                name: Some(router.chain([name]).collect()),
+                at: started.at.clone(),
+                copies: Vec::new(),
+                process,
+            };
+            Some(Self {
+                is_a_preset: true,
+                ..Self::of(started, given)?
+            })
+        };
+        presets.into_iter().filter_map(preset).collect()
     }
 
     /// The same server, with other words of the user's.

@@ -64,6 +64,12 @@ pub fn at_release(table: &EngineTable, release: &str) -> Option<String> {
         Some(tagged) if own.is_none_or(|own| own.base() == tagged.base()) => {
             renumbered(&image.tag, tagged, release)?
         }
+        // Such a tag says which programs the image has, and for which device.
+        None if is_official(engine, &image) && engine.lists_builds() => {
+            let is_numbered = release.contains('.');
+            let start = if is_numbered { "v" } else { "b" };
+            format!("{}-{start}{}", image.tag, release.trim_start_matches(start))
+        }
         None if is_official(engine, &image) => format!("v{}", release.trim_start_matches('v')),
         _ => renumbered(&image.tag, own?, release)?,
     };

@@ -62,6 +62,11 @@ impl Launchable {
         (self.launcher.named)(&Flags::parse(self.engine.flags(), &table.args, &table.env))
     }
 
+    pub(super) fn lists_builds(self) -> bool {
+        let rules = self.engine.rules();
+        rules.is_some_and(|own| own.tables().lists_builds())
+    }
+
     pub(super) fn newest_release(self) -> Option<Version> {
         Some(self.engine.rules()?.tables().newest())
     }

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use super::arguments::absorb;
 use super::config::Content;
 use super::launchable::Launchable;
-use super::models;
 use super::reading::{Reading, servers};
 use super::server::{Server, decisive_settings, no_engine, refuse_typos};
+use super::{models, router};
 use crate::deploy::{Image, Model, Place, ProcessSpec, open, shell};
 use crate::engine::release::Release;
 use crate::error::{Error, Result};
@@ -33,10 +33,22 @@ type Resolve<'a> = &'a dyn Fn(&str, Option<&str>) -> std::result::Result<Referen
 
 pub fn parse(text: &str) -> Result<Line> {
     let ways = shell::processes(text, &servers()).map_err(Error::input);
+    let unrouted = |way: Vec<_>| Vec::from_iter(way.into_iter().flat_map(speculative_presets));
+    let ways = ways.map(|ways| Vec::from_iter(ways.into_iter().map(unrouted)));
     ways.and_then(|ways| of_ways(&ways)).map_err(|error| Error {
         message: format!("--command: {}", error.message),
         ..error
     })
+}
+
+/// Or else the process itself.
+fn speculative_presets(process: ProcessSpec) -> Vec<ProcessSpec> {
+    let presets = router::servers_of(&process).into_iter().flatten();
+    let speculates = |own: &ProcessSpec| Reading::of(own).is_some_and(|own| own.may_speculate());
+    match Vec::from_iter(presets.map(|(_, own)| own).filter(speculates)) {
+        none if none.is_empty() => vec![process],
+        presets => presets,
+    }
 }
 
 /// `ways` has the servers that each way through a script starts.
@@ -212,8 +224,8 @@ fn refuse_unset(server: &Server) -> Result<()> {
 /// The commit that the line itself downloads to this path.
 fn downloaded(place: &Place, path: &str) -> Option<Reference> {
     match place.model(&path.into()) {
-        Model::Download(own) if own.within.is_empty() && !own.words.is_empty() => {
-            models::on_the_hub(&own.repository, own.revision.as_ref()).ok()
+        Model::Download(own) if models::is_a_whole_model(&own) && !own.words.is_empty() => {
+            models::downloaded(&own).ok()
         }
         _ => None,
     }

@@ -13,6 +13,7 @@ mod models;
 mod obstacles;
 mod places;
 mod reading;
+mod router;
 mod scanner;
 mod server;
 mod settings;

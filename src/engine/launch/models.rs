@@ -1,7 +1,9 @@
 //! What the name or path that a deployed engine is given for a model stands for.
 
-use crate::deploy::{Model, Place, Text, open};
-use crate::pair::{Mounts, Reference, check_revision, parse_hub};
+use crate::deploy::{Download, Model, Place, Text, open};
+use crate::pair::{
+    Mounts, Reference, check_revision, is_a_model, is_a_repository, is_gguf, parse_hub,
+};
 
 /// Why a model cannot be opened from here.
 pub enum Unknown {
@@ -35,20 +37,28 @@ pub fn reference(
         };
     }
     match place.model(model) {
-        Model::Named if parse_hub(model).is_ok() => on_the_hub(model, revision),
-        Model::Download(download) if download.within.is_empty() => {
-            on_the_hub(&download.repository, download.revision.as_ref())
-        }
-        Model::Folder(path) if path.is_dir() => Ok(Reference::Folder { path, name }),
+        Model::Named if is_a_repository(model) => on_the_hub(model, revision),
+        Model::Download(download) if is_a_whole_model(&download) => downloaded(&download),
+        Model::Folder(path) if is_a_model(&path) => Ok(Reference::Folder { path, name }),
         Model::Folder(_) => Err(Unknown::Fault(format!(
-            "`{name}` is a file, and only a model's folder is read"
+            "`{name}` is a file, and neither a GGUF nor a model's folder"
         ))),
         _ if open_names(model).next().is_some() => Err(Unknown::Open(model.clone())),
         _ => Err(Unknown::Path),
     }
 }
 
-pub fn on_the_hub(repository: &Text, revision: Option<&Text>) -> Result<Reference, Unknown> {
+pub fn is_a_whole_model(download: &Download) -> bool {
+    download.within.is_empty() || is_gguf(&download.within)
+}
+
+pub fn downloaded(download: &Download) -> Result<Reference, Unknown> {
+    let file = Some(Text::from(&*download.within)).filter(|own| !own.is_empty());
+    let name = Text::joined([&download.repository].into_iter().chain(&file), ":");
+    on_the_hub(&name, download.revision.as_ref())
+}
+
+fn on_the_hub(repository: &Text, revision: Option<&Text>) -> Result<Reference, Unknown> {
     let mut texts = [repository].into_iter().chain(revision);
     if let Some(text) = texts.find(|text| open::is_open(text)) {
         return Err(Unknown::Open(text.clone()));

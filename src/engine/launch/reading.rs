@@ -103,6 +103,13 @@ impl Reading {
             }
         }
         let flags = Flags::of(engine.flags(), &settled, place.environment.clone());
+        // A router whose file can be read is replaced by its servers.
+        let presets = engine.presets().and_then(|own| (own.file)(&flags));
+        let config = config.or(presets.map(|(flag, path)| Config {
+            flag: flag.into(),
+            path: path.clone(),
+            content: Content::Unread,
+        }));
         Self {
             engine: engine.id(),
             typed: typed.to_vec(),

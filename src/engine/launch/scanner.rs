@@ -54,8 +54,8 @@ impl Scanner {
     }
 
     fn read(&self, Found { started, unread }: Found) -> Scanned {
-        let deployed = |started| Deployed::of(started, &self.given);
-        let servers = started.into_iter().filter_map(deployed).collect();
+        let deployed = |started| Deployed::all_of(started, &self.given);
+        let servers = started.into_iter().flat_map(deployed).collect();
         Scanned { servers, unread }
     }
 }

@@ -8,19 +8,23 @@ use super::arguments::without_the_pair;
 use super::launchable::Launchable;
 use crate::engine::launcher::{Launch, Served};
 use crate::pair::EngineTable;
+use crate::source::gguf_parts;
 
 /// One line for a POSIX shell, with the further arguments and the variables of `table`. The error
 /// says why the engine has no flags for this pair.
 pub fn write(engine: Launchable, table: &EngineTable, launch: &Launch) -> Result<String, String> {
-    let flags = engine.flags(&without_the_pair(table).args);
+    let table = without_the_pair(table);
+    let flags = engine.flags(&table.args);
     let mut steps = Vec::new();
     let mut launch = launch.clone();
-    let draft = launch
-        .speculation
-        .as_mut()
-        .and_then(|own| own.draft.as_mut());
-    if let Some(draft) = draft.filter(|_| engine.launcher.pair_flags.draft_revision.is_empty()) {
-        steps.extend(download(draft).transpose()?);
+    let names = &engine.launcher.pair_flags;
+    if names.revision.is_empty() {
+        steps.extend(download(&mut launch.target, "target").transpose()?);
+    }
+    let speculation = launch.speculation.as_mut();
+    let draft = speculation.and_then(|own| own.draft.as_mut());
+    if let Some(draft) = draft.filter(|_| names.draft_revision.is_empty()) {
+        steps.extend(download(draft, "draft").transpose()?);
     }
     let mut command = (engine.launcher.command)(&launch, &flags)?;
     if let Some(file) = engine.id().engine().options_file() {
@@ -38,15 +42,22 @@ pub fn write(engine: Launchable, table: &EngineTable, launch: &Launch) -> Result
     Ok(steps.join(" && "))
 }
 
-/// For an engine that takes no revision for a draft. `draft` becomes the folder of its commit.
-fn download(draft: &mut Served) -> Option<Result<String, String>> {
-    let commit = draft.commit.take()?;
-    let folder = format!("./draft-{commit}");
-    let repository = std::mem::replace(&mut draft.name, folder.clone());
-    let flags = ["--revision", &commit, "--local-dir", &folder];
-    Some(quoted(
-        &[&["hf", "download", &repository][..], &flags].concat(),
-    ))
+/// For an engine that takes no revision for this side. `model` becomes the path of its commit.
+fn download(model: &mut Served, side: &str) -> Option<Result<String, String>> {
+    let commit = model.commit.take()?;
+    let folder = format!("./{side}-{commit}");
+    let name = std::mem::replace(&mut model.name, folder.clone());
+    let mut words = vec!["hf".to_owned(), "download".to_owned()];
+    match name.split_once(':') {
+        Some((repository, file)) => {
+            model.name = format!("{folder}/{file}");
+            words.push(repository.to_owned());
+            words.extend(gguf_parts(file));
+        }
+        None => words.push(name),
+    }
+    words.extend(["--revision", &commit, "--local-dir", &folder].map(str::to_owned));
+    Some(quoted(&words))
 }
 
 fn quoted(words: &[impl AsRef<str>]) -> Result<String, String> {

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::json;
 
-use super::tables::ID;
+use super::releases::ID;
 use crate::engine::live::{
     Advice, Arrival, Client, Completion, Counters, Description, Http, LIKELIEST_TOKENS, Likeliest,
     ModelCard, Request, Served, Sizes, Snapshot, Speculation, Terms, reached, tokenize,

@@ -1,33 +1,54 @@
-//! llama.cpp, which is tested while it runs and has no rules by build.
+//! llama.cpp, as `llama-server` starts it.
 
 mod client;
+mod draft_files;
+mod effective;
+mod flags;
+mod launcher;
+mod presets;
 mod reader;
-mod tables;
-mod vocabulary;
+mod releases;
+mod rules;
+mod types;
 
+use super::flag_syntax::FlagSyntax;
 use super::id::EngineId;
 use super::interface::{Connect, Engine};
+use super::launcher::Launcher;
+use super::presets::Presets;
 use super::reader::Reader;
-use crate::checkpoint::GgufVocabulary;
-use crate::finding::Finding;
+use super::rules::Rules;
 
 pub struct LlamaCpp;
 
 impl Engine for LlamaCpp {
     fn id(&self) -> EngineId {
-        tables::ID
+        releases::ID
     }
 
     fn reader(&self) -> &'static Reader {
         &reader::READER
     }
 
-    fn check_gguf_vocabularies(
-        &self,
-        target: &GgufVocabulary,
-        draft: &GgufVocabulary,
-    ) -> Option<Finding> {
-        vocabulary::check(target, draft)
+    fn flags(&self) -> &'static FlagSyntax {
+        &flags::SYNTAX
+    }
+
+    fn rules(&self) -> Option<&'static dyn Rules> {
+        Some(&rules::LlamaCppRules)
+    }
+
+    fn launcher(&self) -> Option<&'static Launcher> {
+        Some(&launcher::LAUNCHER)
+    }
+
+    fn flag_of_variable(&self, name: &str) -> Option<&'static str> {
+        let mut settings = flags::OF_THE_PAIR.into_iter();
+        Some(settings.find(|own| own.variables.contains(&name))?.flags[0])
+    }
+
+    fn presets(&self) -> Option<&'static Presets> {
+        Some(&presets::ROUTER)
     }
 
     fn client(&self) -> Option<Connect> {

@@ -1,40 +1,18 @@
 //! How `llama-server` is recognised, and the pair that its flags and variables name.
 
+use super::flags::{DRAFT, DRAFT_REPOSITORY, FILE, LENGTH, MODEL, REPOSITORY, Setting, URL};
+use super::types::{self, DEFAULT_SWITCH};
 use crate::deploy::{Image, Program, Text};
 use crate::engine::flags::Flags;
 use crate::engine::reader::{Count, NGRAM, Reader, Stated, method_name};
 use crate::engine::version::Version;
+use crate::pair::{is_a_repository, parse_hub};
 
-const SERVER: &str = "llama-server";
+pub const SERVER: &str = "llama-server";
 
-/// Each has its flags and then its variables, old and new.
-type Setting = (&'static [&'static str], &'static [&'static str]);
-
-/// A download wins over a path, which is then only where it is kept.
-const TARGET: [Setting; 3] = [
-    (&["-hf", "-hfr", "--hf-repo"], &["LLAMA_ARG_HF_REPO"]),
-    (&["-mu", "--model-url"], &["LLAMA_ARG_MODEL_URL"]),
-    (&["-m", "--model"], &["LLAMA_ARG_MODEL"]),
-];
-const DRAFT: [Setting; 2] = [
-    (
-        &["-hfd", "-hfrd", "--hf-repo-draft", "--spec-draft-hf"],
-        &["LLAMA_ARG_SPEC_DRAFT_HF_REPO", "LLAMA_ARG_HFD_REPO"],
-    ),
-    (
-        &["-md", "--model-draft", "--spec-draft-model"],
-        &["LLAMA_ARG_SPEC_DRAFT_MODEL", "LLAMA_ARG_MODEL_DRAFT"],
-    ),
-];
-const TYPE: &str = "--spec-type";
-const TYPE_VARIABLE: &str = "LLAMA_ARG_SPEC_TYPE";
-const LENGTH: Setting = (
-    &["--spec-draft-n-max", "--draft-max", "--draft-n", "--draft"],
-    &["LLAMA_ARG_SPEC_DRAFT_N_MAX", "LLAMA_ARG_DRAFT_MAX"],
-);
 /// Switches that choose a method by themselves.
-const PRESETS: [(&str, &str); 3] = [
-    ("--spec-default", NGRAM),
+const SWITCHES: [(&str, &str); 3] = [
+    (DEFAULT_SWITCH, NGRAM),
     ("--fim-qwen-7b-spec", "STANDALONE"),
     ("--fim-qwen-14b-spec", "STANDALONE"),
 ];
@@ -46,9 +24,11 @@ pub static READER: Reader = Reader {
         is_in_image,
         entrypoint: Some(SERVER),
         operator_flags: None,
-        variables: &["LLAMA_ARG_"],
+        variables: &["LLAMA_ARG_", "MODEL_ENDPOINT"],
         marks: &[
             "spec-type",
+            "models-preset",
+            "LLAMA_ARG_MODELS_PRESET",
             "--spec-default",
             "spec-draft-model",
             "spec-draft-hf",
@@ -61,7 +41,7 @@ pub static READER: Reader = Reader {
             "-hfd",
             "-hfrd",
             "LlamaPromptLookupDecoding",
-            TYPE_VARIABLE,
+            "LLAMA_ARG_SPEC_TYPE",
             "LLAMA_ARG_SPEC_DRAFT_MODEL",
             "LLAMA_ARG_SPEC_DRAFT_HF_REPO",
             "LLAMA_ARG_MODEL_DRAFT",
@@ -84,49 +64,73 @@ fn is_in_image(image: &Image) -> bool {
     (name.starts_with("llamacpp") || name == "llamaserver") && !image.tag.starts_with("light")
 }
 
-/// As in `server-cuda-b6789`.
+/// As in `server-cuda-b6789` or `server-v1.0.0`. A commit may follow, and look like a build.
 fn build_in(tag: &str) -> Option<Version> {
-    Version::parse(tag.rsplit('-').next()?)
+    let mut parts = tag.split('-').filter(|part| part.starts_with(['b', 'v']));
+    parts.find_map(Version::parse)
 }
 
-fn stated(flags: &Flags) -> Stated {
-    let value = |(names, variables): Setting| {
-        let mut set = variables.iter().filter_map(|name| flags.env.get(*name));
-        let given = flags.word_of(names).or(set.next());
-        given.filter(|text| !text.is_empty())
-    };
-    let draft = DRAFT.into_iter().find_map(value);
-    let method = chosen_type(flags);
-    let mut presets = PRESETS.into_iter();
-    let preset = presets.find_map(|(flag, name)| Some((flags.typed(flag)?, name)));
+pub fn stated(flags: &Flags) -> Stated {
+    let (target, revision) = target(flags).unzip();
+    let draft = model(flags, DRAFT_REPOSITORY, DRAFT, DRAFT);
+    let asked = chosen_type(flags);
+    // Beside a draft, n-grams are no part of the pair.
+    let method = asked.filter(|name| draft.is_none() || !types::is_draftless(name));
+    let mut switches = SWITCHES.into_iter();
+    let switch = switches.find_map(|(flag, name)| Some((flags.typed(flag)?, name)));
     let name = match &method {
         Some(typed) if typed == "draft-simple" || typed == "draft" => method_name("standalone"),
         Some(typed) => method_name(typed.trim_start_matches("draft-")),
-        None => preset.and_then(|(_, name)| method_name(name).filter(|_| draft.is_none())),
+        None => switch.and_then(|(_, name)| method_name(name).filter(|_| draft.is_none())),
     };
-    let switch = method.as_ref().or(draft).or(preset.map(|(flag, _)| flag));
+    let switch = switch.map(|(flag, _)| flag);
     Stated {
-        switch: switch.cloned(),
-        target: TARGET.into_iter().find_map(value).cloned(),
-        draft: draft.cloned(),
+        switch: method.as_ref().or(draft.as_ref()).or(switch).cloned(),
+        target,
+        revision: revision.flatten(),
         is_draftless: draft.is_none() && name.as_deref() == Some(NGRAM),
+        draft,
         method,
         method_name: name,
-        tree: Count::chain(value(LENGTH)),
+        tree: Count::chain(LENGTH.value(flags)),
         ..Stated::default()
     }
 }
 
+/// With the revision in its address, if it has one.
+fn target(flags: &Flags) -> Option<(Text, Option<Text>)> {
+    let Some(url) = URL
+        .value(flags)
+        .filter(|_| REPOSITORY.value(flags).is_none())
+    else {
+        return Some((model(flags, REPOSITORY, FILE, MODEL)?, None));
+    };
+    Some(match parse_hub(url) {
+        Ok((repo, revision)) => (repo.to_string().into(), revision.map(Text::from)),
+        Err(_) => (url.clone(), None),
+    })
+}
+
+/// A download wins over a path.
+fn model(flags: &Flags, repository: Setting, file: Setting, path: Setting) -> Option<Text> {
+    let Some(repository) = repository.value(flags) else {
+        let path = path.value(flags)?;
+        // It takes this for a path, however much it looks like a repository.
+        let start = Text::from(if is_a_repository(path) { "./" } else { "" });
+        return Some(Text::joined([&start, path], ""));
+    };
+    let whole = repository.part(repository.split(':').next()?);
+    let with_file = file
+        .value(flags)
+        .map(|own| Text::joined([&whole, own], ":"));
+    with_file.or(Some(repository.clone()))
+}
+
 /// Several may run together, and the one with a model is the pair's.
 fn chosen_type(flags: &Flags) -> Option<Text> {
-    let given = flags.given.iter().filter(|flag| flag.name == TYPE);
-    let lists = given.filter_map(|flag| flag.values.first());
-    let variable = flags.env.get(TYPE_VARIABLE).filter(|_| !flags.has(TYPE));
-    let types = lists.chain(variable).flat_map(|list| {
-        // A type's own settings may follow it, as in `mtp:n_max=3,p_min=0`.
-        let names = list.split(':').next().unwrap_or_default().split(',');
-        names.map(|name| list.part(name.trim()))
-    });
-    let types = types.filter(|name| !name.is_empty() && name != "none");
-    types.min_by_key(|name| name.starts_with("ngram"))
+    // In a fork, a type's own settings may follow it, as in `mtp:n_max=3,p_min=0`.
+    let bare = |name: Text| name.part(name.split(':').next().unwrap_or_default().trim());
+    let names = types::asked(flags).into_iter().map(bare);
+    let names = names.filter(|name| !name.is_empty() && !name.contains('='));
+    names.min_by_key(|name| types::is_draftless(name))
 }

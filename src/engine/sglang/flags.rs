@@ -51,6 +51,7 @@ pub const LONGER_CONTEXT: &str = "SGLANG_ALLOW_OVERWRITE_LONGER_CONTEXT_LEN";
 pub static SYNTAX: FlagSyntax = FlagSyntax {
     spellings: SPELLINGS,
     known: LazyLock::new(|| generated::flags(include_str!("flags.tsv"))),
+    is_exact: false,
     opposites: &[("--no-", "--")],
     joined: &[],
     successors: &[

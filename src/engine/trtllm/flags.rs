@@ -52,6 +52,7 @@ pub static SYNTAX: FlagSyntax = FlagSyntax {
         &["--max-seq-len"],
     ],
     known: LazyLock::new(|| generated::flags(include_str!("flags.tsv"))),
+    is_exact: false,
     opposites: &[],
     joined: &[],
     successors: &[],

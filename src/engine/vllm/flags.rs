@@ -41,6 +41,7 @@ pub const OLD_FLAGS: [(&str, &str); 2] = [
 pub static SYNTAX: FlagSyntax = FlagSyntax {
     spellings: SPELLINGS,
     known: LazyLock::new(|| generated::flags(include_str!("flags.tsv"))),
+    is_exact: false,
     opposites: &[
         ("--no-", "--"),
         ("--enable-", "--disable-"),

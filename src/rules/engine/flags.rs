@@ -47,7 +47,7 @@ fn flag(case: &mut FlagCase, name: &str) {
             let help = format!("{instead}, or {}", use_a_release_in(span));
             let fixes = successor.map_or_else(
                 || Vec::from_iter(case.release.upgrade_to(span)),
-                |(_, new)| replacement(name, new),
+                |(_, new)| replacement(name, new, case.flags.text(name)),
             );
             case.report(Code::EngineFlags, format!("has no `{name}`"), help)
                 .fixed_by(fixes);
@@ -65,7 +65,8 @@ fn flag(case: &mut FlagCase, name: &str) {
             let is_the_drafts = syntax
                 .draft_prefix
                 .is_some_and(|start| name.starts_with(start));
-            let code = if is_the_drafts {
+            // Nor has a program with a parser of its own any plugins.
+            let code = if is_the_drafts || (syntax.is_exact && case.is_stated) {
                 Code::EngineFlags
             } else {
                 Code::UnknownFlag
@@ -81,7 +82,7 @@ fn flag(case: &mut FlagCase, name: &str) {
 }
 
 /// Nothing where the successor needs a value of the user's, which a comma then explains.
-fn replacement(old: &str, successor: &str) -> Vec<Fix> {
+fn replacement(old: &str, successor: &str, old_value: Option<&str>) -> Vec<Fix> {
     if successor.contains(',') {
         return Vec::new();
     }
@@ -90,7 +91,9 @@ fn replacement(old: &str, successor: &str) -> Vec<Fix> {
         .chunk_by(|_, next| !next.starts_with("--"))
         .map(|flag| match flag {
             [name, value] => Fix::set_flag(name, value),
-            _ => Fix::switch_on(flag[0]),
+            _ => old_value.map_or(Fix::switch_on(flag[0]), |value| {
+                Fix::set_flag(flag[0], value)
+            }),
         });
     [Fix::remove_flag(old)].into_iter().chain(flags).collect()
 }

@@ -1,13 +1,12 @@
-//! A pair with a GGUF in it, to which no engine's rules by release apply.
+//! A pair with a GGUF in it, or on an engine that loads nothing else.
 
-use super::not_audited;
-use crate::checkpoint::{Checkpoint, GgufVocabulary};
-use crate::engine::{self, ENGINES};
-use crate::finding::Finding;
-use crate::pair::Method;
+use super::{not_audited, of_flags, weighed};
+use crate::checkpoint::{Checkpoint, Gguf};
+use crate::engine::{self, FlagCase, Ggufs, Models, Release};
+use crate::finding::{Code, Finding};
 use crate::rules::Subject;
 
-/// Absent if neither side is one.
+/// Absent if it is neither.
 pub fn check(subject: &Subject) -> Option<Vec<Finding>> {
     let Subject {
         pair,
@@ -15,35 +14,74 @@ pub fn check(subject: &Subject) -> Option<Vec<Finding>> {
         draft,
         ..
     } = *subject;
-    let side = [target, draft]
-        .into_iter()
-        .find(|own| own.gguf.is_some())?
-        .side;
-    let named = pair.intent.engine.as_ref();
-    let mut findings = Vec::new();
-    // The method is all that tells of a draft whose architecture is not read.
-    let is_standalone = match &draft.model {
-        Some(model) => !model.is_head(),
-        None => pair.intent.method == Some(Method::Standalone),
+    let release = Release::named_by(pair).filter(|own| own.rules().of_ggufs().is_some());
+    let ggufs = read(target).zip(read(draft)).map(|(ours, theirs)| Ggufs {
+        pair,
+        target: ours,
+        draft: theirs,
+        models: Models::new(pair, target, draft),
+    });
+    let side_where = |is_gguf| {
+        [target, draft]
+            .into_iter()
+            .find(|own| own.gguf.is_some() == is_gguf)
     };
-    if let (true, Some(ours), Some(theirs)) = (is_standalone, vocabulary(target), vocabulary(draft))
-    {
-        let engines = named.map_or(ENGINES.to_vec(), |own| {
-            Vec::from_iter(engine::named(&own.name))
+    let label = || pair.label(&["engine", "name"], "named here");
+    let Some((engine, release)) = pair.intent.engine.as_ref().zip(release) else {
+        let side = side_where(true)?.side;
+        let why = format!("the {side} is a GGUF, and how this release loads one is not audited");
+        return Some(match &pair.intent.engine {
+            Some(engine) => {
+                let why = Release::of(engine).err().unwrap_or(why);
+                vec![not_audited(engine, &why).at(label())]
+            }
+            None => ggufs.map_or_else(Vec::new, on_no_named_engine),
         });
-        findings.extend(
-            engines
-                .iter()
-                .filter_map(|own| own.check_gguf_vocabularies(ours, theirs)),
+    };
+    if let Some(Checkpoint { side, .. }) = side_where(false) {
+        let message = format!(
+            "{} loads only GGUF files, and the {side} is none",
+            release.id()
         );
+        let (code, help) = match pair.is_launch_line {
+            true => (
+                Code::EnginePackaging,
+                "convert it, and give the server that file",
+            ),
+            false => (
+                Code::EngineNotAudited,
+                "name the files that it was converted to; or try the pair on the engine with `--server`",
+            ),
+        };
+        return Some(vec![Finding::new(code, message, help).at(label())]);
     }
-    findings.extend(named.map(|engine| {
-        let why = format!("the {side} is a GGUF, and how a release loads one is not audited");
-        not_audited(engine, &why).at(pair.label(&["engine", "name"], "named here"))
-    }));
-    Some(findings)
+    Some(weighed(engine, &release, |release| {
+        of_flags(engine, release, |case| {
+            if let Some((rules, ggufs)) = release.rules().of_ggufs().zip(ggufs) {
+                rules.check(case, ggufs);
+            }
+        })
+    }))
 }
 
-fn vocabulary(checkpoint: &Checkpoint) -> Option<&GgufVocabulary> {
-    checkpoint.gguf.as_ref()?.vocabulary.as_deref()
+/// Absent if its header is damaged, which another rule says.
+fn read(checkpoint: &Checkpoint) -> Option<&Gguf> {
+    checkpoint.gguf.as_ref().filter(|own| own.is_read)
+}
+
+fn on_no_named_engine(ggufs: Ggufs) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for rules in engine::audited() {
+        let release = &Release::newest(rules.tables());
+        let case = &mut FlagCase {
+            release,
+            flags: &release.flags,
+            is_stated: false,
+            findings: &mut findings,
+        };
+        if let Some(rules) = rules.of_ggufs() {
+            rules.check_unnamed(case, ggufs);
+        }
+    }
+    findings
 }

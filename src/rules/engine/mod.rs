@@ -49,22 +49,25 @@ pub fn check(subject: &Subject, findings: &mut Vec<Finding>) -> Result<(), Skip>
 
 /// For a server whose models are not read.
 pub fn check_flags(engine: &EngineTable) -> Vec<Finding> {
-    let on = |release: &Release| {
-        let mut findings = Vec::from_iter(other_releases::newer(release));
-        let case = &mut FlagCase {
-            release,
-            flags: &release.flags,
-            is_stated: Release::stated(engine).is_some(),
-            findings: &mut findings,
-        };
-        flags::check(case);
-        release.rules().check_flags(case);
-        findings
-    };
     match Release::of(engine) {
-        Ok(release) => weighed(engine, &release, on),
+        Ok(release) => weighed(engine, &release, |own| of_flags(engine, own, |_| {})),
         Err(why) => vec![not_audited(engine, &why)],
     }
+}
+
+/// What the rules that read only flags find on one release, and then what `more` does.
+fn of_flags(engine: &EngineTable, release: &Release, more: impl Fn(&mut FlagCase)) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(other_releases::newer(release));
+    let case = &mut FlagCase {
+        release,
+        flags: &release.flags,
+        is_stated: Release::stated(engine).is_some(),
+        findings: &mut findings,
+    };
+    flags::check(case);
+    release.rules().check_flags(case);
+    more(case);
+    findings
 }
 
 /// The findings `on` the release, as far as they can be relied on for the one that is meant.
@@ -80,6 +83,7 @@ pub fn weighed(
         stated if !is_known && (stated.is_none() || !release.is_listed()) => {
             other_releases::weigh_unread(release, on(release))
         }
+        _ if release.tables.lists_builds() => other_releases::weigh_build(release, on),
         _ => on(release),
     }
 }

@@ -64,6 +64,36 @@ pub fn weigh_unread(release: &Release, found: Vec<Finding>) -> Vec<Finding> {
     [vec![unread], weigh_newer(found)].concat()
 }
 
+/// For a build that may lie between two that were read. It has the faults that both have.
+pub fn weigh_build(build: &Release, on: impl Fn(&Release) -> Vec<Finding>) -> Vec<Finding> {
+    let Some([before, after]) = build.neighbours() else {
+        return on(build);
+    };
+    let judged = [&before, &after].map(|own| (own.clone(), on(own)));
+    let is_error = |own: &Finding| own.severity() == Severity::Error;
+    let both_fail = judged.iter().all(|(_, found)| found.iter().any(is_error));
+    let weigh = |held: Held| {
+        let is_on_both = held.is_on(before.version) && held.is_on(after.version);
+        let mut finding = held.finding;
+        if is_on_both {
+            finding.message = finding
+                .message
+                .replace(&after.to_string(), &build.to_string());
+            return finding;
+        }
+        finding.message = format!(
+            "{build} lies between {} and {}, which draftlock knows, and {}",
+            before.version, after.version, finding.message
+        );
+        if is_error(&finding) && !both_fail {
+            finding.code = Code::EngineNotAudited;
+            finding.help += &format!("; or {UNTRIED}");
+        }
+        finding
+    };
+    Held::gather(judged.into()).into_iter().map(weigh).collect()
+}
+
 /// The findings `on` the newest release, and then those that only older ones have.
 pub fn weigh_unstated(newest: &Release, on: impl Fn(&Release) -> Vec<Finding>) -> Vec<Finding> {
     let judged = newest.clone().every_known().map(|release| {
@@ -76,6 +106,7 @@ pub fn weigh_unstated(newest: &Release, on: impl Fn(&Release) -> Vec<Finding>) -
         all: all.iter().filter(is_fault).collect(),
         releases: &newest.tables.releases,
         newest: newest.version,
+        is_likely_the_newest: newest.tables.lists_builds(),
     };
     let weigh = |held: &Held| {
         let finding = held.with_its_releases(newest.tables);
@@ -102,6 +133,8 @@ struct Faults<'a> {
     all: Vec<&'a Held>,
     releases: &'a [Version],
     newest: Version,
+    /// As with an engine whose image is built anew each day.
+    is_likely_the_newest: bool,
 }
 
 impl Faults<'_> {
@@ -132,7 +165,8 @@ impl Faults<'_> {
             return (another_stands && self.is_avoidable(held)).then_some(Code::AssumedRelease);
         }
         let stays = |fault: &Held| !fault.is_error() && fault.is_on(self.newest);
-        Some(if self.any_release(|release| self.on(release).all(stays)) {
+        let may_be_sound = self.any_release(|release| self.on(release).all(stays));
+        Some(if may_be_sound && !self.is_likely_the_newest {
             Code::AssumedRelease
         } else {
             Code::EngineNotAudited

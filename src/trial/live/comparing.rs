@@ -160,7 +160,9 @@ impl<'a> Comparing<'a> {
         }
         self.findings.extend(settings::compare(audit, server));
         self.findings.extend(resolved::compare(audit, server));
-        if reported.engine().engine().rules().is_some() && !reported.reports_precision {
+        // A GGUF's precision is that of its file.
+        let rules = reported.engine().engine().rules();
+        if rules.is_some_and(|own| own.of_ggufs().is_none()) && !reported.reports_precision {
             self.leave_open("dtype");
             self.leave_open("quantisation");
         }

@@ -77,7 +77,7 @@ pub fn finding<'a>(
     }))
 }
 
-/// Absent for an engine that does not load the pair's own files.
+/// Absent for an engine that loads GGUF files, since it also rounds its activations to 8 bits.
 fn release_of(audit: &Audit, reported: &Description) -> Option<Release> {
     let version = reported.release.as_deref().and_then(Version::parse_base);
     let of_the_server = EngineTable {
@@ -87,7 +87,8 @@ fn release_of(audit: &Audit, reported: &Description) -> Option<Release> {
         args: Vec::new(),
         env: Default::default(),
     };
-    Release::of(audit.pair.intent.engine.as_ref().unwrap_or(&of_the_server)).ok()
+    let release = Release::of(audit.pair.intent.engine.as_ref().unwrap_or(&of_the_server));
+    release.ok().filter(|own| own.rules().of_ggufs().is_none())
 }
 
 impl Replaying<'_> {

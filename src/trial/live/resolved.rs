@@ -3,7 +3,7 @@
 use crate::audit::Audit;
 use crate::checkpoint::Checkpoint;
 use crate::engine::live::Description;
-use crate::engine::{Effective, EngineId, Flags, Models, Release, Server};
+use crate::engine::{Effective, EngineId, Flags, Release, Server};
 use crate::finding::{Code, Finding};
 
 const NONE: &str = "none";
@@ -61,17 +61,13 @@ pub fn compare(audit: &Audit, server: &Server) -> Vec<Finding> {
 impl Named {
     fn of(audit: &Audit, engine: EngineId) -> Option<Self> {
         let mut release = Release::of(audit.pair.intent.engine.as_ref()?).ok()?;
-        let models = Models::new(
-            &audit.pair,
-            &audit.target.checkpoint,
-            &audit.draft.checkpoint,
-        )?;
-        let effective = release.effective(models);
+        let effective = audit.on(&release)?;
         let flags = std::mem::take(&mut release.flags);
-        (engine == release.id()).then(|| Self {
+        let by_default = audit.on(&release)?;
+        (engine == release.id()).then_some(Self {
             flags,
             effective,
-            by_default: release.effective(models),
+            by_default,
         })
     }
 }

@@ -4,7 +4,7 @@ use super::difference::{Difference, Drift, Setting};
 use super::expected::Expected;
 use super::findings::open_setting;
 use super::names;
-use super::{flags, models, software, speculation};
+use super::{flags, models, software, speculation, spellings};
 use crate::deploy::{Files, Text, open};
 use crate::engine::launch::Deployed;
 use crate::finding::{Code, Finding, Label, Side};
@@ -100,6 +100,13 @@ impl Expected<'_> {
                 drift.doubts.push(not_compared(&why, help));
             }
             None => {}
+        }
+        spellings::compare(engine, server, &mut drift);
+        if server.is_a_preset {
+            for difference in &mut drift.differences {
+                let remedy = "write the recorded value into the router's preset file yourself";
+                difference.remedy.get_or_insert(remedy.to_owned());
+            }
         }
         drift
     }

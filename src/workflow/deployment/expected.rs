@@ -1,5 +1,6 @@
 //! A record, as the server that it calls for.
 
+use crate::audit::ModelEntry;
 use crate::engine::launch::{Given, Launch, Served, Speculation};
 use crate::finding::Side;
 use crate::pair::{EngineTable, Pair, Reference};
@@ -25,18 +26,22 @@ impl<'a> Expected<'a> {
         }
     }
 
-    pub(super) fn origin(&self, side: Side) -> Option<&Origin> {
+    fn model(&self, side: Side) -> Option<&ModelEntry> {
         let deployment = &self.record.deployment;
-        let model = match side {
-            Side::Draft => deployment.draft.as_ref()?,
-            _ => &deployment.target,
-        };
-        Some(&model.origin)
+        match side {
+            Side::Draft => deployment.draft.as_ref(),
+            _ => Some(&deployment.target),
+        }
+    }
+
+    pub(super) fn origin(&self, side: Side) -> Option<&Origin> {
+        Some(&self.model(side)?.origin)
     }
 
     pub(super) fn reference(&self, side: Side) -> Option<Reference> {
         let folder = self.pair.folder.as_deref()?;
-        self.origin(side)?.reference(folder).ok()
+        let reference = self.origin(side)?.reference(folder).ok()?;
+        Some(self.model(side)?.with_its_file(reference))
     }
 
     /// With the models as the record names them, and no draft for the MTP layer inside the target.
@@ -61,6 +66,7 @@ impl<'a> Expected<'a> {
         let speculation = method.zip(deployment.tree);
         Launch {
             target: served(&deployment.target.origin),
+            release: self.engine.as_ref().and_then(|own| own.version.clone()),
             speculation: speculation.map(|(method, tree)| Speculation {
                 method,
                 draft: draft.map(served),

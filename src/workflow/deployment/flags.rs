@@ -41,6 +41,11 @@ pub fn differences(
         let name = theirs.map_or(name, |own| &own.name);
         match object(ours).zip(object(theirs)) {
             Some((ours, theirs)) => differences.extend(of_keys(name, &ours, &theirs, given)),
+            None if is_shared => {
+                let remedy = "the flag also names the method, so edit it yourself";
+                differences
+                    .extend(of_a_flag(name, ours, theirs, given).map(|own| own.by_hand(remedy)));
+            }
             None => differences.extend(of_a_flag(name, ours, theirs, given)),
         }
     }
@@ -49,7 +54,8 @@ pub fn differences(
 }
 
 fn of_variables(recorded: &EngineTable, found: &EngineTable, given: &Flags) -> Vec<Difference> {
-    let mut found = found.clone();
+    let mut found = launch::without_the_pair(found);
+    let recorded = &launch::without_the_pair(recorded);
     // A server's table has only the variables that an engine is known to read, and a pair file any.
     let named = given
         .env

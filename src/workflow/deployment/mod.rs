@@ -11,6 +11,7 @@ mod names;
 mod owners;
 mod software;
 mod speculation;
+mod spellings;
 
 pub use adopt::Adopted;
 pub use difference::{Difference, Drift, Setting};

@@ -95,13 +95,26 @@ impl Models<'_> {
         written.is_some_and(|written| written.draft.is_none())
     }
 
+    /// Whether the engine has a flag for any revision.
+    fn can_pin(&self) -> bool {
+        let engine = self.server.reading.launchable();
+        engine.is_none_or(|own| !own.launcher.pair_flags.revision.is_empty())
+    }
+
     fn of_a_named(&mut self, given: &Text, found: &Reference, recorded: &Reference) {
         let is_mounted = self.server.is_mounted(given);
         let commit = revision_of(recorded);
         match self.server.place().model(given) {
+            Model::Named if !is_mounted && !self.can_pin() && revision_of(found) != commit => {
+                self.replace(Some(given), recorded);
+            }
             Model::Named if !is_mounted && found.is_same_model(recorded) => self.revision(commit),
             _ if self.is_recorded(found, recorded) => {}
-            Model::Download(download) if !is_mounted && commit.is_some() => {
+            Model::Download(download)
+                if !is_mounted
+                    && commit.is_some()
+                    && (self.can_pin() || found.is_same_model(recorded)) =>
+            {
                 if !found.is_same_model(recorded) {
                     let setting = Setting::Download(self.side);
                     self.push(setting, Some(name_of(recorded)), Some(&download.repository));
@@ -135,7 +148,7 @@ impl Models<'_> {
             return self.revision(None);
         }
         // A server that reads from a mount may reach no hub.
-        if commit.is_some() && !is_mounted {
+        if commit.is_some() && !is_mounted && self.can_pin() {
             self.name(Some(name_of(recorded)), given);
             return self.revision(commit);
         }
@@ -149,6 +162,12 @@ impl Models<'_> {
                 "put {model} at `{path}` or at a new path, say so under [mounts] in the pair \
                  file, and run `{}`",
                 self.expected.command("sync")
+            ),
+            None if commit.is_some() => format!(
+                "{} takes no revision, so download {model} before it starts, as the line of `{}` \
+                 does, and give it that path",
+                self.server.reading.engine,
+                self.expected.command("export")
             ),
             None => format!(
                 "show the server the folder {model}, with a volume or under [mounts] in the pair \

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::engine::Release;
 use crate::engine::launch::edit::{Change, Name};
 use crate::engine::launch::{Deployed, Launchable};
 use crate::finding::Side;
@@ -25,7 +26,7 @@ pub fn of(record: &Record, server: &Deployed, difference: &Difference) -> Option
             order: recorded_order(record, server.reading.launchable()?),
             ..Change::new(Name::Flag(name.clone()), None)
         }),
-        _ => of_the_pair(server, difference),
+        _ => of_the_pair(record, server, difference),
     };
     let process = Some(difference.worker.map_or(0, |worker| worker + 1));
     Some(Change { process, ..change? })
@@ -37,7 +38,7 @@ fn recorded_order(record: &Record, engine: Launchable) -> Vec<String> {
     flags.map(|flag| flag.name).collect()
 }
 
-fn of_the_pair(server: &Deployed, difference: &Difference) -> Option<Change> {
+fn of_the_pair(record: &Record, server: &Deployed, difference: &Difference) -> Option<Change> {
     let names = &server.reading.launchable()?.launcher.pair_flags;
     let recorded = difference.recorded.as_deref();
     let text = recorded.map(Value::from);
@@ -68,6 +69,29 @@ fn of_the_pair(server: &Deployed, difference: &Difference) -> Option<Change> {
         Setting::DraftTokens => (names.draft_tokens, number),
         _ => return None,
     };
+    let flags = &server.reading.flags;
+    let engine = server.reading.engine.engine();
+    let gives_it = |name: &&String| {
+        engine
+            .flag_of_variable(name)
+            .is_some_and(|flag| own.contains(&flag))
+    };
+    if let Some(name) = flags.env.keys().find(gives_it).filter(|_| !has(own)) {
+        let text = value.map(|own| own.as_str().map_or(own.to_string(), str::to_owned));
+        return Some(Change::new(Name::Variable(name.clone()), text.as_deref()));
+    }
+    // A flag that is added has the name that the recorded release knows.
+    let release = record
+        .deployment
+        .engine
+        .as_ref()
+        .and_then(|own| Release::of(own).ok());
+    let known = own
+        .iter()
+        .position(|flag| release.as_ref().is_some_and(|own| own.takes(flag)));
+    let own = &own[known
+        .filter(|_| !has(own) && engine.flags().is_exact)
+        .unwrap_or(0)..];
     let of_the_target = [names.target, names.revision].concat();
     let of_the_draft = [
         names.method,

@@ -43,6 +43,18 @@ const SOURCES: [&str; 3] = [
 pub struct Gguf {
     /// The first, if it is split.
     pub file: String,
+    /// False if its header is damaged, and nothing more is known.
+    pub is_read: bool,
+    pub architecture: String,
+    /// Only of a BPE tokenizer, as is the next.
+    pub pre_tokenizer: Option<String>,
+    pub lacks_merges: bool,
+    /// A file with only an MTP layer has none.
+    pub has_first_layer: bool,
+    pub has_mtp: bool,
+    pub has_mtp_in_its_first_part: bool,
+    pub has_a_markov_head: bool,
+    pub has_a_projector_beside_it: bool,
     pub vocabulary: Option<Arc<GgufVocabulary>>,
     /// Why a text cannot be encoded, though the vocabulary is known.
     pub tokenizer_fault: Option<String>,
@@ -50,6 +62,13 @@ pub struct Gguf {
     pub source: Option<String>,
     pub base_models: Vec<String>,
     pub licence: Option<String>,
+}
+
+impl Gguf {
+    /// Such as Gemma 4's, which is run as an MTP layer.
+    pub fn is_an_assistant(&self) -> bool {
+        self.architecture.ends_with("-assistant")
+    }
 }
 
 /// All that its headers tell.
@@ -66,8 +85,21 @@ pub fn read(reader: &Reader, parts: &[String]) -> Result<Converted, Fault> {
     let text = |key: &str| Some(metadata.get(key)?.as_str()?.to_owned());
     let base_model = |number| text(&format!("general.base_model.{number}.repo_url"));
     let tokenizer = Tokenizer::of(&metadata);
+    let mtp = listing
+        .iter()
+        .rfind(|(name, _)| name.ends_with(".nextn.eh_proj.weight"));
+    let is_bpe = text("tokenizer.ggml.model").as_deref() == Some("gpt2");
     let gguf = Gguf {
         file: parts[0].clone(),
+        is_read: true,
+        architecture: text("general.architecture").unwrap_or_default(),
+        pre_tokenizer: text("tokenizer.ggml.pre").filter(|_| is_bpe),
+        lacks_merges: is_bpe && !metadata.contains_key("tokenizer.ggml.merges"),
+        has_first_layer: listing.iter().any(|(name, _)| name.starts_with("blk.0.")),
+        has_mtp: mtp.is_some(),
+        has_mtp_in_its_first_part: mtp.is_some_and(|(_, info)| info.shard == 0),
+        has_a_markov_head: listing.iter().any(|(name, _)| name == "markov_w1.weight"),
+        has_a_projector_beside_it: reader.source.has_a_projector,
         vocabulary: tokenizer.as_ref().map(|own| own.vocabulary().into()),
         tokenizer_fault: tokenizer.as_ref().and_then(|own| own.splits().err()),
         source: SOURCES.into_iter().find_map(text),

@@ -1,19 +1,36 @@
-//! The test that every build makes of a standalone draft's vocabulary. A server whose draft fails it
-//! logs a line and serves on without speculation.
+//! The test that every build makes of a standalone draft's vocabulary (common/speculative.cpp).
 
 use crate::checkpoint::GgufVocabulary;
-use crate::finding::{Code, Finding};
+use crate::engine::FlagCase;
+use crate::engine::ggufs::Ggufs;
+use crate::finding::Code;
+use crate::pair::Method;
 
 const MOST_SIZE_DIFFERENCE: usize = 128;
 const FIRST_COMPARED_ID: usize = 5;
 
-pub fn check(target: &GgufVocabulary, draft: &GgufVocabulary) -> Option<Finding> {
-    let message = format!(
-        "llama.cpp serves without speculation, since {}",
-        difference(target, draft)?
-    );
+pub fn check(case: &mut FlagCase, ggufs: Ggufs, method: Method) {
+    let both = ggufs
+        .target
+        .vocabulary
+        .as_ref()
+        .zip(ggufs.draft.vocabulary.as_ref());
+    let both = both.filter(|_| method == Method::Standalone);
+    let Some(cause) = both.and_then(|(target, draft)| difference(target, draft)) else {
+        return;
+    };
+    let (code, outcome) = if case.release.can("does", "drops-another-vocabulary") {
+        (Code::EngineVocab, "serves without speculation")
+    } else if case.release.can("does", "translates-tokens") {
+        (
+            Code::EngineNotAudited,
+            "translates each draft through its text, which draftlock does not run",
+        )
+    } else {
+        (Code::EngineVocab, "does not start")
+    };
     let help = "use a draft with the target's tokenizer, or convert both with one release";
-    Some(Finding::new(Code::EngineVocab, message, help))
+    case.report(code, format!("{outcome}, since {cause}"), help);
 }
 
 fn difference(target: &GgufVocabulary, draft: &GgufVocabulary) -> Option<String> {

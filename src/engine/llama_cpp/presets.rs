@@ -1,0 +1,139 @@
+//! A router's INI file, of which each section is a server that it starts (common/preset.cpp).
+
+use super::flags::{DRAFT, MODEL, MODELS_FOLDER, OF_THE_PAIR, PRESETS, REPOSITORY, SYNTAX, URL};
+use super::releases::TABLES;
+use crate::deploy::Text;
+use crate::engine::Flags;
+use crate::engine::presets::{Preset, Presets};
+
+/// What holds for every other section.
+const COMMON: &str = "*";
+/// The router keeps these to itself.
+const OF_THE_ROUTER: &str = "version load-on-startup stop-timeout dedup-cache-models --models-preset \
+    --models-dir --models-max --models-autoload --no-models-autoload";
+
+pub static ROUTER: Presets = Presets { file, servers };
+
+struct Section {
+    name: Text,
+    keys: Vec<(Text, Text)>,
+}
+
+/// A server that is given a model is no router.
+fn file(flags: &Flags) -> Option<(&'static str, &Text)> {
+    let has_a_model = [MODEL, REPOSITORY]
+        .iter()
+        .any(|own| own.value(flags).is_some());
+    let path = PRESETS.value(flags).filter(|_| !has_a_model)?;
+    Some((PRESETS.flags[0], path))
+}
+
+fn servers(router: &Flags, content: &Text) -> Vec<Preset> {
+    let sections = sections(content).into_iter();
+    let (common, own): (Vec<_>, Vec<_>) = sections.partition(|own| own.name == *COMMON);
+    let server = |section: &Section| {
+        let keys = common.iter().chain([section]).flat_map(|own| &own.keys);
+        let mut flags = Vec::new();
+        let mut variables = Vec::new();
+        for (key, value) in keys.filter(|(key, _)| !is_the_routers(key)) {
+            match flag_of(key, value) {
+                Some(words) => override_with(&mut flags, words),
+                None => variables.push((key.to_string(), value.clone())),
+            }
+        }
+        for flag in router.given.iter().filter(|own| !is_the_routers(&own.name)) {
+            override_with(
+                &mut flags,
+                [&[flag.typed.clone()][..], &flag.values].concat(),
+            );
+        }
+        let mut arguments = flags.concat();
+        let given = Flags::of(&SYNTAX, &arguments, Default::default());
+        if [MODEL, REPOSITORY, URL]
+            .iter()
+            .all(|own| own.value(&given).is_none())
+        {
+            arguments.extend(model_called(&section.name, router));
+        }
+        Preset {
+            name: section.name.to_string(),
+            arguments,
+            variables,
+        }
+    };
+    own.iter().map(server).collect()
+}
+
+fn is_the_routers(name: &str) -> bool {
+    OF_THE_ROUTER.split_whitespace().any(|own| own == name)
+}
+
+fn sections(content: &Text) -> Vec<Section> {
+    let mut sections: Vec<Section> = Vec::new();
+    for line in content.trim_start_matches('\u{feff}').lines() {
+        let line = line.split([';', '#']).next().unwrap_or_default().trim();
+        let header = line.strip_prefix('[').and_then(|own| own.strip_suffix(']'));
+        if let Some(name) = header {
+            let name = content.part(name.trim());
+            let keys = Vec::new();
+            sections.push(Section { name, keys });
+        } else if let Some(((key, value), last)) = line.split_once('=').zip(sections.last_mut()) {
+            last.keys
+                .push((content.part(key.trim()), content.part(value.trim())));
+        }
+    }
+    sections
+}
+
+/// A key is a flag with no dashes, or a variable. Nothing for a variable that names no part of the pair.
+fn flag_of(key: &Text, value: &Text) -> Option<Vec<Text>> {
+    if key.starts_with("LLAMA_") {
+        let setting = OF_THE_PAIR
+            .iter()
+            .find(|own| own.variables.contains(&&**key))?;
+        return Some(vec![setting.flags[0].into(), value.clone()]);
+    }
+    let is_known = |name: &str| !SYNTAX.meant_by(name).is_empty();
+    let dashes = if is_known(&format!("-{key}")) {
+        "-"
+    } else {
+        "--"
+    };
+    let flag = Text::joined([&dashes.into(), key], "");
+    let mut switches = TABLES.rows("switch");
+    let is_a_switch = switches.any(|(name, spans)| {
+        name == &*flag && spans.last().is_some_and(|span| span.until.is_none())
+    });
+    let opposite = key
+        .strip_prefix("no-")
+        .map_or(format!("--no-{key}"), |on| format!("--{on}"));
+    Some(match &**value {
+        _ if !is_a_switch => vec![flag, value.clone()],
+        "off" | "disabled" | "false" | "0" if is_known(&opposite) => vec![opposite.into()],
+        "off" | "disabled" | "false" | "0" => Vec::new(),
+        _ => vec![flag],
+    })
+}
+
+/// A later value takes the place of an earlier one, even of `--spec-type`.
+fn override_with(flags: &mut Vec<Vec<Text>>, words: Vec<Text>) {
+    if let Some(name) = words.first() {
+        let is_the_same = |other: &str| {
+            let both = |names: &[&str]| names.contains(&other) && names.contains(&&**name);
+            other == &**name || both(MODEL.flags) || both(DRAFT.flags)
+        };
+        flags.retain(|own| !is_the_same(&own[0]));
+        flags.push(words);
+    }
+}
+
+/// A section that names no model is for one in the router's folder, or else in its cache.
+fn model_called(name: &Text, router: &Flags) -> [Text; 2] {
+    match MODELS_FOLDER.value(router).filter(|_| !name.contains('/')) {
+        Some(folder) => {
+            let file = [folder, &"/".into(), name, &".gguf".into()];
+            [MODEL.flags[0].into(), Text::joined(file, "")]
+        }
+        None => [REPOSITORY.flags[0].into(), name.clone()],
+    }
+}

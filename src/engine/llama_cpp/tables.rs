@@ -1,5 +1,0 @@
-//! What is known of llama.cpp's builds.
-
-use crate::engine::EngineId;
-
-pub const ID: EngineId = EngineId("llama.cpp");
