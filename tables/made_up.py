@@ -126,3 +126,60 @@ if is_npu():
     BASE_QUANTIZATION_METHODS.update({"gptq": Gptq})
 """,
 }
+
+TRTLLM = {
+    "tensorrt_llm/commands/serve.py": """
+raise SystemExit("this was run")
+@click.option("--config", "--extra_llm_api_options", "extra_llm_api_options", help="--no")
+@click.option("--tp_size")
+def serve(): ...
+@click.option("--request_timeout")
+def disaggregated(): ...
+""",
+    "tensorrt_llm/llmapi/llm_args.py": """
+class CudaGraphConfig:
+    enable_padding: bool
+class KvCacheConfig:
+    dtype: str
+class MoeConfig:
+    backend: str
+class DecodingBaseConfig:
+    max_draft_len: int
+    speculative_model: str = Field(validation_alias=AliasChoices("speculative_model_dir"))
+    _alias: str
+    def from_dict(cls, data):
+        config_classes = {"MTP": MTPDecodingConfig}
+class MTPDecodingConfig(DecodingBaseConfig):
+    decoding_type: ClassVar[str] = "MTP"
+    relaxed_topk: int
+class BaseLlmArgs:
+    speculative_config: object
+class TorchLlmArgs(BaseLlmArgs):
+    window: int = Field(alias="wait")
+class TrtLlmArgs(BaseLlmArgs):
+    fast_build: bool
+""",
+    "tensorrt_llm/_torch/models/modeling_utils.py": "class DecoderModelForCausalLM: ...\n",
+    "tensorrt_llm/_torch/models/modeling_speculative.py": """
+class SpecDecOneEngineForCausalLM(DecoderModelForCausalLM[TModel, TConfig]): ...
+class MTPForCausalLM:
+    def __init__(self, model_type):
+        match model_type:
+            case "deepseek_v3" | "glm4_moe": ...
+            case _: raise ValueError("no MTP")
+""",
+    "tensorrt_llm/_torch/models/modeling_llama.py": """
+class Layer:
+    def forward(self, spec_metadata): spec_metadata.maybe_capture_hidden_states()
+@register_auto_model("LlamaForCausalLM")
+class Llama(SpecDecOneEngineForCausalLM[Model, Config]): ...
+@register_auto_model("MistralForCausalLM")
+class Mistral(DecoderModelForCausalLM): ...
+@register_auto_model("LlavaForConditionalGeneration")
+class Llava(PreTrainedModel): ...
+""",
+    "tensorrt_llm/_torch/models/modeling_bare.py": """
+@register_auto_model("BareForCausalLM")
+class Bare(SpecDecOneEngineForCausalLM): ...
+""",
+}

@@ -11,7 +11,7 @@ import zipfile
 from pathlib import Path
 
 import table
-from made_up import MODELS, SGLANG, VLLM
+from made_up import MODELS, SGLANG, TRTLLM, VLLM
 
 ARGUMENTS = "vllm/engine/arg_utils.py"
 WITH_A_FLAG = VLLM | {ARGUMENTS: VLLM[ARGUMENTS] + 'parser.add_argument("--fast")\n'}
@@ -121,6 +121,63 @@ class Extraction(unittest.TestCase):
             self.assertIn(cause, self.extract("vllm==0.19.2", 1))
             self.assertEqual(list(table.read(self.root / "vllm")), ["0.19.1"])
         self.extract("vllm==0.19.2 --accept-losses")
+
+
+class OfTrtllm(unittest.TestCase):
+    SERVE = "tensorrt_llm/commands/serve.py"
+
+    def setUp(self) -> None:
+        self.tables = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def add(self, release: str, files: dict[str, str], code: int = 0) -> str:
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        version = {"tensorrt_llm/version.py": f'__version__ = "{release}"\n'}
+        for name, text in (files | version).items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text)
+        script = Path(__file__).with_name("of_trtllm.py")
+        command = [sys.executable, str(script), str(folder), f"--tables={self.tables}"]
+        done = subprocess.run(command, capture_output=True, text=True)
+        self.assertEqual(done.returncode, code, done.stderr)
+        return done.stderr
+
+    def test_what_a_release_has(self) -> None:
+        self.add("1.3.0rc3", TRTLLM)
+        facts = sorted(table.read(self.tables)["1.3.0rc3"])
+        names = {own: " ".join(name for other, name in facts if other == own) for own, _ in facts}
+        expected = {
+            "option": "--config --extra_llm_api_options --tp_size",
+            "setting": "disagg_cluster speculative_config wait window",
+            "flag": "--config --disagg-cluster --extra-llm-api-options --speculative-config "
+            "--tp-size --wait --window",
+            "method": "MTP",
+            "key": "MTP.max_draft_len MTP.relaxed_topk MTP.speculative_model "
+            "MTP.speculative_model_dir cuda_graph_config.enable_padding kv_cache_config.dtype "
+            "moe_config.backend",
+            "known": "BareForCausalLM LlamaForCausalLM MistralForCausalLM",
+            # One of the others takes no draft, and the layers of the other capture nothing.
+            "aux": "LlamaForCausalLM",
+            "mtp": "deepseek_v3 glm4_moe",
+        }
+        self.assertEqual(names, expected)
+
+    def test_each_candidate_is_a_release_and_comes_before_its_final(self) -> None:
+        renamed = TRTLLM | {self.SERVE: TRTLLM[self.SERVE].replace("tp_size", "ranks")}
+        for release, files in [("1.3.0", TRTLLM), ("1.3.0rc10", renamed), ("1.3.0rc3", TRTLLM)]:
+            self.add(release, files)
+        self.assertEqual(list(table.read(self.tables)), ["1.3.0rc3", "1.3.0rc10", "1.3.0"])
+        flags = (self.tables / "flags.tsv").read_text()
+        self.assertIn("--ranks\t1.3.0rc10\t1.3.0\n", flags)
+        self.assertIn("--tp-size\t1.3.0rc3\t1.3.0rc10\n--tp-size\t1.3.0\t\n", flags)
+
+    def test_a_release_that_moved_something_is_refused(self) -> None:
+        for release, change, cause in [
+            ("1.4.0", {self.SERVE: ""}, "it seems to lack option --config"),
+            ("1.4.0", {"tensorrt_llm/llmapi/llm_args.py": ""}, "there is no class TorchLlmArgs"),
+            ("1.4.0.dev1", {}, "version.py has no release's number"),
+        ]:
+            self.assertIn(cause, self.add(release, TRTLLM | change, 1))
+        self.assertEqual(list(self.tables.iterdir()), [])
 
 
 if __name__ == "__main__":
