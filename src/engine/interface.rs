@@ -47,6 +47,11 @@ pub trait Engine: Sync {
         None
     }
 
+    /// Those of its reader's commands that belong to another project, whose source was not read.
+    fn unread_commands(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// How a running server of it is asked.
     fn client(&self) -> Option<Connect> {
         None

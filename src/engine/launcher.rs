@@ -38,7 +38,7 @@ pub struct OptionsFile {
     pub name: &'static str,
     /// Parts the words of `Launcher::command` into the real command and the file's keys.
     pub split: fn(&[String]) -> Split,
-    pub misplaced: fn(typed: &[Text], keys: &[&Text]) -> Misplaced,
+    pub misplaced: fn(unread_command: Option<&str>, typed: &[Text], keys: &[&Text]) -> Misplaced,
 }
 
 /// The names under which it is given each part of a pair, the usual one first. A key of a flag's

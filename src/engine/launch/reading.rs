@@ -25,6 +25,8 @@ const OF_SPECULATION: [&str; 7] = [
 #[derive(Clone, Debug)]
 pub struct Reading {
     pub engine: EngineId,
+    /// Its command, if that has options and defaults which the rules do not know.
+    pub unread_command: Option<&'static str>,
     /// What follows its command.
     pub typed: Vec<Text>,
     /// The same, with the engine's YAML file written out.
@@ -81,7 +83,11 @@ impl Reading {
     pub fn of(process: &ProcessSpec) -> Option<Self> {
         ENGINES.into_iter().find_map(|engine| {
             let typed = engine.reader().program.arguments(&process.argv)?;
-            Some(Self::with(engine, typed, &process.place))
+            let mut unread = engine.unread_commands().iter().copied();
+            Some(Self {
+                unread_command: unread.find(|own| process.argv[0].ends_with(own)),
+                ..Self::with(engine, typed, &process.place)
+            })
         })
     }
 
@@ -112,6 +118,7 @@ impl Reading {
         }));
         Self {
             engine: engine.id(),
+            unread_command: None,
             typed: typed.to_vec(),
             stated: (reader.stated)(&flags),
             arguments,

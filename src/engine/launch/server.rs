@@ -208,7 +208,7 @@ pub fn refuse_typos(reading: &Reading) -> Result<()> {
 
 fn misplaced(reading: &Reading) -> Misplaced {
     let file = reading.engine.engine().options_file()?;
-    (file.misplaced)(&reading.typed, &reading.yaml_keys())
+    (file.misplaced)(reading.unread_command, &reading.typed, &reading.yaml_keys())
 }
 
 fn typographic_mark(word: &str) -> Option<char> {

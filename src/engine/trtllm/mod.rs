@@ -43,6 +43,10 @@ impl Engine for TensorRtLlm {
         Some(&options_file::OPTIONS_FILE)
     }
 
+    fn unread_commands(&self) -> &'static [&'static str] {
+        &[reader::DYNAMO]
+    }
+
     fn client(&self) -> Option<Connect> {
         Some(client::of)
     }

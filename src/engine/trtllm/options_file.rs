@@ -2,9 +2,10 @@
 
 use serde_json::{Map, Value};
 
-use super::flags::{MODEL_FLAGS, SYNTAX};
+use super::flags::{MODEL_FLAGS, REVISION, SYNTAX};
+use super::reader::{SERVE, target};
 use super::releases::TABLES;
-use crate::deploy::{Text, is_flag};
+use crate::deploy::{Text, is_flag, open};
 use crate::engine::flags::Flags;
 use crate::engine::launcher::{Misplaced, OptionsFile, Split};
 
@@ -54,21 +55,61 @@ fn split(command: &[String]) -> Split {
     (line, file)
 }
 
-fn misplaced(typed: &[Text], keys: &[&Text]) -> Misplaced {
-    let name = |word: &Text| word.split('=').next().unwrap_or_default().to_owned();
-    let options = || typed.iter().filter(|word| is_flag(word));
-    // Dynamo has options of its own.
-    let is_dynamo = options().any(|word| MODEL_FLAGS.contains(&&*name(word)));
-    let is_refused = |word: &&Text| is_known(&name(word)) && !is_listed("option", &name(word));
-    if let Some(word) = options().find(is_refused).filter(|_| !is_dynamo) {
-        let cause = format!(
-            "`trtllm-serve` is not known to have the option `{}`",
-            name(word)
-        );
-        return Some((word.clone(), cause));
-    }
-    let is_refused = |key: &&&Text| is_known(&format!("--{key}")) && !is_listed("setting", key);
+fn misplaced(unread_command: Option<&str>, typed: &[Text], keys: &[&Text]) -> Misplaced {
+    let option = match unread_command {
+        Some(command) => bare_model(command, typed),
+        None => refused_option(typed),
+    };
+    option
+        .or_else(|| refused_key(keys))
+        .or_else(|| overriding_key(typed, keys))
+}
+
+fn options(typed: &[Text]) -> impl Iterator<Item = (&Text, &str)> {
+    let words = typed.iter().filter(|word| is_flag(word));
+    words.map(|word| (word, word.split('=').next().unwrap_or_default()))
+}
+
+/// Dynamo's other options are its own, and leave the pair unproven.
+fn bare_model(command: &str, typed: &[Text]) -> Misplaced {
+    let flags = Flags::of(&SYNTAX, typed, Default::default());
+    let is_named = MODEL_FLAGS.iter().any(|flag| flags.has(flag));
+    let model = target(&flags).filter(|model| !is_named && !open::is_open(model))?;
+    let cause = format!(
+        "`{command}` is not known to take a model without `{}`",
+        MODEL_FLAGS[0]
+    );
+    Some((model.clone(), cause))
+}
+
+fn refused_option(typed: &[Text]) -> Misplaced {
+    let is_refused = |name: &str| {
+        let is_of_the_model = MODEL_FLAGS.contains(&&*SYNTAX.usual_name(name));
+        (is_of_the_model || is_known(name)) && !is_listed("option", name)
+    };
+    let (word, name) = options(typed).find(|(_, name)| is_refused(name))?;
+    let cause = format!("`{SERVE}` is not known to have the option `{name}`");
+    Some((word.clone(), cause))
+}
+
+fn refused_key(keys: &[&Text]) -> Misplaced {
+    let is_refused = |key: &&&Text| {
+        let flag = SYNTAX.usual_name(&format!("--{key}"));
+        (MODEL_FLAGS.contains(&&*flag) || is_known(&flag)) && !is_listed("setting", key)
+    };
     let key = keys.iter().find(is_refused)?;
     let cause = format!("TensorRT-LLM is not known to take the key `{key}` in its YAML file");
+    Some(((*key).clone(), cause))
+}
+
+/// The file wins over the line, from which the target is read. Two values of any other setting both
+/// stay among the flags, where the rules and the gate see them.
+fn overriding_key(typed: &[Text], keys: &[&Text]) -> Misplaced {
+    let has_a_revision = options(typed).any(|(_, name)| SYNTAX.usual_name(name) == REVISION);
+    let overrides = |key: &str| key == "model" || (key == "revision" && has_a_revision);
+    let key = keys.iter().find(|key| overrides(key))?;
+    let cause = format!(
+        "the YAML file's `{key}` takes the place of the line's, so only one should be given"
+    );
     Some(((*key).clone(), cause))
 }

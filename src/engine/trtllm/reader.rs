@@ -10,6 +10,7 @@ use crate::engine::version::Version;
 use crate::pair::Method;
 
 pub const SERVE: &str = "trtllm-serve";
+pub const DYNAMO: &str = "dynamo.trtllm";
 /// Dynamo's JSON of further options, which win over the file's.
 const OVERRIDES: &str = "--override-engine-args";
 const SWITCHES: [&str; 3] = [
@@ -25,7 +26,7 @@ pub static READER: Reader = Reader {
             SERVE,
             "tensorrt_llm.commands.serve serve",
             "tensorrt_llm.commands.serve",
-            "dynamo.trtllm",
+            DYNAMO,
         ],
         package: "tensorrt_llm",
         is_in_image,
@@ -106,7 +107,7 @@ fn name_of(typed: &str) -> Option<String> {
 }
 
 /// The model may stand anywhere, and each option but a switch takes one value.
-fn target(flags: &Flags) -> Option<&Text> {
+pub fn target(flags: &Flags) -> Option<&Text> {
     let mut after_flags = flags.given.iter().filter_map(|flag| {
         let own = usize::from(!SWITCHES.contains(&&*flag.name));
         flag.values.get(own)

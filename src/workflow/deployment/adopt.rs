@@ -106,8 +106,8 @@ impl<'a> Adopted<'a> {
         let is_another = |named: &&EngineTable| {
             let typed = named.version.as_deref().map(Version::parse);
             let both = typed.zip(release);
-            named.name != name
-                || both.is_some_and(|(typed, own)| ![Some(own), Some(own.base())].contains(&typed))
+            let covered = |own| [Some(own), Some(self.server.reading.engine.release_of(own))];
+            named.name != name || both.is_some_and(|(typed, own)| !covered(own).contains(&typed))
         };
         flags
             .engine

@@ -92,6 +92,7 @@ impl Expected<'_> {
             return drift;
         };
         software::compare(self, engine, server, &mut drift);
+        drift.doubts.extend(of_an_unread_command(server));
         match flags::differences(self, engine, server) {
             Some(differences) => drift.differences.extend(differences),
             None if drift.differences.is_empty() && server.obstacles().is_empty() => {
@@ -123,6 +124,16 @@ impl Expected<'_> {
         let difference = Difference::new(Setting::Engine, Some(recorded.clone()), Some(&found));
         (!recorded.eq_ignore_ascii_case(&found)).then(|| difference.by_hand(remedy))
     }
+}
+
+/// A record is of the engine's own command, and does not say how another would start it.
+fn of_an_unread_command(server: &Deployed) -> Option<Finding> {
+    let message = format!(
+        "the server is started by `{}`, whose own options and defaults draftlock does not know",
+        server.reading.unread_command?
+    );
+    let help = "test the running server with `--server`, and allow this code";
+    Some(Finding::new(Code::NotCompared, message, help).at(server.started.at.clone()))
 }
 
 /// What keeps the server from being known, and whether that could give it a setting that it lacks.

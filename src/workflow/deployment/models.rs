@@ -224,6 +224,15 @@ impl Models<'_> {
         let effective = self.expected.record.deployment.effective.as_ref();
         let taken = effective.and_then(|own| own.revision.draft.as_ref());
         if self.side == Side::Draft && commit.zip(taken).is_some_and(|(a, b)| a != b) {
+            let engine = self.server.reading.launchable();
+            // Its record was made on the understanding that a download pins the draft.
+            if engine.is_some_and(|own| own.launcher.pair_flags.draft_revision.is_empty()) {
+                let remedy = "the engine takes no revision for the draft, so download that commit \
+                              with `hf download --revision`, and name its folder";
+                let difference =
+                    Difference::new(Setting::Revision(self.side), commit.cloned(), None);
+                return self.drift.differences.push(difference.by_hand(remedy));
+            }
             let message = "this release takes no revision for the draft, so a new commit of it \
                            would pass the gate";
             let help = "download the draft and name its folder, or use a later release";

@@ -70,6 +70,11 @@ fn patched(server: &Deployed) -> Option<Finding> {
 fn release(expected: &Expected, engine: &EngineTable, server: &Deployed, drift: &mut Drift) {
     let upgrade = expected.command("upgrade");
     let name = &engine.name;
+    // A record of a release covers its candidates and post-releases, if they have the same rules.
+    let is_same = |recorded: &str, found: Version| {
+        let covered = [found, server.reading.engine.release_of(found)];
+        Version::parse(recorded).is_some_and(|recorded| covered.contains(&recorded))
+    };
     let mut doubt = |message: String, help: String, at: &Text| {
         let finding = Finding::new(Code::NotCompared, message, help);
         drift.doubts.push(finding.at(server.label(at, "here")));
@@ -120,11 +125,6 @@ fn release(expected: &Expected, engine: &EngineTable, server: &Deployed, drift: 
         },
         (None, None) => {}
     }
-}
-
-/// A record of a release covers its candidates and post-releases, which have the same rules.
-fn is_same(recorded: &str, found: Version) -> bool {
-    Version::parse(recorded).is_some_and(|recorded| [found, found.base()].contains(&recorded))
 }
 
 /// A Dockerfile's or a container's `pip install` takes the place of what the image has.

@@ -87,11 +87,109 @@ fn an_exported_line_pins_the_draft_by_a_folder_and_reads_back() {
 }
 
 #[test]
-fn the_gate_says_that_a_draft_given_by_its_name_is_not_pinned() {
+fn a_draft_that_is_given_by_its_name_fails_as_unpinned_unless_that_is_allowed() {
     let site = locked();
-    let run = site.verify_with("options.yaml", "/models/draft", "acme/tiny-eagle3");
-    run.says("takes no revision for the draft")
-        .passes_with("record::not-covered");
+    site.edit("options.yaml", "/models/draft", "acme/tiny-eagle3");
+    let floating = site.read("options.yaml");
+    site.verify()
+        .says("hf download --revision")
+        .fails_with("deployment::unpinned", &["draft"]);
+    site.run("sync").says("name its folder").exits(1);
+    assert_eq!(site.read("options.yaml"), floating);
+
+    // The pair file of such a server has a commit, which the server is never given.
+    site.remove("pairs");
+    site.run("init p --from serve.sh");
+    site.run("lock --static").exits(0);
+    site.verify().fails_with("deployment::unpinned", &["draft"]);
+    site.add_to_pair_file(
+        "[[allow]]\ncode = 'deployment::unpinned'\nreason = 'our mirror is frozen'",
+    );
+    site.run("lock --static").exits(0);
+    site.verify().exits(0);
+}
+
+#[test]
+fn a_server_that_dynamo_starts_is_unproven_whichever_line_was_adopted() {
+    const DYNAMO: &str = "python3 -m dynamo.trtllm --model-path";
+    let site = locked();
+    site.edit("serve.sh", "trtllm-serve", DYNAMO);
+    site.edit("serve.sh", "--config", "--extra-engine-args");
+    let is_unproven = || {
+        let run = site.verify().says("started by `dynamo.trtllm`");
+        run.finds(&["deployment::not-compared"]).exits(3);
+    };
+    is_unproven();
+    site.remove("pairs");
+    site.run("init p --from serve.sh");
+    site.run("lock --static").exits(0);
+    is_unproven();
+
+    site.add_to_pair_file("[[allow]]\ncode = 'deployment::not-compared'\nreason = 'tested live'");
+    site.run("lock --static").exits(0);
+    site.verify().exits(0);
+    site.verify_with("options.yaml", "len: 3", "len: 5")
+        .exits(1);
+}
+
+#[test]
+fn the_gate_sees_a_target_that_the_engine_would_take_from_elsewhere() {
+    let site = locked();
+    let first = "enable_autotuner";
+    for (file, from, to, words) in [
+        (
+            "options.yaml",
+            first,
+            "model: acme/other\nenable_autotuner",
+            "`model` takes the place",
+        ),
+        (
+            "options.yaml",
+            first,
+            "revision: main\nenable_autotuner",
+            "`revision` takes the place",
+        ),
+        (
+            "options.yaml",
+            first,
+            "model_path: acme/other\nenable_autotuner",
+            "key `model_path`",
+        ),
+        (
+            "serve.sh",
+            "serve acme",
+            "serve --model acme",
+            "option `--model`",
+        ),
+        (
+            "serve.sh",
+            "--port",
+            "--model-path acme/other --port",
+            "option `--model-path`",
+        ),
+    ] {
+        site.verify_with(file, from, to).says(words).exits(3);
+    }
+    // Alone, the file's revision is the server's.
+    site.edit("serve.sh", &site.filled("--revision @T"), "");
+    site.verify_with("options.yaml", first, "revision: '@T'\nenable_autotuner")
+        .exits(0);
+}
+
+#[test]
+fn the_record_of_a_release_does_not_cover_its_candidates() {
+    let site = Site::with("serve.sh", &SCRIPT.replace("1.3.0rc3", "1.2.0"));
+    site.write("options.yaml", OPTIONS);
+    site.run("init p --from serve.sh");
+    site.add_to_pair_file("[[allow]]\ncode = 'engine::not-audited'\nreason = 'tested live'");
+    site.run("lock --static").exits(0);
+    site.verify().exits(0);
+    site.edit("serve.sh", "1.2.0", "1.2.0rc6");
+    site.verify()
+        .fails_with("deployment::differs", &["1.2.0rc6"]);
+    site.run("init q --from serve.sh --engine tensorrt-llm@1.2.0")
+        .says("1.2.0rc6")
+        .exits(2);
 }
 
 #[test]
