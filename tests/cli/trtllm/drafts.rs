@@ -34,6 +34,12 @@ fn heads_that_its_layer_would_run_wrongly_fail() {
             eagle3().set("rope_scaling", json!({"rope_type": "default"})),
             "config 1",
         ),
+        (eagle3().set("rope_scaling", json!({})), "config 1"),
+        (eagle3().set("eagle_config", Value::Null), "config 1"),
+        (
+            eagle3().set("eagle_config", json!({"eh_proj_before_attn": true})),
+            "not-audited 3",
+        ),
         (
             eagle3().set("max_position_embeddings", 256),
             "short-context 0",
@@ -43,6 +49,14 @@ fn heads_that_its_layer_would_run_wrongly_fail() {
         let run = check(&project(&target(), &head), READ, &options(json!({})), LINE);
         assert_gives(&run, expected);
     }
+}
+
+#[test]
+fn another_familys_scaling_under_the_newer_key_is_unproven() {
+    let scaled = json!({"rope_type": "linear", "factor": 2.0, "rope_theta": 10000.0});
+    let target = deepseek().set("rope_parameters", scaled);
+    let run = check(&project(&target, &eagle3()), READ, &mtp(json!({})), LINE);
+    assert_gives(&run.says("takes no scaling"), "not-audited 3");
 }
 
 #[test]

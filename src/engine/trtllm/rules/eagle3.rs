@@ -7,6 +7,7 @@ use crate::checkpoint::{Norm, TapHead};
 use crate::engine::{Case, stated_dtype};
 use crate::finding::Code;
 
+const NESTED: &str = "eagle_config";
 const POST_NORM: &str = "return_hidden_post_norm";
 
 pub fn check(case: &mut Case, head: &TapHead) {
@@ -19,7 +20,18 @@ pub fn check(case: &mut Case, head: &TapHead) {
             .at(label);
         return;
     }
+    if case.draft_has_null(NESTED) {
+        let what = format!("crashes on a config in which `{NESTED}` is null");
+        let (label, fix) = (case.draft_key(NESTED), case.draft_config().unset(NESTED));
+        case.report(Code::EngineConfig, what, "remove that key")
+            .at(label)
+            .fixed_by([fix]);
+    }
     let others = [
+        (
+            is_on_in_eagle_config(case, "eh_proj_before_attn"),
+            "with `eh_proj_before_attn`",
+        ),
         (models.is_latent(), "with latent attention"),
         (head.layers > 1, "of several layers"),
         (head.is_parallel, "that drafts in parallel"),
@@ -53,6 +65,11 @@ pub fn check(case: &mut Case, head: &TapHead) {
     }
 }
 
+fn is_on_in_eagle_config(case: &Case, key: &str) -> bool {
+    let nested = case.draft_config().section(NESTED);
+    nested.is_some_and(|own| own.get(key).is_some_and(|on| on == true))
+}
+
 fn tensors(case: &mut Case, head: &TapHead) {
     let draft = case.models.draft;
     let names = &draft.names;
@@ -78,6 +95,7 @@ fn tensors(case: &mut Case, head: &TapHead) {
         ("bias", names.top("fc.bias")),
         ("attention_bias", names.in_layer(0, "self_attn.q_proj.bias")),
         ("attention_bias", names.in_layer(0, "self_attn.o_proj.bias")),
+        ("mlp_bias", names.in_layer(0, "mlp.down_proj.bias")),
     ];
     let is_amiss = |(key, name): &&(&str, String)| is_on(key) != case.models.draft_ships(name);
     if let Some((key, name)) = biases.iter().find(is_amiss) {
@@ -90,9 +108,7 @@ fn tensors(case: &mut Case, head: &TapHead) {
 
 /// Later source reads all of them but the first, which it has under no key.
 fn switches(case: &mut Case, head: &TapHead) {
-    let nested = case.draft_config().section("eagle_config");
-    let norms_its_output =
-        nested.is_some_and(|own| own.get(POST_NORM).is_some_and(|on| on == true));
+    let norms_its_output = is_on_in_eagle_config(case, POST_NORM);
     for switch in &head.switches {
         let help = match switch.norm {
             Norm::BeforeResidual => "its layer lacks that; serve this head with another engine",

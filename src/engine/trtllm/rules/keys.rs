@@ -2,9 +2,9 @@
 
 use serde_json::{Map, Value};
 
-use super::coverage::{unaudited, was_read};
+use super::coverage::was_read;
+use super::values::{self, Takes};
 use crate::engine::FlagCase;
-use crate::engine::flags::truth;
 use crate::engine::trtllm::flags::{
     self, DRAFT_KEYS, DYNAMIC, LENGTH, METHOD, MTP_LENGTH, TAPS, TOPK, TOTAL,
 };
@@ -12,20 +12,6 @@ use crate::finding::Code;
 use crate::support::text::nearest;
 
 const LONGEST_NGRAM: &str = "max_matching_ngram_size";
-
-#[derive(Clone, Copy)]
-enum Takes {
-    Positive,
-    Whole,
-    /// Zero or more.
-    Count,
-    Number,
-    Switch,
-    /// A switch that is audited only in this position.
-    SwitchAt(bool),
-    Ids,
-    Text,
-}
 
 /// The keys that are audited.
 const KEYS: [(&str, Takes); 24] = [
@@ -36,7 +22,7 @@ const KEYS: [(&str, Takes); 24] = [
     (DYNAMIC, Takes::Switch),
     (TOPK, Takes::Whole),
     (TOTAL, Takes::Whole),
-    (TAPS, Takes::Ids),
+    (TAPS, Takes::Wholes),
     ("eagle3_one_model", Takes::SwitchAt(true)),
     ("mtp_eagle_one_model", Takes::SwitchAt(true)),
     ("use_mtp_vanilla", Takes::SwitchAt(false)),
@@ -55,6 +41,20 @@ const KEYS: [(&str, Takes); 24] = [
     ("is_public_pool", Takes::Switch),
 ];
 
+/// Null is their default, or means the same.
+const MAY_BE_NULL: [&str; 10] = [
+    DRAFT_KEYS[0],
+    DRAFT_KEYS[1],
+    LENGTH,
+    DYNAMIC,
+    TOPK,
+    TOTAL,
+    TAPS,
+    "max_concurrency",
+    "acceptance_window",
+    "acceptance_length_threshold",
+];
+
 pub fn check(case: &mut FlagCase, method: &str) {
     let mut config = flags::config(case.flags);
     config.shift_remove(METHOD);
@@ -63,11 +63,16 @@ pub fn check(case: &mut FlagCase, method: &str) {
         let what = format!("refuses `{}` beside `{}`", DRAFT_KEYS[1], DRAFT_KEYS[0]);
         case.report(Code::EngineFlags, what, "keep only one of them");
     }
-    config.retain(|key, set| !set.is_null() && case.release.can("key", &format!("{method}.{key}")));
+    let counts_as_unset =
+        |key: &str| MAY_BE_NULL.contains(&key) || KEYS.iter().all(|(own, _)| *own != key);
+    config.retain(|key, value| {
+        !(value.is_null() && counts_as_unset(key))
+            && case.release.can("key", &format!("{method}.{key}"))
+    });
     for (key, value) in &config {
         // For MTP it is overwritten before it is looked at, which the tree's rule says.
         if !(method == "MTP" && key == LENGTH && flags::whole(value).is_some()) {
-            check_value(case, key, value);
+            values::check(case, &KEYS, key, value);
         }
     }
     let needed = [Some(LENGTH), was_read(case).then_some(LONGEST_NGRAM)];
@@ -92,37 +97,5 @@ pub fn refuse_unknown(case: &mut FlagCase, owner: &str, given: &Map<String, Valu
         };
         let what = format!("refuses the key `{key:.60}` for `{owner}`");
         case.report(Code::EngineFlags, what, help);
-    }
-}
-
-fn check_value(case: &mut FlagCase, key: &str, value: &Value) {
-    let Some((_, takes)) = KEYS.into_iter().find(|(own, _)| *own == key) else {
-        return unaudited(case, format!("is given `{key}`"));
-    };
-    let is_whole = |value: &Value| flags::whole(value).is_some();
-    let (is_taken, wanted) = match takes {
-        Takes::SwitchAt(usual) if truth(value) == Some(!usual) => {
-            return unaudited(case, format!("is given `{key}: {value}`"));
-        }
-        Takes::Count => (
-            flags::whole(value) >= Some(0),
-            "a whole number that is not negative",
-        ),
-        Takes::Positive => (flags::whole(value) > Some(0), "a whole number above 0"),
-        Takes::Whole => (is_whole(value), "a whole number"),
-        Takes::Number => (
-            flags::number(value) >= Some(0.0),
-            "a number that is not negative",
-        ),
-        Takes::Switch | Takes::SwitchAt(_) => (truth(value).is_some(), "true or false"),
-        Takes::Ids => {
-            let is_a_list = value.as_array().is_some_and(|ids| ids.iter().all(is_whole));
-            (is_a_list, "a list of layers' numbers")
-        }
-        Takes::Text => (value.is_string(), "a repository or a folder"),
-    };
-    if !is_taken {
-        let what = format!("refuses the value {:.40} for `{key}`", value.to_string());
-        case.report(Code::EngineFlags, what, format!("give it {wanted}"));
     }
 }

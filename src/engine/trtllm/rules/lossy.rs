@@ -7,6 +7,7 @@ use crate::finding::{Code, Fix};
 
 pub const FORCED: &str = "TLLM_SPEC_DECODE_FORCE_NUM_ACCEPTED_TOKENS";
 const RELAXED: &str = "use_relaxed_acceptance_for_thinking";
+const CONCURRENCY: &str = "max_concurrency";
 const SAMPLING: &str = "allow_advanced_sampling";
 
 pub fn check(case: &mut FlagCase, method: &str) {
@@ -40,7 +41,13 @@ pub fn check(case: &mut FlagCase, method: &str) {
         let help = format!("set `{SAMPLING}: true` in `speculative_config`");
         case.report(Code::EngineOverrides, what, help);
     }
-    for key in ["max_concurrency", "acceptance_length_threshold"] {
+    let most = flags::key(given, CONCURRENCY).and_then(|value| flags::whole(&value));
+    if !is_one_model && most.is_some_and(|most| most < 1) {
+        let what = format!("never speculates, since no batch is within its `{CONCURRENCY}`");
+        case.report(Code::EngineFlags, what, "raise it, or remove it");
+        return;
+    }
+    for key in [CONCURRENCY, "acceptance_length_threshold"] {
         if flags::key(given, key).is_some() {
             let what = format!("may switch speculation off as it runs, since `{key}` is set");
             case.report(

@@ -7,9 +7,11 @@ mod lossy;
 mod method;
 mod models;
 mod revision;
+mod sections;
 mod settings;
 mod taps;
 mod tree;
+mod values;
 
 use super::flags::{self, CONFIG, METHOD, spelling};
 use super::{effective, releases};

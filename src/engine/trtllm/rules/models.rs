@@ -20,7 +20,7 @@ pub fn check(case: &mut Case) {
             let what = format!("loads a {} in `{:.40}`", files.side, quantisation.scheme);
             unaudited(&mut case.of_flags(), what);
         }
-        if model.family == "llama" && was_read(&case.of_flags()) {
+        if was_read(&case.of_flags()) {
             rope(case, files, model);
         }
     }
@@ -63,6 +63,12 @@ fn rope(case: &mut Case, files: &Checkpoint, model: &Model) {
             format!("refuses the {side}'s `rope_scaling` of type `{kind:.40}`"),
             "set `rope_scaling` to null if the model has no scaling",
         ),
+        (None, _) if model.sizes.section("rope_scaling").is_some() => (
+            Code::EngineConfig,
+            "rope_scaling",
+            format!("refuses the {side}'s `rope_scaling`, which has no type"),
+            "set `rope_scaling` to null if the model has no scaling",
+        ),
         (None, Some(kind)) if kind != "default" => (
             Code::EngineRope,
             "rope_parameters",
@@ -72,6 +78,14 @@ fn rope(case: &mut Case, files: &Checkpoint, model: &Model) {
             "repeat those keys under `rope_scaling`",
         ),
         _ => return,
+    };
+    // Another family's class may mend its config first.
+    let (code, what) = match &*model.family {
+        "llama" => (code, what),
+        _ => (
+            Code::EngineNotAudited,
+            format!("{what}, if it builds RoPE as it does for Llama"),
+        ),
     };
     case.report(code, what, help)
         .at(model.sizes.label(key, "here"));
