@@ -1,8 +1,8 @@
 """Times the embedded runtime beside llama.cpp, on SmolLM2-135M and its EAGLE3 head.
 
 The peer's folder holds llama-bench and llama-speculative-simple, built for this CPU, and
-target-FORMAT.gguf and draft-FORMAT.gguf for f16, bf16 or both. Run it after
-`cargo build --release`, on an idle machine. It uses the example pair's target from the hub cache.
+target-FORMAT.gguf and draft-FORMAT.gguf for any of f16, bf16, Q8_0 and Q4_K_M. Both programs run
+those files. Run it after `cargo build --release`, on an idle machine.
 """
 
 import argparse
@@ -20,11 +20,9 @@ import runs
 from runs import ROOT, Failed, Json
 
 PAIR = ROOT / "pairs/smollm2-eagle3"
-DRAFT_WEIGHTS = ROOT / "fixtures/smollm2-135m-eagle3/model.safetensors"
-OURS, FORMATS = "draftlock", ("f16", "bf16")
+FORMATS = ("f16", "bf16", "Q8_0", "Q4_K_M")
 NEW_TOKENS, PREFILL_TOKENS, PREFILLS, TREE_NODES = 48, 256, 4, 4
-# Of the commit that the pair pins. A cache row is one layer's keys and values, in f32.
-TARGET_BYTES, VOCAB, LAYERS, CACHE_ROW_BYTES = 269_030_016, 49_152, 30, 2 * 192 * 4
+VOCAB = 49_152
 # The peer takes text only.
 TEMPLATE = (
     "<|im_start|>system\n"
@@ -39,13 +37,14 @@ Figures = dict[str, float]
 class Draftlock:
     program: Path
     golden: list[Json]
+    models: tuple[str, ...] = (str(PAIR),)
 
     def generate(
         self, prompts: list[list[int]], new_tokens: int, flags: list[str]
     ) -> tuple[list[Json], int]:
         """The peer warms up before it times, so a first prompt is added and dropped."""
         warm_up = runs.random_prompts([len(prompts[0])], VOCAB // 2)
-        arguments = ["generate", str(PAIR), "--device=cpu", *flags]
+        arguments = ["generate", *self.models, "--device=cpu", *flags]
         arguments.append(f"--max-new-tokens={new_tokens}")
         run = runs.with_prompts(self.program, arguments, warm_up + prompts)
         return run.report["results"][1:], run.peak_bytes
@@ -54,17 +53,9 @@ class Draftlock:
         prompts = [prompt["prompt_ids"] for prompt in self.golden]
         return self.generate(prompts, NEW_TOKENS, flags)
 
-    def positions(self) -> int:
-        return max(len(prompt["prompt_ids"]) for prompt in self.golden) + NEW_TOKENS
-
     def plain(self) -> Figures:
         results, peak = self.decode(["--no-draft"])
-        cache = self.positions() * LAYERS * CACHE_ROW_BYTES
-        return {
-            "plain": runs.decode_speed(results),
-            "plain peak": peak / 1e6,
-            "plain least": (TARGET_BYTES + cache) / 1e6,
-        }
+        return {"plain": runs.decode_speed(results), "peak": peak / 1e6}
 
     def prefill(self) -> Figures:
         prompts = runs.random_prompts([PREFILL_TOKENS] * PREFILLS, VOCAB)
@@ -72,16 +63,12 @@ class Draftlock:
         return {"prefill": runs.prefill_speed(results)}
 
     def speculative(self) -> Figures:
-        results, peak = self.decode(runs.CHAIN)
+        results, _ = self.decode(runs.CHAIN)
         steps = runs.rounds(results)
-        cache = (self.positions() + TREE_NODES) * (LAYERS + 1) * CACHE_ROW_BYTES
-        weights = TARGET_BYTES + DRAFT_WEIGHTS.stat().st_size
         return {
             "speculative": runs.decode_speed(results),
             "acceptance": 1 + sum(sum(r["accepted"]) for r in results) / steps,
             "verifies": steps / runs.total(results, "verify_seconds"),
-            "speculative peak": peak / 1e6,
-            "speculative least": (weights + cache) / 1e6,
         }
 
 
@@ -180,32 +167,22 @@ def ratio(above: list[float], below: list[float]) -> str:
     return spread([a / b for a, b in zip(above, below, strict=True)], 2)
 
 
-def report(samples: Samples) -> None:
-    ours = samples[OURS]
+def report(ours: dict[str, list[float]], theirs: dict[str, list[float]]) -> None:
     titles = {
         "plain": f"Plain decoding of {NEW_TOKENS} tokens",
         "prefill": f"Prefill of {PREFILL_TOKENS} tokens",
         "speculative": "EAGLE3 at 3/1/4",
     }
     for figure, title in titles.items():
-        print(f"{title}, tokens/s")
-        for name, side in samples.items():
-            line = f"  {name:15}{spread(side[figure], 1):28}"
-            if name != OURS:
-                line += f"ours over it {ratio(ours[figure], side[figure])}"
-            print(line.rstrip())
-    print("EAGLE3 over the same side's plain decoding")
-    for name, side in samples.items():
-        gain = ratio(side["speculative"], side["plain"])
-        length = statistics.median(side["acceptance"])
-        print(f"  {name:15}{gain:28}acceptance length {length:.3f}")
-    print(f"Verifying {TREE_NODES} tokens, in plain steps")
-    print(f"  {OURS:15}{ratio(ours['plain'], ours['verifies'])}")
-    print("Our peak resident memory over the weights and an f32 KV cache")
-    for kind in ("plain", "speculative"):
-        peak, least = ours[f"{kind} peak"], ours[f"{kind} least"]
-        sizes = f"{statistics.median(peak):.0f} MB over {least[0]:.0f} MB"
-        print(f"  {kind:15}{ratio(peak, least):28}{sizes}")
+        own, other = (statistics.median(side[figure]) for side in (ours, theirs))
+        speeds = f"{own:7.1f} against {other:7.1f} tokens/s"
+        print(f"  {title:32}{speeds}{ratio(ours[figure], theirs[figure])}")
+    own, other = (statistics.median(side["acceptance"]) for side in (ours, theirs))
+    print(f"  {'Acceptance length':32}{own:7.3f} against {other:7.3f}")
+    print(
+        f"  {'Our verify step, in plain steps':32}{ratio(ours['plain'], ours['verifies'])}"
+    )
+    print(f"  {'Our peak resident memory, MB':32}{spread(ours['peak'], 0)}")
 
 
 def main() -> None:
@@ -221,19 +198,27 @@ def main() -> None:
     os.environ["RAYON_NUM_THREADS"] = str(threads)
 
     golden = json.loads((ROOT / "fixtures/golden.json").read_bytes())["prompts"]
-    sides: dict[str, Side] = {OURS: Draftlock(arguments.program, golden)}
+    sides: dict[str, Side] = {}
     for name in FORMATS:
         peer = LlamaCpp(arguments.peer_folder.resolve(), name, threads, golden)
         if Path(peer.model("target")).exists():
+            models = tuple(
+                f"--{role}={peer.model(role)}" for role in ("target", "draft")
+            )
+            sides[name] = Draftlock(arguments.program, golden, models)
             sides[f"llama.cpp {name}"] = peer
-    if len(sides) == 1:
-        parser.error("the peer's folder has no target-f16.gguf or target-bf16.gguf")
+    if not sides:
+        parser.error(
+            f"the peer's folder has no target-FORMAT.gguf for any of {FORMATS}"
+        )
     try:
         samples = measure(sides, rounds)
     except Failed as failure:
         sys.exit(str(failure))
     print(f"{threads} threads; the median of {rounds} rounds, with their range")
-    report(samples)
+    for name in filter(sides.__contains__, FORMATS):
+        print(name)
+        report(samples[name], samples[f"llama.cpp {name}"])
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import large_gguf
 import large_pair
 from large_pair import DRAFT, TARGET
 from slow_hub import Hub, commit_of
@@ -80,14 +81,30 @@ def compare(draftlock: Path, shards: int, delay: float, runs: int) -> None:
     print(f"  huggingface_hub takes {theirs.seconds / ours.seconds:.1f} times as long")
 
 
+def of_ggufs(draftlock: Path, delay: float, runs: int) -> None:
+    target, draft = f"{TARGET}-GGUF", f"{DRAFT}-GGUF"
+    repos = {target: large_gguf.target(), draft: large_gguf.draft()}
+    hub = Hub(repos | {TARGET: large_pair.target(30)}, delay)
+    line = f"llama-server -hf {target}:Q4_K_M -hfd {draft} --spec-type draft-eagle3"
+    check = [str(draftlock.resolve()), "check", f"--command={line}"]
+    costs = []
+    for _ in range(runs):
+        with tempfile.TemporaryDirectory() as home:
+            costs.append(measure(hub, check, home))
+    size = sum(file.size for files in repos.values() for file in files.values())
+    print(f"{size / 1e9:.0f} GB of GGUF, {delay * 1000:.0f} ms a request")
+    print(f"  draftlock, cold, by branch  {sorted(costs)[runs // 2]}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     built = HERE.parent / "target/release/draftlock"
     parser.add_argument("--draftlock", type=Path, default=built)
-    parser.add_argument("--shards", type=int, nargs="+", default=[30, 160])
+    parser.add_argument("--shards", type=int, nargs="*", default=[30, 160])
     parser.add_argument("--delay", type=float, default=0.1, help="in seconds")
     parser.add_argument("--runs", type=int, default=3)
     arguments = parser.parse_args()
+    of_ggufs(arguments.draftlock, arguments.delay, arguments.runs)
     for shards in arguments.shards:
         compare(arguments.draftlock, shards, arguments.delay, arguments.runs)
 

@@ -106,7 +106,9 @@ def of_speculation(folder: Path, usage: str | None) -> Iterator[Fact]:
     elif "--spec-type" in arguments:
         names = re.findall(rf"\{{{STRING}, +COMMON_SPECULATIVE_TYPE_", speculative)
         yield from (("type", name) for name in names)
-    yield from (("draft-file", name) for name in re.findall(r"opts\.download_(\w+) += spec", arguments))
+    yield from (
+        ("draft-file", name) for name in re.findall(r"opts\.download_(\w+) += spec", arguments)
+    )
     if "download_mtp" in arguments:
         yield "draft-file", "mtp"
     header = text_of(folder, "common/common.h")
@@ -141,7 +143,11 @@ def of_architectures(folder: Path) -> Iterator[Fact]:
     built = re.findall(r"((?:case LLM_ARCH_\w+:\s*)+)return new (llama_model_\w+)", source)
     for cases, model in built:
         own, graph = (
-            "".join(text for text in files if f"{name}::load_arch" in text or f"{name}::build_arch" in text)
+            "".join(
+                text
+                for text in files
+                if f"{name}::load_arch" in text or f"{name}::build_arch" in text
+            )
             for name in (model, graphs.get(model, model))
         )
         for case in re.findall(r"LLM_ARCH_\w+", cases):

@@ -10,6 +10,7 @@ import unittest
 import zipfile
 from pathlib import Path
 
+import of_llama_cpp
 import table
 from made_up import MODELS, SGLANG, TRTLLM, VLLM
 
@@ -178,6 +179,36 @@ class OfTrtllm(unittest.TestCase):
         ]:
             self.assertIn(cause, self.add(release, TRTLLM | change, 1))
         self.assertEqual(list(self.tables.iterdir()), [])
+
+
+class LlamaCppTest(unittest.TestCase):
+    def test_only_the_servers_options_count_and_a_removed_one_is_no_flag(self) -> None:
+        source = """
+    add_opt(common_arg(
+        {"--jinja"}, {"--no-jinja"}, "help", [](common_params & params, bool value) {}
+    ).set_examples({LLAMA_EXAMPLE_SERVER}));
+    add_opt(common_arg({ "-c" }, "N", "help", [](common_params & params, int value) {}
+    ).set_env("CTX"));
+    add_opt(common_arg({"--other"}, "help", [](common_params & params) {}
+    ).set_examples({LLAMA_EXAMPLE_CLI}));
+    add_opt(common_arg({"--old"}, "N", "the argument has been removed",
+        [](common_params & params, int value) {}
+    ).set_env("OLD"));
+"""
+        usage = """
+--jinja, --no-jinja                     help
+-c N                                    help
+                                        (env: CTX)
+--old N                                 the argument has been removed
+                                        (env: OLD)
+"""
+        switches = {(own, name) for own in ("flag", "switch") for name in ("--jinja", "--no-jinja")}
+        expected = switches | {("flag", "-c"), ("variable", "CTX"), ("refused-variable", "OLD")}
+        for options in (
+            of_llama_cpp.options_in_source(source),
+            of_llama_cpp.options_in_usage(usage),
+        ):
+            self.assertEqual(set(of_llama_cpp.of_options(list(options))), expected)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::paths::relative_path;
-use super::reference::parse_hub;
+use super::reference::{Reference, is_gguf, parse_hub};
 use crate::error::Result;
 
 /// Before nothing or an owner's name, it says that the folders there are named as on the hub.
@@ -46,6 +46,13 @@ impl Mounts {
     pub fn resolve(&self, path: &str) -> Option<String> {
         let (from, rest) = self.holding(path)?;
         let to = &self.0[from];
+        // A GGUF is a model of its own, inside a repository that is mounted whole.
+        if let Ok(Reference::Hub { repo, revision }) = Reference::parse(to)
+            && is_gguf(rest)
+        {
+            let at = revision.map(|own| format!("@{own}")).unwrap_or_default();
+            return Some(format!("{}:{rest}{at}", repo.whole()));
+        }
         let separator = if rest.is_empty() || to.ends_with('/') {
             ""
         } else {

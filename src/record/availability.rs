@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::artifacts::Artifacts;
 use crate::audit::{
@@ -39,6 +40,18 @@ impl RecordedModel<'_> {
         })
     }
 
+    /// A restored GGUF is opened as its repository, since its files' names begin at the top of that.
+    pub fn source(&self, place: &Reference) -> Result<Arc<Source>> {
+        let recorded = self.model.origin.reference(self.pair_folder)?;
+        let copy = Restored::of(self.pair_folder).holding(&recorded);
+        match place {
+            Reference::Folder { path, .. } if path.is_file() && copy.as_ref() == Some(path) => {
+                self.checkpoints.source(&recorded, Some(self.pair_folder))
+            }
+            _ => self.checkpoints.source(place, None),
+        }
+    }
+
     /// Nothing if it is all there. An error says that the question could not be answered.
     pub fn fault(&self) -> Result<Option<Finding>> {
         let found = self.examine(&self.place()?)?;
@@ -59,7 +72,7 @@ impl RecordedModel<'_> {
                 format!("put it back; {FROM_A_BUNDLE}"),
             );
         }
-        let source = match self.checkpoints.source(place, None) {
+        let source = match self.source(place) {
             Err(error) if error.is_not_found => {
                 let help = format!(
                     "if it is private, set HF_TOKEN; if it was deleted or force-pushed, `export --as bundle \

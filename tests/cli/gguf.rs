@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::Value;
 
+use crate::probe::as_transcripts;
 use crate::support::model::Model;
 use crate::support::{PAIR_FILE, Project, Run, repository_path, stand_in};
 
@@ -89,9 +90,23 @@ fn a_quantised_target_passes_a_trial_and_a_probe_and_gives_the_same_tokens_on_a_
     let project = project();
     let models = format!("--target target-Q4_1.gguf --draft eagle3.gguf {SHORT}");
     let run = project.json(&format!("test {models}"));
-    let warnings = ["provenance::quantised", "tokenizer::no-template"];
+    let warnings = ["tokenizer::no-template", "provenance::quantised"];
     run.says("Q4_1").exits(0).finds(&warnings);
-    project.json(&format!("test --probe {models}")).exits(0);
+    let written = project.json(&format!("generate {models}"));
+    project.write("texts.jsonl", as_transcripts(&written));
+    let probe = format!(
+        "test --probe {}",
+        models.replace("prompts.jsonl", "texts.jsonl")
+    );
+    project.json(&probe).exits(0);
+    let run = project.json(&format!(
+        "check --engine llama.cpp --target target-Q4_1.gguf --draft {STANDALONE}"
+    ));
+    let effective = &run.pair()["effective"]["quantisation"];
+    assert_eq!(
+        *effective,
+        serde_json::json!({"target": "Q4_1", "draft": null})
+    );
     if stand_in::is_supported() {
         project.write("prompts.jsonl", "{\"input_ids\": [26, 91, 77]}\n");
         let command = format!("generate {models}");
@@ -194,10 +209,6 @@ fn a_record_covers_every_part_and_no_other_file_in_the_folder() {
     project.json("lock --static").exits(0);
     project.remove("llama3.gguf");
     project.json("verify --static").exits(0);
-    project
-        .json("bundle p --output b.tar")
-        .exits(3)
-        .says("GGUF");
     let part = "standalone-00002-of-00002.gguf";
     let mut bytes = bytes_of(part);
     *bytes.iter_mut().nth_back(99).unwrap() ^= 1;
@@ -237,4 +248,42 @@ fn a_quantisation_on_the_hub_is_chosen_by_name_pinned_and_checked_by_its_header(
     project.json("verify --static").exits(0);
     project.edit(PAIR_FILE, ":Q4_1", ":BF16");
     project.json("verify --static").exits(1);
+}
+
+#[test]
+fn a_bundle_brings_back_files_and_two_models_of_one_repository() {
+    let of_folders = format!("--target target.gguf --draft {STANDALONE}");
+    for models in [
+        &of_folders,
+        "--target acme/t-GGUF:Q4_1 --draft acme/t-GGUF:heads/e.gguf",
+    ] {
+        let project = project();
+        let files = [
+            ("Q4_1/t-Q4_1.gguf", "target-Q4_1.gguf"),
+            ("t-BF16.gguf", "target.gguf"),
+            ("heads/e.gguf", "eagle3.gguf"),
+        ];
+        let files = files.map(|(name, own)| (name.to_owned(), bytes_of(own)));
+        project.hub.publish_files("acme/t-GGUF", files.into());
+        let engine = "--engine llama.cpp@b11312";
+        project.run(&format!("init p {models} {engine}")).exits(0);
+        project.run("lock --static").exits(0);
+        project
+            .run("export p --as bundle --with-target --output b.tar")
+            .exits(0);
+
+        let elsewhere = Project::empty();
+        elsewhere.write("b.tar", fs::read(project.path("b.tar")).unwrap());
+        let restored = elsewhere.run("restore --from b.tar --offline").exits(0);
+        let line = restored.says("llama-server --model").stdout;
+        let paths = Vec::from_iter(line.split_whitespace().filter(|own| own.starts_with('/')));
+        assert!(
+            paths.len() >= 2 && paths.iter().all(|own| fs::exists(own).unwrap()),
+            "{line}"
+        );
+        elsewhere.json("verify --static --offline").exits(0);
+        elsewhere
+            .run("export p --as bundle --with-target --offline --output again.tar")
+            .exits(0);
+    }
 }

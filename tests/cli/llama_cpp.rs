@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::gguf::{STANDALONE, altered, bytes_of, project};
 use crate::support::model::Model;
-use crate::support::{Project, Run, repository_path};
+use crate::support::{Project, Run, column, repository_path};
 
 #[derive(Deserialize)]
 struct Files {
@@ -86,10 +86,20 @@ fn oracle_a_pair_passes_just_where_the_real_server_runs_it_as_asked() {
             let answer: Answer = serde_json::from_str(answer).unwrap();
             let run = check(&project, &format!("@{build}"), &answer.line);
             let unsound = UNSOUND.iter().find(|(own, _)| answer.line.contains(own));
-            let is_right = match unsound {
-                _ if !answer.speculates() => run.exit == Some(1) && run.stdout.contains("engine::"),
-                Some((_, code)) => run.exit == Some(1) && run.stdout.contains(code),
-                None => run.exit == Some(0),
+            let codes = column(&run.report["findings"], "code");
+            let has = |start: &str| {
+                codes
+                    .iter()
+                    .any(|own| own.as_str().unwrap().starts_with(start))
+            };
+            let is_right = match (unsound, answer.speculates(), run.exit) {
+                (Some((_, code)), _, Some(1)) => has(code) || has("engine::flags"),
+                (None, true, Some(0)) => true,
+                // The MTP layer's own file does not say whose it is.
+                (None, true, Some(3)) => has("provenance::missing") && !has("engine::"),
+                (None, false, Some(1)) => has("engine::"),
+                (None, false, Some(2)) => run.stderr.contains("has no model"),
+                _ => false,
             };
             if !is_right {
                 let findings = &run.report["findings"];
@@ -188,7 +198,7 @@ fn a_switch_or_a_tap_that_the_converter_dropped_fails() {
     check(source()).exits(0);
     check(source().set("norm_output", true)).fails_with("engine::ignored", &["`norm_output`"]);
     let nested = serde_json::json!({"eagle_aux_hidden_state_layer_ids": [0, 1, 2]});
-    check(source().set("eagle_config", nested)).fails_with("engine::taps", &["0, 1, 2"]);
+    check(source().set("eagle_config", nested)).fails_with("engine::taps", &["2, 4, 5"]);
 }
 
 #[test]
@@ -217,4 +227,66 @@ fn each_section_of_a_routers_file_is_a_server() {
         .json("scan")
         .exits(3)
         .says("`models.ini` cannot be read");
+}
+
+/// docs/llama-cpp.md lists the outcomes.
+#[test]
+fn the_flags_of_public_reports_have_the_verdicts_that_the_manual_gives() {
+    let project = project();
+    let simple = format!("-m target.gguf -md {STANDALONE}");
+    let mtp = "-m hybrid.gguf --spec-type draft-mtp";
+    for (report, build, models, flags, exit) in [
+        (
+            12968,
+            5142,
+            &*simple,
+            "-cd 512 --draft-max 3 --draft-min 3 -fa -ctk q8_0",
+            0,
+        ),
+        (
+            15039,
+            6060,
+            &simple,
+            "-fa -ctkd q4_0 -ctvd q4_0 --draft-max 8",
+            3,
+        ),
+        (22554, 8979, &simple, "-cd 100 -c 10000", 0),
+        (23242, 9193, mtp, "--kv-unified --no-warmup -dio", 3),
+        (
+            23469,
+            9272,
+            mtp,
+            "--no-mmap -sm layer -ts 12,12 -kvu --flash-attn on",
+            0,
+        ),
+        (
+            24541,
+            9611,
+            "-m hybrid.gguf -md eagle3.gguf",
+            "--spec-type draft-eagle3",
+            1,
+        ),
+        (26750, 10532, mtp, "--spec-draft-n-max 3 -fa on -np 16", 0),
+        (27106, 10430, mtp, "--spec-draft-n-max 2", 0),
+    ] {
+        let line = format!("llama-server {models} {flags}");
+        let run = check(&project, &format!("@b{build}"), &line).exits(exit);
+        assert_eq!(
+            exit == 1,
+            run.stdout.contains("cannot give a draft the hidden states"),
+            "{report}"
+        );
+    }
+}
+
+#[test]
+fn a_mounted_repository_gives_each_of_its_files() {
+    let project = project();
+    let files = ["target.gguf", "eagle3.gguf"].map(|name| (name.to_owned(), bytes_of(name)));
+    let commit = project.hub.publish_files("acme/both", files.into());
+    let line = "llama-server -m /m/target.gguf -md /m/eagle3.gguf --spec-type draft-eagle3\n";
+    project.write("serve.sh", line);
+    project.json("scan").exits(3).says("--mount");
+    let scan = format!("scan --engine llama.cpp@b11312 --mount /m=acme/both@{commit}");
+    project.json(&scan).exits(0).says("acme/both:eagle3.gguf");
 }

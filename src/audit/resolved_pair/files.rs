@@ -177,11 +177,15 @@ pub fn is_listed_in_format_1(name: &str) -> bool {
 }
 
 impl ModelEntry {
+    /// Its first file, if it is a GGUF model.
+    pub fn gguf(&self) -> Option<&String> {
+        let file = self.files.keys().find(|name| is_gguf(name));
+        file.filter(|_| !self.files.contains_key(CONFIG))
+    }
+
     /// For a GGUF on the hub, names the recorded file in place of a quantisation.
     pub fn with_its_file(&self, mut reference: Reference) -> Reference {
-        let file = self.files.keys().find(|name| is_gguf(name));
-        let file = file.filter(|_| !self.files.contains_key(CONFIG));
-        if let (Reference::Hub { repo, .. }, Some(file)) = (&mut reference, file) {
+        if let (Reference::Hub { repo, .. }, Some(file)) = (&mut reference, self.gguf()) {
             repo.gguf = Some(file.clone());
         }
         reference

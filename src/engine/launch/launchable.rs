@@ -25,10 +25,17 @@ impl Launchable {
         Self::of(list::named(name)?)
     }
 
-    /// The one that a pair's launch line is for: its own, or else the first of the list.
-    pub fn for_table(table: Option<&EngineTable>) -> Self {
+    /// The one that a pair's launch line is for: its own, or else the first that loads its files.
+    pub fn for_table(table: Option<&EngineTable>, is_gguf: bool) -> Self {
         let own = table.and_then(|table| Self::named(&table.name));
-        own.or(Self::all().next()).expect("the list has one")
+        let mut all = own.into_iter().chain(Self::all());
+        let first = all.find(|own| own.loads_only_gguf() == is_gguf);
+        first.expect("the list has one for each format")
+    }
+
+    pub(super) fn loads_only_gguf(self) -> bool {
+        let rules = self.engine.rules();
+        rules.is_some_and(|own| own.of_ggufs().is_some())
     }
 
     fn of(engine: &'static dyn Engine) -> Option<Self> {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::arguments::without_the_pair;
 use super::launchable::Launchable;
 use crate::engine::launcher::{Launch, Served};
-use crate::pair::EngineTable;
+use crate::pair::{EngineTable, is_gguf};
 use crate::source::gguf_parts;
 
 /// One line for a POSIX shell, with the further arguments and the variables of `table`. The error
@@ -25,6 +25,14 @@ pub fn write(engine: Launchable, table: &EngineTable, launch: &Launch) -> Result
     let draft = speculation.and_then(|own| own.draft.as_mut());
     if let Some(draft) = draft.filter(|_| names.draft_revision.is_empty()) {
         steps.extend(download(draft, "draft").transpose()?);
+    }
+    let drafts = launch.speculation.iter().flat_map(|own| &own.draft);
+    let mut models = drafts.chain([&launch.target]);
+    if engine.loads_only_gguf() && models.any(|own| !is_gguf(&own.name)) {
+        return Err(format!(
+            "{} loads only GGUF files, and the pair has other models",
+            engine.id()
+        ));
     }
     let mut command = (engine.launcher.command)(&launch, &flags)?;
     if let Some(file) = engine.id().engine().options_file() {

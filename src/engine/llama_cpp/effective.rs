@@ -2,10 +2,10 @@
 
 use super::flags::{CONTEXT, LENGTH};
 use super::types::spelling;
-use crate::checkpoint::Names;
+use crate::checkpoint::{Checkpoint, Names};
 use crate::engine::Release;
 use crate::engine::effective::{BySide, Effective, side_if};
-use crate::engine::models::{Models, revision_of, scheme_of};
+use crate::engine::models::{Models, revision_of};
 use crate::pair::{Pair, TreeShape};
 
 pub fn effective(release: &Release, models: Models) -> Effective {
@@ -36,8 +36,8 @@ pub fn effective(release: &Release, models: Models) -> Effective {
         },
         context_length: context.or(models.target.max_positions),
         quantisation: BySide {
-            target: scheme_of(models.target_files),
-            draft: scheme_of(models.draft_files),
+            target: quantisation(models.target_files),
+            draft: quantisation(models.draft_files),
         },
         revision: BySide {
             target: revision_of(pair.served_target()),
@@ -47,6 +47,10 @@ pub fn effective(release: &Release, models: Models) -> Effective {
         head: side_if(ships(Names::HEAD)),
         tokenizer: "target".to_owned(),
     }
+}
+
+fn quantisation(checkpoint: &Checkpoint) -> Option<String> {
+    Some(checkpoint.gguf.as_ref()?.quantisation?.to_owned())
 }
 
 /// The most tokens in a draft.

@@ -57,7 +57,11 @@ pub static LAUNCHER: Launcher = Launcher {
 };
 
 fn named(flags: &Flags) -> Result<Named, String> {
-    let stated = stated(flags);
+    let mut stated = stated(flags);
+    // With no model named, these are a pair file's further flags, and n-grams run beside its draft.
+    if stated.is_draftless && stated.target.is_none() {
+        (stated.is_draftless, stated.method) = (false, None);
+    }
     let method: Option<Method> = stated.method_name.as_ref().and_then(|own| own.parse().ok());
     let names_the_pair = |flag: &str| OF_THE_PAIR.iter().any(|own| own.flags.contains(&flag));
     let mut rest = flags.words(names_the_pair);

@@ -9,11 +9,11 @@ use tar::{Builder, Header};
 
 use super::manifest::{MANIFEST, Manifest, Member, Owner, PROMPTS, RECORD, SCHEMA_VERSION};
 use crate::audit::{
-    CheckpointCache, Located, ModelEntry, holds_a_secret, is_a_file_with_a_secret, named_files,
+    CheckpointCache, Located, holds_a_secret, is_a_file_with_a_secret, named_files,
 };
 use crate::error::{Error, Result};
 use crate::finding::{Code, Finding, Side};
-use crate::pair::{Pair, is_gguf};
+use crate::pair::Pair;
 use crate::record::artifacts::Artifacts;
 use crate::record::availability::RecordedModel;
 use crate::record::{Record, Stored, Tool, settings};
@@ -42,12 +42,6 @@ impl Packing {
     ) -> Result<std::result::Result<Self, Finding>> {
         let record = &stored.record;
         let artifacts = Artifacts { pair_folder };
-        let has_a_gguf =
-            |(_, model): (_, &ModelEntry)| model.files.keys().any(|name| is_gguf(name));
-        if record.deployment.models().any(has_a_gguf) {
-            let help = "keep the GGUF files elsewhere; the record has their digests";
-            return Err(Error::unproven("a bundle cannot hold a GGUF model").help(help));
-        }
         // Format 1 kept some secrets. They are hidden when it is read, but a bundle has its very text.
         let was_hidden = || {
             serde_json::from_str::<Record>(&stored.text)
@@ -224,7 +218,7 @@ fn of_model(
         return Ok(Ok(Content::Bytes(bytes)));
     }
     let place = recorded.place()?;
-    let source = recorded.checkpoints.source(&place, None);
+    let source = recorded.source(&place);
     let is_there = source
         .clone()
         .and_then(|source| source.has(name, file.size, &file.digest));

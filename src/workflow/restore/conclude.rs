@@ -104,7 +104,10 @@ impl Restore<'_> {
             pair_folder: &folder,
             record: &record,
             local: Some(&wanted),
-            engine: Launchable::for_table(record.deployment.engine.as_ref()),
+            engine: Launchable::for_table(
+                record.deployment.engine.as_ref(),
+                record.deployment.target.gguf().is_some(),
+            ),
             version: None,
         };
         let mut of_the_line = Vec::new();

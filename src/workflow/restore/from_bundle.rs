@@ -152,6 +152,12 @@ fn place(unpacked: &Unpacked, side: Side, model: &ModelEntry, pair_folder: &Path
                 .map(|(name, file)| (name, file.size, &file.digest));
             restored.list(&repo, commit, files)
         }
-        (_, origin) => unpacked.move_to(side, &pair_folder.join(origin.in_full())),
+        (_, origin) => {
+            let mut path = pair_folder.join(origin.in_full());
+            if model.gguf().is_some() {
+                path.pop();
+            }
+            unpacked.move_to(side, &path)
+        }
     }
 }

@@ -74,7 +74,7 @@ fn llama_cpp_is_read_from_old_flags_new_flags_and_variables() {
         ),
         (
             "llama-server -m t.gguf --spec-type ngram-mod,draft-simple --model-draft d.gguf",
-            json!({"draft": "d.gguf", "method": "STANDALONE", "unresolved": []}),
+            json!({"draft": "d.gguf", "method": "STANDALONE", "unresolved": ["t.gguf", "d.gguf"]}),
         ),
         (
             "LLAMA_ARG_MODEL=t.gguf LLAMA_ARG_SPEC_TYPE=draft-mtp LLAMA_ARG_SPEC_DRAFT_N_MAX=9 \

@@ -46,6 +46,8 @@ pub struct Gguf {
     /// False if its header is damaged, and nothing more is known.
     pub is_read: bool,
     pub architecture: String,
+    /// The type of blocks that takes the most bytes, if it has any.
+    pub quantisation: Option<&'static str>,
     /// Only of a BPE tokenizer, as is the next.
     pub pre_tokenizer: Option<String>,
     pub lacks_merges: bool,
@@ -93,6 +95,7 @@ pub fn read(reader: &Reader, parts: &[String]) -> Result<Converted, Fault> {
         file: parts[0].clone(),
         is_read: true,
         architecture: text("general.architecture").unwrap_or_default(),
+        quantisation: main_block_type(&listing),
         pre_tokenizer: text("tokenizer.ggml.pre").filter(|_| is_bpe),
         lacks_merges: is_bpe && !metadata.contains_key("tokenizer.ggml.merges"),
         has_first_layer: listing.iter().any(|(name, _)| name.starts_with("blk.0.")),
@@ -133,6 +136,17 @@ pub fn read(reader: &Reader, parts: &[String]) -> Result<Converted, Fault> {
         files,
         tensors,
     })
+}
+
+fn main_block_type(listing: &Listing) -> Option<&'static str> {
+    let mut bytes: BTreeMap<&str, u64> = BTreeMap::new();
+    for (_, info) in listing {
+        if let Dtype::Blocks(blocks) = info.dtype {
+            let sum = bytes.entry(blocks.name).or_default();
+            *sum = sum.saturating_add(info.size());
+        }
+    }
+    Some(bytes.into_iter().max_by_key(|(_, sum)| *sum)?.0)
 }
 
 /// The first part's metadata, and the tensors of all under their own names.

@@ -66,7 +66,7 @@ pub fn check(case: &mut FlagCase, ggufs: Ggufs) -> Option<Method> {
         return None;
     }
     let running = running(release, ggufs, &asked);
-    if running == [wanted] {
+    if running == [wanted] && (asked.is_empty() || asked == running) {
         return Some(method);
     }
     let is_there = (release.can("type", wanted) || method == Method::Standalone)
