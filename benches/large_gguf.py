@@ -117,7 +117,8 @@ def draft() -> dict[str, File]:
         ("output.weight", Q4_K, [DRAFT_VOCAB, HIDDEN]),
         ("d2t", I64, [DRAFT_VOCAB]),
     ]
-    metadata = keys("eagle3", 1) | {
+    metadata: dict[str, Value] = {
+        **keys("eagle3", 1),
         "general.base_model.0.repo_url": ADDRESS,
         "eagle3.target_layers": [2, LAYERS // 2, LAYERS - 3],
         "eagle3.target_hidden_size": HIDDEN,

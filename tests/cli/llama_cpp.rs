@@ -290,3 +290,20 @@ fn a_mounted_repository_gives_each_of_its_files() {
     let scan = format!("scan --engine llama.cpp@b11312 --mount /m=acme/both@{commit}");
     project.json(&scan).exits(0).says("acme/both:eagle3.gguf");
 }
+
+#[test]
+fn an_address_on_the_hub_is_a_model_only_where_the_server_downloads_it() {
+    let project = project();
+    let files = [("h.gguf".to_owned(), bytes_of("hybrid.gguf"))];
+    let commit = project.hub.publish_files("acme/h", files.into());
+    project
+        .hub
+        .publish_files("acme/h", [("h.gguf".to_owned(), Vec::new())].into());
+    let address = format!("https://huggingface.co/acme/h/resolve/{commit}/h.gguf");
+    let line = format!("llama-server -hft s3cret -mu {address} --spec-type draft-mtp");
+    let run = check(&project, "@b11312", &line).exits(0).says(&commit);
+    assert!(!run.stdout.contains("s3cret"));
+    check(&project, "@b11312", &line.replace("-mu", "-m"))
+        .exits(1)
+        .says("only a path");
+}

@@ -244,7 +244,7 @@ fn llmkube(workload: &mut Workload, lookup: &Lookup) {
     let model = workload.spec_of(&["Model"], object.text_at("spec.modelRef"), lookup);
     let source = model.and_then(|model| model.text_at("source").cloned());
     let source = source.unwrap_or_else(|| open::variable("modelRef").into());
-    let own = [Node::String("--model".into()), Node::String(source)];
+    let own = [Node::String("--model-url".into()), Node::String(source)];
     let arguments = [&own, object.items_at("spec.extraArgs")].concat();
     let given = ["image", "env"].map(|key| Some((key, object.get("spec")?.get(key)?.clone())));
     let container = given

@@ -157,7 +157,8 @@ mod tests {
                 "--admin-api-key",
                 "--api-key",
                 "--hf-token",
-                "--ssl-keyfile-password"
+                "--ssl-keyfile-password",
+                "-hft"
             ]
         );
     }

@@ -43,9 +43,14 @@ pub fn reference(
         Model::Folder(_) => Err(Unknown::Fault(format!(
             "`{name}` is a file, and neither a GGUF nor a model's folder"
         ))),
+        _ if is_a_ggufs_address(model) => on_the_hub(model, revision),
         _ if open_names(model).next().is_some() => Err(Unknown::Open(model.clone())),
         _ => Err(Unknown::Path),
     }
+}
+
+fn is_a_ggufs_address(model: &str) -> bool {
+    model.contains("://") && parse_hub(model).is_ok_and(|(repo, _)| repo.gguf.is_some())
 }
 
 pub fn is_a_whole_model(download: &Download) -> bool {

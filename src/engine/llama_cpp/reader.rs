@@ -105,10 +105,8 @@ fn target(flags: &Flags) -> Option<(Text, Option<Text>)> {
     else {
         return Some((model(flags, REPOSITORY, FILE, MODEL)?, None));
     };
-    Some(match parse_hub(url) {
-        Ok((repo, revision)) => (repo.to_string().into(), revision.map(Text::from)),
-        Err(_) => (url.clone(), None),
-    })
+    let revision = parse_hub(url).ok().and_then(|(_, revision)| revision);
+    Some((url.clone(), revision.map(Text::from)))
 }
 
 /// A download wins over a path.
@@ -116,7 +114,11 @@ fn model(flags: &Flags, repository: Setting, file: Setting, path: Setting) -> Op
     let Some(repository) = repository.value(flags) else {
         let path = path.value(flags)?;
         // It takes this for a path, however much it looks like a repository.
-        let start = Text::from(if is_a_repository(path) { "./" } else { "" });
+        let start = Text::from(if is_a_repository(path) && !path.contains("://") {
+            "./"
+        } else {
+            ""
+        });
         return Some(Text::joined([&start, path], ""));
     };
     let whole = repository.part(repository.split(':').next()?);

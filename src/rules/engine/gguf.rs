@@ -1,6 +1,6 @@
 //! A pair with a GGUF in it, or on an engine that loads nothing else.
 
-use super::{not_audited, of_flags, weighed};
+use super::stated::{not_audited, of_flags, weighed};
 use crate::checkpoint::{Checkpoint, Gguf};
 use crate::engine::{self, FlagCase, Ggufs, Models, Release};
 use crate::finding::{Code, Finding};

@@ -7,10 +7,11 @@
 //! word by word.
 
 /// Flags that take a secret, each with the shortest beginning that argparse could take for it.
-const SECRET_FLAGS: [(&str, &str); 4] = [
+const SECRET_FLAGS: [(&str, &str); 5] = [
     ("--api-key", "--a"),
     ("--admin-api-key", "--adm"),
     ("--hf-token", "--hf-t"),
+    ("-hft", "-hft"),
     ("--ssl-keyfile-password", "--ssl-keyfile-"),
 ];
 /// In names that hold a model's or an engine's own settings.
@@ -187,7 +188,7 @@ fn purpose(words: &[String]) -> Option<Purpose> {
     let ends_in_a_secret = (is_a_password || is_in(SECRETS_IF_LAST, last)) && !has(OF_A_COMPILER);
     let has_a_secret = words.iter().any(is_secret) || words.iter().enumerate().any(is_access_key);
     // A webhook's address is its key, and a map of keys holds them.
-    if (is_in(ABOUT, last) && !(has_a_secret && has("webhook map"))) || has("allow") {
+    if (is_in(ABOUT, last) && !(has_a_secret && has("webhook map"))) || has("allow cors") {
         return None;
     }
     let ends_in_a_key = |word: &String| KEYS.iter().any(|key| word.ends_with(key));

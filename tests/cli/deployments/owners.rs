@@ -43,13 +43,12 @@ fn only_what_could_be_a_pair_is_asked_to_have_one() {
     scan("").finds(&[NO_PAIR]).exits(1);
     scan("--exclude examples").finds(&[]).exits(0);
 
-    site.write("gguf.sh", "llama-server -m a.gguf -md b.gguf\n");
     site.write(
         "chart/templates/a.yaml",
         "args: {{ .Values.more }} --speculative-algorithm {{ .Values.a }}\n",
     );
     scan("--exclude examples")
-        .finds(&["deployment::unread", "deployment::not-compared"])
+        .finds(&["deployment::unread"])
         .exits(3);
     site.run("verify --static --scan absent").exits(2);
 }

@@ -114,7 +114,7 @@ fn all_is_refused_wherever_one_release_is_needed() {
         .exits(2)
         .says("already judged on all");
     project
-        .run("check --engine llama.cpp@all")
+        .run("check --engine ollama@all")
         .exits(2)
         .says("knows no releases");
     check_with(&project, "vllm@all", "")
@@ -147,7 +147,12 @@ fn engines_lists_what_each_release_has() {
     let confirmed = column(&all["engines"], "confirmed");
     assert_eq!(
         confirmed,
-        [json!("1.0.1"), json!("0.35.0"), Value::Null, Value::Null]
+        [
+            json!("1.0.1"),
+            json!("0.35.0"),
+            json!("b11312"),
+            Value::Null
+        ]
     );
     let vllm = &all["engines"][1];
     assert!(

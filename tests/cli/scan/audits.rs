@@ -60,7 +60,7 @@ fn one_servers_trouble_never_hides_anothers_verdict() {
             "llama-server -m t -md d".into(),
             "unproven",
             3,
-            "no rules for llama.cpp",
+            "which model the draft `d` is",
         ),
         (
             vllm("a/t", &mtp.replace("mtp", "egle3")),
@@ -181,7 +181,10 @@ fn only_bad_usage_is_exit_2() {
         assert!(!run.stderr.contains("hunter2"));
     }
     let line = "llama-server -m t.gguf -md d.gguf";
-    project.launch("check", line).exits(3).says("no rules");
+    project
+        .launch("check", line)
+        .exits(2)
+        .says("no file t.gguf");
 }
 
 #[test]

@@ -23,13 +23,14 @@ fn flags_that_a_launcher_or_an_operator_is_given_are_a_server() {
     let script =
         "submit --nodes 2 --engine-args '--model-path acme/a --speculative-algorithm NEXTN'\n";
     let version = "apiVersion: inference.llmkube.dev/v1alpha1";
+    let source = "https://huggingface.co/acme/b/resolve/main/b.gguf";
     let objects = format!(
-        "{version}\nkind: Model\nmetadata: {{name: b}}\nspec: {{source: 'hf://acme/b'}}\n---\n\
+        "{version}\nkind: Model\nmetadata: {{name: b}}\nspec: {{source: '{source}'}}\n---\n\
          {version}\nkind: InferenceService\nmetadata: {{name: b}}\nspec:\n  modelRef: b\n  \
          image: ghcr.io/ggml-org/llama.cpp:server\n  extraArgs: [--spec-type, draft-mtp]\n"
     );
     let run = scan_of(&[("a.sh", script), ("b.yaml", &objects)], "").exits(0);
-    assert_eq!(run.targets(), ["a.sh acme/a", "b.yaml hf://acme/b"]);
+    assert_eq!(run.targets(), ["a.sh acme/a", &format!("b.yaml {source}")]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 //! or rule then needs to know of GGUF.
 
 mod architectures;
-pub(in crate::checkpoint) mod header;
+pub mod header;
 mod keys;
 mod names;
 mod tokenizer;

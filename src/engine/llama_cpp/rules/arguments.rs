@@ -1,7 +1,9 @@
 //! Each argument is written as llama-server's own parser takes it (common/arg.cpp).
 
 use crate::engine::FlagCase;
-use crate::engine::llama_cpp::flags::{LEAST_LENGTH, LEAST_PROBABILITY, LENGTH, SIMULATED};
+use crate::engine::llama_cpp::flags::{
+    DRAFT, LEAST_LENGTH, LEAST_PROBABILITY, LENGTH, MODEL, SIMULATED,
+};
 use crate::finding::{Code, Fix};
 
 pub fn check(case: &mut FlagCase) {
@@ -30,6 +32,17 @@ pub fn check(case: &mut FlagCase) {
                 Code::EngineFlags,
                 format!("needs a number for `{name}`"),
                 "give it one",
+            );
+        }
+    }
+    for setting in [MODEL, DRAFT] {
+        let is_an_address = setting.value(flags).is_some_and(|own| own.contains("://"));
+        if let Some(name) = setting.name_in(flags).filter(|_| is_an_address) {
+            let what = format!("does not start: it takes only a path for `{name}`");
+            case.report(
+                Code::EngineFlags,
+                what,
+                "download the file, and give its path",
             );
         }
     }

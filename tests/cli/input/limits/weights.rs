@@ -102,7 +102,7 @@ fn with_gguf(project: &Project, keys: u64, first_key: &[&[u8]]) -> Run {
     let start = [&b"GGUF\x03\0\0\0"[..], &[0; 8], &keys.to_le_bytes()];
     project.write("d.gguf", [&start, first_key].concat().concat());
     resize(project, "d.gguf", 8 << 30);
-    run(project, "check --target target --draft d.gguf")
+    run(project, "check --target acme/tiny --draft d.gguf")
 }
 
 #[test]
