@@ -89,7 +89,7 @@ def lay_out(folder: Path) -> dict[str, Any]:
 def request(port: int, route: str, body: dict[str, Any] | None = None) -> bool:
     data = json.dumps(body).encode() if body else None
     try:
-        with urllib.request.urlopen(f"http://127.0.0.1:{port}{route}", data, timeout=20):
+        with urllib.request.urlopen(f"http://127.0.0.1:{port}{route}", data, timeout=10):
             return True
     except OSError:
         return False

@@ -18,6 +18,7 @@ REPOSITORIES = {
         "mtp-h-BF16.gguf": "mtp-of-hybrid.gguf",
     },
 }
+SOUND = "model = hybrid.gguf\nspec-type = draft-mtp\nspec-draft-p-min = 0\n"
 PRESETS = {
     "typed.ini": f"[*]\nspec-type = draft-mtp\n[m]\nm = target.gguf\nmd = {SIMPLE}\n"
     "spec-type = draft-simple ; its own wins\njinja = true\nspec-draft-p-min = 0\n",
@@ -25,6 +26,12 @@ PRESETS = {
     "spec-draft-p-min = 0\n",
     "common.ini": "[*]\nLLAMA_ARG_SPEC_TYPE = draft-mtp\nspec-draft-p-min = 0\n"
     "[m]\nmodel = hybrid.gguf\n",
+    "twice.ini": f"[m]\n{SOUND}[m]\nmodel = hybrid.gguf\nmd = hybrid-without-mtp.gguf\n"
+    "spec-draft-p-min = 0\n",
+    "indented.ini": f"[m]\n{SOUND}  jinja = true\n",
+    "underscores.ini": f"[m]\n{SOUND}batch_size = 64\n",
+    "unknown.ini": f"[m]\n{SOUND}[other]\nmodel = target.gguf\nno-such-key = 1\n",
+    "removed.ini": f"[m]\n{SOUND}LLAMA_ARG_DRAFT_MAX = 4\n",
 }
 
 SERVER = "llama-server --spec-draft-p-min 0"
@@ -100,6 +107,15 @@ LINES = [
             "--jinja true",
             "--batch-size=64",
             "--tensor-parallel-size 1",
+            "stray.gguf",
+            "'--batch-size 64'",
+            "--api-key=",
+            "--spec-draft-n-max -1",
+            "--spec-draft-n-max 16 -b 8 -ub 8",
+            "--spec-draft-n-max 7 -b 8 -ub 8",
+            "-fa yes",
+            "-ctk q8",
+            "-ctvd q8_0 -fa off",
             "--spec-draft-n-max 3 --spec-synth-len 3",
         ]
     ),
@@ -113,7 +129,12 @@ LINES = [
     f"LLAMA_ARG_SPEC_TYPE=draft-mtp {STANDALONE} {TYPED}",
     f"LLAMA_ARG_SPEC_TYPE=none {STANDALONE} {TYPED}",
     f"LLAMA_ARG_SPEC_TYPE= {STANDALONE} {TYPED}",
+    f"LLAMA_ARG_SPEC_DRAFT_N_MAX= {STANDALONE} {TYPED}",
+    f"LLAMA_ARG_CTX_SIZE= {STANDALONE} {TYPED}",
+    f"{TARGET} -md standalone-00002-of-00002.gguf {TYPED}",
     # Repositories.
+    f"{SERVER} -hf acme/hybrid-GGUF:h-BF16.gguf --spec-type draft-mtp",
+    f"{SERVER} -hf acme/hybrid-GGUF@main --spec-type draft-mtp",
     f"{SERVER} -hf acme/hybrid-GGUF:BF16 --spec-type draft-mtp",
     f"{SERVER} -hf acme/hybrid-GGUF -hff h-BF16.gguf --spec-type draft-mtp",
     f"{SERVER} -hf acme/trunk-GGUF --spec-type draft-mtp",

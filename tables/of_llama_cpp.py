@@ -46,6 +46,7 @@ class Option(NamedTuple):
     variable: str | None
     is_a_switch: bool
     is_removed: bool
+    takes_an_integer: bool = False
 
 
 # A program has it only if it was compiled with it.
@@ -71,6 +72,7 @@ def options_in_source(source: str) -> Iterator[Option]:
                 variable=variable[1] if variable else None,
                 is_a_switch=not re.search("int|string", takes),
                 is_removed="argument has been removed" in call,
+                takes_an_integer=bool(re.search(r"\bint\b", takes)),
             )
 
 
@@ -98,14 +100,22 @@ def of_options(options: list[Option]) -> Iterator[Fact]:
                 yield "switch", flag
 
 
+def of_values(source: str) -> Iterator[Fact]:
+    for option in options_in_source(source):
+        if option.takes_an_integer and not option.is_removed:
+            yield from (("integer", name) for name in [*option.flags, option.variable] if name)
+    for listed in re.findall(r"kv_cache_types = \{([^}]*)", source):
+        yield from (("cache-type", own.lower()) for own in re.findall(r"GGML_TYPE_(\w+)", listed))
+
+
 def of_speculation(folder: Path, usage: str | None) -> Iterator[Fact]:
     arguments = text_of(folder, "common/arg.cpp")
     speculative = text_of(folder, "common/speculative.cpp")
     if listed := re.search(r'"--spec-type"\}, "\[(.*)\]"', arguments):
-        yield from (("type", name) for name in listed[1].split("|"))
+        yield from (("method", name) for name in listed[1].split("|"))
     elif "--spec-type" in arguments:
         names = re.findall(rf"\{{{STRING}, +COMMON_SPECULATIVE_TYPE_", speculative)
-        yield from (("type", name) for name in names)
+        yield from (("method", name) for name in names)
     yield from (
         ("draft-file", name) for name in re.findall(r"opts\.download_(\w+) += spec", arguments)
     )
@@ -160,7 +170,8 @@ def of_architectures(folder: Path) -> Iterator[Fact]:
 def facts(folder: Path, usage: str | None = None) -> set[Fact]:
     source = text_of(folder, "common/arg.cpp")
     options = [*options_in_usage(usage), OPTIONAL] if usage else [*options_in_source(source)]
-    return {*of_options(options), *of_speculation(folder, usage), *of_architectures(folder)}
+    of_arguments = {*of_options(options), *of_values(source)}
+    return of_arguments | {*of_speculation(folder, usage), *of_architectures(folder)}
 
 
 def main() -> None:

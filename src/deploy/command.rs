@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::open;
 use super::place::Place;
 use super::process::ProcessSpec;
-use super::program::Servers;
+use super::program::{ImageRuns, Servers};
 use super::software::Software;
 use super::text::Text;
 use super::word::{SHELLS, assignment, is_a_script, is_flag, program_of};
@@ -233,13 +233,26 @@ impl<'a> Launcher<'a> {
         input: Option<&Text>,
         place: Place,
     ) -> Option<Launched> {
+        let image = place.image.as_ref().and_then(Software::image);
+        let program = image
+            .as_ref()
+            .and_then(|own| self.servers.installed_by(own));
+        if let (Some(Software::Image(image)), Some(program)) = (&image, program) {
+            match (program.started_by)(image, words) {
+                Some(ImageRuns::Server(arguments)) => {
+                    let argv = [vec![program.commands[0].into()], arguments].concat();
+                    return self.server(argv, place);
+                }
+                Some(ImageRuns::Other) => return None,
+                None => {}
+            }
+        }
         if let Some(first) = words.first().filter(|first| !is_flag(first)) {
             let launched = self.launched(words, input, place.clone());
             if launched.is_some() || wrappers::is_known(program_of(first)) || first == "sleep" {
                 return launched;
             }
         }
-        let image = place.image.as_ref().and_then(Software::image);
         let own = image.and_then(|image| self.servers.installed_by(&image)?.entrypoint);
         let is_a_model = |word: &Text| {
             (word.contains('/') || open::is_open(word))

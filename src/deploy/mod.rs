@@ -31,7 +31,7 @@ pub use files::Files;
 pub use form::{Search, Started};
 pub use place::{Download, Model, Pin, Place};
 pub use process::ProcessSpec;
-pub use program::{Program, Servers};
+pub use program::{ImageRuns, Program, Servers};
 pub use scan::{Found, Unread};
 pub use software::{Image, Software};
 pub use text::Text;

@@ -16,12 +16,20 @@ pub struct Program {
     pub is_in_image: fn(&Image) -> bool,
     /// The one of `commands` that its image runs by itself.
     pub entrypoint: Option<&'static str>,
+    /// What an image of its makers' does with a container's words, where that is more particular.
+    pub started_by: fn(&Image, &[Text]) -> Option<ImageRuns>,
     /// If operators start it where a file gives no command, the variable that gives it more flags.
     pub operator_flags: Option<&'static str>,
     /// The beginnings of the names of its own variables.
     pub variables: &'static [&'static str],
     /// Parts of the flags, keys and variables that switch its speculation on.
     pub marks: &'static [&'static str],
+}
+
+pub enum ImageRuns {
+    /// With these arguments.
+    Server(Vec<Text>),
+    Other,
 }
 
 pub struct Servers {

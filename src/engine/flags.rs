@@ -24,7 +24,8 @@ pub struct Flag {
     /// Its name as it is written.
     pub typed: Text,
     pub values: Vec<Text>,
-    pub has_an_equals_sign: bool,
+    /// Whether its value is in the same word, after `=` or a space.
+    pub is_joined: bool,
 }
 
 impl Flags {
@@ -53,7 +54,7 @@ impl Flags {
                 flags.given.push(Flag {
                     name: syntax.usual_name(name),
                     typed: word.part(name),
-                    has_an_equals_sign: word[name.len()..].starts_with('='),
+                    is_joined: name.len() < word.len(),
                     values,
                 });
             } else if let Some(flag) = flags.given.last_mut() {

@@ -2,8 +2,9 @@
 
 use super::chat::PromptBuilder;
 use super::flag_syntax::FlagSyntax;
+use super::flags::Flags;
 use super::id::EngineId;
-use super::launcher::{Launcher, OptionsFile};
+use super::launcher::{Launcher, Misplaced, OptionsFile};
 use super::live::{Client, ModelCard};
 use super::presets::Presets;
 use super::reader::Reader;
@@ -40,6 +41,11 @@ pub trait Engine: Sync {
 
     /// The flag that a variable stands for, if that names a part of the pair.
     fn flag_of_variable(&self, _name: &str) -> Option<&'static str> {
+        None
+    }
+
+    /// A word of a command with which no release starts, and why.
+    fn refused_word(&self, _flags: &Flags) -> Misplaced {
         None
     }
 

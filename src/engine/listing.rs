@@ -136,7 +136,8 @@ impl Scope<'_> {
         let launcher = self.tables.id.engine().launcher();
         let standalone = launcher.map(|own| (own.pair_flags.method_name)(Method::Standalone));
         methods.retain(|method| {
-            method.name.parse::<Method>().is_ok() || standalone.as_deref() == Some(method.name)
+            let last_word = method.name.trim_start_matches("draft-");
+            last_word.parse::<Method>().is_ok() || standalone.as_deref() == Some(method.name)
         });
         methods
     }

@@ -6,7 +6,8 @@ use crate::deploy::Text;
 pub struct Presets {
     /// The flag and the path of the file, if these are a router's flags.
     pub file: fn(&Flags) -> Option<(&'static str, &Text)>,
-    pub servers: fn(router: &Flags, content: &Text) -> Vec<Preset>,
+    /// The error says why the router refuses the file.
+    pub servers: fn(router: &Flags, content: &Text) -> Result<Vec<Preset>, String>,
 }
 
 pub struct Preset {

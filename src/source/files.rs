@@ -30,6 +30,8 @@ pub struct Source {
     gguf_parts: Option<Vec<String>>,
     /// Whether the listing had a multimodal projector before it was narrowed.
     pub has_a_projector: bool,
+    /// Whether a split model was named by another part than its first.
+    pub is_named_by_a_later_part: bool,
     /// Digests that were worked out here, since hashing weights twice is slow.
     hashed: Mutex<BTreeMap<String, Digest>>,
     /// For a snapshot folder, a small file that is not the commit's.
@@ -44,6 +46,7 @@ impl Source {
             listing,
             gguf_parts: None,
             has_a_projector: false,
+            is_named_by_a_later_part: false,
             hashed: Mutex::default(),
             altered: OnceLock::new(),
         }
@@ -58,6 +61,7 @@ impl Source {
         self.listing
             .retain(|name, _| kept.contains(name) || (keeps_the_card && name == "README.md"));
         Self {
+            is_named_by_a_later_part: parts[0] != file,
             gguf_parts: Some(parts),
             has_a_projector,
             ..self

@@ -31,12 +31,13 @@ struct Answer {
 }
 
 /// Words of the lines that fail though the server speculates, each with the code that says why.
-const UNSOUND: [(&str, &str); 3] = [
+const UNSOUND: [(&str, &str); 4] = [
     // llama.cpp does not compare the first five tokens.
     ("token-4.gguf", "tokenizer::ids-differ"),
     ("--spec-synth-len", "engine::simulated"),
     // One build drafts a token all the same, and the next crashes.
     ("--spec-draft-n-max 0", "tree::bounds"),
+    ("--spec-draft-n-max -1", "engine::flags"),
 ];
 
 impl Answer {
@@ -98,7 +99,9 @@ fn oracle_a_pair_passes_just_where_the_real_server_runs_it_as_asked() {
                 // The MTP layer's own file does not say whose it is.
                 (None, true, Some(3)) => has("provenance::missing") && !has("engine::"),
                 (None, false, Some(1)) => has("engine::"),
-                (None, false, Some(2)) => run.stderr.contains("has no model"),
+                (None, false, Some(2)) => ["has no model", "its presets"]
+                    .iter()
+                    .any(|own| run.stderr.contains(own)),
                 _ => false,
             };
             if !is_right {
@@ -306,4 +309,24 @@ fn an_address_on_the_hub_is_a_model_only_where_the_server_downloads_it() {
     check(&project, "@b11312", &line.replace("-mu", "-m"))
         .exits(1)
         .says("only a path");
+}
+
+#[test]
+fn an_official_image_gives_its_server_the_containers_words_in_its_own_way() {
+    let project = project();
+    for (image, start, exit) in [
+        ("server", "", 0),
+        ("server", "llama-server", 1),
+        ("server", "--api-key=s3cret", 1),
+        ("full", "--server", 0),
+        ("full", "", 3),
+    ] {
+        let compose = format!(
+            "services:\n  a:\n    image: ghcr.io/ggml-org/llama.cpp:{image}-b11312\n    \
+             volumes: ['.:/m']\n    command: {start} -m /m/hybrid.gguf --spec-type draft-mtp\n"
+        );
+        project.write("compose.yaml", compose);
+        let run = project.run("scan").exits(exit);
+        assert!(!(run.stdout + &run.stderr).contains("s3cret"));
+    }
 }

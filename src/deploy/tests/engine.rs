@@ -12,6 +12,7 @@ pub static PROGRAM: Program = Program {
     package: "engine",
     is_in_image: |image| image.name == "engine",
     entrypoint: Some("engine serve"),
+    started_by: |_, _| None,
     operator_flags: None,
     variables: &["ENGINE_"],
     marks: &["--draft"],

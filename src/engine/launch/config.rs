@@ -4,6 +4,8 @@ use serde_json::Value;
 
 use crate::deploy::data::{self, Node};
 use crate::deploy::{Place, Text, is_flag, is_yaml, open};
+use crate::engine::flags::Flags;
+use crate::engine::presets::Presets;
 use crate::engine::reader::ConfigFile;
 
 /// The YAML file that a server is given.
@@ -62,6 +64,18 @@ pub fn written_out(
         content,
     };
     Some((config, all))
+}
+
+/// A router whose file is sound and can be read is replaced by its servers, so this one's is not.
+pub fn of_a_router(presets: &Presets, flags: &Flags, place: &Place) -> Option<Config> {
+    let (flag, path) = (presets.file)(flags)?;
+    let text = place.read(&place.nearby(path));
+    let refusal = text.and_then(|text| (presets.servers)(flags, &text).err());
+    Some(Config {
+        flag: flag.into(),
+        path: path.clone(),
+        content: refusal.map_or(Content::Unread, Content::Refused),
+    })
 }
 
 fn content(path: &str, text: &Text) -> Content {

@@ -196,10 +196,12 @@ impl<'a> Candidate<'a> {
         server.table.version =
             release.map(|(version, _)| reading.engine.release_of(version).to_string());
         let pins_by_downloads = server.engine.launcher.pair_flags.draft_revision.is_empty();
-        let pair = pair_of(&server, &|model, revision| {
+        let mut pair = pair_of(&server, &|model, revision| {
             let pinned = downloaded(place, model).filter(|_| pins_by_downloads);
             pinned.map_or_else(|| reference(place, model, revision), Ok)
         })?;
+        pair.launch_findings
+            .extend(reading.refusal().map(|(_, own)| own));
         Ok(Self {
             place,
             server,

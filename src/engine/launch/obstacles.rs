@@ -29,7 +29,11 @@ impl Deployed {
             let at = reading.flags.word(flag).or(reading.flags.typed(flag));
             found.push(self.refused(flag, cause, at.unwrap_or(&Text::default())));
         }
-        found.extend(self.of_a_stray_word());
+        let refused = reading.refusal().map(|(word, finding)| Obstacle {
+            name: "the arguments".to_owned(),
+            finding: finding.at(self.label(&word, "here")),
+        });
+        found.extend(refused.or_else(|| self.of_a_stray_word()));
         found.extend(self.of_the_config());
         let models = [Side::Target, Side::Draft].map(|side| self.of_a_model(side));
         found.extend(models.into_iter().flatten());

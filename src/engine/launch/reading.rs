@@ -10,6 +10,7 @@ use crate::engine::interface::Engine;
 use crate::engine::list::ENGINES;
 use crate::engine::reader::Stated;
 use crate::engine::version::Version;
+use crate::finding::{Code, Finding};
 
 /// Parts of a variable's name which say that it holds flags for speculation.
 const OF_SPECULATION: [&str; 7] = [
@@ -109,13 +110,7 @@ impl Reading {
             }
         }
         let flags = Flags::of(engine.flags(), &settled, place.environment.clone());
-        // A router whose file can be read is replaced by its servers.
-        let presets = engine.presets().and_then(|own| (own.file)(&flags));
-        let config = config.or(presets.map(|(flag, path)| Config {
-            flag: flag.into(),
-            path: path.clone(),
-            content: Content::Unread,
-        }));
+        let config = config.or_else(|| config::of_a_router(engine.presets()?, &flags, place));
         Self {
             engine: engine.id(),
             unread_command: None,
@@ -126,6 +121,16 @@ impl Reading {
             loose,
             flags,
         }
+    }
+
+    /// For a word of its command with which no release starts.
+    pub fn refusal(&self) -> Option<(Text, Finding)> {
+        let (word, cause) = self.engine.engine().refused_word(&self.flags)?;
+        let message = format!("{} will not start: {cause}", self.engine);
+        Some((
+            word,
+            Finding::new(Code::EngineFlags, message, "correct the command"),
+        ))
     }
 
     /// Absent for an engine that has no rules.

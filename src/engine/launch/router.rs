@@ -10,7 +10,9 @@ pub fn servers_of(process: &ProcessSpec) -> Option<Vec<(String, ProcessSpec)>> {
     let (_, path) = (presets.file)(&reading.flags)?;
     let content = process.place.read(&process.place.nearby(path))?;
     let program = &process.argv[..process.argv.len() - reading.typed.len()];
-    let servers = (presets.servers)(&reading.flags, &content).into_iter();
+    let servers = (presets.servers)(&reading.flags, &content)
+        .ok()?
+        .into_iter();
     let servers = servers.map(|preset| {
         let mut place = process.place.clone();
         place.environment.extend(preset.variables);

@@ -43,6 +43,16 @@ pub const LEAST_PROBABILITY: Setting = setting(
     &["LLAMA_ARG_SPEC_DRAFT_P_MIN", "LLAMA_ARG_DRAFT_P_MIN"],
 );
 pub const CONTEXT: Setting = setting(&["--ctx-size", "-c"], &["LLAMA_ARG_CTX_SIZE"]);
+pub const BATCH: Setting = setting(&["--batch-size", "-b"], &["LLAMA_ARG_BATCH"]);
+pub const FLASH_ATTENTION: Setting = setting(&["--flash-attn", "-fa"], &["LLAMA_ARG_FLASH_ATTN"]);
+/// The target's and the draft's, each with whether it is that of the values.
+#[rustfmt::skip]
+pub const CACHE_TYPES: [(Setting, bool); 4] = [
+    (setting(&["--cache-type-k", "-ctk"], &["LLAMA_ARG_CACHE_TYPE_K"]), false),
+    (setting(&["--cache-type-v", "-ctv"], &["LLAMA_ARG_CACHE_TYPE_V"]), true),
+    (setting(&["--cache-type-k-draft", "-ctkd", "--spec-draft-type-k"], &[]), false),
+    (setting(&["--cache-type-v-draft", "-ctvd", "--spec-draft-type-v"], &[]), true),
+];
 pub const PROJECTOR: Setting = setting(
     &["--mmproj", "-mm", "--mmproj-url", "-mmu"],
     &["LLAMA_ARG_MMPROJ", "LLAMA_ARG_MMPROJ_URL"],

@@ -97,7 +97,7 @@ fn command(launch: &Launch, flags: &Flags) -> Result<Vec<String>, String> {
         }
         let name = spelling(speculation.method);
         // The oldest builds have no name for the only method that they run.
-        if speculation.method != Method::Standalone || release.can("type", name) {
+        if speculation.method != Method::Standalone || release.can("method", name) {
             types.insert(0, name.into());
         }
         let length = LENGTH.flags.iter().find(|flag| release.takes(flag));

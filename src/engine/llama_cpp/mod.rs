@@ -10,11 +10,13 @@ mod reader;
 mod releases;
 mod rules;
 mod types;
+mod words;
 
 use super::flag_syntax::FlagSyntax;
+use super::flags::Flags;
 use super::id::EngineId;
 use super::interface::{Connect, Engine};
-use super::launcher::Launcher;
+use super::launcher::{Launcher, Misplaced};
 use super::presets::Presets;
 use super::reader::Reader;
 use super::rules::Rules;
@@ -45,6 +47,10 @@ impl Engine for LlamaCpp {
     fn flag_of_variable(&self, name: &str) -> Option<&'static str> {
         let mut settings = flags::OF_THE_PAIR.into_iter();
         Some(settings.find(|own| own.variables.contains(&name))?.flags[0])
+    }
+
+    fn refused_word(&self, flags: &Flags) -> Misplaced {
+        words::refused(flags)
     }
 
     fn presets(&self) -> Option<&'static Presets> {

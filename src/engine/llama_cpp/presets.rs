@@ -28,14 +28,24 @@ fn file(flags: &Flags) -> Option<(&'static str, &Text)> {
     Some((PRESETS.flags[0], path))
 }
 
-fn servers(router: &Flags, content: &Text) -> Vec<Preset> {
-    let sections = sections(content).into_iter();
-    let (common, own): (Vec<_>, Vec<_>) = sections.partition(|own| own.name == *COMMON);
+fn servers(router: &Flags, content: &Text) -> Result<Vec<Preset>, String> {
+    let sections = sections(content)?;
+    let all = sections.iter().flat_map(|own| &own.keys);
+    let is_misspelled = |key: &str| key.contains('_') && is_a_key(&key.replace('_', "-"));
+    if let Some((key, _)) = all.clone().find(|(key, _)| is_misspelled(key)) {
+        return Err(format!(
+            "`{key}` in its presets needs hyphens for its underscores"
+        ));
+    }
+    // One such key, in any section, keeps the router from starting.
+    let unknown = Vec::from_iter(all.filter(|(key, _)| !is_a_key(key)).take(1).cloned());
+    let common = sections.iter().find(|own| own.name == *COMMON);
+    let common = common.map(|own| own.keys.clone()).unwrap_or_default();
     let server = |section: &Section| {
-        let keys = common.iter().chain([section]).flat_map(|own| &own.keys);
+        let keys = [&common[..], &section.keys, &unknown].concat();
         let mut flags = Vec::new();
         let mut variables = Vec::new();
-        for (key, value) in keys.filter(|(key, _)| !is_the_routers(key)) {
+        for (key, value) in keys.iter().filter(|(key, _)| !is_the_routers(key)) {
             match flag_of(key, value) {
                 Some(words) => override_with(&mut flags, words),
                 None => variables.push((key.to_string(), value.clone())),
@@ -61,40 +71,67 @@ fn servers(router: &Flags, content: &Text) -> Vec<Preset> {
             variables,
         }
     };
-    own.iter().map(server).collect()
+    Ok(sections
+        .iter()
+        .filter(|own| own.name != *COMMON)
+        .map(server)
+        .collect())
 }
 
 fn is_the_routers(name: &str) -> bool {
     OF_THE_ROUTER.split_whitespace().any(|own| own == name)
 }
 
-fn sections(content: &Text) -> Vec<Section> {
+fn is_a_flag(name: &str) -> bool {
+    !SYNTAX.meant_by(name).is_empty()
+}
+
+/// Of any build.
+fn is_a_key(key: &str) -> bool {
+    let mut variables = TABLES.rows("variable");
+    is_the_routers(key)
+        || ["-", "--"]
+            .iter()
+            .any(|dashes| is_a_flag(&format!("{dashes}{key}")))
+        || variables.any(|(name, _)| name == key)
+}
+
+/// The error says why it cannot be parsed.
+fn sections(content: &Text) -> Result<Vec<Section>, String> {
     let mut sections: Vec<Section> = Vec::new();
-    for line in content.trim_start_matches('\u{feff}').lines() {
-        let line = line.split([';', '#']).next().unwrap_or_default().trim();
+    let is_in_a_key = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
+    for (line, number) in content.lines().zip(1..) {
+        let line = line.split([';', '#']).next().unwrap_or_default().trim_end();
         let header = line.strip_prefix('[').and_then(|own| own.strip_suffix(']'));
+        let entry = line
+            .split_once('=')
+            .map(|(key, value)| (key.trim_end(), value.trim()));
+        let entry = entry.filter(|(key, _)| key.chars().all(is_in_a_key) && !key.starts_with('-'));
         if let Some(name) = header {
             let name = content.part(name.trim());
             let keys = Vec::new();
+            // It takes the place of an earlier one of that name.
+            sections.retain(|own| own.name != name);
             sections.push(Section { name, keys });
-        } else if let Some(((key, value), last)) = line.split_once('=').zip(sections.last_mut()) {
-            last.keys
-                .push((content.part(key.trim()), content.part(value.trim())));
+        } else if let Some((key, value)) = entry {
+            let last = sections.last_mut().into_iter();
+            last.for_each(|own| own.keys.push((content.part(key), content.part(value))));
+        } else if !line.is_empty() {
+            return Err(format!(
+                "line {number} of its presets is neither `[NAME]` nor `KEY = VALUE`, with no space or dash before it"
+            ));
         }
     }
-    sections
+    Ok(sections)
 }
 
 /// A key is a flag with no dashes, or a variable. Nothing for a variable that names no part of the pair.
 fn flag_of(key: &Text, value: &Text) -> Option<Vec<Text>> {
-    if key.starts_with("LLAMA_") {
-        let setting = OF_THE_PAIR
-            .iter()
-            .find(|own| own.variables.contains(&&**key))?;
+    if key.starts_with("LLAMA_") && is_a_key(key) {
+        let setting = OF_THE_PAIR.iter().find(|own| own.variables[0] == &**key)?;
         return Some(vec![setting.flags[0].into(), value.clone()]);
     }
-    let is_known = |name: &str| !SYNTAX.meant_by(name).is_empty();
-    let dashes = if is_known(&format!("-{key}")) {
+    let dashes = if is_a_flag(&format!("-{key}")) {
         "-"
     } else {
         "--"
@@ -109,7 +146,7 @@ fn flag_of(key: &Text, value: &Text) -> Option<Vec<Text>> {
         .map_or(format!("--no-{key}"), |on| format!("--{on}"));
     Some(match &**value {
         _ if !is_a_switch => vec![flag, value.clone()],
-        "off" | "disabled" | "false" | "0" if is_known(&opposite) => vec![opposite.into()],
+        "off" | "disabled" | "false" | "0" if is_a_flag(&opposite) => vec![opposite.into()],
         "off" | "disabled" | "false" | "0" => Vec::new(),
         _ => vec![flag],
     })

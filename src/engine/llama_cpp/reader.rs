@@ -2,7 +2,7 @@
 
 use super::flags::{DRAFT, DRAFT_REPOSITORY, FILE, LENGTH, MODEL, REPOSITORY, Setting, URL};
 use super::types::{self, DEFAULT_SWITCH};
-use crate::deploy::{Image, Program, Text};
+use crate::deploy::{Image, ImageRuns, Program, Text, open};
 use crate::engine::flags::Flags;
 use crate::engine::reader::{Count, NGRAM, Reader, Stated, method_name};
 use crate::engine::version::Version;
@@ -23,6 +23,7 @@ pub static READER: Reader = Reader {
         package: "llama.cpp",
         is_in_image,
         entrypoint: Some(SERVER),
+        started_by,
         operator_flags: None,
         variables: &["LLAMA_ARG_", "MODEL_ENDPOINT"],
         marks: &[
@@ -48,15 +49,30 @@ pub static READER: Reader = Reader {
             "LLAMA_ARG_HFD_REPO",
         ],
     },
-    is_official: |image| {
-        let mut owners = ["ggml-org", "ggerganov"].into_iter();
-        owners.any(|owner| image.owner.ends_with(owner))
-    },
+    is_official,
     image_names: &["llama.cpp"],
     version_in: build_in,
     config: None,
     stated,
 };
+
+fn is_official(image: &Image) -> bool {
+    let mut owners = ["ggml-org", "ggerganov"].into_iter();
+    owners.any(|owner| image.owner.ends_with(owner))
+}
+
+/// A `full` image runs the program that its first word chooses. A `server` image runs the server
+/// even if the words begin with its name again.
+fn started_by(image: &Image, words: &[Text]) -> Option<ImageRuns> {
+    let (first, rest) = words.split_first().filter(|_| is_official(image))?;
+    match (image.tag.starts_with("full"), first.as_str()) {
+        (true, "--server" | "-s") => Some(ImageRuns::Server(rest.to_vec())),
+        (true, _) if !open::is_open(first) => Some(ImageRuns::Other),
+        _ => first
+            .ends_with(SERVER)
+            .then(|| ImageRuns::Server(words.to_vec())),
+    }
+}
 
 /// The `light` images have only `llama-cli`.
 fn is_in_image(image: &Image) -> bool {

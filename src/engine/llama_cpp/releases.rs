@@ -29,7 +29,7 @@ pub static TABLES: Tables = Tables {
     confirmed: Some(Version::build(11312)),
     capabilities: LazyLock::new(|| generated::capabilities(include_str!("capabilities.tsv"))),
     listed: &[
-        ("type", "every `--spec-type`"),
+        ("method", "every `--spec-type`"),
         ("mtp", "architectures whose MTP layer it runs"),
         ("aux", "architectures that give taps to EAGLE3 and DFlash"),
         ("length", "its default draft length"),

@@ -23,6 +23,7 @@ pub static READER: Reader = Reader {
         package: "sglang",
         is_in_image,
         entrypoint: None,
+        started_by: |_, _| None,
         operator_flags: None,
         variables: &["SGLANG_", "SGL_"],
         marks: &["speculative-algo", "speculative_algo"],

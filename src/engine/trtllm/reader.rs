@@ -31,6 +31,7 @@ pub static READER: Reader = Reader {
         package: "tensorrt_llm",
         is_in_image,
         entrypoint: None,
+        started_by: |_, _| None,
         operator_flags: None,
         variables: &["TRTLLM_", "TLLM_"],
         marks: &[

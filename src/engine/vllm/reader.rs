@@ -29,6 +29,7 @@ pub static READER: Reader = Reader {
         package: "vllm",
         is_in_image,
         entrypoint: Some(SERVE),
+        started_by: |_, _| None,
         operator_flags: Some("VLLM_ADDITIONAL_ARGS"),
         variables: &["VLLM_"],
         marks: &[

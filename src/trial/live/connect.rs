@@ -141,7 +141,10 @@ impl Connected {
 
     /// For a server that shows its tree only by what it drafts.
     pub fn judge_draft_lengths(&self, audit: &Audit, longest: Option<usize>) -> Option<Finding> {
-        let longest = longest.filter(|_| !is_tree_open(audit))?;
+        // Another method that runs beside the pair's has lengths of its own.
+        let method = self.server.description.method.as_deref();
+        let is_alone = method.is_none_or(|all| !all.contains(','));
+        let longest = longest.filter(|_| is_alone && !is_tree_open(audit))?;
         let tree = self.tree;
         let ours = tree.draft_tokens - 1;
         let message = format!(

@@ -64,6 +64,7 @@ pub fn of(served: &Served, sizes: Option<&Sizes>, ours: &Opened) -> Identity {
     }
     let identity = ours.source.identity();
     let our_name = match (&identity, &ours.source.origin) {
+        _ if let Some(gguf) = &ours.checkpoint.gguf => gguf.file.clone(),
         (Some((repo, _)), _) => repo.name.clone(),
         (None, folder) => folder.short(),
     };
@@ -118,6 +119,12 @@ fn could_be_named(file: &str, model: &str) -> bool {
 
 fn difference_in(sizes: &Sizes, ours: &Opened) -> Option<String> {
     let checkpoint = &ours.checkpoint;
+    let both = sizes
+        .bytes
+        .zip(checkpoint.gguf.as_ref().map(|own| own.tensor_bytes));
+    if let Some((theirs, ours)) = both.filter(|(theirs, ours)| theirs != ours) {
+        return Some(format!("its weights take {theirs} bytes, not {ours}"));
+    }
     let model = checkpoint.model.as_ref()?;
     if sizes.hidden != model.hidden {
         return Some(format!(

@@ -61,7 +61,10 @@ pub fn compare(audit: &Audit, server: &Server) -> Vec<Finding> {
 impl Named {
     fn of(audit: &Audit, engine: EngineId) -> Option<Self> {
         let mut release = Release::of(audit.pair.intent.engine.as_ref()?).ok()?;
-        let effective = audit.on(&release)?;
+        // An engine for GGUF files reports only one slot's share of the context, padded.
+        let effective = audit
+            .on(&release)
+            .filter(|_| release.rules().of_ggufs().is_none())?;
         let flags = std::mem::take(&mut release.flags);
         let by_default = audit.on(&release)?;
         (engine == release.id()).then_some(Self {

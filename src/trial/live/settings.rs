@@ -1,7 +1,7 @@
 //! The server's engine, release, method and tree against the pair's.
 
 use crate::audit::Audit;
-use crate::engine::{Server, Version};
+use crate::engine::{Release, Server, Version};
 use crate::finding::{Code, Finding};
 use crate::pair::{Method, TreeShape};
 
@@ -9,7 +9,9 @@ const RESTART: &str = "start the server as `draftlock export` gives it, or chang
 
 /// A pair that is given by flags with no tree takes the server's.
 pub fn is_tree_open(audit: &Audit) -> bool {
-    audit.pair.folder.is_none() && audit.pair.intent.tree.is_empty()
+    // A line that serves a GGUF means its build's default length.
+    let has_a_default = audit.pair.is_launch_line && audit.target.checkpoint.gguf.is_some();
+    audit.pair.folder.is_none() && audit.pair.intent.tree.is_empty() && !has_a_default
 }
 
 pub fn compare(audit: &Audit, server: &Server) -> Vec<Finding> {
@@ -43,7 +45,15 @@ fn engine(audit: &Audit, server: &Server) -> Option<Finding> {
         let message = format!("the server is {engine}, and the pair is for {}", named.name);
         return Some(differs(audit, &["engine", "name"], message));
     }
-    let release = |text| Some(reported.engine().release_of(Version::parse_dotted(text)?));
+    let of_ggufs = Release::named_by(&audit.pair).filter(|own| own.rules().of_ggufs().is_some());
+    let release = |text| match &of_ggufs {
+        // One that was built without its history calls itself build 1.
+        Some(own) if audit.target.checkpoint.gguf.is_some() => {
+            let build = own.rules().version_of(text);
+            build.filter(|build| *build >= own.tables.oldest())
+        }
+        _ => Some(engine.release_of(Version::parse_dotted(text)?)),
+    };
     let ours = release(named.version.as_deref()?)?;
     let theirs = release(reported.release.as_deref()?)?;
     (ours != theirs).then(|| {
@@ -59,6 +69,18 @@ fn method(audit: &Audit, server: &Server) -> Option<Finding> {
     let reported = &server.description;
     let theirs = match &reported.method {
         Some(spelling) if (reported.terms.spells)(ours, spelling) => return None,
+        Some(all)
+            if all
+                .split(", ")
+                .any(|own| (reported.terms.spells)(ours, own)) =>
+        {
+            let message = format!(
+                "the server drafts by {}, so its acceptance is not that of the pair's draft alone",
+                server.quoted(all)
+            );
+            let help = "test the pair on a server that has only its draft's type";
+            return Some(Finding::new(Code::EngineNotAudited, message, help));
+        }
         Some(spelling) => format!("runs {}", server.quoted(spelling)),
         None if matches!(ours, Method::Eagle | Method::Eagle3) => {
             format!("has no {}", reported.terms.method_flag?)

@@ -46,8 +46,12 @@ fn method(expected: &Expected, server: &Deployed) -> Option<Difference> {
     // An old build may have no name for the one method that it runs.
     let launchable = server.reading.launchable();
     let written = launchable.and_then(|own| own.written(&expected.launch(), &own.table()));
-    if found.is_none() && written.is_some_and(|own| own.speculates && !own.has_a_method) {
-        return None;
+    if written.is_some_and(|own| own.speculates && !own.has_a_method) {
+        return Some(Difference::new(
+            Setting::Method,
+            None,
+            Some(found.as_ref()?),
+        ));
     }
     let both = recorded.as_deref().zip(found.as_deref());
     (!both.map_or(recorded.is_none() && found.is_none(), is_same))

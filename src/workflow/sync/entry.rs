@@ -55,7 +55,7 @@ impl<'a> Entry<'a> {
         self.differences().map(|own| own.setting.to_string())
     }
 
-    /// The open values, behind which the server may still differ.
+    /// The open values, behind which the server may still differ, and the flags that stop it.
     pub fn doubts(&self) -> impl Iterator<Item = Finding> {
         self.found
             .iter()
@@ -105,7 +105,7 @@ fn open_values(drift: &Drift) -> impl Iterator<Item = &Finding> {
     drift
         .doubts
         .iter()
-        .filter(|own| own.code == Code::Unresolved)
+        .filter(|own| own.code == Code::Unresolved || own.code == Code::EngineFlags)
 }
 
 impl Goal for Entry<'_> {

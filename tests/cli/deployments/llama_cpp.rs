@@ -92,6 +92,15 @@ fn an_upgrade_renames_what_the_new_build_would_refuse_or_pass_over() {
     ] {
         site.verify_with("compose.yaml", from, to).exits(1);
     }
+    site.edit("compose.yaml", "--port 8080", "--port=8080");
+    site.run("sync").exits(1).says("will not start");
+    site.edit("compose.yaml", "--port=8080", "--port 8080");
+
+    site.run("upgrade p --engine llama.cpp@b8390 --static")
+        .exits(0);
+    site.run("sync").exits(0);
+    site.verify().exits(0);
+    assert!(!site.read("compose.yaml").contains("--spec-"));
 }
 
 #[test]

@@ -149,3 +149,29 @@ fn a_server_that_hangs_or_dies_in_the_middle_of_a_run_is_exit_4() {
         });
     }
 }
+
+#[test]
+#[ignore = "needs llama-server"]
+fn a_gguf_pairs_own_line_is_locked_and_another_quantisation_fails() {
+    let project = crate::gguf::project();
+    let draft = crate::gguf::STANDALONE;
+    for models in [&format!("target.gguf --draft {draft}"), "hybrid.gguf"] {
+        let init = format!("init p --target {models} --engine llama.cpp@b9222 --steps 3");
+        project.run(&init).exits(0);
+        project.add_to_pair_file("[test]\nprompts = '../../prompts.jsonl'");
+        let line = project.run("export p --as llama.cpp").exits(0).stdout;
+        let flags = line.replace("llama-server", "--spec-draft-p-min 0");
+        let lock = |flags: &str| {
+            let server = LlamaServer::start(flags);
+            project.json(&format!("lock --server {}", server.address))
+        };
+        if flags.contains("target.gguf") {
+            let other = flags.replace("target.gguf", "target-Q4_1.gguf");
+            lock(&other).fails_with("server::other-model", &["bytes"]);
+            let with_ngrams = format!("{flags} --spec-type ngram-mod");
+            lock(&with_ngrams).exits(3).says("draft alone");
+        }
+        lock(&flags).exits(0);
+        project.remove("pairs");
+    }
+}

@@ -45,7 +45,9 @@ pub struct Gguf {
     pub file: String,
     /// False if its header is damaged, and nothing more is known.
     pub is_read: bool,
+    pub is_named_by_a_later_part: bool,
     pub architecture: String,
+    pub tensor_bytes: u64,
     /// The type of blocks that takes the most bytes, if it has any.
     pub quantisation: Option<&'static str>,
     /// Only of a BPE tokenizer, as is the next.
@@ -94,6 +96,11 @@ pub fn read(reader: &Reader, parts: &[String]) -> Result<Converted, Fault> {
     let gguf = Gguf {
         file: parts[0].clone(),
         is_read: true,
+        is_named_by_a_later_part: reader.source.is_named_by_a_later_part,
+        tensor_bytes: listing
+            .iter()
+            .map(|(_, info)| info.size())
+            .fold(0, u64::saturating_add),
         architecture: text("general.architecture").unwrap_or_default(),
         quantisation: main_block_type(&listing),
         pre_tokenizer: text("tokenizer.ggml.pre").filter(|_| is_bpe),

@@ -3,7 +3,7 @@
 use crate::engine::FlagCase;
 use crate::engine::ggufs::Ggufs;
 use crate::engine::llama_cpp::effective::length;
-use crate::engine::llama_cpp::flags::{LEAST_LENGTH, LEAST_PROBABILITY};
+use crate::engine::llama_cpp::flags::{BATCH, LEAST_LENGTH, LEAST_PROBABILITY};
 use crate::finding::Code;
 use crate::pair::TreeShape;
 
@@ -39,11 +39,23 @@ pub fn check(case: &mut FlagCase, ggufs: Ggufs) {
             format!("lower `{name}`, or give a greater draft length"),
         );
     }
+    let is_too_small = BATCH.number::<usize>(flags).is_some_and(|own| own <= most);
+    if let Some(name) = BATCH.name_in(flags).filter(|_| is_too_small && !is_a_block) {
+        let what =
+            format!("crashes, since a draft of {most} tokens and its root do not fit in `{name}`");
+        case.report(
+            Code::EngineTree,
+            what,
+            "give a greater batch, or a shorter draft",
+        );
+    }
     let is_beyond_one = LEAST_PROBABILITY
         .number::<f64>(flags)
-        .is_some_and(|own| own > 1.0);
+        .is_some_and(|own| own >= 1.0);
     if let Some(name) = LEAST_PROBABILITY.name_in(flags).filter(|_| is_beyond_one) {
-        let what = format!("drafts no token, since `{name}` asks for a probability above 1");
-        case.report(Code::EngineFlags, what, "give a number from 0 to 1");
+        let what = format!(
+            "hardly ever drafts a token, since `{name}` asks for a probability of 1 or more"
+        );
+        case.report(Code::EngineFlags, what, "give a number below 1");
     }
 }

@@ -16,11 +16,11 @@ pub fn check_names(case: &mut FlagCase) {
     let release = case.release;
     let lists = Vec::from_iter(types::lists(case.flags));
     let names = lists.iter().flat_map(|list| list.split(','));
-    let mut unknown = names.filter(|name| !release.can("type", name));
-    let known = release.names("type");
+    let mut unknown = names.filter(|name| !release.can("method", name));
+    let known = release.names("method");
     // With none, it lacks the flag itself, which another rule says.
     if let Some(name) = unknown.next().filter(|_| !known.is_empty()) {
-        let span = release.span("type", name);
+        let span = release.span("method", name);
         let prefixed = format!("draft-{name}");
         let likely =
             nearest(&prefixed, known.iter().copied()).or(nearest(name, known.iter().copied()));
@@ -58,7 +58,7 @@ pub fn check(case: &mut FlagCase, ggufs: Ggufs) -> Option<Method> {
     let method = of_the_file(ggufs);
     let wanted = spelling(method);
     let asked = asked(release, ggufs, method);
-    let is_refused = |name: &String| !release.can("type", name);
+    let is_refused = |name: &String| !release.can("method", name);
     if types::asked(case.flags)
         .iter()
         .any(|own| is_refused(&own.to_string()))
@@ -69,7 +69,7 @@ pub fn check(case: &mut FlagCase, ggufs: Ggufs) -> Option<Method> {
     if running == [wanted] && (asked.is_empty() || asked == running) {
         return Some(method);
     }
-    let is_there = (release.can("type", wanted) || method == Method::Standalone)
+    let is_there = (release.can("method", wanted) || method == Method::Standalone)
         && !is_a_stub(release, wanted);
     let what = match (&running[..], &asked[..]) {
         ([], _) if pair.draft.is_none() && ggufs.models.is_some() => return None,
@@ -105,7 +105,7 @@ pub fn check(case: &mut FlagCase, ggufs: Ggufs) -> Option<Method> {
             let span = release.span("architecture", &ggufs.draft.architecture);
             let span = span
                 .filter(|own| !case.has(*own))
-                .or(release.span("type", wanted));
+                .or(release.span("method", wanted));
             let help = span.map_or("use another draft".to_owned(), use_a_release_in);
             (help, span.and_then(|span| release.upgrade_to(span)))
         }
@@ -139,7 +139,7 @@ fn running(release: &Release, ggufs: Ggufs, asked: &[String]) -> Vec<String> {
     let has_a_draft = ggufs.pair.draft.is_some();
     let runs = |name: &&String| {
         let has_its_model = has_a_draft || *name == spelling(Method::Nextn);
-        has_its_model && release.can("type", name) && !is_a_stub(release, name)
+        has_its_model && release.can("method", name) && !is_a_stub(release, name)
     };
     let running = Vec::from_iter(asked.iter().filter(runs).cloned());
     let by_itself = if release.can("does", "implies-standalone") {

@@ -37,6 +37,9 @@ fn loads(case: &mut FlagCase, gguf: &Gguf) -> bool {
         let help = span.map_or("convert it again".to_owned(), use_a_release_in);
         let what = format!("cannot load {file}, since it has no pre-tokenizer `{name:.40}`");
         case.report(Code::EnginePackaging, what, help);
+    } else if gguf.is_named_by_a_later_part {
+        let what = "loads a split model only by its first part";
+        case.report(Code::EnginePackaging, what, format!("name {file}"));
     } else if gguf.lacks_merges && splitting != Some("kimi-k2") {
         let what = format!("cannot load {file}, since its BPE tokenizer has no merges");
         case.report(

@@ -30,9 +30,10 @@ pub fn check(case: &mut FlagCase) {
                 ),
             };
             let successor = setting.variables.iter().find(is_read);
+            let successor = successor.filter(|_| !is_set_otherwise);
             let help = match successor {
                 Some(successor) => format!("set `{successor}` in its place"),
-                None => "give the setting as a flag".to_owned(),
+                None => "remove it, and give the setting as a flag".to_owned(),
             };
             let fixes = successor.map(|own| [Fix::remove_env(name), Fix::set_env(own, value)]);
             case.report(code, what, help)
