@@ -15,6 +15,12 @@ use crate::runtime::backend::stored::Stored;
 /// How far beyond these rows weights are asked for, so that memory has time to answer.
 const LEAD_BYTES: usize = 2048;
 
+/// Whether its formats have a scale for every few codes, so that those too must be asked for early.
+#[inline(always)]
+fn has_many_scales(codes: Precision) -> bool {
+    codes.bits() == 4 || codes == Precision::I8
+}
+
 /// `W` rows of a regular matrix, each with the bytes for whole steps.
 ///
 /// # Safety
@@ -60,15 +66,16 @@ impl<L: Lanes, const W: usize> Reader<L, W> {
             }
         }
         reader.ahead = reader.rows[W - 1].wrapping_add(matrix.row_bytes + LEAD_BYTES);
-        if let (Some(scales), 4) = (&matrix.scales, matrix.precision.bits()) {
+        if let Some(scales) = matrix.scales.filter(|_| has_many_scales(matrix.precision)) {
             let size = scales.precision.bytes();
             let own = scales
                 .bytes
                 .as_ptr()
                 .wrapping_add(scales.starts[first] * size);
             let of_a_row = (matrix.columns >> groups.shift) * size;
-            let of_a_step = (W * step_size::<L>(4).0 * size) >> groups.shift;
-            reader.scales_ahead = (own.wrapping_add(2 * W * of_a_row), of_a_step);
+            let of_a_step = (W * step_size::<L>(matrix.precision.bits()).0 * size) >> groups.shift;
+            let lead = (2 * W * of_a_row).max(LEAD_BYTES);
+            reader.scales_ahead = (own.wrapping_add(lead), of_a_step);
         }
         reader
     }
@@ -87,9 +94,14 @@ impl<L: Lanes, const W: usize> Reader<L, W> {
         for line in 0..(W * self.offset(1)).div_ceil(CACHE_LINE) {
             prefetch(ahead.wrapping_add(line * CACHE_LINE));
         }
-        if self.precision.bits() == 4 {
+        if has_many_scales(self.precision) {
             let (scales, of_a_step) = self.scales_ahead;
-            prefetch(scales.wrapping_add(step.wrapping_mul(of_a_step)));
+            let ahead = scales.wrapping_add(step.wrapping_mul(of_a_step));
+            prefetch(ahead);
+            // A step of 4-bit codes has two cache lines of scales, if those are `f32`.
+            if self.precision.bits() == 4 && of_a_step > CACHE_LINE {
+                prefetch(ahead.wrapping_add(CACHE_LINE));
+            }
         }
     }
 
