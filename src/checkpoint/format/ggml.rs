@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use super::rows::{Bytes, RowScales, Rows};
+use super::rows::{BLOCK, Bytes, RowScales, Rows};
 use crate::checkpoint::dtype::Precision;
 use crate::checkpoint::ggml::BlockType;
 
@@ -26,6 +26,7 @@ pub struct Repacking {
 struct Unpacked {
     codes: Vec<u8>,
     scales: Vec<u8>,
+    of_blocks: Vec<u8>,
     offsets: Vec<u8>,
 }
 
@@ -45,13 +46,13 @@ impl Repacking {
                 "Q5_0" => (I8, F16, 32, false, q5_0),
                 "Q5_1" => (I8, F32, 32, true, q5_1),
                 "Q8_0" => (I8, F16, 32, false, q8_0),
-                "Q2_K" => (U4, F32, 16, true, q2_k),
-                "Q3_K" => (U4, F32, 16, false, q3_k),
-                "Q4_K" => (U4, F32, 32, true, q4_k),
-                "Q5_K" => (I8, F32, 32, true, q5_k),
-                "Q6_K" => (I8, F32, 16, false, q6_k),
+                "Q2_K" => (U4, I8, 16, true, q2_k),
+                "Q3_K" => (U4, I8, 16, false, q3_k),
+                "Q4_K" => (U4, I8, 32, true, q4_k),
+                "Q5_K" => (I8, I8, 32, true, q5_k),
+                "Q6_K" => (I8, I8, 16, false, q6_k),
                 "IQ4_NL" => (I8, F16, 32, false, iq4_nl),
-                "IQ4_XS" => (I8, F32, 32, false, iq4_xs),
+                "IQ4_XS" => (I8, I8, 32, false, iq4_xs),
                 _ => return None,
             };
         Some(Self {
@@ -67,9 +68,10 @@ impl Repacking {
     pub fn bytes_for(self, values: u64) -> [u64; 2] {
         let groups = values / self.group as u64;
         let of_a_group = self.scales.bytes() as u64 + 4 * u64::from(self.has_offsets);
+        let blocks = values / BLOCK as u64 * u64::from(self.scales == Precision::I8);
         let widening = (size_of::<f32>() - self.scales.bytes()) as u64;
         [
-            values * self.codes.bits() as u64 / 8 + groups * of_a_group,
+            values * self.codes.bits() as u64 / 8 + groups * of_a_group + 4 * blocks,
             groups * widening,
         ]
     }
@@ -81,6 +83,7 @@ impl Repacking {
         let mut out = Unpacked {
             codes: Vec::with_capacity(values * self.codes.bits() / 8),
             scales: Vec::with_capacity(groups * self.scales.bytes()),
+            of_blocks: Vec::new(),
             offsets: Vec::with_capacity(groups * size_of::<f32>() * usize::from(self.has_offsets)),
         };
         for block in stored.chunks_exact(blocks.bytes) {
@@ -95,6 +98,7 @@ impl Repacking {
                 bytes: out.scales.into(),
                 precision: self.scales,
                 factor: 1.0,
+                of_blocks: out.of_blocks,
                 zeros: None,
                 offsets: self.has_offsets.then(|| out.offsets.into()),
                 starts: (0..groups).step_by(columns / self.group).collect(),
@@ -122,14 +126,23 @@ impl Unpacked {
         self.codes.extend(codes.map(|code| code.wrapping_sub(less)));
     }
 
-    fn scale(&mut self, scale: f32) {
-        self.scales.extend(scale.to_le_bytes());
+    /// It multiplies the block's `small_scale`s.
+    fn block_scale(&mut self, scale: f32) {
+        self.of_blocks.extend(scale.to_le_bytes());
     }
 
-    /// `offset` is added to what a code stands for, times its scale.
-    fn scale_and_offset(&mut self, scale: f32, offset: f32) {
-        self.scale(scale);
+    fn small_scale(&mut self, scale: u8, less: u8) {
+        self.scales.push(scale.wrapping_sub(less));
+    }
+
+    /// It is added to what a code stands for, times its scale.
+    fn offset(&mut self, offset: f32) {
         self.offsets.extend(offset.to_le_bytes());
+    }
+
+    fn scale_and_offset(&mut self, scale: f32, offset: f32) {
+        self.scales.extend(scale.to_le_bytes());
+        self.offset(offset);
     }
 
     /// A scale that stays as it is, and 32 codes.
@@ -183,17 +196,19 @@ fn q8_0(block: &[u8], out: &mut Unpacked) {
 }
 
 fn q2_k(block: &[u8], out: &mut Unpacked) {
-    let (scale, least) = (half(&block[80..]), half(&block[82..]));
+    out.block_scale(half(&block[80..]));
     for both in &block[..16] {
-        out.scale_and_offset(scale * f32::from(both & 15), -least * f32::from(both >> 4));
+        out.small_scale(both & 15, 0);
+        out.offset(-half(&block[82..]) * f32::from(both >> 4));
     }
     out.nibbles::<256>(from_fn(|at| field(&block[16..], 2, 32, at) + 8));
 }
 
 fn q3_k(block: &[u8], out: &mut Unpacked) {
+    out.block_scale(half(&block[108..]));
     for group in 0..16 {
         let own = field(&block[96..], 4, 8, group) | field(&block[104..], 2, 4, group) << 4;
-        out.scale(half(&block[108..]) * (f32::from(own) - 32.0));
+        out.small_scale(own, 32);
     }
     // Three bits, which stand for 4 less.
     out.nibbles::<256>(from_fn(|at| {
@@ -204,13 +219,15 @@ fn q3_k(block: &[u8], out: &mut Unpacked) {
 /// The scales and offsets that begin a block of Q4_K or Q5_K, for codes that stand for `less` less.
 fn six_bit_scales(block: &[u8], less: f32, out: &mut Unpacked) {
     let packed = &block[4..16];
+    out.block_scale(half(block));
     for group in 0..8 {
         let [scale, least] = [0, 4].map(|shift: usize| match group {
             ..4 => packed[group + shift] & 63,
             _ => packed[group + 4] >> shift & 15 | packed[group - 4 + shift] >> 6 << 4,
         });
+        out.small_scale(scale, 0);
         let scale = half(block) * f32::from(scale);
-        out.scale_and_offset(scale, less * scale - half(&block[2..]) * f32::from(least));
+        out.offset(less * scale - half(&block[2..]) * f32::from(least));
     }
 }
 
@@ -228,9 +245,8 @@ fn q5_k(block: &[u8], out: &mut Unpacked) {
 }
 
 fn q6_k(block: &[u8], out: &mut Unpacked) {
-    for own in &block[192..208] {
-        out.scale(half(&block[208..]) * f32::from(own.cast_signed()));
-    }
+    out.block_scale(half(&block[208..]));
+    out.scales.extend(&block[192..208]);
     out.bytes::<256>(
         from_fn(|at| field(block, 4, 64, at) | field(&block[128..], 2, 32, at) << 4),
         32,
@@ -250,9 +266,10 @@ fn iq4_nl(block: &[u8], out: &mut Unpacked) {
 }
 
 fn iq4_xs(block: &[u8], out: &mut Unpacked) {
+    out.block_scale(half(block));
     for (group, codes) in block[8..].chunks(16).enumerate() {
         let own = field(&block[4..], 4, 1, group) | field(&block[2..], 2, 1, group) << 4;
-        out.scale(half(block) * (f32::from(own) - 32.0));
+        out.small_scale(own, 32);
         non_linear(codes, out);
     }
 }

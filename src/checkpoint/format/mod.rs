@@ -31,7 +31,7 @@ pub use packing::{Packing, Packings};
 pub use part::Piece;
 pub use permute::Sources;
 pub use read::Fetch;
-pub use rows::Rows;
+pub use rows::{BLOCK, Rows, scale_of_block};
 pub use storage::Storage;
 
 use super::json::Section;

@@ -96,6 +96,7 @@ impl Scaling {
             factor: 1.0,
             zeros: self.zeros(own.clone(), fetch)?,
             offsets: None,
+            of_blocks: Vec::new(),
             starts: rows.map(start).collect(),
             group: self.grid.block_columns,
         };

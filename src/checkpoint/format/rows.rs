@@ -2,6 +2,9 @@
 
 use crate::checkpoint::dtype::Precision;
 
+/// The columns of a K-quant that share one scale for their own small scales.
+pub const BLOCK: usize = 256;
+
 /// Bytes that lie in a file, or in memory once they are repacked.
 pub trait Bytes: AsRef<[u8]> + From<Vec<u8>> {}
 
@@ -22,6 +25,8 @@ pub struct RowScales<B> {
     pub bytes: B,
     pub precision: Precision,
     pub factor: f32,
+    /// Empty, or an `f32` that multiplies the scales of each `BLOCK` columns.
+    pub of_blocks: Vec<u8>,
     /// One for each scale.
     pub zeros: Option<Vec<u8>>,
     /// An `f32` for each scale, where every row has scales of its own.
@@ -42,9 +47,18 @@ impl<B: Bytes> Rows<B> {
         let index = scales.starts[row] + column / scales.group;
         let zeros = scales.zeros.as_ref();
         let zero = zeros.map_or(self.precision.middle(), |zeros| zeros[index]);
-        let scale = scales.precision.at(scales.bytes.as_ref(), index);
+        let scale = scales.precision.at(scales.bytes.as_ref(), index)
+            * scale_of_block(&scales.of_blocks, index, scales.group);
         let offset =
             (scales.offsets.as_ref()).map_or(0.0, |all| Precision::F32.at(all.as_ref(), index));
         (value - f32::from(zero)) * scale * scales.factor + offset
+    }
+}
+
+/// What multiplies the scale at `index`, which is 1 where blocks have none.
+pub fn scale_of_block(of_blocks: &[u8], index: usize, group: usize) -> f32 {
+    match of_blocks {
+        [] => 1.0,
+        all => Precision::F32.at(all, index / (BLOCK / group)),
     }
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::checkpoint::Precision;
+use crate::checkpoint::format::scale_of_block;
 
 #[derive(Clone, Copy)]
 pub struct Stored<'a> {
@@ -24,6 +25,9 @@ pub struct Scales<'a> {
     pub precision: Precision,
     /// It multiplies every scale.
     pub factor: f32,
+    /// Empty, or an `f32` that multiplies the scales of each `BLOCK` columns. Rows are then whole
+    /// blocks, with groups of 16 or 32.
+    pub of_blocks: &'a [u8],
     /// For whole numbers, a zero point for each scale, which for 4 bits is at most 16. Without them it
     /// is `Precision::middle`.
     pub zeros: Option<&'a [u8]>,
@@ -37,6 +41,13 @@ pub struct Group {
     pub columns: Range<usize>,
     pub scale: f32,
     pub zero: f32,
+}
+
+impl Scales<'_> {
+    pub fn at(&self, index: usize) -> f32 {
+        let of_the_block = scale_of_block(self.of_blocks, index, self.group);
+        self.precision.at(self.bytes, index) * self.factor * of_the_block
+    }
 }
 
 impl<'a> Stored<'a> {
@@ -75,7 +86,7 @@ impl<'a> Stored<'a> {
             let (scale, zero) = self.scales.map_or((1.0, 0), |scales| {
                 let index = scales.starts[row] + number;
                 (
-                    scales.precision.at(scales.bytes, index) * scales.factor,
+                    scales.at(index),
                     (scales.zeros).map_or(self.precision.middle(), |zeros| zeros[index]),
                 )
             });

@@ -41,6 +41,7 @@ impl Weight {
                 bytes: scales.bytes.bytes(),
                 precision: scales.precision,
                 factor: scales.factor,
+                of_blocks: &scales.of_blocks,
                 zeros: scales.zeros.as_deref(),
                 starts: &scales.starts,
                 group: scales.group,

@@ -197,6 +197,7 @@ mod tests {
                 bytes: &Precision::F32.narrow(&scales),
                 precision: Precision::F32,
                 factor: 1.0,
+                of_blocks: &[],
                 zeros: None,
                 starts: &Vec::from_iter((0..20).step_by(2)),
                 group: 64,

@@ -144,6 +144,7 @@ mod tests {
                 bytes: &Precision::F32.narrow(&scales),
                 precision: Precision::F32,
                 factor: 0.5,
+                of_blocks: &[],
                 zeros: None,
                 starts: &Vec::from_iter((0..4 * ROWS).step_by(4)),
                 group: columns / 4,

@@ -142,6 +142,7 @@ impl Run {
                 bytes: &scales,
                 precision: F32,
                 factor: 0.02,
+                of_blocks: &[],
                 zeros: (matches!(precision, U4 | U8) && self.rng.bool()).then_some(&zeros),
                 starts: &Vec::from_iter((0..height).map(|row| row * in_a_row)),
                 group,

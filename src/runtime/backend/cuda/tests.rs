@@ -253,6 +253,7 @@ fn codes_whose_groups_split_a_quad_are_widened() {
             bytes: &Precision::F32.narrow(&[0.1, 0.2, 0.3, 0.4, 0.5, 0.6]),
             precision: Precision::F32,
             factor: 1.0,
+            of_blocks: &[],
             zeros: None,
             starts: &[0, 3],
             group: 7,

@@ -105,8 +105,7 @@ impl Card {
         let starts_at = words.len();
         words.extend(scales.starts.iter().map(|start| word(start - first)));
         let scales_at = words.len();
-        let scale = |index| scales.precision.at(scales.bytes, index) * scales.factor;
-        words.extend((first..end).map(|index| scale(index).to_bits()));
+        words.extend((first..end).map(|index| scales.at(index).to_bits()));
         let zeros = scales.zeros.map(|zeros| self.send(&zeros[first..end]));
         Ok(PlacedScales {
             words: self.send(&words)?,

@@ -7,8 +7,9 @@ use std::cell::RefCell;
 
 use super::nibbles;
 use crate::checkpoint::Precision;
-use crate::runtime::backend::simd::lanes::{Lanes, MOST_LANES};
-use crate::runtime::backend::stored::Stored;
+use crate::checkpoint::format::BLOCK;
+use crate::runtime::backend::simd::lanes::{CACHE_LINE, Lanes, MOST_LANES, prefetch};
+use crate::runtime::backend::stored::{Scales, Stored};
 
 /// A group must hold a lane's 4-bit codes, and a vector of 8-bit ones.
 const LEAST_GROUP: usize = 16;
@@ -43,6 +44,7 @@ pub fn loops_for(matrix: &Stored) -> Precision {
 pub struct Groups {
     pub scales: Vec<f32>,
     pub zeros: Vec<f32>,
+    of_blocks: Vec<f32>,
     /// The index of the first, among those of the whole matrix.
     pub first: usize,
     /// Shifts a column to its group.
@@ -96,9 +98,14 @@ impl Groups {
         unsafe {
             by_precision!(scales.precision, precision => {
                 widen::<L>(precision, stored, factors, out)
-            }, E4m3 E8m0 Bf16 F16 F32);
+            }, I8 E4m3 E8m0 Bf16 F16 F32);
+            if !scales.of_blocks.is_empty() {
+                L::enter(
+                    #[inline(always)]
+                    || self.times_blocks::<L>(scales, count),
+                );
+            }
         }
-
         if loops_for(matrix).is_integer() {
             let spread = |zero: u8| match codes {
                 Precision::U4 => nibbles::zero_point(zero),
@@ -110,6 +117,40 @@ impl Groups {
                 .map_or(&[][..], |zeros| &zeros[self.first..end]);
             for (out, zero) in self.zeros.iter_mut().zip(stored) {
                 *out = spread(*zero);
+            }
+        }
+    }
+
+    /// Multiplies the first `count` scales by those of their blocks. Left to itself, the compiler
+    /// would gather and scatter them.
+    ///
+    /// # Safety
+    ///
+    /// The CPU must have the instructions of `L`.
+    #[inline(always)]
+    unsafe fn times_blocks<L: Lanes>(&mut self, scales: &Scales, count: usize) {
+        let shift = (BLOCK / scales.group).ilog2();
+        let size = (count >> shift) * size_of::<f32>();
+        let stored = &scales.of_blocks[(self.first >> shift) * size_of::<f32>()..][..size];
+        for ahead in (2 * size..3 * size).step_by(CACHE_LINE) {
+            prefetch(stored.as_ptr().wrapping_add(ahead));
+        }
+        self.of_blocks
+            .resize((count >> shift) + 2 * MOST_LANES, 0.0);
+        let of_lanes: [u32; MOST_LANES] = from_fn(|lane| lane as u32 >> shift);
+        let vectors = self.scales[..count.next_multiple_of(L::COUNT)].chunks_exact_mut(L::COUNT);
+        // SAFETY: the caller promises the instructions, and both lists have room for a vector
+        // after their ends.
+        unsafe {
+            widen::<L>(Precision::F32, stored, [1.0; 2], &mut self.of_blocks);
+            let of_lanes = L::load(of_lanes.as_ptr());
+            for (number, own) in vectors.enumerate() {
+                let first = self
+                    .of_blocks
+                    .as_ptr()
+                    .add(number.wrapping_mul(L::COUNT) >> shift);
+                let factors = L::load(first).permute(of_lanes);
+                L::load(own.as_ptr()).times(factors).store(own.as_mut_ptr());
             }
         }
     }

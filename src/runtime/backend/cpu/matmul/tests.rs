@@ -82,6 +82,7 @@ fn every_kernel_is_right_and_a_row_does_not_depend_on_the_others() {
             bytes: &scales[1..],
             precision: scale_precision,
             factor: 0.3,
+            of_blocks: &[],
             zeros: (precision.is_integer() && rng.bool()).then_some(&zeros),
             starts: &starts,
             group,
@@ -98,12 +99,45 @@ fn every_kernel_is_right_and_a_row_does_not_depend_on_the_others() {
 }
 
 #[test]
+fn the_small_scales_of_a_block_are_multiplied_by_its_own() {
+    let rng = &mut fastrand::Rng::with_seed(0);
+    for (precision, group, rows) in [(U4, 32, 1), (U4, 16, 20), (I8, 16, 3), (I8, 32, 20)] {
+        let (height, columns) = (53, 768);
+        let inputs = Vec::from_iter((0..rows * columns).map(|_| rng.f32() - 0.5));
+        let mut bytes = |count| Vec::from_iter((0..count).map(|_| rng.u8(..)));
+        let row_bytes = columns * precision.bits() / 8;
+        let (codes, small) = (bytes(height * row_bytes), bytes(height * columns / group));
+        let of_blocks = Vec::from_iter((0..3 * height).map(|_| 0.01 + rng.f32()));
+        let scales = Scales {
+            bytes: &small,
+            precision: I8,
+            factor: 1.0,
+            of_blocks: &F32.narrow(&of_blocks),
+            zeros: None,
+            starts: &Vec::from_iter((0..small.len()).step_by(columns / group)),
+            group,
+        };
+        let last = f32::from(small[small.len() - 1].cast_signed()) * of_blocks[3 * height - 1];
+        assert_eq!(scales.at(small.len() - 1), last);
+        let matrix = Stored {
+            bytes: &codes,
+            precision,
+            columns,
+            row_bytes,
+            scales: Some(scales),
+        };
+        check(&inputs, matrix);
+    }
+}
+
+#[test]
 fn a_weight_is_its_code_less_the_zero_point_times_the_scale() {
     let widened = |precision, zeros| {
         let scales = Scales {
             bytes: &[128, 126],
             precision: E8m0,
             factor: 3.0,
+            of_blocks: &[],
             zeros,
             starts: &[0],
             group: 2,
