@@ -41,13 +41,16 @@ pub fn parse(text: &str) -> Result<Line> {
     })
 }
 
-/// Or else the process itself.
+/// Or else a router's first preset, or the process itself.
 fn speculative_presets(process: ProcessSpec) -> Vec<ProcessSpec> {
     let presets = router::servers_of(&process).into_iter().flatten();
     let speculates = |own: &ProcessSpec| Reading::of(own).is_some_and(|own| own.may_speculate());
-    match Vec::from_iter(presets.map(|(_, own)| own).filter(speculates)) {
-        none if none.is_empty() => vec![process],
-        presets => presets,
+    match presets
+        .map(|(_, own)| own)
+        .partition::<Vec<_>, _>(speculates)
+    {
+        (none, others) if none.is_empty() => vec![others.into_iter().next().unwrap_or(process)],
+        (speculative, _) => speculative,
     }
 }
 
