@@ -42,7 +42,7 @@ pub fn audited() -> impl Iterator<Item = &'static dyn Rules> {
 
 /// The newest release of each engine that loads safetensors, and whose rules can speak for all its releases.
 pub fn newest_releases() -> impl Iterator<Item = Release> {
-    let complete = audited().filter(|own| own.knows_every_release() && own.of_ggufs().is_none());
+    let complete = audited().filter(|own| own.knows_every_release() && !own.loads_only_gguf());
     complete.map(|rules| Release::newest(rules.tables()))
 }
 
@@ -123,7 +123,7 @@ impl Release {
 
     /// Whether its rules are for files in the format of this checkpoint.
     pub fn loads(&self, checkpoint: &Checkpoint) -> bool {
-        self.rules().of_ggufs().is_some() == checkpoint.gguf.is_some()
+        self.rules().loads_only_gguf() == checkpoint.gguf.is_some()
     }
 
     /// Whether its server has this flag.

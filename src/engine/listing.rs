@@ -134,11 +134,9 @@ impl Scope<'_> {
     fn methods(&self) -> Vec<Named> {
         let mut methods = self.names("method");
         let launcher = self.tables.id.engine().launcher();
-        let standalone = launcher.map(|own| (own.pair_flags.method_name)(Method::Standalone));
-        methods.retain(|method| {
-            let last_word = method.name.trim_start_matches("draft-");
-            last_word.parse::<Method>().is_ok() || standalone.as_deref() == Some(method.name)
-        });
+        let spelled = launcher.map(|own| Method::ALL.map(own.pair_flags.method_name));
+        let is_spelled = |name: &str| spelled.iter().flatten().any(|own| own == name);
+        methods.retain(|method| method.name.parse::<Method>().is_ok() || is_spelled(method.name));
         methods
     }
 }

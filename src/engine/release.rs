@@ -75,6 +75,12 @@ impl Tables {
         names.map(|(name, spans)| (*name, &spans[..]))
     }
 
+    /// Whether any release has this capability for `name`.
+    pub fn lists(&self, capability: &str, name: &str) -> bool {
+        let names = self.capabilities.get(capability);
+        names.is_some_and(|names| names.contains_key(name))
+    }
+
     /// The runs of known releases of which something `holds`.
     pub fn spans_where(&self, holds: impl Fn(Version) -> bool) -> Vec<ReleaseSpan> {
         let runs = self.releases.split(|version| !holds(*version));

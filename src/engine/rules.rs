@@ -32,6 +32,10 @@ pub trait Rules: Sync {
         None
     }
 
+    fn loads_only_gguf(&self) -> bool {
+        self.of_ggufs().is_some()
+    }
+
     /// The settings that a release works out from the flags and the files.
     fn effective(&self, release: &Release, models: Models) -> Effective;
 

@@ -46,6 +46,17 @@ impl fmt::Display for Method {
     }
 }
 
+impl Method {
+    pub const ALL: [Self; 6] = [
+        Self::Eagle,
+        Self::Eagle3,
+        Self::Standalone,
+        Self::Nextn,
+        Self::Dflash,
+        Self::Dspark,
+    ];
+}
+
 impl FromStr for Method {
     type Err = String;
 

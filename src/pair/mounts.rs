@@ -47,8 +47,8 @@ impl Mounts {
         let (from, rest) = self.holding(path)?;
         let to = &self.0[from];
         // A GGUF is a model of its own, inside a repository that is mounted whole.
-        if let Ok(Reference::Hub { repo, revision }) = Reference::parse(to)
-            && is_gguf(rest)
+        if is_gguf(rest)
+            && let Ok(Reference::Hub { repo, revision }) = Reference::parse(to)
         {
             let at = revision.map(|own| format!("@{own}")).unwrap_or_default();
             return Some(format!("{}:{rest}{at}", repo.whole()));

@@ -76,12 +76,10 @@ impl Hub {
                 let has_only_gguf = source.gguf_parts().is_none()
                     && source.is_fully_listed()
                     && source.size("config.json").is_none();
-                Ok(
-                    match source.choose_gguf(None).ok().filter(|_| has_only_gguf) {
-                        Some(file) => source.into_gguf(&file),
-                        None => source,
-                    },
-                )
+                Ok(match has_only_gguf.then(|| source.choose_gguf(None)) {
+                    Some(Ok(file)) => source.into_gguf(&file),
+                    _ => source,
+                })
             }
             Reference::Folder { path, name } => {
                 let file = path.file_name().filter(|_| path.is_file());

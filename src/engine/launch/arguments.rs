@@ -55,7 +55,7 @@ fn is_served_converted(pair: &Pair) -> bool {
         Reference::Hub { repo, .. } => repo.gguf.is_some(),
         Reference::Folder { path, .. } => is_gguf(&path.to_string_lossy()),
     };
-    let loads_ggufs = rules_for(pair).is_some_and(|rules| rules.of_ggufs().is_some());
+    let loads_ggufs = rules_for(pair).is_some_and(|rules| rules.loads_only_gguf());
     loads_ggufs && !names_a_gguf && !pair.is_launch_line
 }
 

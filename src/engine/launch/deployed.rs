@@ -42,8 +42,12 @@ impl Deployed {
 
     /// The one server, or those that a router starts.
     pub(super) fn all_of(started: Started, given: &Arc<Given>) -> Vec<Self> {
-        let Some(presets) = router::servers_of(&started.process) else {
-            return Vec::from_iter(Self::of(started, given));
+        let Some(server) = Self::of(started, given) else {
+            return Vec::new();
+        };
+        let started = &server.started;
+        let Some(presets) = router::servers_of(&started.process, &server.reading) else {
+            return vec![server];
         };
         let preset = |(name, process): (String, _)| {
             let router = started.name.iter().map(|own| format!("{own}/"));

@@ -35,7 +35,7 @@ impl Launchable {
 
     pub(super) fn loads_only_gguf(self) -> bool {
         let rules = self.engine.rules();
-        rules.is_some_and(|own| own.of_ggufs().is_some())
+        rules.is_some_and(|own| own.loads_only_gguf())
     }
 
     fn of(engine: &'static dyn Engine) -> Option<Self> {

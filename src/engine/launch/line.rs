@@ -43,7 +43,8 @@ pub fn parse(text: &str) -> Result<Line> {
 
 /// Or else a router's first preset, or the process itself.
 fn speculative_presets(process: ProcessSpec) -> Vec<ProcessSpec> {
-    let presets = router::servers_of(&process).into_iter().flatten();
+    let presets = Reading::of(&process).and_then(|own| router::servers_of(&process, &own));
+    let presets = presets.into_iter().flatten();
     let speculates = |own: &ProcessSpec| Reading::of(own).is_some_and(|own| own.may_speculate());
     match presets
         .map(|(_, own)| own)

@@ -4,8 +4,7 @@ use super::reading::Reading;
 use crate::deploy::ProcessSpec;
 
 /// Each with its preset's name. Nothing unless `process` is a router whose file can be read.
-pub fn servers_of(process: &ProcessSpec) -> Option<Vec<(String, ProcessSpec)>> {
-    let reading = Reading::of(process)?;
+pub fn servers_of(process: &ProcessSpec, reading: &Reading) -> Option<Vec<(String, ProcessSpec)>> {
     let presets = reading.engine.engine().presets()?;
     let (_, path) = (presets.file)(&reading.flags)?;
     let content = process.place.read(&process.place.nearby(path))?;

@@ -43,7 +43,7 @@ pub fn effective(release: &Release, models: Models) -> Effective {
             target: revision_of(pair.served_target()),
             draft: revision_of(models.draft_reference()),
         },
-        embedding: side_if(ships(&draft.names.top("embed_tokens.weight"))),
+        embedding: side_if(ships(&draft.names.embedding())),
         head: side_if(ships(Names::HEAD)),
         tokenizer: "target".to_owned(),
     }
@@ -62,7 +62,7 @@ pub fn length(release: &Release, pair: &Pair) -> usize {
     (LENGTH.number(&release.flags).or(declared)).unwrap_or_else(|| default_length(release))
 }
 
-pub fn default_length(release: &Release) -> usize {
+fn default_length(release: &Release) -> usize {
     let mut lengths = release.names("length").into_iter();
     lengths.find_map(|own| own.parse().ok()).unwrap_or(0)
 }

@@ -79,6 +79,9 @@ pub const OF_THE_PAIR: [Setting; 8] = [
     LENGTH,
 ];
 
+/// The values that it takes for false.
+pub const OFF: [&str; 4] = ["off", "disabled", "false", "0"];
+
 pub static SYNTAX: FlagSyntax = FlagSyntax {
     spellings: &[],
     known: LazyLock::new(|| generated::flags(include_str!("flags.tsv"))),

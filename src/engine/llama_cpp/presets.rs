@@ -1,6 +1,8 @@
 //! A router's INI file, of which each section is a server that it starts (common/preset.cpp).
 
-use super::flags::{DRAFT, MODEL, MODELS_FOLDER, OF_THE_PAIR, PRESETS, REPOSITORY, SYNTAX, URL};
+use super::flags::{
+    DRAFT, MODEL, MODELS_FOLDER, OF_THE_PAIR, OFF, PRESETS, REPOSITORY, SYNTAX, URL,
+};
 use super::releases::TABLES;
 use crate::deploy::Text;
 use crate::engine::Flags;
@@ -88,12 +90,11 @@ fn is_a_flag(name: &str) -> bool {
 
 /// Of any build.
 fn is_a_key(key: &str) -> bool {
-    let mut variables = TABLES.rows("variable");
     is_the_routers(key)
         || ["-", "--"]
             .iter()
             .any(|dashes| is_a_flag(&format!("{dashes}{key}")))
-        || variables.any(|(name, _)| name == key)
+        || TABLES.lists("variable", key)
 }
 
 /// The error says why it cannot be parsed.
@@ -144,11 +145,11 @@ fn flag_of(key: &Text, value: &Text) -> Option<Vec<Text>> {
     let opposite = key
         .strip_prefix("no-")
         .map_or(format!("--no-{key}"), |on| format!("--{on}"));
-    Some(match &**value {
-        _ if !is_a_switch => vec![flag, value.clone()],
-        "off" | "disabled" | "false" | "0" if is_a_flag(&opposite) => vec![opposite.into()],
-        "off" | "disabled" | "false" | "0" => Vec::new(),
-        _ => vec![flag],
+    Some(match (is_a_switch, OFF.contains(&&**value)) {
+        (false, _) => vec![flag, value.clone()],
+        (true, false) => vec![flag],
+        (true, true) if is_a_flag(&opposite) => vec![opposite.into()],
+        (true, true) => Vec::new(),
     })
 }
 

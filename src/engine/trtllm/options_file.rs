@@ -15,10 +15,6 @@ pub static OPTIONS_FILE: OptionsFile = OptionsFile {
     misplaced,
 };
 
-fn is_listed(capability: &str, name: &str) -> bool {
-    TABLES.rows(capability).any(|(own, _)| own == name)
-}
-
 fn is_known(flag: &str) -> bool {
     let name = SYNTAX.usual_name(flag);
     SYNTAX.known().iter().any(|(own, _)| *own == name)
@@ -40,9 +36,9 @@ fn split(command: &[String]) -> Split {
             [one] => value(one),
             several => several.iter().map(value).collect(),
         };
-        let is_an_option = is_listed("option", &option) && !value.is_null() && value != false;
+        let is_an_option = TABLES.lists("option", &option) && !value.is_null() && value != false;
         // One that no table has may be an option of a later release, or a key.
-        if is_an_option || !(is_listed("setting", &key) || value.is_object() || value == false) {
+        if is_an_option || !(TABLES.lists("setting", &key) || value.is_object() || value == false) {
             line.push(option);
             line.extend(flag.values.iter().map(Text::to_string));
         } else {
@@ -85,7 +81,7 @@ fn bare_model(command: &str, typed: &[Text]) -> Misplaced {
 fn refused_option(typed: &[Text]) -> Misplaced {
     let is_refused = |name: &str| {
         let is_of_the_model = MODEL_FLAGS.contains(&&*SYNTAX.usual_name(name));
-        (is_of_the_model || is_known(name)) && !is_listed("option", name)
+        (is_of_the_model || is_known(name)) && !TABLES.lists("option", name)
     };
     let (word, name) = options(typed).find(|(_, name)| is_refused(name))?;
     let cause = format!("`{SERVE}` is not known to have the option `{name}`");
@@ -95,7 +91,7 @@ fn refused_option(typed: &[Text]) -> Misplaced {
 fn refused_key(keys: &[&Text]) -> Misplaced {
     let is_refused = |key: &&&Text| {
         let flag = SYNTAX.usual_name(&format!("--{key}"));
-        (MODEL_FLAGS.contains(&&*flag) || is_known(&flag)) && !is_listed("setting", key)
+        (MODEL_FLAGS.contains(&&*flag) || is_known(&flag)) && !TABLES.lists("setting", key)
     };
     let key = keys.iter().find(is_refused)?;
     let cause = format!("TensorRT-LLM is not known to take the key `{key}` in its YAML file");

@@ -14,7 +14,7 @@ pub fn check(subject: &Subject) -> Option<Vec<Finding>> {
         draft,
         ..
     } = *subject;
-    let release = Release::named_by(pair).filter(|own| own.rules().of_ggufs().is_some());
+    let release = Release::named_by(pair).filter(|own| own.rules().loads_only_gguf());
     let ggufs = read(target).zip(read(draft)).map(|(ours, theirs)| Ggufs {
         pair,
         target: ours,

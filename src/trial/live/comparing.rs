@@ -162,7 +162,7 @@ impl<'a> Comparing<'a> {
         self.findings.extend(resolved::compare(audit, server));
         // A GGUF's precision is that of its file.
         let rules = reported.engine().engine().rules();
-        if rules.is_some_and(|own| own.of_ggufs().is_none()) && !reported.reports_precision {
+        if rules.is_some_and(|own| !own.loads_only_gguf()) && !reported.reports_precision {
             self.leave_open("dtype");
             self.leave_open("quantisation");
         }

@@ -88,7 +88,7 @@ fn release_of(audit: &Audit, reported: &Description) -> Option<Release> {
         env: Default::default(),
     };
     let release = Release::of(audit.pair.intent.engine.as_ref().unwrap_or(&of_the_server));
-    release.ok().filter(|own| own.rules().of_ggufs().is_none())
+    release.ok().filter(|own| !own.rules().loads_only_gguf())
 }
 
 impl Replaying<'_> {

@@ -64,7 +64,7 @@ impl Named {
         // An engine for GGUF files reports only one slot's share of the context, padded.
         let effective = audit
             .on(&release)
-            .filter(|_| release.rules().of_ggufs().is_none())?;
+            .filter(|_| !release.rules().loads_only_gguf())?;
         let flags = std::mem::take(&mut release.flags);
         let by_default = audit.on(&release)?;
         (engine == release.id()).then_some(Self {

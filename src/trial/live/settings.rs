@@ -45,7 +45,7 @@ fn engine(audit: &Audit, server: &Server) -> Option<Finding> {
         let message = format!("the server is {engine}, and the pair is for {}", named.name);
         return Some(differs(audit, &["engine", "name"], message));
     }
-    let of_ggufs = Release::named_by(&audit.pair).filter(|own| own.rules().of_ggufs().is_some());
+    let of_ggufs = Release::named_by(&audit.pair).filter(|own| own.rules().loads_only_gguf());
     let release = |text| match &of_ggufs {
         // One that was built without its history calls itself build 1.
         Some(own) if audit.target.checkpoint.gguf.is_some() => {

@@ -2,12 +2,11 @@
 
 use crate::engine::FlagCase;
 use crate::engine::llama_cpp::flags::{
-    CACHE_TYPES, FLASH_ATTENTION, LEAST_PROBABILITY, LENGTH, SIMULATED,
+    CACHE_TYPES, FLASH_ATTENTION, LEAST_PROBABILITY, LENGTH, OFF, SIMULATED,
 };
 use crate::finding::{Code, Fix};
 use crate::support::text::join;
 
-const OFF: [&str; 4] = ["off", "disabled", "false", "0"];
 const ON_OR_AUTO: [&str; 6] = ["on", "enabled", "true", "1", "auto", "-1"];
 
 pub fn check(case: &mut FlagCase) {

@@ -10,8 +10,6 @@ use crate::finding::{Code, Fix};
 use crate::pair::Method;
 use crate::support::text::{join, nearest};
 
-const SIMPLE: &str = "draft-simple";
-
 pub fn check_names(case: &mut FlagCase) {
     let release = case.release;
     let lists = Vec::from_iter(types::lists(case.flags));
@@ -58,10 +56,10 @@ pub fn check(case: &mut FlagCase, ggufs: Ggufs) -> Option<Method> {
     let method = of_the_file(ggufs);
     let wanted = spelling(method);
     let asked = asked(release, ggufs, method);
-    let is_refused = |name: &String| !release.can("method", name);
+    // `check_names` has said so.
     if types::asked(case.flags)
         .iter()
-        .any(|own| is_refused(&own.to_string()))
+        .any(|own| !release.can("method", own))
     {
         return None;
     }
@@ -143,7 +141,7 @@ fn running(release: &Release, ggufs: Ggufs, asked: &[String]) -> Vec<String> {
     };
     let running = Vec::from_iter(asked.iter().filter(runs).cloned());
     let by_itself = if release.can("does", "implies-standalone") {
-        Some(SIMPLE)
+        Some(spelling(Method::Standalone))
     } else {
         let is_open = ggufs.pair.is_launch_line && TYPE.name_in(&release.flags).is_none();
         detected(release, ggufs.draft)
